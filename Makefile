@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint pins
+
+demo: .venv/runtime
+	$(BIN)/driftseal demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile -q --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml -o deploy/requirements.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q --disable-pip-version-check uv
+
+# The pins are constraints, so each target installs only what it needs.
+INSTALL := $(BIN)/uv pip install -q --native-tls --compile-bytecode --python $(BIN)/python -c deploy/requirements.txt
+
+.venv/runtime: pyproject.toml deploy/requirements.txt | $(BIN)/uv
+	$(INSTALL) -e .
+	touch $@
+
+.venv/development: pyproject.toml deploy/requirements.txt | $(BIN)/uv
+	$(INSTALL) -e '.[dev]'
+	touch $@

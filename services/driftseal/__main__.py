@@ -1,0 +1,3 @@
+from driftseal.cli import main
+
+main()

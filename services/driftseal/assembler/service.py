@@ -1,0 +1,80 @@
+"""The loop: poll, hand each batch to its partition's worker, and do what is due."""
+
+import time
+from dataclasses import dataclass, field
+
+from driftseal.assembler.machine import TICK_INTERVAL
+from driftseal.assembler.worker import Worker
+from driftseal.broker import Log
+from driftseal.contracts.time import SECOND
+from driftseal.evidence import Archive, Signer
+
+_POLL_SECONDS = 0.05
+_MID_RUN_TICK_SECONDS = 0.2  # records wait for their run to end, so a pause after some is cut short
+_TALLIED_ACCOUNTS_PER_SECOND = 500
+_CHECKPOINT_SECONDS = 60
+_UNSAVED_BYTES = 128 * 2**20
+
+
+@dataclass
+class _Assigned:
+    """Wall time decides only when to write. What is written depends on the log alone."""
+
+    worker: Worker
+    active_at: float = field(default_factory=time.monotonic)
+    tallied_at: float = 0
+    saved_at: float = field(default_factory=time.monotonic)
+
+
+class Assembler:
+    def __init__(self, log: Log, archive: Archive, signer: Signer) -> None:
+        self._topics, self._archive, self._signer = log.topics, archive, signer
+        self._assigned: dict[int, _Assigned] = {}
+        self._writer = log.writer()
+        self._reader = log.reader("assembler", [log.topics.envelopes], owner=self)
+
+    def take(self, partition: int) -> int:
+        worker = Worker(partition, self._archive, self._signer, self._writer, self._topics)
+        self._assigned[partition] = _Assigned(worker)
+        return worker.saved_offset
+
+    def drop(self, partition: int) -> None:
+        self._assigned.pop(partition, None)
+
+    def turn(self) -> None:
+        for batch in self._reader.poll(_POLL_SECONDS):
+            assigned = self._assigned[batch.partition]
+            assigned.worker.consume(batch)
+            assigned.active_at = time.monotonic()
+        for assigned in self._assigned.values():
+            self._do_what_is_due(assigned, time.monotonic())
+        self._writer.flush()
+        while sum(assigned.worker.unsaved_bytes for assigned in self._assigned.values()) > _UNSAVED_BYTES:
+            self._checkpoint(max(self._assigned.values(), key=lambda assigned: assigned.worker.unsaved_bytes))
+
+    def _do_what_is_due(self, assigned: _Assigned, now: float) -> None:
+        worker = assigned.worker
+        if now - assigned.active_at >= (_MID_RUN_TICK_SECONDS if worker.mid_run else TICK_INTERVAL / SECOND):
+            worker.tick()
+            assigned.active_at = now
+        if worker.untallied and now - assigned.tallied_at >= max(
+            1, len(worker.untallied) / _TALLIED_ACCOUNTS_PER_SECOND
+        ):
+            worker.tally()
+            assigned.tallied_at = now
+        if now - assigned.saved_at >= _CHECKPOINT_SECONDS:
+            self._checkpoint(assigned)
+
+    def _checkpoint(self, assigned: _Assigned) -> None:
+        assigned.worker.checkpoint()
+        assigned.saved_at = time.monotonic()
+        # Only for lag monitoring and retention: a restart trusts the checkpoint.
+        self._reader.commit(self._topics.envelopes, assigned.worker.partition, assigned.worker.saved_offset)
+
+    def finish(self) -> None:
+        """Before a planned stop. After a failure the state in memory is not to be saved."""
+        for assigned in self._assigned.values():
+            self._checkpoint(assigned)
+
+    def close(self) -> None:
+        self._reader.close()

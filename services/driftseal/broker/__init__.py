@@ -1,0 +1,18 @@
+"""The log: Apache Kafka, or a small durable one in SQLite, behind one interface."""
+
+from driftseal.broker.log import Batch, Log, Reader, Topics, Writer
+from driftseal.broker.partitioner import home_partition
+from driftseal.contracts.settings import Settings
+
+__all__ = ["Batch", "Log", "Reader", "Topics", "Writer", "connect", "home_partition"]
+
+
+def connect(settings: Settings) -> Log:
+    topics = Topics.named(settings.topic_prefix)
+    if settings.kafka:
+        from driftseal.broker.kafka import KafkaLog
+
+        return KafkaLog(topics, {"bootstrap.servers": settings.kafka, **settings.kafka_options})
+    from driftseal.broker.embedded import EmbeddedLog
+
+    return EmbeddedLog(topics, settings.in_home("log.sqlite"))

@@ -1,0 +1,188 @@
+"""The log in one SQLite file, for one machine. One reader of a group reads at a time; the others wait."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from driftseal.broker.log import Batch, Owner, Topics, Undelivered
+from driftseal.broker.partitioner import home_partition
+from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.time import SECOND, now
+
+_RECORDS_PER_POLL = 10_000
+_IDLE_SECONDS = 0.02
+_KEEP_READ_RECORDS = 86_400 * SECOND
+_TABLES = """
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE IF NOT EXISTS partitions (id INTEGER PRIMARY KEY, topic, number, next_offset, UNIQUE (topic, number));
+    CREATE TABLE IF NOT EXISTS records (place INTEGER PRIMARY KEY, time, key, value);
+    CREATE TABLE IF NOT EXISTS commits (partition, reader_group, offset, PRIMARY KEY (partition, reader_group));
+"""
+_OFFSET_BITS = 48  # a record's place is its partition's id, then its offset
+
+# SQLite's locks do not survive a fork, so no fork happens while this process has a writing connection.
+_no_fork = threading.Lock()
+os.register_at_fork(before=_no_fork.acquire, after_in_parent=_no_fork.release, after_in_child=_no_fork.release)
+
+
+@contextmanager
+def _answering() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        hint = ": run `driftseal init`" if "no such table" in str(error) else ""
+        raise Unavailable(f"the embedded log: {error}{hint}") from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+
+
+@contextmanager
+def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
+    with _answering(), _no_fork, closing(_connect(path)) as database, database:
+        database.execute("BEGIN IMMEDIATE")
+        yield database
+
+
+def _partitions(database: sqlite3.Connection, topic: str) -> list[int]:
+    rows = database.execute("SELECT id FROM partitions WHERE topic = ? ORDER BY number", [topic]).fetchall()
+    if not rows:
+        raise Unavailable(f"the embedded log has no topic {topic}: run `driftseal init`")
+    return [partition for (partition,) in rows]
+
+
+def _delete(database: sqlite3.Connection, partition: int, before_offset: int) -> None:
+    base = partition << _OFFSET_BITS
+    database.execute("DELETE FROM records WHERE place >= ? AND place < ?", [base, base + before_offset])
+
+
+class EmbeddedLog:
+    def __init__(self, topics: Topics, path: Path) -> None:
+        self.topics, self._path = topics, path
+
+    def create_topics(self, partitions: int) -> None:
+        with _answering(), _no_fork, closing(_connect(self._path)) as database:
+            database.executescript(_TABLES)
+        with _transaction(self._path) as database:
+            existing = {topic for (topic,) in database.execute("SELECT topic FROM partitions")}
+            wanted = [(topic, number) for topic in self.topics if topic not in existing for number in range(partitions)]
+            database.executemany("INSERT INTO partitions (topic, number, next_offset) VALUES (?, ?, 0)", wanted)
+
+    def partitions(self, topic: str) -> int:
+        with _transaction(self._path) as database:
+            return len(_partitions(database, topic))
+
+    def writer(self, patience: float = 30) -> "EmbeddedWriter":
+        return EmbeddedWriter(self._path)
+
+    def reader(self, group: str, topics: Sequence[str], owner: Owner | None = None) -> "EmbeddedReader":
+        return EmbeddedReader(self._path, group, topics, owner)
+
+    def delete_before(self, topic: str, partition: int, offset: int) -> None:
+        with _transaction(self._path) as database:
+            _delete(database, _partitions(database, topic)[partition], offset)
+
+
+class EmbeddedWriter:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._queued: list[tuple[str, str | None, Sequence[bytes], int | None]] = []
+
+    def send(self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None) -> None:
+        self._queued.append((topic, key, values, partition))
+
+    def flush(self) -> None:
+        queued, self._queued = self._queued, []
+        if not queued:
+            return
+        try:
+            with _transaction(self._path) as database:
+                for topic, key, values, number in queued:
+                    ids = _partitions(database, topic)
+                    self._append(
+                        database, ids[home_partition(key or "", len(ids)) if number is None else number], key, values
+                    )
+        except Unavailable as error:
+            raise Undelivered(str(error), [value for _, _, values, _ in queued for value in values]) from error
+
+    @staticmethod
+    def _append(database: sqlite3.Connection, partition: int, key: str | None, values: Sequence[bytes]) -> None:
+        advance = "UPDATE partitions SET next_offset = next_offset + ? WHERE id = ? RETURNING next_offset"
+        [(end,)] = database.execute(advance, [len(values), partition]).fetchall()
+        first, appended, encoded_key = (partition << _OFFSET_BITS) + end - len(values), now(), key and key.encode()
+        records = ((place, appended, encoded_key, value) for place, value in enumerate(values, first))
+        database.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", records)
+
+
+class EmbeddedReader:
+    @_answering()
+    def __init__(self, path: Path, group: str, topics: Sequence[str], owner: Owner | None) -> None:
+        self._path, self._group, self._owner = path, group, owner
+        self._database = _connect(path)
+        self._ids = {(topic, n): id for topic in topics for n, id in enumerate(_partitions(self._database, topic))}
+        self._turn = path.with_suffix(f".{group}.lock").open("w")
+        self._positions: dict[tuple[str, int], int] = {}
+
+    @_answering()
+    def poll(self, timeout: float) -> list[Batch]:
+        deadline = time.monotonic() + timeout
+        while True:
+            if not self._positions:
+                self._join()
+            batches = [batch for place in self._positions if (batch := self._read(place))]
+            if batches or time.monotonic() >= deadline:
+                return batches
+            time.sleep(_IDLE_SECONDS)
+
+    def _join(self) -> None:
+        try:
+            fcntl.flock(self._turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return
+        query = "SELECT partition, offset FROM commits WHERE reader_group = ?"
+        committed = dict(self._database.execute(query, [self._group]).fetchall())
+        self._positions = {
+            place: self._owner.take(place[1]) if self._owner else committed.get(id, 0)
+            for place, id in self._ids.items()
+        }
+
+    def _read(self, place: tuple[str, int]) -> Batch | None:
+        base, position = self._ids[place] << _OFFSET_BITS, self._positions[place]
+        query = "SELECT place, time, key, value FROM records WHERE place >= ? AND place < ? ORDER BY place LIMIT ?"
+        rows = self._database.execute(
+            query, [base + position, base + (1 << _OFFSET_BITS), _RECORDS_PER_POLL]
+        ).fetchall()
+        if not rows:
+            return None
+        places, times, keys, values = zip(*rows, strict=True)
+        batch = Batch(*place, np.array(places) - base, np.array(times), keys, list(values), places[0] - base - position)
+        self._positions[place] = batch.next_offset
+        return batch
+
+    def hold(self) -> None:
+        """The lock file keeps this reader's turn."""
+
+    def commit(self, topic: str, partition: int, offset: int) -> None:
+        id = self._ids[topic, partition]
+        base = id << _OFFSET_BITS
+        with suppress(Unavailable), _transaction(self._path) as database:
+            database.execute("INSERT OR REPLACE INTO commits VALUES (?, ?, ?)", [id, self._group, offset])
+            [(read_by_all,)] = database.execute("SELECT min(offset) FROM commits WHERE partition = ?", [id]).fetchall()
+            query = "SELECT place FROM records WHERE place >= ? AND place < ? AND time > ? ORDER BY place LIMIT 1"
+            recent = database.execute(query, [base, base + read_by_all, now() - _KEEP_READ_RECORDS]).fetchone()
+            _delete(database, id, recent[0] - base if recent else read_by_all)
+
+    def close(self) -> None:
+        if self._owner:
+            for _, partition in self._positions:
+                self._owner.drop(partition)
+        self._database.close()
+        self._turn.close()

@@ -1,0 +1,51 @@
+"""Whether a window holds enough of its traffic for a clean result to mean something."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from driftseal.checks.check import Arrays, Check
+from driftseal.checks.segments import Segments
+from driftseal.checks.window import Window
+from driftseal.contracts.policy import Policy
+from driftseal.contracts.results import Result, measured, unmeasured
+
+
+class CoverageCheck(Check):
+    method = "coverage/1"
+
+    def __init__(self, policy: Policy, reference: pa.Table, prepared: Arrays) -> None:
+        assert policy.coverage
+        self._policy, self._segments = policy.coverage, Segments(policy)
+
+    def measure(self, window: Window) -> Result:
+        counts, attestation = window.counts, window.attestation
+        expected = counts.received - counts.duplicate + counts.lost + attestation.offsets_lost
+        figures = {
+            "completeness": attestation.completeness,
+            "counts": counts.model_dump(),
+            "expected_rows": expected,
+            "row_share": counts.stored / expected if expected else 0.0,
+            "producer_share": 1 - attestation.timed_out / max(1, attestation.producers),
+            "rows_in_no_segment": self._segments.outside(window.rows),
+        }
+        causes = "; ".join(self._shortfalls(window, figures))
+        return figures | (unmeasured("INSUFFICIENT_DATA", causes) if causes else measured())
+
+    def _shortfalls(self, window: Window, figures: Result) -> Iterator[str]:
+        policy, attestation, stored = self._policy, window.attestation, window.counts.stored
+        if not window.rows.num_rows:
+            yield "no rows came"
+        if figures["expected_rows"] and figures["row_share"] < policy.minimum_row_share:
+            yield f"only {stored:,} of {figures['expected_rows']:,} rows were stored"
+        if figures["producer_share"] < policy.minimum_producer_share:
+            yield f"{attestation.timed_out:,} of {attestation.producers:,} producers timed out"
+        if attestation.unnumbered_rows and not policy.accept_unattested:
+            yield f"{attestation.unnumbered_rows:,} rows came without sequence numbers"
+        if stored and window.rows.num_rows == stored:  # a question about the window, not about one segment
+            for column, outside in figures["rows_in_no_segment"].items():
+                if (stored - outside) / stored < policy.minimum_segmented_share:
+                    yield f"{outside:,} of {stored:,} rows are in no segment of {column}"
+
+
+CHECK = CoverageCheck

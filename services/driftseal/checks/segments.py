@@ -1,0 +1,35 @@
+"""A policy's segments, cut from rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.policy import Policy
+from driftseal.rows import layout
+from driftseal.rows.cut import groups
+from driftseal.rows.vocabulary import Vocabulary
+
+
+class Segments:
+    def __init__(self, policy: Policy) -> None:
+        self._columns = {name: Vocabulary(values, ignore_spelling=True) for name, values in policy.segments.items()}
+
+    def cut(self, rows: pa.Table) -> Iterator[tuple[str, pa.Table]]:
+        """The whole window, then every declared segment, even an empty one."""
+        yield WHOLE_WINDOW, rows
+        for column in sorted(self._columns):
+            members = dict(groups(self._codes(rows, column)))
+            for at, value in enumerate(self._columns[column].values):
+                yield f"{column}={value}", rows.take(members[at]) if at in members else rows.slice(0, 0)
+
+    def outside(self, rows: pa.Table) -> dict[str, int]:
+        """For each segment column, the rows that fall in none of its segments."""
+        return {column: int((self._codes(rows, column) < 0).sum()) for column in sorted(self._columns)}
+
+    def _codes(self, rows: pa.Table, column: str) -> NDArray[np.int64]:
+        if layout.categorical(column) not in rows.schema.names:
+            return np.full(rows.num_rows, -1)
+        return self._columns[column].codes(rows[layout.categorical(column)])

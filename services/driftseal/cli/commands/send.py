@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import click
+
+from driftseal.cli.output import json_option, print_json, say
+
+
+@click.command("send")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--monitor", required=True, help="Its published policy says which columns are sent.")
+@click.option("--time", metavar="COLUMN", help="The event time. [default: the policy's column, else now]")
+@click.option("--rows-per-window", type=click.IntRange(1), help='Stamp made-up times, for clock = "event".')
+@json_option
+def command(file: Path, monitor: str, time: str | None, rows_per_window: int | None, as_json: bool) -> None:
+    """Send FILE's rows to a monitor, one envelope each."""
+    from driftseal.cli.sending import send_file
+    from driftseal.contracts.errors import Unavailable
+    from driftseal.contracts.settings import Settings
+
+    if time and rows_per_window:
+        raise click.UsageError("give --time or --rows-per-window, not both")
+    counts = send_file(Settings.load(), file, monitor, time, rows_per_window)
+    if as_json:
+        print_json({"monitor": monitor, "sent": counts.delivered, "dropped": counts.dropped})
+    else:
+        say(f"Sent {counts.delivered:,} rows to {monitor}.")
+    if counts.dropped:
+        raise Unavailable(f"{counts.dropped:,} rows were not delivered, and show as lost in their windows")

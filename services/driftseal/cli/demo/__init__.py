@@ -1,0 +1,36 @@
+"""Simulated traffic through the real services. Each module in `scenarios/` plays one monitor."""
+
+import pkgutil
+import time
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from driftseal.cli.demo import scenarios
+from driftseal.cli.demo.stage import Stage
+from driftseal.cli.supervisor import Supervisor
+from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.settings import Settings
+from driftseal.findings.storage import Database, queries
+
+_PATIENCE_SECONDS = 120
+
+
+def run_demo(settings: Settings, supervisor: Supervisor, narrate: Callable[[str], None]) -> dict[str, Any]:
+    stages = []
+    for module in pkgutil.iter_modules(scenarios.__path__):
+        stages.append(Stage(settings, module.name, narrate))
+        import_module(f"{scenarios.__name__}.{module.name}").play(stages[-1])
+    names, sent = {stage.monitor for stage in stages}, sum(stage.sent for stage in stages)
+
+    database, deadline = Database.open(settings), time.monotonic() + _PATIENCE_SECONDS
+    while supervisor.running and time.monotonic() < deadline:
+        with database.reading() as connection:
+            monitors = [row for row in queries.list_monitors(connection) if row["monitor"] in names]
+            cases = [case for case in queries.list_cases(connection) if case["monitor"] in names]
+        totals = {key: sum(row[key] for row in monitors) for key in ("stored", "lost", "windows")}
+        judged = totals["windows"] - sum(row["verdicts"]["PENDING"] for row in monitors)
+        if totals["stored"] + totals["lost"] == sent and judged == Stage.WINDOWS * len(stages):
+            return {"sent": sent, **totals, "cases": cases, "home": str(settings.home)}
+        time.sleep(0.1)
+    raise Unavailable("the services did not finish the demo's windows: see the errors above")

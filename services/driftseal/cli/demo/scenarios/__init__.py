@@ -1,0 +1,1 @@
+"""One monitor a file, each with `play(stage)`."""

@@ -1,0 +1,96 @@
+"""A file's rows, through the producer, in order of time."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import track
+
+from driftseal import broker
+from driftseal.contracts.documents import Manifest
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.policy import Policy
+from driftseal.contracts.policy.window import WindowPolicy
+from driftseal.contracts.settings import Settings
+from driftseal.contracts.time import SECOND, format_duration, now, to_instant
+from driftseal.evidence import Archive, paths
+from driftseal.producer import Producer, ProducerCounts
+from driftseal.rows import layout
+from driftseal.rows.layout import Layout
+from driftseal.rows.normalise import normalise_columns
+from driftseal.workbench.files import read
+
+_YEAR_2000 = 946_684_800 * SECOND
+_ROWS_AT_ONCE = 20_000
+
+
+def send_file(
+    settings: Settings, file: Path, monitor: str, time: str | None, rows_per_window: int | None
+) -> ProducerCounts:
+    archive, log = Archive.open(settings), broker.connect(settings)
+    policy = archive.newest_policy(monitor).document.policy
+    _, rules = policy.require_publishable()
+    rows = _read_rows(file, policy, time, rows_per_window is not None)
+    log.partitions(log.topics.envelopes)  # fails soon where the broker is down, which a producer never does
+    if rows_per_window:
+        times = _made_up_times(archive, monitor, rules, len(rows), rows_per_window)
+        rows = rows.append_column(layout.EVENT_TIME, pa.array(times, layout.TIMESTAMP))
+    elif layout.EVENT_TIME in rows.schema.names:
+        rows = rows.sort_by(layout.EVENT_TIME)
+        if rules.clock == "wall" and layout.event_times(rows)[0] < now() - rules.length - rules.late_limit:
+            raise BadInput(
+                f'{monitor} watches live traffic, so these times are too late: history needs clock = "event"'
+            )
+    elif rules.clock == "event":
+        raise BadInput(f'{monitor} has clock = "event": give --time COLUMN or --rows-per-window N')
+
+    producer, console = Producer(monitor, policy, settings=settings, log=log), Console(stderr=True)
+    starts = range(0, len(rows), _ROWS_AT_ONCE)
+    for start in track(starts, "Sending", console=console, transient=True, disable=not console.is_terminal):
+        producer.observe_rows(rows.slice(start, _ROWS_AT_ONCE), wait=True)
+        producer.flush(timeout=None)
+    return producer.close(timeout=None)
+
+
+def _read_rows(file: Path, policy: Policy, time: str | None, stamped: bool) -> pa.Table:
+    frame = read(file)
+    if not frame.count:
+        raise BadInput(f"{file} has no rows")
+    if time:
+        frame.require(time)
+    columns = policy.columns.model_copy(update={"time": None if stamped else time or policy.columns.time})
+    found = normalise_columns(frame, Layout.of(policy), columns)
+    if not found.keys() - {layout.ID, layout.EVENT_TIME, layout.TRACE_ID}:
+        raise BadInput(f"{file} has none of the policy's columns; it has {', '.join(map(repr, frame.names[:50]))}")
+    return pa.table(found)
+
+
+def _made_up_times(
+    archive: Archive, monitor: str, rules: WindowPolicy, rows: int, per_window: int
+) -> NDArray[np.int64]:
+    if rules.clock != "event":
+        raise BadInput(f'--rows-per-window needs a policy with clock = "event", and {monitor} has "{rules.clock}"')
+    window, place = np.divmod(np.arange(rows), per_window)
+    start = _reserve(archive, monitor, rules.length, int(window[-1]) + 1)
+    times: NDArray[np.int64] = start + window * rules.length + place * (rules.length // per_window)
+    return times
+
+
+def _reserve(archive: Archive, monitor: str, length: int, windows: int) -> int:
+    """The start of a span after every window sealed or stamped so far, even if no assembler has run since."""
+    folder, store = f"{paths.monitor(monitor)}/stamped", archive.store
+    while True:
+        names = store.names(folder)
+        ends = [_YEAR_2000, *(int(store.read(f"{folder}/{name}") or 0) for name in names[-1:])]
+        for name in reversed(store.names(paths.manifests(monitor))):
+            window = archive.get(f"{paths.manifests(monitor)}/{name}", Manifest).document.window
+            if not window.revision:
+                ends.append(to_instant(window.end))
+                break
+        start = max(ends) + -max(ends) % length
+        if start + windows * length > now():
+            raise BadInput(f"{windows:,} more windows of {format_duration(length)} would reach into the future")
+        if store.create(f"{folder}/{len(names):012}", str(start + windows * length).encode()):
+            return start

@@ -1,0 +1,87 @@
+"""The records of the envelopes topic: Avro single-object framing, a whole batch at a time."""
+
+import io
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib.resources import files
+from typing import Any
+
+import fastavro
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyruhvro
+from fastavro.schema import fingerprint, to_parsing_canonical_form
+
+HEADER_BYTES = 10
+
+# Avro readers ignore trailing bytes. A known number read after each record shows that it had none.
+_END_FIELD = {"name": "end", "type": "long"}
+_END, _END_BYTES = 0x5EA1, b"\xc2\xfa\x02"
+
+
+class RecordType:
+    def __init__(self, name: str) -> None:
+        text = files("driftseal.contracts").joinpath("schemas", f"{name}.avsc").read_text(encoding="utf-8")
+        self.schema = fastavro.parse_schema(json.loads(text))
+        canonical = to_parsing_canonical_form(self.schema)
+        self.header = b"\xc3\x01" + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))
+        # pyruhvro lacks `bytes`, which Avro encodes exactly as it does `string`.
+        self._batch_schema = canonical.replace('"type":"bytes"', '"type":"string"')
+        ended = json.loads(self._batch_schema)
+        self._ended_schema = json.dumps(ended | {"fields": [*ended["fields"], _END_FIELD]})
+
+    @cached_property
+    def arrow(self) -> pa.Schema:
+        """The layout of a decoded batch."""
+        return self._parse([]).schema
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        buffer = io.BytesIO()
+        fastavro.schemaless_writer(buffer, self.schema, record)
+        return self.header + buffer.getvalue()
+
+    def encode_batch(self, batch: pa.RecordBatch) -> list[bytes]:
+        [bodies] = pyruhvro.serialize_record_batch(_retype_vectors(batch, pa.string()), self._batch_schema, 1)
+        framed: list[bytes] = pc.binary_join_element_wise(self.header, bodies, b"").to_pylist()
+        return framed
+
+    def decode_batch(self, values: Sequence[bytes]) -> tuple[pa.RecordBatch, list[int]]:
+        """The records that decode, in order, and the positions of those that do not."""
+        bodies = [value[HEADER_BYTES:] + _END_BYTES for value in values]
+        batches: list[pa.RecordBatch] = []
+        undecodable: list[int] = []
+        spans = [(0, len(bodies))]
+        while spans:
+            start, stop = spans.pop()
+            try:
+                batches.append(self._parse(bodies[start:stop]))
+            except ValueError:
+                middle = (start + stop) // 2
+                if middle == start:
+                    undecodable.append(start)
+                else:
+                    spans += [(middle, stop), (start, middle)]
+        return batches[0] if len(batches) == 1 else pa.concat_batches(batches or [self._parse([])]), undecodable
+
+    def _parse(self, bodies: list[bytes]) -> pa.RecordBatch:
+        batch = _retype_vectors(pyruhvro.deserialize_array(bodies, self._ended_schema), pa.binary())
+        batch.validate(full=True)  # the decoder does not check UTF-8
+        if (batch["end"].to_numpy() != _END).any():
+            raise ValueError("trailing bytes")
+        return batch.drop_columns("end")
+
+
+def _retype_vectors(batch: pa.RecordBatch, vector_type: pa.DataType) -> pa.RecordBatch:
+    index = batch.schema.get_field_index("embedding")
+    if index < 0:
+        return batch
+    extractor, vector = batch.schema.field(index).type
+    retyped = batch.column(index).view(pa.struct([extractor, vector.with_type(vector_type)]))
+    return batch.set_column(index, "embedding", retyped)
+
+
+ENVELOPE = RecordType("envelope")
+HEARTBEAT = RecordType("heartbeat")
+ACTIVATION = RecordType("activation")
+TICK = RecordType("tick").header

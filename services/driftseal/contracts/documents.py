@@ -1,0 +1,155 @@
+"""What the services sign. A document is named by the SHA-256 of its canonical JSON."""
+
+from typing import ClassVar, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict
+
+from driftseal.contracts.names import Digest, MonitorName
+from driftseal.contracts.policy import Policy
+from driftseal.contracts.results import Result
+
+Role = Literal["policy", "assembler", "evaluator"]
+Completeness = Literal["PROVEN", "UNATTESTED", "INCOMPLETE"]
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Document(Shape):
+    kind: ClassVar[str]
+    signed_by: ClassVar[Role]
+
+
+class File(Shape):
+    path: str
+    sha256: Digest
+    size: int
+
+
+class BaselineRecord(Document):
+    """Reference rows, and what the checks prepared from them."""
+
+    kind = "baseline"
+    signed_by = "policy"
+
+    rows: File
+    row_count: int
+    row_digest: Digest
+    prepared: File
+
+
+class PublishedPolicy(Document):
+    """A policy bound to its baseline."""
+
+    kind = "policy"
+    signed_by = "policy"
+
+    policy: Policy
+    baseline: Digest
+    issued_at: AwareDatetime
+
+
+class Counts(Shape):
+    """Received = stored + duplicate + rejected + too late (+ open, in a tally). Lost ones never came."""
+
+    received: int = 0
+    stored: int = 0
+    duplicate: int = 0
+    rejected: dict[str, int] = {}
+    too_late: int = 0
+    lost: int = 0
+
+
+class Shortfall(Shape):
+    """A producer that cannot vouch for a window."""
+
+    producer_id: str
+    lost: int
+    timed_out: bool
+
+
+class Attestation(Shape):
+    """How much of a window's traffic its producers vouch for."""
+
+    completeness: Completeness
+    producers: int = 0
+    timed_out: int = 0
+    unnumbered_rows: int = 0
+    offsets_lost: int = 0
+    shortfalls: list[Shortfall] = []
+
+
+class Offsets(Shape):
+    partition: int
+    first: int | None
+    last: int | None
+    closed_at: int
+
+
+class WindowId(Shape):
+    monitor: MonitorName
+    start: AwareDatetime
+    end: AwareDatetime
+    revision: int
+
+
+class Manifest(Document):
+    """One revision of one window, and its place in the monitor's chain."""
+
+    kind = "manifest"
+    signed_by = "assembler"
+
+    window: WindowId
+    sequence: int
+    previous: Digest | None
+    policy: Digest
+    files: list[File]
+    row_digest: Digest
+    counts: Counts
+    attestation: Attestation
+    offsets: Offsets
+
+
+class Verdict(Document):
+    """Every result for one manifest."""
+
+    kind = "verdict"
+    signed_by = "evaluator"
+
+    window: WindowId
+    sequence: int
+    manifest: Digest
+    policy: Digest
+    results: list[Result]
+
+
+class Account(Shape):
+    """A monitor's running totals. `open` rows wait in windows that are not sealed yet."""
+
+    counts: Counts
+    open: int
+    policy: Digest | None
+    last_rejected_offsets: dict[str, int]
+
+
+class Tally(Document):
+    """The accounts that changed in one partition. The empty name holds what belongs to no monitor."""
+
+    kind = "tally"
+    signed_by = "assembler"
+
+    partition: int
+    offset: int
+    accounts: dict[str, Account]
+
+
+class Checkpoint(Document):
+    """The assembler's state after every record before `offset`."""
+
+    kind = "checkpoint"
+    signed_by = "assembler"
+
+    partition: int
+    offset: int
+    state: File

@@ -1,0 +1,21 @@
+"""Every error that Driftseal raises on purpose."""
+
+
+class DriftsealError(Exception):
+    """The message names the cause, and is fit to show to a user."""
+
+
+class BadInput(DriftsealError, ValueError):
+    """A file, table, setting or argument cannot be used."""
+
+
+class BadPolicy(BadInput):
+    """A policy has a wrong or missing key."""
+
+
+class BadEvidence(DriftsealError):
+    """A signed object is absent, or its signature, role or digest does not hold."""
+
+
+class Unavailable(DriftsealError):
+    """The log, store or database did not answer. The same call may work later."""

@@ -1,0 +1,12 @@
+"""Sizes past which input is refused and counted."""
+
+ENVELOPE_BYTES = 900_000  # under Kafka's default record limit
+TEXT_BYTES = 256  # an id, label, category or feature name
+MONITOR_NAME_LENGTH = 128
+FEATURES = 5_000
+CATEGORIES = 10_000  # in one vocabulary
+SEGMENTS = 1_000
+MONITORS_WITHOUT_POLICY = 1_000  # counted by name in one partition; further ones are counted together
+PRODUCERS = 10_000  # within the reach of one monitor's open and amendable windows
+SEQUENCE = 2**40  # envelopes from one producer id
+OPEN_WINDOWS = 100_000  # for one monitor

@@ -1,0 +1,44 @@
+"""Names with a fixed meaning, and the forms that users' names must take."""
+
+import re
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, StringConstraints
+
+from driftseal.contracts import limits
+
+MISSING = "__MISSING__"
+INVALID = "__INVALID__"
+OTHER = "__OTHER__"
+ABSTAINED = "__ABSTAINED__"
+FAILED = "__ERROR__"
+WHOLE_WINDOW = "all"
+
+CheckName = Literal["coverage", "input", "output", "topk", "embedding", "ood"]
+CHECKS: tuple[CheckName, ...] = get_args(CheckName)
+
+_MONITOR = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/-]*")
+
+
+def is_monitor_name(name: str) -> bool:
+    return len(name) <= limits.MONITOR_NAME_LENGTH and _MONITOR.fullmatch(name) is not None
+
+
+def monitor_name(name: str) -> str:
+    if not is_monitor_name(name):
+        raise ValueError(
+            f"{name[: limits.MONITOR_NAME_LENGTH]!r} is not a monitor name: use up to {limits.MONITOR_NAME_LENGTH} "
+            "letters, digits and . _ : / -, as in fraud/checkout"
+        )
+    return name
+
+
+def _bounded(text: str) -> str:
+    if "\0" in text or len(text.encode()) > limits.TEXT_BYTES:
+        raise ValueError(f"text must be at most {limits.TEXT_BYTES} bytes, with no NUL")
+    return text
+
+
+MonitorName = Annotated[str, AfterValidator(monitor_name)]
+Text = Annotated[str, AfterValidator(_bounded)]
+Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]

@@ -1,0 +1,52 @@
+from typing import Self
+
+from pydantic import model_validator
+
+from driftseal.contracts.names import OTHER, Text
+from driftseal.contracts.policy.section import Alpha, Count, Names, Section, Share, Vocabulary
+
+
+class InputPolicy(Section):
+    """Drift in the features (AID-D-002.001-G001)."""
+
+    policy_version: Text
+    """A label that each result repeats."""
+    numeric_features: Names
+    """Compared by the Kolmogorov-Smirnov (KS) test."""
+    categorical_features: Names
+    """Compared by Jensen-Shannon (JS) distance, in base 2."""
+    categories: dict[Text, Vocabulary]
+    """Each feature's known values. __MISSING__ stands for null, and __OTHER__ for any unlisted value."""
+    minimum_reference_rows: Count
+    """With fewer reference rows the result is INSUFFICIENT_DATA."""
+    minimum_live_rows: Count
+    """With fewer rows in a window the result is INSUFFICIENT_DATA."""
+    numeric_ks_alpha: Alpha
+    """Shared equally among the numeric features."""
+    categorical_js_threshold: Share
+    """The JS distance from which a categorical feature has drifted."""
+    maximum_missing_rate_delta: Share
+    """How far a feature's share of missing or invalid values may move."""
+
+    minimum_observed_values: Count | None = None
+    """A numeric feature with fewer usable values is unmeasured, and only its missingness is judged."""
+    minimum_ks_distance: Share | None = None
+    """A smaller KS distance is no finding, whatever its p-value."""
+    categorical_alpha: Alpha | None = None
+    """Shared equally among the categorical features. A JS distance that chance explains is no finding."""
+    maximum_other_rate: Share | None = None
+    """How far the share of values in __OTHER__ may rise."""
+    ignore_spelling: bool | None = None
+    """Whether a value that differs from a listed one only in case or outer spaces counts as that one."""
+
+    @model_validator(mode="after")
+    def _features_fit_together(self) -> Self:
+        if not self.numeric_features and not self.categorical_features:
+            raise ValueError("numeric_features and categorical_features are both empty")
+        if both := set(self.numeric_features) & set(self.categorical_features):
+            raise ValueError(f"{min(both)!r} is in both numeric_features and categorical_features")
+        if undescribed := set(self.categorical_features) - set(self.categories):
+            raise ValueError(f"categories has no list for {min(undescribed)!r}")
+        if self.maximum_other_rate is None and any(OTHER in values for values in self.categories.values()):
+            raise ValueError(f"maximum_other_rate is needed, because categories lists {OTHER}")
+        return self

@@ -1,0 +1,50 @@
+"""Instants and durations are whole microseconds everywhere but in what people read."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+
+SECOND = 1_000_000
+_UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3_600 * SECOND, "m": 60 * SECOND, "s": SECOND}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DURATION = re.compile(r"(\d{1,6}) ?(w|d|h|m|s)(?:in|ec|our|ay|eek)?s?")
+
+# Further from 1970 than any event time, yet safe to add durations to.
+NEVER, FOREVER = -(2**61), 2**61
+
+
+def now() -> int:
+    return time.time_ns() // 1_000
+
+
+def to_datetime(instant: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=instant)
+
+
+def to_instant(moment: datetime) -> int:
+    """A time without a zone is UTC."""
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def parse_duration(text: object) -> int:
+    match = _DURATION.fullmatch(text.strip().lower()) if isinstance(text, str) else None
+    # "1M" is a month to pandas users, and "5ms" is not five minutes.
+    if not match or str(text).strip().endswith(("M", "ms")):
+        raise ValueError(f'{text!r} is not a duration such as "30s", "5m", "1h", "1d" or "1w"')
+    return int(match[1]) * _UNITS[match[2]]
+
+
+def format_duration(duration: int) -> str:
+    exact = (f"{duration // size}{unit}" for unit, size in _UNITS.items() if duration and duration % size == 0)
+    return next(exact, "0s")
+
+
+Duration = Annotated[
+    int,
+    BeforeValidator(parse_duration),
+    PlainSerializer(format_duration),
+    WithJsonSchema({"type": "string", "pattern": r"^\d+[smhdw]$"}),
+]

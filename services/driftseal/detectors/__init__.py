@@ -1,0 +1,1 @@
+"""Array maths, one method a file."""

@@ -1,0 +1,47 @@
+"""From a verified manifest to its verdict."""
+
+import logging
+
+from driftseal.checks import Window
+from driftseal.contracts.documents import Manifest, Verdict
+from driftseal.contracts.errors import BadEvidence, Unavailable
+from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.results import Result, unmeasured
+from driftseal.evaluator.baselines import Baselines
+from driftseal.evidence import Archive, Signed
+
+log = logging.getLogger(__name__)
+
+_ATTEMPTS = 3
+
+
+class Evaluation:
+    def __init__(self, archive: Archive) -> None:
+        self._archive, self._baselines = archive, Baselines(archive)
+
+    def verdict(self, signed: Signed[Manifest]) -> Verdict:
+        """Raises only `Unavailable`, which says nothing about the window."""
+        manifest = signed.document
+        for _ in range(_ATTEMPTS):
+            try:
+                suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
+                window = Window(self._archive.window_rows(manifest), manifest.counts, manifest.attestation)
+                return _verdict(signed, suite.run(window))
+            except Unavailable:
+                raise
+            except BadEvidence as error:
+                return failed_verdict(signed, str(error))
+            except Exception as error:  # one window must not stop those behind it
+                log.exception("window %d of %s failed", manifest.sequence, manifest.window.monitor)
+                failure = type(error).__name__
+        return failed_verdict(signed, f"evaluation failed {_ATTEMPTS} times with {failure}")
+
+
+def failed_verdict(signed: Signed[Manifest], reason: str) -> Verdict:
+    head = {"check": "coverage", "segment": WHOLE_WINDOW, "method": "evidence/1", "rows": 0}
+    return _verdict(signed, [head | unmeasured("ERROR", reason)])
+
+
+def _verdict(signed: Signed[Manifest], results: list[Result]) -> Verdict:
+    window, sequence, policy = signed.document.window, signed.document.sequence, signed.document.policy
+    return Verdict(window=window, sequence=sequence, manifest=signed.digest, policy=policy, results=results)

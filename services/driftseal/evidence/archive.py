@@ -1,0 +1,134 @@
+"""The store, seen through the trust file: whatever is read here has been verified."""
+
+import io
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftseal.contracts.canonical import sha256
+from driftseal.contracts.documents import BaselineRecord, File, Manifest, PublishedPolicy
+from driftseal.contracts.errors import BadEvidence, BadInput
+from driftseal.contracts.names import is_monitor_name
+from driftseal.contracts.settings import Settings
+from driftseal.evidence import paths
+from driftseal.evidence.keys import Trust
+from driftseal.evidence.signing import D, Signed, Signer, sign, verify
+from driftseal.evidence.store import Store, open_store
+from driftseal.rows.layout import concat_rows
+from driftseal.rows.order import row_digest
+from driftseal.rows.parquet import from_parquet, to_parquet
+
+Arrays = dict[str, NDArray[Any]]
+_CACHED_POLICIES = 10_000
+
+
+class Archive:
+    def __init__(self, store: Store, trust: Trust) -> None:
+        self.store, self.trust = store, trust
+        self.policy = lru_cache(_CACHED_POLICIES)(self._policy)
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        return cls(open_store(settings), Trust.load(settings))
+
+    # Documents and files
+
+    def find(self, path: str, kind: type[D]) -> Signed[D] | None:
+        data = self.store.read(path)
+        try:
+            return None if data is None else verify(data, self.trust, kind)
+        except BadEvidence as error:
+            raise BadEvidence(f"{path}: {error}") from None
+
+    def get(self, path: str, kind: type[D], digest: str | None = None) -> Signed[D]:
+        signed = self.find(path, kind)
+        if signed is None:
+            raise BadEvidence(f"{path} is missing from the store")
+        if digest not in (None, signed.digest):
+            raise BadEvidence(f"{path} is another {kind.kind} than the one that was signed for")
+        return signed
+
+    def put(self, path: str, signed: Signed[D]) -> Signed[D]:
+        """The document now at `path`: this one, or the one that a rival stored first."""
+        return signed if self.store.create(path, signed.data) else self.get(path, type(signed.document))
+
+    def put_file(self, folder: str, suffix: str, data: bytes, prefix: str = "") -> File:
+        """Named by its content, so writing it again changes nothing."""
+        digest = sha256(data)
+        file = File(path=f"{folder}/{prefix}{digest}{suffix}", sha256=digest, size=len(data))
+        self.store.create(file.path, data)
+        return file
+
+    def get_file(self, file: File, offset: int | None = None) -> bytes:
+        """A whole file, or with `offset` one that lies within another."""
+        data = self.store.read(file.path, None if offset is None else (offset, offset + file.size))
+        if data is None:
+            raise BadEvidence(f"{file.path} is missing from the store")
+        if sha256(data) != file.sha256:
+            raise BadEvidence(f"{file.path} does not have the hash that was signed")
+        return data
+
+    # Policies and baselines
+
+    def monitors(self) -> list[str]:
+        return [paths.monitor_of(folder) for folder in self.store.names(paths.MONITORS)]
+
+    def _policy(self, monitor: str, digest: str) -> Signed[PublishedPolicy]:
+        return self.get(paths.policy_by_digest(monitor, digest), PublishedPolicy, digest)
+
+    def newest_policy(self, monitor: str) -> Signed[PublishedPolicy]:
+        if not is_monitor_name(monitor) or not (versions := self.store.names(paths.policies(monitor))):
+            raise BadInput(f"the monitor {monitor!r} has no published policy: run `driftseal policy publish`")
+        signed = self.get(f"{paths.policies(monitor)}/{versions[-1]}", PublishedPolicy)
+        if signed.document.policy.monitor != monitor:
+            raise BadEvidence(f"the newest policy stored for {monitor} is another monitor's")
+        return signed
+
+    def put_baseline(self, monitor: str, rows: pa.Table, prepared: Arrays, signer: Signer) -> Signed[BaselineRecord]:
+        arrays = io.BytesIO()
+        np.savez(arrays, allow_pickle=False, **prepared)
+        record = BaselineRecord(
+            rows=self.put_file(paths.baselines(monitor), ".parquet", to_parquet(rows)),
+            row_count=rows.num_rows,
+            row_digest=row_digest([rows]),
+            prepared=self.put_file(paths.baselines(monitor), ".npz", arrays.getvalue()),
+        )
+        signed = sign(record, signer)
+        return self.put(paths.baseline(monitor, signed.digest), signed)
+
+    def baseline(self, monitor: str, digest: str) -> tuple[pa.Table, Arrays]:
+        record = self.get(paths.baseline(monitor, digest), BaselineRecord, digest).document
+        with np.load(io.BytesIO(self.get_file(record.prepared)), allow_pickle=False) as arrays:
+            return self._rows([record.rows], record.row_digest), dict(arrays)
+
+    # Windows
+
+    def manifests(self, monitor: str) -> Iterator[Signed[Manifest]]:
+        """In the order of the chain."""
+        folder = paths.manifests(monitor)
+        return (self.get(f"{folder}/{name}", Manifest) for name in self.store.names(folder))
+
+    def window_rows(self, manifest: Manifest) -> pa.Table:
+        return self._rows(manifest.files, manifest.row_digest)
+
+    def _rows(self, files: list[File], digest: str) -> pa.Table:
+        parts = [from_parquet(self.get_file(file)) for file in files]
+        if row_digest(parts) != digest:
+            raise BadEvidence("the rows do not have the digest that was signed")
+        return concat_rows(parts)
+
+    # The log's shape
+
+    def fix_partition_count(self, count: int) -> int:
+        """The count at the first `init`. Monitors keep their homes if the topic grows later."""
+        self.store.create(paths.PARTITION_COUNT, str(count).encode())
+        return self.partition_count()
+
+    def partition_count(self) -> int:
+        if (data := self.store.read(paths.PARTITION_COUNT)) is None:
+            raise BadInput("the evidence store is not set up: run `driftseal init`, or set DRIFTSEAL_STORE")
+        return int(data)

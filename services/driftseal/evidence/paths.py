@@ -1,0 +1,52 @@
+"""The layout of the evidence store. Numbers are padded, so that names sort in order."""
+
+MONITORS = "monitors"
+PARTITION_COUNT = "partition-count"
+
+
+def monitor(name: str) -> str:
+    return f"{MONITORS}/{name.replace('/', '+')}"
+
+
+def monitor_of(folder: str) -> str:
+    return folder.replace("+", "/")
+
+
+def policies(name: str) -> str:
+    return f"{monitor(name)}/policies"
+
+
+def policy(name: str, version: int) -> str:
+    return f"{policies(name)}/{version:012}.json"
+
+
+def manifests(name: str) -> str:
+    return f"{monitor(name)}/manifests"
+
+
+def manifest(name: str, sequence: int) -> str:
+    return f"{manifests(name)}/{sequence:012}.json"
+
+
+def verdict(name: str, sequence: int) -> str:
+    return f"{monitor(name)}/verdicts/{sequence:012}.json"
+
+
+def window_rows(name: str) -> str:
+    return f"{monitor(name)}/rows"
+
+
+def baselines(name: str) -> str:
+    return f"{monitor(name)}/baselines"
+
+
+def baseline(name: str, digest: str) -> str:
+    return f"{baselines(name)}/{digest}.json"
+
+
+def policy_by_digest(name: str, digest: str) -> str:
+    return f"{monitor(name)}/policy-digests/{digest}.json"
+
+
+def partition(number: int) -> str:
+    return f"partitions/{number}"

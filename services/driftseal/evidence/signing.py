@@ -1,0 +1,59 @@
+"""Documents as DSSE envelopes over canonical JSON. Nothing is parsed before its signature holds."""
+
+import json
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+from securesystemslib.dsse import Envelope
+from securesystemslib.exceptions import Error as SignatureFailure
+from securesystemslib.signer import Signer as Signer
+
+from driftseal.contracts.canonical import canonical_json, sha256
+from driftseal.contracts.documents import Document, PublishedPolicy
+from driftseal.contracts.errors import BadEvidence
+from driftseal.evidence.keys import Trust
+
+D = TypeVar("D", bound=Document, covariant=True)
+
+
+@dataclass(frozen=True)
+class Signed(Generic[D]):
+    document: D
+    digest: str  # of the payload, so the same document has the same name under any key
+    data: bytes  # the envelope: stored and sent as it is, never rebuilt
+
+
+def payload_type(kind: type[Document]) -> str:
+    return f"application/vnd.driftseal.{kind.kind}.v1+json"
+
+
+def payload_of(document: Document) -> bytes:
+    return canonical_json(document.model_dump(mode="json", exclude_none=isinstance(document, PublishedPolicy)))
+
+
+def sign(document: D, signer: Signer) -> Signed[D]:  # type: ignore[misc]
+    envelope = Envelope(payload_of(document), payload_type(type(document)), {})
+    envelope.sign(signer)
+    return Signed(document, sha256(envelope.payload), json.dumps(envelope.to_dict(), separators=(",", ":")).encode())
+
+
+def verify(data: bytes, trust: Trust, *kinds: type[D]) -> Signed[D]:
+    """A document of one of these kinds, signed by a trusted key of that kind's role."""
+    expected = " or ".join(kind.kind for kind in kinds)
+    try:
+        envelope = Envelope.from_dict(json.loads(data))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise BadEvidence(f"not a signed {expected}") from None
+    kind = next((kind for kind in kinds if payload_type(kind) == envelope.payload_type), None)
+    if kind is None:
+        raise BadEvidence(f"not a signed {expected}: it has another payload type")
+    try:
+        envelope.verify(trust.keys(kind.signed_by), 1)
+    except (SignatureFailure, ValueError):
+        raise BadEvidence(f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key") from None
+    try:
+        return Signed(kind.model_validate_json(envelope.payload), sha256(envelope.payload), data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadEvidence(f"the {kind.kind} is signed but malformed at {problem['loc']}: {problem['msg']}") from None

@@ -1,0 +1,86 @@
+"""Where evidence lives: a folder or an object store. A path is written once and never changed."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.settings import Settings
+
+
+class Store(Protocol):
+    """Any call may raise `Unavailable`."""
+
+    def create(self, path: str, data: bytes | memoryview) -> bool:
+        """Durably and all at once. False when the path exists, which leaves it as it was."""
+
+    def read(self, path: str, span: tuple[int, int] | None = None) -> bytes | None:
+        """The whole object or its bytes from start to stop. None when it does not exist."""
+
+    def names(self, folder: str) -> list[str]:
+        """What lies directly in a folder, sorted."""
+
+    def delete(self, path: str) -> None: ...
+
+
+def open_store(settings: Settings) -> Store:
+    if settings.store and "://" in settings.store:
+        from driftseal.evidence.object_store import ObjectStore
+
+        return ObjectStore(settings.store)
+    return FolderStore(Path(settings.store) if settings.store else settings.in_home("evidence"))
+
+
+@contextmanager
+def _answering() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"the evidence store: {error}") from error
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    @_answering()
+    def create(self, path: str, data: bytes | memoryview) -> bool:
+        target = self._root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".") as draft:
+            draft.write(data)
+            draft.flush()
+            os.fchmod(draft.fileno(), 0o440)
+            os.fsync(draft.fileno())
+            try:
+                os.link(draft.name, target)  # unlike a rename, this never replaces
+            except FileExistsError:
+                return False
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+        return True
+
+    @_answering()
+    def read(self, path: str, span: tuple[int, int] | None = None) -> bytes | None:
+        try:
+            with (self._root / path).open("rb") as file:
+                return os.pread(file.fileno(), span[1] - span[0], span[0]) if span else file.read()
+        except FileNotFoundError:
+            return None
+
+    @_answering()
+    def names(self, folder: str) -> list[str]:
+        try:
+            return sorted(entry.name for entry in (self._root / folder).iterdir() if not entry.name.startswith("."))
+        except FileNotFoundError:
+            return []
+
+    @_answering()
+    def delete(self, path: str) -> None:
+        (self._root / path).unlink(missing_ok=True)

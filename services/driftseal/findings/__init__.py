@@ -1,0 +1,1 @@
+"""Verified results, coverage counts and cases, in Postgres or SQLite."""

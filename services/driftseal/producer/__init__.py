@@ -1,0 +1,6 @@
+"""The SDK that a model server calls. It imports no SciPy or SQLAlchemy."""
+
+from driftseal.producer.producer import Producer
+from driftseal.producer.queue import ProducerCounts
+
+__all__ = ["Producer", "ProducerCounts"]

@@ -1,0 +1,202 @@
+"""The object that a model server holds."""
+
+import ctypes
+import logging
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from multiprocessing.util import Finalize
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from driftseal import broker
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.names import ABSTAINED, FAILED, monitor_name
+from driftseal.contracts.policy import Policy
+from driftseal.contracts.policy.columns import Columns
+from driftseal.contracts.policy.file import PolicySource, load_policy
+from driftseal.contracts.settings import Settings
+from driftseal.contracts.time import SECOND, to_instant
+from driftseal.producer.queue import ProducerCounts, Queue
+from driftseal.producer.sender import Route, Sender
+from driftseal.rows import layout
+from driftseal.rows.frame import Frame
+from driftseal.rows.layout import Layout
+from driftseal.rows.normalise import normalise
+
+log = logging.getLogger(__name__)
+
+# Rough costs in memory, for the queue's limit.
+_RESPONSE_BYTES, _FEATURE_BYTES, _POSITION_BYTES = 300, 50, 250
+_LATEST_SECONDS = 10**11
+
+
+class Producer:
+    """Sends one monitor's responses from a background thread.
+
+    Only declared features leave the process. They are those of `policy` (a file or dict), or `numeric` and
+    `categorical`, or else those of the monitor's newest published policy.
+    """
+
+    def __init__(
+        self,
+        monitor: str,
+        policy: PolicySource | None = None,
+        *,
+        numeric: Sequence[str] | None = None,
+        categorical: Sequence[str] | None = None,
+        model_revision: str | None = None,
+        extractor: str | None = None,
+        buffer_bytes: int = 128 * 2**20,
+        settings: Settings | None = None,
+        log: broker.Log | None = None,
+    ) -> None:
+        try:
+            self.monitor = monitor_name(monitor)
+        except ValueError as error:
+            raise BadInput(str(error)) from None
+        settings = settings or Settings.load()
+        if policy is None and (numeric, categorical) != (None, None):
+            keep, self._columns = Layout(tuple(numeric or ()), tuple(categorical or ())), Columns()
+        else:
+            declared = _published_policy(monitor, settings) if policy is None else load_policy(policy)
+            keep, self._columns = Layout.of(declared), declared.columns
+        defaults = {layout.MODEL_REVISION: model_revision, layout.EXTRACTOR: extractor}
+        self._route = Route(log or broker.connect(settings), monitor, keep, {k: v for k, v in defaults.items() if v})
+        self._buffer_bytes = buffer_bytes
+        self._queue, self._starting = Queue(buffer_bytes), threading.Lock()
+        self._sender: Sender | None = None
+        self._start()
+        _open_producers.add(self)
+
+    def observe(
+        self,
+        features: Mapping[str, Any] | None = None,
+        *,
+        label: Any = None,
+        score: Any = None,
+        probabilities: Any = None,
+        abstained: bool = False,
+        error: bool = False,
+        logprobs: Any = None,
+        embedding: Any = None,
+        id: Any = None,
+        time: datetime | float | None = None,
+        trace_id: Any = None,
+        model_revision: str | None = None,
+    ) -> None:
+        """Queues one response, and never raises. `time` is a datetime or seconds since 1970; by default, now."""
+        try:
+            if self._sender is None:
+                self._start()
+            own = {} if features is None else dict(features)
+            size = _RESPONSE_BYTES + _FEATURE_BYTES * len(own)
+            # Copied, because servers reuse their buffers.
+            if embedding is not None:
+                embedding = _copy_numbers(embedding)
+                size += embedding.nbytes
+            if probabilities is not None:
+                probabilities = _copy_numbers(probabilities)
+                size += probabilities.nbytes
+            if logprobs is not None:
+                size += _POSITION_BYTES * len(logprobs)
+            output = FAILED if error else ABSTAINED if abstained else label
+            fields = (own, output, score, probabilities, logprobs, embedding, id, trace_id, model_revision)
+            self._queue.put(None if time is None else _instant(time), fields, size)
+        except Exception:  # monitoring must never take a model server down
+            self._queue.put_unusable()
+
+    def observe_batch(self, table: Any, *, wait: bool = False, **columns: str | None) -> None:
+        """Queues a pandas, Polars or Arrow table, one response a row.
+
+        Keywords such as `output="prediction"` or `time="ts"` name its columns, over those in the policy.
+        With `wait`, a full queue blocks until there is room, even while the broker is down.
+        """
+        if unknown := columns.keys() - Columns.model_fields.keys():
+            raise BadInput(f"{min(unknown)!r} is none of {', '.join(Columns.model_fields)}")
+        frame = Frame.of(table)
+        for name in filter(None, columns.values()):
+            frame.require(name)
+        self.observe_rows(normalise(frame, self._route.keep, self._columns.model_copy(update=columns)), wait=wait)
+
+    def observe_rows(self, rows: pa.Table, *, wait: bool = False) -> None:
+        """For Driftseal's own callers, whose rows are normalised to this producer's policy already."""
+        if self._sender is None:
+            self._start()
+        if rows.num_rows:
+            self._queue.put_rows(rows, wait)
+
+    @property
+    def counts(self) -> ProducerCounts:
+        """Responses observed, delivered and dropped by this process."""
+        return self._queue.counts
+
+    def flush(self, timeout: float | None = 10) -> ProducerCounts:
+        """Waits until all that was observed is delivered or dropped."""
+        self._queue.await_sent(timeout)
+        return self.counts
+
+    def close(self, timeout: float | None = 10) -> ProducerCounts:
+        """Sends what waits, then the last heartbeat. What is not delivered in time counts as dropped."""
+        _open_producers.discard(self)
+        self._at_exit.cancel()
+        self._queue.close()
+        if self._sender:
+            self._sender.join(timeout)
+        self._queue.abandon()
+        if (counts := self.counts).dropped:
+            log.warning("monitor %s: %d of %d responses were dropped", self.monitor, counts.dropped, counts.observed)
+        return counts
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _start(self) -> None:
+        with self._starting:
+            if self._sender is None:
+                self._sender = Sender(self._route, self._queue)
+                self._sender.start()
+                # Unlike atexit, this also runs when a multiprocessing child ends.
+                self._at_exit = Finalize(None, self.close, exitpriority=0)
+
+    def _begin_anew(self) -> None:
+        """In a forked child: the parent sends what was queued, and the child takes a new id when it first observes."""
+        # Freeing the inherited Kafka client would wait for threads that did not come through the fork.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._sender))
+        self._queue, self._starting, self._sender = Queue(self._buffer_bytes), threading.Lock(), None
+
+
+def _published_policy(monitor: str, settings: Settings) -> Policy:
+    from driftseal.evidence import Archive
+
+    return Archive.open(settings).newest_policy(monitor).document.policy
+
+
+def _instant(time: datetime | float) -> int:
+    if isinstance(time, datetime):
+        return to_instant(time)
+    return round(max(-_LATEST_SECONDS, min(float(time), _LATEST_SECONDS)) * SECOND)
+
+
+def _copy_numbers(values: Any) -> np.ndarray[Any, Any]:
+    try:
+        return np.array(values, np.float64).reshape(-1)
+    except (TypeError, ValueError):
+        return np.array([np.nan])
+
+
+_open_producers: set[Producer] = set()
+
+
+def _after_fork() -> None:
+    for producer in _open_producers:
+        producer._begin_anew()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,1 @@
+"""The one Arrow layout of a window, and the ways into and out of it."""

@@ -1,0 +1,73 @@
+"""A user's table, whichever library made it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from driftseal.contracts.errors import BadInput
+
+EMBEDDING_COLUMN = "embedding"  # the name that a bare 2-D array goes by
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Columns are fetched by name, so those that nobody asks for are never converted."""
+
+    names: list[str]
+    count: int
+    fetch: Callable[[int], Any]
+
+    @classmethod
+    def of(cls, table: Any) -> Self:
+        """From pandas, Polars, Arrow, a dict of columns, or a 2-D array of embeddings."""
+        if isinstance(table, cls):
+            return table
+        if isinstance(table, np.ndarray) and table.ndim == 2:
+            table = {EMBEDDING_COLUMN: table}
+        if isinstance(table, Mapping):
+            return cls._of_columns(table)
+        if hasattr(table, "iloc") and hasattr(table, "columns"):
+            return cls(_distinct(table.columns), len(table), lambda at: _plain(table[table.columns[at]]))
+        if not hasattr(table, "__arrow_c_stream__") or not hasattr(table, "columns"):
+            raise BadInput(f"expected a pandas, Polars or Arrow table or a 2-D array, not {type(table).__name__}")
+        arrow = pa.table(table)
+        return cls(_distinct(arrow.column_names), arrow.num_rows, arrow.column)
+
+    @classmethod
+    def _of_columns(cls, table: Mapping[Any, Any]) -> Self:
+        columns = list(table.values())
+        lengths = {
+            len(column) if hasattr(column, "__len__") and not isinstance(column, str) else -1 for column in columns
+        }
+        if len(lengths) > 1 or -1 in lengths:
+            raise BadInput("every column of a dict must be a list or array of the same length")
+        return cls(_distinct(table), max(lengths, default=0), columns.__getitem__)
+
+    def column(self, name: str | None) -> Any | None:
+        """By its exact name, or else the only one that differs in case or outer spaces."""
+        if name is None:
+            return None
+        if name in self.names:
+            return self.fetch(self.names.index(name))
+        alike = [at for at, other in enumerate(self.names) if other.strip().casefold() == name.strip().casefold()]
+        return self.fetch(alike[0]) if len(alike) == 1 else None
+
+    def require(self, name: str) -> Any:
+        if (column := self.column(name)) is None:
+            raise BadInput(f"there is no column {name!r}; the columns are {', '.join(map(repr, self.names[:50]))}")
+        return column
+
+
+def _plain(series: Any) -> Any:
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series
+
+
+def _distinct(labels: Iterable[Any]) -> list[str]:
+    names = [str(label) for label in labels]
+    if len(set(names)) < len(names):
+        raise BadInput(f"two columns are named {Counter(names).most_common(1)[0][0]!r}")
+    return names

@@ -1,0 +1,82 @@
+"""The columns of a window. A column that no row supplied is left out of the table."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftseal.contracts.policy import Policy
+
+ID = "id"
+EVENT_TIME = "event_time"  # timestamp, microseconds, UTC
+MODEL_REVISION = "model_revision"
+TRACE_ID = "trace_id"
+LABEL = "output.label"  # text, as a categorical feature; or __ABSTAINED__ or __ERROR__
+SCORE = "output.score"  # float64, as a numeric feature
+PROBABILITIES = "output.probabilities"  # list of float64
+TOPK = "topk"  # as in the envelope: binding, positions, unusable
+EXTRACTOR = "embedding.extractor"
+VECTOR = "embedding.vector"  # little-endian float32 bytes
+REFERENCE_WINDOW = "reference_window"  # in a baseline: which ordinary window the row came from
+
+TIMESTAMP = pa.timestamp("us", "UTC")
+
+
+def numeric(name: str) -> str:
+    """A float64 column without nulls: NaN is missing, and infinity is invalid."""
+    return f"numeric.{name}"
+
+
+def categorical(name: str) -> str:
+    """A string column: null is missing, and __INVALID__ is invalid."""
+    return f"categorical.{name}"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a monitor keeps. Anything else is dropped where it enters."""
+
+    numeric: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    output: bool = True
+    topk: bool = True
+    embedding: bool = True
+
+    @classmethod
+    def of(cls, policy: Policy) -> Self:
+        features, checks = policy.input, set(policy.checks)
+        return cls(
+            numeric=tuple(features.numeric_features) if features else (),
+            categorical=tuple(dict.fromkeys([*(features.categorical_features if features else ()), *policy.segments])),
+            output=bool(checks & {"output", "embedding"}),
+            topk="topk" in checks,
+            embedding=bool(checks & {"embedding", "ood"}),
+        )
+
+
+def make_rows(columns: dict[str, pa.Array], count: int) -> pa.Table:
+    """A table that keeps its row count even when every column is absent."""
+    return pa.table(columns or {ID: pa.nulls(count, pa.string())})
+
+
+def concat_rows(tables: list[pa.Table]) -> pa.Table:
+    """Rows that lack a column which others have are missing there."""
+    if not tables:
+        return make_rows({}, 0)
+    rows = pa.concat_tables(tables, promote_options="default")
+    for index, field in enumerate(rows.schema):
+        if field.type == pa.float64() and rows.column(index).null_count:
+            rows = rows.set_column(index, field.name, rows.column(index).fill_null(np.nan))
+    return rows
+
+
+def numbers(rows: pa.Table, column: str) -> NDArray[np.float64]:
+    values: NDArray[np.float64] = rows[column].to_numpy()
+    return values
+
+
+def event_times(rows: pa.Table) -> NDArray[np.int64]:
+    times: NDArray[np.int64] = rows[EVENT_TIME].cast(pa.int64()).to_numpy()
+    return times

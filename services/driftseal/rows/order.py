@@ -1,0 +1,87 @@
+"""Canonical order, and the digest that names rows whatever file format held them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftseal.contracts.canonical import canonical_json, sha256
+from driftseal.rows.layout import ID
+
+
+def canonical_order(rows: pa.Table) -> pa.Table:
+    """Sorted by id, bytewise. Of rows that share an id, the first is kept."""
+    if rows.num_rows < 2:
+        return rows
+    order = pc.sort_indices(rows[ID])
+    ids = rows[ID].take(order)
+    first = np.concatenate([[True], pc.not_equal(ids[1:], ids[:-1]).to_numpy()])
+    return rows.take(order.to_numpy()[first])
+
+
+class RowDigest:
+    """One running hash for each stream of each column, so that the cut into chunks and files does not matter."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._streams: defaultdict[str, Any] = defaultdict(hashlib.sha256)
+
+    def update(self, rows: pa.Table) -> None:
+        self._count += rows.num_rows
+        for name, column in zip(rows.column_names, rows.columns, strict=True):
+            for chunk in filter(len, column.chunks):
+                for stream, data in _streams(chunk):
+                    self._streams[f"{stream}:{name}"].update(data)
+
+    def hexdigest(self) -> str:
+        hashes = {name: stream.hexdigest() for name, stream in self._streams.items()}
+        return sha256(canonical_json({"rows": self._count, "streams": hashes}))
+
+
+def row_digest(parts: Iterable[pa.Table]) -> str:
+    digest = RowDigest()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
+    """The bytes of an array's logical content, free of padding, offsets and what lies under nulls."""
+    kind = array.type
+    if kind == pa.float64():
+        values = array.to_numpy(zero_copy_only=False)
+        yield "values", np.where(np.isnan(values), np.nan, values + 0.0)  # one NaN, one zero
+        return
+    if array.null_count:
+        yield "nulls", array.is_null().to_numpy(zero_copy_only=False)
+        array = array.drop_null()
+    else:
+        yield "nulls", bytes(len(array))
+    if not len(array):
+        return
+    if pa.types.is_struct(kind):
+        yield from _nested(array.flatten())
+    elif pa.types.is_list(kind) or pa.types.is_map(kind):
+        offsets = array.offsets.to_numpy()
+        yield "lengths", np.diff(offsets).astype("<i8")
+        yield from _nested([array.values[offsets[0] : offsets[-1]]])
+    elif kind in (pa.string(), pa.large_binary()):
+        _, raw_offsets, data = array.buffers()
+        offsets = np.frombuffer(
+            raw_offsets, np.int32 if kind == pa.string() else np.int64, array.offset + len(array) + 1
+        )
+        offsets = offsets[array.offset :]
+        yield "lengths", np.diff(offsets).astype("<i8")
+        yield "values", data[int(offsets[0]) : int(offsets[-1])] if data else b""
+    else:
+        yield "values", array.cast(pa.int64()).to_numpy()
+
+
+def _nested(children: list[pa.Array]) -> Iterator[tuple[str, Any]]:
+    for at, child in enumerate(children):
+        if len(child):
+            yield from ((f"{at}.{stream}", data) for stream, data in _streams(child))

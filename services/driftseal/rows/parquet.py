@@ -1,0 +1,25 @@
+"""Rows as Parquet bytes, and back."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from driftseal.rows import layout
+
+
+def to_parquet(rows: pa.Table) -> bytes:
+    repetitive = [f.name for f in rows.schema if f.type == pa.string() and f.name not in (layout.ID, layout.TRACE_ID)]
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        rows,
+        sink,
+        compression="lz4",
+        use_dictionary=repetitive,
+        write_statistics=False,
+        use_compliant_nested_type=False,
+    )
+    data: bytes = sink.getvalue().to_pybytes()
+    return data
+
+
+def from_parquet(data: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)

@@ -1,0 +1,121 @@
+"""Any column of values, brought to one of the layout's types. A bad value spoils only itself."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftseal.contracts import limits
+from driftseal.contracts.names import INVALID
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_UNCONVERTIBLE = (pa.ArrowException, ValueError, TypeError, OverflowError)
+
+
+def to_arrow(values: Any) -> pa.Array:
+    """One flat array of scalars. Python values of mixed types become text, so 7 equals "7"."""
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        try:
+            array = pa.array(values, from_pandas=True)
+        except _UNCONVERTIBLE:
+            array = None
+        if array is None or pa.types.is_nested(array.type) or pa.types.is_binary(array.type):
+            array = pa.array([_spell(value) for value in values], pa.string())
+        values = array
+    if isinstance(values, pa.ChunkedArray):
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if pa.types.is_dictionary(values.type):
+        return to_arrow(values.dictionary).take(values.indices)
+    return values.cast(pa.string()) if values.type in (pa.large_string(), pa.string_view()) else values
+
+
+def as_numbers(values: Any) -> pa.Array:
+    """float64, with NaN for missing and infinity for invalid."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiub" and values.ndim == 1:
+        floats = values.astype(np.float64, copy=False)
+    else:
+        floats = _parse_numbers(to_arrow(values)).to_numpy(zero_copy_only=False)
+    return pa.array(np.where(floats == -np.inf, np.inf, floats))
+
+
+def as_text(values: Any) -> pa.Array:
+    """Bounded strings, with null for missing and __INVALID__ for invalid. 1.0 is spelled "1"."""
+    array = to_arrow(values)
+    if pa.types.is_boolean(array.type):
+        return pc.if_else(array, "True", "False")
+    if pa.types.is_floating(array.type):
+        distinct = (array.cast(pa.float32()) if array.type == pa.float16() else array).dictionary_encode()
+        spelled = [_spell(value) for value in distinct.dictionary.to_numpy()]
+        return pa.array(spelled, pa.string()).take(distinct.indices)
+    try:
+        return bounded(array.cast(pa.string()))
+    except _UNCONVERTIBLE:
+        return pa.array([_spell(value) for value in array.to_pylist()], pa.string())
+
+
+def is_unfit(text: pa.Array) -> pa.Array | None:
+    """Which strings are too long or hold a NUL; None when all are fit."""
+    _, offsets, data = text.buffers()
+    if not len(text) or data is None:
+        return None
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    lengths = bounds[1:] - bounds[:-1]
+    if lengths.max() <= limits.TEXT_BYTES and np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]].all():
+        return None
+    return pc.or_(pa.array(lengths > limits.TEXT_BYTES), pc.match_substring(text, "\0")).fill_null(False)
+
+
+def bounded(text: pa.Array) -> pa.Array:
+    unfit = is_unfit(text)
+    return text if unfit is None else pc.if_else(unfit, INVALID, text)
+
+
+def as_lists(values: Any, list_type: pa.DataType, invalid: Sequence[Any]) -> pa.Array:
+    """Nested lists of numbers. A cell of another shape becomes `invalid`."""
+    try:
+        if isinstance(values, pa.Array | pa.ChunkedArray):
+            return pa.chunked_array(values.cast(list_type)).combine_chunks()
+        return pa.array(values, list_type, from_pandas=True)
+    except _UNCONVERTIBLE:
+        cells = values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values
+        return pa.array([_list_cell(cell, list_type, invalid) for cell in cells], list_type)
+
+
+def _list_cell(cell: Any, list_type: pa.DataType, invalid: Sequence[Any]) -> Any:
+    try:
+        plain = cell.tolist() if isinstance(cell, np.ndarray) else cell
+        return pa.scalar(plain, list_type, from_pandas=True).as_py()
+    except _UNCONVERTIBLE:
+        return invalid
+
+
+def _parse_numbers(array: pa.Array) -> pa.Array:
+    if array.type != pa.string():
+        try:
+            return array.cast(pa.float64(), safe=False)
+        except _UNCONVERTIBLE:
+            return pc.if_else(array.is_null(), math.nan, math.inf)
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(array))
+    words = pa.array(["nan", "nan", "1", "0"]).take(pc.index_in(text, pa.array(["", "nan", "true", "false"])))
+    return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, words.fill_null("inf")).cast(pa.float64())
+
+
+def _spell(value: Any) -> str | None:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, float | np.floating):
+        if not math.isfinite(value):
+            return None if math.isnan(value) else INVALID
+        return str(int(value)) if abs(float(value)) < 2**63 and value == int(value) else str(value)
+    if not isinstance(value, str | numbers.Real | Decimal | np.bool_):
+        return INVALID
+    try:
+        text = str.__str__(value) if isinstance(value, str) else str(value)
+        return text if "\0" not in text and len(text.encode()) <= limits.TEXT_BYTES else INVALID
+    except ValueError:  # a lone surrogate, or an integer of thousands of digits
+        return INVALID

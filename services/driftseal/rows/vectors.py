@@ -1,0 +1,25 @@
+"""The embedding column: one vector a row, as little-endian float32 bytes."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from driftseal.rows.values import as_lists
+
+
+def as_vectors(cells: Any) -> pa.Array:
+    """From a 2-D array, or a column of lists or of bytes. Vectors of the wrong length are kept, to be counted."""
+    if getattr(cells, "type", None) in (pa.binary(), pa.large_binary()):
+        return pa.chunked_array(cells).combine_chunks().cast(pa.large_binary())
+    if isinstance(cells, np.ndarray) and cells.ndim == 2 and cells.dtype.kind in "fiu":
+        values, offsets, validity = cells, np.arange(len(cells) + 1) * cells.shape[1], None
+    else:
+        lists = as_lists(cells, pa.large_list(pa.float64()), invalid=[math.nan])
+        values, offsets = lists.values.to_numpy(zero_copy_only=False), lists.offsets.to_numpy()
+        validity = lists.is_valid().buffers()[1]
+    with np.errstate(over="ignore"):
+        data = np.ascontiguousarray(values, "<f4").reshape(-1)
+    buffers = [validity, pa.py_buffer(offsets.astype(np.int64) * 4), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
