@@ -23,8 +23,11 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q --disable-pip-version-check uv
 
+# As pip does, trust the certificates of the system.
+export UV_SYSTEM_CERTS := true
+
 # The pins are constraints, so each target installs only what it needs.
-INSTALL := $(BIN)/uv pip install -q --native-tls --compile-bytecode --python $(BIN)/python -c deploy/requirements.txt
+INSTALL := $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c deploy/requirements.txt
 
 .venv/runtime: pyproject.toml deploy/requirements.txt | $(BIN)/uv
 	$(INSTALL) -e .

@@ -1,9 +1,7 @@
 """The log in one SQLite file, for one machine. One reader of a group reads at a time; the others wait."""
 
 import fcntl
-import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -14,6 +12,7 @@ import numpy as np
 from driftseal.broker.log import Batch, Owner, Topics, Undelivered
 from driftseal.broker.partitioner import home_partition
 from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.forks import no_fork
 from driftseal.contracts.time import SECOND, now
 
 _RECORDS_PER_POLL = 10_000
@@ -26,10 +25,6 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS commits (partition, reader_group, offset, PRIMARY KEY (partition, reader_group));
 """
 _OFFSET_BITS = 48  # a record's place is its partition's id, then its offset
-
-# SQLite's locks do not survive a fork, so no fork happens while this process has a writing connection.
-_no_fork = threading.Lock()
-os.register_at_fork(before=_no_fork.acquire, after_in_parent=_no_fork.release, after_in_child=_no_fork.release)
 
 
 @contextmanager
@@ -47,7 +42,7 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 @contextmanager
 def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
-    with _answering(), _no_fork, closing(_connect(path)) as database, database:
+    with _answering(), no_fork, closing(_connect(path)) as database, database:
         database.execute("BEGIN IMMEDIATE")
         yield database
 
@@ -69,7 +64,7 @@ class EmbeddedLog:
         self.topics, self._path = topics, path
 
     def create_topics(self, partitions: int) -> None:
-        with _answering(), _no_fork, closing(_connect(self._path)) as database:
+        with _answering(), no_fork, closing(_connect(self._path)) as database:
             database.executescript(_TABLES)
         with _transaction(self._path) as database:
             existing = {topic for (topic,) in database.execute("SELECT topic FROM partitions")}

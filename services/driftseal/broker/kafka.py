@@ -1,6 +1,7 @@
 """The log on Apache Kafka."""
 
 import logging
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from operator import itemgetter
@@ -35,6 +36,22 @@ _READER = {
     "fetch.wait.max.ms": 100,
     "check.crcs": True,
 }
+
+
+class _OncePerMinute(logging.Filter):
+    """During an outage librdkafka reports each attempt to connect, many times a second."""
+
+    _last = -math.inf
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.getMessage().startswith("FAIL"):
+            return True
+        if due := record.created - self._last >= 60:
+            self._last = record.created
+        return due
+
+
+log.addFilter(_OncePerMinute())
 
 
 @contextmanager

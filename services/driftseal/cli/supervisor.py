@@ -31,7 +31,7 @@ class Supervisor:
         self._stop = threading.Event()
         self._fatal: BadInput | None = None
         self._threads = [
-            threading.Thread(target=self._keep_running, args=[build], name=build.__name__.lstrip("_"), daemon=True)
+            threading.Thread(target=self._keep_running, args=[build], name=build.__name__, daemon=True)
             for build in builders
         ]
 

@@ -1,6 +1,7 @@
 """From settings to services."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 from driftseal import broker
 from driftseal.cli.supervisor import Service
@@ -9,6 +10,7 @@ from driftseal.contracts.settings import Settings
 from driftseal.evidence import Archive, Signer, load_signer
 from driftseal.evidence.keys import create_keys, trust_path
 
+PIPELINE = ("assembler", "evaluator", "findings")
 _KAFKA_PARTITIONS = 12
 
 
@@ -31,32 +33,5 @@ def signing_as(role: Role, settings: Settings) -> tuple[broker.Log, Archive, Sig
     return broker.connect(settings), archive, load_signer(settings, archive.trust, role)
 
 
-def _assembler(settings: Settings) -> Service:
-    from driftseal.assembler import Assembler
-
-    return Assembler(*signing_as("assembler", settings))
-
-
-def _evaluator(settings: Settings) -> Service:
-    from driftseal.evaluator import Evaluator
-
-    return Evaluator(*signing_as("evaluator", settings))
-
-
-def _findings(settings: Settings) -> Service:
-    from driftseal.findings.service import Findings
-    from driftseal.findings.storage import Database
-
-    database = Database.open(settings)
-    database.migrate()
-    return Findings(broker.connect(settings), Archive.open(settings), database)
-
-
-Builder = Callable[[Settings], Service]
-
-# What `serve NAME` runs: each builder's service in a thread of its own.
-SERVICES: dict[str, list[Builder]] = {
-    "assembler": [_assembler],
-    "evaluator": [_evaluator],
-    "findings": [_findings],
-}
+def builders(*names: str) -> list[Callable[[Settings], Service]]:
+    return [build for name in names for build in import_module(f"driftseal.cli.services.{name}").BUILDERS]

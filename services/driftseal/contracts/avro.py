@@ -3,15 +3,15 @@
 import io
 import json
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
 import fastavro
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyruhvro
 from fastavro.schema import fingerprint, to_parsing_canonical_form
+
+from driftseal.contracts import avro_writer
 
 HEADER_BYTES = 10
 
@@ -26,15 +26,10 @@ class RecordType:
         self.schema = fastavro.parse_schema(json.loads(text))
         canonical = to_parsing_canonical_form(self.schema)
         self.header = b"\xc3\x01" + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))
+        self._canonical = json.loads(canonical)
         # pyruhvro lacks `bytes`, which Avro encodes exactly as it does `string`.
-        self._batch_schema = canonical.replace('"type":"bytes"', '"type":"string"')
-        ended = json.loads(self._batch_schema)
+        ended = json.loads(canonical.replace('"type":"bytes"', '"type":"string"'))
         self._ended_schema = json.dumps(ended | {"fields": [*ended["fields"], _END_FIELD]})
-
-    @cached_property
-    def arrow(self) -> pa.Schema:
-        """The layout of a decoded batch."""
-        return self._parse([]).schema
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         buffer = io.BytesIO()
@@ -42,8 +37,7 @@ class RecordType:
         return self.header + buffer.getvalue()
 
     def encode_batch(self, batch: pa.RecordBatch) -> list[bytes]:
-        [bodies] = pyruhvro.serialize_record_batch(_retype_vectors(batch, pa.string()), self._batch_schema, 1)
-        framed: list[bytes] = pc.binary_join_element_wise(self.header, bodies, b"").to_pylist()
+        framed: list[bytes] = avro_writer.write(batch.to_struct_array(), self._canonical, self.header).to_pylist()
         return framed
 
     def decode_batch(self, values: Sequence[bytes]) -> tuple[pa.RecordBatch, list[int]]:
@@ -65,19 +59,19 @@ class RecordType:
         return batches[0] if len(batches) == 1 else pa.concat_batches(batches or [self._parse([])]), undecodable
 
     def _parse(self, bodies: list[bytes]) -> pa.RecordBatch:
-        batch = _retype_vectors(pyruhvro.deserialize_array(bodies, self._ended_schema), pa.binary())
+        batch = _vectors_as_bytes(pyruhvro.deserialize_array(bodies, self._ended_schema))
         batch.validate(full=True)  # the decoder does not check UTF-8
         if (batch["end"].to_numpy() != _END).any():
             raise ValueError("trailing bytes")
         return batch.drop_columns("end")
 
 
-def _retype_vectors(batch: pa.RecordBatch, vector_type: pa.DataType) -> pa.RecordBatch:
+def _vectors_as_bytes(batch: pa.RecordBatch) -> pa.RecordBatch:
     index = batch.schema.get_field_index("embedding")
     if index < 0:
         return batch
     extractor, vector = batch.schema.field(index).type
-    retyped = batch.column(index).view(pa.struct([extractor, vector.with_type(vector_type)]))
+    retyped = batch.column(index).view(pa.struct([extractor, vector.with_type(pa.binary())]))
     return batch.set_column(index, "embedding", retyped)
 
 

@@ -15,6 +15,7 @@ from driftseal.broker import Log, Writer
 from driftseal.broker.log import Undelivered
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.forks import no_fork
 from driftseal.contracts.names import INVALID
 from driftseal.contracts.time import NEVER, now
 from driftseal.producer.queue import CHUNK_ROWS, Chunk, Dropped, Queue
@@ -81,7 +82,8 @@ class Sender(threading.Thread):
 
     def _send(self, chunk: Chunk | None, closing: bool) -> None:
         statement = self._statement
-        envelopes, count = self._encode(chunk.content) if chunk else ([], 0)
+        with no_fork:
+            envelopes, count = self._encode(chunk.content) if chunk else ([], 0)
         heartbeat = None
         overdue = time.monotonic() - self._beat_at >= _HEARTBEAT_SECONDS
         if closing or overdue or statement.count - statement.since >= CHUNK_ROWS:

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.contracts.avro import ENVELOPE
 from driftseal.contracts.names import ABSTAINED, FAILED, INVALID
 from driftseal.rows import layout
 
@@ -39,9 +38,7 @@ def to_envelopes(rows: pa.Table, monitor: str, producer_id: str | None, sequence
         "trace_id": columns.get(layout.TRACE_ID),
         "invalid": _names_where(invalid, [*numeric, *categorical]),
     }
-    schema = ENVELOPE.arrow
-    arrays = [pa.nulls(count, f.type) if fields[f.name] is None else fields[f.name].cast(f.type) for f in schema]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+    return pa.record_batch({name: pa.nulls(count) if array is None else array for name, array in fields.items()})
 
 
 def _family(columns: dict[str, pa.Array], prefix: str) -> dict[str, pa.Array]:
@@ -49,7 +46,9 @@ def _family(columns: dict[str, pa.Array], prefix: str) -> dict[str, pa.Array]:
 
 
 def _map(names: list[str], values: pa.Array, count: int) -> pa.Array:
-    keys = pa.array(names, pa.string()).take(np.tile(np.arange(len(names), dtype=np.int32), count))
+    keys = pa.DictionaryArray.from_arrays(
+        np.tile(np.arange(len(names), dtype=np.int32), count), pa.array(names, pa.string())
+    )
     return pa.MapArray.from_arrays(np.arange(count + 1, dtype=np.int32) * len(names), keys, values)
 
 

@@ -14,13 +14,13 @@ def command(then_exit: bool, as_json: bool) -> None:
     from driftseal.cli.demo import run_demo
     from driftseal.cli.logs import start_logging
     from driftseal.cli.supervisor import Supervisor
-    from driftseal.cli.wiring import SERVICES, set_up
+    from driftseal.cli.wiring import PIPELINE, builders, set_up
     from driftseal.contracts.settings import Settings
 
     start_logging(logging.WARNING)
     settings = Settings.load()
     set_up(settings)
-    with Supervisor(settings, [build for builders in SERVICES.values() for build in builders]) as supervisor:
+    with Supervisor(settings, builders(*PIPELINE)) as supervisor:
         outcome = run_demo(settings, supervisor, lambda text: say(text, err=as_json))
         if as_json:
             print_json(outcome)

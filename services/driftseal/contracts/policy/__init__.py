@@ -8,11 +8,16 @@ from pydantic import Field, ValidationError, model_validator
 from driftseal.contracts import limits
 from driftseal.contracts.errors import BadPolicy
 from driftseal.contracts.names import CHECKS, CheckName, MonitorName, Text
+from driftseal.contracts.policy.alarm import AlarmPolicy
 from driftseal.contracts.policy.columns import Columns
 from driftseal.contracts.policy.coverage import CoveragePolicy
+from driftseal.contracts.policy.embedding import EmbeddingPolicy
 from driftseal.contracts.policy.input import InputPolicy
+from driftseal.contracts.policy.ood import OodPolicy
 from driftseal.contracts.policy.output import OutputPolicy
 from driftseal.contracts.policy.section import Section, Vocabulary
+from driftseal.contracts.policy.severity import SeverityPolicy
+from driftseal.contracts.policy.topk import TopKPolicy
 from driftseal.contracts.policy.window import WindowPolicy
 
 _CAUSES = {"missing": "this key is needed", "extra_forbidden": "no such key"}
@@ -34,10 +39,15 @@ class Policy(Section):
     coverage: CoveragePolicy | None = None
     input: InputPolicy | None = None
     output: OutputPolicy | None = None
+    topk: TopKPolicy | None = None
+    embedding: EmbeddingPolicy | None = None
+    ood: OodPolicy | None = None
+    alarm: AlarmPolicy | None = None
+    severity: SeverityPolicy | None = None
 
     @property
     def checks(self) -> list[CheckName]:
-        return [name for name in CHECKS if getattr(self, name, None)]
+        return [name for name in CHECKS if getattr(self, name)]
 
     @model_validator(mode="after")
     def _has_work_within_limits(self) -> Self:

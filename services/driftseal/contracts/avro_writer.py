@@ -1,0 +1,88 @@
+"""Arrow arrays as Avro bytes, a column at a time. pyruhvro's writer needs threads, which a fork leaves behind."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Parts = list[pa.Array | bytes]  # joined row by row, they are the encoding
+
+
+def write(array: pa.Array, schema: Any, prefix: bytes = b"") -> pa.Array:
+    """`schema` is in Avro's canonical form, and its only unions are of null and one other type."""
+    return _join([prefix, *_parts(array, schema)], len(array))
+
+
+def _parts(array: pa.Array, schema: Any) -> Parts:
+    if isinstance(schema, list):
+        return _nullable(array, schema[1])
+    if pa.types.is_dictionary(array.type):
+        return [write(array.dictionary, schema).take(array.indices)]
+    match schema:
+        case "long":
+            return [_varints(array.fill_null(0).to_numpy())]
+        case "double":
+            return [array.view(pa.binary(8)).cast(pa.binary())]
+        case "string" | "bytes":
+            return [*_parts(pc.binary_length(array).cast(pa.int64()), "long"), array.cast(pa.binary())]
+        case {"type": "enum", "symbols": symbols}:
+            return _parts(pc.index_in(array, pa.array(symbols)).cast(pa.int64()), "long")
+        case {"type": "record", "fields": fields}:
+            return [part for field in fields for part in _parts(array.field(field["name"]), field["type"])]
+        case {"type": "array", "items": items}:
+            return _block(array, items)
+        case {"type": "map", "values": values}:
+            entry = [{"name": "key", "type": "string"}, {"name": "value", "type": values}]
+            return _block(array, {"type": "record", "fields": entry})
+    raise NotImplementedError(schema)
+
+
+def _nullable(array: pa.Array, schema: Any) -> Parts:
+    if array.null_count == len(array):
+        return [b"\0"]
+    if not array.null_count:
+        return [b"\2", *_parts(array, schema)]
+    return [pc.if_else(array.is_valid(), write(array, schema, b"\2"), b"\0")]
+
+
+def _block(lists: pa.Array, schema: Any) -> Parts:
+    """A count and the items, unless there are none; then a zero."""
+    offsets = lists.offsets.to_numpy()
+    if offsets[0] == offsets[-1]:
+        return [b"\0"]
+    items = write(lists.values[offsets[0] : offsets[-1]], schema).fill_null(b"")
+    _, item_offsets, data = items.buffers()
+    bounds = np.frombuffer(item_offsets, np.int32)[offsets - offsets[0]]
+    counts = np.diff(offsets).astype(np.int64)
+    return [_varints(counts), _binary(bounds, data), pc.if_else(counts > 0, b"\0", b"")]
+
+
+def _varints(numbers: NDArray[np.int64]) -> pa.Array:
+    zigzag = ((numbers << 1) ^ (numbers >> 63)).view(np.uint64)
+    width = max(1, -(-int(zigzag.max(initial=0)).bit_length() // 7))
+    if width == 1:
+        return _binary(np.arange(len(numbers) + 1), zigzag.astype(np.uint8))
+    rest = zigzag[:, None] >> (7 * np.arange(width, dtype=np.uint64))
+    used = rest > 0
+    used[:, 0] = True
+    groups = (rest.astype(np.uint8) & 0x7F) | ((rest > 0x7F).view(np.uint8) << 7)
+    return _binary(np.append(0, used.sum(axis=1).cumsum()), groups[used])
+
+
+def _binary(offsets: NDArray[np.integer], data: Any) -> pa.Array:
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
+def _join(parts: Parts, count: int) -> pa.Array:
+    merged: Parts = []
+    for part in parts:
+        if merged and isinstance(part, bytes) and isinstance(merged[-1], bytes):
+            merged[-1] += part
+        elif len(part) or not isinstance(part, bytes):
+            merged.append(part)
+    if len(merged) > 1:
+        return pc.binary_join_element_wise(*merged, b"")
+    return pa.repeat(merged[0], count) if isinstance(merged[0], bytes) else merged[0]

@@ -1,0 +1,7 @@
+"""Locks inside libraries (SQLite's, Arrow's, an import's) do not survive a fork, so a fork waits for their users."""
+
+import os
+import threading
+
+no_fork = threading.RLock()
+os.register_at_fork(before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork._at_fork_reinit)  # type: ignore[attr-defined]

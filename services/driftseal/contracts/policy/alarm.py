@@ -1,0 +1,5 @@
+from driftseal.contracts.policy.section import Section
+
+
+class AlarmPolicy(Section):
+    """When findings open a case."""

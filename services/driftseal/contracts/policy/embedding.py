@@ -1,0 +1,5 @@
+from driftseal.contracts.policy.section import Section
+
+
+class EmbeddingPolicy(Section):
+    """Drift in embeddings, as a population."""
