@@ -1,0 +1,113 @@
+import multiprocessing
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from driftseal import Producer
+from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.settings import Settings
+from tests.support.machine import eventually, free_port
+from tests.support.samples import MONITOR, payments, policy
+
+
+def on_the_wire(site, producers=1):
+    """Envelopes, heartbeats and raw bytes, once that many producers have closed."""
+    values = []
+
+    def decoded(kind):
+        return kind.decode_batch([v for v in values if v.startswith(kind.header)])[0].to_pylist(
+            maps_as_pydicts="strict"
+        )
+
+    def all_closed():
+        values.extend(value for batch in reader.poll(0.1) for value in batch.values)
+        return sum(beat["closing"] for beat in decoded(HEARTBEAT)) == producers
+
+    with closing(site.log.reader("test", [site.log.topics.envelopes])) as reader:
+        eventually(all_closed)
+    return decoded(ENVELOPE), decoded(HEARTBEAT), b"".join(values)
+
+
+def test_only_declared_fields_are_sent_numbered_and_vouched_for(any_site):
+    any_site.publish(payments(100), policy())
+    with any_site.producer(MONITOR, model_revision="r7") as producer:
+        producer.observe({"amount": 3, "region": "eu", "prompt": "MARKER"}, label="approve", trace_id="t", id="first")
+        producer.observe({"amount": "MARKER", "region": "a\0MARKER"}, abstained=True)
+        producer.observe({"amount": None, "region": "us"}, error=True, embedding=[1.0])
+        producer.observe_batch(payments(4).assign(note="MARKER"))
+    envelopes, heartbeats, raw = on_the_wire(any_site)
+
+    assert b"MARKER" not in raw
+    assert [envelope["sequence"] for envelope in envelopes] == list(range(7))
+    first, invalid, failed = envelopes[:3]
+    assert (first["id"], first["model_revision"], first["trace_id"]) == ("first", "r7", "t")
+    assert (first["numeric"], first["categorical"]) == ({"amount": 3.0}, {"region": "eu"})
+    assert (invalid["invalid"], invalid["output"]["outcome"]) == (["amount", "region"], "ABSTENTION")
+    assert (failed["invalid"], failed["output"]["outcome"], failed["embedding"]) == ([], "ERROR", None)
+    assert (heartbeats[-1]["count"], producer.counts) == (7, (7, 7, 0))
+
+
+def test_threads_that_outrun_a_working_broker_lose_nothing(site):
+    producer = site.producer(MONITOR, numeric=["x"], buffer_bytes=2**20)
+    producer.observe({"x": 0})
+    producer.flush()
+    threads = [threading.Thread(target=lambda: [producer.observe({"x": n}) for n in range(5_000)]) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert producer.close(None) == (15_001, 15_001, 0)
+    assert [envelope["sequence"] for envelope in on_the_wire(site)[0]] == list(range(15_001))
+
+
+def test_a_dead_broker_neither_blocks_nor_raises_and_drops_are_counted(tmp_path):
+    settings = Settings(home=tmp_path, kafka=f"127.0.0.1:{free_port()}")
+    producer = Producer(MONITOR, numeric=["x"], settings=settings, buffer_bytes=10_000)
+    for n in range(1_000):
+        producer.observe({"x": n})
+    producer.observe_batch({"x": np.arange(500)})
+    assert producer.counts.dropped > 1_400
+    assert producer.close(timeout=0.1) == (1_500, 0, 1_500)
+
+
+def test_a_call_that_cannot_be_used_is_counted_and_shows_as_a_gap(site):
+    with site.producer(MONITOR, numeric=["x"]) as producer:
+        producer.observe(42)
+        producer.observe({"x": 1}, time="yesterday")
+        producer.observe({"x": 1})
+    envelopes, heartbeats, _ = on_the_wire(site)
+    assert (producer.counts, envelopes[0]["sequence"], heartbeats[-1]["count"]) == ((3, 1, 2), 2, 3)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_takes_a_new_id_and_repeats_nothing(any_site):
+    with any_site.producer(MONITOR, numeric=["x"]) as producer:
+        producer.observe({"x": 1})
+        child = multiprocessing.get_context("fork").Process(target=producer.observe, args=[{"x": 2}])
+        child.start()
+        child.join(60)
+        producer.observe({"x": 3})
+    sent = {e["numeric"]["x"]: (e["producer_id"], e["sequence"]) for e in on_the_wire(any_site, producers=2)[0]}
+    assert child.exitcode == 0
+    assert [sent[x][1] for x in (1, 2, 3)] == [0, 0, 1]
+    assert sent[1][0] == sent[3][0] != sent[2][0]
+
+
+def test_it_closes_at_exit_and_imports_no_scipy_or_sqlalchemy(real_site):
+    real_site.publish(payments(100), policy())
+    code = f"import sys, driftseal; p = driftseal.Producer({MONITOR!r}); p.observe({{'amount': 1}}); p.flush();"
+    code += "assert not {'scipy', 'sqlalchemy', 'numba'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], env=real_site.environment, check=True, timeout=60)
+    assert len(on_the_wire(real_site)[0]) == 1
+
+
+def test_set_up_mistakes_are_raised_at_once(site):
+    with pytest.raises(BadInput, match="no published policy"):
+        site.producer("other/model")
+    with pytest.raises(BadInput, match="not a monitor name"):
+        site.producer("../up", numeric=["x"])

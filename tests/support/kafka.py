@@ -1,0 +1,79 @@
+"""A real Apache Kafka broker on loopback, from Apache's own jars."""
+
+import hashlib
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support.machine import CACHE, eventually, free_port, is_listening, lacking
+
+POM = Path(__file__).with_name("kafka-pom.xml")
+CLUSTER_ID = "ZHJpZnRzZWFsLXRlc3RzIQ"
+
+
+def jars(pom=POM):
+    """The class path of a POM's dependencies, resolved once."""
+    for program in ("java", "mvn"):
+        if not shutil.which(program):
+            lacking(program)
+    folder = CACHE / f"jars-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        draft = tempfile.mkdtemp(dir=CACHE)
+        options = ["-DincludeScope=runtime", f"-DoutputDirectory={draft}"]
+        subprocess.run(["mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies", *options], check=True, cwd=draft)
+        Path(draft).rename(folder)
+    return f"{folder}/*"
+
+
+class Kafka:
+    def __init__(self, folder, settings=None):
+        self.folder, self.port, controller = Path(folder), free_port(), free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        listeners = f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller}"
+        self.settings = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.bootstrap.servers": f"127.0.0.1:{controller}",
+            "listeners": listeners,
+            "advertised.listeners": listeners,
+            "controller.listener.names": "CONTROLLER",
+            "inter.broker.listener.name": "PLAINTEXT",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",
+            "log.dirs": self.folder / "data",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "auto.create.topics.enable": "false",
+            "log.cleaner.dedupe.buffer.size": 16 * 2**20,
+        } | (settings or {})
+        self.process = None
+
+    def start(self):
+        properties = self.folder / "server.properties"
+        java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", jars()]
+        java.insert(1, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+        with (self.folder / "kafka.log").open("a") as log:
+            if not properties.exists():
+                properties.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
+                options = ["format", "--standalone", f"--cluster-id={CLUSTER_ID}", "-c", properties]
+                subprocess.run([*java, "kafka.tools.StorageTool", *options], check=True, stdout=log, stderr=log)
+            self.process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log)
+        eventually(lambda: self.process.poll() is not None or is_listening(self.port), 180)
+        assert self.process.poll() is None, (self.folder / "kafka.log").read_text()
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()

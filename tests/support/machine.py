@@ -1,0 +1,43 @@
+"""What tests need of the machine that they run on."""
+
+import os
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "driftseal-tests"
+SHARED = ROOT.parent / "shared"
+
+
+def lacking(what):
+    """A server is optional on a laptop, and required in CI."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
+
+
+def shared(path):
+    """Public data that lives beside the checkout."""
+    if not (SHARED / path).exists():
+        pytest.skip(f"../shared/{path} is absent")
+    return SHARED / path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def eventually(condition, seconds=90):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.05)
+    return value

@@ -1,0 +1,99 @@
+"""One installation of Driftseal, driven as its users drive it."""
+
+import json
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from driftseal import Producer, broker, fit
+from driftseal.cli import main
+from driftseal.cli.supervisor import Supervisor
+from driftseal.cli.wiring import PIPELINE, builders, set_up, signing_as
+from driftseal.contracts.documents import Verdict
+from driftseal.contracts.settings import Settings
+from driftseal.evidence import Archive, paths
+from driftseal.workbench.publish import publish
+from tests.support.machine import eventually, free_port
+
+
+class Site:
+    def __init__(self, folder, kafka=None, database=None):
+        self.folder = Path(folder)
+        values = {"home": str(self.folder / "home"), "kafka": kafka, "database": database}
+        values["topic_prefix"] = f"test-{uuid.uuid4().hex[:8]}"
+        self.settings = Settings(**values)
+        self.environment = {f"DRIFTSEAL_{key.upper()}": value for key, value in values.items() if value}
+        self.environment["DRIFTSEAL_PORT"] = str(free_port())
+
+    def set_up(self, partitions=2):
+        set_up(self.settings, partitions)
+        self.archive, self.log = Archive.open(self.settings), broker.connect(self.settings)
+        return self
+
+    # Commands
+
+    def run(self, *arguments):
+        """A command, in this process."""
+        return CliRunner().invoke(main, list(map(str, arguments)), env=self.environment, catch_exceptions=False)
+
+    def json(self, *arguments):
+        outcome = self.run(*arguments, "--json")
+        assert outcome.exit_code == 0, outcome.output
+        return json.loads(outcome.stdout)
+
+    def spawn(self, *arguments, **options):
+        """A command, in a process of its own."""
+        command = [sys.executable, "-m", "driftseal", *map(str, arguments)]
+        return subprocess.Popen(command, env=os.environ | self.environment, cwd=self.folder, **options)
+
+    @contextmanager
+    def processes(self, *services):
+        with ExitStack() as stack:
+            started = {name: stack.enter_context(self.spawn("serve", name)) for name in services}
+            for process in started.values():
+                stack.callback(process.terminate)
+            yield started
+
+    def threads(self, *services):
+        """The named services' loops, or the three of the pipeline, in this process."""
+        names = services or PIPELINE
+        return Supervisor(self.settings, [builders(name)[0] for name in names])
+
+    # Shortcuts
+
+    def publish(self, reference, policy):
+        log, archive, signer = signing_as("policy", self.settings)
+        return publish(fit(reference, policy).suite, archive, signer, log)
+
+    def producer(self, monitor, *arguments, **options):
+        return Producer(monitor, *arguments, settings=self.settings, **options)
+
+    def write(self, key, values, topic=None, partition=None):
+        writer = self.log.writer()
+        writer.send(topic or self.log.topics.envelopes, key, values, partition)
+        writer.flush()
+
+    def manifests(self, monitor):
+        return [signed.document for signed in self.archive.manifests(monitor)]
+
+    def verdict(self, monitor, sequence):
+        return eventually(lambda: self.archive.find(paths.verdict(monitor, sequence), Verdict)).document
+
+    def status(self, monitor):
+        return next((row for row in self.json("status")["monitors"] if row["monitor"] == monitor), None)
+
+    def settled(self, monitor, received):
+        """The monitor's status, once that many envelopes have come and every window has its verdict."""
+
+        def check():
+            row = self.status(monitor)
+            counted = row and row["received"] == received and not row["open"]
+            judged = counted and not row["verdicts"].get("PENDING")
+            return judged and row["windows"] == len({m.window.start for m in self.manifests(monitor)}) and row
+
+        return eventually(check)

@@ -1,0 +1,58 @@
+"""The window state machine, driven by hand. Times are in seconds from a round start."""
+
+import numpy as np
+
+from driftseal.assembler.machine import Activation, Arrivals, Heartbeat, Partition, Step, Terms
+from driftseal.contracts.policy.window import WindowPolicy
+from driftseal.contracts.time import SECOND
+from driftseal.rows.layout import Layout
+from tests.support.samples import MONITOR, START, window_rules
+
+RULES = {"length": "10s", "clock": "wall", "grace": "2s", "producer_timeout": "20s", "late_limit": "60s"}
+
+
+def instant(seconds):
+    return START + round(seconds * SECOND)
+
+
+class Timeline:
+    def __init__(self, **rules):
+        self.machine, self.now, self.offset, self.closed = Partition(), 1, 0, []
+        self.activate(1, **rules)
+
+    @property
+    def monitor(self):
+        return self.machine.monitors[MONITOR]
+
+    def step(self, **events):
+        self.offset += 1
+        self.closed += self.machine.apply(Step(instant(self.now), self.offset, **events))[1]
+
+    def activate(self, version, **rules):
+        terms = Terms(f"v{version}", version, WindowPolicy(**window_rules(**RULES | rules)), Layout())
+        self.step(activations=[Activation(MONITOR, terms, self.offset)])
+
+    def rows(self, producer, times_by_sequence):
+        sequences, times = np.array(list(times_by_sequence)), np.array(list(map(instant, times_by_sequence.values())))
+        everyone, offsets = np.arange(len(times)), np.full(len(times), self.offset)
+        self.step(arrivals=[Arrivals(MONITOR, offsets, times, sequences, [(producer, everyone)], everyone < 0)])
+
+    def beat(self, producer, count, span=None, since=0, ordered=True, closing=False):
+        earliest, latest = map(instant, span) if span else (None, None)
+        beat = Heartbeat(MONITOR, producer, instant(self.now), count, since, earliest, latest, ordered, closing)
+        self.step(heartbeats=[beat])
+
+    def wait(self, until, **counts):
+        """A tick each second, and a heartbeat from each named producer."""
+        while self.now < until:
+            self.now += 1
+            self.step()
+            for producer, count in counts.items():
+                self.beat(producer, count, since=count)
+
+    def windows(self):
+        """Start, end, revision, rows and completeness of each closing."""
+        return [
+            ((c.start - START) / SECOND, (c.end - START) / SECOND, c.revision, c.rows, c.attestation.completeness)
+            for c in self.closed
+        ]
