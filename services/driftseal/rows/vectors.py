@@ -5,8 +5,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from driftseal.rows.values import as_lists
+from driftseal.rows import layout
+from driftseal.rows.values import as_lists, as_text
+
+
+def embedding_columns(cells: Any) -> dict[str, pa.Array]:
+    """A cell is a vector, or an `extractor` and its `vector`, as in an envelope."""
+    kind = getattr(cells, "type", None)
+    if not isinstance(kind, pa.StructType) or not {"extractor", "vector"} <= set(kind.names):
+        return {layout.VECTOR: as_vectors(cells)}
+    extractors, vectors = (pc.struct_field(cells, name) for name in ("extractor", "vector"))
+    return {layout.EXTRACTOR: as_text(extractors), layout.VECTOR: as_vectors(vectors)}
 
 
 def as_vectors(cells: Any) -> pa.Array:
