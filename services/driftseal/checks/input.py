@@ -51,6 +51,9 @@ class InputCheck(Check):
                 result, charts[name] = feature.measure(rows[self._columns[name]])
                 features.append({"feature": name} | result)
         absent = sorted(self._columns.keys() - charts.keys())
+        sizes = ("ks_statistic", "jensen_shannon_distance", "missing_rate_delta", "invalid_rate_delta")
+        effects = {feature["feature"]: max(feature.get(size, 0.0) for size in sizes) for feature in features}
+        head |= {"effect": max(effects.values(), default=0.0), "effects": effects}
         return head | _status(features, absent) | {"feature_results": features, "charts": charts}
 
 

@@ -53,6 +53,8 @@ class OutputCheck(Check):
         assert comparison
         result |= {
             "jensen_shannon_distance": round(comparison.distance, 8),
+            "effect": round(comparison.distance, 6),
+            "effects": {FEATURE: round(comparison.distance, 6)},
             "charts": {FEATURE: categories.chart(live)},
         }
         if comparison.p_value is not None:
