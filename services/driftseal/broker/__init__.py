@@ -12,7 +12,8 @@ def connect(settings: Settings) -> Log:
     if settings.kafka:
         from driftseal.broker.kafka import KafkaLog
 
-        return KafkaLog(topics, {"bootstrap.servers": settings.kafka, **settings.kafka_options})
+        registry = settings.schema_registry and settings.schema_registry.get_secret_value()
+        return KafkaLog(topics, {"bootstrap.servers": settings.kafka, **settings.kafka_options}, registry or None)
     from driftseal.broker.embedded import EmbeddedLog
 
     return EmbeddedLog(topics, settings.in_home("log.sqlite"))

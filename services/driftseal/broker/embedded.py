@@ -1,15 +1,17 @@
 """The log in one SQLite file, for one machine. One reader of a group reads at a time; the others wait."""
 
 import fcntl
+import json
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
-from driftseal.broker.log import Batch, Owner, Topics, Undelivered
+from driftseal.broker.log import Batch, Owner, Progress, Topics, Undelivered
 from driftseal.broker.partitioner import home_partition
 from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.forks import no_fork
@@ -59,6 +61,18 @@ def _delete(database: sqlite3.Connection, partition: int, before_offset: int) ->
     database.execute("DELETE FROM records WHERE place >= ? AND place < ?", [base, base + before_offset])
 
 
+def _turn_file(path: Path, group: str) -> TextIO:
+    return path.with_suffix(f".{group}.lock").open("w")
+
+
+def _locks(file: TextIO, kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 class EmbeddedLog:
     def __init__(self, topics: Topics, path: Path) -> None:
         self.topics, self._path = topics, path
@@ -71,9 +85,19 @@ class EmbeddedLog:
             wanted = [(topic, number) for topic in self.topics if topic not in existing for number in range(partitions)]
             database.executemany("INSERT INTO partitions (topic, number, next_offset) VALUES (?, ?, 0)", wanted)
 
-    def partitions(self, topic: str) -> int:
-        with _transaction(self._path) as database:
+    def partitions(self, topic: str, patience: float = 15) -> int:
+        with _answering(), no_fork, closing(_connect(self._path)) as database:
             return len(_partitions(database, topic))
+
+    def progress(self, group: str, topics: Sequence[str]) -> Progress:
+        query = """
+            SELECT total(next_offset), total(next_offset - coalesce(offset, 0)) FROM partitions
+            LEFT JOIN commits ON partition = id AND reader_group = ? WHERE topic IN (SELECT value FROM json_each(?))
+        """
+        with _answering(), no_fork, closing(_connect(self._path)) as database:
+            [(written, lag)] = database.execute(query, [group, json.dumps(topics)]).fetchall()
+        with _turn_file(self._path, group) as turn:
+            return Progress(0 if _locks(turn, fcntl.LOCK_SH) else 1, int(written), int(lag))
 
     def writer(self, patience: float = 30) -> "EmbeddedWriter":
         return EmbeddedWriter(self._path)
@@ -123,7 +147,7 @@ class EmbeddedReader:
         self._path, self._group, self._owner = path, group, owner
         self._database = _connect(path)
         self._ids = {(topic, n): id for topic in topics for n, id in enumerate(_partitions(self._database, topic))}
-        self._turn = path.with_suffix(f".{group}.lock").open("w")
+        self._turn = _turn_file(path, group)
         self._positions: dict[tuple[str, int], int] = {}
 
     @_answering()
@@ -138,9 +162,7 @@ class EmbeddedReader:
             time.sleep(_IDLE_SECONDS)
 
     def _join(self) -> None:
-        try:
-            fcntl.flock(self._turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not _locks(self._turn, fcntl.LOCK_EX):
             return
         query = "SELECT partition, offset FROM commits WHERE reader_group = ?"
         committed = dict(self._database.execute(query, [self._group]).fetchall())

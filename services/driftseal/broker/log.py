@@ -20,6 +20,11 @@ class Topics(NamedTuple):
     def named(cls, prefix: str) -> Self:
         return cls(*(f"{prefix}.{name}" for name in cls._fields))
 
+    @property
+    def by_reader(self) -> dict[str, list[str]]:
+        """What each service's group reads."""
+        return {"assembler": [self.envelopes], "evaluator": [self.windows], "findings": [self.windows, self.results]}
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -36,6 +41,14 @@ class Batch:
     @property
     def next_offset(self) -> int:
         return int(self.offsets[-1]) + 1
+
+
+class Progress(NamedTuple):
+    """How a group of readers is doing, in offsets summed over partitions."""
+
+    readers: int
+    written: int
+    lag: int  # written since the group's last commits
 
 
 class Undelivered(Unavailable):
@@ -82,7 +95,9 @@ class Log(Protocol):
     def create_topics(self, partitions: int) -> None:
         """Leaves those that exist as they are."""
 
-    def partitions(self, topic: str) -> int: ...
+    def partitions(self, topic: str, patience: float = 15) -> int: ...
+
+    def progress(self, group: str, topics: Sequence[str]) -> Progress: ...
 
     def writer(self, patience: float = 30) -> Writer:
         """It tries to deliver each record for that many seconds."""

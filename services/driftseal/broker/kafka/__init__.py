@@ -1,0 +1,126 @@
+"""The log on Apache Kafka."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+
+from driftseal.broker.kafka.errors import ANSWER_SECONDS, DENIED, NOT_LET_IN, answering, log
+from driftseal.broker.kafka.reader import KafkaReader
+from driftseal.broker.kafka.writer import KafkaWriter
+from driftseal.broker.log import Owner, Progress, Topics
+from driftseal.contracts.errors import BadInput, Unavailable
+
+_APPEND_TIME = {"message.timestamp.type": "LogAppendTime"}
+_GLANCE_SECONDS = 3
+
+
+class KafkaLog:
+    def __init__(self, topics: Topics, options: Mapping[str, object], registry: str | None = None) -> None:
+        self.topics, self._registry = topics, registry
+        self._options: dict[str, Any] = {"logger": log, **options, "allow.auto.create.topics": False}
+
+    @answering()
+    def create_topics(self, partitions: int) -> None:
+        """Asks only for those that are missing, so that topics made by others need no right to create."""
+        admin = _Admin(self._options)
+        missing = [name for name in self.topics if admin.partitions(name, ANSWER_SECONDS) is None]
+        if wanted := [NewTopic(name, partitions, config=_APPEND_TIME) for name in missing]:
+            for created in admin.client.create_topics(wanted, request_timeout=ANSWER_SECONDS).values():
+                try:
+                    created.result()
+                except KafkaException as error:
+                    if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                        raise
+        if self.topics.envelopes not in missing:
+            self._require_append_time(admin.client)
+        deadline = time.monotonic() + ANSWER_SECONDS  # brokers learn of a new topic a moment later
+        while not all(admin.partitions(name, ANSWER_SECONDS) for name in missing) and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    def _require_append_time(self, admin: AdminClient) -> None:
+        [described] = admin.describe_configs([ConfigResource("topic", self.topics.envelopes)]).values()
+        [(key, value)] = _APPEND_TIME.items()
+        if described.result(ANSWER_SECONDS)[key].value != value:
+            raise BadInput(f"the topic {self.topics.envelopes} must have {key}={value}: the log is the clock")
+
+    @answering()
+    def partitions(self, topic: str, patience: float = ANSWER_SECONDS) -> int:
+        return _Admin(self._options).require(topic, patience)
+
+    @cached_property
+    def _watcher(self) -> "_Admin":
+        return _Admin(self._options)
+
+    @answering()
+    def progress(self, group: str, topics: Sequence[str]) -> Progress:
+        admin, name, waits = self._watcher.client, self._group(group), {"request_timeout": _GLANCE_SECONDS}
+        places = [TopicPartition(t, n) for t in topics for n in range(self._watcher.require(t, _GLANCE_SECONDS))]
+        [described] = admin.describe_consumer_groups([name], **waits).values()
+        [commits] = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(name, places)], **waits).values()
+        ends = admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()), **waits)
+        written = sum(end.result().offset for end in ends.values())
+        read = sum(max(0, place.offset) for place in commits.result().topic_partitions)
+        try:
+            readers = len(described.result().members)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
+                raise
+            readers = 0
+        return Progress(readers, written, max(0, written - read))
+
+    @answering()
+    def writer(self, patience: float = 30) -> KafkaWriter:
+        return KafkaWriter({"message.timeout.ms": int(patience * 1_000)} | self._options)
+
+    @answering()
+    def reader(self, group: str, topics: Sequence[str], owner: Owner | None = None) -> KafkaReader:
+        registry = None
+        if self._registry and self.topics.envelopes in topics:
+            from driftseal.broker.kafka.registry import Registry
+
+            registry = Registry(self._registry)
+        return KafkaReader(self._options | {"group.id": self._group(group)}, topics, owner, registry)
+
+    def _group(self, name: str) -> str:
+        return self.topics.envelopes.removesuffix("envelopes") + name
+
+    @answering()
+    def delete_before(self, topic: str, partition: int, offset: int) -> None:
+        admin = AdminClient(self._options)
+        for deleted in admin.delete_records([TopicPartition(topic, partition, offset)]).values():
+            deleted.result(ANSWER_SECONDS)
+
+
+class _Admin:
+    """A client that says why it cannot connect. librdkafka's own calls say only that they timed out."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._errors: list[KafkaError] = []
+        self.client = AdminClient(options | {"error_cb": self._errors.append, "log_level": 0})
+
+    def require(self, topic: str, patience: float) -> int:
+        if (count := self.partitions(topic, patience)) is None:
+            raise Unavailable(f"Kafka has no topic {topic}: run `driftseal init`, or check DRIFTSEAL_TOPIC_PREFIX")
+        return count
+
+    def partitions(self, topic: str, patience: float) -> int | None:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                found = self.client.list_topics(topic, timeout=min(patience, _GLANCE_SECONDS)).topics[topic]
+            except KafkaException:
+                self.client.poll(0)
+                causes = [error for error in self._errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+                self._errors.clear()
+                if causes and (causes[-1].code() in NOT_LET_IN or time.monotonic() >= deadline):
+                    raise KafkaException(causes[-1]) from None
+                if time.monotonic() >= deadline:
+                    raise
+                continue
+            if found.error and found.error.code() in DENIED:
+                raise Unavailable(f"Kafka: this user is not authorized for the topic {topic}")
+            return None if found.error else len(found.partitions)

@@ -1,0 +1,43 @@
+"""librdkafka's errors and log lines, as Driftseal's."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaError, KafkaException
+
+from driftseal.contracts.errors import BadInput, Unavailable
+
+log = logging.getLogger(__package__)
+
+ANSWER_SECONDS = 15
+DENIED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+NOT_LET_IN = (KafkaError._AUTHENTICATION, KafkaError._SSL)
+
+
+class _OncePerMinute(logging.Filter):
+    """During an outage librdkafka reports each attempt to connect, many times a second."""
+
+    _last = -math.inf
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.getMessage().startswith("FAIL"):
+            return True
+        if due := record.created - self._last >= 60:
+            self._last = record.created
+        return due
+
+
+log.addFilter(_OncePerMinute())
+
+
+@contextmanager
+def answering() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        cause = error.args[0]
+        if isinstance(cause, KafkaError) and cause.code() == KafkaError._INVALID_ARG:
+            raise BadInput(f"DRIFTSEAL_KAFKA_OPTIONS: {cause.str()}") from None
+        raise Unavailable(f"Kafka: {cause.str() if isinstance(cause, KafkaError) else cause}") from error
