@@ -12,8 +12,8 @@ from driftseal.contracts.documents import Account, Counts, Tally, Verdict, Windo
 from driftseal.contracts.results import measured
 from driftseal.contracts.time import to_datetime
 from driftseal.evidence import load_signer, sign
-from driftseal.findings import overdue
 from driftseal.findings.intake import Intake
+from driftseal.findings.intake.watch import watch
 from driftseal.findings.storage import Database, tables
 from tests.support.samples import HOUR, MONITOR, START, payments, policy
 from tests.support.site import Site
@@ -27,7 +27,7 @@ class Desk:
     def take(self, document, now=None):
         signed = sign(document, load_signer(self.site.settings, self.site.archive.trust, document.signed_by))
         with self.database.writing() as connection:
-            getattr(Intake(connection, self.site.archive, now or datetime.now(UTC)), document.kind)(signed)
+            Intake(connection, self.site.archive, now or datetime.now(UTC)).take([signed])
         return signed
 
     def verdict(self, sequence, features=(), start=START):
@@ -45,8 +45,7 @@ class Desk:
             return connection.scalar(query)
 
     def watch(self, now):
-        with self.database.writing() as connection:
-            overdue.watch(connection, now)
+        watch(self.database, self.site.archive, now)
         return [case["check"] for case in self.site.json("cases")]
 
 

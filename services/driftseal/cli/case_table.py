@@ -4,7 +4,7 @@ from typing import Any
 
 from driftseal.cli.output import print_table, say
 
-_COLUMNS = ("id", "monitor", "segment", "check", "condition", "since", "windows")
+_COLUMNS = ("id", "severity", "monitor", "segment", "check", "condition", "status", "since", "windows")
 
 
 def print_cases(cases: list[dict[str, Any]]) -> None:

@@ -1,1 +1,1 @@
-"""Verified results, coverage counts and cases, in Postgres or SQLite."""
+"""From signed results to people: intake, storage, triage, routing, and the API and web app behind access control."""

@@ -12,6 +12,7 @@ from driftseal.cli.supervisor import Supervisor
 from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.settings import Settings
 from driftseal.findings.storage import Database, queries
+from driftseal.findings.triage.queue import list_cases
 
 _PATIENCE_SECONDS = 120
 
@@ -27,7 +28,7 @@ def run_demo(settings: Settings, supervisor: Supervisor, narrate: Callable[[str]
     while supervisor.running and time.monotonic() < deadline:
         with database.reading() as connection:
             monitors = [row for row in queries.list_monitors(connection) if row["monitor"] in names]
-            cases = [case for case in queries.list_cases(connection) if case["monitor"] in names]
+            cases = [case.model_dump() for case in list_cases(connection) if case.monitor in names]
         totals = {key: sum(row[key] for row in monitors) for key in ("stored", "lost", "windows")}
         judged = totals["windows"] - sum(row["verdicts"]["PENDING"] for row in monitors)
         if totals["stored"] + totals["lost"] == sent and judged == Stage.WINDOWS * len(stages):

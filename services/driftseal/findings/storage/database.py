@@ -1,17 +1,19 @@
 """Connections, transactions and migrations."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import Connection, Table, create_engine, exc, make_url, text
+from sqlalchemy import ColumnElement, Connection, Insert, Table, create_engine, exc, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.contracts.settings import Settings
 
 _MIGRATION_LOCK = 0x5EA1
+_one_migration = threading.Lock()  # Alembic keeps its context in a global
 
 
 class Database:
@@ -45,6 +47,8 @@ class Database:
             if isinstance(error, exc.ProgrammingError):
                 raise
             raise Unavailable(f"the database: {cause}") from error
+        except exc.TimeoutError as error:
+            raise Unavailable("the database: every connection is busy") from error
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -60,7 +64,7 @@ class Database:
         if self._embedded:
             with self.reading() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with self.writing() as connection:
+        with _one_migration, self.writing() as connection:
             if not self._embedded:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
             config = Config(attributes={"connection": connection})
@@ -74,3 +78,9 @@ class Database:
 def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that can be told what to do on a conflict."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(connection: Connection, table: Table, where: ColumnElement[bool] | None = None) -> Insert:
+    """An insert that replaces the row with its key."""
+    statement = insert(connection, table)
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded), where=where)

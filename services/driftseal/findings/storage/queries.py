@@ -1,41 +1,36 @@
-"""What people ask of the database."""
+"""Each monitor's totals."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select, true
 
-from driftseal.findings.storage.tables import accounts, cases, monitors, refusals, verdicts, windows
+from driftseal.findings.storage.tables import accounts, monitors, refusals, verdicts, windows
 
 Row = dict[str, Any]
 _TOTALS = ("received", "stored", "duplicate", "too_late", "lost", "open")
 
 
-def list_cases(connection: Connection, monitor: str | None = None, *, include_recovered: bool = False) -> list[Row]:
-    query = select(cases).order_by(cases.c.condition, cases.c.until.desc(), cases.c.id)
-    if monitor:
-        query = query.where(cases.c.monitor == monitor)
-    if not include_recovered:
-        query = query.where(cases.c.condition != "recovered")
-    return [
-        {"check" if key == "check_name" else key: value for key, value in row.items()}
-        for row in connection.execute(query).mappings()
-    ]
-
-
-def list_monitors(connection: Connection) -> list[Row]:
+def list_monitors(connection: Connection, names: Sequence[str] | None = None) -> list[Row]:
     """Each monitor's accounts and windows. The empty name holds records that name no monitor."""
+
+    def wanted(column: ColumnElement[str]) -> ColumnElement[bool]:
+        return true() if names is None else column.in_(names)
+
     found: defaultdict[str, Row] = defaultdict(_unseen_monitor)
-    for name, version in connection.execute(select(monitors.c.name, monitors.c.policy_version)):
+    for name, version in connection.execute(
+        select(monitors.c.name, monitors.c.policy_version).where(wanted(monitors.c.name))
+    ):
         found[name]["policy_version"] = version
-    for account in connection.execute(select(accounts)).mappings():
+    for account in connection.execute(select(accounts).where(wanted(accounts.c.monitor))).mappings():
         row = found[account["monitor"]]
         row |= {key: row[key] + account[key] for key in _TOTALS}
         row["rejected"].update(account["rejected"])
         row["last_rejected_offsets"] |= account["last_rejected_offsets"]
 
     newest = select(windows.c.monitor, func.max(windows.c.sequence).label("sequence"))
-    current = newest.group_by(windows.c.monitor, windows.c.window_start).subquery()
+    current = newest.where(wanted(windows.c.monitor)).group_by(windows.c.monitor, windows.c.window_start).subquery()
     groups = windows.c.monitor, windows.c.completeness, verdicts.c.finding_status
     query = (
         select(*groups, func.count())
@@ -47,7 +42,8 @@ def list_monitors(connection: Connection) -> list[Row]:
         found[name]["windows"] += count
         found[name]["completeness"][completeness] += count
         found[name]["verdicts"][status or "PENDING"] += count
-    for name, count in connection.execute(select(refusals.c.monitor, func.count()).group_by(refusals.c.monitor)):
+    refused = select(refusals.c.monitor, func.count()).where(wanted(refusals.c.monitor)).group_by(refusals.c.monitor)
+    for name, count in connection.execute(refused):
         found[name]["bad_signatures"] = count
     return [{"monitor": name} | found[name] for name in sorted(found)]
 

@@ -6,13 +6,17 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Dialect,
+    Double,
+    ForeignKey,
     Index,
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
     TypeDecorator,
@@ -43,6 +47,10 @@ def _required(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
 
 
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
 def _of_window() -> list[Column[Any]]:
     return [Column("monitor", Text, primary_key=True), Column("sequence", BigInteger, primary_key=True)]
 
@@ -63,6 +71,10 @@ monitors = Table(
     Column("policy_version", Integer),
     Column("due_at", Instant, index=True),  # when the next result is overdue
     Column("tracks", Json),
+    Column("condition", Text),  # the worst among its cases that have not recovered
+    Column("last_status", Text),  # of its newest span
+    Column("last_since", Instant),
+    Column("last_until", Instant),
 )
 
 accounts = Table(
@@ -99,12 +111,27 @@ verdicts = Table(
 results = Table(
     "results",
     metadata,
-    *_of_window(),
-    Column("segment", Text, primary_key=True),
-    Column("check_name", Text, primary_key=True),
+    *_required(Text, "monitor", "segment", "check_name"),
+    *_required(BigInteger, "sequence"),
     *_span(),
     *_required(Text, "control_status", "finding_status"),
-    *_required(Json, "detail"),  # the result without its charts
+    Column("effect", Double),
+    *_required(Json, "features"),
+    Column("reason", Text),
+    PrimaryKeyConstraint("monitor", "segment", "check_name", "sequence"),  # a case's timeline is one range of it
+    Index("ix_results_window", "monitor", "sequence"),
+)
+
+# Runs of adjacent windows with one verdict, so that a month of a monitor is a few rows.
+spans = Table(
+    "spans",
+    metadata,
+    Column("monitor", Text, primary_key=True),
+    Column("since", Instant, primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    *_required(Instant, "until"),
+    *_required(Text, "finding_status"),
+    Index("ix_spans_until", "monitor", "until"),
 )
 
 refusals = Table(
@@ -120,10 +147,73 @@ cases = Table(
     "cases",
     metadata,
     Column("id", Serial, primary_key=True),
-    *_required(Text, "monitor", "segment", "check_name", "condition"),
-    *_required(Instant, "since", "until", "updated_at"),
-    *_required(Integer, "windows"),
-    *_required(Json, "features"),
-    Column("reason", Text),
+    *_required(Text, "monitor", "segment", "check_name", "condition", "severity", "summary", "status"),
+    *_required(Instant, "since", "until", "opened_at", "updated_at"),
+    *_required(Integer, "windows", "priority"),
+    *_required(Json, "features", "labels"),
+    *_optional(Text, "reason", "assignee", "resolution", "team"),
+    *_optional(Double, "effect", "snoozed_effect"),
+    *_optional(BigInteger, "sequence", "led_by"),
+    Column("snoozed_until", Instant, index=True),
     UniqueConstraint("monitor", "segment", "check_name", name="uq_cases_key"),
+    Index("ix_cases_queue", "priority", "id"),
+    Index("ix_cases_kind", "check_name", "condition"),
+)
+
+# Triggers refuse to change or remove a row.
+history = Table(
+    "history",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("case_id", BigInteger, ForeignKey("cases.id"), nullable=False, index=True),
+    *_required(Instant, "at"),
+    *_required(Text, "uid", "action"),
+    *_required(Boolean, "alert"),
+    *_optional(Text, "actor", "note"),
+)
+
+# A row is written with the change that it tells of, and removed once its destination has taken it.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    *_required(Text, "destination"),  # empty until the event is routed
+    Column("case_id", BigInteger),  # null in a heartbeat
+    *_required(Json, "event"),
+    *_required(Instant, "queued_at", "due_at"),
+    *_required(Integer, "refusals"),
+    Index("ix_outbox_order", "destination", "id"),
+    Index("ix_outbox_case", "destination", "case_id", "id"),
+    sqlite_autoincrement=True,  # an id is never used again, though the table is often empty
+)
+
+destinations = Table(
+    "destinations",
+    metadata,
+    Column("name", Text, primary_key=True),
+    *_required(BigInteger, "delivered", "failures"),
+    *_optional(Instant, "delivered_at", "failed_at"),
+    Column("error", Text),  # the last
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    *_required(Text, "holder"),
+    *_required(Instant, "until"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),  # of the secret, which is never kept
+    *_required(Text, "name", "role"),
+    *_required(Json, "monitors"),
+    *_required(Boolean, "session"),  # a browser's
+    Column("parent", BigInteger),  # the token that a session was opened with
+    *_required(Instant, "created_at"),
+    *_optional(Instant, "expires_at", "revoked_at"),
+    sqlite_autoincrement=True,
 )

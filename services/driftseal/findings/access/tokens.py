@@ -1,0 +1,66 @@
+"""Tokens, and browsers' sessions. A secret is 256 random bits, shown once and kept only as its SHA-256."""
+
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, delete, select, update
+
+from driftseal.contracts.canonical import sha256
+from driftseal.findings.access.principal import Principal
+from driftseal.findings.errors import NotFound, SignedOut
+from driftseal.findings.scope import Scope
+from driftseal.findings.storage.tables import tokens
+
+SESSION_LIFE = timedelta(hours=12)
+
+
+def issue(connection: Connection, holder: Principal, life: timedelta | None = None) -> str:
+    return _add(connection, holder, datetime.now(UTC) + life if life else None, session=False)
+
+
+def open_session(connection: Connection, holder: Principal) -> str:
+    """It ends no later than the token that it was opened with."""
+    now = datetime.now(UTC)
+    connection.execute(delete(tokens).where(tokens.c.session, tokens.c.expires_at < now))
+    return _add(connection, holder, min(now + SESSION_LIFE, holder.expires_at or now + SESSION_LIFE), session=True)
+
+
+def authenticate(connection: Connection, secret: str | None, *, session: bool = False) -> Principal:
+    if not secret:
+        raise SignedOut("a token is needed: make one with `driftseal token create`")
+    row = connection.execute(select(tokens).filter_by(digest=_digest(secret), session=session).where(_live())).first()
+    if row is None:
+        raise SignedOut("the token is unknown, expired or revoked")
+    return Principal(row.name, row.role, Scope(tuple(row.monitors)), row.id, row.expires_at)
+
+
+def revoke(connection: Connection, which: int | str) -> int:
+    """One token and its sessions by id, or all of a person's by name. Returns how many ended."""
+    named = (tokens.c.id == which) | (tokens.c.parent == which) if isinstance(which, int) else tokens.c.name == which
+    if not (
+        ended := connection.execute(update(tokens).where(named, _live()), {"revoked_at": datetime.now(UTC)}).rowcount
+    ):
+        raise NotFound(f"no token in force has the {'id' if isinstance(which, int) else 'name'} {which!r}")
+    return ended
+
+
+def in_force(connection: Connection) -> list[dict[str, Any]]:
+    shown = tokens.c["id", "name", "role", "monitors", "session", "created_at", "expires_at"]
+    return [dict(row) for row in connection.execute(select(*shown).where(_live()).order_by(tokens.c.id)).mappings()]
+
+
+def _add(connection: Connection, holder: Principal, expires_at: datetime | None, *, session: bool) -> str:
+    secret = f"dseal_{secrets.token_urlsafe(32)}"
+    row = {"digest": _digest(secret), "name": holder.name, "role": holder.role, "monitors": holder.scope.patterns}
+    span = {"created_at": datetime.now(UTC), "expires_at": expires_at}
+    connection.execute(tokens.insert(), row | span | {"session": session, "parent": holder.token_id})
+    return secret
+
+
+def _digest(secret: str) -> str:
+    return sha256(secret.encode(errors="replace"))
+
+
+def _live() -> ColumnElement[bool]:
+    return tokens.c.revoked_at.is_(None) & (tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC)))

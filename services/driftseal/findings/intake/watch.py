@@ -1,0 +1,67 @@
+"""The one place that watches the wall clock: overdue results, snoozes that run out, and the heartbeat."""
+
+from datetime import datetime, timedelta
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, Connection, func, select, union_all
+
+from driftseal.evidence import Archive
+from driftseal.findings.intake.monitor import lock_monitors
+from driftseal.findings.storage import Database, leases
+from driftseal.findings.storage.tables import cases, monitors, windows
+from driftseal.findings.triage.actions import wake_expired
+from driftseal.findings.triage.case import EVIDENCE, OVERDUE
+from driftseal.findings.triage.history import Heartbeat, announce
+from driftseal.findings.triage.queue import OPEN, count_by_status
+
+_FORGERY_MEMORY = timedelta(hours=1)
+_AT_ONCE = 100  # so that a fleet that falls silent does not hold up the results that do come
+
+
+def watch(database: Database, archive: Archive, now: datetime) -> None:
+    with database.reading() as connection:
+        changed = _late(connection, now).keys() ^ _open(connection, OVERDUE)
+        calm = _open(connection, EVIDENCE, cases.c.until < now - _FORGERY_MEMORY)
+        expired = connection.scalars(select(cases.c.id).where(cases.c.snoozed_until <= now).limit(_AT_ONCE)).all()
+    if names := sorted(changed | calm)[:_AT_ONCE]:
+        with database.writing() as connection:
+            locked = lock_monitors(connection, archive, now, names)
+            # Asked again under the locks, since another process may have taken a record meanwhile.
+            late, calm = _late(connection, now), _open(connection, EVIDENCE, cases.c.until < now - _FORGERY_MEMORY)
+            for name, monitor in locked.items():
+                if name in calm:
+                    monitor.clear(EVIDENCE, "No record has failed verification for an hour.")
+                if due := late.get(name):
+                    monitor.report(
+                        OVERDUE, f"a result was due at {due:%Y-%m-%d %H:%M:%S} UTC and has not come", since=due
+                    )
+                else:
+                    monitor.clear(OVERDUE, "Results come again.")
+    for case_id in expired:
+        with database.writing() as connection:
+            wake_expired(connection, case_id, now)
+
+
+def beat(connection: Connection, now: datetime, every: timedelta) -> None:
+    """It starts here and passes through the outbox, so it stops when intake or delivery does."""
+    if leases.take(connection, "heartbeat", str(uuid4()), now, every):
+        watched = connection.scalar(select(func.count(monitors.c.policy))) or 0
+        open_cases = sum(count_by_status(connection, OPEN).values())
+        announce(
+            connection,
+            Heartbeat(at=now, every_seconds=int(every.total_seconds()), monitors=watched, open_cases=open_cases),
+        )
+
+
+def _late(connection: Connection, now: datetime) -> dict[str, datetime]:
+    late = union_all(
+        select(monitors.c.name, monitors.c.due_at).where(monitors.c.due_at < now),
+        select(windows.c.monitor, windows.c.due_at).where(windows.c.due_at < now),
+    ).subquery()
+    return dict(connection.execute(select(late.c.name, func.min(late.c.due_at)).group_by(late.c.name)).all())
+
+
+def _open(connection: Connection, check: str, *more: ColumnElement[bool]) -> set[str]:
+    return set(
+        connection.scalars(select(cases.c.monitor).filter_by(check_name=check, condition="unmeasured").where(*more))
+    )

@@ -1,0 +1,124 @@
+"""Events as OCSF 1.8 Detection Findings."""
+
+import json
+from datetime import datetime
+from importlib.metadata import version
+from typing import Any
+from uuid import NAMESPACE_URL, uuid5
+
+from driftseal.findings.triage.case import Case
+from driftseal.findings.triage.history import Change, Event, Heartbeat
+
+Finding = dict[str, Any]
+
+PRODUCT = {"name": "Driftseal", "vendor_name": "Driftseal", "version": version("driftseal")}
+_CLASS = 2004
+_ACTIVITIES = {"Create": 1, "Update": 2, "Close": 3, "Heartbeat": 99}
+_STATUSES = {
+    "new": (1, "New"),
+    "claimed": (2, "In Progress"),
+    "snoozed": (3, "Suppressed"),
+    "resolved": (4, "Resolved"),
+}
+_NAMED_FEATURES = 20
+
+# The threat mappings of AID-D-002.001. Drift can corroborate one of these, and proves none.
+_ATLAS = {
+    "AML.T0031": "Erode AI Model Integrity",
+    "AML.T0015": "Evade AI Model",
+    "AML.T0020": "Training Data Poisoning",
+    "AML.T0043": "Craft Adversarial Data",
+    "AML.T0076": "Corrupt AI Model",
+}
+_OWASP = {
+    "LLM05:2026": "Data and Model Poisoning",
+    "ML08:2023": "Model Skewing",
+    "ML02:2023": "Data Poisoning Attack",
+    "ML01:2023": "Input Manipulation Attack",
+}
+
+
+def render(event: Change | Heartbeat, site_url: str) -> Finding:
+    return _change(event, site_url) if isinstance(event, Change) else _heartbeat(event)
+
+
+def to_line(finding: Finding) -> str:
+    return json.dumps(finding, separators=(",", ":"))
+
+
+def _change(change: Change, site_url: str) -> Finding:
+    case = change.case
+    activity = {"opened": "Create", "recurred": "Create", "recovered": "Close", "resolved": "Close"}.get(
+        change.action, "Update"
+    )
+    status_id, status = _STATUSES[case.status if case.active else "resolved"]
+    finding = _head(change, activity) | {
+        "severity_id": case.level + 1,
+        "severity": case.severity.capitalize(),
+        "status_id": status_id,
+        "status": status,
+        "status_detail": case.resolution or case.condition,
+        "is_alert": change.alert,
+        "message": case.summary,
+        "finding_info": _info(case, site_url),
+        "resources": [{"type": "ML model", "uid": case.monitor, "name": case.monitor}],
+        "evidences": [
+            {
+                "data": case.model_dump(mode="json", include={"windows", "effect", "sequence", "reason"})
+                | {"features": case.features[:_NAMED_FEATURES]}
+            }
+        ],
+        "unmapped": case.model_dump(
+            include={"monitor", "segment", "check", "condition", "status", "team", "assignee", "labels", "led_by"}
+        )
+        | {"case_id": case.id, "action": change.action, "actor": change.actor, "also_in": change.also_in},
+    }
+    if case.features:
+        finding["unmapped"]["possible_causes"] = [f"{uid} {name}" for uid, name in (_ATLAS | _OWASP).items()]
+    return finding | ({"comment": change.note} if change.actor and change.note else {})
+
+
+def _info(case: Case, site_url: str) -> dict[str, Any]:
+    info = {
+        "uid": str(uuid5(NAMESPACE_URL, f"driftseal:{case.monitor} {case.check} {case.segment}")),
+        "uid_alt": str(case.id),
+        "title": f"{case.monitor or 'No monitor'}: {case.check} {'drift' if case.features else 'gap'} in {case.segment}",
+        "desc": case.summary,
+        "types": ["drift" if case.features else "unmeasured", case.check],
+        "analytic": {"uid": "AID-D-002.001", "name": case.check, "type_id": 3, "type": "Statistical"},
+        "src_url": f"{site_url}/cases/{case.id}",
+        "created_time": _milliseconds(case.opened_at),
+        "first_seen_time": _milliseconds(case.since),
+        "last_seen_time": _milliseconds(case.until),
+    }
+    attacks = [{"technique": {"uid": uid, "name": name}} for uid, name in _ATLAS.items()]
+    return info | ({"attacks": attacks} if case.features else {})
+
+
+def _heartbeat(beat: Heartbeat) -> Finding:
+    return _head(beat, "Heartbeat") | {
+        "severity_id": 1,
+        "severity": "Informational",
+        "is_alert": False,
+        "message": f"Driftseal is running. Monitors: {beat.monitors}. Open cases: {beat.open_cases}.",
+        "finding_info": {"uid": "heartbeat", "title": "Driftseal heartbeat", "types": ["heartbeat"]},
+        "unmapped": beat.model_dump(exclude={"uid", "at"}) | {"action": "heartbeat"},
+    }
+
+
+def _head(event: Event, activity: str) -> Finding:
+    return {
+        "category_uid": 2,
+        "category_name": "Findings",
+        "class_uid": _CLASS,
+        "class_name": "Detection Finding",
+        "activity_id": _ACTIVITIES[activity],
+        "activity_name": activity,
+        "type_uid": _CLASS * 100 + _ACTIVITIES[activity],
+        "time": _milliseconds(event.at),
+        "metadata": {"version": "1.8.0", "uid": event.uid, "product": PRODUCT},
+    }
+
+
+def _milliseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1_000)

@@ -1,0 +1,102 @@
+"""The routes file: destinations, and the rules that give each case its team and destinations."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.names import CheckName, Text
+from driftseal.contracts.policy.severity import Severity
+from driftseal.contracts.settings import Settings
+from driftseal.findings.routing.destinations.chat import Chat
+from driftseal.findings.routing.destinations.elasticsearch import Elasticsearch
+from driftseal.findings.routing.destinations.splunk import Splunk
+from driftseal.findings.routing.destinations.syslog import Syslog
+from driftseal.findings.routing.destinations.webhook import Webhook
+from driftseal.findings.scope import Scope
+from driftseal.findings.settings import FindingsSettings
+from driftseal.findings.triage.case import SEVERITIES
+
+TOPIC = "topic"
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+AnyDestination = Annotated[Webhook | Splunk | Elasticsearch | Syslog | Chat, Field(discriminator="kind")]
+
+
+class Rule(BaseModel):
+    """It matches a case that meets all of its conditions."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    monitors: Annotated[tuple[str, ...], AfterValidator(lambda patterns: Scope(patterns).patterns)] = ("*",)
+    labels: dict[str, str] = {}
+    checks: list[CheckName | Literal["overdue", "evidence", "policy"]] = []
+    minimum_severity: Severity = "low"
+    team: Text | None = None
+    to: list[Name] = []
+    stop: bool = False
+
+    def matches(self, monitor: str, labels: Mapping[str, str], check: str, severity: Severity) -> bool:
+        return (
+            Scope(self.monitors).covers(monitor)
+            and self.labels.items() <= labels.items()
+            and (not self.checks or check in self.checks)
+            and SEVERITIES.index(severity) >= SEVERITIES.index(self.minimum_severity)
+        )
+
+
+@dataclass(frozen=True)
+class Route:
+    rules: list[int]  # counted from 1
+    team: str | None
+    destinations: list[str]
+
+
+class Routes(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    destinations: dict[Name, AnyDestination] = {}
+    routes: list[Rule] = []
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        if TOPIC in self.destinations:
+            raise ValueError(f"the name {TOPIC} belongs to the findings topic")
+        named = {name for rule in self.routes for name in rule.to} - {TOPIC}
+        if unknown := named - self.destinations.keys():
+            raise ValueError(f"a route leads to {min(unknown)}, which is not among the destinations")
+        if unused := self.destinations.keys() - named:
+            raise ValueError(f'no route leads to {min(unused)}: add [[routes]] with to = ["{min(unused)}"]')
+        return self
+
+    @classmethod
+    def load(cls, settings: Settings, path: Path | None = None) -> Self:
+        usual = settings.in_home("routes.toml")
+        if not (path := path or FindingsSettings.load().routes or (usual if usual.exists() else None)):
+            return cls()
+        try:
+            return cls.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except ValidationError as error:
+            causes = (f"{_place(e['loc'])}{e['msg'].removeprefix('Value error, ')}" for e in error.errors())
+            raise BadInput(f"{path}: {'; '.join(causes)}") from None
+        except (OSError, ValueError) as error:
+            raise BadInput(f"cannot read the routes in {path}: {error}") from None
+
+    def route(self, monitor: str, labels: Mapping[str, str], check: str, severity: Severity) -> Route:
+        """Each rule that matches adds its destinations, until one says stop. The first to name a team decides it."""
+        matched: dict[int, Rule] = {}
+        for number, rule in enumerate(self.routes, 1):
+            if rule.matches(monitor, labels, check, severity):
+                matched[number] = rule
+                if rule.stop:
+                    break
+        team = next((rule.team for rule in matched.values() if rule.team), labels.get("team"))
+        return Route(list(matched), team, list(dict.fromkeys([TOPIC, *(n for r in matched.values() for n in r.to)])))
+
+
+def _place(path: tuple[int | str, ...]) -> str:
+    return ".".join(str(step + 1 if isinstance(step, int) else step) for step in path) + ": " if path else ""

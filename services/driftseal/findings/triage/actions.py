@@ -1,0 +1,90 @@
+"""What people do to a case."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Connection
+
+from driftseal.findings.access import Principal
+from driftseal.findings.errors import Conflict, NotFound
+from driftseal.findings.storage.tables import cases
+from driftseal.findings.triage.case import Case, Resolution, lock
+from driftseal.findings.triage.history import Entry, Happening, record
+
+Note = Annotated[str, Field(max_length=2_000, pattern=r"^[^\x00]*$")]
+
+
+class _Action(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    note: Note = ""
+
+
+class Move(_Action):
+    action: Literal["claim", "release", "reopen"]
+
+
+class Snooze(_Action):
+    action: Literal["snooze"]
+    hours: float = Field(gt=0, le=24 * 90)
+
+
+class Resolve(_Action):
+    action: Literal["resolve"]
+    resolution: Resolution
+
+
+class Comment(_Action):
+    action: Literal["comment"]
+    note: Note = Field(min_length=1)
+
+
+Action = Annotated[Move | Snooze | Resolve | Comment, Field(discriminator="action")]
+
+
+def act(connection: Connection, who: Principal, case_id: int, action: Action, now: datetime) -> Case:
+    who.require("triage")
+    if not (found := lock(connection, cases.c.id == case_id, who.scope.clause(cases.c.monitor))):
+        raise NotFound(f"there is no case {case_id}")
+    [case] = found
+    if action.action != "comment":
+        _check(case, who, action)
+    changed, happening, detail = _outcome(case, who, action, now)
+    if changed == case and action.action != "comment":
+        return case
+    note = " ".join(filter(None, [detail, action.note])) or None
+    return record(connection, changed, Entry(at=now, action=happening, actor=who.name, note=note))
+
+
+def wake_expired(connection: Connection, case_id: int, now: datetime) -> None:
+    for case in lock(connection, cases.c.id == case_id, cases.c.snoozed_until <= now):
+        alert = case.active and case.led_by is None
+        record(connection, case.awake(), Entry(at=now, action="woke", note="The snooze ran out.", alert=alert))
+
+
+def _check(case: Case, who: Principal, action: Action) -> None:
+    if case.status == "resolved":
+        if action.action != "reopen":
+            raise Conflict(f"case {case.id} is resolved: reopen it first")
+    elif case.assignee not in (None, who.name) and (action.action == "claim" or not who.may("administer")):
+        raise Conflict(f"case {case.id} is claimed by {case.assignee}")
+
+
+def _outcome(case: Case, who: Principal, action: Action, now: datetime) -> tuple[Case, Happening, str]:
+    match action:
+        case Snooze(hours=hours):
+            until = now + timedelta(hours=hours)
+            snoozed = case.but(status="snoozed", snoozed_until=until, snoozed_effect=case.effect)
+            return snoozed, "snoozed", f"Until {until:%Y-%m-%d %H:%M} UTC."
+        case Resolve(resolution=resolution):
+            resolved = case.awake().but(status="resolved", resolution=resolution)
+            return resolved, "resolved", f"{resolution.replace('_', ' ').capitalize()}."
+        case Move(action="claim"):
+            return case.but(assignee=who.name).awake(), "claimed", ""
+        case Move(action="release"):
+            return case.reopened(), "released", ""
+        case Move():
+            return case.awake(), "reopened", ""
+        case _:
+            return case, "commented", ""

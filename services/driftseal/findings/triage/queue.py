@@ -1,0 +1,69 @@
+"""The cases that a filter picks, in the order of the queue."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Connection, func, or_, select, tuple_
+
+from driftseal.contracts.policy.severity import Severity
+from driftseal.findings.errors import NotFound
+from driftseal.findings.scope import EVERY_MONITOR, Scope
+from driftseal.findings.storage.tables import cases
+from driftseal.findings.triage.case import Case, Condition, Status, read
+
+Words = Annotated[str, Field(max_length=600, pattern=r"^[^\x00]*$")]
+
+
+class CaseFilter(BaseModel):
+    """What is left empty picks every case."""
+
+    status: list[Status] = []
+    condition: list[Condition] = []
+    severity: list[Severity] = []
+    monitor: Words = Field(default="", description="A name, or a pattern such as fraud/*.")
+    check: Words = ""
+    segment: Words = ""
+    team: Words = ""
+    assignee: Words = ""
+    q: Words = Field(default="", description="Text in the monitor, segment, summary or team.")
+
+    def clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
+        c = cases.c
+        among = {c.status: self.status, c.condition: self.condition, c.severity: self.severity}
+        equal = {c.check_name: self.check, c.segment: self.segment, c.team: self.team, c.assignee: self.assignee}
+        found = [scope.clause(c.monitor), Scope((self.monitor or "*",)).clause(c.monitor)]
+        found += [column.in_(values) for column, values in among.items() if values]
+        found += [column == value for column, value in equal.items() if value]
+        if words := self.q.strip():
+            found.append(
+                or_(*(text.icontains(words, autoescape=True) for text in (c.monitor, c.segment, c.summary, c.team)))
+            )
+        return found
+
+
+OPEN = CaseFilter(status=["new", "claimed", "snoozed"], condition=["drifting", "unmeasured"])
+
+
+def list_cases(
+    connection: Connection,
+    wanted: CaseFilter = OPEN,
+    scope: Scope = EVERY_MONITOR,
+    limit: int | None = None,
+    after: tuple[int, int] | None = None,
+) -> list[Case]:
+    """`after` is the priority and id of the last case seen."""
+    query = (
+        select(cases).where(*wanted.clauses(scope)).order_by(cases.c.priority.desc(), cases.c.id.desc()).limit(limit)
+    )
+    return read(connection, query.where(tuple_(cases.c.priority, cases.c.id) < after) if after else query)
+
+
+def count_by_status(connection: Connection, wanted: CaseFilter, scope: Scope = EVERY_MONITOR) -> dict[str, int]:
+    query = select(cases.c.status, func.count()).where(*wanted.clauses(scope)).group_by(cases.c.status)
+    return dict(connection.execute(query).all())
+
+
+def get_case(connection: Connection, case_id: int, scope: Scope = EVERY_MONITOR) -> Case:
+    if not (found := read(connection, select(cases).where(cases.c.id == case_id, scope.clause(cases.c.monitor)))):
+        raise NotFound(f"there is no case {case_id}")
+    return found[0]
