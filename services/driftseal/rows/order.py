@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftseal.contracts.canonical import canonical_json, sha256
+from driftseal.contracts.canonical import sha256
 from driftseal.rows.layout import ID
 
 
 def canonical_order(rows: pa.Table) -> pa.Table:
     """Sorted by id, bytewise. Of rows that share an id, the first is kept."""
-    if rows.num_rows < 2:
+    if rows.num_rows < 2 or pc.all(pc.less(rows[ID][:-1], rows[ID][1:])).as_py():
         return rows
     order = pc.sort_indices(rows[ID])
     ids = rows[ID].take(order)
@@ -38,8 +38,8 @@ class RowDigest:
                     self._streams[f"{stream}:{name}"].update(data)
 
     def hexdigest(self) -> str:
-        hashes = {name: stream.hexdigest() for name, stream in self._streams.items()}
-        return sha256(canonical_json({"rows": self._count, "streams": hashes}))
+        streams = (b"%s\0%s" % (name.encode(), stream.digest()) for name, stream in sorted(self._streams.items()))
+        return sha256(b"%d\0%s" % (self._count, b"".join(streams)))
 
 
 def row_digest(parts: Iterable[pa.Table]) -> str:
@@ -54,7 +54,9 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
     kind = array.type
     if kind == pa.float64():
         values = array.to_numpy(zero_copy_only=False)
-        yield "values", np.where(np.isnan(values), np.nan, values + 0.0)  # one NaN, one zero
+        values = values + 0.0  # one zero
+        values[np.isnan(values)] = np.nan  # and one NaN
+        yield "values", values
         return
     if array.null_count:
         yield "nulls", array.is_null().to_numpy(zero_copy_only=False)
@@ -67,7 +69,7 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
         yield from _nested(array.flatten())
     elif pa.types.is_list(kind) or pa.types.is_map(kind):
         offsets = array.offsets.to_numpy()
-        yield "lengths", np.diff(offsets).astype("<i8")
+        yield "lengths", (offsets[1:] - offsets[:-1]).astype("<i8")
         yield from _nested([array.values[offsets[0] : offsets[-1]]])
     elif kind in (pa.string(), pa.large_binary()):
         _, raw_offsets, data = array.buffers()
@@ -75,7 +77,7 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
             raw_offsets, np.int32 if kind == pa.string() else np.int64, array.offset + len(array) + 1
         )
         offsets = offsets[array.offset :]
-        yield "lengths", np.diff(offsets).astype("<i8")
+        yield "lengths", (offsets[1:] - offsets[:-1]).astype("<i8")
         yield "values", data[int(offsets[0]) : int(offsets[-1])] if data else b""
     else:
         yield "values", array.cast(pa.int64()).to_numpy()
