@@ -79,12 +79,13 @@ def _change(change: Change, site_url: str) -> Finding:
 
 
 def _info(case: Case, site_url: str) -> dict[str, Any]:
+    kind = "drift" if case.features else "gap"
     info = {
         "uid": str(uuid5(NAMESPACE_URL, f"driftseal:{case.monitor} {case.check} {case.segment}")),
         "uid_alt": str(case.id),
-        "title": f"{case.monitor or 'No monitor'}: {case.check} {'drift' if case.features else 'gap'} in {case.segment}",
+        "title": f"{case.monitor or 'No monitor'}: {case.check} {kind} in {case.segment}",
         "desc": case.summary,
-        "types": ["drift" if case.features else "unmeasured", case.check],
+        "types": [kind, case.check],
         "analytic": {"uid": "AID-D-002.001", "name": case.check, "type_id": 3, "type": "Statistical"},
         "src_url": f"{site_url}/cases/{case.id}",
         "created_time": _milliseconds(case.opened_at),

@@ -217,3 +217,22 @@ tokens = Table(
     *_optional(Instant, "expires_at", "revoked_at"),
     sqlite_autoincrement=True,
 )
+
+# The gateway's: the time that it first gave a row, so that a retry lands in the same window.
+stamps = Table(
+    "stamps",
+    metadata,
+    Column("key", BigInteger, primary_key=True, autoincrement=False),
+    *_required(BigInteger, "event_time"),
+    Column("kept_at", BigInteger, nullable=False, index=True),
+)
+
+# The gateway's: sanitized KServe events that wait for their other half.
+halves = Table(
+    "halves",
+    metadata,
+    Column("monitor", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    *_optional(LargeBinary, "request", "response"),
+    Column("kept_at", BigInteger, nullable=False, index=True),
+)

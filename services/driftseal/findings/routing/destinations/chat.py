@@ -14,7 +14,7 @@ from driftseal.findings.routing.ocsf import Finding
 if TYPE_CHECKING:  # slow to import, and most sites have no chat
     from apprise import Apprise
 
-# Each service has its own markup and no escape works in all, so what could mention, link or format becomes a look-alike.
+# No escape works in every service, so what could mention, link or format becomes a look-alike.
 _INERT = str.maketrans("@<>[]`*~|&", "＠‹›［］ˋ∗∼¦＆")
 _LINK = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
 

@@ -72,6 +72,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "halves",
+        sa.Column("monitor", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("request", sa.LargeBinary(), nullable=True),
+        sa.Column("response", sa.LargeBinary(), nullable=True),
+        sa.Column("kept_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("monitor", "id"),
+    )
+    op.create_index(op.f("ix_halves_kept_at"), "halves", ["kept_at"], unique=False)
+    op.create_table(
         "leases",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("holder", sa.Text(), nullable=False),
@@ -142,6 +152,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("monitor", "since", "revision"),
     )
     op.create_index("ix_spans_until", "spans", ["monitor", "until"], unique=False)
+    op.create_table(
+        "stamps",
+        sa.Column("key", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("event_time", sa.BigInteger(), nullable=False),
+        sa.Column("kept_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index(op.f("ix_stamps_kept_at"), "stamps", ["kept_at"], unique=False)
     op.create_table(
         "tokens",
         sa.Column("id", Serial, nullable=False),
