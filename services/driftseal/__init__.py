@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from driftseal.contracts.errors import DriftsealError as DriftsealError
+    from driftseal.detectors.topk import topk_features as topk_features
     from driftseal.producer import Producer as Producer
+    from driftseal.producer import read_llm as read_llm
     from driftseal.workbench import Baseline as Baseline
     from driftseal.workbench import Report as Report
     from driftseal.workbench import fit as fit
@@ -17,6 +19,8 @@ _HOMES = {
     "Producer": "producer",
     "Report": "workbench",
     "fit": "workbench",
+    "read_llm": "producer",
+    "topk_features": "detectors.topk",
 }
 __all__ = list(_HOMES)
 

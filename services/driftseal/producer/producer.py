@@ -4,10 +4,13 @@ import ctypes
 import logging
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from multiprocessing.util import Finalize
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -20,25 +23,30 @@ from driftseal.contracts.policy.columns import Columns
 from driftseal.contracts.policy.file import PolicySource, load_policy
 from driftseal.contracts.settings import Settings
 from driftseal.contracts.time import SECOND, to_instant
+from driftseal.producer import llm
 from driftseal.producer.queue import ProducerCounts, Queue
 from driftseal.producer.sender import Route, Sender
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
+from driftseal.rows.topk import with_binding
 
 log = logging.getLogger(__name__)
 
 # Rough costs in memory, for the queue's limit.
-_RESPONSE_BYTES, _FEATURE_BYTES, _POSITION_BYTES = 300, 50, 250
+_RESPONSE_BYTES, _FEATURE_BYTES, _LOGPROB_BYTES = 300, 50, 40
 _LATEST_SECONDS = 10**11
+
+T = TypeVar("T")
 
 
 class Producer:
     """Sends one monitor's responses from a background thread.
 
     Only declared features leave the process. They are those of `policy` (a file or dict), or `numeric` and
-    `categorical`, or else those of the monitor's newest published policy.
+    `categorical`, or else those of the monitor's newest published policy. `binding` says what produces an LLM's
+    log probabilities, where its requests and responses do not.
     """
 
     def __init__(
@@ -50,6 +58,7 @@ class Producer:
         categorical: Sequence[str] | None = None,
         model_revision: str | None = None,
         extractor: str | None = None,
+        binding: Mapping[str, Any] | None = None,
         buffer_bytes: int = 128 * 2**20,
         settings: Settings | None = None,
         log: broker.Log | None = None,
@@ -66,6 +75,9 @@ class Producer:
             keep, self._columns = Layout.of(declared), declared.columns
         defaults = {layout.MODEL_REVISION: model_revision, layout.EXTRACTOR: extractor}
         self._route = Route(log or broker.connect(settings), monitor, keep, {k: v for k, v in defaults.items() if v})
+        self._binding = llm.declare({"revision": model_revision, **(binding or {})})
+        self._abandoned: deque[Callable[[], None]] = deque()  # each reports a stream that was not read to its end
+        self._warned = False
         self._buffer_bytes = buffer_bytes
         self._queue, self._starting = Queue(buffer_bytes), threading.Lock()
         self._sender: Sender | None = None
@@ -102,12 +114,59 @@ class Producer:
                 probabilities = _copy_numbers(probabilities)
                 size += probabilities.nbytes
             if logprobs is not None:
-                size += _POSITION_BYTES * len(logprobs)
+                if not isinstance(logprobs, Mapping):
+                    logprobs = llm.bare_cell(logprobs, self._declared(model_revision))
+                size += _LOGPROB_BYTES * sum(map(len, logprobs["positions"]))
             output = FAILED if error else ABSTAINED if abstained else label
             fields = (own, output, score, probabilities, logprobs, embedding, id, trace_id, model_revision)
             self._queue.put(None if time is None else _instant(time), fields, size)
         except Exception:  # monitoring must never take a model server down
             self._queue.put_unusable()
+
+    def observe_llm(
+        self,
+        response: T,
+        request: Any = None,
+        *,
+        features: Mapping[str, Any] | None = None,
+        label: Any = None,
+        id: Any = None,
+        time: datetime | float | None = None,
+        trace_id: Any = None,
+        model_revision: str | None = None,
+        **binding: Any,
+    ) -> T:
+        """Queues the log probabilities of a provider's response, returns the response, and never raises.
+
+        For a stream it returns a stand-in to read instead, and queues when that ends. `request` holds the call's
+        arguments; only its settings are read. Further keywords are fields of the binding, for this response.
+        """
+        try:
+            self._report_abandoned()
+            reading = llm.Reading(self._declared(model_revision) | llm.declare(binding), request)
+            fields: dict[str, Any] = {
+                "label": label,
+                "id": id,
+                "time": time,
+                "trace_id": trace_id,
+                "model_revision": model_revision,
+            }
+            own = None if features is None else dict(features)
+            if not llm.is_stream(response):
+                self.observe(own, logprobs=llm.read_whole(response, reading), **fields)
+                return response
+
+            def report(feed: llm.Feed) -> None:
+                try:
+                    self.observe(own, logprobs=feed.finish(), **fields)
+                except Exception as error:
+                    self._drop(error)
+
+            # The collector may interrupt a thread that holds the queue's lock, so it only leaves a note.
+            return cast(T, llm.tap(response, reading, report, lambda f: self._abandoned.append(partial(report, f))))
+        except Exception as error:
+            self._drop(error)
+            return response
 
     def observe_batch(self, table: Any, *, wait: bool = False, **columns: str | None) -> None:
         """Queues a pandas, Polars or Arrow table, one response a row.
@@ -120,7 +179,11 @@ class Producer:
         frame = Frame.of(table)
         for name in filter(None, columns.values()):
             frame.require(name)
-        self.observe_rows(normalise(frame, self._route.keep, self._columns.model_copy(update=columns)), wait=wait)
+        rows = normalise(frame, self._route.keep, self._columns.model_copy(update=columns))
+        if self._binding and (at := rows.schema.get_field_index(layout.TOPK)) >= 0:
+            bound = with_binding(rows[layout.TOPK].combine_chunks(), llm.USUAL_BINDING | self._binding)
+            rows = rows.set_column(at, layout.TOPK, bound)
+        self.observe_rows(rows, wait=wait)
 
     def observe_rows(self, rows: pa.Table, *, wait: bool = False) -> None:
         """For Driftseal's own callers, whose rows are normalised to this producer's policy already."""
@@ -136,11 +199,13 @@ class Producer:
 
     def flush(self, timeout: float | None = 10) -> ProducerCounts:
         """Waits until all that was observed is delivered or dropped."""
+        self._report_abandoned()
         self._queue.await_sent(timeout)
         return self.counts
 
     def close(self, timeout: float | None = 10) -> ProducerCounts:
         """Sends what waits, then the last heartbeat. What is not delivered in time counts as dropped."""
+        self._report_abandoned()
         _open_producers.discard(self)
         self._at_exit.cancel()
         self._queue.close()
@@ -157,6 +222,22 @@ class Producer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _declared(self, model_revision: str | None) -> dict[str, str]:
+        return self._binding if model_revision is None else self._binding | {"revision": str(model_revision)}
+
+    def _report_abandoned(self) -> None:
+        with suppress(IndexError):  # another thread took the last
+            while self._abandoned:
+                self._abandoned.popleft()()
+
+    def _drop(self, error: Exception) -> None:
+        self._queue.put_unusable()
+        if not self._warned:
+            self._warned = True
+            # Any other message could quote the response.
+            cause = error if isinstance(error, BadInput) else type(error).__name__
+            log.warning("monitor %s: observe_llm dropped a response: %s", self.monitor, cause)
+
     def _start(self) -> None:
         with self._starting:
             if self._sender is None:
@@ -170,6 +251,7 @@ class Producer:
         # Freeing the inherited Kafka client would wait for threads that did not come through the fork.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._sender))
         self._queue, self._starting, self._sender = Queue(self._buffer_bytes), threading.Lock(), None
+        self._abandoned.clear()
 
 
 def _published_policy(monitor: str, settings: Settings) -> Policy:

@@ -1,31 +1,150 @@
 """The top-k column: returned log probabilities, and what produced them."""
 
+import json
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from driftseal.rows.values import as_lists
+from driftseal.contracts.policy.topk import BINDING_FIELDS
+from driftseal.rows.values import as_lists, as_text, bounded
 
 POSITIONS = pa.list_(pa.list_(pa.float64()))
-TOPK_TYPE = pa.struct(
-    {
-        "binding": pa.map_(pa.string(), pa.string()),
-        "positions": POSITIONS,
-        "unusable": pa.map_(pa.string(), pa.int64()),
-    }
-)
+BINDING = pa.map_(pa.string(), pa.string())
+UNUSABLE = pa.map_(pa.string(), pa.int64())
+TOPK_TYPE = pa.struct({"binding": BINDING, "positions": POSITIONS, "unusable": UNUSABLE})
+
+REASONS = ("absent", "tool_call", "refusal", "interrupted", "short", "padded", "invalid", "over_limit")
+MOST_NUMBERS = 80_000  # in one response, so that it fits an envelope; later positions are counted as over_limit
+_LARGEST_COUNT = 2**31
+_INVALID_CELL = [[math.nan]]
 
 
 def as_topk(cells: Any) -> pa.Array:
-    """From a table's column, where a cell is a list of positions; or from a column that is already whole."""
-    if getattr(cells, "type", None) == TOPK_TYPE:
-        return pa.chunked_array(cells).combine_chunks()
-    positions = as_lists(cells, POSITIONS, invalid=[[math.nan]])
-    binding, unusable = (pa.repeat(pa.scalar([], TOPK_TYPE[key].type), len(positions)) for key in (0, 2))
-    return pa.StructArray.from_arrays([binding, positions, unusable], fields=list(TOPK_TYPE), mask=positions.is_null())
+    """From a table's column. A cell is a list of positions, or a record with the envelope's three fields."""
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        if cells.type == TOPK_TYPE:
+            return sanitize_topk(pa.chunked_array(cells).combine_chunks())
+        if not isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+            cells = cells.to_pylist()
+    bindings = unusable = None
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        records = [_record(cell) for cell in cells]
+        cells = [record.get("positions", []) for record in records]
+        bindings = _map_of([record.get("binding") for record in records], BINDING)
+        unusable = _map_of([record.get("unusable") for record in records], UNUSABLE)
+    positions = as_lists(cells, POSITIONS, invalid=_INVALID_CELL)
+    return _assemble(bindings, positions, unusable, positions.is_null())
 
 
 def sanitize_topk(received: pa.Array) -> pa.Array:
-    """What is kept of the envelopes' top-k field."""
-    return received.cast(TOPK_TYPE)
+    """What is kept of the envelopes' top-k field: numbers, and bounded values under known keys."""
+    binding, positions, unusable = received.cast(TOPK_TYPE).flatten()
+    return _assemble(binding, positions, unusable, received.is_null())
+
+
+def with_binding(topk: pa.Array, declared: Mapping[str, str]) -> pa.Array:
+    """With the fields that a cell lacks filled in."""
+    binding, positions, unusable = topk.flatten()
+    fields = {name: lookup(binding, name) for name in BINDING_FIELDS}
+    fields |= {name: fields[name].fill_null(value) for name, value in declared.items()}
+    return _assemble(_join(fields), positions, unusable, topk.is_null())
+
+
+def lookup(maps: pa.Array, key: str) -> pa.Array:
+    return pc.map_lookup(maps, key, "first")
+
+
+def _assemble(binding: pa.Array | None, positions: pa.Array, unusable: pa.Array | None, absent: pa.Array) -> pa.Array:
+    """One form for equal content: keys once each and in order, and no null inside a cell."""
+    count = len(positions)
+    positions, left_out = _within_limit(_without_nulls(positions))
+    fields = dict.fromkeys(BINDING_FIELDS, pa.nulls(count, pa.string()))
+    if binding is not None:
+        fields = {name: _stated(bounded(lookup(binding, name))) for name in BINDING_FIELDS}
+    counts = {reason: np.zeros(count, np.int64) for reason in REASONS} if unusable is None else _counts(unusable)
+    counts["over_limit"] += left_out
+    reasons = {reason: pa.array(values, mask=values == 0) for reason, values in counts.items()}
+    return pa.StructArray.from_arrays([_join(fields), positions, _join(reasons)], fields=list(TOPK_TYPE), mask=absent)
+
+
+def _stated(values: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(values, ""), None, values)
+
+
+def _counts(unusable: pa.Array) -> dict[str, NDArray[np.int64]]:
+    """An unknown reason counts as invalid, so that its positions stay in the denominator and its text does not."""
+    offsets = unusable.offsets.to_numpy()
+    reasons, amounts = unusable.values[offsets[0] : offsets[-1]].flatten()
+    known = pc.index_in(reasons, pa.array(REASONS)).fill_null(REASONS.index("invalid")).to_numpy()
+    table = np.zeros((len(REASONS), len(unusable)), np.int64)
+    rows = np.repeat(np.arange(len(unusable)), np.diff(offsets))
+    np.add.at(table, (known, rows), amounts.fill_null(0).to_numpy().clip(0, _LARGEST_COUNT))
+    return dict(zip(REASONS, table.clip(0, _LARGEST_COUNT), strict=True))
+
+
+def _join(columns: dict[str, pa.Array]) -> pa.Array:
+    """One map a row, of the columns that are not null there."""
+    values = pa.concat_arrays(list(columns.values()))
+    given = values.is_valid().to_numpy(zero_copy_only=False).reshape(len(columns), -1).T
+    rows, keys = np.nonzero(given)
+    offsets = _offsets(given.sum(axis=1))
+    return pa.MapArray.from_arrays(offsets, pa.array(list(columns)).take(keys), values.take(keys * len(given) + rows))
+
+
+def _offsets(lengths: NDArray[np.integer]) -> NDArray[np.int32]:
+    return np.append(0, lengths.cumsum()).astype(np.int32)
+
+
+def _lengths(lists: pa.Array) -> NDArray[np.int32]:
+    lengths: NDArray[np.int32] = lists.value_lengths().fill_null(0).to_numpy()
+    return lengths
+
+
+def _without_nulls(responses: pa.Array) -> pa.Array:
+    positions = responses.flatten()
+    positions = pa.ListArray.from_arrays(_offsets(_lengths(positions)), positions.flatten().fill_null(math.nan))
+    return pa.ListArray.from_arrays(_offsets(_lengths(responses)), positions)
+
+
+def _within_limit(responses: pa.Array) -> tuple[pa.Array, NDArray[np.int64] | int]:
+    starts = responses.offsets.to_numpy()
+    spent = _offsets(np.maximum(_lengths(responses.values), 1))
+    if np.diff(spent[starts]).max(initial=0) <= MOST_NUMBERS:
+        return responses, 0
+    kept = spent[1:] - np.repeat(spent[starts[:-1]], np.diff(starts)) <= MOST_NUMBERS
+    new_starts = _offsets(kept)[starts]
+    return pa.ListArray.from_arrays(new_starts, responses.values.filter(kept)), np.diff(starts - new_starts)
+
+
+def _record(cell: Any) -> Mapping[str, Any]:
+    if isinstance(cell, str):  # from a CSV file
+        try:
+            cell = json.loads(cell)
+        except (ValueError, RecursionError):
+            cell = _INVALID_CELL
+    if isinstance(cell, Mapping):
+        return cell if cell.keys() & TOPK_TYPE.names else {"positions": _INVALID_CELL}
+    return {"positions": cell.tolist() if isinstance(cell, np.ndarray) else cell}
+
+
+def _map_of(cells: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    entries = [_entries(cell) for cell in cells]
+    keys, values = (as_text([entry[side] for cell in entries for entry in cell]) for side in (0, 1))
+    if kind == UNUSABLE:
+        values = pc.if_else(pc.match_substring_regex(values, r"^[0-9]{1,18}$"), values, None).cast(pa.int64())
+    return pa.MapArray.from_arrays(_offsets(np.array(list(map(len, entries)))), keys.fill_null(""), values)
+
+
+def _entries(cell: Any) -> list[tuple[Any, Any]]:
+    """JSON gives a map as a dict, pandas as pairs, and Polars as records of a key and a value."""
+    try:
+        if cell is None or isinstance(cell, Mapping):
+            return list(cell.items()) if cell else []
+        return [(key, value) for key, value in (e.values() if isinstance(e, Mapping) else e for e in cell)]
+    except (TypeError, ValueError):
+        return []

@@ -1,0 +1,84 @@
+"""A set of responses, as one value of each feature a response."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from driftseal.checks.numeric import Numbers
+from driftseal.contracts.policy.topk import TopKPolicy
+from driftseal.contracts.results import Result
+from driftseal.detectors.topk import FEATURES, Tolerances, summarise
+from driftseal.rows import layout
+from driftseal.rows.topk import REASONS, TOPK_TYPE, lookup
+
+_PLACES = 10  # so that the last bit of a machine's exp and log does not decide a tie
+
+
+def topk_column(rows: pa.Table) -> pa.Array:
+    return rows[layout.TOPK].combine_chunks() if layout.TOPK in rows.schema.names else pa.nulls(len(rows), TOPK_TYPE)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The unit is the response: its tokens are not independent, and pooling them gives false alarms."""
+
+    means: NDArray[np.float64]  # by feature and response; NaN where a response has no usable position
+    usable_positions: int
+    clamped_positions: int
+    unusable: dict[str, int]  # positions, by reason
+
+    @classmethod
+    def of(cls, topk: pa.Array, policy: TopKPolicy) -> Self:
+        _, responses, declared = topk.flatten()
+        positions = responses.values
+        means, counts = summarise(
+            positions.values.to_numpy(zero_copy_only=False),
+            positions.offsets.to_numpy() if len(positions) else np.zeros(1, np.int32),
+            responses.offsets.to_numpy() if len(responses) else np.zeros(1, np.int32),
+            policy.top_k,
+            Tolerances(policy.mass_tolerance, policy.positive_tolerance, policy.minimum_mass, policy.padding_logprob),
+        )
+        unusable = {why: counts.get(why, 0) + (pc.sum(lookup(declared, why)).as_py() or 0) for why in REASONS}
+        return cls(means.round(_PLACES), counts["usable"], counts["clamped"], unusable)
+
+    @property
+    def responses(self) -> int:
+        return int(self.means.shape[1])
+
+    @property
+    def usable_responses(self) -> int:
+        return int(np.isfinite(self.means[0]).sum())
+
+    @property
+    def positions(self) -> int:
+        return self.usable_positions + sum(self.unusable.values())
+
+    @property
+    def response_share(self) -> float:
+        return self.usable_responses / max(1, self.responses)
+
+    @property
+    def position_share(self) -> float:
+        """Positions past the size limit are no gap: the start of their response stands for it."""
+        return self.usable_positions / max(1, self.positions - self.unusable["over_limit"])
+
+    def features(self) -> dict[str, Numbers]:
+        return {name: Numbers.of(values) for name, values in zip(FEATURES, self.means, strict=True)}
+
+    def denominators(self) -> Result:
+        return {
+            "responses": self.responses,
+            "usable_responses": self.usable_responses,
+            "positions": self.positions,
+            "usable_positions": self.usable_positions,
+            "clamped_positions": self.clamped_positions,
+            "unusable_positions": self.unusable,
+        }
+
+    def explain_positions(self) -> str:
+        reasons = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in self.unusable.items() if count)
+        return f"{self.usable_positions:,} of {self.positions:,} positions are usable{reasons and f' ({reasons})'}"

@@ -1,0 +1,86 @@
+"""The forms that a response comes in, and which provider's reader each document needs."""
+
+import json
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from driftseal.producer.llm.fields import get, has
+from driftseal.producer.llm.gemini import read_gemini
+from driftseal.producer.llm.native import read_llama_cpp, read_ollama, read_tgi
+from driftseal.producer.llm.openai import read_choices, read_event, read_response
+from driftseal.producer.llm.reading import Reading
+
+_LONGEST_BODY = 256 * 2**20
+_DECODER = json.JSONDecoder()
+
+
+def is_stream(response: Any) -> bool:
+    """Whether reading it would use it up."""
+    if isinstance(response, Iterator | AsyncIterator):
+        return True
+    whole = isinstance(response, str | bytes | bytearray | list | tuple | Mapping | BaseModel)
+    return not whole and isinstance(response, Iterable | AsyncIterable) and _reader(response) is None
+
+
+def read_whole(response: Any, reading: Reading) -> dict[str, Any]:
+    """One document, a collection of chunks, or the text of either, as the envelope's `topk` field."""
+    feed = Feed(reading)
+    for chunk in response if isinstance(response, list | tuple) or is_stream(response) else [response]:
+        feed.take(chunk)
+    return feed.finish()
+
+
+class Feed:
+    """Takes chunks as they come. A chunk that cannot be read is counted, and never raises."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._body, self._documents = reading, bytearray(), 0
+
+    def take(self, chunk: Any) -> None:
+        if not isinstance(chunk, str | bytes | bytearray):
+            self._read(chunk)
+        elif len(self._body) < _LONGEST_BODY:  # raw text may be cut anywhere, so it is parsed at the end
+            self._body += chunk.encode(errors="replace") if isinstance(chunk, str) else chunk
+
+    def finish(self) -> dict[str, Any]:
+        text, at = self._body.decode(errors="replace"), 0
+        self._body.clear()
+        try:
+            # What lies between the objects is framing: server-sent events, lines, or a JSON array.
+            while (at := text.find("{", at)) >= 0:
+                document, at = _DECODER.raw_decode(text, at)
+                self._read(document)
+        except (ValueError, RecursionError):
+            self._reading.unusable["invalid"] += 1
+        return self._reading.cell()
+
+    def _read(self, document: Any) -> None:
+        try:
+            if get(document, "type") == "chunk":  # from the OpenAI SDK's `stream()` helper
+                document = get(document, "chunk")
+            if reader := _reader(document):
+                self._documents += 1
+                self._reading.streamed |= self._documents > 1
+                reader(document, self._reading)
+        except Exception:  # whatever a server or an SDK's object does
+            self._reading.unusable["invalid"] += 1
+
+
+def _reader(document: Any) -> Callable[[Any, Reading], None] | None:
+    if get(document, "choices") is not None:
+        return read_choices
+    if str(get(document, "type")).startswith("response."):
+        return read_event
+    if get(document, "object") == "response" or isinstance(get(document, "output"), list):
+        return read_response
+    if has(document, "candidates") or get(document, "promptFeedback", "prompt_feedback"):
+        return read_gemini
+    if isinstance(get(document, "done"), bool):
+        return read_ollama
+    if has(document, "completion_probabilities") or isinstance(get(document, "stop"), bool):
+        return read_llama_cpp
+    if has(document, "generated_text") or has(document, "token") or has(document, "details"):
+        return read_tgi
+    return None

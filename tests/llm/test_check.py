@@ -1,0 +1,197 @@
+import json
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy.stats import ks_2samp
+
+from driftseal import fit, read_llm, topk_features
+from driftseal.contracts.errors import BadInput, BadPolicy
+from driftseal.contracts.policy.topk import BINDING_FIELDS
+from driftseal.detectors.topk import FEATURES
+from tests.support.llm import DECLARED, REQUEST, chat, chats, logprobs
+from tests.support.machine import shared
+
+
+@pytest.fixture(scope="module")
+def bare():
+    return fit({"lp": logprobs(1_000)}, logprobs="lp")
+
+
+@pytest.fixture(scope="module")
+def bound():
+    return fit(read_llm(chats(400), REQUEST, **DECLARED), logprobs="logprobs")
+
+
+def statuses(result):
+    return result["control_status"], result["finding_status"]
+
+
+def cells(count=100, **options):
+    table = read_llm(chats(count, seed=1, **options), REQUEST, **DECLARED)
+    return table["logprobs"].combine_chunks().to_pylist(maps_as_pydicts="strict")
+
+
+def with_topk(baseline, **changes):
+    policy = baseline.policy.model_dump(exclude_none=True)
+    return policy | {"topk": policy["topk"] | changes}
+
+
+def test_the_same_model_is_clean_and_a_weaker_one_is_found(bare):
+    assert statuses(bare.check({"lp": logprobs(300, seed=1)}).result("topk")) == ("PASS", "NO_FINDING")
+    weaker = bare.check({"lp": logprobs(300, seed=1, confidence=0.8)}).result("topk")
+    assert (weaker["finding_status"], weaker["finding_features"]) == ("FINDING", sorted(FEATURES))
+    assert weaker["effect"] == max(weaker["effects"].values()) > 0.2
+    assert sum(weaker["charts"]["topk_mass"]["live"]) == 300
+
+
+def test_the_test_is_scipys_on_each_responses_mean():
+    reference, live = logprobs(80, positions=3), logprobs(50, seed=1, positions=3)
+    for result in fit({"lp": reference}, logprobs="lp").check({"lp": live}).result("topk")["feature_results"]:
+        means = [
+            [np.mean([topk_features(p, requested_top_k=5)[result["feature"]] for p in response]) for response in side]
+            for side in (reference, live)
+        ]
+        assert result["p_value"] == pytest.approx(ks_2samp(*means).pvalue, abs=1e-7)
+        assert result["live_mean"] == pytest.approx(np.mean(means[1]), abs=1e-7)
+
+
+def test_false_alarms_on_a_real_models_output_stay_within_alpha():
+    pool, random = np.load(shared("data/arrays/distilgpt2-top5.npz"))["logprobs"], np.random.default_rng(0)
+    rows = fit({"lp": pool}, logprobs="lp").suite.reference["topk"]
+    alarms = 0
+    for _ in range(100):
+        order = random.permutation(len(pool))
+        baseline = fit({"lp": rows.take(order[:1_500])}, logprobs="lp", alpha=0.05)
+        alarms += baseline.check({"lp": rows.take(order[-300:])}).finding_status != "NO_FINDING"
+    assert alarms <= 5
+
+
+def test_windows_that_differ_by_their_prompts_raise_the_floor():
+    mixes = np.random.default_rng(0).lognormal(0, 0.08, 60)
+    windows = [{"lp": logprobs(300, seed, mix, positions=4)} for seed, mix in enumerate(mixes)]
+    pooled = fit({"lp": np.concatenate([window["lp"] for window in windows[:30]])}, logprobs="lp")
+    calibrated = fit(windows[:30], logprobs="lp")
+    alarms = [sum(b.check(w).finding_status == "FINDING" for w in windows[30:]) for b in (pooled, calibrated)]
+    assert alarms[0] >= 5
+    assert alarms[1] <= 1
+    assert calibrated.check({"lp": logprobs(300, 99, 0.55, positions=4)}).finding_status == "FINDING"
+
+
+@pytest.mark.parametrize("field", BINDING_FIELDS)
+def test_a_changed_or_missing_field_is_named_and_never_clean(bound, field):
+    live = cells()
+    assert bound.check({"logprobs": live}).finding_status == "NO_FINDING"
+    live[7]["binding"][field] = "other"
+    changed = bound.check({"logprobs": live}).result("topk")
+    assert statuses(changed) == ("ERROR", "UNKNOWN")
+    assert f"{field} is 'other' in 1 of 100 responses" in changed["reason"]
+    assert (changed["live"]["responses"], changed["live"]["responses_with_another_binding"]) == (99, 1)
+
+    del live[7]["binding"][field]
+    missing = bound.check({"logprobs": live}).result("topk")
+    assert statuses(missing) == ("INSUFFICIENT_DATA", "UNKNOWN")
+    assert missing["missing_fields"] == {field: 1}
+    assert field in missing["reason"]
+
+
+def test_another_binding_does_not_hide_drift_under_the_approved_one(bound):
+    result = bound.check({"logprobs": cells(200, confidence=0.6) + cells(20, model="newer")}).result("topk")
+    assert (result["control_status"], result["finding_features"]) == ("ERROR", sorted(FEATURES))
+    assert set(result["changed_fields"]) == {"model", "revision"}
+
+
+def test_a_reference_with_two_bindings_is_refused():
+    with pytest.raises(BadInput, match="mixes bindings: model is 'a' in 60, 'b' in 40"):
+        fit(read_llm(chats(60, model="a") + chats(40, model="b")), logprobs="logprobs")
+
+
+def test_a_policy_cannot_approve_a_binding_that_its_reference_contradicts(bound):
+    policy = with_topk(bound, binding=bound.policy.topk.binding.stated | {"model": "newer", "revision": "newer"})
+    result = fit({"logprobs": cells()}, policy).check({"logprobs": cells(model="newer")}).result("topk")
+    assert statuses(result) == ("INSUFFICIENT_DATA", "UNKNOWN")
+    assert "the reference has 0 of the 50 usable responses needed (model is 'helper-2026-01'" in result["reason"]
+
+
+def test_truncated_lists_are_tolerated_only_within_the_policys_coverage(bare):
+    live = logprobs(100, seed=1).tolist()
+    for response in live[:20]:
+        response[0] = response[0][:3]
+    assert bare.check({"lp": live}).finding_status == "NO_FINDING"
+    for response in live:
+        response[0] = response[0][:3]
+    result = bare.check({"lp": live}).result("topk")
+    assert statuses(result) == ("INSUFFICIENT_DATA", "UNKNOWN")
+    assert result["reason"] == "only 1,100 of 1,200 positions are usable (100 short)"
+
+
+def test_bad_positions_are_counted_by_reason(bare):
+    good = [-0.5, -2, -3, -4, -5]
+    bad = [[], None, good[:4], [0, *[-9999] * 4], [-0.1, -3, -4, -5, -3.4e38], [0.1, *good[1:]], [-0.1] * 5]
+    bad += [[math.nan, *good[1:]], [None, *good[1:]], [*good[:4], -math.inf]]
+    live = bare.check({"lp": [[good, [-9999, *good], *bad], None, [], "text"]}).result("topk")["live"]
+    assert (live["responses"], live["usable_responses"], live["positions"], live["usable_positions"]) == (4, 1, 13, 2)
+    counted = {reason: count for reason, count in live["unusable_positions"].items() if count}
+    assert counted == {"absent": 2, "short": 1, "padded": 2, "invalid": 6}
+
+
+def test_failed_calls_count_against_coverage_and_not_as_another_binding(bound):
+    def check(failures):
+        responses = chats(100, seed=1) + [{"error": {"message": "overloaded"}}] * failures
+        return bound.check(read_llm(responses, REQUEST, **DECLARED)).result("topk")
+
+    assert statuses(check(2)) == ("PASS", "NO_FINDING")
+    assert check(20)["reason"] == "only 100 of 120 responses have a usable position"
+
+
+def test_a_server_that_rounds_gets_tolerances_in_the_policy(bare):
+    rounded = logprobs(200, confidence=3).round(4)
+    rounded[0, 0] = [1e-7, -17, -18, -19, -20]
+    baseline = fit({"lp": rounded}, logprobs="lp")
+    assert baseline.policy.topk.mass_tolerance > bare.policy.topk.mass_tolerance == 1e-6
+    live = baseline.check({"lp": rounded}).result("topk")["live"]
+    assert (live["usable_positions"], live["clamped_positions"]) == (2_400, 1)
+    assert bare.check({"lp": rounded}).result("topk")["live"]["unusable_positions"]["invalid"] > 10
+
+
+def test_vllm_chat_is_measured_on_one_candidate_fewer():
+    reference = read_llm(chats(60), REQUEST, **DECLARED | {"provider": "vllm"})
+    assert fit(reference, logprobs="logprobs").policy.topk.top_k == 4
+
+
+@pytest.mark.parametrize("live", [{"lp": []}, {"lp": [None] * 40}, {"lp": [[]] * 40}, {"other": [1] * 40}])
+def test_a_window_without_numbers_is_unknown(bare, live):
+    result = bare.check(live).result("topk")
+    assert statuses(result) == ("INSUFFICIENT_DATA", "UNKNOWN")
+    assert "the window has 0 of the 30 usable responses needed" in result["reason"]
+
+
+@pytest.mark.parametrize("reference", [[[-0.1, -0.2]] * 60, [chat([[-1.0, -2.0]])] * 60, [1.5] * 60])
+def test_a_column_of_another_shape_is_refused(reference):
+    with pytest.raises(BadInput, match="no usable top-k log probabilities"):
+        fit({"lp": reference}, logprobs="lp")
+
+
+@pytest.mark.parametrize("binding", [{"requested_top_k": 3}, {"requested_top_k": "x"}, {"logprobs_mode": "raw_logits"}])
+def test_a_binding_that_cannot_be_measured_is_refused(bare, binding):
+    with pytest.raises(BadPolicy, match=next(iter(binding))):
+        fit({"lp": logprobs(60)}, with_topk(bare, binding=binding))
+
+
+def test_every_kind_of_table_and_any_order_give_the_same_report(bare, bound, tmp_path):
+    live = logprobs(60, seed=1)
+    lists = live.tolist()
+    pd.DataFrame({"lp": lists}).to_parquet(tmp_path / "live.parquet")
+    pd.DataFrame({"lp": map(json.dumps, lists)}).to_csv(tmp_path / "live.csv", index=False)
+    tables = [kind({"lp": lists}) for kind in (dict, pd.DataFrame, pl.DataFrame, pa.table)]
+    tables += [tmp_path / "live.parquet", pd.read_parquet(tmp_path / "live.parquet"), tmp_path / "live.csv"]
+    tables += [{"lp": live[::-1]}, pa.table({"lp": lists + lists}).slice(60), pd.DataFrame({"lp": list(live)})]
+    assert len({bare.check(table).to_json() for table in tables}) == 1
+
+    table = read_llm(chats(60, seed=1), REQUEST, **DECLARED)
+    (tmp_path / "live.jsonl").write_text("\n".join(json.dumps({"logprobs": cell}) for cell in cells(60)))
+    tables = [table, table.to_pandas(), pl.from_arrow(table), tmp_path / "live.jsonl"]
+    assert len({bound.check(table).to_json() for table in tables}) == 1
