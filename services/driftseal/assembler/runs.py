@@ -1,6 +1,6 @@
 """The log cut into runs of records. The cuts depend on the records alone, never on how a poll delivered them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,8 @@ from driftseal.assembler.machine.events import Integers
 from driftseal.broker import Batch
 from driftseal.contracts.avro import TICK
 
-_MOST_RECORDS = 50_000
+# Short runs close windows sooner. But each costs some work for every monitor, so with more of them runs grow.
+_RECORDS_PER_MONITOR, _LEAST_RECORD_LIMIT, _MOST_RECORD_LIMIT = 100, 5_000, 60_000
 _MOST_BYTES = 32 * 2**20
 
 
@@ -28,8 +29,13 @@ class Run:
 class Cutter:
     """A run ends with a tick, at a size limit, or before a record from another tick interval."""
 
-    def __init__(self) -> None:
-        self._run = Run()
+    def __init__(self, monitors: Sized = ()) -> None:
+        """`monitors` is the state machine's own, and each run is applied to it before the next is asked for."""
+        self._monitors, self._run = monitors, Run()
+
+    @property
+    def _record_limit(self) -> int:
+        return min(max(_RECORDS_PER_MONITOR * len(self._monitors), _LEAST_RECORD_LIMIT), _MOST_RECORD_LIMIT)
 
     @property
     def waiting(self) -> bool:
@@ -47,14 +53,14 @@ class Cutter:
         for end in sorted(ends | {len(sizes)}):
             while start < end:
                 start = self._extend(batch, sizes, start, end)
-                full = len(self._run.values) == _MOST_RECORDS or self._run.size >= _MOST_BYTES
+                full = len(self._run.values) == self._record_limit or self._run.size >= _MOST_BYTES
                 if full or start in ends:
                     yield self._take()
 
     def _extend(self, batch: Batch, sizes: Integers, start: int, end: int) -> int:
         run = self._run
         totals = sizes[start:end].cumsum()
-        room = min(int(totals.searchsorted(_MOST_BYTES - run.size)) + 1, _MOST_RECORDS - len(run.values))
+        room = min(int(totals.searchsorted(_MOST_BYTES - run.size)) + 1, self._record_limit - len(run.values))
         taken = slice(start, min(end, start + room))
         run.offsets.append(batch.offsets[taken])
         run.sizes.append(sizes[taken])
