@@ -1,9 +1,10 @@
 """A user's table, whichever library made it."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow as pa
 from driftseal.contracts.errors import BadInput
 
 EMBEDDING_COLUMN = "embedding"  # the name that a bare 2-D array goes by
+Kind = Literal["numbers", "text", "times"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Frame:
     names: list[str]
     count: int
     fetch: Callable[[int], Any]
+    has_header: bool = True
 
     @classmethod
     def of(cls, table: Any) -> Self:
@@ -31,11 +34,11 @@ class Frame:
         if isinstance(table, Mapping):
             return cls._of_columns(table)
         if hasattr(table, "iloc") and hasattr(table, "columns"):
-            return cls(_distinct(table.columns), len(table), lambda at: _plain(table[table.columns[at]]))
+            return cls(distinct_names(table.columns), len(table), lambda at: _plain(table[table.columns[at]]))
         if not hasattr(table, "__arrow_c_stream__") or not hasattr(table, "columns"):
             raise BadInput(f"expected a pandas, Polars or Arrow table or a 2-D array, not {type(table).__name__}")
         arrow = pa.table(table)
-        return cls(_distinct(arrow.column_names), arrow.num_rows, arrow.column)
+        return cls(distinct_names(arrow.column_names), arrow.num_rows, arrow.column)
 
     @classmethod
     def _of_columns(cls, table: Mapping[Any, Any]) -> Self:
@@ -45,16 +48,23 @@ class Frame:
         }
         if len(lengths) > 1 or -1 in lengths:
             raise BadInput("every column of a dict must be a list or array of the same length")
-        return cls(_distinct(table), max(lengths, default=0), columns.__getitem__)
+        return cls(distinct_names(table), max(lengths, default=0), columns.__getitem__)
 
-    def column(self, name: str | None) -> Any | None:
+    def column(self, name: str | None, kind: Kind | None = None) -> Any | None:
+        """`kind` is what the caller will make of it, which tells a text file how to read its cells."""
+        return None if (place := self.place(name)) is None else self.at(place, kind)
+
+    def at(self, place: int, kind: Kind | None = None) -> Any:
+        return self.fetch(place)
+
+    def place(self, name: str | None) -> int | None:
         """By its exact name, or else the only one that differs in case or outer spaces."""
         if name is None:
             return None
         if name in self.names:
-            return self.fetch(self.names.index(name))
-        alike = [at for at, other in enumerate(self.names) if other.strip().casefold() == name.strip().casefold()]
-        return self.fetch(alike[0]) if len(alike) == 1 else None
+            return self.names.index(name)
+        alike = [at for at, other in enumerate(self.names) if _folded(other) == _folded(name)]
+        return alike[0] if len(alike) == 1 else None
 
     def require(self, name: str) -> Any:
         if (column := self.column(name)) is None:
@@ -62,11 +72,15 @@ class Frame:
         return column
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
 def _plain(series: Any) -> Any:
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series
 
 
-def _distinct(labels: Iterable[Any]) -> list[str]:
+def distinct_names(labels: Iterable[Any]) -> list[str]:
     names = [str(label) for label in labels]
     if len(set(names)) < len(names):
         raise BadInput(f"two columns are named {Counter(names).most_common(1)[0][0]!r}")

@@ -1,0 +1,116 @@
+"""CSV and its kin. Arrow cuts the text into cells; no cell is given a type here."""
+
+import io
+import logging
+import re
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from driftseal.contracts.errors import BadInput
+from driftseal.report.spelling import counted, shortened
+from driftseal.rows.frame import Frame
+from driftseal.workbench.files.heading import SINGLE_COLUMN, Heading, find_heading
+from driftseal.workbench.files.sheet import Sheet
+
+log = logging.getLogger(__name__)
+
+_SAMPLE_LINES = 400
+_BLOCK_BYTES = 2**24  # also the longest row
+_MOST_REMARKS = 10
+_TOTAL = r"(?i)^\s*(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal)\s*:?\s*$"
+
+
+def read_delimited(path: Path, data: bytes, like: Frame | None) -> Frame:
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), _SAMPLE_LINES))
+    heading = find_heading(lines)
+    table, remarks = _cut(data[len("".join(lines[: heading.lines]).encode()) :], heading)
+    table, totals = _without_total(_without_non_rows(table, heading))
+    if skipped := [*heading.skipped, *remarks, *totals]:
+        log.warning("%s: skipped %s, such as %r", path, counted(len(skipped), "line"), shortened(skipped[0], 60))
+
+    given = heading.names or [""] * heading.width
+    # A separator at the end of each line leaves a column with neither name nor values.
+    kept = [at for at, name in enumerate(given) if name or not _is_blank(table.column(at)).to_numpy().all()]
+    if heading.names is None and like and len(like.names) not in (len(kept), heading.width):
+        raise BadInput(f"it has no header, and {len(kept)} columns where the reference has {len(like.names)}")
+    if like and (heading.names is None or not like.has_header) and len(like.names) in (len(kept), heading.width):
+        kept = kept if len(kept) == len(like.names) else list(range(heading.width))
+        names = like.names
+        if (heading.names is not None) != like.has_header:
+            log.warning("%s: only one of the files has a header, so columns are matched by their order", path)
+    else:
+        names = [given[at] or f"column{at + 1}" for at in kept]
+    cells = [(name, table.column(at)) for name, at in zip(names, kept, strict=True)]
+    return Sheet.of_cells(path, cells, like, heading.separator, has_header=heading.names is not None)
+
+
+def _cut(data: bytes, heading: Heading) -> tuple[pa.Table, list[str]]:
+    """The rows, and the remarks among them: comments, and a few lines such as "(240 rows)"."""
+    separator, names = heading.separator, [str(at) for at in range(heading.width)]
+    single = separator == SINGLE_COLUMN
+    data = data.rstrip(b"\r\n") + b"\n"
+    if f'{separator} "'.encode() in data:  # Arrow takes a quote after a space for text
+        data = re.sub(rb'("(?:[^"]|"")*")|(?<=%b) +(?=")' % re.escape(separator.encode()), rb"\1", data)
+    remarks, ragged = [], []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f"{separator} \t"):
+            is_remark = row.text.startswith("#") or (row.actual_columns == 1 and len(remarks) < _MOST_REMARKS)
+            remarks.append(row.text) if is_remark else ragged.append(row)
+        return "error" if ragged else "skip"
+
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=not single or data == b"\n",
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        row = ragged[0]
+        line = heading.lines + data.count(b"\n", 0, (b"\n" + data).find(b"\n" + row.text.encode())) + 1
+        cells = f"{counted(row.actual_columns, 'cell')} where the others have {heading.width}"
+        raise BadInput(f"line {line:,} has {cells}: {shortened(row.text, 80)!r}") from None
+    if table.num_rows and data.count(b'"') % 2 and table.column(-1)[-1].as_py().endswith("\n"):
+        raise BadInput(f"a quote in row {table.num_rows:,} is never closed")
+    return table, remarks
+
+
+def _without_non_rows(table: pa.Table, heading: Heading) -> pa.Table:
+    """Without the header's repeats, as joined files have, and without rows of bare separators that only space."""
+    if heading.names and heading.width > 1:
+        repeats = (pc.equal(column, name) for column, name in zip(table.columns, heading.names, strict=True))
+        table = table.filter(pc.invert(reduce(pc.and_, repeats)))
+    if not table.num_rows or not pc.any(_is_blank(table.column(0))).as_py():
+        return table
+    gaps = [_is_blank(column) for column in table.columns]
+    filled = pc.invert(reduce(pc.and_, gaps)).to_numpy()
+    end = int(filled.nonzero()[0].max(initial=-1)) + 1
+    empty = end - int(filled.sum())
+    # Rows without any value are data where they are many, or where every column has gaps in other rows too.
+    missing = empty > max(10, end / 20) or all(gap.to_numpy()[filled].any() for gap in gaps) or heading.width == 1
+    return table if not end else table.slice(0, end) if missing else table.filter(filled)
+
+
+def _without_total(table: pa.Table) -> tuple[pa.Table, list[str]]:
+    if table.num_rows > 1 and table.num_columns > 1:
+        for column in table.columns[:3]:
+            if re.match(_TOTAL, last := column[-1].as_py()) and pc.sum(pc.equal(column, last)).as_py() == 1:
+                return table.slice(0, table.num_rows - 1), [last]
+    return table, []
+
+
+def _is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim_whitespace(column), "")
