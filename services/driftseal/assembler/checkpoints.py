@@ -1,16 +1,21 @@
 """A partition's whole state, signed and stored, so that any assembler can resume from it."""
 
+import zlib
 from dataclasses import dataclass, field
 from functools import cache
 
 from pydantic import TypeAdapter
 
+from driftseal.assembler.chain import Chain
 from driftseal.assembler.holding import SpillIndex
 from driftseal.assembler.machine import Partition
-from driftseal.assembler.sealing import Chain
 from driftseal.contracts.documents import Checkpoint
-from driftseal.contracts.errors import BadEvidence
+from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.evidence import Archive, Signer, paths, sign
+
+
+class Superseded(Unavailable):
+    """The state in memory is of no more use. A restart resumes from the newest checkpoint."""
 
 
 @dataclass(slots=True)
@@ -18,6 +23,11 @@ class State:
     machine: Partition = field(default_factory=Partition)
     spilled: SpillIndex = field(default_factory=dict)
     chains: dict[str, Chain] = field(default_factory=dict)
+    adoptions: int = 0  # how often it was changed to agree with the store, which orders checkpoints at one offset
+
+    @property
+    def name(self) -> str:
+        return f"{self.machine.next_offset:020}-{self.adoptions:06}.json"
 
 
 @cache
@@ -31,21 +41,34 @@ class Checkpoints:
     def __init__(self, archive: Archive, signer: Signer, partition: int) -> None:
         self._archive, self._signer, self._partition = archive, signer, partition
         folder = paths.partition(partition)
-        self._signed, self._states, self.spills = f"{folder}/checkpoints", f"{folder}/states", f"{folder}/spills"
+        self._signed, self._states, self.spills = paths.checkpoints(partition), f"{folder}/states", f"{folder}/spills"
+        self._standing_on = ""
 
     def load(self) -> State:
-        if not (names := self._archive.store.names(self._signed)):
+        self._standing_on = self._newest()
+        if not self._standing_on:
             return State()
-        checkpoint = self._archive.get(f"{self._signed}/{names[-1]}", Checkpoint).document
-        if (checkpoint.partition, checkpoint.offset) != (self._partition, _offset(names[-1])):
-            raise BadEvidence(f"{self._signed}/{names[-1]} was signed for another partition or offset")
-        return _state_format().validate_json(self._archive.get_file(checkpoint.state))
+        try:
+            checkpoint = self._archive.checkpoint(self._partition, self._standing_on)
+            data = self._archive.get_file(checkpoint.state)
+        except BadEvidence:
+            self.require_newest()  # a rival deletes what its own checkpoint replaces
+            raise
+        return _state_format().validate_json(zlib.decompress(data))
+
+    def require_newest(self) -> None:
+        if self._newest() != self._standing_on:
+            raise Superseded(f"another assembler has moved partition {self._partition} on")
+
+    def _newest(self) -> str:
+        return max(self._archive.store.names(self._signed), default="")
 
     def save(self, state: State) -> None:
-        offset = state.machine.next_offset
-        file = self._archive.put_file(self._states, ".json", _state_format().dump_json(state), f"{offset:020}-")
+        offset, data = state.machine.next_offset, zlib.compress(_state_format().dump_json(state), 1)
+        file = self._archive.put_file(self._states, ".json.z", data, f"{offset:020}-")
         signed = sign(Checkpoint(partition=self._partition, offset=offset, state=file), self._signer)
-        self._archive.put(f"{self._signed}/{offset:020}.json", signed)
+        self._archive.store.create(f"{self._signed}/{state.name}", signed.data)
+        self._standing_on = state.name
 
         # A rival's later checkpoint may name its own spills, so only those whose windows are all sealed can go.
         held = (spilled.since_offset for windows in state.spilled.values() for spilled in windows.values())
@@ -55,9 +78,5 @@ class Checkpoints:
 
     def _delete_before(self, folder: str, offset: int) -> None:
         for name in self._archive.store.names(folder):
-            if _offset(name) < offset:
+            if name < f"{offset:020}":
                 self._archive.store.delete(f"{folder}/{name}")
-
-
-def _offset(name: str) -> int:
-    return int(name[:20])

@@ -1,27 +1,40 @@
 """The rows of open windows: recent ones in memory, older ones in spill files."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, starmap
+from itertools import chain, starmap, takewhile
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from driftseal.assembler.machine import Placement
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.documents import File
+from driftseal.contracts.errors import BadEvidence
 from driftseal.evidence import Archive
 from driftseal.rows.from_envelopes import from_envelopes
-from driftseal.rows.layout import Layout
+from driftseal.rows.layout import Layout, concat_rows
+
+log = logging.getLogger(__name__)
+
+_SLICE_BYTES = 8_000  # what Arrow's own objects cost for one slice of a batch, however few its rows
+_CELL_BYTES = 8
+_CELLS_AT_ONCE = 4_000_000
+# Every so many small pieces of one size become one, or a long window would keep a piece for each checkpoint.
+_PIECES_PER_MERGE = 8
+_LARGEST_MERGE_BYTES = 2**20
+_MERGED_BYTES_PER_SPILL = 64 * 2**20
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(NamedTuple):
     """One window's part of a spill file: an Arrow stream."""
 
     path: str
     start: int
     size: int
     sha256: str
+    merges: int
 
 
 @dataclass(slots=True)
@@ -34,47 +47,75 @@ SpillIndex = dict[str, dict[int, Spilled]]  # by monitor and window start
 
 
 class Holding:
-    def __init__(self, archive: Archive, spilled: SpillIndex) -> None:
-        self._archive, self._spilled = archive, spilled
+    def __init__(self, archive: Archive, spilled: SpillIndex, require_newest: Callable[[], None]) -> None:
+        self._archive, self._spilled, self._require_newest = archive, spilled, require_newest
         # Kept as decoded until needed: normalising a large batch costs little more than a small one.
         self._recent: dict[tuple[str, int], tuple[Layout, list[pa.RecordBatch]]] = {}
 
-    def add(self, placement: Placement, envelopes: pa.RecordBatch) -> None:
+    def add(self, placement: Placement, envelopes: pa.RecordBatch) -> int:
+        """Returns what holding these rows costs, besides the bytes that they came in."""
         positions = placement.positions
         contiguous = positions[-1] - positions[0] + 1 == len(positions)
         rows = envelopes.slice(positions[0], len(positions)) if contiguous else envelopes.take(positions)
         self._recent.setdefault((placement.monitor, placement.start), (placement.layout, []))[1].append(rows)
+        return _SLICE_BYTES + _CELL_BYTES * len(positions) * _width(placement.layout)
 
     def release(self, monitor: str, start: int) -> Iterator[pa.Table]:
         """Gives up a window's rows, oldest first, reading one piece at a time."""
         spilled = self._spilled.get(monitor, {}).pop(start, None)
         recent = self._recent.pop((monitor, start), None)
-        return chain(
-            map(self._read, spilled.pieces if spilled else []), starmap(_normalise, [recent] if recent else [])
-        )
+        return chain(self._read(spilled.pieces if spilled else []), *starmap(_normalise, [recent] if recent else []))
 
-    def _read(self, piece: Piece) -> pa.Table:
-        data = self._archive.get_file(File(path=piece.path, sha256=piece.sha256, size=piece.size), piece.start)
-        return pa.ipc.open_stream(data).read_all()
+    def _read(self, pieces: Iterable[Piece]) -> Iterator[pa.Table]:
+        """A piece that is gone or changed is left out, and the manifest counts its rows as unreadable."""
+        for path, start, size, digest, _ in pieces:
+            try:
+                data = self._archive.get_file(File(path=path, sha256=digest, size=size), start)
+            except BadEvidence as error:
+                self._require_newest()  # a rival that is ahead deletes the spills that it has sealed
+                log.error("%s", error)
+            else:
+                yield pa.ipc.open_stream(data).read_all()
 
     def spill(self, folder: str, since_offset: int, offset: int) -> None:
         """Writes what is in memory, read between these offsets, as one file."""
-        sink, spans = pa.BufferOutputStream(), []
-        for key in list(self._recent):
-            rows, start = _normalise(*self._recent.pop(key)), sink.tell()
-            with pa.ipc.new_stream(sink, rows.schema) as stream:
-                stream.write_table(rows)
-            spans.append((key, start, sink.tell()))
+        sink, spans, merged_bytes = pa.BufferOutputStream(), [], 0
+        for monitor, window in list(self._recent):
+            spilled = self._spilled.setdefault(monitor, {}).setdefault(window, Spilled(since_offset))
+            small = _take_small(spilled.pieces) if merged_bytes < _MERGED_BYTES_PER_SPILL else []
+            merged_bytes += sum(piece.size for piece in small)
+            parts = _normalise(*self._recent.pop((monitor, window)))
+            for rows in [concat_rows([*self._read(small), *parts]).combine_chunks()] if small else parts:
+                start = sink.tell()
+                with pa.ipc.new_stream(sink, rows.schema) as stream:
+                    stream.write_table(rows)
+                spans.append((spilled, start, sink.tell(), small[0].merges + 1 if small else 0))
         if not spans:
             return
         data = memoryview(sink.getvalue())
-        digests = [sha256(data[start:stop]) for _, start, stop in spans]
-        path = f"{folder}/{offset:020}-{sha256(''.join(digests).encode())}.arrows"
+        digests = [sha256(data[start:stop]) for _, start, stop, _ in spans]
+        path = f"{folder}/{offset:020}-{sha256(''.join(digests).encode())[:32]}.arrows"
         self._archive.store.create(path, data)
-        for ((monitor, window), start, stop), digest in zip(spans, digests, strict=True):
-            spilled = self._spilled.setdefault(monitor, {}).setdefault(window, Spilled(since_offset))
-            spilled.pieces.append(Piece(path, start, stop - start, digest))
+        for (spilled, start, stop, merges), digest in zip(spans, digests, strict=True):
+            spilled.pieces.append(Piece(path, start, stop - start, digest, merges))
 
 
-def _normalise(layout: Layout, batches: list[pa.RecordBatch]) -> pa.Table:
-    return from_envelopes(batches[0] if len(batches) == 1 else pa.concat_batches(batches), layout)
+def _take_small(pieces: list[Piece]) -> list[Piece]:
+    alike = list(takewhile(lambda piece: piece.merges == pieces[-1].merges, reversed(pieces[-_PIECES_PER_MERGE:])))
+    if len(alike) < _PIECES_PER_MERGE or sum(piece.size for piece in alike) > _LARGEST_MERGE_BYTES:
+        return []
+    del pieces[-len(alike) :]
+    return alike[::-1]
+
+
+def _width(layout: Layout) -> int:
+    return 1 + len(layout.numeric) + len(layout.categorical)
+
+
+def _normalise(layout: Layout, batches: list[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Each declared feature takes a cell in each row, even where the envelopes are nearly empty."""
+    envelopes = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+    batches.clear()
+    stride = _CELLS_AT_ONCE // _width(layout)
+    for start in range(0, len(envelopes), stride):
+        yield from_envelopes(envelopes.slice(start, stride), layout)

@@ -1,87 +1,137 @@
 """A closed window becomes Parquet files, then a signed manifest at the head of its monitor's chain."""
 
+import logging
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain as concatenate
 
 import pyarrow as pa
 
-from driftseal.assembler.machine import Closing
+from driftseal.assembler.chain import UNREADABLE, Chain, Fates, Link
+from driftseal.assembler.machine import Closing, Doubt, Sealed, Step, Terms
 from driftseal.assembler.merge import ordered_parts
-from driftseal.contracts.documents import Counts, Manifest, Offsets, WindowId
+from driftseal.contracts.documents import Counts, File, Manifest, Offsets, WindowId
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.time import to_datetime, to_instant
 from driftseal.evidence import Archive, Signed, Signer, paths, sign
 from driftseal.rows.order import RowDigest
 from driftseal.rows.parquet import from_parquet, to_parquet
 
-
-@dataclass(slots=True)
-class Link:
-    revision: int
-    sequence: int
-    digest: str
+log = logging.getLogger(__name__)
 
 
-@dataclass(slots=True)
-class Chain:
-    length: int = 0
-    head: str | None = None
-    links: dict[int, Link] = field(default_factory=dict)  # each window's newest manifest, by its start
-    stored: int = 0
-    duplicate: int = 0
-
-    def extend(self, signed: Signed[Manifest]) -> None:
-        window = signed.document.window
-        self.links[to_instant(window.start)] = Link(window.revision, self.length, signed.digest)
-        self.length, self.head = self.length + 1, signed.digest
-
-    def forget(self, closed_until: int, amendable: Collection[int]) -> None:
-        self.links = {start: link for start, link in self.links.items() if start >= closed_until or start in amendable}
+class Diverged(Exception):
+    """The store holds a true manifest that this state does not lead to: its records are gone from the log."""
 
 
 class Sealer:
-    def __init__(self, archive: Archive, signer: Signer, partition: int) -> None:
-        self._archive, self._signer, self._partition = archive, signer, partition
+    def __init__(self, archive: Archive, signer: Signer, partition: int, publish: Callable[[str, bytes], None]) -> None:
+        self._archive, self._signer, self._partition, self._publish = archive, signer, partition, publish
 
-    def seal(self, closing: Closing, rows: Iterator[pa.Table], chain: Chain, offset: int) -> list[Signed[Manifest]]:
-        """The manifests to publish: this window's, after any that an earlier run stored ahead of it."""
-        link = chain.links.get(closing.start)
-        earlier = None
-        if link and closing.revision:
-            earlier = self._archive.get(paths.manifest(closing.monitor, link.sequence), Manifest, link.digest).document
-        manifest = self._write_rows(closing, rows, earlier, offset)
-        added = manifest.counts.stored - (earlier.counts.stored if earlier else 0)
-        chain.stored += added
-        chain.duplicate += closing.rows - added
-
-        # A rival, or this partition's owner before a crash, may have been here first. What is stored stands.
-        published = []
-        while (link := chain.links.get(closing.start)) is None or link.revision < closing.revision:
+    def seal(self, closing: Closing, rows: Iterator[pa.Table], chain: Chain, step: Step) -> None:
+        """A rival, or this partition's owner before a crash, may have been here first. What is stored stands."""
+        manifest = self._write_rows(closing, rows, chain.links.get(closing.start), step)
+        stored = None
+        while stored is None:
             mine = sign(manifest.model_copy(update={"sequence": chain.length, "previous": chain.head}), self._signer)
-            published.append(self._archive.put(paths.manifest(closing.monitor, chain.length), mine))
-            _require_link(published[-1].document, mine.document)
-            chain.extend(published[-1])
-        return published
+            created = self._archive.store.create(paths.manifest(closing.monitor, chain.length), mine.data)
+            stored = mine if created else self._next(closing.monitor, chain)
+        # Parquet bytes depend on the library's version and on where the checkpoints fell.
+        if stored.document.model_copy(update={"files": manifest.files}) != mine.document:
+            raise Diverged
+        self._extend(chain, stored)
 
-    def _write_rows(
-        self, closing: Closing, rows: Iterator[pa.Table], earlier: Manifest | None, offset: int
-    ) -> Manifest:
-        sealed = (from_parquet(self._archive.get_file(file)) for file in (earlier.files if earlier else []))
-        files, digest, stored = [], RowDigest(), 0
-        for part in ordered_parts(concatenate(sealed, rows)):
-            files.append(self._archive.put_file(paths.window_rows(closing.monitor), ".parquet", to_parquet(part)))
+    def is_behind(self, monitor: str, chain: Chain) -> bool:
+        return self._archive.store.read(paths.manifest(monitor, chain.length)) is not None
+
+    def adopt(self, monitor: str, chain: Chain) -> Iterator[Sealed]:
+        """Extends the chain by each stored manifest beyond its head."""
+        while self.is_behind(monitor, chain):
+            if stored := self._next(monitor, chain):
+                self._recall(stored.document.window, chain)
+                before = sum(chain.fates)
+                self._extend(chain, stored)
+                yield self._as_event(stored.document, sum(chain.fates) - before)
+
+    def _as_event(self, manifest: Manifest, rows: int) -> Sealed:
+        window, attestation, terms = manifest.window, manifest.attestation, None
+        with suppress(BadEvidence):
+            terms = Terms.of(manifest.policy, self._archive.policy(window.monitor, manifest.policy).document.policy)
+        place = window.monitor, to_instant(window.start), to_instant(window.end), window.revision
+        doubt = Doubt(manifest.counts.lost, attestation.timed_out, attestation.offsets_lost)
+        return Sealed(*place, manifest.policy, terms, rows, attestation.unnumbered_rows, doubt)
+
+    def _extend(self, chain: Chain, signed: Signed[Manifest]) -> None:
+        chain.extend(signed)
+        self._publish(signed.document.window.monitor, signed.data)
+
+    def _next(self, monitor: str, chain: Chain) -> Signed[Manifest] | None:
+        """What lies in the chain's next place. The chain steps over a forgery, which must not blind its monitor."""
+        path = paths.manifest(monitor, chain.length)
+        try:
+            stored = self._archive.manifest(monitor, chain.length)
+            if stored.document.previous != chain.head:
+                raise BadEvidence(f"{path} does not continue its monitor's chain")
+        except BadEvidence as error:
+            self._report(monitor, error)
+            chain.length += 1
+            return None
+        return stored
+
+    def _report(self, monitor: str, error: BadEvidence) -> None:
+        log.error("%s", error)
+        self._publish(monitor, str(error).encode())  # any unsigned record among the windows opens an `evidence` case
+
+    def _recall(self, window: WindowId, chain: Chain) -> None:
+        """Finds the revision before this one, if this state has forgotten it."""
+        start, sequence = to_instant(window.start), chain.length
+        while window.revision and start not in chain.links and (sequence := sequence - 1) >= 0:
+            try:
+                earlier = self._archive.manifest(window.monitor, sequence)
+            except BadEvidence:
+                continue
+            if earlier.document.window.start == window.start:
+                chain.links[start] = Link(sequence, earlier.digest, Fates.of(earlier.document.counts))
+
+    def _earlier(self, monitor: str, link: Link | None) -> tuple[Counts, list[File]]:
+        if link is None:
+            return Counts(), []
+        try:
+            earlier = self._archive.get(paths.manifest(monitor, link.sequence), Manifest, link.digest).document
+        except BadEvidence as error:
+            self._report(monitor, error)
+            return link.fates.counts(), []
+        return earlier.counts, earlier.files
+
+    def _sealed_rows(self, monitor: str, files: list[File]) -> Iterator[pa.Table]:
+        for file in files:
+            try:
+                yield from_parquet(self._archive.get_file(file))
+            except BadEvidence as error:
+                self._report(monitor, error)
+
+    def _write_rows(self, closing: Closing, rows: Iterator[pa.Table], link: Link | None, step: Step) -> Manifest:
+        start, end = to_datetime(closing.start), to_datetime(closing.end)
+        before, earlier_files = self._earlier(closing.monitor, link)
+        files, digest, read, stored = [], RowDigest(), 0, 0
+
+        def counted(piece: pa.Table) -> pa.Table:
+            nonlocal read
+            read += piece.num_rows
+            return piece
+
+        folder, prefix = paths.window_rows(closing.monitor), paths.rows_prefix(start)
+        for part in ordered_parts(map(counted, concatenate(self._sealed_rows(closing.monitor, earlier_files), rows))):
+            files.append(self._archive.put_file(folder, ".parquet", to_parquet(part), prefix))
             digest.update(part)
             stored += part.num_rows
-        before = earlier.counts if earlier else Counts()
+        rejected = Counter(before.rejected) + Counter(
+            closing.rejected | {UNREADABLE: before.stored + closing.rows - read}
+        )
+        damage = {"completeness": "INCOMPLETE"} if UNREADABLE in rejected else {}
         return Manifest(
-            window=WindowId(
-                monitor=closing.monitor,
-                start=to_datetime(closing.start),
-                end=to_datetime(closing.end),
-                revision=closing.revision,
-            ),
+            window=WindowId(monitor=closing.monitor, start=start, end=end, revision=closing.revision),
             sequence=0,
             previous=None,
             policy=closing.policy,
@@ -90,18 +140,17 @@ class Sealer:
             counts=Counts(
                 received=before.received + closing.rows + sum(closing.rejected.values()) + closing.too_late,
                 stored=stored,
-                duplicate=before.stored + before.duplicate + closing.rows - stored,
-                rejected=Counter(before.rejected) + Counter(closing.rejected),
+                duplicate=before.duplicate + read - stored,
+                rejected=rejected,
                 too_late=before.too_late + closing.too_late,
                 lost=closing.lost,
             ),
-            attestation=closing.attestation,
+            attestation=closing.attestation.model_copy(update=damage),
             offsets=Offsets(
-                partition=self._partition, first=closing.first_offset, last=closing.last_offset, closed_at=offset
+                partition=self._partition,
+                first=closing.first_offset,
+                last=closing.last_offset,
+                closed_at=step.next_offset - 1,
             ),
+            sealed_at=to_datetime(step.time),
         )
-
-
-def _require_link(stored: Manifest, mine: Manifest) -> None:
-    if (stored.window.monitor, stored.sequence, stored.previous) != (mine.window.monitor, mine.sequence, mine.previous):
-        raise BadEvidence(f"{paths.manifest(mine.window.monitor, mine.sequence)} does not continue its monitor's chain")

@@ -1,18 +1,25 @@
 """The loop: poll, hand each batch to its partition's worker, and do what is due."""
 
+import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.machine import TICK_INTERVAL
 from driftseal.assembler.worker import Worker
 from driftseal.broker import Log
+from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.time import SECOND
 from driftseal.evidence import Archive, Signer
+
+log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
 _MID_RUN_TICK_SECONDS = 0.2  # records wait for their run to end, so a pause after some is cut short
 _TALLIED_ACCOUNTS_PER_SECOND = 500
 _CHECKPOINT_SECONDS = 60
+_PARKED_SECONDS = 10
 _UNSAVED_BYTES = 128 * 2**20
 
 
@@ -30,27 +37,47 @@ class Assembler:
     def __init__(self, log: Log, archive: Archive, signer: Signer) -> None:
         self._topics, self._archive, self._signer = log.topics, archive, signer
         self._assigned: dict[int, _Assigned] = {}
+        self._parked: dict[int, float] = {}  # partitions whose checkpoint does not verify, and when it was last tried
+        self._trusted = archive.trust.edition()
         self._writer = log.writer()
         self._reader = log.reader("assembler", [log.topics.envelopes], owner=self)
 
     def take(self, partition: int) -> int:
-        worker = Worker(partition, self._archive, self._signer, self._writer, self._topics)
+        try:
+            worker = Worker(partition, self._archive, self._signer, self._writer, self._topics)
+        except BadEvidence as error:
+            log.error("partition %d is left unread, and its monitors will be overdue: %s", partition, error)
+            self._parked[partition] = time.monotonic()
+            return 0
         self._assigned[partition] = _Assigned(worker)
         return worker.saved_offset
 
     def drop(self, partition: int) -> None:
         self._assigned.pop(partition, None)
+        self._parked.pop(partition, None)
 
     def turn(self) -> None:
+        self._archive.trust.require_edition(self._trusted)
         for batch in self._reader.poll(_POLL_SECONDS):
-            assigned = self._assigned[batch.partition]
-            assigned.worker.consume(batch)
-            assigned.active_at = time.monotonic()
+            if assigned := self._assigned.get(batch.partition):
+                assigned.worker.consume(batch)
+                assigned.active_at = time.monotonic()
+        self._retry_parked(time.monotonic())
         for assigned in self._assigned.values():
             self._do_what_is_due(assigned, time.monotonic())
         self._writer.flush()
         while sum(assigned.worker.unsaved_bytes for assigned in self._assigned.values()) > _UNSAVED_BYTES:
             self._checkpoint(max(self._assigned.values(), key=lambda assigned: assigned.worker.unsaved_bytes))
+
+    def _retry_parked(self, now: float) -> None:
+        for partition in [
+            partition for partition, tried_at in self._parked.items() if now - tried_at >= _PARKED_SECONDS
+        ]:
+            self._parked[partition] = now
+            with suppress(BadEvidence):
+                Checkpoints(self._archive, self._signer, partition).load()
+                self.finish()
+                raise Superseded(f"partition {partition} can be read again")
 
     def _do_what_is_due(self, assigned: _Assigned, now: float) -> None:
         worker = assigned.worker

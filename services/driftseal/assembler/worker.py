@@ -1,16 +1,19 @@
 """One partition's work, in the order that makes a crash harmless: files, manifest, publish, checkpoint."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
-from driftseal.assembler.checkpoints import Checkpoints
+from driftseal.assembler.chain import Chain
+from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.decode import decode
 from driftseal.assembler.holding import Holding
 from driftseal.assembler.runs import Cutter, Run
-from driftseal.assembler.sealing import Chain, Sealer
+from driftseal.assembler.sealing import Diverged, Sealer
 from driftseal.broker import Batch, Topics, Writer, home_partition
-from driftseal.contracts.avro import TICK
+from driftseal.contracts.avro import ACTIVATION, TICK
 from driftseal.contracts.documents import Account, Counts, Tally
+from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.evidence import Archive, Signer, sign
 
 _ACCOUNTS_PER_TALLY = 500
@@ -23,24 +26,37 @@ class Worker:
         self._archive, self._signer, self._writer, self._topics = archive, signer, writer, topics
         self._partitions = archive.partition_count()
         self._checkpoints = Checkpoints(archive, signer, partition)
-        self._state = self._checkpoints.load()
-        self._holding = Holding(archive, self._state.spilled)
-        self._sealer = Sealer(archive, signer, partition)
+        self._load()
+        self._sealer = Sealer(archive, signer, partition, self._publish)
         self._cutter = Cutter()
         self.saved_offset = self._state.machine.next_offset
         self.unsaved_bytes = 0
         self.untallied: set[str] = set()
+
+    def _load(self) -> None:
+        self._state = self._checkpoints.load()
+        self._holding = Holding(self._archive, self._state.spilled, self._checkpoints.require_newest)
+
+    def _publish(self, monitor: str, record: bytes) -> None:
+        self._writer.send(self._topics.windows, monitor, [record])
 
     @property
     def mid_run(self) -> bool:
         return self._cutter.waiting
 
     def consume(self, batch: Batch) -> None:
-        for run in self._cutter.feed(batch):
-            self._step(run)
+        try:
+            for run in self._cutter.feed(batch):
+                self._step(run)
+        except Diverged:
+            self._checkpoints.require_newest()
+            self._adopt_the_store()
+            raise Superseded(f"partition {self.partition} has windows whose records the log no longer holds") from None
 
     def _step(self, run: Run) -> None:
         machine, chains = self._state.machine, self._state.chains
+        if run.deleted and any(self._sealer.is_behind(n, chains.get(n) or Chain()) for n in self._stored_monitors()):
+            raise Diverged
         decoded = decode(run, self.partition, self._partitions, self._archive.trust)
         for monitor, records in decoded.strays.items():
             self._writer.send(self._topics.envelopes, monitor, records, home_partition(monitor, self._partitions))
@@ -48,17 +64,12 @@ class Worker:
         step = decoded.step
         placements, closings = machine.apply(step)
         for placement in placements:
-            self._holding.add(placement, decoded.envelopes[placement.monitor])
+            self.unsaved_bytes += self._holding.add(placement, decoded.envelopes[placement.monitor])
         for closing in closings:
-            rows, chain = (
-                self._holding.release(closing.monitor, closing.start),
-                chains.setdefault(closing.monitor, Chain()),
-            )
-            manifests = self._sealer.seal(closing, rows, chain, step.next_offset - 1)
-            self._writer.send(self._topics.windows, closing.monitor, [manifest.data for manifest in manifests])
+            rows = self._holding.release(closing.monitor, closing.start)
+            self._sealer.seal(closing, rows, chains.setdefault(closing.monitor, Chain()), step)
         for monitor in {closing.monitor for closing in closings}:
-            timeline = machine.monitors[monitor].timeline
-            chains[monitor].forget(timeline.closed_until, timeline.amendable)
+            chains[monitor].forget(machine.monitors[monitor].timeline.amendable)
 
         self.unsaved_bytes += run.size
         named = {
@@ -68,6 +79,33 @@ class Worker:
         self.untallied.update(name if name in machine.monitors else _UNCLAIMED for name in named)
         if step.deleted:
             self.untallied.add(_UNCLAIMED)
+            self._announce_policies()
+
+    def _stored_monitors(self) -> list[str]:
+        return [name for name in self._archive.monitors() if home_partition(name, self._partitions) == self.partition]
+
+    def _announce_policies(self) -> None:
+        """The deleted records may have put a policy into effect. Announcing one twice changes nothing."""
+        for name in self._stored_monitors():
+            with suppress(BadEvidence, BadInput):
+                activation = ACTIVATION.encode(
+                    {"monitor": name, "policy": self._archive.newest_policy(name).data.decode()}
+                )
+                self._writer.send(self._topics.envelopes, name, [activation], self.partition)
+
+    def _adopt_the_store(self) -> None:
+        """Saves the last checkpoint again, with every window that was sealed after it taken as it stands."""
+        self._load()
+        state = self._state
+        for name in self._stored_monitors():
+            for sealed in self._sealer.adopt(name, state.chains.setdefault(name, Chain())):
+                for start in state.machine.adopt(sealed):
+                    self._holding.release(name, start)
+                self.untallied.add(name)
+        state.adoptions += 1
+        self.tally()
+        self._writer.flush()
+        self._checkpoints.save(state)
 
     def tick(self) -> None:
         self._writer.send(self._topics.envelopes, None, [TICK], self.partition)
@@ -83,16 +121,17 @@ class Worker:
         machine, chain = self._state.machine, self._state.chains.get(name) or Chain()
         monitor = machine.monitors.get(name)
         books, terms = (monitor.books, monitor.timeline.current) if monitor else (machine.unclaimed, None)
+        sealed = chain.fates.counts()
         return Account(
             counts=Counts(
                 received=books.received,
-                stored=chain.stored,
-                duplicate=chain.duplicate,
-                rejected=books.rejected,
+                stored=sealed.stored,
+                duplicate=sealed.duplicate,
+                rejected=books.rejected | sealed.rejected,
                 too_late=books.too_late,
                 lost=monitor.producers.lost() if monitor else machine.offsets_lost,
             ),
-            open=books.accepted - chain.stored - chain.duplicate,
+            open=books.accepted - sealed.received,
             policy=terms.digest if terms else None,
             last_rejected_offsets=books.last_rejected_offsets,
         )

@@ -37,6 +37,7 @@ class BaselineRecord(Document):
     row_count: int
     row_digest: Digest
     prepared: File
+    signer: str  # the key's id, so that the same rows can be published again once that key is revoked
 
 
 class PublishedPolicy(Document):
@@ -109,6 +110,7 @@ class Manifest(Document):
     counts: Counts
     attestation: Attestation
     offsets: Offsets
+    sealed_at: AwareDatetime  # by the log's clock
 
 
 class Verdict(Document):
@@ -153,3 +155,33 @@ class Checkpoint(Document):
     partition: int
     offset: int
     state: File
+
+
+class Pruning(Document):
+    """The rows of these windows were deleted on purpose. Their manifests and verdicts remain."""
+
+    kind = "pruning"
+    signed_by = "policy"
+
+    monitor: MonitorName
+    number: int
+    previous: Digest | None
+    pruned_at: AwareDatetime
+    manifests: list[Digest]
+
+
+class Bundle(Document):
+    """What an exported case holds: a stretch of its monitor's chain, ending in `head`."""
+
+    kind = "bundle"
+    signed_by = "policy"
+
+    case: int
+    monitor: MonitorName
+    segment: str
+    check: str
+    exported_at: AwareDatetime
+    first: int
+    last: int
+    head: Digest
+    verdicts: list[Digest | None]  # from first to last; none where a window was not judged yet

@@ -4,11 +4,13 @@ import logging
 
 from driftseal.checks import Window
 from driftseal.contracts.documents import Manifest, Verdict
-from driftseal.contracts.errors import BadEvidence, Unavailable
+from driftseal.contracts.errors import BadEvidence, BadPolicy, Unavailable
 from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, unmeasured
 from driftseal.evaluator.baselines import Baselines
 from driftseal.evidence import Archive, Signed
+from driftseal.evidence.signing import payload_of
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,9 @@ class Evaluation:
             try:
                 suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
                 window = Window(self._archive.window_rows(manifest), manifest.counts, manifest.attestation)
-                return _verdict(signed, suite.run(window))
+                verdict = _verdict(signed, _unless_expired(suite.run(window), suite.policy, manifest))
+                payload_of(verdict)  # a figure that JSON cannot hold must fail here, where it stops no other window
+                return verdict
             except Unavailable:
                 raise
             except BadEvidence as error:
@@ -35,6 +39,16 @@ class Evaluation:
                 log.exception("window %d of %s failed", manifest.sequence, manifest.window.monitor)
                 failure = type(error).__name__
         return failed_verdict(signed, f"evaluation failed {_ATTEMPTS} times with {failure}")
+
+
+def _unless_expired(results: list[Result], policy: Policy, manifest: Manifest) -> list[Result]:
+    """Drift is still reported under an expired policy, but nothing is clean."""
+    try:
+        policy.require_unexpired(manifest.sealed_at)
+    except BadPolicy as error:
+        withheld = unmeasured("ERROR", str(error))
+        return [result | withheld if result["finding_status"] == "NO_FINDING" else result for result in results]
+    return results
 
 
 def failed_verdict(signed: Signed[Manifest], reason: str) -> Verdict:

@@ -2,12 +2,15 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
 
 from driftseal.broker import Batch, Log
 from driftseal.contracts.documents import Manifest, Verdict
 from driftseal.contracts.errors import BadEvidence
+from driftseal.evaluator.attempts import MOST_ATTEMPTS, attempt
 from driftseal.evaluator.evaluation import Evaluation, failed_verdict
 from driftseal.evidence import Archive, Signed, Signer, paths, sign, verify
+from driftseal.evidence.archive import as_record
 
 log = logging.getLogger(__name__)
 
@@ -19,11 +22,14 @@ class Evaluator:
     def __init__(self, log: Log, archive: Archive, signer: Signer) -> None:
         self._topics, self._archive, self._signer = log.topics, archive, signer
         self._evaluation = Evaluation(archive)
+        self._trusted = archive.trust.edition()
+        self._survived: set[int] = set()  # partitions in which this process has judged a window
         self._thread = ThreadPoolExecutor(1, "evaluation")
         self._writer = log.writer()
         self._reader = log.reader("evaluator", [log.topics.windows])
 
     def turn(self) -> None:
+        self._archive.trust.require_edition(self._trusted)
         for batch in self._reader.poll(_POLL_SECONDS):
             work = self._thread.submit(self._publish, batch)
             while not wait([work], _HOLD_SECONDS).done:
@@ -38,23 +44,30 @@ class Evaluator:
             except BadEvidence as error:  # the findings service reads this record too, and opens the case
                 log.error("%s, partition %d, offset %d: %s", batch.topic, batch.partition, offset, error)
             else:
-                self._writer.send(self._topics.results, manifest.document.window.monitor, [self._verdict(manifest)])
+                record = self._verdict(manifest, batch.partition)
+                self._writer.send(self._topics.results, manifest.document.window.monitor, [record])
         self._writer.flush()
 
-    def _verdict(self, manifest: Signed[Manifest]) -> bytes:
+    def _verdict(self, manifest: Signed[Manifest], partition: int) -> bytes:
         """A verdict that a rival or an earlier run stored is verified and published again."""
-        path, store = paths.verdict(manifest.document.window.monitor, manifest.document.sequence), self._archive.store
-        if (stored := store.read(path)) is None:
-            mine = sign(self._evaluation.verdict(manifest), self._signer).data
-            if store.create(path, mine):
-                return mine
-            stored = store.read(path) or b""
         try:
-            if verify(stored, self._archive.trust, Verdict).document.manifest != manifest.digest:
-                raise BadEvidence("the verdict is for another manifest")
+            return as_record(self._archive.verdict(manifest) or self._judge(manifest, partition))
         except BadEvidence as error:
-            return sign(failed_verdict(manifest, f"{path}: {error}"), self._signer).data
-        return stored
+            return sign(failed_verdict(manifest, str(error)), self._signer).data
+
+    def _judge(self, manifest: Signed[Manifest], partition: int) -> Signed[Verdict]:
+        # A window that killed the last evaluator is the first without a verdict in its partition.
+        suspect = partition not in self._survived
+        with attempt(self._archive.store, manifest.document) if suspect else nullcontext(True) as allowed:
+            fatal = f"the evaluator's process ended {MOST_ATTEMPTS} times on this window"
+            mine = sign(
+                self._evaluation.verdict(manifest) if allowed else failed_verdict(manifest, fatal), self._signer
+            )
+            created = self._archive.store.create(
+                paths.verdict(mine.document.window.monitor, mine.document.sequence), mine.data
+            )
+        self._survived.add(partition)
+        return mine if created else self._archive.verdict(manifest) or mine
 
     def finish(self) -> None:
         """Each turn leaves nothing behind."""

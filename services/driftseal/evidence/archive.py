@@ -1,6 +1,7 @@
 """The store, seen through the trust file: whatever is read here has been verified."""
 
 import io
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Self
@@ -9,27 +10,30 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from driftseal.contracts import limits
 from driftseal.contracts.canonical import sha256
-from driftseal.contracts.documents import BaselineRecord, File, Manifest, PublishedPolicy
+from driftseal.contracts.documents import BaselineRecord, Checkpoint, File, Manifest, PublishedPolicy, Verdict
 from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.settings import Settings
 from driftseal.evidence import paths
-from driftseal.evidence.keys import Trust
 from driftseal.evidence.signing import D, Signed, Signer, sign, verify
 from driftseal.evidence.store import Store, open_store
+from driftseal.evidence.trust import Trust
 from driftseal.rows.layout import concat_rows
 from driftseal.rows.order import row_digest
 from driftseal.rows.parquet import from_parquet, to_parquet
 
 Arrays = dict[str, NDArray[Any]]
 _CACHED_POLICIES = 10_000
+_NUMBERED = re.compile(r"[0-9]{12}\.json")
+_POINTER = re.compile(rb"verdict ([!-~]{1,128}) (\d{1,12})")
 
 
 class Archive:
     def __init__(self, store: Store, trust: Trust) -> None:
         self.store, self.trust = store, trust
-        self.policy = lru_cache(_CACHED_POLICIES)(self._policy)
+        self._policies = lru_cache(_CACHED_POLICIES)(self._policy)
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -56,6 +60,12 @@ class Archive:
         """The document now at `path`: this one, or the one that a rival stored first."""
         return signed if self.store.create(path, signed.data) else self.get(path, type(signed.document))
 
+    def receive(self, record: bytes, *kinds: type[D]) -> Signed[D]:
+        """The document in a record of the log, or the stored verdict that the record points to."""
+        if (pointer := _POINTER.fullmatch(record)) and is_monitor_name(monitor := pointer[1].decode()):
+            record = self.store.read(paths.verdict(monitor, int(pointer[2]))) or b""
+        return verify(record, self.trust, *kinds)
+
     def put_file(self, folder: str, suffix: str, data: bytes, prefix: str = "") -> File:
         """Named by its content, so writing it again changes nothing."""
         digest = sha256(data)
@@ -72,21 +82,35 @@ class Archive:
             raise BadEvidence(f"{file.path} does not have the hash that was signed")
         return data
 
+    def numbers(self, folder: str) -> list[int]:
+        """Those of a folder's numbered documents, ascending."""
+        return [int(name[:12]) for name in self.store.names(folder) if _NUMBERED.fullmatch(name)]
+
     # Policies and baselines
 
     def monitors(self) -> list[str]:
         return [paths.monitor_of(folder) for folder in self.store.names(paths.MONITORS)]
 
-    def _policy(self, monitor: str, digest: str) -> Signed[PublishedPolicy]:
+    def policy(self, monitor: str, digest: str) -> Signed[PublishedPolicy]:
+        return self._policies(monitor, digest, self.trust.edition())
+
+    def _policy(self, monitor: str, digest: str, _edition: object) -> Signed[PublishedPolicy]:
         return self.get(paths.policy_by_digest(monitor, digest), PublishedPolicy, digest)
 
-    def newest_policy(self, monitor: str) -> Signed[PublishedPolicy]:
-        if not is_monitor_name(monitor) or not (versions := self.store.names(paths.policies(monitor))):
-            raise BadInput(f"the monitor {monitor!r} has no published policy: run `driftseal policy publish`")
-        signed = self.get(f"{paths.policies(monitor)}/{versions[-1]}", PublishedPolicy)
-        if signed.document.policy.monitor != monitor:
-            raise BadEvidence(f"the newest policy stored for {monitor} is another monitor's")
+    def policy_version(self, monitor: str, version: int) -> Signed[PublishedPolicy]:
+        signed = self.get(path := paths.policy(monitor, version), PublishedPolicy)
+        if (signed.document.policy.monitor, signed.document.policy.version) != (monitor, version):
+            raise BadEvidence(f"{path} was signed for another monitor or version")
         return signed
+
+    def newest_version(self, monitor: str) -> int:
+        """Zero before the first."""
+        return max(self.numbers(paths.policies(monitor)), default=0)
+
+    def newest_policy(self, monitor: str) -> Signed[PublishedPolicy]:
+        if not is_monitor_name(monitor) or not (version := self.newest_version(monitor)):
+            raise BadInput(f"the monitor {monitor!r} has no published policy: run `driftseal policy publish`")
+        return self.policy_version(monitor, version)
 
     def put_baseline(self, monitor: str, rows: pa.Table, prepared: Arrays, signer: Signer) -> Signed[BaselineRecord]:
         arrays = io.BytesIO()
@@ -96,6 +120,7 @@ class Archive:
             row_count=rows.num_rows,
             row_digest=row_digest([rows]),
             prepared=self.put_file(paths.baselines(monitor), ".npz", arrays.getvalue()),
+            signer=signer.public_key.keyid,
         )
         signed = sign(record, signer)
         return self.put(paths.baseline(monitor, signed.digest), signed)
@@ -109,8 +134,20 @@ class Archive:
 
     def manifests(self, monitor: str) -> Iterator[Signed[Manifest]]:
         """In the order of the chain."""
-        folder = paths.manifests(monitor)
-        return (self.get(f"{folder}/{name}", Manifest) for name in self.store.names(folder))
+        return (self.manifest(monitor, sequence) for sequence in self.numbers(paths.manifests(monitor)))
+
+    def manifest(self, monitor: str, sequence: int) -> Signed[Manifest]:
+        signed = self.get(path := paths.manifest(monitor, sequence), Manifest)
+        if (signed.document.window.monitor, signed.document.sequence) != (monitor, sequence):
+            raise BadEvidence(f"{path} was signed for another place in a chain")
+        return signed
+
+    def verdict(self, manifest: Signed[Manifest]) -> Signed[Verdict] | None:
+        """None while the window has not been judged."""
+        signed = self.find(path := paths.verdict(manifest.document.window.monitor, manifest.document.sequence), Verdict)
+        if signed and signed.document.manifest != manifest.digest:
+            raise BadEvidence(f"{path} is the verdict on another manifest")
+        return signed
 
     def window_rows(self, manifest: Manifest) -> pa.Table:
         return self._rows(manifest.files, manifest.row_digest)
@@ -123,6 +160,12 @@ class Archive:
 
     # The log's shape
 
+    def checkpoint(self, partition: int, name: str) -> Checkpoint:
+        checkpoint = self.get(path := f"{paths.checkpoints(partition)}/{name}", Checkpoint).document
+        if checkpoint.partition != partition or not name.startswith(f"{checkpoint.offset:020}"):
+            raise BadEvidence(f"{path} was signed for another partition or offset")
+        return checkpoint
+
     def fix_partition_count(self, count: int) -> int:
         """The count at the first `init`. Monitors keep their homes if the topic grows later."""
         self.store.create(paths.PARTITION_COUNT, str(count).encode())
@@ -132,3 +175,9 @@ class Archive:
         if (data := self.store.read(paths.PARTITION_COUNT)) is None:
             raise BadInput("the evidence store is not set up: run `driftseal init`, or set DRIFTSEAL_STORE")
         return int(data)
+
+
+def as_record(verdict: Signed[Verdict]) -> bytes:
+    """What stands for a stored verdict in the log: itself, or a pointer if no record can hold it."""
+    pointer = f"verdict {verdict.document.window.monitor} {verdict.document.sequence}"
+    return verdict.data if len(verdict.data) <= limits.ENVELOPE_BYTES else pointer.encode()

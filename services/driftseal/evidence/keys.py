@@ -1,47 +1,51 @@
-"""Private keys, and the trust file that gives each public key its role."""
+"""Private keys, and the changes that their rotation and revocation make to the trust file."""
 
 import json
-import os
+import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import get_args
 
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
 from securesystemslib.exceptions import Error as KeyFailure
-from securesystemslib.signer import CryptoSigner, Key, Signer
+from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey
 
 from driftseal.contracts.documents import Role
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
+from driftseal.evidence.trust import Entry, Trust
+from driftseal.evidence.trust import trust_path as trust_path
 
 ROLES: tuple[Role, ...] = get_args(Role)
 
 
-class Trust:
-    def __init__(self, entries: list[dict[str, Any]]) -> None:
-        self.entries = entries
-        self._keys = [(entry["role"], Key.from_dict(entry["keyid"], dict(entry["key"]))) for entry in entries]
-
-    @classmethod
-    def load(cls, settings: Settings) -> Self:
-        path = trust_path(settings)
-        try:
-            return cls(json.loads(path.read_bytes())["keys"])
-        except FileNotFoundError:
-            raise BadInput(f"there is no trust file at {path}: run `driftseal init`, or set DRIFTSEAL_TRUST") from None
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise BadInput(f"cannot read the trust file {path}: {error!r}") from None
-
-    def keys(self, role: Role) -> list[Key]:
-        """Oldest first."""
-        return [key for its_role, key in self._keys if its_role == role]
-
-
-def trust_path(settings: Settings) -> Path:
-    return settings.trust or settings.in_home("trust.json")
-
-
 def _key_path(settings: Settings, role: Role) -> Path:
     return settings.in_home("keys") / f"{role}.pem"
+
+
+def _replace(path: Path, data: bytes, mode: int) -> None:
+    """All at once, because running services read these files."""
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
+            draft.write(data)
+        Path(draft.name).chmod(mode)
+        Path(draft.name).replace(path)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+
+
+def _write_trust(settings: Settings, entries: list[Entry]) -> None:
+    _replace(trust_path(settings), (json.dumps({"keys": entries}, indent=2) + "\n").encode(), 0o644)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _entry(role: Role, key: Key) -> Entry:
+    return {"role": role, "keyid": key.keyid, "added": _now(), "key": key.to_dict()}
 
 
 def create_keys(settings: Settings) -> bool:
@@ -50,15 +54,50 @@ def create_keys(settings: Settings) -> bool:
         return False
     entries = []
     for role in ROLES:
-        path = _key_path(settings, role)
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        if not path.exists():
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(CryptoSigner.generate_ed25519().private_bytes)
-        public = CryptoSigner(load_pem_private_key(path.read_bytes(), None)).public_key
-        entries.append({"role": role, "keyid": public.keyid, "key": public.to_dict()})
-    trust_path(settings).write_text(json.dumps({"keys": entries}, indent=2) + "\n", encoding="utf-8")
+        if not (path := _key_path(settings, role)).exists():
+            _replace(path, CryptoSigner.generate_ed25519().private_bytes, 0o600)
+        entries.append(_entry(role, CryptoSigner(load_pem_private_key(path.read_bytes(), None)).public_key))
+    _write_trust(settings, entries)
     return True
+
+
+def rotate_key(settings: Settings, role: Role) -> str:
+    """A new key file takes the old one's place. What the old key signed stays trusted."""
+    if getattr(settings, f"{role}_key"):
+        raise BadInput(f"DRIFTSEAL_{role.upper()}_KEY names the {role} key: use `driftseal keys add`, then change it")
+    entries, signer = Trust.load(settings).entries, CryptoSigner.generate_ed25519()
+    entries = [*entries, _entry(role, signer.public_key)]
+    _write_trust(settings, entries)  # first, so that no crash leaves a key that nobody trusts
+    _replace(_key_path(settings, role), signer.private_bytes, 0o600)
+    _write_trust(settings, entries)  # again, so that no running service keeps the old key
+    return signer.public_key.keyid
+
+
+def add_key(settings: Settings, role: Role, public_pem: bytes) -> str:
+    """Trusts a key whose private half is kept elsewhere."""
+    try:
+        key = SSlibKey.from_crypto(load_pem_public_key(public_pem))
+    except (ValueError, UnsupportedAlgorithm):
+        raise BadInput("that is not an Ed25519, ECDSA or RSA public key in PEM form") from None
+    entries = Trust.load(settings).entries
+    if any(entry["key"]["keyval"] == key.keyval for entry in entries):
+        raise BadInput("the trust file lists that key already: a key has one role, and stays revoked")
+    _write_trust(settings, [*entries, _entry(role, key)])
+    return key.keyid
+
+
+def revoke_key(settings: Settings, prefix: str) -> str:
+    """Nothing that the key ever signed is trusted any more."""
+    trust = Trust.load(settings)
+    matches = [entry for entry in trust.entries if entry["keyid"].startswith(prefix)]
+    if len(matches) != 1:
+        raise BadInput(f"{len(matches)} keys have an id that begins with {prefix!r}: see `driftseal keys list`")
+    [entry] = matches
+    if [key.keyid for key in trust.keys(entry["role"])] == [entry["keyid"]]:
+        raise BadInput(f"that is the only {entry['role']} key: run `driftseal keys rotate {entry['role']}` first")
+    entry.setdefault("revoked", _now())
+    _write_trust(settings, trust.entries)
+    return str(entry["keyid"])
 
 
 def load_signer(settings: Settings, trust: Trust, role: Role) -> Signer:

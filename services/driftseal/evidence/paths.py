@@ -1,6 +1,10 @@
 """The layout of the evidence store. Numbers are padded, so that names sort in order."""
 
+from datetime import datetime
+
 MONITORS = "monitors"
+PARTITIONS = "partitions"
+BUNDLE = "bundle.json"
 PARTITION_COUNT = "partition-count"
 
 
@@ -28,12 +32,33 @@ def manifest(name: str, sequence: int) -> str:
     return f"{manifests(name)}/{sequence:012}.json"
 
 
+def verdicts(name: str) -> str:
+    return f"{monitor(name)}/verdicts"
+
+
 def verdict(name: str, sequence: int) -> str:
-    return f"{monitor(name)}/verdicts/{sequence:012}.json"
+    return f"{verdicts(name)}/{sequence:012}.json"
 
 
 def window_rows(name: str) -> str:
     return f"{monitor(name)}/rows"
+
+
+def rows_prefix(start: datetime) -> str:
+    """Begins the name of every file written for a window, so that pruning also finds those left by a crash."""
+    return f"{start:%Y%m%dT%H%M%S}-"
+
+
+def attempts(name: str) -> str:
+    return f"{monitor(name)}/attempts"
+
+
+def prunings(name: str) -> str:
+    return f"{monitor(name)}/prunings"
+
+
+def pruning(name: str, number: int) -> str:
+    return f"{prunings(name)}/{number:012}.json"
 
 
 def baselines(name: str) -> str:
@@ -49,4 +74,8 @@ def policy_by_digest(name: str, digest: str) -> str:
 
 
 def partition(number: int) -> str:
-    return f"partitions/{number}"
+    return f"{PARTITIONS}/{number}"
+
+
+def checkpoints(number: int) -> str:
+    return f"{partition(number)}/checkpoints"

@@ -12,7 +12,7 @@ from securesystemslib.signer import Signer as Signer
 from driftseal.contracts.canonical import canonical_json, sha256
 from driftseal.contracts.documents import Document, PublishedPolicy
 from driftseal.contracts.errors import BadEvidence
-from driftseal.evidence.keys import Trust
+from driftseal.evidence.trust import Trust
 
 D = TypeVar("D", bound=Document, covariant=True)
 
@@ -50,8 +50,11 @@ def verify(data: bytes, trust: Trust, *kinds: type[D]) -> Signed[D]:
         raise BadEvidence(f"not a signed {expected}: it has another payload type")
     try:
         envelope.verify(trust.keys(kind.signed_by), 1)
-    except (SignatureFailure, ValueError):
-        raise BadEvidence(f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key") from None
+    except (SignatureFailure, ValueError, TypeError):
+        cause = trust.objection(envelope.signatures, kind.signed_by)
+        raise BadEvidence(
+            f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key{cause}"
+        ) from None
     try:
         return Signed(kind.model_validate_json(envelope.payload), sha256(envelope.payload), data)
     except ValidationError as error:

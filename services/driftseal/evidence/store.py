@@ -30,7 +30,7 @@ def open_store(settings: Settings) -> Store:
     if settings.store and "://" in settings.store:
         from driftseal.evidence.object_store import ObjectStore
 
-        return ObjectStore(settings.store)
+        return ObjectStore(settings.store, settings.store_options)
     return FolderStore(Path(settings.store) if settings.store else settings.in_home("evidence"))
 
 

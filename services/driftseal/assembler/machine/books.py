@@ -11,6 +11,7 @@ class Books:
     last_rejected_offsets: dict[str, int] = field(default_factory=dict)
     # Rows that reach no window count against the next one that closes.
     uncharged_too_late: int = 0
+    uncharged_lost: int = 0
     uncharged_rejected: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -27,7 +28,7 @@ class Books:
         self.too_late += count
         self.uncharged_too_late += count
 
-    def charge(self) -> tuple[dict[str, int], int]:
-        charged = self.uncharged_rejected, self.uncharged_too_late
-        self.uncharged_rejected, self.uncharged_too_late = {}, 0
+    def charge(self) -> tuple[dict[str, int], int, int]:
+        charged = self.uncharged_rejected, self.uncharged_too_late, self.uncharged_lost
+        self.uncharged_rejected, self.uncharged_too_late, self.uncharged_lost = {}, 0, 0
         return charged

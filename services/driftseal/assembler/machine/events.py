@@ -1,12 +1,14 @@
 """What goes into the state machine, and what comes out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.contracts.documents import Attestation
+from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.rows.layout import Layout
 
@@ -27,6 +29,10 @@ class Terms:
     version: int
     rules: WindowPolicy
     layout: Layout
+
+    @classmethod
+    def of(cls, digest: str, policy: Policy) -> Self:
+        return cls(digest, policy.version, policy.require_publishable()[1], Layout.of(policy))
 
 
 class Activation(NamedTuple):
@@ -58,6 +64,7 @@ class Arrivals(NamedTuple):
     sequences: Integers
     producers: list[tuple[str, NDArray[np.intp]]]  # each producer id, with its positions here
     bad_ids: NDArray[np.bool_]
+    excesses: Mapping[str, NDArray[np.bool_]] = {}  # by reason, those that are over a limit
 
 
 class Refusal(NamedTuple):
@@ -79,6 +86,28 @@ class Step:
     arrivals: list[Arrivals] = field(default_factory=list)
     heartbeats: list[Heartbeat] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+
+
+class Doubt(NamedTuple):
+    """Why a window is INCOMPLETE."""
+
+    lost: int = 0
+    timed_out: int = 0
+    offsets_lost: int = 0
+
+
+class Sealed(NamedTuple):
+    """A manifest in the store that this state did not lead to. `rows` is what it added to the revision before."""
+
+    monitor: str
+    start: int
+    end: int
+    revision: int
+    policy: str
+    terms: Terms | None  # unless its policy cannot be read
+    rows: int
+    unnumbered_rows: int
+    doubt: Doubt
 
 
 class Placement(NamedTuple):

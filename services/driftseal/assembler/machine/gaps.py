@@ -43,8 +43,12 @@ class Gaps:
         runs = self.runs[(self.runs[:, _EARLIEST] < end) & (self.runs[:, _LATEST] >= start)]
         return _size(runs) + (self.merged if self.merged_span[0] < end and self.merged_span[1] >= start else 0)
 
-    def open(self, first: Any, last: Any, one_bound: Any, other_bound: Any) -> None:
-        bounds = np.minimum(one_bound, other_bound), np.maximum(one_bound, other_bound)
+    def reaches(self, sequence: int) -> bool:
+        """Whether this number or a later one is missing."""
+        return bool(len(self.runs) and self.runs[-1, _LAST] >= sequence)
+
+    def open(self, first: Any, last: Any, one_bound: Any, other_bound: Any, slack: int = 0) -> None:
+        bounds = np.minimum(one_bound, other_bound) - slack, np.maximum(one_bound, other_bound) + slack
         runs = np.vstack([self.runs, np.column_stack([first, last, *bounds])])
         oldest, self.runs = runs[:-_MOST_RUNS], runs[-_MOST_RUNS:]
         if len(oldest):
@@ -84,10 +88,16 @@ class Gaps:
         if beat.since > settled:  # a heartbeat is missing, so nothing bounds its rows
             runs[touched & (runs[:, _FIRST] < beat.since), _EARLIEST:] = NEVER, ceiling
 
-    def forget(self, before: int) -> int:
-        """Drops what no window can still be told of, and returns how many rows that was."""
+    def unbound(self, settled: int, latest: int) -> None:
+        """No heartbeat will come for the numbers from `settled` on, and their neighbours say nothing of them."""
+        unsettled = self.runs[:, _LAST] >= settled
+        self.runs[unsettled, _EARLIEST] = NEVER
+        self.runs[unsettled, _LATEST] = self.runs[unsettled, _LATEST].clip(min=latest)
+
+    def forget(self, before: int, guessed_from: int) -> int:
+        """Drops what is known to be too old for any window, and returns how many rows that was."""
         total = self.within()
-        self.runs = self.runs[self.runs[:, _LATEST] >= before]
+        self.runs = self.runs[(self.runs[:, _LATEST] >= before) | (self.runs[:, _LAST] >= guessed_from)]
         if self.merged_span[1] < before:
             self.merged, self.merged_span = 0, (FOREVER, NEVER)
         return total - self.within()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from driftseal.assembler.machine.books import Books
-from driftseal.assembler.machine.events import Closing, Now, Placement, Step
+from driftseal.assembler.machine.events import Closing, Now, Placement, Sealed, Step
 from driftseal.assembler.machine.monitor import Monitor
 from driftseal.contracts import limits
 from driftseal.contracts.time import SECOND
@@ -52,6 +52,15 @@ class Partition:
             (monitor.books if monitor else self.unclaimed).reject(refusal.reason, 1, refusal.offset)
 
         return placements, [closing for each in self.monitors.values() for closing in each.advance(now)]
+
+    def adopt(self, sealed: Sealed) -> list[int]:
+        """Returns the starts of the monitor's open windows whose rows are to be dropped."""
+        known = self.monitors.get(sealed.monitor)
+        self.without_policy -= known is not None and known.rules is None
+        monitor = self.monitors.setdefault(sealed.monitor, Monitor(sealed.monitor))
+        dropped = monitor.adopt(sealed, self.clock)
+        self.without_policy += monitor.rules is None
+        return dropped
 
     def _monitor(self, name: str) -> Monitor | None:
         if name not in self.monitors and self.without_policy < limits.MONITORS_WITHOUT_POLICY:

@@ -1,5 +1,6 @@
 """A monitor's producers: how far each has come, and what it owes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
@@ -14,7 +15,7 @@ from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import FOREVER, NEVER
 
 _REMEMBERED = 1_000
-_MOST_LOST = 2**50  # sums of these must stay exact in JSON
+MOST_LOST = 2**50  # sums of these must stay exact in JSON
 
 
 @dataclass(slots=True)
@@ -28,22 +29,27 @@ class Ledger:
     first: int = FOREVER  # the span of event time in which it took part
     until: int = FOREVER
     passed: int = NEVER
+    furthest: int = NEVER  # the greatest time that it has stated, which may be ahead of the log's
+    ordered: bool = True
 
-    def receive(self, sequences: Integers, times: Integers) -> None:
-        if sequences[0] != self.expected or (sequences[1:] - sequences[:-1] != 1).any():
-            sequences, positions = np.unique(sequences, return_index=True)
-            old = int(sequences.searchsorted(self.expected))
-            self.gaps.fill(sequences[:old])
-            sequences, times = sequences[old:], times[positions[old:]]
-            if not len(sequences):
-                return
-            before, times_before = (
-                np.append(self.expected - 1, sequences[:-1]),
-                np.append(self.previous_time, times[:-1]),
-            )
-            if (jumps := sequences - before > 1).any():
-                self.gaps.open(before[jumps] + 1, sequences[jumps] - 1, times_before[jumps], times[jumps])
+    def receive(self, sequences: Integers, times: Integers, grace: int) -> bool:
+        """Returns whether that changed what is missing."""
+        if sequences[0] == self.expected and (sequences[1:] - sequences[:-1] == 1).all():
+            self.expected, self.previous_time = int(sequences[-1]) + 1, int(times[-1])
+            return False
+        sequences, positions = np.unique(sequences, return_index=True)
+        old, missing = int(sequences.searchsorted(self.expected)), self.gaps.within()
+        self.gaps.fill(sequences[:old])
+        filled = self.gaps.within() < missing
+        # The new numbers, after the last one known.
+        sequences = np.append(self.expected - 1, sequences[old:])
+        times = np.append(self.previous_time, times[positions[old:]])
+        if len(before := np.flatnonzero(np.diff(sequences) > 1)):
+            # Without heartbeats, all that is known of a missing row is that it is within the grace of its neighbours.
+            slack = grace if self.settled is None else 0
+            self.gaps.open(sequences[before] + 1, sequences[before + 1] - 1, times[before], times[before + 1], slack)
         self.expected, self.previous_time = int(sequences[-1]) + 1, int(times[-1])
+        return filled or len(before) > 0
 
     def hear(self, beat: Heartbeat, ceiling: int) -> None:
         if beat.numbered > self.expected:
@@ -53,6 +59,22 @@ class Ledger:
         if self.gaps and beat.numbered > (self.settled or 0):
             self.gaps.settle(beat, self.settled or 0, ceiling)
         self.settled = max(self.settled or 0, beat.numbered)
+        self.ordered &= beat.ordered
+
+    def retire(self, rules: WindowPolicy, reach: int) -> None:
+        """It may have gone on numbering rows for as long as it was waited for, by its own clock."""
+        ahead = self.furthest + rules.producer_timeout if rules.clock == "wall" else NEVER
+        self.state, self.until = "retired", max(reach, ahead)
+        if self.gaps and not self.ordered:
+            self.gaps.unbound(self.settled or 0, self.until)
+
+    def shortfall(self, producer_id: str, start: int, end: int, grace: int) -> Shortfall | None:
+        lost = min(MOST_LOST, self.gaps.within(start, end))
+        timed_out = self.state != "closed" and self.passed < end + grace and self.took_part(start, end + grace)
+        return Shortfall(producer_id=producer_id, lost=lost, timed_out=timed_out) if lost or timed_out else None
+
+    def took_part(self, start: int, end: int) -> bool:
+        return self.until >= start and (self.first < end or self.passed == NEVER)
 
 
 @dataclass(slots=True)
@@ -86,32 +108,41 @@ class Producers:
                 # Unnumbered traffic promises nothing, so live windows wait for it no longer than the grace.
                 brief = producer_id == UNNUMBERED and rules.clock == "wall"
                 if now.clock - ledger.heard_at > (rules.grace if brief else rules.producer_timeout):
-                    ledger.state, ledger.until = "retired", reach
+                    ledger.retire(rules, reach)
                     self.doubt_changed = True
                 elif ledger.passed < slowest:
                     slowest = ledger.passed
         return slowest
 
-    def vouch(self, start: int, end: int, grace: int) -> tuple[int, list[Shortfall]]:
-        """How many numbered producers took part in a span, and which of them cannot vouch for it."""
-        count, shortfalls = 0, []
-        for producer_id, ledger in self.ledgers.items():
-            lost = min(_MOST_LOST, ledger.gaps.within(start, end))
-            took_part = ledger.until >= start and (ledger.first < end or ledger.passed == NEVER)
-            if producer_id != UNNUMBERED and (lost or took_part):
-                count += 1
-                timed_out = took_part and ledger.state == "retired" and ledger.passed < end + grace
-                if lost or timed_out:
-                    shortfalls.append(Shortfall(producer_id=producer_id, lost=lost, timed_out=timed_out))
-        return count, shortfalls
+    def doubtful(self, until: int) -> list[tuple[str, Ledger]]:
+        """The numbered producers that may be unable to vouch for some time before `until`."""
+        return [
+            (producer_id, ledger)
+            for producer_id, ledger in self.ledgers.items()
+            if producer_id != UNNUMBERED and (ledger.gaps or (ledger.state != "closed" and ledger.passed < until))
+        ]
+
+    def count(self, start: int, end: int, shortfalls: Iterable[Shortfall]) -> int:
+        """How many numbered producers took part in a span."""
+        seen = {producer_id for producer_id, ledger in self.ledgers.items() if ledger.took_part(start, end)}
+        return len(seen.union(shortfall.producer_id for shortfall in shortfalls) - {UNNUMBERED})
 
     def lost(self) -> int:
-        return min(_MOST_LOST, self.written_off + sum(ledger.gaps.within() for ledger in self.ledgers.values()))
+        return min(MOST_LOST, self.written_off + sum(ledger.gaps.within() for ledger in self.ledgers.values()))
+
+    def write_off(self, before: int) -> int:
+        """Gives up on missing rows that are older than any window within reach. Returns how many."""
+        count = 0
+        for ledger in self.ledgers.values():
+            if ledger.gaps:
+                awaits_heartbeat = ledger.state == "live" and ledger.settled is not None
+                count += ledger.gaps.forget(before, (ledger.settled or 0) if awaits_heartbeat else FOREVER)
+        self.written_off += count
+        return count
 
     def forget(self, before: int) -> None:
+        self.write_off(before)
         for producer_id, ledger in list(self.ledgers.items()):
-            if ledger.gaps:
-                self.written_off += ledger.gaps.forget(before)
             if ledger.until < before and not ledger.gaps:
                 self.departed[producer_id] = self.ledgers.pop(producer_id).expected
         self._bound_departed()

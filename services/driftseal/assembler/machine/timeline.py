@@ -1,14 +1,18 @@
 """A monitor's windows along event time: amendable ones, then open ones, under one policy after another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftseal.assembler.machine.events import Integers, Terms
+from driftseal.assembler.machine.events import Doubt, Integers, Sealed, Terms
 from driftseal.contracts import limits
+from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import FOREVER, NEVER
-from driftseal.rows.cut import window_starts
+from driftseal.rows.cut import groups, window_starts
+
+_NO_DOUBT = Doubt()
 
 
 @dataclass(slots=True)
@@ -21,7 +25,8 @@ class Window:
     unnumbered_rows: int = 0
     first_offset: int | None = None
     last_offset: int | None = None
-    sealed_doubt: tuple[int, int, int] = (0, 0, 0)  # rows lost, producers timed out, offsets lost
+    sealed_doubt: Doubt = _NO_DOUBT
+    least_doubt: Doubt = _NO_DOUBT  # what no row that comes later can clear
     changed_at: int | None = None
 
 
@@ -45,9 +50,20 @@ class Timeline:
     def open_until(self) -> int:
         return max((window.end for window in self.open.values()), default=self.closed_until)
 
+    @property
+    def reach(self) -> int:
+        """Nothing more can be said of times before this."""
+        return next(iter(self.amendable), self.closed_until)
+
+    def rules(self, window: Window) -> WindowPolicy:
+        return self.terms[window.policy].rules
+
+    def takes_rows(self, window: Window) -> bool:
+        return window.revision <= self.rules(window).maximum_revisions
+
     def activate(self, terms: Terms, time: int) -> None:
         """From the end of the last open window. Live traffic is watched from now, not from the end of its history."""
-        was_live = self.current and self.current.rules.clock == "wall"
+        was_live = self.current.rules.clock == "wall" if self.current else self.closed_until > NEVER
         if terms.rules.clock == "wall" and not was_live and not self.open:
             self.closed_until = max(self.closed_until, time)
         start = self.open_until
@@ -55,7 +71,14 @@ class Timeline:
         self.eras = [*earlier, (start, terms.digest)]
         self.terms[terms.digest] = terms
 
-    def starts(self, times: Integers) -> Integers:
+    def place(self, times: Integers, earliest: int, latest: int) -> Iterable[tuple[int, NDArray[np.intp]]]:
+        """Each window's start, or NEVER for rows that are too late, with the positions of its rows."""
+        start = earliest - earliest % self.terms[self.eras[-1][1]].rules.length
+        if (window := self.open.get(start)) and latest < window.end:
+            return [(start, np.arange(len(times)))]
+        return groups(self._starts(times))
+
+    def _starts(self, times: Integers) -> Integers:
         """The start of each time's window, or NEVER where that window takes no more rows."""
         starts = np.full(len(times), NEVER)
         for era_start, policy in self.eras:
@@ -63,8 +86,8 @@ class Timeline:
             first = max(era_start, self.closed_until)
             starts = np.where(times >= first, np.maximum(aligned, first), starts)
         late = np.flatnonzero(starts == NEVER)
-        if len(late) and self.amendable:
-            spans = np.array([(window.start, window.end) for window in self.amendable.values()])
+        if len(late) and (willing := [(w.start, w.end) for w in self.amendable.values() if self.takes_rows(w)]):
+            spans = np.array(willing)
             at = spans[:, 0].searchsorted(times[late], "right") - 1
             inside = (at >= 0) & (times[late] < spans[at, 1])
             starts[late[inside]] = spans[at[inside], 0]
@@ -95,6 +118,30 @@ class Timeline:
                 yield self._pass(self.open.pop(start))
         if limit == era_end:
             del self.eras[0]
+
+    def adopt(self, sealed: Sealed) -> list[Window]:
+        """Closes a span as another run did. Returns the open windows that were cut differently, and cannot stay."""
+        if sealed.start < self.closed_until:
+            return []
+        overtaken = [self.open.pop(start) for start in list(self.open) if start < sealed.end]
+        if (terms := sealed.terms) and (not self.current or terms.version > self.current.version):
+            self.terms[terms.digest] = terms
+            self.eras = [
+                (sealed.start, terms.digest),
+                *(e for e in self.eras if self.terms[e[1]].version > terms.version),
+            ]
+            overtaken += [
+                self.open.pop(start)
+                for start, w in list(self.open.items())
+                if self.terms[w.policy].version < terms.version
+            ]
+        same = [w for w in overtaken if (w.start, w.end, w.policy) == (sealed.start, sealed.end, sealed.policy)]
+        self.closed_until = sealed.end
+        if sealed.policy in self.terms:
+            self._pass(same[0] if same else Window(sealed.start, sealed.end, sealed.policy))
+        while len(self.eras) > 1 and self.eras[1][0] <= sealed.end:
+            del self.eras[0]
+        return [window for window in overtaken if window not in same]
 
     def _pass(self, window: Window) -> Window:
         self.closed_until = window.end

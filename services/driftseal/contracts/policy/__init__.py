@@ -1,9 +1,10 @@
 """A policy: everything that decides a monitor's windows and results. One file a section."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
 from driftseal.contracts import limits
 from driftseal.contracts.errors import BadPolicy
@@ -30,6 +31,8 @@ class Policy(Section):
     """One model on one route."""
     version: int = Field(default=1, ge=1, lt=2**31, strict=True)
     """Raise it for each change. An older version is refused."""
+    expires: AwareDatetime | None = None
+    """A window sealed after this moment cannot be clean, until a newer version is published."""
     columns: Columns = Field(default_factory=Columns)
     segments: dict[Text, Vocabulary] = {}
     """Each listed value of a column is checked on its own, beside the whole window."""
@@ -68,6 +71,10 @@ class Policy(Section):
                 for problem in error.errors()
             ]
             raise BadPolicy("bad policy: " + "; ".join(causes)) from None
+
+    def require_unexpired(self, moment: datetime) -> None:
+        if self.expires and self.expires <= moment:
+            raise BadPolicy(f"version {self.version} of the policy expired at {self.expires.isoformat()}")
 
     def require_publishable(self) -> tuple[str, WindowPolicy]:
         """The monitor and window rules of a policy that the services can run."""

@@ -7,7 +7,7 @@ from typing import Any
 from driftseal.broker import Batch, Log
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.names import is_monitor_name
-from driftseal.evidence import Archive, Signed, verify
+from driftseal.evidence import Archive, Signed
 from driftseal.findings.intake.records import KINDS, Intake, Refusal
 from driftseal.findings.intake.watch import beat, watch
 from driftseal.findings.storage import Database
@@ -45,7 +45,7 @@ class Findings:
 
     def _verified(self, batch: Batch, at: int) -> Signed[Any] | Refusal:
         try:
-            return verify(batch.values[at], self._archive.trust, *KINDS)
+            return self._archive.receive(batch.values[at], *KINDS)
         except BadEvidence as error:
             key = (batch.keys[at] or b"").decode(errors="replace")
             return Refusal(

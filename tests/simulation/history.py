@@ -1,0 +1,191 @@
+"""A random history of one monitor: the records that reach the log, and the truth about every row behind them."""
+
+import random
+from dataclasses import dataclass, field
+
+from driftseal.contracts.avro import HEARTBEAT, TICK
+from driftseal.contracts.time import SECOND
+from tests.support.samples import MONITOR, START, envelope, window_rules
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    producer: str | None  # none for a row without a number
+    number: int
+    time: int
+    timely: bool  # numbered within the grace of its event time
+    made_at: int  # by the log's clock
+    log_length: int  # at that moment
+
+
+@dataclass
+class Record:
+    value: bytes | None  # none for a policy, which the simulation signs
+    row: Row | None = None
+    beat: dict | None = None
+    policy: tuple[int, dict] | None = None
+    junk: bool = False
+    time: int = 0
+
+
+@dataclass
+class Source:
+    """A producer. It keeps the promises of heartbeat.avsc, and no others."""
+
+    name: str | None
+    beats: bool
+    backdates: float
+    skew: int
+    loss: float
+    count: int = 0
+    since: int = 0
+    unstated: list[int] = field(default_factory=list)
+    ordered: bool = True
+    last_time: int = 0
+    asleep_until: int = 0
+
+
+class History:
+    def __init__(self, seed):
+        self.random = draw = random.Random(seed)
+        self.records, self.rows, self._delayed, self._sources = [], [], [], []
+        self._second, self._broker_skew, self._version = 0, 0, 0
+        self.grace = draw.choice([0, 1, 2])
+        self.clock = draw.choice(["wall", "wall", "event"])
+        self._behind = 1_000 * SECOND if self.clock == "event" else 0
+        self.disorder = draw.choice([0, 0, 0.1])
+        self._publish()
+        for _ in range(draw.randint(1, 3)):
+            self._join()
+        for _ in range(draw.randint(6, 22)):
+            self._live_a_second()
+        self._wind_down()
+
+    @property
+    def _now(self):
+        return START + self._second * SECOND
+
+    def _append(self, record):
+        record.time = self._now + self._broker_skew
+        self.records.append(record)
+
+    def _send(self, record, loss):
+        """Whether the log took it."""
+        draw = self.random
+        if draw.random() < loss:
+            return False
+        for _ in range(2 if draw.random() < 0.04 else 1):
+            if draw.random() < self.disorder:
+                self._delayed.append((self._second + draw.choice([0, 1, 2, 6, 15]), Record(**vars(record))))
+            else:
+                self._append(Record(**vars(record)))
+        return True
+
+    def _publish(self):
+        draw = self.random
+        if self._version and draw.random() < 0.25:
+            self.clock = "wall" if self.clock == "event" else "event"
+            self._behind = 0
+        self._version += draw.choice([1, 2])
+        rules = window_rules(
+            length=f"{draw.choice([3, 4, 10])}s",
+            clock=self.clock,
+            grace=f"{self.grace}s",
+            producer_timeout=f"{draw.choice([3, 6])}s",
+            late_limit=f"{draw.choice([0, 6, 60])}s",
+            maximum_revisions=draw.choice([0, 1, 5]),
+            maximum_future="20s",
+        )
+        self._append(Record(None, policy=(self._version, rules)))
+
+    def _join(self):
+        draw = self.random
+        kind = draw.choice(["sdk", "sdk", "sdk", "sdk", "no heartbeats", "no numbers"])
+        source = Source(
+            name=None if kind == "no numbers" else f"p{len(self.records)}-{len(self._sources)}-{self._second}",
+            beats=kind == "sdk",
+            backdates=0 if kind == "no heartbeats" else draw.choice([0, 0, 0.15]),
+            skew=draw.choice([0, 0, 0, -2, 9]) * SECOND,
+            loss=draw.choice([0, 0, 0.05, 0.3]),
+        )
+        self._sources.append(source)
+        if draw.random() < 0.7:
+            self._beat(source)
+
+    def _observe(self, source):
+        draw = self.random
+        timely = draw.random() >= source.backdates
+        jitter = draw.randrange(self.grace * SECOND) if self.grace and draw.random() < 0.2 else 0
+        age = jitter if timely else draw.choice([3, 8, 30, 100, -1_200]) * SECOND
+        time = self._now + source.skew - self._behind - age
+        row = Row(
+            f"r{len(self.rows):04}",
+            source.name,
+            source.count,
+            time,
+            timely,
+            self._now + self._broker_skew,
+            len(self.records),
+        )
+        self.rows.append(row)
+        source.count, source.ordered = source.count + 1, source.ordered and time >= source.last_time
+        source.last_time = time
+        source.unstated.append(time)
+        numbers = {"producer_id": source.name, "sequence": row.number} if source.name else {}
+        self._send(Record(envelope(row.id, time, numeric={"amount": 1.0}, **numbers), row=row), source.loss)
+
+    def _beat(self, source, closing=False):
+        if not source.beats:
+            return
+        beat = {"monitor": MONITOR, "producer_id": source.name, "time": self._now + source.skew, "closing": closing}
+        beat |= {"count": source.count, "since": source.since, "ordered": source.ordered}
+        beat |= {"earliest": min(source.unstated, default=None), "latest": max(source.unstated, default=None)}
+        if self._send(Record(HEARTBEAT.encode(beat), beat=beat), source.loss):
+            source.since, source.unstated = source.count, []
+
+    def _live_a_second(self):
+        draw = self.random
+        self._pass(1)
+        for source in list(self._sources):
+            if source.asleep_until > self._second:
+                continue
+            for _ in range(draw.choice([0, 1, 1, 3])):
+                self._observe(source)
+            fate = draw.choices(["lives", "closes", "is killed", "sleeps"], [88, 4, 4, 4])[0]
+            if fate != "is killed" and draw.random() < 0.8:
+                self._beat(source, closing=fate == "closes")
+            if fate == "sleeps":
+                source.asleep_until = self._second + draw.choice([4, 12])
+            elif fate != "lives":
+                self._sources.remove(source)
+        event = draw.choices(["none", "join", "policy", "rollback", "junk", "step", "outage"], [70, 8, 6, 2, 4, 5, 3])[
+            0
+        ]
+        if event == "join":
+            self._join()
+        elif event == "policy":
+            self._publish()
+        elif event == "rollback":
+            self._append(Record(None, policy=self.records[0].policy))
+        elif event == "junk":
+            self._append(Record(draw.randbytes(20), junk=True))
+        elif event == "step":
+            self._broker_skew = draw.choice([-7, -1, 0, 1, 7]) * SECOND
+        elif event == "outage":
+            self._second += draw.choice([5, 40])
+
+    def _pass(self, seconds):
+        self._append(Record(TICK))
+        self._second += seconds
+        for due, record in self._delayed:
+            if due <= self._second:
+                self._append(record)
+        self._delayed = [(due, record) for due, record in self._delayed if due > self._second]
+
+    def _wind_down(self):
+        """Long enough for every producer to time out, and every window with rows to close."""
+        for source in self._sources:
+            self._beat(source, closing=True)
+        for seconds in (16, 2, 2, 2, 2, 30, 2, 2, 2, 2, 2):
+            self._pass(seconds)

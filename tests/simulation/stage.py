@@ -1,0 +1,133 @@
+"""Real assembler workers on a store and a log in memory, where any write can be the last thing that a worker does."""
+
+import random
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+
+import numpy as np
+from securesystemslib.signer import CryptoSigner
+
+from driftseal.assembler.worker import Worker
+from driftseal.broker import Batch, Topics
+from driftseal.contracts.avro import ACTIVATION
+from driftseal.contracts.documents import PublishedPolicy
+from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.policy import Policy
+from driftseal.evidence import Archive, Trust, paths, sign
+from driftseal.evidence.keys import ROLES
+from tests.support.samples import MONITOR, policy
+
+TOPICS = Topics.named("simulated")
+SIGNERS = {role: CryptoSigner.generate_ed25519() for role in ROLES}
+TRUST = Trust([{"role": r, "keyid": s.public_key.keyid, "key": s.public_key.to_dict()} for r, s in SIGNERS.items()])
+POLICIES = {}
+
+
+class Crash(BaseException):
+    pass
+
+
+@cache
+def activation(version, rules, monitor=MONITOR):
+    content = Policy.parse(policy(dict(rules), version=version, monitor=monitor))
+    published = PublishedPolicy(policy=content, baseline="0" * 64, issued_at=datetime(2026, 1, 1, tzinfo=UTC))
+    signed = sign(published, SIGNERS["policy"])
+    Stage.rules[signed.digest] = dict(rules)
+    POLICIES[paths.policy_by_digest(monitor, signed.digest)] = signed.data
+    return ACTIVATION.encode({"monitor": monitor, "policy": signed.data.decode()})
+
+
+class Stage:
+    """The store, the log and what was published."""
+
+    rules = {}  # by the digest of their policy
+
+    def __init__(self, history):
+        records = history.records
+        self.values = [r.value or activation(r.policy[0], tuple(r.policy[1].items())) for r in records]
+        self.times = np.array([record.time for record in records])
+        self.files, self.published = {"partition-count": b"1"}, {topic: [] for topic in TOPICS}
+        self.log_start, self.deleted = 0, set()
+        self.writes, self.crash_at, self.crashes = 0, set(), 0
+        self.archive = Archive(self, TRUST)
+
+    def may_crash(self):
+        self.writes += 1
+        if self.writes in self.crash_at:
+            self.crashes += 1
+            raise Crash
+
+    def create(self, path, data):
+        self.may_crash()
+        created = path not in self.files
+        self.files.setdefault(path, bytes(data))
+        self.may_crash()
+        return created
+
+    def read(self, path, span=None):
+        data = self.files.get(path, POLICIES.get(path))
+        return data[span[0] : span[1]] if data and span else data
+
+    def names(self, folder):
+        return sorted({p[len(folder) + 1 :].partition("/")[0] for p in self.files if p.startswith(f"{folder}/")})
+
+    def delete(self, path):
+        self.may_crash()
+        self.files.pop(path, None)
+
+    def run_calmly(self, records_per_checkpoint=None):
+        process = Process(self)
+        while not process.done:
+            process.act(records_per_checkpoint or len(self.values), checkpoint=True)
+        return self
+
+    def run_roughly(self, seed, retention=False):
+        """Two rivals that never learn of each other, each crashing at random, and then one that finishes."""
+        draw = random.Random(seed)
+        self.crash_at = {draw.randrange(1, 120) for _ in range(draw.randint(0, 5))}
+        rivals = [Process(self), Process(self)]
+        weights, length = [1, draw.choice([0, 0.3, 1])], len(self.values)
+        while not any(rival.done for rival in rivals):
+            [rival] = draw.choices(rivals, weights)
+            rival.act(draw.randint(1, length // 3 + 1), checkpoint=draw.random() < 0.3)
+            if retention and draw.random() < 0.25:
+                self.log_start = max(self.log_start, min(rival.position + draw.randint(-10, 10), length - 11))
+                if draw.random() < 0.6:
+                    rival.worker = None
+        return self.run_calmly()
+
+
+class Process:
+    """An assembler that holds the partition. What it sent but did not flush dies with it."""
+
+    def __init__(self, stage):
+        self.stage, self.worker, self.position, self.done = stage, None, 0, False
+
+    def send(self, topic, key, values, partition=None):
+        self.unflushed += [(topic, value) for value in values]
+
+    def flush(self):
+        self.stage.may_crash()
+        for topic, value in self.unflushed:
+            self.stage.published[topic].append(value)
+        self.unflushed = []
+        self.stage.may_crash()
+
+    def act(self, records, checkpoint):
+        stage, worker, self.worker = self.stage, self.worker, None
+        with suppress(Crash, Unavailable):
+            if worker is None:
+                self.unflushed = []
+                worker = Worker(0, stage.archive, SIGNERS["assembler"], self, TOPICS)
+                self.position = worker.saved_offset
+            start = max(self.position, stage.log_start)
+            stop = min(start + records, len(stage.values))
+            if start < stop:
+                stage.deleted.update(range(self.position, start))
+                place = TOPICS.envelopes, 0, np.arange(start, stop), stage.times[start:stop]
+                keys = [MONITOR.encode()] * (stop - start)
+                worker.consume(Batch(*place, keys, stage.values[start:stop], start - self.position))
+            if checkpoint or stop == len(stage.values):
+                worker.checkpoint()
+            self.worker, self.position, self.done = worker, stop, stop == len(stage.values)

@@ -1,0 +1,29 @@
+"""One seed: a history, run without faults and with them, and judged by the model."""
+
+from collections import Counter
+
+from tests.simulation.history import History
+from tests.simulation.model import Outcome, check_chain, check_counts, check_proofs
+from tests.simulation.stage import Stage
+
+
+def trial(seed):
+    history, retention = History(seed), seed % 4 == 3
+    rough = Outcome(Stage(history).run_roughly(seed, retention))
+    check_chain(history, rough)
+    if not rough.stage.deleted:
+        check_counts(history, rough)
+        calm = Outcome(Stage(history).run_calmly())
+        assert unchained(rough) == unchained(calm), "a restart changed a window"
+    return Counter(
+        records=len(history.records),
+        crashes=rough.stage.crashes,
+        deleted_records=len(rough.stage.deleted),
+        lost_rows_judged=check_proofs(history, rough),
+        manifests=len(rough.chain),
+    ) + Counter(manifest["attestation"]["completeness"] for manifest in rough.newest.values())
+
+
+def unchained(outcome):
+    """Parquet bytes may differ with where the checkpoints fell, and so may the digests that cover their hashes."""
+    return [manifest | {"previous": None} for manifest in outcome.chain]
