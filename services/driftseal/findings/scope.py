@@ -1,7 +1,9 @@
 """A set of monitors, as tokens, routes and filters name one."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
+from pydantic import AfterValidator
 from sqlalchemy import ColumnElement, false, func, or_, true
 
 from driftseal.contracts.errors import BadInput
@@ -30,3 +32,4 @@ class Scope:
 
 
 EVERY_MONITOR = Scope(("*",))
+Patterns = Annotated[tuple[str, ...], AfterValidator(lambda patterns: Scope(patterns).patterns)]

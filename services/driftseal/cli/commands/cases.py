@@ -25,5 +25,5 @@ def command(monitor: str, closed_too: bool, as_ocsf: bool, as_json: bool) -> Non
             return
         site_url = FindingsSettings.load().public_url
         for case in cases:
-            [(_, last)] = history.entries(connection, case.id, limit=1)
+            [last] = history.lines(connection, case.id, limit=1)
             click.echo(ocsf.to_line(ocsf.render(history.Change(**dict(last), case=case), site_url)))

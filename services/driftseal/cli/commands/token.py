@@ -48,6 +48,26 @@ def create(name: str, role: "Role", monitors: tuple[str, ...], expires: str | No
     say(secret)
 
 
+@command.command()
+@click.argument("name")
+@click.option(
+    "--role", type=click.Choice(["viewer", "investigator", "admin"]), default="investigator", show_default=True
+)
+@click.option("--monitor", "monitors", multiple=True, help="A name, or a pattern such as 'fraud/*'. [default: all]")
+def link(name: str, role: "Role", monitors: tuple[str, ...]) -> None:
+    """Print a link that signs NAME in to the web app, for 12 hours."""
+    from driftseal.findings.access import Principal, tokens
+    from driftseal.findings.scope import Scope
+    from driftseal.findings.settings import FindingsSettings
+
+    with _database().writing() as connection:
+        say(
+            tokens.link(
+                connection, Principal(name, role, Scope(monitors or ("*",))), FindingsSettings.load().public_url
+            )
+        )
+
+
 @command.command("list")
 @json_option
 def list_tokens(as_json: bool) -> None:

@@ -19,6 +19,11 @@ def issue(connection: Connection, holder: Principal, life: timedelta | None = No
     return _add(connection, holder, datetime.now(UTC) + life if life else None, session=False)
 
 
+def link(connection: Connection, holder: Principal, site_url: str) -> str:
+    """An address that signs its holder in, for as long as a session lasts."""
+    return f"{site_url}/sign-in?token={issue(connection, holder, SESSION_LIFE)}"
+
+
 def open_session(connection: Connection, holder: Principal) -> str:
     """It ends no later than the token that it was opened with."""
     now = datetime.now(UTC)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import CheckName, Text
@@ -17,7 +17,7 @@ from driftseal.findings.routing.destinations.elasticsearch import Elasticsearch
 from driftseal.findings.routing.destinations.splunk import Splunk
 from driftseal.findings.routing.destinations.syslog import Syslog
 from driftseal.findings.routing.destinations.webhook import Webhook
-from driftseal.findings.scope import Scope
+from driftseal.findings.scope import Patterns, Scope
 from driftseal.findings.settings import FindingsSettings
 from driftseal.findings.triage.case import SEVERITIES
 
@@ -32,7 +32,7 @@ class Rule(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    monitors: Annotated[tuple[str, ...], AfterValidator(lambda patterns: Scope(patterns).patterns)] = ("*",)
+    monitors: Patterns = ("*",)
     labels: dict[str, str] = {}
     checks: list[CheckName | Literal["overdue", "evidence", "policy"]] = []
     minimum_severity: Severity = "low"

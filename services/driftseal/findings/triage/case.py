@@ -15,7 +15,7 @@ Resolution = Literal["fixed", "expected", "false_alarm", "duplicate"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 # Cases that the service opens itself have these in the place of a check.
-OVERDUE, EVIDENCE, POLICY = "overdue", "evidence", "policy"
+OVERDUE, EVIDENCE, POLICY = SERVICE_CHECKS = "overdue", "evidence", "policy"
 
 
 class Case(BaseModel):

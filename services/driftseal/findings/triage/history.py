@@ -24,12 +24,16 @@ class Event(BaseModel):
 
 
 class Entry(Event):
-    """One line of a case's history."""
+    """What happened to a case."""
 
     action: Happening
     actor: str | None = Field(default=None, description="Null when the machine did it.")
     note: str | None = None
     alert: bool = Field(default=False, description="Whether it asked for a person's attention.")
+
+
+class Line(Entry):
+    id: int
 
 
 class Change(Entry):
@@ -56,8 +60,8 @@ def announce(connection: Connection, event: Change | Heartbeat) -> None:
     connection.execute(outbox.insert(), row | {"case_id": case_id, "refusals": 0})
 
 
-def entries(connection: Connection, case_id: int, limit: int, before: int | None = None) -> list[tuple[int, Entry]]:
-    """Newest first, each with its place."""
+def lines(connection: Connection, case_id: int, limit: int, before: int | None = None) -> list[Line]:
+    """Newest first."""
     query = select(history).filter_by(case_id=case_id).order_by(history.c.id.desc()).limit(limit)
     rows = connection.execute(query if before is None else query.where(history.c.id < before)).mappings()
-    return [(row["id"], Entry.model_validate(dict(row))) for row in rows]
+    return [Line.model_validate(dict(row)) for row in rows]

@@ -6,12 +6,16 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, func, or_, select, tuple_
 
 from driftseal.contracts.policy.severity import Severity
+from driftseal.findings.access import Principal
 from driftseal.findings.errors import NotFound
 from driftseal.findings.scope import EVERY_MONITOR, Scope
 from driftseal.findings.storage.tables import cases
 from driftseal.findings.triage.case import Case, Condition, Status, read
 
 Words = Annotated[str, Field(max_length=600, pattern=r"^[^\x00]*$")]
+Pattern = Annotated[
+    Words, Field(pattern=r"^([A-Za-z0-9][A-Za-z0-9._:/-]{0,127})?\*?$", description="A name, or such as fraud/*.")
+]
 
 
 class CaseFilter(BaseModel):
@@ -20,7 +24,7 @@ class CaseFilter(BaseModel):
     status: list[Status] = []
     condition: list[Condition] = []
     severity: list[Severity] = []
-    monitor: Words = Field(default="", description="A name, or a pattern such as fraud/*.")
+    monitor: Pattern = ""
     check: Words = ""
     segment: Words = ""
     team: Words = ""
@@ -61,6 +65,14 @@ def list_cases(
 def count_by_status(connection: Connection, wanted: CaseFilter, scope: Scope = EVERY_MONITOR) -> dict[str, int]:
     query = select(cases.c.status, func.count()).where(*wanted.clauses(scope)).group_by(cases.c.status)
     return dict(connection.execute(query).all())
+
+
+def count_for(connection: Connection, wanted: CaseFilter, who: Principal) -> tuple[dict[str, int], int]:
+    """The counts by status, and how many of the claimed ones are this person's, in one pass."""
+    held = func.count().filter(cases.c.assignee == who.name)
+    query = select(cases.c.status, func.count(), held).where(*wanted.clauses(who.scope)).group_by(cases.c.status)
+    rows = connection.execute(query).all()
+    return {status: count for status, count, _ in rows}, sum(own for status, _, own in rows if status == "claimed")
 
 
 def get_case(connection: Connection, case_id: int, scope: Scope = EVERY_MONITOR) -> Case:

@@ -1,0 +1,12 @@
+"""The web app: pages rendered on the server, with one stylesheet and one small script."""
+
+from fastapi import APIRouter
+
+from driftseal.findings.web import assets, case, delivery, fleet, queue, sign_in
+from driftseal.findings.web.sign_in import refusal
+
+__all__ = ["refusal", "router"]
+
+router = APIRouter()
+for part in (queue, case, fleet, delivery, sign_in, assets):
+    router.include_router(part.router)

@@ -1,0 +1,110 @@
+"""A case's page: what moved, since when, how sure we are, and which requests to look at."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from markupsafe import Markup
+from sqlalchemy import Connection
+
+from driftseal import report
+from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
+from driftseal.evidence import Archive
+from driftseal.findings.api.paging import Number
+from driftseal.findings.context import Id, Site, Who
+from driftseal.findings.scope import Scope
+from driftseal.findings.triage import history, queue, severity
+from driftseal.findings.triage.case import Case
+from driftseal.findings.triage.evidence import Evidence, evidence_for, windows_around
+from driftseal.findings.triage.examples import examples
+from driftseal.findings.web.rendering import render
+
+router = APIRouter()
+
+_CHARTS, _MOST_CHARTS, _HISTORY, _RELATED = 6, 200, 100, 12
+STATES: dict[str, report.State] = {"FINDING": "drifting", "NO_FINDING": "clean", "UNKNOWN": "unmeasured"}
+
+
+@router.get("/cases/{case_id}")
+def case_page(
+    request: Request,
+    site: Site,
+    who: Who,
+    case_id: Id,
+    window: Annotated[Number | None, Query()] = None,
+    more: bool = False,
+) -> Response:
+    with site.database.reading() as connection:
+        case = queue.get_case(connection, case_id, who.scope)
+        others = queue.list_cases(connection, queue.OPEN, Scope((case.monitor,)), _RELATED + 1) if case.monitor else []
+        lines = history.lines(connection, case.id, _HISTORY)
+        sequence = case.sequence if window is None else window
+        shown = (
+            {}
+            if sequence is None
+            else _window(connection, site.archive, case, sequence, _MOST_CHARTS if more else _CHARTS)
+        )
+    values = {"evidence": None, "forgery": None, "timeline": None, "sequence": sequence} | shown
+    return render(
+        request, "case.html", case=case, lines=lines, related=[c for c in others if c.id != case.id], **values
+    )
+
+
+@router.get("/cases/{case_id}/requests")
+def requests_part(request: Request, site: Site, who: Who, case_id: Id, window: Annotated[Number, Query()]) -> Response:
+    """It reads the window's rows, so the page fetches it afterwards."""
+    with site.database.reading() as connection:
+        evidence = evidence_for(connection, site.archive, queue.get_case(connection, case_id, who.scope), window)
+    try:
+        return render(request, "requests.html", found=examples(site.archive, evidence))
+    except (BadEvidence, BadInput, Unavailable) as error:
+        return render(request, "requests.html", found=None, problem=str(error))
+
+
+def _window(connection: Connection, archive: Archive, case: Case, sequence: int, charts: int) -> dict[str, Any]:
+    try:
+        evidence = evidence_for(connection, archive, case, sequence)
+    except BadEvidence as error:
+        return {"forgery": str(error)}
+    features = report.features(evidence.result)
+    details = {detail["feature"]: detail for detail in evidence.result.get("feature_results", [])}
+    return {
+        "evidence": evidence,
+        "state": report.state(evidence.result),
+        "told": report.summary(evidence.result),
+        "features": [(feature, _figures(evidence, feature, details)) for feature in features[:charts]],
+        "hidden": max(0, len(features) - charts),
+        "grades": severity.thresholds(evidence.policy),
+        "timeline": _timeline(connection, case, sequence, _threshold(evidence, case, details)),
+    }
+
+
+def _figures(evidence: Evidence, feature: report.Feature, details: dict[str, Any]) -> dict[str, Any]:
+    """Wherever this check keeps a feature's p-value."""
+    result = evidence.result
+    figures: dict[str, Any] = details.get(feature.name) or result.get("tests", {}).get(feature.name) or result
+    return figures
+
+
+def _threshold(evidence: Evidence, case: Case, details: dict[str, Any]) -> float | None:
+    """The least effect at which the case's worst feature is a finding, where the policy states one."""
+    policy = evidence.policy
+    if policy and policy.output and case.check == "output":
+        return policy.output.maximum_js_distance
+    if policy and policy.input and case.check == "input" and case.features:
+        numeric = case.features[0] in policy.input.numeric_features
+        return policy.input.minimum_ks_distance if numeric else policy.input.categorical_js_threshold
+    return None
+
+
+def _timeline(connection: Connection, case: Case, sequence: int, threshold: float | None) -> Markup:
+    points = [
+        report.Point(
+            row.window_start,
+            row.effect,
+            STATES[row.finding_status],
+            f"?window={row.sequence}",
+            row.sequence == sequence,
+        )
+        for row in windows_around(connection, case, sequence)
+    ]
+    return report.timeline(points, "effect", threshold, [(case.since, case.until)])
