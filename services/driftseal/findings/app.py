@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
 
 from driftseal.contracts.errors import BadEvidence, BadInput, DriftsealError, Unavailable
@@ -53,6 +54,7 @@ def build_app(database: Database, archive: Archive, settings: FindingsSettings) 
     guard, oidc = Guard(database, settings), OidcSettings.load()
     provider = Provider(oidc, f"{settings.public_url}{SIGN_IN}/callback") if oidc.oidc_issuer else None
     app.state.site, app.state.guard, app.state.provider = Installation(database, archive, settings), guard, provider
+    app.add_middleware(RequestBodyLimitMiddleware, _BODY_BYTES)
     if provider:
         app.add_middleware(
             SessionMiddleware, provider.cookie_key, "driftseal-sign-in", 600, SIGN_IN, https_only=guard.secure
@@ -62,12 +64,8 @@ def build_app(database: Database, archive: Archive, settings: FindingsSettings) 
     async def guarded(request: Request, onward: Callable[[Request], Awaitable[Response]]) -> Response:
         try:
             await run_in_threadpool(guard.admit, request)
-            if "transfer-encoding" in request.headers:
-                raise HTTPException(411, "a body needs a Content-Length")
-            if int(request.headers.get("content-length", 0)) > _BODY_BYTES:
-                raise HTTPException(413, f"a body can have at most {_BODY_BYTES:,} bytes")
             response = await onward(request)
-        except (DriftsealError, HTTPException) as error:
+        except DriftsealError as error:
             response = await _refusal(request, error)
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)

@@ -1,5 +1,6 @@
 """Simulated traffic through the real services. Each module in `scenarios/` plays one monitor."""
 
+import os
 import pkgutil
 import time
 from collections.abc import Callable
@@ -11,6 +12,9 @@ from driftseal.cli.demo.stage import Stage
 from driftseal.cli.supervisor import Supervisor
 from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.settings import Settings
+from driftseal.findings.access import Principal, tokens
+from driftseal.findings.server import listen
+from driftseal.findings.settings import FindingsSettings
 from driftseal.findings.storage import Database, queries
 from driftseal.findings.triage.queue import list_cases
 
@@ -35,3 +39,18 @@ def run_demo(settings: Settings, supervisor: Supervisor, narrate: Callable[[str]
             return {"sent": sent, **totals, "cases": cases, "home": str(settings.home)}
         time.sleep(0.1)
     raise Unavailable("the services did not finish the demo's windows: see the errors above")
+
+
+def find_a_port() -> None:
+    """The web app's usual one, or any that is free when that is taken."""
+    wanted = FindingsSettings.load()
+    try:
+        listen(wanted.host, wanted.port).close()
+    except Unavailable:
+        with listen(wanted.host, 0) as free:
+            os.environ["DRIFTSEAL_PORT"] = str(free.getsockname()[1])
+
+
+def sign_in_link(settings: Settings) -> str:
+    with Database.open(settings).writing() as connection:
+        return tokens.link(connection, Principal("demo", "admin"), FindingsSettings.load().public_url)

@@ -1,5 +1,6 @@
 """What a scenario acts on: one monitor, and the last few hours as its history."""
 
+import os
 from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any, cast
@@ -50,7 +51,8 @@ class Stage:
         for columns in windows:
             rows = len(next(iter(columns.values())))
             times = self._next_hour * _HOUR + np.arange(rows) * (_HOUR // rows)
-            producer.observe_batch(columns | {"at": pa.array(times, layout.TIMESTAMP)}, time="at", wait=True)
+            added = {"at": pa.array(times, layout.TIMESTAMP), "trace": os.urandom(16 * rows).hex(" ", 16).split()}
+            producer.observe_batch(columns | added, time="at", trace_id="trace", wait=True)
             self._next_hour += 1
         self.sent += producer.close(timeout=None).observed
 

@@ -38,10 +38,10 @@ def examples(archive: Archive, evidence: Evidence) -> Examples:
     rows = next(rows for segment, rows in cuts if segment == result["segment"])
     picked, name, values = np.arange(rows.num_rows), None, None
     for feature in report.features(result):
-        if feature.state == "drifting" and feature.chart and (column := _column(rows, result["check"], feature.name)):
-            if len(grown := _grown(rows[column], feature.chart)):
-                picked, name, values = grown, feature.name, rows[column]
-                break
+        column = _column(rows, result["check"], feature.name) if feature.state == "drifting" else None
+        if column and feature.chart and len(grown := _grown(rows[column], feature.chart)):
+            picked, name, values = grown, feature.name, rows[column]
+            break
     shown = picked[np.linspace(0, len(picked) - 1, min(_SHOWN, len(picked))).astype(np.int64)]
     names = [
         n for n in (layout.ID, layout.EVENT_TIME, layout.TRACE_ID, layout.MODEL_REVISION) if n in rows.schema.names
