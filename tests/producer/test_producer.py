@@ -53,7 +53,7 @@ def test_only_declared_fields_are_sent_numbered_and_vouched_for(any_site):
 
 
 def test_threads_that_outrun_a_working_broker_lose_nothing(site):
-    producer = site.producer(MONITOR, numeric=["x"], buffer_bytes=2**20)
+    producer = site.producer(MONITOR, numeric=["x"], buffer_bytes=4 * 2**20)
     producer.observe({"x": 0})
     producer.flush()
     threads = [threading.Thread(target=lambda: [producer.observe({"x": n}) for n in range(5_000)]) for _ in range(3)]

@@ -14,6 +14,7 @@ from driftseal.rows import layout
 CHUNK_ROWS = 5_000
 _CHUNK_BYTES = 8 * 2**20
 _STALLED_SECONDS = 1.0
+_YIELD_SECONDS = 0.001
 
 
 class ProducerCounts(NamedTuple):
@@ -43,7 +44,7 @@ class Chunk:
 
 class Queue:
     def __init__(self, capacity: int) -> None:
-        self._capacity, self._size = capacity, 0
+        self._capacity, self._half_full, self._size = capacity, capacity // 2, 0
         self._chunks: deque[Chunk] = deque()
         self._filling: Chunk | None = None
         self._lock = threading.Lock()
@@ -57,8 +58,10 @@ class Queue:
     # The serving side
 
     def put(self, event_time: int | None, fields: tuple[Any, ...], size: int) -> None:
+        if self._size > self._half_full and self._broker_answers():
+            time.sleep(_YIELD_SECONDS)  # a tight loop would otherwise outrun the sender, and lose rows
         with self._lock:
-            has_room = (self._size < self._capacity and not self.closed) or self._await_room(patient=False)
+            has_room = self._size < self._capacity and not self.closed
             # Stamped under the lock, so that no row is older than a heartbeat taken before it.
             event_time = now() if event_time is None else event_time
             if not has_room:
@@ -99,11 +102,14 @@ class Queue:
         with self._lock:
             self._drop(1, now(), now())
 
+    def _broker_answers(self) -> bool:
+        since = self.waiting_since
+        return since is None or (since > 0 and time.monotonic() - since < _STALLED_SECONDS)
+
     def _await_room(self, patient: bool) -> bool:
-        """A caller that outruns a working broker is slowed down. It never waits for one that is down."""
+        """Tables that outrun a working broker wait for it. Only a patient caller waits for one that is down."""
         while self._size >= self._capacity and not self.closed:
-            since = self.waiting_since
-            if not patient and since is not None and (not since or time.monotonic() - since > _STALLED_SECONDS):
+            if not patient and not self._broker_answers():
                 return False
             self._progress.wait(0.05)
         return not self.closed
