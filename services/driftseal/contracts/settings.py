@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from driftseal.contracts.errors import BadInput
@@ -67,6 +67,14 @@ class Settings(EnvironmentSettings):
     policy_key: str | None = None
     assembler_key: str | None = None
     evaluator_key: str | None = None
+
+    @field_validator("database", "schema_registry")
+    @classmethod
+    def _password_ends_once(cls, url: SecretStr | None) -> SecretStr | None:
+        """Otherwise part of the password is taken for the host, and shows in errors."""
+        if url and url.get_secret_value().partition("?")[0].count("@") > 1:
+            raise ValueError("write each @ in the user's name or password as %40")
+        return url
 
     def in_home(self, name: str) -> Path:
         home = self.home.expanduser().absolute()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import compress, repeat
 from operator import not_
 
-import httpx
+import httpx2
 from confluent_kafka import Message
 from fastavro.schema import SchemaParseException, UnknownType, fingerprint, to_parsing_canonical_form
 
@@ -21,7 +21,7 @@ class Registry:
     def __init__(self, url: str) -> None:
         if not url.startswith(("http://", "https://")):
             raise BadInput("DRIFTSEAL_SCHEMA_REGISTRY must be a URL such as https://user:password@registry:8081")
-        self._client = httpx.Client(base_url=url, timeout=10)
+        self._client = httpx2.Client(base_url=url, timeout=10)
         self._headers: dict[bytes, bytes] = {}  # a registry never changes what an id means
 
     def reframe(self, values: list[bytes], messages: Sequence[Message]) -> None:
@@ -48,7 +48,7 @@ class Registry:
             if response.status_code != 200:
                 raise Unavailable(f"the schema registry answered {response.status_code} for /schemas/{path}")
             return _header_of(response.json()["schema"])
-        except (httpx.HTTPError, ValueError, KeyError) as error:
+        except (httpx2.HTTPError, ValueError, KeyError) as error:
             raise Unavailable(f"the schema registry did not answer for /schemas/{path}: {error}") from None
 
 

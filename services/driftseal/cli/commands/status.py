@@ -1,22 +1,41 @@
+from typing import Any
+
 import click
 
 from driftseal.cli.output import json_option, print_json, print_table, say
 
 _ENVELOPES = ("received", "stored", "open", "duplicate", "too_late", "lost", "rejected")
+_PROBLEMS_SHOWN = 20
 
 
 @click.command("status")
 @json_option
 def command(as_json: bool) -> None:
-    """Account for each monitor's envelopes and windows."""
-    from driftseal.contracts.settings import Settings
-    from driftseal.findings.storage import Database, queries
+    """Account for each monitor's envelopes and windows, and say what is set up wrongly.
 
-    with Database.open(Settings.load()).reading() as connection:
-        monitors = queries.list_monitors(connection)
+    It exits 2 when the database cannot be read.
+    """
+    from driftseal.cli.health.diagnosis import examine
+    from driftseal.contracts.settings import Settings
+
+    monitors, problems = examine(Settings.load())
     if as_json:
-        print_json({"monitors": monitors})
-        return
+        print_json({"monitors": monitors or [], "problems": [problem._asdict() for problem in problems]})
+    else:
+        if monitors is not None:
+            _print_monitors(monitors)
+        for problem in problems[:_PROBLEMS_SHOWN]:
+            say(problem.problem)
+            say(f"  {problem.mend}")
+        if len(problems) > _PROBLEMS_SHOWN:
+            say(f"--json lists {len(problems) - _PROBLEMS_SHOWN:,} more.")
+        elif not problems:
+            say("Nothing is set up wrongly.")
+    if monitors is None:
+        raise SystemExit(2)
+
+
+def _print_monitors(monitors: list[dict[str, Any]]) -> None:
     if not monitors:
         say("No monitors yet. Publish a policy, and keep `driftseal up` running.")
         return
@@ -30,3 +49,6 @@ def command(as_json: bool) -> None:
             for name, row in named
         ),
     )
+    say("")
+    if any(row["open"] for row in monitors):
+        say("Open rows are judged when their window has ended and its grace has passed.")

@@ -1,0 +1,1 @@
+"""How an installation is doing: probes and metrics for machines, a diagnosis for people."""

@@ -1,0 +1,7 @@
+from typing import NamedTuple
+
+
+class Problem(NamedTuple):
+    kind: str
+    problem: str
+    mend: str

@@ -1,0 +1,27 @@
+"""What `serve` and `up` share: a process that runs services until it is told to stop."""
+
+import gc
+import os
+
+
+def run(*services: str, setting_up: bool = False) -> None:
+    if "evaluator" not in services:  # the others multiply no matrices, and an idle pool spins as it starts
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from driftseal.cli.health.metrics import registry_for
+    from driftseal.cli.health.server import serving_health
+    from driftseal.cli.logs import start_logging
+    from driftseal.cli.supervisor import Supervisor
+    from driftseal.cli.wiring import builders, set_up
+    from driftseal.contracts.settings import Settings
+
+    start_logging()
+    settings = Settings.load()
+    if setting_up:
+        set_up(settings)
+    supervisor = Supervisor(settings, builders(*services))
+    # A poll makes ten thousand objects at once, which at the usual threshold starts collections that find nothing.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    supervisor.stop_on_signal()
+    with serving_health(supervisor, registry_for(settings, supervisor, services)), supervisor:
+        supervisor.wait()

@@ -1,0 +1,77 @@
+"""Which rows may pass, and why each of the others may not."""
+
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from driftseal.contracts import limits
+from driftseal.contracts.canonical import sha256
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.names import INVALID
+from driftseal.contracts.policy.window import WindowPolicy
+from driftseal.contracts.time import SECOND, format_duration, now, to_instant
+from driftseal.gateway.shapes import Refusal, Row
+
+_FIELDS = frozenset(Row.__annotations__)
+_validate = TypeAdapter(Row).validator.validate_python
+_YEAR_1900 = -2_208_988_800 * SECOND
+
+Admitted = dict[int, dict[str, Any]]  # by place in the request; each has an id, and a time in microseconds or None
+
+
+def numbered_ids(key: str) -> str:
+    """The start of the ids of a request's rows, the same for each retry."""
+    return sha256(key.encode(errors="replace"))[:24] + "-"
+
+
+def admit(rows: list[Any], rules: WindowPolicy, idempotency_key: str | None) -> tuple[Admitted, list[Refusal]]:
+    prefix, clock = idempotency_key and numbered_ids(idempotency_key), now()
+    admitted, refused = {}, []
+    for at, given in enumerate(rows):
+        try:
+            row = admitted[at] = _shaped(given)
+            row["id"] = _id(row.get("id"), prefix, at)
+            row["time"] = _time(row.get("time"), rules, clock)
+        except BadInput as error:
+            admitted.pop(at, None)
+            refused.append(Refusal(row=at, cause=str(error)))
+    return admitted, refused
+
+
+def _shaped(row: Any) -> dict[str, Any]:
+    if not isinstance(row, dict):
+        raise BadInput(str(row) if isinstance(row, BadInput) else "a row must be a JSON object")
+    if not row.keys() <= _FIELDS:
+        raise BadInput(f'{min(row.keys() - _FIELDS)[:60]!r} is not a field: features go inside "features"')
+    try:
+        shaped: dict[str, Any] = _validate(row)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        raise BadInput(f"{problem['loc'][0]}: {problem['msg']}") from None
+    return shaped
+
+
+def _id(given: Any, prefix: str | None, at: int) -> str:
+    if given is None:
+        if not prefix:
+            raise BadInput("id: give each row an id, or the request an Idempotency-Key header, so a retry counts once")
+        return f"{prefix}{at:05}"
+    text = str(given) if type(given) is int else given
+    if not (isinstance(text, str) and 0 < len(text.encode()) <= limits.TEXT_BYTES) or "\0" in text or text == INVALID:
+        raise BadInput(f"id: it must be a whole number, or text of 1 to {limits.TEXT_BYTES} bytes with no NUL")
+    return text
+
+
+def _time(given: Any, rules: WindowPolicy, clock: int) -> int | None:
+    if given is None:
+        if rules.clock == "event":
+            raise BadInput('time: the policy has clock = "event", so each row needs one')
+        return None
+    instant = to_instant(given)
+    if instant > clock + rules.maximum_future:
+        raise BadInput(f"time: it is more than {format_duration(rules.maximum_future)} in the future")
+    if rules.clock == "wall" and instant < clock - rules.length - rules.grace - rules.late_limit:
+        raise BadInput(f"time: its window closed more than {format_duration(rules.late_limit)} ago")
+    if instant < _YEAR_1900:
+        raise BadInput("time: it is before 1900")
+    return instant

@@ -1,0 +1,72 @@
+"""How much one request, one token and all requests together may ask."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator, Sized
+from contextlib import contextmanager
+
+from driftseal.contracts.errors import DriftsealError, Unavailable
+
+BODY_BYTES = 32 * 2**20  # after decompression
+ROWS = 10_000
+READING_SECONDS = 60
+REQUEST_BYTES = 64 * 2**10  # what a request holds besides its body
+_BYTES_IN_FLIGHT = 8 * BODY_BYTES
+_LEAST_ROWS = 50  # a request costs about as much as this many rows, whatever it holds
+
+
+class TooLarge(DriftsealError):
+    """The request has too many bytes or rows."""
+
+
+class TooFast(DriftsealError):
+    """The token has used up its rate."""
+
+    def __init__(self, rate: int, seconds: int) -> None:
+        super().__init__(f"this token may send {rate:,} rows a second: try again in {seconds} s")
+        self.seconds = seconds
+
+
+def check_bytes(count: int) -> None:
+    if count > BODY_BYTES:
+        raise TooLarge(f"a request may hold {BODY_BYTES // 2**20} MiB: send smaller batches")
+
+
+def check_rows(rows: Sized) -> None:
+    if len(rows) > ROWS:
+        raise TooLarge(f"a request may hold {ROWS:,} rows: send smaller batches")
+
+
+class Rates:
+    """Each token may run a second ahead of its rate. Rows are paid for once counted, so any batch can pass."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate, self._lock = rate, threading.Lock()
+        self._paid_at: dict[int | None, float] = {}
+
+    def admit(self, token: int | None) -> None:
+        if (ahead := self._paid_at.get(token, 0) - time.monotonic()) > 1:
+            raise TooFast(self._rate, math.ceil(ahead - 1))
+        self.charge(token, _LEAST_ROWS)
+
+    def charge(self, token: int | None, rows: int) -> None:
+        with self._lock:
+            self._paid_at[token] = max(self._paid_at.get(token, 0), time.monotonic()) + rows / self._rate
+
+
+class Room:
+    """The memory that requests in flight share. Only the event loop uses it."""
+
+    def __init__(self) -> None:
+        self._taken = 0
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        if self._taken + size > _BYTES_IN_FLIGHT:
+            raise Unavailable("the gateway is busy")
+        self._taken += size
+        try:
+            yield
+        finally:
+            self._taken -= size

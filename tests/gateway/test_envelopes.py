@@ -1,0 +1,162 @@
+import gzip
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from driftseal.gateway import limits
+from driftseal.gateway.shapes import Row
+from tests.support.gateway import ENVELOPES, files_holding, gateway_of, live_policy, token, written
+from tests.support.machine import eventually
+from tests.support.samples import MONITOR, payments, policy
+
+FEATURES = {"amount": 1.5, "region": "eu"}
+
+
+def rows(count, **fields):
+    return [{"id": n, "features": FEATURES, "label": "approve"} | fields for n in range(count)]
+
+
+def test_a_row_keeps_what_the_policy_declares_and_nothing_else(site, gateway):
+    at = datetime.now(UTC)
+    features = {"amount": "high", "region": "eu", "prompt": "MARKER"}
+    row = {"id": "a", "time": at.isoformat(), "features": features, "abstained": True, "embedding": "MARKER"}
+    answer = gateway.post(ENVELOPES, json=row | {"trace_id": "t", "model_revision": 7})
+    assert (answer.status_code, answer.json()["accepted"], answer.json()["ignored"]) == (200, 1, ["prompt"])
+    [envelope] = written(site)
+    assert (envelope["id"], envelope["monitor"], envelope["event_time"]) == ("a", MONITOR, at)
+    assert (envelope["numeric"], envelope["invalid"]) == ({"amount": None}, ["amount"])
+    assert (envelope["categorical"], envelope["output"]["outcome"]) == ({"region": "eu"}, "ABSTENTION")
+    assert (envelope["trace_id"], envelope["model_revision"], envelope["sequence"]) == ("t", "7", None)
+    assert not files_holding(site, b"MARKER")
+
+
+def test_arrays_lines_and_gzip_say_the_same(site, gateway):
+    lines = "\r\n".join(map(json.dumps, rows(3))).encode()
+    bodies = [
+        (json.dumps(rows(3)), {}),
+        (lines + b"\n\n", {"Content-Type": "application/x-ndjson"}),
+        (b"\xef\xbb\xbf" + lines, {}),
+        (gzip.compress(lines), {"Content-Encoding": "gzip"}),
+    ]
+    assert [gateway.post(ENVELOPES, content=b, headers=h).json()["accepted"] for b, h in bodies] == [3] * 4
+    envelopes = written(site)
+    assert envelopes == envelopes[:3] * 4
+
+
+def test_each_refused_row_has_its_cause_and_spoils_no_other(site, gateway):
+    now = datetime.now(UTC)
+    causes = {
+        '{"id": 1, "amount": 3}': "'amount' is not a field",
+        '{"features": {}}': "Idempotency-Key",
+        '{"id": ""}': "1 to 256 bytes",
+        '{"id": 2, "time": "yesterday"}': "time: ",
+        f'{{"id": 3, "time": "{now + timedelta(hours=1)}"}}': "more than 5m in the future",
+        f'{{"id": 4, "time": {now.timestamp() - 3 * 86_400}}}': "closed more than 1d ago",
+        '{"id": 5, "features": [1]}': "features: ",
+        json.dumps({"id": 6, "probabilities": [0.5] * 120_000}): "larger than 900,000 bytes",
+        "[]": "must be a JSON object",
+        "{oops": "not JSON",
+    }
+    body = "\n".join([*causes, '{"id": "good", "features": {"amount": NaN}}'])
+    answer = gateway.post(ENVELOPES, content=body, headers={"Content-Type": "application/jsonl"})
+    assert (answer.status_code, answer.json()["accepted"]) == (207, 1)
+    for at, (refusal, cause) in enumerate(zip(answer.json()["refused"], causes.values(), strict=True)):
+        assert refusal["row"] == at and cause in refusal["cause"]
+    assert [envelope["id"] for envelope in written(site)] == ["good"]
+    assert gateway.post(ENVELOPES, json=[{}]).status_code == 422
+
+
+def test_history_needs_its_times(site):
+    with gateway_of(site, policy()) as gateway:
+        answer = gateway.post(ENVELOPES, json=[{"id": 1}, {"id": 2, "time": "2020-01-01T00:00:00"}]).json()
+    assert answer["accepted"] == 1 and 'clock = "event"' in answer["refused"][0]["cause"]
+
+
+def test_only_a_live_token_that_may_send_to_the_monitor_gets_in(site, gateway):
+    def status(secret, path=ENVELOPES):
+        return gateway.post(path, json=rows(1), headers={"Authorization": f"Bearer {secret}".strip()}).status_code
+
+    revoked = token(site)
+    assert status(revoked["token"]) == 200
+    site.run("token", "revoke", revoked["id"])
+    assert [status(secret) for secret in ("", "wrong", revoked["token"])] == [401] * 3
+    assert [status(token(site, "viewer")["token"]), status(token(site, monitor="ads/*")["token"])] == [403] * 2
+    assert status(token(site)["token"], "/v1/envelopes/fraud/unpublished") == 404
+    assert status(token(site)["token"], "/v1/envelopes/ads/unpublished") == 403
+    assert len(written(site)) == 1
+
+
+def test_size_and_nesting_are_limited(site, gateway):
+    spaces = b" " * (limits.BODY_BYTES + 1)
+    too_large = [
+        {"json": [{}] * (limits.ROWS + 1)},
+        {"content": b"{}\n" * (limits.ROWS + 1)},
+        {"content": spaces},
+        {"content": iter([spaces])},
+        {"content": gzip.compress(spaces, 1), "headers": {"Content-Encoding": "gzip"}},
+    ]
+    assert [gateway.post(ENVELOPES, **request).status_code for request in too_large] == [413] * 5
+    assert gateway.post(ENVELOPES, content=b"[" * 100_000).status_code == 400
+    assert not written(site)
+
+
+def test_a_token_that_outruns_its_rate_waits_and_holds_up_no_other(site):
+    with gateway_of(site, rate=100) as gateway:
+        assert gateway.post(ENVELOPES, json=rows(3_000)).status_code == 200
+        held = gateway.post(ENVELOPES, json=rows(1))
+        assert held.status_code == 429 and 1 <= int(held.headers["Retry-After"]) <= 30
+        other = {"Authorization": f"Bearer {token(site)['token']}"}
+        assert gateway.post(ENVELOPES, json=rows(1), headers=other).status_code == 200
+
+
+def test_retries_count_once_across_windows_gateways_and_batches(any_site):
+    site, named = any_site, rows(40)
+    nameless = {"json": [{"features": FEATURES}] * 30, "headers": {"Idempotency-Key": "batch-1"}}
+    site.publish(payments(200), live_policy("1s"))
+    with site.threads():
+        eventually(lambda: site.manifests(MONITOR))
+        with gateway_of(site) as gateway:
+            assert gateway.post(ENVELOPES, json=named[:25]).status_code == 200
+            assert gateway.post(ENVELOPES, **nameless).status_code == 200
+        time.sleep(1)
+        with gateway_of(site) as gateway, ThreadPoolExecutor() as pool:
+            retries = [{"json": named}, {"json": named[::-1]}, nameless]
+            assert set(pool.map(lambda retry: gateway.post(ENVELOPES, **retry).status_code, retries)) == {200}
+        status = eventually(lambda: (s := site.status(MONITOR))["received"] == 165 and not s["open"] and s)
+    assert (status["stored"], status["duplicate"]) == (70, 95)
+
+
+def test_what_the_log_did_not_take_is_not_acknowledged(site, gateway):
+    log = site.settings.home / "log.sqlite"
+    log.rename(log.with_suffix(".away"))
+    answer = gateway.post(ENVELOPES, json=rows(2))
+    assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
+    eventually(lambda: not gateway.pulses["gateway_upkeep"].ready)
+    log.with_suffix(".away").replace(log)
+    assert gateway.post(ENVELOPES, json=rows(2)).status_code == 200
+    assert len(written(site)) == 2
+
+
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5)
+keys = st.sampled_from(["amount", "region", "positions", "binding", "unusable"])
+values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner), max_leaves=6)
+
+
+@pytest.fixture
+def gateway_keeping_all(gateway, monkeypatch):
+    from driftseal.rows.layout import Layout
+
+    monkeypatch.setattr(Layout, "of", lambda _: Layout(("amount",), ("region",)))
+    return gateway
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(st.lists(st.dictionaries(st.sampled_from(list(Row.__annotations__)), values, max_size=3), max_size=4))
+def test_any_row_is_accepted_or_refused(gateway_keeping_all, batch):
+    answer = gateway_keeping_all.post(ENVELOPES, content=json.dumps(batch), headers={"Idempotency-Key": "k"}).json()
+    assert answer["accepted"] + len(answer["refused"]) == len(batch)

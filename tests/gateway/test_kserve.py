@@ -1,0 +1,111 @@
+"""The events are written from KServe's logger (pkg/logger) and its two protocols. No KServe is run."""
+
+from datetime import UTC, datetime
+
+from tests.support.gateway import files_holding, gateway_of, live_policy, token, written
+from tests.support.machine import eventually
+from tests.support.samples import MONITOR
+
+URL = f"/v1/kserve/{MONITOR}?columns=amount,region,note&classes=approve,deny"
+NAMED = {"instances": [{"amount": 1.5, "region": "eu", "note": "MARKER"}, {"amount": [2], "region": "us"}]}
+LABELS = {"predictions": ["approve", "deny"]}
+
+
+def tensor(name, shape, data):
+    return {"name": name, "shape": shape, "datatype": "BYTES", "data": data}
+
+
+def log(gateway, half, data, id="0009174a-24a8-4603-b098-09c8799950e9", url=URL, **options):
+    attributes = {
+        "specversion": "1.0",
+        "id": id,
+        "type": f"org.kubeflow.serving.inference.{half}",
+        "source": "http://localhost:9081/",
+        "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f123Z"),
+        "inferenceservicename": "checkout",
+    }
+    return gateway.post(url, json=data, headers={f"Ce-{key}": value for key, value in attributes.items()}, **options)
+
+
+def essence(envelopes):
+    return [(e["numeric"].get("amount"), e["categorical"].get("region"), e["output"]["label"]) for e in envelopes]
+
+
+FORMS = [
+    (NAMED, LABELS),
+    ({"instances": [[1.5, "eu", "MARKER"], [2, "us", ""]]}, {"predictions": [0, 1]}),
+    (NAMED, {"predictions": [[0.9, 0.1], [0.2, 0.8]]}),
+    (NAMED, {"predictions": [{"decision": "approve", "text": "MARKER"}, {"decision": "deny"}]}),
+    (
+        {"inputs": [tensor("amount", [2], [1.5, 2]), tensor("region", [2, 1], [["eu"], ["us"]])]},
+        {"outputs": [tensor("other", [2], [1, 1]), tensor("decision", [2], ["approve", "deny"])]},
+    ),
+    (
+        {"inputs": [tensor("input-0", [2, 3], [1.5, "eu", "MARKER", 2, "us", ""])]},
+        {"outputs": [tensor("output-0", [2, 1], [0, 1])]},
+    ),
+]
+
+
+def test_each_form_of_request_is_joined_to_its_response_in_either_order(site, gateway):
+    for number, (request, response) in enumerate(FORMS):
+        halves = [("request", request), ("response", response)][:: -1 if number % 2 else 1]
+        first, second = (log(gateway, *half, id=str(number)) for half in halves)
+        assert (first.status_code, first.json()["waiting"]) == (202, 2)
+        assert (second.status_code, second.json()["accepted"]) == (200, 2)
+    envelopes = written(site)
+    assert essence(envelopes) == [(1.5, "eu", "approve"), (2, "us", "deny")] * len(FORMS)
+    assert len({envelope["id"] for envelope in envelopes}) == len(envelopes)
+    assert envelopes[-1]["trace_id"] == str(len(FORMS) - 1)
+    assert not files_holding(site, b"MARKER")
+
+
+def test_halves_meet_across_gateways_and_a_repeat_is_stored_once(real_site):
+    with gateway_of(real_site) as gateway:
+        assert log(gateway, "request", NAMED).status_code == 202
+    with gateway_of(real_site) as gateway:
+        assert log(gateway, "response", LABELS).json()["accepted"] == 2
+        assert [log(gateway, *half).status_code for half in (("request", NAMED), ("response", LABELS))] == [202, 200]
+    first, again = (lambda all: (all[:2], all[2:]))(eventually(lambda: len(all := written(real_site)) == 4 and all))
+    assert first == again
+
+
+def test_a_half_that_waits_too_long_goes_alone(site):
+    with gateway_of(site, join_within="1s") as gateway:
+        log(gateway, "request", NAMED, id="failed")
+        log(gateway, "response", LABELS, id="unasked")
+        envelopes = eventually(lambda: len(all := written(site)) == 4 and all)
+    assert {(e["trace_id"], e["output"]["outcome"], bool(e["numeric"])) for e in envelopes} == {
+        ("failed", "ERROR", True),
+        ("unasked", "ANSWER", False),
+    }
+
+
+def test_without_an_output_check_a_request_goes_at_once(site):
+    with gateway_of(site, live_policy(output=None)) as gateway:
+        gateway.headers.pop("Authorization")
+        assert log(gateway, "request", NAMED).status_code == 401
+        assert log(gateway, "request", NAMED, auth=("kserve", token(site)["token"])).json()["accepted"] == 2
+
+
+def test_a_structured_event_and_predictions_that_do_not_match(site, gateway):
+    event = {"specversion": "1.0", "id": "s", "type": "org.kubeflow.serving.inference.request", "data": NAMED}
+    assert gateway.post(URL, json=event, headers={"Content-Type": "application/cloudevents+json"}).status_code == 202
+    answer = log(gateway, "response", {"predictions": ["deny"]}, id="s")
+    assert answer.status_code == 207 and "1 predictions for 2 instances" in answer.text
+    assert [envelope["output"] for envelope in written(site)] == [None, None]
+
+
+BAD = [
+    ("request", {"instances": [[1, 2]]}, "?columns="),
+    ("request", {"inputs": [tensor("x", [10**12, 3], [1, 2, 3])]}, "of that shape"),
+    ("request", {"inputs": [tensor("amount", [2], [1, 2]), tensor("region", [1], ["eu"])]}, "first dimension"),
+    ("request", {"prompt": "hello"}, "instances"),
+    ("explanation", NAMED, "type: "),
+]
+
+
+def test_a_payload_that_cannot_be_read_says_why(gateway):
+    for half, data, cause in BAD:
+        answer = log(gateway, half, data)
+        assert answer.status_code == 400 and cause in answer.json()["detail"]

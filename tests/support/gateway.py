@@ -1,0 +1,59 @@
+"""A site's gateway on a real port, and what it wrote to the log."""
+
+import io
+import os
+from contextlib import closing, contextmanager
+from unittest import mock
+
+import fastavro
+import httpx2
+
+from driftseal.cli.supervisor import Supervisor
+from driftseal.cli.wiring import builders
+from driftseal.contracts.avro import ENVELOPE, HEADER_BYTES
+from tests.support.machine import eventually, free_port
+from tests.support.samples import MONITOR, payments, policy
+
+ENVELOPES = f"/v1/envelopes/{MONITOR}"
+
+
+def live_policy(length="1h", **changes):
+    return policy({"clock": "wall", "length": length, "grace": "1s"}, **changes)
+
+
+def token(site, role="sender", monitor="fraud/*"):
+    return site.json("token", "create", "server", "--role", role, "--monitor", monitor)
+
+
+@contextmanager
+def gateway_of(site, published=None, **settings):
+    """A client with a sender's token. The monitor gets the `published` policy, unless it has one."""
+    if MONITOR not in site.archive.monitors():
+        site.publish(payments(200), published or live_policy())
+    port = free_port()
+    variables = {f"DRIFTSEAL_GATEWAY_{key.upper()}": str(value) for key, value in (settings | {"port": port}).items()}
+    headers = {"Authorization": f"Bearer {token(site)['token']}"}
+    with (
+        mock.patch.dict(os.environ, variables),
+        Supervisor(site.settings, builders("gateway")) as supervisor,
+        httpx2.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60, trust_env=False) as client,
+    ):
+        eventually(lambda: all(pulse.ready for pulse in supervisor.pulses.values()))
+        client.pulses = supervisor.pulses
+        yield client
+
+
+def written(site):
+    """Every envelope in the log, as fastavro reads it."""
+    with closing(site.log.reader("test", [site.log.topics.envelopes])) as reader:
+        values = [
+            value
+            for batch in reader.poll(5 if site.settings.kafka else 0)
+            for value in batch.values
+            if value.startswith(ENVELOPE.header)
+        ]
+    return [fastavro.schemaless_reader(io.BytesIO(value[HEADER_BYTES:]), ENVELOPE.schema) for value in values]
+
+
+def files_holding(site, marker):
+    return [path for path in site.settings.home.rglob("*") if path.is_file() and marker in path.read_bytes()]
