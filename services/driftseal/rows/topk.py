@@ -31,7 +31,7 @@ def as_topk(cells: Any) -> pa.Array:
             return sanitize_topk(pa.chunked_array(cells).combine_chunks())
         if not isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
             cells = cells.to_pylist()
-    bindings = unusable = None
+    bindings, unusable = pa.nulls(len(cells), BINDING), pa.nulls(len(cells), UNUSABLE)
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
         records = [_record(cell) for cell in cells]
         cells = [record.get("positions", []) for record in records]
@@ -43,48 +43,53 @@ def as_topk(cells: Any) -> pa.Array:
 
 def sanitize_topk(received: pa.Array) -> pa.Array:
     """What is kept of the envelopes' top-k field: numbers, and bounded values under known keys."""
-    binding, positions, unusable = received.cast(TOPK_TYPE).flatten()
+    binding, positions, unusable = received.flatten()
     return _assemble(binding, positions, unusable, received.is_null())
 
 
 def with_binding(topk: pa.Array, declared: Mapping[str, str]) -> pa.Array:
     """With the fields that a cell lacks filled in."""
     binding, positions, unusable = topk.flatten()
-    fields = {name: lookup(binding, name) for name in BINDING_FIELDS}
+    fields = binding_fields(binding)
     fields |= {name: fields[name].fill_null(value) for name, value in declared.items()}
     return _assemble(_join(fields), positions, unusable, topk.is_null())
 
 
-def lookup(maps: pa.Array, key: str) -> pa.Array:
-    return pc.map_lookup(maps, key, "first")
+def binding_fields(bindings: pa.Array) -> dict[str, pa.Array]:
+    """Each field of the bindings as a column, null where it is not stated."""
+    rows, keys, values = _flat(bindings)
+    fields = pc.index_in(keys, pa.array(BINDING_FIELDS)).fill_null(len(BINDING_FIELDS)).to_numpy()
+    places = np.full((len(BINDING_FIELDS) + 1, len(bindings)), -1)
+    np.maximum.at(places, (fields, rows), np.arange(len(rows)))
+    values = pc.if_else(pc.equal(values, ""), None, bounded(values))
+    return {name: values.take(pa.array(at, mask=at < 0)) for name, at in zip(BINDING_FIELDS, places[:-1], strict=True)}
 
 
-def _assemble(binding: pa.Array | None, positions: pa.Array, unusable: pa.Array | None, absent: pa.Array) -> pa.Array:
+def unusable_counts(unusable: pa.Array) -> dict[str, NDArray[np.int64]]:
+    """Each reason as a column. An unknown one counts as invalid: its positions are kept, and its text is not."""
+    rows, reasons, amounts = _flat(unusable)
+    known = pc.index_in(reasons, pa.array(REASONS)).fill_null(REASONS.index("invalid")).to_numpy()
+    table = np.zeros((len(REASONS), len(unusable)), np.int64)
+    np.add.at(table, (known, rows), amounts.fill_null(0).to_numpy().clip(0, _LARGEST_COUNT))
+    return dict(zip(REASONS, table.clip(0, _LARGEST_COUNT), strict=True))
+
+
+def _assemble(binding: pa.Array, positions: pa.Array, unusable: pa.Array, absent: pa.Array) -> pa.Array:
     """One form for equal content: keys once each and in order, and no null inside a cell."""
-    count = len(positions)
     positions, left_out = _within_limit(_without_nulls(positions))
-    fields = dict.fromkeys(BINDING_FIELDS, pa.nulls(count, pa.string()))
-    if binding is not None:
-        fields = {name: _stated(bounded(lookup(binding, name))) for name in BINDING_FIELDS}
-    counts = {reason: np.zeros(count, np.int64) for reason in REASONS} if unusable is None else _counts(unusable)
+    fields, counts = binding_fields(binding), unusable_counts(unusable)
     counts["over_limit"] += left_out
     reasons = {reason: pa.array(values, mask=values == 0) for reason, values in counts.items()}
     return pa.StructArray.from_arrays([_join(fields), positions, _join(reasons)], fields=list(TOPK_TYPE), mask=absent)
 
 
-def _stated(values: pa.Array) -> pa.Array:
-    return pc.if_else(pc.equal(values, ""), None, values)
-
-
-def _counts(unusable: pa.Array) -> dict[str, NDArray[np.int64]]:
-    """An unknown reason counts as invalid, so that its positions stay in the denominator and its text does not."""
-    offsets = unusable.offsets.to_numpy()
-    reasons, amounts = unusable.values[offsets[0] : offsets[-1]].flatten()
-    known = pc.index_in(reasons, pa.array(REASONS)).fill_null(REASONS.index("invalid")).to_numpy()
-    table = np.zeros((len(REASONS), len(unusable)), np.int64)
-    rows = np.repeat(np.arange(len(unusable)), np.diff(offsets))
-    np.add.at(table, (known, rows), amounts.fill_null(0).to_numpy().clip(0, _LARGEST_COUNT))
-    return dict(zip(REASONS, table.clip(0, _LARGEST_COUNT), strict=True))
+def _flat(maps: pa.Array) -> tuple[NDArray[np.int64], pa.Array, pa.Array]:
+    """Each entry's row, key and value. Arrow's own `map_lookup` misreads some slices."""
+    offsets = maps.offsets.to_numpy() if len(maps) else np.zeros(1, np.int32)
+    keys, values = maps.values[offsets[0] : offsets[-1]].flatten()
+    rows = np.repeat(np.arange(len(maps)), np.diff(offsets))
+    present = maps.is_valid().to_numpy(zero_copy_only=False)[rows]
+    return rows[present], keys.filter(present), values.filter(present)
 
 
 def _join(columns: dict[str, pa.Array]) -> pa.Array:

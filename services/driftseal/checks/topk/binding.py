@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftseal.contracts.policy.topk import BINDING_FIELDS, Binding
+from driftseal.contracts.policy.topk import Binding
 from driftseal.contracts.results import Result
-from driftseal.rows.topk import lookup
+from driftseal.rows.topk import binding_fields
 
 _VALUES_NAMED = 3
 
@@ -22,8 +22,7 @@ def commonest(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
 
 def seen_bindings(topk: pa.Array) -> dict[str, dict[str, int]]:
     """The commonest values of each field."""
-    bindings = topk.flatten()[0]
-    return {name: commonest(lookup(bindings, name)) for name in BINDING_FIELDS}
+    return {name: commonest(values) for name, values in binding_fields(topk.flatten()[0]).items()}
 
 
 class BindingAudit:
@@ -35,8 +34,7 @@ class BindingAudit:
         self.differs = np.zeros(len(topk), np.bool_)
         self.missing: dict[str, int] = {}
         self.changed: dict[str, Result] = {}
-        for name in BINDING_FIELDS:
-            values = lookup(bindings, name)
+        for name, values in binding_fields(bindings).items():
             if name in self._approved and (lacking := pc.and_(values.is_null(), has_numbers).true_count):
                 self.missing[name] = lacking
             other = pc.not_equal(values, self._approved.get(name, "")).fill_null(False)

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.checks.numeric import Numbers
@@ -13,7 +12,7 @@ from driftseal.contracts.policy.topk import TopKPolicy
 from driftseal.contracts.results import Result
 from driftseal.detectors.topk import FEATURES, Tolerances, summarise
 from driftseal.rows import layout
-from driftseal.rows.topk import REASONS, TOPK_TYPE, lookup
+from driftseal.rows.topk import TOPK_TYPE, unusable_counts
 
 _PLACES = 10  # so that the last bit of a machine's exp and log does not decide a tie
 
@@ -42,7 +41,7 @@ class Sample:
             policy.top_k,
             Tolerances(policy.mass_tolerance, policy.positive_tolerance, policy.minimum_mass, policy.padding_logprob),
         )
-        unusable = {why: counts.get(why, 0) + (pc.sum(lookup(declared, why)).as_py() or 0) for why in REASONS}
+        unusable = {why: counts.get(why, 0) + int(n.sum()) for why, n in unusable_counts(declared).items()}
         return cls(means.round(_PLACES), counts["usable"], counts["clamped"], unusable)
 
     @property

@@ -30,7 +30,7 @@ def command(
 
     from driftseal.checks.topk.binding import seen_bindings
     from driftseal.contracts.policy.topk import BINDING_FIELDS
-    from driftseal.producer import read_llm
+    from driftseal.producer.llm import declare, read_llm
 
     if target.suffix != ".parquet":
         raise BadInput(f"--to must name a .parquet file, not {target}")
@@ -38,9 +38,10 @@ def command(
         raise BadInput(f"{target} exists: name another file with --to, or replace it with --force")
     if malformed := [field for field in fields if "=" not in field]:
         raise BadInput(f"--bind takes FIELD=VALUE, not {malformed[0]!r}")
+    binding = declare(dict(field.split("=", 1) for field in fields))
     try:
         settings = request and _parse(request.read_bytes(), str(request))
-        table = read_llm(_responses(files), settings, **dict(field.split("=", 1) for field in fields))
+        table = read_llm(_responses(files), settings, **binding)
         topk = table["logprobs"].combine_chunks()
         if not (positions := len(topk.field("positions").flatten())):
             raise BadInput(f"none of the {len(topk):,} responses has top-k log probabilities")

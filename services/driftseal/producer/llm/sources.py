@@ -27,7 +27,8 @@ def is_stream(response: Any) -> bool:
 def read_whole(response: Any, reading: Reading) -> dict[str, Any]:
     """One document, a collection of chunks, or the text of either, as the envelope's `topk` field."""
     feed = Feed(reading)
-    for chunk in response if isinstance(response, list | tuple) or is_stream(response) else [response]:
+    reading.streamed = is_stream(response)
+    for chunk in response if reading.streamed or isinstance(response, list | tuple) else [response]:
         feed.take(chunk)
     return feed.finish()
 
