@@ -7,6 +7,7 @@ from importlib import import_module
 import pyarrow as pa
 
 from driftseal.checks.check import Arrays, Check
+from driftseal.checks.reading import with_reading
 from driftseal.checks.segments import Segments
 from driftseal.checks.window import Window
 from driftseal.contracts.names import WHOLE_WINDOW, CheckName
@@ -35,16 +36,18 @@ class Suite:
                 self._checks[segment][name] = check(policy, rows, arrays)
 
     def run(self, window: Window) -> list[Result]:
-        results = [
-            _measure(name, check, segment, replace(window, rows=rows))
+        by_segment = [
+            [
+                _measure(name, check, segment, replace(window, rows=rows))
+                for name, check in self._checks[segment].items()
+            ]
             for segment, rows in self._segments.cut(window.rows)
-            for name, check in self._checks[segment].items()
         ]
-        coverage = next((r for r in results if r["check"] == "coverage" and r["segment"] == WHOLE_WINDOW), None)
+        coverage = next((r for r in by_segment[0] if r["check"] == "coverage" and r["segment"] == WHOLE_WINDOW), None)
         if coverage and coverage["control_status"] != "PASS":
             withheld = unmeasured("INSUFFICIENT_DATA", f"no drift in the rows seen, but {coverage['reason']}")
-            return [result | withheld if result["finding_status"] == "NO_FINDING" else result for result in results]
-        return results
+            by_segment = [[r | withheld if r["finding_status"] == "NO_FINDING" else r for r in rs] for rs in by_segment]
+        return [result for results in by_segment for result in with_reading(results)]
 
 
 def _check_class(name: CheckName) -> type[Check]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from driftseal.rows import layout
 from driftseal.rows.values import as_lists, as_text
@@ -34,3 +35,26 @@ def as_vectors(cells: Any) -> pa.Array:
         data = np.ascontiguousarray(values, "<f4").reshape(-1)
     buffers = [validity, pa.py_buffer(offsets.astype(np.int64) * 4), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
+def dimensions_of(vectors: pa.ChunkedArray) -> NDArray[np.float64]:
+    """NaN for a row without a vector, and a fraction for one cut short."""
+    sizes: NDArray[np.float64] = pc.binary_length(vectors).to_numpy() / 4
+    return sizes
+
+
+def stack_vectors(vectors: pa.ChunkedArray, chosen: NDArray[np.bool_], dimensions: int) -> NDArray[np.float32]:
+    """The chosen rows, which all have that many dimensions. Where it can be, the result is a view."""
+    if not chosen.any():
+        return np.empty((0, dimensions), np.float32)
+    kept = vectors if chosen.all() else vectors.filter(chosen)
+    array = kept.chunk(0) if kept.num_chunks == 1 else kept.combine_chunks()
+    _, offsets, data = array.buffers()
+    start = int(np.frombuffer(offsets, np.int64)[array.offset])
+    return np.frombuffer(data, "<f4", len(array) * dimensions, start).reshape(-1, dimensions)
+
+
+def with_extractor(vectors: Any, extractor: str) -> pa.Array:
+    """An embedding column that says what made it, so that a policy can bind that."""
+    cells = as_vectors(vectors)
+    return pa.StructArray.from_arrays([pa.repeat(extractor, len(cells)), cells], ["extractor", "vector"])

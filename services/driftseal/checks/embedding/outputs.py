@@ -1,0 +1,60 @@
+"""Tests of what the model made of the embedded responses: how unsure it was, and which classes it gave."""
+
+from collections import Counter
+
+import numpy as np
+
+from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
+from driftseal.checks.numeric import Histogram, Numbers
+from driftseal.contracts.names import MISSING, OTHER
+from driftseal.contracts.policy.embedding import OUTPUT_TESTS, EmbeddingPolicy
+from driftseal.detectors import KS
+from driftseal.detectors.chi_square import chi_square_p_value
+from driftseal.detectors.js import js_distance
+from driftseal.detectors.outcome import Outcome
+
+_CHARTED_CLASSES = 20
+
+
+class OutputTests:
+    def __init__(self, policy: EmbeddingPolicy, reference: Sample) -> None:
+        self._policy, self._labels = policy, Counter(reference.labels.tolist())
+        self._entropies = Numbers.of(reference.entropies)
+
+    def measure(self, live: Sample) -> Measurements:
+        return {
+            name: (self._uncertainty if name == "uncertainty" else self.label_parity)(live, alpha)
+            for name in OUTPUT_TESTS
+            if (alpha := self._policy.alphas.get(name))
+        }
+
+    def _uncertainty(self, live: Sample, alpha: float) -> Measurement | str:
+        policy, reference, window = self._policy, self._entropies, Numbers.of(live.entropies)
+        if len(reference.observed) < policy.minimum_reference_rows:
+            return "too few reference rows have usable class probabilities"
+        if len(window.observed) < max(policy.minimum_live_rows, policy.minimum_usable_share * len(live.entropies)):
+            return f"only {len(window.observed):,} of {len(live.entropies):,} rows have usable class probabilities"
+        before, now = reference.observed.mean(), window.observed.mean()
+        reading = f"The model's certainty changed: mean entropy is {now:.3f}, against {before:.3f}."
+        return Measurement(
+            KS(reference.observed, alpha).test(live.entropies), reading, Histogram(reference).chart(window)
+        )
+
+    def label_parity(self, live: Sample, alpha: float) -> Measurement | str:
+        """Chi-square on the class counts, with their Jensen-Shannon distance."""
+        labels = Counter(live.labels.tolist())
+        if not labels.keys() - {MISSING} or not self._labels.keys() - {MISSING}:
+            return "there are no labels or class probabilities"
+        classes = sorted(labels.keys() | self._labels.keys(), key=lambda c: (-labels[c] - self._labels[c], c))
+        reference, window = (np.array([side[name] for name in classes]) for side in (self._labels, labels))
+        distance = js_distance(reference, window)
+        outcome = Outcome(
+            distance=distance, effect=distance, p_value=chi_square_p_value(reference, window), threshold=alpha
+        )
+        starts = np.arange(min(len(classes), _CHARTED_CLASSES + 1))
+        chart = {
+            "categories": [name if at < _CHARTED_CLASSES else OTHER for at, name in enumerate(classes[: len(starts)])],
+            "reference": np.add.reduceat(reference, starts).tolist(),
+            "live": np.add.reduceat(window, starts).tolist(),
+        }
+        return Measurement(outcome, "The balance of classes moved.", chart)

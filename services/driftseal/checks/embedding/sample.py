@@ -1,0 +1,54 @@
+"""What the tests are given, and what they give back."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from driftseal.checks.vectors.usable import Vectors
+from driftseal.contracts.names import MISSING
+from driftseal.contracts.policy.embedding import EmbeddingTest
+from driftseal.contracts.results import Result
+from driftseal.detectors.outcome import Outcome
+from driftseal.detectors.uncertainty import read_probabilities
+from driftseal.rows import layout
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Responses with usable vectors, in random order."""
+
+    vectors: NDArray[np.float32]
+    keys: NDArray[np.uint64]
+    labels: NDArray[np.object_]  # the model's label, or else its likeliest class, or else __MISSING__
+    entropies: NDArray[np.float64]  # NaN without usable probabilities
+
+    @classmethod
+    def of(cls, rows: pa.Table, vectors: Vectors) -> Self:
+        count, names = len(vectors.positions), rows.schema.names
+        labels, entropies = pa.nulls(count, pa.string()), np.full(count, np.nan)
+        if layout.PROBABILITIES in names:
+            lists = rows[layout.PROBABILITIES].take(vectors.positions).combine_chunks()
+            sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
+            entropies, likeliest = read_probabilities(lists.flatten().to_numpy(zero_copy_only=False), sizes)
+            labels = pa.array(likeliest, mask=np.isnan(entropies)).cast(pa.string())
+        if layout.LABEL in names:
+            labels = rows[layout.LABEL].take(vectors.positions)
+        return cls(vectors.matrix, vectors.keys, labels.fill_null(MISSING).to_numpy(zero_copy_only=False), entropies)
+
+    def __getitem__(self, rows: NDArray[np.bool_]) -> Self:
+        return type(self)(self.vectors[rows], self.keys[rows], self.labels[rows], self.entropies[rows])
+
+
+@dataclass(frozen=True)
+class Measurement:
+    outcome: Outcome
+    reading: str  # should it count as drift
+    chart: Result | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+Measurements = dict[EmbeddingTest, Measurement | str]  # or why the test could not run

@@ -1,0 +1,1 @@
+"""What the embedding and ood checks share."""

@@ -1,0 +1,1 @@
+"""Tests of all dimensions together, on one Gaussian kernel, with p-values by permutation."""

@@ -1,0 +1,67 @@
+"""Rows of vectors: which are usable, and an order for them that their content decides."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Matrix = NDArray[np.floating[Any]]
+Indices = NDArray[np.intp]
+
+_BLOCK_VALUES = 2**20
+
+
+def as_matrix(values: ArrayLike, name: str, dimensions: int | None = None) -> Matrix:
+    """One vector a row, in float32 unless it came in more. A flat array is one dimension."""
+    matrix = np.asarray(values)
+    if matrix.dtype.kind not in "fiub" or matrix.ndim not in (1, 2) or not matrix.size:
+        raise ValueError(f"the {name} must be rows of numbers, not an array of {matrix.dtype} and shape {matrix.shape}")
+    matrix = matrix.reshape(len(matrix), -1)
+    if dimensions not in (None, matrix.shape[1]):
+        raise ValueError(f"the {name} has {matrix.shape[1]} dimensions, and the reference has {dimensions}")
+    return matrix.astype(np.result_type(matrix.dtype, np.float32), copy=False)
+
+
+def blocks(matrix: NDArray[Any]) -> Iterator[slice]:
+    """Runs of rows small enough that a copy of one costs little memory."""
+    step = max(1, _BLOCK_VALUES // max(1, matrix.shape[1]))
+    return (slice(start, start + step) for start in range(0, max(1, len(matrix)), step))
+
+
+def lengths(matrix: Matrix) -> NDArray[np.float64]:
+    """Not finite for a row that holds NaN or infinity."""
+    norms: NDArray[np.float64] = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
+    return norms
+
+
+def unit(matrix: Matrix) -> NDArray[np.float32]:
+    """Each row scaled to length 1."""
+    scaled = np.empty(matrix.shape, np.float32)
+    np.divide(matrix, lengths(matrix)[:, None], out=scaled, casting="same_kind")
+    return scaled
+
+
+def finite_rows(matrix: Matrix, name: str) -> Matrix:
+    kept = matrix if np.isfinite(matrix).all() else matrix[np.isfinite(matrix).all(axis=1)]
+    if len(kept) < 2:
+        raise ValueError(f"the {name} has {len(kept)} rows without NaN or infinity, and needs 2")
+    return kept
+
+
+def fingerprints(matrix: Matrix) -> NDArray[np.uint64]:
+    """A number for each row, which equal rows share. It names rows; it does not sign them."""
+    words = np.ascontiguousarray(matrix).view(np.uint32)
+    multipliers = np.random.PCG64(0).random_raw(words.shape[1]) | np.uint64(1)
+    return np.concatenate([words[block] @ multipliers for block in blocks(words)])
+
+
+def seeded_by(keys: NDArray[np.uint64]) -> np.random.PCG64:
+    """Its raw stream, unlike a Generator's, is the same in every version of NumPy."""
+    return np.random.PCG64(int.from_bytes(hashlib.sha256(np.sort(keys).astype("<u8").tobytes()).digest()))
+
+
+def shuffle(keys: NDArray[np.uint64]) -> Indices:
+    """A random order that the rows' own order has no part in. Its first rows are a fair sample, copies included."""
+    return np.argsort(keys, kind="stable")[np.argsort(seeded_by(keys).random_raw(len(keys)), kind="stable")]
