@@ -2,6 +2,7 @@ import multiprocessing
 import subprocess
 import sys
 import threading
+import weakref
 from contextlib import closing
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from driftseal import Producer
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import BadInput
+from driftseal.contracts.forks import no_fork
 from driftseal.contracts.settings import Settings
 from tests.support.machine import eventually, free_port
 from tests.support.samples import MONITOR, payments, policy
@@ -111,3 +113,38 @@ def test_set_up_mistakes_are_raised_at_once(site):
         site.producer("other/model")
     with pytest.raises(BadInput, match="not a monitor name"):
         site.producer("../up", numeric=["x"])
+
+
+def test_names_revisions_and_undeclared_values_are_taken_as_a_table_would_take_them(site):
+    prompt = np.zeros(100_000)
+    held = weakref.ref(prompt)
+    with site.producer(MONITOR, numeric="age", model_revision=3, extractor=0) as producer:
+        producer.observe({" Age": 41, "prompt": prompt, 7: 7}, embedding=[1.0])
+        del prompt
+        assert held() is None
+        producer.observe({"AGE": 1, "age": 42})
+    first, second = on_the_wire(site)[0]
+    assert (first["numeric"], second["numeric"]) == ({"age": 41}, {"age": 42})
+    assert (first["model_revision"], first["embedding"]["extractor"]) == ("3", "0")
+
+
+def test_times_come_in_the_usual_forms(site, caplog):
+    seconds = 1_772_323_200
+    forms = [seconds * unit for unit in (1, 1.0, 10**3, 10**6, 10**9)]
+    forms += ["2026-03-01T00:00:00Z", "2026-03-01T01:00+01:00", np.datetime64("2026-03-01T00:00", "ns")]
+    with site.producer(MONITOR, numeric=[]) as producer:
+        for time in [*forms, float("nan"), np.datetime64("NaT"), "MARKER"]:
+            producer.observe(time=time)
+    times = [envelope["event_time"] for envelope in on_the_wire(site)[0]]
+    assert times == [times[0]] * len(forms)
+    assert producer.counts.dropped == 3
+    assert caplog.text.count("could not be used") == 1
+    assert "MARKER" not in caplog.text
+
+
+def test_a_batch_is_copied_from_the_servers_buffer(site):
+    vectors = np.ones((3, 4), np.float32)
+    with site.producer(MONITOR, numeric=[]) as producer, no_fork:  # which holds the sender back
+        producer.observe_batch({"v": vectors}, embedding="v")
+        vectors[:] = 0
+    assert {envelope["embedding"]["vector"] for envelope in on_the_wire(site)[0]} == {np.ones(4, "<f4").tobytes()}

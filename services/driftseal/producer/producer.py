@@ -2,17 +2,17 @@
 
 import ctypes
 import logging
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
 from multiprocessing.util import Finalize
+from time import monotonic
 from typing import Any, Self, TypeVar, cast
 
-import numpy as np
 import pyarrow as pa
 
 from driftseal import broker
@@ -22,9 +22,9 @@ from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.columns import Columns
 from driftseal.contracts.policy.file import PolicySource, load_policy
 from driftseal.contracts.settings import Settings
-from driftseal.contracts.time import SECOND, to_instant
 from driftseal.producer import llm
 from driftseal.producer.queue import ProducerCounts, Queue
+from driftseal.producer.responses import DeclaredFeatures, Time, copy_numbers, copy_rows, instant
 from driftseal.producer.sender import Route, Sender
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 # Rough costs in memory, for the queue's limit.
 _RESPONSE_BYTES, _FEATURE_BYTES, _LOGPROB_BYTES = 300, 50, 40
-_LATEST_SECONDS = 10**11
+_WARNING_SECONDS = 60
 
 T = TypeVar("T")
 
@@ -68,16 +68,18 @@ class Producer:
         except ValueError as error:
             raise BadInput(str(error)) from None
         settings = settings or Settings.load()
-        if policy is None and (numeric, categorical) != (None, None):
-            keep, self._columns = Layout(tuple(numeric or ()), tuple(categorical or ())), Columns()
+        if policy is None and (numeric is not None or categorical is not None):
+            keep, self._columns = Layout(_names(numeric), _names(categorical)), Columns()
         else:
             declared = _published_policy(monitor, settings) if policy is None else load_policy(policy)
             keep, self._columns = Layout.of(declared), declared.columns
-        defaults = {layout.MODEL_REVISION: model_revision, layout.EXTRACTOR: extractor}
-        self._route = Route(log or broker.connect(settings), monitor, keep, {k: v for k, v in defaults.items() if v})
+        given = {layout.MODEL_REVISION: model_revision, layout.EXTRACTOR: extractor}
+        defaults = {column: str(value) for column, value in given.items() if value not in (None, "")}
+        self._route = Route(log or broker.connect(settings), monitor, keep, defaults)
+        self._features = DeclaredFeatures(keep)
         self._binding = llm.declare({"revision": model_revision, **(binding or {})})
         self._abandoned: deque[Callable[[], None]] = deque()  # each reports a stream that was not read to its end
-        self._warned = False
+        self._warned_at = -math.inf
         self._buffer_bytes = buffer_bytes
         self._queue, self._starting = Queue(buffer_bytes), threading.Lock()
         self._sender: Sender | None = None
@@ -96,22 +98,22 @@ class Producer:
         logprobs: Any = None,
         embedding: Any = None,
         id: Any = None,
-        time: datetime | float | None = None,
+        time: Time | None = None,
         trace_id: Any = None,
         model_revision: str | None = None,
     ) -> None:
-        """Queues one response, and never raises. `time` is a datetime or seconds since 1970; by default, now."""
+        """Queues one response, and never raises. `time` is a datetime, ISO text or epoch number; by default, now."""
         try:
             if self._sender is None:
                 self._start()
-            own = {} if features is None else dict(features)
+            own = {} if features is None else self._features.of(features)
             size = _RESPONSE_BYTES + _FEATURE_BYTES * len(own)
             # Copied, because servers reuse their buffers.
             if embedding is not None:
-                embedding = _copy_numbers(embedding)
+                embedding = copy_numbers(embedding)
                 size += embedding.nbytes
             if probabilities is not None:
-                probabilities = _copy_numbers(probabilities)
+                probabilities = copy_numbers(probabilities)
                 size += probabilities.nbytes
             if logprobs is not None:
                 if not isinstance(logprobs, Mapping):
@@ -119,9 +121,9 @@ class Producer:
                 size += _LOGPROB_BYTES * sum(map(len, logprobs["positions"]))
             output = FAILED if error else ABSTAINED if abstained else label
             fields = (own, output, score, probabilities, logprobs, embedding, id, trace_id, model_revision)
-            self._queue.put(None if time is None else _instant(time), fields, size)
-        except Exception:  # monitoring must never take a model server down
-            self._queue.put_unusable()
+            self._queue.put(None if time is None else instant(time), fields, size)
+        except Exception as problem:  # monitoring must never take a model server down
+            self._drop(problem)
 
     def observe_llm(
         self,
@@ -131,7 +133,7 @@ class Producer:
         features: Mapping[str, Any] | None = None,
         label: Any = None,
         id: Any = None,
-        time: datetime | float | None = None,
+        time: Time | None = None,
         trace_id: Any = None,
         model_revision: str | None = None,
         **binding: Any,
@@ -151,7 +153,7 @@ class Producer:
                 "trace_id": trace_id,
                 "model_revision": model_revision,
             }
-            own = None if features is None else dict(features)
+            own = None if features is None else self._features.of(features)
             if not llm.is_stream(response):
                 self.observe(own, logprobs=llm.read_whole(response, reading), **fields)
                 return response
@@ -183,7 +185,7 @@ class Producer:
         if self._binding and (at := rows.schema.get_field_index(layout.TOPK)) >= 0:
             bound = with_binding(rows[layout.TOPK].combine_chunks(), llm.USUAL_BINDING | self._binding)
             rows = rows.set_column(at, layout.TOPK, bound)
-        self.observe_rows(rows, wait=wait)
+        self.observe_rows(copy_rows(rows), wait=wait)
 
     def observe_rows(self, rows: pa.Table, *, wait: bool = False) -> None:
         """For Driftseal's own callers, whose rows are normalised to this producer's policy already."""
@@ -232,11 +234,11 @@ class Producer:
 
     def _drop(self, error: Exception) -> None:
         self._queue.put_unusable()
-        if not self._warned:
-            self._warned = True
+        if monotonic() - self._warned_at >= _WARNING_SECONDS:
+            self._warned_at = monotonic()
             # Any other message could quote the response.
             cause = error if isinstance(error, BadInput) else type(error).__name__
-            log.warning("monitor %s: observe_llm dropped a response: %s", self.monitor, cause)
+            log.warning("monitor %s: a response could not be used: %s", self.monitor, cause)
 
     def _start(self) -> None:
         with self._starting:
@@ -260,17 +262,8 @@ def _published_policy(monitor: str, settings: Settings) -> Policy:
     return Archive.open(settings).newest_policy(monitor).document.policy
 
 
-def _instant(time: datetime | float) -> int:
-    if isinstance(time, datetime):
-        return to_instant(time)
-    return round(max(-_LATEST_SECONDS, min(float(time), _LATEST_SECONDS)) * SECOND)
-
-
-def _copy_numbers(values: Any) -> np.ndarray[Any, Any]:
-    try:
-        return np.array(values, np.float64).reshape(-1)
-    except (TypeError, ValueError):
-        return np.array([np.nan])
+def _names(given: Sequence[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(() if given is None else given)
 
 
 _open_producers: set[Producer] = set()

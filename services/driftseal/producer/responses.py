@@ -1,18 +1,74 @@
 """Single responses as the serving thread leaves them, and their conversion to rows on the sender's thread."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime
 from itertools import repeat
 from operator import contains, is_not
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from driftseal.contracts.policy.columns import Columns
+from driftseal.contracts.time import SECOND, to_instant
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise_columns
+from driftseal.rows.times import as_times
 from driftseal.rows.values import as_text
+
+Time = datetime | np.datetime64 | str | float
+_LATEST_SECONDS = 1e11  # a larger number is in a finer unit
+_MAY_BE_VIEWS = (layout.EVENT_TIME, layout.PROBABILITIES, layout.TOPK, layout.VECTOR)
+
+
+class DeclaredFeatures:
+    """Picks the declared features from what a server passes, so that nothing else waits in the queue."""
+
+    def __init__(self, keep: Layout) -> None:
+        self._names = {*keep.numeric, *keep.categorical}
+        self._alike = {name.strip().casefold(): name for name in (*keep.numeric, *keep.categorical)}
+
+    def of(self, features: Mapping[str, Any]) -> dict[str, Any]:
+        """A name may differ in case or outer spaces, as a table's column may."""
+        own = dict(features)
+        if self._names.issuperset(own):
+            return own
+        undeclared = [(key, own.pop(key)) for key in list(own) if key not in self._names]
+        if len(own) < len(self._names):
+            for key, value in undeclared:
+                if name := self._alike.get(str(key).strip().casefold()):
+                    own.setdefault(name, value)
+        return own
+
+
+def instant(time: Time) -> int:
+    if isinstance(time, str):
+        time = datetime.fromisoformat(time)
+    if isinstance(time, datetime):
+        return to_instant(time)
+    if isinstance(time, np.datetime64):
+        return to_instant(time.astype("datetime64[us]").item())
+    if abs(time) < _LATEST_SECONDS:
+        return round(float(time) * SECOND)
+    return int(as_times([time], "time")[0].value)
+
+
+def copy_numbers(values: Any) -> np.ndarray[Any, Any]:
+    try:
+        return np.array(values, np.float64).reshape(-1)
+    except (TypeError, ValueError):
+        return np.array([np.nan])
+
+
+def copy_rows(rows: pa.Table) -> pa.Table:
+    """Rows that share no memory with the caller's table."""
+    for at, name in enumerate(rows.schema.names):
+        if name in _MAY_BE_VIEWS and len(rows):
+            rows = rows.set_column(at, name, pa.concat_arrays(rows.column(at).chunks))
+    return rows
 
 
 class Response(NamedTuple):

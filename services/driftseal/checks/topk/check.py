@@ -15,6 +15,13 @@ from driftseal.detectors.ks import ks_test
 from driftseal.detectors.topk import FEATURES
 from driftseal.rows import layout
 
+_MEANINGS = (  # of FEATURES
+    "The probability in the returned candidates",
+    "The probability outside the returned candidates",
+    "The entropy among the returned candidates",
+    "The lead of the first candidate over the second",
+)
+
 
 class TopKCheck(Check):
     method = "topk/1"
@@ -41,6 +48,7 @@ class TopKCheck(Check):
         figures |= {
             "feature_results": compared,
             "charts": {name: self._histograms[name].chart(numbers) for name, numbers in features.items()},
+            "readings": {result["feature"]: _reading(result) for result in compared},
             "effects": effects,
             "effect": max(effects.values(), default=0.0),
         }
@@ -84,6 +92,11 @@ class TopKCheck(Check):
             yield f"only {live.usable_responses:,} of {live.responses:,} responses have a usable position"
         if live.positions and live.position_share < policy.minimum_position_share:
             yield f"only {live.explain_positions()}"
+
+
+def _reading(result: Result) -> str:
+    meaning = _MEANINGS[FEATURES.index(result["feature"])]
+    return f"{meaning} averages {result['live_mean']:.4g}, against {result['reference_mean']:.4g} in the reference."
 
 
 def _denominators(sample: Sample, audit: BindingAudit) -> Result:

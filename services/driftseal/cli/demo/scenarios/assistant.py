@@ -1,4 +1,4 @@
-"""A chat route: stable, then the provider quietly serves a weaker model, then a client changes the temperature."""
+"""A chat route: stable, then a client changes the temperature, then the provider quietly serves a weaker model."""
 
 from typing import Any
 
@@ -25,11 +25,11 @@ _BINDING = {
 
 def play(stage: Stage) -> None:
     stage.publish(_answers(stage.random, 5 * _RESPONSES), logprobs="logprobs")
-    stage.play("stable", [_answers(stage.random, _RESPONSES) for _ in range(7)])
-    weaker = [_answers(stage.random, _RESPONSES, confidence=0.75) for _ in range(3)]
-    stage.play("from a weaker model under the same name", weaker)
-    hotter = [_answers(stage.random, _RESPONSES, confidence=0.75, temperature=1.2) for _ in range(2)]
+    stage.play("stable", [_answers(stage.random, _RESPONSES) for _ in range(6)])
+    hotter = [_answers(stage.random, _RESPONSES, temperature=1.2) for _ in range(2)]
     stage.play("at a temperature that the policy does not approve", hotter)
+    weaker = [_answers(stage.random, _RESPONSES, confidence=0.75) for _ in range(4)]
+    stage.play("from a weaker model under the same name", weaker)
 
 
 def _answers(random: np.random.Generator, count: int, confidence: float = 1, temperature: float = 1) -> dict[str, Any]:
