@@ -3,9 +3,13 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -22,20 +26,32 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, default=datetime.isoformat))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from rich import box
+def console() -> "Console":
+    """Rich is imported late, so that `--help` is quick. Output that goes to a file or pipe is hardly ever folded."""
     from rich.console import Console
-    from rich.table import Table
+
+    out = Console(highlight=False)
+    return out if out.is_terminal else Console(highlight=False, width=200)
+
+
+def new_table(*headings: str) -> "Table":
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     from rich.text import Text
 
-    rows, table = list(rows), Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for at, heading in enumerate(headings):
-        numeric = bool(rows) and all(isinstance(row[at], int | float | None) for row in rows)
-        table.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+    rows, table = list(rows), new_table(*headings)
+    for at, column in enumerate(table.columns):
+        if rows and all(isinstance(row[at], int | float | None) for row in rows):
+            column.justify = "right"
     for row in rows:
         table.add_row(*(Text(printable(_cell(value))) for value in row))
-    console = Console()
-    (console if console.is_terminal else Console(width=200)).print(table)
+    console().print(table)
 
 
 def _cell(value: Any) -> str:

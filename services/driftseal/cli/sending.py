@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import track
 
 from driftseal import broker
+from driftseal.cli.sources import read_source
 from driftseal.contracts.documents import Manifest
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy import Policy
@@ -18,21 +17,23 @@ from driftseal.contracts.time import SECOND, format_duration, now, to_instant
 from driftseal.evidence import Archive, paths
 from driftseal.producer import Producer, ProducerCounts
 from driftseal.rows import layout
+from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise_columns
-from driftseal.workbench.files import read
+from driftseal.workbench.fitting import require_some_column
+from driftseal.workbench.progress import tracked
 
 _YEAR_2000 = 946_684_800 * SECOND
 _ROWS_AT_ONCE = 20_000
 
 
 def send_file(
-    settings: Settings, file: Path, monitor: str, time: str | None, rows_per_window: int | None
+    settings: Settings, file: Path, monitor: str, time: str | None, rows_per_window: int | None, extractor: str | None
 ) -> ProducerCounts:
     archive, log = Archive.open(settings), broker.connect(settings)
     policy = archive.newest_policy(monitor).document.policy
     _, rules = policy.require_publishable()
-    rows = _read_rows(file, policy, time, rows_per_window is not None)
+    rows = _read_rows(read_source(file, extractor), policy, time, rows_per_window is not None)
     log.partitions(log.topics.envelopes)  # fails soon where the broker is down, which a producer never does
     if rows_per_window:
         times = _made_up_times(archive, monitor, rules, len(rows), rows_per_window)
@@ -46,24 +47,21 @@ def send_file(
     elif rules.clock == "event":
         raise BadInput(f'{monitor} has clock = "event": give --time COLUMN or --rows-per-window N')
 
-    producer, console = Producer(monitor, policy, settings=settings, log=log), Console(stderr=True)
-    starts = range(0, len(rows), _ROWS_AT_ONCE)
-    for start in track(starts, "Sending", console=console, transient=True, disable=not console.is_terminal):
+    producer = Producer(monitor, policy, settings=settings, log=log)
+    for start in tracked(range(0, len(rows), _ROWS_AT_ONCE), "Sending"):
         producer.observe_rows(rows.slice(start, _ROWS_AT_ONCE), wait=True)
         producer.flush(timeout=None)
     return producer.close(timeout=None)
 
 
-def _read_rows(file: Path, policy: Policy, time: str | None, stamped: bool) -> pa.Table:
-    frame = read(file)
+def _read_rows(frame: Frame, policy: Policy, time: str | None, stamped: bool) -> pa.Table:
     if not frame.count:
-        raise BadInput(f"{file} has no rows")
+        raise BadInput("the file has no rows")
     if time:
         frame.require(time)
     columns = policy.columns.model_copy(update={"time": None if stamped else time or policy.columns.time})
     found = normalise_columns(frame, Layout.of(policy), columns)
-    if not found.keys() - {layout.ID, layout.EVENT_TIME, layout.TRACE_ID}:
-        raise BadInput(f"{file} has none of the policy's columns; it has {', '.join(map(repr, frame.names[:50]))}")
+    require_some_column(frame, found)
     return pa.table(found)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from driftseal.report.distribution import distribution
 from driftseal.report.features import Feature, features
 from driftseal.report.timeline import Point, timeline
-from driftseal.report.words import State, check_title, state, summary
+from driftseal.report.words import State, check_title, reading, state, summary
 
 STYLESHEET = Path(__file__).with_name("charts.css")
 
@@ -17,6 +17,7 @@ __all__ = [
     "check_title",
     "distribution",
     "features",
+    "reading",
     "state",
     "summary",
     "timeline",

@@ -22,6 +22,7 @@ class Point:
     state: State
     link: str | None = None
     selected: bool = False
+    label: str | None = None  # in place of its start
 
 
 def timeline(
@@ -32,7 +33,7 @@ def timeline(
 ) -> Markup:
     """`points` are in order of time. Each of `cases` shades the windows from its start until its end."""
     step = -(-len(points) // _MOST_BARS) or 1
-    bars = [max(points[at : at + step], key=_badness) for at in range(0, len(points), step)]
+    bars = thinned(points, _MOST_BARS)
     width = 1 / max(len(bars), _FEWEST_SLOTS)
     highest = max([threshold or 0, *(point.value or 0 for point in bars)])
     scale = (_FLOOR - _TOP) / (highest or 1)
@@ -40,8 +41,7 @@ def timeline(
     parts = [legend(11, *((state, state) for state in STATES), *([("case", "case")] if cases else []))]
     for since, until in cases:
         if held := [at // step for at, point in enumerate(points) if since <= point.start < until]:
-            left, span = across(held[0] * width), across((held[-1] + 1 - held[0]) * width)
-            parts.append(element("rect", "case", x=left, y=_TOP - 4, width=span, height=_FLOOR - _TOP + 4))
+            parts.append(_column("case", held[0] * width, (held[-1] + 1 - held[0]) * width))
     parts += [_bar(point, name, at * width, width, scale) for at, point in enumerate(bars)]
     parts.append(rule("axis", _FLOOR))
     if threshold is not None:
@@ -52,21 +52,35 @@ def timeline(
     return figure(f"{name}, window by window", _FLOOR + 20, *parts)
 
 
+def thinned(points: Sequence[Point], most: int) -> list[Point]:
+    step = -(-len(points) // most) or 1
+    return [max(points[at : at + step], key=_badness) for at in range(0, len(points), step)]
+
+
 def _badness(point: Point) -> tuple[bool, int, float]:
     return point.selected, STATES.index(point.state), point.value or 0
+
+
+def _column(kind: str, left: float, width: float) -> Markup:
+    return element("rect", kind, x=across(left), y=_TOP - 4, width=across(width), height=_FLOOR - _TOP + 4)
 
 
 def _bar(point: Point, name: str, left: float, width: float, scale: float) -> Markup:
     height = max(3.0, (point.value or 0) * scale)
     value = "" if point.value is None else f", {name} {number(point.value, 3)}"
-    column = {"x": across(left), "y": _TOP - 4, "width": across(width), "height": _FLOOR - _TOP + 4}
-    bar = {"x": across(left + width * 0.1), "y": _FLOOR - height, "width": across(width * 0.8), "height": height}
     return element(
         "a" if point.link else "g",
         "window selected" if point.selected else "window",
-        tooltip(f"{point.start:%Y-%m-%d %H:%M}: {point.state}{value}"),
-        element("rect", "column", **column),
-        element("rect", point.state, **bar),
+        tooltip(f"{point.label or format(point.start, '%Y-%m-%d %H:%M')}: {point.state}{value}"),
+        _column("column", left, width),
+        element(
+            "rect",
+            point.state,
+            x=across(left + width * 0.1),
+            y=_FLOOR - height,
+            width=across(width * 0.8),
+            height=height,
+        ),
         href=point.link or "",
     )
 
@@ -77,4 +91,6 @@ def _dates(points: Sequence[Point], span: float) -> list[Markup]:
     whole_days = all((point.start.hour, point.start.minute) == (0, 0) for point in points)
     form = "%Y-%m-%d" if whole_days else "%Y-%m-%d %H:%M"
     places = {0.0: 0} | ({0.5: len(points) // 2, 1.0: -1} if span > 0.99 else {span: -1} if span > 0.4 else {})
-    return [caption(points[at].start.strftime(form), share, _FLOOR + 15) for share, at in places.items()]
+    return [
+        caption(points[at].label or points[at].start.strftime(form), share, _FLOOR + 15) for share, at in places.items()
+    ]

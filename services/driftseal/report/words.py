@@ -28,11 +28,17 @@ def state(result: Result) -> State:
     return "clean" if result["finding_status"] == "NO_FINDING" else "unmeasured"
 
 
+def reading(result: Result) -> str | None:
+    """What the drift looks like, from all the checks of the result's segment together."""
+    text: str | None = result.get("reading", {}).get("text")
+    return text
+
+
 def summary(result: Result) -> str:
     """A sentence or two: what drifted, worst first, and what could not be measured."""
     effects, reason = result.get("effects", {}), result.get("reason")
     if drifted := sorted(result["finding_features"], key=lambda name: -effects.get(name, 0)):
-        told = [result.get("reading") or f"{listed(drifted)} drifted."]
+        told = [f"{listed(drifted)} drifted."]
         return " ".join([*told, *([f"Not all was measured: {reason}."] if reason else [])])
     if state(result) == "unmeasured":
         return f"No verdict: {reason or 'nothing was measured'}."

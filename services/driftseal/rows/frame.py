@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from driftseal.contracts.errors import BadInput
 
@@ -66,10 +67,27 @@ class Frame:
         alike = [at for at, other in enumerate(self.names) if _folded(other) == _folded(name)]
         return alike[0] if len(alike) == 1 else None
 
+    def take(self, rows: NDArray[np.intp]) -> "Frame":
+        return _Part(self.names, len(rows), self.fetch, self.has_header, self, rows)
+
     def require(self, name: str) -> Any:
         if (column := self.column(name)) is None:
             raise BadInput(f"there is no column {name!r}; the columns are {', '.join(map(repr, self.names[:50]))}")
         return column
+
+
+@dataclass(frozen=True, eq=False)
+class _Part(Frame):
+    """Some rows of a frame, read as the whole is."""
+
+    whole: Any = None
+    rows: Any = None
+
+    def at(self, place: int, kind: Kind | None = None) -> Any:
+        cells = self.whole.at(place, kind)
+        if isinstance(cells, list | tuple):
+            return [cells[row] for row in self.rows.tolist()]
+        return cells[self.rows] if isinstance(cells, np.ndarray) else cells.take(self.rows)
 
 
 def _folded(name: str) -> str:

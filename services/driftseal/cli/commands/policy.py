@@ -1,12 +1,12 @@
-import os
+import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
+from driftseal.cli.options import DATA, FILE, extractor_option, suggesting_options
 from driftseal.cli.output import json_option, print_json, say
 from driftseal.contracts.errors import BadInput
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.group("policy")
@@ -15,62 +15,56 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("reference", type=_FILE)
+@click.argument("reference", type=DATA, nargs=-1)
 @click.option("--monitor", required=True, help="One model on one route, such as fraud/checkout.")
-@click.option("--output", metavar="COLUMN", help="The model's label.")
-@click.option("--score", metavar="COLUMN", help="The model's score.")
-@click.option("--time", metavar="COLUMN", help="The event time.")
-@click.option("--logprobs", metavar="COLUMN", help="Top-k log probabilities.")
-@click.option("--embedding", metavar="COLUMN", help="A vector.")
-@click.option("--probabilities", metavar="COLUMN", help="Class probabilities.")
-@click.option("--segment", "segments", metavar="COLUMN", multiple=True, help="Also check each of its values alone.")
-@click.option("--exclude", metavar="COLUMN", multiple=True, help="Leave it out.")
-@click.option("--window", metavar="LENGTH", help="Such as 5m, 1h or 1d. [default: 1h]")
-@click.option("--clock", type=click.Choice(["wall", "event"]), default="wall", help="event is for history.")
-@click.option("--alpha", type=float, help="The share of ordinary windows that may alarm. [default: 0.01]")
-@click.option("--to", "target", type=_FILE, default="policy.toml", show_default=True, help="The file to write.")
+@suggesting_options
+@click.option("--clock", type=click.Choice(["wall", "event"]), help="event is for history. [default: wall]")
+@extractor_option
+@click.option("--from-windows", is_flag=True, help="Renew the published policy from the monitor's stored windows.")
+@click.option("--since", metavar="TIME", help="The first of them. [default: where the latest drift began]")
+@click.option("--until", metavar="TIME", help="Where the last of them ends.")
+@click.option("--to", "target", type=FILE, default="policy.toml", show_default=True, help="The file to write.")
 @click.option("--force", is_flag=True, help="Replace that file.")
 @json_option
 def init(
-    reference: Path,
+    reference: tuple[Path, ...],
     monitor: str,
-    segments: tuple[str, ...],
-    exclude: tuple[str, ...],
-    window: str | None,
-    clock: str,
+    from_windows: bool,
+    since: str | None,
+    until: str | None,
     alpha: float | None,
     target: Path,
     force: bool,
     as_json: bool,
-    **columns: str | None,
+    **shaping: Any,
 ) -> None:
-    """Suggest a policy from REFERENCE, as a TOML file to read and edit."""
-    from driftseal.contracts.policy.file import render_policy
-    from driftseal.workbench.reference import read_reference
-    from driftseal.workbench.suggest import Wishes, suggest
-
+    """Suggest a policy from REFERENCE, as a TOML file to read and edit. Several files are ordinary windows."""
+    if from_windows and (reference or any(shaping.values())):
+        raise click.UsageError("--from-windows keeps the published columns and windows: give no file or column")
+    if not from_windows and (not reference or since or until):
+        raise click.UsageError("give a REFERENCE file, or --from-windows with its --since and --until")
     if target.exists() and not force:
         raise BadInput(f"{target} exists: name another file with --to, or replace it with --force")
-    suggestion = suggest(read_reference(reference), Wishes(monitor, window, clock, segments, exclude, alpha, columns))
-    text = render_policy(
-        suggestion.policy, os.path.relpath(reference.resolve(), target.resolve().parent), suggestion.reasons
-    )
-    try:
-        target.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise BadInput(f"cannot write {target}: {error.strerror}") from None
+
+    from driftseal.cli import drafting
+
+    if from_windows:
+        draft = drafting.from_windows(target, monitor, since, until, alpha)
+    else:
+        draft = drafting.from_files(target, monitor, reference, alpha=alpha, **shaping)
+    draft.write(target)
     if as_json:
-        policy = suggestion.policy.model_dump(mode="json", exclude_none=True)
-        print_json({"file": str(target), "policy": policy, "left_out": suggestion.left_out})
+        policy, left_out = draft.suggestion.policy.model_dump(mode="json", exclude_none=True), draft.suggestion.left_out
+        print_json({"file": str(target), "policy": policy, "left_out": left_out, "notes": draft.notes})
         return
-    for name, why in suggestion.left_out.items():
-        say(f"Left out {name}: {why}")
-    say(f"Wrote {target}. Read it, then run: driftseal policy publish {target}")
+    for note in draft.notes:
+        say(note)
+    say(f"Wrote {target}. Read it, then run: driftseal policy publish {shlex.quote(str(target))}")
 
 
 @command.command()
-@click.argument("file", type=_FILE, default="policy.toml")
-@click.option("--reference", type=_FILE, help="Make the baseline from this file, not the one that FILE names.")
+@click.argument("file", type=FILE, default="policy.toml")
+@click.option("--reference", type=DATA, help="Make the baseline from this file, not the one that FILE names.")
 @json_option
 def publish(file: Path, reference: Path | None, as_json: bool) -> None:
     """Sign FILE and its baseline, and put them into effect."""

@@ -2,16 +2,20 @@ from pathlib import Path
 
 import click
 
+from driftseal.cli.options import DATA, extractor_option
 from driftseal.cli.output import json_option, print_json, say
 
 
 @click.command("send")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=DATA)
 @click.option("--monitor", required=True, help="Its published policy says which columns are sent.")
 @click.option("--time", metavar="COLUMN", help="The event time. [default: the policy's column, else now]")
 @click.option("--rows-per-window", type=click.IntRange(1), help='Stamp made-up times, for clock = "event".')
+@extractor_option
 @json_option
-def command(file: Path, monitor: str, time: str | None, rows_per_window: int | None, as_json: bool) -> None:
+def command(
+    file: Path, monitor: str, time: str | None, rows_per_window: int | None, extractor: str | None, as_json: bool
+) -> None:
     """Send FILE's rows to a monitor, one envelope each."""
     from driftseal.cli.sending import send_file
     from driftseal.contracts.errors import Unavailable
@@ -19,7 +23,7 @@ def command(file: Path, monitor: str, time: str | None, rows_per_window: int | N
 
     if time and rows_per_window:
         raise click.UsageError("give --time or --rows-per-window, not both")
-    counts = send_file(Settings.load(), file, monitor, time, rows_per_window)
+    counts = send_file(Settings.load(), file, monitor, time, rows_per_window, extractor)
     if as_json:
         print_json({"monitor": monitor, "sent": counts.delivered, "dropped": counts.dropped})
     else:

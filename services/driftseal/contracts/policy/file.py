@@ -1,7 +1,7 @@
 """A policy as a TOML file that a person edits."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,22 +22,23 @@ def load_policy(source: PolicySource) -> Policy:
     return read_policy(Path(source))[0] if isinstance(source, str | Path) else Policy.parse(source)
 
 
-def read_policy(path: Path) -> tuple[Policy, Path | None]:
-    """The policy, and the reference file that it names. That path is for this machine, so it is never signed."""
+def read_policy(path: Path) -> tuple[Policy, list[Path]]:
+    """The policy, and the reference files that it names. Those paths are for this machine, so they are never signed."""
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise BadPolicy(f"cannot read the policy {path}: {error}") from None
-    reference = content.pop("reference", None)
-    return Policy.parse(content), path.parent / str(reference) if reference else None
+    named = content.pop("reference", [])
+    files = [path.parent / Path(str(name)).expanduser() for name in (named if isinstance(named, list) else [named])]
+    return Policy.parse(content), files
 
 
-def render_policy(policy: Policy, reference: str | None = None, reasons: Mapping[str, str] | None = None) -> str:
+def render_policy(policy: Policy, reference: Sequence[str] = (), reasons: Mapping[str, str] | None = None) -> str:
     """Every key under its meaning. `reasons`, by dotted key, say why a value was chosen."""
     document = tomlkit.document()
     if reference:
         document.add(tomlkit.comment("The file that `policy publish` makes the baseline from."))
-        document.add("reference", reference)
+        document.add("reference", _item(list(reference)) if len(reference) > 1 else reference[0])
     _render_section(document, policy, "", reasons or {})
     return tomlkit.dumps(document)
 

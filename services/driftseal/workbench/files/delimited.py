@@ -56,13 +56,17 @@ def _cut(data: bytes, heading: Heading) -> tuple[pa.Table, list[str]]:
     data = data.rstrip(b"\r\n") + b"\n"
     if f'{separator} "'.encode() in data:  # Arrow takes a quote after a space for text
         data = re.sub(rb'("(?:[^"]|"")*")|(?<=%b) +(?=")' % re.escape(separator.encode()), rb"\1", data)
-    remarks, ragged = [], []
+    remarks: list[str] = []
+    ragged: list[pyarrow.csv.InvalidRow] = []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         if row.text.strip(f"{separator} \t"):
             is_remark = row.text.startswith("#") or (row.actual_columns == 1 and len(remarks) < _MOST_REMARKS)
-            remarks.append(row.text) if is_remark else ragged.append(row)
-        return "error" if ragged else "skip"
+            if not is_remark:
+                ragged.append(row)
+                return "error"
+            remarks.append(row.text)
+        return "skip"
 
     try:
         table = pyarrow.csv.read_csv(

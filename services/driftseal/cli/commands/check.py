@@ -1,0 +1,74 @@
+import traceback
+from pathlib import Path
+from typing import Any
+
+import click
+
+from driftseal.cli.options import DATA, extractor_option, html_option, policy_option, suggesting_options
+from driftseal.cli.output import json_option
+from driftseal.contracts.errors import DriftsealError
+
+_EXIT_CODES = {"NO_FINDING": 0, "FINDING": 1, "UNKNOWN": 3}
+
+
+@click.command("check")
+@click.argument("reference", type=DATA)
+@click.argument("live", type=DATA)
+@policy_option
+@suggesting_options
+@extractor_option
+@html_option
+@json_option
+def command(**options: Any) -> None:
+    """Compare LIVE with REFERENCE. Needs no broker, keys or policy.
+
+    Exits 0 when clean, 1 on drift, 2 on a bad call or file, and 3 without a verdict.
+    """
+    try:
+        status = _check(**options)
+    except DriftsealError:
+        raise
+    except (Exception, KeyboardInterrupt):  # Python and Click would exit 1, which here means drift
+        traceback.print_exc()
+        status = "UNKNOWN"
+    raise click.exceptions.Exit(_EXIT_CODES[status])
+
+
+def _check(
+    reference: Path,
+    live: Path,
+    policy: Path | None,
+    segments: tuple[str, ...],
+    exclude: tuple[str, ...],
+    window: str | None,
+    alpha: float | None,
+    extractor: str | None,
+    html: Path | None,
+    as_json: bool,
+    **columns: str | None,
+) -> str:
+    from driftseal.cli.sources import image_columns, read_source, write_file
+    from driftseal.report.overview import overview
+    from driftseal.report.spelling import counted
+    from driftseal.workbench.fitting import fit_explained
+    from driftseal.workbench.suggest import Wishes
+
+    before = read_source(reference, extractor)
+    after = read_source(live, extractor, like=before)
+    columns |= image_columns(reference, extractor)
+    wishes = Wishes(window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns)
+    baseline, footnotes = fit_explained([before], policy, wishes)
+    report = baseline.check(after)
+    facts = {
+        "Reference": f"{reference.name}, {counted(before.count, 'row')}",
+        "Live": f"{live.name}, {counted(after.count, 'row')}",
+    }
+    if html:
+        write_file(html, report.to_html(facts, footnotes).encode(errors="replace"), (reference, live, policy))
+    if as_json:
+        click.echo(report.to_json().encode())
+    else:
+        from driftseal.cli.views import show_check
+
+        show_check(overview(report.results), facts, [*footnotes, *([f"Wrote {html}."] if html else [])])
+    return report.finding_status

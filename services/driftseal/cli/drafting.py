@@ -1,0 +1,83 @@
+"""`policy init`: a policy file, and the reference that it names."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import pyarrow as pa
+
+from driftseal.cli.sources import image_columns, read_source, write_file
+from driftseal.contracts.canonical import sha256
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.policy.file import render_policy
+from driftseal.contracts.settings import Settings
+from driftseal.evidence import Archive
+from driftseal.report.spelling import counted
+from driftseal.rows.parquet import to_parquet
+from driftseal.rows.times import as_times
+from driftseal.workbench.fitting import footnotes
+from driftseal.workbench.reference import read_reference
+from driftseal.workbench.stored import renew
+from driftseal.workbench.suggest import Suggestion, Wishes, suggest
+
+
+@dataclass(frozen=True)
+class PolicyDraft:
+    suggestion: Suggestion
+    reference: Sequence[Path]
+    notes: list[str]
+
+    def write(self, target: Path) -> None:
+        named = [os.path.relpath(path.resolve(), target.resolve().parent) for path in self.reference]
+        text = render_policy(self.suggestion.policy, named, self.suggestion.reasons)
+        write_file(target, text.encode(), tuple(self.reference))
+
+
+def from_files(
+    target: Path,
+    monitor: str,
+    files: Sequence[Path],
+    segments: Sequence[str],
+    exclude: Sequence[str],
+    window: str | None,
+    clock: str | None,
+    alpha: float | None,
+    extractor: str | None,
+    **columns: str | None,
+) -> PolicyDraft:
+    first = read_source(files[0], extractor)
+    frames = read_reference([first, *(read_source(path, extractor, like=first) for path in files[1:])])
+    images = image_columns(files[0], extractor)
+    suggestion = suggest(frames, Wishes(monitor, window, clock or "wall", segments, exclude, alpha, columns | images))
+    if images:  # so that publishing need not embed them again
+        files = [_save(target, pa.table({name: frame.column(name) for name in frame.names})) for frame in frames]
+    return PolicyDraft(suggestion, files, footnotes(suggestion))
+
+
+def from_windows(target: Path, monitor: str, since: str | None, until: str | None, alpha: float | None) -> PolicyDraft:
+    renewal = renew(Archive.open(Settings.load()), monitor, _moment(since), _moment(until), alpha)
+    file, windows = _save(target, renewal.reference), [manifest.window for manifest in renewal.windows]
+    size = f"{counted(len(renewal.reference), 'row')} of {counted(len(windows), 'verified window')}"
+    notes = [
+        f"Saved {size}, {windows[0].start:%Y-%m-%d %H:%M} to {windows[-1].end:%Y-%m-%d %H:%M} UTC, as {file}.",
+        *footnotes(renewal.suggestion),
+        "Changes to the published policy:",
+        *(f"  {change}" for change in renewal.changes),
+    ]
+    return PolicyDraft(renewal.suggestion, [file], notes)
+
+
+def _save(target: Path, reference: pa.Table) -> Path:
+    """Beside the policy. Its name comes from its content, so it replaces no other."""
+    content = to_parquet(reference)
+    write_file(file := target.with_name(f"{target.stem}-{sha256(content)[:8]}.parquet"), content)
+    return file
+
+
+def _moment(text: str | None) -> datetime | None:
+    try:
+        return as_times([text], "")[0].as_py() if text else None
+    except BadInput:
+        raise BadInput(f"{text!r} is not a time such as 2026-03-04 or 2026-03-04T10:00Z") from None

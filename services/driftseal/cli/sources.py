@@ -1,0 +1,29 @@
+"""What a path on the command line stands for."""
+
+from pathlib import Path
+
+from driftseal.contracts.errors import BadInput
+from driftseal.rows.frame import Frame
+from driftseal.workbench.files import read
+
+
+def read_source(path: Path, extractor: str | None, like: Frame | None = None) -> Frame:
+    """With an extractor, a folder of images is a table with the columns id and embedding."""
+    if not (extractor and path.is_dir()):
+        return read(path, like)
+    from driftseal.producer.extractors import ImageExtractor
+
+    return Frame.of(ImageExtractor(extractor).read_folder(path))
+
+
+def image_columns(path: Path, extractor: str | None) -> dict[str, str]:
+    return {"id": "id", "embedding": "embedding"} if extractor and path.is_dir() else {}
+
+
+def write_file(path: Path, content: bytes, inputs: tuple[Path | None, ...] = ()) -> None:
+    if path.resolve() in [source.resolve() for source in inputs if source]:
+        raise BadInput(f"{path} is one of the files being read: write to another")
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None

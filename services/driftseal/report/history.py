@@ -1,0 +1,63 @@
+"""A run of windows and the cases that they opened, as a page or a table shows them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from driftseal.contracts.results import Result
+from driftseal.report.features import Feature, features
+from driftseal.report.overview import place
+from driftseal.report.spelling import counted
+from driftseal.report.timeline import Point
+from driftseal.report.words import STATES, State, summary
+
+
+@dataclass(frozen=True)
+class PastCase:
+    segment: str
+    check: str
+    state: State
+    since: datetime
+    until: datetime
+    span: str
+    windows: int
+    recovered: bool
+    worst: Result  # of its window with the largest effect
+
+    @property
+    def place(self) -> str:
+        return place(self.segment, self.check)
+
+    @property
+    def effect(self) -> float | None:
+        return self.worst.get("effect") if self.state == "drifting" else None
+
+    @property
+    def summary(self) -> str:
+        return summary(self.worst)
+
+    @property
+    def features(self) -> list[Feature]:
+        return [feature for feature in features(self.worst) if feature.state == "drifting"]
+
+
+@dataclass(frozen=True)
+class History:
+    points: dict[tuple[str, str], list[Point]]  # by segment and check
+    cases: list[PastCase]  # in the order that they opened
+    remarks: list[str]
+
+    @property
+    def state(self) -> State:
+        return max((case.state for case in self.cases), key=STATES.index, default="clean")
+
+    @property
+    def headline(self) -> str:
+        windows = counted(max(map(len, self.points.values())), "window")
+        return f"{counted(len(self.cases), 'case') if self.cases else 'No cases'} in {windows}"
+
+    @property
+    def worst_first(self) -> list[PastCase]:
+        return sorted(self.cases, key=lambda case: (-STATES.index(case.state), -(case.effect or 0)))
+
+    def spans(self, key: tuple[str, str]) -> list[tuple[datetime, datetime]]:
+        return [(case.since, case.until) for case in self.cases if (case.segment, case.check) == key]

@@ -1,0 +1,66 @@
+"""All of one window's results as one list, the worst first, under one headline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.results import Result
+from driftseal.report.features import Feature, features
+from driftseal.report.spelling import counted, listed
+from driftseal.report.words import STATES, State, check_title, reading, state
+
+
+@dataclass(frozen=True)
+class Line:
+    segment: str
+    check: str
+    feature: Feature
+
+    @property
+    def place(self) -> str:
+        return place(self.segment, self.check)
+
+
+@dataclass(frozen=True)
+class Overview:
+    state: State
+    headline: str
+    remarks: list[str]  # what the drift looks like, and what has no verdict
+    lines: list[Line]
+
+    def in_state(self, *states: State) -> list[Line]:
+        return [line for line in self.lines if line.feature.state in states]
+
+
+def place(segment: str, check: str) -> str:
+    return check_title(check) if segment == WHOLE_WINDOW else f"{check_title(check)}, {segment}"
+
+
+def overview(results: Sequence[Result]) -> Overview:
+    lines = [Line(result["segment"], result["check"], feature) for result in results for feature in features(result)]
+    lines.sort(key=lambda line: (line.feature.rank[0], line.segment != WHOLE_WINDOW, line.feature.rank[1]))
+    worst = max(map(state, results), key=STATES.index, default=STATES[1])
+    # The whole window's reading, or else that of the first segment with one.
+    readings = [(result["segment"], text) for result in results if (text := reading(result))][:1]
+    remarks = [text if segment == WHOLE_WINDOW else f"In {segment}: {text}" for segment, text in readings]
+    return Overview(worst, _headline(worst, lines), [*remarks, *_without_verdict(results)], lines)
+
+
+def _headline(worst: State, lines: list[Line]) -> str:
+    measured = {(line.check, line.feature.name) for line in lines}
+    drifted = {(line.check, line.feature.name) for line in lines if line.feature.state == "drifting"}
+    if worst == "drifting":
+        return f"Drift in {len(drifted):,} of {counted(len(measured), 'feature')}"
+    return f"No drift in {counted(len(measured), 'feature')}" if worst == "clean" else "No verdict"
+
+
+def _without_verdict(results: Sequence[Result]) -> list[str]:
+    """One sentence a check: for the whole window, or else for the segments that it could not judge."""
+    told = []
+    for check in dict.fromkeys(result["check"] for result in results):
+        if unknown := [r for r in results if r["check"] == check and r["finding_status"] == "UNKNOWN"]:
+            first, segments = unknown[0], listed([result["segment"] for result in unknown])
+            where = "" if first["segment"] == WHOLE_WINDOW else f" in {segments}"
+            example = f"in {first['segment']}, " if where and len(unknown) > 1 else ""
+            told.append(f"{check_title(check)} could not be fully measured{where}: {example}{first['reason']}.")
+    return told

@@ -1,0 +1,96 @@
+"""A table of history, cut into windows by its times or by a count of rows."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftseal.contracts import limits
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.time import format_duration, parse_duration, to_datetime
+from driftseal.rows.cut import window_starts
+from driftseal.rows.frame import Frame
+from driftseal.rows.times import as_times
+
+_LENGTHS = [parse_duration(length) for length in ("1m", "5m", "1h", "1d", "1w", "4w")]
+_ENOUGH_ROWS, _ENOUGH_WINDOWS = 100, 1_000  # for a window length that nobody chose
+_DAY = parse_duration("1d")
+
+
+@dataclass(frozen=True)
+class Span:
+    start: datetime
+    end: datetime
+    rows: NDArray[np.intp]
+    first: str  # where it begins and ends, as people read it
+    last: str
+
+
+def time_column(frame: Frame) -> str:
+    """The only column of times, where none was named."""
+    kinds = {name: getattr(column := frame.column(name), "type", getattr(column, "dtype", "")) for name in frame.names}
+    found = [name for name, kind in kinds.items() if str(kind).startswith(("timestamp", "date"))]
+    if len(found) != 1:
+        which = f"several columns hold times ({', '.join(found)})" if found else "no column holds times"
+        raise BadInput(f"{which}: give --time COLUMN, or --rows-per-window N")
+    return found[0]
+
+
+def read_times(frame: Frame, name: str) -> NDArray[np.int64]:
+    frame.require(name)
+    times: NDArray[np.int64] = as_times(frame.column(name, "times"), name).cast(pa.int64()).to_numpy()
+    return times
+
+
+def fitting_length(times: NDArray[np.int64]) -> int:
+    """The shortest usual length whose windows are well filled, and not too many."""
+    for length in _LENGTHS:
+        sizes, windows = np.unique(times // length, return_counts=True)[1], np.ptp(times // length) + 1
+        if np.median(sizes) >= _ENOUGH_ROWS and windows <= min(_ENOUGH_WINDOWS, 2 * len(sizes)):
+            return length
+    return _LENGTHS[-1]
+
+
+def by_time(times: NDArray[np.int64], length: int) -> list[Span]:
+    """Empty windows too. One that the table begins or ends within would look like a drop in volume, so it is left."""
+    order = np.argsort(times, kind="stable")
+    ordered = times[order]
+    first, last = window_starts(ordered[[0, -1]], length).tolist()
+    if (last - first) // length >= limits.OPEN_WINDOWS:
+        span = f"{to_datetime(first):%Y-%m-%d} to {to_datetime(last):%Y-%m-%d}"
+        raise BadInput(f"{span} is more than {limits.OPEN_WINDOWS:,} windows of {format_duration(length)}")
+    gaps = np.diff(np.unique(ordered))
+    slack = max(length / 10, 2 * np.median(gaps) if len(gaps) else length)
+    first += length * bool(ordered[0] - first > slack)
+    last -= length * bool(last + length - ordered[-1] > slack)
+    starts = np.arange(first, last + 2 * length, length)
+    bounds = ordered.searchsorted(starts)
+    return [
+        _timed(start, length, order[low:high])
+        for start, low, high in zip(starts[:-1].tolist(), bounds[:-1], bounds[1:], strict=True)
+    ]
+
+
+def by_count(count: int, size: int, length: int) -> list[Span]:
+    """Case rules count time, so each window is given `length`. Rows too few for a last window are left."""
+    if not 0 < size <= count or count // size > limits.OPEN_WINDOWS:
+        raise BadInput(f"{count:,} rows in windows of {size:,} must give from 1 to {limits.OPEN_WINDOWS:,} windows")
+    return [
+        Span(
+            to_datetime(at * length),
+            to_datetime((at + 1) * length),
+            np.arange(at * size, (at + 1) * size),
+            f"row {at * size + 1:,}",
+            f"row {(at + 1) * size:,}",
+        )
+        for at in range(count // size)
+    ]
+
+
+def _timed(start: int, length: int, rows: NDArray[np.intp]) -> Span:
+    since, until = to_datetime(start), to_datetime(start + length)
+    if length % _DAY:
+        return Span(since, until, rows, f"{since:%Y-%m-%d %H:%M}", f"{until:%Y-%m-%d %H:%M}")
+    return Span(since, until, rows, f"{since:%Y-%m-%d}", f"{to_datetime(start + length - 1):%Y-%m-%d}")

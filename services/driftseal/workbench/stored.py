@@ -1,0 +1,132 @@
+"""A monitor's stored windows as a new reference, for when its drift is accepted as the new normal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+
+from driftseal.contracts.documents import Manifest, Verdict
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.policy import Policy
+from driftseal.contracts.results import finding_status
+from driftseal.contracts.time import format_duration
+from driftseal.evidence import Archive, paths
+from driftseal.rows import layout
+from driftseal.rows.frame import Frame
+from driftseal.rows.layout import Layout
+from driftseal.workbench.progress import tracked
+from driftseal.workbench.suggest import Suggestion, Wishes, suggest
+
+_MOST_ROWS = 2_000_000
+_ROLES = {
+    "time": layout.EVENT_TIME,
+    "id": layout.ID,
+    "trace_id": layout.TRACE_ID,
+    "output": layout.LABEL,
+    "score": layout.SCORE,
+    "probabilities": layout.PROBABILITIES,
+    "logprobs": layout.TOPK,
+    "embedding": layout.VECTOR,
+}
+
+
+@dataclass(frozen=True)
+class Renewal:
+    suggestion: Suggestion
+    reference: pa.Table
+    windows: list[Manifest]
+    changes: list[str]  # to the published policy
+
+
+def renew(
+    archive: Archive, monitor: str, since: datetime | None, until: datetime | None, alpha: float | None
+) -> Renewal:
+    """The next version: the same features, windows and routing, with each check suggested anew."""
+    published = archive.newest_policy(monitor).document.policy
+    _, rules = published.require_publishable()
+    windows = _choose(archive, monitor, since, until)
+    rows = layout.concat_rows([archive.window_rows(manifest) for manifest in tracked(windows, "Reading windows")])
+    reference, columns = _as_reference(rows, published)
+    wishes = Wishes(
+        monitor,
+        format_duration(rules.length),
+        rules.clock,
+        segments=list(published.segments),
+        alpha=alpha,
+        columns=columns,
+    )
+    suggestion = suggest([Frame.of(reference)], wishes)
+    before, fresh = _plain(published), _plain(suggestion.policy)
+    if lost := [check for check in published.checks if check not in fresh]:
+        raise BadInput(f"these windows hold nothing for the {lost[0]} check")
+    checks = {check: fresh[check] for check in published.checks if check != "coverage"}
+    segments = {name: list(dict.fromkeys([*before["segments"][name], *new])) for name, new in fresh["segments"].items()}
+    after = before | checks | {"version": published.version + 1, "columns": columns, "segments": segments}
+    return Renewal(replace(suggestion, policy=Policy.parse(after)), reference, windows, list(_changes(before, after)))
+
+
+def _choose(archive: Archive, monitor: str, since: datetime | None, until: datetime | None) -> list[Manifest]:
+    """The newest revision of each window that has rows and lost none."""
+    newest = {signed.document.window.start: signed.document for signed in archive.manifests(monitor)}
+    windows = [
+        manifest
+        for start, manifest in sorted(newest.items())
+        if manifest.counts.stored and manifest.attestation.completeness != "INCOMPLETE"
+        if (not since or since <= start) and (not until or manifest.window.end <= until)
+    ]
+    if not windows:
+        raise BadInput(f"{monitor} has no complete stored window{' in that span' if since or until else ''}")
+    if since is None:
+        windows = _since_last_clean(archive, windows)
+    if (rows := sum(manifest.counts.stored for manifest in windows)) > _MOST_ROWS:
+        raise BadInput(f"those windows hold {rows:,} rows, and a baseline takes {_MOST_ROWS:,}: give a later --since")
+    return windows
+
+
+def _since_last_clean(archive: Archive, windows: list[Manifest]) -> list[Manifest]:
+    """From the start of the latest run of drift."""
+    start = None
+    for at in reversed(range(len(windows))):
+        verdict = archive.find(paths.verdict(windows[at].window.monitor, windows[at].sequence), Verdict)
+        results = verdict.document.results if verdict else []
+        if finding_status(results) == "NO_FINDING":
+            break
+        start = at if finding_status(results) == "FINDING" else start
+    if start is None:
+        raise BadInput("the latest windows show no drift: say where the new normal begins with --since")
+    return windows[start:]
+
+
+def _as_reference(rows: pa.Table, policy: Policy) -> tuple[pa.Table, dict[str, str]]:
+    """The rows under the names that the user's own files have, and the role of each column that is no feature."""
+    keep, named = Layout.of(policy), policy.columns.model_dump(exclude_none=True)
+    stored = {name: layout.numeric(name) for name in keep.numeric}
+    stored |= {name: layout.categorical(name) for name in keep.categorical}
+    if absent := [name for name, column in stored.items() if column not in rows.schema.names]:
+        raise BadInput(f"these windows have no column {absent[0]!r}: make the new policy from a file instead")
+    table, roles = {name: rows[column] for name, column in stored.items()}, {}
+    for role, column in _ROLES.items():
+        if column in rows.schema.names and rows[column].null_count < len(rows):
+            roles[role] = name = named.get(role, f"{column}_" if column in stored else column)
+            table.setdefault(name, rows[column])
+    if "embedding" in roles and layout.EXTRACTOR in rows.schema.names:
+        parts = [rows[column].combine_chunks() for column in (layout.EXTRACTOR, layout.VECTOR)]
+        table[roles["embedding"]] = pa.StructArray.from_arrays(parts, ["extractor", "vector"])
+    return pa.table(table), roles
+
+
+def _plain(policy: Policy) -> dict[str, Any]:
+    return policy.model_dump(mode="json", exclude_none=True)
+
+
+def _changes(before: dict[str, Any], after: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in dict.fromkeys([*after, *before]):
+        old, new = before.get(key), after.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _changes(old, new, f"{prefix}{key}.")
+        elif isinstance(old, list | dict) or isinstance(new, list | dict):
+            yield from [f"{prefix}{key}: changed"] * (old != new)
+        elif old != new:
+            yield f"{prefix}{key}: {'unset' if old is None else old} -> {'unset' if new is None else new}"
