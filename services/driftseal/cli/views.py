@@ -23,7 +23,7 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_MARKS = 15, 5, 60
 def show_check(view: Overview, facts: Mapping[str, str], footnotes: Sequence[str]) -> None:
     out = _begin(view, facts)
     shown = view.lines[: min(_MOST_ROWS, max(_FEWEST_ROWS, len(view.in_state("drifting", "unmeasured"))))]
-    table = new_table("", "Feature", "Check", "Effect", "Largest change")
+    table = new_table("", "Feature", "Check", "Effect", "What changed")
     for line in shown:
         feature = line.feature
         cells = _text(feature.name, "bold"), _text(line.place, "dim"), _effect(feature.effect), _text(feature.sentence)

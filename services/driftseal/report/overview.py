@@ -9,6 +9,8 @@ from driftseal.report.features import Feature, features
 from driftseal.report.spelling import counted, listed
 from driftseal.report.words import STATES, State, check_title, reading, state
 
+_MUCH_LARGER = 1.5
+
 
 @dataclass(frozen=True)
 class Line:
@@ -38,12 +40,22 @@ def place(segment: str, check: str) -> str:
 
 def overview(results: Sequence[Result]) -> Overview:
     lines = [Line(result["segment"], result["check"], feature) for result in results for feature in features(result)]
-    lines.sort(key=lambda line: (line.feature.rank[0], line.segment != WHOLE_WINDOW, line.feature.rank[1]))
+    whole = {(line.check, line.feature.name): line.feature for line in lines if line.segment == WHOLE_WINDOW}
+    lines = [line for line in lines if line.segment == WHOLE_WINDOW or _adds(line, whole)]
+    lines.sort(key=lambda line: line.feature.rank)
     worst = max(map(state, results), key=STATES.index, default=STATES[1])
     # The whole window's reading, or else that of the first segment with one.
     readings = [(result["segment"], text) for result in results if (text := reading(result))][:1]
     remarks = [text if segment == WHOLE_WINDOW else f"In {segment}: {text}" for segment, text in readings]
     return Overview(worst, _headline(worst, lines), [*remarks, *_without_verdict(results)], lines)
+
+
+def _adds(line: Line, whole: dict[tuple[str, str], Feature]) -> bool:
+    """Whether a segment's line says more than the whole window's does."""
+    part, known = line.feature, whole.get((line.check, line.feature.name))
+    if known is None or part.state != known.state:
+        return part.state != "clean"
+    return part.state == "drifting" and (part.effect or 0) > _MUCH_LARGER * (known.effect or 0)
 
 
 def _headline(worst: State, lines: list[Line]) -> str:

@@ -30,7 +30,7 @@ def state(result: Result) -> State:
 
 def reading(result: Result) -> str | None:
     """What the drift looks like, from all the checks of the result's segment together."""
-    text: str | None = result.get("reading", {}).get("text")
+    text: str | None = result.get("reading")
     return text
 
 

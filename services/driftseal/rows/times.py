@@ -17,8 +17,8 @@ _MICROSECONDS_PER_UNIT = ((1e8, 1e11, 1e6), (1e11, 1e14, 1e3), (1e14, 1e17, 1.0)
 def as_times(values: Any, name: str, day_first: bool | None = None) -> pa.Array:
     """Timestamps, dates, text, epoch numbers or numbers such as 20260304. A time without a zone is UTC."""
     array = to_arrow(values)
-    if array.null_count:
-        raise BadInput(f"the time column {name!r} is empty in row {pc.index(array.is_null(), True).as_py() + 1:,}")
+    if (row := pc.index(array.is_null(nan_is_null=True), True).as_py()) >= 0:
+        raise BadInput(f"the time column {name!r} is empty in row {row + 1:,}")
     if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
         return _from_numbers(array.cast(pa.float64(), safe=False), name)
     if array.type == pa.string():
@@ -38,7 +38,7 @@ def _from_numbers(numbers: pa.Array, name: str) -> pa.Array:
         date = pc.replace_substring_regex(digits, r"^(....)(..)(..)", r"\1-\2-\3")
         return dates.parse(pc.replace_substring_regex(date, r"(\d\d)(\d\d)(\d\d)$", r" \1:\2:\3"), name)
     for low, high, scale in _MICROSECONDS_PER_UNIT:
-        if low <= least and greatest < high and not pc.any(pc.is_nan(numbers)).as_py():
+        if low <= least and greatest < high:
             return pc.round(pc.multiply(numbers, scale)).cast(pa.int64(), safe=False).cast(TIMESTAMP)
     hint = "; if they are a spreadsheet's day numbers, format them as dates" if 2e4 < least <= greatest < 8e4 else ""
     raise BadInput(

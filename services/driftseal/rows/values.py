@@ -3,8 +3,11 @@
 import math
 import numbers
 from collections.abc import Sequence
+from datetime import date, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -15,18 +18,17 @@ from driftseal.contracts.names import INVALID
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _UNCONVERTIBLE = (pa.ArrowException, ValueError, TypeError, OverflowError)
+_PLAIN_NUMBERS = {int, float, np.float64}
+_SAFE_ALONE = (bool, np.bool_, np.integer, np.float32, date, timedelta, Decimal)
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PANDAS_NULLS = ("NAType", "NaTType")
+_SPELLED_AS_PRINTED = (str, numbers.Real, Decimal, np.bool_, UUID, date, time, np.datetime64)
 
 
 def to_arrow(values: Any) -> pa.Array:
     """One flat array of scalars. Python values of mixed types become text, so 7 equals "7"."""
     if not isinstance(values, pa.Array | pa.ChunkedArray):
-        try:
-            array = pa.array(values, from_pandas=True)
-        except _UNCONVERTIBLE:
-            array = None
-        if array is None or pa.types.is_nested(array.type) or pa.types.is_binary(array.type):
-            array = pa.array([_spell(value) for value in values], pa.string())
-        values = array
+        values = _convert(values)
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if pa.types.is_dictionary(values.type):
@@ -34,9 +36,33 @@ def to_arrow(values: Any) -> pa.Array:
     return values.cast(pa.string()) if values.type in (pa.large_string(), pa.string_view()) else values
 
 
+def _convert(values: Any) -> pa.Array:
+    """Arrow is never left to reconcile mixed Python types: it can crash on them, or change a value's neighbours."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    try:
+        if str(getattr(values, "dtype", "object")).lower() != "object":
+            array = pa.array(values, from_pandas=True)
+            plain = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+            if not (pa.types.is_nested(plain) or pa.types.is_binary(plain) or isinstance(plain, pa.BaseExtensionType)):
+                return array
+        else:
+            kinds = set(map(type, values)) - {type(None)}
+            if kinds <= _PLAIN_NUMBERS:
+                return pa.array(values, pa.int64() if kinds == {int} else pa.float64(), from_pandas=True)
+            if kinds <= {str, float}:  # pandas marks missing text with NaN; any other float is refused here
+                return pa.array(values, pa.string(), from_pandas=True)
+            alike = [kind for kind in kinds if kind.__name__ not in _PANDAS_NULLS]
+            if len(alike) == 1 and issubclass(alike[0], _SAFE_ALONE) and not issubclass(alike[0], np.timedelta64):
+                return pa.array(values, from_pandas=True)
+    except _UNCONVERTIBLE:
+        pass
+    return pa.array([_spell(value) for value in values], pa.string())
+
+
 def as_numbers(values: Any) -> pa.Array:
     """float64, with NaN for missing and infinity for invalid."""
-    if isinstance(values, np.ndarray) and values.dtype.kind in "fiub" and values.ndim == 1:
+    if type(values) is np.ndarray and values.dtype.kind in "fiub" and values.ndim == 1:
         floats = values.astype(np.float64, copy=False)
     else:
         floats = _parse_numbers(to_arrow(values)).to_numpy(zero_copy_only=False)
@@ -48,6 +74,10 @@ def as_text(values: Any) -> pa.Array:
     array = to_arrow(values)
     if pa.types.is_boolean(array.type):
         return pc.if_else(array, "True", "False")
+    if pa.types.is_duration(array.type):
+        array = _parse_numbers(array)
+    if isinstance(array.type, pa.BaseExtensionType):  # a UUID, above all
+        return pa.array([_spell(value) for value in array.to_pylist()], pa.string())
     if pa.types.is_floating(array.type):
         distinct = (array.cast(pa.float32()) if array.type == pa.float16() else array).dictionary_encode()
         spelled = [_spell(value) for value in distinct.dictionary.to_numpy()]
@@ -80,6 +110,8 @@ def as_lists(values: Any, list_type: pa.DataType, invalid: Sequence[Any]) -> pa.
     try:
         if isinstance(values, pa.Array | pa.ChunkedArray):
             return pa.chunked_array(values.cast(list_type)).combine_chunks()
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.tolist()
         return pa.array(values, list_type, from_pandas=True)
     except _UNCONVERTIBLE:
         cells = values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values
@@ -95,6 +127,8 @@ def _list_cell(cell: Any, list_type: pa.DataType, invalid: Sequence[Any]) -> Any
 
 
 def _parse_numbers(array: pa.Array) -> pa.Array:
+    if pa.types.is_duration(array.type):
+        return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), _PER_SECOND[array.type.unit])
     if array.type != pa.string():
         try:
             return array.cast(pa.float64(), safe=False)
@@ -106,13 +140,21 @@ def _parse_numbers(array: pa.Array) -> pa.Array:
 
 
 def _spell(value: Any) -> str | None:
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+    if value is None or value is np.ma.masked or type(value).__name__ in _PANDAS_NULLS:
+        return None
+    if isinstance(value, Enum):
+        value = value.value if isinstance(value.value, str | numbers.Real) else value.name
+    elif isinstance(value, timedelta):
+        value = value.total_seconds()
+    elif isinstance(value, np.timedelta64):
+        value = value / np.timedelta64(1, "s") if np.datetime_data(value.dtype)[0] not in "YM" else math.inf
+    elif isinstance(value, np.datetime64) and np.isnat(value):
         return None
     if isinstance(value, float | np.floating):
         if not math.isfinite(value):
             return None if math.isnan(value) else INVALID
         return str(int(value)) if abs(float(value)) < 2**63 and value == int(value) else str(value)
-    if not isinstance(value, str | numbers.Real | Decimal | np.bool_):
+    if not isinstance(value, _SPELLED_AS_PRINTED) and type(value).__name__ not in ("Interval", "Period"):
         return INVALID
     try:
         text = str.__str__(value) if isinstance(value, str) else str(value)

@@ -17,6 +17,7 @@ from driftseal.rows.order import row_digest
 def publish(suite: Suite, archive: Archive, signer: Signer, log: Log) -> Signed[PublishedPolicy]:
     """Publishing the newest version again, unchanged, only repeats its announcement."""
     monitor, _ = suite.policy.require_publishable()
+    suite.policy.require_unexpired(datetime.now(UTC))
     _require_declared_columns(suite)
     signed = _store(monitor, suite, archive, signer)
     archive.put(paths.policy_by_digest(monitor, signed.digest), signed)
@@ -41,8 +42,9 @@ def _require_declared_columns(suite: Suite) -> None:
 
 def _store(monitor: str, suite: Suite, archive: Archive, signer: Signer) -> Signed[PublishedPolicy]:
     policy = suite.policy
-    newest = archive.newest_policy(monitor) if archive.store.names(paths.policies(monitor)) else None
-    if newest is None or newest.document.policy.version < policy.version:
+    if archive.newest_version(monitor) >= policy.version:
+        newest = archive.newest_policy(monitor)
+    else:  # the older one is not read, so a policy can follow one whose key was revoked
         baseline = archive.put_baseline(monitor, suite.reference, suite.prepared, signer)
         mine = sign(PublishedPolicy(policy=policy, baseline=baseline.digest, issued_at=datetime.now(UTC)), signer)
         if len(mine.data) > limits.ENVELOPE_BYTES * 0.9:

@@ -7,12 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftseal.contracts.documents import Manifest, Verdict
+from driftseal.contracts.documents import Manifest
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import finding_status
 from driftseal.contracts.time import format_duration
-from driftseal.evidence import Archive, paths
+from driftseal.evidence import Archive
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
@@ -89,7 +89,7 @@ def _since_last_clean(archive: Archive, windows: list[Manifest]) -> list[Manifes
     """From the start of the latest run of drift."""
     start = None
     for at in reversed(range(len(windows))):
-        verdict = archive.find(paths.verdict(windows[at].window.monitor, windows[at].sequence), Verdict)
+        verdict = archive.verdict(archive.manifest(windows[at].window.monitor, windows[at].sequence))
         results = verdict.document.results if verdict else []
         if finding_status(results) == "NO_FINDING":
             break
