@@ -41,6 +41,8 @@ def _histogram(chart: Chart, label: str) -> Markup:
     ]
     ticked = sorted({0, (len(edges) - 1) // 2, len(edges) - 1})
     ticks = [caption(edges[at], (at + 1) * width if len(edges) > 1 else 0.5, _FLOOR + 15) for at in ticked]
+    # The outer bins hold everything beyond the edges.
+    ticks += [element("line", "edge", x1=x, x2=x, y1=_TOP, y2=_FLOOR + 4) for x in (across(width), across(1 - width))]
     tallest = caption(f"tallest bar {percent(max(before + after))}", 1, 11)
     return figure(label, _FLOOR + 20, legend(11, *_LEGEND), tallest, *bins, rule("axis", _FLOOR), *ticks)
 

@@ -42,5 +42,5 @@ def legend(y: float, *entries: tuple[str, str]) -> Markup:
     for kind, meaning in entries:
         keys.append(element("rect", kind, x=x + 1, y=y - 9, width=9, height=9, rx=2))
         keys.append(element("text", "tick", meaning, x=x + 15, y=y))
-        x += 28 + 6 * len(meaning)
+        x += 26 + 7 * len(meaning)
     return element("g", "", *keys)

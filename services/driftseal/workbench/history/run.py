@@ -76,7 +76,9 @@ def backtest(
     rows = normalise(frame, Layout.of(baseline.policy), named)
     require_some_column(frame, rows.schema.names)
 
-    size = f"of {counted(rows_per_window, 'row')}" if rows_per_window else f"of {format_duration(length)}, by {time}"
+    size = (
+        f"{counted(rows_per_window, 'row')} each" if rows_per_window else f"{format_duration(length)} each, by {time}"
+    )
     facts = {"Baseline": origin, "Judged": f"{spans[0].first} to {spans[-1].last}", "Windows": size}
     judged = ((span, baseline.suite.run(Window.whole(rows.take(span.rows)))) for span in tracked(spans, "Judging"))
     return Backtest(baseline.policy, judged, facts, [*remarks, *footnotes])

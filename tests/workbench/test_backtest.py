@@ -1,0 +1,83 @@
+import json
+
+import pandas as pd
+import pytest
+
+import driftseal
+from driftseal.contracts.errors import BadInput
+from driftseal.workbench import backtest
+from tests.support.samples import MONITOR, payments, policy
+
+
+def history(hours, drifted=(), silent=()):
+    kept = (hour for hour in range(hours) if hour not in silent)
+    return pd.concat(payments(200, hour, shift=3 * (hour in drifted), hour=hour) for hour in kept)
+
+
+def outline(cases):
+    return [
+        (case["check"], case["condition"], case["first"][-5:], case["windows"], case["recovered"]) for case in cases
+    ]
+
+
+def test_drift_and_silence_are_cases_at_their_times():
+    past = backtest(history(12, drifted={5, 6, 11}, silent={8}).sample(frac=1, random_state=0), policy())
+    assert len(past.windows) == 8
+    assert outline(past.cases) == [
+        ("input", "drifting", "05:00", 2, True),
+        ("coverage", "unmeasured", "08:00", 1, True),
+        ("input", "drifting", "11:00", 1, False),
+    ]
+    assert past.cases[0]["features"] == ["amount"]
+
+
+def test_the_command_needs_only_a_file(site, tmp_path):
+    history(60, drifted=range(50, 60)).to_csv(file := tmp_path / "history.csv", index=False)
+    outcome = site.run("backtest", file, "--html", tmp_path / "past.html")
+    assert "1 case in 40 windows" in outcome.stdout
+    assert "." * 30 + "#" * 10 in outcome.stdout
+    assert "2026-03-03 02:00 to 2026-03-03 12:00" in (tmp_path / "past.html").read_text("utf-8")
+    assert json.loads(site.run("backtest", file, "--json").stdout) == json.loads(driftseal.backtest(file).to_json())
+
+
+def test_it_opens_the_cases_that_the_services_open(site, tmp_path):
+    history(6, drifted={3, 4, 5}).to_csv(file := tmp_path / "history.csv", index=False)
+    site.publish(payments(500), policy())
+    with site.threads():
+        site.json("send", file, "--monitor", MONITOR)
+        site.settled(MONITOR, 1_200)
+    past = backtest(file, policy(), reference=payments(500))
+    judged = [site.verdict(MONITOR, manifest.sequence).results for manifest in site.manifests(MONITOR)]
+    effects = [[result.get("effect") for result in window["results"]] for window in past.windows]
+    assert effects == [[result.get("effect") for result in results] for results in judged]
+    assert outline(past.cases) == [("input", "drifting", "03:00", 3, False)]
+
+
+def test_a_leftover_row_is_no_window():
+    past = backtest(payments(21), policy(), reference=payments(500), rows_per_window=10)
+    assert [(window["first"], window["rows"]) for window in past.windows] == [("row 1", 10), ("row 11", 10)]
+    assert past.footnotes == ["Not judged: 1 row in an unfinished first or last window."]
+
+
+def test_a_window_that_the_history_ends_within_is_not_judged():
+    past = backtest(history(4).iloc[:-150], policy(), reference=payments(500))
+    assert (len(past.windows), past.cases) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (payments(500), {}, "no column holds times"),
+        (history(1), {"window": "1h"}, "too few to make a baseline"),
+        (history(3), {"window": "0s"}, "cannot be zero"),
+        (history(3), {"time": "when"}, "no column 'when'"),
+        (
+            {"at": ["1970-01-01", "2026-01-01"], "x": [1, 2]},
+            {"time": "at", "window": "1m"},
+            "more than 100,000 windows",
+        ),
+    ],
+)
+def test_refusals(table, options, message):
+    with pytest.raises(BadInput, match=message):
+        backtest(table, **options)
