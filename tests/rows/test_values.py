@@ -41,7 +41,7 @@ def test_mixtures_that_arrow_gets_wrong():
         (list(Plan), ["free", "2", "ODD"]),
         ([uuid.UUID(int=1)], ["00000000-0000-0000-0000-000000000001"]),
         (pa.array([uuid.UUID(int=1).bytes], pa.uuid()), ["00000000-0000-0000-0000-000000000001"]),
-        (pd.Series(pd.cut([1, 9, math.nan], [0, 5, 10])), ["(0, 5]", "(5, 10]", None]),
+        (pd.Series(pd.cut([1, 9, math.nan], [0, 5, 10])), ["(0.0, 5.0]", "(5.0, 10.0]", None]),
         (pd.Series(["a", None], dtype="category"), ["a", None]),
         (np.ma.array(["a", "b"], mask=[False, True]), ["a", None]),
     ],

@@ -3,7 +3,6 @@ import json
 import pandas as pd
 import pytest
 
-import driftseal
 from driftseal.contracts.errors import BadInput
 from driftseal.workbench import backtest
 from tests.support.samples import MONITOR, payments, policy
@@ -37,7 +36,7 @@ def test_the_command_needs_only_a_file(site, tmp_path):
     assert "1 case in 40 windows" in outcome.stdout
     assert "." * 30 + "#" * 10 in outcome.stdout
     assert "2026-03-03 02:00 to 2026-03-03 12:00" in (tmp_path / "past.html").read_text("utf-8")
-    assert json.loads(site.run("backtest", file, "--json").stdout) == json.loads(driftseal.backtest(file).to_json())
+    assert json.loads(site.run("backtest", file, "--json").stdout) == json.loads(backtest(file).to_json())
 
 
 def test_it_opens_the_cases_that_the_services_open(site, tmp_path):

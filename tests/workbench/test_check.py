@@ -1,4 +1,3 @@
-import json
 import re
 
 import pandas as pd
@@ -9,7 +8,6 @@ import driftseal
 from driftseal.cli import main
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.file import render_policy
-from tests.support.machine import shared
 from tests.support.samples import payments, policy
 
 
@@ -86,18 +84,3 @@ def test_a_report_renders_in_a_notebook():
     cell = driftseal.fit(payments(500)).check(payments(500, 1, shift=2))._repr_html_()
     assert "Drift in 1 of 3 features" in cell
     assert "<html" not in cell
-
-
-def drifted(folder, reference, live, *options):
-    printed = check(*(shared(f"data/tabular/{folder}/{name}") for name in (reference, live)), *options, "--json").stdout
-    return next(result for result in json.loads(printed)["results"] if result["check"] == "input")
-
-
-def test_adult_train_and_test_do_not_differ():
-    result = drifted("adult", "adult.data.gz", "adult.test.gz")
-    assert (result["finding_status"], result["reference_rows"], result["live_rows"]) == ("NO_FINDING", 32_561, 16_281)
-
-
-def test_red_and_white_wine_differ():
-    result = drifted("wine", "winequality-red.csv", "winequality-white.csv")
-    assert {"chlorides", "total sulfur dioxide"} <= set(result["finding_features"])

@@ -60,9 +60,8 @@ def _read_rows(frame: Frame, policy: Policy, time: str | None, stamped: bool) ->
     if time:
         frame.require(time)
     columns = policy.columns.model_copy(update={"time": None if stamped else time or policy.columns.time})
-    found = normalise_columns(frame, Layout.of(policy), columns)
-    require_some_column(frame, found)
-    return pa.table(found)
+    require_some_column(frame, policy)
+    return pa.table(normalise_columns(frame, Layout.of(policy), columns))
 
 
 def _made_up_times(

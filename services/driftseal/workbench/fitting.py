@@ -1,13 +1,13 @@
 """What `check` and `backtest` share around `fit`."""
 
 from collections import defaultdict
-from collections.abc import Collection
 
 from driftseal.contracts.errors import BadInput
+from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.file import PolicySource
 from driftseal.report.spelling import listed
-from driftseal.rows import layout
 from driftseal.rows.frame import Frame
+from driftseal.rows.layout import Layout
 from driftseal.workbench.baseline import Baseline, fit
 from driftseal.workbench.suggest import Suggestion, Wishes, suggest
 
@@ -29,8 +29,9 @@ def footnotes(suggestion: Suggestion) -> list[str]:
     return [*left_out, *getattr(suggestion, "notes", [])]
 
 
-def require_some_column(frame: Frame, found: Collection[str]) -> None:
-    """`found` is what the policy's layout kept of `frame`."""
-    if not set(found) - {layout.ID, layout.EVENT_TIME, layout.TRACE_ID}:
+def require_some_column(frame: Frame, policy: Policy) -> None:
+    """Data without any of them is the wrong file, not a window to judge."""
+    keep, roles = Layout.of(policy), policy.columns.model_dump(exclude={"time", "id", "trace_id"})
+    if all(frame.place(name) is None for name in (*keep.numeric, *keep.categorical, *roles.values())):
         has = f"it has {listed(list(map(repr, frame.names)), 20)}" if frame.has_header else "it has no header"
         raise BadInput(f"the data has none of the policy's columns: {has}")

@@ -50,7 +50,7 @@ def _check(
     from driftseal.cli.sources import image_columns, read_source, write_file
     from driftseal.report.overview import overview
     from driftseal.report.spelling import counted
-    from driftseal.workbench.fitting import fit_explained
+    from driftseal.workbench.fitting import fit_explained, require_some_column
     from driftseal.workbench.suggest import Wishes
 
     before = read_source(reference, extractor)
@@ -58,6 +58,7 @@ def _check(
     columns |= image_columns(reference, extractor)
     wishes = Wishes(window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns)
     baseline, footnotes = fit_explained([before], policy, wishes)
+    require_some_column(after, baseline.policy)
     report = baseline.check(after)
     facts = {
         "Reference": f"{reference.name}, {counted(before.count, 'row')}",

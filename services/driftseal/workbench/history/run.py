@@ -74,7 +74,7 @@ def backtest(
     baseline, footnotes = fit_explained(frames, chosen, wishes)
     named = baseline.policy.columns.model_copy(update={"time": time})
     rows = normalise(frame, Layout.of(baseline.policy), named)
-    require_some_column(frame, rows.schema.names)
+    require_some_column(frame, baseline.policy)
 
     size = (
         f"{counted(rows_per_window, 'row')} each" if rows_per_window else f"{format_duration(length)} each, by {time}"
