@@ -42,12 +42,15 @@ class Sealer:
             raise Diverged
         self._extend(chain, stored)
 
-    def is_behind(self, monitor: str, chain: Chain) -> bool:
-        return self._archive.store.read(paths.manifest(monitor, chain.length)) is not None
+    def is_behind(self, monitor: str, chain: Chain, offset: int) -> bool:
+        """Whether the store has a manifest beyond the chain's head that was sealed before this offset."""
+        with suppress(BadEvidence):
+            return self._archive.manifest(monitor, chain.length).document.offsets.closed_at < offset
+        return False
 
     def adopt(self, monitor: str, chain: Chain) -> Iterator[Sealed]:
         """Extends the chain by each stored manifest beyond its head."""
-        while self.is_behind(monitor, chain):
+        while self._archive.store.read(paths.manifest(monitor, chain.length)) is not None:
             if stored := self._next(monitor, chain):
                 self._recall(stored.document.window, chain)
                 before = sum(chain.fates)

@@ -1,5 +1,6 @@
 """One partition's work, in the order that makes a crash harmless: files, manifest, publish, checkpoint."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -32,6 +33,8 @@ class Worker:
         self.saved_offset = self._state.machine.next_offset
         self.unsaved_bytes = 0
         self.untallied: set[str] = set()
+        if (self._state.machine.offsets_lost or self._state.adoptions) and self._is_behind(self.saved_offset):
+            self._adopt_the_store()
 
     def _load(self) -> None:
         self._state = self._checkpoints.load()
@@ -55,7 +58,7 @@ class Worker:
 
     def _step(self, run: Run) -> None:
         machine, chains = self._state.machine, self._state.chains
-        if run.deleted and any(self._sealer.is_behind(n, chains.get(n) or Chain()) for n in self._stored_monitors()):
+        if run.deleted and self._is_behind(sys.maxsize):
             raise Diverged
         decoded = decode(run, self.partition, self._partitions, self._archive.trust)
         for monitor, records in decoded.strays.items():
@@ -83,6 +86,12 @@ class Worker:
 
     def _stored_monitors(self) -> list[str]:
         return [name for name in self._archive.monitors() if home_partition(name, self._partitions) == self.partition]
+
+    def _is_behind(self, offset: int) -> bool:
+        chains = self._state.chains
+        return any(
+            self._sealer.is_behind(name, chains.get(name) or Chain(), offset) for name in self._stored_monitors()
+        )
 
     def _announce_policies(self) -> None:
         """The deleted records may have put a policy into effect. Announcing one twice changes nothing."""
@@ -139,6 +148,7 @@ class Worker:
     def checkpoint(self) -> None:
         offset = self._state.machine.next_offset
         if offset > self.saved_offset:
+            self.untallied.update(self._state.machine.monitors)  # so that no figure from a run before a crash remains
             self.tally()
             self._writer.flush()
             self._holding.spill(self._checkpoints.spills, self.saved_offset, offset)

@@ -14,6 +14,7 @@ from driftseal.evidence.signing import payload_of
 
 log = logging.getLogger(__name__)
 
+FAILED = "evidence/1"  # the method of the one result that stands for a window which could not be evaluated
 _ATTEMPTS = 3
 
 
@@ -52,7 +53,7 @@ def _unless_expired(results: list[Result], policy: Policy, manifest: Manifest) -
 
 
 def failed_verdict(signed: Signed[Manifest], reason: str) -> Verdict:
-    head = {"check": "coverage", "segment": WHOLE_WINDOW, "method": "evidence/1", "rows": 0}
+    head = {"check": "coverage", "segment": WHOLE_WINDOW, "method": FAILED, "rows": 0}
     return _verdict(signed, [head | unmeasured("ERROR", reason)])
 
 

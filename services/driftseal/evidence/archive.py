@@ -21,7 +21,7 @@ from driftseal.evidence.signing import D, Signed, Signer, sign, verify
 from driftseal.evidence.store import Store, open_store
 from driftseal.evidence.trust import Trust
 from driftseal.rows.layout import concat_rows
-from driftseal.rows.order import row_digest
+from driftseal.rows.order import RowDigest, row_digest
 from driftseal.rows.parquet import from_parquet, to_parquet
 
 Arrays = dict[str, NDArray[Any]]
@@ -145,7 +145,8 @@ class Archive:
     def verdict(self, manifest: Signed[Manifest]) -> Signed[Verdict] | None:
         """None while the window has not been judged."""
         signed = self.find(path := paths.verdict(manifest.document.window.monitor, manifest.document.sequence), Verdict)
-        if signed and signed.document.manifest != manifest.digest:
+        about = manifest.digest, manifest.document.window, manifest.document.sequence, manifest.document.policy
+        if signed and ((its := signed.document).manifest, its.window, its.sequence, its.policy) != about:
             raise BadEvidence(f"{path} is the verdict on another manifest")
         return signed
 
@@ -153,10 +154,19 @@ class Archive:
         return self._rows(manifest.files, manifest.row_digest)
 
     def _rows(self, files: list[File], digest: str) -> pa.Table:
-        parts = [from_parquet(self.get_file(file)) for file in files]
-        if row_digest(parts) != digest:
+        return concat_rows(list(self.parts(files, digest)))
+
+    def parts(self, files: list[File], digest: str) -> Iterator[pa.Table]:
+        """One file's rows at a time. Their digest is checked after the last."""
+        running = RowDigest()
+        for file in files:
+            try:
+                running.update(part := from_parquet(self.get_file(file)))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError):
+                raise BadEvidence(f"{file.path} does not hold rows") from None
+            yield part
+        if running.hexdigest() != digest:
             raise BadEvidence("the rows do not have the digest that was signed")
-        return concat_rows(parts)
 
     # The log's shape
 

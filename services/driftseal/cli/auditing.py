@@ -1,0 +1,90 @@
+"""What `verify` and `replay` share: their options, what they cover, and how they end."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from driftseal.cli.output import json_option, print_json, say
+from driftseal.contracts.errors import BadInput
+
+if TYPE_CHECKING:
+    from driftseal.evidence import Archive
+    from driftseal.evidence.audit import Report, Scope
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_OPTIONS = (
+    click.argument("bundle", type=_FILE, required=False),
+    click.option("--monitor", help="Only this monitor."),
+    click.option("--trust", type=_FILE, help="The trust file, if not this installation's."),
+    click.option("--store-only", is_flag=True, help="Do without the database, and so miss removed newest windows."),
+    json_option,
+)
+_NOTES = {
+    "pruned": "windows had their rows pruned, under a signed record.",
+    "not_judged": "windows have no verdict yet.",
+    "manifests_not_witnessed": "manifests are not in the database yet.",
+    "verdicts_not_witnessed": "verdicts are not in the database yet.",
+}
+
+
+def audit_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def scopes(
+    report: "Report", bundle: Path | None, monitor: str | None, trust: Path | None, store_only: bool
+) -> Iterator[tuple["Archive", "Scope"]]:
+    from driftseal.contracts.settings import Settings
+    from driftseal.evidence import Archive, Trust
+    from driftseal.evidence.audit import Scope, open_bundle
+
+    settings = Settings.load().model_copy(update={"trust": trust} if trust else {})
+    if bundle:
+        with report.noting(None):
+            archive, scope = open_bundle(bundle, Trust.load(settings))
+            yield from ((archive, scope) for _ in chosen({scope.monitor}, monitor))
+        return
+    archive = Archive.open(settings)
+    if store_only:
+        archive.partition_count()  # a mistyped store is not an empty one in good order
+        yield from ((archive, Scope(name)) for name in chosen(set(archive.monitors()), monitor))
+        return
+
+    from driftseal.findings.storage import Database
+    from driftseal.findings.storage.witness import witness, witnessed_monitors
+
+    database = Database.open(settings)
+    with database.reading() as connection:
+        names = witnessed_monitors(connection).union(archive.monitors())
+    for name in chosen(names, monitor):
+        # The database is read first: the services write to the store before it, so the store then holds no less.
+        with database.reading() as connection:
+            scope = witness(connection, name, archive.trust, report)
+        yield archive, scope
+    database.close()
+
+
+def chosen(names: set[str], monitor: str | None) -> list[str]:
+    if monitor is not None and monitor not in names:
+        raise BadInput(f"there is no evidence for a monitor {monitor!r}")
+    return [monitor] if monitor else sorted(names)
+
+
+def conclude(report: "Report", verb: str, as_json: bool) -> None:
+    """Exits 1 if anything is wrong."""
+    counts: dict[str, Any] = dict(+report.counts)
+    if as_json:
+        print_json({"ok": not report.problems, "counts": counts, "problems": [p._asdict() for p in report.problems]})
+    else:
+        for monitor, problem in report.problems:
+            say(f"{monitor}: {problem}" if monitor else problem)
+        figures = [f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items() if name not in _NOTES]
+        say(f"{verb}: {', '.join(figures) or 'nothing'}.")
+        for name in filter(counts.get, _NOTES):
+            say(f"{counts[name]:,} {_NOTES[name]}")
+        say(f"Problems: {len(report.problems):,}." if report.problems else "All of it holds.")
+    click.get_current_context().exit(1 if report.problems else 0)

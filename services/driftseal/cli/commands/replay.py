@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from driftseal.cli.auditing import audit_options, conclude, scopes
+
+
+@click.command("replay")
+@audit_options
+def command(bundle: Path | None, monitor: str | None, trust: Path | None, store_only: bool, as_json: bool) -> None:
+    """Compute every stored result again, and compare.
+
+    It covers the store, or else one exported BUNDLE. It exits 1 if a result differs or cannot be computed.
+    """
+    from driftseal.evaluator.replay import replay_monitor
+    from driftseal.evidence.audit import Report
+
+    report = Report()
+    for archive, scope in scopes(report, bundle, monitor, trust, store_only):
+        replay_monitor(archive, scope, report)
+    conclude(report, "Replayed", as_json)

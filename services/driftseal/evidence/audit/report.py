@@ -1,0 +1,31 @@
+"""What an audit looked at, and what it found wrong."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from driftseal.contracts.errors import BadEvidence
+
+
+class Problem(NamedTuple):
+    monitor: str | None
+    problem: str
+
+
+@dataclass
+class Report:
+    counts: Counter[str] = field(default_factory=Counter)
+    problems: dict[Problem, None] = field(default_factory=dict)  # a set, in the order of finding
+
+    def add(self, monitor: str | None, problem: str) -> None:
+        self.problems[Problem(monitor, problem)] = None
+
+    @contextmanager
+    def noting(self, monitor: str | None, where: str = "") -> Iterator[None]:
+        """Bad evidence ends the block, and the audit goes on."""
+        try:
+            yield
+        except BadEvidence as error:
+            self.add(monitor, f"{where}: {error}" if where else str(error))

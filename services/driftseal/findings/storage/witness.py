@@ -1,0 +1,67 @@
+"""The database as a second copy of what was signed, and as the list of what open cases still need."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, Table, func, select, union
+
+from driftseal.contracts.documents import Manifest, Verdict
+from driftseal.contracts.errors import BadEvidence
+from driftseal.contracts.results import control_status, finding_status
+from driftseal.evidence import Signed, Trust, verify
+from driftseal.evidence.audit import Report, Scope
+from driftseal.findings.storage.tables import cases, monitors, verdicts, windows
+
+
+def witnessed_monitors(connection: Connection) -> set[str]:
+    with_policy = select(monitors.c.name).where(monitors.c.policy.is_not(None))
+    return set(connection.scalars(union(with_policy, select(windows.c.monitor), select(verdicts.c.monitor))))
+
+
+def witness(connection: Connection, monitor: str, trust: Trust, report: Report) -> Scope:
+    """A monitor's digests. Each row must agree with the signed bytes beside it."""
+
+    def digests(table: Table, kind: type[Manifest | Verdict]) -> dict[int, str]:
+        found = {}
+        for row in connection.execute(select(table).filter_by(monitor=monitor).execution_options(yield_per=100)):
+            found[row.sequence] = row.digest
+            with report.noting(monitor, f"row {row.sequence} of the database's {table.name}"):
+                _require_agreement(row, verify(row.signed, trust, kind))
+        return found
+
+    policy = connection.scalar(select(monitors.c.policy).filter_by(name=monitor))
+    return Scope(monitor, 0, "the database", digests(windows, Manifest), digests(verdicts, Verdict), policy, lags=True)
+
+
+def _require_agreement(row: Row[Any], signed: Signed[Manifest | Verdict]) -> None:
+    document, window = signed.document, signed.document.window
+    stated: dict[str, Any] = {"monitor": window.monitor, "sequence": document.sequence, "digest": signed.digest}
+    stated |= {"window_start": window.start, "window_end": window.end, "revision": window.revision}
+    if isinstance(document, Manifest):
+        stated |= document.counts.model_dump() | {"completeness": document.attestation.completeness}
+    else:
+        stated |= {
+            "finding_status": finding_status(document.results),
+            "control_status": control_status(document.results),
+        }
+    if differing := [column for column, value in stated.items() if getattr(row, column) != value]:
+        raise BadEvidence(f"it differs from what was signed in {', '.join(differing)}")
+
+
+def witnessed_verdicts(connection: Connection, monitor: str) -> set[int]:
+    return set(connection.scalars(select(verdicts.c.sequence).filter_by(monitor=monitor)))
+
+
+def open_spans(connection: Connection, monitor: str) -> list[tuple[datetime, datetime]]:
+    """The spans of event time that a monitor's unresolved cases rest on."""
+    query = select(cases.c.since, cases.c.until).where(cases.c.monitor == monitor, cases.c.status != "resolved")
+    return [(case.since, case.until) for case in connection.execute(query)]
+
+
+def places_of(connection: Connection, monitor: str, since: datetime, until: datetime) -> range:
+    """The stretch of a chain that holds every revision of the windows in a span."""
+    query = select(func.min(windows.c.sequence), func.max(windows.c.sequence)).where(
+        windows.c.monitor == monitor, windows.c.window_start < until, windows.c.window_end > since
+    )
+    first, last = connection.execute(query).one()
+    return range(0) if first is None else range(first, last + 1)
