@@ -36,6 +36,7 @@ class Source:
     name: str | None
     beats: bool
     backdates: float
+    jitters: bool
     skew: int
     loss: float
     count: int = 0
@@ -55,8 +56,9 @@ class History:
         self.clock = draw.choice(["wall", "wall", "event"])
         self._behind = 1_000 * SECOND if self.clock == "event" else 0
         self.disorder = draw.choice([0, 0, 0.1])
+        self._calm = draw.choice([1, 5])  # in a calm history one fault is not hidden by another
         self._publish()
-        for _ in range(draw.randint(1, 3)):
+        for _ in range(draw.randint(1, 3) if self._calm == 1 else 1):
             self._join()
         for _ in range(draw.randint(6, 22)):
             self._live_a_second()
@@ -105,9 +107,10 @@ class History:
         source = Source(
             name=None if kind == "no numbers" else f"p{len(self.records)}-{len(self._sources)}-{self._second}",
             beats=kind == "sdk",
-            backdates=0 if kind == "no heartbeats" else draw.choice([0, 0, 0.15]),
+            backdates=0 if kind == "no heartbeats" else draw.choice([0, 0.25]),
+            jitters=draw.random() < 0.5,
             skew=draw.choice([0, 0, 0, -2, 9]) * SECOND,
-            loss=draw.choice([0, 0, 0.05, 0.3]),
+            loss=draw.choice([0, 0.05, 0.1, 0.3]),
         )
         self._sources.append(source)
         if draw.random() < 0.7:
@@ -116,7 +119,7 @@ class History:
     def _observe(self, source):
         draw = self.random
         timely = draw.random() >= source.backdates
-        jitter = draw.randrange(self.grace * SECOND) if self.grace and draw.random() < 0.2 else 0
+        jitter = draw.randrange(self.grace * SECOND) if self.grace and source.jitters and draw.random() < 0.5 else 0
         age = jitter if timely else draw.choice([3, 8, 30, 100, -1_200]) * SECOND
         time = self._now + source.skew - self._behind - age
         row = Row(
@@ -152,14 +155,14 @@ class History:
                 continue
             for _ in range(draw.choice([0, 1, 1, 3])):
                 self._observe(source)
-            fate = draw.choices(["lives", "closes", "is killed", "sleeps"], [88, 4, 4, 4])[0]
+            fate = draw.choices(["lives", "closes", "is killed", "sleeps"], [88 * self._calm, 4, 4, 4])[0]
             if fate != "is killed" and draw.random() < 0.8:
                 self._beat(source, closing=fate == "closes")
             if fate == "sleeps":
                 source.asleep_until = self._second + draw.choice([4, 12])
             elif fate != "lives":
                 self._sources.remove(source)
-        event = draw.choices(["none", "join", "policy", "rollback", "junk", "step", "outage"], [70, 8, 6, 2, 4, 5, 3])[
+        event = draw.choices(["none", "join", "policy", "rollback", "junk", "step", "outage"], [70 * self._calm, 8, 6, 2, 4, 5, 3])[
             0
         ]
         if event == "join":

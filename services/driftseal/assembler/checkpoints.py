@@ -68,6 +68,8 @@ class Checkpoints:
         file = self._archive.put_file(self._states, ".json.z", data, f"{offset:020}-")
         signed = sign(Checkpoint(partition=self._partition, offset=offset, state=file), self._signer)
         self._archive.store.create(f"{self._signed}/{state.name}", signed.data)
+        if not self._standing_on:
+            self._archive.store.create(paths.checkpointed(self._partition), b"")
         self._standing_on = state.name
 
         # A rival's later checkpoint may name its own spills, so only those whose windows are all sealed can go.

@@ -1,8 +1,9 @@
 """The loop: verify, evaluate off the poll loop, sign, store, publish, commit."""
 
 import logging
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from driftseal.broker import Batch, Log
 from driftseal.contracts.documents import Manifest, Verdict
@@ -24,6 +25,7 @@ class Evaluator:
         self._evaluation = Evaluation(archive)
         self._trusted = archive.trust.edition()
         self._survived: set[int] = set()  # partitions in which this process has judged a window
+        self._judged: dict[str, int] = {}  # each monitor's last sequence
         self._thread = ThreadPoolExecutor(1, "evaluation")
         self._writer = log.writer()
         self._reader = log.reader("evaluator", [log.topics.windows])
@@ -44,9 +46,23 @@ class Evaluator:
             except BadEvidence as error:  # the findings service reads this record too, and opens the case
                 log.error("%s, partition %d, offset %d: %s", batch.topic, batch.partition, offset, error)
             else:
-                record = self._verdict(manifest, batch.partition)
-                self._writer.send(self._topics.results, manifest.document.window.monitor, [record])
+                monitor = manifest.document.window.monitor
+                for each in (*self._missed_before(manifest.document), manifest):
+                    if each is not manifest:  # the findings service may have missed it too
+                        self._writer.send(self._topics.windows, monitor, [each.data])
+                    self._writer.send(self._topics.results, monitor, [self._verdict(each, batch.partition)])
+                self._judged[monitor] = manifest.document.sequence
         self._writer.flush()
+
+    def _missed_before(self, manifest: Manifest) -> Iterator[Signed[Manifest]]:
+        """The windows before this one that have no verdict, because retention took their records unread."""
+        monitor, first = manifest.window.monitor, manifest.sequence
+        known = self._judged.get(monitor, -1)
+        while first - 1 > known and self._archive.store.read(paths.verdict(monitor, first - 1)) is None:
+            first -= 1
+        for sequence in range(first, manifest.sequence):
+            with suppress(BadEvidence):
+                yield self._archive.manifest(monitor, sequence)
 
     def _verdict(self, manifest: Signed[Manifest], partition: int) -> bytes:
         """A verdict that a rival or an earlier run stored is verified and published again."""

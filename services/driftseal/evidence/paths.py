@@ -77,5 +77,10 @@ def partition(number: int) -> str:
     return f"{PARTITIONS}/{number}"
 
 
+def checkpointed(number: int) -> str:
+    """Written after a partition's first checkpoint. From then on it always has one."""
+    return f"{partition(number)}/checkpointed"
+
+
 def checkpoints(number: int) -> str:
     return f"{partition(number)}/checkpoints"

@@ -36,5 +36,5 @@ def command(case_id: int, file: Path, as_json: bool) -> None:
         print_json(index.model_dump() | {"file": str(file)})
     else:
         say(
-            f"Wrote {file}: manifests {index.first} to {index.last} of {index.monitor}, with rows, policies and verdicts."
+            f"Wrote {file}: manifests {index.first} to {index.last} of {index.monitor}."
         )

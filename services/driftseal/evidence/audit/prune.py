@@ -61,6 +61,8 @@ def prune(
     prefixes, folder = {paths.rows_prefix(each[0].document.window.start) for each in free}, paths.window_rows(monitor)
     files = [name for name in archive.store.names(folder) if name[: name.find("-") + 1] in prefixes]
 
+    for file in (file for each in fresh for signed in each for file in signed.document.files):
+        archive.get_file(file)  # a record must not excuse rows that were already gone or changed
     if signer and fresh:
         _record(archive, monitor, records, [signed.digest for each in fresh for signed in each], signer)
     for name in files if signer else []:

@@ -18,7 +18,11 @@ def verify_monitor(archive: Archive, scope: Scope, report: Report) -> None:
 
 def verify_checkpoints(archive: Archive, report: Report) -> None:
     for partition in map(int, filter(str.isdecimal, archive.store.names(paths.PARTITIONS))):
-        for name in archive.store.names(folder := paths.checkpoints(partition))[-1:]:
+        started = archive.store.read(paths.checkpointed(partition)) is not None
+        names = archive.store.names(folder := paths.checkpoints(partition))
+        if started and not names:
+            report.add(None, f"the checkpoint in {folder} is missing from the store")
+        for name in names[-1:]:
             try:
                 archive.get_file(archive.checkpoint(partition, name).state)
                 report.counts["checkpoints"] += 1
@@ -35,6 +39,7 @@ class _Verifier:
         self._revisions: dict[datetime, int] = {}
         self._closed_until: datetime | None = None
         self._version = 0
+        self._unjudged: list[Signed[Manifest]] = []
 
     def _problem(self, problem: str) -> None:
         self._report.add(self._monitor, problem)
@@ -64,6 +69,7 @@ class _Verifier:
                 signed = archive.manifest(monitor, sequence)
                 self._window(signed, previous if sequence == expected else None)
             expected, previous = sequence + 1, signed
+        report.counts["not_judged"] += len(self._unjudged)
 
     def _policy(self, digest: str) -> PublishedPolicy:
         archive, monitor = self._archive, self._monitor
@@ -137,7 +143,16 @@ class _Verifier:
         if verdict := self._archive.verdict(manifest):
             self._report.counts["verdicts"] += 1
             self._compare(path, verdict.digest, witnessed, "verdicts")
+            self._require_earlier_verdicts()
         elif witnessed:
             self._problem(f"{path} is missing from the store, and {self._scope.witness} holds it")
         else:
-            self._report.counts["not_judged"] += 1
+            self._unjudged.append(manifest)
+
+    def _require_earlier_verdicts(self) -> None:
+        """An evaluator judges a chain in order. It may have done so since these were looked at."""
+        skipped, self._unjudged = self._unjudged, []
+        for manifest in skipped:
+            if not self._archive.verdict(manifest):
+                path = paths.verdict(self._monitor, manifest.document.sequence)
+                self._problem(f"{path} is missing from the store, though a later window was judged")

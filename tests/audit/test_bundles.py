@@ -1,0 +1,60 @@
+import shutil
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+
+from driftseal.evidence import paths
+from tests.audit.test_tampering import changed, problems, signed_again, signer
+from tests.support.site import Site
+
+
+@pytest.fixture
+def bundle(audited, tmp_path):
+    [case] = audited.json("cases")
+    assert audited.json("bundle", case["id"], tmp_path / "case.zip")["first"] == 4
+    return tmp_path / "case.zip"
+
+
+def repacked(bundle, name, data):
+    target = bundle.with_name("changed.zip")
+    with ZipFile(bundle) as source, ZipFile(target, "w", ZIP_DEFLATED) as copy:
+        for entry in source.namelist():
+            if (content := data if entry == name else source.read(entry)) is not None:
+                copy.writestr(entry, content)
+    return target
+
+
+def test_a_bundle_verifies_and_replays_with_only_the_public_keys(audited, bundle, tmp_path):
+    trust = shutil.copy(audited.settings.home / "trust.json", tmp_path / "public.json")
+    shutil.rmtree(audited.settings.home)
+    auditor = Site(tmp_path / "elsewhere")
+    assert auditor.json("verify", bundle, "--trust", trust)["counts"]["rows"] == 200
+    assert auditor.json("replay", bundle, "--trust", trust)["counts"]["exact_results"] == 6
+    assert not auditor.settings.home.exists()
+    assert "no valid signature" in problems(auditor.set_up(), "verify", bundle)
+
+
+def test_every_entry_of_a_bundle_is_needed_as_it_is(audited, bundle):
+    with ZipFile(bundle) as source:
+        entries = {name: source.read(name) for name in source.namelist()}
+    assert len(entries) == 12
+    for name, data in entries.items():
+        for forgery in (None, changed(data) if name.endswith(".json") else data[:-1]):
+            assert name in problems(audited, "verify", repacked(bundle, name, forgery))
+    forged = signed_again(entries[paths.BUNDLE], signer(audited, "evaluator"))
+    assert "has the role evaluator" in problems(audited, "replay", repacked(bundle, paths.BUNDLE, forged))
+    assert "would unpack to" in problems(audited, "verify", repacked(bundle, paths.BUNDLE, bytes(2**24)))
+
+
+def test_bad_calls_name_their_cause(audited, bundle, tmp_path):
+    (tmp_path / "text.zip").write_text("not a zip")
+    for arguments, cause in [
+        (["bundle", 99, tmp_path / "new.zip"], "there is no case 99"),
+        (["bundle", 1, bundle], "File exists"),
+        (["verify", tmp_path / "text.zip"], "cannot read the bundle"),
+        (["replay", "--monitor", "nobody"], "no evidence for a monitor 'nobody'"),
+        (["prune", "--older-than", "soon"], "is not a duration"),
+    ]:
+        outcome = audited.run(*arguments)
+        assert (outcome.exit_code, cause in outcome.stderr) == (2, True), outcome.output
+    assert audited.json("verify", bundle)["ok"]
