@@ -24,7 +24,7 @@ def _audited(tmp_path_factory):
             site.settled(MONITOR, sent := sent + 100 * len(hours))
             if hours[-1] < 4:
                 assert site.json("prune", "--older-than", "0s")["monitors"][0]["windows"] == 1
-        eventually(lambda: site.json("cases"))
+        eventually(lambda: site.json("cases", "--all"))
     return site
 
 

@@ -10,7 +10,7 @@ from tests.support.site import Site
 
 @pytest.fixture
 def bundle(audited, tmp_path):
-    [case] = audited.json("cases")
+    [case] = audited.json("cases", "--all")
     assert audited.json("bundle", case["id"], tmp_path / "case.zip")["first"] == 4
     return tmp_path / "case.zip"
 

@@ -28,6 +28,15 @@ class Record:
     junk: bool = False
     time: int = 0
 
+    @property
+    def producer(self):
+        return self.row.producer if self.row else self.beat and self.beat["producer_id"]
+
+    @property
+    def numbered(self):
+        """How many rows its producer had numbered before it."""
+        return self.row.number if self.row else self.beat["count"]
+
 
 @dataclass
 class Source:
@@ -162,9 +171,8 @@ class History:
                 source.asleep_until = self._second + draw.choice([4, 12])
             elif fate != "lives":
                 self._sources.remove(source)
-        event = draw.choices(["none", "join", "policy", "rollback", "junk", "step", "outage"], [70 * self._calm, 8, 6, 2, 4, 5, 3])[
-            0
-        ]
+        odds = {"none": 70 * self._calm, "join": 8, "policy": 6, "rollback": 2, "junk": 4, "step": 5, "outage": 3}
+        [event] = draw.choices(list(odds), list(odds.values()))
         if event == "join":
             self._join()
         elif event == "policy":

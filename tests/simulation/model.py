@@ -10,8 +10,6 @@ from itertools import pairwise
 
 import pyarrow.parquet as pq
 
-from driftseal.contracts.avro import TICK
-from driftseal.contracts.time import SECOND
 from tests.simulation.stage import TOPICS
 from tests.support.samples import MONITOR
 
@@ -83,59 +81,8 @@ def check_counts(history, outcome):
 
     arrived, known = {record.row for record in records}, Counter()
     for record in records:
-        if record.beat:
-            known[record.beat["producer_id"]] = max(known[record.beat["producer_id"]], record.beat["count"])
-        elif record.row and record.row.producer:
-            known[record.row.producer] = max(known[record.row.producer], record.row.number)
+        if record.producer:
+            known[record.producer] = max(known[record.producer], record.numbered)
     lost = sum(row not in arrived and row.number < known[row.producer] for row in history.rows)
     # A row that comes after it was written off is both lost and too late.
     assert lost <= counts["lost"] <= lost + (counts["too_late"] + rejected["far_future"] if history.disorder else 0)
-
-
-def check_proofs(history, outcome):
-    """Returns how many lost rows it judged."""
-    readable = [(at, record) for at, record in enumerate(history.records) if at not in outcome.stage.deleted]
-    arrived, judged = {record.row for record in history.records}, 0
-    for row in history.rows:
-        span = next((span for span in outcome.newest if span[0] <= row.time < span[1]), None)
-        if not span or not row.producer or row.id in outcome.newest[span]["ids"]:
-            continue
-        if row in arrived and any(record.row == row for _, record in readable):
-            continue  # not lost: counted as too late or rejected
-        own = [
-            (at, r)
-            for at, r in readable
-            if (r.row.producer if r.row else (r.beat or {}).get("producer_id")) == row.producer
-        ]
-        shown = [at for at, r in own if (r.beat["count"] if r.beat else r.row.number) > row.number]
-        sealed_at = outcome.first[span]["offsets"]["closed_at"]
-        proven = outcome.newest[span]["attestation"]["completeness"] == "PROVEN"
-        if shown and shown[0] <= sealed_at and row.timely:
-            assert not proven, f"{row} was known to be missing, and its window is PROVEN"
-        elif proven:
-            check_excuse(history, outcome, row, span, own, shown, sealed_at)
-        judged += 1
-    return judged
-
-
-def check_excuse(history, outcome, row, span, own, shown, sealed_at):
-    """The only ways in which a PROVEN window can lack a row: docs/guarantees.md lists them."""
-    stated = [at for at, r in own if r.beat and r.beat["count"] > row.number]
-    rules = outcome.stage.rules[outcome.newest[span]["policy"]]
-    if stated and not outcome.stage.deleted and row.time < history.records[stated[0]].time:
-        read_at = outcome.stage.values.index(TICK, stated[0])
-        ends = [m["span"][1] for m in outcome.chain if m["offsets"]["closed_at"] <= read_at]
-        reach = max(ends, default=span[1]) + 10 * SECOND  # the horizon is within a window of the last end
-        assert reach - span[1] > int(rules["late_limit"][:-1]) * SECOND, f"{row} was stated in time to amend"
-    if shown and not outcome.stage.deleted:
-        later = [m for m in outcome.chain if m["offsets"]["closed_at"] >= shown[0]]
-        if any(
-            m["window"]["revision"] == 0 and m["offsets"]["closed_at"] >= max([*stated[:1], shown[0]]) for m in later
-        ):
-            assert any(m["counts"]["lost"] for m in later), f"no window tells of {row}"
-    heard = [history.records[at].time for at, _ in own if at <= sealed_at]
-    silent = not heard or row.made_at - max(heard) > 3 * SECOND
-    after_sealing = row.log_length > sealed_at
-    assert not row.timely or silent or after_sealing or rules["clock"] == "event", (
-        f"{row} is missing from a PROVEN window"
-    )

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from tests.simulation.history import History
-from tests.simulation.model import Outcome, check_chain, check_counts, check_proofs
+from tests.simulation.model import Outcome, check_chain, check_counts
+from tests.simulation.proofs import check_proofs
 from tests.simulation.stage import Stage
 
 
