@@ -100,11 +100,11 @@ class History:
             self._behind = 0
         self._version += draw.choice([1, 2])
         rules = window_rules(
-            length=f"{draw.choice([3, 4, 10])}s",
+            length=f"{draw.choice([2, 3, 4, 10])}s",
             clock=self.clock,
             grace=f"{self.grace}s",
             producer_timeout=f"{draw.choice([3, 6])}s",
-            late_limit=f"{draw.choice([0, 6, 60])}s",
+            late_limit=f"{draw.choice([0, 6, 60, 60])}s",
             maximum_revisions=draw.choice([0, 1, 5]),
             maximum_future="20s",
         )
@@ -116,9 +116,9 @@ class History:
         source = Source(
             name=None if kind == "no numbers" else f"p{len(self.records)}-{len(self._sources)}-{self._second}",
             beats=kind == "sdk",
-            backdates=0 if kind == "no heartbeats" else draw.choice([0, 0.25]),
+            backdates=0 if kind == "no heartbeats" else draw.choice([0, 0.3, 0.3]),
             jitters=draw.random() < 0.5,
-            skew=draw.choice([0, 0, 0, -2, 9]) * SECOND,
+            skew=draw.choice([0, 0, -2, 9]) * SECOND,
             loss=draw.choice([0, 0.05, 0.1, 0.3]),
         )
         self._sources.append(source)
@@ -129,7 +129,7 @@ class History:
         draw = self.random
         timely = draw.random() >= source.backdates
         jitter = draw.randrange(self.grace * SECOND) if self.grace and source.jitters and draw.random() < 0.5 else 0
-        age = jitter if timely else draw.choice([3, 8, 30, 100, -1_200]) * SECOND
+        age = jitter if timely else draw.choice([3, 4, 5, 6, 8, 12, 100, -1_200]) * SECOND
         time = self._now + source.skew - self._behind - age
         row = Row(
             f"r{len(self.rows):04}",

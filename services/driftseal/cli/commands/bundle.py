@@ -35,6 +35,4 @@ def command(case_id: int, file: Path, as_json: bool) -> None:
     if as_json:
         print_json(index.model_dump() | {"file": str(file)})
     else:
-        say(
-            f"Wrote {file}: manifests {index.first} to {index.last} of {index.monitor}."
-        )
+        say(f"Wrote {file}: manifests {index.first} to {index.last} of {index.monitor}.")
