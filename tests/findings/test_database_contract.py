@@ -1,60 +1,22 @@
 """One suite for both databases."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select
+from sqlalchemy import delete, exc, func, select, update
 
-from driftseal.contracts.documents import Account, Counts, Tally, Verdict, WindowId
-from driftseal.contracts.results import measured
-from driftseal.contracts.time import to_datetime
-from driftseal.evidence import load_signer, sign
-from driftseal.findings.intake import Intake
-from driftseal.findings.intake.watch import watch
-from driftseal.findings.storage import Database, tables
-from tests.support.samples import HOUR, MONITOR, START, payments, policy
-from tests.support.site import Site
+from driftseal.contracts.documents import Account, Counts, Tally
+from driftseal.findings.storage import tables
+from tests.findings.desk import ODD_NAME, act, case, result, story
+from tests.support.samples import HOUR, MONITOR
 
 
-class Desk:
-    def __init__(self, site):
-        self.site, self.database = site, Database.open(site.settings)
-        self.policy = site.publish(payments(100), policy({"clock": "wall"}))
-
-    def take(self, document, now=None):
-        signed = sign(document, load_signer(self.site.settings, self.site.archive.trust, document.signed_by))
-        with self.database.writing() as connection:
-            Intake(connection, self.site.archive, now or datetime.now(UTC)).take([signed])
-        return signed
-
-    def verdict(self, sequence, features=(), start=START):
-        begins, ends = (to_datetime(start + n * HOUR) for n in (sequence, sequence + 1))
-        return Verdict(
-            window=WindowId(monitor=MONITOR, start=begins, end=ends, revision=0),
-            sequence=sequence,
-            manifest="0" * 64,
-            policy=self.policy.digest,
-            results=[{"check": "input", "segment": "all", "p_value": 1e-7} | measured(features)],
-        )
-
-    def scalar(self, query):
-        with self.database.reading() as connection:
-            return connection.scalar(query)
-
-    def watch(self, now):
-        watch(self.database, self.site.archive, now)
-        return [case["check"] for case in self.site.json("cases")]
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def desk(request, tmp_path):
-    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
-    desk = Desk(Site(tmp_path, database=url).set_up())
-    yield desk
-    desk.database.close()
+@pytest.fixture
+def desk(any_desk):
+    return any_desk
 
 
 def test_migrations_build_the_declared_tables_and_can_run_again(desk):
@@ -64,17 +26,18 @@ def test_migrations_build_the_declared_tables_and_can_run_again(desk):
 
 
 def test_signed_bytes_are_kept_exactly(desk):
-    signed = desk.take(desk.verdict(0, ["<b>é\n'; --"]))
+    signed = desk.take(desk.verdict(0, result([ODD_NAME])))
     assert desk.scalar(select(tables.verdicts.c.signed)) == signed.data
-    assert desk.site.json("cases")[0]["features"] == ["<b>é\n'; --"]
+    assert desk.site.json("cases")[0]["features"] == [ODD_NAME]
 
 
 def test_a_verdict_counts_once_however_many_rivals_bring_it(desk):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(desk.take, [desk.verdict(n, ["amount"]) for n in range(3) for _ in range(4)]))
-    [case] = desk.site.json("cases")
-    assert (case["condition"], case["windows"], case["since"]) == ("drifting", 3, "2026-03-01T00:00:00+00:00")
+        list(pool.map(desk.take, [desk.verdict(n, result(["amount"])) for n in range(3) for _ in range(4)]))
+    [found] = desk.site.json("cases")
+    assert (found["condition"], found["windows"], found["since"]) == ("drifting", 3, "2026-03-01T00:00:00+00:00")
     assert desk.scalar(select(func.count()).select_from(tables.results)) == 3
+    assert desk.scalar(select(func.count()).select_from(tables.outbox)) == 1
 
 
 def test_an_older_tally_never_replaces_a_newer_one(desk):
@@ -85,10 +48,46 @@ def test_an_older_tally_never_replaces_a_newer_one(desk):
 
 
 def test_a_result_that_does_not_come_is_overdue_until_it_does(desk):
-    issued = desk.policy.document.issued_at
-    desk.take(desk.policy.document)
-    assert desk.watch(issued + timedelta(minutes=4)) == []
-    assert desk.watch(issued + timedelta(minutes=66)) == ["overdue"]
-    desk.take(desk.verdict(1, start=int(issued.timestamp()) // 3_600 * HOUR))
-    assert desk.watch(issued + timedelta(minutes=66)) == []
-    assert [case["condition"] for case in desk.site.json("cases", "--all")] == ["recovered"]
+    def open_after(minutes):
+        desk.watch(issued + timedelta(minutes=minutes))
+        return [found["check"] for found in desk.site.json("cases")]
+
+    issued = desk.publish().document.issued_at
+    assert open_after(4) == []
+    assert open_after(66) == ["overdue"]
+    desk.take(desk.verdict(1, result(), start=int(issued.timestamp()) // 3_600 * HOUR))
+    assert open_after(66) == []
+    assert [found["condition"] for found in desk.site.json("cases", "--all")] == ["recovered"]
+
+
+def test_of_many_who_claim_a_case_at_once_one_gets_it(desk):
+    desk.window(result(["amount"]))
+    clients = [desk.client(f"person-{n}") for n in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        statuses = list(pool.map(lambda client: act(client, 1, "claim").status_code, clients))
+    assert sorted(statuses) == [200] + [409] * 5
+    assert case(clients[0])["assignee"] == f"person-{statuses.index(200)}"
+    assert story(clients[0]) == ["opened!", "claimed"]
+
+
+def test_history_cannot_be_changed_or_removed(desk):
+    desk.window(result(["amount"]))
+    for statement in (update(tables.history).values(actor="else"), delete(tables.history)):
+        with pytest.raises(exc.DBAPIError, match="append-only"), desk.database.writing() as connection:
+            connection.execute(statement)
+
+
+def test_every_list_pages_within_its_tokens_monitors(desk):
+    for monitor in ("fraud/a", "fraud/b", "Fraud/c", "fraud"):
+        for _ in range(2):
+            desk.window(result(["amount"]), result(["label"], 0.6, check="output"), monitor=monitor)
+    client = desk.client("first", "viewer", "--monitor", "fraud/*")
+    for name, count in (("cases", 4), ("results", 8), ("monitors", 2)):
+        seen, cursor = [], ""
+        while cursor is not None:
+            page = client.get(f"/api/v1/{name}", params={"limit": 1, "cursor": cursor}).json()
+            seen, cursor = seen + page["items"], page["next"]
+        assert seen == client.get(f"/api/v1/{name}").json()["items"]
+        assert (len(seen), {item["monitor"] for item in seen}) == (count, {"fraud/a", "fraud/b"})
+    for address in ("/", "/fleet?range=7d"):
+        assert ["fraud/a" in (text := client.get(address).text), "Fraud/c" in text] == [True, False]

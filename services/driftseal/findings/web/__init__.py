@@ -7,6 +7,8 @@ from driftseal.findings.web.sign_in import refusal
 
 __all__ = ["refusal", "router"]
 
+PARTS = queue, case, fleet, delivery, sign_in, assets
+
 router = APIRouter()
-for part in (queue, case, fleet, delivery, sign_in, assets):
+for part in PARTS:
     router.include_router(part.router)

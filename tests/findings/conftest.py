@@ -1,0 +1,49 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+from tests.findings.desk import ODD_NAME, SEVERITY, Desk
+from tests.support.samples import MONITOR, payments, policy
+from tests.support.site import Site
+
+
+@pytest.fixture
+def desk(site):
+    desk = Desk(site)
+    yield desk
+    desk.database.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def any_desk(request, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    desk = Desk(Site(tmp_path, database=url).set_up())
+    yield desk
+    desk.database.close()
+
+
+@pytest.fixture(scope="session")
+def _played(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("played")).set_up()
+    content = policy(segments={"region": ["eu", "us"]}, severity=SEVERITY)
+    content["input"] |= {"numeric_features": [ODD_NAME], "minimum_ks_distance": 0.1}
+    content["output"]["labels"].append(ODD_NAME)
+    site.publish(payments(1_000).rename(columns={"amount": ODD_NAME}), content)
+    moved = payments(200, 3, shift=2, hour=2).replace({"approve": ODD_NAME})
+    rows = pd.concat([payments(200, 1, hour=0), payments(200, 2, shift=2, hour=1), moved])
+    rows = rows.rename(columns={"amount": ODD_NAME}).assign(trace=[f"<b>trace-{n}" for n in range(600)])
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            producer.observe_batch(rows, trace_id="trace")
+        site.settled(MONITOR, 600)
+    return site
+
+
+@pytest.fixture
+def played(_played, tmp_path):
+    """After real traffic: three hours, in which a feature and then a label, both oddly named, drift in each segment."""
+    shutil.copytree(_played.settings.home, tmp_path / "home")
+    desk = Desk(Site(tmp_path).set_up())
+    yield desk
+    desk.database.close()

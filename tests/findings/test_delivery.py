@@ -1,0 +1,198 @@
+"""From a change to each destination, through the outbox."""
+
+import re
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import trustme
+from sqlalchemy import select
+
+from driftseal.findings.intake.watch import beat
+from driftseal.findings.storage import tables
+from tests.findings.desk import ODD_NAME, Desk, act, result, valid_finding
+from tests.findings.receivers import (
+    RECEIVERS,
+    SECRET,
+    ChatReceiver,
+    SplunkReceiver,
+    SyslogReceiver,
+    WebhookReceiver,
+    routes_to,
+)
+from tests.support.machine import eventually
+from tests.support.samples import MONITOR, window_rules
+
+
+def three_cases(desk):
+    """Each opens and recovers."""
+    for features in (["amount"], []):
+        desk.window(*(result(features, check=check) for check in ("input", "output", "topk")))
+
+
+def happened(desk):
+    with desk.database.reading() as connection:
+        return connection.execute(select(tables.history).order_by(tables.history.c.id)).all()
+
+
+def assert_holds_everything(receiver, desk):
+    if isinstance(receiver, ChatReceiver):
+        assert {int(m["message"].rpartition("/")[2]) for m in receiver.taken} == {1, 2, 3}
+        return
+    if isinstance(receiver, SyslogReceiver):
+        uids = [re.search(r"externalId=(\S+)", line)[1] for line in receiver.taken]
+    else:
+        uids = [valid_finding(event)["metadata"]["uid"] for event in receiver.taken]
+    for number in (1, 2, 3):
+        expected = [line.uid for line in happened(desk) if line.case_id == number]
+        assert [uid for uid in dict.fromkeys(uids) if uid in expected] == expected
+
+
+def test_the_topic_tells_each_cases_life_in_ocsf(any_site):
+    desk, events = Desk(any_site), []
+    client = desk.client()
+    desk.window(result(["amount"]))
+    act(client, 1, "claim")
+    desk.window(result(["amount"], 0.6))
+    act(client, 1, "snooze", hours=1)
+    act(client, 1, "resolve", resolution="fixed", note="rolled back")
+    for _ in range(2):
+        with desk.database.writing() as connection:
+            beat(connection, datetime.now(UTC), timedelta(minutes=5))
+    with desk.dispatching(), closing(any_site.log.reader("siem", [any_site.log.topics.findings])) as reader:
+        eventually(lambda: events.extend(v for batch in reader.poll(0.1) for v in batch.values) or len(events) >= 6)
+    events = [valid_finding(event) for event in events]
+    [pulse] = [event for event in events if event["activity_name"] == "Heartbeat"]
+    events.remove(pulse)
+    assert (pulse["unmapped"]["monitors"], pulse["is_alert"]) == (1, False)
+    told = [(e["activity_id"], e["status_id"], e["severity_id"], e["is_alert"]) for e in events]
+    assert told == [(1, 1, 3, True), (2, 2, 3, False), (2, 2, 5, True), (2, 3, 5, False), (3, 4, 5, False)]
+    assert len({event["finding_info"]["uid"] for event in events}) == 1
+    assert events[-1]["comment"] == "Fixed. rolled back"
+
+
+@pytest.mark.parametrize("mood", ["failing", "stalling", "picky"])
+def test_a_failure_shows_and_after_a_restart_no_event_is_missing(desk, mood):
+    three_cases(desk)
+    with ExitStack() as stack:
+        receivers = {kind.__name__: stack.enter_context(kind()) for kind in RECEIVERS}
+        for receiver in receivers.values():
+            receiver.mood = mood
+        with desk.dispatching(routes_to(0.5 if mood == "stalling" else 10, **receivers)):
+            eventually(lambda: sum(bool(row["failures"] and row["waiting"]) for row in desk.health().values()) == 5)
+            if mood == "picky":  # the refused case holds up no other, where the protocol can say which it was
+                eventually(lambda: [row["waiting"] for row in desk.health().values()] == [1, 2, 2, 5, 2, 0])
+        admin = desk.client("first", "admin")
+        assert "Delivery to 5 destinations is failing" in admin.get("/").text
+        assert SECRET not in admin.get("/delivery").text
+        for receiver in receivers.values():
+            receiver.mood = "well"
+        with desk.dispatching(routes_to(**receivers)):
+            eventually(desk.drained)
+    for receiver in receivers.values():
+        assert_holds_everything(receiver, desk)
+    assert "failing" not in admin.get("/").text
+
+
+def test_a_stalled_destination_delays_no_other_and_a_kill_loses_nothing(any_desk):
+    desk = any_desk
+    with SplunkReceiver() as stalled, WebhookReceiver() as healthy:
+        stalled.mood = "stalling"
+        desk.site.settings.in_home("routes.toml").write_text(routes_to(120, stalled=stalled, healthy=healthy))
+        with desk.site.spawn("serve", "findings") as service:
+            try:
+                eventually(lambda: stalled.calls)  # a heartbeat, whose answer it now waits for
+                desk.publish(window=window_rules())
+                three_cases(desk)
+                eventually(lambda: len(healthy.taken) == 7)
+                assert (stalled.calls, desk.health().get("stalled")["failures"]) == (1, 0)
+            finally:
+                service.kill()
+        stalled.mood = "well"
+        with desk.dispatching(routes_to(stalled=stalled, healthy=healthy)):
+            eventually(desk.drained)
+    assert_holds_everything(stalled, desk)
+
+
+def test_an_odd_name_stays_text_in_every_destination(desk, tmp_path):
+    authority = trustme.CA()
+    certificate = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes()
+    (tmp_path / "tls.pem").write_bytes(certificate + authority.cert_pem.bytes())
+    desk.window(*(result([ODD_NAME], segment=f"{name}={ODD_NAME}") for name in "ab"))
+    with SyslogReceiver(tmp_path / "tls.pem") as syslog, ChatReceiver() as chat, SplunkReceiver() as splunk:
+        with desk.dispatching(routes_to(syslog=syslog, chat=chat, splunk=splunk)):
+            eventually(desk.drained)
+
+    assert [event["evidences"][0]["data"]["features"] for event in splunk.taken] == [[ODD_NAME]] * 2
+    [message] = chat.taken  # the second segment is named in it, and gets none of its own
+    *text, link = message["message"].splitlines()
+    assert (len(text), link) == (2, "http://127.0.0.1:8470/cases/1")
+    assert not re.search(r"[@<>\[\]]|://", "".join([message["title"], *text]))
+
+    assert len(syslog.taken) == 2
+    head = re.fullmatch(
+        r"<\d+>1 \S+ \S+ driftseal - - - CEF:0\|" + r"((?:[^\\|]|\\.)*)\|" * 6 + "(.*)\n", syslog.taken[0]
+    )
+    pairs = re.findall(r"(\w+)=((?:[^\\=]|\\.)*?)(?: (?=\w+=)|$)", head[7])
+    fields = {key: re.sub(r"\\(.)", lambda m: {"n": "\n"}.get(m[1], m[1]), value) for key, value in pairs}
+    assert (head[6], len(fields), fields["act"], fields["cs2"]) == ("5", len(pairs), "opened", f"a={ODD_NAME}")
+
+
+def test_rules_choose_team_and_destinations_as_the_preview_says(desk):
+    desk.publish(labels={"tier": "1", "team": "models"})
+    with WebhookReceiver() as pager, WebhookReceiver() as siem:
+        routes = routes_to(pager=pager, siem=siem).partition("[[routes]]")[0] + RULES
+        desk.window(result(["amount"], 0.3), result(["label"], 0.1, check="output"), result(["x"], 0.9, check="topk"))
+        desk.window(result(["amount"], 0.9), monitor="search")
+        with desk.dispatching(routes):
+            eventually(desk.drained)
+    cases = desk.site.json("cases")
+    assert {(c["monitor"], c["check"]): c["team"] for c in cases} == {
+        (MONITOR, "input"): "risk",
+        (MONITOR, "output"): "models",
+        (MONITOR, "topk"): "language",
+        ("search", "input"): None,
+    }
+    for case in cases:
+        preview = desk.site.json(
+            "routes", "preview", case["monitor"], "--check", case["check"], "--severity", case["severity"]
+        )
+        got = [
+            n for n, r in (("pager", pager), ("siem", siem)) for e in r.taken if e["unmapped"]["case_id"] == case["id"]
+        ]
+        assert (preview["team"], preview["destinations"]) == (case["team"], ["topic", *got])
+    assert (len(pager.taken), len(siem.taken)) == (1, 3)
+
+
+RULES = """
+[[routes]]
+checks = ["topk"]
+team = "language"
+stop = true
+[[routes]]
+monitors = ["fraud/*"]
+labels = { tier = "1" }
+minimum_severity = "high"
+team = "risk"
+to = ["pager"]
+[[routes]]
+to = ["siem"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[[routes]\n", "line 1"),
+        ('[[routes]]\nto = ["nowhere"]', "nowhere, which is not among"),
+        ('[[routes]]\nseverity = "high"', "routes.1.severity"),
+        ('[destinations.a]\nkind = "syslog"\nhost = "127.0.0.1"', "no route leads to a"),
+        ('[destinations.a]\nkind = "splunk"\nurl = "HIDDEN"\ntoken = "env:UNSET"', "UNSET is not set"),
+        ('[destinations.a]\nkind = "webhook"\nurl = "http://127.0.0.1"\nsecret = "HIDDEN"', "at least 24 bytes"),
+        ('[destinations.a]\nkind = "apprise"\nurl = "unknown://HIDDEN"', "Apprise cannot use"),
+    ],
+)
+def test_a_bad_routes_file_is_explained_without_its_secrets(site, text, cause):
+    site.settings.in_home("routes.toml").write_text(text)
+    outcome = site.run("routes", "preview", MONITOR)
+    assert (outcome.exit_code, cause in outcome.stderr, "HIDDEN" in outcome.output) == (2, True, False)
