@@ -34,7 +34,8 @@ class Receiver:
                     self.end_headers()
                     self.wfile.write(json.dumps(answer).encode())
 
-            do_GET = do_POST
+            def do_GET(self):
+                self.do_POST()
 
             def log_message(self, *_):
                 pass

@@ -52,7 +52,7 @@ def _change(change: Change, site_url: str) -> Finding:
         change.action, "Update"
     )
     status_id, status = _STATUSES[case.status if case.active else "resolved"]
-    finding = _head(change, activity) | {
+    finding: Finding = _head(change, activity) | {
         "severity_id": case.level + 1,
         "severity": case.severity.capitalize(),
         "status_id": status_id,

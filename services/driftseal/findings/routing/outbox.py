@@ -12,7 +12,7 @@ from driftseal.findings.storage.tables import destinations, outbox
 from driftseal.findings.triage.history import UNROUTED
 
 _BATCH = 200
-_LONGEST_PAUSE = timedelta(minutes=15)
+_LONGEST_PAUSE = timedelta(minutes=5)
 _HOLDS_ITS_PLACE = 8  # after this many refusals, an event lets the later ones of its case pass
 
 

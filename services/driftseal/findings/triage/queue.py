@@ -1,5 +1,6 @@
 """The cases that a filter picks, in the order of the queue."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -33,7 +34,11 @@ class CaseFilter(BaseModel):
 
     def clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
         c = cases.c
-        among = {c.status: self.status, c.condition: self.condition, c.severity: self.severity}
+        among: dict[ColumnElement[str], Sequence[str]] = {
+            c.status: self.status,
+            c.condition: self.condition,
+            c.severity: self.severity,
+        }
         equal = {c.check_name: self.check, c.segment: self.segment, c.team: self.team, c.assignee: self.assignee}
         found = [scope.clause(c.monitor), Scope((self.monitor or "*",)).clause(c.monitor)]
         found += [column.in_(values) for column, values in among.items() if values]

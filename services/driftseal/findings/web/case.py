@@ -43,7 +43,7 @@ def case_page(
             if sequence is None
             else _window(connection, site.archive, case, sequence, _MOST_CHARTS if more else _CHARTS)
         )
-    values = {"evidence": None, "forgery": None, "timeline": None, "sequence": sequence} | shown
+    values: dict[str, Any] = {"evidence": None, "forgery": None, "timeline": None, "sequence": sequence} | shown
     return render(
         request, "case.html", case=case, lines=lines, related=[c for c in others if c.id != case.id], **values
     )

@@ -23,7 +23,7 @@ class Splunk(HttpDestination):
             status, answer = self.post("/services/collector/event", "\n".join(lines), headers)
             cause, bad = (
                 f"HTTP {status}: {answer.get('text', 'not an answer of the collector')}",
-                answer.get("invalid-event-number"),
+                answer.get("invalid-event-number", -1),
             )
             if status == 200 and answer.get("code") == 0:
                 yield from (None for _ in lines)
