@@ -1,0 +1,48 @@
+"""The alarm budget: a CUSUM (Page 1954) on whether each window has a finding, beside a limit for severe windows.
+
+Each check on each segment has an equal part of the budget, and spends half of it on each of the two rules.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from driftseal.contracts.policy import Policy
+from driftseal.contracts.results import Result
+
+_WHEN_DRIFTING = 0.5  # the share of windows with a finding that the CUSUM is tuned to notice
+
+
+@dataclass(frozen=True)
+class Budget:
+    """With the defaults, each finding opens a case and one clean window ends it."""
+
+    rise: float = 0.0  # the evidence that a finding adds
+    fall: float = 0.0  # and that a clean window takes away
+    enough: float = 0.0
+    severe_effect: float = 0.0
+    severe_p_value: float = 1.0
+    clean_windows: int = 1
+
+    @classmethod
+    def of(cls, policy: Policy | None, window_length: int) -> Self:
+        if not policy or not (alarm := policy.alarm):
+            return cls()
+        tracks = len(set(policy.checks) - {"coverage"}) * (1 + sum(map(len, policy.segments.values())))
+        ordinary, allowed = alarm.window_alpha / tracks, window_length / alarm.false_case_every / tracks
+        if ordinary <= allowed:
+            return cls(clean_windows=alarm.clean_windows_to_recover)
+        drifting = max(_WHEN_DRIFTING, (1 + ordinary) / 2)
+        return cls(
+            rise=math.log(drifting / ordinary),
+            fall=math.log((1 - ordinary) / (1 - drifting)),
+            enough=math.log(2 / allowed),  # false alarms are at least e^enough windows apart (Lorden 1971)
+            severe_effect=alarm.severe_effect,
+            severe_p_value=allowed / 2,
+            clean_windows=alarm.clean_windows_to_recover,
+        )
+
+    def is_severe(self, result: Result) -> bool:
+        """A check that gives no corrected p-value is judged by its effect alone."""
+        effect, p_value = result.get("effect", 1.0), result.get("corrected_p_value", 0.0)
+        return bool(effect >= self.severe_effect and p_value <= self.severe_p_value)
