@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 
 import pyarrow as pa
+from scipy.special import bdtr
 
+from driftseal.checks.calibration import Volume
 from driftseal.checks.check import Arrays, Check
 from driftseal.checks.segments import Segments
 from driftseal.checks.window import Window
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, measured, unmeasured
+
+VOLUME = "volume"
 
 
 class CoverageCheck(Check):
@@ -17,6 +21,7 @@ class CoverageCheck(Check):
     def __init__(self, policy: Policy, reference: pa.Table, prepared: Arrays) -> None:
         assert policy.coverage
         self._policy, self._segments = policy.coverage, Segments(policy)
+        self._volume = policy.coverage.volume and Volume(policy.coverage.volume, policy.window, reference)
 
     def measure(self, window: Window) -> Result:
         counts, attestation = window.counts, window.attestation
@@ -30,7 +35,20 @@ class CoverageCheck(Check):
             "rows_in_no_segment": self._segments.outside(window.rows),
         }
         causes = "; ".join(self._shortfalls(window, figures))
-        return figures | (unmeasured("INSUFFICIENT_DATA", causes) if causes else measured())
+        return figures | (unmeasured("INSUFFICIENT_DATA", causes) if causes else self._judge_volume(window))
+
+    def _judge_volume(self, window: Window) -> Result:
+        """Of the whole window. A segment that shrinks alone is drift in its column."""
+        rules, rows = self._policy.volume, window.rows.num_rows
+        usual = self._volume.usual(window.rows) if self._volume and rows == window.counts.stored else None
+        if not rules or not usual:
+            return measured()
+        # Were both windows alike, each of their rows would be as likely to fall in one as in the other.
+        if rows >= rules.minimum_share * usual or bdtr(rows, rows + usual, 0.5) >= rules.alpha:
+            return measured() | {"usual_rows": usual}
+        effect, words = round(1 - rows / usual, 6), f"{rows:,} rows came, where a quiet ordinary window has {usual:,}."
+        figures = {"usual_rows": usual, "effect": effect, "effects": {VOLUME: effect}, "readings": {VOLUME: words}}
+        return measured([VOLUME]) | figures
 
     def _shortfalls(self, window: Window, figures: Result) -> Iterator[str]:
         policy, attestation, stored = self._policy, window.attestation, window.counts.stored

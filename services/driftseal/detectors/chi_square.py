@@ -7,18 +7,23 @@ from scipy.special import chdtrc
 _LEAST_EXPECTED = 5
 
 
-def chi_square_p_value(reference: NDArray[np.int64], live: NDArray[np.int64]) -> float:
-    """Categories too rare for the approximation are pooled, and joined to the next rarest if still too rare."""
-    table = np.stack([reference, live])
-    table = table[:, np.argsort(table.sum(axis=0), kind="stable")]
-    sizes = table.sum(axis=1)
-    expected_in_smaller = table.sum(axis=0) * sizes.min() / sizes.sum()
-    rare = max(
-        int(np.searchsorted(expected_in_smaller, _LEAST_EXPECTED)),
-        int(np.searchsorted(expected_in_smaller.cumsum(), _LEAST_EXPECTED)) + 1,
-    )
-    table = np.column_stack([table[:, :rare].sum(axis=1), table[:, rare:]])
-    if table.shape[1] < 2:
+def chi_square_p_value(reference: NDArray[np.int64], live: NDArray[np.int64], pooled: int | None = None) -> float:
+    """Categories too rare for the approximation are pooled, and joined to the next rarest if still too rare.
+
+    `pooled` is the place of a bucket that already holds rare values, which joins them whatever its size.
+    """
+    totals, n, m = reference + live, int(reference.sum()), int(live.sum())
+    least = _LEAST_EXPECTED * (n + m) / min(n, m)
+    rare = totals < least
+    if pooled is not None:
+        rare[pooled] = True
+    common, in_common = totals[~rare].tolist(), live[~rare].tolist()
+    rest, in_rest = n + m - sum(common), m - sum(in_common)
+    if 0 < rest < least and common:
+        rarest = common.index(min(common))
+        rest, in_rest = rest + common.pop(rarest), in_rest + in_common.pop(rarest)
+    cells = [(total, seen) for total, seen in zip([*common, rest], [*in_common, in_rest], strict=True) if total]
+    if len(cells) < 2:
         return 1.0
-    expected = np.outer(sizes, table.sum(axis=0)) / sizes.sum()
-    return float(chdtrc(table.shape[1] - 1, ((table - expected) ** 2 / expected).sum()))
+    statistic = sum((seen * (n + m) - total * m) ** 2 / total for total, seen in cells) / (n * m)
+    return float(chdtrc(len(cells) - 1, statistic))

@@ -1,5 +1,7 @@
 """A policy's list of known values, and how observed spellings map onto it."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +15,8 @@ from numpy.typing import NDArray
 from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER
 
 _STANDARD_SPELLINGS = {ABSTAINED: "abstain", FAILED: "error"}
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
+_WITH_NULLS = pc.DictionaryEncodeOptions("encode")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,9 @@ class ValueCounts:
     unlisted: dict[str, int]
     missing: int
     invalid: int
+    respelled: int  # counted as a listed value that is spelled another way
+    rows: NDArray[np.int32]  # which of the column's distinct values each row holds
+    places: NDArray[np.int64]  # each distinct value's place in the vocabulary, or -1
 
 
 class Vocabulary:
@@ -32,43 +39,50 @@ class Vocabulary:
             if spelling in self._exact:
                 self._exact.setdefault(reserved, self._exact[spelling])
         self.other = self._exact.get(OTHER)
-        folded = [self._fold(value) for value in values]
+        folded = [_plain_form(value, ignore_spelling) for value in values]
         uses = Counter(folded)
         self._folded = {key: at for at, key in enumerate(folded) if uses[key] == 1}
 
     def index(self, value: str) -> int | None:
         exact = self._exact.get(value)
-        return self._folded.get(self._fold(value)) if exact is None else exact
+        return self._folded.get(_plain_form(value, self._ignore_spelling)) if exact is None else exact
 
     def count(self, column: pa.ChunkedArray) -> ValueCounts:
-        listed, unlisted, invalid = [0] * len(self.values), {}, 0
-        values, counts = pc.value_counts(column).flatten()
-        for value, count in zip(values.to_pylist(), counts.to_pylist(), strict=True):
+        whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        encoded = pc.dictionary_encode(whole, options=_WITH_NULLS)
+        rows, elsewhere = encoded.indices.to_numpy(), -1 if self.other is None else self.other
+        listed, unlisted, places, invalid, respelled = [0] * len(self.values), {}, [], 0, 0
+        for value, count in zip(encoded.dictionary.to_pylist(), np.bincount(rows).tolist(), strict=True):
             name = MISSING if value is None else value
-            if name == INVALID:
-                invalid = count
-            elif (at := self.index(name)) is not None:
+            at = None if name == INVALID else self.index(name)
+            places.append(elsewhere if at is None else at)
+            if at is not None:
                 listed[at] += count
+                respelled += 0 if name in self._exact else count
+            elif name == INVALID:
+                invalid = count
             else:
-                unlisted[name] = count
+                unlisted[name] = unlisted.get(name, 0) + count
         if self.other is not None:
             listed[self.other] += sum(unlisted.values())
-        return ValueCounts(np.array(listed, np.int64), unlisted, column.null_count, invalid)
+        counts = np.array(listed, np.int64)
+        return ValueCounts(counts, unlisted, column.null_count, invalid, respelled, rows, np.array(places, np.int64))
 
     def codes(self, column: pa.ChunkedArray) -> NDArray[np.int64]:
         """Each row's place in the vocabulary, or -1."""
-        encoded = column.combine_chunks().fill_null(MISSING).dictionary_encode()
-        unlisted = -1 if self.other is None else self.other
-        places = [unlisted if (at := self.index(value)) is None else at for value in encoded.dictionary.to_pylist()]
-        codes: NDArray[np.int64] = np.array(places, np.int64)[encoded.indices.to_numpy()]
-        return codes
+        counts = self.count(column)
+        return counts.places[counts.rows]
 
-    def _fold(self, value: str) -> str | Decimal:
-        """Numbers and truth values have no spelling: "1.0" is "1", and "true" is "True"."""
-        plain = value.strip().casefold()
-        try:
-            if (number := Decimal(plain)).is_finite():
-                return number
-        except InvalidOperation:
-            pass
-        return plain if self._ignore_spelling or plain in ("true", "false") else value
+
+def _plain_form(value: str, ignore_spelling: bool) -> str | Decimal:
+    """What all spellings of a value share. Even without `ignore_spelling`, "1.0" is "1" and "true" is "True"."""
+    if not ignore_spelling:
+        whole = _WHOLE_NUMBER.fullmatch(value)
+        return whole[1] if whole else {"true": "True", "false": "False"}.get(value, value)
+    plain = unicodedata.normalize("NFKC", value).strip().casefold()
+    try:
+        if (number := Decimal(plain)).is_finite():
+            return number
+    except InvalidOperation:
+        pass
+    return plain.removesuffix(".") or plain

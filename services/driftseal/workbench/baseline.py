@@ -7,18 +7,25 @@ from driftseal.checks import Suite, Window
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.file import PolicySource, load_policy
+from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
 from driftseal.workbench.files import read
 from driftseal.workbench.reference import read_reference, reference_rows
 from driftseal.workbench.report import Report
-from driftseal.workbench.suggest import Wishes, name_columns, suggest
+from driftseal.workbench.suggest import Suggestion, Wishes, name_columns, suggest
 
 
 class Baseline:
-    def __init__(self, suite: Suite) -> None:
-        self.suite = suite
-        self._layout = Layout.of(suite.policy)
+    def __init__(self, suite: Suite, reference: Frame | None = None, suggestion: Suggestion | None = None) -> None:
+        self.suite, self._reference = suite, reference
+        self.left_out = suggestion.left_out if suggestion else {}
+        """The reference's columns that a suggested policy does not check, each with why."""
+        self.notes = suggestion.notes if suggestion else []
+        """What was guessed for a suggested policy, and where the reference falls short."""
+        self._layout, self._columns = Layout.of(suite.policy), suite.policy.columns
+        if not _follows_a_cycle(suite.policy):  # then no check reads the times
+            self._columns = self._columns.model_copy(update={"time": None})
 
     @property
     def policy(self) -> Policy:
@@ -26,7 +33,13 @@ class Baseline:
 
     def check(self, live: Any) -> Report:
         """`live` is one window: a path, a table or a 2-D array of embeddings."""
-        return Report(self.suite.run(Window.whole(normalise(read(live), self._layout, self.policy.columns))))
+        rows = normalise(read(live, like=self._reference), self._layout, self._columns)
+        return Report(self.suite.run(Window.whole(rows)))
+
+
+def _follows_a_cycle(policy: Policy) -> bool:
+    calibrations = [section.calibration for section in (policy.input, policy.output) if section]
+    return any(rules and rules.cycle for rules in (*calibrations, policy.coverage and policy.coverage.volume))
 
 
 def fit(
@@ -37,6 +50,7 @@ def fit(
     segments: Sequence[str] = (),
     exclude: Sequence[str] = (),
     alpha: float | None = None,
+    cycle: str | None = None,
     **columns: str | None,
 ) -> Baseline:
     """A baseline from a path, a table, a 2-D array of embeddings, or a list of ordinary windows.
@@ -44,14 +58,16 @@ def fit(
     Without a policy, one is suggested. Keywords such as `output="label"` and `time="ts"` name the columns that are
     not features; see `Columns`.
     """
-    frames = read_reference(reference)
+    frames, suggestion = read_reference(reference), None
+    segments, exclude = ([names] if isinstance(names, str) else names for names in (segments, exclude))
     if policy is None:
-        wishes = Wishes(window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns)
-        chosen = suggest(frames, wishes).policy
-    elif window or segments or exclude or alpha:
-        raise BadInput("window, segments, exclude and alpha shape a suggested policy: with your own, set them in it")
+        wishes = Wishes(window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns, cycle=cycle)
+        suggestion = suggest(frames, wishes)
+        chosen = suggestion.policy
+    elif window or segments or exclude or alpha or cycle:
+        raise BadInput("window, segments, exclude, alpha and cycle shape a suggested policy: set them in your own")
     else:
         chosen = load_policy(policy)
         chosen = chosen.model_copy(update={"columns": name_columns(frames[0], columns, chosen)})
     rows = reference_rows(frames, Layout.of(chosen), chosen.columns, chosen.window.length if chosen.window else None)
-    return Baseline(Suite(chosen, rows))
+    return Baseline(Suite(chosen, rows), frames[0], suggestion)

@@ -17,19 +17,25 @@ from driftseal.workbench.files import read
 
 def read_reference(reference: Any) -> list[Frame]:
     """One table, or a list of ordinary windows."""
-    frames = [read(part) for part in reference] if isinstance(reference, list | tuple) else [read(reference)]
-    if not sum(frame.count for frame in frames):
+    parts = reference if isinstance(reference, list | tuple) else [reference]
+    if not parts:
         raise BadInput("the reference has no rows")
-    return frames
+    first = read(parts[0])
+    return [first, *(read(part, like=first) for part in parts[1:])]
 
 
 def reference_rows(frames: list[Frame], keep: Layout, columns: Columns, window_length: int | None) -> pa.Table:
     """Where the reference shows its ordinary windows, by a list or by its times, each row says which it is from."""
-    rows = layout.concat_rows([normalise(frame, keep, columns) for frame in frames])
+    rows = layout.concat_rows([normalise(frame, keep, columns) for frame in frames]).combine_chunks()
     if len(frames) > 1:
         windows = np.repeat(np.arange(len(frames)), [frame.count for frame in frames])
-    elif window_length and layout.EVENT_TIME in rows.schema.names:
-        windows = np.unique(window_starts(layout.event_times(rows), window_length), return_inverse=True)[1]
-    else:
+        return rows.append_column(layout.REFERENCE_WINDOW, pa.array(windows, pa.int64()))
+    return number_windows(rows, window_length) if window_length else rows
+
+
+def number_windows(rows: pa.Table, window_length: int) -> pa.Table:
+    """By their times, unless the rows have none, or came in a list of windows."""
+    if layout.REFERENCE_WINDOW in rows.schema.names or layout.EVENT_TIME not in rows.schema.names:
         return rows
+    windows = np.unique(window_starts(layout.event_times(rows), window_length), return_inverse=True)[1]
     return rows.append_column(layout.REFERENCE_WINDOW, pa.array(windows, pa.int64()))

@@ -1,4 +1,16 @@
-from driftseal.contracts.policy.section import Section, Share
+from driftseal.contracts.policy.features import Cycle
+from driftseal.contracts.policy.section import Alpha, Section, Share
+
+
+class VolumePolicy(Section):
+    """A window with far fewer rows than the reference's ordinary windows is a finding."""
+
+    minimum_share: Share
+    """Of the rows in a quiet ordinary window, the share that a window must have."""
+    alpha: Alpha
+    """A shortfall that chance explains at this level is no finding."""
+    cycle: Cycle | None = None
+    """"1d" or "1w": compare with ordinary windows at the same time of day or week."""
 
 
 class CoveragePolicy(Section):
@@ -12,3 +24,4 @@ class CoveragePolicy(Section):
     """Of the stored rows, the share that must fall in a declared segment of each segment column."""
     accept_unattested: bool
     """Whether rows without sequence numbers, whose loss cannot be seen, can give a clean result."""
+    volume: VolumePolicy | None = None

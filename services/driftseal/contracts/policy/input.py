@@ -3,6 +3,7 @@ from typing import Self
 from pydantic import model_validator
 
 from driftseal.contracts.names import OTHER, Text
+from driftseal.contracts.policy.features import Calibration, FurtherTests
 from driftseal.contracts.policy.section import Alpha, Count, Names, Section, Share, Vocabulary
 
 
@@ -32,12 +33,18 @@ class InputPolicy(Section):
     """A numeric feature with fewer usable values is unmeasured, and only its missingness is judged."""
     minimum_ks_distance: Share | None = None
     """A smaller KS distance is no finding, whatever its p-value."""
+    value_tolerance: Share | None = None
+    """A number this close to a common reference value, relative to its size, is that value at another precision."""
+    sparse_features: Names | None = None
+    """Numeric features that are often empty. With too few values, their missingness alone gives a clean result."""
     categorical_alpha: Alpha | None = None
     """Shared equally among the categorical features. A JS distance that chance explains is no finding."""
     maximum_other_rate: Share | None = None
     """How far the share of values in __OTHER__ may rise."""
     ignore_spelling: bool | None = None
-    """Whether a value that differs from a listed one only in case or outer spaces counts as that one."""
+    """Whether a value that differs from a listed one only in case, outer spaces or a full stop counts as that one."""
+    further_tests: FurtherTests | None = None
+    calibration: Calibration | None = None
 
     @model_validator(mode="after")
     def _features_fit_together(self) -> Self:
@@ -47,6 +54,10 @@ class InputPolicy(Section):
             raise ValueError(f"{min(both)!r} is in both numeric_features and categorical_features")
         if undescribed := set(self.categorical_features) - set(self.categories):
             raise ValueError(f"categories has no list for {min(undescribed)!r}")
+        if strangers := set(self.sparse_features or ()) - set(self.numeric_features):
+            raise ValueError(f"{min(strangers)!r} is in sparse_features but not in numeric_features")
+        if self.calibration and not (self.further_tests and self.categorical_alpha):
+            raise ValueError("calibration needs further_tests and categorical_alpha")
         if self.maximum_other_rate is None and any(OTHER in values for values in self.categories.values()):
             raise ValueError(f"maximum_other_rate is needed, because categories lists {OTHER}")
         return self

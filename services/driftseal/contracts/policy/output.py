@@ -1,9 +1,27 @@
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from driftseal.contracts.names import OTHER, Text
+from driftseal.contracts.policy.features import Calibration, FurtherTests
 from driftseal.contracts.policy.section import Alpha, Count, Section, Share, Vocabulary
+
+
+class NumbersPolicy(Section):
+    """The model's score or numeric answer, and the greatest of its class probabilities, compared by the KS test."""
+
+    watch: Annotated[list[Literal["score", "confidence"]], Field(min_length=1, max_length=2)]
+    """"score", "confidence" (the greatest class probability), or both."""
+    alpha: Alpha
+    """Shared equally among them."""
+    minimum_ks_distance: Share
+    """A smaller KS distance is no finding, whatever its p-value."""
+    minimum_observed_values: Count
+    """With fewer usable values a number is unmeasured, and only its missingness is judged."""
+    maximum_missing_rate_delta: Share
+    """How far the share of missing or invalid values may move."""
+    value_tolerance: Share
+    """A number this close to a common reference value, relative to its size, is that value at another precision."""
 
 
 class OutputPolicy(Section):
@@ -11,13 +29,13 @@ class OutputPolicy(Section):
 
     policy_version: Text
     """A label that each result repeats."""
-    labels: Vocabulary
+    labels: Vocabulary | None = None
     """Every answer, with __ABSTAINED__, __ERROR__, __MISSING__ for no output and __OTHER__ for unlisted ones."""
     minimum_reference_count: Count
     """With fewer reference rows the result is INSUFFICIENT_DATA."""
     minimum_live_count: Count
     """With fewer rows in a window the result is INSUFFICIENT_DATA."""
-    maximum_js_distance: Share
+    maximum_js_distance: Share | None = None
     """The Jensen-Shannon distance, in base 2, from which the labels have drifted."""
 
     alpha: Alpha | None = None
@@ -25,10 +43,19 @@ class OutputPolicy(Section):
     maximum_other_rate: Share | None = None
     """How far the share of answers in __OTHER__ may rise."""
     ignore_spelling: bool | None = None
-    """Whether a label that differs from a listed one only in case or outer spaces counts as that one."""
+    """Whether a label that differs from a listed one only in case, outer spaces or a full stop counts as that one."""
+    numbers: NumbersPolicy | None = None
+    further_tests: FurtherTests | None = None
+    calibration: Calibration | None = None
 
     @model_validator(mode="after")
-    def _other_has_a_rate(self) -> Self:
-        if self.maximum_other_rate is None and OTHER in self.labels:
+    def _keys_fit_together(self) -> Self:
+        if not self.labels and not self.numbers:
+            raise ValueError("it needs labels, numbers or both")
+        if self.labels and self.maximum_js_distance is None:
+            raise ValueError("maximum_js_distance is needed beside labels")
+        if self.calibration and not (self.further_tests and (self.alpha or not self.labels)):
+            raise ValueError("calibration needs further_tests, and alpha beside labels")
+        if self.maximum_other_rate is None and OTHER in (self.labels or ()):
             raise ValueError(f"maximum_other_rate is needed, because labels lists {OTHER}")
         return self

@@ -1,0 +1,116 @@
+"""What numeric and categorical features share. A feature gives signals; the panel decides which are findings."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftseal.checks.numeric import Numbers
+from driftseal.contracts.policy.features import FurtherTests
+from driftseal.contracts.results import Result
+from driftseal.detectors.shares import change_p_value
+from driftseal.rows.vocabulary import ValueCounts
+
+DISTRIBUTION = "distribution"
+_FEWEST_CERTAIN = 3
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A policy's thresholds for one feature. What is None is switched off."""
+
+    alpha: float | None
+    minimum_distance: float
+    further: FurtherTests | None
+    features: int  # that share the further tests' alpha
+    calibrated: bool
+    maximum_gap_change: float | None = None
+    maximum_other_rate: float | None = None
+    minimum_observed: int | None = None
+    tolerance: float | None = None
+
+
+class Signal(NamedTuple):
+    """One test's reading of one window."""
+
+    test: str
+    effect: float  # from 0 to 1
+    large: bool  # whether the effect reaches its floor
+    chance: float  # the p-value, if rows are independent
+    alpha: float | None  # None where a large effect is enough
+    measures: tuple[float, ...]  # to compare with ordinary windows: greater is stranger
+    words: str = ""
+
+
+@dataclass
+class Reading:
+    figures: Result
+    signals: list[Signal]
+    effect: float
+    chart: Result | None = None
+    counts: NDArray[np.int64] | None = None  # of each listed category
+    level: float = 0.0  # how far the mean has moved, in standard deviations
+
+
+class Feature(ABC):
+    further_tests: ClassVar[int]
+
+    def __init__(self, rules: Rules, reference_rows: int) -> None:
+        self.rules, self.reference_rows = rules, reference_rows
+        self.further_alpha = rules.further and rules.further.alpha / rules.features / self.further_tests
+
+    @abstractmethod
+    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
+        """Fills `ranks`, if given, with each row's coarse rank. Small signals are given only when calibrating."""
+
+    def follow_as(self, whole: "Feature") -> None:  # noqa: B027
+        """On a part of the reference, make the choices made on all of it, so that measures mean the same."""
+
+    def _gaps(self, reference: Numbers | ValueCounts, live: Numbers | ValueCounts, rows: int, every: bool) -> Reading:
+        """Missing and invalid values."""
+        n, limit = self.reference_rows, self.rules.maximum_gap_change
+        missing, invalid = live.missing / rows - reference.missing / n, live.invalid / rows - reference.invalid / n
+        figures = {
+            "missing_rate_delta": round(abs(missing), 6),
+            "invalid_rate_delta": round(abs(invalid), 6),
+            "live_missing": live.missing,
+            "live_invalid": live.invalid,
+        }
+        effect, kind, before, after = max(
+            (abs(missing), "missing", reference.missing, live.missing),
+            (abs(invalid), "invalid", reference.invalid, live.invalid),
+            (
+                abs(missing + invalid),
+                "missing or invalid",
+                reference.missing + reference.invalid,
+                live.missing + live.invalid,
+            ),
+            key=lambda change: change[0],
+        )
+        if limit is None or not (every or effect > limit):
+            return Reading(figures, [], effect)
+        chance = 0.0 if self._is_certain(before, after, rows) else change_p_value(before, n, after, rows)
+        moves = (
+            share_change(reference.missing / n, live.missing / rows),
+            share_change(reference.invalid / n, live.invalid / rows),
+        )
+        words = f"{after / rows:.1%} of values are {kind}, against {before / n:.1%} in the reference."
+        signal = Signal("missing", effect, effect > limit, chance, self.further_alpha, both_ways(*moves), words)
+        return Reading(figures, [signal], effect)
+
+    def _is_certain(self, reference: int, live: int, rows: int) -> bool:
+        further = self.rules.further
+        return further is not None and not reference and live >= max(_FEWEST_CERTAIN, further.certain_share * rows)
+
+
+def share_change(before: float, after: float) -> float:
+    """On the arcsine scale, where rare and common shares vary alike."""
+    return math.asin(math.sqrt(after)) - math.asin(math.sqrt(before))
+
+
+def both_ways(*measures: float) -> tuple[float, ...]:
+    return (*measures, *(-measure for measure in measures))

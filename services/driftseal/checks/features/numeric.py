@@ -1,0 +1,158 @@
+"""A feature that is a number."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.special import kolmogorov
+
+from driftseal.checks.features.feature import DISTRIBUTION, Feature, Reading, Rules, Signal, both_ways, share_change
+from driftseal.checks.numeric import Histogram, Numbers
+from driftseal.contracts.policy.features import FurtherTests
+from driftseal.detectors.ks import ks_p_value, largest_gap
+from driftseal.detectors.rank_correlation import coarse_ranks, octiles
+from driftseal.detectors.shares import rise_p_value
+from driftseal.detectors.ties import CommonValues, greatest_pile_up
+
+_QUANTILES = (np.arange(40) + 0.5) / 40
+_TAIL = 50  # each tail is one part in so many of the reference
+_LARGEST = 1e300  # so that differences do not overflow
+
+
+class NumericFeature(Feature):
+    further_tests = 6  # missing, pile-up, each side of the range, tails, relation
+
+    def __init__(self, rules: Rules, reference: pa.ChunkedArray) -> None:
+        super().__init__(rules, len(reference))
+        self._reference = Numbers.of(reference.to_numpy())
+        self._histogram, values = Histogram(self._reference), self._reference.observed
+        self._common = CommonValues(values.clip(-_LARGEST, _LARGEST), rules.tolerance) if rules.tolerance else None
+        self._octiles = octiles(values)
+        if rules.further and len(values):
+            self._range = _Range(values)
+            self._shape = _Shape(values) if rules.calibrated else None
+
+    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
+        rules, values = self.rules, column.to_numpy()
+        live = Numbers.of(values)
+        if self._common:
+            self._common.restore(live.observed)
+        if ranks is not None:
+            coarse_ranks(values, self._octiles, ranks)
+        n, m = len(self._reference.observed), len(live.observed)
+        reading = self._gaps(self._reference, live, len(values), calibrating)
+        reading.figures |= {"kind": "numeric", "reference_observed": n, "live_observed": m}
+        if not calibrating:
+            reading.chart = self._histogram.chart(live)
+        if min(n, m) < max(1, rules.minimum_observed or 0):
+            reading.figures["state"] = "INSUFFICIENT_DATA"
+            if rules.minimum_observed is None:  # the standard leaves an empty column's missingness unjudged
+                reading.signals.clear()
+        if n and m and (rules.further or "state" not in reading.figures):
+            self._compare(live.observed, reading, calibrating)
+        return reading
+
+    def _compare(self, live: NDArray[np.float64], reading: Reading, calibrating: bool) -> None:
+        rules, reference = self.rules, self._reference.observed
+        n, m, gap = len(reference), len(live), largest_gap(reference, live)
+        distance, measures = gap / (n * m), ()
+        chance = float(kolmogorov(distance * math.sqrt(n * m / (n + m)))) if calibrating else ks_p_value(gap, n, m)
+        if "state" not in reading.figures:
+            reading.figures |= {
+                "ks_statistic": round(distance, 6),
+                "p_value": round(chance, 8),
+                "corrected_alpha": rules.alpha,
+            }
+            reading.effect = max(reading.effect, distance)
+        if rules.further:
+            reading.signals += self._pile_up(live, rules.further, calibrating)
+            reading.signals += self._extremes(live, rules.further, calibrating)
+            if self._shape:
+                reading.level, shape = self._shape.change(live)
+                measures = (distance, *both_ways(*shape))
+        reading.signals.append(
+            Signal(DISTRIBUTION, distance, distance >= rules.minimum_distance, chance, rules.alpha, measures)
+        )
+
+    def _pile_up(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
+        n, m = len(self._reference.observed), len(live)
+        value, before, after = greatest_pile_up(self._reference.observed, live, further.minimum_pile_up)
+        effect = max(0.0, after / m - before / n)
+        if (large := effect >= further.minimum_pile_up) or every:
+            chance = min(1.0, rise_p_value(before, n, after, m) / further.minimum_pile_up)  # the worst of many values
+            words = f"{after / m:.1%} of values are exactly {value:.8g}, against {before / n:.1%} in the reference."
+            yield Signal("pile_up", effect, large, chance, self.further_alpha, (effect,), words)
+
+    def _extremes(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
+        n, m, known = len(self._reference.observed), len(live), self._range
+        below, low, not_high, not_above = live.searchsorted(known.cuts).tolist()
+        for side, count, edge in (("below", below, known.least), ("above", m - not_above, known.greatest)):
+            if (large := count >= max(1, further.minimum_out_of_range * m)) or every:
+                chance = 0.0 if self._is_certain(0, count, m) else rise_p_value(0, n, count, m)
+                typical = float(live[count // 2 if side == "below" else -1 - count // 2]) if count else edge
+                measures = count / m, math.log1p(min(_LARGEST, abs(typical - edge) / known.span))
+                words = (
+                    f"{count / m:.1%} of values are {side} the reference's range of {known.least:.6g} to "
+                    f"{known.greatest:.6g}, such as {typical:.6g}."
+                )
+                yield Signal(f"{side}_range", count / m, large, chance, self.further_alpha, measures, words)
+
+        tails = [("below", known.cuts[1], known.low, low), ("above", known.cuts[2], known.high, m - not_high)]
+        side, cut, before, after = max(tails, key=lambda tail: tail[3] / m - tail[2] / n)
+        effect = max(0.0, after / m - before / n)
+        large = effect >= further.minimum_rare_change and after / m >= further.minimum_rare_ratio * before / n
+        if large or every:
+            chance = min(1.0, 2 * rise_p_value(before, n, after, m))
+            changes = tuple(share_change(tail[2] / n, tail[3] / m) for tail in tails)
+            words = f"{after / m:.1%} of values are {side} {cut:.6g}, against {before / n:.1%} in the reference."
+            yield Signal("tails", effect, large, chance, self.further_alpha, changes, words)
+
+
+class _Range:
+    """Where the reference's tails begin, and where values become unlike any in it."""
+
+    def __init__(self, values: NDArray[np.float64]) -> None:
+        depth = len(values) // _TAIL
+        self.least, low, high, self.greatest = values[[0, depth, -1 - depth, -1]].tolist()
+        self.span = (high - low) or (self.greatest - self.least) or abs(high) or 1.0
+        # A long tail sets new records often, so it gets as much room again.
+        room = (self.greatest - self.least and self.span) / 20
+        floor, ceiling = self.least - (low - self.least) - room, self.greatest + (self.greatest - high) + room
+        if self.least >= 0 and self.least <= room:  # an amount or count that reaches zero does not pass it
+            floor = max(floor, 0.0)
+        self.cuts = np.array([floor, low, math.nextafter(high, math.inf), math.nextafter(ceiling, math.inf)])
+        self.low, not_high = values.searchsorted(self.cuts[1:3]).tolist()
+        self.high = len(values) - not_high
+
+
+class _Shape:
+    """Where a window's low, middle and high values lie, and how widely they spread.
+
+    A KS distance stops at 1, which a season's ordinary windows come near. These do not. Far values count by their
+    logarithm, so that a long tail does not decide them.
+    """
+
+    def __init__(self, values: NDArray[np.float64]) -> None:
+        low, self._centre, high = values[[len(values) // 10, len(values) // 2, -1 - len(values) // 10]].tolist()
+        self._unit = min(_LARGEST, (high - low) or float(values[-1]) - float(values[0]) or abs(high) or 1.0)
+        quantiles = self._quantiles(values)
+        self._spread, self._own = float(quantiles.std()) or 1.0, self._summary(quantiles)
+
+    def change(self, live: NDArray[np.float64]) -> tuple[float, list[float]]:
+        """The move of the mean in standard deviations, and of each part of the shape."""
+        moves = [now - before for now, before in zip(self._summary(self._quantiles(live)), self._own, strict=True)]
+        return moves[1] / self._spread, moves
+
+    def _quantiles(self, ordered: NDArray[np.float64]) -> NDArray[np.float64]:
+        with np.errstate(over="ignore"):
+            scaled = (ordered[(_QUANTILES * len(ordered)).astype(np.intp)] - self._centre) / self._unit
+        compressed: NDArray[np.float64] = np.arcsinh(scaled.clip(-_LARGEST, _LARGEST))
+        return compressed
+
+    @staticmethod
+    def _summary(quantiles: NDArray[np.float64]) -> tuple[float, ...]:
+        values = quantiles.tolist()
+        low, high = sum(values[:4]) / 4, sum(values[-4:]) / 4
+        return low, sum(values) / len(values), high, math.log(high - low + 0.05)

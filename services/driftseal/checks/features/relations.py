@@ -1,0 +1,79 @@
+"""How features move together: a join on the wrong key can leave each column alone looking as it did."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftseal.checks.features.feature import Feature, Signal, both_ways
+from driftseal.detectors.rank_correlation import correlations, moments
+
+RELATION = "relation"
+_FEWEST_ROWS = 20
+_GREATEST_KURTOSIS = 6  # past it, a few rows decide a correlation, and its p-value is not to be trusted
+_NEAR_ONE = 0.995
+_SHRINKAGE = 0.05
+
+
+class Relations:
+    def __init__(self, features: dict[str, Feature], ranks: NDArray[np.float32], minimum_change: float) -> None:
+        """`ranks` has the reference's coarse ranks, a row for each feature."""
+        self.names, self._features, self._minimum = list(features), list(features.values()), minimum_change
+        self._rows, (self._means, covariances) = ranks.shape[1], moments(ranks)
+        self._spreads = np.sqrt(covariances.diagonal().clip(1e-9))
+        scores = (ranks - self._means[:, None].astype(np.float32)) / self._spreads[:, None].astype(np.float32)
+        squares = scores * scores
+        fourth, lopsided = squares @ squares.T / self._rows, (squares * scores) @ scores.T / self._rows
+        kurtosis = fourth.diagonal()
+        usable = (kurtosis > 0.5) & (kurtosis < _GREATEST_KURTOSIS)
+        self._pairs = usable[:, None] & usable & ~np.eye(len(ranks), dtype=bool)
+        self._before = r = np.where(self._pairs, correlations(covariances), 0).clip(-_NEAR_ONE, _NEAR_ONE)
+        # The variance of Fisher's z for columns that are not normal (Hawkins 1989), to one decimal for exact replay.
+        variance = fourth * (1 + r**2 / 2) - r * (lopsided + lopsided.T) + r**2 * (kurtosis[:, None] + kurtosis) / 4
+        self._inflation = np.maximum(1, variance / (1 - r**2) ** 2).round(1)
+        self.partners = np.abs(r).argmax(axis=1)
+        precision = np.linalg.inv(r + (1 + _SHRINKAGE) * np.eye(len(r)))
+        self._residuals = precision / np.sqrt(np.abs(precision.diagonal()))[:, None]
+
+    def unexplained(self, levels: list[float]) -> list[float]:
+        """How far each feature's mean is from where the means of the others put it."""
+        found: list[float] = (self._residuals * levels).sum(axis=1).tolist()
+        return found
+
+    def read(self, ranks: NDArray[np.float32], explained: list[bool], every: bool) -> Iterator[tuple[str, Signal]]:
+        """Pairs with a feature that has drifted alone are `explained`, and left out."""
+        rows, unexplained = ranks.shape[1], ~np.array(explained)
+        if min(rows, self._rows) < _FEWEST_ROWS:
+            return
+        means, covariances = moments(ranks)
+        after = correlations(covariances)
+        after = np.where(self._pairs & (after == after), after.clip(-_NEAR_ONE, _NEAR_ONE), self._before)
+        changes = np.abs(after - self._before) * (unexplained[:, None] & unexplained)
+        large = changes >= self._minimum
+        if not (every or large.any()):
+            return
+        moves = np.arctanh(after) - np.arctanh(self._before)
+        scores = np.abs(moves) / np.sqrt(self._inflation * (1 / (rows - 3) + 1 / (self._rows - 3))) * (every or large)
+        blame = (scores**2).sum(axis=1)
+        for at, other in enumerate(scores.argmax(axis=1).tolist()):
+            # Of a pair, the one whose other relations changed much more is taken for the cause.
+            if every or (large[at, other] and 2 * blame[at] > blame[other]):
+                chance = min(1.0, (len(scores) - 1) * math.erfc(scores[at, other] / math.sqrt(2)))
+                partner = self.partners[at]
+                scatter = self._scatter(at, partner, means, covariances) * unexplained[partner]
+                measures = (changes[at].max(), scatter, *both_ways(moves[at, partner] * unexplained[partner]))
+                words = (
+                    f"Its rank correlation with {self.names[other]} is {after[at, other]:.2f}, "
+                    f"against {self._before[at, other]:.2f} in the reference."
+                )
+                effect, alpha = float(changes[at, other]) / 2, self._features[at].further_alpha
+                yield self.names[at], Signal(RELATION, effect, bool(large[at, other]), chance, alpha, measures, words)
+
+    def _scatter(self, at: int, partner: int, means: NDArray[np.float64], covariances: NDArray[np.float64]) -> float:
+        """How far rows lie from the reference's line through a pair. Unlike a correlation, it holds in any season."""
+        slope = self._before[at, partner] * self._spreads[at] / self._spreads[partner]
+        offset = means[at] - self._means[at] - slope * (means[partner] - self._means[partner])
+        variance = covariances[at, at] - 2 * slope * covariances[at, partner] + slope**2 * covariances[partner, partner]
+        usual = self._spreads[at] ** 2 * (1 - self._before[at, partner] ** 2)
+        return math.sqrt(max(0.0, variance + offset**2) / usual) - 1
