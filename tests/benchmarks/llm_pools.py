@@ -20,7 +20,7 @@ BANK = ("banking", "credit_cards")
 
 
 def load(name="distilbert/distilgpt2"):
-    return AutoModelForCausalLM.from_pretrained(name).eval()
+    return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
 
 
 def int8_dynamic():
@@ -53,6 +53,7 @@ POOLS = {  # model, temperature, prompt domains, responses
     "int8_dynamic": (int8_dynamic, 1.0, BANK, 1_000),
     "prompt_domain": (load, 1.0, ("travel",), 1_000),
     "int8_weights": (int8_weights, 1.0, BANK, 1_000),
+    "other_family": (lambda: load("HuggingFaceTB/SmolLM2-135M-Instruct"), 1.0, BANK, 600),
 }
 
 
@@ -78,7 +79,7 @@ def sample(model, tokens, temperature):
 
 
 def generate(model, texts, temperature):
-    encoded = AutoTokenizer.from_pretrained("distilbert/distilgpt2")(texts).input_ids
+    encoded = AutoTokenizer.from_pretrained(model.name_or_path)(texts).input_ids
     by_length = defaultdict(list)
     for at, tokens in enumerate(encoded):
         by_length[len(tokens)].append(at)

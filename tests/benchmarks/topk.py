@@ -45,7 +45,7 @@ def main():
     responses = logprobs(RESPONSES, positions=POSITIONS).tolist()
     baseline = fit({"lp": responses}, logprobs="lp")
     topk, policy = topk_column(baseline.suite.reference), baseline.policy.topk
-    np.testing.assert_allclose(Sample.of(topk, policy).means.T[:100], loop(responses[:100]), atol=1e-9)
+    np.testing.assert_allclose(Sample.of(topk, policy).values[:4, :100].T, loop(responses[:100]), atol=1e-9)
 
     features = seconds(lambda: Sample.of(topk, policy), 9)
     check = seconds(lambda: baseline.check({"lp": topk}), 5)

@@ -48,24 +48,36 @@ def test_the_same_model_is_clean_and_a_weaker_one_is_found(bare):
     assert sum(weaker["charts"]["topk_mass"]["live"]) == 300
 
 
-def test_the_test_is_scipys_on_each_responses_mean():
+@pytest.mark.parametrize(("statistic", "reduce"), [("mean", np.mean), ("lowest", min), ("highest", max)])
+def test_the_test_is_scipys_on_one_value_a_response(statistic, reduce):
     reference, live = logprobs(80, positions=3), logprobs(50, seed=1, positions=3)
     for result in fit({"lp": reference}, logprobs="lp").check({"lp": live}).result("topk")["feature_results"]:
-        means = [
-            [np.mean([topk_features(p, requested_top_k=5)[result["feature"]] for p in response]) for response in side]
+        values = [
+            [reduce([topk_features(p, requested_top_k=5)[result["feature"]] for p in response]) for response in side]
             for side in (reference, live)
         ]
-        assert result["p_value"] == pytest.approx(ks_2samp(*means).pvalue, abs=1e-7)
-        assert result["live_mean"] == pytest.approx(np.mean(means[1]), abs=1e-7)
+        values = values if statistic == "mean" else [np.round(side, 6) for side in values]
+        assert result["statistics"][statistic]["p_value"] == pytest.approx(ks_2samp(*values).pvalue, abs=1e-7)
+        assert result["statistics"][statistic]["live_mean"] == pytest.approx(np.mean(values[1]), abs=1e-7)
+
+
+def test_a_change_that_leaves_the_means_alone_is_found():
+    def responses(seed, spread):
+        first = np.random.default_rng(seed).uniform(0.55, 0.65, (300, 1)) + np.array([-spread, spread])
+        return {"lp": np.log(np.stack([first, np.full_like(first, 0.1)], axis=2))}
+
+    margin = fit(responses(0, 0.05), logprobs="lp").check(responses(1, 0.1)).result("topk")["feature_results"][-1]
+    assert (margin["finding"], margin["statistics"]["mean"]["finding"]) == (True, False)
 
 
 def test_false_alarms_on_a_real_models_output_stay_within_alpha():
     pool, random = np.load(shared("data/arrays/distilgpt2-top5.npz"))["logprobs"], np.random.default_rng(0)
-    rows = fit({"lp": pool}, logprobs="lp").suite.reference["topk"]
+    suite = fit({"lp": pool}, logprobs="lp", alpha=0.05).suite
+    rows = suite.reference["topk"]
     alarms = 0
     for _ in range(100):
         order = random.permutation(len(pool))
-        baseline = fit({"lp": rows.take(order[:1_500])}, logprobs="lp", alpha=0.05)
+        baseline = fit({"lp": rows.take(order[:1_500])}, suite.policy)
         alarms += baseline.check({"lp": rows.take(order[-300:])}).finding_status != "NO_FINDING"
     assert alarms <= 5
 

@@ -55,9 +55,9 @@ VALUES = st.floats(-40, -0.5) | st.sampled_from([0.0, -1.0, -9999.0, 0.1, math.n
 def test_a_window_equals_its_positions_one_by_one(responses, k):
     positions = [position for response in responses for position in response]
     offsets = (np.cumsum([0, *map(len, lists)]) for lists in (positions, responses))
-    means, counts = summarise(np.array([v for position in positions for v in position]), *offsets, k, Tolerances())
+    values, counts = summarise(np.array([v for position in positions for v in position]), *offsets, k, Tolerances())
 
     usable = [[found for position in response if (found := oracle(position, k))] for response in responses]
-    expected = [np.mean(rows, axis=0) if rows else [math.nan] * len(FEATURES) for rows in usable]
-    np.testing.assert_allclose(means.T, np.reshape(expected, (-1, len(FEATURES))), atol=1e-12)
+    expected = [[f(rows or [[math.nan] * 4], axis=0) for f in (np.mean, np.min, np.max)] for rows in usable]
+    np.testing.assert_allclose(values, np.reshape(expected, (-1, 3, len(FEATURES))), atol=1e-12)
     assert (counts["usable"], sum(counts.values())) == (sum(map(len, usable)), len(positions))

@@ -9,6 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 FEATURES = ("topk_mass", "missing_probability_mass", "conditional_topk_entropy_nats", "top1_top2_probability_margin")
+STATISTICS = ("mean", "lowest", "highest")  # of a feature, over the usable positions of one response
 _OUTCOMES = ("usable", "absent", "short", "padded", "invalid", "clamped")  # a clamped position is also usable
 _USABLE, _ABSENT, _SHORT, _PADDED, _INVALID, _CLAMPED = range(len(_OUTCOMES))
 
@@ -23,7 +24,7 @@ class Tolerances(NamedTuple):
 
 
 class Summary(NamedTuple):
-    means: NDArray[np.float64]  # by feature and response; NaN where a response has no usable position
+    values: NDArray[np.float64]  # by response, statistic and feature; NaN where a response has no usable position
     positions: dict[str, int]  # by outcome
 
 
@@ -34,14 +35,15 @@ def summarise(
     top_k: int,
     tolerances: Tolerances,
 ) -> Summary:
-    """Each response's features, averaged over its usable positions. The offsets are those of nested Arrow lists."""
-    means, counts = np.full((len(FEATURES), len(response_offsets) - 1), np.nan), np.zeros(len(_OUTCOMES), np.int64)
+    """The statistics of each response's features. The offsets are those of nested Arrow lists."""
+    values = np.full((len(response_offsets) - 1, len(STATISTICS), len(FEATURES)), np.nan)
+    counts = np.zeros(len(_OUTCOMES), np.int64)
     arrays: list[NDArray[Any]] = [np.ascontiguousarray(logprobs, np.float64).view()]
     arrays += [np.ascontiguousarray(offsets, np.int32).view() for offsets in (position_offsets, response_offsets)]
     for array in arrays:
         array.flags.writeable = False  # as Arrow's are, so that one compilation serves every caller
-    _summarise(*arrays, *map(float, tolerances), np.empty(top_k), means, counts)
-    return Summary(means, dict(zip(_OUTCOMES, counts.tolist(), strict=True)))
+    _summarise(*arrays, *map(float, tolerances), np.empty(top_k), values, counts)
+    return Summary(values, dict(zip(_OUTCOMES, counts.tolist(), strict=True)))
 
 
 def topk_features(logprobs: Sequence[float] | NDArray[Any], *, requested_top_k: int) -> dict[str, Any]:
@@ -58,7 +60,7 @@ def topk_features(logprobs: Sequence[float] | NDArray[Any], *, requested_top_k: 
     summary = summarise(values, np.array([0, len(values)]), np.array([0, 1]), requested_top_k, Tolerances())
     if not summary.positions["usable"]:
         raise ValueError("log probabilities must be finite and at most 0, with a total mass above 0 and at most 1")
-    features = {name: round(value, 8) for name, value in zip(FEATURES, summary.means[:, 0].tolist(), strict=True)}
+    features = {name: round(value, 8) for name, value in zip(FEATURES, summary.values[0, 0].tolist(), strict=True)}
     return {"control_status": "PASS", "finding_status": "NOT_EVALUATED"} | sizes | features
 
 
@@ -72,12 +74,12 @@ def _summarise(
     minimum_mass: float,
     padding: float,
     top: NDArray[np.float64],
-    means: NDArray[np.float64],
+    values: NDArray[np.float64],
     counts: NDArray[np.int64],
 ) -> None:
     k = len(top)
     for response in range(len(responses) - 1):
-        usable, masses, missing, entropies, margins = 0, 0.0, 0.0, 0.0, 0.0
+        usable = 0
         for position in range(responses[response], responses[response + 1]):
             start, returned = positions[position], positions[position + 1] - positions[position]
 
@@ -110,12 +112,13 @@ def _summarise(
                 counts[_INVALID] += 1
                 continue
             counts[_CLAMPED] += top[0] > 0
+            features = (mass, 1 - mass if mass < 1 else 0.0, math.log(total) - weighted / total, first * (1 - second))
+            for at in range(4):
+                value = features[at]
+                values[response, 0, at] = values[response, 0, at] + value if usable else value
+                values[response, 1, at] = values[response, 1, at] if values[response, 1, at] < value else value
+                values[response, 2, at] = values[response, 2, at] if values[response, 2, at] > value else value
             usable += 1
-            masses += mass
-            missing += 1 - mass if mass < 1 else 0.0
-            entropies += math.log(total) - weighted / total
-            margins += first * (1 - second)
-        if usable:
-            counts[_USABLE] += usable
-            means[0, response], means[1, response] = masses / usable, missing / usable
-            means[2, response], means[3, response] = entropies / usable, margins / usable
+        counts[_USABLE] += usable
+        for at in range(4):
+            values[response, 0, at] /= usable

@@ -7,19 +7,19 @@ import pyarrow as pa
 from driftseal.checks.check import Arrays, Check
 from driftseal.checks.numeric import Histogram, Numbers
 from driftseal.checks.topk.binding import BindingAudit, commonest
-from driftseal.checks.topk.sample import Sample, topk_column
+from driftseal.checks.topk.sample import SERIES, Sample, topk_column
 from driftseal.checks.window import Window
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, measured, unmeasured
 from driftseal.detectors.ks import ks_test
-from driftseal.detectors.topk import FEATURES
+from driftseal.detectors.topk import FEATURES, STATISTICS
 from driftseal.rows import layout
 
 _MEANINGS = (  # of FEATURES
-    "The probability in the returned candidates",
-    "The probability outside the returned candidates",
-    "The entropy among the returned candidates",
-    "The lead of the first candidate over the second",
+    "probability in the returned candidates",
+    "probability outside the returned candidates",
+    "entropy among the returned candidates",
+    "lead of the first candidate over the second",
 )
 
 
@@ -31,8 +31,8 @@ class TopKCheck(Check):
         self._policy = policy.topk
         # Whoever signs the policy vouches for the fields that the reference leaves out.
         self._reference, self._reference_audit = self._sample(reference)
-        self._features = self._reference.features()
-        self._histograms = {name: Histogram(numbers) for name, numbers in self._features.items()}
+        self._series = self._reference.series()
+        self._histograms = {key: Histogram(numbers) for key, numbers in self._series.items()}
 
     def measure(self, window: Window) -> Result:
         live, audit = self._sample(window.rows)
@@ -42,12 +42,13 @@ class TopKCheck(Check):
             "live": _denominators(live, audit),
         }
         too_few = list(self._too_few(live))
-        features = {} if too_few else live.features()
-        compared = [self._compare(name, numbers) for name, numbers in features.items()]
+        series = live.series()
+        compared = [] if too_few else [self._compare(name, series) for name in FEATURES]
+        shown = [(result["statistic"], result["feature"]) for result in compared]
         effects = {result["feature"]: result["ks_statistic"] for result in compared}
         figures |= {
             "feature_results": compared,
-            "charts": {name: self._histograms[name].chart(numbers) for name, numbers in features.items()},
+            "charts": {key[1]: self._histograms[key].chart(series[key]) for key in shown},
             "readings": {result["feature"]: _reading(result) for result in compared},
             "effects": effects,
             "effect": max(effects.values(), default=0.0),
@@ -66,12 +67,17 @@ class TopKCheck(Check):
         audit = BindingAudit(self._policy.binding, topk)
         return Sample.of(topk.filter(~audit.differs) if audit.changed else topk, self._policy), audit
 
-    def _compare(self, name: str, live: Numbers) -> Result:
-        reference, alpha = self._features[name].observed, self._policy.alpha / len(FEATURES)
-        distance, p_value = ks_test(reference, live.observed)
+    def _compare(self, feature: str, live: dict[tuple[str, str], Numbers]) -> Result:
+        """A feature has drifted when one of its statistics has. The one that moved most speaks for it."""
+        tests = {name: self._test(self._series[name, feature], live[name, feature]) for name in STATISTICS}
+        leading = max(tests, key=lambda name: tests[name]["ks_statistic"])
+        return {"feature": feature, "statistic": leading, "statistics": tests} | tests[leading]
+
+    def _test(self, reference: Numbers, live: Numbers) -> Result:
+        alpha = self._policy.alpha / len(SERIES)
+        distance, p_value = ks_test(reference.observed, live.observed)
         return {
-            "feature": name,
-            "reference_mean": round(float(reference.mean()), 8),
+            "reference_mean": round(float(reference.observed.mean()), 8),
             "live_mean": round(float(live.observed.mean()), 8),
             "ks_statistic": round(distance, 6),
             "p_value": round(p_value, 8),
@@ -95,8 +101,9 @@ class TopKCheck(Check):
 
 
 def _reading(result: Result) -> str:
-    meaning = _MEANINGS[FEATURES.index(result["feature"])]
-    return f"{meaning} averages {result['live_mean']:.4g}, against {result['reference_mean']:.4g} in the reference."
+    subject = f"A response's {result['statistic']} {_MEANINGS[FEATURES.index(result['feature'])]}"
+    gap = f"their distributions are up to {100 * result['ks_statistic']:.0f} points apart"
+    return f"{subject} averages {result['live_mean']:.4g}, against {result['reference_mean']:.4g} before; {gap}."
 
 
 def _denominators(sample: Sample, audit: BindingAudit) -> Result:

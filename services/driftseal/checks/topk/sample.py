@@ -1,6 +1,7 @@
-"""A set of responses, as one value of each feature a response."""
+"""A set of responses, as a few values a response."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -10,11 +11,14 @@ from numpy.typing import NDArray
 from driftseal.checks.numeric import Numbers
 from driftseal.contracts.policy.topk import TopKPolicy
 from driftseal.contracts.results import Result
-from driftseal.detectors.topk import FEATURES, Tolerances, summarise
+from driftseal.detectors.topk import FEATURES, STATISTICS, Tolerances, summarise
 from driftseal.rows import layout
 from driftseal.rows.topk import TOPK_TYPE, unusable_counts
 
-_PLACES = 10  # so that the last bit of a machine's exp and log does not decide a tie
+# A mean alone misses a model that is as sure on average, but not at its surest or least sure.
+SERIES = tuple(product(STATISTICS, FEATURES))
+# So that neither this machine's last bit nor, where an extreme saturates, the server's float32 decides a tie.
+_PLACES = {"mean": 10, "lowest": 6, "highest": 6}
 
 
 def topk_column(rows: pa.Table) -> pa.Array:
@@ -25,7 +29,7 @@ def topk_column(rows: pa.Table) -> pa.Array:
 class Sample:
     """The unit is the response: its tokens are not independent, and pooling them gives false alarms."""
 
-    means: NDArray[np.float64]  # by feature and response; NaN where a response has no usable position
+    values: NDArray[np.float64]  # by series and response; NaN where a response has no usable position
     usable_positions: int
     clamped_positions: int
     unusable: dict[str, int]  # positions, by reason
@@ -34,7 +38,7 @@ class Sample:
     def of(cls, topk: pa.Array, policy: TopKPolicy) -> Self:
         _, responses, declared = topk.flatten()
         positions = responses.values
-        means, counts = summarise(
+        values, counts = summarise(
             positions.values.to_numpy(zero_copy_only=False),
             positions.offsets.to_numpy() if len(positions) else np.zeros(1, np.int32),
             responses.offsets.to_numpy() if len(responses) else np.zeros(1, np.int32),
@@ -42,15 +46,16 @@ class Sample:
             Tolerances(policy.mass_tolerance, policy.positive_tolerance, policy.minimum_mass, policy.padding_logprob),
         )
         unusable = {why: counts.get(why, 0) + int(n.sum()) for why, n in unusable_counts(declared).items()}
-        return cls(means.round(_PLACES), counts["usable"], counts["clamped"], unusable)
+        rounded = [values[:, at].T.round(_PLACES[statistic]) for at, statistic in enumerate(STATISTICS)]
+        return cls(np.concatenate(rounded), counts["usable"], counts["clamped"], unusable)
 
     @property
     def responses(self) -> int:
-        return int(self.means.shape[1])
+        return int(self.values.shape[1])
 
     @property
     def usable_responses(self) -> int:
-        return int(np.isfinite(self.means[0]).sum())
+        return int(np.isfinite(self.values[0]).sum())
 
     @property
     def positions(self) -> int:
@@ -65,8 +70,9 @@ class Sample:
         """Positions past the size limit are no gap: the start of their response stands for it."""
         return self.usable_positions / max(1, self.positions - self.unusable["over_limit"])
 
-    def features(self) -> dict[str, Numbers]:
-        return {name: Numbers.of(values) for name, values in zip(FEATURES, self.means, strict=True)}
+    def series(self) -> dict[tuple[str, str], Numbers]:
+        """By statistic and feature."""
+        return {key: Numbers.of(values) for key, values in zip(SERIES, self.values, strict=True)}
 
     def denominators(self) -> Result:
         return {

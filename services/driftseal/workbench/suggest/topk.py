@@ -6,11 +6,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.checks.topk.binding import seen_bindings
-from driftseal.checks.topk.sample import Sample, topk_column
+from driftseal.checks.topk.sample import SERIES, Sample, topk_column
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy.topk import Binding, TopKPolicy
 from driftseal.detectors.ks import ks_test
-from driftseal.detectors.topk import FEATURES
 from driftseal.rows import layout
 from driftseal.workbench.suggest.draft import Draft
 
@@ -87,18 +86,18 @@ def _ordinary_distance(draft: Draft, sample: Sample) -> float:
     """Prompts change by the hour. How far the reference's own windows stray, where that is more than chance."""
     if layout.REFERENCE_WINDOW not in draft.rows.schema.names:
         return 0.0
-    usable = np.isfinite(sample.means[0])
-    windows, means = draft.rows[layout.REFERENCE_WINDOW].to_numpy()[usable], sample.means[:, usable]
+    usable = np.isfinite(sample.values[0])
+    windows, values = draft.rows[layout.REFERENCE_WINDOW].to_numpy()[usable], sample.values[:, usable]
     numbers, sizes = np.unique(windows, return_counts=True)
     if len(numbers := numbers[sizes >= _FEWEST_RESPONSES]) < _FEWEST_WINDOWS:
         return 0.0
     from scipy.stats import t
 
-    order = means.argsort(axis=1)
-    ordered, owners = np.take_along_axis(means, order, axis=1), windows[order]
+    order = values.argsort(axis=1)
+    ordered, owners = np.take_along_axis(values, order, axis=1), windows[order]
     chosen = numbers[:: -(-len(numbers) // 200)]
     distances, p_values = np.array([_against_the_rest(ordered, owners == number) for number in chosen]).T
-    if p_values.min() * len(FEATURES) * len(chosen) > 0.05:
+    if p_values.min() * len(SERIES) * len(chosen) > 0.05:
         return 0.0
     reach = t.isf(draft.alpha, len(chosen) - 1) * math.sqrt(1 + 1 / len(chosen))
     return round(min(0.9, float(distances.mean() + reach * distances.std(ddof=1))), 3)
