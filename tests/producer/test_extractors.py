@@ -1,0 +1,117 @@
+"""Real text and image models, through the extractors."""
+
+import gzip
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import driftseal
+from driftseal.contracts.errors import BadInput
+from driftseal.producer.extractors import ImageExtractor, TextExtractor
+from tests.support.machine import shared
+from tests.support.onnx_models import download, export_resnet18
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    return download(MINILM, "onnx/model.onnx", "tokenizer.json")
+
+
+@pytest.fixture(scope="module")
+def text(minilm):
+    return TextExtractor(MINILM, threads=1)
+
+
+@pytest.fixture(scope="module")
+def resnet(tmp_path_factory):
+    """At a quarter of its usual side, which is a sixteenth of the work."""
+    folder = export_resnet18(tmp_path_factory.mktemp("resnet18"))
+    config = json.loads((folder / "config.json").read_text())
+    config["pretrained_cfg"]["input_size"] = [3, 56, 56]
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def images(resnet):
+    return ImageExtractor(resnet, threads=1)
+
+
+def test_text_vectors_equal_those_of_sentence_transformers(text):
+    requests = json.loads(gzip.decompress(shared("data/text/clinc150/data_full.json.gz").read_bytes()))
+    theirs = np.load(shared("data/arrays/clinc150-minilm.npz"))["outside"].astype(np.float32)
+    ours = text(request for request, _ in requests["oos_test"][:40])
+    assert (ours @ theirs.T).max(axis=1) == pytest.approx(1, abs=1e-3)
+
+
+def test_texts_do_not_affect_each_other_and_a_bad_one_gets_nan(text):
+    vectors = text(["reset my password", None, "word " * 100_000, "\ud800", "", "I forgot my login", "a red apple"])
+    assert np.isnan(vectors).any(axis=1).tolist() == [False, True, False, False, False, False, False]
+    assert vectors[0] == pytest.approx(text(["reset my password"])[0], abs=1e-5)
+    assert vectors[0] @ vectors[5] > 0.5 > vectors[0] @ vectors[6]
+    assert text([]).shape == (0, 384)
+
+
+def test_the_identity_follows_the_files_and_not_their_place(text, minilm, resnet, images, tmp_path):
+    assert TextExtractor(minilm, threads=1).identity == text.identity
+    shutil.copytree(resnet, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "config.json").unlink()
+    recipe = {"size": {"shortest_edge": 59}, "do_center_crop": True, "crop_size": 56, "resample": 3}
+    recipe |= {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(recipe))
+    other, picture = ImageExtractor(tmp_path, threads=1), [Image.radial_gradient("L")]
+    assert other.identity != images.identity
+    assert np.corrcoef(other(picture), images(picture))[0, 1] > 0.99
+
+
+def test_an_image_gives_one_vector_in_every_form(images, tmp_path):
+    picture, file = Image.radial_gradient("L").resize((90, 60)), io.BytesIO()
+    picture.save(file, "PNG")
+    picture.convert("RGBA").save(tmp_path / "a.png")
+    deep = np.asarray(picture).astype(np.uint16) * 257
+    vectors = images(
+        [picture, np.asarray(picture), deep, file.getvalue(), tmp_path / "a.png", b"no image", "absent", 7]
+    )
+    assert vectors[1:5] == pytest.approx(np.tile(vectors[0], (4, 1)), abs=1e-4)
+    assert np.isnan(vectors[5:]).all()
+
+
+def save_glyphs(folder, source, first, count):
+    pixels = gzip.decompress(shared(f"data/images/{source}/t10k-images-idx3-ubyte.gz").read_bytes())[16:]
+    (folder / source).mkdir(parents=True)
+    for at, glyph in enumerate(np.frombuffer(pixels, np.uint8).reshape(-1, 28, 28)[first : first + count]):
+        Image.fromarray(glyph).save(folder / source / f"{at}.png")
+
+
+def test_letters_among_digits_are_found_by_file_name(images, tmp_path):
+    save_glyphs(tmp_path / "reference", "mnist", 0, 200)
+    save_glyphs(tmp_path / "live", "mnist", 200, 60)
+    (tmp_path / "live/broken.jpg").write_bytes(b"no image")
+    baseline = driftseal.fit(images.read_folder(tmp_path / "reference"), id="id", embedding="embedding")
+    assert baseline.policy.ood.extractor == images.identity
+    assert baseline.check(images.read_folder(tmp_path / "live")).finding_status == "NO_FINDING"
+    save_glyphs(tmp_path / "live", "notmnist", 0, 20)
+    result = baseline.check(images.read_folder(tmp_path / "live")).result("ood")
+    assert (result["finding_status"], result["vectors"]["not_finite"]) == ("FINDING", 1)
+    assert all(row["id"].startswith("notmnist/") for row in result["flagged"][:5])
+
+
+def test_what_cannot_be_used_is_refused_by_its_cause(images, text, resnet, tmp_path):
+    for attempt, cause in [
+        (lambda: TextExtractor(tmp_path), "export it to ONNX"),
+        (lambda: TextExtractor(resnet), "no tokenizer.json"),
+        (lambda: TextExtractor(tmp_path / "absent"), "is not a folder"),
+        (lambda: images.read_folder(tmp_path), "no images"),
+        (lambda: text("one text"), "takes a list"),
+    ]:
+        with pytest.raises(BadInput, match=cause):
+            attempt()
+    (tmp_path / "model.onnx").write_text("not a model")
+    with pytest.raises(BadInput, match="cannot use"):
+        ImageExtractor(tmp_path)
