@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from driftseal.producer import read_llm as read_llm
     from driftseal.workbench import Baseline as Baseline
     from driftseal.workbench import Report as Report
+    from driftseal.workbench import backtest as backtest
     from driftseal.workbench import fit as fit
 
 # Loaded on first use: a model server that only produces should not pay for the statistics.
@@ -18,6 +19,7 @@ _HOMES = {
     "DriftsealError": "contracts.errors",
     "Producer": "producer",
     "Report": "workbench",
+    "backtest": "workbench",
     "fit": "workbench",
     "read_llm": "producer",
     "topk_features": "detectors.topk",

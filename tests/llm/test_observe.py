@@ -130,7 +130,7 @@ def publish(site, *fields):
     recorded.write_text("\n".join(json.dumps({"request": ASKED, "response": r}) for r in chats(300, text="MARKER")))
     site.json("extract", recorded, "--to", reference, *(f"--bind={name}={DECLARED[name]}" for name in fields))
     recorded.unlink()
-    options = "--logprobs", "logprobs", "--monitor", MONITOR, "--clock", "event", "--to", policy
+    options = "--monitor", MONITOR, "--clock", "event", "--to", policy
     site.json("policy", "init", reference, *options)
     return site.run("policy", "publish", policy)
 
@@ -226,3 +226,9 @@ def every_file(site, folder="."):
     contents = [path.read_bytes() for path in (site.folder / folder).rglob("*") if path.is_file()]
     decoded = (pq.read_table(pa.BufferReader(data)).to_pylist() for data in contents if data.startswith(b"PAR1"))
     return b"".join([*contents, *(repr(rows).encode() for rows in decoded)])
+
+
+def test_a_policy_without_a_whole_binding_is_not_published(site):
+    outcome = publish(site, "provider", "api_version")
+    assert outcome.exit_code == 2
+    assert "tokenizer, logprobs_mode" in outcome.output

@@ -59,7 +59,7 @@ def command(
     for name, values in seen.items():
         say(f"  {name}: {' and '.join(values) or f'unknown; give it with --bind {name}=VALUE'}")
     timed = " --time time" if "time" in table.column_names else ""
-    say(f"Next: driftseal policy init {target} --logprobs logprobs{timed} --monitor NAME")
+    say(f"Next: driftseal policy init {target}{timed} --monitor NAME")
 
 
 def _responses(files: tuple[Path, ...]) -> Iterator[Any]:

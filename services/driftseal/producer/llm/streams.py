@@ -19,8 +19,6 @@ def tap(stream: Any, reading: Reading, ended: Report, abandoned: Report) -> Any:
 
 
 class _Tap:
-    __slots__ = ("__weakref__", "_abandoned", "_chunks", "_ended", "_feed", "_stream")
-
     def __init__(self, stream: Any, feed: Feed, ended: Report, abandoned: Report) -> None:
         self._stream, self._ended, self._abandoned = stream, ended, abandoned
         self._feed: Feed | None = feed
