@@ -66,9 +66,9 @@ def test_a_window_that_the_history_ends_within_is_not_judged():
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (payments(500), {}, "no column holds times"),
+        (payments(500), {}, "no column is clearly the event time"),
         (history(1), {"window": "1h"}, "too few to make a baseline"),
-        (history(3), {"window": "0s"}, "cannot be zero"),
+        (history(3), {"window": "0s"}, "longer than zero"),
         (history(3), {"time": "when"}, "no column 'when'"),
         (
             {"at": ["1970-01-01", "2026-01-01"], "x": [1, 2]},

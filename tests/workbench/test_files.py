@@ -181,7 +181,7 @@ def test_an_outage_of_empty_rows_is_missing_data_and_not_spacing(saved):
 
 
 def test_lists_and_nested_keys(saved):
-    assert saved('v,y\n"[0.5, 1]",1\n[ 2.  -1.5],2\n').column("v") == [[0.5, 1], [2, -1.5]]
+    assert saved('v,y\n"[0.5, 1]",1\n[ 2.  -1.5],2\n').column("v").to_pylist() == [[0.5, 1], [2, -1.5]]
     assert numbers(saved('{"user": {"age": 30}}\n{"user": {"age": "31"}}\n'), "user.age") == [30, 31]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from driftseal.cli.sources import image_columns, read_source, write_file
+from driftseal.cli.sources import read_source, write_file
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy.file import render_policy
@@ -17,7 +17,7 @@ from driftseal.evidence import Archive
 from driftseal.report.spelling import counted
 from driftseal.rows.parquet import to_parquet
 from driftseal.rows.times import as_times
-from driftseal.workbench.fitting import footnotes
+from driftseal.workbench.columns import footnotes
 from driftseal.workbench.reference import read_reference
 from driftseal.workbench.stored import renew
 from driftseal.workbench.suggest import Suggestion, Wishes, suggest
@@ -44,20 +44,22 @@ def from_files(
     window: str | None,
     clock: str | None,
     alpha: float | None,
+    cycle: str | None,
     extractor: str | None,
     **columns: str | None,
 ) -> PolicyDraft:
     first = read_source(files[0], extractor)
     frames = read_reference([first, *(read_source(path, extractor, like=first) for path in files[1:])])
-    images = image_columns(files[0], extractor)
-    suggestion = suggest(frames, Wishes(monitor, window, clock or "wall", segments, exclude, alpha, columns | images))
-    if images:  # so that publishing need not embed them again
+    suggestion = suggest(frames, Wishes(monitor, window, clock or "wall", segments, exclude, alpha, columns, cycle))
+    if extractor:  # so that publishing need not embed them again
         files = [_save(target, pa.table({name: frame.column(name) for name in frame.names})) for frame in frames]
     return PolicyDraft(suggestion, files, footnotes(suggestion))
 
 
-def from_windows(target: Path, monitor: str, since: str | None, until: str | None, alpha: float | None) -> PolicyDraft:
-    renewal = renew(Archive.open(Settings.load()), monitor, _moment(since), _moment(until), alpha)
+def from_windows(
+    target: Path, monitor: str, since: str | None, until: str | None, alpha: float | None, cycle: str | None
+) -> PolicyDraft:
+    renewal = renew(Archive.open(Settings.load()), monitor, _moment(since), _moment(until), alpha, cycle)
     file, windows = _save(target, renewal.reference), [manifest.window for manifest in renewal.windows]
     size = f"{counted(len(renewal.reference), 'row')} of {counted(len(windows), 'verified window')}"
     notes = [

@@ -24,6 +24,7 @@ _SUGGESTING = (
     click.option("--segment", "segments", metavar="COLUMN", multiple=True, help="Also check each of its values alone."),
     click.option("--exclude", metavar="COLUMN", multiple=True, help="Leave it out."),
     click.option("--window", metavar="LENGTH", help="Such as 5m, 1h or 1d."),
+    click.option("--cycle", type=click.Choice(["1d", "1w"]), help="Compare with the same time of day or week."),
     click.option("--alpha", type=float, help="The share of ordinary windows that may alarm. [default: 0.01]"),
 )
 

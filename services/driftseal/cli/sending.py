@@ -20,7 +20,7 @@ from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise_columns
-from driftseal.workbench.fitting import require_some_column
+from driftseal.workbench.columns import require_some_column
 from driftseal.workbench.progress import tracked
 
 _YEAR_2000 = 946_684_800 * SECOND

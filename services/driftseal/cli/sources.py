@@ -16,10 +16,6 @@ def read_source(path: Path, extractor: str | None, like: Frame | None = None) ->
     return Frame.of(ImageExtractor(extractor).read_folder(path))
 
 
-def image_columns(path: Path, extractor: str | None) -> dict[str, str]:
-    return {"id": "id", "embedding": "embedding"} if extractor and path.is_dir() else {}
-
-
 def write_file(path: Path, content: bytes, inputs: tuple[Path | None, ...] = ()) -> None:
     if path.resolve() in [source.resolve() for source in inputs if source]:
         raise BadInput(f"{path} is one of the files being read: write to another")

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from itertools import accumulate
 
+from driftseal.contracts.names import OTHER
 from driftseal.contracts.results import Result
 from driftseal.report.distribution import Chart
-from driftseal.report.spelling import category, distinct_numbers, percent, shares
+from driftseal.report.spelling import category, distinct_numbers, percent, shares, shortened
 from driftseal.report.words import STATES, State, state
 
 
@@ -41,14 +42,23 @@ def _feature(result: Result, name: str, detail: Result) -> Feature:
         condition = "unmeasured" if "state" in detail else "clean"
     else:
         condition = "unmeasured" if state(result) == "unmeasured" else "clean"
-    told = result.get("readings", {}).get(name) or _largest_change(result, detail, chart)
-    return Feature(name, condition, effect, told, chart)
+    return Feature(name, condition, effect, _sentence(result, name, detail, chart), chart)
+
+
+def _sentence(result: Result, name: str, detail: Result, chart: Chart | None) -> str:
+    """The check's own reading says what a chart cannot, such as that a value is stuck."""
+    reading = result.get("readings", {}).get(name)
+    if reading and "distribution" not in detail.get("failed_tests", []):
+        return str(reading)
+    ordinary = "Ordinary windows vary as much." if detail.get("within_ordinary") else None
+    return " ".join(filter(None, [_largest_change(result, detail, chart), reading, ordinary]))
 
 
 def _largest_change(result: Result, detail: Result, chart: Chart | None) -> str:
     changes = [(0.0, "Too few usable values." if "state" in detail else "")]
+    unlisted = list((detail or result).get("unlisted_values", []))
     if chart and any(chart["reference"]) and any(chart["live"]):
-        changes = [_moved_numbers(chart) if "edges" in chart else _moved_category(chart)]
+        changes = [_moved_numbers(chart) if "edges" in chart else _moved_category(chart, unlisted)]
     for kind in ("missing", "invalid"):
         if change := detail.get(f"{kind}_rate_delta"):
             share = detail[f"live_{kind}"] / result["rows"]
@@ -68,12 +78,15 @@ def _moved_numbers(chart: Chart) -> tuple[float, str]:
     return _change(cuts[at][1], 1 - before[at], 1 - after[at])
 
 
-def _moved_category(chart: Chart) -> tuple[float, str]:
+def _moved_category(chart: Chart, unlisted: list[str]) -> tuple[float, str]:
     before, after = shares(chart["reference"]), shares(chart["live"])
     # Of two that moved equally, the one that rose.
     at = max(range(len(before)), key=lambda at: (round(abs(after[at] - before[at]), 9), after[at] > before[at]))
     value = chart["categories"][at]
-    return _change(f"“{value}”" if category(value) == value else category(value), before[at], after[at])
+    what = f"“{shortened(value, 40)}”" if category(value) == value else category(value).strip("()")
+    if value == OTHER:
+        what = f"unlisted values such as “{shortened(unlisted[0], 40)}”" if unlisted else "rare values"
+    return _change(what, before[at], after[at])
 
 
 def _change(what: str, before: float, after: float) -> tuple[float, str]:

@@ -41,7 +41,12 @@ class Renewal:
 
 
 def renew(
-    archive: Archive, monitor: str, since: datetime | None, until: datetime | None, alpha: float | None
+    archive: Archive,
+    monitor: str,
+    since: datetime | None,
+    until: datetime | None,
+    alpha: float | None,
+    cycle: str | None,
 ) -> Renewal:
     """The next version: the same features, windows and routing, with each check suggested anew."""
     published = archive.newest_policy(monitor).document.policy
@@ -54,7 +59,8 @@ def renew(
         format_duration(rules.length),
         rules.clock,
         segments=list(published.segments),
-        alpha=alpha,
+        alpha=alpha or (published.alarm and published.alarm.window_alpha),
+        cycle=cycle,
         columns=columns,
     )
     suggestion = suggest([Frame.of(reference)], wishes)
@@ -64,6 +70,9 @@ def renew(
     checks = {check: fresh[check] for check in published.checks if check != "coverage"}
     segments = {name: list(dict.fromkeys([*before["segments"][name], *new])) for name, new in fresh["segments"].items()}
     after = before | checks | {"version": published.version + 1, "columns": columns, "segments": segments}
+    after["coverage"] = before["coverage"] | {"volume": fresh["coverage"].get("volume")}
+    if alpha and published.alarm:
+        after["alarm"] = before["alarm"] | {"window_alpha": alpha}
     return Renewal(replace(suggestion, policy=Policy.parse(after)), reference, windows, list(_changes(before, after)))
 
 
@@ -101,16 +110,16 @@ def _since_last_clean(archive: Archive, windows: list[Manifest]) -> list[Manifes
 
 def _as_reference(rows: pa.Table, policy: Policy) -> tuple[pa.Table, dict[str, str]]:
     """The rows under the names that the user's own files have, and the role of each column that is no feature."""
-    keep, named = Layout.of(policy), policy.columns.model_dump(exclude_none=True)
+    keep, named = Layout.of(policy), {"time": layout.EVENT_TIME} | policy.columns.model_dump(exclude_none=True)
     stored = {name: layout.numeric(name) for name in keep.numeric}
     stored |= {name: layout.categorical(name) for name in keep.categorical}
     if absent := [name for name, column in stored.items() if column not in rows.schema.names]:
         raise BadInput(f"these windows have no column {absent[0]!r}: make the new policy from a file instead")
     table, roles = {name: rows[column] for name, column in stored.items()}, {}
-    for role, column in _ROLES.items():
-        if column in rows.schema.names and rows[column].null_count < len(rows):
-            roles[role] = name = named.get(role, f"{column}_" if column in stored else column)
-            table.setdefault(name, rows[column])
+    for role, name in named.items():
+        if _ROLES[role] in rows.schema.names:
+            roles[role] = name
+            table.setdefault(name, rows[_ROLES[role]])
     if "embedding" in roles and layout.EXTRACTOR in rows.schema.names:
         parts = [rows[column].combine_chunks() for column in (layout.EXTRACTOR, layout.VECTOR)]
         table[roles["embedding"]] = pa.StructArray.from_arrays(parts, ["extractor", "vector"])

@@ -1,3 +1,5 @@
+import atexit
+import gc
 import traceback
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,9 @@ def command(**options: Any) -> None:
 
     Exits 0 when clean, 1 on drift, 2 on a bad call or file, and 3 without a verdict.
     """
+    # Most of a check's time goes to imports. Collecting their objects, on the way and at exit, would add a quarter.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         status = _check(**options)
     except DriftsealError:
@@ -38,38 +43,33 @@ def _check(
     reference: Path,
     live: Path,
     policy: Path | None,
-    segments: tuple[str, ...],
-    exclude: tuple[str, ...],
-    window: str | None,
-    alpha: float | None,
     extractor: str | None,
     html: Path | None,
     as_json: bool,
-    **columns: str | None,
+    **shaping: Any,
 ) -> str:
-    from driftseal.cli.sources import image_columns, read_source, write_file
+    from driftseal.cli.sources import read_source, write_file
     from driftseal.report.overview import overview
     from driftseal.report.spelling import counted
-    from driftseal.workbench.fitting import fit_explained, require_some_column
-    from driftseal.workbench.suggest import Wishes
+    from driftseal.workbench import fit
+    from driftseal.workbench.columns import footnotes, new_columns, require_some_column
 
     before = read_source(reference, extractor)
     after = read_source(live, extractor, like=before)
-    columns |= image_columns(reference, extractor)
-    wishes = Wishes(window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns)
-    baseline, footnotes = fit_explained([before], policy, wishes)
+    baseline = fit(before, policy, **shaping)
     require_some_column(after, baseline.policy)
+    notes = [*new_columns(after, before), *footnotes(baseline)]
     report = baseline.check(after)
     facts = {
         "Reference": f"{reference.name}, {counted(before.count, 'row')}",
         "Live": f"{live.name}, {counted(after.count, 'row')}",
     }
     if html:
-        write_file(html, report.to_html(facts, footnotes).encode(errors="replace"), (reference, live, policy))
+        write_file(html, report.to_html(facts, notes).encode(errors="replace"), (reference, live, policy))
     if as_json:
         click.echo(report.to_json().encode())
     else:
         from driftseal.cli.views import show_check
 
-        show_check(overview(report.results), facts, [*footnotes, *([f"Wrote {html}."] if html else [])])
+        show_check(overview(report.results), facts, [*notes, *([f"Wrote {html}."] if html else [])])
     return report.finding_status

@@ -33,6 +33,7 @@ def init(
     since: str | None,
     until: str | None,
     alpha: float | None,
+    cycle: str | None,
     target: Path,
     force: bool,
     as_json: bool,
@@ -49,9 +50,9 @@ def init(
     from driftseal.cli import drafting
 
     if from_windows:
-        draft = drafting.from_windows(target, monitor, since, until, alpha)
+        draft = drafting.from_windows(target, monitor, since, until, alpha, cycle)
     else:
-        draft = drafting.from_files(target, monitor, reference, alpha=alpha, **shaping)
+        draft = drafting.from_files(target, monitor, reference, alpha=alpha, cycle=cycle, **shaping)
     draft.write(target)
     if as_json:
         policy, left_out = draft.suggestion.policy.model_dump(mode="json", exclude_none=True), draft.suggestion.left_out

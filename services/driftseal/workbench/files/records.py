@@ -64,5 +64,13 @@ def _columns(records: list[Record], prefix: str = "") -> Iterator[tuple[str, Any
         if kinds == {dict} and not any(cell.keys() & _WHOLE_CELLS for cell in cells if cell):
             yield from _columns([cell or {} for cell in cells], f"{prefix}{key}.")
         else:
-            nested = 2 * sum(isinstance(cell, list | dict) for cell in cells) > len(cells) - cells.count(None)
-            yield prefix + key, cells if nested else to_arrow(cells)
+            mostly_nested = 2 * sum(isinstance(cell, list | dict) for cell in cells) > len(cells) - cells.count(None)
+            yield prefix + key, nested(cells) if mostly_nested else to_arrow(cells)
+
+
+def nested(cells: list[Any]) -> Any:
+    """Lists or objects from JSON. They stay Python's if their shapes differ, so that a bad one spoils only itself."""
+    try:
+        return pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        return cells

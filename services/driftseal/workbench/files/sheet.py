@@ -22,6 +22,7 @@ from driftseal.rows.times import as_times
 from driftseal.rows.values import as_numbers, to_arrow
 from driftseal.workbench.files import numbers
 from driftseal.workbench.files.numbers import Mark
+from driftseal.workbench.files.records import nested
 
 log = logging.getLogger(__name__)
 
@@ -174,4 +175,4 @@ def _lists(cells: pa.Array) -> Any:
         except (ValueError, RecursionError):
             return cell
 
-    return [parsed(cell) for cell in cells.to_pylist()]
+    return nested([parsed(cell) for cell in cells.to_pylist()])

@@ -11,7 +11,7 @@ from driftseal.contracts.documents import WindowId
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, finding_status
-from driftseal.report import Point, state
+from driftseal.report import Point, State, state
 from driftseal.report.history import History, PastCase
 from driftseal.workbench.history.spans import Span
 
@@ -84,7 +84,7 @@ class Backtest:
             if at is not None:
                 self._cases[at] = replace(self._cases[self._open.pop(key)], recovered=True)
             return
-        condition = "drifting" if track.condition == "drifting" else "unmeasured"
+        condition: State = "drifting" if track.condition == "drifting" else "unmeasured"
         if at is None or self._cases[at].state != condition:
             if at is not None:  # it can be measured again, and has drifted
                 self._cases[at] = replace(self._cases[at], recovered=True)

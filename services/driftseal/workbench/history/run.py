@@ -1,7 +1,6 @@
 """From a table of history to a baseline and the windows that are judged against it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,17 @@ from driftseal.report.spelling import counted
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
+from driftseal.workbench.baseline import fit
+from driftseal.workbench.columns import footnotes, require_some_column
 from driftseal.workbench.files import read
-from driftseal.workbench.fitting import fit_explained, require_some_column
 from driftseal.workbench.history import spans as cut
 from driftseal.workbench.history.backtest import Backtest
 from driftseal.workbench.history.spans import Span
 from driftseal.workbench.progress import tracked
 from driftseal.workbench.reference import read_reference
 from driftseal.workbench.suggest import Wishes
+from driftseal.workbench.suggest.columns import find_columns
+from driftseal.workbench.suggest.history import window_length
 
 _COUNTED_WINDOW = "1d"  # what a window of so many rows stands for, when no policy or option says
 
@@ -38,6 +40,7 @@ def backtest(
     segments: Sequence[str] = (),
     exclude: Sequence[str] = (),
     alpha: float | None = None,
+    cycle: str | None = None,
     **columns: str | None,
 ) -> Backtest:
     """The cases that a policy would have opened. Other keywords are those of `fit`.
@@ -65,13 +68,12 @@ def backtest(
         frames = [frame.take(rows) for rows in _parts(early, timed=time is not None)]
     if time and frames[0].place(time) is not None:
         columns["time"] = time
-    elif time:
-        columns["time"] = None
-
-    wishes = Wishes(window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns)
-    if chosen is None or (chosen.window is None and window):
-        wishes = replace(wishes, window=None if chosen else format_duration(length))
-    baseline, footnotes = fit_explained(frames, chosen, wishes)
+    if chosen is None:
+        window = format_duration(length)
+    elif chosen.window is None:  # then `window` only cuts the history
+        window = None
+    shaping: dict[str, Any] = {"segments": segments, "exclude": exclude, "alpha": alpha, "cycle": cycle} | columns
+    baseline = fit(frames, chosen, window=window, **shaping)
     named = baseline.policy.columns.model_copy(update={"time": time})
     rows = normalise(frame, Layout.of(baseline.policy), named)
     require_some_column(frame, baseline.policy)
@@ -81,34 +83,28 @@ def backtest(
     )
     facts = {"Baseline": origin, "Judged": f"{spans[0].first} to {spans[-1].last}", "Windows": size}
     judged = ((span, baseline.suite.run(Window.whole(rows.take(span.rows)))) for span in tracked(spans, "Judging"))
-    return Backtest(baseline.policy, judged, facts, [*remarks, *footnotes])
+    return Backtest(baseline.policy, judged, facts, [*remarks, *footnotes(baseline)])
 
 
 def _cut(
     frame: Frame, policy: Policy | None, window: str | None, size: int | None, time: str | None
 ) -> tuple[list[Span], int, str | None]:
     """The windows, their length, and the column of times that cut them."""
-    length = policy.window.length if policy and policy.window else _duration(window) if window else None
+    Wishes(window=window).require_sound(frame)
+    length = policy.window.length if policy and policy.window else parse_duration(window) if window else None
     if size is not None:
         if time:
             raise BadInput("give a time column or a number of rows for each window, not both")
         length = length or parse_duration(_COUNTED_WINDOW)
         return cut.by_count(frame.count, size, length), length, None
-    time = time or (policy and policy.columns.time) or cut.time_column(frame)
+    time = time or (policy and policy.columns.time) or find_columns([frame], {}, ())[0].time
+    if not time:
+        raise BadInput("no column is clearly the event time: give --time COLUMN, or --rows-per-window N")
     times = cut.read_times(frame, time)
-    length = length or cut.fitting_length(times)
+    length = length or parse_duration(window_length(times))
     if not (spans := cut.by_time(times, length)):
         raise BadInput(f"the history holds no whole window of {format_duration(length)}: give a shorter --window")
     return spans, length, time
-
-
-def _duration(window: str) -> int:
-    try:
-        if length := parse_duration(window):
-            return length
-    except ValueError as error:
-        raise BadInput(f"window: {error}") from None
-    raise BadInput("window: its length cannot be zero")
 
 
 def _split(spans: list[Span], count: int | None) -> tuple[list[Span], list[Span]]:

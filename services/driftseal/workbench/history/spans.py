@@ -14,8 +14,6 @@ from driftseal.rows.cut import window_starts
 from driftseal.rows.frame import Frame
 from driftseal.rows.times import as_times
 
-_LENGTHS = [parse_duration(length) for length in ("1m", "5m", "1h", "1d", "1w", "4w")]
-_ENOUGH_ROWS, _ENOUGH_WINDOWS = 100, 1_000  # for a window length that nobody chose
 _DAY = parse_duration("1d")
 
 
@@ -28,29 +26,10 @@ class Span:
     last: str
 
 
-def time_column(frame: Frame) -> str:
-    """The only column of times, where none was named."""
-    kinds = {name: getattr(column := frame.column(name), "type", getattr(column, "dtype", "")) for name in frame.names}
-    found = [name for name, kind in kinds.items() if str(kind).startswith(("timestamp", "date"))]
-    if len(found) != 1:
-        which = f"several columns hold times ({', '.join(found)})" if found else "no column holds times"
-        raise BadInput(f"{which}: give --time COLUMN, or --rows-per-window N")
-    return found[0]
-
-
 def read_times(frame: Frame, name: str) -> NDArray[np.int64]:
     frame.require(name)
     times: NDArray[np.int64] = as_times(frame.column(name, "times"), name).cast(pa.int64()).to_numpy()
     return times
-
-
-def fitting_length(times: NDArray[np.int64]) -> int:
-    """The shortest usual length whose windows are well filled, and not too many."""
-    for length in _LENGTHS:
-        sizes, windows = np.unique(times // length, return_counts=True)[1], np.ptp(times // length) + 1
-        if np.median(sizes) >= _ENOUGH_ROWS and windows <= min(_ENOUGH_WINDOWS, 2 * len(sizes)):
-            return length
-    return _LENGTHS[-1]
 
 
 def by_time(times: NDArray[np.int64], length: int) -> list[Span]:

@@ -1,0 +1,33 @@
+"""What the commands tell a person about the columns of their data."""
+
+from collections import defaultdict
+
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.policy import Policy
+from driftseal.report.spelling import listed
+from driftseal.rows.frame import Frame
+from driftseal.rows.layout import Layout
+from driftseal.workbench.baseline import Baseline
+from driftseal.workbench.suggest import Suggestion
+
+
+def footnotes(fitted: Baseline | Suggestion) -> list[str]:
+    """What a person should know of a suggested policy."""
+    by_reason = defaultdict(list)
+    for name, why in fitted.left_out.items():
+        by_reason[why].append(name)
+    return [*(f"Left out {listed(names, 10)}: {why}." for why, names in by_reason.items()), *fitted.notes]
+
+
+def new_columns(live: Frame, reference: Frame) -> list[str]:
+    """A note, so that nobody takes them for clean."""
+    new = [name for name in live.names if reference.place(name) is None]
+    return [f"Not checked, because the reference lacks them: {listed(new, 10)}."] if new else []
+
+
+def require_some_column(frame: Frame, policy: Policy) -> None:
+    """Data without any of them is the wrong file, not a window to judge."""
+    keep, roles = Layout.of(policy), policy.columns.model_dump(exclude={"time", "id", "trace_id"})
+    if all(frame.place(name) is None for name in (*keep.numeric, *keep.categorical, *roles.values())):
+        has = f"it has {listed(list(map(repr, frame.names)), 20)}" if frame.has_header else "it has no header"
+        raise BadInput(f"the data has none of the policy's columns: {has}")
