@@ -49,6 +49,8 @@ class Kafka:
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
+            "broker.heartbeat.interval.ms": 500,  # so that a killed broker can register again soon
+            "broker.session.timeout.ms": 4000,
             "auto.create.topics.enable": "false",
             "log.cleaner.dedupe.buffer.size": 16 * 2**20,
         } | (settings or {})

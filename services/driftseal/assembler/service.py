@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.05
 _MID_RUN_TICK_SECONDS = 0.2  # records wait for their run to end, so a pause after some is cut short
 _TALLIED_ACCOUNTS_PER_SECOND = 500
-_CHECKPOINT_SECONDS = 60
+# The first comes soon and the intervals double, so that an assembler which is often killed still makes progress.
+_FIRST_CHECKPOINT_SECONDS, _CHECKPOINT_SECONDS = 2, 60
 _PARKED_SECONDS = 10
 _UNSAVED_BYTES = 128 * 2**20
 
@@ -30,6 +31,7 @@ class _Assigned:
     worker: Worker
     active_at: float = field(default_factory=time.monotonic)
     tallied_at: float = 0
+    checkpoint_seconds: float = _FIRST_CHECKPOINT_SECONDS
     saved_at: float = field(default_factory=time.monotonic)
 
 
@@ -89,7 +91,8 @@ class Assembler:
         ):
             worker.tally()
             assigned.tallied_at = now
-        if now - assigned.saved_at >= _CHECKPOINT_SECONDS:
+        if now - assigned.saved_at >= assigned.checkpoint_seconds:
+            assigned.checkpoint_seconds = min(2 * assigned.checkpoint_seconds, _CHECKPOINT_SECONDS)
             self._checkpoint(assigned)
 
     def _checkpoint(self, assigned: _Assigned) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import secrets
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
@@ -15,9 +16,18 @@ from driftseal.contracts import avro_writer
 
 HEADER_BYTES = 10
 
-# Avro readers ignore trailing bytes. A known number read after each record shows that it had none.
+# Avro readers ignore trailing bytes. A number that no writer can know, read after each record, shows it had none.
 _END_FIELD = {"name": "end", "type": "long"}
-_END, _END_BYTES = 0x5EA1, b"\xc2\xfa\x02"
+_END = secrets.randbits(48)
+
+
+def _encoded(schema: Any, value: Any) -> bytes:
+    buffer = io.BytesIO()
+    fastavro.schemaless_writer(buffer, schema, value)
+    return buffer.getvalue()
+
+
+_END_BYTES = _encoded("long", _END)
 
 
 class RecordType:
@@ -32,9 +42,7 @@ class RecordType:
         self._ended_schema = json.dumps(ended | {"fields": [*ended["fields"], _END_FIELD]})
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
-        buffer = io.BytesIO()
-        fastavro.schemaless_writer(buffer, self.schema, record)
-        return self.header + buffer.getvalue()
+        return self.header + _encoded(self.schema, record)
 
     def encode_batch(self, batch: pa.RecordBatch) -> list[bytes]:
         framed: list[bytes] = avro_writer.write(batch.to_struct_array(), self._canonical, self.header).to_pylist()

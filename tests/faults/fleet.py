@@ -1,0 +1,75 @@
+"""The services as processes, and what can be done to them. Each is forked ready-imported, to make a restart cheap."""
+
+import multiprocessing
+import os
+import resource
+import signal
+import subprocess
+from contextlib import contextmanager
+
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(
+    [f"driftseal.cli.services.{name}" for name in ("assembler", "evaluator", "findings")]
+    + ["driftseal.checks.input", "driftseal.broker.kafka", "driftseal.findings.app", "alembic.command", "psycopg"]
+)
+ROLES = ["assembler", "assembler", "evaluator", "evaluator", "findings"]
+
+
+def serve(role, environment, log):
+    from driftseal.cli import main
+
+    os.environ.update(environment)
+    for stream in (1, 2):
+        os.dup2(log.fileno(), stream)
+    main(["serve", role])
+
+
+class Fleet:
+    def __init__(self, environment, log_path):
+        self._environment = environment
+        # Through a pipe, so that a service can still log while it cannot write files.
+        reading, self._log = PROCESSES.Pipe(duplex=False)
+        with log_path.open("w") as file, reading:
+            self._logger = subprocess.Popen(["cat"], stdin=reading.fileno(), stdout=file)
+        self.members = [None] * len(ROLES)
+
+    def places(self, *roles):
+        return [place for place, role in enumerate(ROLES) if role in roles]
+
+    def start(self, place):
+        self.members[place] = PROCESSES.Process(target=serve, args=[ROLES[place], self._environment, self._log])
+        self.members[place].start()
+
+    def end(self, place, number=signal.SIGKILL):
+        member, self.members[place] = self.members[place], None
+        assert member.is_alive(), f"the {ROLES[place]} ended by itself with {member.exitcode}"
+        os.kill(member.pid, number)
+        member.join(120)
+        assert member.exitcode == (-signal.SIGKILL if number == signal.SIGKILL else 0)
+
+    @contextmanager
+    def paused(self, place):
+        os.kill(self.members[place].pid, signal.SIGSTOP)
+        yield
+        os.kill(self.members[place].pid, signal.SIGCONT)
+
+    @contextmanager
+    def disk_full(self):
+        """Every write stops short after 100 bytes, and fails."""
+        for limit in (100, resource.RLIM_INFINITY):
+            for member in self.members:
+                resource.prlimit(member.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+            if limit == 100:
+                yield
+
+    def __enter__(self):
+        for place in range(len(ROLES)):
+            self.start(place)
+        return self
+
+    def __exit__(self, *_):
+        for member in filter(None, self.members):
+            member.kill()
+            member.join()
+        self._log.close()
+        self._logger.wait()

@@ -1,0 +1,145 @@
+"""One fault run: traffic flows through real Kafka and Postgres while things are killed, paused, filled and deleted."""
+
+import json
+import random
+import signal
+import sys
+import time
+from collections import Counter
+
+import numpy as np
+
+from driftseal.broker import home_partition
+from tests.faults import ledger, traffic
+from tests.faults.fleet import PROCESSES, ROLES, Fleet
+from tests.support.machine import eventually
+from tests.support.samples import payments, policy
+from tests.support.site import Site
+
+PARTITIONS, PATIENCE = 5, 200
+RULES = {"clock": "wall", "length": "3s", "grace": "1s", "overdue_after": "2s", "maximum_revisions": 50}
+GROUPS = {"session.timeout.ms": 2_000, "heartbeat.interval.ms": 300, "reconnect.backoff.max.ms": 1_000}
+
+
+class FaultRun:
+    def __init__(self, folder, kafka, postgres, seed=0):
+        self.kafka, self.postgres, self.random = kafka, postgres, random.Random(seed)
+        self.site = site = Site(folder, kafka.address, postgres.new_database()).set_up(PARTITIONS)
+        self.log_path = site.folder / "services.log"
+        self.fleet = Fleet(site.environment | {"DRIFTSEAL_KAFKA_OPTIONS": json.dumps(GROUPS)}, self.log_path)
+        self.deleted_before = {}
+        features = policy()["input"] | {"categorical_features": [], "categories": {}, "numeric_ks_alpha": 1e-9}
+        for monitor in traffic.MONITORS:
+            site.publish(payments(5_000), policy(RULES, monitor=monitor, input=features, output=None))
+
+    def play(self, kills, rounds, envelopes, rate):
+        """Each round has every fault once. Returns the run's figures."""
+        site, enough, path = self.site, PROCESSES.Event(), self.site.folder / "ledger.npz"
+        others = [self.pause_assembler, self.pause_evaluator, self.restart_kafka, self.restart_postgres, self.fill_disk]
+        faults = [self.kill] * kills + [*others, self.stop_and_delete] * rounds
+        self.random.shuffle(faults)
+        arguments = self.kafka.address, site.log.topics.envelopes, rate, envelopes, enough, path
+        sender = PROCESSES.Process(target=traffic.send, args=arguments, daemon=True)
+        with self.fleet:
+            sender.start()
+            try:
+                self.await_progress()
+                for number, fault in enumerate(faults, 1):
+                    print(f"{time.strftime('%X')} {number}/{len(faults)} {fault.__name__}", file=sys.stderr)
+                    fault()
+                enough.set()
+                sender.join(PATIENCE + envelopes / rate)
+            finally:
+                sender.kill()
+            self.drain(sent := np.load(path))
+
+        figures = Counter(fault.__name__ for fault in faults)
+        for monitor in traffic.MONITORS:
+            its = sent[f"{monitor}.times"], sent[f"{monitor}.acknowledged"]
+            figures += ledger.check_rows(site, monitor, *its, self.deleted_before)
+        assert site.json("verify")["counts"].keys().isdisjoint(["not_judged", "manifests_not_witnessed"])
+        replayed = site.json("replay")["counts"]["exact_results"]
+        return figures | Counter(ledger.check_cases(site, traffic.MONITORS), replayed_results=replayed)
+
+    def verdict_count(self):
+        return ledger.query(self.site, "SELECT count(*) FROM verdicts")[0][0]
+
+    def await_progress(self):
+        """Through all three services, with nobody's help."""
+        before = self.verdict_count()
+        eventually(lambda: time.sleep(0.2) or self.verdict_count() > before, PATIENCE)
+
+    def drain(self, sent):
+        site, fleet = self.site, self.fleet
+        last = max(sent[f"{monitor}.times"][-1] for monitor in traffic.MONITORS) / 1e6 + 3
+        caught_up = f"SELECT DISTINCT monitor FROM windows WHERE window_end > to_timestamp({last})"
+        eventually(lambda: time.sleep(0.2) or len(ledger.query(site, caught_up)) == len(traffic.MONITORS), PATIENCE)
+        for place in fleet.places("assembler"):
+            fleet.end(place, signal.SIGTERM)
+        sealed = sum(len(ledger.documents(site, monitor, "manifests")) for monitor in traffic.MONITORS)
+        totals = (
+            "SELECT (SELECT count(*) FROM windows), (SELECT count(*) FROM verdicts), (SELECT sum(open) FROM accounts)"
+        )
+        eventually(lambda: time.sleep(0.2) or ledger.query(site, totals) == [(sealed, sealed, 0)], PATIENCE)
+        # With the assemblers gone every monitor falls overdue, and after that nothing more happens.
+        self.await_overdue()
+        eventually(lambda: ledger.query(site, "SELECT count(*) FROM outbox") == [(0,)], PATIENCE)
+
+    def await_overdue(self):
+        overdue = "SELECT monitor FROM cases WHERE check_name = 'overdue' AND condition = 'unmeasured'"
+        eventually(lambda: time.sleep(0.2) or len(ledger.query(self.site, overdue)) == len(traffic.MONITORS), PATIENCE)
+
+    # The faults
+
+    def kill(self):
+        time.sleep(self.random.uniform(0.3, 2))
+        self.fleet.end(place := self.random.randrange(len(ROLES)))
+        self.fleet.start(place)
+        if self.random.random() < 0.3:  # or most kills would hit a process that is still joining its group
+            self.await_progress()
+
+    def pause(self, role):
+        self.await_progress()
+        with self.fleet.paused(self.random.choice(self.fleet.places(role))):
+            now = time.time()
+            everyone = f"SELECT DISTINCT monitor FROM verdicts WHERE window_end > to_timestamp({now})"
+            eventually(
+                lambda: time.sleep(0.2) or len(ledger.query(self.site, everyone)) == len(traffic.MONITORS), PATIENCE
+            )
+
+    def pause_assembler(self):
+        """Until its rival has taken over every monitor."""
+        self.pause("assembler")
+
+    def pause_evaluator(self):
+        self.pause("evaluator")
+
+    def restart_kafka(self):
+        self.kafka.stop()
+        self.kafka.start()
+        self.await_progress()
+
+    def restart_postgres(self):
+        self.postgres.stop()
+        time.sleep(1)
+        self.postgres.start()
+        self.await_progress()
+
+    def fill_disk(self):
+        start = self.log_path.stat().st_size
+        with self.fleet.disk_full():
+            eventually(lambda: self.log_path.read_bytes().count(b"File too large", start) >= 2, PATIENCE)
+        self.await_progress()
+
+    def stop_and_delete(self):
+        """Retention takes all of one partition while no assembler runs."""
+        topic, partition = self.site.log.topics.envelopes, home_partition("steady", PARTITIONS)
+        for place in (assemblers := self.fleet.places("assembler")):
+            self.fleet.end(place)
+        time.sleep(1)
+        self.await_overdue()
+        self.site.log.delete_before(topic, partition, -1)  # to Kafka, the end
+        self.deleted_before[partition] = ledger.log_start(self.site, partition)
+        for place in assemblers:
+            self.fleet.start(place)
+        self.await_progress()
