@@ -8,6 +8,11 @@ from sqlalchemy import Connection, Row, select
 from driftseal.contracts.documents import Manifest, Verdict
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.policy import Policy
+from driftseal.contracts.policy.embedding import EmbeddingPolicy
+from driftseal.contracts.policy.input import InputPolicy
+from driftseal.contracts.policy.ood import OodPolicy
+from driftseal.contracts.policy.output import OutputPolicy
+from driftseal.contracts.policy.topk import TopKPolicy
 from driftseal.contracts.results import Result
 from driftseal.evidence import Archive, Signed
 from driftseal.findings.errors import NotFound
@@ -24,6 +29,29 @@ class Evidence:
     verdict: Signed[Verdict]
     manifest: Signed[Manifest] | None  # its topic may lag behind the verdict's
     policy: Policy | None
+
+    @property
+    def p_value(self) -> float | None:
+        """The check's own, corrected for its many tests. Failing that, the least among the tests that found drift."""
+        result = self.result
+        tests = [*result.get("feature_results", []), *result.get("tests", {}).values()]
+        found = [test for test in tests if test.get("finding") or test.get("drift")] or tests or [result]
+        least = min((test["p_value"] for test in found if test.get("p_value") is not None), default=None)
+        corrected: float | None = result.get("corrected_p_value", least)
+        return corrected
+
+    def floor(self, feature: str) -> float | None:
+        """The least effect at which this feature's main test is a finding, where the policy states one."""
+        match self.policy and getattr(self.policy, self.result["check"]):
+            case InputPolicy() as rules:
+                return rules.minimum_ks_distance if feature in rules.numeric_features else rules.categorical_js_threshold
+            case OutputPolicy(numbers=numbers) as rules:
+                return numbers.minimum_ks_distance if numbers and feature in numbers.watch else rules.maximum_js_distance
+            case TopKPolicy() as rules:
+                return rules.minimum_ks_distance
+            case EmbeddingPolicy(minimum_effects=floors) | OodPolicy(minimum_effects=floors):
+                return next((floor for test, floor in floors.items() if test == feature), min(floors.values(), default=None))
+        return None
 
 
 def windows_around(connection: Connection, case: Case, sequence: int) -> list[Row[Any]]:

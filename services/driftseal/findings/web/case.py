@@ -14,14 +14,14 @@ from driftseal.findings.context import Id, Site, Who
 from driftseal.findings.scope import Scope
 from driftseal.findings.triage import history, queue, severity
 from driftseal.findings.triage.case import Case
-from driftseal.findings.triage.evidence import Evidence, evidence_for, windows_around
+from driftseal.findings.triage.evidence import evidence_for, windows_around
 from driftseal.findings.triage.examples import examples
 from driftseal.findings.web.rendering import render
 
 router = APIRouter()
 
 _CHARTS, _MOST_CHARTS, _HISTORY, _RELATED = 6, 200, 100, 12
-STATES: dict[str, report.State] = {"FINDING": "drifting", "NO_FINDING": "clean", "UNKNOWN": "unmeasured"}
+_STATES: dict[str, report.State] = {"FINDING": "drifting", "NO_FINDING": "clean", "UNKNOWN": "unmeasured"}
 
 
 @router.get("/cases/{case_id}")
@@ -66,34 +66,15 @@ def _window(connection: Connection, archive: Archive, case: Case, sequence: int,
     except BadEvidence as error:
         return {"forgery": str(error)}
     features = report.features(evidence.result)
-    details = {detail["feature"]: detail for detail in evidence.result.get("feature_results", [])}
     return {
         "evidence": evidence,
         "state": report.state(evidence.result),
-        "told": report.summary(evidence.result),
-        "features": [(feature, _figures(evidence, feature, details)) for feature in features[:charts]],
+        "told": report.reading(evidence.result) or report.summary(evidence.result),
+        "features": features[:charts],
         "hidden": max(0, len(features) - charts),
         "grades": severity.thresholds(evidence.policy),
-        "timeline": _timeline(connection, case, sequence, _threshold(evidence, case, details)),
+        "timeline": _timeline(connection, case, sequence, evidence.floor(case.features[0]) if case.features else None),
     }
-
-
-def _figures(evidence: Evidence, feature: report.Feature, details: dict[str, Any]) -> dict[str, Any]:
-    """Wherever this check keeps a feature's p-value."""
-    result = evidence.result
-    figures: dict[str, Any] = details.get(feature.name) or result.get("tests", {}).get(feature.name) or result
-    return figures
-
-
-def _threshold(evidence: Evidence, case: Case, details: dict[str, Any]) -> float | None:
-    """The least effect at which the case's worst feature is a finding, where the policy states one."""
-    policy = evidence.policy
-    if policy and policy.output and case.check == "output":
-        return policy.output.maximum_js_distance
-    if policy and policy.input and case.check == "input" and case.features:
-        numeric = case.features[0] in policy.input.numeric_features
-        return policy.input.minimum_ks_distance if numeric else policy.input.categorical_js_threshold
-    return None
 
 
 def _timeline(connection: Connection, case: Case, sequence: int, threshold: float | None) -> Markup:
@@ -101,7 +82,7 @@ def _timeline(connection: Connection, case: Case, sequence: int, threshold: floa
         report.Point(
             row.window_start,
             row.effect,
-            STATES[row.finding_status],
+            _STATES[row.finding_status],
             f"?window={row.sequence}",
             row.sequence == sequence,
         )
