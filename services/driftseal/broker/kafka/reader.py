@@ -57,6 +57,7 @@ class KafkaReader:
                 assigned.offset = self._owner.take(assigned.partition)
                 self._expected[assigned.topic, assigned.partition] = assigned.offset
         consumer.incremental_assign(partitions)
+        consumer.resume(partitions)  # one that was revoked while held would stay paused
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for revoked in partitions:
@@ -93,6 +94,8 @@ class KafkaReader:
         # After a rebalance within one poll, records read for the old assignment come before those of the new one.
         restarts = np.flatnonzero(np.diff(offsets) <= 0)
         first = int(restarts[-1]) + 1 if len(restarts) else 0
+        if self._owner and (first := first + int(offsets[first:].searchsorted(expected))) == len(offsets):
+            return  # the owner has these already
         skipped = np.diff(offsets[first:], prepend=expected - 1) - 1
         deleted = {first: 0}
         if (skipped > 0).any():  # transaction markers leave gaps too, but not below the start of the log

@@ -1,0 +1,127 @@
+"""The manual's code blocks, and a reader who types them in.
+
+Every `sh` and `python` block runs, in page order. An HTML comment before a block changes that:
+
+    not run: REASON    only its `driftseal` commands and options are checked
+    exits N            it must exit so
+    background         it keeps running until the page ends
+    eventually         it is repeated until it succeeds and prints something but "No ..."
+    file: NAME         it is saved under that name, whatever its language
+
+A comment that starts with `setup sh` or `setup python` is a block that people do not see.
+"""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+from contextlib import ExitStack, chdir, suppress
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import httpx2
+import pandas as pd
+
+from tests.support.machine import ROOT, eventually, free_port, is_listening
+from tests.support.samples import payments
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+_BLOCK = re.compile(
+    r"<!-- setup (?P<hidden>sh|python)\s(?P<setup>.*?)-->"
+    r"|(?:<!-- (?P<mark>(?!setup)[^\n]*?) -->\s*?)?"
+    r"^(?P<fence> *`{3,})(?P<language>\w*)[^\n]*\n(?P<code>.*?)^(?P=fence)",
+    re.DOTALL | re.MULTILINE,
+)
+_MARK = re.compile(r"|not run: \S.*|exits \d+|background|eventually|file: \S+")
+_PORTS = {"8470": "DRIFTSEAL_PORT", "8471": "DRIFTSEAL_GATEWAY_PORT", "9464": "DRIFTSEAL_METRICS_PORT"}
+_SHELLS = ("sh", "bash", "shell", "console")
+
+
+class Block(NamedTuple):
+    place: str
+    language: str
+    mark: str
+    code: str
+
+
+def blocks(page):
+    text = page.read_text(encoding="utf-8")
+    for found in _BLOCK.finditer(text):
+        place = f"{page.name}:{text.count(chr(10), 0, found.start()) + 1}"
+        language, mark = found["hidden"] or found["language"], found["mark"] or ""
+        assert _MARK.fullmatch(mark), f"{place}: unknown mark {mark!r}"
+        code = textwrap.dedent(found["setup"] or found["code"])
+        yield Block(place, "sh" if language in _SHELLS else language, mark, code)
+
+
+class Reader(ExitStack):
+    """Works in an empty folder but for two sample files. The usual ports stand for free ones."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self._folder, self._namespace = folder, {"__name__": "__main__"}
+
+    def __enter__(self):
+        work = self._folder / "work"
+        work.mkdir()
+        for name, rows, shift, day in (("reference", 5_000, 0, "2026-03-01"), ("live", 2_000, 1, "2026-03-02")):
+            frame = payments(rows, seed=shift, shift=shift)
+            frame.insert(0, "ts", pd.date_range(day, periods=rows, freq="10s", tz="UTC"))
+            frame.to_csv(work / f"{name}.csv", index=False)
+        variables = {name: str(free_port()) for name in _PORTS.values()}
+        variables |= {"DRIFTSEAL_HOME": str(self._folder / "home"), "CHECKOUT": str(ROOT), "no_proxy": "127.0.0.1"}
+        variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        self.enter_context(mock.patch.dict(os.environ, variables))
+        self.enter_context(chdir(work))
+        return self
+
+    def follow(self, block):
+        code = re.sub(rf"(?<=:)({'|'.join(_PORTS)})\b", lambda port: os.environ[_PORTS[port[0]]], block.code)
+        if block.mark.startswith("file: "):
+            Path(block.mark.removeprefix("file: ")).write_text(code, encoding="utf-8")
+        elif block.mark.startswith("not run") or block.language not in ("sh", "python"):
+            return
+        elif block.language == "python":
+            exec(compile(code, block.place, "exec"), self._namespace)
+        elif block.mark == "background":
+            self._start(code, block.place)
+        elif block.mark == "eventually":
+            eventually(lambda: not (run := self._shell(code)).returncode and not re.match(r"\s*(No |$)", run.stdout))
+        else:
+            run = self._shell(code)
+            expected = int(block.mark.removeprefix("exits ") or 0)
+            assert run.returncode == expected, f"{block.place}\n{code}\n{run.stdout}{run.stderr}"
+
+    def _shell(self, code):
+        """Later blocks get its variables and its folder."""
+        state = self._folder / "variables"
+        script = f"trap 'env -0 > {state}' EXIT; set -aeo pipefail\n{code}"
+        run = subprocess.run(["bash", "-c", script], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        variables = dict(entry.split("=", 1) for entry in state.read_text().split("\0") if entry)
+        os.environ.clear()
+        os.environ.update(variables)
+        os.chdir(variables["PWD"])
+        return run
+
+    def _start(self, code, place):
+        process = subprocess.Popen(["bash", "-ec", code], start_new_session=True, stdin=subprocess.DEVNULL)
+        self.callback(_stop, process)
+        eventually(lambda: process.poll() is not None or _is_up(code))
+        assert process.poll() is None, f"{place} ended"
+
+
+def _is_up(code):
+    if "demo" in code:
+        return is_listening(int(os.environ["DRIFTSEAL_PORT"]))
+    with suppress(httpx2.TransportError):
+        return httpx2.get(f"http://127.0.0.1:{os.environ['DRIFTSEAL_METRICS_PORT']}/readyz").is_success
+
+
+def _stop(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
