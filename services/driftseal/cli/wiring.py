@@ -6,8 +6,9 @@ from importlib import import_module
 from driftseal import broker
 from driftseal.cli.supervisor import Service
 from driftseal.contracts.documents import Role
+from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
-from driftseal.evidence import Archive, Signer, load_signer
+from driftseal.evidence import Archive, Signer, load_signer, paths
 from driftseal.evidence.keys import create_keys, trust_path
 
 PIPELINE = ("assembler", "evaluator", "findings")
@@ -21,7 +22,10 @@ def set_up(settings: Settings, partitions: int | None = None) -> dict[str, objec
     made_keys = create_keys(settings)
     log = broker.connect(settings)
     log.create_topics(partitions or (_KAFKA_PARTITIONS if settings.kafka else 1))
-    count = Archive.open(settings).fix_partition_count(log.partitions(log.topics.envelopes))
+    archive = Archive.open(settings)
+    count = archive.fix_partition_count(log.partitions(log.topics.envelopes))
+    if archive.store.create(paths.PARTITION_COUNT, str(count).encode()):
+        raise BadInput("the evidence store replaced an object that existed: it must honour If-None-Match")
     database = Database.open(settings)
     database.migrate()
     database.close()

@@ -117,6 +117,8 @@ def _taking(content: dict[str, Any]) -> dict[str, Any]:
 def create_app(relay: Relay, rate: int) -> FastAPI:
     app = FastAPI(title="Driftseal gateway", version=version("driftseal"), docs_url=None, redoc_url=None)
     app.add_exception_handler(DriftsealError, _refuse)
+    for status in (200, *_ANSWERS):  # a counter that starts at 1 shows no increase
+        _REQUESTS.labels(status)
     desk, row = _Desk(relay, rate), TypeAdapter(Row).json_schema()
     rows = {"anyOf": [row, {"type": "array", "items": row, "maxItems": limits.ROWS}]}
 

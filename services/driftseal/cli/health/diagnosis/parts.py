@@ -17,7 +17,7 @@ from driftseal.gateway.settings import GatewaySettings
 
 _LOG_MENDS = {  # by what librdkafka says
     "no topic": "Run `driftseal init`, and give every service the same DRIFTSEAL_TOPIC_PREFIX.",
-    "not authorized": "Give this user the ACLs that docs/operations.md lists.",
+    "authoriz": "Give this user the ACLs that docs/operations.md lists.",
     "certificate": "Set ssl.ca.location in DRIFTSEAL_KAFKA_OPTIONS, and use a host name that the certificate lists.",
     "SASL authentication": "Check sasl.mechanism, sasl.username and sasl.password in DRIFTSEAL_KAFKA_OPTIONS.",
     "refused": "Start the broker, or correct DRIFTSEAL_KAFKA and the address that the broker advertises.",
@@ -25,9 +25,13 @@ _LOG_MENDS = {  # by what librdkafka says
 }
 
 
-def misspelt_settings() -> Iterator[Problem]:
+def setting_names() -> list[str]:
     groups = Settings, FindingsSettings, GatewaySettings, HealthSettings, LogSettings
-    known = [field.upper() for group in groups for field in group.model_fields]
+    return [field.upper() for group in groups for field in group.model_fields]
+
+
+def misspelt_settings() -> Iterator[Problem]:
+    known = setting_names()
     given = {name.removeprefix(PREFIX).removesuffix(FROM_FILE) for name in os.environ if name.startswith(PREFIX)}
     for name in sorted(given.difference(known)):
         alike = difflib.get_close_matches(name, known, 1, 0.8) or [k for k in known if name.startswith(f"{k}_")]
