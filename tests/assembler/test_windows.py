@@ -178,3 +178,53 @@ def test_runs_do_not_depend_on_how_polls_cut_the_log(records):
         return [(run.time, run.values) for batch in batches for run in cutter.feed(batch)]
 
     assert runs([n for n, (_, _, cut) in enumerate(records) if cut and n]) == runs([])
+
+
+def test_a_loss_that_shows_after_the_last_revision_takes_back_proven_once():
+    timeline = started(maximum_revisions=0)
+    timeline.wait(15, a=2)
+    for count in (3, 4):
+        timeline.beat("a", count, (5, 5), since=count - 1, ordered=False)
+        timeline.wait(timeline.now + 3, a=count)
+    timeline.rows("a", {2: 5, 3: 5})
+    timeline.wait(32, a=4)
+    assert [window for window in timeline.windows() if window[0] == 0] == [
+        (0, 10, 0, 2, "PROVEN"),
+        (0, 10, 1, 0, "INCOMPLETE"),
+    ]
+
+
+def test_a_loss_that_shows_past_the_late_limit_is_charged_to_the_next_window():
+    timeline = started(late_limit="0s")
+    timeline.wait(15, a=2)
+    timeline.beat("a", 3, (5, 5), since=2, ordered=False)
+    timeline.wait(32, a=3)
+    assert [(c.attestation.completeness, c.lost) for c in timeline.closed] == [
+        ("PROVEN", 0),
+        ("INCOMPLETE", 1),
+        ("PROVEN", 0),
+    ]
+
+
+def test_without_heartbeats_a_missing_row_may_be_up_to_the_grace_out_of_order():
+    timeline = Timeline()
+    timeline.rows("a", {0: 1})
+    timeline.wait(13)
+    timeline.rows("a", {1: 11, 3: 13})
+    assert timeline.windows() == [(0, 10, 0, 1, "INCOMPLETE")]
+
+
+def test_a_killed_producer_whose_clock_is_ahead_taints_the_windows_that_it_was_writing_to():
+    timeline = started()
+    timeline.rows("a", {2: 45})
+    timeline.wait(82, b=0)
+    assert [window[4] for window in timeline.windows()][4:] == ["INCOMPLETE"] * 3 + ["PROVEN"]
+
+
+def test_a_forgotten_producer_that_returns_is_not_taken_to_have_lost_its_past():
+    timeline = started(late_limit="0s")
+    timeline.wait(60, b=0)
+    assert "a" not in timeline.monitor.producers.ledgers
+    timeline.rows("a", {2: 60})
+    timeline.wait(72, a=3, b=0)
+    assert (timeline.windows()[-1], timeline.monitor.producers.lost()) == ((60, 70, 0, 1, "PROVEN"), 0)
