@@ -52,8 +52,10 @@ class FaultRun:
             finally:
                 sender.kill()
             self.drain(sent := np.load(path))
+        return self.judge(sent) + Counter(fault.__name__ for fault in faults)
 
-        figures = Counter(fault.__name__ for fault in faults)
+    def judge(self, sent):
+        site, figures = self.site, Counter()
         for monitor in traffic.MONITORS:
             its = sent[f"{monitor}.times"], sent[f"{monitor}.acknowledged"]
             figures += ledger.check_rows(site, monitor, *its, self.deleted_before)

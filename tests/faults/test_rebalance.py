@@ -1,11 +1,8 @@
 from contextlib import closing
 
-import pytest
-
 from tests.support.machine import eventually
 
 
-@pytest.mark.xfail(reason="the reader does not resume a partition that was revoked while held")
 def test_a_partition_that_was_taken_away_during_long_work_is_read_when_it_comes_back(real_site):
     log, topic = real_site.log, real_site.log.topics.windows
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from driftseal.contracts import limits
 
+SMALLEST_EXCESS_BYTES = 2 * limits.FEATURES  # a map's entry takes two bytes or more
 _FLOAT32_BYTES = 4
 
 

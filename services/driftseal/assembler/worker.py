@@ -8,6 +8,7 @@ from itertools import islice
 from driftseal.assembler.chain import Chain
 from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.decode import decode
+from driftseal.assembler.excess import SMALLEST_EXCESS_BYTES, excesses
 from driftseal.assembler.holding import Holding
 from driftseal.assembler.runs import Cutter, Run
 from driftseal.assembler.sealing import Diverged, Sealer
@@ -65,6 +66,10 @@ class Worker:
             self._writer.send(self._topics.envelopes, monitor, records, home_partition(monitor, self._partitions))
 
         step = decoded.step
+        if max(sizes.max() for sizes in run.sizes) > SMALLEST_EXCESS_BYTES:
+            step.arrivals = [
+                each._replace(excesses=excesses(decoded.envelopes[each.monitor])) for each in step.arrivals
+            ]
         placements, closings = machine.apply(step)
         for placement in placements:
             self.unsaved_bytes += self._holding.add(placement, decoded.envelopes[placement.monitor])

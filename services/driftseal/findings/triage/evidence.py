@@ -44,13 +44,19 @@ class Evidence:
         """The least effect at which this feature's main test is a finding, where the policy states one."""
         match self.policy and getattr(self.policy, self.result["check"]):
             case InputPolicy() as rules:
-                return rules.minimum_ks_distance if feature in rules.numeric_features else rules.categorical_js_threshold
+                return (
+                    rules.minimum_ks_distance if feature in rules.numeric_features else rules.categorical_js_threshold
+                )
             case OutputPolicy(numbers=numbers) as rules:
-                return numbers.minimum_ks_distance if numbers and feature in numbers.watch else rules.maximum_js_distance
+                return (
+                    numbers.minimum_ks_distance if numbers and feature in numbers.watch else rules.maximum_js_distance
+                )
             case TopKPolicy() as rules:
                 return rules.minimum_ks_distance
             case EmbeddingPolicy(minimum_effects=floors) | OodPolicy(minimum_effects=floors):
-                return next((floor for test, floor in floors.items() if test == feature), min(floors.values(), default=None))
+                return next(
+                    (floor for test, floor in floors.items() if test == feature), min(floors.values(), default=None)
+                )
         return None
 
 
