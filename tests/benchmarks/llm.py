@@ -20,11 +20,12 @@ from tests.support.llm import REQUEST, chat
 from tests.support.machine import CACHE
 from tests.support.samples import HOUR, START
 
-BASELINE, WINDOW, WINDOWS, SPLITS = 1_500, 300, 100, 2_000
+BASELINE, WINDOW, WINDOWS, SPLITS = 1_500, 300, 100, 1_000
 DECLARED = {"provider": "transformers", "tokenizer": "gpt2", "api_version": "1", "logprobs_mode": "post_temperature"}
 
 
-def through_the_pipeline(site, monitor, reference, pool, random):
+def through_the_pipeline(site, monitor, reference, pool):
+    random = np.random.default_rng(0)
     wishes = Wishes(monitor, "1h", "event", columns={"logprobs": "logprobs"})
     site.publish(reference, suggest(read_reference(reference), wishes).policy)
     with site.producer(monitor, binding=DECLARED) as producer:
@@ -41,9 +42,9 @@ def through_the_pipeline(site, monitor, reference, pool, random):
     )
 
 
-def false_alarms_over_baselines(responses, policy, random):
+def false_alarms_over_baselines(responses, policy):
     """One baseline may be lucky, so each trial draws its own."""
-    table, alarms = read_llm(responses, REQUEST, **DECLARED), 0
+    table, alarms, random = read_llm(responses, REQUEST, **DECLARED), 0, np.random.default_rng(0)
     for _ in range(SPLITS):
         order = random.permutation(len(table))
         report = fit(table.take(order[:BASELINE]), policy).check(table.take(order[-WINDOW:]))
@@ -57,13 +58,13 @@ def main(folder):
     }
     if "unchanged" not in pools:
         sys.exit(f"{folder} has no pools: fill it with tests/benchmarks/llm_pools.py")
-    ordinary, random = pools["unchanged"], np.random.default_rng(0)
+    ordinary = pools["unchanged"]
     reference, pools["unchanged"] = read_llm(ordinary[:BASELINE], REQUEST, **DECLARED), ordinary[BASELINE:]
     policy = fit(reference, logprobs="logprobs").policy
-    figures = {"alpha": policy.topk.alpha, "fresh_baselines": false_alarms_over_baselines(ordinary, policy, random)}
+    figures = {"alpha": policy.topk.alpha, "fresh_baselines": false_alarms_over_baselines(ordinary, policy)}
     with servers() as new_site, (site := new_site()).threads():
         for name, pool in pools.items():
-            figures[name] = through_the_pipeline(site, f"llm/{name}", reference, pool, random)
+            figures[name] = through_the_pipeline(site, f"llm/{name}", reference, pool)
     print(json.dumps(figures, indent=2))
 
 

@@ -52,8 +52,8 @@ POOLS = {  # model, temperature, prompt domains, responses
     "temperature": (load, 0.8, BANK, 1_000),
     "int8_dynamic": (int8_dynamic, 1.0, BANK, 1_000),
     "prompt_domain": (load, 1.0, ("travel",), 1_000),
-    "int8_weights": (int8_weights, 1.0, BANK, 1_000),
-    "other_family": (lambda: load("HuggingFaceTB/SmolLM2-135M-Instruct"), 1.0, BANK, 600),
+    "other_family": (lambda: load("HuggingFaceTB/SmolLM2-135M-Instruct"), 1.0, BANK, 500),
+    "int8_weights": (int8_weights, 1.0, BANK, 500),
 }
 
 

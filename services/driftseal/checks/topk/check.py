@@ -102,8 +102,7 @@ class TopKCheck(Check):
 
 def _reading(result: Result) -> str:
     subject = f"A response's {result['statistic']} {_MEANINGS[FEATURES.index(result['feature'])]}"
-    gap = f"their distributions are up to {100 * result['ks_statistic']:.0f} points apart"
-    return f"{subject} averages {result['live_mean']:.4g}, against {result['reference_mean']:.4g} before; {gap}."
+    return f"{subject} averages {result['live_mean']:.4g}, against {result['reference_mean']:.4g} in the reference."
 
 
 def _denominators(sample: Sample, audit: BindingAudit) -> Result:
