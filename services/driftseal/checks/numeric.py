@@ -1,12 +1,14 @@
 """One numeric column, against its reference."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-_CHART_BINS = 20
+_CHART_BINS = 25  # at most, but for the rounding of the ends
+_NOT_FINITE = np.array([np.inf, np.nan])
 
 
 @dataclass(frozen=True)
@@ -18,18 +20,16 @@ class Numbers:
     @classmethod
     def of(cls, values: NDArray[np.float64]) -> Self:
         ordered = np.sort(values)  # finite values, then infinity, then NaN
-        finite, not_missing = ordered.searchsorted([np.inf, np.nan]).tolist()
+        finite, not_missing = ordered.searchsorted(_NOT_FINITE).tolist()
         return cls(ordered[:finite], len(values) - not_missing, not_missing - finite)
 
 
 class Histogram:
-    """Equal bins over the bulk of the reference, with one more on each side for what lies beyond."""
+    """Bins of a round width over the bulk of the reference, with one more on each side for what lies beyond."""
 
     def __init__(self, reference: Numbers) -> None:
         values = reference.observed if len(reference.observed) else np.zeros(1)
-        low, high = values[len(values) // 200], values[-1 - len(values) // 200]
-        steps = np.linspace(0, 1, _CHART_BINS + 1)
-        self._edges = np.unique([float(f"{edge:.6g}") for edge in low * (1 - steps) + high * steps])
+        self._edges = _round_edges(values[len(values) // 200 : len(values) - len(values) // 200])
         self._cuts = np.append(self._edges[: max(1, len(self._edges) - 1)], np.nextafter(self._edges[-1], np.inf))
         self._fixed = {"edges": self._edges.tolist(), "reference": self._count(reference)}
 
@@ -39,3 +39,16 @@ class Histogram:
     def _count(self, numbers: Numbers) -> list[int]:
         below = numbers.observed.searchsorted(self._cuts).tolist()
         return [upper - lower for lower, upper in zip([0, *below], [*below, len(numbers.observed)], strict=True)]
+
+
+def _round_edges(bulk: NDArray[np.float64]) -> NDArray[np.float64]:
+    low, high = float(bulk[0]), float(bulk[-1])
+    least = high / _CHART_BINS - low / _CHART_BINS
+    if not 1e-300 < least < 1e300:
+        return np.unique([low, high])
+    if whole := bool((bulk == np.floor(bulk)).all()):
+        least = max(1.0, least)
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * digit for digit in (1, 2, 5, 10, 20) if power * digit >= least)
+    last = math.floor(high / step) + 1 if whole else math.ceil(high / step)  # the greatest whole number has its own bin
+    return np.unique([float(f"{step * at:.15g}") for at in range(math.floor(low / step), last + 1)])

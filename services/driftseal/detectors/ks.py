@@ -86,8 +86,7 @@ def _share_of_paths_reaching(gap: int, n: int, m: int) -> float:
         start, weight, one = np.uint64(first), 1 / step, np.uint64(1)  # unsigned, so that the loop is vectorised
         for offset in range(np.uint64(last - first + 1)):
             at = start + offset
-            share = places[at] * weight
-            after[at + one] = before[at] * share + before[at + one] * (1 - share)
+            after[at + one] = (before[at] * places[at] + before[at + one] * (step - places[at])) * weight
     back, half = before if total % 2 else after, total // 2
     ways = places  # to pass through each cell of the middle diagonal, relative to its centre
     ways[m // 2] = 1.0

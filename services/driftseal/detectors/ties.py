@@ -1,6 +1,7 @@
 """Values that repeat, in sorted samples."""
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 _LEAST_SHARE = 0.001  # rarer ties cannot move a distance
@@ -8,17 +9,29 @@ _OF_THE_GAP = 0.05
 _SINGLE_PRECISION = 1e-6
 
 
-def greatest_pile_up(reference: NDArray[np.float64], live: NDArray[np.float64], share: float) -> tuple[float, int, int]:
-    """The value whose share rose most, with its count on each side. Only values above `share` of live are sure to be
-    found. Without any, the counts are zero."""
-    marks = live[:: max(1, int(share * len(live)) // 2)]
-    repeated = marks[1:][marks[1:] == marks[:-1]]
-    if not len(repeated):
-        return 0.0, 0, 0
-    before = reference.searchsorted(repeated, "right") - reference.searchsorted(repeated)
-    after = live.searchsorted(repeated, "right") - live.searchsorted(repeated)
-    most = (after * len(reference) - before * len(live)).argmax()
-    return float(repeated[most]), int(before[most]), int(after[most])
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def piles(live: NDArray[np.float64], least: int) -> NDArray[np.float64]:
+    """A row for each value that comes at least `least` times: the value, its count, and the ends of the span that
+    would round to it, going by its nearer neighbour. The least and greatest values have no span."""
+    found, count, start = np.empty((len(live) // least, 4)), 0, 0
+    while start + least <= len(live):
+        stop, value = start + least, live[start + least - 1]
+        if live[start] != value:
+            start = stop - 1
+            while live[start - 1] == value:
+                start -= 1
+            continue
+        while stop < len(live) and live[stop] == value:
+            stop += 1
+        reach = min(value - live[start - 1], live[stop] - value) / 2 if start and stop < len(live) else 0.0
+        found[count, 0], found[count, 1], found[count, 2], found[count, 3] = (
+            value,
+            stop - start,
+            value - reach,
+            value + reach,
+        )
+        count, start = count + 1, stop
+    return found[:count]
 
 
 class CommonValues:

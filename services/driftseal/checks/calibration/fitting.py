@@ -21,16 +21,20 @@ _FOLDS = 10
 _WINDOWS_A_FOLD = 150
 _RUNS_A_FOLD = 10
 _SHORTEST_RUN = 15
+_UNSEEN = 4
+_SUSPICIOUS, _SURE = 1.5, 4.0  # standard deviations
 
 
 class Observation(NamedTuple):
     key: str
     chance: float
     measures: tuple[float, ...]
+    leader: str | None  # the key of a signal, whose first measure is a distance, that this one varies with
 
 
 Observer = Callable[[pa.Table], Iterable[Observation]]
 _Seen = list[tuple[Observation, int | None]]  # each with its window's phase
+_Tails = dict[str, tuple[NDArray[np.float64], NDArray[np.float64]]]
 
 
 def calibrate(
@@ -59,13 +63,7 @@ def calibrate(
 
     prepared: Arrays = {"runs": np.array(runs[::-1], np.int64), "sizes": sizes if windowed else sizes[:0]}
     prepared["rows"] = np.array(len(rows))
-    tails = {}
-    for (level, key), observations in seen.items():
-        if len(observations) >= FEWEST_WINDOWS and _vary_beyond_chance([each.chance for each, _ in observations]):
-            samples = np.array([each.measures for each, _ in observations])
-            tails[f"{level}/{key}"] = fit_tails(samples)
-            if phases and level == WINDOWS:
-                tails |= _by_phase(key, samples, np.array([-1 if at is None else at for _, at in observations]))
+    tails = _fit(seen)
     if phases:
         prepared["phases"] = np.array([phases.length, phases.step])
     return prepared | {
@@ -73,6 +71,24 @@ def calibrate(
         "widths": np.array([len(centres) for centres, _ in tails.values()], np.int64),
         "tails": np.hstack([np.empty((2, 0)), *tails.values()]),
     }
+
+
+def _fit(seen: dict[tuple[str, str], _Seen]) -> _Tails:
+    """Where windows vary no more than chance has them do, the test on rows holds, and is sharper than any limit."""
+    excess = {place: _excess([each.chance for each, _ in observations]) for place, observations in seen.items()}
+    unsteady, tails = {key for (_, key), score in excess.items() if score > _SURE}, {}
+    for (level, key), observations in seen.items():
+        leader, count = observations[0][0].leader, len(observations)
+        if count < FEWEST_WINDOWS or not (unsteady & {key, leader} or excess[level, key] > _SUSPICIOUS):
+            continue
+        samples, least = np.array([each.measures for each, _ in observations]), 0.0
+        if leader in unsteady and (distances := [each.measures[0] for each, _ in seen.get((level, leader), ())]):
+            # What no window has shown yet, the next may: the more so, the fewer and less alike they are.
+            least = _UNSEEN * sum(distances) / len(distances) / count
+        tails[f"{level}/{key}"] = fit_tails(samples, least)
+        phases = np.array([-1 if phase is None else phase for _, phase in observations])
+        tails |= _by_phase(key, samples, phases, least)
+    return tails
 
 
 def _spans(start: int, stop: int, bounds: NDArray[np.int64] | None, runs: list[int]) -> Iterator[tuple[str, int, int]]:
@@ -87,22 +103,20 @@ def _spans(start: int, stop: int, bounds: NDArray[np.int64] | None, runs: list[i
             yield str(run), int(first), length
 
 
-def _vary_beyond_chance(p_values: list[float]) -> bool:
-    """Where they do not, the test on rows holds as it is, and is sharper than any limit from a few windows."""
+def _excess(p_values: list[float]) -> float:
+    """How much smaller they are than independent rows would make them: all together (Fisher), or the least alone."""
     count, surprises = len(p_values), [-math.log(max(p_value, 1e-300)) for p_value in p_values]
-    return sum(surprises) > count + 2 * math.sqrt(count) or max(surprises) > math.log(50 * count)
+    return max((sum(surprises) - count) / math.sqrt(count), (max(surprises) - math.log(count)) / 2)
 
 
-def _by_phase(
-    key: str, samples: NDArray[np.float64], phases: NDArray[np.int64]
-) -> dict[str, tuple[NDArray[np.float64], NDArray[np.float64]]]:
+def _by_phase(key: str, samples: NDArray[np.float64], phases: NDArray[np.int64], least: float) -> _Tails:
     """One tail for all phases, about each phase's own mean."""
     members = {at: samples[phases == at] for at in np.unique(phases[phases >= 0]).tolist()}
     members = {at: own for at, own in members.items() if len(own) >= FEWEST_IN_PHASE}
     if len(members) < 2:
         return {}
     left_out = [(own - own.mean(axis=0)) * len(own) / (len(own) - 1) for own in members.values()]
-    centres, spreads = fit_tails(np.vstack(left_out))
+    centres, spreads = fit_tails(np.vstack(left_out), least)
     # A phase that varies more than most, such as a thin night, keeps its own spread.
     return {
         f"{CYCLE}{at}/{key}": (own.mean(axis=0) + centres, np.maximum(spreads, residuals.std(axis=0)))

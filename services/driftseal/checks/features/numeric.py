@@ -14,7 +14,7 @@ from driftseal.contracts.policy.features import FurtherTests
 from driftseal.detectors.ks import ks_p_value, largest_gap
 from driftseal.detectors.rank_correlation import coarse_ranks, octiles
 from driftseal.detectors.shares import rise_p_value
-from driftseal.detectors.ties import CommonValues, greatest_pile_up
+from driftseal.detectors.ties import CommonValues, piles
 
 _QUANTILES = (np.arange(40) + 0.5) / 40
 _TAIL = 50  # each tail is one part in so many of the reference
@@ -22,7 +22,7 @@ _LARGEST = 1e300  # so that differences do not overflow
 
 
 class NumericFeature(Feature):
-    further_tests = 6  # missing, pile-up, each side of the range, tails, relation
+    further_tests = 7  # missing, pile-up, new value, each side of the range, tails, relation
 
     def __init__(self, rules: Rules, reference: pa.ChunkedArray) -> None:
         super().__init__(rules, len(reference))
@@ -67,7 +67,7 @@ class NumericFeature(Feature):
             }
             reading.effect = max(reading.effect, distance)
         if rules.further:
-            reading.signals += self._pile_up(live, rules.further, calibrating)
+            reading.signals += self._pile_ups(live, rules.further, calibrating)
             reading.signals += self._extremes(live, rules.further, calibrating)
             if self._shape:
                 reading.level, shape = self._shape.change(live)
@@ -76,14 +76,28 @@ class NumericFeature(Feature):
             Signal(DISTRIBUTION, distance, distance >= rules.minimum_distance, chance, rules.alpha, measures)
         )
 
-    def _pile_up(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
-        n, m = len(self._reference.observed), len(live)
-        value, before, after = greatest_pile_up(self._reference.observed, live, further.minimum_pile_up)
-        effect = max(0.0, after / m - before / n)
-        if (large := effect >= further.minimum_pile_up) or every:
-            chance = min(1.0, rise_p_value(before, n, after, m) / further.minimum_pile_up)  # the worst of many values
+    def _pile_ups(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
+        """At a value that the reference has, and at a new one, such as a default: ordinary windows seldom do that."""
+        reference, floor = self._reference.observed, further.minimum_pile_up
+        n, m = len(reference), len(live)
+        worst = dict.fromkeys(("pile_up", "new_value") if every else (), (0.0, 0.0, 0, 0))
+        if len(found := piles(live, max(2, math.ceil(floor * m)))):
+            values, counts, lows, highs = found.T
+            # Live values may only be rounded more coarsely, so all that would round to a value count for it.
+            rounding_to = reference.searchsorted(highs, "right") - reference.searchsorted(lows)
+            known = reference.take(reference.searchsorted(values), mode="clip") == values
+            known |= (values < self._range.cuts[1]) | (values > self._range.cuts[2])  # tails have gaps anyway
+            effects = counts / m - rounding_to / n
+            for at in np.flatnonzero(effects > (0 if every else floor)).tolist():
+                test, pile = (
+                    "pile_up" if known[at] else "new_value",
+                    (effects[at], values[at], rounding_to[at], counts[at]),
+                )
+                worst[test] = max(worst.get(test, pile), pile)
+        for test, (effect, value, before, after) in worst.items():
+            chance = min(1.0, rise_p_value(before, n, after, m) / floor)  # the worst of that many values
             words = f"{after / m:.1%} of values are exactly {value:.8g}, against {before / n:.1%} in the reference."
-            yield Signal("pile_up", effect, large, chance, self.further_alpha, (effect,), words)
+            yield Signal(test, float(effect), effect > floor, chance, self.further_alpha, (effect,), words)
 
     def _extremes(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
         n, m, known = len(self._reference.observed), len(live), self._range
@@ -92,7 +106,7 @@ class NumericFeature(Feature):
             if (large := count >= max(1, further.minimum_out_of_range * m)) or every:
                 chance = 0.0 if self._is_certain(0, count, m) else rise_p_value(0, n, count, m)
                 typical = float(live[count // 2 if side == "below" else -1 - count // 2]) if count else edge
-                measures = count / m, math.log1p(min(_LARGEST, abs(typical - edge) / known.span))
+                measures = (math.log1p(min(_LARGEST, abs(typical - edge) / known.span)),)
                 words = (
                     f"{count / m:.1%} of values are {side} the reference's range of {known.least:.6g} to "
                     f"{known.greatest:.6g}, such as {typical:.6g}."

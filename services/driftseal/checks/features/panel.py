@@ -20,6 +20,7 @@ from driftseal.contracts.policy.features import Calibration
 from driftseal.contracts.results import Result
 
 _MOST_RELATED = 64
+_ON_THEIR_OWN = (DISTRIBUTION, "missing", "unlisted")  # any other test is of some part of the distribution
 Columns = Mapping[str, pa.ChunkedArray]
 
 
@@ -47,7 +48,9 @@ class Panel:
         signals = [(name, signal) for name, reading in readings.items() for signal in reading.signals]
         if self._relations and ranks is not None:
             signals += self._relations.read(ranks, [False] * len(ranks), every=True)
-        return (Observation(f"{signal.test}/{name}", signal.chance, signal.measures) for name, signal in signals)
+        for name, signal in signals:
+            leader = None if signal.test in _ON_THEIR_OWN else f"{DISTRIBUTION}/{name}"
+            yield Observation(f"{signal.test}/{name}", signal.chance, signal.measures, leader)
 
     def judge(self, columns: Columns, limits: Limits, alpha: float | None) -> "Judgement":
         """`alpha` is that of the whole check."""

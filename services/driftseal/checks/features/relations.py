@@ -58,7 +58,7 @@ class Relations:
         blame = (scores**2).sum(axis=1)
         for at, other in enumerate(scores.argmax(axis=1).tolist()):
             # Of a pair, the one whose other relations changed much more is taken for the cause.
-            if every or (large[at, other] and 2 * blame[at] > blame[other]):
+            if every or (large[at, other] and 1.5 * blame[at] > blame[other]):
                 chance = min(1.0, (len(scores) - 1) * math.erfc(scores[at, other] / math.sqrt(2)))
                 partner = self.partners[at]
                 scatter = self._scatter(at, partner, means, covariances) * unexplained[partner]

@@ -41,6 +41,7 @@ class Wishes:
     alpha: float | None = None
     columns: Mapping[str, str | None] = field(default_factory=dict)
     cycle: str | None = None
+    features: Layout | None = None  # those of a running monitor, which a new baseline must keep
 
     def require_sound(self, reference: Frame) -> None:
         if self.alpha is not None and not 0 < self.alpha < 1:
@@ -69,7 +70,7 @@ def suggest(frames: list[Frame], wishes: Wishes) -> Suggestion:
         raise BadInput("the reference has no rows")
     wishes.require_sound(frames[0])
     columns, notes = find_columns(frames, wishes.columns, {*wishes.exclude, *wishes.segments})
-    found = sort_features(frames, {*columns.model_dump(exclude_none=True).values(), *wishes.exclude, *wishes.segments})
+    found = _features(frames, wishes, columns)
     features = Layout(tuple(found.numeric), (*found.categorical, *wishes.segments))
     checks = _checks(features, columns, found)
 
@@ -77,6 +78,8 @@ def suggest(frames: list[Frame], wishes: Wishes) -> Suggestion:
     length = _length(rows, wishes)
     rows = number_windows(rows, parse_duration(length[0]))
     segments = {name: seen_values(rows[layout.categorical(name)], limits.SEGMENTS + 1) for name in wishes.segments}
+    if sum(map(len, segments.values())) > limits.SEGMENTS:
+        raise BadInput(f"segments: {', '.join(segments)} would give more than {limits.SEGMENTS:,} values")
     windows = len(np.unique(rows[layout.REFERENCE_WINDOW])) if layout.REFERENCE_WINDOW in rows.schema.names else 0
     if wishes.cycle and (windows < FEWEST_WINDOWS or not columns.time):
         raise BadInput(f"a cycle needs a reference with a time column and at least {FEWEST_WINDOWS} windows")
@@ -101,6 +104,13 @@ def suggest(frames: list[Frame], wishes: Wishes) -> Suggestion:
     }
     content |= {name: import_module(f"{__package__}.{name}").suggest(draft) for name in checks}
     return Suggestion(Policy.parse(content), draft.reasons, found.left_out, draft.notes)
+
+
+def _features(frames: list[Frame], wishes: Wishes, columns: Columns) -> Features:
+    taken = {*columns.model_dump(exclude_none=True).values(), *wishes.exclude, *wishes.segments}
+    if not (given := wishes.features):
+        return sort_features(frames, taken)
+    return Features(*([name for name in names if name not in taken] for names in (given.numeric, given.categorical)))
 
 
 def _checks(features: Layout, columns: Columns, found: Features) -> list[str]:
