@@ -40,6 +40,7 @@ TIMES = pd.date_range("2026-03-01", periods=ROWS, freq="20min")
         ("born", RANDOM.permutation(TIMES), "a time"),
         ("born", RANDOM.permutation(TIMES.astype(str)), "a time"),
         ("signup_at", RANDOM.integers(16 * 10**8, 17 * 10**8, ROWS), "a time"),
+        ("date", 46_082 + RANDOM.random(ROWS), "a time"),
         ("month", np.arange(ROWS) // 50 + 1, "a part of the date"),
         ("spare", [None] * ROWS, "it has no values"),
     ],
@@ -66,6 +67,12 @@ def test_the_time_column_and_window_length_are_found():
     assert (content["input"]["calibration"]["on"], content["coverage"]["volume"]) == ("windows", None)
 
 
+def test_calibration_on_a_time_column_that_is_absent_is_refused():
+    policy = driftseal.fit(payments(ROWS).assign(when=TIMES)).policy
+    with pytest.raises(BadInput, match=r"columns\.time.*'when'"):
+        driftseal.fit(payments(ROWS), policy)
+
+
 def values_of(content, prefix=""):
     for key, value in content.items():
         if isinstance(value, dict) and key != "categories":
@@ -78,7 +85,8 @@ def test_every_value_has_a_reason_in_the_file_and_the_alphas_add_up():
     frames = read_reference(payments(ROWS).assign(ts=TIMES, risk=RANDOM.random(ROWS)))
     suggestion = suggest(frames, Wishes(MONITOR, segments=["region"], columns={"output": "decision", "score": "risk"}))
     text = render_policy(suggestion.policy, None, suggestion.reasons)
-    assert Policy.parse(content := tomllib.loads(text)) == suggestion.policy
+    content = tomllib.loads(text)
+    assert Policy.parse(content) == suggestion.policy
     values = {key: value for key, value in values_of(content) if key.split(".")[0] not in ("columns", "segments")}
     assert all(suggestion.reasons[key] in text for key in values.keys() - {"monitor", "version"})
     checks = sum(value for key, value in values.items() if key.startswith(("input", "output")) and "alpha" in key)

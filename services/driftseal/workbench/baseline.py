@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from driftseal.checks import Suite, Window
-from driftseal.contracts.errors import BadInput
+from driftseal.contracts.errors import BadInput, BadPolicy
 from driftseal.contracts.policy import Policy
+from driftseal.contracts.policy.features import Calibration
 from driftseal.contracts.policy.file import PolicySource, load_policy
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
@@ -37,9 +38,13 @@ class Baseline:
         return Report(self.suite.run(Window.whole(rows)))
 
 
+def _calibrations(policy: Policy) -> list[Calibration]:
+    return [section.calibration for section in (policy.input, policy.output) if section and section.calibration]
+
+
 def _follows_a_cycle(policy: Policy) -> bool:
-    calibrations = [section.calibration for section in (policy.input, policy.output) if section]
-    return any(rules and rules.cycle for rules in (*calibrations, policy.coverage and policy.coverage.volume))
+    volume = policy.coverage.volume if policy.coverage else None
+    return any(rules.cycle for rules in _calibrations(policy)) or bool(volume and volume.cycle)
 
 
 def fit(
@@ -70,4 +75,13 @@ def fit(
         chosen = load_policy(policy)
         chosen = chosen.model_copy(update={"columns": name_columns(frames[0], columns, chosen)})
     rows = reference_rows(frames, Layout.of(chosen), chosen.columns, chosen.window.length if chosen.window else None)
+    if (
+        _calibrations(chosen)
+        and chosen.columns.time
+        and len(frames) == 1
+        and frames[0].place(chosen.columns.time) is None
+    ):
+        raise BadPolicy(
+            f"bad policy: columns.time: the reference has no column {chosen.columns.time!r} to calibrate by"
+        )
     return Baseline(Suite(chosen, rows), frames[0], suggestion)

@@ -23,6 +23,7 @@ _TIME_NAME = re.compile(r"(?i)(^|[\W_])(ts|time|timestamp|datetime|date|epoch|at
 _DATE_PART_NAME = re.compile(r"(?i)(year|yr|quarter|season|month|mnth|week|day|weekday|dow|hour|hr)(_?of_?\w+)?")
 _DATE = r"^\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ]\d|\s*$)"
 _DATE_RANGES = ((19e6, 21e6), *((6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)))  # 20260304, and epochs
+_SPREADSHEET_DAYS = 30_000, 60_000  # 1982 to 2064
 
 
 @dataclass
@@ -84,6 +85,8 @@ def _kind_of_numbers(name: str, numbers: NDArray[np.float64]) -> str:
         return "it has no values"
     least, greatest = float(numbers.min()), float(numbers.max())
     if _TIME_NAME.search(name) and any(low <= least and greatest < high for low, high in _DATE_RANGES):
+        return A_TIME
+    if is_named_as_time(name) and least >= _SPREADSHEET_DAYS[0] and greatest < _SPREADSHEET_DAYS[1]:
         return A_TIME
     if (numbers != np.floor(numbers)).any():
         return NUMERIC
