@@ -13,9 +13,10 @@ INSERT INTO verdicts (monitor, sequence, window_start, window_end, revision, dig
   SELECT monitor, s, t, t + interval '1h', 0, '', '', 'PASS', 'NO_FINDING', '' FROM hours, names ORDER BY s;
 INSERT INTO spans (monitor, since, until, revision, finding_status)
   SELECT monitor, t, t + interval '4h', 0, ('{NO_FINDING,FINDING,UNKNOWN}'::text[])[(n + s) % 3 + 1] FROM hours, names WHERE s % 4 = 0;
-INSERT INTO cases (monitor, segment, check_name, condition, severity, priority, status, assignee, resolution, summary, since, until, opened_at, updated_at, windows, features, labels, effect, sequence, team)
+INSERT INTO cases (monitor, segment, check_name, condition, severity, priority, status, assignee, resolution, summary, since, until, opened_at, updated_at, windows, features, labels, effect, sequence, team, words)
   SELECT monitor, segment, kind, 'drifting', ('{low,medium,high,critical}'::text[])[grade + 1], 2 * grade + 3,
     ('{new,new,new,claimed,resolved}'::text[])[turn + 1], CASE turn WHEN 3 THEN 'person-' || n % 20 END, CASE turn WHEN 4 THEN 'fixed' END,
-    format('x%s drifted. 67%% are 68.8 or more, up from 18%%.', n % 25), t, :end, t, :end, 6, '["x0"]', '{}', random(), s, 'team-' || n % 50
+    format('x%s drifted. 67%% are 68.8 or more, up from 18%%.', n % 25), t, :end, t, :end, 6, '["x0"]', '{}', random(), s, 'team-' || n % 50,
+    format('%s %s x%s drifted. 22.1%% of values are above 168.95, against 2.0%% in the reference. x0', monitor, segment, n % 25)
   FROM (SELECT *, floor(random() * 4)::int AS grade, floor(random() * 5)::int AS turn FROM names, kinds) c, hours WHERE s = :windows - 1;
 INSERT INTO history (case_id, at, uid, action, alert) SELECT id, since, gen_random_uuid(), 'opened', true FROM cases

@@ -113,7 +113,7 @@ def test_odd_names_stay_text_and_every_page_fits(page, width, scheme):
         assert page.locator("#planted").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == width, address
     page.goto("/fleet")
-    assert [rect.get_attribute("class") for rect in page.locator(".lane rect").all()] == ["clean", "drifting"]
+    assert [path.get_attribute("class") for path in page.locator(".lane path").all()] == ["clean", "drifting"]
 
 
 def test_the_demos_link_signs_you_in_though_its_port_is_taken(browser, tmp_path):

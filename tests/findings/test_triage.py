@@ -1,15 +1,19 @@
 """The life of a case, as the API shows it."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import select
 
 from driftseal.contracts.documents import Account, Counts, Tally
 from driftseal.contracts.errors import BadPolicy
 from driftseal.contracts.results import unmeasured
 from driftseal.findings.intake import Intake
 from driftseal.findings.intake.records import Refusal
+from driftseal.findings.storage import tables
 from tests.findings.desk import SEVERITY, act, case, result, story
+from tests.support.machine import eventually
 from tests.support.samples import MONITOR
 
 GAP = {"check": "coverage", "segment": "all"} | unmeasured("INSUFFICIENT_DATA", "no rows came")
@@ -161,3 +165,19 @@ def test_a_monitor_whose_results_stop_is_no_longer_clean(desk, client):
     assert client.get("/api/v1/monitors").json()["items"][0]["state"] == "clean"
     desk.watch(later(hours=2))
     assert client.get("/api/v1/monitors").json()["items"][0]["state"] == "unmeasured"
+
+
+def test_results_that_wait_in_the_log_after_a_restart_are_not_overdue(desk):
+    desk.window(result())  # long ago, so the next is due
+    with closing(desk.site.log.reader("findings", [desk.site.log.topics.results])) as rival:
+        rival.poll(0)  # holds the partitions, as a member that was killed does for a while
+        with desk.site.threads("findings"):
+            eventually(lambda: desk.scalar(select(tables.leases.c.name)))  # a heartbeat: the clock was looked at
+            assert desk.site.json("cases") == []
+            rival.close()
+            assert eventually(lambda: desk.site.json("cases"))[0]["check"] == "overdue"
+
+
+def test_a_result_that_cannot_be_put_into_words_still_opens_its_case(desk, client):
+    desk.window(result(["amount"]) | {"charts": {"amount": {"of": "another form"}}})
+    assert case(client)["summary"] == "amount drifted."

@@ -3,6 +3,7 @@
 from typing import Any
 
 from driftseal.cli.output import print_table, say
+from driftseal.report.spelling import listed
 
 _COLUMNS = ("id", "severity", "monitor", "segment", "check", "condition", "status", "since", "windows")
 
@@ -11,5 +12,5 @@ def print_cases(cases: list[dict[str, Any]]) -> None:
     if not cases:
         say("No open cases. `driftseal status` shows how much was measured.")
         return
-    rows = ([*(case[key] for key in _COLUMNS), ", ".join(case["features"]) or case["reason"]] for case in cases)
+    rows = ([*(case[key] for key in _COLUMNS), listed(case["features"], 2) or case["reason"]] for case in cases)
     print_table([*_COLUMNS, "what"], rows)

@@ -8,7 +8,6 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from driftseal import report
 from driftseal.cases import Track, Tracks, follow
 from driftseal.contracts.documents import PublishedPolicy, Verdict, WindowId
 from driftseal.contracts.errors import BadEvidence
@@ -24,9 +23,8 @@ from driftseal.findings.storage.tables import monitors
 from driftseal.findings.triage import severity
 from driftseal.findings.triage.case import POLICY
 from driftseal.findings.triage.casework import Casework, Sighting
-from driftseal.report.spelling import shortened
+from driftseal.findings.triage.headline import headline
 
-_SUMMARY_LENGTH = 1_000
 _KEPT = ("policy", "policy_version", "due_at", "tracks", "last_status", "last_since", "last_until")
 _LOCK = (
     select(monitors.c.name, *monitors.c[_KEPT])
@@ -151,7 +149,7 @@ def _sighting(policy: Policy | None, track: Track, result: Result, sequence: int
         check=track.check,
         condition="drifting" if drifted else "unmeasured",
         severity=severity.of_drift(policy, effect) if drifted else severity.of_gap(policy),
-        summary=_summary(result),
+        summary=headline(result, features if drifted else []),
         since=track.since,
         until=track.until,
         windows=track.windows,
@@ -160,22 +158,6 @@ def _sighting(policy: Policy | None, track: Track, result: Result, sequence: int
         effect=effect,
         sequence=sequence,
     )
-
-
-def _summary(result: Result) -> str:
-    """What moved, and how its worst feature did."""
-    told = report.summary(result)
-    if names := result["finding_features"]:
-        worst = max(names, key=lambda name: result.get("effects", {}).get(name, 0))
-        # Only that feature is put into words, since a table may have thousands.
-        details = [detail for detail in result.get("feature_results", []) if detail["feature"] == worst]
-        charts = {name: chart for name, chart in result.get("charts", {}).items() if name == worst}
-        [feature, *_] = report.features(
-            result | {"finding_features": [worst], "feature_results": details, "charts": charts}
-        )
-        if feature.sentence:
-            told += f" {feature.sentence}" if told == f"{worst} drifted." else f" {worst}: {feature.sentence}"
-    return shortened(told, _SUMMARY_LENGTH)
 
 
 def _next_due(possible_rules: list[WindowPolicy], after: datetime) -> datetime | None:

@@ -5,13 +5,16 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from driftseal.broker import Batch, Log
-from driftseal.contracts.errors import BadEvidence
+from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
+from driftseal.contracts.time import SECOND, now
 from driftseal.evidence import Archive, Signed
 from driftseal.findings.intake.records import KINDS, Intake, Refusal
 from driftseal.findings.intake.watch import beat, watch
 from driftseal.findings.storage import Database
 
+_GROUP = "findings"
+_LONGEST_CATCHING_UP = 120 * SECOND
 _POLL_SECONDS = 0.02
 _WATCH_SECONDS = 1
 _RECORDS_PER_TRANSACTION = 200
@@ -22,8 +25,9 @@ class Findings:
         self, log: Log, archive: Archive, database: Database, heartbeat: timedelta = timedelta(minutes=5)
     ) -> None:
         self._archive, self._database, self._heartbeat = archive, database, heartbeat
-        self._watched_at = time.monotonic()
-        self._reader = log.reader("findings", [log.topics.windows, log.topics.results])
+        self._log, self._topics = log, [log.topics.windows, log.topics.results]
+        self._watched_at, self._started, self._caught_up = time.monotonic(), now(), False
+        self._reader = log.reader(_GROUP, self._topics)
 
     def turn(self) -> None:
         batches = self._reader.poll(_POLL_SECONDS)
@@ -37,11 +41,23 @@ class Findings:
                     Intake(connection, self._archive, datetime.now(UTC)).refuse(refusal)
         for batch in batches:
             self._reader.commit(batch.topic, batch.partition, batch.next_offset)
+        self._caught_up |= bool(batches) and all(batch.times[-1] > self._started for batch in batches)
         if time.monotonic() - self._watched_at >= _WATCH_SECONDS:
             self._watched_at = time.monotonic()
-            watch(self._database, self._archive, datetime.now(UTC))
+            if self._has_caught_up():
+                watch(self._database, self._archive, datetime.now(UTC))
             with self._database.writing() as connection:
                 beat(connection, datetime.now(UTC), self._heartbeat)
+
+    def _has_caught_up(self) -> bool:
+        """After a restart, results that wait in the log are not overdue."""
+        if not self._caught_up:
+            try:
+                idle = not self._log.progress(_GROUP, self._topics).lag
+            except Unavailable:
+                idle = True
+            self._caught_up = idle or now() - self._started > _LONGEST_CATCHING_UP
+        return self._caught_up
 
     def _verified(self, batch: Batch, at: int) -> Signed[Any] | Refusal:
         try:

@@ -31,11 +31,13 @@ def list_monitors(connection: Connection, names: Sequence[str] | None = None) ->
 
     newest = select(windows.c.monitor, func.max(windows.c.sequence).label("sequence"))
     current = newest.where(wanted(windows.c.monitor)).group_by(windows.c.monitor, windows.c.window_start).subquery()
+    its_verdict = (verdicts.c.monitor == windows.c.monitor) & (verdicts.c.sequence == windows.c.sequence)
     groups = windows.c.monitor, windows.c.completeness, verdicts.c.finding_status
     query = (
         select(*groups, func.count())
         .join(current, (current.c.monitor == windows.c.monitor) & (current.c.sequence == windows.c.sequence))
-        .outerjoin(verdicts, (verdicts.c.monitor == windows.c.monitor) & (verdicts.c.sequence == windows.c.sequence))
+        .outerjoin(verdicts, its_verdict & wanted(verdicts.c.monitor))
+        .where(wanted(windows.c.monitor))
         .group_by(*groups)
     )
     for name, completeness, status, count in connection.execute(query):

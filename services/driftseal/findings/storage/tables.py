@@ -154,6 +154,7 @@ cases = Table(
     *_optional(Text, "reason", "assignee", "resolution", "team"),
     *_optional(Double, "effect", "snoozed_effect"),
     *_optional(BigInteger, "sequence", "led_by"),
+    *_required(Text, "words"),  # what a search looks in, in lower case
     Column("snoozed_until", Instant, index=True),
     UniqueConstraint("monitor", "segment", "check_name", name="uq_cases_key"),
     Index("ix_cases_queue", "priority", "id"),

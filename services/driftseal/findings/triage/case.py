@@ -13,6 +13,7 @@ Condition = Literal["drifting", "unmeasured", "recovered"]
 Status = Literal["new", "claimed", "snoozed", "resolved"]
 Resolution = Literal["fixed", "expected", "false_alarm", "duplicate"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+_SEARCHED_FEATURES = 20
 
 # Cases that the service opens itself have these in the place of a check.
 OVERDUE, EVIDENCE, POLICY = SERVICE_CHECKS = "overdue", "evidence", "policy"
@@ -90,6 +91,7 @@ def lock(connection: Connection, *which: ColumnElement[bool]) -> list[Case]:
 def save(connection: Connection, case: Case) -> Case:
     """A case whose id is 0 is new, and comes back with its id."""
     row = case.model_dump(exclude={"id", "check"}) | {"check_name": case.check, "priority": case.priority}
+    row["words"] = " ".join([case.monitor, case.segment, case.summary, *case.features[:_SEARCHED_FEATURES]]).lower()
     if not case.id:
         return case.but(id=connection.scalar(cases.insert().returning(cases.c.id), row))
     connection.execute(update(cases).where(cases.c.id == case.id), row)

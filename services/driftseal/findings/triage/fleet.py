@@ -72,7 +72,8 @@ def spans_of(
     connection: Connection, names: Sequence[str], since: datetime, until: datetime
 ) -> dict[str, list[Row[Any]]]:
     """Revisions come after what they amend."""
-    query = select(spans).where(spans.c.monitor.in_(names), spans.c.until > since, spans.c.since < until)
+    query = select(*spans.c["monitor", "since", "until", "revision", "finding_status"])
+    query = query.where(spans.c.monitor.in_(names), spans.c.until > since, spans.c.since < until)
     found = defaultdict(list)
     for row in connection.execute(query.order_by(spans.c.revision)):
         found[row.monitor].append(row)

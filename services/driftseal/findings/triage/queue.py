@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, func, select, tuple_
 
 from driftseal.contracts.policy.severity import Severity
 from driftseal.findings.access import Principal
@@ -30,7 +30,7 @@ class CaseFilter(BaseModel):
     segment: Words = ""
     team: Words = ""
     assignee: Words = ""
-    q: Words = Field(default="", description="Text in the monitor, segment, summary or team.")
+    q: Words = Field(default="", description="Words in the monitor, segment, summary or features.")
 
     def clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
         c = cases.c
@@ -43,10 +43,7 @@ class CaseFilter(BaseModel):
         found = [scope.clause(c.monitor), Scope((self.monitor or "*",)).clause(c.monitor)]
         found += [column.in_(values) for column, values in among.items() if values]
         found += [column == value for column, value in equal.items() if value]
-        if words := self.q.strip():
-            found.append(
-                or_(*(text.icontains(words, autoescape=True) for text in (c.monitor, c.segment, c.summary, c.team)))
-            )
+        found += [c.words.contains(word, autoescape=True) for word in self.q.lower().split()]
         return found
 
 

@@ -38,11 +38,7 @@ def case_page(
         others = queue.list_cases(connection, queue.OPEN, Scope((case.monitor,)), _RELATED + 1) if case.monitor else []
         lines = history.lines(connection, case.id, _HISTORY)
         sequence = case.sequence if window is None else window
-        shown = (
-            {}
-            if sequence is None
-            else _window(connection, site.archive, case, sequence, _MOST_CHARTS if more else _CHARTS)
-        )
+        shown = {} if sequence is None else _window(connection, site.archive, case, sequence, more)
     values: dict[str, Any] = {"evidence": None, "forgery": None, "timeline": None, "sequence": sequence} | shown
     return render(
         request, "case.html", case=case, lines=lines, related=[c for c in others if c.id != case.id], **values
@@ -60,12 +56,13 @@ def requests_part(request: Request, site: Site, who: Who, case_id: Id, window: A
         return render(request, "requests.html", found=None, problem=str(error))
 
 
-def _window(connection: Connection, archive: Archive, case: Case, sequence: int, charts: int) -> dict[str, Any]:
+def _window(connection: Connection, archive: Archive, case: Case, sequence: int, more: bool) -> dict[str, Any]:
     try:
         evidence = evidence_for(connection, archive, case, sequence)
     except BadEvidence as error:
         return {"forgery": str(error)}
     features = report.features(evidence.result)
+    charts = _MOST_CHARTS if more else min(_CHARTS, max(2, sum(feature.state != "clean" for feature in features)))
     return {
         "evidence": evidence,
         "state": report.state(evidence.result),

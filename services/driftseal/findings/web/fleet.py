@@ -1,6 +1,7 @@
 """The fleet: monitors down the page, and time across it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -45,22 +46,22 @@ class Axis:
     def at(self, cell: float) -> datetime:
         return self.start + cell * self.cell
 
-    def runs(self, spans: Sequence[Row[Any]]) -> list[tuple[report.State, int, int]]:
-        """Each is a state, its first cell and its length. A cell shows the worst of its windows."""
+    def outlines(self, spans: Sequence[Row[Any]]) -> dict[report.State, str]:
+        """For each state, an SVG path over its cells. A cell shows the worst of its windows."""
         ranks = [0] * self.cells
-        for span in spans:
-            since, until = (span.since - self.start) / self.cell, (span.until - self.start) / self.cell
-            rank = _RANKS[span.finding_status]
+        for _, start, end, revision, status in spans:
+            since, until, rank = (start - self.start) / self.cell, (end - self.start) / self.cell, _RANKS[status]
             for at in range(max(0, math.floor(since)), min(self.cells, math.ceil(until))):
-                amended = span.revision and since <= at <= until - 1
-                ranks[at] = rank if amended else max(ranks[at], rank)
-        found, first = [], 0
+                if rank > ranks[at] or (revision and since <= at <= until - 1):
+                    ranks[at] = rank
+        paths: defaultdict[report.State, str] = defaultdict(str)
+        first = 0
         for rank, run in groupby(ranks):
             length = len(list(run))
             if state := _STATES[rank]:
-                found.append((state, first, length))
+                paths[state] += f"M{first} 0h{length}v1H{first}z"
             first += length
-        return found
+        return paths
 
 
 @router.get("/fleet")
@@ -71,7 +72,7 @@ def fleet_page(request: Request, site: Site, who: Who, query: Annotated[FleetQue
         axis = _axis(query.range, listed.items)
         spans = fleet.spans_of(connection, [each.monitor for each in listed.items], axis.start, axis.at(axis.cells))
         counts = fleet.count_by_state(connection, query.model_copy(update={"state": []}), who.scope)
-    rows = [(each, axis.runs(spans.get(each.monitor, []))) for each in listed.items]
+    rows = [(each, axis.outlines(spans.get(each.monitor, []))) for each in listed.items]
     return render(
         request, "fleet.html", query=query, rows=rows, axis=axis, counts=counts, cursor=listed.next, ranges=_RANGES
     )

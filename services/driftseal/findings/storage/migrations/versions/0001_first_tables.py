@@ -54,6 +54,7 @@ def upgrade() -> None:
         sa.Column("snoozed_effect", sa.Double(), nullable=True),
         sa.Column("sequence", sa.BigInteger(), nullable=True),
         sa.Column("led_by", sa.BigInteger(), nullable=True),
+        sa.Column("words", sa.Text(), nullable=False),
         sa.Column("snoozed_until", Instant, nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("monitor", "segment", "check_name", name="uq_cases_key"),
