@@ -107,7 +107,7 @@ def test_odd_names_stay_text_and_every_page_fits(page, width, scheme):
     for address in ("/", "/cases/1", "/cases/4", "/fleet", "/delivery", "/?team=<img id=planted>"):
         page.goto(address)
         if "cases" in address:
-            expect(page.locator("h1")).to_contain_text(ODD_NAME)
+            expect(page.locator("h1")).to_contain_text(ODD_NAME[:39])  # a long category is cut short
             expect(page.locator("[data-fetch] tbody tr").first).to_contain_text("<b>trace-")
             expect(page.get_by_role("heading", name="Signatures")).to_contain_text("verified")
         assert page.locator("#planted").count() == 0
