@@ -3,16 +3,19 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from driftseal.contracts.time import now
 from driftseal.gateway import limits
 from driftseal.gateway.shapes import Row
+from driftseal.rows.layout import Layout
 from tests.support.gateway import ENVELOPES, files_holding, gateway_of, live_policy, token, written
 from tests.support.machine import eventually
-from tests.support.samples import MONITOR, payments, policy
+from tests.support.samples import HOUR, MONITOR, payments, policy
 
 FEATURES = {"amount": 1.5, "region": "eu"}
 
@@ -49,14 +52,14 @@ def test_arrays_lines_and_gzip_say_the_same(site, gateway):
 
 
 def test_each_refused_row_has_its_cause_and_spoils_no_other(site, gateway):
-    now = datetime.now(UTC)
+    moment = datetime.now(UTC)
     causes = {
         '{"id": 1, "amount": 3}': "'amount' is not a field",
         '{"features": {}}': "Idempotency-Key",
         '{"id": ""}': "1 to 256 bytes",
         '{"id": 2, "time": "yesterday"}': "time: ",
-        f'{{"id": 3, "time": "{now + timedelta(hours=1)}"}}': "more than 5m in the future",
-        f'{{"id": 4, "time": {now.timestamp() - 3 * 86_400}}}': "closed more than 1d ago",
+        f'{{"id": 3, "time": "{moment + timedelta(hours=1)}"}}': "more than 5m in the future",
+        f'{{"id": 4, "time": {moment.timestamp() - 3 * 86_400}}}': "closed more than 1d ago",
         '{"id": 5, "features": [1]}': "features: ",
         json.dumps({"id": 6, "probabilities": [0.5] * 120_000}): "larger than 900,000 bytes",
         "[]": "must be a JSON object",
@@ -149,8 +152,6 @@ values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.di
 
 @pytest.fixture
 def gateway_keeping_all(gateway, monkeypatch):
-    from driftseal.rows.layout import Layout
-
     monkeypatch.setattr(Layout, "of", lambda _: Layout(("amount",), ("region",)))
     return gateway
 
@@ -160,3 +161,15 @@ def gateway_keeping_all(gateway, monkeypatch):
 def test_any_row_is_accepted_or_refused(gateway_keeping_all, batch):
     answer = gateway_keeping_all.post(ENVELOPES, content=json.dumps(batch), headers={"Idempotency-Key": "k"}).json()
     assert answer["accepted"] + len(answer["refused"]) == len(batch)
+
+
+def test_a_feature_that_a_new_policy_drops_still_reaches_the_open_window(site):
+    narrower = live_policy(version=2)
+    narrower["input"] |= {"categorical_features": [], "categories": {}}
+    for published in (live_policy(), narrower):
+        site.publish(payments(200), published)
+    with gateway_of(site) as gateway:
+        assert gateway.post(ENVELOPES, json=rows(1)).json()["ignored"] == []
+    with mock.patch("driftseal.gateway.terms.now", lambda: now() + 2 * HOUR), gateway_of(site) as gateway:
+        assert gateway.post(ENVELOPES, json=rows(1)).json()["ignored"] == ["region"]
+    assert [envelope["categorical"] for envelope in written(site)] == [{"region": "eu"}, {}]

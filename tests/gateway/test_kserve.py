@@ -2,6 +2,9 @@
 
 from datetime import UTC, datetime
 
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
 from tests.support.gateway import files_holding, gateway_of, live_policy, token, written
 from tests.support.machine import eventually
 from tests.support.samples import MONITOR
@@ -109,3 +112,16 @@ def test_a_payload_that_cannot_be_read_says_why(gateway):
     for half, data, cause in BAD:
         answer = log(gateway, half, data)
         assert answer.status_code == 400 and cause in answer.json()["detail"]
+
+
+names = st.sampled_from(["amount", "region", "decision", "probabilities", "other"])
+scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+cells = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner), max_leaves=6)
+tensors = st.builds(tensor, names, st.lists(st.integers(-1, 3), max_size=2), st.lists(cells, max_size=4))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(cells, max_size=3), st.lists(tensors, max_size=2), st.booleans(), st.uuids())
+def test_no_payload_is_a_server_error(gateway, v1, v2, use_v1, id):
+    data = {"instances": v1, "predictions": v1} if use_v1 else {"inputs": v2, "outputs": v2}
+    assert all(log(gateway, half, data, str(id)).status_code < 500 for half in ("request", "response"))

@@ -40,7 +40,7 @@ class EnvironmentSettings(BaseSettings):
     )
 
     @classmethod
-    def settings_customise_sources(cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def settings_customise_sources(cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any) -> tuple[Any, ...]:
         return sources["init_settings"], _VariablesAndFiles(settings_cls)
 
     @classmethod

@@ -20,8 +20,9 @@ from driftseal.findings.errors import Forbidden, NotFound, SignedOut
 from driftseal.gateway import kserve, limits
 from driftseal.gateway.body import parse_rows, unpack
 from driftseal.gateway.kserve.events import STRUCTURED, Event
-from driftseal.gateway.relay import Relay, Terms
+from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Problem, Receipt, Row
+from driftseal.gateway.terms import Terms
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ class _Desk:
             caller = tokens.authenticate(connection, secret)
         caller.require("send", monitor)
         self._rates.admit(caller.token_id)
-        return caller.token_id, self._relay.terms(monitor)
+        return caller.token_id, self._relay.policies.terms(monitor)
 
     async def _read(self, request: Request, held: ExitStack) -> bytes:
         limits.check_bytes(int(request.headers.get("content-length", 0)))

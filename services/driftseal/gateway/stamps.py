@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from sqlalchemy import BigInteger, Connection, bindparam, cast, delete, func, select, true
+from sqlalchemy import BigInteger, Connection, Text, bindparam, cast, delete, func, select, true
 from sqlalchemy.dialects.postgresql import JSON
 
 from driftseal.contracts.time import now
@@ -20,7 +20,7 @@ def stamp(connection: Connection, monitor: str, ids: Sequence[str], time: int) -
     digests = (hashlib.blake2b(f"{monitor} {id}".encode(), digest_size=8).digest() for id in ids)
     keys = [int.from_bytes(digest, signed=True) for digest in digests]
     # One parameter for all of them, in order, so that rival requests lock their rows in the same order.
-    listed = bindparam("keys", json.dumps(sorted(set(keys))))
+    listed = bindparam("keys", json.dumps(sorted(set(keys))), Text)
     if connection.dialect.name == "sqlite":
         each = func.json_each(listed).table_valued("value")
     else:

@@ -57,11 +57,12 @@ class KafkaLog:
 
     @answering()
     def progress(self, group: str, topics: Sequence[str]) -> Progress:
-        admin, name, waits = self._watcher.client, self._group(group), {"request_timeout": _GLANCE_SECONDS}
+        admin, name, waits = self._watcher.client, self._group(group), {"request_timeout": ANSWER_SECONDS}
         places = [TopicPartition(t, n) for t in topics for n in range(self._watcher.require(t, _GLANCE_SECONDS))]
         [described] = admin.describe_consumer_groups([name], **waits).values()
         [commits] = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(name, places)], **waits).values()
-        ends = admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()), **waits)
+        latest: Any = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        ends = admin.list_offsets(dict.fromkeys(places, latest), **waits)
         written = sum(end.result().offset for end in ends.values())
         read = sum(max(0, place.offset) for place in commits.result().topic_partitions)
         try:
@@ -100,7 +101,8 @@ class _Admin:
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._errors: list[KafkaError] = []
-        self.client = AdminClient(options | {"error_cb": self._errors.append, "log_level": 0})
+        quietly: dict[str, Any] = {"error_cb": self._errors.append, "log_level": 0}
+        self.client = AdminClient(options | quietly)
 
     def require(self, topic: str, patience: float) -> int:
         if (count := self.partitions(topic, patience)) is None:

@@ -15,9 +15,11 @@ from driftseal.cli.health.newest import of_newest_window
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.findings.routing import outbox
+from driftseal.findings.scope import EVERY_MONITOR
 from driftseal.findings.storage import Database
 from driftseal.findings.storage.tables import accounts, cases, monitors, refusals, results, windows
 from driftseal.findings.triage.case import OVERDUE
+from driftseal.findings.triage.queue import OPEN
 
 log = logging.getLogger(__name__)
 
@@ -98,12 +100,10 @@ def _newest_windows(connection: Connection, named: set[str]) -> Iterator[Sample]
 
 
 def _casework(connection: Connection, now: datetime) -> Iterator[Sample]:
-    live = select(*cases.c["check_name", "condition", "severity"], func.count()).where(cases.c.condition != "recovered")
-    kinds = cases.c["check_name", "condition", "severity"]
+    kind = cases.c.check_name, cases.c.condition, cases.c.severity
+    counted = select(*kind, func.count()).where(*OPEN.clauses(EVERY_MONITOR)).group_by(*kind)
     yield "overdue_monitors", (), 0
-    for check, condition, severity, count in connection.execute(
-        live.where(cases.c.status != "resolved").group_by(*kinds)
-    ):
+    for check, condition, severity, count in connection.execute(counted):
         yield "open_cases", (condition, severity), count
         if check == OVERDUE:
             yield "overdue_monitors", (), count

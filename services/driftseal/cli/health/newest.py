@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, select
+from sqlalchemy import Connection, Table, select
 
 from driftseal.findings.storage.tables import monitors, verdicts
 
 
-def of_newest_window(connection: Connection, table: Table, *columns: str, **equal: Any) -> Sequence[Row[Any]]:
+def of_newest_window(connection: Connection, table: Table, *columns: str, **equal: Any) -> Sequence[Any]:
     """The monitor and these columns, from `windows` or `results`."""
     judged = select(verdicts.c.sequence).where(verdicts.c.monitor == monitors.c.name, verdicts.c.revision == 0)
     sequence = judged.order_by(verdicts.c.sequence.desc()).limit(1).correlate(monitors).scalar_subquery()

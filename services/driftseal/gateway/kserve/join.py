@@ -10,9 +10,10 @@ from driftseal.findings.storage.tables import halves
 from driftseal.gateway.admission import numbered_ids
 from driftseal.gateway.kserve import payloads
 from driftseal.gateway.kserve.events import Event
-from driftseal.gateway.relay import Relay, Terms
+from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.gateway.stamps import stamp
+from driftseal.gateway.terms import Terms
 from driftseal.rows import layout
 
 _GIVEN_UP_AT_ONCE = 100
@@ -48,7 +49,7 @@ def take(relay: Relay, terms: Terms, event: Event, names: payloads.Names) -> Rec
 def give_up_waiting(relay: Relay, before: int) -> bool:
     """Sends what has waited too long, as it is. Returns whether more may remain."""
     with relay.database.reading() as connection:
-        query = select(halves.c["monitor", "id", "request", "response"]).where(halves.c.kept_at < before)
+        query = select(*halves.c["monitor", "id", "request", "response"]).where(halves.c.kept_at < before)
         old = connection.execute(query.limit(_GIVEN_UP_AT_ONCE)).all()
     for waiting in old:
         _send(relay, *waiting)

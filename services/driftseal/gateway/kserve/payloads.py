@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from driftseal.contracts.errors import BadInput
 from driftseal.gateway import limits
-from driftseal.gateway.relay import Terms
+from driftseal.gateway.terms import Terms
 
 Row = dict[str, Any]
 
@@ -51,15 +51,15 @@ def _output(cell: Any, terms: Terms, classes: Sequence[str]) -> Row:
     if not isinstance(cell, list):
         if columns.score and not columns.output:
             return {"score": cell}
-        return {"label": _class(cell, classes) if type(cell) is int else cell}
+        return {"label": _class(cell, classes)}
     if columns.embedding and not (columns.output or columns.probabilities):
         return {"embedding": cell}
     measurable = cell and all(type(value) in (int, float) for value in cell)
     return {"probabilities": cell, "label": _class(cell.index(max(cell)), classes) if measurable else cell}
 
 
-def _class(number: int, classes: Sequence[str]) -> str | int:
-    return classes[number] if 0 <= number < len(classes) else number
+def _class(answer: Any, classes: Sequence[str]) -> Any:
+    return classes[int(answer)] if answer in range(len(classes)) else answer
 
 
 def _bare(cell: Any) -> Any:
