@@ -54,8 +54,8 @@ def test_mistakes_in_the_traffic(site):
         site.write("fraud/chekout", [envelope(1, monitor="fraud/chekout")])
         site.write(MONITOR, [b"\0\0\0\0\1framed for a registry", envelope(2, now() + 9 * HOUR)])
         with site.producer(MONITOR) as producer:
-            producer.observe_batch(payments(100, hour=0).rename(columns={"amount": "price"}))
-        site.settled(MONITOR, 102)
+            producer.observe_batch(payments(50, hour=0).rename(columns={"amount": "price"}))
+        site.settled(MONITOR, 52)
         eventually(lambda: {"no_policy", "no_traffic"} <= problems(site).keys())
         found = problems(site)
     assert f"or send to {MONITOR}" in found["no_policy"] and "fraud/quiet" in found["no_traffic"]
