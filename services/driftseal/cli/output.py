@@ -1,6 +1,8 @@
 """What commands print. Users' text is never taken for markup or terminal codes."""
 
+import io
 import json
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -30,6 +32,8 @@ def console() -> "Console":
     """Rich is imported late, so that `--help` is quick. Output that goes to a file or pipe is hardly ever folded."""
     from rich.console import Console
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the locale cannot spell must not cost the table
     out = Console(highlight=False)
     return out if out.is_terminal else Console(highlight=False, width=200)
 

@@ -63,7 +63,10 @@ def _headline(worst: State, lines: list[Line]) -> str:
     drifted = {(line.check, line.feature.name) for line in lines if line.feature.state == "drifting"}
     if worst == "drifting":
         return f"Drift in {len(drifted):,} of {counted(len(measured), 'feature')}"
-    return f"No drift in {counted(len(measured), 'feature')}" if worst == "clean" else "No verdict"
+    if worst == "clean":
+        return f"No drift in {counted(len(measured), 'feature')}"
+    unknown = {(line.check, line.feature.name) for line in lines if line.feature.state == "unmeasured"}
+    return f"No verdict on {len(unknown):,} of {counted(len(measured), 'feature')}" if unknown else "No verdict"
 
 
 def _without_verdict(results: Sequence[Result]) -> list[str]:

@@ -1,17 +1,17 @@
 """SVG elements. Widths are percentages and heights are pixels, so a chart fits its box and its text keeps its size."""
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 
 def element(tag: str, kind: str, *content: str, **attributes: float | str) -> Markup:
     """`kind` is its classes, without their prefix. Text in `content` and `attributes` is escaped."""
     attributes["class"] = " ".join(f"ds-{name}" for name in kind.split())
-    spelled = Markup().join(
-        Markup(' {}="{}"').format(name.replace("_", "-"), round(value, 2) if isinstance(value, float) else value)
+    spelled = "".join(
+        f' {name.replace("_", "-")}="{escape(value) if isinstance(value, str) else round(value, 2)}"'
         for name, value in attributes.items()
         if value != ""
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(tag, spelled, Markup().join(content))
+    return Markup(f"<{tag}{spelled}>{''.join(map(escape, content))}</{tag}>")
 
 
 def figure(label: str, height: float, *content: Markup) -> Markup:

@@ -45,9 +45,10 @@ def timeline(
     parts += [_bar(point, name, at * width, width, scale) for at, point in enumerate(bars)]
     parts.append(rule("axis", _FLOOR))
     if threshold is not None:
-        parts += [rule("threshold", _FLOOR - threshold * scale), caption(f"threshold {number(threshold, 3)}", 1, 11)]
+        level = _FLOOR - threshold * scale
+        parts += [rule("threshold", level), _level(f"threshold {number(threshold, 3)}", level)]
     elif highest:
-        parts.append(caption(f"highest {number(highest, 3)}", 1, 11))
+        parts += [rule("edge", _TOP), _level(number(highest, 2), _TOP)]
     parts += _dates(points, len(bars) * width)
     return figure(f"{name}, window by window", _FLOOR + 20, *parts)
 
@@ -59,6 +60,11 @@ def thinned(points: Sequence[Point], most: int) -> list[Point]:
 
 def _badness(point: Point) -> tuple[bool, int, float]:
     return point.selected, STATES.index(point.state), point.value or 0
+
+
+def _level(text: str, y: float) -> Markup:
+    """Just above its line, or just below where the legend is in the way."""
+    return caption(text, 0, y - 4 if y > _TOP + 10 else y + 12, "tick level")
 
 
 def _column(kind: str, left: float, width: float) -> Markup:

@@ -35,7 +35,8 @@ class Frame:
         if isinstance(table, Mapping):
             return cls._of_columns(table)
         if hasattr(table, "iloc") and hasattr(table, "columns"):
-            return cls(distinct_names(table.columns), len(table), lambda at: _plain(table[table.columns[at]]))
+            series = [column for _, column in table.items()]
+            return cls(distinct_names(table.columns.tolist()), len(table), lambda at: _plain(series[at]))
         if not hasattr(table, "__arrow_c_stream__") or not hasattr(table, "columns"):
             raise BadInput(f"expected a pandas, Polars or Arrow table or a 2-D array, not {type(table).__name__}")
         arrow = pa.table(table)
@@ -95,7 +96,10 @@ def _folded(name: str) -> str:
 
 
 def _plain(series: Any) -> Any:
-    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series
+    if isinstance(series.dtype, np.dtype):
+        return series.to_numpy()
+    # pandas keeps text in Arrow already, but `pa.array` is slow to find that out.
+    return series.array.__arrow_array__() if str(series.dtype) in ("str", "string") else series
 
 
 def distinct_names(labels: Iterable[Any]) -> list[str]:

@@ -63,10 +63,12 @@ def _convert(values: Any) -> pa.Array:
 def as_numbers(values: Any) -> pa.Array:
     """float64, with NaN for missing and infinity for invalid."""
     if type(values) is np.ndarray and values.dtype.kind in "fiub" and values.ndim == 1:
-        floats = values.astype(np.float64, copy=False)
+        floats = values.astype(np.float64)
     else:
-        floats = _parse_numbers(to_arrow(values)).to_numpy(zero_copy_only=False)
-    return pa.array(np.where(floats == -np.inf, np.inf, floats))
+        floats = _parse_numbers(to_arrow(values)).to_numpy(zero_copy_only=False, writable=True)
+    if len(floats) and not floats.min() > -np.inf:
+        floats[floats == -np.inf] = np.inf
+    return pa.Array.from_buffers(pa.float64(), len(floats), [None, pa.py_buffer(floats)])
 
 
 def as_text(values: Any) -> pa.Array:

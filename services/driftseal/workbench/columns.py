@@ -19,10 +19,14 @@ def footnotes(fitted: Baseline | Suggestion) -> list[str]:
     return [*(f"Left out {listed(names, 10)}: {why}." for why, names in by_reason.items()), *fitted.notes]
 
 
-def new_columns(live: Frame, reference: Frame) -> list[str]:
-    """A note, so that nobody takes them for clean."""
-    new = [name for name in live.names if reference.place(name) is None]
-    return [f"Not checked, because the reference lacks them: {listed(new, 10)}."] if new else []
+def unshared_columns(live: Frame, reference: Frame, policy: Policy) -> list[str]:
+    """Notes on the columns that only one side has, so that nobody takes them for clean."""
+    keep, notes = Layout.of(policy), []
+    if new := [name for name in live.names if reference.place(name) is None]:
+        notes.append(f"Not checked, because the reference lacks them: {listed(new, 10)}.")
+    if gone := [name for name in (*keep.numeric, *keep.categorical) if live.place(name) is None]:
+        notes.append(f"The live data lacks {listed(gone, 10)}. If that is expected, as for a true label, exclude it.")
+    return notes
 
 
 def require_some_column(frame: Frame, policy: Policy) -> None:

@@ -54,6 +54,7 @@ def renew(
     windows = _choose(archive, monitor, since, until)
     rows = layout.concat_rows([archive.window_rows(manifest) for manifest in tracked(windows, "Reading windows")])
     reference, columns = _as_reference(rows, published)
+    keep = Layout.of(published)
     wishes = Wishes(
         monitor,
         format_duration(rules.length),
@@ -61,6 +62,7 @@ def renew(
         segments=list(published.segments),
         alpha=alpha or (published.alarm and published.alarm.window_alpha),
         cycle=cycle,
+        features=Layout(keep.numeric, tuple(name for name in keep.categorical if name not in published.segments)),
         columns=columns,
     )
     suggestion = suggest([Frame.of(reference)], wishes)

@@ -52,13 +52,13 @@ def _check(
     from driftseal.report.overview import overview
     from driftseal.report.spelling import counted
     from driftseal.workbench import fit
-    from driftseal.workbench.columns import footnotes, new_columns, require_some_column
+    from driftseal.workbench.columns import footnotes, require_some_column, unshared_columns
 
     before = read_source(reference, extractor)
     after = read_source(live, extractor, like=before)
     baseline = fit(before, policy, **shaping)
     require_some_column(after, baseline.policy)
-    notes = [*new_columns(after, before), *footnotes(baseline)]
+    notes = [*unshared_columns(after, before, baseline.policy), *footnotes(baseline)]
     report = baseline.check(after)
     facts = {
         "Reference": f"{reference.name}, {counted(before.count, 'row')}",
