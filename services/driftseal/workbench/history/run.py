@@ -15,7 +15,7 @@ from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
 from driftseal.workbench.baseline import fit
-from driftseal.workbench.columns import footnotes, require_some_column
+from driftseal.workbench.columns import footnotes, require_some_column, unshared_columns
 from driftseal.workbench.files import read
 from driftseal.workbench.history import spans as cut
 from driftseal.workbench.history.backtest import Backtest
@@ -77,6 +77,7 @@ def backtest(
     named = baseline.policy.columns.model_copy(update={"time": time})
     rows = normalise(frame, Layout.of(baseline.policy), named)
     require_some_column(frame, baseline.policy)
+    remarks += unshared_columns(frame, frames[0], baseline.policy)
 
     size = (
         f"{counted(rows_per_window, 'row')} each" if rows_per_window else f"{format_duration(length)} each, by {time}"
