@@ -131,6 +131,10 @@ def test_without_a_header_columns_go_by_their_order(saved):
         ("x,note\n1,a;b\n2,c;d\n", ["x", "note"], 2),
         ("x\n1,5\n2,25\n3\n4,5\n", ["x"], 4),
         ("label\nyes\nno\nyes\n", ["label"], 3),
+        ("true,pred\ntrue,false\nfalse,true\ntrue,true\n", ["true", "pred"], 3),
+        ("1,2,3\n4,oops,6\n7,8,9\n1,1,1\n2,2,2\n", ["column1", "column2", "column3"], 5),
+        ("1.5e+00 -2.0e-01\n2.5e+00 nan\n", ["column1", "column2"], 2),
+        ("x,y\n1,Part\n2,Sum\n", ["x", "y"], 2),
         ("x,y\n", ["x", "y"], 0),
     ],
 )

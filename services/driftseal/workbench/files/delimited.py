@@ -110,9 +110,9 @@ def _without_non_rows(table: pa.Table, heading: Heading) -> pa.Table:
 
 def _without_total(table: pa.Table) -> tuple[pa.Table, list[str]]:
     if table.num_rows > 1 and table.num_columns > 1:
-        for column in table.columns[:3]:
-            if re.match(_TOTAL, last := column[-1].as_py()) and pc.sum(pc.equal(column, last)).as_py() == 1:
-                return table.slice(0, table.num_rows - 1), [last]
+        first_filled = next((column for column in table.columns if column[-1].as_py().strip()), table.column(0))
+        if re.match(_TOTAL, last := first_filled[-1].as_py()) and pc.sum(pc.equal(first_filled, last)).as_py() == 1:
+            return table.slice(0, table.num_rows - 1), [last]
     return table, []
 
 

@@ -14,6 +14,7 @@ _SEPARATORS = "\t;|,"  # of two that fit equally the comma loses, because it may
 _SAMPLE_ROWS = 200
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]?[.,]?\d[\d\s.,:/'’TZ+-]*([eE][-+]?\d+)?[)%]?")  # a number or a date
 _COMMA_NUMBER = re.compile(r"-?[\d.]+(,\d+)?|-?\d{1,3}(,\d{3})+(\.\d+)?")
+_SPACED_NUMBERS = re.compile(r"(?=.*\.)[-+.\dena]+( [-+.\dena]+)+\r?\n?")  # as NumPy's savetxt writes them
 
 Cells = list[str]
 csv.field_size_limit(2**31 - 1)  # a cell may hold an embedding
@@ -37,7 +38,7 @@ class _Row:
 def find_heading(lines: list[str]) -> Heading:
     separator = max(_SEPARATORS, key=lambda candidate: _evenness(_split(lines, candidate)))
     if _is_single_column(lines, _split(lines, separator)):
-        separator = SINGLE_COLUMN
+        separator = " " if all(map(_SPACED_NUMBERS.fullmatch, lines[1:] or [""])) else SINGLE_COLUMN
     if not (rows := _split(lines, separator)):
         raise BadInput("it is empty")
     width = _usual_width(rows)
@@ -83,6 +84,8 @@ class _Shape:
             return False
         if len(cells) != self._width:
             return _filled(cells) > 1 and not any(map(_is_figure, cells))
+        if cells is not self._body[0] and sum(map(_is_figure, cells)) >= sum(map(_is_word, cells)):
+            return False  # a row of data with a bad value
         return not self.is_data(cells) and any(map(_is_word, cells)) and not self._recurs(cells)
 
     def is_units(self, cells: Cells) -> bool:
@@ -95,7 +98,7 @@ class _Shape:
         if self._width == 1:
             return self._body.count(cells) > 1
         words = [self._uses[at][cell] > 1 for at, cell in enumerate(cells) if _is_word(cell)]
-        return 2 * sum(words) >= max(1, len(words))
+        return 2 * sum(words) > len(words)
 
 
 def _split(lines: list[str], separator: str) -> list[_Row]:
