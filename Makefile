@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint bench pins
 
 demo: .venv/runtime
 	$(BIN)/driftseal demo
@@ -14,6 +14,9 @@ lint: .venv/development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+bench: .venv/development
+	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile -q --all-extras --universal --python-version 3.11 --no-header --no-annotate \
