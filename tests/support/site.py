@@ -28,7 +28,7 @@ class Site:
         values["topic_prefix"] = f"test-{uuid.uuid4().hex[:8]}"
         self.settings = Settings(**values)
         self.environment = {f"DRIFTSEAL_{key.upper()}": value for key, value in values.items() if value}
-        self.environment["DRIFTSEAL_PORT"] = str(free_port())
+        self.environment |= {name: str(free_port()) for name in ("DRIFTSEAL_PORT", "DRIFTSEAL_GATEWAY_PORT")}
 
     def set_up(self, partitions=2):
         set_up(self.settings, partitions)
