@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 from driftseal.contracts.documents import Manifest, Verdict
 from driftseal.evidence import paths, verify
 from driftseal.findings.storage import tables
-from tests.findings.desk import ODD_NAME, valid_finding
+from tests.findings.desk import ODD_NAME, result, valid_finding
 from tests.support.samples import MONITOR
 
 
@@ -81,3 +81,10 @@ def test_cases_print_as_ocsf_one_a_line(played):
     assert events[0]["finding_info"]["attacks"][0]["technique"]["uid"] == "AML.T0031"
     assert "ML08:2023 Model Skewing" in events[0]["unmapped"]["possible_causes"]
     assert "\\n@channel" in played.site.run("cases").stdout
+
+
+def test_an_ood_case_names_the_furthest_inputs_and_their_neighbours(desk):
+    flagged = [{"id": "<i>odd", "score": 0.9, "trace_id": "trace-1", "neighbours": [{"id": "ref-7", "distance": 0.8}]}]
+    desk.window(result(["score"], check="ood") | {"flagged": flagged, "flagged_count": 12})
+    page = desk.client().get("/cases/1").text
+    assert all(text in page for text in ("&lt;i&gt;odd", "trace-1", "ref-7", "of 12 flagged"))

@@ -17,7 +17,7 @@ from driftseal.contracts.results import Result
 from driftseal.evidence import Archive, Signed
 from driftseal.findings.errors import NotFound
 from driftseal.findings.storage.sealed import read_sealed
-from driftseal.findings.storage.tables import results
+from driftseal.findings.storage.tables import results, windows
 from driftseal.findings.triage.case import Case
 
 _BEFORE, _AFTER = 72, 24
@@ -62,7 +62,8 @@ class Evidence:
 
 def windows_around(connection: Connection, case: Case, sequence: int) -> list[Row[Any]]:
     """The newest revision of each, in order of time."""
-    query = select(*results.c["sequence", "window_start", "finding_status", "effect"])
+    stored = select(windows.c.stored).filter_by(monitor=case.monitor, sequence=results.c.sequence).scalar_subquery()
+    query = select(*results.c["sequence", "window_start", "finding_status", "effect"], stored.label("stored"))
     query = query.filter_by(monitor=case.monitor, segment=case.segment, check_name=case.check)
     query = query.where(results.c.sequence.between(sequence - _BEFORE, sequence + _AFTER)).order_by(results.c.sequence)
     newest = {row.window_start: row for row in connection.execute(query)}

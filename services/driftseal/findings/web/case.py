@@ -78,11 +78,11 @@ def _timeline(connection: Connection, case: Case, sequence: int, threshold: floa
     points = [
         report.Point(
             row.window_start,
-            row.effect,
+            row.stored if case.effect is None else row.effect,
             _STATES[row.finding_status],
             f"?window={row.sequence}",
             row.sequence == sequence,
         )
         for row in windows_around(connection, case, sequence)
     ]
-    return report.timeline(points, "effect", threshold, [(case.since, case.until)])
+    return report.timeline(points, "rows" if case.effect is None else "effect", threshold, [(case.since, case.until)])
