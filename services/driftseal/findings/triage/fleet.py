@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Row, case, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, case, func, select, tuple_
 
 from driftseal.findings.scope import Scope
 from driftseal.findings.storage.tables import monitors, spans
@@ -46,6 +46,13 @@ class Standing(BaseModel):
         return WORST_FIRST.index(self.state), self.monitor
 
 
+class Span(NamedTuple):
+    since: datetime
+    until: datetime
+    revision: int
+    finding_status: str
+
+
 def standings(
     connection: Connection, wanted: FleetFilter, scope: Scope, limit: int, after: tuple[int, str] | None
 ) -> list[Standing]:
@@ -68,13 +75,11 @@ def count_by_state(connection: Connection, wanted: FleetFilter, scope: Scope) ->
     return {state: counts.get(at, 0) for at, state in enumerate(WORST_FIRST)}
 
 
-def spans_of(
-    connection: Connection, names: Sequence[str], since: datetime, until: datetime
-) -> dict[str, list[Row[Any]]]:
+def spans_of(connection: Connection, names: Sequence[str], since: datetime, until: datetime) -> dict[str, list[Span]]:
     """Revisions come after what they amend."""
     query = select(*spans.c["monitor", "since", "until", "revision", "finding_status"])
     query = query.where(spans.c.monitor.in_(names), spans.c.until > since, spans.c.since < until)
-    found = defaultdict(list)
-    for row in connection.execute(query.order_by(spans.c.revision)):
-        found[row.monitor].append(row)
+    found: defaultdict[str, list[Span]] = defaultdict(list)
+    for name, *span in connection.execute(query.order_by(spans.c.revision)):
+        found[name].append(Span(*span))
     return found

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
-from sqlalchemy import Row
 
 from driftseal import report
 from driftseal.findings.api.monitors import PLACE, MonitorQuery
@@ -46,10 +45,10 @@ class Axis:
     def at(self, cell: float) -> datetime:
         return self.start + cell * self.cell
 
-    def outlines(self, spans: Sequence[Row[Any]]) -> dict[report.State, str]:
+    def outlines(self, spans: Sequence[fleet.Span]) -> dict[report.State, str]:
         """For each state, an SVG path over its cells. A cell shows the worst of its windows."""
         ranks = [0] * self.cells
-        for _, start, end, revision, status in spans:
+        for start, end, revision, status in spans:
             since, until, rank = (start - self.start) / self.cell, (end - self.start) / self.cell, _RANKS[status]
             for at in range(max(0, math.floor(since)), min(self.cells, math.ceil(until))):
                 if rank > ranks[at] or (revision and since <= at <= until - 1):
