@@ -86,6 +86,12 @@ def test_a_whole_week_is_judged_more_sharply_than_an_hour(baselines):
     assert drifted(baselines["times"], week.assign(load=week.load + 1.5)) == ["load"]
 
 
+def test_a_column_that_is_constant_in_most_windows_is_calibrated():
+    windows = [each[["device"]].assign(rain=float(number % 40 == 1)) for number, each in enumerate(HOURS[:80])]
+    baseline = driftseal.fit(windows)
+    assert [drifted(baseline, windows[12].assign(rain=rain)) for rain in (0, 1, -999)] == [[], [], ["rain"]]
+
+
 def test_a_table_sorted_by_a_column_is_not_taken_for_history():
     baseline = driftseal.fit(WEEK.drop(columns="ts").sort_values("load"))
     assert (baseline.policy.input.calibration, "sorted by load" in baseline.notes[0]) == (None, True)

@@ -113,3 +113,4 @@ def test_an_often_empty_column_does_not_keep_small_windows_unknown():
 def test_an_empty_reference_under_a_policy_is_insufficient():
     report = driftseal.fit(payments(0), policy()).check(payments(100))
     assert [report.result(check)["control_status"] for check in ("input", "output")] == ["INSUFFICIENT_DATA"] * 2
+    assert sum(report.result("output")["live_counts"]) == report.result("output")["live_count"] == 100

@@ -55,6 +55,16 @@ def test_column_kinds(name, values, kind):
     assert (kinds | baseline.left_out)[name] == kind
 
 
+def test_a_run_of_whole_numbers_alone_is_a_feature():
+    assert driftseal.fit({"x": np.arange(100)}).check({"x": np.arange(50, 150)}).finding_status == "FINDING"
+
+
+def test_the_row_numbers_of_a_real_file_are_left_out():
+    assert (
+        suggest(read_reference(shared("data/tabular/bike/hour.csv.gz")), Wishes()).left_out["instant"] == "a row number"
+    )
+
+
 def test_a_column_that_only_later_windows_have_is_watched():
     windows = [payments(100, seed).assign(**{"tip": 1.5} if seed else {}) for seed in range(3)]
     assert driftseal.fit(windows).policy.input.numeric_features == ["amount", "tip"]

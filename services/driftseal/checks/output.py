@@ -1,10 +1,12 @@
 """Drift in the model's answers: AID-D-002.001-G002. Counts are always rebuilt from the rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftseal.checks.features import CategoricalFeature, NumericFeature, PanelCheck, Rules
+from driftseal.checks.features import CategoricalFeature, NumericFeature, PanelCheck, Reading, Rules
 from driftseal.checks.window import Window
 from driftseal.contracts.names import INVALID
 from driftseal.contracts.policy import Policy
@@ -23,12 +25,7 @@ class OutputCheck(PanelCheck):
 
     @staticmethod
     def columns(policy: Policy, rows: pa.Table) -> dict[str, pa.ChunkedArray]:
-        sources = {
-            LABEL: (layout.LABEL, _labels),
-            SCORE: (layout.SCORE, lambda scores: scores),
-            CONFIDENCE: (layout.PROBABILITIES, _confidences),
-        }
-        watched = ((name, *sources[name]) for name in _watched(_section(policy)))
+        watched = ((name, *_SOURCES[name]) for name in _watched(_section(policy)))
         return {name: convert(rows[place]) for name, place, convert in watched if place in rows.schema.names}
 
     @staticmethod
@@ -57,7 +54,8 @@ class OutputCheck(PanelCheck):
         section, rows = _section(self._policy), window.rows
         judgement = self._judge(rows, _alpha(section)) if rows.num_rows and self._reference_rows else None
         readings = judgement.readings if judgement else {}
-        count = rows.num_rows if readings or not self._panel.features else 0
+        present = any(_SOURCES[name][0] in rows.schema.names for name in _watched(section))
+        count = rows.num_rows if present else 0
         result: Result = {
             "schema_version": "aidefend.output_distribution_drift.v1",
             "policy_version": section.policy_version,
@@ -65,15 +63,8 @@ class OutputCheck(PanelCheck):
             "live_count": count,
         }
         if section.labels:
-            label, none = self._panel.features.get(LABEL), np.zeros(len(section.labels), int)
-            before = label.reference.listed if isinstance(label, CategoricalFeature) else none
-            after = readings[LABEL].counts if LABEL in readings else None
-            result |= {
-                "labels": list(section.labels),
-                "reference_counts": before.tolist(),
-                "live_counts": (none if after is None else after).tolist(),
-                "threshold": section.maximum_js_distance,
-            }
+            result |= {"labels": list(section.labels), "threshold": section.maximum_js_distance}
+            result |= self._label_counts(rows, readings.get(LABEL), len(section.labels))
         shortage = self._shortage(count, section.minimum_reference_count, section.minimum_live_count, "outputs")
         if not judgement or (shortage and not section.further_tests):
             return result | unmeasured("INSUFFICIENT_DATA", str(shortage))
@@ -88,6 +79,16 @@ class OutputCheck(PanelCheck):
         if names := [name for name in _watched(section) if name not in figures or "state" in figures[name]]:
             return result | unmeasured("INSUFFICIENT_DATA", f"too few usable values in {', '.join(names)}", drifted)
         return result | measured(drifted)
+
+    def _label_counts(self, rows: pa.Table, reading: Reading | None, labels: int) -> Result:
+        before = after = np.zeros(labels, np.int64)
+        if isinstance(label := self._panel.features.get(LABEL), CategoricalFeature):
+            before = label.reference.listed
+            if reading and reading.counts is not None:
+                after = reading.counts
+            elif layout.LABEL in rows.schema.names:
+                after = label.vocabulary.count(_labels(rows[layout.LABEL])).listed
+        return {"reference_counts": before.tolist(), "live_counts": after.tolist()}
 
 
 def _section(policy: Policy) -> OutputPolicy:
@@ -120,4 +121,9 @@ def _confidences(probabilities: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([greatest])
 
 
+_SOURCES: dict[str, tuple[str, Callable[[pa.ChunkedArray], pa.ChunkedArray]]] = {
+    LABEL: (layout.LABEL, _labels),
+    SCORE: (layout.SCORE, lambda scores: scores),
+    CONFIDENCE: (layout.PROBABILITIES, _confidences),
+}
 CHECK = OutputCheck

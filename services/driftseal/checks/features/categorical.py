@@ -27,7 +27,7 @@ class CategoricalFeature(Feature):
     def __init__(self, rules: Rules, reference: pa.ChunkedArray, vocabulary: Vocabulary, places: int = 6) -> None:
         """Distances are rounded to `places`."""
         super().__init__(rules, len(reference))
-        self._vocabulary, self._places = vocabulary, places
+        self.vocabulary, self._places = vocabulary, places
         self.reference = vocabulary.count(reference)
         self._names = [*vocabulary.values, OTHER]
         self._other = len(vocabulary.values) if vocabulary.other is None else vocabulary.other
@@ -49,7 +49,7 @@ class CategoricalFeature(Feature):
         self._followed, self._sides = whole._followed, whole._sides
 
     def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
-        live = self._vocabulary.count(column)
+        live = self.vocabulary.count(column)
         if ranks is not None:
             self._sides[live.places].take(live.rows, out=ranks, mode="clip")
         reading, after = self._gaps(self.reference, live, len(column), calibrating), self._bins(live)
@@ -94,7 +94,7 @@ class CategoricalFeature(Feature):
         if every:  # the vocabulary knows every reference window, so what only this one shows stands for the unlisted
             count += int(np.delete(after * (self._before == 0), self._other).sum())
         effect, expected = max(0.0, count / rows - float(self._shares[self._other])), self._expected_unlisted
-        if self._vocabulary.other is not None and limit is not None and (effect > limit or every):
+        if self.vocabulary.other is not None and limit is not None and (effect > limit or every):
             certain = self._is_certain(expected, count, rows)
             chance = 0.0 if certain else rise_p_value(expected, self._total, count, rows)
             examples = ", ".join(map(repr, list(commonest(live.unlisted))[:3])) or OTHER
@@ -131,7 +131,7 @@ class CategoricalFeature(Feature):
         figures: Result = {"live_respelled": live.respelled} if live.respelled else {}
         if live.unlisted:
             figures |= {"live_unlisted": sum(live.unlisted.values()), "unlisted_values": commonest(live.unlisted)}
-        if self._vocabulary.other is None and (unlisted := self.reference.unlisted | live.unlisted):
+        if self.vocabulary.other is None and (unlisted := self.reference.unlisted | live.unlisted):
             figures |= {"state": "ERROR", "not_in_policy": list(commonest(unlisted))}
         return figures
 
@@ -152,7 +152,7 @@ class CategoricalFeature(Feature):
         return {"categories": names, "reference": before[shown].tolist(), "live": after[shown].tolist()}
 
     def _bins(self, counts: ValueCounts) -> NDArray[np.int64]:
-        if self._vocabulary.other is not None:
+        if self.vocabulary.other is not None:
             return counts.listed
         return np.append(counts.listed, sum(counts.unlisted.values()))
 

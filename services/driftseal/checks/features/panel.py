@@ -29,6 +29,7 @@ class Panel:
         self.features, self._relations = features, None
         self._related = dict(zip(features, range(_MOST_RELATED), strict=False))
         first = next(iter(features.values()), None)
+        self._calibrated = bool(first and first.rules.calibrated)
         if first and (further := first.rules.further) and len(features) > 1 and first.reference_rows:
             ranks = np.zeros((len(self._related), first.reference_rows), np.float32)
             for name, at in self._related.items():
@@ -73,7 +74,7 @@ class Panel:
             if name in columns:
                 into = ranks[self._related[name]] if ranks is not None and name in self._related else None
                 readings[name] = feature.read(columns[name], into, calibrating)
-        if self._relations and any(reading.level for reading in readings.values()):
+        if self._relations and self._calibrated:
             self._add_unexplained_levels(self._relations, readings, calibrating)
         return readings, ranks
 
@@ -121,7 +122,7 @@ class Judgement:
         """A drifted feature's effect is that of its findings, so that ordinary variation adds nothing to severity."""
         drifted = {name: max(signal.effect for signal in signals) for name, signals in self.findings.items()}
         effects = {name: round(drifted.get(name, reading.effect), 6) for name, reading in self.readings.items()}
-        words = {name: next((s.words for s in signals if s.words), "") for name, signals in self.findings.items()}
+        words = {name: _words(signals) for name, signals in self.findings.items()}
         summary = {
             "effect": max((effects[name] for name in drifted or effects), default=0.0),
             "effects": effects,
@@ -131,6 +132,12 @@ class Judgement:
         if self.alpha:
             summary |= {"alpha": float(f"{self.alpha:.6g}"), "corrected_p_value": round(self._least, 8)}
         return summary | ({"calibration": self.limits.about} if self.limits.about else {})
+
+
+def _words(findings: list[Signal]) -> str:
+    """A fuller tail is no news where the whole distribution has moved."""
+    moved = any(signal.test == DISTRIBUTION for signal in findings)
+    return next((signal.words for signal in findings if signal.words and not (moved and signal.test == "tails")), "")
 
 
 class PanelCheck(Check):

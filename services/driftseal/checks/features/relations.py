@@ -12,6 +12,7 @@ from driftseal.detectors.rank_correlation import correlations, moments
 RELATION = "relation"
 _FEWEST_ROWS = 20
 _GREATEST_KURTOSIS = 6  # past it, a few rows decide a correlation, and its p-value is not to be trusted
+_ROWS_FOR_KURTOSIS = 50_000
 _NEAR_ONE = 0.995
 _SHRINKAGE = 0.05
 
@@ -22,9 +23,10 @@ class Relations:
         self.names, self._features, self._minimum = list(features), list(features.values()), minimum_change
         self._rows, (self._means, covariances) = ranks.shape[1], moments(ranks)
         self._spreads = np.sqrt(covariances.diagonal().clip(1e-9))
-        scores = (ranks - self._means[:, None].astype(np.float32)) / self._spreads[:, None].astype(np.float32)
-        squares = scores * scores
-        fourth, lopsided = squares @ squares.T / self._rows, (squares * scores) @ scores.T / self._rows
+        sample = ranks[:, :: 1 + self._rows // _ROWS_FOR_KURTOSIS]
+        scores = (sample - self._means[:, None]) / self._spreads[:, None]
+        squares, count = scores * scores, sample.shape[1]
+        fourth, lopsided = squares @ squares.T / count, (squares * scores) @ scores.T / count
         kurtosis = fourth.diagonal()
         usable = (kurtosis > 0.5) & (kurtosis < _GREATEST_KURTOSIS)
         self._pairs = usable[:, None] & usable & ~np.eye(len(ranks), dtype=bool)

@@ -14,7 +14,7 @@ from driftseal.rows.values import as_numbers, as_text, to_arrow
 from driftseal.workbench.suggest.vocabulary import MOST_LISTED
 
 NUMERIC, CATEGORICAL = "numeric", "categorical"
-AN_ID, A_TIME, A_DATE_PART = "an id", "a time", "a part of the date"
+AN_ID, A_ROW_NUMBER, A_TIME, A_DATE_PART = "an id", "a row number", "a time", "a part of the date"
 _FEWEST_ROWS = 20  # among fewer, values that all differ are no sign of an id
 _MOST_CODES = 100
 _LONGEST_CATEGORY = 60
@@ -43,6 +43,8 @@ def sort_features(frames: list[Frame], taken: Collection[str]) -> Features:
         for name in (*frames[0].names, *names.values())
         if name.strip().casefold() not in spoken_for
     }
+    if len(kinds) == 1 and A_ROW_NUMBER in kinds.values() and not taken:  # nobody checks a table of only row numbers
+        kinds = dict.fromkeys(kinds, NUMERIC)
     features = Features()
     for name, kind in kinds.items():
         if kind in (NUMERIC, CATEGORICAL):
@@ -69,7 +71,8 @@ def kind_of(name: str, values: pa.Array) -> str:
         return A_TIME
     if _is_number(values.type):
         numbers = as_numbers(values).to_numpy()
-        return _kind_of_numbers(name, numbers[np.isfinite(numbers)])
+        kind = _kind_of_numbers(name, numbers[np.isfinite(numbers)])
+        return NUMERIC if kind == A_ROW_NUMBER and pa.types.is_floating(values.type) else kind
     if values.type == pa.string():
         return _kind_of_text(name, values.drop_null())
     return {pa.bool_(): CATEGORICAL, pa.null(): "it has no values"}.get(values.type, "neither numbers nor categories")
@@ -98,7 +101,7 @@ def _kind_of_numbers(name: str, numbers: NDArray[np.float64]) -> str:
         if _DATE_PART_NAME.fullmatch(name.strip()) and np.isin(steps, (0, 1)).mean() > 0.8:
             return A_DATE_PART
         if distinct == len(numbers) and greatest - least < 2 * distinct:
-            return "a row number"
+            return A_ROW_NUMBER
         if (steps > 0).all() and any(low <= least and greatest < high for low, high in _DATE_RANGES[1:]):
             return A_TIME
     return NUMERIC
