@@ -21,7 +21,8 @@ from driftseal.detectors.samples import Indices, fingerprints
 from driftseal.rows import layout
 
 FEATURE = "knn_distance"
-_LISTED_NEIGHBOURS = 3
+_LISTED_NEIGHBOURS, _NAMED_ROWS = 3, 3
+_CONTENT_ID = "vector:"
 
 
 class OodCheck(Check):
@@ -69,7 +70,7 @@ class OodCheck(Check):
 
     def measure(self, window: Window) -> Result:
         policy, live = self._policy, Vectors.of(window.rows, self._policy)
-        head = {"vectors": live.tally.counts, "reference_vectors": self._reference_counts}
+        head: Result = {"vectors": live.tally.counts, "reference_vectors": self._reference_counts}
         if self._unready or not live.tally.usable:
             return head | status((), self._unready or live.tally.too_few(policy, "window", policy.minimum_live_rows))
 
@@ -92,6 +93,8 @@ class OodCheck(Check):
         effect = max(test["effect"] for test in tests.values())
         drifted = [FEATURE] if any(test["drift"] for test in tests.values()) else []
         reading = f"{flagged:,} of {len(scores):,} responses are far from the reference; chance gives {expected:,.1f}."
+        if named := [row["id"] for row in head["flagged"][:_NAMED_ROWS] if not row["id"].startswith(_CONTENT_ID)]:
+            reading += f" The furthest: {', '.join(named)}."
         return head | status(drifted, live.tally.doubt(policy)) | {
             "tests": tests,
             "effect": effect,
@@ -120,7 +123,7 @@ def vector_ids(vectors: ArrayLike) -> list[str]:
 
 
 def _content_ids(keys: NDArray[np.uint64]) -> list[str]:
-    return [f"vector:{key:016x}" for key in keys.tolist()]
+    return [f"{_CONTENT_ID}{key:016x}" for key in keys.tolist()]
 
 
 def _names(rows: pa.Table, positions: Indices, keys: NDArray[np.uint64]) -> list[str]:

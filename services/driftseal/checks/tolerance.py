@@ -1,52 +1,68 @@
 """When a replayed result counts as the stored one. BLAS rounds differently from one machine to the next."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 from driftseal.contracts.results import Result
 
 INEXACT_CHECKS = ("embedding", "ood")
 ABSOLUTE, RELATIVE = 1e-4, 0.01
-_P_VALUE_FACTOR = 1.25  # one permutation more or fewer, among the ten or so that settle a p-value
-_ROWS = 3  # that rounding may carry over a threshold or the edge of a bin
+_ROWS = 2  # that rounding may carry over a threshold or the edge of a bin
+_MOST_ROWS = 2_000  # a capped test may have taken no more, however many there were
+_P_VALUE_FACTOR = 2  # one permutation more or fewer, where few are as extreme
+_COUNT_P_VALUE_FACTOR = 20  # where the count that is tested moved
 
 
 def agree(stored: Result, replayed: Result) -> bool:
-    """Statuses, findings, readings and counts of vectors are always exact."""
-    return _close(stored, replayed, "") if stored.get("check") in INEXACT_CHECKS else stored == replayed
+    """Statuses, findings, the reading and counts of vectors are always exact."""
+    if stored.get("check") not in INEXACT_CHECKS:
+        return stored == replayed
+    rows = min(replayed.get(side, {}).get("usable", _MOST_ROWS) for side in ("vectors", "reference_vectors"))
+    recounted = stored.get("flagged_count") != replayed.get("flagged_count")
+    tolerance = _Tolerance(
+        _ROWS / min(max(1, rows), _MOST_ROWS), _COUNT_P_VALUE_FACTOR if recounted else _P_VALUE_FACTOR
+    )
+    return tolerance.holds(stored, replayed, ())
 
 
-def _close(a: Any, b: Any, key: str) -> bool:
-    if key in ("vectors", "reference_vectors") or type(a) is bool or type(b) is bool:
-        return bool(a == b)
-    if isinstance(a, dict) and isinstance(b, dict):
-        # The sentence on each feature repeats figures that are compared on their own.
-        return a.keys() == b.keys() and (key == "readings" or all(_close(a[name], b[name], name) for name in a))
-    if isinstance(a, list) and isinstance(b, list):
-        if key in ("flagged", "neighbours"):
-            return _same_rows(a, b, "score" if key == "flagged" else "distance")
-        return len(a) == len(b) and all(_close(x, y, key) for x, y in zip(a, b, strict=True))
-    if not (isinstance(a, int | float) and isinstance(b, int | float)):
-        return bool(a == b)
-    if key in ("flagged_count", "reference", "live"):
-        return abs(a - b) <= _ROWS
-    if key == "p_value":
-        return max(a, b) <= _P_VALUE_FACTOR * min(a, b) + 1e-12
-    if key in ("effect", "distance") or not (isinstance(a, int) and isinstance(b, int)):
-        return math.isclose(a, b, rel_tol=RELATIVE, abs_tol=ABSOLUTE)
-    return a == b
+@dataclass(frozen=True)
+class _Tolerance:
+    share: float  # of the rows
+    p_value_factor: float
 
+    def holds(self, a: Any, b: Any, path: tuple[str, ...]) -> bool:
+        if isinstance(a, dict) and isinstance(b, dict):
+            # The sentence on each feature repeats figures that are compared on their own.
+            return a.keys() == b.keys() and (
+                path == ("readings",) or all(self.holds(a[k], b[k], (*path, k)) for k in a)
+            )
+        if isinstance(a, list) and isinstance(b, list):
+            if path[-1] in ("flagged", "neighbours"):
+                return self._same_rows(a, b, path)
+            return len(a) == len(b) and all(self.holds(x, y, path) for x, y in zip(a, b, strict=True))
+        return self._close(a, b, path) if {type(a), type(b)} <= {int, float} else bool(a == b)
 
-def _same_rows(a: list[Result], b: list[Result], figure: str) -> bool:
-    """Rows that are all but tied may change places, and so a row at the end of a list may be replaced or dropped."""
-    if abs(len(a) - len(b)) > _ROWS or not all(
-        _close(x[figure], y[figure], figure) for x, y in zip(a, b, strict=False)
-    ):
-        return False
-    for ours, theirs in ((a, b), (b, a)):
-        by_id = {row["id"]: row for row in theirs}
-        for row in ours:
-            at_the_end = math.isclose(row[figure], ours[-1][figure], abs_tol=ABSOLUTE)
-            if not (_close(row, by_id[row["id"]], "") if row["id"] in by_id else at_the_end):
-                return False
-    return True
+    def _close(self, a: float, b: float, path: tuple[str, ...]) -> bool:
+        if path[-1] in ("flagged_count", "reference", "live"):
+            return abs(a - b) <= _ROWS
+        if path[-1] == "p_value":
+            return max(a, b) <= self.p_value_factor * min(a, b) + 1e-12
+        if "effect" in path or "effects" in path or path == ("tests", "count", "distance"):
+            return abs(a - b) <= self.share
+        is_count = isinstance(a, int) and isinstance(b, int)
+        return a == b if is_count else math.isclose(a, b, rel_tol=RELATIVE, abs_tol=ABSOLUTE)
+
+    def _same_rows(self, a: list[Result], b: list[Result], path: tuple[str, ...]) -> bool:
+        """Rows that are all but tied may change places, and so the last of a list may be replaced or dropped."""
+        figure = "score" if path[-1] == "flagged" else "distance"
+        pairs = zip(a, b, strict=False)
+        if abs(len(a) - len(b)) > _ROWS or not all(self._close(x[figure], y[figure], (figure,)) for x, y in pairs):
+            return False
+        for ours, theirs in ((a, b), (b, a)):
+            for row in ours:
+                namesakes = [other for other in theirs if other["id"] == row["id"]]
+                is_last = math.isclose(row[figure], ours[-1][figure], abs_tol=ABSOLUTE)
+                if not (is_last or any(self.holds(row, other, (figure,)) for other in namesakes)):
+                    return False
+        return True

@@ -8,12 +8,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import chdtrc, stdtrit
 
+from driftseal.checks.calibration.history import FEWEST_WINDOWS
 from driftseal.contracts.policy.vectors import VectorPolicy
 from driftseal.detectors.outcome import Outcome
 from driftseal.detectors.samples import Indices
 from driftseal.rows import layout
 
-_LEAST_WINDOWS = 4
 _MORE_THAN_SAMPLING = 0.05
 
 
@@ -28,7 +28,7 @@ def ordinary_windows(numbers: NDArray[np.int64], policy: VectorPolicy) -> list[N
     leaves_enough = len(numbers) - sizes >= max(policy.minimum_reference_rows, len(numbers) // 2)
     windows = windows[(sizes >= policy.minimum_live_rows) & leaves_enough]
     count = min(len(windows), policy.calibration_windows or 0)
-    if count < _LEAST_WINDOWS or not leaves_enough.all():
+    if count < FEWEST_WINDOWS or not leaves_enough.all():
         return []
     return [numbers == window for window in windows[np.linspace(0, len(windows) - 1, count).round().astype(int)]]
 
@@ -37,7 +37,7 @@ def ordinary_effect(outcomes: Sequence[Outcome], alpha: float) -> float:
     """From each ordinary window against the others. It is 0 where sampling explains them, so p-values hold."""
     count = len(outcomes)
     fisher = -2 * sum(math.log(max(outcome.p_value, 1e-300)) for outcome in outcomes)
-    if count < _LEAST_WINDOWS or chdtrc(2 * count, fisher) > _MORE_THAN_SAMPLING:
+    if count < FEWEST_WINDOWS or chdtrc(2 * count, fisher) > _MORE_THAN_SAMPLING:
         return 0.0
     effects = np.array([outcome.effect for outcome in outcomes])
     bound = effects.mean() + stdtrit(count - 1, 1 - alpha) * effects.std(ddof=1) * math.sqrt(1 + 1 / count)

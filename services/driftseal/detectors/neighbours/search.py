@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from driftseal.detectors.samples import Matrix, blocks, lengths, unit
 
@@ -22,9 +22,9 @@ Floats = NDArray[np.float32]
 Whole = NDArray[np.int64]
 
 SAME = 4e-6  # a smaller cosine distance is rounding: the two rows are copies
-_QUERY_ROWS, _REFERENCE_ROWS = 256, 1_024
+_QUERY_ROWS, _REFERENCE_ROWS = 512, 256
 _LEAST_ROWS_TO_TURN, _AXIS_ROWS, _TRIAL_ROWS = 4_096, 8_192, 64
-_TAIL_COST, _CANDIDATE_COST = 8, 1_500  # in multiplications inside a matrix product
+_TAIL_COST, _CANDIDATE_COST = 4, 700  # in multiplications inside a matrix product
 _one_search_at_a_time = threading.Lock()  # each takes every core, and sets BLAS's threads for the whole process
 
 
@@ -44,6 +44,7 @@ class Index:
         self._tails = np.empty((len(reference), reference.shape[1] - self._width), np.float32)
         for block in blocks(reference):
             self._heads[block], self._tails[block] = self._split(reference[block])
+        self._lengths = self._heads[:, -1].copy()
 
     def search(self, rows: Matrix) -> Neighbours:
         return self._search(len(rows), lambda block: self._split(rows[block]), np.empty(0, np.int64))
@@ -59,13 +60,14 @@ class Index:
         def search_block(start: int) -> None:
             block = slice(start, start + _QUERY_ROWS)
             heads, tails = parts(block)
+            own_lengths = heads[:, -1].copy()
             room = np.empty(len(heads) * _REFERENCE_ROWS, np.float32)
             marks, queue = np.zeros(_REFERENCE_ROWS, np.uint8), np.empty((2, _REFERENCE_ROWS + 1), np.uint32)
             for first in range(0, len(self._heads), _REFERENCE_ROWS):
                 others = self._heads[first : first + _REFERENCE_ROWS]
                 bounds = np.matmul(heads, others.T, out=room[: len(heads) * len(others)].reshape(len(heads), -1))
                 _keep_nearest(
-                    bounds, start, heads[:, -1].copy(), tails, first, others[:, -1].copy(), self._tails,
+                    bounds, start, own_lengths, tails, first, self._lengths, self._tails,
                     groups, best, nearest, first_copy, marks, marks.view(np.uint64), queue,
                 )  # fmt: skip
 
@@ -134,16 +136,16 @@ def _keep_nearest(
             marked += np.uint64(words[word] != 0)
         for at in range(marked):
             for byte in range(8):
-                column = np.uint64(queue[0, at] * 8 + byte)
-                queue[1, candidates] = column
-                candidates += marks[column]
+                mark = np.uint64(queue[0, at] * 8 + byte)
+                queue[1, candidates] = mark
+                candidates += marks[mark]
 
         for at in range(candidates):
             column = queue[1, at]
             if bounds[row, column] <= floor:
                 continue
             other = np.uint64(first + column)
-            similarity = bounds[row, column] - own_lengths[row] * lengths[column]
+            similarity = bounds[row, column] - own_lengths[row] * lengths[other]
             for dimension in range(tails.shape[1]):
                 similarity += own_tails[row, dimension] * tails[other, dimension]
             if similarity <= floor:

@@ -25,18 +25,22 @@ def suggest(draft: Draft) -> dict[str, Any]:
         weights["uncertainty"] = 2
         if layout.LABEL not in columns:  # with a label, the output check tests the balance
             weights["label_parity"] = 1
-    alphas = divide(draft.alpha, weights)
+    alphas, why = divide(draft.alpha, weights), "This check's share of the window's alpha, most for the sharpest test."
     if beyond := [name for name in PERMUTATION_TESTS if alphas[name] * MOST_PERMUTATIONS < 1]:
         alphas = divide(draft.alpha, {name: weight for name, weight in weights.items() if name not in beyond})
-        draft.reasons["embedding.alphas"] = (
-            f"Permutations cannot reach so small an alpha: left out {', '.join(beyond)}."
-        )
-    return suggest_binding(draft) | {
-        "components": 256,
-        "correction": "bonferroni",
-        "permutations": max(999, *(math.ceil(1 / alphas.get(name, 1)) for name in PERMUTATION_TESTS)),
-        "maximum_kernel_rows": 3_000,
-        "class_alpha": 0.01 if columns & {layout.LABEL, layout.PROBABILITIES} else None,
-        "alphas": alphas,
-        "minimum_effects": {name: _MINIMUM_EFFECTS[name] for name in alphas},
-    }
+        why += f" Permutations cannot reach so small a share, which leaves out {' and '.join(beyond)}."
+    permutations = max(999, *(math.ceil(1 / alphas.get(name, 1)) for name in PERMUTATION_TESTS))
+    has_classes = columns & {layout.LABEL, layout.PROBABILITIES}
+    return suggest_binding(draft, "embedding") | draft.section(
+        "embedding",
+        components=(256, "The usual number. What they discard is tested too."),
+        correction=("bonferroni", "It holds however the components depend on each other."),
+        permutations=(permutations, "Enough to reach the smallest alpha."),
+        maximum_kernel_rows=(3_000, "Time and memory grow with its square."),
+        class_alpha=(0.01 if has_classes else None, "The reference has classes."),
+        alphas=(alphas, why),
+        minimum_effects=(
+            {name: _MINIMUM_EFFECTS[name] for name in alphas},
+            "In large windows, any trifle is significant.",
+        ),
+    )

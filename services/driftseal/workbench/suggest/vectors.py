@@ -1,6 +1,5 @@
 """What the embedding and ood sections share."""
 
-from decimal import ROUND_DOWN, Context
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,10 @@ import pyarrow.compute as pc
 from driftseal.contracts.errors import BadInput
 from driftseal.rows import layout
 from driftseal.rows.vectors import dimensions_of
-from driftseal.workbench.suggest.draft import Draft
+from driftseal.workbench.suggest.draft import Draft, share_of
 
 
-def suggest_binding(draft: Draft) -> dict[str, Any]:
+def suggest_binding(draft: Draft, check: str) -> dict[str, Any]:
     sizes = dimensions_of(draft.rows[layout.VECTOR])
     sizes, counts = np.unique(sizes[(sizes >= 2) & (sizes % 1 == 0)], return_counts=True)
     if not len(sizes):
@@ -21,17 +20,17 @@ def suggest_binding(draft: Draft) -> dict[str, Any]:
     extractors = sorted(filter(None, pc.unique(draft.rows[layout.EXTRACTOR]).to_pylist())) if named else []
     if len(extractors) > 1:
         raise BadInput(f"the reference mixes the extractors {extractors[0]!r} and {extractors[1]!r}")
-    return {
-        "dimensions": int(sizes[counts.argmax()]),
-        "extractor": extractors[0] if extractors else None,
-        "minimum_reference_rows": 50,
-        "minimum_live_rows": 20,
-        "minimum_usable_share": 0.75,
-        "calibration_windows": 12,
-    }
+    unnamed = "" if extractors else ' The reference names no extractor: add extractor = "..." to bind one.'
+    return draft.section(
+        check,
+        dimensions=(int(sizes[counts.argmax()]), "As in the reference." + unnamed),
+        extractor=(extractors[0] if extractors else None, "As in the reference."),
+        minimum_reference_rows=(50, "Fewer show too little of a space with many dimensions."),
+        minimum_live_rows=(20, "With fewer, a clean result would say little."),
+        minimum_usable_share=(0.75, "Beyond a quarter, the rows left out could hide a change."),
+        calibration_windows=(12, "Used where the reference comes as windows, or has times."),
+    )
 
 
 def divide(alpha: float, weights: dict[str, float]) -> dict[str, float]:
-    """Each share is cut to three digits, downwards."""
-    shares = {name: alpha * weight / sum(weights.values()) for name, weight in weights.items()}
-    return {name: float(Context(3, ROUND_DOWN).create_decimal(f"{share:.12g}")) for name, share in shares.items()}
+    return {name: share_of(alpha, weight / sum(weights.values())) for name, weight in weights.items()}
