@@ -13,7 +13,7 @@ Chart = Mapping[str, Any]
 
 _TOP, _FLOOR = 24, 128
 _ROW, _MOST_ROWS = 20, 8
-_BARS_FROM, _BARS_SPAN = 0.34, 0.40  # the name is to their left, and the two shares to their right
+_LONGEST_NAME, _LETTER, _BARS_END = 17, 0.022, 0.7  # the name is left of the bars, and the two shares are right
 _LEGEND = (("reference", "reference"), ("live", "live"))
 
 
@@ -51,19 +51,20 @@ def _bars(chart: Chart, label: str) -> Markup:
     before, after = shares(chart["reference"]), shares(chart["live"])
     moved_most = sorted(range(len(before)), key=lambda at: -abs(after[at] - before[at]))[:_MOST_ROWS]
     shown = sorted(moved_most, key=lambda at: -before[at])
-    scale = _BARS_SPAN / (max((max(before[at], after[at]) for at in shown), default=0) or 1)
+    names = {at: category(chart["categories"][at]) for at in shown}
+    left = _LETTER * (2 + min(_LONGEST_NAME, max(map(len, names.values()), default=0)))
+    scale = (_BARS_END - left) / (max((max(before[at], after[at]) for at in shown), default=0) or 1)
 
     def bar(kind: str, top: int, share: float, height: int) -> Markup:
         width = across(max(0.003, share * scale) if share else 0)
-        return element("rect", kind, x=across(_BARS_FROM), y=top + (_ROW - height) / 2, width=width, height=height)
+        return element("rect", kind, x=across(left), y=top + (_ROW - height) / 2, width=width, height=height)
 
     def row(at: int, top: int) -> Markup:
-        name = category(chart["categories"][at])
         return element(
             "g",
             "",
-            _tooltip(chart, at, name),
-            caption(shortened(name, 17), 0, top + 14, "name"),
+            _tooltip(chart, at, names[at]),
+            caption(shortened(names[at], _LONGEST_NAME), 0, top + 14, "name"),
             bar("reference", top, before[at], 16),
             bar("live", top, after[at], 7),
             caption(f"{percent(before[at])} → {percent(after[at])}", 1, top + 14),

@@ -9,6 +9,8 @@ from driftseal.report.distribution import Chart
 from driftseal.report.spelling import category, distinct_numbers, percent, shares, shortened
 from driftseal.report.words import STATES, State, state
 
+_SEEN_IN_A_CHART = {"distribution", "tails", "rare", "unlisted"}
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -48,7 +50,10 @@ def _feature(result: Result, name: str, detail: Result) -> Feature:
 def _sentence(result: Result, name: str, detail: Result, chart: Chart | None) -> str:
     """The check's own reading says what a chart cannot, such as that a value is stuck."""
     reading = result.get("readings", {}).get(name)
-    if reading and "distribution" not in detail.get("failed_tests", []):
+    failed = set(detail.get("failed_tests", []))
+    if "distribution" in failed and failed <= _SEEN_IN_A_CHART:
+        reading = None  # it would say the same again
+    elif reading and "distribution" not in failed:
         return str(reading)
     ordinary = "Ordinary windows vary as much." if detail.get("within_ordinary") else None
     return " ".join(filter(None, [_largest_change(result, detail, chart), reading, ordinary]))

@@ -70,6 +70,8 @@ def renew(
     if lost := [check for check in published.checks if check not in fresh]:
         raise BadInput(f"these windows hold nothing for the {lost[0]} check")
     checks = {check: fresh[check] for check in published.checks if check != "coverage"}
+    if "topk" in checks:  # a field that the rows do not state is as it was declared
+        checks["topk"]["binding"] = before["topk"]["binding"] | fresh["topk"]["binding"]
     segments = {name: list(dict.fromkeys([*before["segments"][name], *new])) for name, new in fresh["segments"].items()}
     after = before | checks | {"version": published.version + 1, "columns": columns, "segments": segments}
     after["coverage"] = before["coverage"] | {"volume": fresh["coverage"].get("volume")}

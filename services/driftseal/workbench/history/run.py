@@ -60,7 +60,7 @@ def backtest(
 
     if frames:
         origin = counted(sum(part.count for part in frames), "row")
-        if rows_per_window and len(frames) == 1 and frames[0].count >= 2 * rows_per_window:
+        if rows_per_window and chosen is None and len(frames) == 1 and frames[0].count >= 2 * rows_per_window:
             frames = [frames[0].take(span.rows) for span in cut.by_count(frames[0].count, rows_per_window, length)]
     else:
         early, spans = _split(spans, reference_windows)
