@@ -228,3 +228,13 @@ def test_a_forgotten_producer_that_returns_is_not_taken_to_have_lost_its_past():
     timeline.rows("a", {2: 60})
     timeline.wait(72, a=3, b=0)
     assert (timeline.windows()[-1], timeline.monitor.producers.lost()) == ((60, 70, 0, 1, "PROVEN"), 0)
+
+
+def test_history_that_began_before_its_policy_is_not_proven():
+    timeline = Timeline()
+    timeline.machine.monitors.clear()
+    timeline.rows("a", {0: -999})
+    timeline.activate(1, clock="event")
+    timeline.rows("a", {1: -998})
+    timeline.beat("a", 2, (-999, -998), closing=True)
+    assert (timeline.windows(), timeline.closed[0].lost) == ([(-1000, -990, 0, 1, "INCOMPLETE")], 1)

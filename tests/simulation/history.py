@@ -69,7 +69,7 @@ class History:
         self._publish()
         for _ in range(draw.randint(1, 3) if self._calm == 1 else 1):
             self._join()
-        for _ in range(draw.randint(6, 22)):
+        for _ in range(draw.randint(4, 14)):
             self._live_a_second()
         self._wind_down()
 

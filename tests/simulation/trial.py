@@ -1,7 +1,9 @@
 """One seed: a history, run without faults and with them, and judged by the model."""
 
 from collections import Counter
+from unittest.mock import patch
 
+from driftseal.assembler.decode import decode
 from tests.simulation.history import History
 from tests.simulation.model import Outcome, check_chain, check_counts
 from tests.simulation.proofs import check_proofs
@@ -9,7 +11,19 @@ from tests.simulation.stage import Stage
 
 
 def trial(seed):
-    history, retention = History(seed), seed % 4 == 3
+    decoded = {}
+
+    def decode_once(run, *arguments):
+        """Decoding is pure, and is most of the cost of reading a record again."""
+        key = run.offsets[0][0], run.offsets[-1][-1], run.deleted
+        return decoded.get(key) or decoded.setdefault(key, decode(run, *arguments))
+
+    with patch("driftseal.assembler.worker.decode", decode_once):
+        return judge(History(seed), seed)
+
+
+def judge(history, seed):
+    retention = seed % 3 == 0
     rough = Outcome(Stage(history).run_roughly(seed, retention))
     check_chain(history, rough)
     if not rough.stage.deleted:

@@ -58,7 +58,9 @@ class Monitor:
     def activate(self, activation: Activation, now: Now) -> None:
         newest, terms = self.timeline.newest, activation.terms
         if newest is None or terms.version > newest.version:
-            self.timeline.activate(terms, now.time - now.time % SECOND - SECOND)
+            self.timeline.activate(terms, _first_start(now))
+            if newest is None and terms.rules.clock == "event":
+                self.producers.departed.clear()  # history's windows reach back, so what came before them is missing
         elif terms.digest != newest.digest:
             self.books.reject("older_policy", 1, activation.offset, charge=False)
 
@@ -177,7 +179,7 @@ class Monitor:
 
     def advance(self, now: Now) -> list[Closing]:
         if (rules := self.rules) is None:
-            self.producers.forget_all_but_numbers()
+            self.producers.forget_all_but_numbers(_first_start(now))
             return []
         timeline = self.timeline
         slowest = self.producers.slowest(rules, now, reach=now.time if rules.clock == "wall" else self.latest)
@@ -285,3 +287,8 @@ class Monitor:
         )
         window.revision, window.unsealed_rows = window.revision + 1, 0
         return closing
+
+
+def _first_start(now: Now) -> int:
+    """Where the first window of live traffic begins, if a policy comes now."""
+    return now.time - now.time % SECOND - SECOND

@@ -147,11 +147,12 @@ class Producers:
                 self.departed[producer_id] = self.ledgers.pop(producer_id).expected
         self._bound_departed()
 
-    def forget_all_but_numbers(self) -> None:
+    def forget_all_but_numbers(self, before: int) -> None:
         """Without a policy there are no windows to vouch for, but one may come while the producers count on."""
-        for producer_id, ledger in self.ledgers.items():
-            self.departed[producer_id] = ledger.expected
-        self.ledgers.clear()
+        for producer_id, ledger in list(self.ledgers.items()):
+            ledger.gaps.forget(before, FOREVER)
+            if not ledger.gaps:
+                self.departed[producer_id] = self.ledgers.pop(producer_id).expected
         self._bound_departed()
 
     def _bound_departed(self) -> None:
