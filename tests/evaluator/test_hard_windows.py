@@ -4,6 +4,7 @@ import os
 import signal
 from contextlib import closing
 
+from driftseal.checks import Suite
 from driftseal.cli.wiring import signing_as
 from driftseal.contracts import limits
 from driftseal.evaluator import Evaluation, Evaluator
@@ -55,3 +56,11 @@ def test_windows_whose_records_retention_took_are_judged_from_the_store(site):
         site.log.delete_before(site.log.topics.windows, partition, 2)
     with site.threads("evaluator", "findings"):
         assert site.settled(MONITOR, 300)["verdicts"] == {"NO_FINDING": 3}
+
+
+def test_a_figure_that_json_cannot_hold_is_an_error_for_its_window_alone(site, monkeypatch):
+    seal(site, 2)
+    run, flaws = Suite.run, iter([{"figure": 2**60}, {}])
+    monkeypatch.setattr(Suite, "run", lambda *arguments: [run(*arguments)[0] | next(flaws)])
+    with site.threads("evaluator"):
+        assert [site.verdict(MONITOR, n).results[0]["control_status"] for n in (0, 1)] == ["ERROR", "PASS"]

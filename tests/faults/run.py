@@ -63,33 +63,36 @@ class FaultRun:
         replayed = site.json("replay")["counts"]["exact_results"]
         return figures | Counter(ledger.check_cases(site, traffic.MONITORS), replayed_results=replayed)
 
-    def verdict_count(self):
-        return ledger.query(self.site, "SELECT count(*) FROM verdicts")[0][0]
+    def until(self, condition):
+        eventually(lambda: time.sleep(0.2) or condition(), PATIENCE)
+
+    def count(self, rows):
+        return ledger.query(self.site, f"SELECT count(*) FROM ({rows}) AS counted")[0][0]
+
+    def await_every_monitor(self, table, condition):
+        self.until(
+            lambda: self.count(f"SELECT DISTINCT monitor FROM {table} WHERE {condition}") == len(traffic.MONITORS)
+        )
+
+    def await_overdue(self):
+        self.await_every_monitor("cases", "check_name = 'overdue' AND condition = 'unmeasured'")
 
     def await_progress(self):
         """Through all three services, with nobody's help."""
-        before = self.verdict_count()
-        eventually(lambda: time.sleep(0.2) or self.verdict_count() > before, PATIENCE)
+        before = self.count("SELECT 1 FROM verdicts")
+        self.until(lambda: self.count("SELECT 1 FROM verdicts") > before)
 
     def drain(self, sent):
-        site, fleet = self.site, self.fleet
         last = max(sent[f"{monitor}.times"][-1] for monitor in traffic.MONITORS) / 1e6 + 3
-        caught_up = f"SELECT DISTINCT monitor FROM windows WHERE window_end > to_timestamp({last})"
-        eventually(lambda: time.sleep(0.2) or len(ledger.query(site, caught_up)) == len(traffic.MONITORS), PATIENCE)
-        for place in fleet.places("assembler"):
-            fleet.end(place, signal.SIGTERM)
-        sealed = sum(len(ledger.documents(site, monitor, "manifests")) for monitor in traffic.MONITORS)
-        totals = (
-            "SELECT (SELECT count(*) FROM windows), (SELECT count(*) FROM verdicts), (SELECT sum(open) FROM accounts)"
-        )
-        eventually(lambda: time.sleep(0.2) or ledger.query(site, totals) == [(sealed, sealed, 0)], PATIENCE)
+        self.await_every_monitor("windows", f"window_end > to_timestamp({last})")
+        for place in self.fleet.places("assembler"):
+            self.fleet.end(place, signal.SIGTERM)
+        sealed = sum(len(ledger.documents(self.site, monitor, "manifests")) for monitor in traffic.MONITORS)
+        self.until(lambda: self.count("SELECT 1 FROM windows JOIN verdicts USING (monitor, sequence)") == sealed)
+        self.until(lambda: not self.count("SELECT 1 FROM accounts WHERE open > 0"))
         # With the assemblers gone every monitor falls overdue, and after that nothing more happens.
         self.await_overdue()
-        eventually(lambda: ledger.query(site, "SELECT count(*) FROM outbox") == [(0,)], PATIENCE)
-
-    def await_overdue(self):
-        overdue = "SELECT monitor FROM cases WHERE check_name = 'overdue' AND condition = 'unmeasured'"
-        eventually(lambda: time.sleep(0.2) or len(ledger.query(self.site, overdue)) == len(traffic.MONITORS), PATIENCE)
+        self.until(lambda: not self.count("SELECT 1 FROM outbox"))
 
     # The faults
 
@@ -103,11 +106,7 @@ class FaultRun:
     def pause(self, role):
         self.await_progress()
         with self.fleet.paused(self.random.choice(self.fleet.places(role))):
-            now = time.time()
-            everyone = f"SELECT DISTINCT monitor FROM verdicts WHERE window_end > to_timestamp({now})"
-            eventually(
-                lambda: time.sleep(0.2) or len(ledger.query(self.site, everyone)) == len(traffic.MONITORS), PATIENCE
-            )
+            self.await_every_monitor("verdicts", f"window_end > to_timestamp({time.time()})")
 
     def pause_assembler(self):
         """Until its rival has taken over every monitor."""
@@ -130,7 +129,7 @@ class FaultRun:
     def fill_disk(self):
         start = self.log_path.stat().st_size
         with self.fleet.disk_full():
-            eventually(lambda: self.log_path.read_bytes().count(b"File too large", start) >= 2, PATIENCE)
+            self.until(lambda: self.log_path.read_bytes().count(b"File too large", start) >= 2)
         self.await_progress()
 
     def stop_and_delete(self):
@@ -142,6 +141,8 @@ class FaultRun:
         self.await_overdue()
         self.site.log.delete_before(topic, partition, -1)  # to Kafka, the end
         self.deleted_before[partition] = ledger.log_start(self.site, partition)
+        incomplete = "SELECT 1 FROM windows WHERE monitor = 'steady' AND completeness = 'INCOMPLETE'"
+        before = self.count(incomplete)
         for place in assemblers:
             self.fleet.start(place)
-        self.await_progress()
+        self.until(lambda: self.count(incomplete) > before)

@@ -33,12 +33,12 @@ class Worker:
         self._cutter = Cutter()
         self.saved_offset = self._state.machine.next_offset
         self.unsaved_bytes = 0
-        self.untallied: set[str] = set()
         if (self._state.machine.offsets_lost or self._state.adoptions) and self._is_behind(self.saved_offset):
             self._adopt_the_store()
 
     def _load(self) -> None:
         self._state = self._checkpoints.load()
+        self.untallied: set[str] = set()
         self._holding = Holding(self._archive, self._state.spilled, self._checkpoints.require_newest)
 
     def _publish(self, monitor: str, record: bytes) -> None:
@@ -102,9 +102,8 @@ class Worker:
         """The deleted records may have put a policy into effect. Announcing one twice changes nothing."""
         for name in self._stored_monitors():
             with suppress(BadEvidence, BadInput):
-                activation = ACTIVATION.encode(
-                    {"monitor": name, "policy": self._archive.newest_policy(name).data.decode()}
-                )
+                policy = self._archive.newest_policy(name).data.decode()
+                activation = ACTIVATION.encode({"monitor": name, "policy": policy})
                 self._writer.send(self._topics.envelopes, name, [activation], self.partition)
 
     def _adopt_the_store(self) -> None:

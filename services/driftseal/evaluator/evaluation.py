@@ -10,7 +10,6 @@ from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, unmeasured
 from driftseal.evaluator.baselines import Baselines
 from driftseal.evidence import Archive, Signed
-from driftseal.evidence.signing import payload_of
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +28,7 @@ class Evaluation:
             try:
                 suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
                 window = Window(self._archive.window_rows(manifest), manifest.counts, manifest.attestation)
-                verdict = _verdict(signed, _unless_expired(suite.run(window), suite.policy, manifest))
-                payload_of(verdict)  # a figure that JSON cannot hold must fail here, where it stops no other window
-                return verdict
+                return _verdict(signed, _unless_expired(suite.run(window), suite.policy, manifest))
             except Unavailable:
                 raise
             except BadEvidence as error:

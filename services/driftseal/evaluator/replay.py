@@ -10,7 +10,7 @@ from driftseal.evaluator.evaluation import FAILED, Evaluation
 from driftseal.evidence import Archive, Signed, paths
 from driftseal.evidence.audit import Report, Scope
 from driftseal.evidence.audit.prune import pruned_manifests, prunings
-from driftseal.evidence.signing import payload_of
+from driftseal.evidence.signing import UNWRITABLE, payload_of
 
 
 def replay_monitor(archive: Archive, scope: Scope, report: Report) -> None:
@@ -50,10 +50,14 @@ def _compare(manifest: Signed[Manifest], stored: Verdict, replayed: Verdict, rep
 
 def _by_place(verdict: Verdict) -> dict[tuple[str, str], Result]:
     """As canonical JSON gives them back, so that equal values here are equal bytes there."""
-    results = json.loads(payload_of(verdict))["results"]
+    path = paths.verdict(verdict.window.monitor, verdict.sequence)
+    try:
+        results = json.loads(payload_of(verdict))["results"]
+    except UNWRITABLE:
+        raise BadEvidence(f"{path} cannot be replayed: a result holds a figure that JSON cannot") from None
     by_place = {(result.get("check"), result.get("segment")): result for result in results}
     if len(by_place) < len(results):
-        raise BadEvidence(f"{paths.verdict(verdict.window.monitor, verdict.sequence)} repeats a result")
+        raise BadEvidence(f"{path} repeats a result")
     return by_place
 
 

@@ -12,6 +12,7 @@ from driftseal.evaluator.attempts import MOST_ATTEMPTS, attempt
 from driftseal.evaluator.evaluation import Evaluation, failed_verdict
 from driftseal.evidence import Archive, Signed, Signer, paths, sign, verify
 from driftseal.evidence.archive import as_record
+from driftseal.evidence.signing import UNWRITABLE
 
 log = logging.getLogger(__name__)
 
@@ -73,15 +74,15 @@ class Evaluator:
 
     def _judge(self, manifest: Signed[Manifest], partition: int) -> Signed[Verdict]:
         # A window that killed the last evaluator is the first without a verdict in its partition.
-        suspect = partition not in self._survived
-        with attempt(self._archive.store, manifest.document) if suspect else nullcontext(True) as allowed:
+        suspect, store, document = partition not in self._survived, self._archive.store, manifest.document
+        with attempt(store, document) if suspect else nullcontext(True) as allowed:
             fatal = f"the evaluator's process ended {MOST_ATTEMPTS} times on this window"
-            mine = sign(
-                self._evaluation.verdict(manifest) if allowed else failed_verdict(manifest, fatal), self._signer
-            )
-            created = self._archive.store.create(
-                paths.verdict(mine.document.window.monitor, mine.document.sequence), mine.data
-            )
+            verdict = self._evaluation.verdict(manifest) if allowed else failed_verdict(manifest, fatal)
+            try:
+                mine = sign(verdict, self._signer)
+            except UNWRITABLE:
+                mine = sign(failed_verdict(manifest, "a result holds a figure that JSON cannot"), self._signer)
+            created = store.create(paths.verdict(document.window.monitor, document.sequence), mine.data)
         self._survived.add(partition)
         return mine if created else self._archive.verdict(manifest) or mine
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
+from rfc8785 import CanonicalizationError
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import Error as SignatureFailure
 from securesystemslib.signer import Signer as Signer
@@ -15,6 +17,7 @@ from driftseal.contracts.errors import BadEvidence
 from driftseal.evidence.trust import Trust
 
 D = TypeVar("D", bound=Document, covariant=True)
+UNWRITABLE = CanonicalizationError, PydanticSerializationError  # raised for a value that canonical JSON cannot hold
 
 
 @dataclass(frozen=True)

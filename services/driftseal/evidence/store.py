@@ -2,13 +2,18 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Protocol
 
 from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.settings import Settings
+
+_ABANDONED_SECONDS = 3_600
 
 
 class Store(Protocol):
@@ -46,11 +51,23 @@ class FolderStore:
     def __init__(self, root: Path) -> None:
         self._root = root
 
+    @cached_property
+    def _drafts(self) -> Path:
+        """A killed writer leaves its draft, whose rows must not outlive pruning."""
+        folder = self._root / ".drafts"
+        folder.mkdir(parents=True, exist_ok=True)
+        for draft in folder.iterdir():
+            with suppress(FileNotFoundError):
+                if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                    draft.unlink()
+        return folder
+
     @_answering()
     def create(self, path: str, data: bytes | memoryview) -> bool:
         target = self._root / path
+        new_folders = list(takewhile(lambda folder: not folder.exists(), target.parents))
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".") as draft:
+        with tempfile.NamedTemporaryFile(dir=self._drafts) as draft:
             draft.write(data)
             draft.flush()
             os.fchmod(draft.fileno(), 0o440)
@@ -59,11 +76,12 @@ class FolderStore:
                 os.link(draft.name, target)  # unlike a rename, this never replaces
             except FileExistsError:
                 return False
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        for entry in (target, *new_folders):
+            folder = os.open(entry.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
         return True
 
     @_answering()

@@ -22,7 +22,8 @@ class Trust:
     """It follows its file, so a rotation or revocation reaches running services."""
 
     def __init__(self, entries: list[Entry], path: Path | None = None) -> None:
-        self._path, self._edition = path, (0, 0, 0)
+        self._path = path
+        self._edition: tuple[int, ...] = ()
         self._take(entries)
         self.edition()
 
@@ -38,16 +39,19 @@ class Trust:
     def edition(self) -> object:
         """Differs after each change of the file, which it reads again."""
         if path := self._path:
+            # A file that was good before may be in the middle of being copied.
+            failure = Unavailable if self._edition else BadInput
             try:
                 status = path.stat()
                 if (edition := (status.st_ino, status.st_mtime_ns, status.st_size)) != self._edition:
                     self._take(json.loads(path.read_bytes())["keys"])
                     self._edition = edition
             except FileNotFoundError:
-                hint = "run `driftseal init`, or set DRIFTSEAL_TRUST"
-                raise BadInput(f"there is no trust file at {path}: {hint}") from None
+                raise failure(
+                    f"there is no trust file at {path}: run `driftseal init`, or set DRIFTSEAL_TRUST"
+                ) from None
             except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-                raise BadInput(f"cannot read the trust file {path}: {error!r}") from None
+                raise failure(f"cannot read the trust file {path}: {error!r}") from None
         return self._edition
 
     def require_edition(self, edition: object) -> None:
