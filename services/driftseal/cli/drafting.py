@@ -18,6 +18,7 @@ from driftseal.report.spelling import counted
 from driftseal.rows.parquet import to_parquet
 from driftseal.rows.times import as_times
 from driftseal.workbench.columns import footnotes
+from driftseal.workbench.progress import working
 from driftseal.workbench.reference import read_reference
 from driftseal.workbench.stored import renew
 from driftseal.workbench.suggest import Suggestion, Wishes, suggest
@@ -50,7 +51,8 @@ def from_files(
 ) -> PolicyDraft:
     first = read_source(files[0], extractor)
     frames = read_reference([first, *(read_source(path, extractor, like=first) for path in files[1:])])
-    suggestion = suggest(frames, Wishes(monitor, window, clock or "wall", segments, exclude, alpha, columns, cycle))
+    with working("Suggesting a policy"):
+        suggestion = suggest(frames, Wishes(monitor, window, clock or "wall", segments, exclude, alpha, columns, cycle))
     if extractor:  # so that publishing need not embed them again
         files = [_save(target, pa.table({name: frame.column(name) for name in frame.names})) for frame in frames]
     return PolicyDraft(suggestion, files, footnotes(suggestion))

@@ -5,6 +5,7 @@ from pathlib import Path
 from driftseal.contracts.errors import BadInput
 from driftseal.rows.frame import Frame
 from driftseal.workbench.files import read
+from driftseal.workbench.progress import working
 
 
 def read_source(path: Path, extractor: str | None, like: Frame | None = None) -> Frame:
@@ -13,7 +14,8 @@ def read_source(path: Path, extractor: str | None, like: Frame | None = None) ->
         return read(path, like)
     from driftseal.producer.extractors import ImageExtractor
 
-    return Frame.of(ImageExtractor(extractor).read_folder(path))
+    with working("Embedding images"):
+        return Frame.of(ImageExtractor(extractor).read_folder(path))
 
 
 def write_file(path: Path, content: bytes, inputs: tuple[Path | None, ...] = ()) -> None:

@@ -60,7 +60,7 @@ def renew(
         format_duration(rules.length),
         rules.clock,
         segments=list(published.segments),
-        alpha=alpha or (published.alarm and published.alarm.window_alpha),
+        alpha=published.alarm.window_alpha if published.alarm and alpha is None else alpha,
         cycle=cycle,
         features=Layout(keep.numeric, tuple(name for name in keep.categorical if name not in published.segments)),
         columns=columns,

@@ -53,13 +53,16 @@ def _check(
     from driftseal.report.spelling import counted
     from driftseal.workbench import fit
     from driftseal.workbench.columns import footnotes, require_some_column, unshared_columns
+    from driftseal.workbench.progress import working
 
     before = read_source(reference, extractor)
     after = read_source(live, extractor, like=before)
-    baseline = fit(before, policy, **shaping)
+    with working("Fitting the baseline"):
+        baseline = fit(before, policy, **shaping)
     require_some_column(after, baseline.policy)
     notes = [*unshared_columns(after, before, baseline.policy), *footnotes(baseline)]
-    report = baseline.check(after)
+    with working("Checking"):
+        report = baseline.check(after)
     facts = {
         "Reference": f"{reference.name}, {counted(before.count, 'row')}",
         "Live": f"{live.name}, {counted(after.count, 'row')}",

@@ -73,6 +73,7 @@ def publish(file: Path, reference: Path | None, as_json: bool) -> None:
     from driftseal.contracts.policy.file import read_policy
     from driftseal.contracts.settings import Settings
     from driftseal.workbench import fit
+    from driftseal.workbench.progress import working
     from driftseal.workbench.publish import publish as publish_suite
 
     policy, named = read_policy(file)
@@ -80,7 +81,8 @@ def publish(file: Path, reference: Path | None, as_json: bool) -> None:
     if not (source := reference or named):
         raise BadInput(f"{file} names no reference file: give one with --reference")
     log, archive, signer = signing_as("policy", Settings.load())
-    suite = fit(source, policy).suite
+    with working("Fitting the baseline"):
+        suite = fit(source, policy).suite
     signed, rows = publish_suite(suite, archive, signer, log), suite.reference.num_rows
     if as_json:
         digests = {"digest": signed.digest, "baseline": signed.document.baseline}

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import zlib
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from driftseal.workbench.files.records import read_records
 from driftseal.workbench.files.sheet import Sheet
 
 _MOST_TEXT_BYTES = 2**31 - 1  # what one Arrow column of strings can hold
+_CHUNK_BYTES = 2**24
 _GZIP, _PARQUET, _NUMPY, _ZIP = b"\x1f\x8b", b"PAR1", b"\x93NUMPY", b"PK\x03\x04"
 
 
@@ -51,7 +53,7 @@ def _read_file(path: Path, like: Frame | None) -> Frame:
             return _of_array(np.load(file, allow_pickle=False))
         if start.startswith(_ZIP):
             raise BadInput("it is a workbook or a zip archive; save the table as CSV, Parquet or JSON Lines")
-        data = file.read(_MOST_TEXT_BYTES + 1)
+        data = b"".join(islice(iter(lambda: file.read(_CHUNK_BYTES), b""), _MOST_TEXT_BYTES // _CHUNK_BYTES + 1))
     if len(data) > _MOST_TEXT_BYTES:
         raise BadInput("it holds more than 2 GiB of text; save it as Parquet")
     data = data.decode(json.detect_encoding(data)).encode()

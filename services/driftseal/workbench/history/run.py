@@ -20,7 +20,7 @@ from driftseal.workbench.files import read
 from driftseal.workbench.history import spans as cut
 from driftseal.workbench.history.backtest import Backtest
 from driftseal.workbench.history.spans import Span
-from driftseal.workbench.progress import tracked
+from driftseal.workbench.progress import tracked, working
 from driftseal.workbench.reference import read_reference
 from driftseal.workbench.suggest import Wishes
 from driftseal.workbench.suggest.columns import find_columns
@@ -73,7 +73,8 @@ def backtest(
     elif chosen.window is None:  # then `window` only cuts the history
         window = None
     shaping: dict[str, Any] = {"segments": segments, "exclude": exclude, "alpha": alpha, "cycle": cycle} | columns
-    baseline = fit(frames, chosen, window=window, **shaping)
+    with working("Fitting the baseline"):
+        baseline = fit(frames, chosen, window=window, **shaping)
     named = baseline.policy.columns.model_copy(update={"time": time})
     rows = normalise(frame, Layout.of(baseline.policy), named)
     require_some_column(frame, baseline.policy)
