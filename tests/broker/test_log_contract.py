@@ -154,3 +154,16 @@ def test_another_producers_transaction_markers_are_not_loss(kafka, tmp_path):
     with reader_of(log, owner=Owner(0)) as reader:
         batches = read(reader, 3)
     assert (sum(batch.deleted for batch in batches), values_of(batches)) == (0, [b"a", b"b", b"c"])
+
+
+def test_progress_counts_readers_and_what_they_have_not_committed(log):
+    def progress():
+        return log.progress("g", [log.topics.envelopes])
+
+    write(log, [b"a"] * 5, partition=0)
+    write(log, [b"b"] * 2, partition=1)
+    assert progress() == (0, 7, 7)
+    with reader_of(log) as reader:
+        read(reader, 7)
+        reader.commit(log.topics.envelopes, 0, 4)
+        eventually(lambda: not reader.poll(0) and progress() == (1, 7, 3))

@@ -134,3 +134,11 @@ def test_status_says_why_kafka_refuses(secure, user, changes, mend, capfd):
     [problem] = [problem for problem in report["problems"] if problem["kind"] == "log"]
     assert mend in problem["mend"]
     assert "MARKER" not in str(report) + "".join(capfd.readouterr())
+
+
+def test_the_gateway_does_not_acknowledge_what_kafka_refused(secure):
+    site = secure("status")  # it may see the topic, and not write to it
+    site.archive = secure.archive
+    secure("publisher").publish(payments(200), policy(version=2))
+    with gateway_of(site) as gateway:
+        assert gateway.post(ENVELOPES, json={"id": 2, "time": START / 1e6}).status_code == 503

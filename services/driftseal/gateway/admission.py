@@ -1,5 +1,6 @@
 """Which rows may pass, and why each of the others may not."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,7 +14,9 @@ from driftseal.contracts.time import SECOND, format_duration, now, to_instant
 from driftseal.gateway.shapes import Refusal, Row
 
 _FIELDS = frozenset(Row.__annotations__)
-_validate = TypeAdapter(Row).validator.validate_python
+# Checked by hand, because pydantic would copy each row's features, which costs as much as parsing them.
+_STRICT = (("features", dict, "an object"), ("abstained", bool, "true or false"), ("error", bool, "true or false"))
+_read_time = TypeAdapter(datetime).validator.validate_python
 _YEAR_1900 = -2_208_988_800 * SECOND
 
 Admitted = dict[int, dict[str, Any]]  # by place in the request; each has an id, and a time in microseconds or None
@@ -43,12 +46,10 @@ def _shaped(row: Any) -> dict[str, Any]:
         raise BadInput(str(row) if isinstance(row, BadInput) else "a row must be a JSON object")
     if not row.keys() <= _FIELDS:
         raise BadInput(f'{min(row.keys() - _FIELDS)[:60]!r} is not a field: features go inside "features"')
-    try:
-        shaped: dict[str, Any] = _validate(row)
-    except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
-        raise BadInput(f"{problem['loc'][0]}: {problem['msg']}") from None
-    return shaped
+    for name, kind, spelt in _STRICT:
+        if (value := row.get(name)) is not None and not isinstance(value, kind):
+            raise BadInput(f"{name}: it must be {spelt}")
+    return row
 
 
 def _id(given: Any, prefix: str | None, at: int) -> str:
@@ -67,7 +68,10 @@ def _time(given: Any, rules: WindowPolicy, clock: int) -> int | None:
         if rules.clock == "event":
             raise BadInput('time: the policy has clock = "event", so each row needs one')
         return None
-    instant = to_instant(given)
+    try:
+        instant = to_instant(_read_time(given))
+    except ValidationError:
+        raise BadInput("time: it must be ISO 8601, or seconds or milliseconds since 1970") from None
     if instant > clock + rules.maximum_future:
         raise BadInput(f"time: it is more than {format_duration(rules.maximum_future)} in the future")
     if rules.clock == "wall" and instant < clock - rules.length - rules.grace - rules.late_limit:

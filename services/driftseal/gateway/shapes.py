@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, WithJsonSchema, with_config
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, with_config
 from typing_extensions import TypedDict
 
 
@@ -25,8 +25,8 @@ class Row(TypedDict, total=False):
     label: Annotated[Any, _loosely("The model's answer.", "string", "number", "boolean")]
     score: Annotated[Any, _loosely("The model's score.", "number")]
     probabilities: Annotated[Any, _loosely("One for each class.", "array", items=_NUMBERS)]
-    abstained: StrictBool | None
-    error: StrictBool | None
+    abstained: bool | None
+    error: bool | None
     logprobs: Annotated[Any, _loosely("Positions, each a list of numbers; or {binding, positions}.", "array", "object")]
     embedding: Annotated[Any, _loosely("A vector.", "array", items=_NUMBERS)]
     extractor: Annotated[Any, _loosely("What made the vector.", "string")]

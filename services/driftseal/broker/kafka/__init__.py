@@ -59,12 +59,13 @@ class KafkaLog:
     def progress(self, group: str, topics: Sequence[str]) -> Progress:
         admin, name, waits = self._watcher.client, self._group(group), {"request_timeout": ANSWER_SECONDS}
         places = [TopicPartition(t, n) for t in topics for n in range(self._watcher.require(t, _GLANCE_SECONDS))]
-        [described] = admin.describe_consumer_groups([name], **waits).values()
         [commits] = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(name, places)], **waits).values()
         latest: Any = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         ends = admin.list_offsets(dict.fromkeys(places, latest), **waits)
         written = sum(end.result().offset for end in ends.values())
         read = sum(max(0, place.offset) for place in commits.result().topic_partitions)
+        # Last, because unlike the query for commits it does not wait for a coordinator that is still loading.
+        [described] = admin.describe_consumer_groups([name], **waits).values()
         try:
             readers = len(described.result().members)
         except KafkaException as error:

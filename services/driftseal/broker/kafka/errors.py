@@ -40,4 +40,5 @@ def answering() -> Iterator[None]:
         cause = error.args[0]
         if isinstance(cause, KafkaError) and cause.code() == KafkaError._INVALID_ARG:
             raise BadInput(f"DRIFTSEAL_KAFKA_OPTIONS: {cause.str()}") from None
-        raise Unavailable(f"Kafka: {cause.str() if isinstance(cause, KafkaError) else cause}") from error
+        text = f"{cause.str()} ({cause.name()})" if isinstance(cause, KafkaError) else cause
+        raise Unavailable(f"Kafka: {text}") from error

@@ -19,7 +19,7 @@ _LOG_MENDS = {  # by what librdkafka says
     "no topic": "Run `driftseal init`, and give every service the same DRIFTSEAL_TOPIC_PREFIX.",
     "authoriz": "Give this user the ACLs that docs/operations.md lists.",
     "certificate": "Set ssl.ca.location in DRIFTSEAL_KAFKA_OPTIONS, and use a host name that the certificate lists.",
-    "SASL authentication": "Check sasl.mechanism, sasl.username and sasl.password in DRIFTSEAL_KAFKA_OPTIONS.",
+    "sasl authentication": "Check sasl.mechanism, sasl.username and sasl.password in DRIFTSEAL_KAFKA_OPTIONS.",
     "refused": "Start the broker, or correct DRIFTSEAL_KAFKA and the address that the broker advertises.",
     "": "Check DRIFTSEAL_KAFKA, and that security.protocol in DRIFTSEAL_KAFKA_OPTIONS is that of the broker's port.",
 }
@@ -69,7 +69,7 @@ def log_problems(settings: Settings) -> Iterator[Problem]:
         log = broker.connect(settings)
         idle = [name for name, topics in log.topics.by_reader.items() if not log.progress(name, topics).readers]
     except DriftsealError as error:
-        mends = (mend for sign, mend in _LOG_MENDS.items() if sign in str(error))
+        mends = (mend for sign, mend in _LOG_MENDS.items() if sign in str(error).lower())
         yield Problem(
             "log", f"The log cannot be read: {error}.", next(mends) if settings.kafka else "Run `driftseal init`."
         )
