@@ -141,4 +141,5 @@ def test_the_gateway_does_not_acknowledge_what_kafka_refused(secure):
     site.archive = secure.archive
     secure("publisher").publish(payments(200), policy(version=2))
     with gateway_of(site) as gateway:
-        assert gateway.post(ENVELOPES, json={"id": 2, "time": START / 1e6}).status_code == 503
+        rows = [{"id": n, "time": START / 1e6} for n in range(5)]
+        assert gateway.post(ENVELOPES, json=rows).status_code == 503

@@ -16,6 +16,11 @@ from driftseal.contracts.errors import BadInput, Unavailable
 
 _APPEND_TIME = {"message.timestamp.type": "LogAppendTime"}
 _GLANCE_SECONDS = 3
+_COORDINATOR_STARTING = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+)
 
 
 class KafkaLog:
@@ -57,6 +62,17 @@ class KafkaLog:
 
     @answering()
     def progress(self, group: str, topics: Sequence[str]) -> Progress:
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while True:
+            try:
+                return self._progress(group, topics)
+            except KafkaException as error:
+                if error.args[0].code() not in _COORDINATOR_STARTING or time.monotonic() > deadline:
+                    self.__dict__.pop("_watcher", None)  # a new client finds a broker that has moved
+                    raise
+                time.sleep(0.2)
+
+    def _progress(self, group: str, topics: Sequence[str]) -> Progress:
         admin, name, waits = self._watcher.client, self._group(group), {"request_timeout": ANSWER_SECONDS}
         places = [TopicPartition(t, n) for t in topics for n in range(self._watcher.require(t, _GLANCE_SECONDS))]
         [commits] = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(name, places)], **waits).values()
@@ -64,7 +80,6 @@ class KafkaLog:
         ends = admin.list_offsets(dict.fromkeys(places, latest), **waits)
         written = sum(end.result().offset for end in ends.values())
         read = sum(max(0, place.offset) for place in commits.result().topic_partitions)
-        # Last, because unlike the query for commits it does not wait for a coordinator that is still loading.
         [described] = admin.describe_consumer_groups([name], **waits).values()
         try:
             readers = len(described.result().members)

@@ -36,8 +36,14 @@ log.addFilter(_OncePerMinute())
 def answering() -> Iterator[None]:
     try:
         yield
-    except KafkaException as error:
-        cause = error.args[0]
+    except (KafkaException, SystemError) as error:
+        # After a fatal error the client still runs its callbacks, and each wraps that error in a SystemError.
+        origin: BaseException | None = error
+        while isinstance(origin, SystemError):
+            origin = origin.__cause__
+        if not isinstance(origin, KafkaException):
+            raise
+        cause = origin.args[0]
         if isinstance(cause, KafkaError) and cause.code() == KafkaError._INVALID_ARG:
             raise BadInput(f"DRIFTSEAL_KAFKA_OPTIONS: {cause.str()}") from None
         text = f"{cause.str()} ({cause.name()})" if isinstance(cause, KafkaError) else cause

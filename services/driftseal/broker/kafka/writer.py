@@ -22,6 +22,7 @@ class KafkaWriter:
         report = {"on_delivery": lambda error, message: failures.append((error.str(), message.value()))}
         self._producer = Producer(_DEFAULTS | options | report)
 
+    @answering()
     def send(self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None) -> None:
         produce, target = self._producer.produce, -1 if partition is None else partition
         encoded_key = key.encode() if key else None
