@@ -124,7 +124,7 @@ def test_the_minimum_size_counts_observed_values():
 def test_text_and_infinity_among_numbers_are_invalid(bad):
     values = np.linspace(0, 1, 200).tolist()
     _, x = compare(values, values + [bad] * 20)
-    assert (x["live_invalid"], x["live_missing"], x["failed_tests"]) == (20, 0, ["missing"])
+    assert (x["live_invalid"], x["live_missing"], x["failed_tests"]) == (20, 0, ["invalid"])
 
 
 @pytest.mark.parametrize(

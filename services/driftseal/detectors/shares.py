@@ -5,6 +5,8 @@ import math
 
 def rise_p_value(reference: float, reference_rows: int, live: float, live_rows: int) -> float:
     """One-sided. Half a row is moved from one count to the other, which keeps it valid for small counts."""
+    if not reference:  # a bound on the chance that every such row falls in the live sample
+        return float((live_rows / (reference_rows + live_rows)) ** live)
     reference, live = reference + 0.5, live - 0.5
     if live * reference_rows <= reference * live_rows:
         return 1.0

@@ -22,7 +22,7 @@ _FOLLOWED = 4  # common categories whose shares are each compared with ordinary 
 
 
 class CategoricalFeature(Feature):
-    further_tests = 4  # missing, unlisted, rare, relation
+    further_tests = 5  # missing, invalid, unlisted, rare, relation
 
     def __init__(self, rules: Rules, reference: pa.ChunkedArray, vocabulary: Vocabulary, places: int = 6) -> None:
         """Distances are rounded to `places`."""

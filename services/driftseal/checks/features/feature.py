@@ -80,27 +80,20 @@ class Feature(ABC):
             "live_missing": live.missing,
             "live_invalid": live.invalid,
         }
-        effect, kind, before, after = max(
-            (abs(missing), "missing", reference.missing, live.missing),
-            (abs(invalid), "invalid", reference.invalid, live.invalid),
-            (
-                abs(missing + invalid),
-                "missing or invalid",
-                reference.missing + reference.invalid,
-                live.missing + live.invalid,
-            ),
-            key=lambda change: change[0],
-        )
-        if limit is None or not (every or effect > limit):
-            return Reading(figures, [], effect)
-        chance = 0.0 if self._is_certain(before, after, rows) else change_p_value(before, n, after, rows)
-        moves = (
-            share_change(reference.missing / n, live.missing / rows),
-            share_change(reference.invalid / n, live.invalid / rows),
-        )
-        words = f"{after / rows:.1%} of values are {kind}, against {before / n:.1%} in the reference."
-        signal = Signal("missing", effect, effect > limit, chance, self.further_alpha, both_ways(*moves), words)
-        return Reading(figures, [signal], effect)
+        reading = Reading(figures, [], max(abs(missing), abs(invalid)))
+        counts = {"missing": (reference.missing, live.missing), "invalid": (reference.invalid, live.invalid)}
+        if not self.rules.further:  # the standard takes text among numbers for missing
+            counts["missing or invalid"] = reference.missing + reference.invalid, live.missing + live.invalid
+        for kind, (before, after) in counts.items():
+            effect = abs(after / rows - before / n)
+            if limit is not None and (every or effect > limit):
+                chance = 0.0 if self._is_certain(before, after, rows) else change_p_value(before, n, after, rows)
+                measures = both_ways(share_change(before / n, after / rows))
+                words = f"{after / rows:.1%} of values are {kind}, against {before / n:.1%} in the reference."
+                reading.signals.append(
+                    Signal(kind, effect, effect > limit, chance, self.further_alpha, measures, words)
+                )
+        return reading
 
     def _is_certain(self, reference: int, live: int, rows: int) -> bool:
         further = self.rules.further

@@ -22,7 +22,7 @@ _LARGEST = 1e300  # so that differences do not overflow
 
 
 class NumericFeature(Feature):
-    further_tests = 7  # missing, pile-up, new value, each side of the range, tails, relation
+    further_tests = 8  # missing, invalid, pile-up, new value, each side of the range, tails, relation
 
     def __init__(self, rules: Rules, reference: pa.ChunkedArray) -> None:
         super().__init__(rules, len(reference))

@@ -20,7 +20,7 @@ from driftseal.contracts.policy.features import Calibration
 from driftseal.contracts.results import Result
 
 _MOST_RELATED = 64
-_ON_THEIR_OWN = (DISTRIBUTION, "missing", "unlisted")  # any other test is of some part of the distribution
+_ON_THEIR_OWN = (DISTRIBUTION, "missing", "invalid", "unlisted")  # any other test is of a part of the distribution
 Columns = Mapping[str, pa.ChunkedArray]
 
 
