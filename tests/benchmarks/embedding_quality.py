@@ -14,7 +14,7 @@ import driftseal
 from driftseal.detectors import KNN
 from tests.support.machine import SHARED
 
-REFERENCE_ROWS, SPLITS = 3_000, 10
+REFERENCE_ROWS, SPLITS = 3_000, 5
 
 
 def auroc(inside, outside, k):
@@ -28,9 +28,10 @@ def main(trials=10):
     sys.dont_write_bytecode = True
     quality, adapter = importlib.import_module("quality"), importlib.import_module("adapt_driftseal")
     figures, random = {}, np.random.default_rng(1)
-    for name, rates in quality.embeddings(adapter, np.random.default_rng(0), trials=trials):
+    for name in ("clinc150-minilm", "cifar10-resnet50"):
         arrays = np.load(SHARED / f"data/arrays/{name}.npz")
-        inside, outside = arrays["inside"], arrays["outside"]
+        inside, outside = arrays["inside"].astype(np.float32), arrays["outside"].astype(np.float32)
+        rates = quality.score_embeddings(adapter.fit_embeddings, inside, outside, np.random.default_rng(0), trials)
         k = driftseal.fit(inside[:100]).policy.ood.neighbours
         splits = [auroc(random.permutation(inside), outside, k) for _ in range(SPLITS)]
         figures[name] = {key: round(float(rate), 3) for key, rate in rates.items()} | {

@@ -59,9 +59,9 @@ def test_unusable_rows_keep_their_places():
 
 
 @pytest.mark.parametrize(("n", "m"), [(300, 300), (500, 25), (100, 600)])
-@pytest.mark.parametrize("tied", [False, True])
-def test_false_alarms_stay_within_alpha(n, m, tied):
-    trials = np.random.default_rng(4).normal(size=(150, n + m, 6))
+@pytest.mark.parametrize(("dimensions", "tied"), [(3, False), (6, True)])
+def test_false_alarms_stay_within_alpha(n, m, dimensions, tied):
+    trials = np.random.default_rng(4).normal(size=(150, n + m, dimensions))
     alarms = sum(KNN(rows[:n], k=3).test(rows[n:]).drift for rows in (trials.round() if tied else trials))
     assert stats.binomtest(alarms, 150, 0.05, "greater").pvalue > 0.005
 
@@ -74,9 +74,9 @@ def test_the_tail_p_value_is_a_permutation_test_widened_for_paired_scores():
     dealt = random.permuted(np.tile(weights, (10_000, 1)), axis=1)[:, :500].sum(axis=1)
     assert 0.001 < outcome.p_value < 0.2
     deviation = stats.norm.isf((dealt >= weights[1_500:].sum()).mean())
-    assert stats.norm.isf(outcome.p_value) == pytest.approx(deviation * (2_000 / 2_500) ** 0.5, abs=0.1)
+    assert stats.norm.isf(outcome.p_value) == pytest.approx(deviation * (2_000 / 2_300) ** 0.5, abs=0.1)
 
 
 def test_the_count_is_beta_binomial():
     outcome = count_test(np.arange(1_000.0), np.r_[np.zeros(190), np.full(10, 5_000.0)], 989.5, 0.05)
-    assert outcome.p_value == pytest.approx(stats.betabinom.sf(9, 200, 6, 495))
+    assert outcome.p_value == pytest.approx(stats.betabinom.sf(9, 200, 1 + 10 / 1.6, 990 / 1.6))

@@ -117,5 +117,5 @@ def test_an_unusable_window_is_refused_by_its_cause(live, cause):
 
 
 def test_one_small_detector_loads_no_others():
-    code = "import sys, driftseal.detectors.js; sys.exit(bool({'numba', 'scipy'} & sys.modules.keys()))"
+    code = "import sys, driftseal.detectors.pca; sys.exit(bool({'numba', 'scipy'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

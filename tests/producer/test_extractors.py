@@ -89,15 +89,17 @@ def save_glyphs(folder, source, first, count):
         Image.fromarray(glyph).save(folder / source / f"{at}.png")
 
 
-def test_letters_among_digits_are_found_by_file_name(images, tmp_path):
-    save_glyphs(tmp_path / "reference", "mnist", 0, 200)
-    save_glyphs(tmp_path / "live", "mnist", 200, 60)
+def test_letters_among_digits_are_found_by_file_name(images, resnet, site, tmp_path):
+    save_glyphs(tmp_path / "reference", "mnist", 0, 120)
+    save_glyphs(tmp_path / "live", "mnist", 200, 40)
     (tmp_path / "live/broken.jpg").write_bytes(b"no image")
     baseline = driftseal.fit(images.read_folder(tmp_path / "reference"), id="id", embedding="embedding")
     assert baseline.policy.ood.extractor == images.identity
     assert baseline.check(images.read_folder(tmp_path / "live")).finding_status == "NO_FINDING"
     save_glyphs(tmp_path / "live", "notmnist", 0, 20)
-    result = baseline.check(images.read_folder(tmp_path / "live")).result("ood")
+    outcome = site.run("check", tmp_path / "reference", tmp_path / "live", "--extractor", resnet, "--json")
+    assert outcome.exit_code == 1
+    result = next(result for result in json.loads(outcome.stdout)["results"] if result["check"] == "ood")
     assert (result["finding_status"], result["vectors"]["not_finite"]) == ("FINDING", 1)
     assert all(row["id"].startswith("notmnist/") for row in result["flagged"][:5])
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Matrix = NDArray[np.floating[Any]]
+Figures = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 _BLOCK_VALUES = 2**20

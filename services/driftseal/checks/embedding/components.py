@@ -71,7 +71,7 @@ class ComponentTests:
         worst, moved = first + int(order[0]), first + order[outcome.drifted[order]]
         if worst < components:
             reading = (
-                f"{(moved < components).sum()} of {components} principal components moved, most number {worst + 1}."
+                f"{(moved < components).sum()} of {components} principal components moved, number {worst + 1} most."
             )
         else:
             reading = f"The part of the vectors that {components} principal components leave out changed in size."

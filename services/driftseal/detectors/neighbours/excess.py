@@ -10,8 +10,9 @@ from driftseal.detectors.outcome import Outcome
 
 Scores = NDArray[np.float64]
 
-# Close reference rows are each other's neighbours, so their scores rise and fall in pairs, and two count as one.
-_ROWS_PER_SCORE = 2
+# Close reference rows are each other's neighbours, so their scores rise and fall together, and count for less.
+# This many rows are worth one independent score in three dimensions. In more dimensions it is cautious.
+_ROWS_PER_SCORE = 1.6
 _TAIL_SHARE = 0.05
 _TAIL_ROWS = 25  # of the smaller sample: the tail widens until it holds as many, up to half
 

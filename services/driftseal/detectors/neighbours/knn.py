@@ -10,7 +10,7 @@ from driftseal.detectors.neighbours.search import Index, Whole
 from driftseal.detectors.outcome import Outcome, require_alpha
 from driftseal.detectors.samples import Indices, Matrix, as_matrix, lengths
 
-_COUNT_SHARE = 0.2  # of alpha; the tail test sees nearly all that the count sees, and more
+_COUNT_SHARE = 0.1  # of alpha; the tail test sees nearly all that the count sees, and more
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from driftseal.detectors.ranks.dimensions import ByDimension, Figures
+from driftseal.detectors.ranks.dimensions import ByDimension
 from driftseal.detectors.ranks.quadratic import QuadraticLaw
 from driftseal.detectors.ranks.walk import weighted_squared_gaps
-from driftseal.detectors.samples import Matrix
+from driftseal.detectors.samples import Figures, Matrix
 
 _LIMIT = QuadraticLaw(
     np.arange(1.0, 31) * np.arange(2.0, 32), lambda u: -np.cos(np.pi / 2 * np.sqrt(1 + 4 * u)) / (np.pi * u)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from driftseal.detectors.ranks.dimensions import ByDimension, Figures
+from driftseal.detectors.ranks.dimensions import ByDimension
 from driftseal.detectors.ranks.quadratic import QuadraticLaw
 from driftseal.detectors.ranks.walk import weighted_squared_gaps
-from driftseal.detectors.samples import Matrix
+from driftseal.detectors.samples import Figures, Matrix
 
 _LIMIT = QuadraticLaw((np.pi * np.arange(1, 25)) ** 2, lambda u: np.sin(np.sqrt(u)) / np.sqrt(u))
 

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftseal.detectors.outcome import Outcome, require_alpha
-from driftseal.detectors.samples import Matrix, as_matrix, blocks, finite_rows
+from driftseal.detectors.samples import Figures, Matrix, as_matrix, blocks, finite_rows
 
 Correction = Literal["bonferroni", "fdr"]
-Figures = NDArray[np.float64]
 
 
 @dataclass(frozen=True, kw_only=True)

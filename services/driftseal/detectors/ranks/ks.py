@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import kolmogorov
 
 from driftseal.detectors.ks import ks_p_value
-from driftseal.detectors.ranks.dimensions import ByDimension, Figures
+from driftseal.detectors.ranks.dimensions import ByDimension
 from driftseal.detectors.ranks.walk import largest_gaps
-from driftseal.detectors.samples import Matrix
+from driftseal.detectors.samples import Figures, Matrix
 
 _EXACT_PAIRS = 10**7  # an exact p-value costs in step with n m
 

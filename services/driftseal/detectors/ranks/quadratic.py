@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-Figures = NDArray[np.float64]
+from driftseal.detectors.samples import Figures
 
 _FIRST_NODES, _LATER_NODES = 96, 12
 

@@ -9,9 +9,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from driftseal.detectors.samples import Matrix
-
-Figures = NDArray[np.float64]
+from driftseal.detectors.samples import Figures, Matrix
 
 
 def largest_gaps(reference: Matrix, live: Matrix) -> Figures:

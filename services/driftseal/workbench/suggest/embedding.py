@@ -20,9 +20,9 @@ _MINIMUM_EFFECTS = {
 def suggest(draft: Draft) -> dict[str, Any]:
     columns = set(draft.rows.schema.names)
     # The classifier is the sharpest on new kinds of input. Each of the others sees something that it does not.
-    weights: dict[str, float] = {"classifier": 8, "mmd": 1, "ks": 1, "cvm": 1, "reconstruction": 1}
+    weights: dict[str, float] = {"classifier": 16, "mmd": 1, "ks": 1, "cvm": 1, "reconstruction": 1}
     if layout.PROBABILITIES in columns:
-        weights["uncertainty"] = 2
+        weights["uncertainty"] = 3
         if layout.LABEL not in columns:  # with a label, the output check tests the balance
             weights["label_parity"] = 1
     alphas, why = divide(draft.alpha, weights), "This check's share of the window's alpha, most for the sharpest test."
