@@ -16,7 +16,7 @@ from driftseal.broker import Batch, Topics, Writer, home_partition
 from driftseal.contracts.avro import ACTIVATION, TICK
 from driftseal.contracts.documents import Account, Counts, Tally
 from driftseal.contracts.errors import BadEvidence, BadInput
-from driftseal.evidence import Archive, Signer, sign
+from driftseal.evidence import Archive, Signer, paths, sign
 
 _ACCOUNTS_PER_TALLY = 500
 _UNCLAIMED = ""
@@ -33,7 +33,7 @@ class Worker:
         self._cutter = Cutter()
         self.saved_offset = self._state.machine.next_offset
         self.unsaved_bytes = 0
-        if (self._state.machine.offsets_lost or self._state.adoptions) and self._is_behind(self.saved_offset):
+        if archive.store.read(paths.unread(partition)) is not None and self._is_behind(self.saved_offset):
             self._adopt_the_store()
 
     def _load(self) -> None:
@@ -59,8 +59,10 @@ class Worker:
 
     def _step(self, run: Run) -> None:
         machine, chains = self._state.machine, self._state.chains
-        if run.deleted and self._is_behind(sys.maxsize):
-            raise Diverged
+        if run.deleted:
+            self._archive.store.create(paths.unread(self.partition), b"")
+            if self._is_behind(sys.maxsize):
+                raise Diverged
         decoded = decode(run, self.partition, self._partitions, self._archive.trust)
         for monitor, records in decoded.strays.items():
             self._writer.send(self._topics.envelopes, monitor, records, home_partition(monitor, self._partitions))

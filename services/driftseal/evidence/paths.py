@@ -82,5 +82,10 @@ def checkpointed(number: int) -> str:
     return f"{partition(number)}/checkpointed"
 
 
+def unread(number: int) -> str:
+    """Written when retention first takes a partition's records unread. From then on two assemblers can disagree."""
+    return f"{partition(number)}/unread"
+
+
 def checkpoints(number: int) -> str:
     return f"{partition(number)}/checkpoints"

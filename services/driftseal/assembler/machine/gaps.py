@@ -52,12 +52,11 @@ class Gaps:
         runs = np.vstack([self.runs, np.column_stack([first, last, *bounds])])
         oldest, self.runs = runs[:-_MOST_RUNS], runs[-_MOST_RUNS:]
         if len(oldest):
-            earliest, latest = self.merged_span
-            self.merged += _size(oldest)
-            self.merged_span = (
-                min(earliest, int(oldest[:, _EARLIEST].min())),
-                max(latest, int(oldest[:, _LATEST].max())),
-            )
+            self.merge(_size(oldest), int(oldest[:, _EARLIEST].min()), int(oldest[:, _LATEST].max()))
+
+    def merge(self, count: int, earliest: int, latest: int) -> None:
+        self.merged += count
+        self.merged_span = min(self.merged_span[0], earliest), max(self.merged_span[1], latest)
 
     def fill(self, sequences: Integers) -> None:
         """Takes out numbers that came after all. They are distinct and ascending; repeats match no run."""

@@ -144,9 +144,7 @@ class Monitor:
         if (ledger := self.producers.ledger(beat.producer_id, now)) is None:
             return
         rules = self.rules
-        settled = ledger.settled or 0
-        ledger.hear(beat, self._ceiling(now))
-        self.producers.doubt_changed |= ledger.gaps.reaches(settled)
+        self.producers.hear(ledger, beat, self._ceiling(now))
         if rules and rules.clock == "event":
             passed = NEVER if beat.latest is None else min(beat.latest, self.latest)
             until = self.latest

@@ -31,6 +31,7 @@ class Ledger:
     passed: int = NEVER
     furthest: int = NEVER  # the greatest time that it has stated, which may be ahead of the log's
     ordered: bool = True
+    guessed: int = 0  # rows written off by their neighbours' times, before any heartbeat
 
     def receive(self, sequences: Integers, times: Integers, grace: int) -> bool:
         """Returns whether that changed what is missing."""
@@ -90,6 +91,15 @@ class Producers:
             self.ledgers[producer_id] = Ledger(now.clock, expected=self.departed.pop(producer_id, 0))
         return self.ledgers.get(producer_id)
 
+    def hear(self, ledger: Ledger, beat: Heartbeat, ceiling: int) -> None:
+        if ledger.guessed and ledger.settled is None and not beat.ordered:  # then their neighbours said nothing of them
+            ledger.gaps.merge(ledger.guessed, NEVER, ceiling)
+            self.written_off -= ledger.guessed
+            ledger.guessed, self.doubt_changed = 0, True
+        settled = ledger.settled or 0
+        ledger.hear(beat, ceiling)
+        self.doubt_changed |= ledger.gaps.reaches(settled)
+
     def progress(self, ledger: Ledger, passed: int, rules: WindowPolicy | None, now: Now) -> None:
         """A sign of life. One from a producer that lags further than any window can wait does not count."""
         ledger.passed = max(ledger.passed, passed)
@@ -136,7 +146,9 @@ class Producers:
         for ledger in self.ledgers.values():
             if ledger.gaps:
                 awaits_heartbeat = ledger.state == "live" and ledger.settled is not None
-                count += ledger.gaps.forget(before, (ledger.settled or 0) if awaits_heartbeat else FOREVER)
+                old = ledger.gaps.forget(before, (ledger.settled or 0) if awaits_heartbeat else FOREVER)
+                ledger.guessed += old if ledger.settled is None else 0
+                count += old
         self.written_off += count
         return count
 
