@@ -9,8 +9,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import delete, exc, func, select, update
 
 from driftseal.contracts.documents import Account, Counts, Tally
+from driftseal.evidence import load_signer, sign
 from driftseal.findings.storage import tables
 from tests.findings.desk import ODD_NAME, act, case, result, story
+from tests.support.machine import eventually
 from tests.support.samples import HOUR, MONITOR
 
 
@@ -91,3 +93,15 @@ def test_every_list_pages_within_its_tokens_monitors(desk):
         assert (len(seen), {item["monitor"] for item in seen}) == (count, {"fraud/a", "fraud/b"})
     for address in ("/", "/fleet?range=7d"):
         assert ["fraud/a" in (text := client.get(address).text), "Fraud/c" in text] == [True, False]
+
+
+def test_a_record_that_cannot_be_stored_is_a_case_and_holds_up_no_other(desk):
+    site = desk.site
+    verdicts = [desk.verdict(0, result(), result()), desk.verdict(0, result(["amount"]), monitor="search")]
+    signer = load_signer(site.settings, site.archive.trust, "evaluator")
+    site.write(MONITOR, [sign(verdict, signer).data for verdict in verdicts], site.log.topics.results)
+    with site.threads("findings"):
+        eventually(lambda: site.json("cases"))
+    found = {(each["monitor"], each["check"]): each["summary"] for each in site.json("cases")}
+    assert ("search", "input") in found
+    assert "cannot be stored" in found[MONITOR, "evidence"]

@@ -3,12 +3,15 @@
 import re
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 import trustme
 from sqlalchemy import select
 
+from driftseal.contracts.errors import Unavailable
 from driftseal.findings.intake.watch import beat
+from driftseal.findings.routing.destinations.topic import Topic
 from driftseal.findings.storage import tables
 from tests.findings.desk import ODD_NAME, Desk, act, result, valid_finding
 from tests.findings.receivers import (
@@ -197,3 +200,12 @@ def test_a_bad_routes_file_is_explained_without_its_secrets(site, text, cause):
     site.settings.in_home("routes.toml").write_text(text)
     outcome = site.run("routes", "preview", MONITOR)
     assert (outcome.exit_code, cause in outcome.stderr, "HIDDEN" in outcome.output) == (2, True, False)
+
+
+def test_the_topic_gets_a_new_writer_after_one_has_failed(site):
+    ended = Mock(**{"flush.side_effect": Unavailable("this producer has ended for good")})
+    topic = Topic(log=Mock(topics=site.log.topics, **{"writer.side_effect": [ended, site.log.writer()]}))
+    event = {"unmapped": {"monitor": MONITOR}}
+    with pytest.raises(Unavailable):
+        list(topic.send([event]))
+    assert [list(topic.send([event])) for _ in range(2)] == [[None], [None]]

@@ -24,7 +24,7 @@ _NO_LONGER_DUE = update(windows).where(*_OF_WINDOW, _HAS_VERDICT).values(due_at=
 
 @dataclass(frozen=True)
 class Refusal:
-    """A record that failed verification."""
+    """A record that failed verification, or cannot be stored."""
 
     topic: str
     partition: int

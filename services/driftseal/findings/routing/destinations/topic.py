@@ -1,7 +1,6 @@
 """The log's findings topic, which gets every event, keyed by monitor."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from pydantic import SkipValidation
 
@@ -13,14 +12,12 @@ from driftseal.findings.routing.ocsf import Finding, to_line
 class Topic(Destination, arbitrary_types_allowed=True):
     log: SkipValidation[Log]
 
-    @cached_property
-    def _writer(self) -> Writer:
-        return self.log.writer(self.timeout_seconds)
+    _idle_writer: Writer | None = None
 
     def send(self, findings: Sequence[Finding]) -> Outcomes:
+        writer, self._idle_writer = self._idle_writer or self.log.writer(self.timeout_seconds), None
         for finding in findings:
-            self._writer.send(
-                self.log.topics.findings, finding["unmapped"].get("monitor", ""), [to_line(finding).encode()]
-            )
-        self._writer.flush()
+            writer.send(self.log.topics.findings, finding["unmapped"].get("monitor", ""), [to_line(finding).encode()])
+        writer.flush()
+        self._idle_writer = writer  # not after a failure, which may have ended it for good
         yield from (None for _ in findings)
