@@ -14,7 +14,7 @@ from driftseal.findings.intake.records import Refusal
 from driftseal.findings.storage import tables
 from tests.findings.desk import SEVERITY, act, case, result, story
 from tests.support.machine import eventually
-from tests.support.samples import MONITOR
+from tests.support.samples import HOUR, MONITOR
 
 GAP = {"check": "coverage", "segment": "all"} | unmeasured("INSUFFICIENT_DATA", "no rows came")
 
@@ -103,6 +103,46 @@ def test_the_same_drift_in_many_segments_alerts_once_and_other_drift_alerts_too(
     assert alerts() == {"all": 0, "a": 1, "b": 1, "c": 0, "d": 1}
 
 
+PUT_ASIDE = [{"action": "snooze", "hours": 24}, {"action": "resolve", "resolution": "expected"}]
+
+
+@pytest.mark.parametrize("action", PUT_ASIDE)
+def test_a_case_that_was_put_aside_mutes_no_other_segment(desk, client, action):
+    desk.window(result(["amount"], segment="a"))
+    act(client, 1, **action)
+    desk.window(*(result(["amount"], segment=name) for name in "abc"))
+    assert [story(client, number) for number in (2, 3)] == [["opened!"], ["opened"]]
+
+
+@pytest.mark.parametrize("action", PUT_ASIDE)
+def test_a_case_that_was_put_aside_mutes_no_other_feature(desk, client, action):
+    desk.window(result(["amount"]))
+    act(client, 1, **action)
+    desk.window(result(["items"]))
+    assert (case(client)["status"], story(client)[-1]) == ("new", "worsened!")
+
+
+def test_snoozes_that_run_out_alert_once_though_the_case_that_led_them_is_resolved(desk, client):
+    desk.window(*(result(["amount"], segment=name) for name in "abc"))
+    act(client, 1, "resolve", resolution="expected")
+    for number in (2, 3):
+        act(client, number, "snooze", hours=1)
+    desk.watch(later(hours=2))
+    assert [story(client, number)[-1] for number in (2, 3)] == ["woke!", "woke"]
+
+
+@pytest.mark.parametrize(("resolution", "after"), [("fixed", "new"), ("expected", "resolved")])
+def test_drift_that_outlasts_its_fix_reopens_the_case(desk, client, resolution, after):
+    def status_after(window):
+        desk.take(desk.verdict(window, result(["amount"]), start=start))
+        return case(client)["status"]
+
+    start = int(later(minutes=-90).timestamp()) * HOUR // 3_600
+    status_after(0)
+    act(client, 1, "resolve", resolution=resolution)
+    assert [status_after(1), status_after(2)] == ["resolved", after]  # the first holds rows from before the fix
+
+
 def test_a_gap_in_coverage_is_a_case_of_its_own_and_mutes_no_drift(desk, client):
     desk.window(GAP, result(["amount"]))
     desk.window(GAP, result() | unmeasured("INSUFFICIENT_DATA", "no rows came"))
@@ -181,3 +221,13 @@ def test_results_that_wait_in_the_log_after_a_restart_are_not_overdue(desk):
 def test_a_result_that_cannot_be_put_into_words_still_opens_its_case(desk, client):
     desk.window(result(["amount"]) | {"charts": {"amount": {"of": "another form"}}})
     assert case(client)["summary"] == "amount drifted."
+
+
+def test_a_monitor_is_not_clean_once_late_rows_bring_a_finding_to_its_newest_window(desk, client):
+    alarm = {"false_case_every": "90d", "window_alpha": 0.05, "severe_effect": 0.9, "clean_windows_to_recover": 1}
+    desk.publish(alarm=alarm)
+    desk.window(result())
+    amended = desk.verdict(0, result(["amount"]))
+    desk.take(amended.model_copy(update={"sequence": 1, "window": amended.window.model_copy(update={"revision": 1})}))
+    assert desk.site.json("cases") == []  # one mild finding opens none
+    assert client.get("/api/v1/monitors").json()["items"][0]["state"] == "drifting"

@@ -108,6 +108,8 @@ class Monitor:
             if (row["last_until"], row["last_status"]) == (window.start, status):
                 since = row["last_since"]
             row |= {"last_status": status, "last_since": since, "last_until": window.end}
+        elif window.revision and window.end == row["last_until"] and status != row["last_status"]:
+            row |= {"last_status": status, "last_since": window.end}  # the next window starts a span of its own
         return {
             "monitor": self.name,
             "since": since,

@@ -9,7 +9,6 @@ from driftseal.evidence import Archive
 from driftseal.findings.intake.monitor import lock_monitors
 from driftseal.findings.storage import Database, leases
 from driftseal.findings.storage.tables import cases, monitors, windows
-from driftseal.findings.triage.actions import wake_expired
 from driftseal.findings.triage.case import EVIDENCE, OVERDUE
 from driftseal.findings.triage.history import Heartbeat, announce
 from driftseal.findings.triage.queue import OPEN, count_by_status
@@ -22,8 +21,8 @@ def watch(database: Database, archive: Archive, now: datetime) -> None:
     with database.reading() as connection:
         changed = _late(connection, now).keys() ^ _open(connection, OVERDUE)
         calm = _open(connection, EVIDENCE, cases.c.until < now - _FORGERY_MEMORY)
-        expired = connection.scalars(select(cases.c.id).where(cases.c.snoozed_until <= now).limit(_AT_ONCE)).all()
-    if names := sorted(changed | calm)[:_AT_ONCE]:
+        expired = set(connection.scalars(select(cases.c.monitor).where(cases.c.snoozed_until <= now)))
+    if names := sorted(changed | calm | expired)[:_AT_ONCE]:
         with database.writing() as connection:
             locked = lock_monitors(connection, archive, now, names)
             # Asked again under the locks, since another process may have taken a record meanwhile.
@@ -37,9 +36,7 @@ def watch(database: Database, archive: Archive, now: datetime) -> None:
                     )
                 else:
                     monitor.clear(OVERDUE, "Results come again.")
-    for case_id in expired:
-        with database.writing() as connection:
-            wake_expired(connection, case_id, now)
+                monitor.casework.wake()
 
 
 def beat(connection: Connection, now: datetime, every: timedelta) -> None:

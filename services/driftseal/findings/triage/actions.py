@@ -57,12 +57,6 @@ def act(connection: Connection, who: Principal, case_id: int, action: Action, no
     return record(connection, changed, Entry(at=now, action=happening, actor=who.name, note=note))
 
 
-def wake_expired(connection: Connection, case_id: int, now: datetime) -> None:
-    for case in lock(connection, cases.c.id == case_id, cases.c.snoozed_until <= now):
-        alert = case.active and case.led_by is None
-        record(connection, case.awake(), Entry(at=now, action="woke", note="The snooze ran out.", alert=alert))
-
-
 def _check(case: Case, who: Principal, action: Action) -> None:
     if case.status == "resolved":
         if action.action != "reopen":

@@ -64,6 +64,10 @@ class Case(BaseModel):
         return self.condition != "recovered"
 
     @property
+    def in_queue(self) -> bool:
+        return self.status in ("new", "claimed")
+
+    @property
     def priority(self) -> int:
         """Its place in the queue: by severity, drift before gaps, and recovered cases last."""
         return 2 * self.level + (self.condition == "drifting") if self.active else 0

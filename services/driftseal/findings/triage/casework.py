@@ -10,7 +10,7 @@ from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.severity import Severity
 from driftseal.findings.storage.tables import cases, monitors
 from driftseal.findings.triage.case import EVIDENCE, SEVERITIES, Case, Condition, lock, save
-from driftseal.findings.triage.history import Entry, Happening, record
+from driftseal.findings.triage.history import Entry, Happening, last_resolved_at, record
 
 _WORSE = 1.5  # an effect this many times the snoozed one ends the snooze
 _NAMED_SEGMENTS = 20
@@ -57,6 +57,13 @@ class Casework:
             self._connection.execute(update(monitors).filter_by(name=self._monitor), {"condition": worst})
             self._condition = worst
 
+    def wake(self) -> None:
+        """Ends the snoozes that have run out."""
+        for case in sorted(self.cases.values(), key=lambda case: (-case.level, case.led_by is not None)):
+            if case.snoozed_until and case.snoozed_until <= self._now:
+                tell = self._alert if case.active else self._record
+                tell(case.awake(), "woke", note="The snooze ran out.")
+
     def _see(self, sighting: Sighting, together: Sequence[Sighting]) -> None:
         old = self.cases.get((sighting.segment, sighting.check))
         news = vars(sighting) | {"labels": self._labels, "updated_at": self._now}
@@ -71,10 +78,12 @@ class Casework:
         worse = (
             case.level > old.level
             or (old.condition, case.condition) == ("unmeasured", "drifting")
+            # A snooze or a resolution covers the drift that was seen, and no other.
+            or (not old.in_queue and not set(case.features[:1]) <= set(old.features))
             or (old.snoozed_effect is not None and (case.effect or 0) > _WORSE * old.snoozed_effect)
         )
         # Each forged record is an event of its own, so a resolution does not cover the next.
-        again = not old.active or (old.status == "resolved" and old.check == EVIDENCE)
+        again = not old.active or (old.status == "resolved" and old.check == EVIDENCE) or self._outlasts_its_fix(old)
         if again and old.status == "snoozed" and not worse:
             self._record(case, "recurred", "The snooze holds.")
         elif again or worse:
@@ -83,13 +92,16 @@ class Casework:
         else:
             self.cases[case.segment, case.check] = save(self._connection, case)
 
-    def _alert(self, case: Case, action: Happening, together: Sequence[Sighting] = ()) -> None:
-        """The same drift in many segments alerts once."""
-        leads = (other for other in self.cases.values() if other.led_by is None and other.level >= case.level)
+    def _outlasts_its_fix(self, old: Case) -> bool:
+        """Whether what follows the case's last window came wholly after it was resolved as fixed."""
+        fixed_at = last_resolved_at(self._connection, old.id) if old.resolution == "fixed" else None
+        return fixed_at is not None and old.until >= fixed_at
+
+    def _alert(self, case: Case, action: Happening, together: Sequence[Sighting] = (), note: str | None = None) -> None:
+        """The same drift in many segments alerts once. A case that was put aside speaks for no other."""
+        leads = (c for c in self.cases.values() if c.in_queue and c.led_by is None and c.level >= case.level)
         lead = next((other for other in leads if _repeats(case, other)), None)
-        entry = Entry(
-            at=self._now, action=action, note=case.summary, alert=not lead and case.status in ("new", "claimed")
-        )
+        entry = Entry(at=self._now, action=action, note=note or case.summary, alert=not lead and case.in_queue)
         also_in = [other.segment for other in together if not lead and _repeats(other, case)][:_NAMED_SEGMENTS]
         case = record(self._connection, case.but(led_by=lead and lead.id), entry, also_in)
         self.cases[case.segment, case.check] = case

@@ -5,7 +5,7 @@ from typing import Literal
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from driftseal.findings.storage.tables import history, outbox
 from driftseal.findings.triage.case import Case, save
@@ -58,6 +58,10 @@ def announce(connection: Connection, event: Change | Heartbeat) -> None:
     row = {"destination": UNROUTED, "event": event.model_dump(mode="json"), "queued_at": event.at, "due_at": event.at}
     case_id = event.case.id if isinstance(event, Change) else None
     connection.execute(outbox.insert(), row | {"case_id": case_id, "refusals": 0})
+
+
+def last_resolved_at(connection: Connection, case_id: int) -> datetime | None:
+    return connection.scalar(select(func.max(history.c.at)).filter_by(case_id=case_id, action="resolved"))
 
 
 def lines(connection: Connection, case_id: int, limit: int, before: int | None = None) -> list[Line]:
