@@ -51,7 +51,8 @@ class Vocabulary:
         whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         encoded = pc.dictionary_encode(whole, options=_WITH_NULLS)
         rows, elsewhere = encoded.indices.to_numpy(), -1 if self.other is None else self.other
-        listed, unlisted, places, invalid, respelled = [0] * len(self.values), {}, [], 0, 0
+        listed, places, invalid, respelled = [0] * len(self.values), [], 0, 0
+        unlisted: dict[str, int] = {}
         for value, count in zip(encoded.dictionary.to_pylist(), np.bincount(rows).tolist(), strict=True):
             name = MISSING if value is None else value
             at = None if name == INVALID else self.index(name)

@@ -61,7 +61,7 @@ class Feature(ABC):
 
     def __init__(self, rules: Rules, reference_rows: int) -> None:
         self.rules, self.reference_rows = rules, reference_rows
-        self.further_alpha = rules.further and rules.further.alpha / rules.features / self.further_tests
+        self.further_alpha = rules.further.alpha / rules.features / self.further_tests if rules.further else None
 
     @abstractmethod
     def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:

@@ -57,7 +57,8 @@ class NumericFeature(Feature):
     def _compare(self, live: NDArray[np.float64], reading: Reading, calibrating: bool) -> None:
         rules, reference = self.rules, self._reference.observed
         n, m, gap = len(reference), len(live), largest_gap(reference, live)
-        distance, measures = gap / (n * m), ()
+        distance = gap / (n * m)
+        measures: tuple[float, ...] = ()
         chance = float(kolmogorov(distance * math.sqrt(n * m / (n + m)))) if calibrating else ks_p_value(gap, n, m)
         if "state" not in reading.figures:
             reading.figures |= {

@@ -122,7 +122,7 @@ class Judgement:
         """A drifted feature's effect is that of its findings, so that ordinary variation adds nothing to severity."""
         drifted = {name: max(signal.effect for signal in signals) for name, signals in self.findings.items()}
         effects = {name: round(drifted.get(name, reading.effect), 6) for name, reading in self.readings.items()}
-        words = {name: _words(signals) for name, signals in self.findings.items()}
+        words = {name: next((s.words for s in signals if s.words), "") for name, signals in self.findings.items()}
         summary = {
             "effect": max((effects[name] for name in drifted or effects), default=0.0),
             "effects": effects,
@@ -132,12 +132,6 @@ class Judgement:
         if self.alpha:
             summary |= {"alpha": float(f"{self.alpha:.6g}"), "corrected_p_value": round(self._least, 8)}
         return summary | ({"calibration": self.limits.about} if self.limits.about else {})
-
-
-def _words(findings: list[Signal]) -> str:
-    """A fuller tail is no news where the whole distribution has moved."""
-    moved = any(signal.test == DISTRIBUTION for signal in findings)
-    return next((signal.words for signal in findings if signal.words and not (moved and signal.test == "tails")), "")
 
 
 class PanelCheck(Check):

@@ -110,7 +110,8 @@ def _features(frames: list[Frame], wishes: Wishes, columns: Columns) -> Features
     taken = {*columns.model_dump(exclude_none=True).values(), *wishes.exclude, *wishes.segments}
     if not (given := wishes.features):
         return sort_features(frames, taken)
-    return Features(*([name for name in names if name not in taken] for names in (given.numeric, given.categorical)))
+    numeric, categorical = ([name for name in kind if name not in taken] for kind in (given.numeric, given.categorical))
+    return Features(numeric, categorical)
 
 
 def _checks(features: Layout, columns: Columns, found: Features) -> list[str]:
