@@ -114,6 +114,13 @@ def test_a_payload_that_cannot_be_read_says_why(gateway):
         assert answer.status_code == 400 and cause in answer.json()["detail"]
 
 
+def test_an_event_from_a_wrong_clock_is_refused(gateway):
+    for time, cause in (("2999-01-01T00:00:00Z", "in the future"), ("2001-01-01T00:00:00Z", "window closed")):
+        attributes = {"Ce-Id": "1", "Ce-Type": "org.kubeflow.serving.inference.request", "Ce-Time": time}
+        answer = gateway.post(URL, json=NAMED, headers=attributes)
+        assert answer.status_code == 400 and cause in answer.text
+
+
 names = st.sampled_from(["amount", "region", "decision", "probabilities", "other"])
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 cells = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner), max_leaves=6)

@@ -34,7 +34,7 @@ def admit(rows: list[Any], rules: WindowPolicy, idempotency_key: str | None) -> 
         try:
             row = admitted[at] = _shaped(given)
             row["id"] = _id(row.get("id"), prefix, at)
-            row["time"] = _time(row.get("time"), rules, clock)
+            row["time"] = event_time(row.get("time"), rules, clock)
         except BadInput as error:
             admitted.pop(at, None)
             refused.append(Refusal(row=at, cause=str(error)))
@@ -63,7 +63,7 @@ def _id(given: Any, prefix: str | None, at: int) -> str:
     return text
 
 
-def _time(given: Any, rules: WindowPolicy, clock: int) -> int | None:
+def event_time(given: Any, rules: WindowPolicy, clock: int) -> int | None:
     if given is None:
         if rules.clock == "event":
             raise BadInput('time: the policy has clock = "event", so each row needs one')

@@ -4,10 +4,10 @@ import pyarrow as pa
 from sqlalchemy import delete, func, select
 
 from driftseal.contracts.names import FAILED
-from driftseal.contracts.time import now, to_instant
+from driftseal.contracts.time import now
 from driftseal.findings.storage.database import insert
 from driftseal.findings.storage.tables import halves
-from driftseal.gateway.admission import numbered_ids
+from driftseal.gateway.admission import event_time, numbered_ids
 from driftseal.gateway.kserve import payloads
 from driftseal.gateway.kserve.events import Event
 from driftseal.gateway.relay import Relay
@@ -24,9 +24,9 @@ def take(relay: Relay, terms: Terms, event: Event, names: payloads.Names) -> Rec
     if event.half == "response" and not needs_response:
         return Receipt()
     rows = (payloads.inputs if event.half == "request" else payloads.outputs)(event.data, terms, names)
-    prefix = numbered_ids(event.id)
+    prefix, given = numbered_ids(event.id), event_time(event.time, terms.rules, now())
     with relay.database.writing() as connection:
-        [time] = stamp(connection, terms.monitor, [prefix], to_instant(event.time) if event.time else now())
+        [time] = stamp(connection, terms.monitor, [prefix], now() if given is None else given)
     for at, row in enumerate(rows):
         row |= {"id": f"{prefix}{at:05}", "time": time, "trace_id": event.id}
     table = terms.sanitize(rows)  # before anything is kept
