@@ -1,19 +1,19 @@
 """One suite for both databases."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import delete, exc, func, select, update
 
-from driftseal.contracts.documents import Account, Counts, Tally
+from driftseal.contracts.documents import Account, Attestation, Counts, Manifest, Offsets, Tally
 from driftseal.evidence import load_signer, sign
 from driftseal.findings.storage import tables
 from tests.findings.desk import ODD_NAME, act, case, result, story
 from tests.support.machine import eventually
-from tests.support.samples import HOUR, MONITOR
+from tests.support.samples import HOUR, MONITOR, window_rules
 
 
 @pytest.fixture
@@ -60,6 +60,22 @@ def test_a_result_that_does_not_come_is_overdue_until_it_does(desk):
     desk.take(desk.verdict(1, result(), start=int(issued.timestamp()) // 3_600 * HOUR))
     assert open_after(66) == []
     assert [found["condition"] for found in desk.site.json("cases", "--all")] == ["recovered"]
+
+
+def test_a_verdict_that_never_comes_mutes_no_later_silence(desk):
+    client, now = desk.client(), datetime.now(UTC)
+    desk.publish(window=window_rules() | {"clock": "wall", "overdue_after": "0s"})
+    lost, then = (desk.verdict(n, result(), start=int(now.timestamp()) // 3_600 * HOUR) for n in (0, 1))
+    sealed = {"previous": None, "files": [], "row_digest": "0" * 64, "counts": Counts(), "sealed_at": now}
+    sealed |= {"attestation": Attestation(completeness="PROVEN")}
+    offsets = Offsets(partition=0, first=None, last=None, closed_at=0)
+    desk.take(Manifest(window=lost.window, sequence=0, policy=lost.policy, offsets=offsets, **sealed))
+    desk.take(then)
+    desk.watch(now + timedelta(minutes=5))
+    act(client, 1, "resolve", resolution="expected")
+    desk.watch(now + timedelta(minutes=6))
+    desk.watch(now + timedelta(hours=5))
+    assert story(client) == ["opened!", "resolved", "recovered", "recurred!"]
 
 
 def test_of_many_who_claim_a_case_at_once_one_gets_it(desk):

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, union_all
 from driftseal.evidence import Archive
 from driftseal.findings.intake.monitor import lock_monitors
 from driftseal.findings.storage import Database, leases
-from driftseal.findings.storage.tables import cases, monitors, windows
+from driftseal.findings.storage.tables import cases, monitors, verdicts, windows
 from driftseal.findings.triage.case import EVIDENCE, OVERDUE
 from driftseal.findings.triage.history import Heartbeat, announce
 from driftseal.findings.triage.queue import OPEN, count_by_status
@@ -51,9 +51,15 @@ def beat(connection: Connection, now: datetime, every: timedelta) -> None:
 
 
 def _late(connection: Connection, now: datetime) -> dict[str, datetime]:
+    # A verdict that was lost for good would hold its case open, and a resolved case would then mute real silence.
+    passed = select(verdicts.c.sequence).where(
+        verdicts.c.monitor == windows.c.monitor, verdicts.c.sequence > windows.c.sequence
+    )
+    accepted = select(cases.c.id).filter_by(monitor=windows.c.monitor, check_name=OVERDUE, status="resolved")
+    given_up = passed.exists() & accepted.where(cases.c.updated_at > windows.c.due_at).exists()
     late = union_all(
         select(monitors.c.name, monitors.c.due_at).where(monitors.c.due_at < now),
-        select(windows.c.monitor, windows.c.due_at).where(windows.c.due_at < now),
+        select(windows.c.monitor, windows.c.due_at).where(windows.c.due_at < now, ~given_up),
     ).subquery()
     return dict(connection.execute(select(late.c.name, func.min(late.c.due_at)).group_by(late.c.name)).all())
 
