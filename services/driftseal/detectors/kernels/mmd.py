@@ -22,8 +22,8 @@ class MMD(KernelTest):
             within = 2 * np.einsum("ij,ij->j", side, gram.lower_times(side), dtype=np.float64)
             across = np.einsum("i,ij->j", gram.sums, side) - within
             others = everything - within - 2 * across
-            squares: NDArray[np.float64] = within / (size * (size - 1)) + others / (rest * (rest - 1))
-            return squares - 2 * across / (n * m)
+            alike = within / (size * (size - 1)) + others / (rest * (rest - 1))
+            return np.asarray(alike - 2 * across / (n * m), np.float64)
 
         distance, p_value = self._permute(gram, squared_mmd, _ROUNDING)
         effect = math.sqrt(min(1, max(0, distance)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 import pyarrow as pa
 from huggingface_hub import snapshot_download
 from numpy.typing import NDArray

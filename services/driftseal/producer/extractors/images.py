@@ -91,7 +91,7 @@ class _Recipe:
             fitted = ImageOps.fit(image.convert("RGB"), self.size, self.resampling, bleed=(1 - self.crop) / 2)
         else:
             fitted = image.convert("RGB").resize(self.size, self.resampling)
-        return ((np.asarray(fitted) / 255 - self.mean) / self.spread).transpose(2, 0, 1).astype(np.float32)
+        return np.asarray((np.asarray(fitted) / 255 - self.mean) / self.spread, np.float32).transpose(2, 0, 1)
 
 
 def _size(size: int | dict[str, int]) -> tuple[int, int]:
