@@ -1,7 +1,10 @@
 import pandas as pd
 
 import driftseal
-from tests.support.samples import MONITOR, payments, policy
+from driftseal.contracts.time import SECOND
+from tests.llm.test_observe import publish
+from tests.support import llm
+from tests.support.samples import HOUR, MONITOR, START, payments, policy
 
 
 def test_accepted_drift_becomes_the_new_normal(site, tmp_path):
@@ -29,3 +32,30 @@ def test_accepted_drift_becomes_the_new_normal(site, tmp_path):
     baseline = driftseal.fit(reference, tmp_path / "new.toml")
     assert baseline.check(payments(300, 9, shift=3).assign(floor=1)).finding_status == "NO_FINDING"
     assert baseline.check(payments(300, 9).assign(floor=1)).finding_status == "FINDING"
+
+
+def test_a_renewed_llm_policy_keeps_its_binding(site, tmp_path):
+    assert publish(site, *llm.DECLARED).exit_code == 0
+    first = site.json("policy", "show", llm.MONITOR)["policy"]["topk"]["binding"]
+
+    with site.threads():
+        with site.producer(llm.MONITOR, binding=llm.DECLARED) as producer:
+            for hour, confidence in enumerate((1.0, 0.6, 0.6)):
+                for response in llm.chats(100, hour + 1, confidence):
+                    producer.observe_llm(response, llm.REQUEST, time=(START + hour * HOUR) / SECOND)
+        site.settled(llm.MONITOR, 300)
+    drafted = site.json("policy", "init", "--from-windows", "--monitor", llm.MONITOR, "--to", tmp_path / "new.toml")
+    assert "200 rows of 2 verified windows" in drafted["notes"][0]
+    site.json("policy", "publish", tmp_path / "new.toml")
+
+    second = site.json("policy", "show", llm.MONITOR)["policy"]
+    assert (second["version"], second["topk"]["binding"]) == (2, first)
+    assert llm.DECLARED.items() < first.items()
+    (reference,) = tmp_path.glob("new-*.parquet")
+    baseline = driftseal.fit(reference, tmp_path / "new.toml")
+
+    def status(confidence, **options):
+        responses = llm.chats(100, 9, confidence, **options)
+        return baseline.check(driftseal.read_llm(responses, llm.REQUEST, **llm.DECLARED)).finding_status
+
+    assert (status(0.6), status(1.0), status(0.6, model="another")) == ("NO_FINDING", "FINDING", "UNKNOWN")
