@@ -178,3 +178,38 @@ def test_any_numbers_give_a_result_that_is_json_and_ignores_row_order(windows, l
     report = baseline.check(table(live))
     assert report.control_status != "ERROR"
     assert report.to_json() == baseline.check(table(random.sample(live, len(live)))).to_json()
+
+
+@pytest.mark.parametrize("known", [1, 2, 4, 6])
+def test_a_few_reference_values_make_no_clean_window_a_finding(known):
+    random = np.random.default_rng(known)
+
+    def table(rows):
+        values = random.normal(size=(rows, 10))
+        values[1:, :3][random.random((rows - 1, 3)) < 0.5] = np.nan
+        return pd.DataFrame(values)
+
+    assert {driftseal.fit(table(known)).check(table(200)).finding_status for _ in range(10)} == {"UNKNOWN"}
+
+
+def test_a_column_of_lists_is_left_out_and_one_of_durations_is_checked():
+    seconds = np.random.default_rng(0).random(200)
+    table = pd.DataFrame({"tags": [["a", "b"]] * 200, "wait": pd.to_timedelta(seconds, "s")})
+    baseline = driftseal.fit(table, segments=None)
+    assert baseline.left_out == {"tags": "neither numbers nor categories"}
+    assert baseline.check(table).finding_status == "NO_FINDING"
+    assert baseline.check(table.assign(wait=table["wait"] * 2)).result("input")["finding_features"] == ["wait"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "options", "cause"),
+    [
+        ({"x": [0.5] * 50, "y": [None] * 50}, {"output": "y"}, "output column has no values"),
+        ({"x": [0.5] * 50}, {"output": ["x"]}, "output takes the name of one column"),
+        ([[0.5, 1.0]] * 50, {}, "give vectors as one 2-D array"),
+        (np.ones(50), {}, r"not one of shape \(50,\)"),
+    ],
+)
+def test_a_reference_that_cannot_serve_is_refused_with_the_cause(reference, options, cause):
+    with pytest.raises(driftseal.DriftsealError, match=cause):
+        driftseal.fit(reference, **options)

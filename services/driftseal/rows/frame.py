@@ -30,7 +30,9 @@ class Frame:
         """From pandas, Polars, Arrow, a dict of columns, or a 2-D array of embeddings."""
         if isinstance(table, cls):
             return table
-        if isinstance(table, np.ndarray) and table.ndim == 2:
+        if isinstance(table, np.ndarray):
+            if table.ndim != 2:
+                raise BadInput(f"embeddings are a 2-D array with a row for each vector, not one of shape {table.shape}")
             table = {EMBEDDING_COLUMN: table}
         if isinstance(table, Mapping):
             return cls._of_columns(table)

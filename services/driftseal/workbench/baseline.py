@@ -64,7 +64,9 @@ def fit(
     not features; see `Columns`.
     """
     frames, suggestion = read_reference(reference), None
-    segments, exclude = ([names] if isinstance(names, str) else names for names in (segments, exclude))
+    segments, exclude = (
+        [names] if isinstance(names, str) else [] if names is None else list(names) for names in (segments, exclude)
+    )
     if policy is None:
         wishes = Wishes(window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns, cycle=cycle)
         suggestion = suggest(frames, wishes)

@@ -20,6 +20,8 @@ def read_reference(reference: Any) -> list[Frame]:
     parts = reference if isinstance(reference, list | tuple) else [reference]
     if not parts:
         raise BadInput("the reference has no rows")
+    if parts is reference and (isinstance(parts[0], list) or getattr(parts[0], "ndim", None) == 1):
+        raise BadInput("a list is read as ordinary windows, each a table: give vectors as one 2-D array")
     first = read(parts[0])
     return [first, *(read(part, like=first) for part in parts[1:])]
 

@@ -17,6 +17,8 @@ from driftseal.rows.vocabulary import ValueCounts
 
 DISTRIBUTION = "distribution"
 _FEWEST_CERTAIN = 3
+FEWEST_KNOWN = 4  # reference values: fewer make nothing certain
+_WELL_KNOWN = 10  # fewer may lack by chance what half of all rows have
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,10 @@ class Feature(ABC):
 
     def _is_certain(self, reference: int, live: int, rows: int) -> bool:
         further = self.rules.further
-        return further is not None and not reference and live >= max(_FEWEST_CERTAIN, further.certain_share * rows)
+        if further is None or reference or self.reference_rows < FEWEST_KNOWN:
+            return False
+        share = further.certain_share if self.reference_rows >= _WELL_KNOWN else 1
+        return live >= max(_FEWEST_CERTAIN, share * rows)
 
 
 def share_change(before: float, after: float) -> float:

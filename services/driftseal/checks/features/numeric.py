@@ -8,7 +8,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import kolmogorov
 
-from driftseal.checks.features.feature import DISTRIBUTION, Feature, Reading, Rules, Signal, both_ways, share_change
+from driftseal.checks.features.feature import (
+    DISTRIBUTION,
+    FEWEST_KNOWN,
+    Feature,
+    Reading,
+    Rules,
+    Signal,
+    both_ways,
+    share_change,
+)
 from driftseal.checks.numeric import Histogram, Numbers
 from driftseal.contracts.policy.features import FurtherTests
 from driftseal.detectors.ks import ks_p_value, largest_gap
@@ -18,6 +27,7 @@ from driftseal.detectors.ties import CommonValues, piles
 
 _QUANTILES = (np.arange(40) + 0.5) / 40
 _TAIL = 50  # each tail is one part in so many of the reference
+_FAR = 20  # spans past the range. A few values often miss half of their own distribution, but not by so much
 _LARGEST = 1e300  # so that differences do not overflow
 
 
@@ -105,9 +115,10 @@ class NumericFeature(Feature):
         below, low, not_high, not_above = live.searchsorted(known.cuts).tolist()
         for side, count, edge in (("below", below, known.least), ("above", m - not_above, known.greatest)):
             if (large := count >= max(1, further.minimum_out_of_range * m)) or every:
-                chance = 0.0 if self._is_certain(0, count, m) else rise_p_value(0, n, count, m)
                 typical = float(live[count // 2 if side == "below" else -1 - count // 2]) if count else edge
-                measures = (math.log1p(min(_LARGEST, abs(typical - edge) / known.span)),)
+                spans = min(_LARGEST, abs(typical - edge) / known.span)
+                certain = n >= FEWEST_KNOWN and spans > _FAR and self._is_certain(0, count, m)
+                chance, measures = 0.0 if certain else rise_p_value(0, n, count, m), (math.log1p(spans),)
                 words = (
                     f"{count / m:.1%} of values are {side} the reference's range of {known.least:.6g} to "
                     f"{known.greatest:.6g}, such as {typical:.6g}."

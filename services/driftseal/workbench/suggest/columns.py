@@ -23,7 +23,9 @@ def name_columns(frame: Frame, named: Mapping[str, str | None], policy: Policy |
     if unknown := named.keys() - Columns.model_fields.keys():
         raise BadInput(f"{min(unknown)!r} is none of {', '.join(Columns.model_fields)}")
     roles = {role: name for role, name in named.items() if name}
-    for name in roles.values():
+    for role, name in roles.items():
+        if not isinstance(name, str):
+            raise BadInput(f"{role} takes the name of one column, as text, not {type(name).__name__}")
         frame.require(name)
     roles = (policy.columns.model_dump(exclude_none=True) if policy else {}) | roles
     if EMBEDDING_COLUMN in frame.names and (len(frame.names) == 1 or _holds_vectors(frame)):

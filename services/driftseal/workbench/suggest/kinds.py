@@ -9,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from driftseal.contracts.names import INVALID
 from driftseal.rows.frame import Frame
 from driftseal.rows.values import as_numbers, as_text, to_arrow
 from driftseal.workbench.suggest.vocabulary import MOST_LISTED
 
 NUMERIC, CATEGORICAL = "numeric", "categorical"
 AN_ID, A_ROW_NUMBER, A_TIME, A_DATE_PART = "an id", "a row number", "a time", "a part of the date"
+_NEITHER = "neither numbers nor categories"
 _FEWEST_ROWS = 20  # among fewer, values that all differ are no sign of an id
 _MOST_CODES = 100
 _LONGEST_CATEGORY = 60
@@ -75,11 +77,11 @@ def kind_of(name: str, values: pa.Array) -> str:
         return NUMERIC if kind == A_ROW_NUMBER and pa.types.is_floating(values.type) else kind
     if values.type == pa.string():
         return _kind_of_text(name, values.drop_null())
-    return {pa.bool_(): CATEGORICAL, pa.null(): "it has no values"}.get(values.type, "neither numbers nor categories")
+    return {pa.bool_(): CATEGORICAL, pa.null(): "it has no values"}.get(values.type, _NEITHER)
 
 
 def _is_number(kind: pa.DataType) -> bool:
-    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
     return any(test(kind) for test in tests)
 
 
@@ -108,6 +110,8 @@ def _kind_of_numbers(name: str, numbers: NDArray[np.float64]) -> str:
 
 
 def _kind_of_text(name: str, text: pa.Array) -> str:
+    if 2 * pc.equal(text, INVALID).true_count > len(text):  # what lists, dicts and bytes are read as
+        return _NEITHER
     counts = np.sort(pc.value_counts(text).field(1).to_numpy())
     if _ID_NAME.search(name):
         return _kind_of_codes(len(counts), len(text))

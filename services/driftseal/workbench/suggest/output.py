@@ -1,5 +1,6 @@
 from typing import Any
 
+from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import ABSTAINED, FAILED, MISSING, OTHER
 from driftseal.rows import layout
 from driftseal.workbench.suggest import features
@@ -25,6 +26,8 @@ def suggest(draft: Draft) -> dict[str, Any]:
         minimum_live_count=features.MINIMUM_LIVE,
     )
     if labelled:
+        if draft.rows[layout.LABEL].null_count == len(draft.rows):
+            raise BadInput("the reference's output column has no values")
         labels = [*seen_values(draft.rows[layout.LABEL]), ABSTAINED, FAILED, MISSING, OTHER]
         section |= draft.section(
             "output",
