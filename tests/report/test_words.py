@@ -33,6 +33,12 @@ def test_a_result_without_a_verdict_never_reads_as_clean():
     assert overview(report.results).headline == "No verdict"
 
 
+def test_no_feature_reads_as_clean_on_too_few_rows():
+    for reference, live in ((1_000, 3), (1_000, 15), (15, 1_000)):
+        report = driftseal.fit(payments(reference), output="decision").check(payments(live, 1))
+        assert overview(report.results).headline == "No verdict on 3 of 3 features"
+
+
 def test_a_segment_gets_a_line_only_where_it_differs_from_the_whole():
     baseline, live = driftseal.fit(payments(4_000), segments=["region"]), payments(2_000, 1)
 

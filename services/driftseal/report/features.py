@@ -1,5 +1,6 @@
 """A result, feature by feature: how each moved, in one sentence."""
 
+import re
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -10,6 +11,7 @@ from driftseal.report.spelling import category, distinct_numbers, percent, share
 from driftseal.report.words import STATES, State, state
 
 _SEEN_IN_A_CHART = {"distribution", "tails", "rare", "unlisted"}
+_TOO_FEW_ROWS = re.compile(r"the (window|reference) has .* needed")  # for every feature, not only those that say so
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def _feature(result: Result, name: str, detail: Result) -> Feature:
         return Feature(name, "unmeasured", None, "The column is absent.", None)
     if name in result["finding_features"]:
         condition: State = "drifting"
-    elif detail:
+    elif detail and not _TOO_FEW_ROWS.match(result.get("reason") or ""):
         condition = "unmeasured" if "state" in detail else "clean"
     else:
         condition = "unmeasured" if state(result) == "unmeasured" else "clean"
