@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from driftseal.rows.layout import ID, concat_rows
@@ -61,4 +62,5 @@ def _between(path: str, low: str | None, high: str | None) -> pa.Table:
     rows = pa.ipc.open_file(pa.memory_map(path)).read_all()
     start = 0 if low is None else bisect.bisect_left(rows[ID], low, key=str)
     stop = rows.num_rows if high is None else bisect.bisect_left(rows[ID], high, key=str)
-    return rows.slice(start, stop - start)
+    # A copy, so that one file is mapped at a time: the kernel maps far more of each than is read.
+    return rows.take(np.arange(start, stop))
