@@ -61,7 +61,9 @@ def announce(connection: Connection, event: Change | Heartbeat) -> None:
 
 
 def last_resolved_at(connection: Connection, case_id: int) -> datetime | None:
-    return connection.scalar(select(func.max(history.c.at)).filter_by(case_id=case_id, action="resolved"))
+    query = select(func.max(history.c.at)).filter_by(case_id=case_id, action="resolved")
+    moment: datetime | None = connection.scalar(query)
+    return moment
 
 
 def lines(connection: Connection, case_id: int, limit: int, before: int | None = None) -> list[Line]:
