@@ -110,3 +110,8 @@ def test_merging_on_disk_equals_sorting_in_memory(ids):
     parts = list(ordered_parts(iter(pieces), part_bytes=200))
     assert row_digest(parts) == row_digest([canonical_order(concat_rows(pieces))])
     assert concat_rows(parts)["id"].to_pylist() == sorted({id for part in ids for id in part})
+
+
+def test_truth_values_saved_as_numbers_are_no_drift():
+    flags = np.random.default_rng(0).random(1_000) < 0.3
+    assert driftseal.fit({"member": flags}).check({"member": flags.astype(int)}).finding_status == "NO_FINDING"

@@ -4,6 +4,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from driftseal.detectors.threads import one_blas_thread
+
 _CUTS = 7
 _EXACT_ROWS = 2**24 // _CUTS**2  # as many products as float32 can add without rounding
 
@@ -22,6 +24,7 @@ def coarse_ranks(values: NDArray[np.float64], cuts: NDArray[np.float64], into: N
         into[row] = rank
 
 
+@one_blas_thread()
 def moments(ranks: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The means and covariances of the rows of `ranks`."""
     sums, products, count = np.zeros(len(ranks)), np.zeros((len(ranks), len(ranks))), ranks.shape[1]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER
 
+_TRUTH_VALUES = {"true": "1", "false": "0"}
 _STANDARD_SPELLINGS = {ABSTAINED: "abstain", FAILED: "error"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
 _WITH_NULLS = pc.DictionaryEncodeOptions("encode")
@@ -82,7 +83,7 @@ def _plain_form(value: str, ignore_spelling: bool) -> str | Decimal:
         return whole[1] if whole else {"true": "True", "false": "False"}.get(value, value)
     plain = unicodedata.normalize("NFKC", value).strip().casefold()
     try:
-        if (number := Decimal(plain)).is_finite():
+        if (number := Decimal(_TRUTH_VALUES.get(plain, plain))).is_finite():
             return number
     except InvalidOperation:
         pass

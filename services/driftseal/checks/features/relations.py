@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from driftseal.checks.features.feature import Feature, Signal, both_ways
 from driftseal.detectors.rank_correlation import correlations, moments
+from driftseal.detectors.threads import one_blas_thread
 
 RELATION = "relation"
 _FEWEST_ROWS = 20
@@ -18,6 +19,7 @@ _SHRINKAGE = 0.05
 
 
 class Relations:
+    @one_blas_thread()
     def __init__(self, features: dict[str, Feature], ranks: NDArray[np.float32], minimum_change: float) -> None:
         """`ranks` has the reference's coarse ranks, a row for each feature."""
         self.names, self._features, self._minimum = list(features), list(features.values()), minimum_change

@@ -5,18 +5,16 @@ product then bounds each similarity from above: head · head + |tail| |tail|. On
 nearest have their tails multiplied.
 """
 
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from driftseal.detectors.samples import Matrix, blocks, lengths, unit
+from driftseal.detectors.threads import one_blas_thread
 
 Floats = NDArray[np.float32]
 Whole = NDArray[np.int64]
@@ -25,7 +23,6 @@ SAME = 4e-6  # a smaller cosine distance is rounding: the two rows are copies
 _QUERY_ROWS, _REFERENCE_ROWS = 512, 256
 _LEAST_ROWS_TO_TURN, _AXIS_ROWS, _TRIAL_ROWS = 4_096, 8_192, 64
 _TAIL_COST, _CANDIDATE_COST = 4, 700  # in multiplications inside a matrix product
-_one_search_at_a_time = threading.Lock()  # each takes every core, and sets BLAS's threads for the whole process
 
 
 @dataclass(frozen=True)
@@ -71,21 +68,13 @@ class Index:
                     groups, best, nearest, first_copy, marks, marks.view(np.uint64), queue,
                 )  # fmt: skip
 
-        blas = _blas()
-        with _one_search_at_a_time:
-            workers = max((library["num_threads"] for library in blas.info()), default=1)
-            with blas.limit(limits=1), ThreadPoolExecutor(workers) as pool:
-                list(pool.map(search_block, range(0, count, _QUERY_ROWS)))
+        with one_blas_thread() as workers, ThreadPoolExecutor(workers) as pool:
+            list(pool.map(search_block, range(0, count, _QUERY_ROWS)))
         distances = np.where(1 - best < SAME, 0, 1 - best)
         return Neighbours(np.where(nearest < 0, np.nan, distances), nearest, first_copy)
 
     def _split(self, rows: Matrix) -> tuple[Floats, Floats]:
         return _split(unit(rows) if self._axes is None else unit(rows) @ self._axes, self._width)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 def _split(turned: Floats, width: int) -> tuple[Floats, Floats]:
