@@ -4,7 +4,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pytest
 
 from driftseal.evidence import paths
-from tests.audit.test_tampering import changed, problems, signed_again, signer
+from tests.audit.test_tampering import changed, overwrite, problems, signed_again, signer
+from tests.support.samples import MONITOR
 from tests.support.site import Site
 
 
@@ -58,3 +59,23 @@ def test_bad_calls_name_their_cause(audited, bundle, tmp_path):
         outcome = audited.run(*arguments)
         assert (outcome.exit_code, cause in outcome.stderr) == (2, True), outcome.output
     assert audited.json("verify", bundle)["ok"]
+
+
+def test_an_entry_added_to_a_bundle_is_caught(audited, bundle):
+    with ZipFile(bundle, "a") as file:
+        file.writestr(name := f"{paths.window_rows(MONITOR)}/more.parquet", b"rows")
+    assert name in problems(audited, "verify", bundle)
+
+
+def test_a_bundle_does_not_cover_up_a_removed_finding(audited, tmp_path):
+    (audited.evidence / paths.verdict(MONITOR, 5)).unlink()
+    outcome = audited.run("bundle", 1, tmp_path / "case.zip")
+    assert outcome.exit_code and paths.verdict(MONITOR, 5) in outcome.stderr
+    assert not (tmp_path / "case.zip").exists()
+
+
+def test_an_untrusted_record_of_pruning_does_not_hold_up_a_bundle_of_other_windows(audited, tmp_path):
+    record = audited.evidence / paths.pruning(MONITOR, 0)
+    overwrite(record, signed_again(record.read_bytes(), signer(audited, "evaluator")))
+    audited.json("bundle", 1, tmp_path / "case.zip")
+    assert audited.json("verify", tmp_path / "case.zip")["ok"]

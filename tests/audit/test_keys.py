@@ -8,8 +8,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from driftseal.contracts.errors import BadPolicy
+from driftseal.evaluator import Evaluation
 from driftseal.evidence import paths
-from driftseal.evidence.keys import ROLES
+from driftseal.evidence.keys import ROLES, revoke_key, rotate_key
 from tests.audit.conftest import RULES
 from tests.audit.test_tampering import problems
 from tests.support.machine import eventually
@@ -91,3 +92,19 @@ def test_under_an_expired_policy_drift_is_reported_and_nothing_is_clean(site):
     assert results["input"]["finding_features"] == ["amount"]
     assert (results["output"]["control_status"], "expired" in results["output"]["reason"]) == ("ERROR", True)
     assert site.json("replay", "--store-only")["ok"]
+
+
+def test_a_key_revoked_during_an_evaluation_does_not_sign_its_verdict(audited, monkeypatch):
+    old, evaluate, new = oldest_key(audited, "evaluator"), Evaluation.verdict, []
+
+    def revoking(evaluation, manifest):
+        if not new:
+            new.append(rotate_key(audited.settings, "evaluator"))
+            revoke_key(audited.settings, old)
+        return evaluate(evaluation, manifest)
+
+    monkeypatch.setattr(Evaluation, "verdict", revoking)
+    with audited.threads():
+        send(audited, payments(100, hour=7))
+        eventually(lambda: audited.archive.store.read(paths.verdict(MONITOR, 7)))
+    assert [signed_by(audited, paths.verdict(MONITOR, 7))] == new

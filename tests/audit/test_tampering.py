@@ -174,3 +174,11 @@ def test_a_forged_tally_opens_a_case_and_an_old_one_changes_nothing(audited):
         eventually(lambda: audited.status(MONITOR)["bad_signatures"] == 2)
     assert audited.status(MONITOR)["received"] == before["received"] == 700
     assert "evidence" in {case["check"] for case in audited.json("cases")}
+
+
+@pytest.mark.parametrize("table, path", [("verdicts", paths.verdict), ("windows", paths.manifest)])
+def test_a_gap_in_the_database_is_caught_and_a_lag_is_not(audited, table, path):
+    sql(audited, f"DELETE FROM {table} WHERE sequence = 4")
+    assert f"{path(MONITOR, 4)} is missing from the database" in problems(audited)
+    sql(audited, f"DELETE FROM {table} WHERE sequence > 4")
+    assert audited.json("verify")["ok"]

@@ -45,7 +45,7 @@ def scopes(
     settings = Settings.load().model_copy(update={"trust": trust} if trust else {})
     if bundle:
         with report.noting(None):
-            archive, scope = open_bundle(bundle, Trust.load(settings))
+            archive, scope = open_bundle(bundle, Trust.load(settings), report)
             yield from ((archive, scope) for _ in chosen({scope.monitor}, monitor))
         return
     archive = Archive.open(settings)

@@ -78,6 +78,7 @@ class Evaluator:
         with attempt(store, document) if suspect else nullcontext(True) as allowed:
             fatal = f"the evaluator's process ended {MOST_ATTEMPTS} times on this window"
             verdict = self._evaluation.verdict(manifest) if allowed else failed_verdict(manifest, fatal)
+            self._archive.trust.require_edition(self._trusted)  # a backlog can outlast a rotation and a revocation
             try:
                 mine = sign(verdict, self._signer)
             except UNWRITABLE:

@@ -18,9 +18,9 @@ def command(case_id: int, file: Path, as_json: bool) -> None:
     """
     from driftseal.contracts.settings import Settings
     from driftseal.evidence import Archive, load_signer
-    from driftseal.evidence.audit import export_bundle
+    from driftseal.evidence.audit import Report, export_bundle
     from driftseal.findings.storage import Database
-    from driftseal.findings.storage.witness import places_of
+    from driftseal.findings.storage.witness import places_of, witness
     from driftseal.findings.triage.queue import get_case
 
     settings = Settings.load()
@@ -28,10 +28,11 @@ def command(case_id: int, file: Path, as_json: bool) -> None:
     with Database.open(settings).reading() as connection:
         case = get_case(connection, case_id)
         places = places_of(connection, case.monitor, case.since, case.until)
+        scope = witness(connection, case.monitor, archive.trust, Report())
     if not places:
         raise BadInput(f"case {case_id} rests on no window, so there is nothing to export")
     about = {"case": case_id, "monitor": case.monitor, "segment": case.segment, "check": case.check}
-    index = export_bundle(archive, about, places, file, load_signer(settings, archive.trust, "policy"))
+    index = export_bundle(archive, about, places, scope, file, load_signer(settings, archive.trust, "policy"))
     if as_json:
         print_json(index.model_dump() | {"file": str(file)})
     else:

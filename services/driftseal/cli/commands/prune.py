@@ -15,12 +15,14 @@ def command(age: str, monitor: str | None, dry_run: bool, as_json: bool) -> None
     Manifests, verdicts and baselines stay, and so do the rows behind open cases. A monitor whose evidence does not
     verify is left as it is, and the command then exits 1.
     """
+    from dataclasses import replace
+
     from driftseal.contracts.settings import Settings
     from driftseal.contracts.time import now, parse_duration, to_datetime
     from driftseal.evidence import Archive, load_signer
-    from driftseal.evidence.audit import Pruned, Report, prune
+    from driftseal.evidence.audit import Pruned, Report, prune, verify_monitor
     from driftseal.findings.storage import Database
-    from driftseal.findings.storage.witness import open_spans, witnessed_verdicts
+    from driftseal.findings.storage.witness import open_spans, witness
 
     try:
         before = to_datetime(max(0, now() - parse_duration(age)))
@@ -31,9 +33,11 @@ def command(age: str, monitor: str | None, dry_run: bool, as_json: bool) -> None
     signer = None if dry_run else load_signer(settings, archive.trust, "policy")
     for name in chosen(set(archive.monitors()), monitor):
         with database.reading() as connection:
-            judged, cases = witnessed_verdicts(connection, name), open_spans(connection, name)
-        with report.noting(name):
-            done.append(prune(archive, name, before, judged, cases, signer))
+            scope, cases = witness(connection, name, archive.trust, report), open_spans(connection, name)
+        verify_monitor(archive, replace(scope, lags=False), report)  # a window that the database lacks is only kept
+        if all(problem.monitor != name for problem in report.problems):
+            with report.noting(name):
+                done.append(prune(archive, name, before, scope.verdicts, cases, signer))
     if as_json:
         problems = [problem._asdict() for problem in report.problems]
         print_json({"dry_run": dry_run, "monitors": [pruned._asdict() for pruned in done], "problems": problems})

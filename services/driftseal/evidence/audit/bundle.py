@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
@@ -11,6 +12,7 @@ from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.evidence import paths
 from driftseal.evidence.archive import Archive
 from driftseal.evidence.audit.prune import pruned_manifests, prunings
+from driftseal.evidence.audit.report import Report
 from driftseal.evidence.audit.scope import Scope
 from driftseal.evidence.signing import Signed, Signer, sign
 from driftseal.evidence.trust import Trust
@@ -18,11 +20,21 @@ from driftseal.evidence.trust import Trust
 _LARGEST_ENTRY_BYTES = 4 * 2**30
 
 
-def export_bundle(archive: Archive, case: dict[str, object], places: range, target: Path, signer: Signer) -> Bundle:
+def export_bundle(
+    archive: Archive, case: dict[str, object], places: range, witness: Scope, target: Path, signer: Signer
+) -> Bundle:
     """`case` has the bundle's `case`, `monitor`, `segment` and `check`."""
     monitor = str(case["monitor"])
     manifests = [archive.manifest(monitor, sequence) for sequence in places]
     verdicts = [verdict and verdict.digest for verdict in map(archive.verdict, manifests)]
+    # The index vouches for these, so it must not cover up what was removed or replaced in the store.
+    for sequence, signed, verdict in zip(places, manifests, verdicts, strict=True):
+        for where, stored, witnessed in (
+            (paths.manifest, signed.digest, witness.manifests),
+            (paths.verdict, verdict, witness.verdicts),
+        ):
+            if witnessed.get(sequence, stored) != stored:
+                raise BadEvidence(f"{where(monitor, sequence)} is missing, or differs from {witness.witness}")
     stretch = {"first": places[0], "last": places[-1], "head": manifests[-1].digest, "verdicts": verdicts}
     index = Bundle.model_validate(case | stretch | {"exported_at": datetime.now(UTC)})
     contents = dict.fromkeys(_contents(archive, index, manifests))
@@ -45,7 +57,9 @@ def export_bundle(archive: Archive, case: dict[str, object], places: range, targ
 
 def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]) -> Iterator[str]:
     monitor = index.monitor
-    records = prunings(archive, monitor)
+    records = []
+    with suppress(BadEvidence):  # as after a revocation; such records excuse no rows, and hold up no other windows
+        records = prunings(archive, monitor)
     pruned = pruned_manifests(records)
     if any(signed.digest in pruned for signed in manifests):
         yield from (paths.pruning(monitor, number) for number in range(len(records)))
@@ -62,9 +76,15 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
             yield from (file.path for file in signed.document.files)
 
 
-def open_bundle(path: Path, trust: Trust) -> tuple[Archive, Scope]:
-    archive = Archive(_ZipStore(path), trust)
+def open_bundle(path: Path, trust: Trust, report: Report) -> tuple[Archive, Scope]:
+    archive = Archive(store := _ZipStore(path), trust)
     index = archive.get(paths.BUNDLE, Bundle).document
+    strays: set[str] = set()
+    with suppress(BadEvidence):  # the audit names it
+        manifests = [archive.manifest(index.monitor, sequence) for sequence in range(index.first, index.last + 1)]
+        strays = store.files() - {paths.BUNDLE, *_contents(archive, index, manifests)}
+    if strays:  # whoever unpacks the file would take them for evidence
+        report.add(index.monitor, f"the bundle holds {min(strays)!r}, which nothing signed in it names")
     verdicts = {sequence: digest for sequence, digest in enumerate(index.verdicts, index.first) if digest}
     return archive, Scope(index.monitor, index.first, "the bundle's index", {index.last: index.head}, verdicts)
 
@@ -80,6 +100,9 @@ class _ZipStore:
         self._entries = {entry.filename: entry for entry in self._zip.infolist()}
         if len(self._entries) < len(self._zip.infolist()):  # another program might show the one that was not checked
             raise BadEvidence(f"{path} has two entries with one name")
+
+    def files(self) -> set[str]:
+        return {name for name, entry in self._entries.items() if not entry.is_dir()}
 
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes | None:
         if (entry := self._entries.get(path)) is None:

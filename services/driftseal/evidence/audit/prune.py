@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 from driftseal.contracts.documents import Manifest, Pruning
@@ -46,13 +47,18 @@ def prune(
     cases: Collection[Span],
     signer: Signer | None,
 ) -> Pruned:
-    """Takes the rows of windows that were last sealed before a moment. Without a signer it only counts them."""
+    """Takes the rows of windows that were last sealed before a moment. Without a signer it only counts them.
+
+    The caller has verified the monitor: a record must not excuse evidence that was already gone or changed.
+    """
     records = prunings(archive, monitor)
     recorded, windows = pruned_manifests(records), defaultdict[datetime, Revisions](list)
     for signed in archive.manifests(monitor):
         windows[signed.document.window.start].append(signed)
     closed_until = max((revisions[0].document.window.end for revisions in windows.values()), default=before)
-    old = [each for each in windows.values() if _is_finished(archive, each, before, closed_until)]
+    # The assembler lets go of windows in order, so one with a long `late_limit` keeps all later ones amendable.
+    final = takewhile(lambda each: _is_final(archive, each[-1].document, closed_until), windows.values())
+    old = [each for each in final if each[-1].document.sealed_at < before and any(s.document.files for s in each)]
     # Until the database has a window's verdicts, a case may still open on it.
     old = [each for each in old if all(signed.document.sequence in judged for signed in each)]
     # A window already recorded is still swept, because an earlier run may have ended between its record and its files.
@@ -61,8 +67,6 @@ def prune(
     prefixes, folder = {paths.rows_prefix(each[0].document.window.start) for each in free}, paths.window_rows(monitor)
     files = [name for name in archive.store.names(folder) if name[: name.find("-") + 1] in prefixes]
 
-    for file in (file for each in fresh for signed in each for file in signed.document.files):
-        archive.get_file(file)  # a record must not excuse rows that were already gone or changed
     if signer and fresh:
         _record(archive, monitor, records, [signed.digest for each in fresh for signed in each], signer)
     for name in files if signer else []:
@@ -70,11 +74,8 @@ def prune(
     return Pruned(monitor, len(fresh), len(files), len(old) - len(free))
 
 
-def _is_finished(archive: Archive, revisions: Revisions, before: datetime, closed_until: datetime) -> bool:
-    """Old enough, and beyond amendment: a revision would need its rows."""
-    newest = revisions[-1].document
-    if not any(signed.document.files for signed in revisions) or newest.sealed_at >= before:
-        return False
+def _is_final(archive: Archive, newest: Manifest, closed_until: datetime) -> bool:
+    """Beyond amendment: a revision would need its rows."""
     _, rules = archive.policy(newest.window.monitor, newest.policy).document.policy.require_publishable()
     return closed_until - newest.window.end > timedelta(microseconds=rules.late_limit)
 

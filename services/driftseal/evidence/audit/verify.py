@@ -40,6 +40,8 @@ class _Verifier:
         self._closed_until: datetime | None = None
         self._version = 0
         self._unjudged: list[Signed[Manifest]] = []
+        self._witnessed = {"manifests": scope.manifests, "verdicts": scope.verdicts}
+        self._last_witnessed = {kind: max(digests, default=-1) for kind, digests in self._witnessed.items()}
 
     def _problem(self, problem: str) -> None:
         self._report.add(self._monitor, problem)
@@ -93,7 +95,7 @@ class _Verifier:
         report.counts["manifests"] += 1
         if (previous or not manifest.sequence) and manifest.previous != (previous and previous.digest):
             self._problem(f"{path} does not follow the manifest before it")
-        self._compare(path, signed.digest, self._scope.manifests.get(manifest.sequence), "manifests")
+        self._compare(path, signed.digest, manifest.sequence, "manifests")
         with report.noting(monitor, path):
             self._order(manifest)
         with report.noting(monitor):
@@ -107,10 +109,14 @@ class _Verifier:
         with report.noting(monitor):
             self._verdict(signed)
 
-    def _compare(self, path: str, stored: str, witnessed: str | None, kind: str) -> None:
+    def _compare(self, path: str, stored: str, sequence: int, kind: str) -> None:
+        witnessed = self._witnessed[kind].get(sequence)
         if witnessed not in (None, stored):
             self._problem(f"{path} is not the one that {self._scope.witness} holds")
         elif not witnessed and self._scope.lags:
+            if sequence < self._last_witnessed[kind]:  # it learns of a chain in order
+                self._problem(f"{path} is missing from {self._scope.witness}, which holds a later one")
+                return
             self._report.counts[f"{kind}_not_witnessed"] += 1
 
     def _order(self, manifest: Manifest) -> None:
@@ -142,7 +148,7 @@ class _Verifier:
         path, witnessed = paths.verdict(self._monitor, sequence), self._scope.verdicts.get(sequence)
         if verdict := self._archive.verdict(manifest):
             self._report.counts["verdicts"] += 1
-            self._compare(path, verdict.digest, witnessed, "verdicts")
+            self._compare(path, verdict.digest, sequence, "verdicts")
             self._require_earlier_verdicts()
         elif witnessed:
             self._problem(f"{path} is missing from the store, and {self._scope.witness} holds it")

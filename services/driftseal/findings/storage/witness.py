@@ -1,16 +1,17 @@
 """The database as a second copy of what was signed, and as the list of what open cases still need."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import Connection, Row, Table, func, select, union
 
+from driftseal.cases import Track
 from driftseal.contracts.documents import Manifest, Verdict
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.results import control_status, finding_status
 from driftseal.evidence import Signed, Trust, verify
 from driftseal.evidence.audit import Report, Scope
-from driftseal.findings.storage.tables import cases, monitors, verdicts, windows
+from driftseal.findings.storage.tables import cases, monitors, results, verdicts, windows
 
 
 def witnessed_monitors(connection: Connection) -> set[str]:
@@ -48,14 +49,19 @@ def _require_agreement(row: Row[Any], signed: Signed[Manifest | Verdict]) -> Non
         raise BadEvidence(f"it differs from what was signed in {', '.join(differing)}")
 
 
-def witnessed_verdicts(connection: Connection, monitor: str) -> set[int]:
-    return set(connection.scalars(select(verdicts.c.sequence).filter_by(monitor=monitor)))
-
-
 def open_spans(connection: Connection, monitor: str) -> list[tuple[datetime, datetime]]:
-    """The spans of event time that a monitor's unresolved cases rest on."""
-    query = select(cases.c.since, cases.c.until).where(cases.c.monitor == monitor, cases.c.status != "resolved")
-    return [(case.since, case.until) for case in connection.execute(query)]
+    """The spans of event time that a monitor's unresolved cases rest on, and that a case may yet open with."""
+    tracks = connection.scalar(select(monitors.c.tracks).filter_by(name=monitor)) or []
+    suspects = [start for track in map(Track.model_validate, tracks) for start in track.suspects]
+    unresolved = cases.c.monitor == monitor, cases.c.status != "resolved"
+    runs = select(cases.c.since, cases.c.until).where(*unresolved)
+    # A case's own span is only its latest run.
+    same_case = (results.c[key] == cases.c[key] for key in ("monitor", "segment", "check_name"))
+    findings = select(results.c.window_start, results.c.window_end).where(
+        *unresolved, *same_case, results.c.finding_status == "FINDING"
+    )
+    spans = [(since, until) for since, until in connection.execute(union(runs, findings))]
+    return spans + [(start, start + timedelta.resolution) for start in suspects]
 
 
 def places_of(connection: Connection, monitor: str, since: datetime, until: datetime) -> range:
