@@ -34,8 +34,10 @@ INSTALL := $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c
 
 .venv/runtime: pyproject.toml deploy/requirements.txt | $(BIN)/uv
 	$(INSTALL) -e .
+	$(BIN)/python -m compileall -q services
 	touch $@
 
 .venv/development: pyproject.toml deploy/requirements.txt | $(BIN)/uv
 	$(INSTALL) -e '.[dev]'
+	$(BIN)/python -m compileall -q services
 	touch $@

@@ -1,9 +1,10 @@
 """The rows of open windows: recent ones in memory, older ones in spill files."""
 
 import logging
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, starmap, takewhile
+from itertools import accumulate, chain, starmap, takewhile
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _SLICE_BYTES = 8_000  # what Arrow's own objects cost for one slice of a batch, however few its rows
 _CELL_BYTES = 8
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 500_000
 # Every so many small pieces of one size become one, or a long window would keep a piece for each checkpoint.
 _PIECES_PER_MERGE = 8
 _LARGEST_MERGE_BYTES = 2**20
@@ -114,8 +115,10 @@ def _width(layout: Layout) -> int:
 
 def _normalise(layout: Layout, batches: list[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Each declared feature takes a cell in each row, even where the envelopes are nearly empty."""
-    envelopes = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
-    batches.clear()
     stride = _CELLS_AT_ONCE // _width(layout)
-    for start in range(0, len(envelopes), stride):
-        yield from_envelopes(envelopes.slice(start, stride), layout)
+    while batches:  # a few at a time, each freed once it is read
+        count = bisect_left(list(accumulate(map(len, batches))), stride) + 1
+        envelopes = pa.concat_batches(batches[:count]) if min(count, len(batches)) > 1 else batches[0]
+        del batches[:count]
+        for start in range(0, len(envelopes), 2 * stride):
+            yield from_envelopes(envelopes.slice(start, 2 * stride), layout)

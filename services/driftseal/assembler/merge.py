@@ -12,7 +12,7 @@ import pyarrow as pa
 from driftseal.rows.layout import ID, concat_rows
 from driftseal.rows.order import canonical_order
 
-PART_BYTES = 64 * 2**20
+PART_BYTES = 32 * 2**20
 _SAMPLES_PER_PART = 64
 
 

@@ -1,7 +1,7 @@
 """Each change to a case is one event: a line of its history, and a row of the outbox, in the same transaction."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, cast
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
@@ -62,8 +62,7 @@ def announce(connection: Connection, event: Change | Heartbeat) -> None:
 
 def last_resolved_at(connection: Connection, case_id: int) -> datetime | None:
     query = select(func.max(history.c.at)).filter_by(case_id=case_id, action="resolved")
-    moment: datetime | None = connection.scalar(query)
-    return moment
+    return cast(datetime | None, connection.scalar(query))
 
 
 def lines(connection: Connection, case_id: int, limit: int, before: int | None = None) -> list[Line]:
