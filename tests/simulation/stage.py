@@ -70,7 +70,8 @@ class Stage:
         return data[span[0] : span[1]] if data and span else data
 
     def names(self, folder):
-        return sorted({p[len(folder) + 1 :].partition("/")[0] for p in self.files if p.startswith(f"{folder}/")})
+        stored = [*self.files, *POLICIES] if folder == paths.MONITORS else self.files
+        return sorted({p[len(folder) + 1 :].partition("/")[0] for p in stored if p.startswith(f"{folder}/")})
 
     def delete(self, path):
         self.may_crash()

@@ -15,6 +15,10 @@ def test_random_histories_agree_with_the_model():
     assert all(seen[what] for what in ("crashes", "deleted_records", "lost_rows_judged", "PROVEN", "INCOMPLETE"))
 
 
+def test_rows_tallied_as_open_and_then_deleted_do_not_stay_open():
+    assert trial(7101)["deleted_records"]
+
+
 @pytest.mark.parametrize("seed", [4])
 def test_a_crash_before_or_after_any_one_write_changes_nothing(seed):
     history = History(seed)

@@ -10,6 +10,7 @@ from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.decode import decode
 from driftseal.assembler.excess import SMALLEST_EXCESS_BYTES, excesses
 from driftseal.assembler.holding import Holding
+from driftseal.assembler.machine.monitor import Monitor
 from driftseal.assembler.runs import Cutter, Run
 from driftseal.assembler.sealing import Diverged, Sealer
 from driftseal.broker import Batch, Topics, Writer, home_partition
@@ -88,7 +89,8 @@ class Worker:
         named.update(beat.monitor for beat in step.heartbeats if beat.numbered > beat.since)
         self.untallied.update(name if name in machine.monitors else _UNCLAIMED for name in named)
         if step.deleted:
-            self.untallied.add(_UNCLAIMED)
+            # An earlier run may have tallied rows as open that are gone now.
+            self.untallied.update([_UNCLAIMED, *self._stored_monitors()])
             self._announce_policies()
 
     def _stored_monitors(self) -> list[str]:
@@ -134,7 +136,7 @@ class Worker:
 
     def _account(self, name: str) -> Account:
         machine, chain = self._state.machine, self._state.chains.get(name) or Chain()
-        monitor = machine.monitors.get(name)
+        monitor = None if name == _UNCLAIMED else machine.monitors.get(name) or Monitor(name)
         books, terms = (monitor.books, monitor.timeline.current) if monitor else (machine.unclaimed, None)
         sealed = chain.fates.counts()
         return Account(
