@@ -173,7 +173,7 @@ def test_runs_do_not_depend_on_how_polls_cut_the_log(records):
     values = [TICK if is_tick else b"record %d" % n for n, (_, is_tick, _) in enumerate(records)]
 
     def runs(cuts):
-        cutter, spans = Cutter(), zip([0, *cuts], [*cuts, len(values)], strict=True)
+        cutter, spans = Cutter(()), zip([0, *cuts], [*cuts, len(values)], strict=True)
         batches = (Batch("t", 0, np.arange(a, b), times[a:b], [None] * (b - a), values[a:b]) for a, b in spans)
         return [(run.time, run.values) for batch in batches for run in cutter.feed(batch)]
 

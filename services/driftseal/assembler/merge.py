@@ -35,10 +35,15 @@ def _loads(pieces: Iterator[pa.Table], part_bytes: int) -> Iterator[pa.Table]:
         gathered.append(piece)
         size += piece.get_total_buffer_size()
         if size >= part_bytes:
-            yield canonical_order(concat_rows(gathered))
+            yield _in_order(gathered)
             gathered, size = [], 0
     if gathered:
-        yield canonical_order(concat_rows(gathered))
+        yield _in_order(gathered)
+
+
+def _in_order(pieces: list[pa.Table]) -> pa.Table:
+    """In one chunk, since all later work costs something for each."""
+    return canonical_order(concat_rows(pieces).combine_chunks())
 
 
 def _merge_on_disk(loads: Iterator[pa.Table], part_bytes: int) -> Iterator[pa.Table]:

@@ -29,7 +29,7 @@ class Run:
 class Cutter:
     """A run ends with a tick, at a size limit, or before a record from another tick interval."""
 
-    def __init__(self, monitors: Sized = ()) -> None:
+    def __init__(self, monitors: Sized) -> None:
         """`monitors` is the state machine's own, and each run is applied to it before the next is asked for."""
         self._monitors, self._run = monitors, Run()
 

@@ -21,7 +21,8 @@ _TALLIED_ACCOUNTS_PER_SECOND = 500
 # The first comes soon and the intervals double, so that an assembler which is often killed still makes progress.
 _FIRST_CHECKPOINT_SECONDS, _CHECKPOINT_SECONDS = 2, 60
 _PARKED_SECONDS = 10
-_UNSAVED_BYTES = 128 * 2**20
+# A spill costs some work for each monitor, so with more of them it waits for more rows.
+_UNSAVED_BYTES, _UNSAVED_BYTES_PER_MONITOR, _MOST_UNSAVED_BYTES = 128 * 2**20, 192 * 2**10, 320 * 2**20
 
 
 @dataclass
@@ -68,7 +69,9 @@ class Assembler:
         for assigned in self._assigned.values():
             self._do_what_is_due(assigned, time.monotonic())
         self._writer.flush()
-        while sum(assigned.worker.unsaved_bytes for assigned in self._assigned.values()) > _UNSAVED_BYTES:
+        workers = [assigned.worker for assigned in self._assigned.values()]
+        room = _UNSAVED_BYTES + _UNSAVED_BYTES_PER_MONITOR * sum(worker.monitor_count for worker in workers)
+        while sum(worker.unsaved_bytes for worker in workers) > min(room, _MOST_UNSAVED_BYTES):
             self._checkpoint(max(self._assigned.values(), key=lambda assigned: assigned.worker.unsaved_bytes))
 
     def _retry_parked(self, now: float) -> None:

@@ -31,7 +31,6 @@ class Worker:
         self._checkpoints = Checkpoints(archive, signer, partition)
         self._load()
         self._sealer = Sealer(archive, signer, partition, self._publish)
-        self._cutter = Cutter()
         self.saved_offset = self._state.machine.next_offset
         self.unsaved_bytes = 0
         if archive.store.read(paths.unread(partition)) is not None and self._is_behind(self.saved_offset):
@@ -39,6 +38,7 @@ class Worker:
 
     def _load(self) -> None:
         self._state = self._checkpoints.load()
+        self._cutter = Cutter(self._state.machine.monitors)
         self.untallied: set[str] = set()
         self._holding = Holding(self._archive, self._state.spilled, self._checkpoints.require_newest)
 
@@ -48,6 +48,10 @@ class Worker:
     @property
     def mid_run(self) -> bool:
         return self._cutter.waiting
+
+    @property
+    def monitor_count(self) -> int:
+        return len(self._state.machine.monitors)
 
     def consume(self, batch: Batch) -> None:
         try:

@@ -22,13 +22,13 @@ def _parts(array: pa.Array, schema: Any) -> Parts:
         return [write(array.dictionary, schema).take(array.indices)]
     match schema:
         case "long":
-            return [_varints(array.fill_null(0).to_numpy())]
+            return [_varints(_or_else(array, 0).to_numpy().astype(np.int64, copy=False))]
         case "double":
             return [array.view(pa.binary(8)).cast(pa.binary())]
         case "string" | "bytes":
-            return [*_parts(pc.binary_length(array).cast(pa.int64()), "long"), array.cast(pa.binary())]
+            return [*_parts(pc.binary_length(array), "long"), array.cast(pa.binary())]
         case {"type": "enum", "symbols": symbols}:
-            return _parts(pc.index_in(array, pa.array(symbols)).cast(pa.int64()), "long")
+            return _parts(pc.index_in(array, pa.array(symbols, pa.string())), "long")
         case {"type": "record", "fields": fields}:
             return [part for field in fields for part in _parts(array.field(field["name"]), field["type"])]
         case {"type": "array", "items": items}:
@@ -52,14 +52,20 @@ def _block(lists: pa.Array, schema: Any) -> Parts:
     offsets = lists.offsets.to_numpy()
     if offsets[0] == offsets[-1]:
         return [b"\0"]
-    items = write(lists.values[offsets[0] : offsets[-1]], schema).fill_null(b"")
+    items = _or_else(write(lists.values[offsets[0] : offsets[-1]], schema), b"")
     _, item_offsets, data = items.buffers()
     bounds = np.frombuffer(item_offsets, np.int32)[offsets - offsets[0]]
     counts = np.diff(offsets).astype(np.int64)
-    return [_varints(counts), _binary(bounds, data), pc.if_else(counts > 0, b"\0", b"")]
+    return [_varints(counts), _binary(bounds, data), b"\0" if counts.all() else pc.if_else(counts > 0, b"\0", b"")]
 
 
-def _varints(numbers: NDArray[np.int64]) -> pa.Array:
+def _or_else(array: pa.Array, filler: Any) -> pa.Array:
+    return array.fill_null(filler) if array.null_count else array
+
+
+def _varints(numbers: NDArray[np.int64]) -> pa.Array | bytes:
+    if len(numbers) and 0 <= numbers[0] < 64 and (numbers == numbers[0]).all():  # most lengths and counts
+        return bytes([2 * int(numbers[0])])
     zigzag = ((numbers << 1) ^ (numbers >> 63)).view(np.uint64)
     width = max(1, -(-int(zigzag.max(initial=0)).bit_length() // 7))
     if width == 1:
@@ -76,6 +82,10 @@ def _binary(offsets: NDArray[np.integer], data: Any) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
 
 
+def _operand(part: pa.Array | bytes) -> Any:
+    return pa.scalar(part, pa.binary()) if isinstance(part, bytes) else part
+
+
 def _join(parts: Parts, count: int) -> pa.Array:
     merged: Parts = []
     for part in parts:
@@ -84,5 +94,5 @@ def _join(parts: Parts, count: int) -> pa.Array:
         elif len(part) or not isinstance(part, bytes):
             merged.append(part)
     if len(merged) > 1:
-        return pc.binary_join_element_wise(*merged, b"")
+        return pc.call_function("binary_join_element_wise", [*map(_operand, merged), _operand(b"")])
     return pa.repeat(merged[0], count) if isinstance(merged[0], bytes) else merged[0]

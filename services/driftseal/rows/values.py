@@ -129,6 +129,8 @@ def _list_cell(cell: Any, list_type: pa.DataType, invalid: Sequence[Any]) -> Any
 
 
 def _parse_numbers(array: pa.Array) -> pa.Array:
+    if pa.types.is_float64(array.type):
+        return array
     if pa.types.is_duration(array.type):
         return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), _PER_SECOND[array.type.unit])
     if array.type != pa.string():
