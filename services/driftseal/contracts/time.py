@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 SECOND = 1_000_000
 _UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3_600 * SECOND, "m": 60 * SECOND, "s": SECOND}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _DURATION = re.compile(r"(\d{1,6}) ?(w|d|h|m|s)(?:in|ec|our|ay|eek)?s?")
 
 # Further from 1970 than any event time, yet safe to add durations to.
@@ -26,7 +27,7 @@ def to_datetime(instant: int) -> datetime:
 
 def to_instant(moment: datetime) -> int:
     """A time without a zone is UTC."""
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
 def parse_duration(text: object) -> int:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -34,7 +34,7 @@ class Terms(NamedTuple):
 
     def sanitize(self, rows: Collection[dict[str, Any]]) -> pa.Table:
         """`rows` have ids, and times in microseconds."""
-        fields = {name: [row.get(name) for row in rows] for name in Response._fields}
+        fields = {name: list(map(dict.get, rows, repeat(name))) for name in Response._fields}
         fields["features"] = [features or {} for features in fields["features"]]
         fields["output"] = [
             FAILED if row.get("error") else ABSTAINED if row.get("abstained") else row.get("label") for row in rows

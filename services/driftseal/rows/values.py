@@ -64,6 +64,8 @@ def as_numbers(values: Any) -> pa.Array:
     """float64, with NaN for missing and infinity for invalid."""
     if type(values) is np.ndarray and values.dtype.kind in "fiub" and values.ndim == 1:
         floats = values.astype(np.float64)
+    elif type(values) is list and set(map(type, values)) == {float}:
+        floats = np.fromiter(values, np.float64, len(values))
     else:
         floats = _parse_numbers(to_arrow(values)).to_numpy(zero_copy_only=False, writable=True)
     if len(floats) and not floats.min() > -np.inf:
