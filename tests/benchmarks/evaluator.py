@@ -61,6 +61,7 @@ def main():
         time.sleep(10)  # for the group to share out its partitions
         backlog.drain(workers)
         together, _ = backlog.drain(workers)
+        backlog.consumer.close()
     return {
         "windows_per_cpu_second": {
             "from a cold start": round(windows / cold),
