@@ -141,6 +141,7 @@ class FaultRun:
         self.await_overdue()
         self.site.log.delete_before(topic, partition, -1)  # to Kafka, the end
         self.deleted_before[partition] = ledger.log_start(self.site, partition)
+        self.until(lambda: self.kafka.has_saved_log_start(topic, partition, self.deleted_before[partition]))
         incomplete = "SELECT 1 FROM windows WHERE monitor = 'steady' AND completeness = 'INCOMPLETE'"
         before = self.count(incomplete)
         for place in assemblers:

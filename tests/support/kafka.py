@@ -51,6 +51,8 @@ class Kafka:
             "group.min.session.timeout.ms": 1000,
             "broker.heartbeat.interval.ms": 500,  # so that a killed broker can register again soon
             "broker.session.timeout.ms": 4000,
+            "log.flush.start.offset.checkpoint.interval.ms": 500,
+            "log.initial.task.delay.ms": 500,
             "auto.create.topics.enable": "false",
             "log.cleaner.dedupe.buffer.size": 16 * 2**20,
         } | (settings or {})
@@ -68,6 +70,11 @@ class Kafka:
             self.process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log)
         eventually(lambda: self.process.poll() is not None or is_listening(self.port), 180)
         assert self.process.poll() is None, (self.folder / "kafka.log").read_text()
+
+    def has_saved_log_start(self, topic, partition, offset):
+        """Until it has, killing the broker brings deleted records back."""
+        saved = self.folder / "data" / "log-start-offset-checkpoint"
+        return f"{topic} {partition} {offset}" in saved.read_text().splitlines()
 
     def stop(self):
         self.process.kill()
