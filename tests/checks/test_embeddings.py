@@ -207,6 +207,20 @@ def test_missing_probabilities_leave_the_other_tests_running(classifier):
     assert "uncertainty: only 0 of 500" in result["reason"]
 
 
+@pytest.mark.parametrize("method", ["uncertainty", "label_parity"])
+def test_a_test_of_outputs_keeps_its_alpha_under_ties_and_unequal_sizes(method):
+    def sample(rows, seed):
+        counts = np.random.default_rng(seed).multinomial(10, [0.5, 0.3, 0.2], rows)
+        return {"v": vectors(rows, seed), "p": (counts / 10).tolist()}
+
+    trials, columns = 200, {"embedding": "v", "probabilities": "p"}
+    policy = driftseal.fit(sample(300, 0), **columns).policy.model_dump(mode="json", exclude_none=True)
+    alone = {"columns": columns, "embedding": policy["embedding"] | {"alphas": {method: 0.1}, "minimum_effects": {}}}
+    reports = [driftseal.fit(sample(300, 2 * n), alone).check(sample(80, 2 * n + 1)) for n in range(trials)]
+    assert {report.control_status for report in reports} == {"PASS"}
+    assert 0 < sum(report.finding_status == "FINDING" for report in reports) <= stats.binom.ppf(0.99, trials, 0.1)
+
+
 def test_replay_allows_rounding_and_nothing_more(baseline):
     live = vectors(300, 1, mix=(0.3, 0.3, 0.3, 0.1))
     suite = baseline.suite
