@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from driftseal.checks.check import Arrays, Check
 from driftseal.checks.numeric import Histogram, Numbers
-from driftseal.checks.vectors.ordinary import ordinary_effect, ordinary_windows, window_numbers
+from driftseal.checks.vectors.ordinary import effect_floors, ordinary_effect, ordinary_windows, window_numbers
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.vectors.verdicts import judged, status
 from driftseal.checks.window import Window
@@ -63,10 +63,7 @@ class OodCheck(Check):
         self._index, self._scores = Index(vectors.matrix, section.neighbours), prepared["scores"]
         self._threshold = _threshold(section, self._scores)
         self._histogram = Histogram(Numbers.of(self._scores))
-        self._floors = {
-            name: max(section.minimum_effects.get(name, 0), float(prepared[f"ordinary.{name}"][0]))
-            for name in section.alphas
-        }
+        self._floors = effect_floors(section.alphas, section.minimum_effects, prepared)
 
     def measure(self, window: Window) -> Result:
         policy, live = self._policy, Vectors.of(window.rows, self._policy)

@@ -15,6 +15,7 @@ _DURATION = re.compile(r"(\d{1,6}) ?(w|d|h|m|s)(?:in|ec|our|ay|eek)?s?")
 
 # Further from 1970 than any event time, yet safe to add durations to.
 NEVER, FOREVER = -(2**61), 2**61
+YEAR_1900 = -2_208_988_800 * SECOND  # the earliest event time that is accepted
 
 
 def now() -> int:

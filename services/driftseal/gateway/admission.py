@@ -10,14 +10,13 @@ from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import INVALID
 from driftseal.contracts.policy.window import WindowPolicy
-from driftseal.contracts.time import SECOND, format_duration, now, to_instant
+from driftseal.contracts.time import YEAR_1900, format_duration, now, to_instant
 from driftseal.gateway.shapes import Refusal, Row
 
 _FIELDS = frozenset(Row.__annotations__)
 # Checked by hand, because pydantic would copy each row's features, which costs as much as parsing them.
 _STRICT = (("features", dict, "an object"), ("abstained", bool, "true or false"), ("error", bool, "true or false"))
 _read_time = TypeAdapter(datetime).validator.validate_python
-_YEAR_1900 = -2_208_988_800 * SECOND
 
 Admitted = dict[int, dict[str, Any]]  # by place in the request; each has an id, and a time in microseconds or None
 
@@ -76,6 +75,6 @@ def event_time(given: Any, rules: WindowPolicy, clock: int) -> int | None:
         raise BadInput(f"time: it is more than {format_duration(rules.maximum_future)} in the future")
     if rules.clock == "wall" and instant < clock - rules.length - rules.grace - rules.late_limit:
         raise BadInput(f"time: its window closed more than {format_duration(rules.late_limit)} ago")
-    if instant < _YEAR_1900:
+    if instant < YEAR_1900:
         raise BadInput("time: it is before 1900")
     return instant

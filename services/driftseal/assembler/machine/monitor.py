@@ -23,9 +23,8 @@ from driftseal.assembler.machine.producers import MOST_LOST, Ledger, Producers
 from driftseal.assembler.machine.timeline import Timeline, Window
 from driftseal.contracts.documents import Attestation, Completeness, Shortfall
 from driftseal.contracts.policy.window import WindowPolicy
-from driftseal.contracts.time import FOREVER, NEVER, SECOND
+from driftseal.contracts.time import FOREVER, NEVER, SECOND, YEAR_1900
 
-_YEAR_1900 = -2_208_988_800 * SECOND
 _NAMED_SHORTFALLS = 100
 
 
@@ -86,10 +85,10 @@ class Monitor:
         for reason, over in arrivals.excesses.items():
             reject(reason, over)
         earliest, latest = int(times.min()), int(times.max())
-        if earliest < _YEAR_1900 or latest > ceiling:
+        if earliest < YEAR_1900 or latest > ceiling:
             reject("far_future", times > ceiling)
-            reject("far_past", times < _YEAR_1900)
-            times = np.minimum(np.maximum(times, _YEAR_1900), ceiling)
+            reject("far_past", times < YEAR_1900)
+            times = np.minimum(np.maximum(times, YEAR_1900), ceiling)
 
         unnumbered = np.zeros(len(times), np.bool_)
         for producer_id, positions in arrivals.producers:

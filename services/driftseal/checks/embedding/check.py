@@ -9,7 +9,7 @@ from driftseal.checks.embedding.components import ComponentTests
 from driftseal.checks.embedding.joint import JointTests
 from driftseal.checks.embedding.outputs import OutputTests
 from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
-from driftseal.checks.vectors.ordinary import ordinary_effect, ordinary_windows, window_numbers
+from driftseal.checks.vectors.ordinary import effect_floors, ordinary_effect, ordinary_windows, window_numbers
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.vectors.verdicts import judged, status
 from driftseal.checks.window import Window
@@ -52,10 +52,7 @@ class EmbeddingCheck(Check):
         sample = Sample.of(reference, vectors)
         self._tests = _Tests(section, sample, prepared)
         self._classes = Classes(sample) if section.class_alpha else None
-        self._floors = {
-            name: max(section.minimum_effects.get(name, 0), float(prepared[f"ordinary.{name}"][0]))
-            for name in section.alphas
-        }
+        self._floors = effect_floors(section.alphas, section.minimum_effects, prepared)
 
     def measure(self, window: Window) -> Result:
         policy, vectors = self._policy, Vectors.of(window.rows, self._policy)

@@ -1,7 +1,8 @@
 """How large an effect the reference's own windows show. Real windows differ by more than sampling explains."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +10,15 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, stdtrit
 
 from driftseal.checks.calibration.history import FEWEST_WINDOWS
+from driftseal.checks.check import Arrays
 from driftseal.contracts.policy.vectors import VectorPolicy
 from driftseal.detectors.outcome import Outcome
 from driftseal.detectors.samples import Indices
 from driftseal.rows import layout
 
 _MORE_THAN_SAMPLING = 0.05
+
+Name = TypeVar("Name", bound=str)
 
 
 def window_numbers(reference: pa.Table, positions: Indices) -> NDArray[np.int64]:
@@ -42,3 +46,8 @@ def ordinary_effect(outcomes: Sequence[Outcome], alpha: float) -> float:
     effects = np.array([outcome.effect for outcome in outcomes])
     bound = effects.mean() + stdtrit(count - 1, 1 - alpha) * effects.std(ddof=1) * math.sqrt(1 + 1 / count)
     return float(min(bound, (1 + effects.max()) / 2))  # few windows must not put every effect out of reach
+
+
+def effect_floors(tests: Iterable[Name], minimums: Mapping[Name, float], prepared: Arrays) -> dict[Name, float]:
+    """The greater of the policy's least effect and the one that ordinary windows reach."""
+    return {name: max(minimums.get(name, 0), float(prepared[f"ordinary.{name}"][0])) for name in tests}
