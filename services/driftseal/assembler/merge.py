@@ -1,14 +1,16 @@
 """A window of any size in canonical order, without repeats, in bounded memory."""
 
 import bisect
+import mmap
 import tempfile
 from collections.abc import Iterator
 from itertools import chain, pairwise
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
+from driftseal.contracts.errors import needing_room
 from driftseal.rows.layout import ID, concat_rows
 from driftseal.rows.order import canonical_order
 
@@ -47,25 +49,28 @@ def _in_order(pieces: list[pa.Table]) -> pa.Table:
 
 
 def _merge_on_disk(loads: Iterator[pa.Table], part_bytes: int) -> Iterator[pa.Table]:
-    with tempfile.TemporaryDirectory(prefix="driftseal-") as folder:
-        paths: list[str] = []
+    # The file has no name, so a killed process leaves no rows behind to fill the disk and outlive pruning.
+    with needing_room("the temporary folder (TMPDIR)"), tempfile.TemporaryFile() as file:
+        ends = [0]
         samples: list[str] = []
         for rows in loads:
-            paths.append(str(Path(folder, str(len(paths)))))
-            with pa.ipc.new_file(paths[-1], rows.schema) as file:
-                file.write_table(rows)
+            with pa.ipc.new_stream(file, rows.schema) as stream:
+                stream.write_table(rows)
+            file.flush()
+            ends.append(file.tell())
             stride = max(1, rows.num_rows * part_bytes // (rows.nbytes * _SAMPLES_PER_PART))
             samples += rows[ID][::stride].to_pylist()
         # Python orders strings by code point, which is also the order of their UTF-8 bytes.
         cuts = sorted(set(sorted(samples)[_SAMPLES_PER_PART::_SAMPLES_PER_PART]))
         for low, high in pairwise([None, *cuts, None]):
-            if part := canonical_order(concat_rows([_between(path, low, high) for path in paths])):
+            if part := canonical_order(concat_rows([_between(file, span, low, high) for span in pairwise(ends)])):
                 yield part
 
 
-def _between(path: str, low: str | None, high: str | None) -> pa.Table:
-    rows = pa.ipc.open_file(pa.memory_map(path)).read_all()
+def _between(file: IO[bytes], span: tuple[int, int], low: str | None, high: str | None) -> pa.Table:
+    mapped = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    rows = pa.ipc.open_stream(mapped[slice(*span)]).read_all()
     start = 0 if low is None else bisect.bisect_left(rows[ID], low, key=str)
     stop = rows.num_rows if high is None else bisect.bisect_left(rows[ID], high, key=str)
-    # A copy, so that one file is mapped at a time: the kernel maps far more of each than is read.
+    # A copy, so that the mapping ends here: the kernel maps far more of the file than is read.
     return rows.take(np.arange(start, stop))
