@@ -2,14 +2,27 @@
 
 import json
 import shutil
+import signal
+import sys
 import tempfile
+import time
+from pathlib import Path
 
 from tests.faults.run import FaultRun
-from tests.support.kafka import Kafka
-from tests.support.postgres import Postgres
+from tests.faults.servers import servers
+from tests.support.disk import MOUNTING, can_mount
 
 if __name__ == "__main__":
-    folder = tempfile.mkdtemp(prefix="driftseal-faults-")  # left, with the services' log, if the run fails
-    with Kafka(folder) as kafka, Postgres() as postgres:
-        print(json.dumps(FaultRun(folder, kafka, postgres).play(kills=100, rounds=2, envelopes=2_000_000, rate=4_000)))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the disks are unmounted
+    if not can_mount():
+        print(f"No disk will be filled: {MOUNTING}.", file=sys.stderr)
+    folder, started = Path(tempfile.mkdtemp(prefix="driftseal-faults-")), time.monotonic()
+    with servers(folder, megabytes=2_048) as own:
+        try:
+            figures = FaultRun(folder, *own).play(kills=100, rounds=2, envelopes=2_000_000, rate=4_000)
+        except Exception:
+            shutil.copytree(folder / "home" / "evidence", folder / "evidence")
+            print(f"The logs and a copy of the store are in {folder}.", file=sys.stderr)
+            raise
+    print(json.dumps({**figures, "seconds": round(time.monotonic() - started)}))
     shutil.rmtree(folder)

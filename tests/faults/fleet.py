@@ -2,9 +2,7 @@
 
 import multiprocessing
 import os
-import resource
 import signal
-import subprocess
 from contextlib import contextmanager
 
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -19,18 +17,15 @@ def serve(role, environment, log):
     from driftseal.cli import main
 
     os.environ.update(environment)
-    for stream in (1, 2):
-        os.dup2(log.fileno(), stream)
+    with log.open("a") as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
     main(["serve", role])
 
 
 class Fleet:
     def __init__(self, environment, log_path):
-        self._environment = environment
-        # Through a pipe, so that a service can still log while it cannot write files.
-        reading, self._log = PROCESSES.Pipe(duplex=False)
-        with log_path.open("w") as file, reading:
-            self._logger = subprocess.Popen(["cat"], stdin=reading.fileno(), stdout=file)
+        self._environment, self._log = environment, log_path
         self.members = [None] * len(ROLES)
 
     def places(self, *roles):
@@ -53,15 +48,6 @@ class Fleet:
         yield
         os.kill(self.members[place].pid, signal.SIGCONT)
 
-    @contextmanager
-    def disk_full(self):
-        """Every write stops short after 100 bytes, and fails."""
-        for limit in (100, resource.RLIM_INFINITY):
-            for member in self.members:
-                resource.prlimit(member.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
-            if limit == 100:
-                yield
-
     def __enter__(self):
         for place in range(len(ROLES)):
             self.start(place)
@@ -71,5 +57,3 @@ class Fleet:
         for member in filter(None, self.members):
             member.kill()
             member.join()
-        self._log.close()
-        self._logger.wait()

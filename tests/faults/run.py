@@ -6,8 +6,10 @@ import signal
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
+import psycopg
 
 from driftseal.broker import home_partition
 from tests.faults import ledger, traffic
@@ -22,8 +24,8 @@ GROUPS = {"session.timeout.ms": 2_000, "heartbeat.interval.ms": 300, "reconnect.
 
 
 class FaultRun:
-    def __init__(self, folder, kafka, postgres, seed=0):
-        self.kafka, self.postgres, self.random = kafka, postgres, random.Random(seed)
+    def __init__(self, folder, kafka, postgres, disks, seed=0):
+        self.kafka, self.postgres, self.disks, self.random = kafka, postgres, disks, random.Random(seed)
         self.site = site = Site(folder, kafka.address, postgres.new_database()).set_up(PARTITIONS)
         self.log_path = site.folder / "services.log"
         self.fleet = Fleet(site.environment | {"DRIFTSEAL_KAFKA_OPTIONS": json.dumps(GROUPS)}, self.log_path)
@@ -35,7 +37,8 @@ class FaultRun:
     def play(self, kills, rounds, envelopes, rate):
         """Each round has every fault once. Returns the run's figures."""
         site, enough, path = self.site, PROCESSES.Event(), self.site.folder / "ledger.npz"
-        others = [self.pause_assembler, self.pause_evaluator, self.restart_kafka, self.restart_postgres, self.fill_disk]
+        others = [self.pause_assembler, self.pause_evaluator, self.restart_kafka, self.restart_postgres]
+        others += [self.fill_store, self.fill_kafka, self.fill_postgres] if self.disks else []
         faults = [self.kill] * kills + [*others, self.stop_and_delete] * rounds
         self.random.shuffle(faults)
         arguments = self.kafka.address, site.log.topics.envelopes, rate, envelopes, enough, path
@@ -52,7 +55,8 @@ class FaultRun:
             finally:
                 sender.kill()
             self.drain(sent := np.load(path))
-        return self.judge(sent) + Counter(fault.__name__ for fault in faults)
+        used = {f"{name}_megabytes": disk.used_megabytes for name, disk in self.disks.items()}
+        return self.judge(sent) + Counter(fault.__name__ for fault in faults) + Counter(used)
 
     def judge(self, sent):
         site, figures = self.site, Counter()
@@ -126,11 +130,43 @@ class FaultRun:
         self.postgres.start()
         self.await_progress()
 
-    def fill_disk(self):
-        start = self.log_path.stat().st_size
-        with self.fleet.disk_full():
-            self.until(lambda: self.log_path.read_bytes().count(b"File too large", start) >= 2)
+    def fill(self, name, felt):
+        with (disk := self.disks[name]).full():
+            self.until(lambda: disk.fill() or felt())
+
+    def complaints(self, log, about):
+        """A function that counts the lines about a full disk from now on."""
+        start = log.stat().st_size
+        return lambda: sum(
+            about in line and b"No space left on device" in line for line in log.read_bytes()[start:].splitlines()
+        )
+
+    def fill_store(self):
+        """Until the services have been refused, have started again, and have been refused again."""
+        refusals = self.complaints(self.log_path, b"the evidence store")
+        self.fill("store", lambda: refusals() > len(self.fleet.places("assembler")))
         self.await_progress()
+
+    def fill_kafka(self):
+        """A broker whose only disk fails ends itself."""
+        refusals = self.complaints(self.kafka.log, b"")
+        self.fill("kafka", lambda: not self.kafka.running)
+        assert refusals(), "Kafka ended for another reason"
+        self.kafka.start()
+        self.await_progress()
+
+    def fill_postgres(self):
+        """Postgres refuses to extend a table, or ends itself if it cannot write its log."""
+        refusals = self.complaints(self.log_path, b"the database")
+        self.fill("postgres", lambda: refusals() >= 2 or not self.postgres.running)
+        self.until(self.postgres_answers)
+        self.await_progress()
+
+    def postgres_answers(self):
+        if not self.postgres.running:
+            self.postgres.start()
+        with suppress(psycopg.OperationalError):  # while it recovers
+            return ledger.query(self.site, "SELECT 1")
 
     def stop_and_delete(self):
         """Retention takes all of one partition while no assembler runs."""

@@ -30,7 +30,8 @@ def jars(pom=POM):
 class Kafka:
     def __init__(self, folder, settings=None):
         self.folder, self.port, controller = Path(folder), free_port(), free_port()
-        self.address = f"127.0.0.1:{self.port}"
+        self.address, self.data = f"127.0.0.1:{self.port}", self.folder / "data"
+        self.log = self.folder / "kafka.log"
         listeners = f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller}"
         self.settings = {
             "process.roles": "broker,controller",
@@ -41,7 +42,7 @@ class Kafka:
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "PLAINTEXT",
             "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",
-            "log.dirs": self.folder / "data",
+            "log.dirs": self.data,
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
@@ -62,23 +63,28 @@ class Kafka:
         properties = self.folder / "server.properties"
         java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", jars()]
         java.insert(1, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
-        with (self.folder / "kafka.log").open("a") as log:
+        with self.log.open("a") as log:
             if not properties.exists():
                 properties.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
                 options = ["format", "--standalone", f"--cluster-id={CLUSTER_ID}", "-c", properties]
                 subprocess.run([*java, "kafka.tools.StorageTool", *options], check=True, stdout=log, stderr=log)
-            self.process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log)
+            self.process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log, cwd=self.folder)
         eventually(lambda: self.process.poll() is not None or is_listening(self.port), 180)
-        assert self.process.poll() is None, (self.folder / "kafka.log").read_text()
+        assert self.process.poll() is None, self.log.read_text()
 
     def has_saved_log_start(self, topic, partition, offset):
         """Until it has, killing the broker brings deleted records back."""
-        saved = self.folder / "data" / "log-start-offset-checkpoint"
+        saved = self.data / "log-start-offset-checkpoint"
         return f"{topic} {partition} {offset}" in saved.read_text().splitlines()
 
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
     def stop(self):
-        self.process.kill()
-        self.process.wait()
+        if self.running:
+            self.process.kill()
+            self.process.wait()
 
     def __enter__(self):
         self.start()

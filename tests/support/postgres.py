@@ -25,20 +25,35 @@ class Postgres:
         # Postgres refuses to run as root, and pytest's own folders are closed to other users.
         self.user = "nobody" if os.geteuid() == 0 else None
         self.folder = Path(tempfile.mkdtemp(prefix="driftseal-postgres-"))
-        if self.user:
-            shutil.chown(self.folder, self.user)
-        self._run("initdb", "-D", "data", "-U", "driftseal", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        self.data = self.folder / "data"
+        self.data.mkdir(mode=0o700)
+        self._own(self.folder)
 
-    def _run(self, program, *arguments):
-        command = [self.programs / program, *arguments]
-        subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
+    def _own(self, folder):
+        if self.user:
+            shutil.chown(folder, self.user)
+
+    def _run(self, program, *arguments, check=True):
+        command = [self.programs / program, "-D", "data", *arguments]
+        return subprocess.run(command, cwd=self.folder, user=self.user, check=check, stdout=subprocess.DEVNULL)
 
     def start(self):
+        if not any(self.data.iterdir()):
+            self._own(self.data)
+            self._run("initdb", "-U", "driftseal", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
-        self._run("pg_ctl", "start", "-w", "-D", "data", "-l", "postgres.log", "-o", options)
+        self._run("pg_ctl", "start", "-w", "-l", "postgres.log", "-o", options)
+
+    @property
+    def running(self):
+        return (self.data / "postmaster.pid").exists() and not self._run("pg_ctl", "status", check=False).returncode
 
     def stop(self):
-        self._run("pg_ctl", "stop", "-w", "-D", "data", "-m", "immediate")
+        if self.running:
+            self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    def remove(self):
+        shutil.rmtree(self.folder)
 
     def new_database(self):
         """The URL of an empty one."""
@@ -53,4 +68,4 @@ class Postgres:
 
     def __exit__(self, *_):
         self.stop()
-        shutil.rmtree(self.folder)
+        self.remove()
