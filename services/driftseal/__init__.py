@@ -1,7 +1,8 @@
 """Drift monitoring that is quiet, sharp and provable."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from driftseal.lazy import on_first_use
 
 if TYPE_CHECKING:
     from driftseal.contracts.errors import DriftsealError as DriftsealError
@@ -25,9 +26,4 @@ _HOMES = {
     "topk_features": "detectors.topk",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'driftseal' has no attribute {name!r}")
-    return getattr(import_module(f"driftseal.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -1,7 +1,8 @@
 """Array maths, one method a file."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from driftseal.lazy import on_first_use
 
 if TYPE_CHECKING:
     from driftseal.detectors.kernels.classifier import DomainClassifier as DomainClassifier
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from driftseal.detectors.ranks.cvm import CVM as CVM
     from driftseal.detectors.ranks.ks import KS as KS
 
-# Loaded on first use, so that one small detector does not bring in Numba and SciPy.
+# Loaded on first use, so that one small detector does not bring in SciPy.
 _HOMES = {
     "CVM": "ranks.cvm",
     "KNN": "neighbours.knn",
@@ -21,9 +22,4 @@ _HOMES = {
     "DomainClassifier": "kernels.classifier",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)
