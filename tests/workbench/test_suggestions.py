@@ -107,6 +107,7 @@ def test_every_value_has_a_reason_in_the_file_and_the_alphas_add_up():
     ("options", "message"),
     [
         ({"alpha": 0}, "between 0 and 1"),
+        ({"alpha": "a"}, "alpha must be between 0 and 1, not the str 'a'"),
         ({"window": "0s"}, "longer than zero"),
         ({"cycle": "1y"}, "cycle must be"),
         ({"cycle": "1d"}, "needs a reference with a time column"),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,9 @@ class Wishes:
     features: Layout | None = None  # those of a running monitor, which a new baseline must keep
 
     def require_sound(self, reference: Frame) -> None:
-        if self.alpha is not None and not 0 < self.alpha < 1:
-            raise BadInput(f"alpha must be between 0 and 1, not {self.alpha}")
+        if self.alpha is not None and not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
+            shown = self.alpha if isinstance(self.alpha, Real) else f"the {type(self.alpha).__name__} {self.alpha!r}"
+            raise BadInput(f"alpha must be between 0 and 1, not {shown}")
         if self.cycle not in (None, "1d", "1w"):
             raise BadInput(f'cycle must be "1d" or "1w", not {self.cycle!r}')
         try:
