@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from driftseal.cli import commands
+from driftseal.cli import commands, process
 from driftseal.cli.output import printable
 from driftseal.contracts.errors import DriftsealError
 
@@ -16,6 +16,10 @@ class _Failure(click.ClickException):
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        process.tune()
+        return super().__call__(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 

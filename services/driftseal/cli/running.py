@@ -19,9 +19,7 @@ def run(*services: str, setting_up: bool = False) -> None:
     if setting_up:
         set_up(settings)
     supervisor = Supervisor(settings, builders(*services))
-    # A poll makes ten thousand objects at once, which at the usual threshold starts collections that find nothing.
     gc.freeze()
-    gc.set_threshold(100_000)
     supervisor.stop_on_signal()
     with serving_health(supervisor, registry_for(settings, supervisor, services)), supervisor:
         supervisor.wait()

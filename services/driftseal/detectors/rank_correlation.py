@@ -1,9 +1,9 @@
 """Correlations between columns of coarse ranks. The ranks are small whole numbers, so that every sum is exact."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from driftseal.detectors.loops import compiled_when_busy, together
 from driftseal.detectors.threads import one_blas_thread
 
 _CUTS = 7
@@ -14,13 +14,13 @@ def octiles(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
     return ordered[np.arange(1, _CUTS + 1) * len(ordered) // (_CUTS + 1)] if len(ordered) else np.full(_CUTS, np.nan)
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled_when_busy
 def coarse_ranks(values: NDArray[np.float64], cuts: NDArray[np.float64], into: NDArray[np.float32]) -> None:
     """The cuts under each value, less those over it: from -7 to 7, and 0 for NaN."""
-    for row in range(len(values)):
-        rank = 0
+    for row in together(0, len(values)):
+        value, rank = values[row], 0
         for at in range(_CUTS):
-            rank += (values[row] > cuts[at]) - (values[row] < cuts[at])
+            rank += 1 * (value > cuts[at]) - (value < cuts[at])
         into[row] = rank
 
 

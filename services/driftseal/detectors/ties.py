@@ -1,15 +1,18 @@
 """Values that repeat, in sorted samples."""
 
+from bisect import bisect_left, bisect_right
+
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from driftseal.detectors.loops import compiled_when_busy
 
 _LEAST_SHARE = 0.001  # rarer ties cannot move a distance
 _OF_THE_GAP = 0.05
 _SINGLE_PRECISION = 1e-6
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled_when_busy
 def piles(live: NDArray[np.float64], least: int) -> NDArray[np.float64]:
     """A row for each value that comes at least `least` times: the value, its count, and the ends of the span that
     would round to it, going by its nearer neighbour. The least and greatest values have no span."""
@@ -17,12 +20,9 @@ def piles(live: NDArray[np.float64], least: int) -> NDArray[np.float64]:
     while start + least <= len(live):
         stop, value = start + least, live[start + least - 1]
         if live[start] != value:
-            start = stop - 1
-            while live[start - 1] == value:
-                start -= 1
+            start = bisect_left(live, value, start)
             continue
-        while stop < len(live) and live[stop] == value:
-            stop += 1
+        stop = bisect_right(live, value, stop)
         reach = min(value - live[start - 1], live[stop] - value) / 2 if start and stop < len(live) else 0.0
         found[count, 0], found[count, 1], found[count, 2], found[count, 3] = (
             value,

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from driftseal.detectors.loops import compiled_when_busy
 
 FEATURES = ("topk_mass", "missing_probability_mass", "conditional_topk_entropy_nats", "top1_top2_probability_margin")
 STATISTICS = ("mean", "lowest", "highest")  # of a feature, over the usable positions of one response
@@ -42,7 +43,8 @@ def summarise(
     arrays += [np.ascontiguousarray(offsets, np.int32).view() for offsets in (position_offsets, response_offsets)]
     for array in arrays:
         array.flags.writeable = False  # as Arrow's are, so that one compilation serves every caller
-    _summarise(*arrays, *map(float, tolerances), np.empty(top_k), values, counts)
+    mass, positive, minimum_mass, padding = map(float, tolerances)
+    _summarise(arrays[0], arrays[1], arrays[2], mass, positive, minimum_mass, padding, np.empty(top_k), values, counts)
     return Summary(values, dict(zip(_OUTCOMES, counts.tolist(), strict=True)))
 
 
@@ -64,7 +66,7 @@ def topk_features(logprobs: Sequence[float] | NDArray[Any], *, requested_top_k: 
     return {"control_status": "PASS", "finding_status": "NOT_EVALUATED"} | sizes | features
 
 
-@njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@compiled_when_busy
 def _summarise(
     logprobs: NDArray[np.float64],
     positions: NDArray[np.int32],

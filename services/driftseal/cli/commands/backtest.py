@@ -23,8 +23,10 @@ def command(
     from driftseal.cli.sources import write_file
     from driftseal.cli.views import show_backtest
     from driftseal.contracts.policy.file import read_policy
+    from driftseal.detectors.loops import expect_short_run
     from driftseal.workbench import backtest
 
+    expect_short_run()
     chosen, named = read_policy(policy) if policy else (None, [])
     # No window is judged against a baseline that holds it.
     if options["reference_windows"] or file.resolve() in map(Path.resolve, named):

@@ -1,5 +1,3 @@
-import atexit
-import gc
 import traceback
 from pathlib import Path
 from typing import Any
@@ -26,9 +24,6 @@ def command(**options: Any) -> None:
 
     Exits 0 when clean, 1 on drift, 2 on a bad call or file, and 3 without a verdict.
     """
-    # Most of a check's time goes to imports. Collecting their objects, on the way and at exit, would add a quarter.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     try:
         status = _check(**options)
     except DriftsealError:
@@ -49,12 +44,14 @@ def _check(
     **shaping: Any,
 ) -> str:
     from driftseal.cli.sources import read_source, write_file
+    from driftseal.detectors.loops import expect_short_run
     from driftseal.report.overview import overview
     from driftseal.report.spelling import counted
     from driftseal.workbench import fit
     from driftseal.workbench.columns import footnotes, require_some_column, unshared_columns
     from driftseal.workbench.progress import working
 
+    expect_short_run()
     before = read_source(reference, extractor)
     after = read_source(live, extractor, like=before)
     with working("Fitting the baseline"):

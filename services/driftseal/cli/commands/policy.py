@@ -48,7 +48,9 @@ def init(
         raise BadInput(f"{target} exists: name another file with --to, or replace it with --force")
 
     from driftseal.cli import drafting
+    from driftseal.detectors.loops import expect_short_run
 
+    expect_short_run()
     if from_windows:
         draft = drafting.from_windows(target, monitor, since, until, alpha, cycle)
     else:
@@ -72,10 +74,12 @@ def publish(file: Path, reference: Path | None, as_json: bool) -> None:
     from driftseal.cli.wiring import signing_as
     from driftseal.contracts.policy.file import read_policy
     from driftseal.contracts.settings import Settings
+    from driftseal.detectors.loops import expect_short_run
     from driftseal.workbench import fit
     from driftseal.workbench.progress import working
     from driftseal.workbench.publish import publish as publish_suite
 
+    expect_short_run()
     policy, named = read_policy(file)
     monitor, _ = policy.require_publishable()
     if not (source := reference or named):

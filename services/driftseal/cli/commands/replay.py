@@ -12,9 +12,11 @@ def command(bundle: Path | None, monitor: str | None, trust: Path | None, store_
 
     It covers the store, or else one exported BUNDLE. It exits 1 if a result differs or cannot be computed.
     """
+    from driftseal.detectors.loops import expect_short_run
     from driftseal.evaluator.replay import replay_monitor
     from driftseal.evidence.audit import Report
 
+    expect_short_run()
     report = Report()
     for archive, scope in scopes(report, bundle, monitor, trust, store_only):
         replay_monitor(archive, scope, report)

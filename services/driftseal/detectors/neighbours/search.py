@@ -8,11 +8,12 @@ nearest have their tails multiplied.
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from driftseal.detectors.loops import compiled
 from driftseal.detectors.samples import Matrix, blocks, lengths, unit
 from driftseal.detectors.threads import one_blas_thread
 
@@ -103,7 +104,7 @@ def _choose_head(reference: Matrix, k: int) -> tuple[Floats | None, int]:
     return (axes if width < dimensions else None), width
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+@partial(compiled, fastmath={"reassoc", "contract"})
 def _keep_nearest(
     bounds: Floats, start: int, own_lengths: Floats, own_tails: Floats, first: int, lengths: Floats, tails: Floats,
     groups: Whole, best: Floats, nearest: Whole, first_copy: Whole,

@@ -6,9 +6,9 @@ move in a straight line, its mean over all ways to break the tie. That can only 
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from driftseal.detectors.loops import compiled
 from driftseal.detectors.samples import Figures, Matrix
 
 
@@ -30,11 +30,20 @@ def _walk_all(reference: Matrix, live: Matrix, moments: Figures) -> tuple[Figure
     return largest, summed
 
 
-@njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@compiled
 def _walk(
     references: Matrix, lives: Matrix, moments: Figures, below: NDArray[np.uint32], largest: Figures, summed: Figures
 ) -> None:
     """The gap is straight between live values, so running sums of w, w r and w r² add up a whole stretch at once."""
+
+    def stretch(start: int, end: int, gap: float, slope: float) -> float:
+        at_zero, low, high = gap - slope * start, np.uint64(start), np.uint64(end)
+        return (  # type: ignore[no-any-return]
+            at_zero * at_zero * (moments[high, 0] - moments[low, 0])
+            + 2 * at_zero * slope * (moments[high, 1] - moments[low, 1])
+            + slope * slope * (moments[high, 2] - moments[low, 2])
+        )
+
     n, m = references.shape[1], lives.shape[1]
     for dimension in range(len(lives)):
         reference, live = references[dimension], lives[dimension]
@@ -65,20 +74,10 @@ def _walk(
             peak = after if after > peak else peak
             peak = -before if -before > peak else peak
             if len(moments):
-                total += _stretch(moments, at, first, gap, float(m))
+                total += stretch(at, first, gap, float(m))
                 if last > first:
-                    total += _stretch(moments, first, last, before, (after - before) / (last - first))
+                    total += stretch(first, last, before, (after - before) / (last - first))
             at, gap = last, after
             if at == n + m:
                 break
         largest[dimension], summed[dimension] = peak, total
-
-
-@njit(inline="always")  # type: ignore[untyped-decorator]
-def _stretch(moments: Figures, start: int, end: int, gap: float, slope: float) -> float:
-    at_zero, low, high = gap - slope * start, np.uint64(start), np.uint64(end)
-    return (  # type: ignore[no-any-return]
-        at_zero * at_zero * (moments[high, 0] - moments[low, 0])
-        + 2 * at_zero * slope * (moments[high, 1] - moments[low, 1])
-        + slope * slope * (moments[high, 2] - moments[low, 2])
-    )

@@ -1,0 +1,23 @@
+"""Tuning for a process that is the command's own, and so is never done in a host program."""
+
+import atexit
+import gc
+import os
+import sys
+
+
+class _WithoutPandas:
+    """No command needs it, but Arrow loads it wherever it is installed, only to ask whether a list is a Series."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the driftseal command runs without pandas", name=name)
+
+
+def tune() -> None:
+    # Imports, and each poll of the log, make thousands of objects that a collection would search in vain.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # OpenBLAS's idle threads spin for a tenth of a second, at the start and after each product. This is 2**18 cycles.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    sys.meta_path.insert(0, _WithoutPandas())
