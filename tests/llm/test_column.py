@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from driftseal.contracts.avro import ENVELOPE
 from driftseal.contracts.policy.topk import BINDING_FIELDS
 from driftseal.rows import layout
-from driftseal.rows.from_envelopes import from_envelopes
 from driftseal.rows.layout import Layout
 from driftseal.rows.parquet import from_parquet, to_parquet
 from driftseal.rows.to_envelopes import to_envelopes
 from driftseal.rows.topk import REASONS, as_topk
+from tests.support.samples import from_envelopes
 
 CELLS = st.none() | st.fixed_dictionaries(
     {

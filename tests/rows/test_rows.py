@@ -16,14 +16,13 @@ from driftseal.assembler.merge import ordered_parts
 from driftseal.contracts.avro import ENVELOPE, HEADER_BYTES
 from driftseal.contracts.policy.columns import Columns
 from driftseal.rows.frame import Frame
-from driftseal.rows.from_envelopes import from_envelopes
 from driftseal.rows.layout import Layout, concat_rows
 from driftseal.rows.normalise import normalise
 from driftseal.rows.order import canonical_order, row_digest
 from driftseal.rows.parquet import from_parquet, to_parquet
 from driftseal.rows.to_envelopes import to_envelopes
 from driftseal.rows.values import as_numbers, as_text
-from tests.support.samples import envelope, payments, policy
+from tests.support.samples import envelope, from_envelopes, payments, policy
 
 KEEP = Layout(("x", "y"), ("c",))
 

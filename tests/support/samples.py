@@ -7,6 +7,7 @@ import pandas as pd
 
 from driftseal.contracts.avro import ENVELOPE
 from driftseal.contracts.time import SECOND, to_instant
+from driftseal.rows.packing import pack, unpack
 
 MONITOR = "fraud/checkout"
 HOUR = 3_600 * SECOND
@@ -75,3 +76,8 @@ def policy(window=None, **changes):
 def envelope(id, event_time=START, **fields):
     """As any other client would write one."""
     return ENVELOPE.encode({"id": str(id), "monitor": MONITOR, "event_time": event_time} | fields)
+
+
+def from_envelopes(batch, keep):
+    """The rows that one window would keep of a decoded batch."""
+    return unpack(pack(batch, [(keep, np.arange(len(batch)))]), keep)

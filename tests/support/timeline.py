@@ -35,7 +35,7 @@ class Timeline:
     def rows(self, producer, times_by_sequence):
         sequences, times = np.array(list(times_by_sequence)), np.array(list(map(instant, times_by_sequence.values())))
         everyone, offsets = np.arange(len(times)), np.full(len(times), self.offset)
-        self.step(arrivals=[Arrivals(MONITOR, offsets, times, sequences, [(producer, everyone)], everyone < 0)])
+        self.step(arrivals=[Arrivals(MONITOR, offsets, times, sequences, [(producer, everyone)], {})])
 
     def beat(self, producer, count, span=None, since=0, ordered=True, closing=False):
         earliest, latest = map(instant, span) if span else (None, None)

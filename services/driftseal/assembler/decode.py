@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from driftseal.assembler.excess import SMALLEST_EXCESS_BYTES, excesses
 from driftseal.assembler.machine import Activation, Arrivals, Heartbeat, Step, Terms
 from driftseal.assembler.machine.events import UNNUMBERED, Refusal
 from driftseal.assembler.runs import Run
@@ -31,7 +32,8 @@ Positions = NDArray[np.intp]
 @dataclass
 class Decoded:
     step: Step
-    envelopes: dict[str, pa.RecordBatch] = field(default_factory=dict)  # by monitor, in the order of its arrivals
+    envelopes: pa.RecordBatch | None = None
+    members: dict[str, Positions] = field(default_factory=dict)  # where each monitor's arrivals are among them
     strays: dict[str, list[bytes]] = field(default_factory=dict)  # records whose monitor lives elsewhere
 
 
@@ -47,7 +49,8 @@ class _Decoder:
         self._strays: defaultdict[str, list[int]] = defaultdict(list)
         self.decoded = Decoded(self._step)
 
-        oversized = np.concatenate(run.sizes) > limits.ENVELOPE_BYTES
+        sizes = np.concatenate(run.sizes)
+        self._largest, oversized = sizes.max(), sizes > limits.ENVELOPE_BYTES
         envelopes = np.fromiter(map(bytes.startswith, run.values, repeat(ENVELOPE.header)), np.bool_) & ~oversized
         controls: dict[bytes, list[int]] = {HEARTBEAT.header: [], ACTIVATION.header: []}
         for at in np.flatnonzero(~envelopes).tolist():
@@ -92,11 +95,7 @@ class _Decoder:
 
     def _envelopes(self, batch: pa.RecordBatch, positions: Positions) -> None:
         monitors = batch["monitor"].dictionary_encode()
-        members = list(groups(monitors.indices.to_numpy()))
-        if len(members) > 1:  # so that each monitor's envelopes are one slice
-            order = np.concatenate([rows for _, rows in members])
-            batch, positions = batch.take(order), positions[order]
-
+        self.decoded.envelopes = batch
         sequences = batch["sequence"].fill_null(0).to_numpy()
         bad_ids = _is_bad_id(batch["id"])
         producer_ids = pc.if_else(batch["sequence"].is_valid(), batch["producer_id"], None).fill_null(UNNUMBERED)
@@ -108,16 +107,16 @@ class _Decoder:
 
         names, producer_names = monitors.dictionary.to_pylist(), producers.dictionary.to_pylist()
         offsets, times, codes = self._offsets[positions], batch["event_time"].to_numpy(), producers.indices.to_numpy()
-        start = 0
-        for code, rows in members:
-            own, name = slice(start, start + len(rows)), names[code]
-            start = own.stop
-            if self._lives_here(name, positions[own]):
+        over = excesses(batch) if self._largest > SMALLEST_EXCESS_BYTES else {}
+        faults = {"bad_id": bad_ids} | over if bad_ids.any() else over
+        for code, own in groups(monitors.indices.to_numpy()):
+            if self._lives_here(name := names[code], positions[own]):
                 senders = [(producer_names[producer], sent) for producer, sent in groups(codes[own])]
+                its_faults = {reason: which[own] for reason, which in faults.items()}
                 self._step.arrivals.append(
-                    Arrivals(name, offsets[own], times[own], sequences[own], senders, bad_ids[own])
+                    Arrivals(name, offsets[own], times[own], sequences[own], senders, its_faults)
                 )
-                self.decoded.envelopes[name] = batch[own]
+                self.decoded.members[name] = own
 
     def _heartbeat(self, at: int, fields: list[Any]) -> None:
         beat = Heartbeat(*fields)

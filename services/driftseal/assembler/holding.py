@@ -9,23 +9,33 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from driftseal.assembler.decode import Decoded
 from driftseal.assembler.machine import Placement
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.documents import File
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evidence import Archive
-from driftseal.rows.from_envelopes import from_envelopes
-from driftseal.rows.layout import Layout, concat_rows
+from driftseal.rows.layout import Layout, concat_rows, stack
+from driftseal.rows.packing import pack, unpack
 
 log = logging.getLogger(__name__)
 
-_SLICE_BYTES = 8_000  # what Arrow's own objects cost for one slice of a batch, however few its rows
+_TABLE_BYTES, _STRETCH_BYTES = 8_000, 200  # what the objects themselves cost, however few their rows
 _CELL_BYTES = 8
 _CELLS_AT_ONCE = 500_000
 # Every so many small pieces of one size become one, or a long window would keep a piece for each checkpoint.
 _PIECES_PER_MERGE = 8
 _LARGEST_MERGE_BYTES = 2**20
 _MERGED_BYTES_PER_SPILL = 64 * 2**20
+_FILE_BYTES = 16 * 2**20
+
+
+class Stretch(NamedTuple):
+    """One window's part of a run's packed rows."""
+
+    packed: pa.Table
+    start: int
+    rows: int
 
 
 class Piece(NamedTuple):
@@ -50,22 +60,26 @@ SpillIndex = dict[str, dict[int, Spilled]]  # by monitor and window start
 class Holding:
     def __init__(self, archive: Archive, spilled: SpillIndex, require_newest: Callable[[], None]) -> None:
         self._archive, self._spilled, self._require_newest = archive, spilled, require_newest
-        # Kept as decoded until needed: normalising a large batch costs little more than a small one.
-        self._recent: dict[tuple[str, int], tuple[Layout, list[pa.RecordBatch]]] = {}
+        # Kept packed until needed: unpacking many rows costs little more than unpacking a few.
+        self._recent: dict[tuple[str, int], tuple[Layout, list[Stretch]]] = {}
 
-    def add(self, placement: Placement, envelopes: pa.RecordBatch) -> int:
-        """Returns what holding these rows costs, besides the bytes that they came in."""
-        positions = placement.positions
-        contiguous = positions[-1] - positions[0] + 1 == len(positions)
-        rows = envelopes.slice(positions[0], len(positions)) if contiguous else envelopes.take(positions)
-        self._recent.setdefault((placement.monitor, placement.start), (placement.layout, []))[1].append(rows)
-        return _SLICE_BYTES + _CELL_BYTES * len(positions) * _width(placement.layout)
+    def add(self, placements: list[Placement], decoded: Decoded) -> int:
+        """Returns the bytes that these rows take, now or once they are spilled."""
+        picks = [(each.layout, decoded.members[each.monitor][each.positions]) for each in placements]
+        packed, start, cells = pack(decoded.envelopes, picks), 0, 0
+        for monitor, window, layout, positions in placements:
+            stretch = Stretch(packed, start, len(positions))
+            self._recent.setdefault((monitor, window), (layout, []))[1].append(stretch)
+            start += stretch.rows
+            cells += stretch.rows * _width(layout)
+        held: int = max(packed.get_total_buffer_size(), _CELL_BYTES * cells)
+        return held + _TABLE_BYTES + _STRETCH_BYTES * len(placements)
 
     def release(self, monitor: str, start: int) -> Iterator[pa.Table]:
         """Gives up a window's rows, oldest first, reading one piece at a time."""
         spilled = self._spilled.get(monitor, {}).pop(start, None)
         recent = self._recent.pop((monitor, start), None)
-        return chain(self._read(spilled.pieces if spilled else []), *starmap(_normalise, [recent] if recent else []))
+        return chain(self._read(spilled.pieces if spilled else []), *starmap(_unpacked, [recent] if recent else []))
 
     def _read(self, pieces: Iterable[Piece]) -> Iterator[pa.Table]:
         """A piece that is gone or changed is left out, and the manifest counts its rows as unreadable."""
@@ -79,26 +93,38 @@ class Holding:
                 yield pa.ipc.open_stream(data).read_all()
 
     def spill(self, folder: str, since_offset: int, offset: int) -> None:
-        """Writes what is in memory, read between these offsets, as one file."""
-        sink, spans, merged_bytes = pa.BufferOutputStream(), [], 0
+        """Writes what is in memory, read between these offsets, in as few files as their size allows."""
+        parts = self._drain(since_offset)
+        while True:
+            sink, spans = pa.BufferOutputStream(), []
+            for spilled, rows, merges in parts:
+                start = sink.tell()
+                with pa.ipc.new_stream(sink, rows.schema) as stream:
+                    stream.write_table(rows)
+                spans.append((spilled, start, sink.tell(), merges))
+                if sink.tell() >= _FILE_BYTES:
+                    break
+            if not spans:
+                return
+            data = memoryview(sink.getvalue())
+            digests = [sha256(data[start:stop]) for _, start, stop, _ in spans]
+            path = f"{folder}/{offset:020}-{sha256(''.join(digests).encode())[:32]}.arrows"
+            self._archive.store.create(path, data)
+            for (spilled, start, stop, merges), digest in zip(spans, digests, strict=True):
+                spilled.pieces.append(Piece(path, start, stop - start, digest, merges))
+
+    def _drain(self, since_offset: int) -> Iterator[tuple[Spilled, pa.Table, int]]:
+        """Each part to spill: its window, its rows, and how often they have been merged."""
+        merged_bytes = 0
         for monitor, window in list(self._recent):
             spilled = self._spilled.setdefault(monitor, {}).setdefault(window, Spilled(since_offset))
             small = _take_small(spilled.pieces) if merged_bytes < _MERGED_BYTES_PER_SPILL else []
             merged_bytes += sum(piece.size for piece in small)
-            parts = _normalise(*self._recent.pop((monitor, window)))
-            for rows in [concat_rows([*self._read(small), *parts]).combine_chunks()] if small else parts:
-                start = sink.tell()
-                with pa.ipc.new_stream(sink, rows.schema) as stream:
-                    stream.write_table(rows)
-                spans.append((spilled, start, sink.tell(), small[0].merges + 1 if small else 0))
-        if not spans:
-            return
-        data = memoryview(sink.getvalue())
-        digests = [sha256(data[start:stop]) for _, start, stop, _ in spans]
-        path = f"{folder}/{offset:020}-{sha256(''.join(digests).encode())[:32]}.arrows"
-        self._archive.store.create(path, data)
-        for (spilled, start, stop, merges), digest in zip(spans, digests, strict=True):
-            spilled.pieces.append(Piece(path, start, stop - start, digest, merges))
+            parts = _unpacked(*self._recent.pop((monitor, window)))
+            if small:
+                yield spilled, concat_rows([*self._read(small), *parts]).combine_chunks(), small[0].merges + 1
+            else:
+                yield from ((spilled, rows, 0) for rows in parts)
 
 
 def _take_small(pieces: list[Piece]) -> list[Piece]:
@@ -113,12 +139,12 @@ def _width(layout: Layout) -> int:
     return 1 + len(layout.numeric) + len(layout.categorical)
 
 
-def _normalise(layout: Layout, batches: list[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _unpacked(layout: Layout, stretches: list[Stretch]) -> Iterator[pa.Table]:
     """Each declared feature takes a cell in each row, even where the envelopes are nearly empty."""
     stride = _CELLS_AT_ONCE // _width(layout)
-    while batches:  # a few at a time, each freed once it is read
-        count = bisect_left(list(accumulate(map(len, batches))), stride) + 1
-        envelopes = pa.concat_batches(batches[:count]) if min(count, len(batches)) > 1 else batches[0]
-        del batches[:count]
-        for start in range(0, len(envelopes), 2 * stride):
-            yield from_envelopes(envelopes.slice(start, 2 * stride), layout)
+    while stretches:  # a few at a time, each freed once it is read
+        count = bisect_left(list(accumulate(stretch.rows for stretch in stretches)), stride) + 1
+        packed = stack([table.slice(start, rows) for table, start, rows in stretches[:count]])
+        del stretches[:count]
+        for start in range(0, len(packed), 2 * stride):
+            yield unpack(packed.slice(start, 2 * stride), layout)

@@ -8,7 +8,6 @@ from itertools import islice
 from driftseal.assembler.chain import Chain
 from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.decode import decode
-from driftseal.assembler.excess import SMALLEST_EXCESS_BYTES, excesses
 from driftseal.assembler.holding import Holding
 from driftseal.assembler.machine.monitor import Monitor
 from driftseal.assembler.runs import Cutter, Run
@@ -73,20 +72,15 @@ class Worker:
             self._writer.send(self._topics.envelopes, monitor, records, home_partition(monitor, self._partitions))
 
         step = decoded.step
-        if max(sizes.max() for sizes in run.sizes) > SMALLEST_EXCESS_BYTES:
-            step.arrivals = [
-                each._replace(excesses=excesses(decoded.envelopes[each.monitor])) for each in step.arrivals
-            ]
         placements, closings = machine.apply(step)
-        for placement in placements:
-            self.unsaved_bytes += self._holding.add(placement, decoded.envelopes[placement.monitor])
+        if placements:
+            self.unsaved_bytes += self._holding.add(placements, decoded)
         for closing in closings:
             rows = self._holding.release(closing.monitor, closing.start)
             self._sealer.seal(closing, rows, chains.setdefault(closing.monitor, Chain()), step)
         for monitor in {closing.monitor for closing in closings}:
             chains[monitor].forget(machine.monitors[monitor].timeline.amendable)
 
-        self.unsaved_bytes += run.size
         named = {
             event.monitor for events in (step.activations, step.arrivals, step.refusals, closings) for event in events
         }

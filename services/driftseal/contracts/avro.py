@@ -15,6 +15,7 @@ from fastavro.schema import fingerprint, to_parsing_canonical_form
 from driftseal.contracts import avro_writer
 
 HEADER_BYTES = 10
+_AT_ONCE = 5_000  # more outgrow the processor's caches, and take twice as long each
 
 # Avro readers ignore trailing bytes. A number that no writer can know, read after each record, shows it had none.
 _END_FIELD = {"name": "end", "type": "long"}
@@ -50,14 +51,13 @@ class RecordType:
 
     def decode_batch(self, values: Sequence[bytes]) -> tuple[pa.RecordBatch, list[int]]:
         """The records that decode, in order, and the positions of those that do not."""
-        bodies = [value[HEADER_BYTES:] + _END_BYTES for value in values]
         batches: list[pa.RecordBatch] = []
         undecodable: list[int] = []
-        spans = [(0, len(bodies))]
+        spans = [(at, min(at + _AT_ONCE, len(values))) for at in reversed(range(0, len(values), _AT_ONCE))]
         while spans:
             start, stop = spans.pop()
             try:
-                batches.append(self._parse(bodies[start:stop]))
+                batches.append(self._parse(values[start:stop]))
             except ValueError:
                 middle = (start + stop) // 2
                 if middle == start:
@@ -66,7 +66,8 @@ class RecordType:
                     spans += [(middle, stop), (start, middle)]
         return batches[0] if len(batches) == 1 else pa.concat_batches(batches or [self._parse([])]), undecodable
 
-    def _parse(self, bodies: list[bytes]) -> pa.RecordBatch:
+    def _parse(self, values: Sequence[bytes]) -> pa.RecordBatch:
+        bodies = [value[HEADER_BYTES:] + _END_BYTES for value in values]
         batch = _vectors_as_bytes(pyruhvro.deserialize_array(bodies, self._ended_schema))
         batch.validate(full=True)  # the decoder does not check UTF-8
         if (batch["end"].to_numpy() != _END).any():

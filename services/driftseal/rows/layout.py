@@ -61,11 +61,20 @@ def make_rows(columns: dict[str, pa.Array], count: int) -> pa.Table:
     return pa.table(columns or {ID: pa.nulls(count, pa.string())})
 
 
+def stack(tables: list[pa.Table]) -> pa.Table:
+    """With nulls where a table lacks a column."""
+    schema = tables[0].schema
+    alike = all(table.schema == schema for table in tables[1:])  # far cheaper to see than to unify
+    return pa.concat_tables(tables, promote_options="none" if alike else "default")
+
+
 def concat_rows(tables: list[pa.Table]) -> pa.Table:
     """Rows that lack a column which others have are missing there."""
     if not tables:
         return make_rows({}, 0)
-    rows = pa.concat_tables(tables, promote_options="default")
+    rows = stack(tables)
+    if all(table.num_columns == rows.num_columns for table in tables):
+        return rows
     for index, field in enumerate(rows.schema):
         if field.type == pa.float64() and rows.column(index).null_count:
             rows = rows.set_column(index, field.name, rows.column(index).fill_null(np.nan))

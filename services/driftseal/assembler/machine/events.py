@@ -63,8 +63,7 @@ class Arrivals(NamedTuple):
     times: Integers
     sequences: Integers
     producers: list[tuple[str, NDArray[np.intp]]]  # each producer id, with its positions here
-    bad_ids: NDArray[np.bool_]
-    excesses: Mapping[str, NDArray[np.bool_]] = {}  # by reason, those that are over a limit
+    faults: Mapping[str, NDArray[np.bool_]]  # by reason, those that are to be rejected
 
 
 class Refusal(NamedTuple):

@@ -26,6 +26,7 @@ from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import FOREVER, NEVER, SECOND, YEAR_1900
 
 _NAMED_SHORTFALLS = 100
+_Selection = NDArray[np.bool_] | NDArray[np.intp]
 
 
 @dataclass(slots=True)
@@ -73,17 +74,15 @@ class Monitor:
         rules, ceiling, times = self.rules, self._ceiling(now), arrivals.times
         usable = np.ones(len(times), np.bool_)
 
-        def reject(reason: str, which: NDArray[np.bool_] | NDArray[np.intp]) -> None:
+        def reject(reason: str, which: _Selection) -> None:
             if len(offsets := arrivals.offsets[which][usable[which]]):
                 self.books.reject(reason, len(offsets), int(offsets[-1]), charge=rules is not None)
                 usable[which] = False
 
         if rules is None:
             reject("no_policy", usable.copy())
-        if arrivals.bad_ids.any():
-            reject("bad_id", arrivals.bad_ids)
-        for reason, over in arrivals.excesses.items():
-            reject(reason, over)
+        for reason, faulty in arrivals.faults.items():
+            reject(reason, faulty)
         earliest, latest = int(times.min()), int(times.max())
         if earliest < YEAR_1900 or latest > ceiling:
             reject("far_future", times > ceiling)
