@@ -1,7 +1,11 @@
 import base64
 import json
 
+import numpy as np
 import pytest
+import rfc8785
+from hypothesis import given
+from hypothesis import strategies as st
 
 from driftseal.contracts.canonical import canonical_json
 from driftseal.contracts.documents import Manifest, Tally
@@ -52,3 +56,26 @@ def test_canonical_json_matches_the_rfc_vectors():
     assert inputs
     for path in inputs:
         assert canonical_json(json.loads(path.read_bytes())) == (path.parent.parent / "output" / path.name).read_bytes()
+
+
+KEYS = st.text("ab\"\\\n\x1f\x7fé\ufb33😀", max_size=2)
+LEAVES = st.none() | st.booleans() | st.integers(-(2**54), 2**54) | st.floats() | st.text() | st.just("\ud800")
+
+
+@given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=12))
+def test_canonical_json_writes_and_refuses_what_the_reference_does(value):
+    def outcome(write):
+        try:
+            return write(value)
+        except rfc8785.CanonicalizationError:
+            return "refused"
+
+    assert outcome(canonical_json) == outcome(rfc8785.dumps)
+
+
+def test_canonical_json_spells_numbers_of_every_size_as_the_reference_does():
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=20_000) * 10.0 ** random.integers(-9, 24, 20_000)
+    edges = [-0.0, 1e-4, 1e-6, 1e-7, 2.0**52 - 0.5, 2.0**53 - 1, 2.0**53, 1e16, 1e21]
+    values = [*edges, *numbers.tolist(), *numbers.round(3).tolist(), np.float64(0.1), (1.0, 2.5)]
+    assert canonical_json(values) == rfc8785.dumps(values)
