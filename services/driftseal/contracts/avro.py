@@ -3,7 +3,7 @@
 import io
 import json
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -16,6 +16,7 @@ from driftseal.contracts import avro_writer
 
 HEADER_BYTES = 10
 _AT_ONCE = 5_000  # more outgrow the processor's caches, and take twice as long each
+_PIECES = 16  # into which a batch that fails is cut. Halving would take two calls a record when many are bad.
 
 # Avro readers ignore trailing bytes. A number that no writer can know, read after each record, shows it had none.
 _END_FIELD = {"name": "end", "type": "long"}
@@ -53,18 +54,27 @@ class RecordType:
         """The records that decode, in order, and the positions of those that do not."""
         batches: list[pa.RecordBatch] = []
         undecodable: list[int] = []
-        spans = [(at, min(at + _AT_ONCE, len(values))) for at in reversed(range(0, len(values), _AT_ONCE))]
-        while spans:
-            start, stop = spans.pop()
+        for start in range(0, len(values) or 1, _AT_ONCE):
+            part = values[start : start + _AT_ONCE]
             try:
-                batches.append(self._parse(values[start:stop]))
+                batches.append(self._parse(part))
             except ValueError:
-                middle = (start + stop) // 2
-                if middle == start:
-                    undecodable.append(start)
-                else:
-                    spans += [(middle, stop), (start, middle)]
-        return batches[0] if len(batches) == 1 else pa.concat_batches(batches or [self._parse([])]), undecodable
+                # The search keeps nothing that it decodes: a batch of one record takes 50 kB.
+                bad = dict.fromkeys(self._culprits(part, start))
+                batches.append(self._parse([value for at, value in enumerate(part, start) if at not in bad]))
+                undecodable += bad
+        return batches[0] if len(batches) == 1 else pa.concat_batches(batches), undecodable
+
+    def _culprits(self, failed: Sequence[bytes], first: int) -> Iterator[int]:
+        if len(failed) == 1:
+            yield first
+            return
+        size = max(1, len(failed) // _PIECES)
+        for start in range(0, len(failed), size):
+            try:
+                self._parse(failed[start : start + size])
+            except ValueError:
+                yield from self._culprits(failed[start : start + size], first + start)
 
     def _parse(self, values: Sequence[bytes]) -> pa.RecordBatch:
         bodies = [value[HEADER_BYTES:] + _END_BYTES for value in values]
