@@ -11,9 +11,9 @@ from driftseal.assembler import Assembler
 from driftseal.cli.wiring import signing_as
 from driftseal.evidence import paths
 from tests.benchmarks import peers
-from tests.benchmarks.traffic import preload, publish_monitors, responses, servers
+from tests.benchmarks.traffic import preload, publish_fleet, servers
 
-ROWS, WINDOW_ROWS = 1_000_000, 10_000
+ROWS, WINDOW_ROWS = 3_000_000, 10_000
 RIVAL_ROWS = {"bare": ROWS, "plain": 100_000, "quix": 50_000}
 
 
@@ -30,8 +30,7 @@ def assemble(site, names, windows_each):
 
 
 def loaded_site(new_site, monitors, window_rows):
-    site, names = new_site(), [f"model/{n}" for n in range(monitors)]
-    publish_monitors(site, names, responses(1_000))
+    names = publish_fleet(site := new_site(), monitors)
     preload(site, names, ROWS // monitors, window_rows)
     return site, names, ROWS // monitors // window_rows
 

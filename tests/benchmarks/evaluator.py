@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import time
 import uuid
 from contextlib import ExitStack
@@ -12,9 +11,9 @@ from confluent_kafka import Consumer, TopicPartition
 
 from driftseal.evidence import paths
 from tests.benchmarks.assembler import assemble
-from tests.benchmarks.traffic import preload, publish_monitors, responses, servers
+from tests.benchmarks.traffic import preload, publish_fleet, servers
 
-MONITORS, WINDOW_ROWS, WINDOWS_EACH, PARTITIONS = 1_000, 100, 2, 8
+MONITORS, WINDOW_ROWS, WINDOWS_EACH, PARTITIONS = 1_000, 100, 4, 8
 
 
 def cpu_seconds(process):
@@ -35,8 +34,8 @@ class Backlog:
     def drain(self, workers, again=True):
         """Wall and CPU seconds until every manifest has its verdict."""
         writer, target = self.site.log.writer(), self.published() + MONITORS * WINDOWS_EACH
-        for name in self.manifests:
-            shutil.rmtree(self.site.settings.home / "evidence" / paths.monitor(name) / "verdicts", ignore_errors=True)
+        for name in self.manifests if again else ():  # not deleted, which slows the file system for a while
+            (self.site.settings.home / "evidence" / paths.verdicts(name)).rename(self.site.folder / uuid.uuid4().hex)
         started, spent = time.monotonic(), sum(map(cpu_seconds, workers))
         for name, manifests in self.manifests.items() if again else ():
             writer.send(self.site.log.topics.windows, name, manifests)
@@ -49,8 +48,7 @@ class Backlog:
 
 def main():
     with servers() as new_site, ExitStack() as stack:
-        site, names, windows = new_site(PARTITIONS), [f"model/{n}" for n in range(MONITORS)], MONITORS * WINDOWS_EACH
-        publish_monitors(site, names, responses(1_000))
+        names, windows = publish_fleet(site := new_site(PARTITIONS), MONITORS), MONITORS * WINDOWS_EACH
         preload(site, names, WINDOW_ROWS * WINDOWS_EACH, WINDOW_ROWS)
         assemble(site, names, WINDOWS_EACH)
         backlog = Backlog(site, names)

@@ -26,6 +26,7 @@ from tests.support.samples import HOUR, START
 from tests.support.site import Site
 
 NUMERIC, CATEGORICAL = [f"number_{n}" for n in range(20)], [f"category_{n}" for n in range(5)]
+FAMILIES = 50
 LEVELS = [f"level-{n}" for n in range(12)]
 
 
@@ -60,13 +61,31 @@ def publish_monitors(site, names, reference, clock="event", window="1h", grace="
     return suite.policy
 
 
+def renamed(name, family):
+    """Each family of monitors has feature names of its own, as long as the first family's."""
+    return name.replace("ber_", f"{family:03}_").replace("ory_", f"{family:03}_") if family else name
+
+
+def of_family(table, family):
+    return table.rename_columns([renamed(name, family) for name in table.column_names])
+
+
+def publish_fleet(site, monitors):
+    """Returns their names."""
+    names = [f"model/{n}" for n in range(monitors)]
+    for family in range(min(monitors, FAMILIES)):
+        publish_monitors(site, names[family::FAMILIES], of_family(responses(1_000), family))
+    return names
+
+
 def preload(site, names, rows_each, window_rows):
-    """Fills the envelopes topic, with the monitors' records interleaved as live traffic would be."""
+    """Fills the envelopes topic for a fleet, with the monitors' records interleaved as live traffic would be."""
     keep, numbers = Layout(tuple(NUMERIC), tuple(CATEGORICAL)), np.arange(rows_each)
     times = START + numbers * (HOUR // window_rows)
     table = responses(rows_each, 1).append_column("at", pa.array(times))
     table = table.append_column("id", pa.array([f"0123456789abcdef0123-{n:010}" for n in numbers]))
     rows = normalise(Frame.of(table), keep, Columns(id="id", time="at", output="label"))
+    families = [of_family(rows, family) for family in range(FAMILIES)]
     records, stride = [], max(1, min(5_000, 100_000 // len(names)))
 
     def beats(start, stop):
@@ -76,10 +95,11 @@ def preload(site, names, rows_each, window_rows):
 
     records += beats(0, 0)
     for start in range(0, rows_each, stride):
-        part, sequences = rows.slice(start, stride), pa.array(numbers[start : start + stride])
-        encoded = [ENVELOPE.encode_batch(to_envelopes(part, name, "p", sequences)) for name in names]
+        sequences = pa.array(numbers[start : start + stride])
+        parts = zip(cycle(rows.slice(start, stride) for rows in families), names)
+        encoded = [ENVELOPE.encode_batch(to_envelopes(part, name, "p", sequences)) for part, name in parts]
         records += zip(cycle(names), chain.from_iterable(zip(*encoded, strict=True)))
-        records += beats(start, start + len(part))
+        records += beats(start, start + len(sequences))
     writer, topic = site.log.writer(300), site.log.topics.envelopes
     for name, value in records:
         writer.send(topic, name, [value])

@@ -58,7 +58,7 @@ def test_canonical_json_matches_the_rfc_vectors():
         assert canonical_json(json.loads(path.read_bytes())) == (path.parent.parent / "output" / path.name).read_bytes()
 
 
-KEYS = st.text("ab\"\\\n\x1f\x7fé\ufb33😀", max_size=2)
+KEYS = st.text('ab"\\\n\x1f\x7fé\ufb33😀', max_size=2)
 LEAVES = st.none() | st.booleans() | st.integers(-(2**54), 2**54) | st.floats() | st.text() | st.just("\ud800")
 
 

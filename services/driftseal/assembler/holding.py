@@ -4,7 +4,7 @@ import logging
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, chain, starmap, takewhile
+from itertools import accumulate, chain, takewhile
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -26,7 +26,7 @@ _CELLS_AT_ONCE = 500_000
 # Every so many small pieces of one size become one, or a long window would keep a piece for each checkpoint.
 _PIECES_PER_MERGE = 8
 _LARGEST_MERGE_BYTES = 2**20
-_MERGED_BYTES_PER_SPILL = 64 * 2**20
+_READ_AHEAD_BYTES = 64 * 2**20
 _FILE_BYTES = 16 * 2**20
 
 
@@ -54,6 +54,7 @@ class Spilled:
     pieces: list[Piece] = field(default_factory=list)
 
 
+WindowKey = tuple[str, int]  # monitor and start
 SpillIndex = dict[str, dict[int, Spilled]]  # by monitor and window start
 
 
@@ -61,7 +62,8 @@ class Holding:
     def __init__(self, archive: Archive, spilled: SpillIndex, require_newest: Callable[[], None]) -> None:
         self._archive, self._spilled, self._require_newest = archive, spilled, require_newest
         # Kept packed until needed: unpacking many rows costs little more than unpacking a few.
-        self._recent: dict[tuple[str, int], tuple[Layout, list[Stretch]]] = {}
+        self._recent: dict[WindowKey, tuple[Layout, list[Stretch]]] = {}
+        self._ahead: dict[Piece, bytes | None] = {}
 
     def add(self, placements: list[Placement], decoded: Decoded) -> int:
         """Returns the bytes that these rows take, now or once they are spilled."""
@@ -75,22 +77,40 @@ class Holding:
         held: int = max(packed.get_total_buffer_size(), _CELL_BYTES * cells)
         return held + _TABLE_BYTES + _STRETCH_BYTES * len(placements)
 
-    def release(self, monitor: str, start: int) -> Iterator[pa.Table]:
-        """Gives up a window's rows, oldest first, reading one piece at a time."""
-        spilled = self._spilled.get(monitor, {}).pop(start, None)
-        recent = self._recent.pop((monitor, start), None)
-        return chain(self._read(spilled.pieces if spilled else []), *starmap(_unpacked, [recent] if recent else []))
+    def drop(self, window: WindowKey) -> tuple[list[Piece], Iterator[pa.Table]]:
+        """Returns what was held of it: the spilled pieces, and the rows that came after them."""
+        spilled = self._spilled.get(window[0], {}).pop(window[1], None)
+        recent = self._recent.pop(window, None)
+        return spilled.pieces if spilled else [], _unpacked(*recent) if recent else iter(())
+
+    def release(self, windows: list[WindowKey]) -> list[Iterator[pa.Table]]:
+        """Gives up each window's rows, oldest first."""
+        held = list(map(self.drop, windows))
+        self._read_ahead(piece for pieces, _ in held for piece in pieces)
+        return [chain(self._read(pieces), recent) for pieces, recent in held]
+
+    def _read_ahead(self, pieces: Iterable[Piece]) -> None:
+        """As many as there is room for. The others are read one at a time."""
+        room, first = _READ_AHEAD_BYTES, []
+        for piece in pieces:
+            if (room := room - piece.size) < 0:
+                break
+            first.append(piece)
+        self._ahead = dict(zip(first, self._archive.overlapped(self._fetch, first), strict=True))
 
     def _read(self, pieces: Iterable[Piece]) -> Iterator[pa.Table]:
-        """A piece that is gone or changed is left out, and the manifest counts its rows as unreadable."""
-        for path, start, size, digest, _ in pieces:
-            try:
-                data = self._archive.get_file(File(path=path, sha256=digest, size=size), start)
-            except BadEvidence as error:
-                self._require_newest()  # a rival that is ahead deletes the spills that it has sealed
-                log.error("%s", error)
-            else:
+        for piece in pieces:
+            if data := self._ahead.pop(piece) if piece in self._ahead else self._fetch(piece):
                 yield pa.ipc.open_stream(data).read_all()
+
+    def _fetch(self, piece: Piece) -> bytes | None:
+        """A piece that is gone or changed is left out, and the manifest counts its rows as unreadable."""
+        try:
+            return self._archive.get_file(File(path=piece.path, sha256=piece.sha256, size=piece.size), piece.start)
+        except BadEvidence as error:
+            self._require_newest()  # a rival that is ahead deletes the spills that it has sealed
+            log.error("%s", error)
+            return None
 
     def spill(self, folder: str, since_offset: int, offset: int) -> None:
         """Writes what is in memory, read between these offsets, in as few files as their size allows."""
@@ -115,12 +135,15 @@ class Holding:
 
     def _drain(self, since_offset: int) -> Iterator[tuple[Spilled, pa.Table, int]]:
         """Each part to spill: its window, its rows, and how often they have been merged."""
-        merged_bytes = 0
-        for monitor, window in list(self._recent):
-            spilled = self._spilled.setdefault(monitor, {}).setdefault(window, Spilled(since_offset))
-            small = _take_small(spilled.pieces) if merged_bytes < _MERGED_BYTES_PER_SPILL else []
+        merges, merged_bytes = [], 0
+        for monitor, start in self._recent:
+            spilled = self._spilled.setdefault(monitor, {}).setdefault(start, Spilled(since_offset))
+            small = _take_small(spilled.pieces) if merged_bytes < _READ_AHEAD_BYTES else []
             merged_bytes += sum(piece.size for piece in small)
-            parts = _unpacked(*self._recent.pop((monitor, window)))
+            merges.append(((monitor, start), spilled, small))
+        self._read_ahead(piece for _, _, small in merges for piece in small)
+        for window, spilled, small in merges:
+            parts = _unpacked(*self._recent.pop(window))
             if small:
                 yield spilled, concat_rows([*self._read(small), *parts]).combine_chunks(), small[0].merges + 1
             else:

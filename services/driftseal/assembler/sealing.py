@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain as concatenate
+from itertools import zip_longest
 
 import pyarrow as pa
 
@@ -15,32 +16,67 @@ from driftseal.contracts.documents import Counts, File, Manifest, Offsets, Windo
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.time import to_datetime, to_instant
 from driftseal.evidence import Archive, Signed, Signer, paths, sign
+from driftseal.evidence.archive import named_file
 from driftseal.rows.order import RowDigest
 from driftseal.rows.parquet import from_parquet, to_parquet
 
 log = logging.getLogger(__name__)
+
+_WAVE = 128
+_UNSTORED_BYTES = 8 * 2**20
 
 
 class Diverged(Exception):
     """The store holds a true manifest that this state does not lead to: its records are gone from the log."""
 
 
+def waves(closings: list[Closing]) -> Iterator[list[Closing]]:
+    """Windows of different monitors, whose waits on the store can overlap. Each monitor's keep their order."""
+    by_monitor: dict[str, list[Closing]] = {}
+    for closing in closings:
+        by_monitor.setdefault(closing.monitor, []).append(closing)
+    for turn in zip_longest(*by_monitor.values()):
+        ready = list(filter(None, turn))
+        yield from (ready[start : start + _WAVE] for start in range(0, len(ready), _WAVE))
+
+
 class Sealer:
     def __init__(self, archive: Archive, signer: Signer, partition: int, publish: Callable[[str, bytes], None]) -> None:
         self._archive, self._signer, self._partition, self._publish = archive, signer, partition, publish
+        self._unstored: dict[str, bytes] = {}
 
-    def seal(self, closing: Closing, rows: Iterator[pa.Table], chain: Chain, step: Step) -> None:
+    def seal(self, wave: list[Closing], rows: list[Iterator[pa.Table]], chains: dict[str, Chain], step: Step) -> None:
         """A rival, or this partition's owner before a crash, may have been here first. What is stored stands."""
-        manifest = self._write_rows(closing, rows, chain.links.get(closing.start), step)
-        stored = None
-        while stored is None:
-            mine = sign(manifest.model_copy(update={"sequence": chain.length, "previous": chain.head}), self._signer)
-            created = self._archive.store.create(paths.manifest(closing.monitor, chain.length), mine.data)
-            stored = mine if created else self._next(closing.monitor, chain)
-        # Parquet bytes depend on the library's version and on where the checkpoints fell.
-        if stored.document.model_copy(update={"files": manifest.files}) != mine.document:
-            raise Diverged
-        self._extend(chain, stored)
+        unplaced = {
+            closing.monitor: self._write_rows(closing, its_rows, chains[closing.monitor].links.get(closing.start), step)
+            for closing, its_rows in zip(wave, rows, strict=True)
+        }
+        self._store_files()
+        while unplaced:
+            mine = {monitor: self._sign(manifest, chains[monitor]) for monitor, manifest in unplaced.items()}
+            places = {paths.manifest(monitor, chains[monitor].length): each.data for monitor, each in mine.items()}
+            for (monitor, signed), created in zip(mine.items(), self._archive.create_all(places), strict=True):
+                if stored := signed if created else self._next(monitor, chains[monitor]):
+                    files = unplaced.pop(monitor).files
+                    # Parquet bytes depend on the library's version and on where the checkpoints fell.
+                    if not created and stored.document.model_copy(update={"files": files}) != signed.document:
+                        raise Diverged
+                    self._extend(chains[monitor], stored)
+
+    def _sign(self, manifest: Manifest, chain: Chain) -> Signed[Manifest]:
+        return sign(manifest.model_copy(update={"sequence": chain.length, "previous": chain.head}), self._signer)
+
+    def _queue_file(self, closing: Closing, data: bytes) -> File:
+        prefix = paths.rows_prefix(to_datetime(closing.start))
+        file = named_file(paths.window_rows(closing.monitor), ".parquet", data, prefix)
+        self._unstored[file.path] = data
+        if sum(map(len, self._unstored.values())) >= _UNSTORED_BYTES:
+            self._store_files()
+        return file
+
+    def _store_files(self) -> None:
+        self._archive.create_all(self._unstored)
+        self._unstored.clear()
 
     def is_behind(self, monitor: str, chain: Chain, offset: int) -> bool:
         """Whether the store has a manifest beyond the chain's head that was sealed before this offset."""
@@ -124,9 +160,8 @@ class Sealer:
             read += piece.num_rows
             return piece
 
-        folder, prefix = paths.window_rows(closing.monitor), paths.rows_prefix(start)
         for part in ordered_parts(map(counted, concatenate(self._sealed_rows(closing.monitor, earlier_files), rows))):
-            files.append(self._archive.put_file(folder, ".parquet", to_parquet(part), prefix))
+            files.append(self._queue_file(closing, to_parquet(part)))
             digest.update(part)
             stored += part.num_rows
         rejected = Counter(before.rejected) + Counter(

@@ -11,7 +11,7 @@ from driftseal.assembler.decode import decode
 from driftseal.assembler.holding import Holding
 from driftseal.assembler.machine.monitor import Monitor
 from driftseal.assembler.runs import Cutter, Run
-from driftseal.assembler.sealing import Diverged, Sealer
+from driftseal.assembler.sealing import Diverged, Sealer, waves
 from driftseal.broker import Batch, Topics, Writer, home_partition
 from driftseal.contracts.avro import ACTIVATION, TICK
 from driftseal.contracts.documents import Account, Counts, Tally
@@ -75,10 +75,12 @@ class Worker:
         placements, closings = machine.apply(step)
         if placements:
             self.unsaved_bytes += self._holding.add(placements, decoded)
-        for closing in closings:
-            rows = self._holding.release(closing.monitor, closing.start)
-            self._sealer.seal(closing, rows, chains.setdefault(closing.monitor, Chain()), step)
-        for monitor in {closing.monitor for closing in closings}:
+        closed = {closing.monitor for closing in closings}
+        chains.update((monitor, Chain()) for monitor in sorted(closed - chains.keys()))
+        for wave in waves(closings):
+            rows = self._holding.release([(closing.monitor, closing.start) for closing in wave])
+            self._sealer.seal(wave, rows, chains, step)
+        for monitor in closed:
             chains[monitor].forget(machine.monitors[monitor].timeline.amendable)
 
         named = {
@@ -115,7 +117,7 @@ class Worker:
         for name in self._stored_monitors():
             for sealed in self._sealer.adopt(name, state.chains.setdefault(name, Chain())):
                 for start in state.machine.adopt(sealed):
-                    self._holding.release(name, start)
+                    self._holding.drop((name, start))
                 self.untallied.add(name)
         state.adoptions += 1
         self.tally()

@@ -2,9 +2,10 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,8 @@ from driftseal.rows.order import RowDigest, row_digest
 from driftseal.rows.parquet import from_parquet, to_parquet
 
 Arrays = dict[str, NDArray[Any]]
+T = TypeVar("T")
+R = TypeVar("R")
 _CACHED_POLICIES = 10_000
 _NUMBERED = re.compile(r"[0-9]{12}\.json")
 _POINTER = re.compile(rb"verdict ([!-~]{1,128}) (\d{1,12})")
@@ -38,6 +41,16 @@ class Archive:
     @classmethod
     def open(cls, settings: Settings) -> Self:
         return cls(open_store(settings), Trust.load(settings))
+
+    def overlapped(self, work: Callable[[T], R], items: Collection[T]) -> list[R]:
+        """For work that mostly waits on the store."""
+        if (lanes := min(self.store.lanes, len(items))) < 2:
+            return list(map(work, items))
+        with ThreadPoolExecutor(lanes, "store") as pool:
+            return list(pool.map(work, items))
+
+    def create_all(self, contents: Mapping[str, bytes]) -> list[bool]:
+        return self.overlapped(lambda path: self.store.create(path, contents[path]), contents)
 
     # Documents and files
 
@@ -67,9 +80,7 @@ class Archive:
         return verify(record, self.trust, *kinds)
 
     def put_file(self, folder: str, suffix: str, data: bytes, prefix: str = "") -> File:
-        """Named by its content, so writing it again changes nothing."""
-        digest = sha256(data)
-        file = File(path=f"{folder}/{prefix}{digest}{suffix}", sha256=digest, size=len(data))
+        file = named_file(folder, suffix, data, prefix)
         self.store.create(file.path, data)
         return file
 
@@ -185,6 +196,12 @@ class Archive:
         if (data := self.store.read(paths.PARTITION_COUNT)) is None:
             raise BadInput("the evidence store is not set up: run `driftseal init`, or set DRIFTSEAL_STORE")
         return int(data)
+
+
+def named_file(folder: str, suffix: str, data: bytes, prefix: str = "") -> File:
+    """Named by its content, so writing it again changes nothing."""
+    digest = sha256(data)
+    return File(path=f"{folder}/{prefix}{digest}{suffix}", sha256=digest, size=len(data))
 
 
 def as_record(verdict: Signed[Verdict]) -> bytes:

@@ -1,12 +1,11 @@
 """Where evidence lives: a folder or an object store. A path is written once and never changed."""
 
 import os
-import tempfile
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from typing import Protocol
 
@@ -18,6 +17,8 @@ _ABANDONED_SECONDS = 3_600
 
 class Store(Protocol):
     """Any call may raise `Unavailable`."""
+
+    lanes: int  # how many calls are worth making at once
 
     def create(self, path: str, data: bytes | memoryview) -> bool:
         """Durably and all at once. False when the path exists, which leaves it as it was."""
@@ -48,6 +49,8 @@ def _answering() -> Iterator[None]:
 
 
 class FolderStore:
+    lanes = 4  # syncs that wait together share a commit of the journal
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -64,24 +67,20 @@ class FolderStore:
 
     @_answering()
     def create(self, path: str, data: bytes | memoryview) -> bool:
-        target = self._root / path
-        new_folders = list(takewhile(lambda folder: not folder.exists(), target.parents))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self._drafts) as draft:
-            draft.write(data)
-            draft.flush()
-            os.fchmod(draft.fileno(), 0o440)
-            os.fsync(draft.fileno())
-            try:
-                os.link(draft.name, target)  # unlike a rename, this never replaces
-            except FileExistsError:
-                return False
-        for entry in (target, *new_folders):
-            folder = os.open(entry.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        draft, target = self._drafts / secrets.token_hex(), self._root / path
+        _make_folder(folder := target.parent)
+        try:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as file:
+                os.fchmod(file.fileno(), 0o440)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.link(draft, target)  # unlike a rename, this never replaces
+        except FileExistsError:
+            return False
+        finally:
+            draft.unlink(missing_ok=True)
+        _sync(folder)
         return True
 
     @_answering()
@@ -102,3 +101,18 @@ class FolderStore:
     @_answering()
     def delete(self, path: str) -> None:
         (self._root / path).unlink(missing_ok=True)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
