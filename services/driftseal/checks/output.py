@@ -17,6 +17,7 @@ from driftseal.rows import layout
 from driftseal.rows.vocabulary import Vocabulary
 
 LABEL, SCORE, CONFIDENCE = "label", "score", "confidence"
+_INVALID, _SHOWN_INVALID = pa.scalar(INVALID), pa.scalar("(invalid)")
 _LABEL_FIGURES = ("jensen_shannon_distance", "p_value", "most_changed", "live_unlisted", "unlisted_values")
 
 
@@ -109,7 +110,7 @@ def _alpha(section: OutputPolicy) -> float | None:
 
 def _labels(labels: pa.ChunkedArray) -> pa.ChunkedArray:
     """An invalid label is still an answer, so it is counted as one that no vocabulary lists."""
-    return pc.if_else(pc.equal(labels, INVALID), "(invalid)", labels)
+    return pc.if_else(pc.equal(labels, _INVALID), _SHOWN_INVALID, labels)
 
 
 def _confidences(probabilities: pa.ChunkedArray) -> pa.ChunkedArray:

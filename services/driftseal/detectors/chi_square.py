@@ -12,12 +12,11 @@ def chi_square_p_value(reference: NDArray[np.int64], live: NDArray[np.int64], po
 
     `pooled` is the place of a bucket that already holds rare values, which joins them whatever its size.
     """
-    totals, n, m = reference + live, int(reference.sum()), int(live.sum())
+    totals, counts = (reference + live).tolist(), live.tolist()
+    n, m = sum(totals) - sum(counts), sum(counts)
     least = _LEAST_EXPECTED * (n + m) / min(n, m)
-    rare = totals < least
-    if pooled is not None:
-        rare[pooled] = True
-    common, in_common = totals[~rare].tolist(), live[~rare].tolist()
+    places = [at for at, total in enumerate(totals) if total >= least and at != pooled]
+    common, in_common = [totals[at] for at in places], [counts[at] for at in places]
     rest, in_rest = n + m - sum(common), m - sum(in_common)
     if 0 < rest < least and common:
         rarest = common.index(min(common))
@@ -25,5 +24,5 @@ def chi_square_p_value(reference: NDArray[np.int64], live: NDArray[np.int64], po
     cells = [(total, seen) for total, seen in zip([*common, rest], [*in_common, in_rest], strict=True) if total]
     if len(cells) < 2:
         return 1.0
-    statistic = sum((seen * (n + m) - total * m) ** 2 / total for total, seen in cells) / (n * m)
+    statistic = sum([(seen * (n + m) - total * m) ** 2 / total for total, seen in cells]) / (n * m)
     return float(chdtrc(len(cells) - 1, statistic))

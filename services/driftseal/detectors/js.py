@@ -9,7 +9,10 @@ from scipy.special import rel_entr
 
 def js_distance(reference: NDArray[np.int64], live: NDArray[np.int64]) -> float:
     """In base 2, so from 0 to 1. Neither set is empty."""
-    before, after = reference / reference.sum(), live / live.sum()
+    return js_distance_of_shares(reference / reference.sum(), live / live.sum())
+
+
+def js_distance_of_shares(before: NDArray[np.float64], after: NDArray[np.float64]) -> float:
     middle = (before + after) / 2
-    divergence = float((rel_entr(before, middle) + rel_entr(after, middle)).sum()) / (2 * math.log(2))
+    divergence = float(np.add.reduce(rel_entr(before, middle) + rel_entr(after, middle))) / (2 * math.log(2))
     return math.sqrt(min(1.0, max(0.0, divergence)))  # rounding can leave nearly equal counts below zero

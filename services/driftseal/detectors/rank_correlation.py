@@ -7,11 +7,12 @@ from driftseal.detectors.loops import compiled_when_busy, together
 from driftseal.detectors.threads import one_blas_thread
 
 _CUTS = 7
+_EIGHTHS = np.arange(1, _CUTS + 1)
 _EXACT_ROWS = 2**24 // _CUTS**2  # as many products as float32 can add without rounding
 
 
 def octiles(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
-    return ordered[np.arange(1, _CUTS + 1) * len(ordered) // (_CUTS + 1)] if len(ordered) else np.full(_CUTS, np.nan)
+    return ordered[_EIGHTHS * len(ordered) // (_CUTS + 1)] if len(ordered) else np.full(_CUTS, np.nan)
 
 
 @compiled_when_busy

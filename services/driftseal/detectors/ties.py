@@ -1,5 +1,6 @@
 """Values that repeat, in sorted samples."""
 
+import math
 from bisect import bisect_left, bisect_right
 
 import numpy as np
@@ -38,12 +39,17 @@ class CommonValues:
     """The values that a reference repeats. At another precision they would seem to have moved, all at once."""
 
     def __init__(self, reference: NDArray[np.float64], tolerance: float) -> None:
-        starts = np.flatnonzero(np.diff(reference, prepend=-np.inf, append=np.inf))
-        distinct, common = reference[starts[:-1]], np.diff(starts) >= max(2, _LEAST_SHARE * len(reference))
-        gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
-        self._values = distinct[common]
-        relative = tolerance if len(distinct) > 1 else min(tolerance, _SINGLE_PRECISION)
-        reach = np.minimum(relative * np.abs(self._values), _OF_THE_GAP * np.minimum(gaps[:-1], gaps[1:])[common])
+        least = max(2, math.ceil(_LEAST_SHARE * len(reference)))
+        self._values = piles(reference, least)[:, 0]
+        if not len(self._values):
+            return
+        first, stop = reference.searchsorted(self._values), reference.searchsorted(self._values, "right")
+        padded = np.concatenate([[-np.inf], reference, [np.inf]])
+        self._values, under, over = reference[first], padded[first], padded[stop + 1]
+        relative = tolerance if reference[0] < reference[-1] else min(tolerance, _SINGLE_PRECISION)
+        reach = np.minimum(
+            relative * np.abs(self._values), _OF_THE_GAP * np.minimum(self._values - under, over - self._values)
+        )
         reach = np.minimum(reach, np.where(self._values % 1 == 0, 0.25, np.inf))  # 2016 is never 2015
         self._bounds = np.column_stack([self._values - reach, np.nextafter(self._values + reach, np.inf)]).ravel()
 

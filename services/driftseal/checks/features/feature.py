@@ -2,7 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from operator import neg
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -45,10 +48,10 @@ class Signal(NamedTuple):
     chance: float  # the p-value, if rows are independent
     alpha: float | None  # None where a large effect is enough
     measures: tuple[float, ...]  # to compare with ordinary windows: greater is stranger
-    words: str = ""
+    words: Callable[[], str] | None = None  # asked for only of a finding
 
 
-@dataclass
+@dataclass(slots=True)
 class Reading:
     figures: Result
     signals: list[Signal]
@@ -69,29 +72,38 @@ class Feature(ABC):
     def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
         """Fills `ranks`, if given, with each row's coarse rank. Small signals are given only when calibrating."""
 
+    @abstractmethod
+    def rank_reference(self, reference: pa.ChunkedArray, ranks: NDArray[np.float32]) -> None:
+        """The ranks alone, of the column that this feature was made from."""
+
     def follow_as(self, whole: "Feature") -> None:  # noqa: B027
         """On a part of the reference, make the choices made on all of it, so that measures mean the same."""
 
     def _gaps(self, reference: Numbers | ValueCounts, live: Numbers | ValueCounts, rows: int, every: bool) -> Reading:
         """Missing and invalid values."""
         n, limit = self.reference_rows, self.rules.maximum_gap_change
-        missing, invalid = live.missing / rows - reference.missing / n, live.invalid / rows - reference.invalid / n
+        missing, invalid = (
+            abs(live.missing / rows - reference.missing / n),
+            abs(live.invalid / rows - reference.invalid / n),
+        )
         figures = {
-            "missing_rate_delta": round(abs(missing), 6),
-            "invalid_rate_delta": round(abs(invalid), 6),
+            "missing_rate_delta": missing and round(missing, 6),
+            "invalid_rate_delta": invalid and round(invalid, 6),
             "live_missing": live.missing,
             "live_invalid": live.invalid,
         }
-        reading = Reading(figures, [], max(abs(missing), abs(invalid)))
+        reading = Reading(figures, [], max(missing, invalid))
+        if limit is None or not (every or reading.effect):
+            return reading
         counts = {"missing": (reference.missing, live.missing), "invalid": (reference.invalid, live.invalid)}
         if not self.rules.further:  # the standard takes text among numbers for missing
             counts["missing or invalid"] = reference.missing + reference.invalid, live.missing + live.invalid
         for kind, (before, after) in counts.items():
             effect = abs(after / rows - before / n)
-            if limit is not None and (every or effect > limit):
+            if every or effect > limit:
                 chance = 0.0 if self._is_certain(before, after, rows) else change_p_value(before, n, after, rows)
                 measures = both_ways(share_change(before / n, after / rows))
-                words = f"{after / rows:.1%} of values are {kind}, against {before / n:.1%} in the reference."
+                words = partial(share_in_words, kind, before / n, after / rows)
                 reading.signals.append(
                     Signal(kind, effect, effect > limit, chance, self.further_alpha, measures, words)
                 )
@@ -110,5 +122,10 @@ def share_change(before: float, after: float) -> float:
     return math.asin(math.sqrt(after)) - math.asin(math.sqrt(before))
 
 
+def share_in_words(kind: str, before: float, after: float, *values: float) -> str:
+    """`values` fill the fields of `kind`."""
+    return f"{after:.1%} of values are {kind.format(*values)}, against {before:.1%} in the reference."
+
+
 def both_ways(*measures: float) -> tuple[float, ...]:
-    return (*measures, *(-measure for measure in measures))
+    return (*measures, *map(neg, measures))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from driftseal.checks.features.feature import (
     Signal,
     both_ways,
     share_change,
+    share_in_words,
 )
 from driftseal.checks.numeric import Histogram, Numbers
 from driftseal.contracts.policy.features import FurtherTests
@@ -64,13 +66,16 @@ class NumericFeature(Feature):
             self._compare(live.observed, reading, calibrating)
         return reading
 
+    def rank_reference(self, reference: pa.ChunkedArray, ranks: NDArray[np.float32]) -> None:
+        coarse_ranks(reference.to_numpy(), self._octiles, ranks)
+
     def _compare(self, live: NDArray[np.float64], reading: Reading, calibrating: bool) -> None:
         rules, reference = self.rules, self._reference.observed
         n, m, gap = len(reference), len(live), largest_gap(reference, live)
         distance = gap / (n * m)
         measures: tuple[float, ...] = ()
         chance = float(kolmogorov(distance * math.sqrt(n * m / (n + m)))) if calibrating else ks_p_value(gap, n, m)
-        if "state" not in reading.figures:
+        if not calibrating and "state" not in reading.figures:
             reading.figures |= {
                 "ks_statistic": round(distance, 6),
                 "p_value": round(chance, 8),
@@ -107,7 +112,7 @@ class NumericFeature(Feature):
                 worst[test] = max(worst.get(test, pile), pile)
         for test, (effect, value, before, after) in worst.items():
             chance = min(1.0, rise_p_value(before, n, after, m) / floor)  # the worst of that many values
-            words = f"{after / m:.1%} of values are exactly {value:.8g}, against {before / n:.1%} in the reference."
+            words = partial(share_in_words, "exactly {:.8g}", before / n, after / m, value)
             yield Signal(test, float(effect), effect > floor, chance, self.further_alpha, (effect,), words)
 
     def _extremes(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
@@ -119,20 +124,18 @@ class NumericFeature(Feature):
                 spans = min(_LARGEST, abs(typical - edge) / known.span)
                 certain = n >= FEWEST_KNOWN and spans > _FAR and self._is_certain(0, count, m)
                 chance, measures = 0.0 if certain else rise_p_value(0, n, count, m), (math.log1p(spans),)
-                words = (
-                    f"{count / m:.1%} of values are {side} the reference's range of {known.least:.6g} to "
-                    f"{known.greatest:.6g}, such as {typical:.6g}."
-                )
+                words = partial(known.passed_in_words, side, count / m, typical)
                 yield Signal(f"{side}_range", count / m, large, chance, self.further_alpha, measures, words)
 
-        tails = [("below", known.cuts[1], known.low, low), ("above", known.cuts[2], known.high, m - not_high)]
-        side, cut, before, after = max(tails, key=lambda tail: tail[3] / m - tail[2] / n)
-        effect = max(0.0, after / m - before / n)
+        lower, upper = low / m - known.low / n, (m - not_high) / m - known.high / n
+        effect, tails = max(0.0, lower, upper), ((known.low, low), (known.high, m - not_high))
+        before, after = tails[upper > lower]
         large = effect >= further.minimum_rare_change and after / m >= further.minimum_rare_ratio * before / n
         if large or every:
             chance = min(1.0, 2 * rise_p_value(before, n, after, m))
-            changes = tuple(share_change(tail[2] / n, tail[3] / m) for tail in tails)
-            words = f"{after / m:.1%} of values are {side} {cut:.6g}, against {before / n:.1%} in the reference."
+            changes = tuple(share_change(usual / n, seen / m) for usual, seen in tails)
+            kind, cut = ("above {:.6g}", known.cuts[2]) if upper > lower else ("below {:.6g}", known.cuts[1])
+            words = partial(share_in_words, kind, before / n, after / m, cut)
             yield Signal("tails", effect, large, chance, self.further_alpha, changes, words)
 
 
@@ -141,7 +144,7 @@ class _Range:
 
     def __init__(self, values: NDArray[np.float64]) -> None:
         depth = len(values) // _TAIL
-        self.least, low, high, self.greatest = values[[0, depth, -1 - depth, -1]].tolist()
+        self.least, low, high, self.greatest = map(values.item, (0, depth, -1 - depth, -1))
         self.span = (high - low) or (self.greatest - self.least) or abs(high) or 1.0
         # A long tail sets new records often, so it gets as much room again.
         room = (self.greatest - self.least and self.span) / 20
@@ -152,6 +155,12 @@ class _Range:
         self.low, not_high = values.searchsorted(self.cuts[1:3]).tolist()
         self.high = len(values) - not_high
 
+    def passed_in_words(self, side: str, share: float, typical: float) -> str:
+        return (
+            f"{share:.1%} of values are {side} the reference's range of {self.least:.6g} to {self.greatest:.6g}, "
+            f"such as {typical:.6g}."
+        )
+
 
 class _Shape:
     """Where a window's low, middle and high values lie, and how widely they spread.
@@ -161,7 +170,7 @@ class _Shape:
     """
 
     def __init__(self, values: NDArray[np.float64]) -> None:
-        low, self._centre, high = values[[len(values) // 10, len(values) // 2, -1 - len(values) // 10]].tolist()
+        low, self._centre, high = map(values.item, (len(values) // 10, len(values) // 2, -1 - len(values) // 10))
         self._unit = min(_LARGEST, (high - low) or float(values[-1]) - float(values[0]) or abs(high) or 1.0)
         quantiles = self._quantiles(values)
         self._spread, self._own = float(quantiles.std()) or 1.0, self._summary(quantiles)
@@ -174,7 +183,7 @@ class _Shape:
     def _quantiles(self, ordered: NDArray[np.float64]) -> NDArray[np.float64]:
         with np.errstate(over="ignore"):
             scaled = (ordered[(_QUANTILES * len(ordered)).astype(np.intp)] - self._centre) / self._unit
-        compressed: NDArray[np.float64] = np.arcsinh(scaled.clip(-_LARGEST, _LARGEST))
+        compressed: NDArray[np.float64] = np.arcsinh(np.minimum(np.maximum(scaled, -_LARGEST), _LARGEST))
         return compressed
 
     @staticmethod

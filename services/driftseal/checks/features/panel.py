@@ -33,7 +33,7 @@ class Panel:
         if first and (further := first.rules.further) and len(features) > 1 and first.reference_rows:
             ranks = np.zeros((len(self._related), first.reference_rows), np.float32)
             for name, at in self._related.items():
-                features[name].read(reference[name], ranks[at], calibrating=True)
+                features[name].rank_reference(reference[name], ranks[at])
             related = {name: features[name] for name in self._related}
             self._relations = Relations(related, ranks, further.minimum_correlation_change)
 
@@ -122,7 +122,7 @@ class Judgement:
         """A drifted feature's effect is that of its findings, so that ordinary variation adds nothing to severity."""
         drifted = {name: max(signal.effect for signal in signals) for name, signals in self.findings.items()}
         effects = {name: round(drifted.get(name, reading.effect), 6) for name, reading in self.readings.items()}
-        words = {name: next((s.words for s in signals if s.words), "") for name, signals in self.findings.items()}
+        words = {name: next((s.words() for s in signals if s.words), "") for name, signals in self.findings.items()}
         summary = {
             "effect": max((effects[name] for name in drifted or effects), default=0.0),
             "effects": effects,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +27,11 @@ class Relations:
         self._rows, (self._means, covariances) = ranks.shape[1], moments(ranks)
         self._spreads = np.sqrt(covariances.diagonal().clip(1e-9))
         sample = ranks[:, :: 1 + self._rows // _ROWS_FOR_KURTOSIS]
-        scores = (sample - self._means[:, None]) / self._spreads[:, None]
+        scores = sample - self._means[:, None]
+        scores /= self._spreads[:, None]
         squares, count = scores * scores, sample.shape[1]
-        fourth, lopsided = squares @ squares.T / count, (squares * scores) @ scores.T / count
+        fourth = squares @ squares.T / count
+        lopsided = np.multiply(squares, scores, out=squares) @ scores.T / count
         kurtosis = fourth.diagonal()
         usable = (kurtosis > 0.5) & (kurtosis < _GREATEST_KURTOSIS)
         self._pairs = usable[:, None] & usable & ~np.eye(len(ranks), dtype=bool)
@@ -59,25 +62,27 @@ class Relations:
             return
         moves = np.arctanh(after) - np.arctanh(self._before)
         scores = np.abs(moves) / np.sqrt(self._inflation * (1 / (rows - 3) + 1 / (self._rows - 3))) * (every or large)
-        blame = (scores**2).sum(axis=1)
-        for at, other in enumerate(scores.argmax(axis=1).tolist()):
+        blame, others = (scores**2).sum(axis=1).tolist(), scores.argmax(axis=1).tolist()
+        greatest, partners = changes.max(axis=1).tolist(), self.partners.tolist()
+        for at, (other, partner) in enumerate(zip(others, partners, strict=True)):
             # Of a pair, the one whose other relations changed much more is taken for the cause.
-            if every or (large[at, other] and 1.5 * blame[at] > blame[other]):
-                chance = min(1.0, (len(scores) - 1) * math.erfc(scores[at, other] / math.sqrt(2)))
-                partner = self.partners[at]
-                scatter = self._scatter(at, partner, means, covariances) * unexplained[partner]
-                measures = (changes[at].max(), scatter, *both_ways(moves[at, partner] * unexplained[partner]))
-                words = (
-                    f"Its rank correlation with {self.names[other]} is {after[at, other]:.2f}, "
-                    f"against {self._before[at, other]:.2f} in the reference."
-                )
-                effect, alpha = float(changes[at, other]) / 2, self._features[at].further_alpha
-                yield self.names[at], Signal(RELATION, effect, bool(large[at, other]), chance, alpha, measures, words)
+            if every or (large.item(at, other) and 1.5 * blame[at] > blame[other]):
+                chance = min(1.0, (len(scores) - 1) * math.erfc(scores.item(at, other) / math.sqrt(2)))
+                counted = not explained[partner]
+                scatter = self._scatter(at, partner, means, covariances) * counted
+                measures = (greatest[at], scatter, *both_ways(moves.item(at, partner) * counted))
+                words = partial(_in_words, self.names[other], self._before.item(at, other), after.item(at, other))
+                effect, alpha = changes.item(at, other) / 2, self._features[at].further_alpha
+                yield self.names[at], Signal(RELATION, effect, large.item(at, other), chance, alpha, measures, words)
 
     def _scatter(self, at: int, partner: int, means: NDArray[np.float64], covariances: NDArray[np.float64]) -> float:
         """How far rows lie from the reference's line through a pair. Unlike a correlation, it holds in any season."""
-        slope = self._before[at, partner] * self._spreads[at] / self._spreads[partner]
-        offset = means[at] - self._means[at] - slope * (means[partner] - self._means[partner])
-        variance = covariances[at, at] - 2 * slope * covariances[at, partner] + slope**2 * covariances[partner, partner]
-        usual = self._spreads[at] ** 2 * (1 - self._before[at, partner] ** 2)
-        return math.sqrt(max(0.0, variance + offset**2) / usual) - 1
+        before, spread, covariance = self._before.item(at, partner), self._spreads.item(at), covariances.item
+        slope = before * spread / self._spreads.item(partner)
+        offset = means.item(at) - self._means.item(at) - slope * (means.item(partner) - self._means.item(partner))
+        variance = covariance(at, at) - 2 * slope * covariance(at, partner) + slope**2 * covariance(partner, partner)
+        return math.sqrt(max(0.0, variance + offset**2) / (spread**2 * (1 - before**2))) - 1
+
+
+def _in_words(other: str, before: float, after: float) -> str:
+    return f"Its rank correlation with {other} is {after:.2f}, against {before:.2f} in the reference."
