@@ -11,13 +11,12 @@ from typing import TextIO
 
 import numpy as np
 
-from driftseal.broker.log import Batch, Owner, Progress, Topics, Undelivered
+from driftseal.broker.log import RECORDS_PER_POLL, Batch, Owner, Progress, Topics, Undelivered
 from driftseal.broker.partitioner import home_partition
 from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.forks import no_fork
 from driftseal.contracts.time import SECOND, now
 
-_RECORDS_PER_POLL = 10_000
 _IDLE_SECONDS = 0.02
 _KEEP_READ_RECORDS = 86_400 * SECOND
 _TABLES = """
@@ -151,12 +150,12 @@ class EmbeddedReader:
         self._positions: dict[tuple[str, int], int] = {}
 
     @_answering()
-    def poll(self, timeout: float) -> list[Batch]:
+    def poll(self, timeout: float, most: int = RECORDS_PER_POLL) -> list[Batch]:
         deadline = time.monotonic() + timeout
         while True:
             if not self._positions:
                 self._join()
-            batches = [batch for place in self._positions if (batch := self._read(place))]
+            batches = [batch for place in self._positions if (batch := self._read(place, most))]
             if batches or time.monotonic() >= deadline:
                 return batches
             time.sleep(_IDLE_SECONDS)
@@ -171,11 +170,11 @@ class EmbeddedReader:
             for place, id in self._ids.items()
         }
 
-    def _read(self, place: tuple[str, int]) -> Batch | None:
+    def _read(self, place: tuple[str, int], most: int) -> Batch | None:
         base, position = self._ids[place] << _OFFSET_BITS, self._positions[place]
         query = "SELECT place, time, key, value FROM records WHERE place >= ? AND place < ? ORDER BY place LIMIT ?"
         rows = self._database.execute(
-            query, [base + position, base + (1 << _OFFSET_BITS), _RECORDS_PER_POLL]
+            query, [base + position, base + (1 << _OFFSET_BITS), most]
         ).fetchall()
         if not rows:
             return None

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.errors import Unavailable
 
+RECORDS_PER_POLL = 10_000
+
 
 class Topics(NamedTuple):
     envelopes: str
@@ -78,7 +80,8 @@ class Owner(Protocol):
 
 
 class Reader(Protocol):
-    def poll(self, timeout: float) -> list[Batch]: ...
+    def poll(self, timeout: float, most: int = RECORDS_PER_POLL) -> list[Batch]:
+        """No batch has many more records than `most`."""
 
     def hold(self) -> None:
         """Stays in the group, without fetching, while long work runs elsewhere."""

@@ -7,6 +7,7 @@ import orjson
 import rfc8785
 
 _LARGEST_EXACT = 2**53 - 1
+_ALIKE = {str, int, bool, type(None)}
 
 
 def canonical_json(value: Any) -> bytes:
@@ -19,16 +20,15 @@ def canonical_json(value: Any) -> bytes:
 def _respelled(value: Any) -> Any:
     """orjson is far faster than rfc8785, which is left only the values that the two would write differently."""
     kind = type(value)
-    if kind is str or kind is int or kind is bool or value is None:
-        return value
-    if kind is float and not value.is_integer() and 1e-4 <= abs(value) < _LARGEST_EXACT:
-        return value
-    if kind is float and value.is_integer() and abs(value) <= _LARGEST_EXACT:
-        return int(value)
-    if kind is list:
-        return list(map(_respelled, value))
-    if kind is dict and "".join(value).isascii():  # other keys can sort differently in UTF-16
-        return dict(zip(value, map(_respelled, value.values()), strict=True))
+    if kind is float and abs(value) <= _LARGEST_EXACT:
+        if value.is_integer():
+            return int(value)
+        if abs(value) >= 1e-4:
+            return value
+    elif kind is list:
+        return [item if type(item) in _ALIKE else _respelled(item) for item in value]
+    elif kind is dict and "".join(value).isascii():  # other keys can sort differently in UTF-16
+        return {key: item if type(item) in _ALIKE else _respelled(item) for key, item in value.items()}
     return orjson.Fragment(rfc8785.dumps(value))
 
 

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.02
 _HOLD_SECONDS = 5
+_WINDOWS_PER_POLL = 100  # few, so that a worker which joins during a backlog soon gets its share
 
 
 class Evaluator:
@@ -33,7 +34,7 @@ class Evaluator:
 
     def turn(self) -> None:
         self._archive.trust.require_edition(self._trusted)
-        for batch in self._reader.poll(_POLL_SECONDS):
+        for batch in self._reader.poll(_POLL_SECONDS, _WINDOWS_PER_POLL):
             work = self._thread.submit(self._publish, batch)
             while not wait([work], _HOLD_SECONDS).done:
                 self._reader.hold()

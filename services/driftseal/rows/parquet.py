@@ -22,4 +22,4 @@ def to_parquet(rows: pa.Table) -> bytes:
 
 
 def from_parquet(data: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+    return pq.ParquetFile(pa.BufferReader(data), pre_buffer=False).read(use_threads=False)

@@ -7,12 +7,11 @@ import numpy as np
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from driftseal.broker.kafka.errors import ANSWER_SECONDS, DENIED, answering, log
-from driftseal.broker.log import Batch, Owner
+from driftseal.broker.log import RECORDS_PER_POLL, Batch, Owner
 
 if TYPE_CHECKING:
     from driftseal.broker.kafka.registry import Registry
 
-_RECORDS_PER_POLL = 10_000
 _DEFAULTS = {
     "group.protocol": "classic",
     "partition.assignment.strategy": "cooperative-sticky",
@@ -66,11 +65,11 @@ class KafkaReader:
                 self._owner.drop(revoked.partition)
 
     @answering()
-    def poll(self, timeout: float) -> list[Batch]:
+    def poll(self, timeout: float, most: int = RECORDS_PER_POLL) -> list[Batch]:
         if self._holding:
             self._consumer.resume(self._consumer.assignment())
             self._holding = False
-        messages, self._unread = self._unread + self._consumer.consume(_RECORDS_PER_POLL, timeout), []
+        messages, self._unread = self._unread + self._consumer.consume(most, timeout), []
         if any(map(Message.error, messages)):
             messages = [message for message in messages if _is_record(message)]
         return [batch for place, records in self._by_place(messages) for batch in self._batches(place, records)]
