@@ -36,6 +36,7 @@ _POINTER = re.compile(rb"verdict ([!-~]{1,128}) (\d{1,12})")
 class Archive:
     def __init__(self, store: Store, trust: Trust) -> None:
         self.store, self.trust = store, trust
+        trust.look_in(store)
         self._policies = lru_cache(_CACHED_POLICIES)(self._policy)
 
     @classmethod

@@ -1,6 +1,7 @@
 """Private keys, and the changes that their rotation and revocation make to the trust file."""
 
 import json
+import os
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,10 +29,13 @@ def _replace(path: Path, data: bytes, mode: int) -> None:
     """All at once, because running services read these files."""
     try:
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
-            draft.write(data)
-        Path(draft.name).chmod(mode)
-        Path(draft.name).replace(path)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:  # a full disk leaves no draft
+            with (draft := Path(folder, path.name)).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.chmod(mode)
+            draft.replace(path)
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
 
@@ -86,18 +90,31 @@ def add_key(settings: Settings, role: Role, public_pem: bytes) -> str:
     return key.keyid
 
 
-def revoke_key(settings: Settings, prefix: str) -> str:
-    """Nothing that the key ever signed is trusted any more."""
-    trust = Trust.load(settings)
+def find_key(trust: Trust, prefix: str) -> Entry:
     matches = [entry for entry in trust.entries if entry["keyid"].startswith(prefix)]
     if len(matches) != 1:
         raise BadInput(f"{len(matches)} keys have an id that begins with {prefix!r}: see `driftseal keys list`")
-    [entry] = matches
+    return matches[0]
+
+
+def revoke_key(settings: Settings, prefix: str) -> str:
+    """Nothing that the key ever signed is trusted any more, until it is kept."""
+    trust = Trust.load(settings)
+    entry = find_key(trust, prefix)
     if [key.keyid for key in trust.keys(entry["role"])] == [entry["keyid"]]:
         raise BadInput(f"that is the only {entry['role']} key: run `driftseal keys rotate {entry['role']}` first")
     entry.setdefault("revoked", _now())
     _write_trust(settings, trust.entries)
     return str(entry["keyid"])
+
+
+def keep_documents(settings: Settings, keyids: list[str], index: str) -> None:
+    """Trusts those documents of these revoked keys that the index lists, beside any that are kept already."""
+    entries = Trust.load(settings).entries
+    for entry in entries:
+        if entry["keyid"] in keyids:
+            entry["kept"] = [*entry.get("kept", []), index]
+    _write_trust(settings, entries)
 
 
 def load_signer(settings: Settings, trust: Trust, role: Role) -> Signer:

@@ -6,6 +6,7 @@ MONITORS = "monitors"
 PARTITIONS = "partitions"
 BUNDLE = "bundle.json"
 PARTITION_COUNT = "partition-count"
+TOPIC_IDS = "topic-ids"
 
 
 def monitor(name: str) -> str:
@@ -71,6 +72,10 @@ def baseline(name: str, digest: str) -> str:
 
 def policy_by_digest(name: str, digest: str) -> str:
     return f"{monitor(name)}/policy-digests/{digest}.json"
+
+
+def kept(digest: str) -> str:
+    return f"kept/{digest}.json"
 
 
 def partition(number: int) -> str:

@@ -9,6 +9,7 @@ from pydantic_core import PydanticSerializationError
 from rfc8785 import CanonicalizationError
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import Error as SignatureFailure
+from securesystemslib.signer import Key
 from securesystemslib.signer import Signer as Signer
 
 from driftseal.contracts.canonical import canonical_json, sha256
@@ -42,7 +43,7 @@ def sign(document: D, signer: Signer) -> Signed[D]:  # type: ignore[misc]
 
 
 def verify(data: bytes, trust: Trust, *kinds: type[D]) -> Signed[D]:
-    """A document of one of these kinds, signed by a trusted key of that kind's role."""
+    """A document of one of these kinds, signed by a trusted key of that kind's role, or kept from a revoked one."""
     expected = " or ".join(kind.kind for kind in kinds)
     try:
         envelope = Envelope.from_dict(json.loads(data))
@@ -51,13 +52,26 @@ def verify(data: bytes, trust: Trust, *kinds: type[D]) -> Signed[D]:
     kind = next((kind for kind in kinds if payload_type(kind) == envelope.payload_type), None)
     if kind is None:
         raise BadEvidence(f"not a signed {expected}: it has another payload type")
+    if _is_signed_by(envelope, trust.keys(kind.signed_by)):
+        return _parsed(envelope, kind, data)
+    for key in trust.keeping(kind.signed_by):
+        if _is_signed_by(envelope, [key]):
+            signed = _parsed(envelope, kind, data)
+            if trust.keeps(key, signed.document, signed.digest):
+                return signed
+    cause = trust.objection(envelope.signatures, kind.signed_by)
+    raise BadEvidence(f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key{cause}")
+
+
+def _is_signed_by(envelope: Envelope, keys: list[Key]) -> bool:
     try:
-        envelope.verify(trust.keys(kind.signed_by), 1)
+        envelope.verify(keys, 1)
     except (SignatureFailure, ValueError, TypeError):
-        cause = trust.objection(envelope.signatures, kind.signed_by)
-        raise BadEvidence(
-            f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key{cause}"
-        ) from None
+        return False
+    return True
+
+
+def _parsed(envelope: Envelope, kind: type[D], data: bytes) -> Signed[D]:
     try:
         return Signed(kind.model_validate_json(envelope.payload), sha256(envelope.payload), data)
     except ValidationError as error:

@@ -1,15 +1,18 @@
 """The trust file: each public key, its role, and whether it was revoked."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from securesystemslib.signer import Key
 
-from driftseal.contracts.documents import Role
-from driftseal.contracts.errors import BadInput, Unavailable
+from driftseal.contracts.documents import Document, Role
+from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
 from driftseal.contracts.settings import Settings
+from driftseal.evidence.kept import Kept, list_of
+from driftseal.evidence.store import Store
 
 Entry = dict[str, Any]
 
@@ -18,12 +21,17 @@ def trust_path(settings: Settings) -> Path:
     return settings.trust or settings.in_home("trust.json")
 
 
+def _key(entry: Entry) -> Key:
+    return Key.from_dict(entry["keyid"], dict(entry["key"]))
+
+
 class Trust:
     """It follows its file, so a rotation or revocation reaches running services."""
 
     def __init__(self, entries: list[Entry], path: Path | None = None) -> None:
         self._path = path
         self._edition: tuple[int, ...] = ()
+        self._kept: Kept | None = None
         self._take(entries)
         self.edition()
 
@@ -31,9 +39,13 @@ class Trust:
     def load(cls, settings: Settings) -> Self:
         return cls([], trust_path(settings))
 
+    def look_in(self, store: Store) -> None:
+        """For the lists of what revoked keys keep."""
+        self._kept = Kept(store)
+
     def _take(self, entries: list[Entry]) -> None:
-        trusted = [entry for entry in entries if not entry.get("revoked")]
-        self._keys = [(entry["role"], Key.from_dict(entry["keyid"], dict(entry["key"]))) for entry in trusted]
+        self._keys = [(entry["role"], _key(entry)) for entry in entries if not entry.get("revoked")]
+        self._revoked = [(e["role"], _key(e), list(e["kept"])) for e in entries if e.get("revoked") and e.get("kept")]
         self.entries = entries
 
     def edition(self) -> object:
@@ -63,6 +75,22 @@ class Trust:
         """Oldest first."""
         self.edition()
         return [key for its_role, key in self._keys if its_role == role]
+
+    def keeping(self, role: Role) -> list[Key]:
+        """The revoked keys of which some documents are kept."""
+        return [key for its_role, key, _ in self._revoked if its_role == role]
+
+    def keeps(self, key: Key, document: Document, digest: str) -> bool:
+        for index in (index for _, its_key, indexes in self._revoked if its_key == key for index in indexes):
+            with suppress(BadEvidence):  # a bundle lacks those that were made after it
+                if self._kept and self._kept.holds(index, list_of(document), digest):
+                    return True
+        return False
+
+    def kept_files(self, monitor: str) -> Iterator[str]:
+        for index in (index for _, _, indexes in self._revoked for index in indexes):
+            with suppress(BadEvidence):
+                yield from list(self._kept.files(index, monitor)) if self._kept else []
 
     def objection(self, keyids: Collection[str], role: Role) -> str:
         """The end of a message, for a document that claims a known key which does not count."""

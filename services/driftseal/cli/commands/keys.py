@@ -55,7 +55,9 @@ def add(role: _Role, public_key: BinaryIO, as_json: bool) -> None:
 
 @command.command()
 @click.argument("key")
-@click.confirmation_option(prompt="Everything that this key ever signed will fail verification. Go on?")
+@click.confirmation_option(
+    prompt="Everything that this key ever signed will fail verification, until `keys keep`. Go on?"
+)
 @json_option
 def revoke(key: str, as_json: bool) -> None:
     """Distrust all that a key signed. KEY is the start of its id."""
@@ -63,6 +65,35 @@ def revoke(key: str, as_json: bool) -> None:
     from driftseal.evidence.keys import revoke_key
 
     _tell(revoke_key(Settings.load(), key), "is revoked", as_json)
+
+
+@command.command()
+@click.argument("keys", nargs=-1, required=True)
+@click.option("--prunings", is_flag=True, help="Keep the records of pruning too, which only you can vouch for.")
+@click.option("--dry-run", is_flag=True, help="Count, and change nothing.")
+@json_option
+def keep(keys: tuple[str, ...], prunings: bool, dry_run: bool, as_json: bool) -> None:
+    """Trust again what revoked KEYS signed, as far as other evidence vouches for it.
+
+    That is mostly what the database held when they were revoked. Name together all keys that leaked together.
+    It exits 1 if some documents are left untrusted.
+    """
+    from driftseal.cli.keeping import keep
+    from driftseal.contracts.settings import Settings
+
+    survey = keep(Settings.load(), keys, prunings, dry_run)
+    if as_json:
+        print_json({"dry_run": dry_run, "kept": survey.kept, "left": survey.left, "policies": survey.policies})
+    else:
+        kinds = sorted(survey.kept | survey.left)
+        print_table(["document", "kept", "left"], ([kind, survey.kept[kind], survey.left[kind]] for kind in kinds))
+        for monitor, versions in survey.policies.items():
+            say(f"Check that you published these versions of {monitor}: {', '.join(map(str, sorted(versions)))}.")
+        if survey.left["pruning"]:
+            say("If every record of pruning is your own, run this again with --prunings.")
+        changed = survey.kept and not dry_run
+        say("Copy the trust file to every machine that has its own." if changed else "Nothing was changed.")
+    click.get_current_context().exit(1 if survey.left else 0)
 
 
 def _tell(keyid: str, news: str, as_json: bool) -> None:

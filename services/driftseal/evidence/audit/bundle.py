@@ -57,6 +57,7 @@ def export_bundle(
 
 def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]) -> Iterator[str]:
     monitor = index.monitor
+    yield from archive.trust.kept_files(monitor)
     records = []
     with suppress(BadEvidence):  # as after a revocation; such records excuse no rows, and hold up no other windows
         records = prunings(archive, monitor)
