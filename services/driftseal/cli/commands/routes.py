@@ -66,3 +66,27 @@ def status(as_json: bool) -> None:
         ["destination", "delivered", "waiting", "since", "failures", "last error"],
         ([each.name, each.delivered, each.waiting, each.waiting_since, each.failures, each.error] for each in found),
     )
+
+
+@command.command()
+@click.argument("destination")
+@json_option
+def drop(destination: str, as_json: bool) -> None:
+    """Discard the events that wait for a DESTINATION which is no longer in the routes file."""
+    from driftseal.contracts.errors import BadInput
+    from driftseal.contracts.settings import Settings
+    from driftseal.findings.routing import outbox, removed
+    from driftseal.findings.routing.rules import TOPIC, Routes
+    from driftseal.findings.storage import Database
+
+    settings = Settings.load()
+    if destination in (TOPIC, *Routes.load(settings).destinations):
+        raise BadInput(f"{destination} is in use: only a destination that has left the routes file can be dropped")
+    with Database.open(settings).writing() as connection:
+        if destination not in {each.name for each in outbox.health(connection)} - {outbox.NOT_ROUTED}:
+            raise BadInput(f"there is no destination {destination!r}: see `driftseal routes status`")
+        dropped = removed.drop(connection, destination)
+    if as_json:
+        print_json({"dropped": dropped})
+    else:
+        say(f"Dropped {dropped:,} events for {destination}.")

@@ -13,7 +13,7 @@ from uuid import uuid4
 from sqlalchemy import Row, update
 
 from driftseal.broker import Log
-from driftseal.findings.routing import ocsf, outbox
+from driftseal.findings.routing import ocsf, outbox, removed
 from driftseal.findings.routing.courier import Courier
 from driftseal.findings.routing.destinations.destination import Destination
 from driftseal.findings.routing.destinations.topic import Topic
@@ -23,7 +23,7 @@ from driftseal.findings.storage.tables import cases
 from driftseal.findings.triage.history import UNROUTED, Change, Heartbeat
 
 _IDLE_SECONDS = 0.1
-_RENEW_SECONDS = 1
+_RENEW_SECONDS, _TIDY_SECONDS = 1, 60
 _LEASE = timedelta(seconds=5)
 
 
@@ -35,12 +35,17 @@ class Dispatcher:
         self._threads = ThreadPoolExecutor(len(self._couriers), "courier")
         self._trips: dict[str, Future[None]] = {}
         self._holder, self._leading, self._renew_at = str(uuid4()), False, 0.0
+        self._tidy_at = 0.0
 
     def turn(self) -> None:
         if time.monotonic() >= self._renew_at:
             with self._database.writing() as connection:
                 self._leading = leases.take(connection, "dispatch", self._holder, datetime.now(UTC), _LEASE)
             self._renew_at = time.monotonic() + _RENEW_SECONDS
+        if self._leading and time.monotonic() >= self._tidy_at:
+            with self._database.writing() as connection:
+                removed.tidy(connection, list(self._destinations), datetime.now(UTC))
+            self._tidy_at = time.monotonic() + _TIDY_SECONDS
         for name in [name for name, trip in self._trips.items() if trip.done()]:
             self._trips.pop(name).result()
         if not (self._leading and self._dispatch()):

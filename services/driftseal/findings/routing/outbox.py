@@ -11,6 +11,7 @@ from driftseal.findings.storage.database import insert
 from driftseal.findings.storage.tables import destinations, outbox
 from driftseal.findings.triage.history import UNROUTED
 
+NOT_ROUTED = "(not routed yet)"
 _BATCH = 200
 _LONGEST_PAUSE = timedelta(minutes=5)
 _HOLDS_ITS_PLACE = 8  # after this many refusals, an event lets the later ones of its case pass
@@ -87,6 +88,6 @@ def health(connection: Connection) -> list[Health]:
     found = {row["name"]: dict(row) for row in connection.execute(select(destinations)).mappings()}
     waiting = select(outbox.c.destination, func.count(), func.min(outbox.c.queued_at)).group_by(outbox.c.destination)
     for name, count, since in connection.execute(waiting):
-        name = name or "(not routed yet)"
+        name = name or NOT_ROUTED
         found[name] = found.get(name, {"name": name}) | {"waiting": count, "waiting_since": since}
     return [Health(**found[name]) for name in sorted(found)]
