@@ -231,3 +231,27 @@ def test_a_monitor_is_not_clean_once_late_rows_bring_a_finding_to_its_newest_win
     desk.take(amended.model_copy(update={"sequence": 1, "window": amended.window.model_copy(update={"revision": 1})}))
     assert desk.site.json("cases") == []  # one mild finding opens none
     assert client.get("/api/v1/monitors").json()["items"][0]["state"] == "drifting"
+
+
+@pytest.mark.parametrize("status", ["ERROR", "INSUFFICIENT_DATA"])
+def test_a_resolved_case_whose_check_goes_blind_reopens_as_a_gap(desk, client, status):
+    def listed():
+        return [(found["condition"], found["status"]) for found in desk.site.json("cases")]
+
+    blind = result() | unmeasured(status, "the column is absent")
+    desk.window(result(["amount"]))
+    desk.window(blind)
+    assert listed() == [("drifting", "new")]
+    act(client, 1, "resolve", resolution="expected")
+    desk.window(blind)
+    desk.window(blind)
+    assert listed() == [("unmeasured", "new")]
+    desk.window(result())
+    assert story(client) == ["opened!", "resolved", "worsened!", "recovered"]
+
+
+def test_a_gap_in_coverage_does_not_reopen_a_resolved_case(desk, client):
+    desk.window(result(["amount"]))
+    act(client, 1, "resolve", resolution="expected")
+    desk.window(GAP, result() | unmeasured("INSUFFICIENT_DATA", "no rows came"))
+    assert [found["check"] for found in desk.site.json("cases")] == ["coverage"]

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import secrets
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -81,12 +82,20 @@ class EmbeddedLog:
             database.executescript(_TABLES)
         with _transaction(self._path) as database:
             existing = {topic for (topic,) in database.execute("SELECT topic FROM partitions")}
+            if not existing:
+                database.execute(f"PRAGMA user_version = {secrets.randbits(31)}")
             wanted = [(topic, number) for topic in self.topics if topic not in existing for number in range(partitions)]
             database.executemany("INSERT INTO partitions (topic, number, next_offset) VALUES (?, ?, 0)", wanted)
 
     def partitions(self, topic: str, patience: float = 15) -> int:
         with _answering(), no_fork, closing(_connect(self._path)) as database:
             return len(_partitions(database, topic))
+
+    def identity(self, topic: str) -> str:
+        """Topics go only with the whole file."""
+        with _answering(), no_fork, closing(_connect(self._path)) as database:
+            _partitions(database, topic)
+            return str(database.execute("PRAGMA user_version").fetchone()[0])
 
     def progress(self, group: str, topics: Sequence[str]) -> Progress:
         query = """
@@ -173,9 +182,7 @@ class EmbeddedReader:
     def _read(self, place: tuple[str, int], most: int) -> Batch | None:
         base, position = self._ids[place] << _OFFSET_BITS, self._positions[place]
         query = "SELECT place, time, key, value FROM records WHERE place >= ? AND place < ? ORDER BY place LIMIT ?"
-        rows = self._database.execute(
-            query, [base + position, base + (1 << _OFFSET_BITS), most]
-        ).fetchall()
+        rows = self._database.execute(query, [base + position, base + (1 << _OFFSET_BITS), most]).fetchall()
         if not rows:
             return None
         places, times, keys, values = zip(*rows, strict=True)

@@ -11,6 +11,9 @@ from driftseal.contracts.errors import Unavailable
 
 RECORDS_PER_POLL = 10_000
 
+# As a record among the windows, this opens an `evidence` case with these words.
+REMADE = "the envelopes topic was deleted and made anew, so its records up to each checkpoint's offset are skipped"
+
 
 class Topics(NamedTuple):
     envelopes: str
@@ -99,6 +102,9 @@ class Log(Protocol):
         """Leaves those that exist as they are."""
 
     def partitions(self, topic: str, patience: float = 15) -> int: ...
+
+    def identity(self, topic: str) -> str:
+        """Differs once the topic has been deleted and made anew."""
 
     def progress(self, group: str, topics: Sequence[str]) -> Progress: ...
 

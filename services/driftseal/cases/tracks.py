@@ -1,6 +1,6 @@
 """What is remembered of each segment and check, and how one window's results move it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from pydantic import AwareDatetime
@@ -34,7 +34,13 @@ class Track(Shape):
 Tracks = dict[tuple[str, str], Track]  # by segment and check
 
 
-def follow(policy: Policy | None, tracks: Tracks, window: WindowId, results: Sequence[Result]) -> Tracks:
+def follow(
+    policy: Policy | None,
+    tracks: Tracks,
+    window: WindowId,
+    results: Sequence[Result],
+    is_resolved: Callable[[tuple[str, str]], bool] = lambda _: False,
+) -> Tracks:
     """The tracks that this window changes. `policy` is None when it could not be verified."""
     uncovered = {r["segment"] for r in results if r["check"] == "coverage" and r["control_status"] != "PASS"}
     changed, budget = {}, Budget.of(policy, to_instant(window.end) - to_instant(window.start))
@@ -44,7 +50,11 @@ def follow(policy: Policy | None, tracks: Tracks, window: WindowId, results: Seq
         # One gap in coverage is one case, not one for each check that it leaves without a verdict.
         causes = uncovered & {WHOLE_WINDOW, segment}
         explained = bool(causes - {segment} if check == "coverage" else causes) and result["control_status"] != "ERROR"
-        if (moved := _move(track, window, result, explained, budget)) != track:
+        blind = result["finding_status"] == "UNKNOWN" and not result["finding_features"] and not explained
+        if blind and track.condition == "drifting" and _follows(track, window) and is_resolved(key):
+            # Nobody looks at a resolved case, so it cannot stand for the gap as an open one does.
+            changed[key] = _extend(track.model_copy(update={"clean_windows": 0}), window, "unmeasured", result)
+        elif (moved := _move(track, window, result, explained, budget)) != track:
             changed[key] = moved
     return changed
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from driftseal.broker.kafka.errors import ANSWER_SECONDS, DENIED, NOT_LET_IN, answering, log
@@ -55,6 +55,13 @@ class KafkaLog:
     @answering()
     def partitions(self, topic: str, patience: float = ANSWER_SECONDS) -> int:
         return _Admin(self._options).require(topic, patience)
+
+    @answering()
+    def identity(self, topic: str) -> str:
+        admin = self._watcher.client
+        [described] = admin.describe_topics(TopicCollection([topic]), request_timeout=_GLANCE_SECONDS).values()
+        halves = (uuid := described.result().topic_id).get_most_significant_bits(), uuid.get_least_significant_bits()
+        return "".join(f"{half % 2**64:016x}" for half in halves)
 
     @cached_property
     def _watcher(self) -> "_Admin":

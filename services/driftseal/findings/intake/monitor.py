@@ -65,7 +65,7 @@ class Monitor:
         self._follow(policy, verdict)
         # The next window may be under this policy or a newer one.
         rules = [each.window for each in (policy, self.policy()) if each and each.window]
-        if rules and not window.revision:
+        if rules and self._is_newest(window):
             self.row["due_at"] = _next_due(
                 rules, max(window.end, self._now) if rules[0].clock == "event" else window.end
             )
@@ -82,12 +82,19 @@ class Monitor:
     def clear(self, check: str, note: str) -> None:
         self.casework.apply(ended={(WHOLE_WINDOW, check): note})
 
+    def _is_newest(self, window: WindowId) -> bool:
+        """Neither a revision, nor a window that was missed and comes after later ones."""
+        return not window.revision and (self.row["last_until"] is None or window.end > self.row["last_until"])
+
+    def _is_resolved(self, key: tuple[str, str]) -> bool:
+        return key in self.casework.cases and self.casework.cases[key].status == "resolved"
+
     def _follow(self, policy: Policy | None, verdict: Verdict) -> None:
         before: Tracks = {(t.segment, t.check): t for t in map(Track.model_validate, self.row["tracks"] or [])}
         results = {(result["segment"], result["check"]): result for result in verdict.results}
-        changed = follow(policy, before, verdict.window, verdict.results)
+        changed = follow(policy, before, verdict.window, verdict.results, self._is_resolved)
         # A verdict of one result is an evaluation that failed, and says nothing of what the policy holds.
-        dropped = before.keys() - results.keys() if len(results) > 1 and not verdict.window.revision else set()
+        dropped = before.keys() - results.keys() if len(results) > 1 and self._is_newest(verdict.window) else set()
         if not changed and not dropped:
             return
         self.row["tracks"] = [t.model_dump(mode="json") for key, t in (before | changed).items() if key not in dropped]
@@ -104,7 +111,7 @@ class Monitor:
 
     def _span(self, window: WindowId, status: str) -> dict[str, Any]:
         since, row = window.start, self.row
-        if not window.revision and (row["last_until"] is None or window.end > row["last_until"]):
+        if self._is_newest(window):
             if (row["last_until"], row["last_status"]) == (window.start, status):
                 since = row["last_since"]
             row |= {"last_status": status, "last_since": since, "last_until": window.end}

@@ -2,16 +2,20 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from sqlalchemy import exc
 
 from driftseal.broker import Batch, Log
+from driftseal.broker.log import REMADE
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.time import SECOND, now
 from driftseal.evidence import Archive, Signed
+from driftseal.findings.intake.missed import Missed
 from driftseal.findings.intake.records import KINDS, Intake, Refusal
 from driftseal.findings.intake.watch import beat, watch
 from driftseal.findings.storage import Database
@@ -21,10 +25,15 @@ log = logging.getLogger(__name__)
 _GROUP = "findings"
 _LONGEST_CATCHING_UP = 120 * SECOND
 _POLL_SECONDS = 0.02
-_WATCH_SECONDS = 1
+_WATCH_SECONDS, _SWEEP_SECONDS = 1, 0.05
 _RECORDS_PER_TRANSACTION = 200
 # These come from what a record holds, so trying again would never help.
 _UNFIT = exc.DataError, exc.IntegrityError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError
+
+
+class _Record(NamedTuple):
+    content: Signed[Any] | Refusal
+    place: tuple[Batch, int] | None = None  # none if it comes from the store
 
 
 class Findings:
@@ -34,18 +43,18 @@ class Findings:
         self._archive, self._database, self._heartbeat = archive, database, heartbeat
         self._log, self._topics = log, [log.topics.windows, log.topics.results]
         self._watched_at, self._started, self._caught_up = time.monotonic(), now(), False
+        self._missed = Missed(archive, database)
         self._reader = log.reader(_GROUP, self._topics)
 
     def turn(self) -> None:
         batches = self._reader.poll(_POLL_SECONDS)
-        places = [(batch, at) for batch in batches for at in range(len(batch.values))]
-        for start in range(0, len(places), _RECORDS_PER_TRANSACTION):
-            self._store(places[start : start + _RECORDS_PER_TRANSACTION])
+        self._store_all(self._records(batches))
         for batch in batches:
             self._reader.commit(batch.topic, batch.partition, batch.next_offset)
         self._caught_up |= bool(batches) and all(batch.times[-1] > self._started for batch in batches)
         if time.monotonic() - self._watched_at >= _WATCH_SECONDS:
             self._watched_at = time.monotonic()
+            self._store_all(map(_Record, self._missed.sweep(_SWEEP_SECONDS)))
             if self._has_caught_up():
                 watch(self._database, self._archive, datetime.now(UTC))
             with self._database.writing() as connection:
@@ -61,25 +70,41 @@ class Findings:
             self._caught_up = idle or now() - self._started > _LONGEST_CATCHING_UP
         return self._caught_up
 
-    def _store(self, places: list[tuple[Batch, int]]) -> None:
+    def _records(self, batches: list[Batch]) -> Iterator[_Record]:
+        for batch in batches:
+            for at in range(len(batch.values)):
+                if isinstance(content := self._verified(batch, at), Signed):
+                    yield from map(_Record, self._missed.before(content))
+                yield _Record(content, (batch, at))
+
+    def _store_all(self, records: Iterator[_Record]) -> None:
+        while some := list(islice(records, _RECORDS_PER_TRANSACTION)):
+            self._store(some)
+
+    def _store(self, records: list[_Record]) -> None:
         """A record that cannot be stored is refused, and holds up no other."""
-        records = [self._verified(*place) for place in places]
-        refusals = [record for record in records if isinstance(record, Refusal)]
+        refusals = [content for content, _ in records if isinstance(content, Refusal)]
         try:
             with self._database.writing() as connection:
-                Intake(connection, self._archive, datetime.now(UTC)).take([r for r in records if isinstance(r, Signed)])
+                signed = [content for content, _ in records if isinstance(content, Signed)]
+                Intake(connection, self._archive, datetime.now(UTC)).take(signed)
         except _UNFIT as error:
-            if len(places) > 1:
-                for place in places:
-                    self._store([place])
+            if len(records) > 1:
+                for record in records:
+                    self._store([record])
                 return
-            refusals = [_refusal(*places[0], f"it is signed, but cannot be stored ({type(error).__name__})")]
+            if not (place := records[0].place):
+                log.exception("cannot store a document from the evidence store")
+                return
+            refusals = [_refusal(*place, f"it is signed, but cannot be stored ({type(error).__name__})")]
             log.exception("cannot store offset %d of %s", refusals[0].log_offset, refusals[0].topic)
         for refusal in refusals:
             with self._database.writing() as connection:
                 Intake(connection, self._archive, datetime.now(UTC)).refuse(refusal)
 
     def _verified(self, batch: Batch, at: int) -> Signed[Any] | Refusal:
+        if batch.values[at] == REMADE.encode():
+            return _refusal(batch, at, REMADE)
         try:
             return self._archive.receive(batch.values[at], *KINDS)
         except BadEvidence as error:

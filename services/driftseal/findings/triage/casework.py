@@ -78,6 +78,7 @@ class Casework:
         worse = (
             case.level > old.level
             or (old.condition, case.condition) == ("unmeasured", "drifting")
+            or (old.status, old.condition, case.condition) == ("resolved", "drifting", "unmeasured")
             # A snooze or a resolution covers the drift that was seen, and no other.
             or (not old.in_queue and not set(case.features[:1]) <= set(old.features))
             or (old.snoozed_effect is not None and (case.effect or 0) > _WORSE * old.snoozed_effect)

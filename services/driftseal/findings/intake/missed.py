@@ -1,0 +1,103 @@
+"""What retention took from the topics unread is still in the store."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import count, takewhile
+from typing import Any
+
+from sqlalchemy import Table, func, select
+
+from driftseal.contracts.documents import Manifest, Verdict
+from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
+from driftseal.contracts.names import is_monitor_name
+from driftseal.evidence import Archive, Signed, paths
+from driftseal.findings.storage import Database
+from driftseal.findings.storage.tables import monitors, verdicts, windows
+
+log = logging.getLogger(__name__)
+
+Kind = type[Manifest] | type[Verdict]
+_TABLES: dict[Kind, Table] = {Manifest: windows, Verdict: verdicts}
+_PATHS = {Manifest: paths.manifest, Verdict: paths.verdict}
+_ROUND_SECONDS = 600
+
+
+class Missed:
+    def __init__(self, archive: Archive, database: Database) -> None:
+        self._archive, self._database = archive, database
+        self._expected: dict[tuple[Kind, str], int] = {}  # so that a record that comes in turn costs no query
+        self._unswept: list[str] = []
+        self._round_at = 0.0
+        self._trusted: object = None  # the edition of the trust file when the last round began
+        self._holes_sought = False
+
+    def before(self, signed: Signed[Any]) -> Iterator[Signed[Any]]:
+        """Those of its kind that should have come before this record, in order."""
+        if not isinstance(document := signed.document, Manifest | Verdict):
+            return
+        key = kind, monitor = type(document), document.window.monitor
+        if document.sequence > (expected := self._expected.get(key, 0)):
+            expected = max(expected, self._next(kind, monitor))
+        if document.sequence > expected:
+            between = (n for n in self._numbers(kind, monitor) if expected <= n < document.sequence)
+            yield from self._stored(kind, monitor, between)
+        self._expected[key] = max(expected, document.sequence + 1)
+
+    def sweep(self, seconds: float) -> Iterator[Signed[Any]]:
+        """For about that long, goes on with a round of all monitors: the newest records have no later one to tell."""
+        try:
+            yield from self._sweep(time.monotonic(), seconds)
+        except Unavailable as error:  # without the store, the topics are still read and the clock is watched
+            log.warning("cannot look for missed results until the next round: %s", error)
+            self._unswept = []
+
+    def _sweep(self, started: float, seconds: float) -> Iterator[Signed[Any]]:
+        if (edition := self._archive.trust.edition()) != self._trusted:
+            self._trusted, self._holes_sought, self._unswept, self._round_at = edition, False, [], started
+        if not self._unswept and started >= self._round_at:
+            self._round_at = started + _ROUND_SECONDS
+            self._unswept = list(filter(is_monitor_name, self._archive.monitors()))
+        while self._unswept and time.monotonic() - started < seconds:
+            monitor = self._unswept.pop()
+            yield from self._policy(monitor)
+            for kind in _TABLES:
+                yield from self._lacking(kind, monitor)
+            self._holes_sought |= not self._unswept
+
+    def _policy(self, monitor: str) -> Iterator[Signed[Any]]:
+        with self._database.reading() as connection:
+            known = connection.scalar(select(monitors.c.policy_version).filter_by(name=monitor))
+        if self._archive.newest_version(monitor) > (known or 0):
+            with suppress(BadEvidence, BadInput):
+                yield self._archive.newest_policy(monitor)
+
+    def _lacking(self, kind: Kind, monitor: str) -> Iterator[Signed[Any]]:
+        first, read = self._next(kind, monitor), self._archive.store.read
+        if not self._holes_sought:  # only an earlier release, or a key that was not trusted then, leaves holes
+            yield from self._stored(kind, monitor, self._holes(kind, monitor, first))
+        yield from self._stored(kind, monitor, takewhile(lambda n: read(_PATHS[kind](monitor, n)), count(first)))
+
+    def _next(self, kind: Kind, monitor: str) -> int:
+        with self._database.reading() as connection:
+            last = connection.scalar(select(func.max(_TABLES[kind].c.sequence)).filter_by(monitor=monitor))
+        return 0 if last is None else int(last) + 1
+
+    def _holes(self, kind: Kind, monitor: str, end: int) -> list[int]:
+        table = _TABLES[kind]
+        with self._database.reading() as connection:
+            if connection.scalar(select(func.count(table.c.sequence)).filter_by(monitor=monitor)) == end:
+                return []
+            held = set(connection.scalars(select(table.c.sequence).filter_by(monitor=monitor)))
+        return [sequence for sequence in self._numbers(kind, monitor) if sequence < end and sequence not in held]
+
+    def _numbers(self, kind: Kind, monitor: str) -> list[int]:
+        return self._archive.numbers((paths.manifests if kind is Manifest else paths.verdicts)(monitor))
+
+    def _stored(self, kind: Kind, monitor: str, sequences: Iterable[int]) -> Iterator[Signed[Any]]:
+        for sequence in sequences:
+            with suppress(BadEvidence):  # `verify` names it
+                manifest = self._archive.manifest(monitor, sequence)
+                if signed := manifest if kind is Manifest else self._archive.verdict(manifest):
+                    yield signed

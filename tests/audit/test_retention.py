@@ -1,0 +1,100 @@
+"""Records that leave the topics before they are read."""
+
+from datetime import UTC, datetime
+
+from confluent_kafka.admin import AdminClient
+
+from driftseal.cli.services.assembler import sentinel
+from driftseal.findings.intake.missed import Missed
+from tests.audit.test_keys import send
+from tests.audit.test_tampering import problems
+from tests.findings.desk import Desk
+from tests.support.machine import eventually
+from tests.support.samples import MONITOR, payments, policy
+
+
+def judge(site, *hours):
+    """The second hour drifts."""
+    send(site, *(payments(100, hour + 10, shift=3 * (hour == 1), hour=hour) for hour in hours))
+    with site.threads("assembler", "evaluator"):
+        site.verdict(MONITOR, hours[-1])
+
+
+def empty_the_topics(site):
+    for topic in (site.log.topics.windows, site.log.topics.results):
+        for partition in range(2):
+            site.log.delete_before(topic, partition, -1 if site.settings.kafka else 2**40)
+
+
+def catch_up(site, windows):
+    def whole():
+        counts = (outcome := site.run("verify", "--json")).exit_code == 0 and outcome.stdout
+        return counts and "not_witnessed" not in counts
+
+    with site.threads("findings"):
+        eventually(whole)
+    assert site.json("verify")["counts"]["verdicts"] == windows
+    return [(case["check"], case["condition"]) for case in site.json("cases", "--all")]
+
+
+def test_results_that_retention_took_are_fetched_in_order_when_the_next_comes(any_site, monkeypatch):
+    monkeypatch.setattr(Missed, "sweep", lambda *_: [])
+    any_site.publish(payments(500), policy())
+    judge(any_site, 0, 1)
+    empty_the_topics(any_site)
+    judge(any_site, 2)
+    assert catch_up(any_site, 3) == [("input", "recovered")]
+
+
+def test_the_newest_results_and_the_policy_are_fetched_though_nothing_follows(site):
+    site.publish(payments(500), policy())
+    judge(site, 0, 1)
+    empty_the_topics(site)
+    assert catch_up(site, 2) == [("input", "drifting")]
+    assert site.status(MONITOR)["policy_version"] == 1
+
+
+def test_a_gap_that_the_database_already_has_is_filled(site):
+    site.publish(payments(500), policy())
+    judge(site, 0, 1, 2)
+    desk = Desk(site)
+    for sequence in (0, 2):
+        desk.take(site.archive.manifest(MONITOR, sequence).document)
+        desk.take(site.verdict(MONITOR, sequence))
+    desk.database.close()
+    empty_the_topics(site)
+    assert "missing from the database" in problems(site)
+    assert catch_up(site, 3) == [("input", "drifting")]
+
+
+def test_a_missed_window_that_comes_late_makes_nothing_overdue(site):
+    desk, start = Desk(site), int(datetime.now(UTC).timestamp() - 5 * 3_600) * 10**6
+    clean = {"check": "input", "segment": "all", "control_status": "PASS", "finding_status": "NO_FINDING"}
+    for sequence in (4, 0):
+        desk.take(desk.verdict(sequence, clean | {"finding_features": []}, start=start + 3_600 * 10**6))
+    desk.watch(datetime.now(UTC))
+    desk.database.close()
+    assert site.json("cases") == []
+
+
+def test_an_envelopes_topic_that_is_made_anew_opens_a_case_once(any_site, caplog):
+    site, first = any_site, any_site.log.identity(any_site.log.topics.envelopes)
+    sentinel(site.settings).turn()
+    assert site.run("init").exit_code == 0
+    sentinel(site.settings).turn()
+    assert "made anew" not in caplog.text
+    if site.settings.kafka:
+        admin, topic = AdminClient({"bootstrap.servers": site.settings.kafka}), site.log.topics.envelopes
+        admin.delete_topics([topic])[topic].result(30)
+        eventually(lambda: topic not in admin.list_topics(timeout=30).topics)
+    else:
+        for path in site.settings.home.glob("log.sqlite*"):
+            path.unlink()
+    assert site.run("init").exit_code == 0
+    assert site.log.identity(site.log.topics.envelopes) != first, "a running service must see it too"
+    with site.processes("assembler"), site.threads("findings"):
+        [case] = eventually(lambda: site.json("cases"))
+    assert (case["check"], "deleted and made anew" in case["summary"]) == ("evidence", True)
+    eventually(lambda: len(site.archive.store.names("topic-ids")) == 2)
+    sentinel(site.settings).turn()
+    assert "made anew" not in caplog.text
