@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.detectors.samples import Matrix, blocks, lengths
+from driftseal.detectors.threads import one_blas_thread
 
 _ROUNDING = 1e-3  # of a vector's length: what half precision can change
 
@@ -31,6 +32,7 @@ class PCA:
         signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])  # LAPACK may return either
         return cls(mean, np.ascontiguousarray(axes * signs[:, None]), least_error)
 
+    @one_blas_thread()
     def project(self, rows: Matrix) -> NDArray[np.float32]:
         """Each row's components, then its reconstruction error: the length of what they discard.
 

@@ -1,11 +1,16 @@
 """BLAS on one thread. Its pool waits by spinning, which on a busy machine makes a small product many times slower."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+Part = TypeVar("Part")
+Value = TypeVar("Value")
 
 _one_user_at_a_time = threading.RLock()  # the limit holds for the whole process
 
@@ -28,3 +33,12 @@ def one_blas_thread() -> Iterator[int]:
         finally:
             for library, threads in zip(libraries, before, strict=True):
                 library.set_num_threads(threads)
+
+
+def shared_out(work: Callable[[Part], Value], parts: Sequence[Part]) -> list[Value]:
+    """On as many threads as BLAS would use. These sleep when idle, and take the work between products too."""
+    with one_blas_thread() as workers:
+        if min(workers, len(parts)) < 2:
+            return list(map(work, parts))
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(work, parts))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from driftseal.detectors.kernels.gram import Floats, Gram
 from driftseal.detectors.kernels.permutation import KernelTest, real_deal
 from driftseal.detectors.outcome import Outcome
+from driftseal.detectors.threads import one_blas_thread
 
 _ROUNDING = 1e-4  # in standard deviations of a score
 _LEAST_SPREAD = 1e-6
@@ -33,7 +34,9 @@ class DomainClassifier(KernelTest):
             return deals * np.float32(1 / m + 1 / n) - np.float32(1 / n)
 
         def score(weights: Floats) -> Floats:
-            scores: Floats = gram.times(weights) - offsets @ weights + 2 * offsets[:, None] * weights
+            with one_blas_thread():
+                common = offsets @ weights
+            scores: Floats = gram.times(weights) - common + 2 * offsets[:, None] * weights
             return scores / np.float32(by_chance)
 
         def excess_of_high_scores(deals: Floats) -> NDArray[np.float64]:

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftseal.detectors.samples import Matrix, as_matrix, fingerprints, finite_rows, seeded_by, shuffle
+from driftseal.detectors.threads import one_blas_thread, shared_out
 
 Floats = NDArray[np.float32]
 
 MAXIMUM_ROWS = 8_000  # on each side: 512 MB when both are full
-_STRIP_ROWS = 256
+_STRIP_ROWS, _UPPER_ROWS = 256, 1_024
 _BELOW_DIAGONAL = np.tri(_STRIP_ROWS, k=-1, dtype=np.float32)
 _BANDWIDTH_ROWS = 500
 _FURTHEST = 1e6  # bandwidths; keeps squares within float32
@@ -30,14 +31,18 @@ class Gram:
     def lower_times(self, weights: Floats) -> Floats:
         """The kept half, times one column of weights for each deal."""
         product = np.empty_like(weights)
-        for strip in self.strips:
-            np.matmul(strip, weights[: strip.shape[1]], out=product[_rows_of(strip)])
+        shared_out(lambda strip: np.matmul(strip, weights[: strip.shape[1]], out=product[_rows_of(strip)]), self.strips)
         return product
 
     def times(self, weights: Floats) -> Floats:
         product = self.lower_times(weights)
-        for strip in self.strips:
-            product[: strip.shape[1]] += strip.T @ weights[_rows_of(strip)]
+
+        def add_upper(start: int) -> None:
+            for strip in self.strips:
+                upper = strip[:, start : start + _UPPER_ROWS].T
+                product[start : start + len(upper)] += upper @ weights[_rows_of(strip)]
+
+        shared_out(add_upper, range(0, len(product), _UPPER_ROWS))
         return product
 
     def random(self) -> np.random.PCG64:
@@ -81,6 +86,7 @@ class Kernel:
         return np.column_stack([scaled, np.einsum("ij,ij->i", scaled, scaled), np.ones(len(rows), np.float32)])
 
 
+@one_blas_thread()
 def _median_distance(rows: NDArray[np.float64]) -> float:
     products = rows @ rows.T
     own = np.diag(products) + np.diag(products)[:, None]
@@ -90,21 +96,22 @@ def _median_distance(rows: NDArray[np.float64]) -> float:
 
 
 def _strips(points: Floats, first: int) -> list[Floats]:
-    strips = []
-    for start in range(first, len(points), _STRIP_ROWS):
+    def strip_from(start: int) -> Floats:
         rows = points[start : start + _STRIP_ROWS]
-        strip = np.column_stack([2 * rows[:, :-2], -rows[:, -1], -rows[:, -2]]) @ points[: start + len(rows)].T
+        strip: Floats = np.column_stack([2 * rows[:, :-2], -rows[:, -1], -rows[:, -2]]) @ points[: start + len(rows)].T
         # Above 0 is rounding. Far below, float32 turns subnormal, and products with it crawl.
         np.exp(strip.clip(-30, 0, out=strip), out=strip)
         strip[:, start:] *= _BELOW_DIAGONAL[: len(rows), : len(rows)]
-        strips.append(strip)
-    return strips
+        return strip
+
+    return shared_out(strip_from, range(first, len(points), _STRIP_ROWS))
 
 
 def _rows_of(strip: Floats) -> slice:
     return slice(strip.shape[1] - len(strip), strip.shape[1])
 
 
+@one_blas_thread()
 def _row_sums(strips: list[Floats]) -> NDArray[np.float64]:
     sums = np.zeros(strips[-1].shape[1])
     for strip in strips:

@@ -37,9 +37,10 @@ def tail_test(reference: Scores, live: Scores, alpha: float) -> Outcome:
     """
     n, m = len(reference), len(live)
     pooled = np.concatenate([reference, live])
-    at_least_as_high = n + m - np.sort(pooled).searchsorted(pooled)
-    tail = (n + m) * min(0.5, max(_TAIL_SHARE, _TAIL_ROWS / min(n, m)))
-    weights = np.maximum(np.log(tail / (at_least_as_high - 0.5)), 0)
+    ordered, tail = np.sort(pooled), (n + m) * min(0.5, max(_TAIL_SHARE, _TAIL_ROWS / min(n, m)))
+    high, weights = pooled >= ordered[-1 - math.ceil(tail)], np.zeros(n + m)  # the others weigh nothing
+    at_least_as_high = n + m - ordered.searchsorted(pooled[high])
+    weights[high] = np.maximum(np.log(tail / (at_least_as_high - 0.5)), 0)
     observed = math.fsum(weights[n:])
     deviation = _deviation(observed, np.sort(weights[weights > 0]), m / (n + m)) if observed else -math.inf
     return Outcome(

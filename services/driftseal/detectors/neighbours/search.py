@@ -6,7 +6,6 @@ nearest have their tails multiplied.
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from driftseal.detectors.loops import compiled
 from driftseal.detectors.samples import Matrix, blocks, lengths, unit
-from driftseal.detectors.threads import one_blas_thread
+from driftseal.detectors.threads import shared_out
 
 Floats = NDArray[np.float32]
 Whole = NDArray[np.int64]
@@ -69,8 +68,7 @@ class Index:
                     groups, best, nearest, first_copy, marks, marks.view(np.uint64), queue,
                 )  # fmt: skip
 
-        with one_blas_thread() as workers, ThreadPoolExecutor(workers) as pool:
-            list(pool.map(search_block, range(0, count, _QUERY_ROWS)))
+        shared_out(search_block, range(0, count, _QUERY_ROWS))
         distances = np.where(1 - best < SAME, 0, 1 - best)
         return Neighbours(np.where(nearest < 0, np.nan, distances), nearest, first_copy)
 
