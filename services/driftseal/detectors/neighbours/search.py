@@ -5,6 +5,7 @@ product then bounds each similarity from above: head · head + |tail| |tail|. On
 nearest have their tails multiplied.
 """
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +21,7 @@ Floats = NDArray[np.float32]
 Whole = NDArray[np.int64]
 
 SAME = 4e-6  # a smaller cosine distance is rounding: the two rows are copies
-_QUERY_ROWS, _REFERENCE_ROWS = 512, 256
+_QUERY_ROWS, _REFERENCE_ROWS = 512, 256  # the first is a multiple of the second
 _LEAST_ROWS_TO_TURN, _AXIS_ROWS, _TRIAL_ROWS = 4_096, 8_192, 64
 _TAIL_COST, _CANDIDATE_COST = 4, 700  # in multiplications inside a matrix product
 
@@ -47,26 +48,34 @@ class Index:
         return self._search(len(rows), lambda block: self._split(rows[block]), np.empty(0, np.int64))
 
     def search_itself(self, groups: Whole) -> Neighbours:
-        """Each reference row's neighbours, but for its copies and its own group."""
+        """Each reference row's neighbours, but for its copies and its own group. Each pair is multiplied once."""
         return self._search(len(groups), lambda block: (self._heads[block], self._tails[block]), groups)
 
     def _search(self, count: int, parts: Callable[[slice], tuple[Floats, Floats]], groups: Whole) -> Neighbours:
         best, nearest = np.full((count, self._k), -2, np.float32), np.full((count, self._k), -1, np.int64)
         first_copy = np.arange(count)
 
-        def search_block(start: int) -> None:
-            block = slice(start, start + _QUERY_ROWS)
-            heads, tails = parts(block)
-            own_lengths = heads[:, -1].copy()
-            room = np.empty(len(heads) * _REFERENCE_ROWS, np.float32)
-            marks, queue = np.zeros(_REFERENCE_ROWS, np.uint8), np.empty((2, _REFERENCE_ROWS + 1), np.uint32)
-            for first in range(0, len(self._heads), _REFERENCE_ROWS):
-                others = self._heads[first : first + _REFERENCE_ROWS]
-                bounds = np.matmul(heads, others.T, out=room[: len(heads) * len(others)].reshape(len(heads), -1))
+        locks = [threading.Lock() for _ in range(0, count, _QUERY_ROWS)]
+
+        def keep(bounds: Floats, start: int, own_lengths: Floats, tails: Floats, first: int) -> None:
+            marks = np.zeros(-(-bounds.shape[1] // 8) * 8, np.uint8)
+            queue = np.empty((2, len(marks) + 1), np.uint32)
+            with locks[start // _QUERY_ROWS]:
                 _keep_nearest(
                     bounds, start, own_lengths, tails, first, self._lengths, self._tails,
                     groups, best, nearest, first_copy, marks, marks.view(np.uint64), queue,
                 )  # fmt: skip
+
+        def search_block(start: int) -> None:
+            heads, tails = parts(slice(start, start + _QUERY_ROWS))
+            own_lengths, room = heads[:, -1].copy(), np.empty(len(heads) * _REFERENCE_ROWS, np.float32)
+            for first in range(start if len(groups) else 0, len(self._heads), _REFERENCE_ROWS):
+                block = slice(first, first + _REFERENCE_ROWS)
+                others = self._heads[block]
+                bounds = np.matmul(heads, others.T, out=room[: len(heads) * len(others)].reshape(len(heads), -1))
+                keep(bounds, start, own_lengths, tails, first)
+                if len(groups) and first >= start + _QUERY_ROWS:
+                    keep(np.ascontiguousarray(bounds.T), first, self._lengths[block], self._tails[block], start)
 
         shared_out(search_block, range(0, count, _QUERY_ROWS))
         distances = np.where(1 - best < SAME, 0, 1 - best)
@@ -110,8 +119,6 @@ def _keep_nearest(
 ) -> None:  # fmt: skip
     """Merges one block of bounds into each query's sorted best. `words` is `marks`, eight at a time."""
     last, width = best.shape[1] - 1, bounds.shape[1]
-    for column in range(width, len(marks)):
-        marks[column] = 0
     for row in range(len(bounds)):
         query = start + row
         floor = best[query, last]
