@@ -1,6 +1,6 @@
 """Verified baselines, kept ready within a bound on memory."""
 
-from collections import OrderedDict
+import random
 
 from driftseal.checks import Suite
 from driftseal.contracts.errors import BadEvidence
@@ -14,7 +14,8 @@ _FIXED_BYTES = 64 * 2**10
 class Baselines:
     def __init__(self, archive: Archive, capacity: int = _CACHE_BYTES) -> None:
         self._archive, self._room = archive, capacity
-        self._ready: OrderedDict[tuple[str, str], tuple[Suite, int]] = OrderedDict()
+        self._ready: dict[tuple[str, str], tuple[Suite, int]] = {}
+        self._random = random.Random(0)
 
     def suite(self, monitor: str, policy_digest: str) -> Suite:
         key = monitor, policy_digest
@@ -24,9 +25,9 @@ class Baselines:
                 raise BadEvidence("the policy was signed for another monitor")
             rows, prepared = self._archive.baseline(monitor, published.baseline)
             size = _FIXED_BYTES + _BYTES_PER_RAW_BYTE * rows.nbytes + sum(array.nbytes for array in prepared.values())
+            # Monitors come round in turn, so the one used longest ago is the one needed next.
             while self._ready and self._room < size:
-                self._room += self._ready.popitem(last=False)[1][1]
+                self._room += self._ready.pop(self._random.choice(list(self._ready)))[1]
             self._ready[key] = Suite(published.policy, rows, prepared), size
             self._room -= size
-        self._ready.move_to_end(key)
         return self._ready[key][0]
