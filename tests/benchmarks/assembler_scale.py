@@ -31,8 +31,8 @@ FEATURES = [f"feature_{number}" for number in range(25)]
 POLL = 10_000
 # Monitors, steps, and rows for each monitor in each step.
 LOADS = {
-    "500 monitors": (500, 12, 5),
-    "5,000 monitors": (5_000, 12, 5),
+    "500 monitors": (500, 60, 5),
+    "5,000 monitors": (5_000, 60, 5),
     "a window of 1 million rows": (1, 100, 10_000),
     "a window of 10 million rows": (1, 1_000, 10_000),
 }

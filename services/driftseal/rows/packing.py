@@ -61,7 +61,8 @@ class _Packer:
             yield layout.VECTOR, vector.cast(pa.large_binary())
 
     def _picked(self, column: pa.Array) -> pa.Array:
-        return column if self._unmoved else column.take(self._order)
+        """Always a copy: while any of the decoder's buffers is held, none of them is freed."""
+        return pa.concat_arrays([column]) if self._unmoved else column.take(self._order)
 
     def _kept(self, field: str, wanted: list[bool]) -> pa.Array | None:
         """Null in the rows whose layout does not want the field."""
