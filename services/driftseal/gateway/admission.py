@@ -1,5 +1,6 @@
 """Which rows may pass, and why each of the others may not."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -27,13 +28,13 @@ def numbered_ids(key: str) -> str:
 
 
 def admit(rows: list[Any], rules: WindowPolicy, idempotency_key: str | None) -> tuple[Admitted, list[Refusal]]:
-    prefix, clock = idempotency_key and numbered_ids(idempotency_key), now()
+    prefix, event_time = idempotency_key and numbered_ids(idempotency_key), time_reader(rules, now())
     admitted, refused = {}, []
     for at, given in enumerate(rows):
         try:
             row = admitted[at] = _shaped(given)
             row["id"] = _id(row.get("id"), prefix, at)
-            row["time"] = event_time(row.get("time"), rules, clock)
+            row["time"] = event_time(row.get("time"))
         except BadInput as error:
             admitted.pop(at, None)
             refused.append(Refusal(row=at, cause=str(error)))
@@ -43,10 +44,10 @@ def admit(rows: list[Any], rules: WindowPolicy, idempotency_key: str | None) -> 
 def _shaped(row: Any) -> dict[str, Any]:
     if not isinstance(row, dict):
         raise BadInput(str(row) if isinstance(row, BadInput) else "a row must be a JSON object")
-    if not row.keys() <= _FIELDS:
+    if not _FIELDS.issuperset(row):
         raise BadInput(f'{min(row.keys() - _FIELDS)[:60]!r} is not a field: features go inside "features"')
     for name, kind, spelt in _STRICT:
-        if (value := row.get(name)) is not None and not isinstance(value, kind):
+        if name in row and not isinstance(row[name], kind) and row[name] is not None:
             raise BadInput(f"{name}: it must be {spelt}")
     return row
 
@@ -62,19 +63,25 @@ def _id(given: Any, prefix: str | None, at: int) -> str:
     return text
 
 
-def event_time(given: Any, rules: WindowPolicy, clock: int) -> int | None:
-    if given is None:
-        if rules.clock == "event":
-            raise BadInput('time: the policy has clock = "event", so each row needs one')
-        return None
-    try:
-        instant = to_instant(_read_time(given))
-    except ValidationError:
-        raise BadInput("time: it must be ISO 8601, or seconds or milliseconds since 1970") from None
-    if instant > clock + rules.maximum_future:
-        raise BadInput(f"time: it is more than {format_duration(rules.maximum_future)} in the future")
-    if rules.clock == "wall" and instant < clock - rules.length - rules.grace - rules.late_limit:
-        raise BadInput(f"time: its window closed more than {format_duration(rules.late_limit)} ago")
-    if instant < YEAR_1900:
-        raise BadInput("time: it is before 1900")
-    return instant
+def time_reader(rules: WindowPolicy, clock: int) -> Callable[[Any], int | None]:
+    latest = clock + rules.maximum_future
+    earliest = clock - rules.length - rules.grace - rules.late_limit if rules.clock == "wall" else None
+
+    def event_time(given: Any) -> int | None:
+        if given is None:
+            if rules.clock == "event":
+                raise BadInput('time: the policy has clock = "event", so each row needs one')
+            return None
+        try:
+            instant = to_instant(_read_time(given))
+        except ValidationError:
+            raise BadInput("time: it must be ISO 8601, or seconds or milliseconds since 1970") from None
+        if instant > latest:
+            raise BadInput(f"time: it is more than {format_duration(rules.maximum_future)} in the future")
+        if earliest is not None and instant < earliest:
+            raise BadInput(f"time: its window closed more than {format_duration(rules.late_limit)} ago")
+        if instant < YEAR_1900:
+            raise BadInput("time: it is before 1900")
+        return instant
+
+    return event_time

@@ -18,7 +18,7 @@ from driftseal.contracts.errors import BadInput, DriftsealError
 from driftseal.findings.access import tokens
 from driftseal.findings.errors import Forbidden, NotFound, SignedOut
 from driftseal.gateway import kserve, limits
-from driftseal.gateway.body import parse_rows, unpack
+from driftseal.gateway.body import unpack
 from driftseal.gateway.kserve.events import STRUCTURED, Event
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Problem, Receipt, Row
@@ -130,7 +130,7 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
         """One row, an array of rows, or JSON Lines."""
         as_lines = request.headers.get("content-type", "").startswith(_JSON_LINES)
         return await desk.serve(
-            request, monitor, lambda terms, body: relay.send(terms, parse_rows(body, as_lines), idempotency_key)
+            request, monitor, lambda terms, body: relay.send(terms, body, as_lines, idempotency_key)
         )
 
     @app.post("/v1/kserve/{monitor:path}", **_taking({STRUCTURED: Event.model_json_schema(), "application/json": {}}))

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any
 
 import pyarrow as pa
 
@@ -14,9 +13,11 @@ from driftseal.contracts.time import now
 from driftseal.evidence import Archive
 from driftseal.findings.storage import Database
 from driftseal.gateway.admission import admit
+from driftseal.gateway.body import parse_rows
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.gateway.stamps import stamp
 from driftseal.gateway.terms import Policies, Terms
+from driftseal.rows import layout
 from driftseal.rows.to_envelopes import to_envelopes
 
 _PATIENCE_SECONDS = 10
@@ -29,19 +30,31 @@ class Relay:
         self.log, self.database, self.policies = log, database, Policies(archive)
         self._idle_writers: deque[Writer] = deque()
 
-    def send(self, terms: Terms, rows: list[Any], idempotency_key: str | None) -> Receipt:
-        admitted, refused = admit(rows, terms.rules, idempotency_key)
-        if not admitted:
-            return Receipt(refused=refused)
-        if untimed := [row for row in admitted.values() if row["time"] is None]:
-            with self.database.writing() as connection:
-                times = stamp(connection, terms.monitor, [row["id"] for row in untimed], now())
-            for row, first in zip(untimed, times, strict=True):
-                row["time"] = first
-        receipt = self.deliver(terms.monitor, terms.sanitize(admitted.values()), list(admitted))
-        receipt.refused = sorted(refused + receipt.refused, key=lambda refusal: refusal.row)
-        receipt.ignored = terms.ignored(admitted.values())
+    def send(self, terms: Terms, body: bytes, as_lines: bool, idempotency_key: str | None) -> Receipt:
+        # Threads gain nothing here by taking turns, and would drive each other's rows out of the processor's cache.
+        with no_fork:
+            admitted, refused = admit(parse_rows(body, as_lines), terms.rules, idempotency_key)
+            if not admitted:
+                return Receipt(refused=refused)
+            places, ignored, clock = list(admitted), terms.ignored(admitted.values()), now()
+            untimed = {at: row["id"] for at, row in enumerate(admitted.values()) if row["time"] is None}
+            for at in untimed:
+                admitted[places[at]]["time"] = clock
+            table = terms.sanitize(admitted.values())
+            del admitted  # before any wait, so that the next request uses the same memory
+        if untimed:
+            table = self._with_first_times(terms.monitor, table, untimed, clock)
+        receipt = self.deliver(terms.monitor, table, places)
+        receipt.refused, receipt.ignored = sorted(refused + receipt.refused, key=lambda refusal: refusal.row), ignored
         return receipt
+
+    def _with_first_times(self, monitor: str, rows: pa.Table, ids: dict[int, str], clock: int) -> pa.Table:
+        """`ids` are those of the rows that came without a time, by place."""
+        times = layout.event_times(rows).copy()
+        with self.database.writing() as connection:
+            times[list(ids)] = stamp(connection, monitor, list(ids.values()), clock)
+        place = rows.schema.get_field_index(layout.EVENT_TIME)
+        return rows.set_column(place, layout.EVENT_TIME, pa.array(times, layout.TIMESTAMP))
 
     def deliver(self, monitor: str, rows: pa.Table, places: Sequence[int]) -> Receipt:
         """Returns once the log has acknowledged them.

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import struct
 from collections.abc import Sequence
 
 from sqlalchemy import BigInteger, Connection, Text, bindparam, cast, delete, func, select, true
@@ -17,8 +18,8 @@ _FORGOTTEN_AT_ONCE = 50_000
 def stamp(connection: Connection, monitor: str, ids: Sequence[str], time: int) -> list[int]:
     """`time` for the ids that are new, and its first time for each of the others."""
     # Two ids share a key once in 2**64 pairs. The later row is then kept, with the earlier one's time.
-    digests = (hashlib.blake2b(f"{monitor} {id}".encode(), digest_size=8).digest() for id in ids)
-    keys = [int.from_bytes(digest, signed=True) for digest in digests]
+    digests = b"".join([hashlib.blake2b(f"{monitor} {id}".encode(), digest_size=8).digest() for id in ids])
+    keys = struct.unpack(f">{len(ids)}q", digests)
     # One parameter for all of them, in order, so that rival requests lock their rows in the same order.
     listed = bindparam("keys", json.dumps(sorted(set(keys))), Text)
     if connection.dialect.name == "sqlite":

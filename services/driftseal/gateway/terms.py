@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, repeat
+from itertools import islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -17,7 +17,7 @@ from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import now, to_instant
 from driftseal.evidence import Archive, paths
 from driftseal.findings.errors import NotFound
-from driftseal.producer.responses import Response, to_rows
+from driftseal.producer.responses import by_key, fields_to_rows
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
 from driftseal.rows.values import as_text
@@ -34,12 +34,14 @@ class Terms(NamedTuple):
 
     def sanitize(self, rows: Collection[dict[str, Any]]) -> pa.Table:
         """`rows` have ids, and times in microseconds."""
-        fields = {name: list(map(dict.get, rows, repeat(name))) for name in Response._fields}
-        fields["features"] = [features or {} for features in fields["features"]]
-        fields["output"] = [
-            FAILED if row.get("error") else ABSTAINED if row.get("abstained") else row.get("label") for row in rows
-        ]
-        table = to_rows(list(zip(*fields.values(), strict=True)), self.keep)
+        listed = list(rows)
+        fields = by_key(listed, list(set().union(*listed)))
+        fields["features"] = [features or {} for features in fields.get("features") or [None] * len(listed)]
+        if fields.keys() & {"error", "abstained"}:
+            fields["label"] = [
+                FAILED if row.get("error") else ABSTAINED if row.get("abstained") else row.get("label") for row in rows
+            ]
+        table = fields_to_rows(fields | {"output": fields.get("label", [])}, self.keep)
         if layout.VECTOR in table.schema.names and layout.EXTRACTOR not in table.schema.names:
             table = table.append_column(layout.EXTRACTOR, as_text([row.get("extractor") or "" for row in rows]))
         return table

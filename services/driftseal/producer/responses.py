@@ -1,10 +1,12 @@
 """Single responses as the serving thread leaves them, and their conversion to rows on the sender's thread."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from itertools import repeat
-from operator import contains, is_not
+from operator import contains, is_not, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,26 +88,42 @@ class Response(NamedTuple):
     model_revision: Any
 
 
-_NAMED_AS_THEMSELVES = Columns(**{name: name for name in Response._fields[2:-1]})
-_NO_COLUMNS = Columns()
+@cache
+def _named_as_themselves(*fields: str) -> Columns:
+    return Columns(**{name: name for name in fields if name != "model_revision"})
 
 
 def to_rows(responses: list[tuple[Any, ...]], keep: Layout) -> pa.Table:
-    times, features, *others = zip(*responses, strict=True)
+    return fields_to_rows(dict(zip(Response._fields, zip(*responses, strict=True), strict=True)), keep)
+
+
+def fields_to_rows(fields: Mapping[str, Sequence[Any]], keep: Layout) -> pa.Table:
+    """`fields` has the time and features of each response, and any of their other fields."""
+    times, declared = fields["time"], by_key(fields["features"], (*keep.numeric, *keep.categorical))
     given = {
-        name: values
-        for name, values in zip(Response._fields[2:], others, strict=True)
-        if any(map(is_not, values, repeat(None)))
+        name: fields[name] for name in Response._fields[2:] if any(map(is_not, fields.get(name, ()), repeat(None)))
     }
-    declared = {}
-    for name in (*keep.numeric, *keep.categorical):
-        if any(map(contains, features, repeat(name))):
-            declared[name] = list(map(dict.get, features, repeat(name)))
 
     columns = {layout.EVENT_TIME: pa.array(times, layout.TIMESTAMP)}
     if "model_revision" in given:
         columns[layout.MODEL_REVISION] = as_text(given["model_revision"])
     # Two passes, because a feature may well be named "score" or "id".
-    columns |= normalise_columns(Frame.of(declared), keep, _NO_COLUMNS)
-    columns |= normalise_columns(Frame.of(given), replace(keep, numeric=(), categorical=()), _NAMED_AS_THEMSELVES)
+    columns |= normalise_columns(Frame.of(declared), keep, _named_as_themselves())
+    columns |= normalise_columns(
+        Frame.of(given), replace(keep, numeric=(), categorical=()), _named_as_themselves(*given)
+    )
     return pa.table(columns)
+
+
+def by_key(dicts: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, list[Any]]:
+    """A column for each key that some dict has, with None where one lacks it."""
+    columns: dict[str, list[Any]] = {}
+    # The keys that all have are taken in one visit to each dict, as going back to it costs more than a look-up.
+    with suppress(KeyError):
+        if len(common := [key for key in keys if key in dicts[0]]) > 1:
+            columns = dict(zip(common, map(list, zip(*map(itemgetter(*common), dicts), strict=True)), strict=True))
+    return {
+        key: columns.get(key) or list(map(dict.get, dicts, repeat(key)))
+        for key in keys
+        if any(map(contains, dicts, repeat(key)))
+    }

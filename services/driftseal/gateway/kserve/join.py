@@ -7,7 +7,7 @@ from driftseal.contracts.names import FAILED
 from driftseal.contracts.time import now
 from driftseal.findings.storage.database import insert
 from driftseal.findings.storage.tables import halves
-from driftseal.gateway.admission import event_time, numbered_ids
+from driftseal.gateway.admission import numbered_ids, time_reader
 from driftseal.gateway.kserve import payloads
 from driftseal.gateway.kserve.events import Event
 from driftseal.gateway.relay import Relay
@@ -24,7 +24,7 @@ def take(relay: Relay, terms: Terms, event: Event, names: payloads.Names) -> Rec
     if event.half == "response" and not needs_response:
         return Receipt()
     rows = (payloads.inputs if event.half == "request" else payloads.outputs)(event.data, terms, names)
-    prefix, given = numbered_ids(event.id), event_time(event.time, terms.rules, now())
+    prefix, given = numbered_ids(event.id), time_reader(terms.rules, now())(event.time)
     with relay.database.writing() as connection:
         [time] = stamp(connection, terms.monitor, [prefix], now() if given is None else given)
     for at, row in enumerate(rows):
