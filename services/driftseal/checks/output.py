@@ -110,7 +110,8 @@ def _alpha(section: OutputPolicy) -> float | None:
 
 def _labels(labels: pa.ChunkedArray) -> pa.ChunkedArray:
     """An invalid label is still an answer, so it is counted as one that no vocabulary lists."""
-    return pc.if_else(pc.equal(labels, _INVALID), _SHOWN_INVALID, labels)
+    invalid = pc.equal(labels, _INVALID)
+    return pc.if_else(invalid, _SHOWN_INVALID, labels) if any(part.true_count for part in invalid.chunks) else labels
 
 
 def _confidences(probabilities: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -30,13 +30,7 @@ def expect_short_run() -> None:
 
 def compiled(function: Callable[Arguments, Value], **options: Any) -> Callable[Arguments, Value]:
     """For a loop that no job is small enough to run in Python. Numba loads at the first call."""
-
-    @cache
-    def native() -> Callable[Arguments, Value]:
-        from driftseal.detectors.compiler import compile_loop
-
-        _Patience.seconds = 0
-        return compile_loop(function, options)
+    native = _on_demand(function, options)
 
     @wraps(function)
     def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
@@ -46,12 +40,12 @@ def compiled(function: Callable[Arguments, Value], **options: Any) -> Callable[A
 
 
 def compiled_when_busy(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-    native = compiled(function)
+    native = _on_demand(function, {})
 
     @wraps(function)
     def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
         if _Patience.seconds <= 0 or max(getattr(each, "size", 0) for each in arguments) > _LARGEST_INTERPRETED:
-            return native(*arguments, **named)
+            return native()(*arguments, **named)
         started = time.thread_time()
         with np.errstate(all="ignore"):  # as in compiled code
             value = function(*arguments, **named)
@@ -59,6 +53,17 @@ def compiled_when_busy(function: Callable[Arguments, Value]) -> Callable[Argumen
         return value
 
     return call
+
+
+def _on_demand(function: Callable[..., Value], options: dict[str, Any]) -> Callable[[], Callable[..., Value]]:
+    @cache
+    def native() -> Callable[..., Value]:
+        from driftseal.detectors.compiler import compile_loop
+
+        _Patience.seconds = 0
+        return compile_loop(function, options)
+
+    return native
 
 
 def together(start: int, stop: int) -> Iterable[Any]:
