@@ -16,7 +16,8 @@ def command(bundle: Path | None, monitor: str | None, trust: Path | None, store_
     from driftseal.evaluator.replay import replay_monitor
     from driftseal.evidence.audit import Report
 
-    expect_short_run()
+    if bundle:  # a few windows, and often a new install; a store has many, and an evaluator has compiled for it
+        expect_short_run()
     report = Report()
     for archive, scope in scopes(report, bundle, monitor, trust, store_only):
         replay_monitor(archive, scope, report)
