@@ -80,7 +80,7 @@ def test_a_killed_merge_leaves_no_rows_in_the_temporary_folder(tmp_path):
     assert (process.exitcode, list(tmp_path.iterdir())) == (-signal.SIGKILL, [])
 
 
-def test_a_full_disk_under_numbas_cache_is_no_verdict_on_a_window(site, disk):
+def test_a_full_disk_under_numbas_cache_is_no_verdict_on_a_window(site, disk, capfd):
     site.publish(payments(50_000), policy())  # enough to be worth compiling for
     send(site, 100, [0])
     with site.threads("assembler"):
@@ -89,3 +89,4 @@ def test_a_full_disk_under_numbas_cache_is_no_verdict_on_a_window(site, disk):
     with disk.full(), site.processes("evaluator"):
         results = site.verdict(MONITOR, 0).results
     assert {result["control_status"] for result in results} == {"PASS"}
+    assert "NUMBA_CACHE_DIR" in capfd.readouterr().err
