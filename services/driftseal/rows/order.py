@@ -54,8 +54,8 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
     kind = array.type
     if kind == pa.float64():
         values = array.to_numpy(zero_copy_only=False)
-        values = values + 0.0  # one zero
-        values[np.isnan(values)] = np.nan  # and one NaN
+        values = np.where(np.isnan(values), np.nan, values)  # one NaN
+        values += 0.0  # and one zero
         yield "values", values
         return
     if array.null_count:
