@@ -35,6 +35,7 @@ def test_a_bad_number_is_invalid_and_a_null_is_missing():
 def test_categories_have_one_spelling_and_a_bound():
     values = ["red", 7, 7.0, "7", 0.5, None, math.nan, "a\0b", "x" * 257, "\ud800", ["list"]]
     assert as_text(values).to_pylist() == ["red", "7", "7", "7", "0.5", None, None] + ["__INVALID__"] * 4
+    assert as_text(pa.array([[1], None], pa.list_(pa.timestamp("ns")))).to_pylist() == ["__INVALID__", None]
     assert as_text(pd.Series([1, 2, None])).to_pylist() == ["1", "2", None]
     assert as_text(pa.array(["ok", "a\0b", "é" * 129])).to_pylist() == ["ok", "__INVALID__", "__INVALID__"]
 

@@ -80,6 +80,8 @@ def as_text(values: Any) -> pa.Array:
         return pc.if_else(array, "True", "False")
     if pa.types.is_duration(array.type):
         array = _parse_numbers(array)
+    if pa.types.is_nested(array.type):
+        return pc.if_else(array.is_valid(), INVALID, None)
     if isinstance(array.type, pa.BaseExtensionType):  # a UUID, above all
         return pa.array([_spell(value) for value in array.to_pylist()], pa.string())
     if pa.types.is_floating(array.type):
