@@ -232,6 +232,7 @@ def test_replay_allows_rounding_and_nothing_more(baseline):
     renamed = [ood["flagged"][0] | {"id": "x"}, *ood["flagged"][1:]]
     for change in ({"finding_features": []}, {"threshold": 0.9}, {"flagged": renamed}, {"flagged": []}, {"rows": 301}):
         assert not agree(ood, ood | change)
+    assert agree(ood | {"method": "ood/1"}, ood) and not agree(ood | {"method": "ood/3"}, ood)
 
 
 def test_bad_policies_and_references_are_refused_by_their_cause():

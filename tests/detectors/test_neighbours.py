@@ -80,3 +80,12 @@ def test_the_tail_p_value_is_a_permutation_test_widened_for_paired_scores():
 def test_the_count_is_beta_binomial():
     outcome = count_test(np.arange(1_000.0), np.r_[np.zeros(190), np.full(10, 5_000.0)], 989.5, 0.05)
     assert outcome.p_value == pytest.approx(stats.betabinom.sf(9, 200, 1 + 10 / 1.6, 990 / 1.6))
+
+
+def test_copies_of_a_row_get_one_score_wherever_they_stand():
+    random = np.random.default_rng(0)
+    reference, live = (random.normal(size=(rows, 96)) / np.sqrt(np.arange(1, 97)) for rows in (5_000, 150))
+    which, detector = random.integers(len(live), size=700), KNN(reference, k=3)
+    scores = detector.test(live[which]).scores
+    assert len(set(zip(which, scores, strict=True))) == len(set(which))
+    assert scores == pytest.approx(brute_force(reference, live, 3)[which], abs=5e-6)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.detectors.loops import compiled
-from driftseal.detectors.samples import Matrix, blocks, lengths, unit
+from driftseal.detectors.samples import Matrix, blocks, fingerprints, lengths, unit
 from driftseal.detectors.threads import shared_out
 
 Floats = NDArray[np.float32]
@@ -30,7 +30,7 @@ _TAIL_COST, _CANDIDATE_COST = 4, 700  # in multiplications inside a matrix produ
 class Neighbours:
     distances: Floats  # nearest first; NaN where the reference has no more rows to offer
     indices: Whole  # -1 there
-    first_copy: Whole  # in a search among the reference itself: the first row that each is a copy of
+    first_copy: Whole  # the first of the rows searched for that each is a copy of
 
 
 class Index:
@@ -45,7 +45,12 @@ class Index:
         self._lengths = self._heads[:, -1].copy()
 
     def search(self, rows: Matrix) -> Neighbours:
-        return self._search(len(rows), lambda block: self._split(rows[block]), np.empty(0, np.int64))
+        """Copies are searched once. Rounding would part their scores, and a rank test would then differ by machine."""
+        _, firsts, copy_of = np.unique(fingerprints(rows), return_index=True, return_inverse=True)
+        distinct = np.sort(firsts)
+        found = self._search(len(distinct), lambda block: self._split(rows[distinct[block]]), np.empty(0, np.int64))
+        at = distinct.searchsorted(firsts[copy_of])
+        return Neighbours(found.distances[at], found.indices[at], distinct[at])
 
     def search_itself(self, groups: Whole) -> Neighbours:
         """Each reference row's neighbours, but for its copies and its own group. Each pair is multiplied once."""
