@@ -5,6 +5,7 @@ import json
 import pytest
 
 from driftseal.contracts.documents import Pruning
+from driftseal.evaluator import Evaluation
 from driftseal.evidence import paths, sign
 from driftseal.evidence.audit.prune import prunings
 from driftseal.evidence.keys import ROLES
@@ -66,6 +67,22 @@ def test_a_verdict_that_the_thief_put_in_the_store_is_not_kept(audited, when):
     overwrite(audited.evidence / path, forged.data)
     assert keep(audited, *old)["left"] == {"verdict": 1}
     assert f"{path}: the verdict has no valid signature" in problems(audited)
+
+
+def test_an_error_forged_for_a_window_whose_rows_are_hidden_is_not_kept(audited):
+    manifest, thief = audited.archive.manifest(MONITOR, 4), signer(audited, "evaluator")
+    old = revoke(audited, "evaluator")
+    (audited.evidence / manifest.document.files[0].path).unlink()
+    forged = sign(Evaluation(audited.archive).verdict(manifest), thief)
+    overwrite(audited.evidence / paths.verdict(MONITOR, 4), forged.data)
+    sql(audited, *(f"DELETE FROM {table} WHERE sequence = 4" for table in ("verdicts", "results")))
+    assert keep(audited, *old)["left"] == {"verdict": 1}
+
+
+def test_keeping_one_of_two_revoked_keys_says_what_is_left(audited):
+    old = revoke(audited, "assembler", "evaluator")
+    outcome = audited.run("keys", "keep", old[1])
+    assert (outcome.exit_code, "a revoked key that you did not name" in outcome.stdout) == (1, True)
 
 
 def test_a_backdated_window_and_policy_that_the_thief_added_are_not_kept(audited):

@@ -8,6 +8,7 @@ from driftseal.contracts.documents import Manifest
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
 from driftseal.evaluator import Evaluation
+from driftseal.evaluator.evaluation import FAILED
 from driftseal.evidence import Archive, Signed, Trust
 from driftseal.evidence.audit import Report
 from driftseal.evidence.audit.keep import Survey
@@ -29,8 +30,10 @@ def keep(settings: Settings, prefixes: tuple[str, ...], with_prunings: bool, dry
     evaluation = Evaluation(lenient)
 
     def replayed(manifest: Signed[Manifest]) -> str | None:
-        with suppress(*UNWRITABLE):
-            return sha256(payload_of(evaluation.verdict(manifest)))
+        # Whoever can hide a window's rows can foretell its ERROR, so that vouches for nothing.
+        if (verdict := evaluation.verdict(manifest)).results[0]["method"] != FAILED:
+            with suppress(*UNWRITABLE):
+                return sha256(payload_of(verdict))
         return None
 
     survey, kept = Survey(lenient, strict.trust, replayed, with_prunings), Kept(strict.store)

@@ -80,6 +80,7 @@ def keep(keys: tuple[str, ...], prunings: bool, dry_run: bool, as_json: bool) ->
     """
     from driftseal.cli.keeping import keep
     from driftseal.contracts.settings import Settings
+    from driftseal.evidence.audit.keep import UNREADABLE
 
     survey = keep(Settings.load(), keys, prunings, dry_run)
     if as_json:
@@ -89,6 +90,8 @@ def keep(keys: tuple[str, ...], prunings: bool, dry_run: bool, as_json: bool) ->
         print_table(["document", "kept", "left"], ([kind, survey.kept[kind], survey.left[kind]] for kind in kinds))
         for monitor, versions in survey.policies.items():
             say(f"Check that you published these versions of {monitor}: {', '.join(map(str, sorted(versions)))}.")
+        if survey.left[UNREADABLE]:
+            say("Some documents are damaged, or signed by a revoked key that you did not name: see `driftseal verify`.")
         if survey.left["pruning"]:
             say("If every record of pruning is your own, run this again with --prunings.")
         changed = survey.kept and not dry_run

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from typing import Any
 
 from driftseal.contracts.documents import BaselineRecord, Manifest, PublishedPolicy
@@ -14,6 +14,7 @@ from driftseal.evidence.audit.scope import Scope
 from driftseal.evidence.signing import Signed, verify
 from driftseal.evidence.trust import Trust
 
+UNREADABLE = "unreadable"
 Weighed = Iterator[tuple[Signed[Any], bool]]  # each document, and whether it is vouched for
 
 
@@ -38,6 +39,14 @@ class Survey:
                     if vouched:
                         yield signed
 
+    @contextmanager
+    def _counting_unreadable(self) -> Iterator[None]:
+        """Damaged, or signed by another revoked key. `verify` names each."""
+        try:
+            yield
+        except BadEvidence:
+            self.left[UNREADABLE] += 1
+
     def _is_doubted(self, signed: Signed[Any]) -> bool:
         try:
             verify(signed.data, self._trust, type(signed.document))
@@ -49,7 +58,7 @@ class Survey:
         """Newest first, since a sound manifest vouches for the one before it. Adds their policies to `used`."""
         linked = None
         for sequence in reversed(scope.sequences(self._archive)):
-            with suppress(BadEvidence):  # `verify` names it
+            with self._counting_unreadable():
                 manifest = self._archive.manifest(scope.monitor, sequence)
                 sound = manifest.digest in (scope.manifests.get(sequence), linked) or not self._is_doubted(manifest)
                 yield manifest, sound
@@ -57,14 +66,14 @@ class Survey:
                     linked = manifest.document.previous
                     used.add(manifest.document.policy)
                 if (verdict := self._archive.verdict(manifest)) and self._is_doubted(verdict):
-                    witnessed = verdict.digest == scope.verdicts.get(sequence)
-                    yield verdict, witnessed or (sound and verdict.digest == self._replayed(manifest))
+                    vouched = scope.verdicts.get(sequence) or (sound and self._replayed(manifest))
+                    yield verdict, verdict.digest == vouched
 
     def _policies(self, monitor: str, used: set[str | None]) -> Weighed:
         """One that a sound policy has replaced can never take effect, so it is harmless to keep."""
         archive, replaced, baselines = self._archive, False, set()
         for version in reversed(archive.numbers(paths.policies(monitor))):
-            with suppress(BadEvidence):
+            with self._counting_unreadable():
                 signed = archive.policy_version(monitor, version)
                 replaced = replaced or signed.digest in used or not self._is_doubted(signed)
                 yield signed, replaced
@@ -74,5 +83,5 @@ class Survey:
 
     def _prunings(self, monitor: str) -> Weighed:
         """Nothing else records them, so only the operator can vouch."""
-        with suppress(BadEvidence):
+        with self._counting_unreadable():
             yield from ((signed, self._with_prunings) for signed in prunings(self._archive, monitor))
