@@ -1,16 +1,23 @@
 """Records that leave the topics before they are read."""
 
+import time
 from datetime import UTC, datetime
+from unittest.mock import patch
 
+import pytest
 from confluent_kafka.admin import AdminClient
 
+from driftseal.broker.embedded import EmbeddedWriter
 from driftseal.cli.services.assembler import sentinel
+from driftseal.contracts.errors import Unavailable
 from driftseal.findings.intake.missed import Missed
+from driftseal.findings.intake.service import Findings
+from driftseal.findings.storage import Database
 from tests.audit.test_keys import send
 from tests.audit.test_tampering import problems
 from tests.findings.desk import Desk
 from tests.support.machine import eventually
-from tests.support.samples import MONITOR, payments, policy
+from tests.support.samples import MONITOR, envelope, payments, policy
 
 
 def judge(site, *hours):
@@ -52,6 +59,29 @@ def test_the_newest_results_and_the_policy_are_fetched_though_nothing_follows(si
     empty_the_topics(site)
     assert catch_up(site, 2) == [("input", "drifting")]
     assert site.status(MONITOR)["policy_version"] == 1
+
+
+def test_a_policy_that_reached_only_the_store_ends_no_case(site):
+    site.write(MONITOR, [envelope(1)])
+    with site.threads():
+        eventually(lambda: site.json("cases"))
+    with patch.object(EmbeddedWriter, "send", side_effect=Unavailable), pytest.raises(Unavailable):
+        site.publish(payments(500), policy())
+    findings = Findings(site.log, site.archive, database := Database.open(site.settings))
+    time.sleep(1)  # until its first round is due
+    findings.turn()
+    findings.close(), database.close()
+    assert [(case["check"], case["condition"]) for case in site.json("cases")] == [("policy", "unmeasured")]
+
+
+def test_a_round_pauses_within_a_monitor_and_goes_on_where_it_was(site):
+    site.publish(payments(500), policy())
+    judge(site, 0, 1)
+    desk = Desk(site)
+    missed = Missed(site.archive, desk.database)
+    turns = [[signed.document.kind for signed in missed.sweep(0)] for _ in range(7)]
+    desk.database.close()
+    assert turns == [["policy"], ["manifest"], ["manifest"], ["verdict"], ["verdict"], [], []]
 
 
 def test_a_gap_that_the_database_already_has_is_filled(site):

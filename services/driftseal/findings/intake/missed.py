@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Table, func, select
 
 from driftseal.contracts.documents import Manifest, Verdict
-from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
+from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
 from driftseal.evidence import Archive, Signed, paths
 from driftseal.findings.storage import Database
@@ -28,7 +28,7 @@ class Missed:
     def __init__(self, archive: Archive, database: Database) -> None:
         self._archive, self._database = archive, database
         self._expected: dict[tuple[Kind, str], int] = {}  # so that a record that comes in turn costs no query
-        self._unswept: list[str] = []
+        self._round: Iterator[Signed[Any] | None] | None = None
         self._round_at = 0.0
         self._trusted: object = None  # the edition of the trust file when the last round began
         self._holes_sought = False
@@ -47,31 +47,37 @@ class Missed:
 
     def sweep(self, seconds: float) -> Iterator[Signed[Any]]:
         """For about that long, goes on with a round of all monitors: the newest records have no later one to tell."""
+        started = time.monotonic()
         try:
-            yield from self._sweep(time.monotonic(), seconds)
+            if (edition := self._archive.trust.edition()) != self._trusted:
+                self._trusted, self._holes_sought, self._round, self._round_at = edition, False, None, started
+            if self._round is None and started >= self._round_at:
+                self._round, self._round_at = self._new_round(), started + _ROUND_SECONDS
+            for signed in self._round or ():
+                if signed:
+                    yield signed
+                if time.monotonic() - started >= seconds:
+                    return
         except Unavailable as error:  # without the store, the topics are still read and the clock is watched
             log.warning("cannot look for missed results until the next round: %s", error)
-            self._unswept = []
+        self._round = None
 
-    def _sweep(self, started: float, seconds: float) -> Iterator[Signed[Any]]:
-        if (edition := self._archive.trust.edition()) != self._trusted:
-            self._trusted, self._holes_sought, self._unswept, self._round_at = edition, False, [], started
-        if not self._unswept and started >= self._round_at:
-            self._round_at = started + _ROUND_SECONDS
-            self._unswept = list(filter(is_monitor_name, self._archive.monitors()))
-        while self._unswept and time.monotonic() - started < seconds:
-            monitor = self._unswept.pop()
+    def _new_round(self) -> Iterator[Signed[Any] | None]:
+        """With a None after each monitor, as a place to pause."""
+        for monitor in filter(is_monitor_name, self._archive.monitors()):
             yield from self._policy(monitor)
             for kind in _TABLES:
                 yield from self._lacking(kind, monitor)
-            self._holes_sought |= not self._unswept
+            yield None
+        self._holes_sought = True
 
     def _policy(self, monitor: str) -> Iterator[Signed[Any]]:
+        """That of the newest window. One that is only in the store may never have taken effect."""
         with self._database.reading() as connection:
             known = connection.scalar(select(monitors.c.policy_version).filter_by(name=monitor))
-        if self._archive.newest_version(monitor) > (known or 0):
-            with suppress(BadEvidence, BadInput):
-                yield self._archive.newest_policy(monitor)
+        if self._archive.newest_version(monitor) > (known or 0) and (sequences := self._numbers(Manifest, monitor)):
+            with suppress(BadEvidence):
+                yield self._archive.policy(monitor, self._archive.manifest(monitor, sequences[-1]).document.policy)
 
     def _lacking(self, kind: Kind, monitor: str) -> Iterator[Signed[Any]]:
         first, read = self._next(kind, monitor), self._archive.store.read
