@@ -18,6 +18,7 @@ def hook(any_desk):
         hook.mood = "failing"
         with any_desk.dispatching(routes_to(hook=hook)):
             eventually(lambda: any_desk.health().get("hook", {}).get("failures"))
+        any_desk.site.settings.in_home("routes.toml").unlink()  # as on another machine than the service's
         assert "in use" in any_desk.site.run("routes", "drop", "hook").stderr
         remove(any_desk)
         yield hook

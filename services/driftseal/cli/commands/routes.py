@@ -76,15 +76,16 @@ def drop(destination: str, as_json: bool) -> None:
     from driftseal.contracts.errors import BadInput
     from driftseal.contracts.settings import Settings
     from driftseal.findings.routing import outbox, removed
-    from driftseal.findings.routing.rules import TOPIC, Routes
     from driftseal.findings.storage import Database
 
-    settings = Settings.load()
-    if destination in (TOPIC, *Routes.load(settings).destinations):
-        raise BadInput(f"{destination} is in use: only a destination that has left the routes file can be dropped")
-    with Database.open(settings).writing() as connection:
-        if destination not in {each.name for each in outbox.health(connection)} - {outbox.NOT_ROUTED}:
+    with Database.open(Settings.load()).writing() as connection:
+        known = {each.name: each for each in outbox.health(connection) if each.name != outbox.NOT_ROUTED}
+        if destination not in known:
             raise BadInput(f"there is no destination {destination!r}: see `driftseal routes status`")
+        if known[destination].error != removed.REMOVED:  # this machine's routes file may not be the service's
+            raise BadInput(
+                f"{destination} is in use: take it out of the findings service's routes file, and restart it"
+            )
         dropped = removed.drop(connection, destination)
     if as_json:
         print_json({"dropped": dropped})

@@ -12,19 +12,19 @@ from driftseal.findings.storage.tables import destinations, outbox
 log = logging.getLogger(__name__)
 
 _GRACE = timedelta(days=1)  # the file may be wrong, or missing on this machine
-_REMOVED = "it is not in the routes file: its events are dropped after a day, or by `driftseal routes drop`"
+REMOVED = "it is not in the routes file: its events are dropped after a day, or by `driftseal routes drop`"
 
 
 def tidy(connection: Connection, configured: Collection[str], now: datetime) -> None:
     """A removed destination shows as failing for a day, and is then forgotten."""
-    back = update(destinations).where(destinations.c.name.in_(configured), destinations.c.error == _REMOVED)
+    back = update(destinations).where(destinations.c.name.in_(configured), destinations.c.error == REMOVED)
     connection.execute(back, {"error": None, "failed_at": None})
     for each in health(connection):
         if each.name in configured or each.name == NOT_ROUTED:
             continue
-        if each.waiting and each.error != _REMOVED:
-            log.warning("%d events wait for %s, but %s", each.waiting, each.name, _REMOVED)
-            settle(connection, each.name, now, [], [], _REMOVED)
+        if each.waiting and each.error != REMOVED:
+            log.warning("%d events wait for %s, but %s", each.waiting, each.name, REMOVED)
+            settle(connection, each.name, now, [], [], REMOVED)
         elif not each.waiting:
             drop(connection, each.name)
         elif each.failed_at and now - each.failed_at >= _GRACE:
