@@ -24,6 +24,7 @@ Positions = NDArray[np.intp]
 
 _NUMERIC, _CATEGORICAL = "numeric", "categorical"
 _ABSENT, _FLAGGED = -1, -2
+_KEYS_AT_ONCE = 700_000  # bounds the memory taken when no two are alike
 _INVALID_THEN_MISSING = pa.array([INVALID, None])
 _UNANSWERED_OUTCOMES, _UNANSWERED_LABELS = pa.array(["ABSTENTION", "ERROR"]), pa.array([ABSTAINED, FAILED])
 
@@ -86,19 +87,25 @@ class _Packer:
         self, names: list[tuple[str, ...]], offsets: NDArray[np.int32], keys: pa.Array, **fields: pa.Array
     ) -> pa.Array:
         """For each row, the items whose key its layout declares, with that key's place in it."""
-        declared = pa.concat_arrays(list(map(_as_array, names)))
-        places = pc.index_in(keys, declared)
-        if len(names) > 1:  # layouts can share a name, so it is looked up again together with its layout
-            widths, stride = np.array(list(map(len, names))), len(declared) + 1
-            known = np.repeat(np.arange(len(names)) * stride, widths) + pc.index_in(declared, declared).to_numpy()
-            asked = np.repeat(self._layout_of * stride, np.diff(offsets)) + places.fill_null(stride - 1).to_numpy()
-            within = np.arange(len(declared)) - np.repeat(widths.cumsum() - widths, widths)
-            places = pa.array(within.astype(np.int16)).take(pc.index_in(pa.array(asked), pa.array(known)))
-        items = pa.StructArray.from_arrays([places.cast(pa.int16()), *fields.values()], ["place", *fields])
+        owners, lookups = np.repeat(self._layout_of, np.diff(offsets)), list(map(_places, names))
+        spans = (slice(start, start + _KEYS_AT_ONCE) for start in range(0, len(keys), _KEYS_AT_ONCE))
+        places = pa.concat_arrays([_look_up(keys[span], owners[span], lookups) for span in spans])
+        items = pa.StructArray.from_arrays([places, *fields.values()], ["place", *fields])
         if places.null_count:
             kept = places.is_valid()
             offsets, items = np.append(0, kept.to_numpy(zero_copy_only=False).cumsum())[offsets], items.filter(kept)
         return self._picked(pa.ListArray.from_arrays(offsets, items))
+
+
+def _look_up(keys: pa.Array, owners: NDArray[np.int64], lookups: list[dict[str, int]]) -> pa.Array:
+    """Each key's place in its owner's layout, or null. Python sees each pair of the two only once."""
+    pairs = spelled = keys.dictionary_encode()
+    distinct, words = np.arange(len(spelled.dictionary)), spelled.dictionary.to_pylist()
+    if len(lookups) > 1:
+        pairs = pa.array(owners * len(words) + spelled.indices.to_numpy()).dictionary_encode()
+        distinct = pairs.dictionary.to_numpy()
+    found = [lookups[pair // len(words)].get(words[pair % len(words)]) for pair in distinct.tolist()]
+    return pa.array(found, pa.int16()).take(pairs.indices)
 
 
 def _output(output: pa.Array) -> Columns:
@@ -171,5 +178,5 @@ def _items(lists: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
 
 
 @lru_cache(maxsize=10_000)
-def _as_array(names: tuple[str, ...]) -> pa.Array:
-    return pa.array(names, pa.string())
+def _places(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: at for at, name in enumerate(names)}
