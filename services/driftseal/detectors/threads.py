@@ -1,5 +1,6 @@
 """BLAS on one thread. Its pool waits by spinning, which on a busy machine makes a small product many times slower."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,9 @@ Part = TypeVar("Part")
 Value = TypeVar("Value")
 
 _one_user_at_a_time = threading.RLock()  # the limit holds for the whole process
+if hasattr(os, "register_at_fork"):  # a child would wait for ever on a thread that it does not have
+    _release = _one_user_at_a_time.release
+    os.register_at_fork(before=_one_user_at_a_time.acquire, after_in_parent=_release, after_in_child=_release)
 
 
 @cache
