@@ -64,3 +64,12 @@ def test_loops_compile_where_no_cache_can_be_written(tmp_path):
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": f"{tmp_path}/file/cache"}
     code = "import numpy; from driftseal.detectors.ties import piles; assert len(piles(numpy.zeros(100_000), 2)) == 1"
     subprocess.run([sys.executable, "-c", code], env=os.environ | nowhere, check=True)
+
+
+def test_loops_compile_when_the_cache_is_damaged(tmp_path):
+    code = "import numpy; from driftseal.detectors.ties import piles; assert len(piles(numpy.zeros(100_000), 2)) == 1"
+    command, environment = [sys.executable, "-c", code], os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run(command, env=environment, check=True)
+    for index in tmp_path.rglob("*.nbi"):
+        index.write_bytes(b"")  # as after a power cut
+    assert "damaged" in subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stderr

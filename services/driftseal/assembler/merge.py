@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from driftseal.contracts.errors import needing_room
+from driftseal.contracts.errors import Unavailable
 from driftseal.rows.layout import ID, concat_rows
 from driftseal.rows.order import canonical_order
 
@@ -25,7 +25,10 @@ def ordered_parts(pieces: Iterator[pa.Table], part_bytes: int = PART_BYTES) -> I
     if first is not None and second is not None:
         held = iter([first, second])
         del first, second
-        yield from _merge_on_disk(chain(held, loads), part_bytes)
+        try:
+            yield from _merge_on_disk(chain(held, loads), part_bytes)
+        except OSError as error:
+            raise Unavailable(f"the temporary folder (TMPDIR): {error}") from error
     elif first is not None:
         yield first
 
@@ -50,7 +53,7 @@ def _in_order(pieces: list[pa.Table]) -> pa.Table:
 
 def _merge_on_disk(loads: Iterator[pa.Table], part_bytes: int) -> Iterator[pa.Table]:
     # The file has no name, so a killed process leaves no rows behind to fill the disk and outlive pruning.
-    with needing_room("the temporary folder (TMPDIR)"), tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile() as file:
         ends = [0]
         samples: list[str] = []
         for rows in loads:

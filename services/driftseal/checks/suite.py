@@ -10,7 +10,6 @@ from driftseal.checks.check import Arrays, Check
 from driftseal.checks.reading import with_reading
 from driftseal.checks.segments import Segments
 from driftseal.checks.window import Window
-from driftseal.contracts.errors import Unavailable, needing_room
 from driftseal.contracts.names import WHOLE_WINDOW, CheckName
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, unmeasured
@@ -59,9 +58,8 @@ def _check_class(name: CheckName) -> type[Check]:
 
 def _measure(name: CheckName, check: Check, segment: str, window: Window) -> Result:
     try:
-        with needing_room("the cache of compiled code (NUMBA_CACHE_DIR)"):
-            result = check.measure(window)
-    except (MemoryError, Unavailable):
+        result = check.measure(window)
+    except MemoryError:
         raise  # says nothing about the rows, so the caller may try again
     except Exception as error:  # one broken check must not blind the others
         log.exception("the %s check failed on segment %r", name, segment)

@@ -1,7 +1,9 @@
 """Numba, and what it must be taught to compile the loops."""
 
+import logging
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,27 @@ from numba.extending import overload, register_jitable
 
 from driftseal.detectors.loops import together
 
+log = logging.getLogger(__name__)
+
 
 def compile_loop(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
-    native: Callable[..., Any]
+    uncached: Callable[..., Any] = njit(function, **options)
     try:
         native = njit(function, cache=True, **options)
     except RuntimeError:  # neither the install nor the user's cache folder can be written
-        native = njit(function, **options)
-    return native
+        return uncached
+
+    def call(*arguments: Any, **named: Any) -> Any:
+        nonlocal native
+        try:
+            return native(*arguments, **named)
+        except (OSError, EOFError, UnpicklingError) as error:  # no loop raises these, so the cache did
+            log.warning("compiling without Numba's cache (NUMBA_CACHE_DIR), which is full or damaged: %r", error)
+            native = uncached
+            return native(*arguments, **named)
+
+    return call
 
 
 @overload(together, inline="always")

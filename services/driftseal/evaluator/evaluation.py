@@ -4,7 +4,7 @@ import logging
 
 from driftseal.checks import Window
 from driftseal.contracts.documents import Manifest, Verdict
-from driftseal.contracts.errors import BadEvidence, BadPolicy, Unavailable, needing_room
+from driftseal.contracts.errors import BadEvidence, BadPolicy, Unavailable
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, unmeasured
@@ -26,8 +26,7 @@ class Evaluation:
         manifest = signed.document
         for _ in range(_ATTEMPTS):
             try:
-                with needing_room("loading a baseline"):
-                    suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
+                suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
                 window = Window(self._archive.window_rows(manifest), manifest.counts, manifest.attestation)
                 return _verdict(signed, _unless_expired(suite.run(window), suite.policy, manifest))
             except Unavailable:
