@@ -1,5 +1,6 @@
 """Many monitors whose windows close in one step, and are sealed in waves."""
 
+import time
 from contextlib import closing, suppress
 from itertools import count
 
@@ -19,9 +20,9 @@ def send(site, numbers):
     writer = site.log.writer()
     for number in numbers:
         for place, monitor in enumerate(FEATURES):
-            time = START + HOUR * (number % HOURS if number < 60 else HOURS)
+            at = START + HOUR * (number % HOURS if number < 60 else HOURS)
             numeric = {name: 1_000 * place + number + int(name[-1]) / 10 for name in FEATURES.values()}
-            record = envelope(f"{number:02}", time, monitor=monitor, producer_id="p", sequence=number, numeric=numeric)
+            record = envelope(f"{number:02}", at, monitor=monitor, producer_id="p", sequence=number, numeric=numeric)
             writer.send(site.log.topics.envelopes, monitor, [record])
     writer.flush()
 
@@ -32,6 +33,7 @@ def run_until(site, done, writes=None):
     create, made = archive.store.create, count(1)
 
     def failing(path, data):
+        time.sleep(0.015)  # as slow as an object store, so that writes overlap
         if writes and archive.store.read(path) is None and next(made) > writes:
             raise Unavailable("the store is down")
         return create(path, data)

@@ -3,15 +3,13 @@
 import json
 import subprocess
 import sys
-import time
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from driftseal.assembler import Assembler
-from driftseal.cli.wiring import signing_as
 from driftseal.evidence import paths
 from tests.benchmarks import peers
 from tests.benchmarks.traffic import preload, publish_fleet, servers
+from tests.support.machine import cpu_seconds, eventually
 
 ROWS, WINDOW_ROWS = 3_000_000, 10_000
 RIVAL_ROWS = {"bare": ROWS, "plain": 100_000, "quix": 50_000}
@@ -19,14 +17,15 @@ RIVAL_ROWS = {"bare": ROWS, "plain": 100_000, "quix": 50_000}
 
 def assemble(site, names, windows_each):
     """The CPU seconds until every monitor's last window is sealed."""
-    waiting, store = list(names), site.archive.store
-    with closing(Assembler(*signing_as("assembler", site.settings))) as assembler:
-        started = time.process_time()
-        while waiting:
-            assembler.turn()
-            while waiting and store.read(paths.manifest(waiting[-1], windows_each - 1)):
-                waiting.pop()
-        return time.process_time() - started
+    store = site.archive.store
+    with site.processes("assembler") as processes:
+        eventually(
+            lambda: store.names(paths.TOPIC_IDS)
+        )  # written as it starts; the rivals' imports are not timed either
+        started = cpu_seconds(processes["assembler"])
+        for name in names:
+            eventually(partial(store.read, paths.manifest(name, windows_each - 1)), 600)
+        return cpu_seconds(processes["assembler"]) - started
 
 
 def loaded_site(new_site, monitors, window_rows):

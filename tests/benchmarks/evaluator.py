@@ -1,24 +1,18 @@
 """Small windows a second with 1,000 monitors: for each CPU second of one worker, and in wall time with two."""
 
 import json
-import os
 import time
 import uuid
 from contextlib import ExitStack
-from pathlib import Path
 
 from confluent_kafka import Consumer, TopicPartition
 
 from driftseal.evidence import paths
 from tests.benchmarks.assembler import assemble
 from tests.benchmarks.traffic import preload, publish_fleet, servers
+from tests.support.machine import cpu_seconds
 
 MONITORS, WINDOW_ROWS, WINDOWS_EACH, PARTITIONS = 1_000, 100, 4, 8
-
-
-def cpu_seconds(process):
-    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 class Backlog:

@@ -42,7 +42,6 @@ class Stage:
     """The store, the log and what was published."""
 
     rules = {}  # by the digest of their policy
-    lanes = 1  # so that a seed decides the order of writes
 
     def __init__(self, history):
         records = history.records

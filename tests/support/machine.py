@@ -41,3 +41,8 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(0.05)
     return value
+
+
+def cpu_seconds(process):
+    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -15,6 +15,7 @@ from driftseal.contracts.canonical import sha256
 from driftseal.contracts.documents import File
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evidence import Archive
+from driftseal.evidence.overlap import overlapped
 from driftseal.rows.layout import Layout, concat_rows, stack
 from driftseal.rows.packing import pack, unpack
 
@@ -96,7 +97,7 @@ class Holding:
             if (room := room - piece.size) < 0:
                 break
             first.append(piece)
-        self._ahead = dict(zip(first, self._archive.overlapped(self._fetch, first), strict=True))
+        self._ahead = dict(zip(first, overlapped(self._fetch, first), strict=True))
 
     def _read(self, pieces: Iterable[Piece]) -> Iterator[pa.Table]:
         for piece in pieces:

@@ -21,3 +21,11 @@ def tune() -> None:
     # OpenBLAS's idle threads spin for a tenth of a second, at the start and after each product. This is 2**18 cycles.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     sys.meta_path.insert(0, _WithoutPandas())
+
+
+def tune_for_services(services: tuple[str, ...]) -> None:
+    """Before Arrow and NumPy are imported."""
+    # Arrow's own allocator keeps a second heap beside the decoder's, and has its pages zeroed again after each run.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if "evaluator" not in services:  # the others multiply no matrices, and an idle pool spins as it starts
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

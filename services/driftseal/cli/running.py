@@ -1,12 +1,12 @@
 """What `serve` and `up` share: a process that runs services until it is told to stop."""
 
 import gc
-import os
+
+from driftseal.cli.process import tune_for_services
 
 
 def run(*services: str, setting_up: bool = False) -> None:
-    if "evaluator" not in services:  # the others multiply no matrices, and an idle pool spins as it starts
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_for_services(services)
     from driftseal.cli.health.metrics import registry_for
     from driftseal.cli.health.server import serving_health
     from driftseal.cli.logs import start_logging

@@ -2,10 +2,9 @@
 
 import io
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +17,7 @@ from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.settings import Settings
 from driftseal.evidence import paths
+from driftseal.evidence.overlap import overlapped
 from driftseal.evidence.signing import D, Signed, Signer, sign, verify
 from driftseal.evidence.store import Store, open_store
 from driftseal.evidence.trust import Trust
@@ -26,8 +26,6 @@ from driftseal.rows.order import RowDigest, row_digest
 from driftseal.rows.parquet import from_parquet, to_parquet
 
 Arrays = dict[str, NDArray[Any]]
-T = TypeVar("T")
-R = TypeVar("R")
 _CACHED_POLICIES = 10_000
 _NUMBERED = re.compile(r"[0-9]{12}\.json")
 _POINTER = re.compile(rb"verdict ([!-~]{1,128}) (\d{1,12})")
@@ -43,15 +41,8 @@ class Archive:
     def open(cls, settings: Settings) -> Self:
         return cls(open_store(settings), Trust.load(settings))
 
-    def overlapped(self, work: Callable[[T], R], items: Collection[T]) -> list[R]:
-        """For work that mostly waits on the store."""
-        if (lanes := min(self.store.lanes, len(items))) < 2:
-            return list(map(work, items))
-        with ThreadPoolExecutor(lanes, "store") as pool:
-            return list(pool.map(work, items))
-
     def create_all(self, contents: Mapping[str, bytes]) -> list[bool]:
-        return self.overlapped(lambda path: self.store.create(path, contents[path]), contents)
+        return overlapped(lambda path: self.store.create(path, contents[path]), contents)
 
     # Documents and files
 

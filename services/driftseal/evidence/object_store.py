@@ -23,8 +23,6 @@ def _answering() -> Iterator[None]:
 
 
 class ObjectStore:
-    lanes = 32
-
     def __init__(self, url: str, options: Mapping[str, Any] | None = None) -> None:
         config = dict(options or {})
         client: Any = {"allow_http": True} if str(config.get("endpoint")).startswith("http://") else None

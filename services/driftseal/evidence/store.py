@@ -18,8 +18,6 @@ _ABANDONED_SECONDS = 3_600
 class Store(Protocol):
     """Any call may raise `Unavailable`."""
 
-    lanes: int  # how many calls are worth making at once
-
     def create(self, path: str, data: bytes | memoryview) -> bool:
         """Durably and all at once. False when the path exists, which leaves it as it was."""
 
@@ -49,8 +47,6 @@ def _answering() -> Iterator[None]:
 
 
 class FolderStore:
-    lanes = 4  # syncs that wait together share a commit of the journal
-
     def __init__(self, root: Path) -> None:
         self._root = root
 

@@ -93,8 +93,6 @@ def open_bundle(path: Path, trust: Trust, report: Report) -> tuple[Archive, Scop
 class _ZipStore:
     """Read in place, so that no name in the file can reach the disk."""
 
-    lanes = 1
-
     def __init__(self, path: Path) -> None:
         try:
             self._zip = ZipFile(path)
