@@ -19,9 +19,7 @@ def assemble(site, names, windows_each):
     """The CPU seconds until every monitor's last window is sealed."""
     store = site.archive.store
     with site.processes("assembler") as processes:
-        eventually(
-            lambda: store.names(paths.TOPIC_IDS)
-        )  # written as it starts; the rivals' imports are not timed either
+        eventually(lambda: store.names(paths.TOPIC_IDS))  # once it has started: no rival's imports are timed
         started = cpu_seconds(processes["assembler"])
         for name in names:
             eventually(partial(store.read, paths.manifest(name, windows_each - 1)), 600)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import driftseal
+from driftseal.assembler import Assembler
+from driftseal.cli.wiring import signing_as
 from driftseal.contracts.policy.topk import BINDING_FIELDS
+from driftseal.evidence import paths
 from driftseal.rows.topk import TOPK_TYPE
-from tests.benchmarks.assembler import assemble
 from tests.benchmarks.traffic import publish_monitors, responses
 from tests.support.samples import HOUR, START
 from tests.support.site import Site
@@ -72,8 +74,10 @@ def measure(folder, make, columns, window_rows):
     with timed(figures, "send a window", WINDOWS), site.producer(MONITOR) as producer:
         producer.observe_batch(history, time="at")
         producer.flush(None)
-    with timed(figures, "assemble a window", WINDOWS):
-        assemble(site, [MONITOR], WINDOWS)
+    assembler = Assembler(*signing_as("assembler", site.settings))
+    with closing(assembler), timed(figures, "assemble a window", WINDOWS):
+        while not site.archive.store.read(paths.manifest(MONITOR, WINDOWS - 1)):
+            assembler.turn()
     with site.threads():
         site.settled(MONITOR, len(rows))
     pq.write_table(history, site.folder / "history.parquet")
