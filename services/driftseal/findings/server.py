@@ -16,8 +16,8 @@ def listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:  # not fatal: the other services of this process go on
         raise Unavailable(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    # Only with its protocol named does asyncio turn off Nagle's delay, which adds 40 ms to each answer.
+    return socket.socket(listener.family, listener.type, socket.IPPROTO_TCP, listener.detach())
 
 
 class Server:
