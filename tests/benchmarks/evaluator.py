@@ -1,11 +1,14 @@
 """Small windows a second with 1,000 monitors: for each CPU second of one worker, and in wall time with two."""
 
 import json
+import os
 import time
 import uuid
 from contextlib import ExitStack
 
-from confluent_kafka import Consumer, TopicPartition
+import numpy as np
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from driftseal.evidence import paths
 from tests.benchmarks.assembler import assemble
@@ -13,23 +16,26 @@ from tests.benchmarks.traffic import preload, publish_fleet, servers
 from tests.support.machine import cpu_seconds
 
 MONITORS, WINDOW_ROWS, WINDOWS_EACH, PARTITIONS = 1_000, 100, 4, 8
+ROUNDS = 3
 
 
 class Backlog:
     def __init__(self, site, names):
         self.site = site
         self.manifests = {name: [signed.data for signed in site.archive.manifests(name)] for name in names}
-        self.consumer = Consumer({"bootstrap.servers": site.settings.kafka, "group.id": uuid.uuid4().hex})
+        self.admin = AdminClient({"bootstrap.servers": site.settings.kafka})
 
     def published(self):
-        places = (TopicPartition(self.site.log.topics.results, n) for n in range(PARTITIONS))
-        return sum(self.consumer.get_watermark_offsets(place)[1] for place in places)
+        """In one request, since the broker shares the workers' cores."""
+        ends = {TopicPartition(self.site.log.topics.results, n): OffsetSpec.latest() for n in range(PARTITIONS)}
+        return sum(end.result().offset for end in self.admin.list_offsets(ends).values())
 
     def drain(self, workers, again=True):
         """Wall and CPU seconds until every manifest has its verdict."""
         writer, target = self.site.log.writer(), self.published() + MONITORS * WINDOWS_EACH
         for name in self.manifests if again else ():  # not deleted, which slows the file system for a while
             (self.site.settings.home / "evidence" / paths.verdicts(name)).rename(self.site.folder / uuid.uuid4().hex)
+        os.sync()
         started, spent = time.monotonic(), sum(map(cpu_seconds, workers))
         for name, manifests in self.manifests.items() if again else ():
             writer.send(self.site.log.topics.windows, name, manifests)
@@ -48,18 +54,17 @@ def main():
         backlog = Backlog(site, names)
         workers = [stack.enter_context(site.processes("evaluator"))["evaluator"]]
         _, cold = backlog.drain(workers, again=False)
-        alone, warm = backlog.drain(workers)
+        alone, warm = np.median([backlog.drain(workers) for _ in range(ROUNDS)], axis=0)
         workers.append(stack.enter_context(site.processes("evaluator"))["evaluator"])
         time.sleep(10)  # for the group to share out its partitions
         backlog.drain(workers)
-        together, _ = backlog.drain(workers)
-        backlog.consumer.close()
+        together, _ = np.median([backlog.drain(workers) for _ in range(ROUNDS)], axis=0)
     return {
         "windows_per_cpu_second": {
             "from a cold start": round(windows / cold),
             "baselines cached": round(windows / warm),
         },
-        "second_worker_gain": round(alone / together, 2),
+        "second_worker_gain": round(float(alone / together), 2),
     }
 
 
