@@ -5,6 +5,7 @@ product then bounds each similarity from above: head · head + |tail| |tail|. On
 nearest have their tails multiplied.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +22,8 @@ Floats = NDArray[np.float32]
 Whole = NDArray[np.int64]
 
 SAME = 4e-6  # a smaller cosine distance is rounding: the two rows are copies
-_QUERY_ROWS, _REFERENCE_ROWS = 512, 256  # the first is a multiple of the second
+_QUERY_ROWS, _REFERENCE_ROWS = 1_024, 256  # the first is a multiple of the second
+_LEAST_QUERY_ROWS = 128
 _LEAST_ROWS_TO_TURN, _AXIS_ROWS, _TRIAL_ROWS = 4_096, 8_192, 64
 _TAIL_COST, _CANDIDATE_COST = 4, 700  # in multiplications inside a matrix product
 
@@ -60,34 +62,40 @@ class Index:
         best, nearest = np.full((count, self._k), -2, np.float32), np.full((count, self._k), -1, np.int64)
         first_copy = np.arange(count)
 
-        locks = [threading.Lock() for _ in range(0, count, _QUERY_ROWS)]
+        size = _QUERY_ROWS if len(groups) else _even_share(count)
+        locks = [threading.Lock() for _ in range(0, count, size)]
 
         def keep(bounds: Floats, start: int, own_lengths: Floats, tails: Floats, first: int) -> None:
             marks = np.zeros(-(-bounds.shape[1] // 8) * 8, np.uint8)
             queue = np.empty((2, len(marks) + 1), np.uint32)
-            with locks[start // _QUERY_ROWS]:
+            with locks[start // size]:
                 _keep_nearest(
                     bounds, start, own_lengths, tails, first, self._lengths, self._tails,
                     groups, best, nearest, first_copy, marks, marks.view(np.uint64), queue,
                 )  # fmt: skip
 
         def search_block(start: int) -> None:
-            heads, tails = parts(slice(start, start + _QUERY_ROWS))
+            heads, tails = parts(slice(start, start + size))
             own_lengths, room = heads[:, -1].copy(), np.empty(len(heads) * _REFERENCE_ROWS, np.float32)
             for first in range(start if len(groups) else 0, len(self._heads), _REFERENCE_ROWS):
                 block = slice(first, first + _REFERENCE_ROWS)
                 others = self._heads[block]
                 bounds = np.matmul(heads, others.T, out=room[: len(heads) * len(others)].reshape(len(heads), -1))
                 keep(bounds, start, own_lengths, tails, first)
-                if len(groups) and first >= start + _QUERY_ROWS:
+                if len(groups) and first >= start + size:
                     keep(np.ascontiguousarray(bounds.T), first, self._lengths[block], self._tails[block], start)
 
-        shared_out(search_block, range(0, count, _QUERY_ROWS))
+        shared_out(search_block, range(0, count, size))
         distances = np.where(1 - best < SAME, 0, 1 - best)
         return Neighbours(np.where(nearest < 0, np.nan, distances), nearest, first_copy)
 
     def _split(self, rows: Matrix) -> tuple[Floats, Floats]:
         return _split(unit(rows) if self._axes is None else unit(rows) @ self._axes, self._width)
+
+
+def _even_share(count: int) -> int:
+    """The rows in each of an even number of blocks, so that threads end together. A few rows stay in one."""
+    return max(_LEAST_QUERY_ROWS, math.ceil(count / (2 * math.ceil(count / (2 * _QUERY_ROWS)))))
 
 
 def _split(turned: Floats, width: int) -> tuple[Floats, Floats]:
