@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import sys
 import time
@@ -20,6 +21,7 @@ from tests.support.site import Site
 
 PARTITIONS, PATIENCE = 5, 200
 RULES = {"clock": "wall", "length": "3s", "grace": "1s", "overdue_after": "2s", "maximum_revisions": 50}
+FULL = re.compile(b"No space left on device|could not write init file")  # the latter when Postgres takes no connection
 GROUPS = {"session.timeout.ms": 2_000, "heartbeat.interval.ms": 300, "reconnect.backoff.max.ms": 1_000}
 
 
@@ -137,9 +139,7 @@ class FaultRun:
     def complaints(self, log, about):
         """A function that counts the lines about a full disk from now on."""
         start = log.stat().st_size
-        return lambda: sum(
-            about in line and b"No space left on device" in line for line in log.read_bytes()[start:].splitlines()
-        )
+        return lambda: sum(about in line and bool(FULL.search(line)) for line in log.read_bytes()[start:].splitlines())
 
     def fill_store(self):
         """Until the services have been refused, have started again, and have been refused again."""
