@@ -24,9 +24,8 @@ from driftseal.contracts.time import FOREVER, NEVER
 from driftseal.evidence import Trust, verify
 from driftseal.rows.cut import groups
 from driftseal.rows.layout import Layout
+from driftseal.rows.packing import Positions
 from driftseal.rows.values import is_unfit
-
-Positions = NDArray[np.intp]
 
 
 @dataclass

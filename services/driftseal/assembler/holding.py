@@ -116,23 +116,25 @@ class Holding:
     def spill(self, folder: str, since_offset: int, offset: int) -> None:
         """Writes what is in memory, read between these offsets, in as few files as their size allows."""
         parts = self._drain(since_offset)
-        while True:
-            sink, spans = pa.BufferOutputStream(), []
-            for spilled, rows, merges in parts:
-                start = sink.tell()
-                with pa.ipc.new_stream(sink, rows.schema) as stream:
-                    stream.write_table(rows)
-                spans.append((spilled, start, sink.tell(), merges))
-                if sink.tell() >= _FILE_BYTES:
-                    break
-            if not spans:
-                return
-            data = memoryview(sink.getvalue())
-            digests = [sha256(data[start:stop]) for _, start, stop, _ in spans]
-            path = f"{folder}/{offset:020}-{sha256(''.join(digests).encode())[:32]}.arrows"
-            self._archive.store.create(path, data)
-            for (spilled, start, stop, merges), digest in zip(spans, digests, strict=True):
-                spilled.pieces.append(Piece(path, start, stop - start, digest, merges))
+        for first in parts:
+            self._spill_one_file(f"{folder}/{offset:020}", chain([first], parts))
+
+    def _spill_one_file(self, prefix: str, parts: Iterator[tuple[Spilled, pa.Table, int]]) -> None:
+        """Takes parts until the file is full."""
+        sink, spans = pa.BufferOutputStream(), []
+        for spilled, rows, merges in parts:
+            start = sink.tell()
+            with pa.ipc.new_stream(sink, rows.schema) as stream:
+                stream.write_table(rows)
+            spans.append((spilled, start, sink.tell(), merges))
+            if sink.tell() >= _FILE_BYTES:
+                break
+        data = memoryview(sink.getvalue())
+        digests = [sha256(data[start:stop]) for _, start, stop, _ in spans]
+        path = f"{prefix}-{sha256(''.join(digests).encode())[:32]}.arrows"
+        self._archive.store.create(path, data)
+        for (spilled, start, stop, merges), digest in zip(spans, digests, strict=True):
+            spilled.pieces.append(Piece(path, start, stop - start, digest, merges))
 
     def _drain(self, since_offset: int) -> Iterator[tuple[Spilled, pa.Table, int]]:
         """Each part to spill: its window, its rows, and how often they have been merged."""

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from driftseal.contracts.canonical import sha256
+from driftseal.contracts.canonical import canonical_json, sha256
 from driftseal.contracts.documents import Document, Manifest, Verdict
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evidence import paths
@@ -34,7 +34,7 @@ class Kept:
         return self._write({sha256(name.encode()): digest for name, digest in lists.items()})
 
     def _write(self, content: dict[str, str]) -> str:
-        data = json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
+        data = canonical_json(content)
         self._store.create(paths.kept(digest := sha256(data)), data)
         return digest
 
