@@ -1,4 +1,4 @@
-"""Every other path, small and large, so that one that is out of line shows. CPU seconds, on the embedded defaults."""
+"""Every other path, small and large, so that one that is out of line shows. CPU seconds, embedded and on Kafka."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from driftseal.cli.wiring import signing_as
 from driftseal.contracts.policy.topk import BINDING_FIELDS
 from driftseal.evidence import paths
 from driftseal.rows.topk import TOPK_TYPE
-from tests.benchmarks.traffic import publish_monitors, responses
+from tests.benchmarks.traffic import publish_monitors, responses, servers
 from tests.support.samples import HOUR, START
 from tests.support.site import Site
 
@@ -60,8 +60,8 @@ def command(site, *arguments):
     assert site.spawn(*arguments, stdout=subprocess.DEVNULL).wait() == 0, arguments
 
 
-def measure(folder, make, columns, window_rows):
-    site, figures = Site(folder).set_up(1), {}
+def measure(site, make, columns, window_rows):
+    figures = {}
     reference, rows = make(max(1_000, 5 * window_rows), 0), make(WINDOWS * window_rows, 1)
     history = rows.append_column("at", pa.array(START + np.arange(len(rows)) * (HOUR // window_rows)))
     publish_monitors(site, [MONITOR], reference, **columns)
@@ -103,14 +103,21 @@ def first_run(folder):
     return figures
 
 
+def embedded_site(folder):
+    return Site(tempfile.mkdtemp(dir=folder)).set_up(1)
+
+
 def main(*kinds):
+    chosen = {kind: KINDS[kind] for kind in kinds or KINDS}
     with tempfile.TemporaryDirectory() as folder:
         figures = {
-            f"{kind}, {size:,} rows a window": measure(tempfile.mkdtemp(dir=folder), make, columns, size)
-            for kind, (make, columns, sizes) in KINDS.items()
+            f"{kind}, {size:,} rows a window": measure(embedded_site(folder), make, columns, size)
+            for kind, (make, columns, sizes) in chosen.items()
             for size in sizes
-            if kind in (kinds or KINDS)
         }
+        with servers() as new_site:
+            for kind, (make, columns, (_, size)) in chosen.items():
+                figures[f"{kind}, {size:,} rows a window, on Kafka"] = measure(new_site(), make, columns, size)
         return figures if kinds else figures | {"demo": first_run(tempfile.mkdtemp(dir=folder))}
 
 
