@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from driftseal.assembler import Assembler
 from driftseal.broker import Batch
-from driftseal.cli.process import tune_for_services
+from driftseal.cli.process import tune, tune_for_services
 from driftseal.contracts.avro import ACTIVATION, ENVELOPE, HEARTBEAT, TICK
 from driftseal.contracts.documents import PublishedPolicy
 from driftseal.contracts.policy import Policy
@@ -114,5 +114,5 @@ def measure(monitors, steps, rows):
 
 if __name__ == "__main__":
     tune_for_services(("assembler",))
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), tune, max_tasks_per_child=1) as pool:
         print(json.dumps({name: pool.submit(measure, *load).result() for name, load in LOADS.items()}))
