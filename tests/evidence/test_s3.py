@@ -43,9 +43,16 @@ def options(tmp_path_factory):
 
 def test_of_rival_writers_one_wins_and_nothing_is_replaced(options):
     store = ObjectStore("s3://evidence/rivals", options)
+
+    def create(path, data):
+        """SeaweedFS can keep a loser waiting on its lock until the call times out. A service then calls again."""
+        with suppress(Unavailable):
+            return store.create(path, data)
+        return store.create(path, data)
+
     for path in (f"monitors/fraud+checkout:v1/{number}" for number in range(5)):
         with ThreadPoolExecutor(8) as pool:
-            won = list(pool.map(store.create, [path] * 8, [b"writer %d" % n for n in range(8)]))
+            won = list(pool.map(create, [path] * 8, [b"writer %d" % n for n in range(8)]))
         assert won.count(True) == 1
         assert not store.create(path, b"later")
         assert store.read(path) == b"writer %d" % won.index(True)
