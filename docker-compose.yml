@@ -57,16 +57,21 @@ services:
   findings:
     <<: *service
     command: [serve, findings]
-    environment: {<<: *settings, DRIFTSEAL_HOST: 0.0.0.0}
+    environment: {<<: *settings, DRIFTSEAL_HOST: 0.0.0.0, DRIFTSEAL_ROUTES: /run/routes.toml}
     ports: ["127.0.0.1:8470:8470"]
-    volumes: &readers [/tmp, "trust:/srv/trust:ro", "evidence:/srv/evidence:ro", "database:/run/database:ro"]
+    volumes:
+      - /tmp
+      - trust:/srv/trust:ro
+      - evidence:/srv/evidence:ro
+      - database:/run/database:ro
+      - ./deploy/routes.toml:/run/routes.toml:ro
 
   gateway:
     <<: *service
     command: [serve, gateway]
     environment: {<<: *settings, DRIFTSEAL_GATEWAY_HOST: 0.0.0.0}
     ports: ["127.0.0.1:8471:8471"]
-    volumes: *readers
+    volumes: [/tmp, "trust:/srv/trust:ro", "evidence:/srv/evidence:ro", "database:/run/database:ro"]
 
   secrets:
     image: postgres:17

@@ -34,8 +34,8 @@ def test_producers_and_open_windows_past_their_limits_are_counted(monkeypatch):
     timeline.rows("a", dict(enumerate(np.arange(1, 50, 10))))
     for producer in "bc":
         timeline.rows(producer, {0: 1})
-    books = timeline.monitor.books
-    assert (books.accepted, books.rejected) == (4, {"too_many_windows": 2, "too_many_producers": 1})
+    counters = timeline.monitor.counters
+    assert (counters.accepted, counters.rejected) == (4, {"too_many_windows": 2, "too_many_producers": 1})
 
 
 def test_a_policy_with_too_many_segments_is_refused():

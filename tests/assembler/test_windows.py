@@ -109,14 +109,14 @@ def test_late_rows_are_batched_into_revisions_up_to_the_limit():
     timeline.rows("a", {4: 7})
     timeline.wait(22, a=5)
     assert [window[:4] for window in timeline.windows()] == [(0, 10, 0, 2), (0, 10, 1, 2), (10, 20, 0, 0)]
-    assert (timeline.closed[-1].too_late, timeline.monitor.books.received) == (1, 5)
+    assert (timeline.closed[-1].too_late, timeline.monitor.counters.received) == (1, 5)
 
 
 def test_rows_past_the_late_limit_are_counted():
     timeline = started()
     timeline.wait(80, a=2)
     timeline.rows("a", {2: 5})
-    assert timeline.monitor.books.too_late == 1
+    assert timeline.monitor.counters.too_late == 1
 
 
 def test_a_policy_takes_effect_after_every_open_window_and_an_older_one_is_refused():
@@ -127,7 +127,7 @@ def test_a_policy_takes_effect_after_every_open_window_and_an_older_one_is_refus
     timeline.wait(63, a=3)
     assert [window[:2] for window in timeline.windows()] == [(0, 10), (10, 20), (20, 30), (30, 60)]
     assert [closing.policy for closing in timeline.closed] == ["v1", "v1", "v3", "v3"]
-    assert timeline.monitor.books.rejected == {"older_policy": 1}
+    assert timeline.monitor.counters.rejected == {"older_policy": 1}
 
 
 def test_offsets_lost_to_retention_leave_it_incomplete():
@@ -224,7 +224,7 @@ def test_a_killed_producer_whose_clock_is_ahead_taints_the_windows_that_it_was_w
 def test_a_forgotten_producer_that_returns_is_not_taken_to_have_lost_its_past():
     timeline = started(late_limit="0s")
     timeline.wait(60, b=0)
-    assert "a" not in timeline.monitor.producers.ledgers
+    assert "a" not in timeline.monitor.producers.progress
     timeline.rows("a", {2: 60})
     timeline.wait(72, a=3, b=0)
     assert (timeline.windows()[-1], timeline.monitor.producers.lost()) == ((60, 70, 0, 1, "PROVEN"), 0)

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from tests.support.machine import ROOT
-from tests.support.programs import program
+from tests.support.programs import python
 
 INSTALLS = [("wheel", "3.11"), ("git", "3.13")]
 if os.environ.get("EVERY_INSTALL"):
@@ -40,8 +40,7 @@ def test_the_wheel_has_every_file_of_the_package_and_the_schemas(wheel):
 def test_the_demo_runs(source, version, wheel, tmp_path):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
-    python = sys.executable if sys.version.startswith(f"{version}.") else program(f"python{version}")
-    uv("venv", "--python", python, tmp_path / "venv")
+    uv("venv", "--python", python(version), tmp_path / "venv")
     package = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
     uv("pip", "install", "--python", tmp_path / "venv", "-c", ROOT / "deploy/requirements.txt", package)
     environment = os.environ | {"DRIFTSEAL_HOME": str(tmp_path / "home"), "PYTHONPATH": ""}

@@ -18,7 +18,7 @@ from driftseal.contracts.policy.columns import Columns
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout, concat_rows
 from driftseal.rows.normalise import normalise
-from driftseal.rows.order import canonical_order, row_digest
+from driftseal.rows.order import row_digest, sorted_by_id
 from driftseal.rows.parquet import from_parquet, to_parquet
 from driftseal.rows.to_envelopes import to_envelopes
 from driftseal.rows.values import as_numbers, as_text
@@ -108,7 +108,7 @@ def test_the_digest_follows_the_rows_and_not_their_cuts(cut, dropped):
 def test_merging_on_disk_equals_sorting_in_memory(ids):
     pieces = [pa.table({"id": part, f"numeric.{n % 2}": [float(n)] * len(part)}) for n, part in enumerate(ids)]
     parts = list(ordered_parts(iter(pieces), part_bytes=200))
-    assert row_digest(parts) == row_digest([canonical_order(concat_rows(pieces))])
+    assert row_digest(parts) == row_digest([sorted_by_id(concat_rows(pieces))])
     assert concat_rows(parts)["id"].to_pylist() == sorted({id for part in ids for id in part})
 
 

@@ -3,14 +3,24 @@
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 
 from tests.support.machine import CACHE, lacking
 
 
 def program(name):
-    path = os.pathsep.join([str(CACHE / "programs" / "bin"), os.environ["PATH"]])
-    return shutil.which(name, path=path) or lacking(name)
+    folders = [CACHE / "programs" / "bin", CACHE / "debian/usr/sbin", os.environ["PATH"], "/usr/sbin"]
+    return shutil.which(name, path=os.pathsep.join(map(str, folders))) or lacking(name)
+
+
+def python(version):
+    """pyenv puts a shim on the PATH for every version that it has, and only the chosen ones run."""
+    if sys.version.startswith(f"{version}."):
+        return sys.executable
+    found = program(f"python{version}")
+    runs = not subprocess.run([found, "--version"], capture_output=True).returncode
+    return found if runs else lacking(f"python{version}")
 
 
 @contextmanager

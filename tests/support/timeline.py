@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftseal.assembler.machine import Activation, Arrivals, Heartbeat, Partition, Step, Terms
+from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, Heartbeat, Partition, Step
 from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import SECOND
 from driftseal.rows.layout import Layout
@@ -29,7 +29,7 @@ class Timeline:
         self.closed += self.machine.apply(Step(instant(self.now), self.offset, **events))[1]
 
     def activate(self, version, **rules):
-        terms = Terms(f"v{version}", version, WindowPolicy(**window_rules(**RULES | rules)), Layout())
+        terms = ActivePolicy(f"v{version}", version, WindowPolicy(**window_rules(**RULES | rules)), Layout())
         self.step(activations=[Activation(MONITOR, terms, self.offset)])
 
     def rows(self, producer, times_by_sequence):

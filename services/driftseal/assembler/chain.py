@@ -1,5 +1,6 @@
 """A monitor's manifests so far, as far as the next one needs them."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -7,6 +8,7 @@ from typing import NamedTuple, Self
 from driftseal.contracts.documents import Counts, Manifest
 from driftseal.contracts.time import to_instant
 from driftseal.evidence import Signed
+from driftseal.rows.repeats import REUSED_ID
 
 UNREADABLE = "unreadable"  # the reason for rows that were accepted, and then lost or changed in the store
 
@@ -17,13 +19,16 @@ class Fates(NamedTuple):
     stored: int = 0
     duplicate: int = 0
     unreadable: int = 0
+    reused_id: int = 0
 
     @classmethod
     def of(cls, counts: Counts) -> Self:
-        return cls(counts.stored, counts.duplicate, counts.rejected.get(UNREADABLE, 0))
+        return cls(
+            counts.stored, counts.duplicate, counts.rejected.get(UNREADABLE, 0), counts.rejected.get(REUSED_ID, 0)
+        )
 
     def counts(self) -> Counts:
-        rejected = {UNREADABLE: self.unreadable} if self.unreadable else {}
+        rejected = +Counter({UNREADABLE: self.unreadable, REUSED_ID: self.reused_id})
         return Counts(received=sum(self), stored=self.stored, duplicate=self.duplicate, rejected=rejected)
 
 

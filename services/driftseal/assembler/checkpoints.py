@@ -1,5 +1,6 @@
 """A partition's whole state, signed and stored, so that any assembler can resume from it."""
 
+import json
 import zlib
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,6 +10,8 @@ from pydantic import TypeAdapter
 from driftseal.assembler.chain import Chain
 from driftseal.assembler.holding import SpillIndex
 from driftseal.assembler.machine import Partition
+from driftseal.assembler.state_format import VERSION, SavedState
+from driftseal.assembler.state_upgrades import upgrade
 from driftseal.contracts.documents import Checkpoint
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.evidence import Archive, Signer, paths, sign
@@ -20,6 +23,7 @@ class Superseded(Unavailable):
 
 @dataclass(slots=True)
 class State:
+    version: int = VERSION
     machine: Partition = field(default_factory=Partition)
     spilled: SpillIndex = field(default_factory=dict)
     chains: dict[str, Chain] = field(default_factory=dict)
@@ -31,8 +35,18 @@ class State:
 
 
 @cache
-def _state_format() -> TypeAdapter[State]:
+def _state_builder() -> TypeAdapter[State]:
     return TypeAdapter(State)
+
+
+def encode_state(state: State) -> bytes:
+    return zlib.compress(SavedState.model_validate(state).model_dump_json().encode(), 1)
+
+
+def decode_state(data: bytes) -> State:
+    """Reads the format of this release or of an earlier one."""
+    saved = SavedState.model_validate(upgrade(json.loads(zlib.decompress(data))))
+    return _state_builder().validate_python(saved.model_dump())
 
 
 class Checkpoints:
@@ -54,7 +68,7 @@ class Checkpoints:
         except BadEvidence:
             self.require_newest()  # a rival deletes what its own checkpoint replaces
             raise
-        return _state_format().validate_json(zlib.decompress(data))
+        return decode_state(data)
 
     def require_newest(self) -> None:
         if self._newest() != self._standing_on:
@@ -64,8 +78,8 @@ class Checkpoints:
         return max(self._archive.store.names(self._signed), default="")
 
     def save(self, state: State) -> None:
-        offset, data = state.machine.next_offset, zlib.compress(_state_format().dump_json(state), 1)
-        file = self._archive.put_file(self._states, ".json.z", data, f"{offset:020}-")
+        offset = state.machine.next_offset
+        file = self._archive.put_file(self._states, ".json.z", encode_state(state), f"{offset:020}-")
         signed = sign(Checkpoint(partition=self._partition, offset=offset, state=file), self._signer)
         self._archive.store.create(f"{self._signed}/{state.name}", signed.data)
         if not self._standing_on:

@@ -1,6 +1,7 @@
-"""A run of records, as one step of the state machine and the Arrow batches behind it."""
+"""A run of records, as one step of the state machine and the Arrow batch behind it."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import compress, repeat
 from typing import Any
@@ -11,12 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.assembler.excess import SMALLEST_EXCESS_BYTES, excesses
-from driftseal.assembler.machine import Activation, Arrivals, Heartbeat, Step, Terms
-from driftseal.assembler.machine.events import UNNUMBERED, Refusal
+from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, Heartbeat, Step
+from driftseal.assembler.machine.events import UNNUMBERED, Forwarding, Rejection
 from driftseal.assembler.runs import Run
 from driftseal.broker import home_partition
-from driftseal.contracts import limits
-from driftseal.contracts.avro import ACTIVATION, ENVELOPE, HEADER_BYTES, HEARTBEAT, TICK, RecordType
+from driftseal.contracts import avro, limits
 from driftseal.contracts.documents import PublishedPolicy
 from driftseal.contracts.errors import BadEvidence, BadPolicy
 from driftseal.contracts.names import is_monitor_name
@@ -27,121 +27,190 @@ from driftseal.rows.layout import Layout
 from driftseal.rows.packing import Positions
 from driftseal.rows.values import is_unfit
 
+_Fields = tuple[Any, ...]
+
 
 @dataclass
 class Decoded:
     step: Step
     envelopes: pa.RecordBatch | None = None
-    members: dict[str, Positions] = field(default_factory=dict)  # where each monitor's arrivals are among them
-    strays: dict[str, list[bytes]] = field(default_factory=dict)  # records whose monitor lives elsewhere
+    members: dict[str, Positions] = field(default_factory=dict)
+    """Where each monitor's arrivals are among the envelopes."""
+    strays: dict[str, list[bytes]] = field(default_factory=dict)
+    """By monitor, the records whose home is another partition."""
 
 
 def decode(run: Run, partition: int, partitions: int, trust: Trust) -> Decoded:
-    return _Decoder(run, partition, partitions, trust).decoded
+    """`partitions` is the count that places monitors in their homes."""
+    return _Decoder(run, partition, partitions, trust).decode()
 
 
 class _Decoder:
     def __init__(self, run: Run, partition: int, partitions: int, trust: Trust) -> None:
-        self._run, self._partition, self._partitions, self._trust = run, partition, partitions, trust
+        self._run = run
+        self._partition = partition
+        self._partitions = partitions
+        self._trust = trust
         self._offsets = np.concatenate(run.offsets)
-        self._step = Step(run.time, int(self._offsets[-1]) + 1, run.deleted)
+        self._sizes = np.concatenate(run.sizes)
+        self._values = run.values
+        others = [number for number in range(partitions) if number != partition]
+        self._step = Step(run.time, int(self._offsets[-1]) + 1, run.deleted, others)
+        self._decoded = Decoded(self._step)
         self._strays: defaultdict[str, list[int]] = defaultdict(list)
-        self.decoded = Decoded(self._step)
 
-        sizes = np.concatenate(run.sizes)
-        self._largest, oversized = sizes.max(), sizes > limits.ENVELOPE_BYTES
-        envelopes = np.fromiter(map(bytes.startswith, run.values, repeat(ENVELOPE.header)), np.bool_) & ~oversized
-        controls: dict[bytes, list[int]] = {HEARTBEAT.header: [], ACTIVATION.header: []}
-        for at in np.flatnonzero(~envelopes).tolist():
-            value = run.values[at]
+    def decode(self) -> Decoded:
+        readers: dict[avro.RecordType, Callable[[int, _Fields], None]] = {
+            avro.HEARTBEAT: self._read_heartbeat,
+            avro.ACTIVATION: self._read_activation,
+            avro.REFUSAL: self._read_refusal,
+            avro.FORWARDING: self._read_forwarding,
+        }
+        controls: dict[bytes, list[int]] = {kind.header: [] for kind in readers}
+        is_envelope = self._sort_records(controls)
+        if is_envelope.any():
+            values = list(compress(self._values, is_envelope.tolist()))
+            self._read_envelopes(*self._parse(avro.ENVELOPE, values, np.flatnonzero(is_envelope)))
+        for kind, read in readers.items():
+            places = controls[kind.header]
+            if places:
+                values = [self._values[at] for at in places]
+                batch, positions = self._parse(kind, values, np.array(places))
+                records = zip(*batch.to_pydict().values(), strict=True)
+                for at, fields in zip(positions.tolist(), records, strict=True):
+                    read(at, fields)
+        for monitor, places in self._strays.items():
+            self._decoded.strays[monitor] = [self._values[at] for at in sorted(places)]
+        return self._decoded
+
+    def _sort_records(self, controls: dict[bytes, list[int]]) -> NDArray[np.bool_]:
+        """Returns which records are envelopes, and lists the others in `controls` by header."""
+        oversized = self._sizes > limits.ENVELOPE_BYTES
+        starts_right = map(bytes.startswith, self._values, repeat(avro.ENVELOPE.header))
+        is_envelope: NDArray[np.bool_] = np.fromiter(starts_right, np.bool_) & ~oversized
+        others = []
+        for at in np.flatnonzero(~is_envelope).tolist():
+            header = self._values[at][: avro.HEADER_BYTES]
             if oversized[at]:
-                self._refuse(at, "oversized")
-            elif value[:HEADER_BYTES] in controls:
-                controls[value[:HEADER_BYTES]].append(at)
-            elif value != TICK:
-                self._refuse(at, "undecodable")
+                self._reject(at, "oversized")
+            elif header in controls:
+                controls[header].append(at)
+            elif self._values[at] != avro.TICK:
+                others.append(at)
+        if others:
+            self._values = list(self._values)
+        for at in others:
+            resolved = avro.resolve_envelope(self._values[at], self._run.keys[at])
+            if resolved:
+                self._values[at] = resolved
+                is_envelope[at] = True
+            else:
+                self._reject(at, "undecodable")
+        return is_envelope
 
-        if envelopes.any():
-            values = list(compress(run.values, envelopes.tolist()))
-            self._envelopes(*self._parse(ENVELOPE, values, np.flatnonzero(envelopes)))
-        for kind, take in ((HEARTBEAT, self._heartbeat), (ACTIVATION, self._activation)):
-            if places := controls[kind.header]:
-                batch, positions = self._parse(kind, [run.values[at] for at in places], np.array(places))
-                for at, *fields in zip(positions.tolist(), *batch.to_pydict().values(), strict=True):
-                    if self._lives_here(fields[0], [at]):
-                        take(at, fields)
-        self.decoded.strays = {name: [run.values[at] for at in sorted(ats)] for name, ats in self._strays.items()}
-
-    def _parse(self, kind: RecordType, values: list[bytes], positions: Positions) -> tuple[pa.RecordBatch, Positions]:
+    def _parse(
+        self, kind: avro.RecordType, values: list[bytes], positions: Positions
+    ) -> tuple[pa.RecordBatch, Positions]:
         batch, undecodable = kind.decode_batch(values)
         for at in positions[undecodable].tolist():
-            self._refuse(at, "undecodable")
+            self._reject(at, "undecodable")
         return batch, np.delete(positions, undecodable)
 
-    def _refuse(self, at: int, reason: str, monitor: str | None = None) -> None:
+    def _reject(self, at: int, reason: str, monitor: str | None = None, rows: int = 1) -> None:
         key = (self._run.keys[at] or b"")[: limits.TEXT_BYTES].decode(errors="replace")
-        self._step.refusals.append(Refusal(monitor or key, reason, int(self._offsets[at])))
+        rejection = Rejection(monitor or key, reason, int(self._offsets[at]), rows)
+        self._step.rejections.append(rejection)
 
     def _lives_here(self, monitor: str, positions: list[int] | Positions) -> bool:
+        """If not, its records are rejected or set aside to be forwarded."""
         if not is_monitor_name(monitor):
             for at in positions:
-                self._refuse(int(at), "bad_monitor")
-        elif home_partition(monitor, self._partitions) != self._partition:
+                self._reject(int(at), "bad_monitor")
+            return False
+        if home_partition(monitor, self._partitions) != self._partition:
             self._strays[monitor].extend(map(int, positions))
-        else:
-            return True
-        return False
+            return False
+        return True
 
-    def _envelopes(self, batch: pa.RecordBatch, positions: Positions) -> None:
-        monitors = batch["monitor"].dictionary_encode()
-        self.decoded.envelopes = batch
+    def _read_envelopes(self, batch: pa.RecordBatch, positions: Positions) -> None:
+        self._decoded.envelopes = batch
         sequences = batch["sequence"].fill_null(0).to_numpy()
-        bad_ids = _is_bad_id(batch["id"])
-        producer_ids = pc.if_else(batch["sequence"].is_valid(), batch["producer_id"], None).fill_null(UNNUMBERED)
-        bad_numbering = (sequences < 0) | (sequences >= limits.SEQUENCE)
-        if (unfit := is_unfit(producer_ids)) is not None:
-            bad_numbering |= unfit.to_numpy(zero_copy_only=False)
+        producer_ids = pc.if_else(batch["sequence"].is_valid(), batch["producer_id"], None)
+        producer_ids = producer_ids.fill_null(UNNUMBERED)
+        bad_numbering = (sequences < 0) | (sequences >= limits.SEQUENCE) | _is_unfit(producer_ids)
         producers = pc.if_else(bad_numbering, UNNUMBERED, producer_ids).dictionary_encode()
-        bad_ids |= bad_numbering
+        producer_names = producers.dictionary.to_pylist()
+        producer_codes = producers.indices.to_numpy()
 
-        names, producer_names = monitors.dictionary.to_pylist(), producers.dictionary.to_pylist()
-        offsets, times, codes = self._offsets[positions], batch["event_time"].to_numpy(), producers.indices.to_numpy()
-        over = excesses(batch) if self._largest > SMALLEST_EXCESS_BYTES else {}
-        faults = {"bad_id": bad_ids} | over if bad_ids.any() else over
+        faults = excesses(batch) if self._sizes.max() > SMALLEST_EXCESS_BYTES else {}
+        is_empty = pc.equal(batch["id"], "").to_numpy(zero_copy_only=False)
+        bad_ids = is_empty | _is_unfit(batch["id"]) | bad_numbering
+        if bad_ids.any():
+            faults = {"bad_id": bad_ids} | faults
+
+        offsets = self._offsets[positions]
+        times = batch["event_time"].to_numpy()
+        monitors = batch["monitor"].dictionary_encode()
+        names = monitors.dictionary.to_pylist()
         for code, own in groups(monitors.indices.to_numpy()):
-            if self._lives_here(name := names[code], positions[own]):
-                senders = [(producer_names[producer], sent) for producer, sent in groups(codes[own])]
-                its_faults = {reason: which[own] for reason, which in faults.items()}
-                self._step.arrivals.append(
-                    Arrivals(name, offsets[own], times[own], sequences[own], senders, its_faults)
-                )
-                self.decoded.members[name] = own
+            if not self._lives_here(names[code], positions[own]):
+                continue
+            arrivals = Arrivals(
+                monitor=names[code],
+                offsets=offsets[own],
+                times=times[own],
+                sequences=sequences[own],
+                producers=[(producer_names[at], sent) for at, sent in groups(producer_codes[own])],
+                faults={reason: which[own] for reason, which in faults.items()},
+            )
+            self._step.arrivals.append(arrivals)
+            self._decoded.members[arrivals.monitor] = own
 
-    def _heartbeat(self, at: int, fields: list[Any]) -> None:
+    def _read_heartbeat(self, at: int, fields: _Fields) -> None:
         beat = Heartbeat(*fields)
-        named = 0 < len(beat.producer_id.encode()) <= limits.TEXT_BYTES and "\0" not in beat.producer_id
-        timed = all(NEVER < (time or 0) < FOREVER for time in (beat.time, beat.earliest, beat.latest))
-        if named and timed and 0 <= beat.since <= beat.numbered <= limits.SEQUENCE:
+        if not self._lives_here(beat.monitor, [at]):
+            return
+        name_bytes = len(beat.producer_id.encode())
+        is_named = 0 < name_bytes <= limits.TEXT_BYTES and "\0" not in beat.producer_id
+        times = (beat.time, beat.earliest or 0, beat.latest or 0)
+        is_timed = all(NEVER < time < FOREVER for time in times)
+        if is_named and is_timed and 0 <= beat.since <= beat.numbered <= limits.SEQUENCE:
             self._step.heartbeats.append(beat)
         else:
-            self._refuse(at, "bad_heartbeat", beat.monitor)
+            self._reject(at, "bad_heartbeat", beat.monitor)
 
-    def _activation(self, at: int, fields: list[Any]) -> None:
+    def _read_activation(self, at: int, fields: _Fields) -> None:
         monitor, envelope = fields
+        if not self._lives_here(monitor, [at]):
+            return
         try:
             signed = verify(envelope.encode(), self._trust, PublishedPolicy)
             policy = signed.document.policy
             signed_for, rules = policy.require_publishable()
         except (BadEvidence, BadPolicy):
             signed_for = None
-        if signed_for == monitor:
-            terms = Terms(signed.digest, policy.version, rules, Layout.of(policy))
-            self._step.activations.append(Activation(monitor, terms, int(self._offsets[at])))
-        else:
-            self._refuse(at, "bad_policy", monitor)
+        if signed_for != monitor:
+            self._reject(at, "bad_policy", monitor)
+            return
+        active = ActivePolicy(signed.digest, policy.version, rules, Layout.of(policy))
+        self._step.activations.append(Activation(monitor, active, int(self._offsets[at])))
+
+    def _read_refusal(self, at: int, fields: _Fields) -> None:
+        monitor, rows = fields
+        if not 0 < rows <= limits.REFUSED_ROWS:
+            self._reject(at, "undecodable")
+        elif self._lives_here(monitor, [at]):
+            self._reject(at, "refused", monitor, rows)
+
+    def _read_forwarding(self, at: int, fields: _Fields) -> None:
+        partitions, times, monitors = fields
+        read_until = dict(zip(partitions, times, strict=False))
+        read_until.pop(self._partition, None)
+        self._step.forwardings.append(Forwarding(read_until, monitors))
 
 
-def _is_bad_id(ids: pa.Array) -> NDArray[np.bool_]:
-    empty, unfit = pc.equal(ids, ""), is_unfit(ids)
-    bad: NDArray[np.bool_] = (empty if unfit is None else pc.or_(empty, unfit)).to_numpy(zero_copy_only=False)
-    return bad
+def _is_unfit(texts: pa.Array) -> NDArray[np.bool_]:
+    unfit = is_unfit(texts)
+    if unfit is None:
+        return np.zeros(len(texts), np.bool_)
+    return np.asarray(unfit.to_numpy(zero_copy_only=False))

@@ -1,4 +1,4 @@
-"""A window of any size in canonical order, without repeats, in bounded memory."""
+"""A window of any size sorted by id, in bounded memory."""
 
 import bisect
 import mmap
@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from driftseal.contracts.errors import Unavailable
 from driftseal.rows.layout import ID, concat_rows
-from driftseal.rows.order import canonical_order
+from driftseal.rows.order import sorted_by_id
 
 PART_BYTES = 32 * 2**20
 _SAMPLES_PER_PART = 64
 
 
 def ordered_parts(pieces: Iterator[pa.Table], part_bytes: int = PART_BYTES) -> Iterator[pa.Table]:
-    """Consecutive parts with the same columns. Of rows that share an id, the one in the earliest piece is kept."""
+    """Consecutive parts with the same columns. Rows that share an id are in one part, in the order of their pieces."""
     loads = _loads(pieces, part_bytes)
     first, second = next(loads, None), next(loads, None)
     if first is not None and second is not None:
@@ -48,7 +48,7 @@ def _loads(pieces: Iterator[pa.Table], part_bytes: int) -> Iterator[pa.Table]:
 
 def _in_order(pieces: list[pa.Table]) -> pa.Table:
     """In one chunk, since all later work costs something for each."""
-    return canonical_order(concat_rows(pieces).combine_chunks())
+    return sorted_by_id(concat_rows(pieces).combine_chunks())
 
 
 def _merge_on_disk(loads: Iterator[pa.Table], part_bytes: int) -> Iterator[pa.Table]:
@@ -66,7 +66,7 @@ def _merge_on_disk(loads: Iterator[pa.Table], part_bytes: int) -> Iterator[pa.Ta
         # Python orders strings by code point, which is also the order of their UTF-8 bytes.
         cuts = sorted(set(sorted(samples)[_SAMPLES_PER_PART::_SAMPLES_PER_PART]))
         for low, high in pairwise([None, *cuts, None]):
-            if part := canonical_order(concat_rows([_between(file, span, low, high) for span in pairwise(ends)])):
+            if part := sorted_by_id(concat_rows([_between(file, span, low, high) for span in pairwise(ends)])):
                 yield part
 
 

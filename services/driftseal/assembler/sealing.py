@@ -10,7 +10,7 @@ from itertools import zip_longest
 import pyarrow as pa
 
 from driftseal.assembler.chain import UNREADABLE, Chain, Fates, Link
-from driftseal.assembler.machine import Closing, Doubt, Sealed, Step, Terms
+from driftseal.assembler.machine import ActivePolicy, ClosedWindow, PossibleLoss, Step, StoredWindow
 from driftseal.assembler.merge import ordered_parts
 from driftseal.contracts.documents import Counts, File, Manifest, Offsets, WindowId
 from driftseal.contracts.errors import BadEvidence
@@ -19,6 +19,7 @@ from driftseal.evidence import Archive, Signed, Signer, paths, sign
 from driftseal.evidence.archive import named_file
 from driftseal.rows.order import RowDigest
 from driftseal.rows.parquet import from_parquet, to_parquet
+from driftseal.rows.repeats import REUSED_ID, drop_repeats
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +31,9 @@ class Diverged(Exception):
     """The store holds a true manifest that this state does not lead to: its records are gone from the log."""
 
 
-def waves(closings: list[Closing]) -> Iterator[list[Closing]]:
+def waves(closings: list[ClosedWindow]) -> Iterator[list[ClosedWindow]]:
     """Windows of different monitors, whose waits on the store can overlap. Each monitor's keep their order."""
-    by_monitor: dict[str, list[Closing]] = {}
+    by_monitor: dict[str, list[ClosedWindow]] = {}
     for closing in closings:
         by_monitor.setdefault(closing.monitor, []).append(closing)
     for turn in zip_longest(*by_monitor.values()):
@@ -45,7 +46,9 @@ class Sealer:
         self._archive, self._signer, self._partition, self._publish = archive, signer, partition, publish
         self._unstored: dict[str, bytes] = {}
 
-    def seal(self, wave: list[Closing], rows: list[Iterator[pa.Table]], chains: dict[str, Chain], step: Step) -> None:
+    def seal(
+        self, wave: list[ClosedWindow], rows: list[Iterator[pa.Table]], chains: dict[str, Chain], step: Step
+    ) -> None:
         """A rival, or this partition's owner before a crash, may have been here first. What is stored stands."""
         unplaced = {
             closing.monitor: self._write_rows(closing, its_rows, chains[closing.monitor].links.get(closing.start), step)
@@ -66,7 +69,7 @@ class Sealer:
     def _sign(self, manifest: Manifest, chain: Chain) -> Signed[Manifest]:
         return sign(manifest.model_copy(update={"sequence": chain.length, "previous": chain.head}), self._signer)
 
-    def _queue_file(self, closing: Closing, data: bytes) -> File:
+    def _queue_file(self, closing: ClosedWindow, data: bytes) -> File:
         prefix = paths.rows_prefix(to_datetime(closing.start))
         file = named_file(paths.window_rows(closing.monitor), ".parquet", data, prefix)
         self._unstored[file.path] = data
@@ -84,7 +87,7 @@ class Sealer:
             return self._archive.manifest(monitor, chain.length).document.offsets.closed_at < offset
         return False
 
-    def adopt(self, monitor: str, chain: Chain) -> Iterator[Sealed]:
+    def adopt(self, monitor: str, chain: Chain) -> Iterator[StoredWindow]:
         """Extends the chain by each stored manifest beyond its head."""
         while self._archive.store.read(paths.manifest(monitor, chain.length)) is not None:
             if stored := self._next(monitor, chain):
@@ -93,13 +96,17 @@ class Sealer:
                 self._extend(chain, stored)
                 yield self._as_event(stored.document, sum(chain.fates) - before)
 
-    def _as_event(self, manifest: Manifest, rows: int) -> Sealed:
+    def _as_event(self, manifest: Manifest, rows: int) -> StoredWindow:
         window, attestation, terms = manifest.window, manifest.attestation, None
         with suppress(BadEvidence):
-            terms = Terms.of(manifest.policy, self._archive.policy(window.monitor, manifest.policy).document.policy)
+            terms = ActivePolicy.of(
+                manifest.policy, self._archive.policy(window.monitor, manifest.policy).document.policy
+            )
         place = window.monitor, to_instant(window.start), to_instant(window.end), window.revision
-        doubt = Doubt(manifest.counts.lost, attestation.timed_out, attestation.offsets_lost)
-        return Sealed(*place, manifest.policy, terms, rows, attestation.unnumbered_rows, doubt)
+        doubt = PossibleLoss(
+            manifest.counts.lost, attestation.timed_out, attestation.offsets_lost, attestation.lost_at_least
+        )
+        return StoredWindow(*place, manifest.policy, terms, rows, attestation.unnumbered_rows, doubt)
 
     def _extend(self, chain: Chain, signed: Signed[Manifest]) -> None:
         chain.extend(signed)
@@ -150,10 +157,12 @@ class Sealer:
             except BadEvidence as error:
                 self._report(monitor, error)
 
-    def _write_rows(self, closing: Closing, rows: Iterator[pa.Table], link: Link | None, step: Step) -> Manifest:
+    def _write_rows(self, closing: ClosedWindow, rows: Iterator[pa.Table], link: Link | None, step: Step) -> Manifest:
         start, end = to_datetime(closing.start), to_datetime(closing.end)
         before, earlier_files = self._earlier(closing.monitor, link)
         files, digest, read, stored = [], RowDigest(), 0, 0
+
+        reused = 0
 
         def counted(piece: pa.Table) -> pa.Table:
             nonlocal read
@@ -161,11 +170,13 @@ class Sealer:
             return piece
 
         for part in ordered_parts(map(counted, concatenate(self._sealed_rows(closing.monitor, earlier_files), rows))):
-            files.append(self._queue_file(closing, to_parquet(part)))
-            digest.update(part)
-            stored += part.num_rows
+            distinct = drop_repeats(part)
+            files.append(self._queue_file(closing, to_parquet(distinct.rows)))
+            digest.update(distinct.rows)
+            stored += distinct.rows.num_rows
+            reused += distinct.reused_id
         rejected = Counter(before.rejected) + Counter(
-            closing.rejected | {UNREADABLE: before.stored + closing.rows - read}
+            closing.rejected | {UNREADABLE: before.stored + closing.rows - read, REUSED_ID: reused}
         )
         damage = {"completeness": "INCOMPLETE"} if UNREADABLE in rejected else {}
         return Manifest(
@@ -178,7 +189,7 @@ class Sealer:
             counts=Counts(
                 received=before.received + closing.rows + sum(closing.rejected.values()) + closing.too_late,
                 stored=stored,
-                duplicate=before.duplicate + read - stored,
+                duplicate=before.duplicate + read - stored - reused,
                 rejected=rejected,
                 too_late=before.too_late + closing.too_late,
                 lost=closing.lost,

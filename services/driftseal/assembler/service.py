@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.machine import TICK_INTERVAL
 from driftseal.assembler.worker import Worker
-from driftseal.broker import Log
+from driftseal.broker import Log, home_partition
+from driftseal.contracts.avro import FORWARDING
 from driftseal.contracts.errors import BadEvidence
-from driftseal.contracts.time import SECOND
+from driftseal.contracts.time import SECOND, now
 from driftseal.evidence import Archive, Signer
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ _TALLIED_ACCOUNTS_PER_SECOND = 500
 # The first comes soon and the intervals double, so that an assembler which is often killed still makes progress.
 _FIRST_CHECKPOINT_SECONDS, _CHECKPOINT_SECONDS = 2, 60
 _PARKED_SECONDS = 10
+_FORWARDING_REPORT_SECONDS = 2
 # A spill costs some work for each monitor, so with more of them it waits for more rows.
 _UNSAVED_BYTES, _UNSAVED_BYTES_PER_MONITOR, _MOST_UNSAVED_BYTES = 64 * 2**20, 256 * 2**10, 320 * 2**20
 
@@ -41,6 +43,8 @@ class Assembler:
         self._topics, self._archive, self._signer = log.topics, archive, signer
         self._assigned: dict[int, _Assigned] = {}
         self._parked: dict[int, float] = {}  # partitions whose checkpoint does not verify, and when it was last tried
+        self._homes = range(archive.partition_count())
+        self._reported_at = time.monotonic()
         self._trusted = archive.trust.edition()
         self._writer = log.writer()
         self._reader = log.reader("assembler", [log.topics.envelopes], owner=self)
@@ -69,10 +73,29 @@ class Assembler:
         for assigned in self._assigned.values():
             self._do_what_is_due(assigned, time.monotonic())
         self._writer.flush()
+        if time.monotonic() - self._reported_at >= _FORWARDING_REPORT_SECONDS:
+            self._report_forwarding()
         workers = [assigned.worker for assigned in self._assigned.values()]
         room = _UNSAVED_BYTES + _UNSAVED_BYTES_PER_MONITOR * sum(worker.monitor_count for worker in workers)
         while sum(worker.unsaved_bytes for worker in workers) > min(room, _MOST_UNSAVED_BYTES):
             self._checkpoint(max(self._assigned.values(), key=lambda assigned: assigned.worker.unsaved_bytes))
+
+    def _report_forwarding(self) -> None:
+        """Tells each home partition how far the others have been read, and so forwarded."""
+        self._reported_at = time.monotonic()
+        read_until = dict.fromkeys(self._parked, now())  # nobody is to wait for these
+        forwarded: set[str] = set()
+        for partition, assigned in self._assigned.items():
+            read_until[partition] = assigned.worker.read_until
+            forwarded |= assigned.worker.forwarded
+            assigned.worker.forwarded.clear()
+        report = {"partitions": list(read_until), "read_until": list(read_until.values())}
+        for home in self._homes:
+            if read_until.keys() - {home}:
+                own = [name for name in forwarded if home_partition(name, len(self._homes)) == home]
+                record = FORWARDING.encode(report | {"monitors": own})
+                self._writer.send(self._topics.envelopes, None, [record], home)
+        self._writer.flush()
 
     def _retry_parked(self, now: float) -> None:
         for partition in [

@@ -1,6 +1,7 @@
 """One partition's work, in the order that makes a crash harmless: files, manifest, publish, checkpoint."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,17 +10,20 @@ from driftseal.assembler.chain import Chain
 from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.decode import decode
 from driftseal.assembler.holding import Holding
-from driftseal.assembler.machine.monitor import Monitor
+from driftseal.assembler.machine.monitor import MonitorState
 from driftseal.assembler.runs import Cutter, Run
 from driftseal.assembler.sealing import Diverged, Sealer, waves
 from driftseal.broker import Batch, Topics, Writer, home_partition
 from driftseal.contracts.avro import ACTIVATION, TICK
 from driftseal.contracts.documents import Account, Counts, Tally
 from driftseal.contracts.errors import BadEvidence, BadInput
+from driftseal.contracts.time import NEVER, SECOND
 from driftseal.evidence import Archive, Signer, paths, sign
 
 _ACCOUNTS_PER_TALLY = 500
 _UNCLAIMED = ""
+_NAMED_LAGGING = 5
+_NOTABLE_LAG = 5 * SECOND  # beyond the grace
 
 
 class Worker:
@@ -32,6 +36,7 @@ class Worker:
         self._sealer = Sealer(archive, signer, partition, self._publish)
         self.saved_offset = self._state.machine.next_offset
         self.unsaved_bytes = 0
+        self.forwarded: set[str] = set()  # monitors, since the assembler last reported them
         if archive.store.read(paths.unread(partition)) is not None and self._is_behind(self.saved_offset):
             self._adopt_the_store()
 
@@ -47,6 +52,12 @@ class Worker:
     @property
     def mid_run(self) -> bool:
         return self._cutter.waiting
+
+    @property
+    def read_until(self) -> int:
+        """The log time of the last record that it has applied, or forwarded."""
+        time = self._state.machine.time
+        return NEVER if time is None else time
 
     @property
     def monitor_count(self) -> int:
@@ -71,6 +82,7 @@ class Worker:
         for monitor, records in decoded.strays.items():
             self._writer.send(self._topics.envelopes, monitor, records, home_partition(monitor, self._partitions))
 
+        self.forwarded.update(decoded.strays)
         step = decoded.step
         placements, closings = machine.apply(step)
         if placements:
@@ -84,7 +96,7 @@ class Worker:
             chains[monitor].forget(machine.monitors[monitor].timeline.amendable)
 
         named = {
-            event.monitor for events in (step.activations, step.arrivals, step.refusals, closings) for event in events
+            event.monitor for events in (step.activations, step.arrivals, step.rejections, closings) for event in events
         }
         named.update(beat.monitor for beat in step.heartbeats if beat.numbered > beat.since)
         self.untallied.update(name if name in machine.monitors else _UNCLAIMED for name in named)
@@ -135,22 +147,28 @@ class Worker:
         self.untallied.clear()
 
     def _account(self, name: str) -> Account:
-        machine, chain = self._state.machine, self._state.chains.get(name) or Chain()
-        monitor = None if name == _UNCLAIMED else machine.monitors.get(name) or Monitor(name)
-        books, terms = (monitor.books, monitor.timeline.current) if monitor else (machine.unclaimed, None)
-        sealed = chain.fates.counts()
+        machine = self._state.machine
+        if name == _UNCLAIMED:
+            monitor = MonitorState(name, counters=machine.unclaimed)
+        else:
+            monitor = machine.monitors.get(name) or MonitorState(name)
+        counters = monitor.counters
+        sealed = (self._state.chains.get(name) or Chain()).fates.counts()
+        policy = monitor.timeline.current
         return Account(
             counts=Counts(
-                received=books.received,
+                received=counters.received,
                 stored=sealed.stored,
                 duplicate=sealed.duplicate,
-                rejected=books.rejected | sealed.rejected,
-                too_late=books.too_late,
-                lost=monitor.producers.lost() if monitor else machine.offsets_lost,
+                rejected=counters.rejected | sealed.rejected,
+                too_late=counters.too_late,
+                lost=machine.offsets_lost if name == _UNCLAIMED else monitor.producers.lost(),
             ),
-            open=books.accepted - sealed.received,
-            policy=terms.digest if terms else None,
-            last_rejected_offsets=books.last_rejected_offsets,
+            open=counters.accepted - sealed.received,
+            policy=policy.digest if policy else None,
+            last_rejected_offsets=counters.last_rejected_offsets,
+            timed_out=monitor.producers.timed_out(),
+            lagging=_furthest_behind(monitor),
         )
 
     def checkpoint(self) -> None:
@@ -162,3 +180,11 @@ class Worker:
             self._holding.spill(self._checkpoints.spills, self.saved_offset, offset)
             self._checkpoints.save(self._state)
             self.saved_offset, self.unsaved_bytes = offset, 0
+
+
+def _furthest_behind(monitor: MonitorState) -> dict[str, int]:
+    """The producers that hold up its live windows most, each with its lag in seconds."""
+    if monitor.rules is None or monitor.rules.clock != "wall":
+        return {}
+    lags = Counter(monitor.producers.lagging(monitor.rules.grace + _NOTABLE_LAG))
+    return {name: lag // SECOND for name, lag in lags.most_common(_NAMED_LAGGING)}

@@ -19,6 +19,8 @@ from driftseal.contracts.forks import no_fork
 from driftseal.contracts.time import SECOND, now
 
 _IDLE_SECONDS = 0.02
+_BUSY_SECONDS = 30
+_RETRY_SECONDS = 0.005
 _KEEP_READ_RECORDS = 86_400 * SECOND
 _TABLES = """
     PRAGMA journal_mode = WAL;
@@ -38,15 +40,30 @@ def _answering() -> Iterator[None]:
         raise Unavailable(f"the embedded log: {error}{hint}") from error
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+def _connect(path: Path, timeout: float = _BUSY_SECONDS) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
 
 
 @contextmanager
 def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
-    with _answering(), no_fork, closing(_connect(path)) as database, database:
+    """Waits for other writers without holding `no_fork`, so that the host can fork meanwhile."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        with _answering(), no_fork, closing(_connect(path, timeout=0)) as database, database:
+            if _begin(database, may_retry=time.monotonic() < deadline):
+                yield database
+                return
+        time.sleep(_RETRY_SECONDS)
+
+
+def _begin(database: sqlite3.Connection, may_retry: bool) -> bool:
+    try:
         database.execute("BEGIN IMMEDIATE")
-        yield database
+    except sqlite3.OperationalError as error:
+        if may_retry and error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            return False
+        raise
+    return True
 
 
 def _partitions(database: sqlite3.Connection, topic: str) -> list[int]:
@@ -99,13 +116,19 @@ class EmbeddedLog:
 
     def progress(self, group: str, topics: Sequence[str]) -> Progress:
         query = """
-            SELECT total(next_offset), total(next_offset - coalesce(offset, 0)) FROM partitions
+            SELECT topic, number, next_offset, coalesce(offset, 0) FROM partitions
             LEFT JOIN commits ON partition = id AND reader_group = ? WHERE topic IN (SELECT value FROM json_each(?))
         """
         with _answering(), no_fork, closing(_connect(self._path)) as database:
-            [(written, lag)] = database.execute(query, [group, json.dumps(topics)]).fetchall()
+            rows = database.execute(query, [group, json.dumps(topics)]).fetchall()
+        written = sum(end for _, _, end, _ in rows)
+        commits = {(topic, partition): offset for topic, partition, _, offset in rows}
         with _turn_file(self._path, group) as turn:
-            return Progress(0 if _locks(turn, fcntl.LOCK_SH) else 1, int(written), int(lag))
+            readers = 0 if _locks(turn, fcntl.LOCK_SH) else 1
+        return Progress(readers, written, written - sum(commits.values()), commits)
+
+    def unsafe_settings(self) -> list[str]:
+        return []
 
     def writer(self, patience: float = 30) -> "EmbeddedWriter":
         return EmbeddedWriter(self._path)

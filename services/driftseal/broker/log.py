@@ -54,6 +54,7 @@ class Progress(NamedTuple):
     readers: int
     written: int
     lag: int  # written since the group's last commits
+    commits: dict[tuple[str, int], int]  # by topic and partition
 
 
 class Undelivered(Unavailable):
@@ -102,6 +103,9 @@ class Log(Protocol):
         """Leaves those that exist as they are."""
 
     def partitions(self, topic: str, patience: float = 15) -> int: ...
+
+    def unsafe_settings(self) -> list[str]:
+        """Each setting of a topic that breaks a promise, in words."""
 
     def identity(self, topic: str) -> str:
         """Differs once the topic has been deleted and made anew."""

@@ -16,7 +16,7 @@ VOLUME = "volume"
 
 
 class CoverageCheck(Check):
-    method = "coverage/1"
+    method = "coverage/2"
 
     def __init__(self, policy: Policy, reference: pa.Table, prepared: Arrays) -> None:
         assert policy.coverage
@@ -55,15 +55,33 @@ class CoverageCheck(Check):
         if not window.rows.num_rows:
             yield "no rows came"
         if figures["expected_rows"] and figures["row_share"] < policy.minimum_row_share:
-            yield f"only {stored:,} of {figures['expected_rows']:,} rows were stored"
+            yield _stored_of_expected(window, figures["expected_rows"])
         if figures["producer_share"] < policy.minimum_producer_share:
-            yield f"{attestation.timed_out:,} of {attestation.producers:,} producers timed out"
+            yield f"{attestation.timed_out:,} of {attestation.producers:,} producers timed out{_such_as(window)}"
         if attestation.unnumbered_rows and not policy.accept_unattested:
             yield f"{attestation.unnumbered_rows:,} rows came without sequence numbers"
         if stored and window.rows.num_rows == stored:  # a question about the window, not about one segment
             for column, outside in figures["rows_in_no_segment"].items():
                 if (stored - outside) / stored < policy.minimum_segmented_share:
                     yield f"{outside:,} of {stored:,} rows are in no segment of {column}"
+
+
+def _stored_of_expected(window: Window, expected: int) -> str:
+    counts = window.counts
+    attestation = window.attestation
+    least = expected - counts.lost + attestation.lost_at_least - attestation.offsets_lost
+    # An undecodable envelope's number cannot be read, so it may be counted as lost too.
+    least -= min(attestation.lost_at_least, counts.rejected.get("undecodable", 0))
+    if attestation.timed_out:
+        total = f"at least {least:,}"
+    else:
+        total = f"{expected:,}" if least == expected else f"{least:,} to {expected:,}"
+    return f"only {counts.stored:,} of {total} rows were stored"
+
+
+def _such_as(window: Window) -> str:
+    silent = [each.producer_id for each in window.attestation.shortfalls if each.timed_out]
+    return f", such as {silent[0]}" if silent else ""
 
 
 CHECK = CoverageCheck

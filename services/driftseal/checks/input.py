@@ -13,7 +13,7 @@ from driftseal.rows.vocabulary import Vocabulary
 
 
 class InputCheck(PanelCheck):
-    method = "input/1"
+    method = "input/2"
 
     @staticmethod
     def columns(policy: Policy, rows: pa.Table) -> dict[str, pa.ChunkedArray]:

@@ -26,7 +26,7 @@ _CONTENT_ID = "vector:"
 
 
 class OodCheck(Check):
-    method = "ood/2"
+    method = "ood/3"
 
     @classmethod
     def prepare(cls, policy: Policy, reference: pa.Table) -> Arrays:

@@ -1,51 +1,51 @@
 """Drift in the model's answers: AID-D-002.001-G002. Counts are always rebuilt from the rows."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from driftseal.checks.answers import LABEL, LIKELIEST_CLASS, answer_columns, label_names, number_names
 from driftseal.checks.features import CategoricalFeature, NumericFeature, PanelCheck, Reading, Rules
 from driftseal.checks.window import Window
-from driftseal.contracts.names import INVALID
+from driftseal.contracts.names import MISSING
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.features import Calibration
 from driftseal.contracts.policy.output import OutputPolicy
 from driftseal.contracts.results import Result, measured, unmeasured
-from driftseal.rows import layout
 from driftseal.rows.vocabulary import Vocabulary
 
-LABEL, SCORE, CONFIDENCE = "label", "score", "confidence"
-_INVALID, _SHOWN_INVALID = pa.scalar(INVALID), pa.scalar("(invalid)")
 _LABEL_FIGURES = ("jensen_shannon_distance", "p_value", "most_changed", "live_unlisted", "unlisted_values")
 
 
 class OutputCheck(PanelCheck):
-    method = "output/1"
+    method = "output/2"
 
     @staticmethod
     def columns(policy: Policy, rows: pa.Table) -> dict[str, pa.ChunkedArray]:
-        watched = ((name, *_SOURCES[name]) for name in _watched(_section(policy)))
-        return {name: convert(rows[place]) for name, place, convert in watched if place in rows.schema.names}
+        return answer_columns(_section(policy), rows)
 
     @staticmethod
     def feature(policy: Policy, name: str, reference: pa.ChunkedArray) -> NumericFeature | CategoricalFeature:
         section = _section(policy)
         shared = section.further_tests, len(_watched(section)), bool(section.calibration)
-        if name != LABEL and (numbers := section.numbers):
+        numbers = section.numbers
+        if numbers and name in number_names(section):
             rules = Rules(
-                numbers.alpha / len(numbers.watch),
+                numbers.alpha / len(number_names(section)),
                 numbers.minimum_ks_distance,
                 *shared,
                 maximum_gap_change=numbers.maximum_missing_rate_delta,
                 minimum_observed=numbers.minimum_observed_values,
                 tolerance=numbers.value_tolerance,
             )
-            return NumericFeature(rules, reference)
-        floor, vocabulary = section.maximum_js_distance, Vocabulary(section.labels or (), bool(section.ignore_spelling))
-        rules = Rules(section.alpha, floor or 0.0, *shared, maximum_other_rate=section.maximum_other_rate)
-        return CategoricalFeature(rules, reference, vocabulary, places=8)
+            if name != LIKELIEST_CLASS:
+                return NumericFeature(rules, reference)
+            classes = [*map(str, range(numbers.classes or 0)), MISSING]
+            return CategoricalFeature(rules, reference, Vocabulary(classes, ignore_spelling=False))
+        values = ["False", "True"] if section.label_sets else section.labels or []
+        alpha = section.alpha and section.alpha / len(label_names(section))
+        floor = section.maximum_js_distance or 0.0
+        rules = Rules(alpha, floor, *shared, maximum_other_rate=section.maximum_other_rate)
+        return CategoricalFeature(rules, reference, Vocabulary(values, bool(section.ignore_spelling)), places=8)
 
     @staticmethod
     def calibration(policy: Policy) -> Calibration | None:
@@ -55,15 +55,14 @@ class OutputCheck(PanelCheck):
         section, rows = _section(self._policy), window.rows
         judgement = self._judge(rows, _alpha(section)) if rows.num_rows and self._reference_rows else None
         readings = judgement.readings if judgement else {}
-        present = any(_SOURCES[name][0] in rows.schema.names for name in _watched(section))
-        count = rows.num_rows if present else 0
+        count = rows.num_rows if readings or self.columns(self._policy, rows) else 0
         result: Result = {
             "schema_version": "aidefend.output_distribution_drift.v1",
             "policy_version": section.policy_version,
             "reference_count": self._reference_rows if self._panel.features else 0,
             "live_count": count,
         }
-        if section.labels:
+        if section.labels and not section.label_sets:
             result |= {"labels": list(section.labels), "threshold": section.maximum_js_distance}
             result |= self._label_counts(rows, readings.get(LABEL), len(section.labels))
         shortage = self._shortage(count, section.minimum_reference_count, section.minimum_live_count, "outputs")
@@ -87,8 +86,8 @@ class OutputCheck(PanelCheck):
             before = label.reference.listed
             if reading and reading.counts is not None:
                 after = reading.counts
-            elif layout.LABEL in rows.schema.names:
-                after = label.vocabulary.count(_labels(rows[layout.LABEL])).listed
+            elif LABEL in (columns := self.columns(self._policy, rows)):
+                after = label.vocabulary.count(columns[LABEL]).listed
         return {"reference_counts": before.tolist(), "live_counts": after.tolist()}
 
 
@@ -98,7 +97,7 @@ def _section(policy: Policy) -> OutputPolicy:
 
 
 def _watched(section: OutputPolicy) -> list[str]:
-    return [*([LABEL] if section.labels else []), *(section.numbers.watch if section.numbers else [])]
+    return [*label_names(section), *number_names(section)]
 
 
 def _alpha(section: OutputPolicy) -> float | None:
@@ -108,24 +107,4 @@ def _alpha(section: OutputPolicy) -> float | None:
     return (section.alpha or 0) + (section.numbers.alpha if section.numbers else 0) + section.further_tests.alpha
 
 
-def _labels(labels: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An invalid label is still an answer, so it is counted as one that no vocabulary lists."""
-    invalid = pc.equal(labels, _INVALID)
-    return pc.if_else(invalid, _SHOWN_INVALID, labels) if any(part.true_count for part in invalid.chunks) else labels
-
-
-def _confidences(probabilities: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The greatest of each row's probabilities: missing without any, and invalid beside one outside 0 to 1."""
-    values = pc.list_flatten(probabilities).to_numpy()
-    lengths = pc.list_value_length(probabilities).fill_null(0).to_numpy()
-    greatest, starts = np.full(len(lengths), np.nan), (lengths.cumsum() - lengths)[lengths > 0]
-    greatest[lengths > 0] = np.maximum.reduceat(np.where((values >= 0) & (values <= 1.001), values, np.inf), starts)
-    return pa.chunked_array([greatest])
-
-
-_SOURCES: dict[str, tuple[str, Callable[[pa.ChunkedArray], pa.ChunkedArray]]] = {
-    LABEL: (layout.LABEL, _labels),
-    SCORE: (layout.SCORE, lambda scores: scores),
-    CONFIDENCE: (layout.PROBABILITIES, _confidences),
-}
 CHECK = OutputCheck

@@ -10,6 +10,7 @@ from driftseal.checks.check import Arrays, Check
 from driftseal.checks.reading import with_reading
 from driftseal.checks.segments import Segments
 from driftseal.checks.window import Window
+from driftseal.contracts.errors import BadPolicy
 from driftseal.contracts.names import WHOLE_WINDOW, CheckName
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, unmeasured
@@ -47,7 +48,17 @@ class Suite:
         if coverage and coverage["control_status"] != "PASS":
             withheld = unmeasured("INSUFFICIENT_DATA", f"no drift in the rows seen, but {coverage['reason']}")
             by_segment = [[r | withheld if r["finding_status"] == "NO_FINDING" else r for r in rs] for rs in by_segment]
-        return [result for results in by_segment for result in with_reading(results)]
+        results = [result for results in by_segment for result in with_reading(results)]
+        return self._unless_expired(results, window)
+
+    def _unless_expired(self, results: list[Result], window: Window) -> list[Result]:
+        """Drift is still reported under an expired policy, but nothing is clean."""
+        try:
+            self.policy.require_unexpired(window.sealed_at)
+        except BadPolicy as error:
+            withheld = unmeasured("ERROR", str(error))
+            return [r | withheld if r["finding_status"] == "NO_FINDING" else r for r in results]
+        return results
 
 
 def _check_class(name: CheckName) -> type[Check]:

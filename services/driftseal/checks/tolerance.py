@@ -8,7 +8,6 @@ from driftseal.contracts.results import Result
 
 INEXACT_CHECKS = ("embedding", "ood")
 ABSOLUTE, RELATIVE = 1e-4, 0.01
-_ALIKE_METHODS = [("ood/1", "ood/2")]  # the first let rounding part the scores of a repeated vector
 _ROWS = 2  # that rounding may carry over a threshold or the edge of a bin
 _MOST_ROWS = 2_000  # a capped test may have taken no more, however many there were
 _P_VALUE_FACTOR = 2  # one permutation more or fewer, where few are as extreme
@@ -19,8 +18,6 @@ def agree(stored: Result, replayed: Result) -> bool:
     """Statuses, findings, the reading and counts of vectors are always exact."""
     if stored.get("check") not in INEXACT_CHECKS:
         return stored == replayed
-    if (stored.get("method"), replayed.get("method")) in _ALIKE_METHODS:
-        stored = stored | {"method": replayed["method"]}
     rows = min(replayed.get(side, {}).get("usable", _MOST_ROWS) for side in ("vectors", "reference_vectors"))
     recounted = stored.get("flagged_count") != replayed.get("flagged_count")
     tolerance = _Tolerance(

@@ -1,22 +1,43 @@
 """What a check is given."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftseal.contracts.documents import Attestation, Counts
+from driftseal.rows import layout
+from driftseal.rows.order import sorted_by_id
+from driftseal.rows.repeats import REUSED_ID, drop_repeats, has_own_id
 
 
 @dataclass(frozen=True)
 class Window:
-    """The rows of one segment, with the counts and attestation of the whole window."""
+    """The rows of one segment, with what is known of the whole window."""
 
     rows: pa.Table
     counts: Counts
     attestation: Attestation
+    sealed_at: datetime
 
     @classmethod
-    def whole(cls, rows: pa.Table) -> Self:
-        """A table given by hand is complete: nothing travelled, so nothing was lost."""
-        return cls(rows, Counts(received=rows.num_rows, stored=rows.num_rows), Attestation(completeness="PROVEN"))
+    def whole(cls, rows: pa.Table, sealed_at: datetime | None = None) -> Self:
+        """A table given by hand, as the assembler would seal it. By default that is now.
+
+        Nothing travelled, so nothing was lost.
+        """
+        counts = Counts(received=rows.num_rows, stored=rows.num_rows)
+        if layout.ID in rows.schema.names:
+            has_id = has_own_id(rows)
+            distinct = drop_repeats(sorted_by_id(rows.filter(has_id)))
+            rows = pa.concat_tables([distinct.rows, rows.filter(pc.invert(has_id))])
+            counts = Counts(
+                received=counts.received,
+                stored=rows.num_rows,
+                duplicate=distinct.duplicate,
+                rejected={REUSED_ID: distinct.reused_id} if distinct.reused_id else {},
+            )
+        proven = Attestation(completeness="PROVEN")
+        return cls(rows, counts, proven, sealed_at or datetime.now(UTC))

@@ -1,5 +1,6 @@
 """What `verify` and `replay` share: their options, what they cover, and how they end."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -75,16 +76,42 @@ def chosen(names: set[str], monitor: str | None) -> list[str]:
 
 
 def conclude(report: "Report", verb: str, as_json: bool) -> None:
-    """Exits 1 if anything is wrong."""
+    """Exits 1 if anything is wrong, and else 3 if some results could not be replayed."""
     counts: dict[str, Any] = dict(+report.counts)
+    exit_code = 1 if report.problems else 3 if report.retired else 0
     if as_json:
-        print_json({"ok": not report.problems, "counts": counts, "problems": [p._asdict() for p in report.problems]})
+        outcome = {
+            "ok": not exit_code,
+            "counts": counts,
+            "problems": [problem._asdict() for problem in report.problems],
+        }
+        if report.retired:
+            outcome["not_replayed"] = [result._asdict() for result in report.retired]
+        print_json(outcome)
     else:
         for monitor, problem in report.problems:
             say(f"{monitor}: {problem}" if monitor else problem)
+        _name_retired(report)
         figures = [f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items() if name not in _NOTES]
         say(f"{verb}: {', '.join(figures) or 'nothing'}.")
         for name in filter(counts.get, _NOTES):
             say(f"{counts[name]:,} {_NOTES[name]}")
-        say(f"Problems: {len(report.problems):,}." if report.problems else "All of it holds.")
-    click.get_current_context().exit(1 if report.problems else 0)
+        if report.problems:
+            say(f"Problems: {len(report.problems):,}.")
+        elif report.retired:
+            say(f"Not replayed: {len(report.retired):,} results. Nothing else differs.")
+        else:
+            say("All of it holds.")
+    click.get_current_context().exit(exit_code)
+
+
+def _name_retired(report: "Report") -> None:
+    verdicts = defaultdict(list)
+    for result in report.retired:
+        verdicts[result.monitor, result.method, result.release].append(result.verdict)
+    for (monitor, method, release), paths in verdicts.items():
+        span = paths[0] if paths[0] == paths[-1] else f"{paths[0]} to {Path(paths[-1]).name}"
+        say(
+            f"{monitor}: {len(paths):,} results in {span} were made by {method}, "
+            f"which this release no longer has: replay them with {release}"
+        )

@@ -1,7 +1,8 @@
 """`policy init`: a policy file, and the reference that it names."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,17 +12,21 @@ import pyarrow as pa
 from driftseal.cli.sources import read_source, write_file
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadInput
+from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.contracts.policy.file import render_policy
 from driftseal.contracts.settings import Settings
 from driftseal.evidence import Archive
-from driftseal.report.spelling import counted
+from driftseal.report import features
+from driftseal.report.spelling import counted, listed
 from driftseal.rows.parquet import to_parquet
 from driftseal.rows.times import as_times
 from driftseal.workbench.columns import footnotes
 from driftseal.workbench.progress import working
 from driftseal.workbench.reference import read_reference
-from driftseal.workbench.stored import renew
+from driftseal.workbench.stored import Renewal, renew
 from driftseal.workbench.suggest import Suggestion, Wishes, suggest
+
+_COMPARED = {"drifting": "changed", "clean": "shows no change", "unmeasured": "could not be compared"}
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,15 @@ def from_files(
     alpha: float | None,
     cycle: str | None,
     extractor: str | None,
+    zone: str | None,
     **columns: str | None,
 ) -> PolicyDraft:
     first = read_source(files[0], extractor)
     frames = read_reference([first, *(read_source(path, extractor, like=first) for path in files[1:])])
     with working("Suggesting a policy"):
-        suggestion = suggest(frames, Wishes(monitor, window, clock or "wall", segments, exclude, alpha, columns, cycle))
+        suggestion = suggest(
+            frames, Wishes(monitor, window, clock or "wall", segments, exclude, alpha, columns, cycle, zone=zone)
+        )
     if extractor:  # so that publishing need not embed them again
         files = [_save(target, pa.table({name: frame.column(name) for name in frame.names})) for frame in frames]
     return PolicyDraft(suggestion, files, footnotes(suggestion))
@@ -66,11 +74,31 @@ def from_windows(
     size = f"{counted(len(renewal.reference), 'row')} of {counted(len(windows), 'verified window')}"
     notes = [
         f"Saved {size}, {windows[0].start:%Y-%m-%d %H:%M} to {windows[-1].end:%Y-%m-%d %H:%M} UTC, as {file}.",
+        *_left_out(renewal),
         *footnotes(renewal.suggestion),
+        "The new baseline against the published one:",
+        *_comparison(renewal),
         "Changes to the published policy:",
         *(f"  {change}" for change in renewal.changes),
     ]
     return PolicyDraft(renewal.suggestion, [file], notes)
+
+
+def _left_out(renewal: Renewal) -> Iterator[str]:
+    starts = defaultdict(list)
+    for manifest, feature in renewal.left_out:
+        starts[feature].append(f"{manifest.window.start:%Y-%m-%d %H:%M}")
+    for feature, own in starts.items():
+        yield (
+            f"Left out {counted(len(own), 'window')} in which {feature} disagrees with the rest: "
+            f"{listed(own, 5)} UTC. If those are the new normal, choose them with --since."
+        )
+
+
+def _comparison(renewal: Renewal) -> Iterator[str]:
+    whole = [result for result in renewal.comparison if result["segment"] == WHOLE_WINDOW]
+    for feature in sorted((each for result in whole for each in features(result)), key=lambda each: each.rank):
+        yield f"  {feature.name} {_COMPARED[feature.state]}. {feature.sentence}".rstrip()
 
 
 def _save(target: Path, reference: pa.Table) -> Path:

@@ -25,6 +25,7 @@ _SUGGESTING = (
     click.option("--exclude", metavar="COLUMN", multiple=True, help="Leave it out."),
     click.option("--window", metavar="LENGTH", help="Such as 5m, 1h or 1d."),
     click.option("--cycle", type=click.Choice(["1d", "1w"]), help="Compare with the same time of day or week."),
+    click.option("--zone", metavar="PLACE", help="The time zone of that cycle, such as America/New_York."),
     click.option("--alpha", type=float, help="The share of ordinary windows that may alarm. [default: 0.01]"),
 )
 

@@ -13,13 +13,13 @@ from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.settings import Settings
-from driftseal.contracts.time import SECOND, format_duration, now, to_instant
+from driftseal.contracts.time import SECOND, format_duration, now, to_instant, window_end
 from driftseal.evidence import Archive, paths
 from driftseal.producer import Producer, ProducerCounts
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
-from driftseal.rows.normalise import normalise_columns
+from driftseal.rows.normalise import normalise
 from driftseal.workbench.columns import require_some_column
 from driftseal.workbench.progress import tracked
 
@@ -61,7 +61,7 @@ def _read_rows(frame: Frame, policy: Policy, time: str | None, stamped: bool) ->
         frame.require(time)
     columns = policy.columns.model_copy(update={"time": None if stamped else time or policy.columns.time})
     require_some_column(frame, policy)
-    return pa.table(normalise_columns(frame, Layout.of(policy), columns))
+    return normalise(frame, Layout.of(policy), columns)
 
 
 def _made_up_times(
@@ -70,13 +70,13 @@ def _made_up_times(
     if rules.clock != "event":
         raise BadInput(f'--rows-per-window needs a policy with clock = "event", and {monitor} has "{rules.clock}"')
     window, place = np.divmod(np.arange(rows), per_window)
-    start = _reserve(archive, monitor, rules.length, int(window[-1]) + 1)
-    times: NDArray[np.int64] = start + window * rules.length + place * (rules.length // per_window)
+    edges = np.array(_reserve(archive, monitor, rules.length, int(window[-1]) + 1))
+    times: NDArray[np.int64] = edges[window] + place * (np.diff(edges)[window] // per_window)
     return times
 
 
-def _reserve(archive: Archive, monitor: str, length: int, windows: int) -> int:
-    """The start of a span after every window sealed or stamped so far, even if no assembler has run since."""
+def _reserve(archive: Archive, monitor: str, length: int, windows: int) -> list[int]:
+    """The edges of windows after every window sealed or stamped so far, even if no assembler has run since."""
     folder, store = f"{paths.monitor(monitor)}/stamped", archive.store
     while True:
         names = store.names(folder)
@@ -86,8 +86,10 @@ def _reserve(archive: Archive, monitor: str, length: int, windows: int) -> int:
             if not window.revision:
                 ends.append(to_instant(window.end))
                 break
-        start = max(ends) + -max(ends) % length
-        if start + windows * length > now():
+        edges = [window_end(max(ends) - 1, length)]
+        if edges[0] + windows * length > now():
             raise BadInput(f"{windows:,} more windows of {format_duration(length)} would reach into the future")
-        if store.create(f"{folder}/{len(names):012}", str(start + windows * length).encode()):
-            return start
+        for _ in range(windows):
+            edges.append(window_end(edges[-1], length))
+        if store.create(f"{folder}/{len(names):012}", str(edges[-1]).encode()):
+            return edges

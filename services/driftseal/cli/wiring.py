@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
 from driftseal import broker
 from driftseal.cli.supervisor import Service
@@ -15,7 +16,7 @@ PIPELINE = ("assembler", "evaluator", "findings")
 _KAFKA_PARTITIONS = 12
 
 
-def set_up(settings: Settings, partitions: int | None = None) -> dict[str, object]:
+def set_up(settings: Settings, partitions: int | None = None) -> dict[str, Any]:
     """Keys, topics and tables. What exists already is left as it is."""
     from driftseal.findings.storage import Database
 
@@ -29,7 +30,13 @@ def set_up(settings: Settings, partitions: int | None = None) -> dict[str, objec
     database = Database.open(settings)
     database.migrate()
     database.close()
-    return {"made_keys": made_keys, "trust": str(trust_path(settings)), "topics": log.topics, "partitions": count}
+    return {
+        "made_keys": made_keys,
+        "trust": str(trust_path(settings)),
+        "topics": log.topics,
+        "partitions": count,
+        "warnings": log.unsafe_settings(),
+    }
 
 
 def signing_as(role: Role, settings: Settings) -> tuple[broker.Log, Archive, Signer]:

@@ -10,10 +10,12 @@ from typing import Any
 import fastavro
 import pyarrow as pa
 import pyruhvro
+from fastavro.read import SchemaResolutionError
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from driftseal.contracts import avro_writer
 
+MARKER = b"\xc3\x01"  # of single-object framing. The schema's fingerprint follows it.
 HEADER_BYTES = 10
 _AT_ONCE = 5_000  # more outgrow the processor's caches, and take twice as long each
 _PIECES = 16  # into which a batch that fails is cut. Halving would take two calls a record when many are bad.
@@ -21,6 +23,9 @@ _PIECES = 16  # into which a batch that fails is cut. Halving would take two cal
 # Avro readers ignore trailing bytes. A number that no writer can know, read after each record, shows it had none.
 _END_FIELD = {"name": "end", "type": "long"}
 _END = secrets.randbits(48)
+# What fastavro raises for bytes that do not fit a schema.
+_UNREADABLE = (EOFError, LookupError, ValueError, OverflowError, MemoryError, SchemaResolutionError)
+_NULLABLE_BRANCHES = (b"\0", b"\2")
 
 
 def _encoded(schema: Any, value: Any) -> bytes:
@@ -32,19 +37,33 @@ def _encoded(schema: Any, value: Any) -> bytes:
 _END_BYTES = _encoded("long", _END)
 
 
+def header_of(canonical_schema: str) -> bytes:
+    return MARKER + bytes.fromhex(fingerprint(canonical_schema, "CRC-64-AVRO"))
+
+
 class RecordType:
     def __init__(self, name: str) -> None:
-        text = files("driftseal.contracts").joinpath("schemas", f"{name}.avsc").read_text(encoding="utf-8")
+        text = files("driftseal.contracts").joinpath(f"schemas/{name}.avsc").read_text(encoding="utf-8")
         self.schema = fastavro.parse_schema(json.loads(text))
         canonical = to_parsing_canonical_form(self.schema)
-        self.header = b"\xc3\x01" + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))
+        self.header = header_of(canonical)
         self._canonical = json.loads(canonical)
+        self.name: str = self._canonical["name"]
         # pyruhvro lacks `bytes`, which Avro encodes exactly as it does `string`.
         ended = json.loads(canonical.replace('"type":"bytes"', '"type":"string"'))
         self._ended_schema = json.dumps(ended | {"fields": [*ended["fields"], _END_FIELD]})
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         return self.header + _encoded(self.schema, record)
+
+    def resolve(self, body: bytes, writer_schema: Any) -> bytes | None:
+        """A body that another version of the schema wrote, as a record of this one."""
+        source = io.BytesIO(body)
+        try:
+            record: Any = fastavro.schemaless_reader(source, writer_schema, self.schema)
+            return self.encode(record) if source.tell() == len(body) else None
+        except _UNREADABLE:
+            return None
 
     def encode_batch(self, batch: pa.RecordBatch) -> list[bytes]:
         framed: list[bytes] = avro_writer.write(batch.to_struct_array(), self._canonical, self.header).to_pylist()
@@ -97,4 +116,33 @@ def _vectors_as_bytes(batch: pa.RecordBatch) -> pa.RecordBatch:
 ENVELOPE = RecordType("envelope")
 HEARTBEAT = RecordType("heartbeat")
 ACTIVATION = RecordType("activation")
+REFUSAL = RecordType("refusal")
+FORWARDING = RecordType("forwarding")
 TICK = RecordType("tick").header
+
+# A release that changes envelope.avsc adds its copy to schemas/released/, and its name here.
+RELEASED_ENVELOPES = [RecordType("released/envelope.v1")]
+
+
+def resolve_envelope(record: bytes, key: bytes | None) -> bytes | None:
+    """An envelope of an earlier or later schema, as one of today's. None for any other record.
+
+    A later schema is known only by its fingerprint. It can be read if it adds nullable fields at
+    the end: then the record begins with a whole envelope, and a union's branch follows.
+    """
+    header = record[:HEADER_BYTES]
+    body = record[HEADER_BYTES:]
+    for released in RELEASED_ENVELOPES:
+        if header == released.header:
+            return ENVELOPE.resolve(body, released.schema)
+    if not header.startswith(MARKER):
+        return None
+    source = io.BytesIO(body)
+    try:
+        envelope: Any = fastavro.schemaless_reader(source, ENVELOPE.schema, None)
+    except _UNREADABLE:
+        return None
+    known_bytes = source.tell()
+    if source.read(1) not in _NULLABLE_BRANCHES or key not in (None, envelope["monitor"].encode()):
+        return None
+    return ENVELOPE.header + body[:known_bytes]

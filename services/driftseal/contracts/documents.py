@@ -78,7 +78,14 @@ class Attestation(Shape):
     timed_out: int = 0
     unnumbered_rows: int = 0
     offsets_lost: int = 0
+    lost_at_least: int = 0  # `Counts.lost` also has the missing rows that may be a neighbour's
     shortfalls: list[Shortfall] = []
+
+    @property
+    def bounds_loss(self) -> bool:
+        """Whether `Counts.lost` is an upper bound. If not, more may be missing than anyone saw."""
+        unknown = self.timed_out or self.offsets_lost or self.unnumbered_rows
+        return not unknown and self.completeness != "UNATTESTED"
 
 
 class Offsets(Shape):
@@ -133,6 +140,8 @@ class Account(Shape):
     open: int
     policy: Digest | None
     last_rejected_offsets: dict[str, int]
+    timed_out: int = 0  # producers. With any, `lost` is a lower bound.
+    lagging: dict[str, int] = {}  # the producers that windows wait for, by id, with seconds behind
 
 
 class Tally(Document):

@@ -13,6 +13,10 @@ class BadPolicy(BadInput):
     """A policy has a wrong or missing key."""
 
 
+class NoPolicy(BadInput):
+    """The monitor has no published policy."""
+
+
 class BadEvidence(DriftsealError):
     """A signed object is absent, or its signature, role or digest does not hold."""
 

@@ -11,4 +11,9 @@ SEGMENTS = 1_000
 MONITORS_WITHOUT_POLICY = 1_000  # counted by name in one partition; further ones are counted together
 PRODUCERS = 10_000  # within the reach of one monitor's open and amendable windows
 SEQUENCE = 2**40  # envelopes from one producer id
+REFUSED_ROWS = 1_000_000  # that one record of a gateway may report
 OPEN_WINDOWS = 100_000  # for one monitor
+
+# Microseconds between a policy that needs more of each response and its first live window.
+# Producers and gateways look for a new policy three times as often.
+POLICY_NOTICE = 15_000_000

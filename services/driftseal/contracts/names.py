@@ -10,6 +10,7 @@ from driftseal.contracts import limits
 MISSING = "__MISSING__"
 INVALID = "__INVALID__"
 OTHER = "__OTHER__"
+REST = "__REST__"  # in a chart, the categories that have no bar of their own
 ABSTAINED = "__ABSTAINED__"
 FAILED = "__ERROR__"
 WHOLE_WINDOW = "all"

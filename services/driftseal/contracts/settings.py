@@ -76,6 +76,10 @@ class Settings(EnvironmentSettings):
             raise ValueError("write each @ in the user's name or password as %40")
         return url
 
+    @property
+    def uses_object_store(self) -> bool:
+        return "://" in (self.store or "")
+
     def in_home(self, name: str) -> Path:
         home = self.home.expanduser().absolute()
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -8,14 +8,18 @@ from typing import Annotated
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 SECOND = 1_000_000
-_UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3_600 * SECOND, "m": 60 * SECOND, "s": SECOND}
+HOUR = 3_600 * SECOND
+DAY = 24 * HOUR
+MONTH = 2_629_746 * SECOND  # the calendar's mean. Windows of whole months follow the calendar.
+_UNITS = {"mo": MONTH, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_DURATION = re.compile(r"(\d{1,6}) ?(w|d|h|m|s)(?:in|ec|our|ay|eek)?s?")
+_DURATION = re.compile(r"(\d{1,6}) ?(mo|w|d|h|m|s)(?:nth|in|ec|our|ay|eek)?s?")
 
 # Further from 1970 than any event time, yet safe to add durations to.
 NEVER, FOREVER = -(2**61), 2**61
 YEAR_1900 = -2_208_988_800 * SECOND  # the earliest event time that is accepted
+_YEAR_9000 = 7_030 * 12 * MONTH
 
 
 def now() -> int:
@@ -31,11 +35,31 @@ def to_instant(moment: datetime) -> int:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
+def window_start(instant: int, length: int) -> int:
+    """Windows begin at whole multiples of their length since 1970, UTC."""
+    return _boundary(instant, length, 0)
+
+
+def window_end(instant: int, length: int) -> int:
+    """The end of the window that holds the instant."""
+    return _boundary(instant, length, 1)
+
+
+def _boundary(instant: int, length: int, windows_later: int) -> int:
+    if length % MONTH or not YEAR_1900 <= instant < _YEAR_9000:
+        return instant - instant % length + windows_later * length
+    moment = to_datetime(instant)
+    month = (moment.year - 1970) * 12 + moment.month - 1
+    months = length // MONTH
+    years, month = divmod(month - month % months + windows_later * months, 12)
+    return to_instant(datetime(min(1970 + years, 9999), month + 1, 1, tzinfo=UTC))
+
+
 def parse_duration(text: object) -> int:
     match = _DURATION.fullmatch(text.strip().lower()) if isinstance(text, str) else None
     # "1M" is a month to pandas users, and "5ms" is not five minutes.
     if not match or str(text).strip().endswith(("M", "ms")):
-        raise ValueError(f'{text!r} is not a duration such as "30s", "5m", "1h", "1d" or "1w"')
+        raise ValueError(f'{text!r} is not a duration such as "30s", "5m", "1h", "1d", "1w" or "1mo"')
     return int(match[1]) * _UNITS[match[2]]
 
 
@@ -48,5 +72,5 @@ Duration = Annotated[
     int,
     BeforeValidator(parse_duration),
     PlainSerializer(format_duration),
-    WithJsonSchema({"type": "string", "pattern": r"^\d+[smhdw]$"}),
+    WithJsonSchema({"type": "string", "pattern": r"^\d+([smhdw]|mo)$"}),
 ]

@@ -26,7 +26,7 @@ class Tolerances(NamedTuple):
 
 class Summary(NamedTuple):
     values: NDArray[np.float64]  # by response, statistic and feature; NaN where a response has no usable position
-    positions: dict[str, int]  # by outcome
+    positions: dict[str, NDArray[np.int64]]  # how many of each response have each outcome
 
 
 def summarise(
@@ -38,14 +38,14 @@ def summarise(
 ) -> Summary:
     """The statistics of each response's features. The offsets are those of nested Arrow lists."""
     values = np.full((len(response_offsets) - 1, len(STATISTICS), len(FEATURES)), np.nan)
-    counts = np.zeros(len(_OUTCOMES), np.int64)
+    counts = np.zeros((len(values), len(_OUTCOMES)), np.int64)
     arrays: list[NDArray[Any]] = [np.ascontiguousarray(logprobs, np.float64).view()]
     arrays += [np.ascontiguousarray(offsets, np.int32).view() for offsets in (position_offsets, response_offsets)]
     for array in arrays:
         array.flags.writeable = False  # as Arrow's are, so that one compilation serves every caller
     mass, positive, minimum_mass, padding = map(float, tolerances)
     _summarise(arrays[0], arrays[1], arrays[2], mass, positive, minimum_mass, padding, np.empty(top_k), values, counts)
-    return Summary(values, dict(zip(_OUTCOMES, counts.tolist(), strict=True)))
+    return Summary(values, dict(zip(_OUTCOMES, counts.T, strict=True)))
 
 
 def topk_features(logprobs: Sequence[float] | NDArray[Any], *, requested_top_k: int) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def topk_features(logprobs: Sequence[float] | NDArray[Any], *, requested_top_k: 
         return {"control_status": "INSUFFICIENT_DATA", "finding_status": "UNKNOWN", "reason": reason} | sizes
     values = np.array([float(value) for value in logprobs])
     summary = summarise(values, np.array([0, len(values)]), np.array([0, 1]), requested_top_k, Tolerances())
-    if not summary.positions["usable"]:
+    if not summary.positions["usable"][0]:
         raise ValueError("log probabilities must be finite and at most 0, with a total mass above 0 and at most 1")
     features = {name: round(value, 8) for name, value in zip(FEATURES, summary.values[0, 0].tolist(), strict=True)}
     return {"control_status": "PASS", "finding_status": "NOT_EVALUATED"} | sizes | features
@@ -97,7 +97,9 @@ def _summarise(
                 if at < k:
                     top[at] = value
             if not valid or returned < k or top[k - 1] <= padding:
-                counts[_INVALID if not valid else _PADDED if returned >= k else _SHORT if returned else _ABSENT] += 1
+                counts[
+                    response, _INVALID if not valid else _PADDED if returned >= k else _SHORT if returned else _ABSENT
+                ] += 1
                 continue
 
             # Weights are relative to the likeliest candidate, which keeps the entropy exact when the mass is tiny.
@@ -111,9 +113,9 @@ def _summarise(
             first = math.exp(peak)
             mass = first * total
             if not minimum_mass < mass <= 1 + mass_tolerance:
-                counts[_INVALID] += 1
+                counts[response, _INVALID] += 1
                 continue
-            counts[_CLAMPED] += top[0] > 0
+            counts[response, _CLAMPED] += top[0] > 0
             features = (mass, 1 - mass if mass < 1 else 0.0, math.log(total) - weighted / total, first * (1 - second))
             for at in range(4):
                 value = features[at]
@@ -121,6 +123,6 @@ def _summarise(
                 values[response, 1, at] = values[response, 1, at] if values[response, 1, at] < value else value
                 values[response, 2, at] = values[response, 2, at] if values[response, 2, at] > value else value
             usable += 1
-        counts[_USABLE] += usable
+        counts[response, _USABLE] += usable
         for at in range(4):
             values[response, 0, at] /= usable

@@ -4,9 +4,8 @@ import logging
 
 from driftseal.checks import Window
 from driftseal.contracts.documents import Manifest, Verdict
-from driftseal.contracts.errors import BadEvidence, BadPolicy, Unavailable
+from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import WHOLE_WINDOW
-from driftseal.contracts.policy import Policy
 from driftseal.contracts.results import Result, unmeasured
 from driftseal.evaluator.baselines import Baselines
 from driftseal.evidence import Archive, Signed
@@ -27,8 +26,10 @@ class Evaluation:
         for _ in range(_ATTEMPTS):
             try:
                 suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
-                window = Window(self._archive.window_rows(manifest), manifest.counts, manifest.attestation)
-                return _verdict(signed, _unless_expired(suite.run(window), suite.policy, manifest))
+                window = Window(
+                    self._archive.window_rows(manifest), manifest.counts, manifest.attestation, manifest.sealed_at
+                )
+                return _verdict(signed, suite.run(window))
             except Unavailable:
                 raise
             except BadEvidence as error:
@@ -37,16 +38,6 @@ class Evaluation:
                 log.exception("window %d of %s failed", manifest.sequence, manifest.window.monitor)
                 failure = type(error).__name__
         return failed_verdict(signed, f"evaluation failed {_ATTEMPTS} times with {failure}")
-
-
-def _unless_expired(results: list[Result], policy: Policy, manifest: Manifest) -> list[Result]:
-    """Drift is still reported under an expired policy, but nothing is clean."""
-    try:
-        policy.require_unexpired(manifest.sealed_at)
-    except BadPolicy as error:
-        withheld = unmeasured("ERROR", str(error))
-        return [result | withheld if result["finding_status"] == "NO_FINDING" else result for result in results]
-    return results
 
 
 def failed_verdict(signed: Signed[Manifest], reason: str) -> Verdict:

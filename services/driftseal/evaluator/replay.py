@@ -2,6 +2,7 @@
 
 import json
 
+from driftseal.checks.retired import RETIRED_METHODS
 from driftseal.checks.tolerance import agree
 from driftseal.contracts.documents import Manifest, Verdict
 from driftseal.contracts.errors import BadEvidence
@@ -10,6 +11,7 @@ from driftseal.evaluator.evaluation import FAILED, Evaluation
 from driftseal.evidence import Archive, Signed, paths
 from driftseal.evidence.audit import Report, Scope
 from driftseal.evidence.audit.prune import pruned_manifests, prunings
+from driftseal.evidence.audit.report import RetiredResult
 from driftseal.evidence.signing import UNWRITABLE, payload_of
 
 
@@ -40,7 +42,11 @@ def _compare(manifest: Signed[Manifest], stored: Verdict, replayed: Verdict, rep
     before, after = _by_place(stored), _by_place(replayed)
     for check, segment in before | after:
         was, now = before.get((check, segment), {}), after.get((check, segment), {})
-        if was == now:
+        method = was.get("method", "")
+        if now and method in RETIRED_METHODS and method.partition("/")[0] == check:
+            release = RETIRED_METHODS[method]
+            report.retired.append(RetiredResult(monitor, path, check, segment, method, release))
+        elif was == now:
             report.counts["exact_results"] += 1
         elif was and now and agree(was, now):
             report.counts["results_within_tolerance"] += 1

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from driftseal.contracts import limits
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.documents import BaselineRecord, Checkpoint, File, Manifest, PublishedPolicy, Verdict
-from driftseal.contracts.errors import BadEvidence, BadInput
+from driftseal.contracts.errors import BadEvidence, BadInput, NoPolicy
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.settings import Settings
 from driftseal.evidence import paths
@@ -111,9 +111,14 @@ class Archive:
         return max(self.numbers(paths.policies(monitor)), default=0)
 
     def newest_policy(self, monitor: str) -> Signed[PublishedPolicy]:
-        if not is_monitor_name(monitor) or not (version := self.newest_version(monitor)):
-            raise BadInput(f"the monitor {monitor!r} has no published policy: run `driftseal policy publish`")
-        return self.policy_version(monitor, version)
+        return self.policy_version(monitor, self.policy_versions(monitor)[0])
+
+    def policy_versions(self, monitor: str) -> list[int]:
+        """The newest first. Raises `NoPolicy` when there is none."""
+        versions = self.numbers(paths.policies(monitor)) if is_monitor_name(monitor) else []
+        if not versions:
+            raise NoPolicy(f"the monitor {monitor[:200]!r} has no published policy: run `driftseal policy publish`")
+        return versions[::-1]
 
     def put_baseline(self, monitor: str, rows: pa.Table, prepared: Arrays, signer: Signer) -> Signed[BaselineRecord]:
         arrays = io.BytesIO()

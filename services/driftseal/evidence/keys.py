@@ -9,7 +9,7 @@ from typing import get_args
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
-from securesystemslib.exceptions import Error as KeyFailure
+from securesystemslib.exceptions import UnsupportedLibraryError, UnverifiedSignatureError
 from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey
 
 from driftseal.contracts.documents import Role
@@ -19,6 +19,7 @@ from driftseal.evidence.trust import Entry, Trust
 from driftseal.evidence.trust import trust_path as trust_path
 
 ROLES: tuple[Role, ...] = get_args(Role)
+_EXTRAS = {"awskms": "aws", "azurekms": "azure", "gcpkms": "gcp", "hv": "vault"}  # by URI scheme
 
 
 def _key_path(settings: Settings, role: Role) -> Path:
@@ -125,10 +126,13 @@ def load_signer(settings: Settings, trust: Trust, role: Role) -> Signer:
         try:
             signer = Signer.from_priv_key_uri(uri, key)
             key.verify_signature(signer.sign(b"driftseal"), b"driftseal")
-        except OSError as error:
-            cause = str(error)
-        except (KeyFailure, ValueError):
+        except (UnsupportedLibraryError, ImportError) as error:
+            extra = _EXTRAS.get(uri.partition(":")[0])
+            cause = f"{error}: install Driftseal with its `{extra}` extra" if extra else str(error)
+        except UnverifiedSignatureError:
             cause = "it matches no key that the trust file lists for that role"
+        except Exception as error:  # each key service has errors of its own
+            cause = str(error) or type(error).__name__
         else:
             return signer
     raise BadInput(f"cannot sign as {role} with {uri}: {cause}")

@@ -29,9 +29,12 @@ class Store(Protocol):
 
     def delete(self, path: str) -> None: ...
 
+    def erase(self, path: str) -> bool:
+        """Deletes it with any versions that the store keeps. False if a lock forbids that yet."""
+
 
 def open_store(settings: Settings) -> Store:
-    if settings.store and "://" in settings.store:
+    if settings.store and settings.uses_object_store:
         from driftseal.evidence.object_store import ObjectStore
 
         return ObjectStore(settings.store, settings.store_options)
@@ -97,6 +100,10 @@ class FolderStore:
     @_answering()
     def delete(self, path: str) -> None:
         (self._root / path).unlink(missing_ok=True)
+
+    def erase(self, path: str) -> bool:
+        self.delete(path)
+        return True
 
 
 def _make_folder(folder: Path) -> None:

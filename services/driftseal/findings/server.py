@@ -1,14 +1,18 @@
 """An ASGI app as a service of the supervisor."""
 
+import asyncio
 import socket
 import threading
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from driftseal.contracts.errors import Unavailable
 
 _GRACE_SECONDS = 5
+_HEADER_SECONDS = 10
+_HEADER_BYTES = 2**20
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -20,11 +24,52 @@ def listen(host: str, port: int) -> socket.socket:
     return socket.socket(listener.family, listener.type, socket.IPPROTO_TCP, listener.detach())
 
 
+class _Protocol(HttpToolsProtocol):
+    """uvicorn waits without end for a request's headers, and keeps any amount of them."""
+
+    _deadline: asyncio.TimerHandle | None = None
+    _header_bytes = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_headers()
+
+    def data_received(self, data: bytes) -> None:
+        was_waiting = self._deadline is not None
+        super().data_received(data)
+        if was_waiting and self._deadline:
+            self._header_bytes += len(data)
+            if self._header_bytes > _HEADER_BYTES:
+                self.transport.close()
+        elif self.cycle is None or self.cycle.response_complete:
+            self._await_headers()  # these bytes have stopped uvicorn's own timer
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._await_headers()
+
+    def on_headers_complete(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = None
+        self._header_bytes = 0
+        super().on_headers_complete()
+
+    def _await_headers(self) -> None:
+        if self._deadline is None:
+            self._deadline = self.loop.call_later(_HEADER_SECONDS, self.transport.close)
+
+
 class Server:
     def __init__(self, app: ASGIApp, listener: socket.socket) -> None:
         # There is no access log, since an address may hold a sign-in link's token.
         config = uvicorn.Config(
-            app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=_GRACE_SECONDS
+            app,
+            http=_Protocol,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         self._server, self._listener = uvicorn.Server(config), listener
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], name="http", daemon=True)

@@ -1,23 +1,20 @@
 """Which rows may pass, and why each of the others may not."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any
-
-from pydantic import TypeAdapter, ValidationError
 
 from driftseal.contracts import limits
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import INVALID
 from driftseal.contracts.policy.window import WindowPolicy
-from driftseal.contracts.time import YEAR_1900, format_duration, now, to_instant
+from driftseal.contracts.time import YEAR_1900, format_duration, now
 from driftseal.gateway.shapes import Refusal, Row
+from driftseal.rows.times import as_instant
 
 _FIELDS = frozenset(Row.__annotations__)
 # Checked by hand, because pydantic would copy each row's features, which costs as much as parsing them.
 _STRICT = (("features", dict, "an object"), ("abstained", bool, "true or false"), ("error", bool, "true or false"))
-_read_time = TypeAdapter(datetime).validator.validate_python
 
 Admitted = dict[int, dict[str, Any]]  # by place in the request; each has an id, and a time in microseconds or None
 
@@ -72,10 +69,7 @@ def time_reader(rules: WindowPolicy, clock: int) -> Callable[[Any], int | None]:
             if rules.clock == "event":
                 raise BadInput('time: the policy has clock = "event", so each row needs one')
             return None
-        try:
-            instant = to_instant(_read_time(given))
-        except ValidationError:
-            raise BadInput("time: it must be ISO 8601, or seconds or milliseconds since 1970") from None
+        instant = as_instant(given)
         if instant > latest:
             raise BadInput(f"time: it is more than {format_duration(rules.maximum_future)} in the future")
         if earliest is not None and instant < earliest:

@@ -3,7 +3,8 @@
 import base64
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -14,11 +15,11 @@ from prometheus_client import Counter
 from pydantic import TypeAdapter
 from starlette.requests import ClientDisconnect
 
-from driftseal.contracts.errors import BadInput, DriftsealError
+from driftseal.contracts.errors import BadInput, DriftsealError, Unavailable
 from driftseal.findings.access import tokens
 from driftseal.findings.errors import Forbidden, NotFound, SignedOut
 from driftseal.gateway import kserve, limits
-from driftseal.gateway.body import unpack
+from driftseal.gateway.body import apparent_rows, unpack
 from driftseal.gateway.kserve.events import STRUCTURED, Event
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Problem, Receipt, Row
@@ -45,12 +46,21 @@ class _Desk:
         self._relay, self._rates, self._room = relay, limits.Rates(rate), limits.Room()
         self._workers = anyio.CapacityLimiter(_WORKERS)
 
-    async def serve(self, request: Request, monitor: str, work: Callable[[Terms, bytes], Receipt]) -> Response:
+    async def serve(
+        self, request: Request, monitor: str, work: Callable[[Terms, bytes], Receipt], is_retried: bool
+    ) -> Response:
+        """`is_retried` says whether the caller sends a request again when it is told to wait."""
         token, terms = await anyio.to_thread.run_sync(self._let_in, _secret(request), monitor)
         encoding = request.headers.get("content-encoding", "")
         with ExitStack() as held:
-            body = await self._read(request, held)
-            receipt = await anyio.to_thread.run_sync(lambda: work(terms, unpack(body, encoding)), limiter=self._workers)
+            try:
+                self._rates.admit(token)
+                body = await self._read(request, held)
+            except DriftsealError as error:
+                await anyio.to_thread.run_sync(self._report_failure, terms, error, b"", is_retried)
+                raise
+            job = partial(self._work, work, terms, body, encoding, is_retried)
+            receipt = await anyio.to_thread.run_sync(job, limiter=self._workers)
         self._rates.charge(token, receipt.accepted + receipt.waiting + len(receipt.refused))
         status = (207 if receipt.accepted else 422) if receipt.refused else 202 if receipt.waiting else 200
         _REQUESTS.labels(status).inc()
@@ -62,8 +72,28 @@ class _Desk:
         with self._relay.database.reading() as connection:
             caller = tokens.authenticate(connection, secret)
         caller.require("send", monitor)
-        self._rates.admit(caller.token_id)
         return caller.token_id, self._relay.policies.terms(monitor)
+
+    def _work(
+        self,
+        work: Callable[[Terms, bytes], Receipt],
+        terms: Terms,
+        body: bytes,
+        encoding: str,
+        is_retried: bool,
+    ) -> Receipt:
+        try:
+            body = unpack(body, encoding)
+            return work(terms, body)
+        except (BadInput, limits.TooLarge) as error:
+            self._report_failure(terms, error, body, is_retried)
+            raise
+
+    def _report_failure(self, terms: Terms, error: DriftsealError, body: bytes, is_retried: bool) -> None:
+        """The rows of a request that will not come again count against coverage."""
+        if not is_retried or isinstance(error, BadInput):
+            with suppress(Unavailable):  # the caller is owed the first error
+                self._relay.report_refused(terms.monitor, apparent_rows(body))
 
     async def _read(self, request: Request, held: ExitStack) -> bytes:
         limits.check_bytes(int(request.headers.get("content-length", 0)))
@@ -130,7 +160,7 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
         """One row, an array of rows, or JSON Lines."""
         as_lines = request.headers.get("content-type", "").startswith(_JSON_LINES)
         return await desk.serve(
-            request, monitor, lambda terms, body: relay.send(terms, body, as_lines, idempotency_key)
+            request, monitor, lambda terms, body: relay.send(terms, body, as_lines, idempotency_key), is_retried=True
         )
 
     @app.post("/v1/kserve/{monitor:path}", **_taking({STRUCTURED: Event.model_json_schema(), "application/json": {}}))
@@ -140,7 +170,8 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
         return await desk.serve(
             request,
             monitor,
-            lambda terms, body: kserve.take(relay, terms, kserve.read_event(request.headers, body), names),
+            lambda terms, body: kserve.take(relay, terms, request.headers, body, names),
+            is_retried=False,
         )
 
     app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

@@ -10,6 +10,9 @@ from driftseal.contracts.errors import DriftsealError, Unavailable
 
 BODY_BYTES = 32 * 2**20  # after decompression
 ROWS = 10_000
+# Parsed, a small value takes many times its text.
+OBJECTS_AND_ARRAYS = 1_000_000
+VALUES = 5_000_000
 READING_SECONDS = 60
 REQUEST_BYTES = 64 * 2**10  # what a request holds besides its body
 _BYTES_IN_FLIGHT = 8 * BODY_BYTES
@@ -31,6 +34,17 @@ class TooFast(DriftsealError):
 def check_bytes(count: int) -> None:
     if count > BODY_BYTES:
         raise TooLarge(f"a request may hold {BODY_BYTES // 2**20} MiB: send smaller batches")
+
+
+def check_json(text: bytes) -> None:
+    """Before it is parsed. Brackets and commas inside strings count too."""
+    if len(text) <= OBJECTS_AND_ARRAYS:
+        return
+    if text.count(b"{") + text.count(b"[") > OBJECTS_AND_ARRAYS or text.count(b",") > VALUES:
+        raise TooLarge(
+            f"a request may hold {ROWS:,} rows, {OBJECTS_AND_ARRAYS:,} objects and arrays, "
+            f"and {VALUES:,} values: send smaller batches"
+        )
 
 
 def check_rows(rows: Sized) -> None:

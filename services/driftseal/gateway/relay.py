@@ -1,5 +1,6 @@
 """From callers' rows to acknowledged envelopes, by way of the SDK's own conversions."""
 
+import threading
 from collections import deque
 from collections.abc import Sequence
 
@@ -7,8 +8,7 @@ import pyarrow as pa
 
 from driftseal.broker import Log, Writer
 from driftseal.contracts import limits
-from driftseal.contracts.avro import ENVELOPE
-from driftseal.contracts.forks import no_fork
+from driftseal.contracts.avro import ENVELOPE, REFUSAL
 from driftseal.contracts.time import now
 from driftseal.evidence import Archive
 from driftseal.findings.storage import Database
@@ -29,13 +29,17 @@ class Relay:
     def __init__(self, log: Log, archive: Archive, database: Database) -> None:
         self.log, self.database, self.policies = log, database, Policies(archive)
         self._idle_writers: deque[Writer] = deque()
+        # Threads gain nothing by sharing the processor, and drive each other's rows from its cache.
+        self._one_at_a_time = threading.Lock()
 
     def send(self, terms: Terms, body: bytes, as_lines: bool, idempotency_key: str | None) -> Receipt:
-        # Threads gain nothing here by taking turns, and would drive each other's rows out of the processor's cache.
-        with no_fork:
+        with self._one_at_a_time:
             admitted, refused = admit(parse_rows(body, as_lines), terms.rules, idempotency_key)
-            if not admitted:
-                return Receipt(refused=refused)
+        if refused:
+            self.report_refused(terms.monitor, len(refused))
+        if not admitted:
+            return Receipt(refused=refused)
+        with self._one_at_a_time:
             places, ignored, clock = list(admitted), terms.ignored(admitted.values()), now()
             untimed = {at: row["id"] for at, row in enumerate(admitted.values()) if row["time"] is None}
             for at in untimed:
@@ -61,16 +65,29 @@ class Relay:
 
         The envelopes carry no sequence numbers: the gateway cannot know what its callers failed to send.
         """
-        with no_fork:
+        with self._one_at_a_time:
             envelopes = ENVELOPE.encode_batch(to_envelopes(rows, monitor, None, pa.nulls(len(rows), pa.int64())))
         fitting = [envelope for envelope in envelopes if len(envelope) <= limits.ENVELOPE_BYTES]
+        cause = f"its envelope is larger than {limits.ENVELOPE_BYTES:,} bytes"
+        refused = [
+            Refusal(row=place, cause=cause)
+            for place, envelope in zip(places, envelopes, strict=True)
+            if len(envelope) > limits.ENVELOPE_BYTES
+        ]
+        if refused:
+            self.report_refused(monitor, len(refused))
+        self._write(monitor, fitting)
+        return Receipt(accepted=len(fitting), refused=refused)
+
+    def report_refused(self, monitor: str, rows: int) -> None:
+        """So that a window is not called clean on the rows that happened to pass."""
+        self._write(monitor, [REFUSAL.encode({"monitor": monitor, "rows": rows})])
+
+    def _write(self, monitor: str, records: list[bytes]) -> None:
         try:
             writer = self._idle_writers.pop()
         except IndexError:
             writer = self.log.writer(_PATIENCE_SECONDS)
-        writer.send(self.log.topics.envelopes, monitor, fitting)
+        writer.send(self.log.topics.envelopes, monitor, records)
         writer.flush()
         self._idle_writers.append(writer)  # not after a failure, which may have ended it for good
-        cause = f"its envelope is larger than {limits.ENVELOPE_BYTES:,} bytes"
-        oversized = (at for at, each in zip(places, envelopes, strict=True) if len(each) > limits.ENVELOPE_BYTES)
-        return Receipt(accepted=len(fitting), refused=[Refusal(row=at, cause=cause) for at in oversized])

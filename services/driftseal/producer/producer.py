@@ -2,51 +2,64 @@
 
 import ctypes
 import logging
-import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from functools import partial
 from multiprocessing.util import Finalize
-from time import monotonic
-from typing import Any, Self, TypeVar, cast
+from time import sleep
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
+import numpy as np
 import pyarrow as pa
 
 from driftseal import broker
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import ABSTAINED, FAILED, monitor_name
-from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.columns import Columns
 from driftseal.contracts.policy.file import PolicySource, load_policy
 from driftseal.contracts.settings import Settings
+from driftseal.contracts.time import now
 from driftseal.producer import llm
+from driftseal.producer.backlog import Backlog
+from driftseal.producer.declaration import Declaration
 from driftseal.producer.queue import ProducerCounts, Queue
-from driftseal.producer.responses import DeclaredFeatures, Time, copy_numbers, copy_rows, instant
-from driftseal.producer.sender import Route, Sender
+from driftseal.producer.sender import Route, Sender, Warnings
+from driftseal.producer.shutdown import Termination
+from driftseal.producer.tables import own_rows
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
-from driftseal.rows.normalise import normalise
-from driftseal.rows.topk import with_binding
+from driftseal.rows.times import as_instant
+
+if TYPE_CHECKING:
+    from driftseal.producer.following import PolicyFollower
 
 log = logging.getLogger(__name__)
 
-# Rough costs in memory, for the queue's limit.
-_RESPONSE_BYTES, _FEATURE_BYTES, _LOGPROB_BYTES = 300, 50, 40
-_WARNING_SECONDS = 60
-
+Time = date | np.datetime64 | str | float
 T = TypeVar("T")
+
+# Rough costs in memory, for the queue's limit.
+_RESPONSE_BYTES = 300
+_FEATURE_BYTES = 50
+_UNSANITIZED_FEATURE_BYTES = 500
+_LOGPROB_BYTES = 40
+_POLICY_WAIT_SECONDS = 2
 
 
 class Producer:
     """Sends one monitor's responses from a background thread.
 
-    Only declared features leave the process. They are those of `policy` (a file or dict), or `numeric` and
-    `categorical`, or else those of the monitor's newest published policy. `binding` says what produces an LLM's
-    log probabilities, where its requests and responses do not.
+    Only declared features leave the process. They are those of `policy` (a file or dict), or
+    `numeric` and `categorical`. Otherwise they follow the monitor's published policy, and
+    responses wait until there is one. `binding` says what produces an LLM's log probabilities,
+    where its requests and responses do not.
+
+    Raises `BadInput` for a wrong argument or setting.
     """
 
     def __init__(
@@ -67,24 +80,24 @@ class Producer:
             self.monitor = monitor_name(monitor)
         except ValueError as error:
             raise BadInput(str(error)) from None
-        settings = settings or Settings.load()
-        if policy is None and (numeric is not None or categorical is not None):
-            keep, self._columns = Layout(_names(numeric), _names(categorical)), Columns()
-        else:
-            declared = _published_policy(monitor, settings) if policy is None else load_policy(policy)
-            keep, self._columns = Layout.of(declared), declared.columns
+        self._settings = settings or Settings.load()
+        self._declaration = _given_declaration(policy, numeric, categorical)
+        self._follows_policy = self._declaration is None
         given = {layout.MODEL_REVISION: model_revision, layout.EXTRACTOR: extractor}
-        defaults = {column: str(value) for column, value in given.items() if value not in (None, "")}
-        self._route = Route(log or broker.connect(settings), monitor, keep, defaults)
-        self._features = DeclaredFeatures(keep)
+        self._route = Route(
+            log=log or broker.connect(self._settings),
+            monitor=monitor,
+            defaults={name: str(value) for name, value in given.items() if value not in (None, "")},
+            keep=self._declaration.layout if self._declaration else Layout(),
+        )
         self._binding = llm.declare({"revision": model_revision, **(binding or {})})
-        self._abandoned: deque[Callable[[], None]] = deque()  # each reports a stream that was not read to its end
-        self._warned_at = -math.inf
+        self._warnings = Warnings(monitor)
         self._buffer_bytes = buffer_bytes
-        self._queue, self._starting = Queue(buffer_bytes), threading.Lock()
-        self._sender: Sender | None = None
+        self._follower: PolicyFollower | None = None
+        self._reset()
         self._start()
         _open_producers.add(self)
+        self._look_for_policy(_POLICY_WAIT_SECONDS)
 
     def observe(
         self,
@@ -102,26 +115,40 @@ class Producer:
         trace_id: Any = None,
         model_revision: str | None = None,
     ) -> None:
-        """Queues one response, and never raises. `time` is a datetime, ISO text or epoch number; by default, now."""
+        """Queues one response, and never raises. One that cannot be used counts as dropped.
+
+        `time` is a datetime, text or an epoch number. By default it is now.
+        """
         try:
             if self._sender is None:
                 self._start()
-            own = {} if features is None else self._features.of(features)
-            size = _RESPONSE_BYTES + _FEATURE_BYTES * len(own)
-            # Copied, because servers reuse their buffers.
+            size = _RESPONSE_BYTES
+            # Arrays and lists are copied, because servers reuse their buffers.
             if embedding is not None:
-                embedding = copy_numbers(embedding)
+                embedding = _copy_numbers(embedding)
                 size += embedding.nbytes
             if probabilities is not None:
-                probabilities = copy_numbers(probabilities)
+                probabilities = _copy_numbers(probabilities)
                 size += probabilities.nbytes
             if logprobs is not None:
                 if not isinstance(logprobs, Mapping):
-                    logprobs = llm.bare_cell(logprobs, self._declared(model_revision))
+                    logprobs = llm.bare_cell(logprobs, self._binding_for(model_revision))
                 size += _LOGPROB_BYTES * sum(map(len, logprobs["positions"]))
-            output = FAILED if error else ABSTAINED if abstained else label
-            fields = (own, output, score, probabilities, logprobs, embedding, id, trace_id, model_revision)
-            self._queue.put(None if time is None else instant(time), fields, size)
+            if error:
+                label = FAILED
+            elif abstained:
+                label = ABSTAINED
+            elif type(label) is list:
+                label = list(label)
+            fields = (label, score, probabilities, logprobs, embedding, id, trace_id, model_revision)
+            event_time = None if time is None else as_instant(time)
+            features = {} if features is None else features
+            if self._declaration:
+                self._queue_response(event_time, features, fields, size, self._declaration)
+                return
+            event_time = now() if event_time is None else event_time
+            later = partial(self._queue_response, event_time, dict(features), fields, size)
+            self._put_off(later, 1, size + _UNSANITIZED_FEATURE_BYTES * len(features))
         except Exception as problem:  # monitoring must never take a model server down
             self._drop(problem)
 
@@ -131,64 +158,54 @@ class Producer:
         request: Any = None,
         *,
         features: Mapping[str, Any] | None = None,
-        label: Any = None,
-        id: Any = None,
-        time: Time | None = None,
-        trace_id: Any = None,
-        model_revision: str | None = None,
-        **binding: Any,
+        **more: Any,
     ) -> T:
-        """Queues the log probabilities of a provider's response, returns the response, and never raises.
+        """Queues the log probabilities of a provider's response, returns it, and never raises.
 
-        For a stream it returns a stand-in to read instead, and queues when that ends. `request` holds the call's
-        arguments; only its settings are read. Further keywords are fields of the binding, for this response.
+        For a stream it returns a stand-in to read instead, and queues when that ends. `request`
+        holds the call's arguments, of which only the settings are read. Further keywords are
+        those of `observe`, or fields of the binding for this response.
         """
         try:
             self._report_abandoned()
-            reading = llm.Reading(self._declared(model_revision) | llm.declare(binding), request)
-            fields: dict[str, Any] = {
-                "label": label,
-                "id": id,
-                "time": time,
-                "trace_id": trace_id,
-                "model_revision": model_revision,
-            }
-            own = None if features is None else self._features.of(features)
-            if not llm.is_stream(response):
-                self.observe(own, logprobs=llm.read_whole(response, reading), **fields)
-                return response
+            fields = {name: more.pop(name) for name in _LLM_FIELDS if name in more}
+            binding = self._binding_for(fields.get("model_revision")) | llm.declare(more)
+            feed = llm.Feed(llm.Reading(binding, request))
+            own = None if features is None else dict(features)
+            report = partial(self._report_llm, own, fields)
 
-            def report(feed: llm.Feed) -> None:
-                try:
-                    self.observe(own, logprobs=feed.finish(), **fields)
-                except Exception as error:
-                    self._drop(error)
+            def report_later(feed: llm.Feed) -> None:
+                # The garbage collector calls this, perhaps in a thread that holds the queue's lock.
+                self._abandoned.append(partial(report, feed))
 
-            # The collector may interrupt a thread that holds the queue's lock, so it only leaves a note.
-            return cast(T, llm.tap(response, reading, report, lambda f: self._abandoned.append(partial(report, f))))
+            return cast(T, llm.watch(response, feed, report, report_later))
         except Exception as error:
             self._drop(error)
             return response
 
     def observe_batch(self, table: Any, *, wait: bool = False, **columns: str | None) -> None:
-        """Queues a pandas, Polars or Arrow table, one response a row.
+        """Queues a pandas, Polars or Arrow table, or a list of dicts, one response a row.
 
-        Keywords such as `output="prediction"` or `time="ts"` name its columns, over those in the policy.
-        With `wait`, a full queue blocks until there is room, even while the broker is down.
+        Keywords such as `output="prediction"` or `time="ts"` name its columns, over those in the
+        policy. With `wait`, a full queue blocks until there is room, even while the broker is down.
+        A row whose time cannot be read is dropped. Raises `BadInput` if the table cannot be.
         """
-        if unknown := columns.keys() - Columns.model_fields.keys():
+        unknown = columns.keys() - Columns.model_fields.keys()
+        if unknown:
             raise BadInput(f"{min(unknown)!r} is none of {', '.join(Columns.model_fields)}")
         frame = Frame.of(table)
         for name in filter(None, columns.values()):
             frame.require(name)
-        rows = normalise(frame, self._route.keep, self._columns.model_copy(update=columns))
-        if self._binding and (at := rows.schema.get_field_index(layout.TOPK)) >= 0:
-            bound = with_binding(rows[layout.TOPK].combine_chunks(), llm.USUAL_BINDING | self._binding)
-            rows = rows.set_column(at, layout.TOPK, bound)
-        self.observe_rows(copy_rows(rows), wait=wait)
+        if self._sender is None:
+            self._start()
+        if self._declaration:
+            self._queue_table(frame, columns, wait, None, self._declaration)
+            return
+        later = partial(self._queue_table, frame.copy(), columns, False, now())
+        self._put_off(later, frame.count, frame.count * _FEATURE_BYTES * len(frame.names))
 
     def observe_rows(self, rows: pa.Table, *, wait: bool = False) -> None:
-        """For Driftseal's own callers, whose rows are normalised to this producer's policy already."""
+        """For Driftseal's own callers, whose rows are normalised to this policy already."""
         if self._sender is None:
             self._start()
         if rows.num_rows:
@@ -197,25 +214,34 @@ class Producer:
     @property
     def counts(self) -> ProducerCounts:
         """Responses observed, delivered and dropped by this process."""
-        return self._queue.counts
+        counts = self._queue.counts
+        return counts._replace(observed=counts.observed + self._backlog.rows)
 
     def flush(self, timeout: float | None = 10) -> ProducerCounts:
-        """Waits until all that was observed is delivered or dropped."""
+        """Waits until all that was observed is delivered or dropped, or awaits a policy."""
         self._report_abandoned()
+        self._look_for_policy(timeout)
         self._queue.await_sent(timeout)
         return self.counts
 
     def close(self, timeout: float | None = 10) -> ProducerCounts:
-        """Sends what waits, then the last heartbeat. What is not delivered in time counts as dropped."""
+        """Sends what waits, then the last heartbeat. What is not delivered in time is dropped."""
         self._report_abandoned()
         _open_producers.discard(self)
         self._at_exit.cancel()
+        if self._follower:
+            self._look_for_policy(_POLICY_WAIT_SECONDS)
+            self._follower.stop()
+            self._follower = None
+        self._backlog.drop_old(everything=True)
         self._queue.close()
         if self._sender:
             self._sender.join(timeout)
         self._queue.abandon()
-        if (counts := self.counts).dropped:
-            log.warning("monitor %s: %d of %d responses were dropped", self.monitor, counts.dropped, counts.observed)
+        counts = self.counts
+        if counts.dropped:
+            problem = f"{counts.dropped} of {counts.observed} responses were dropped"
+            log.warning("monitor %s: %s", self.monitor, problem)
         return counts
 
     def __enter__(self) -> Self:
@@ -224,49 +250,161 @@ class Producer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _declared(self, model_revision: str | None) -> dict[str, str]:
-        return self._binding if model_revision is None else self._binding | {"revision": str(model_revision)}
+    def _queue_response(
+        self,
+        time: int | None,
+        features: Mapping[str, Any],
+        fields: tuple[Any, ...],
+        size: int,
+        declaration: Declaration,
+    ) -> None:
+        own = declaration.features.of(features)
+        self._queue.put(time, (own, *fields), size + _FEATURE_BYTES * len(own))
+
+    def _queue_table(
+        self,
+        frame: Frame,
+        columns: Mapping[str, str | None],
+        wait: bool,
+        default_time: int | None,
+        declaration: Declaration,
+    ) -> None:
+        named = declaration.columns.model_copy(update=columns)
+        rows = own_rows(frame, declaration.layout, named, self._binding, default_time)
+        self.observe_rows(rows, wait=wait)
+        if len(rows) < frame.count:
+            self._drop(BadInput("it has no readable time"), frame.count - len(rows))
+
+    def _put_off(self, queue_it: Callable[[Declaration], None], rows: int, size: int) -> None:
+        """Until the policy has been read. By then the caller cannot be told of an error."""
+
+        def queue_or_drop(declaration: Declaration) -> None:
+            try:
+                queue_it(declaration)
+            except Exception as error:
+                self._drop(error, rows)
+
+        self._backlog.add(rows, size, queue_or_drop)
+
+    def _report_llm(self, features: dict[str, Any] | None, fields: dict[str, Any], feed: llm.Feed) -> None:
+        try:
+            cell = feed.finish()
+            if feed.is_unknown and not fields.get("error"):
+                self._warnings.warn("a response has a form that is not known, and counts as invalid")
+            self.observe(features, logprobs=cell, **fields)
+        except Exception as error:
+            self._drop(error)
+
+    def _binding_for(self, model_revision: str | None) -> dict[str, str]:
+        if model_revision is None:
+            return self._binding
+        return self._binding | {"revision": str(model_revision)}
 
     def _report_abandoned(self) -> None:
         with suppress(IndexError):  # another thread took the last
             while self._abandoned:
                 self._abandoned.popleft()()
 
-    def _drop(self, error: Exception) -> None:
-        self._queue.put_unusable()
-        if monotonic() - self._warned_at >= _WARNING_SECONDS:
-            self._warned_at = monotonic()
-            # Any other message could quote the response.
-            cause = error if isinstance(error, BadInput) else type(error).__name__
-            log.warning("monitor %s: a response could not be used: %s", self.monitor, cause)
+    def _drop(self, error: Exception, rows: int = 1) -> None:
+        self._queue.drop(rows, now(), now())
+        self._warnings.warn("a response could not be used", error)
+
+    def _look_for_policy(self, timeout: float | None) -> None:
+        if self._sender and self._follower and self._declaration is None:
+            self._follower.look_now(timeout)
+
+    def _follow(self, declaration: Declaration | None) -> None:
+        if declaration is None:
+            self._backlog.drop_old()
+        elif declaration != self._declaration:
+            self._route.keep = declaration.layout
+            self._backlog.release(declaration)
+            self._declaration = declaration
+
+    def _reset(self) -> None:
+        self._queue = Queue(self._buffer_bytes)
+        self._backlog = Backlog(self._queue, self._buffer_bytes)
+        self._abandoned: deque[Callable[[], None]] = deque()  # reports of streams left unread
+        self._starting = threading.Lock()
+        self._sender: Sender | None = None
 
     def _start(self) -> None:
         with self._starting:
-            if self._sender is None:
-                self._sender = Sender(self._route, self._queue)
-                self._sender.start()
-                # Unlike atexit, this also runs when a multiprocessing child ends.
-                self._at_exit = Finalize(None, self.close, exitpriority=0)
+            if self._sender:
+                return
+            if self._follows_policy:
+                # Only a producer that reads the store needs the signing libraries.
+                from driftseal.producer.following import PolicyFollower
+
+                self._follower = PolicyFollower(self.monitor, self._settings, self._follow, self._follower)
+            self._sender = Sender(self._route, self._queue)
+            self._sender.start()
+            if self._follower:
+                self._follower.start()
+            # Unlike atexit, this also runs when a multiprocessing child ends.
+            self._at_exit = Finalize(None, self.close, exitpriority=0)
+        _termination.watch()
 
     def _begin_anew(self) -> None:
-        """In a forked child: the parent sends what was queued, and the child takes a new id when it first observes."""
-        # Freeing the inherited Kafka client would wait for threads that did not come through the fork.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._sender))
-        self._queue, self._starting, self._sender = Queue(self._buffer_bytes), threading.Lock(), None
-        self._abandoned.clear()
+        """In a forked child. The parent sends what was queued, and the child takes a new id."""
+        # Freeing inherited clients would wait for threads that did not come through the fork.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._sender, self._follower)))
+        self._reset()
+
+    def _is_interrupted(self) -> bool:
+        """In a signal handler: whether the interrupted code holds a lock that closing needs."""
+        for _ in range(20):  # any other thread lets go at once
+            if not self._queue.is_locked and not self._backlog.is_locked:
+                return False
+            sleep(0.001)
+        return True
 
 
-def _published_policy(monitor: str, settings: Settings) -> Policy:
-    from driftseal.evidence import Archive
+_LLM_FIELDS = (
+    "label",
+    "score",
+    "probabilities",
+    "abstained",
+    "error",
+    "embedding",
+    "id",
+    "time",
+    "trace_id",
+    "model_revision",
+)
 
-    return Archive.open(settings).newest_policy(monitor).document.policy
+
+def _given_declaration(
+    policy: PolicySource | None, numeric: Sequence[str] | None, categorical: Sequence[str] | None
+) -> Declaration | None:
+    if policy is not None:
+        loaded = load_policy(policy)
+        return Declaration(Layout.of(loaded), loaded.columns)
+    if numeric is None and categorical is None:
+        return None
+    return Declaration(Layout(_names(numeric), _names(categorical)), Columns())
 
 
 def _names(given: Sequence[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(() if given is None else given)
+    if given is None:
+        return ()
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
-_open_producers: set[Producer] = set()
+def _copy_numbers(values: Any) -> np.ndarray[Any, Any]:
+    try:
+        return np.array(values, np.float64).reshape(-1)
+    except (TypeError, ValueError):
+        return np.array([np.nan])
+
+
+def _close_all() -> bool:
+    producers = list(_open_producers)
+    if any(producer._is_interrupted() for producer in producers):
+        return False
+    for producer in producers:
+        producer.close()
+    return True
 
 
 def _after_fork() -> None:
@@ -274,4 +412,6 @@ def _after_fork() -> None:
         producer._begin_anew()
 
 
+_open_producers: set[Producer] = set()
+_termination = Termination(_close_all)
 os.register_at_fork(after_in_child=_after_fork)

@@ -98,9 +98,20 @@ class Queue:
             self._observed += len(rows)
             self.urgent.set()
 
-    def put_unusable(self) -> None:
+    def drop(self, count: int, earliest: int, latest: int) -> None:
+        """Numbers responses of this span that will not be sent, so that their windows show it."""
         with self._lock:
-            self._drop(1, now(), now())
+            self._drop(count, earliest, latest)
+
+    def skip(self, count: int) -> None:
+        """Counts as dropped responses that no window is waiting for."""
+        with self._lock:
+            self._observed += count
+            self._dropped += count
+
+    @property
+    def is_locked(self) -> bool:
+        return self._lock.locked()
 
     def _broker_answers(self) -> bool:
         since = self.waiting_since

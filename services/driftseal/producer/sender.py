@@ -2,26 +2,29 @@
 
 import logging
 import math
+import socket
 import threading
 import time
 import uuid
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from driftseal.broker import Log, Writer
 from driftseal.broker.log import Undelivered
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
-from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.forks import no_fork
-from driftseal.contracts.names import INVALID
 from driftseal.contracts.time import NEVER, now
 from driftseal.producer.queue import CHUNK_ROWS, Chunk, Dropped, Queue
-from driftseal.producer.responses import to_rows
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
+from driftseal.rows.repeats import with_ids
+from driftseal.rows.responses import FIELDS, responses_to_rows
 from driftseal.rows.to_envelopes import to_envelopes
 
 log = logging.getLogger(__name__)
@@ -30,22 +33,39 @@ _LINGER_SECONDS = 0.2
 _HEARTBEAT_SECONDS = 1.0
 _PATIENCE_SECONDS = 300
 _WARNING_SECONDS = 60
+_HOST_CHARACTERS = 63
+
+_Responses: TypeAlias = list[tuple[Any, ...]] | pa.Table
 
 
-@dataclass(frozen=True)
+@dataclass
 class Route:
     """What every envelope of a producer shares."""
 
     log: Log
     monitor: str
-    keep: Layout
     defaults: dict[str, str]  # for rows that lack the column
+    keep: Layout  # it follows the policy
+
+
+class Warnings:
+    """At most one a minute. None may quote a response."""
+
+    def __init__(self, monitor: str) -> None:
+        self._monitor = monitor
+        self._last = -math.inf
+
+    def warn(self, problem: str, error: Exception | None = None) -> None:
+        if time.monotonic() - self._last < _WARNING_SECONDS:
+            return
+        self._last = time.monotonic()
+        if error:
+            problem += f": {error if isinstance(error, DriftsealError) else type(error).__name__}"
+        log.warning("monitor %s: %s", self._monitor, problem)
 
 
 @dataclass
-class _Statement:
-    """The changing fields of the next heartbeat."""
-
+class _NextHeartbeat:
     time: int
     count: int = 0
     since: int = 0
@@ -53,104 +73,139 @@ class _Statement:
     latest: int | None = None
     ordered: bool = True
 
-    def cover(self, count: int, earliest: int, latest: int) -> None:
-        self.count += count
-        self.earliest = earliest if self.earliest is None else min(self.earliest, earliest)
-        self.latest = latest if self.latest is None else max(self.latest, latest)
-
 
 class Sender(threading.Thread):
     def __init__(self, route: Route, queue: Queue) -> None:
         super().__init__(name=f"driftseal {route.monitor}", daemon=True)
-        self.producer_id = uuid.uuid4().hex[:20]
-        self._route, self._queue = route, queue
-        self._writer: Writer = route.log.writer(_PATIENCE_SECONDS)
-        self._statement = _Statement(now())
+        self._token = uuid.uuid4().hex[:20]
+        # With the host in its id, a producer that lags or loses rows can be found.
+        self.producer_id = f"{socket.gethostname()[:_HOST_CHARACTERS]}/{self._token[:12]}"
+        self._route = route
+        self._queue = queue
+        self._writer: Writer | None = route.log.writer(_PATIENCE_SECONDS)
+        self._heartbeat = _NextHeartbeat(now())
         self._last_event_time = NEVER
-        self._beat_at = self._warned_at = -math.inf
+        self._beat_at = -math.inf
+        self._warnings = Warnings(route.monitor)
 
     def run(self) -> None:
         while True:
             self._queue.urgent.clear()
             chunk, drained_at, closing = self._queue.take()
-            self._statement.time = drained_at or self._statement.time
-            self._send(chunk, closing)
+            self._send(chunk, drained_at, closing)
             if closing:
                 return
             if drained_at:
                 self._queue.urgent.wait(_LINGER_SECONDS)
 
-    def _send(self, chunk: Chunk | None, closing: bool) -> None:
-        statement = self._statement
-        with no_fork:
-            envelopes, count = self._encode(chunk.content) if chunk else ([], 0)
-        heartbeat = None
-        overdue = time.monotonic() - self._beat_at >= _HEARTBEAT_SECONDS
-        if closing or overdue or statement.count - statement.since >= CHUNK_ROWS:
-            identity = {"monitor": self._route.monitor, "producer_id": self.producer_id, "closing": closing}
-            heartbeat, self._beat_at = HEARTBEAT.encode(identity | vars(statement)), time.monotonic()
-        failed = self._deliver([*envelopes, heartbeat] if heartbeat else envelopes)
-        if heartbeat in failed:
-            failed.remove(heartbeat)
-        elif heartbeat:
-            statement.since, statement.earliest, statement.latest = statement.count, None, None
-        delivered = len(envelopes) - len(failed)
-        self._queue.settle(chunk.size if chunk else 0, delivered, count - delivered)
-
-    def _encode(self, content: list[tuple[object, ...]] | pa.Table | Dropped) -> tuple[list[bytes], int]:
-        """The envelopes, and how many responses they should stand for."""
-        statement = self._statement
+    def _send(self, chunk: Chunk | None, drained_at: int | None, closing: bool) -> None:
+        envelopes: list[bytes] = []
+        responses = 0
+        beats_at_once = closing
+        content = chunk.content if chunk else None
         if isinstance(content, Dropped):
-            self._warn(f"{content.count:,} responses were dropped")
-            statement.cover(content.count, content.earliest, content.latest)
-            statement.ordered = False
-            return [], 0
-        times = np.array([row[0] for row in content]) if isinstance(content, list) else layout.event_times(content)
-        sequences = pa.array(np.arange(statement.count, statement.count + len(times)))
-        statement.cover(len(times), int(times.min()), int(times.max()))
-        statement.ordered &= bool((np.diff(times, prepend=self._last_event_time) >= 0).all())
-        self._last_event_time = int(times[-1])
+            self._number_dropped(content)
+            beats_at_once = True
+        elif content is not None:
+            responses = len(content)
+            envelopes = self._encode(content, self._number(content))
+        beat = self._heartbeat
+        beat.time = drained_at or beat.time
+        is_due = time.monotonic() - self._beat_at >= _HEARTBEAT_SECONDS
+        if beats_at_once or is_due or beat.count - beat.since >= CHUNK_ROWS:
+            failed = self._deliver_with_heartbeat(envelopes, closing)
+        else:
+            failed = self._deliver(envelopes)
+        delivered = len(envelopes) - len(failed)
+        self._queue.settle(chunk.size if chunk else 0, delivered, responses - delivered)
+
+    def _number(self, responses: _Responses) -> NDArray[np.int64]:
+        if isinstance(responses, list):
+            times = np.array([response[0] for response in responses], np.int64)
+        else:
+            times = layout.event_times(responses)
+        first = self._heartbeat.count
+        self._cover(len(times), int(times.min()), int(times.max()))
+        self._heartbeat.ordered &= bool((np.diff(times) >= 0).all())
+        return np.arange(first, first + len(times))
+
+    def _number_dropped(self, dropped: Dropped) -> None:
+        """They get a heartbeat to themselves, so that no other rows' times widen their span."""
+        self._warnings.warn(f"{dropped.count:,} responses were dropped")
+        if self._heartbeat.count > self._heartbeat.since:
+            self._deliver_with_heartbeat([], closing=False)
+        self._cover(dropped.count, dropped.earliest, dropped.latest)
+
+    def _cover(self, count: int, earliest: int, latest: int) -> None:
+        beat = self._heartbeat
+        beat.count += count
+        beat.earliest = earliest if beat.earliest is None else min(beat.earliest, earliest)
+        beat.latest = latest if beat.latest is None else max(beat.latest, latest)
+        beat.ordered &= earliest >= self._last_event_time
+        self._last_event_time = latest
+
+    def _encode(self, responses: _Responses, sequences: NDArray[np.int64]) -> list[bytes]:
+        """Leaves out each response that cannot be encoded, and no other."""
         try:
-            rows = self._complete(
-                to_rows(content, self._route.keep) if isinstance(content, list) else content, sequences
-            )
-            return ENVELOPE.encode_batch(to_envelopes(rows, self._route.monitor, self.producer_id, sequences)), len(
-                times
-            )
-        except Exception as error:  # this thread must outlive any response; the message could quote one
-            self._warn(f"{len(times):,} responses could not be encoded ({type(error).__name__})")
-            return [], len(times)
+            with no_fork:
+                numbers = pa.array(sequences)
+                rows = self._complete(self._as_rows(responses), numbers)
+                batch = to_envelopes(rows, self._route.monitor, self.producer_id, numbers)
+                return ENVELOPE.encode_batch(batch)
+        except Exception as error:  # this thread must outlive any response
+            if len(responses) == 1:
+                self._warnings.warn("a response could not be encoded", error)
+                return []
+        half = len(responses) // 2
+        first_half = self._encode(responses[:half], sequences[:half])
+        return first_half + self._encode(responses[half:], sequences[half:])
+
+    def _as_rows(self, responses: _Responses) -> pa.Table:
+        if not isinstance(responses, list):
+            return responses
+        times, features, *others = zip(*responses, strict=True)
+        fields = dict(zip(FIELDS, others, strict=True))
+        return responses_to_rows(times, features, fields, self._route.keep)
 
     def _complete(self, rows: pa.Table, sequences: pa.Array) -> pa.Table:
+        padded = pc.ascii_lpad(sequences.cast(pa.string()), 10, "0")  # so that ids sort as sent
+        rows = with_ids(rows, pc.binary_join_element_wise(self._token, padded, "-"))
         columns = dict(zip(rows.column_names, rows.columns, strict=True))
-        # Padded, so that ids sort in the order of sending.
-        ids = pc.binary_join_element_wise(self.producer_id, pc.ascii_lpad(sequences.cast(pa.string()), 10, "0"), "-")
-        if (given := columns.get(layout.ID)) is not None:
-            ids = pc.if_else(pc.is_in(given, pa.array([None, "", INVALID])), ids, given)
-        columns[layout.ID] = ids
         for name, value in self._route.defaults.items():
-            columns[name] = columns[name].fill_null(value) if name in columns else pa.repeat(value, len(rows))
+            if name in columns:
+                columns[name] = columns[name].fill_null(value)
+            else:
+                columns[name] = pa.repeat(value, len(rows))
         return pa.table(columns)
+
+    def _deliver_with_heartbeat(self, envelopes: list[bytes], closing: bool) -> list[bytes]:
+        beat = self._heartbeat
+        identity = {"monitor": self._route.monitor, "producer_id": self.producer_id}
+        record = HEARTBEAT.encode(identity | vars(beat) | {"closing": closing})
+        self._beat_at = time.monotonic()
+        failed = self._deliver([*envelopes, record])
+        if record in failed:
+            failed.remove(record)
+        else:
+            beat.since = beat.count
+            beat.earliest = beat.latest = None
+        return failed
 
     def _deliver(self, records: list[bytes]) -> list[bytes]:
         """Returns those that the broker did not acknowledge."""
         if not records:
             return []
-        queue, route = self._queue, self._route
+        route = self._route
         try:
+            self._writer = self._writer or route.log.writer(_PATIENCE_SECONDS)
             self._writer.send(route.log.topics.envelopes, route.monitor, records)
-            if queue.waiting_since is None:
-                queue.waiting_since = time.monotonic()
+            if self._queue.waiting_since is None:
+                self._queue.waiting_since = time.monotonic()
             self._writer.flush()
-        except Unavailable as error:
-            self._warn(str(error))
-            queue.waiting_since = 0
-            self._writer = route.log.writer(_PATIENCE_SECONDS)  # some failures end a client for good
+        except Exception as error:  # this thread must outlive any broker
+            self._warnings.warn("sending failed", error)
+            self._queue.waiting_since = 0
+            self._writer = None  # some failures end a client for good
             return error.values if isinstance(error, Undelivered) else records
-        queue.waiting_since = None
+        self._queue.waiting_since = None
         return []
-
-    def _warn(self, problem: str) -> None:
-        if time.monotonic() - self._warned_at >= _WARNING_SECONDS:
-            self._warned_at = time.monotonic()
-            log.warning("monitor %s: %s", self._route.monitor, problem)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import accumulate
 
-from driftseal.contracts.names import OTHER
+from driftseal.contracts.names import OTHER, REST
 from driftseal.contracts.results import Result
 from driftseal.report.distribution import Chart
 from driftseal.report.spelling import category, distinct_numbers, percent, shares, shortened
@@ -88,11 +88,12 @@ def _moved_numbers(chart: Chart) -> tuple[float, str]:
 def _moved_category(chart: Chart, unlisted: list[str]) -> tuple[float, str]:
     before, after = shares(chart["reference"]), shares(chart["live"])
     # Of two that moved equally, the one that rose.
-    at = max(range(len(before)), key=lambda at: (round(abs(after[at] - before[at]), 9), after[at] > before[at]))
+    named = [at for at, value in enumerate(chart["categories"]) if value != REST]
+    at = max(named, key=lambda at: (round(abs(after[at] - before[at]), 9), after[at] > before[at]))
     value = chart["categories"][at]
     what = f"“{shortened(value, 40)}”" if category(value) == value else category(value).strip("()")
     if value == OTHER:
-        what = f"unlisted values such as “{shortened(unlisted[0], 40)}”" if unlisted else "rare values"
+        what = f"unlisted values such as “{shortened(unlisted[0], 40)}”" if unlisted else "unlisted values"
     return _change(what, before[at], after[at])
 
 

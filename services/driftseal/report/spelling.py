@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER
+from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER, REST
 
 _RESERVED = {
     MISSING: "(missing)",
     INVALID: "(invalid)",
     OTHER: "(other)",
+    REST: "(the rest)",
     ABSTAINED: "(abstained)",
     FAILED: "(error)",
     "": "(empty)",

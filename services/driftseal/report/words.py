@@ -2,6 +2,7 @@
 
 from typing import Literal, get_args
 
+from driftseal.contracts.documents import Attestation, Counts
 from driftseal.contracts.results import Result
 from driftseal.report.spelling import counted, listed
 
@@ -44,3 +45,22 @@ def summary(result: Result) -> str:
         return f"No verdict: {reason or 'nothing was measured'}."
     rows = counted(result.get("rows", 0), "row")
     return f"Enough of the traffic was seen: {rows}." if result["check"] == "coverage" else f"No drift in {rows}."
+
+
+def lag_in_words(lagging: dict[str, int]) -> str:
+    """`lagging` has the seconds that each producer runs behind."""
+    producer_id = max(lagging, key=lagging.__getitem__)
+    seconds = lagging[producer_id]
+    who = f"the producer {producer_id}" if producer_id else "a sender without a producer id"
+    amount = counted(round(seconds / 60), "minute") if seconds >= 90 else counted(seconds, "second")
+    return f"windows wait for {who}, whose clock or rows run {amount} behind"
+
+
+def loss_in_words(counts: Counts, attestation: Attestation) -> str:
+    """A bound as a bound, and an unknown as unknown."""
+    least = attestation.lost_at_least
+    if not attestation.bounds_loss:
+        return f"at least {least:,}" if least else "unknown"
+    if least == counts.lost:
+        return f"{least:,}"
+    return f"{least:,} to {counts.lost:,}" if least else f"at most {counts.lost:,}"

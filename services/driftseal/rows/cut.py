@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from driftseal.contracts.time import DAY, MONTH, window_start
+
 
 def groups(keys: NDArray[np.integer]) -> Iterator[tuple[int, NDArray[np.intp]]]:
     """Each distinct key, ascending, with its positions in their first order."""
@@ -21,5 +23,8 @@ def groups(keys: NDArray[np.integer]) -> Iterator[tuple[int, NDArray[np.intp]]]:
 
 
 def window_starts(times: NDArray[np.int64], length: int) -> NDArray[np.int64]:
-    """Windows begin at whole multiples of their length since 1970."""
-    return times - times % length
+    """`window_start` of each time."""
+    if length % MONTH:
+        return times - times % length
+    days, day_of = np.unique(times - times % DAY, return_inverse=True)
+    return np.array([window_start(day, length) for day in days.tolist()], np.int64)[day_of]

@@ -18,10 +18,14 @@ _WRITTEN = (
 _Parts = dict[str, pa.Array]
 
 
+def are_dates(text: pa.Array) -> pa.Array:
+    """Which cells look like dates. Versions such as 1.10.12 do not."""
+    written = pc.match_substring_regex(pc.utf8_trim_whitespace(text), _WRITTEN)
+    return pc.and_(written, pc.match_substring_regex(text, r"\d{4}|[/:A-Za-z]"))
+
+
 def look_like_dates(text: pa.Array) -> bool:
-    """Versions such as 1.10.12 do not."""
-    written = pc.match_substring_regex(text, _WRITTEN)
-    return bool(pc.all(pc.and_(written, pc.match_substring_regex(text, r"\d{4}|[/:A-Za-z]"))).as_py())
+    return bool(pc.all(are_dates(text)).as_py())
 
 
 def shown_order(text: pa.Array) -> bool | None:

@@ -1,19 +1,26 @@
 """A user's table, whichever library made it."""
 
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+import copy
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from functools import cached_property
+from itertools import chain
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.contracts.errors import BadInput
+from driftseal.rows.parts import folded, part_of_column, splits
 
-EMBEDDING_COLUMN = "embedding"  # the name that a bare 2-D array goes by
+EMBEDDING_COLUMN = "embedding"  # the name that a 2-D array goes by as a whole
+UNNAMED_INDEX = "index"
 Kind = Literal["numbers", "text", "times"]
+
+_MOST_MIXED_COLUMNS = 64
+_UNLIKE_SCALES = 10
 
 
 @dataclass(frozen=True)
@@ -24,39 +31,56 @@ class Frame:
     count: int
     fetch: Callable[[int], Any]
     has_header: bool = True
+    row_labels: str | None = None
+    """The column that an index without a name became. It is no feature."""
 
-    @classmethod
-    def of(cls, table: Any) -> Self:
-        """From pandas, Polars, Arrow, a dict of columns, or a 2-D array of embeddings."""
-        if isinstance(table, cls):
+    @staticmethod
+    def of(table: Any) -> "Frame":
+        """From pandas, Polars, Arrow, NumPy, a dict of columns, or a list of dicts."""
+        if isinstance(table, Frame):
             return table
         if isinstance(table, np.ndarray):
-            if table.ndim != 2:
-                raise BadInput(f"embeddings are a 2-D array with a row for each vector, not one of shape {table.shape}")
-            table = {EMBEDDING_COLUMN: table}
+            return _of_array(table)
         if isinstance(table, Mapping):
-            return cls._of_columns(table)
-        if hasattr(table, "iloc") and hasattr(table, "columns"):
-            series = [column for _, column in table.items()]
-            return cls(distinct_names(table.columns.tolist()), len(table), lambda at: _plain(series[at]))
-        if not hasattr(table, "__arrow_c_stream__") or not hasattr(table, "columns"):
-            raise BadInput(f"expected a pandas, Polars or Arrow table or a 2-D array, not {type(table).__name__}")
-        arrow = pa.table(table)
-        return cls(distinct_names(arrow.column_names), arrow.num_rows, arrow.column)
+            return _of_columns(table)
+        if is_records(table):
+            return _of_records(table)
+        if hasattr(table, "collect_schema") and hasattr(table, "collect"):  # Polars's LazyFrame
+            table = table.collect()
+        if hasattr(table, "to_frame"):  # a Series
+            table = table.to_frame()
+        if hasattr(table, "iloc"):
+            return _of_pandas(table)
+        return _of_arrow(table)
 
-    @classmethod
-    def _of_columns(cls, table: Mapping[Any, Any]) -> Self:
-        columns = list(table.values())
-        lengths = {
-            len(column) if hasattr(column, "__len__") and not isinstance(column, str) else -1 for column in columns
-        }
-        if len(lengths) > 1 or -1 in lengths:
-            raise BadInput("every column of a dict must be a list or array of the same length")
-        return cls(distinct_names(table), max(lengths, default=0), columns.__getitem__)
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self, _Matrix)
+
+    def has(self, name: str | None) -> bool:
+        """Whether `column` gives something for this name."""
+        return self.place(name) is not None or self._container(name) is not None
 
     def column(self, name: str | None, kind: Kind | None = None) -> Any | None:
-        """`kind` is what the caller will make of it, which tells a text file how to read its cells."""
-        return None if (place := self.place(name)) is None else self.at(place, kind)
+        """A column, or a part of its cells such as `user.age`. None if there is neither.
+
+        `kind` is what the caller will make of it, which tells a text file how to read its cells.
+        """
+        place = self.place(name)
+        if place is not None:
+            return self.at(place, kind)
+        container = self._container(name)
+        if container is None:
+            return None
+        place, path = container
+        return part_of_column(self.at(place, "text"), path)
+
+    def require(self, name: str) -> Any:
+        column = self.column(name)
+        if column is None:
+            names = ", ".join(map(repr, self.names[:50]))
+            raise BadInput(f"there is no column {name!r}; the columns are {names}")
+        return column
 
     def at(self, place: int, kind: Kind | None = None) -> Any:
         return self.fetch(place)
@@ -65,18 +89,36 @@ class Frame:
         """By its exact name, or else the only one that differs in case or outer spaces."""
         if name is None:
             return None
-        if name in self.names:
-            return self.names.index(name)
-        alike = [at for at, other in enumerate(self.names) if _folded(other) == _folded(name)]
+        if name in self._places:
+            return self._places[name]
+        alike = self._folded_places.get(folded(name), [])
         return alike[0] if len(alike) == 1 else None
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
-        return _Part(self.names, len(rows), self.fetch, self.has_header, self, rows)
+        return _Part(self.names, len(rows), self.fetch, self.has_header, self.row_labels, self, rows)
 
-    def require(self, name: str) -> Any:
-        if (column := self.column(name)) is None:
-            raise BadInput(f"there is no column {name!r}; the columns are {', '.join(map(repr, self.names[:50]))}")
-        return column
+    def copy(self) -> "Frame":
+        """One that later changes to the user's table do not reach."""
+        columns = [copy.deepcopy(self.fetch(place)) for place in range(len(self.names))]
+        return Frame(self.names, self.count, columns.__getitem__)
+
+    def _container(self, name: str | None) -> tuple[int, str] | None:
+        for column, path in splits(name or ""):
+            place = self.place(column)
+            if place is not None:
+                return place, path
+        return None
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def _folded_places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, name in enumerate(self.names):
+            places[folded(name)].append(place)
+        return places
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,20 +134,145 @@ class _Part(Frame):
             return [cells[row] for row in self.rows.tolist()]
         return cells[self.rows] if isinstance(cells, np.ndarray) else cells.take(self.rows)
 
+    def place(self, name: str | None) -> int | None:
+        place: int | None = self.whole.place(name)
+        return place
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+@dataclass(frozen=True, eq=False)
+class _Matrix(Frame):
+    """A 2-D array, which a policy may read as vectors or as `column1`, `column2` and so on."""
+
+    matrix: Any = None
+
+    def at(self, place: int, kind: Kind | None = None) -> Any:
+        return self.matrix[:, place - 1] if place else self.matrix
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        names = [EMBEDDING_COLUMN, *numbered_names(self.matrix.shape[1])]
+        return {name: place for place, name in enumerate(names)}
+
+    @cached_property
+    def _folded_places(self) -> dict[str, list[int]]:
+        return {name: [place] for name, place in self._places.items()}
+
+    def copy(self) -> Frame:
+        return _of_array(self.matrix.copy())
 
 
-def _plain(series: Any) -> Any:
-    if isinstance(series.dtype, np.dtype):
-        return series.to_numpy()
-    # pandas keeps text in Arrow already, but `pa.array` is slow to find that out.
-    return series.array.__arrow_array__() if str(series.dtype) in ("str", "string") else series
+def is_records(table: Any) -> bool:
+    """Whether it is a list of rows, each a dict. Dicts that hold only lists are tables."""
+    if not isinstance(table, list | tuple) or not table or not isinstance(table[0], Mapping):
+        return False
+    return any(_length(value) is None for value in table[0].values())
+
+
+def numbered_names(count: int) -> list[str]:
+    return [f"column{number}" for number in range(1, count + 1)]
 
 
 def distinct_names(labels: Iterable[Any]) -> list[str]:
-    names = [str(label) for label in labels]
+    """The labels as text. The levels of one from a pandas MultiIndex are joined with dots."""
+    names = [".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label) for label in labels]
     if len(set(names)) < len(names):
         raise BadInput(f"two columns are named {Counter(names).most_common(1)[0][0]!r}")
     return names
+
+
+def _of_columns(table: Mapping[Any, Any]) -> Frame:
+    columns = list(table.values())
+    lengths = set(map(_length, columns))
+    if len(lengths) > 1 or None in lengths:
+        raise BadInput("every column of a dict must be a list or array of the same length")
+    count = len(columns[0]) if columns else 0
+    return Frame(distinct_names(table), count, lambda place: _plain(columns[place]))
+
+
+def _length(column: Any) -> int | None:
+    is_column = hasattr(column, "__len__") and not isinstance(column, str | bytes | Mapping)
+    return len(column) if is_column else None
+
+
+def _of_records(rows: Sequence[Any]) -> Frame:
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise BadInput(f"item {number:,} is a {type(row).__name__}, where the rows are dicts")
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    return Frame(distinct_names(keys), len(rows), lambda at: [row.get(keys[at]) for row in rows])
+
+
+def _of_array(array: NDArray[Any]) -> Frame:
+    if array.dtype.names and array.ndim == 1:
+        return _of_columns({name: array[name] for name in array.dtype.names})
+    if array.ndim != 2:
+        raise BadInput(f"embeddings are a 2-D array with a row for each vector, not one of shape {array.shape}")
+    names = numbered_names(array.shape[1]) if _has_unlike_columns(array) else [EMBEDDING_COLUMN]
+    return _Matrix(names, len(array), lambda _: array, matrix=array)
+
+
+def _has_unlike_columns(array: NDArray[Any]) -> bool:
+    """An embedding's dimensions are fractions on one scale. A table's columns seldom are."""
+    if array.dtype.kind not in "fiub" or array.shape[1] == 1:
+        return True
+    if array.shape[1] > _MOST_MIXED_COLUMNS:
+        return False
+    sample = array[:1_000].astype(np.float64)
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    if len(sample) < 2:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        scales = np.subtract(*np.percentile(sample, [90, 10], axis=0))
+    varies = np.ptp(sample, axis=0) > 0
+    has_counts = ((sample == sample.round()).all(axis=0) & varies).any()
+    scales = scales[scales > 0]
+    return bool(has_counts or (len(scales) and scales.max() > _UNLIKE_SCALES * scales.min()))
+
+
+def _of_pandas(table: Any) -> Frame:
+    """An index is a column if it has a name or holds times."""
+    labels = table.columns.tolist()
+    columns = [column for _, column in table.items()]
+    row_labels = None
+    for level, name in enumerate(table.index.names):
+        index = table.index.get_level_values(level)
+        if name is None and index.dtype.kind == "M" and UNNAMED_INDEX not in labels:
+            name = row_labels = UNNAMED_INDEX
+        if name is not None and name not in labels:
+            labels.append(name)
+            columns.append(index.to_series())
+    names = distinct_names(labels)
+    return Frame(names, len(table), lambda place: _plain(columns[place]), row_labels=row_labels)
+
+
+def _of_arrow(table: Any) -> Frame:
+    if hasattr(table, "to_table"):  # a dataset
+        table = table.to_table()
+    try:
+        arrow = pa.table(table) if hasattr(table, "__arrow_c_stream__") else None
+    except (pa.ArrowException, TypeError):
+        arrow = None
+    if arrow is None:
+        raise BadInput(
+            f"expected a pandas, Polars or Arrow table, a list of dicts or a 2-D array, not {type(table).__name__}"
+        )
+    row_labels = None
+    for field in arrow.schema:
+        if field.name.startswith("__index_level_"):  # how pandas stores an index without a name
+            if pa.types.is_timestamp(field.type) and UNNAMED_INDEX not in arrow.schema.names:
+                row_labels = UNNAMED_INDEX
+                arrow = arrow.append_column(row_labels, arrow[field.name])
+            arrow = arrow.drop_columns(field.name)
+    names = distinct_names(arrow.column_names)
+    return Frame(names, arrow.num_rows, arrow.column, row_labels=row_labels)
+
+
+def _plain(column: Any) -> Any:
+    """A pandas column as NumPy or Arrow, where that loses nothing. Any other is left as it is."""
+    if not hasattr(column, "iloc"):
+        return column
+    if isinstance(column.dtype, np.dtype):
+        return column.to_numpy()
+    if hasattr(column.dtype, "pyarrow_dtype") or str(column.dtype) in ("str", "string"):
+        return column.array.__arrow_array__()  # `pa.array` is slow to find that it is Arrow
+    return column

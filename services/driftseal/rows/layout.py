@@ -55,6 +55,20 @@ class Layout:
             embedding=bool(checks & {"embedding", "ood"}),
         )
 
+    def covers(self, other: "Layout") -> bool:
+        """Whether it keeps all that the other does."""
+        return self.joined(other) == self
+
+    def joined(self, other: "Layout") -> "Layout":
+        """What either keeps."""
+        return Layout(
+            numeric=tuple(dict.fromkeys([*self.numeric, *other.numeric])),
+            categorical=tuple(dict.fromkeys([*self.categorical, *other.categorical])),
+            output=self.output or other.output,
+            topk=self.topk or other.topk,
+            embedding=self.embedding or other.embedding,
+        )
+
 
 def make_rows(columns: dict[str, pa.Array], count: int) -> pa.Table:
     """A table that keeps its row count even when every column is absent."""

@@ -1,8 +1,8 @@
-"""A user's table, as a window's rows."""
+"""A user's table, as a window's rows. Files, frames, the SDK and the gateway all pass here."""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -12,36 +12,57 @@ from driftseal.rows.frame import Frame, Kind
 from driftseal.rows.layout import Layout
 from driftseal.rows.times import as_times
 from driftseal.rows.topk import as_topk
-from driftseal.rows.values import as_lists, as_numbers, as_text
+from driftseal.rows.values import as_labels, as_lists, as_numbers, as_text
 from driftseal.rows.vectors import embedding_columns
+
+
+class _Source(NamedTuple):
+    column: str  # in the layout
+    name: str | None  # in the user's table
+    kind: Kind | None
+    convert: Callable[[Any], pa.Array]
 
 
 def normalise(frame: Frame, keep: Layout, columns: Columns) -> pa.Table:
     """Only what `keep` declares, each column in the layout's type."""
-    return layout.make_rows(normalise_columns(frame, keep, columns), frame.count)
+    found = feature_columns(frame, keep) | field_columns(frame, keep, columns)
+    return layout.make_rows(found, frame.count)
 
 
-def normalise_columns(frame: Frame, keep: Layout, columns: Columns) -> dict[str, pa.Array]:
-    sources: list[tuple[str, str | None, Kind | None, Callable[[Any], pa.Array]]] = [
-        (layout.ID, columns.id, "text", as_text),
-        (layout.EVENT_TIME, columns.time, "times", lambda values: as_times(values, str(columns.time))),
-        (layout.TRACE_ID, columns.trace_id, "text", as_text),
+def feature_columns(frame: Frame, keep: Layout) -> dict[str, pa.Array]:
+    numeric = [_Source(layout.numeric(name), name, "numbers", as_numbers) for name in keep.numeric]
+    categorical = [_Source(layout.categorical(name), name, "text", as_text) for name in keep.categorical]
+    return _read(frame, numeric + categorical)
+
+
+def field_columns(frame: Frame, keep: Layout, columns: Columns) -> dict[str, pa.Array]:
+    """All that an envelope has beside its features."""
+    sources = [
+        _Source(layout.ID, columns.id, "text", as_text),
+        _Source(layout.EVENT_TIME, columns.time, "times", lambda cells: as_times(cells, str(columns.time))),
+        _Source(layout.TRACE_ID, columns.trace_id, "text", as_text),
+        _Source(layout.MODEL_REVISION, layout.MODEL_REVISION, "text", as_text),
     ]
-    sources += [(layout.numeric(name), name, "numbers", as_numbers) for name in keep.numeric]
-    sources += [(layout.categorical(name), name, "text", as_text) for name in keep.categorical]
     if keep.output:
         sources += [
-            (layout.LABEL, columns.output, "text", as_text),
-            (layout.SCORE, columns.score, "numbers", as_numbers),
-            (layout.PROBABILITIES, columns.probabilities, None, _as_probabilities),
+            _Source(layout.LABEL, columns.output, "text", as_labels),
+            _Source(layout.SCORE, columns.score, "numbers", as_numbers),
+            _Source(layout.PROBABILITIES, columns.probabilities, None, _as_probabilities),
         ]
     if keep.topk:
-        sources.append((layout.TOPK, columns.logprobs, None, as_topk))
-    found = ((name, convert, frame.column(source, kind)) for name, source, kind, convert in sources)
-    named = {name: convert(cells) for name, convert, cells in found if cells is not None}
-    if keep.embedding and (cells := frame.column(columns.embedding)) is not None:
-        named |= embedding_columns(cells)
-    return named
+        sources.append(_Source(layout.TOPK, columns.logprobs, None, as_topk))
+    found = _read(frame, sources)
+    vectors = frame.column(columns.embedding) if keep.embedding else None
+    return found if vectors is None else found | embedding_columns(vectors)
+
+
+def _read(frame: Frame, sources: list[_Source]) -> dict[str, pa.Array]:
+    found = {}
+    for source in sources:
+        cells = frame.column(source.name, source.kind)
+        if cells is not None:
+            found[source.column] = source.convert(cells)
+    return found
 
 
 def _as_probabilities(cells: Any) -> pa.Array:

@@ -13,14 +13,11 @@ from driftseal.contracts.canonical import sha256
 from driftseal.rows.layout import ID
 
 
-def canonical_order(rows: pa.Table) -> pa.Table:
-    """Sorted by id, bytewise. Of rows that share an id, the first is kept."""
-    if rows.num_rows < 2 or pc.all(pc.less(rows[ID][:-1], rows[ID][1:])).as_py():
+def sorted_by_id(rows: pa.Table) -> pa.Table:
+    """Bytewise. Rows that share an id keep their order."""
+    if rows.num_rows < 2 or pc.all(pc.less_equal(rows[ID][:-1], rows[ID][1:])).as_py():
         return rows
-    order = pc.sort_indices(rows[ID])
-    ids = rows[ID].take(order)
-    first = np.concatenate([[True], pc.not_equal(ids[1:], ids[:-1]).to_numpy()])
-    return rows.take(order.to_numpy()[first])
+    return rows.take(pc.sort_indices(rows[ID]))
 
 
 class RowDigest:

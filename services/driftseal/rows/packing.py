@@ -153,7 +153,11 @@ def _cells(
             cells += items.field(0).to_numpy() * np.intp(count)
             if name == kind:
                 values = items.field(1)
-            positions.ravel()[cells] = np.arange(len(items)) if name == kind else _FLAGGED
+                positions.ravel()[cells] = np.arange(len(items))
+                continue
+            # A name that is sent as both kinds may be invalid as a number only.
+            has_value = np.append(values.is_valid().to_numpy(zero_copy_only=False), [False, False])
+            positions.ravel()[cells[~has_value[positions.ravel()[cells]]]] = _FLAGGED
     return values, positions
 
 

@@ -1,8 +1,12 @@
 """Any column of values, brought to one of the layout's types. A bad value spoils only itself."""
 
+import ast
+import json
 import math
 import numbers
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -15,9 +19,12 @@ import pyarrow.compute as pc
 
 from driftseal.contracts import limits
 from driftseal.contracts.names import INVALID
+from driftseal.rows import written_numbers
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _UNCONVERTIBLE = (pa.ArrowException, ValueError, TypeError, OverflowError)
+SEQUENCES = (list, tuple, set, frozenset, np.ndarray)
+_LONGEST_LITERAL = 100_000
 _PLAIN_NUMBERS = {int, float, np.float64}
 _SAFE_ALONE = (bool, np.bool_, np.integer, np.float32, date, timedelta, Decimal)
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -94,6 +101,36 @@ def as_text(values: Any) -> pa.Array:
         return pa.array([_spell(value) for value in array.to_pylist()], pa.string())
 
 
+def as_labels(values: Any) -> pa.Array:
+    """As `as_text`. A cell that lists several labels becomes their JSON array, sorted."""
+    labels = as_text(values)
+    if not pc.any(pc.equal(labels, INVALID)).as_py():
+        return labels
+    cells = values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values
+    spelled = labels.to_pylist()
+    for at, cell in enumerate(cells):
+        if isinstance(cell, SEQUENCES):
+            items = {_spell(item) for item in cell} - {None}
+            spelled[at] = _spell(json.dumps(sorted(map(str, items)), ensure_ascii=False))
+    return pa.array(spelled, pa.string())
+
+
+def label_set(label: str | None) -> list[str | None]:
+    """The labels in a cell that `as_labels` spelled, or that a text file holds as a list."""
+    items = unpacked(label)
+    return list(map(_spell, items)) if isinstance(items, SEQUENCES) else [label]
+
+
+def unpacked(cell: Any) -> Any:
+    """A list or object that a text file holds as JSON, or as Python prints it."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")) and len(cell) <= _LONGEST_LITERAL:
+        # NumPy prints no commas between the items.
+        for parse, text in ((json.loads, cell), (ast.literal_eval, re.sub(r"'\s+'", "', '", cell))):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(text)
+    return cell
+
+
 def is_unfit(text: pa.Array) -> pa.Array | None:
     """Which strings are too long or hold a NUL; None when all are fit."""
     _, offsets, data = text.buffers()
@@ -142,13 +179,23 @@ def _parse_numbers(array: pa.Array) -> pa.Array:
             return array.cast(pa.float64(), safe=False)
         except _UNCONVERTIBLE:
             return pc.if_else(array.is_null(), math.nan, math.inf)
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(array))
-    words = pa.array(["nan", "nan", "1", "0"]).take(pc.index_in(text, pa.array(["", "nan", "true", "false"])))
-    return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, words.fill_null("inf")).cast(pa.float64())
+    is_plain = pc.match_substring_regex(array, _NUMBER).fill_null(True)
+    plain = pc.if_else(is_plain, array, None).cast(pa.float64())
+    if is_plain.true_count == len(array):
+        return plain
+    others = pc.if_else(is_plain, None, array).dictionary_encode()
+    return pc.coalesce(plain, written_numbers.parse(others.dictionary).take(others.indices))
+
+
+def is_null(value: Any) -> bool:
+    """Whether it is one of the marks that Python, NumPy and pandas have for no value."""
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None or value is np.ma.masked or type(value).__name__ in _PANDAS_NULLS
 
 
 def _spell(value: Any) -> str | None:
-    if value is None or value is np.ma.masked or type(value).__name__ in _PANDAS_NULLS:
+    if is_null(value):
         return None
     if isinstance(value, Enum):
         value = value.value if isinstance(value.value, str | numbers.Real) else value.name

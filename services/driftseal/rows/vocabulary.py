@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER
+from driftseal.rows.written_numbers import NO_VALUE
 
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 _STANDARD_SPELLINGS = {ABSTAINED: "abstain", FAILED: "error"}
@@ -22,7 +24,7 @@ _WITH_NULLS = pc.DictionaryEncodeOptions("encode")
 
 @dataclass(frozen=True)
 class ValueCounts:
-    listed: NDArray[np.int64]  # in the vocabulary's order; __OTHER__, if there, holds the unlisted ones
+    listed: NDArray[np.int64]  # in the vocabulary's order. __OTHER__ holds the unlisted ones.
     unlisted: dict[str, int]
     missing: int
     invalid: int
@@ -40,51 +42,88 @@ class Vocabulary:
             if spelling in self._exact:
                 self._exact.setdefault(reserved, self._exact[spelling])
         self.other = self._exact.get(OTHER)
-        folded = [_plain_form(value, ignore_spelling) for value in values]
-        uses = Counter(folded)
-        self._folded = {key: at for at, key in enumerate(folded) if uses[key] == 1}
-
-    def index(self, value: str) -> int | None:
-        exact = self._exact.get(value)
-        return self._folded.get(_plain_form(value, self._ignore_spelling)) if exact is None else exact
+        self._usual = _unambiguous(list(map(usual_spelling, values)))
+        self._loose = _unambiguous(list(map(_loose_form, values)) if ignore_spelling else [])
 
     def count(self, column: pa.ChunkedArray) -> ValueCounts:
+        """A word for no value, such as N/A, is missing unless it is listed."""
         whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         encoded = pc.dictionary_encode(whole, options=_WITH_NULLS)
-        rows, elsewhere = encoded.indices.to_numpy(), -1 if self.other is None else self.other
-        listed, places, invalid, respelled = [0] * len(self.values), [], 0, 0
+        rows = encoded.indices.to_numpy()
+        elsewhere = -1 if self.other is None else self.other
+        listed = [0] * len(self.values)
+        places = []
         unlisted: dict[str, int] = {}
-        for value, count in zip(encoded.dictionary.to_pylist(), np.bincount(rows).tolist(), strict=True):
+        missing = invalid = respelled = 0
+        counts = np.bincount(rows).tolist()
+        for value, count in zip(encoded.dictionary.to_pylist(), counts, strict=True):
             name = MISSING if value is None else value
-            at = None if name == INVALID else self.index(name)
+            at = None if name == INVALID else self._exact.get(name)
+            if at is None and name not in (MISSING, INVALID):
+                name, at, is_respelled = self._look_up(name)
+                respelled += count * is_respelled
             places.append(elsewhere if at is None else at)
+            missing += count * (name == MISSING)
             if at is not None:
                 listed[at] += count
-                respelled += 0 if name in self._exact else count
             elif name == INVALID:
                 invalid = count
             else:
                 unlisted[name] = unlisted.get(name, 0) + count
         if self.other is not None:
             listed[self.other] += sum(unlisted.values())
-        counts = np.array(listed, np.int64)
-        return ValueCounts(counts, unlisted, column.null_count, invalid, respelled, rows, np.array(places, np.int64))
+        return ValueCounts(
+            listed=np.array(listed, np.int64),
+            unlisted=unlisted,
+            missing=missing,
+            invalid=invalid,
+            respelled=respelled,
+            rows=rows,
+            places=np.array(places, np.int64),
+        )
 
     def codes(self, column: pa.ChunkedArray) -> NDArray[np.int64]:
         """Each row's place in the vocabulary, or -1."""
         counts = self.count(column)
         return counts.places[counts.rows]
 
+    def _look_up(self, value: str) -> tuple[str, int | None, bool]:
+        """For a value that is not listed as it is: its name, its place, and if it is respelled."""
+        name = usual_spelling(value)
+        at = self._exact.get(name, self._usual.get(name))
+        if at is not None:
+            return name, at, False
+        at = self._loose.get(_loose_form(name)) if self._ignore_spelling else None
+        if at is not None:
+            return name, at, True
+        if means_missing(name):
+            return MISSING, self._exact.get(MISSING), False
+        return name, None, False
 
-def _plain_form(value: str, ignore_spelling: bool) -> str | Decimal:
-    """What all spellings of a value share. Even without `ignore_spelling`, "1.0" is "1" and "true" is "True"."""
-    if not ignore_spelling:
-        whole = _WHOLE_NUMBER.fullmatch(value)
-        return whole[1] if whole else {"true": "True", "false": "False"}.get(value, value)
+
+def usual_spelling(value: str) -> str:
+    """Without the differences that a file's format makes: "1.0" is "1", and "true" is "True"."""
+    plain = unicodedata.normalize("NFC", value).strip()
+    whole = _WHOLE_NUMBER.fullmatch(plain)
+    if whole:
+        return whole[1]
+    return plain.capitalize() if plain in _TRUTH_VALUES else plain
+
+
+def means_missing(value: str) -> bool:
+    return value.lower() in NO_VALUE
+
+
+def _loose_form(value: str) -> str | Decimal:
+    """What all spellings of a value share, under `ignore_spelling`."""
     plain = unicodedata.normalize("NFKC", value).strip().casefold()
-    try:
-        if (number := Decimal(_TRUTH_VALUES.get(plain, plain))).is_finite():
+    with suppress(InvalidOperation):
+        number = Decimal(_TRUTH_VALUES.get(plain, plain))
+        if number.is_finite():
             return number
-    except InvalidOperation:
-        pass
     return plain.removesuffix(".") or plain
+
+
+def _unambiguous(forms: Sequence[object]) -> dict[object, int]:
+    uses = Counter(forms)
+    return {form: at for at, form in enumerate(forms) if uses[form] == 1}

@@ -15,6 +15,7 @@ from driftseal.workbench.files import read
 from driftseal.workbench.reference import read_reference, reference_rows
 from driftseal.workbench.report import Report
 from driftseal.workbench.suggest import Suggestion, Wishes, name_columns, suggest
+from driftseal.workbench.suggest.columns import column_names
 
 
 class Baseline:
@@ -25,7 +26,8 @@ class Baseline:
         self.notes = suggestion.notes if suggestion else []
         """What was guessed for a suggested policy, and where the reference falls short."""
         self._layout, self._columns = Layout.of(suite.policy), suite.policy.columns
-        if not _follows_a_cycle(suite.policy):  # then no check reads the times
+        # Only a cycle needs the times, or ids that may be repeats.
+        if not _follows_a_cycle(suite.policy) and not self._columns.id:
             self._columns = self._columns.model_copy(update={"time": None})
 
     @property
@@ -56,6 +58,7 @@ def fit(
     exclude: Sequence[str] = (),
     alpha: float | None = None,
     cycle: str | None = None,
+    zone: str | None = None,
     **columns: str | None,
 ) -> Baseline:
     """A baseline from a path, a table, a 2-D array of embeddings, or a list of ordinary windows.
@@ -64,25 +67,23 @@ def fit(
     not features; see `Columns`.
     """
     frames, suggestion = read_reference(reference), None
-    segments, exclude = (
-        [names] if isinstance(names, str) else [] if names is None else list(names) for names in (segments, exclude)
-    )
+    segments = column_names("segments", segments)
+    exclude = column_names("exclude", exclude)
     if policy is None:
-        wishes = Wishes(window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns, cycle=cycle)
+        wishes = Wishes(
+            window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns, cycle=cycle, zone=zone
+        )
         suggestion = suggest(frames, wishes)
         chosen = suggestion.policy
-    elif window or segments or exclude or alpha or cycle:
-        raise BadInput("window, segments, exclude, alpha and cycle shape a suggested policy: set them in your own")
+    elif window or segments or exclude or alpha or cycle or zone:
+        raise BadInput(
+            "window, segments, exclude, alpha, cycle and zone shape a suggested policy: set them in your own"
+        )
     else:
         chosen = load_policy(policy)
         chosen = chosen.model_copy(update={"columns": name_columns(frames[0], columns, chosen)})
     rows = reference_rows(frames, Layout.of(chosen), chosen.columns, chosen.window.length if chosen.window else None)
-    if (
-        _calibrations(chosen)
-        and chosen.columns.time
-        and len(frames) == 1
-        and frames[0].place(chosen.columns.time) is None
-    ):
+    if _calibrations(chosen) and chosen.columns.time and len(frames) == 1 and not frames[0].has(chosen.columns.time):
         raise BadPolicy(
             f"bad policy: columns.time: the reference has no column {chosen.columns.time!r} to calibrate by"
         )

@@ -22,16 +22,21 @@ def footnotes(fitted: Baseline | Suggestion) -> list[str]:
 def unshared_columns(live: Frame, reference: Frame, policy: Policy) -> list[str]:
     """Notes on the columns that only one side has, so that nobody takes them for clean."""
     keep, notes = Layout.of(policy), []
-    if new := [name for name in live.names if reference.place(name) is None]:
+    if new := [name for name in live.names if not _is_known(name, reference)]:
         notes.append(f"Not checked, because the reference lacks them: {listed(new, 10)}.")
-    if gone := [name for name in (*keep.numeric, *keep.categorical) if live.place(name) is None]:
+    if gone := [name for name in (*keep.numeric, *keep.categorical) if not live.has(name)]:
         notes.append(f"The live data lacks {listed(gone, 10)}. If that is expected, as for a true label, exclude it.")
     return notes
+
+
+def _is_known(name: str, reference: Frame) -> bool:
+    """One file may spread an object over columns, where another keeps it whole."""
+    return reference.has(name) or any(other.startswith(f"{name}.") for other in reference.names)
 
 
 def require_some_column(frame: Frame, policy: Policy) -> None:
     """Data without any of them is the wrong file, not a window to judge."""
     keep, roles = Layout.of(policy), policy.columns.model_dump(exclude={"time", "id", "trace_id"})
-    if all(frame.place(name) is None for name in (*keep.numeric, *keep.categorical, *roles.values())):
+    if not any(frame.has(name) for name in (*keep.numeric, *keep.categorical, *roles.values())):
         has = f"it has {listed(list(map(repr, frame.names)), 20)}" if frame.has_header else "it has no header"
         raise BadInput(f"the data has none of the policy's columns: {has}")

@@ -9,7 +9,7 @@ from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy.columns import Columns
 from driftseal.rows import layout
 from driftseal.rows.cut import window_starts
-from driftseal.rows.frame import Frame
+from driftseal.rows.frame import Frame, is_records
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
 from driftseal.workbench.files import read
@@ -17,10 +17,12 @@ from driftseal.workbench.files import read
 
 def read_reference(reference: Any) -> list[Frame]:
     """One table, or a list of ordinary windows."""
-    parts = reference if isinstance(reference, list | tuple) else [reference]
+    parts = reference if isinstance(reference, list | tuple) and not is_records(reference) else [reference]
     if not parts:
         raise BadInput("the reference has no rows")
-    if parts is reference and (isinstance(parts[0], list) or getattr(parts[0], "ndim", None) == 1):
+    if parts is reference and (
+        (isinstance(parts[0], list) and not is_records(parts[0])) or getattr(parts[0], "ndim", None) == 1
+    ):
         raise BadInput("a list is read as ordinary windows, each a table: give vectors as one 2-D array")
     first = read(parts[0])
     return [first, *(read(part, like=first) for part in parts[1:])]

@@ -7,15 +7,17 @@ from typing import Any
 
 import pyarrow as pa
 
+from driftseal.checks import Suite, Window
 from driftseal.contracts.documents import Manifest
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy import Policy
-from driftseal.contracts.results import finding_status
+from driftseal.contracts.results import Result, finding_status
 from driftseal.contracts.time import format_duration
 from driftseal.evidence import Archive
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
+from driftseal.workbench.agreement import disagreeing_windows
 from driftseal.workbench.progress import tracked
 from driftseal.workbench.suggest import Suggestion, Wishes, suggest
 
@@ -37,7 +39,9 @@ class Renewal:
     suggestion: Suggestion
     reference: pa.Table
     windows: list[Manifest]
+    left_out: list[tuple[Manifest, str]]  # each with the feature in which it disagrees with the rest
     changes: list[str]  # to the published policy
+    comparison: list[Result]  # the new reference, judged against the published baseline
 
 
 def renew(
@@ -49,10 +53,21 @@ def renew(
     cycle: str | None,
 ) -> Renewal:
     """The next version: the same features, windows and routing, with each check suggested anew."""
-    published = archive.newest_policy(monitor).document.policy
+    newest = archive.newest_policy(monitor).document
+    published = newest.policy
     _, rules = published.require_publishable()
     windows = _choose(archive, monitor, since, until)
-    rows = layout.concat_rows([archive.window_rows(manifest) for manifest in tracked(windows, "Reading windows")])
+    tables = [archive.window_rows(manifest) for manifest in tracked(windows, "Reading windows")]
+    disagreeing = disagreeing_windows(tables, published)
+    left_out = [(windows[at], feature) for at, feature in disagreeing.items()]
+    if 2 * len(left_out) >= len(windows):
+        first, feature = left_out[0]
+        raise BadInput(
+            f"{len(left_out):,} of these {len(windows):,} windows disagree with the others, such as "
+            f"{first.window.start:%Y-%m-%d %H:%M} UTC in {feature}: choose a span with --since and --until"
+        )
+    windows = [manifest for at, manifest in enumerate(windows) if at not in disagreeing]
+    rows = layout.concat_rows([table for at, table in enumerate(tables) if at not in disagreeing])
     reference, columns = _as_reference(rows, published)
     keep = Layout.of(published)
     wishes = Wishes(
@@ -64,6 +79,7 @@ def renew(
         cycle=cycle,
         features=Layout(keep.numeric, tuple(name for name in keep.categorical if name not in published.segments)),
         columns=columns,
+        zone=rules.zone,
     )
     suggestion = suggest([Frame.of(reference)], wishes)
     before, fresh = _plain(published), _plain(suggestion.policy)
@@ -77,7 +93,15 @@ def renew(
     after["coverage"] = before["coverage"] | {"volume": fresh["coverage"].get("volume")}
     if alpha and published.alarm:
         after["alarm"] = before["alarm"] | {"window_alpha": alpha}
-    return Renewal(replace(suggestion, policy=Policy.parse(after)), reference, windows, list(_changes(before, after)))
+    old_suite = Suite(published, *archive.baseline(monitor, newest.baseline))
+    return Renewal(
+        suggestion=replace(suggestion, policy=Policy.parse(after)),
+        reference=reference,
+        windows=windows,
+        left_out=left_out,
+        changes=list(_changes(before, after)),
+        comparison=old_suite.run(Window.whole(rows.drop_columns(layout.ID))),
+    )
 
 
 def _choose(archive: Archive, monitor: str, since: datetime | None, until: datetime | None) -> list[Manifest]:

@@ -1,28 +1,31 @@
-"""The window state machine. Its state is a function of one partition's records: no I/O, no clock, no rows."""
+"""The window state machine.
+
+Its state is a function of one partition's records: it has no I/O, no clock and no rows.
+"""
 
 from driftseal.assembler.machine.events import (
     Activation,
+    ActivePolicy,
     Arrivals,
-    Closing,
-    Doubt,
+    ClosedWindow,
     Heartbeat,
     Placement,
-    Sealed,
+    PossibleLoss,
     Step,
-    Terms,
+    StoredWindow,
 )
 from driftseal.assembler.machine.partition import TICK_INTERVAL, Partition
 
 __all__ = [
     "TICK_INTERVAL",
     "Activation",
+    "ActivePolicy",
     "Arrivals",
-    "Closing",
-    "Doubt",
+    "ClosedWindow",
     "Heartbeat",
     "Partition",
     "Placement",
-    "Sealed",
+    "PossibleLoss",
     "Step",
-    "Terms",
+    "StoredWindow",
 ]

@@ -1,6 +1,6 @@
 """What goes into the state machine, and what comes out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -17,12 +17,16 @@ UNNUMBERED = ""  # the producer id shared by all envelopes that carry no sequenc
 
 
 class Now(NamedTuple):
-    time: int  # the log's append time, which may step backwards
-    clock: int  # time that counts towards timeouts: it never goes back, and skips outages
+    time: int
+    """The log's append time, which may step backwards."""
+    clock: int
+    """The time that counts towards timeouts. It never goes back, and it skips outages."""
+    forwarded_until: int
+    """Records that reached other partitions before this log time have been forwarded here."""
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class ActivePolicy:
     """What the assembler needs of a policy."""
 
     digest: str
@@ -32,17 +36,18 @@ class Terms:
 
     @classmethod
     def of(cls, digest: str, policy: Policy) -> Self:
-        return cls(digest, policy.version, policy.require_publishable()[1], Layout.of(policy))
+        _, rules = policy.require_publishable()
+        return cls(digest, policy.version, rules, Layout.of(policy))
 
 
 class Activation(NamedTuple):
     monitor: str
-    terms: Terms
+    policy: ActivePolicy
     offset: int
 
 
 class Heartbeat(NamedTuple):
-    """As in heartbeat.avsc."""
+    """The fields of heartbeat.avsc, where `numbered` is called `count`."""
 
     monitor: str
     producer_id: str
@@ -53,6 +58,13 @@ class Heartbeat(NamedTuple):
     latest: int | None
     ordered: bool
     closing: bool
+
+
+class Forwarding(NamedTuple):
+    """How far an assembler has read other partitions, and whose records it forwarded here."""
+
+    read_until: Mapping[int, int]  # log time, by partition
+    monitors: Sequence[str]
 
 
 class Arrivals(NamedTuple):
@@ -66,12 +78,13 @@ class Arrivals(NamedTuple):
     faults: Mapping[str, NDArray[np.bool_]]  # by reason, those that are to be rejected
 
 
-class Refusal(NamedTuple):
-    """A record that is no usable envelope. Only its reason and offset are kept."""
+class Rejection(NamedTuple):
+    """Rows that cannot be used. Only their reason and offset are kept."""
 
     monitor: str | None
     reason: str
     offset: int
+    rows: int = 1
 
 
 @dataclass(slots=True)
@@ -80,33 +93,36 @@ class Step:
 
     time: int
     next_offset: int
-    deleted: int = 0
+    deleted: int = 0  # offsets just before the run that retention took unread
+    other_partitions: Sequence[int] = ()
     activations: list[Activation] = field(default_factory=list)
     arrivals: list[Arrivals] = field(default_factory=list)
     heartbeats: list[Heartbeat] = field(default_factory=list)
-    refusals: list[Refusal] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    forwardings: list[Forwarding] = field(default_factory=list)
 
 
-class Doubt(NamedTuple):
-    """Why a window is INCOMPLETE."""
+class PossibleLoss(NamedTuple):
+    """Why a window is INCOMPLETE. All zero for one that is not."""
 
-    lost: int = 0
-    timed_out: int = 0
+    lost: int = 0  # missing rows that can belong to it
+    timed_out: int = 0  # producers
     offsets_lost: int = 0
+    lost_at_least: int = 0  # missing rows that can belong to no other window
 
 
-class Sealed(NamedTuple):
-    """A manifest in the store that this state did not lead to. `rows` is what it added to the revision before."""
+class StoredWindow(NamedTuple):
+    """A manifest in the store that this state did not lead to."""
 
     monitor: str
     start: int
     end: int
     revision: int
-    policy: str
-    terms: Terms | None  # unless its policy cannot be read
-    rows: int
+    policy_digest: str
+    policy: ActivePolicy | None  # unless it cannot be read
+    added_rows: int  # beyond those of the revision before
     unnumbered_rows: int
-    doubt: Doubt
+    loss: PossibleLoss
 
 
 class Placement(NamedTuple):
@@ -119,8 +135,8 @@ class Placement(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Closing:
-    """A window, or a revision of one, to seal. `rows`, `rejected` and `too_late` add to the revision before."""
+class ClosedWindow:
+    """A window to seal. In a revision, `rows`, `rejected` and `too_late` add to the one before."""
 
     monitor: str
     start: int

@@ -4,102 +4,138 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
 from driftseal.assembler.machine.events import Heartbeat, Integers
 from driftseal.contracts.time import FOREVER, NEVER
 
-_FIRST, _LAST, _EARLIEST, _LATEST = range(4)
-_MOST_RUNS = 10_000
+# A gap's columns: its first and last number, the least and greatest event time that its rows can
+# have had, and whether a window that can no longer be amended has counted it.
+_FIRST, _LAST, _EARLIEST, _LATEST, _COUNTED = range(5)
+_SPAN = slice(_EARLIEST, _LATEST + 1)
+_MOST_GAPS = 10_000
 
 
-def _runs(rows: Any = ()) -> Integers:
-    return np.array(rows, np.int64).reshape(-1, 4)
+def _as_table(rows: Any = ()) -> Integers:
+    return np.array(rows, np.int64).reshape(-1, 5)
 
 
-_AS_LISTS = core_schema.plain_serializer_function_ser_schema(np.ndarray.tolist)
-_CHECKPOINTED = GetPydanticSchema(
-    lambda *_: core_schema.no_info_plain_validator_function(_runs, serialization=_AS_LISTS)
-)
+_FROM_LISTS = GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(_as_table))
 
 
 @dataclass(slots=True)
 class Gaps:
-    """Runs of numbers in ascending order, each with the span of event time that its rows can have had."""
+    """Runs of missing numbers, in ascending order."""
 
-    runs: Annotated[Integers, _CHECKPOINTED] = field(default_factory=_runs)
+    runs: Annotated[Integers, _FROM_LISTS] = field(default_factory=_as_table)
     # Past a limit the oldest runs merge into one count and span, which late rows no longer reduce.
     merged: int = 0
     merged_span: tuple[int, int] = (FOREVER, NEVER)
+    merged_counted: bool = False
 
     def __bool__(self) -> bool:
         return bool(len(self.runs) or self.merged)
 
-    def within(self, start: int = NEVER, end: int = FOREVER) -> int:
+    def at_most(self, start: int = NEVER, end: int = FOREVER) -> int:
         """How many of the missing rows can belong to this span."""
         if not self:
             return 0
-        runs = self.runs[(self.runs[:, _EARLIEST] < end) & (self.runs[:, _LATEST] >= start)]
-        return _size(runs) + (self.merged if self.merged_span[0] < end and self.merged_span[1] >= start else 0)
+        merged = self.merged if self._merged_overlaps(start, end) else 0
+        return _size(self.runs[self._overlapping(start, end)]) + merged
+
+    def at_least(self, start: int, end: int, stated_below: int) -> int:
+        """How many must belong to it. Only heartbeats, which cover `stated_below`, are proof."""
+        runs = self.runs
+        inside = (runs[:, _EARLIEST] >= start) & (runs[:, _LATEST] < end)
+        stated = runs[:, _LAST] < stated_below
+        return _size(runs[inside & stated & (runs[:, _COUNTED] == 0)])
 
     def reaches(self, sequence: int) -> bool:
         """Whether this number or a later one is missing."""
         return bool(len(self.runs) and self.runs[-1, _LAST] >= sequence)
 
-    def open(self, first: Any, last: Any, one_bound: Any, other_bound: Any, slack: int = 0) -> None:
-        bounds = np.minimum(one_bound, other_bound) - slack, np.maximum(one_bound, other_bound) + slack
-        runs = np.vstack([self.runs, np.column_stack([first, last, *bounds])])
-        oldest, self.runs = runs[:-_MOST_RUNS], runs[-_MOST_RUNS:]
+    def add(self, first: Any, last: Any, one_time: Any, other_time: Any, slack: int = 0) -> None:
+        """Adds one run, or arrays of them, whose rows lie between two event times."""
+        earliest = np.minimum(one_time, other_time) - slack
+        latest = np.maximum(one_time, other_time) + slack
+        added = np.column_stack([first, last, earliest, latest, np.zeros_like(earliest)])
+        runs = np.vstack([self.runs, added])
+        oldest = runs[:-_MOST_GAPS]
+        self.runs = runs[-_MOST_GAPS:]
         if len(oldest):
             self.merge(_size(oldest), int(oldest[:, _EARLIEST].min()), int(oldest[:, _LATEST].max()))
 
     def merge(self, count: int, earliest: int, latest: int) -> None:
         self.merged += count
-        self.merged_span = min(self.merged_span[0], earliest), max(self.merged_span[1], latest)
+        self.merged_span = (min(self.merged_span[0], earliest), max(self.merged_span[1], latest))
+        self.merged_counted = False
 
     def fill(self, sequences: Integers) -> None:
-        """Takes out numbers that came after all. They are distinct and ascending; repeats match no run."""
+        """Takes out numbers that came after all. They must be distinct and ascending."""
         runs = self.runs
         if not len(runs):
             return
-        at = runs[:, _FIRST].searchsorted(sequences, "right") - 1
-        found = sequences[(at >= 0) & (sequences <= runs[at, _LAST])]
-        first, last = np.sort(np.append(runs[:, _FIRST], found + 1)), np.sort(np.append(runs[:, _LAST], found - 1))
-        first, last = first[first <= last], last[first <= last]
-        self.runs = runs[runs[:, _FIRST].searchsorted(first, "right") - 1]
-        self.runs[:, _FIRST], self.runs[:, _LAST] = first, last
+        run_of = runs[:, _FIRST].searchsorted(sequences, "right") - 1
+        found = sequences[(run_of >= 0) & (sequences <= runs[run_of, _LAST])]
+        # Each number that is found ends one run and starts another. Empty ones are dropped.
+        firsts = np.sort(np.append(runs[:, _FIRST], found + 1))
+        lasts = np.sort(np.append(runs[:, _LAST], found - 1))
+        remain = firsts <= lasts
+        self.runs = runs[runs[:, _FIRST].searchsorted(firsts[remain], "right") - 1]
+        self.runs[:, _FIRST] = firsts[remain]
+        self.runs[:, _LAST] = lasts[remain]
 
     def settle(self, beat: Heartbeat, settled: int, ceiling: int) -> None:
-        """Replaces the guess made from a run's neighbours with what a heartbeat states of numbers from `settled` on."""
+        """Replaces the times guessed for numbers from `settled` on with a heartbeat's."""
         runs = self.runs
         earliest = NEVER if beat.earliest is None else min(beat.earliest, ceiling)
         latest = ceiling if beat.latest is None else min(beat.latest, ceiling)
         touched = (runs[:, _LAST] >= settled) & (runs[:, _FIRST] < beat.numbered)
         stated = touched & (runs[:, _FIRST] >= beat.since) & (runs[:, _LAST] < beat.numbered)
-        if beat.ordered:  # the neighbours are true bounds too
-            runs[stated, _EARLIEST:] = runs[stated, _EARLIEST:].clip(earliest, latest)
+        if beat.ordered:  # then the times of a gap's neighbours are true bounds too
+            runs[stated, _SPAN] = runs[stated, _SPAN].clip(earliest, latest)
             return
-        runs[stated, _EARLIEST:] = earliest, latest
+        runs[stated, _SPAN] = (earliest, latest)
         partly = touched & ~stated
         runs[partly, _EARLIEST] = runs[partly, _EARLIEST].clip(max=earliest)
         runs[partly, _LATEST] = runs[partly, _LATEST].clip(min=latest)
         if beat.since > settled:  # a heartbeat is missing, so nothing bounds its rows
-            runs[touched & (runs[:, _FIRST] < beat.since), _EARLIEST:] = NEVER, ceiling
+            runs[touched & (runs[:, _FIRST] < beat.since), _SPAN] = (NEVER, ceiling)
 
-    def unbound(self, settled: int, latest: int) -> None:
-        """No heartbeat will come for the numbers from `settled` on, and their neighbours say nothing of them."""
-        unsettled = self.runs[:, _LAST] >= settled
-        self.runs[unsettled, _EARLIEST] = NEVER
-        self.runs[unsettled, _LATEST] = self.runs[unsettled, _LATEST].clip(min=latest)
+    def void_guesses(self, settled: int, latest: int) -> None:
+        """The producer is unordered and gone, so the times guessed from `settled` on are void."""
+        guessed = self.runs[:, _LAST] >= settled
+        self.runs[guessed, _EARLIEST] = NEVER
+        self.runs[guessed, _LATEST] = self.runs[guessed, _LATEST].clip(min=latest)
 
-    def forget(self, before: int, guessed_from: int) -> int:
-        """Drops what is known to be too old for any window, and returns how many rows that was."""
-        total = self.within()
-        self.runs = self.runs[(self.runs[:, _LATEST] >= before) | (self.runs[:, _LAST] >= guessed_from)]
+    def mark_counted(self, start: int, end: int) -> None:
+        """The window of this span is final, and has counted the gaps that can belong to it."""
+        self.runs[self._overlapping(start, end), _COUNTED] = 1
+        self.merged_counted |= self._merged_overlaps(start, end)
+
+    def forget(self, before: int, guessed_from: int) -> tuple[int, int]:
+        """Drops the gaps that are known to end before a time.
+
+        Returns how many rows they held, and how many of those no window has counted.
+        """
+        old = (self.runs[:, _LATEST] < before) & (self.runs[:, _LAST] < guessed_from)
+        dropped = _size(self.runs[old])
+        uncounted = _size(self.runs[old & (self.runs[:, _COUNTED] == 0)])
+        self.runs = self.runs[~old]
         if self.merged_span[1] < before:
-            self.merged, self.merged_span = 0, (FOREVER, NEVER)
-        return total - self.within()
+            dropped += self.merged
+            uncounted += 0 if self.merged_counted else self.merged
+            self.merged = 0
+            self.merged_span = (FOREVER, NEVER)
+        return dropped, uncounted
+
+    def _overlapping(self, start: int, end: int) -> NDArray[np.bool_]:
+        return (self.runs[:, _EARLIEST] < end) & (self.runs[:, _LATEST] >= start)
+
+    def _merged_overlaps(self, start: int, end: int) -> bool:
+        return self.merged_span[0] < end and self.merged_span[1] >= start
 
 
 def _size(runs: Integers) -> int:

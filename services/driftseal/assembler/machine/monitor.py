@@ -1,133 +1,203 @@
 """One monitor: where its rows go, and when its windows close or are amended."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftseal.assembler.machine.books import Books
+from driftseal.assembler.machine.attestation import Deletion, attest, possible_loss
+from driftseal.assembler.machine.counters import Counters, Uncharged
 from driftseal.assembler.machine.events import (
     UNNUMBERED,
     Activation,
     Arrivals,
-    Closing,
-    Doubt,
+    ClosedWindow,
     Heartbeat,
     Integers,
     Now,
     Placement,
-    Sealed,
+    PossibleLoss,
+    StoredWindow,
 )
-from driftseal.assembler.machine.producers import MOST_LOST, Ledger, Producers
-from driftseal.assembler.machine.timeline import Timeline, Window
-from driftseal.contracts.documents import Attestation, Completeness, Shortfall
+from driftseal.assembler.machine.producer import ProducerProgress
+from driftseal.assembler.machine.producers import Producers
+from driftseal.assembler.machine.timeline import Timeline, WindowState
 from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import FOREVER, NEVER, SECOND, YEAR_1900
 
-_NAMED_SHORTFALLS = 100
 _Selection = NDArray[np.bool_] | NDArray[np.intp]
+_USUAL_FORWARDING_DELAY = 10 * SECOND
+
+
+class Horizon(NamedTuple):
+    """The event time up to which windows had closed at a log time."""
+
+    event_time: int
+    log_time: int
+
+
+_NO_HORIZON = Horizon(NEVER, NEVER)
 
 
 @dataclass(slots=True)
-class Deletion:
-    """Offsets that retention took unread, and the span of event time that they can have touched."""
-
-    offsets: int
-    start: int
-    end: int
-
-
-@dataclass(slots=True)
-class Monitor:
+class MonitorState:
     name: str
     timeline: Timeline = field(default_factory=Timeline)
     producers: Producers = field(default_factory=Producers)
-    books: Books = field(default_factory=Books)
+    counters: Counters = field(default_factory=Counters)
     deletions: list[Deletion] = field(default_factory=list)
     latest: int = NEVER  # the greatest event time accepted
-    changed: set[int] = field(default_factory=set)  # starts of closed windows that await a revision
+    changed: set[int] = field(default_factory=set)  # starts of windows that await a revision
+    is_forwarded: bool = False  # whether some of its records have reached other partitions
+    unconfirmed_horizon: Horizon = _NO_HORIZON  # until forwarding has passed its log time
 
     @property
     def rules(self) -> WindowPolicy | None:
-        terms = self.timeline.current
-        return terms.rules if terms else None
+        policy = self.timeline.current
+        return policy.rules if policy else None
 
     # What comes in
 
     def activate(self, activation: Activation, now: Now) -> None:
-        newest, terms = self.timeline.newest, activation.terms
-        if newest is None or terms.version > newest.version:
-            self.timeline.activate(terms, _first_start(now))
-            if newest is None and terms.rules.clock == "event":
-                self.producers.departed.clear()  # history's windows reach back, so what came before them is missing
-        elif terms.digest != newest.digest:
-            self.books.reject("older_policy", 1, activation.offset, charge=False)
+        newest = self.timeline.newest
+        policy = activation.policy
+        if newest is None or policy.version > newest.version:
+            self.timeline.activate(policy, _first_start(now), self.producers.any_live)
+            if newest is None and policy.rules.clock == "event":
+                # History's windows reach back, so rows that came before the policy are missing.
+                self.producers.departed.clear()
+        elif policy.digest != newest.digest:
+            self.counters.reject("older_policy", 1, activation.offset, charge=False)
 
     def lose_offsets(self, count: int, now: Now) -> None:
-        if rules := self.rules:
-            # In history, how far the deleted rows went shows only when the next ones come.
-            end = max(now.time, self.timeline.closed_until) if rules.clock == "wall" else FOREVER
-            self.deletions.append(Deletion(count, self.timeline.closed_until, end))
+        if self.rules is None:
+            return
+        start = self.timeline.closed_until
+        # In history, how far the deleted rows went shows only when the next ones come.
+        end = max(now.time, start) if self.rules.clock == "wall" else FOREVER
+        self.deletions.append(Deletion(count, start, end))
 
     def accept(self, arrivals: Arrivals, now: Now) -> Iterator[Placement]:
-        rules, ceiling, times = self.rules, self._ceiling(now), arrivals.times
-        usable = np.ones(len(times), np.bool_)
-
-        def reject(reason: str, which: _Selection) -> None:
-            if len(offsets := arrivals.offsets[which][usable[which]]):
-                self.books.reject(reason, len(offsets), int(offsets[-1]), charge=rules is not None)
-                usable[which] = False
-
-        if rules is None:
-            reject("no_policy", usable.copy())
+        """Counts the envelopes, and gives each window's part of those that can be used."""
+        usable = np.ones(len(arrivals.times), np.bool_)
+        if self.rules is None:
+            self._reject("no_policy", arrivals, usable, usable.copy())
         for reason, faulty in arrivals.faults.items():
-            reject(reason, faulty)
-        earliest, latest = int(times.min()), int(times.max())
+            self._reject(reason, arrivals, usable, faulty)
+        times = arrivals.times
+        earliest = int(times.min())
+        latest = int(times.max())
+        ceiling = self._ceiling(now)
         if earliest < YEAR_1900 or latest > ceiling:
-            reject("far_future", times > ceiling)
-            reject("far_past", times < YEAR_1900)
-            times = np.minimum(np.maximum(times, YEAR_1900), ceiling)
+            self._reject("far_future", arrivals, usable, times > ceiling)
+            self._reject("far_past", arrivals, usable, times < YEAR_1900)
+            times = times.clip(YEAR_1900, ceiling)
+            earliest = int(times.min())
+            latest = int(times.max())
 
         unnumbered = np.zeros(len(times), np.bool_)
         for producer_id, positions in arrivals.producers:
-            if (ledger := self.producers.ledger(producer_id, now)) is None:
-                reject("too_many_producers", positions)
+            producer = self.producers.find(producer_id, now)
+            if producer is None:
+                self._reject("too_many_producers", arrivals, usable, positions)
                 continue
-            own = times[positions]
             if producer_id == UNNUMBERED:
                 unnumbered[positions] = True
             else:  # a rejected row did come, so its number is no gap
-                self.producers.doubt_changed |= ledger.receive(
-                    arrivals.sequences[positions], own, rules.grace if rules else 0
-                )
-            own = own[usable[positions]]
+                self._note_numbers(producer, arrivals.sequences[positions], times[positions])
+            own = times[positions][usable[positions]]
             if len(own) == len(times):
-                self._witness(ledger, earliest, latest, now)
+                self._note_times(producer, earliest, latest, now)
             else:
-                self._witness(ledger, int(own.min(initial=FOREVER)), int(own.max(initial=NEVER)), now)
+                own_earliest = int(own.min(initial=FOREVER))
+                self._note_times(producer, own_earliest, int(own.max(initial=NEVER)), now)
 
-        [kept] = usable.nonzero()
-        for start, members in self.timeline.place(times[kept], earliest, latest) if len(kept) else ():
+        kept = usable.nonzero()[0]
+        if not len(kept):
+            return
+        for start, members in self.timeline.place(times[kept], earliest, latest):
             positions = kept[members]
             if start == NEVER:
-                self.books.miss(len(positions))
-            elif window := self.timeline.window(start):
-                self.latest = max(self.latest, latest if len(positions) == len(times) else int(times[positions].max()))
-                self._fill(window, arrivals.offsets[positions], int(np.count_nonzero(unnumbered[positions])), now)
-                yield Placement(self.name, start, self.timeline.terms[window.policy].layout, positions)
-            else:
-                reject("too_many_windows", positions)
+                self.counters.count_too_late(len(positions))
+                continue
+            window = self.timeline.window(start)
+            if window is None:
+                self._reject("too_many_windows", arrivals, usable, positions)
+                continue
+            own_latest = latest if len(positions) == len(times) else int(times[positions].max())
+            self.latest = max(self.latest, own_latest)
+            window.unnumbered_rows += int(np.count_nonzero(unnumbered[positions]))
+            self._fill(window, arrivals.offsets[positions], now)
+            layout = self.timeline.policies[window.policy].layout
+            yield Placement(self.name, start, layout, positions)
 
-    def _witness(self, ledger: Ledger, earliest: int, latest: int, now: Now) -> None:
-        ledger.first, ledger.furthest = min(ledger.first, earliest), max(ledger.furthest, latest)
-        # Only a heartbeat shows that nothing is missing, so a producer that sends them passes by them alone.
-        self.producers.progress(ledger, min(latest, now.time) if ledger.settled is None else NEVER, self.rules, now)
+    def hear(self, beat: Heartbeat, now: Now) -> None:
+        producer = self.producers.find(beat.producer_id, now)
+        if producer is None:
+            return
+        rules = self.rules
+        self.producers.hear(producer, beat, self._ceiling(now))
+        if rules and rules.clock == "event":
+            passed = NEVER if beat.latest is None else min(beat.latest, self.latest)
+            until = self.latest
+            producer.late_stream = None
+        else:
+            passed = until = min(beat.time, now.time)
+            producer.first = min(producer.first, passed)
+            producer.furthest = max(producer.furthest, min(beat.time, self._ceiling(now)))
+            if rules:
+                producer.follow_late_stream(beat, rules, now)
+        self.producers.keep_alive(producer, passed, rules, now)
+        if beat.closing:
+            self.producers.loss_changed |= producer.state == "retired"
+            producer.state = "closed"
+            producer.until = max(until, producer.previous_time)
 
-    def _fill(self, window: Window, offsets: Integers, unnumbered: int, now: Now) -> None:
-        self.books.accepted += len(offsets)
+    def adopt(self, stored: StoredWindow, clock: int) -> list[int]:
+        """Takes a stored window as it stands.
+
+        Returns the starts of the open windows that it displaces, whose rows are now too late.
+        """
+        displaced = self.timeline.adopt(stored)
+        displaced_rows = sum(window.unsealed_rows for window in displaced)
+        self.counters.accepted += stored.added_rows - displaced_rows
+        self.counters.count_too_late(displaced_rows)
+        window = self.timeline.amendable.get(stored.start)
+        if window:
+            window.revision = stored.revision + 1
+            window.sealed_loss = window.least_loss = stored.loss
+            window.unnumbered_rows = max(window.unnumbered_rows, stored.unnumbered_rows)
+            self._mark_changed(window, clock)
+        return [window.start for window in displaced]
+
+    def _ceiling(self, now: Now) -> int:
+        """The greatest event time that is accepted."""
+        return now.time + (self.rules.maximum_future if self.rules else 0)
+
+    def _reject(self, reason: str, arrivals: Arrivals, usable: NDArray[np.bool_], which: _Selection) -> None:
+        """Counts those of the selected envelopes that were still usable, and marks them as not."""
+        offsets = arrivals.offsets[which][usable[which]]
+        if len(offsets):
+            has_windows = self.rules is not None
+            self.counters.reject(reason, len(offsets), int(offsets[-1]), charge=has_windows)
+            usable[which] = False
+
+    def _note_numbers(self, producer: ProducerProgress, sequences: Integers, times: Integers) -> None:
+        grace = self.rules.grace if self.rules else 0
+        self.producers.loss_changed |= producer.receive(sequences, times, grace)
+
+    def _note_times(self, producer: ProducerProgress, earliest: int, latest: int, now: Now) -> None:
+        producer.first = min(producer.first, earliest)
+        producer.furthest = max(producer.furthest, latest)
+        # Only a heartbeat shows that nothing is missing, so rows move no producer that sends them.
+        passed = min(latest, now.time) if producer.settled is None else NEVER
+        self.producers.keep_alive(producer, passed, self.rules, now)
+
+    def _fill(self, window: WindowState, offsets: Integers, now: Now) -> None:
+        self.counters.accepted += len(offsets)
         window.unsealed_rows += len(offsets)
-        window.unnumbered_rows += unnumbered
         window.last_offset = int(offsets[-1])
         if window.first_offset is None:
             window.first_offset = int(offsets[0])
@@ -138,151 +208,139 @@ class Monitor:
             if deletion.end == FOREVER:
                 deletion.end = self.latest
 
-    def hear(self, beat: Heartbeat, now: Now) -> None:
-        if (ledger := self.producers.ledger(beat.producer_id, now)) is None:
-            return
-        rules = self.rules
-        self.producers.hear(ledger, beat, self._ceiling(now))
-        if rules and rules.clock == "event":
-            passed = NEVER if beat.latest is None else min(beat.latest, self.latest)
-            until = self.latest
-        else:
-            passed = until = min(beat.time, now.time)
-            ledger.first = min(ledger.first, passed)
-            ledger.furthest = max(ledger.furthest, min(beat.time, self._ceiling(now)))
-        self.producers.progress(ledger, passed, rules, now)
-        if beat.closing:
-            self.producers.doubt_changed |= ledger.state == "retired"
-            ledger.state, ledger.until = "closed", max(until, ledger.previous_time)
-
-    def adopt(self, sealed: Sealed, clock: int) -> list[int]:
-        """Returns the starts of open windows whose rows now have no window, and so are too late."""
-        displaced = self.timeline.adopt(sealed)
-        homeless = sum(window.unsealed_rows for window in displaced)
-        self.books.accepted += sealed.rows - homeless
-        self.books.miss(homeless)
-        if window := self.timeline.amendable.get(sealed.start):
-            window.revision = sealed.revision + 1
-            window.sealed_doubt = window.least_doubt = sealed.doubt
-            window.unnumbered_rows = max(window.unnumbered_rows, sealed.unnumbered_rows)
-            self._mark_changed(window, clock)
-        return [window.start for window in displaced]
-
-    def _ceiling(self, now: Now) -> int:
-        return now.time + (rules.maximum_future if (rules := self.rules) else 0)
-
     # What goes out
 
-    def advance(self, now: Now) -> list[Closing]:
-        if (rules := self.rules) is None:
+    def advance(self, now: Now) -> list[ClosedWindow]:
+        """The windows and revisions that are due."""
+        rules = self.rules
+        if rules is None:
             self.producers.forget_all_but_numbers(_first_start(now))
             return []
-        timeline = self.timeline
-        slowest = self.producers.slowest(rules, now, reach=now.time if rules.clock == "wall" else self.latest)
         if rules.clock == "wall":
-            horizon = min(slowest, now.time) - rules.grace
+            watermark = self.producers.watermark(rules, now, reach=now.time)
+            if self.is_forwarded:
+                watermark = min(watermark, now.forwarded_until)
+            horizon = min(watermark, now.time) - rules.grace
+            final_horizon = min(horizon, now.forwarded_until - rules.grace)
         else:
-            horizon = timeline.open_until if slowest == FOREVER else slowest - rules.grace
-        if self.producers.doubt_changed:
-            self._reconsider(now)
-        closings = [self._seal(window) for window in timeline.close(horizon)]
-        closings += self._revise(now, horizon, slowest)
-        self._expire(horizon, closings)
-        return closings
+            watermark = self.producers.watermark(rules, now, reach=self.latest)
+            horizon = self.timeline.open_until if watermark == FOREVER else watermark - rules.grace
+            final_horizon = self._confirmed(horizon, now)
+        if self.producers.loss_changed:
+            self._review_losses(now)
+        closed = [self._seal(window) for window in self.timeline.close(horizon)]
+        closed += self._revise(now, watermark, final_horizon)
+        if self._expire(final_horizon) or closed:
+            self._forget()
+        return closed
 
-    def _reconsider(self, now: Now) -> None:
-        """News of a loss amends the windows that it touches. If they are out of reach, the next window tells of it."""
-        timeline, self.producers.doubt_changed = self.timeline, False
-        self.books.uncharged_lost += self.producers.write_off(timeline.reach)
-        grace = max(terms.rules.grace for terms in timeline.terms.values())
-        doubtful = self.producers.doubtful(timeline.closed_until + grace)
-        for window in timeline.amendable.values():
-            if self._is_outdated(window, doubtful):
+    def _confirmed(self, horizon: int, now: Now) -> int:
+        """A horizon of the event clock that no backlog of forwarded rows can lie behind."""
+        forwarded_until = now.forwarded_until + _USUAL_FORWARDING_DELAY
+        if forwarded_until >= now.time:
+            return horizon
+        earlier = self.unconfirmed_horizon
+        if forwarded_until < earlier.log_time:
+            return NEVER
+        self.unconfirmed_horizon = Horizon(horizon, now.time)
+        return min(earlier.event_time, horizon)
+
+    def _review_losses(self, now: Now) -> None:
+        """Marks for revision the windows whose loss has changed."""
+        self.producers.loss_changed = False
+        self._write_off()
+        grace = max(policy.rules.grace for policy in self.timeline.policies.values())
+        doubtful = self.producers.doubtful(self.timeline.closed_until + grace)
+        for window in self.timeline.amendable.values():
+            if self._loss(window, doubtful) != window.sealed_loss:
                 self._mark_changed(window, now.clock)
 
-    def _is_outdated(self, window: Window, doubtful: list[tuple[str, Ledger]]) -> bool:
-        """Past its last revision a window changes only once more: to take back a claim that it lost nothing."""
-        if not self.timeline.takes_rows(window) and any(window.sealed_doubt):
-            return False
-        return self._doubt(window, doubtful)[0] != window.sealed_doubt
+    def _write_off(self) -> None:
+        """Charges to the next window a loss that showed too late for its own."""
+        self.counters.uncharged.lost += self.producers.write_off(self.timeline.amendable_from)
 
-    def _mark_changed(self, window: Window, clock: int) -> None:
+    def _loss(self, window: WindowState, doubtful: Mapping[str, ProducerProgress]) -> PossibleLoss:
+        grace = self.timeline.rules(window).grace
+        return possible_loss(window, grace, doubtful, self.deletions)[0]
+
+    def _mark_changed(self, window: WindowState, clock: int) -> None:
         if window.changed_at is None:
             window.changed_at = clock
             self.changed.add(window.start)
 
-    def _revise(self, now: Now, horizon: int, slowest: int) -> Iterator[Closing]:
-        """Changes wait for the grace, so that they come as one revision, and for their producers to pass the window."""
+    def _revise(self, now: Now, watermark: int, final_horizon: int) -> Iterator[ClosedWindow]:
         for start in sorted(self.changed):
             window = self.timeline.amendable[start]
             rules = self.timeline.rules(window)
-            passed = window.end + rules.grace
-            waited = now.clock - (window.changed_at or 0) >= rules.grace or (rules.clock, slowest) == ("event", FOREVER)
-            if (waited and slowest >= passed) or horizon - window.end > rules.late_limit:
-                self.changed.remove(start)
-                window.changed_at = None
-                if window.unsealed_rows or self._is_outdated(window, self.producers.doubtful(passed)):
-                    yield self._seal(window)
+            is_last_chance = final_horizon - window.end > rules.late_limit
+            if not is_last_chance and not self._may_revise(window, now, watermark):
+                continue
+            self.changed.remove(start)
+            window.changed_at = None
+            doubtful = self.producers.doubtful(window.end + rules.grace)
+            if window.unsealed_rows or self._loss(window, doubtful) != window.sealed_loss:
+                yield self._seal(window)
 
-    def _expire(self, horizon: int, closings: list[Closing]) -> None:
-        timeline, amendable = self.timeline, self.timeline.amendable
+    def _may_revise(self, window: WindowState, now: Now, watermark: int) -> bool:
+        rules = self.timeline.rules(window)
+        if rules.clock == "event" and watermark == FOREVER:
+            return True  # history has paused, so the late limit may never come
+        # Changes wait for the grace, so that they make one revision, and for their producers.
+        if now.clock - (window.changed_at or 0) < rules.grace:
+            return False
+        if watermark < window.end + rules.grace:
+            return False
+        if window.revision <= rules.maximum_revisions:
+            return True
+        # Further changes wait for the late limit, except a first loss, which takes PROVEN back.
+        doubtful = self.producers.doubtful(window.end + rules.grace)
+        return not any(window.sealed_loss) and any(self._loss(window, doubtful))
+
+    def _expire(self, final_horizon: int) -> bool:
+        """Drops the windows that are past their late limit. Returns whether there were any."""
+        amendable = self.timeline.amendable
         before = len(amendable)
         while amendable:
             oldest = next(iter(amendable.values()))
-            if horizon - oldest.end <= timeline.rules(oldest).late_limit:
+            if final_horizon - oldest.end <= self.timeline.rules(oldest).late_limit:
                 break
+            self.producers.mark_counted(oldest.start, oldest.end)
             del amendable[oldest.start]
-        if closings or len(amendable) < before:
-            self.producers.forget(timeline.reach)
-            self.deletions = [deletion for deletion in self.deletions if deletion.end >= timeline.reach]
-            timeline.forget_unused_terms()
+        return len(amendable) < before
 
-    def _doubt(self, window: Window, doubtful: list[tuple[str, Ledger]]) -> tuple[Doubt, list[Shortfall]]:
-        span, least = (window.start, window.end, self.timeline.rules(window).grace), window.least_doubt
-        shortfalls = [found for producer_id, ledger in doubtful if (found := ledger.shortfall(producer_id, *span))]
-        deleted = sum(d.offsets for d in self.deletions if d.start < window.end and d.end >= window.start)
-        doubt = Doubt(
-            min(MOST_LOST, least.lost + sum(shortfall.lost for shortfall in shortfalls)),
-            max(least.timed_out, sum(shortfall.timed_out for shortfall in shortfalls)),
-            max(least.offsets_lost, deleted),
-        )
-        return doubt, shortfalls
+    def _forget(self) -> None:
+        """Drops what no amendable or open window needs."""
+        before = self.timeline.amendable_from
+        self._write_off()
+        self.producers.forget(before)
+        self.deletions = [deletion for deletion in self.deletions if deletion.end >= before]
+        self.timeline.forget_unused_policies()
 
-    def _attest(self, window: Window) -> Attestation:
-        doubtful = self.producers.doubtful(window.end + self.timeline.rules(window).grace)
-        window.sealed_doubt, shortfalls = self._doubt(window, doubtful)
-        producers = max(window.sealed_doubt.timed_out, self.producers.count(window.start, window.end, shortfalls))
-        completeness: Completeness = "UNATTESTED" if window.unnumbered_rows or not producers else "PROVEN"
-        return Attestation(
-            completeness="INCOMPLETE" if any(window.sealed_doubt) else completeness,
-            producers=producers,
-            timed_out=window.sealed_doubt.timed_out,
-            unnumbered_rows=window.unnumbered_rows,
-            offsets_lost=window.sealed_doubt.offsets_lost,
-            shortfalls=sorted(shortfalls, key=lambda s: (-s.lost, s.producer_id))[:_NAMED_SHORTFALLS],
-        )
-
-    def _seal(self, window: Window) -> Closing:
-        rejected, too_late, lost_earlier = ({}, 0, 0) if window.revision else self.books.charge()
-        if lost_earlier:
-            window.least_doubt = Doubt(lost=lost_earlier)
-        attestation = self._attest(window)
-        closing = Closing(
+    def _seal(self, window: WindowState) -> ClosedWindow:
+        charged = Uncharged() if window.revision else self.counters.take_uncharged()
+        if charged.lost:
+            window.least_loss = PossibleLoss(lost=charged.lost)
+        grace = self.timeline.rules(window).grace
+        doubtful = self.producers.doubtful(window.end + grace)
+        window.sealed_loss, shortfalls = possible_loss(window, grace, doubtful, self.deletions)
+        producers = self.producers.count(window.start, window.end, shortfalls)
+        closed = ClosedWindow(
             monitor=self.name,
             start=window.start,
             end=window.end,
             revision=window.revision,
             policy=window.policy,
             rows=window.unsealed_rows,
-            rejected=rejected,
-            too_late=too_late,
-            lost=window.sealed_doubt.lost,
-            attestation=attestation,
+            rejected=charged.rejected,
+            too_late=charged.too_late,
+            lost=window.sealed_loss.lost,
+            attestation=attest(window, producers, shortfalls),
             first_offset=window.first_offset,
             last_offset=window.last_offset,
         )
-        window.revision, window.unsealed_rows = window.revision + 1, 0
-        return closing
+        window.revision += 1
+        window.unsealed_rows = 0
+        return closed
 
 
 def _first_start(now: Now) -> int:

@@ -1,22 +1,23 @@
-"""A monitor's windows along event time: amendable ones, then open ones, under one policy after another."""
+"""A monitor's windows along event time: amendable ones, then open ones, policy after policy."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftseal.assembler.machine.events import Doubt, Integers, Sealed, Terms
+from driftseal.assembler.machine.events import ActivePolicy, Integers, PossibleLoss, StoredWindow
 from driftseal.contracts import limits
 from driftseal.contracts.policy.window import WindowPolicy
-from driftseal.contracts.time import FOREVER, NEVER
+from driftseal.contracts.time import FOREVER, NEVER, window_end, window_start
 from driftseal.rows.cut import groups, window_starts
 
-_NO_DOUBT = Doubt()
+_NO_LOSS = PossibleLoss()
 
 
 @dataclass(slots=True)
-class Window:
+class WindowState:
     start: int
     end: int
     policy: str
@@ -25,130 +26,166 @@ class Window:
     unnumbered_rows: int = 0
     first_offset: int | None = None
     last_offset: int | None = None
-    sealed_doubt: Doubt = _NO_DOUBT
-    least_doubt: Doubt = _NO_DOUBT  # what no row that comes later can clear
-    changed_at: int | None = None
+    sealed_loss: PossibleLoss = _NO_LOSS  # as its newest manifest states it
+    least_loss: PossibleLoss = _NO_LOSS  # what no row that comes later can clear
+    changed_at: int | None = None  # by the clock of timeouts, while it awaits a revision
+
+
+class Era(NamedTuple):
+    """The event time from which a policy cuts the windows."""
+
+    start: int
+    policy: str
 
 
 @dataclass(slots=True)
 class Timeline:
-    eras: list[tuple[int, str]] = field(default_factory=list)  # start and policy; the first covers `closed_until`
-    terms: dict[str, Terms] = field(default_factory=dict)
+    eras: list[Era] = field(default_factory=list)  # the first covers `closed_until`
+    policies: dict[str, ActivePolicy] = field(default_factory=dict)  # by digest
     closed_until: int = NEVER
-    open: dict[int, Window] = field(default_factory=dict)
-    amendable: dict[int, Window] = field(default_factory=dict)  # in order of time
+    open: dict[int, WindowState] = field(default_factory=dict)  # by start
+    amendable: dict[int, WindowState] = field(default_factory=dict)  # by start, in order
 
     @property
-    def current(self) -> Terms | None:
-        return self.terms[self.eras[0][1]] if self.eras else None
+    def current(self) -> ActivePolicy | None:
+        return self.policies[self.eras[0].policy] if self.eras else None
 
     @property
-    def newest(self) -> Terms | None:
-        return self.terms[self.eras[-1][1]] if self.eras else None
+    def newest(self) -> ActivePolicy | None:
+        return self.policies[self.eras[-1].policy] if self.eras else None
 
     @property
     def open_until(self) -> int:
         return max((window.end for window in self.open.values()), default=self.closed_until)
 
     @property
-    def reach(self) -> int:
-        """Nothing more can be said of times before this."""
+    def amendable_from(self) -> int:
         return next(iter(self.amendable), self.closed_until)
 
-    def rules(self, window: Window) -> WindowPolicy:
-        return self.terms[window.policy].rules
+    def rules(self, window: WindowState) -> WindowPolicy:
+        return self.policies[window.policy].rules
 
-    def takes_rows(self, window: Window) -> bool:
-        return window.revision <= self.rules(window).maximum_revisions
+    def activate(self, policy: ActivePolicy, time: int, has_producers: bool) -> None:
+        """Puts a policy into effect from the end of the last open window.
 
-    def activate(self, terms: Terms, time: int) -> None:
-        """From the end of the last open window. Live traffic is watched from now, not from the end of its history."""
-        was_live = self.current.rules.clock == "wall" if self.current else self.closed_until > NEVER
-        if terms.rules.clock == "wall" and not was_live and not self.open:
+        Live traffic is watched from `time`, not from the end of its history. A policy that needs
+        more of each response also waits until running producers have had time to read it.
+        """
+        current = self.current
+        was_live = current.rules.clock == "wall" if current else self.closed_until > NEVER
+        is_live = policy.rules.clock == "wall"
+        if is_live and not was_live and not self.open:
             self.closed_until = max(self.closed_until, time)
         start = self.open_until
-        earlier = [era for era in self.eras if era[0] < start] if self.open else []
-        self.eras = [*earlier, (start, terms.digest)]
-        self.terms[terms.digest] = terms
+        needs_more = current is not None and not current.layout.covers(policy.layout)
+        if needs_more and has_producers and was_live and is_live:
+            followed_at = time + limits.POLICY_NOTICE
+            if start < followed_at:
+                start = self._end_of_window_at(followed_at)
+        earlier = [era for era in self.eras if era.start < start and start > self.closed_until]
+        self.eras = [*earlier, Era(start, policy.digest)]
+        self.policies[policy.digest] = policy
 
     def place(self, times: Integers, earliest: int, latest: int) -> Iterable[tuple[int, NDArray[np.intp]]]:
-        """Each window's start, or NEVER for rows that are too late, with the positions of its rows."""
-        start = earliest - earliest % self.terms[self.eras[-1][1]].rules.length
-        if (window := self.open.get(start)) and latest < window.end:
+        """Each window's start, or NEVER for rows that are too late, with its rows' positions."""
+        start = window_start(earliest, self.policies[self.eras[-1].policy].rules.length)
+        if start in self.open and latest < self.open[start].end:
             return [(start, np.arange(len(times)))]
         return groups(self._starts(times))
+
+    def window(self, start: int) -> WindowState | None:
+        """Opens one that is new. None when there is no room for it."""
+        if start < self.closed_until:
+            return self.amendable[start]
+        if start not in self.open and len(self.open) < limits.OPEN_WINDOWS:
+            end = self._end_of_window_at(start)
+            self.open[start] = WindowState(start, end, self._policy_at(start))
+        return self.open.get(start)
+
+    def close(self, horizon: int) -> Iterator[WindowState]:
+        """The current policy's windows that end by `horizon`. A run of empty ones comes as one."""
+        policy = self.eras[0].policy
+        era_end = self.eras[1].start if len(self.eras) > 1 else FOREVER
+        limit = era_end
+        if horizon < era_end:
+            limit = window_start(horizon, self.policies[policy].rules.length)
+        if limit <= self.closed_until:
+            return
+        ended = sorted(start for start in self.open if start < limit)
+        for start in [*ended, limit]:
+            if NEVER < self.closed_until < start:
+                yield self._close(WindowState(self.closed_until, start, policy))
+            if start < limit:
+                yield self._close(self.open.pop(start))
+        if limit == era_end:
+            del self.eras[0]
+
+    def adopt(self, stored: StoredWindow) -> list[WindowState]:
+        """Closes a span as another run did.
+
+        Returns the open windows that were cut differently, and cannot stay.
+        """
+        if stored.start < self.closed_until:
+            return []
+        overtaken = [self.open.pop(start) for start in list(self.open) if start < stored.end]
+        policy = stored.policy
+        if policy and (not self.current or policy.version > self.current.version):
+            overtaken += self._skip_to(policy, stored.start)
+        place = (stored.start, stored.end, stored.policy_digest)
+        same = [each for each in overtaken if (each.start, each.end, each.policy) == place]
+        self.closed_until = stored.end
+        if stored.policy_digest in self.policies:
+            self._close(same[0] if same else WindowState(*place))
+        while len(self.eras) > 1 and self.eras[1].start <= stored.end:
+            del self.eras[0]
+        return [window for window in overtaken if window not in same]
+
+    def forget_unused_policies(self) -> None:
+        if len(self.policies) > 1:
+            used = {era.policy for era in self.eras}
+            used.update(window.policy for window in self.amendable.values())
+            self.policies = {key: policy for key, policy in self.policies.items() if key in used}
+
+    def _skip_to(self, policy: ActivePolicy, start: int) -> list[WindowState]:
+        """Makes it the current policy. Removes and returns the open windows of older ones."""
+        self.policies[policy.digest] = policy
+        newer = [era for era in self.eras if self.policies[era.policy].version > policy.version]
+        self.eras = [Era(start, policy.digest), *newer]
+        outdated = [window for window in self.open.values() if self.policies[window.policy].version < policy.version]
+        return [self.open.pop(window.start) for window in outdated]
+
+    def _policy_at(self, time: int) -> str:
+        begun = [era for era in self.eras if era.start <= time] or self.eras[:1]
+        return begun[-1].policy
+
+    def _end_of_window_at(self, time: int) -> int:
+        era_end = next((era.start for era in self.eras if era.start > time), FOREVER)
+        length = self.policies[self._policy_at(time)].rules.length
+        return min(window_end(time, length), era_end)
 
     def _starts(self, times: Integers) -> Integers:
         """The start of each time's window, or NEVER where that window takes no more rows."""
         starts = np.full(len(times), NEVER)
-        for era_start, policy in self.eras:
-            aligned = window_starts(times, self.terms[policy].rules.length)
-            first = max(era_start, self.closed_until)
+        for era in self.eras:
+            aligned = window_starts(times, self.policies[era.policy].rules.length)
+            first = max(era.start, self.closed_until)
             starts = np.where(times >= first, np.maximum(aligned, first), starts)
         late = np.flatnonzero(starts == NEVER)
-        if len(late) and (willing := [(w.start, w.end) for w in self.amendable.values() if self.takes_rows(w)]):
-            spans = np.array(willing)
-            at = spans[:, 0].searchsorted(times[late], "right") - 1
-            inside = (at >= 0) & (times[late] < spans[at, 1])
-            starts[late[inside]] = spans[at[inside], 0]
+        if len(late):
+            starts[late] = self._amendable_starts(times[late])
         return starts
 
-    def window(self, start: int) -> Window | None:
-        """None when there is no room for another open window."""
-        if start < self.closed_until:
-            return self.amendable[start]
-        if start not in self.open and len(self.open) < limits.OPEN_WINDOWS:
-            policy = next(policy for era_start, policy in reversed(self.eras) if era_start <= start)
-            era_end = next((era_start for era_start, _ in self.eras if era_start > start), FOREVER)
-            length = self.terms[policy].rules.length
-            self.open[start] = Window(start, min(start - start % length + length, era_end), policy)
-        return self.open.get(start)
+    def _amendable_starts(self, times: Integers) -> Integers:
+        spans = [
+            (window.start, window.end) for window in self.amendable.values() if self.rules(window).maximum_revisions
+        ]
+        if not spans:
+            return np.full(len(times), NEVER)
+        starts, ends = np.array(spans).T
+        nearest = starts.searchsorted(times, "right") - 1
+        return np.where((nearest >= 0) & (times < ends[nearest]), starts[nearest], NEVER)
 
-    def close(self, horizon: int) -> Iterator[Window]:
-        """The current policy's windows that end by `horizon`. A run of empty ones comes as one."""
-        policy = self.eras[0][1]
-        era_end = self.eras[1][0] if len(self.eras) > 1 else FOREVER
-        limit = era_end if horizon >= era_end else horizon - horizon % self.terms[policy].rules.length
-        if limit <= self.closed_until:
-            return
-        for start in [*sorted(start for start in self.open if start < limit), limit]:
-            if NEVER < self.closed_until < start:
-                yield self._pass(Window(self.closed_until, start, policy))
-            if start < limit:
-                yield self._pass(self.open.pop(start))
-        if limit == era_end:
-            del self.eras[0]
-
-    def adopt(self, sealed: Sealed) -> list[Window]:
-        """Closes a span as another run did. Returns the open windows that were cut differently, and cannot stay."""
-        if sealed.start < self.closed_until:
-            return []
-        overtaken = [self.open.pop(start) for start in list(self.open) if start < sealed.end]
-        if (terms := sealed.terms) and (not self.current or terms.version > self.current.version):
-            self.terms[terms.digest] = terms
-            self.eras = [
-                (sealed.start, terms.digest),
-                *(e for e in self.eras if self.terms[e[1]].version > terms.version),
-            ]
-            overtaken += [
-                self.open.pop(start)
-                for start, w in list(self.open.items())
-                if self.terms[w.policy].version < terms.version
-            ]
-        same = [w for w in overtaken if (w.start, w.end, w.policy) == (sealed.start, sealed.end, sealed.policy)]
-        self.closed_until = sealed.end
-        if sealed.policy in self.terms:
-            self._pass(same[0] if same else Window(sealed.start, sealed.end, sealed.policy))
-        while len(self.eras) > 1 and self.eras[1][0] <= sealed.end:
-            del self.eras[0]
-        return [window for window in overtaken if window not in same]
-
-    def _pass(self, window: Window) -> Window:
+    def _close(self, window: WindowState) -> WindowState:
         self.closed_until = window.end
         self.amendable[window.start] = window
         return window
-
-    def forget_unused_terms(self) -> None:
-        if len(self.terms) > 1:
-            used = {policy for _, policy in self.eras} | {window.policy for window in self.amendable.values()}
-            self.terms = {digest: terms for digest, terms in self.terms.items() if digest in used}

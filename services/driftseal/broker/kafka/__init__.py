@@ -1,7 +1,8 @@
 """The log on Apache Kafka."""
 
+import pkgutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +11,12 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 
 from driftseal.broker.kafka.errors import ANSWER_SECONDS, DENIED, NOT_LET_IN, answering, log
 from driftseal.broker.kafka.reader import KafkaReader
+from driftseal.broker.kafka.topic_settings import APPEND_TIME, UnsafeSetting, unsafe
 from driftseal.broker.kafka.writer import KafkaWriter
 from driftseal.broker.log import Owner, Progress, Topics
 from driftseal.contracts.errors import BadInput, Unavailable
 
-_APPEND_TIME = {"message.timestamp.type": "LogAppendTime"}
+_NEW_TOPIC = APPEND_TIME | {"cleanup.policy": "delete"}
 _GLANCE_SECONDS = 3
 _COORDINATOR_STARTING = (
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
@@ -27,30 +29,43 @@ class KafkaLog:
     def __init__(self, topics: Topics, options: Mapping[str, object], registry: str | None = None) -> None:
         self.topics, self._registry = topics, registry
         self._options: dict[str, Any] = {"logger": log, **options, "allow.auto.create.topics": False}
+        if "oauth_cb" in options:
+            self._options["oauth_cb"] = _named_function(str(options["oauth_cb"]))
 
     @answering()
     def create_topics(self, partitions: int) -> None:
         """Asks only for those that are missing, so that topics made by others need no right to create."""
         admin = _Admin(self._options)
         missing = [name for name in self.topics if admin.partitions(name, ANSWER_SECONDS) is None]
-        if wanted := [NewTopic(name, partitions, config=_APPEND_TIME) for name in missing]:
+        if wanted := [NewTopic(name, partitions, config=_NEW_TOPIC) for name in missing]:
             for created in admin.client.create_topics(wanted, request_timeout=ANSWER_SECONDS).values():
                 try:
                     created.result()
                 except KafkaException as error:
                     if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                         raise
-        if self.topics.envelopes not in missing:
-            self._require_append_time(admin.client)
+        existing = [name for name in self.topics if name not in missing]
+        for setting in self._unsafe(admin.client, existing):
+            if setting.is_fatal:
+                raise BadInput(setting.problem)
         deadline = time.monotonic() + ANSWER_SECONDS  # brokers learn of a new topic a moment later
         while not all(admin.partitions(name, ANSWER_SECONDS) for name in missing) and time.monotonic() < deadline:
             time.sleep(0.05)
 
-    def _require_append_time(self, admin: AdminClient) -> None:
-        [described] = admin.describe_configs([ConfigResource("topic", self.topics.envelopes)]).values()
-        [(key, value)] = _APPEND_TIME.items()
-        if described.result(ANSWER_SECONDS)[key].value != value:
-            raise BadInput(f"the topic {self.topics.envelopes} must have {key}={value}: the log is the clock")
+    @answering()
+    def unsafe_settings(self) -> list[str]:
+        try:
+            return [each.problem for each in self._unsafe(self._watcher.client, self.topics)]
+        except KafkaException as error:
+            if error.args[0].code() in DENIED:  # only `init` is sure to have the right to look
+                return []
+            raise
+
+    def _unsafe(self, admin: AdminClient, topics: Iterable[str]) -> Iterator[UnsafeSetting]:
+        for topic in topics:
+            [described] = admin.describe_configs([ConfigResource("topic", topic)]).values()
+            settings = {key: entry.value for key, entry in described.result(ANSWER_SECONDS).items()}
+            yield from unsafe(topic, settings, is_clock=topic == self.topics.envelopes)
 
     @answering()
     def partitions(self, topic: str, patience: float = ANSWER_SECONDS) -> int:
@@ -86,7 +101,7 @@ class KafkaLog:
         latest: Any = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         ends = admin.list_offsets(dict.fromkeys(places, latest), **waits)
         written = sum(end.result().offset for end in ends.values())
-        read = sum(max(0, place.offset) for place in commits.result().topic_partitions)
+        read = {(each.topic, each.partition): max(0, each.offset) for each in commits.result().topic_partitions}
         [described] = admin.describe_consumer_groups([name], **waits).values()
         try:
             readers = len(described.result().members)
@@ -94,7 +109,7 @@ class KafkaLog:
             if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
                 raise
             readers = 0
-        return Progress(readers, written, max(0, written - read))
+        return Progress(readers, written, max(0, written - sum(read.values())), read)
 
     @answering()
     def writer(self, patience: float = 30) -> KafkaWriter:
@@ -119,13 +134,25 @@ class KafkaLog:
             deleted.result(ANSWER_SECONDS)
 
 
+def _named_function(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise BadInput(f"DRIFTSEAL_KAFKA_OPTIONS: oauth_cb must name a function as module:function: {error}") from None
+
+
 class _Admin:
     """A client that says why it cannot connect. librdkafka's own calls say only that they timed out."""
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._errors: list[KafkaError] = []
         quietly: dict[str, Any] = {"error_cb": self._errors.append, "log_level": 0}
-        self.client = AdminClient(options | quietly)
+        self._client = AdminClient(options | quietly)
+
+    @property
+    def client(self) -> AdminClient:
+        self._client.poll(0)  # which renews an OAuth token
+        return self._client
 
     def require(self, topic: str, patience: float) -> int:
         if (count := self.partitions(topic, patience)) is None:
@@ -138,7 +165,7 @@ class _Admin:
             try:
                 found = self.client.list_topics(topic, timeout=min(patience, _GLANCE_SECONDS)).topics[topic]
             except KafkaException:
-                self.client.poll(0)
+                self._client.poll(0)
                 causes = [error for error in self._errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
                 self._errors.clear()
                 if causes and (causes[-1].code() in NOT_LET_IN or time.monotonic() >= deadline):

@@ -4,18 +4,22 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
+from confluent_kafka import TIMESTAMP_CREATE_TIME, Consumer, KafkaException, Message, TopicPartition
 
 from driftseal.broker.kafka.errors import ANSWER_SECONDS, DENIED, answering, log
 from driftseal.broker.log import RECORDS_PER_POLL, Batch, Owner
+from driftseal.contracts.time import now
 
 if TYPE_CHECKING:
     from driftseal.broker.kafka.registry import Registry
 
-_DEFAULTS = {
+# Under `group.protocol=consumer` the broker decides these, and a client may not set them.
+_CLASSIC_PROTOCOL = {
     "group.protocol": "classic",
     "partition.assignment.strategy": "cooperative-sticky",
     "session.timeout.ms": 15_000,
+}
+_DEFAULTS: dict[str, Any] = {
     "enable.auto.commit": False,
     "auto.offset.reset": "earliest",
     "fetch.queue.backoff.ms": 10,
@@ -47,7 +51,9 @@ class KafkaReader:
         self._topics, self._owner, self._registry, self._holding = topics, owner, registry, False
         self._expected: dict[tuple[str, int], int] = {}
         self._unread: list[Message] = []
-        self._consumer = Consumer(_DEFAULTS | options)
+        self._consumer = Consumer(
+            _DEFAULTS | ({} if options.get("group.protocol") == "consumer" else _CLASSIC_PROTOCOL) | options
+        )
         self._consumer.subscribe(list(topics), on_assign=self._assigned, on_revoke=self._revoked)
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -107,6 +113,9 @@ class KafkaReader:
         for start, stop in zip(deleted, [*list(deleted)[1:], len(messages)], strict=True):
             part = messages[start:stop]
             times = np.fromiter(map(itemgetter(1), map(Message.timestamp, part)), np.int64, len(part)) * 1_000
+            if part[-1].timestamp()[0] == TIMESTAMP_CREATE_TIME or part[0].timestamp()[0] == TIMESTAMP_CREATE_TIME:
+                # The topic is set up wrongly. A producer's clock must at least not close windows early.
+                times = times.clip(max=now())
             values = [value or b"" for value in map(Message.value, part)]
             if self._registry:
                 self._registry.reframe(values, part)

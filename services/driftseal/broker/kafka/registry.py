@@ -2,19 +2,22 @@
 
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress, repeat
 from operator import not_
+from typing import Any
 
 import httpx2
 from confluent_kafka import Message
-from fastavro.schema import SchemaParseException, UnknownType, fingerprint, to_parsing_canonical_form
+from fastavro.schema import SchemaParseException, UnknownType, parse_schema, to_parsing_canonical_form
 
+from driftseal.contracts.avro import ENVELOPE, HEARTBEAT, MARKER, header_of
 from driftseal.contracts.errors import BadInput, Unavailable
 
-_SINGLE_OBJECT = b"\xc3\x01"  # no bare body starts so: it would be a string of negative length
 _GUID_HEADER = "__value_schema_id"
 _NO_SUCH_SCHEMA = 40403
+_Reframe = Callable[[bytes], bytes | None]  # None for a body that is undecodable
 
 
 class Registry:
@@ -22,23 +25,25 @@ class Registry:
         if not url.startswith(("http://", "https://")):
             raise BadInput("DRIFTSEAL_SCHEMA_REGISTRY must be a URL such as https://user:password@registry:8081")
         self._client = httpx2.Client(base_url=url, timeout=10)
-        self._headers: dict[bytes, bytes] = {}  # a registry never changes what an id means
+        self._readers: dict[bytes, _Reframe] = {}  # a registry never changes what an id means
 
     def reframe(self, values: list[bytes], messages: Sequence[Message]) -> None:
         """Changes `values` in place. A record whose schema the registry does not have stays undecodable."""
         unknown: set[bytes] = set()  # forgotten after this batch, because an id may yet be registered
-        foreign = map(not_, map(bytes.startswith, values, repeat(_SINGLE_OBJECT)))
+        # No bare body starts with the marker: it would be a string of negative length.
+        foreign = map(not_, map(bytes.startswith, values, repeat(MARKER)))
         for at in compress(range(len(values)), foreign):
             reference, body = _split(values[at], messages[at])
-            if reference and reference not in self._headers and reference not in unknown:
-                if header := self._look_up(reference):
-                    self._headers[reference] = header
-                else:
+            if reference and reference not in self._readers and reference not in unknown:
+                schema = self._look_up(reference)
+                if schema is None:
                     unknown.add(reference)
-            if header := self._headers.get(reference):
-                values[at] = header + body
+                else:
+                    self._readers[reference] = _reframer(schema)
+            if reference in self._readers:
+                values[at] = self._readers[reference](body) or b""
 
-    def _look_up(self, reference: bytes) -> bytes | None:
+    def _look_up(self, reference: bytes) -> str | None:
         """Any answer but the schema or "no such schema" stalls the reader, so that an outage rejects nothing."""
         path = f"guids/{uuid.UUID(bytes=reference)}" if len(reference) == 16 else f"ids/{int.from_bytes(reference)}"
         try:
@@ -47,7 +52,7 @@ class Registry:
                 return None
             if response.status_code != 200:
                 raise Unavailable(f"the schema registry answered {response.status_code} for /schemas/{path}")
-            return _header_of(response.json()["schema"])
+            return str(response.json()["schema"])
         except (httpx2.HTTPError, ValueError, KeyError) as error:
             raise Unavailable(f"the schema registry did not answer for /schemas/{path}: {error}") from None
 
@@ -61,9 +66,15 @@ def _split(value: bytes, message: Message) -> tuple[bytes, bytes]:
     return (value[1:5], value[5:]) if len(value) > 5 and value[0] == 0 and value[1] < 0x80 else (b"", value)
 
 
-def _header_of(schema: str) -> bytes:
+def _reframer(schema: str) -> _Reframe:
+    """Another version of one of our schemas is read by Avro's rules of resolution."""
     try:
-        canonical = to_parsing_canonical_form(json.loads(schema))
-    except (ValueError, KeyError, TypeError, SchemaParseException, UnknownType):  # Protobuf, or JSON Schema
-        canonical = schema
-    return _SINGLE_OBJECT + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))
+        written: Any = parse_schema(json.loads(schema))
+        header = header_of(to_parsing_canonical_form(written))
+        name = written["name"]
+    except (ValueError, KeyError, TypeError, SchemaParseException, UnknownType):
+        return lambda _: None  # Protobuf, or JSON Schema
+    for kind in (ENVELOPE, HEARTBEAT):
+        if name == kind.name and header != kind.header:
+            return partial(kind.resolve, writer_schema=written)
+    return lambda body: header + body

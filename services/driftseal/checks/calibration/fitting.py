@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.checks.calibration.history import FEWEST_IN_PHASE, FEWEST_WINDOWS, History, Phases
-from driftseal.checks.calibration.limits import CYCLE, WINDOWS
+from driftseal.checks.calibration.limits import CYCLE, VERSION, WINDOWS
 from driftseal.checks.check import Arrays
 from driftseal.contracts.policy.features import Calibration
 from driftseal.contracts.policy.window import WindowPolicy
@@ -63,6 +63,7 @@ def calibrate(
 
     prepared: Arrays = {"runs": np.array(runs[::-1], np.int64), "sizes": sizes if windowed else sizes[:0]}
     prepared["rows"] = np.array(len(rows))
+    prepared["version"] = np.array(VERSION)
     tails = _fit(seen)
     if phases:
         prepared["phases"] = np.array([phases.length, phases.step])

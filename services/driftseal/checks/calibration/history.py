@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -9,34 +10,44 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.policy.features import Cycle
 from driftseal.contracts.policy.window import WindowPolicy
-from driftseal.contracts.time import parse_duration
+from driftseal.contracts.time import DAY, HOUR, parse_duration, to_datetime, to_instant
 from driftseal.rows import layout
 
 FEWEST_WINDOWS = 4
 FEWEST_IN_PHASE = 3
-_SHORTEST_PHASE = parse_duration("1h")
 
 
 @dataclass(frozen=True)
 class Phases:
-    """A cycle, cut into equal steps."""
+    """A cycle, cut into equal steps of local time."""
 
     length: int
     step: int
+    zone: str | None = None
 
     @classmethod
     def of(cls, cycle: Cycle, window: WindowPolicy | None) -> Self:
-        return cls(parse_duration(cycle), max(_SHORTEST_PHASE, window.length if window else 0))
-
-    @property
-    def count(self) -> int:
-        return -(-self.length // self.step)
+        if window is None:
+            return cls(parse_duration(cycle), HOUR)
+        return cls(parse_duration(cycle), max(HOUR, window.length), window.zone)
 
     def at(self, rows: pa.Table) -> int | None:
         """The phase of a window, if its rows have times."""
+        return next(iter(self.possible(rows)), None)
+
+    def possible(self, rows: pa.Table) -> list[int]:
+        """Its phase, and then those that summer time could make it, where the zone is unknown."""
         if layout.EVENT_TIME not in rows.schema.names or not rows.num_rows:
-            return None
-        return int(layout.event_times(rows).min()) % self.length // self.step
+            return []
+        earliest = int(layout.event_times(rows).min())
+        offsets = [0]
+        if self.step < DAY and self.zone:
+            local = to_datetime(earliest).astimezone(ZoneInfo(self.zone))
+            offsets = [to_instant(local.replace(tzinfo=None)) - earliest]
+        elif self.step < DAY:
+            offsets += [-HOUR, HOUR]
+        start = earliest - earliest % HOUR
+        return list(dict.fromkeys((start + offset) % self.length // self.step for offset in offsets))
 
 
 class History:

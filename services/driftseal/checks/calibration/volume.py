@@ -27,7 +27,10 @@ class Volume:
 
     def usual(self, rows: pa.Table) -> int | None:
         """None when the reference has too few windows to tell."""
-        return self._by_phase.get(self._phases.at(rows), self._usual) if self._phases else self._usual
+        phases = self._phases.possible(rows) if self._phases else []
+        if self._usual is None or not phases:
+            return self._usual
+        return min(self._by_phase.get(phase, self._usual) for phase in phases)
 
 
 def _quiet(sizes: list[int]) -> int:

@@ -21,7 +21,7 @@ _CALIBRATION_PERMUTATIONS = 99  # there, p-values only have to show that windows
 
 
 class EmbeddingCheck(Check):
-    method = "embedding/1"
+    method = "embedding/2"
 
     @classmethod
     def prepare(cls, policy: Policy, reference: pa.Table) -> Arrays:

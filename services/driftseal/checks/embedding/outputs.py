@@ -6,7 +6,7 @@ import numpy as np
 
 from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
 from driftseal.checks.numeric import Histogram, Numbers
-from driftseal.contracts.names import MISSING, OTHER
+from driftseal.contracts.names import MISSING, REST
 from driftseal.contracts.policy.embedding import OUTPUT_TESTS, EmbeddingPolicy
 from driftseal.detectors import KS
 from driftseal.detectors.chi_square import chi_square_p_value
@@ -53,7 +53,7 @@ class OutputTests:
         )
         starts = np.arange(min(len(classes), _CHARTED_CLASSES + 1))
         chart = {
-            "categories": [name if at < _CHARTED_CLASSES else OTHER for at, name in enumerate(classes[: len(starts)])],
+            "categories": [name if at < _CHARTED_CLASSES else REST for at, name in enumerate(classes[: len(starts)])],
             "reference": np.add.reduceat(reference, starts).tolist(),
             "live": np.add.reduceat(window, starts).tolist(),
         }

@@ -8,63 +8,93 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from driftseal.checks.features.feature import DISTRIBUTION, Feature, Reading, Rules, Signal, both_ways, share_change
-from driftseal.contracts.names import OTHER
+from driftseal.checks.features.feature import (
+    DISTRIBUTION,
+    Feature,
+    Reading,
+    Rules,
+    Signal,
+    both_ways,
+    share_change,
+)
+from driftseal.contracts.names import OTHER, REST
 from driftseal.contracts.policy.features import FurtherTests
 from driftseal.contracts.results import Result
-from driftseal.detectors.chi_square import chi_square_p_value
-from driftseal.detectors.js import js_distance_of_shares
+from driftseal.detectors.chi_square import chi_square_p_value, pool_rare
+from driftseal.detectors.js import js_distance, js_distance_of_shares
 from driftseal.detectors.shares import change_p_value, rise_p_value
 from driftseal.rows.vocabulary import ValueCounts, Vocabulary
+
+Counts = NDArray[np.int64]
 
 _NAMED_UNLISTED = 10
 _CHART_BARS = 30
 _FOLLOWED = 4  # common categories whose shares are each compared with ordinary windows
+_UNCOMMON_SHARE = 1 / 20
+_LONG_TAIL_SHARE = 0.02  # of the reference, in values too rare to be sure of their place in a list
 
 
 class CategoricalFeature(Feature):
-    further_tests = 5  # missing, invalid, unlisted, rare, relation
+    """Counts come in two forms.
+
+    Bins follow the policy's list, with one for all unlisted values. They give the standard's
+    distance. Values give each value of the reference a count of its own. Tests use those, because
+    a list that was chosen from the reference fits it better than it fits any other sample.
+    """
+
+    further_tests = ("missing", "invalid", "unlisted", "rare", "relation")
 
     def __init__(self, rules: Rules, reference: pa.ChunkedArray, vocabulary: Vocabulary, places: int = 6) -> None:
         """Distances are rounded to `places`."""
         super().__init__(rules, len(reference))
-        self.vocabulary, self._places = vocabulary, places
+        self.vocabulary = vocabulary
         self.reference = vocabulary.count(reference)
+        self._places = places
         self._names = [*vocabulary.values, OTHER]
         self._other = len(vocabulary.values) if vocabulary.other is None else vocabulary.other
-        self._before = self._bins(self.reference)
-        self._total = int(self._before.sum())
-        self._shares = self._before / max(1, self._total)
-        self._angles, self._uncommon = np.arcsin(np.sqrt(self._shares)), self._shares < 1 / 20
-        absorbed = 0 if vocabulary.other is None else int(self._before[self._other])
-        self._unknown = self._mostly_unknown(absorbed + self.reference.invalid, len(reference))
-        # As many values are new to the reference as it saw only once (Good 1953).
-        listed = np.arange(len(self._before)) != self._other
-        self._expected_unlisted = int(self._before[self._other] + np.count_nonzero(listed & (self._before == 1)))
-        self._unseen = (listed & (self._before == 0)).nonzero()[0]
-        # Each category's side, in two halves of about equal weight. The last entry is for rows with no place.
-        order = (-self._before).argsort(kind="stable")
-        self._sides, falling = np.zeros(len(order) + 1, np.float32), self._shares[order]
-        self._sides[order[falling.cumsum() - falling / 2 < 0.5]] = 1
-        self._followed = order[:_FOLLOWED]
+        self._bins_before = self._bins(self.reference)
+        self._total = int(self._bins_before.sum())
+        self._shares = self._bins_before / max(1, self._total)
+        self._angles = np.arcsin(np.sqrt(self._shares))
+
+        self._known_unlisted = sorted(self.reference.unlisted)
+        self._values_before = self._values(self._bins_before, self.reference)
+        is_listed = np.arange(len(self._bins_before)) != self._other
+        self._unseen = np.flatnonzero(is_listed & (self._bins_before == 0))
+        self._expect_unlisted(self._bins_before[is_listed])
+        # Without a test of values, those in __OTHER__ could be anything, as invalid ones could.
+        unknown = self.reference.invalid
+        if vocabulary.other is not None and not rules.alpha:
+            unknown += self._bins_before.item(self._other)
+        self._is_mostly_unknown = 2 * unknown > len(reference)
+
+        # Each category's side, in two halves of about equal weight. The last is for rows in none.
+        commonest_first = (-self._bins_before).argsort(kind="stable")
+        falling = self._shares[commonest_first]
+        self._sides = np.zeros(len(commonest_first) + 1, np.float32)
+        self._sides[commonest_first[falling.cumsum() - falling / 2 < 0.5]] = 1
+        self._followed = commonest_first[:_FOLLOWED]
 
     def follow_as(self, whole: Feature) -> None:
         assert isinstance(whole, CategoricalFeature)
-        self._followed, self._sides = whole._followed, whole._sides
+        self._followed = whole._followed
+        self._sides = whole._sides
 
     def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
         live = self.vocabulary.count(column)
         if ranks is not None:
             self._rank(live, ranks)
-        reading, after = self._gaps(self.reference, live, len(column), calibrating), self._bins(live)
-        reading.figures["kind"], reading.counts = "categorical", live.listed
+        bins = self._bins(live)
+        reading = self._gaps(self.reference, live, len(column), calibrating)
+        reading.figures["kind"] = "categorical"
+        reading.counts = live.listed
         if self._total and live.invalid < len(column):
-            self._compare(after, len(column) - live.invalid, live, reading, calibrating)
-        if self._unknown or not self._total or self._mostly_unknown(live.invalid, len(column)):
+            self._compare(bins, live, reading, calibrating)
+        if self._is_mostly_unknown or not self._total or 2 * live.invalid > len(column):
             reading.figures["state"] = "INSUFFICIENT_DATA"
         if not calibrating:
-            reading.figures |= self._strangers(live)
-            reading.chart = self._chart(after)
+            reading.figures |= self._unlisted_figures(live)
+            reading.chart = self._chart(bins)
         return reading
 
     def rank_reference(self, reference: pa.ChunkedArray, ranks: NDArray[np.float32]) -> None:
@@ -73,98 +103,146 @@ class CategoricalFeature(Feature):
     def _rank(self, counts: ValueCounts, ranks: NDArray[np.float32]) -> None:
         self._sides[counts.places].take(counts.rows, out=ranks, mode="clip")
 
-    @staticmethod
-    def _mostly_unknown(unknown: int, rows: int) -> bool:
-        """Invalid values and those in __OTHER__ could be anything, so two sides that are full of them are not alike."""
-        return 2 * unknown > rows
+    def _expect_unlisted(self, listed: Counts) -> None:
+        """A new row is unlisted as often as a reference row would be if it were left out.
 
-    def _compare(
-        self, after: NDArray[np.int64], rows: int, live: ValueCounts, reading: Reading, calibrating: bool
-    ) -> None:
-        rules, shares = self.rules, after / rows
-        distance, moves = js_distance_of_shares(self._shares, shares), np.arcsin(np.sqrt(shares)) - self._angles
-        chance = chi_square_p_value(self._before, after, self._other) if rules.alpha else 0.0
+        Where the list holds every value, those are the values seen once (Good 1953). Where it was
+        cut, they are also the values that only just made it.
+        """
+        seen = listed[listed > 0]
+        cut = min(max(self.reference.unlisted.values(), default=0), seen.min(initial=self._total))
+        barely_listed = int(seen[seen <= cut + 1].sum())
+        self._expected_unlisted = self._bins_before.item(self._other) + barely_listed
+        self._has_long_tail = barely_listed > _LONG_TAIL_SHARE * self._total
+        # That estimate varies more than a count of independent rows does (Esty 1983).
+        singles = np.count_nonzero(seen == 1)
+        self._dispersion = 1 + 2 * np.count_nonzero(seen == 2) / singles if singles and not cut else 1
+
+    def _compare(self, bins: Counts, live: ValueCounts, reading: Reading, calibrating: bool) -> None:
+        rules = self.rules
+        rows = int(bins.sum())
+        distance = js_distance_of_shares(self._shares, bins / rows)
+        moves = np.arcsin(np.sqrt(bins / rows)) - self._angles
+        values = self._values(bins, live)
+        effect = distance
+        chance = 0.0
+        if rules.alpha:
+            new = [n for name, n in live.unlisted.items() if name not in self.reference.unlisted]
+            before = np.append(self._values_before, np.zeros(len(new), np.int64))
+            after = np.append(values, np.array(sorted(new), np.int64))
+            chance = chi_square_p_value(before, after)
+            if self._has_long_tail:  # two samples of many rare values are always far apart
+                effect = min(distance, js_distance(*pool_rare(before, after)))
         if not calibrating:
-            reading.effect = max(reading.effect, distance)
+            reading.effect = max(reading.effect, effect)
             reading.figures["jensen_shannon_distance"] = round(distance, self._places)
             if rules.alpha:
                 reading.figures["p_value"] = round(chance, 8)
             if distance:
-                most = int(np.abs(moves).argmax())
-                named = most == self._other and live.unlisted
-                reading.figures["most_changed"] = next(iter(commonest(live.unlisted))) if named else self._names[most]
-        reading.signals += self._unlisted(after, live, rows, calibrating)
+                reading.figures["most_changed"] = self._name(int(np.abs(moves).argmax()), live)
+        reading.signals += self._unlisted(bins, live, calibrating)
         if rules.further:
-            reading.signals += self._rare(after, shares, moves, rows, rules.further, calibrating)
-        measures = (distance, *both_ways(*moves[self._followed].tolist()))
-        large = distance >= rules.minimum_distance
-        reading.signals.append(Signal(DISTRIBUTION, distance, large, chance, rules.alpha, measures))
+            reading.signals += self._rare(values, rows, rules.further, calibrating)
+        measures = (effect, *both_ways(*moves[self._followed].tolist()))
+        large = effect >= rules.minimum_distance
+        reading.signals.append(Signal(DISTRIBUTION, effect, large, chance, rules.alpha, measures))
 
-    def _unlisted(self, after: NDArray[np.int64], live: ValueCounts, rows: int, every: bool) -> Iterator[Signal]:
-        limit, count = self.rules.maximum_other_rate, after.item(self._other)
-        if every:  # the vocabulary knows every reference window, so what only this one shows stands for the unlisted
-            count += sum(after[self._unseen].tolist())
-        effect, expected = max(0.0, count / rows - self._shares.item(self._other)), self._expected_unlisted
-        if self.vocabulary.other is not None and limit is not None and (effect > limit or every):
-            certain = self._is_certain(expected, count, rows)
-            chance = 0.0 if certain else rise_p_value(expected, self._total, count, rows)
-            words = partial(_unlisted_in_words, count / rows, live.unlisted)
-            measures = (share_change(expected / self._total, count / rows),)
-            yield Signal("unlisted", effect, effect > limit, chance, self.further_alpha, measures, words)
+    def _name(self, place: int, live: ValueCounts) -> str:
+        if place == self._other and live.unlisted:
+            return next(iter(commonest(live.unlisted)))
+        return self._names[place]
 
-    def _rare(
-        self,
-        after: NDArray[np.int64],
-        shares: NDArray[np.float64],
-        moves: NDArray[np.float64],
-        rows: int,
-        further: FurtherTests,
-        every: bool,
-    ) -> Iterator[Signal]:
-        """A category that has multiplied or dwindled."""
-        changes = np.abs(shares - self._shares)
-        large = changes >= np.maximum(
-            further.minimum_rare_change, (further.minimum_rare_ratio - 1) * np.minimum(shares, self._shares)
-        )
-        large[self._other] = False
-        if not (every or np.count_nonzero(large)):
+    def _unlisted(self, bins: Counts, live: ValueCounts, every: bool) -> Iterator[Signal]:
+        limit = self.rules.maximum_other_rate
+        if self.vocabulary.other is None or limit is None:
             return
-        at = int((np.abs(moves) if every else np.abs(moves) * large).argmax())
-        tried = int(np.count_nonzero(self._before + after))
-        chance = min(1.0, tried * change_p_value(self._before.item(at), self._total, after.item(at), rows))
-        uncommon = moves * self._uncommon
-        measures = moves.item(moves.argmax()), -moves.item(moves.argmin()), max(0.0, uncommon.item(uncommon.argmax()))
-        words = partial(_rare_in_words, self._names[at], self._shares.item(at), shares.item(at))
-        yield Signal("rare", changes.item(at), large.item(at), chance, self.further_alpha, measures, words)
+        rows = int(bins.sum())
+        count = bins.item(self._other)
+        if every:  # count categories that the other folds lack as unlisted
+            count += int(bins[self._unseen].sum())
+        expected = self._expected_unlisted
+        usual = expected / self._total if self.rules.further else self._shares.item(self._other)
+        effect = max(0.0, count / rows - usual)
+        if effect <= limit and not every:
+            return
+        chance = 0.0
+        if not self._is_certain(expected, count, rows):
+            table = np.array([expected, self._total, count, rows]) / self._dispersion
+            chance = rise_p_value(*table.tolist())
+        words = partial(_unlisted_in_words, count / rows, live.unlisted)
+        measures = (share_change(expected / self._total, count / rows),)
+        yield Signal("unlisted", effect, effect > limit, chance, self.further_alpha, measures, words)
 
-    def _strangers(self, live: ValueCounts) -> Result:
-        figures: Result = {"live_respelled": live.respelled} if live.respelled else {}
+    def _rare(self, values: Counts, rows: int, further: FurtherTests, every: bool) -> Iterator[Signal]:
+        """A category that has multiplied or dwindled."""
+        before = self._values_before / self._total
+        after = values / rows
+        changes = np.abs(after - before)
+        by_ratio = (further.minimum_rare_ratio - 1) * np.minimum(after, before)
+        large = changes >= np.maximum(further.minimum_rare_change, by_ratio)
+        if not every and not large.any():
+            return
+        moves = np.arcsin(np.sqrt(after)) - np.arcsin(np.sqrt(before))
+        at = int((np.abs(moves) if every else np.abs(moves) * large).argmax())
+        tried = int(np.count_nonzero(self._values_before + values))
+        alone = change_p_value(self._values_before.item(at), self._total, values.item(at), rows)
+        uncommon_rise = float((moves * (before < _UNCOMMON_SHARE)).max())
+        name = [*self._names[: len(self._bins_before)], *self._known_unlisted][at]
+        yield Signal(
+            test="rare",
+            effect=changes.item(at),
+            large=large.item(at),
+            chance=min(1.0, tried * alone),
+            alpha=self.further_alpha,
+            measures=(float(moves.max()), -float(moves.min()), max(0.0, uncommon_rise)),
+            words=partial(_rare_in_words, name, before.item(at), after.item(at)),
+        )
+
+    def _unlisted_figures(self, live: ValueCounts) -> Result:
+        figures: Result = {}
+        if live.respelled:
+            figures["live_respelled"] = live.respelled
         if live.unlisted:
-            figures |= {"live_unlisted": sum(live.unlisted.values()), "unlisted_values": commonest(live.unlisted)}
-        if self.vocabulary.other is None and (unlisted := self.reference.unlisted | live.unlisted):
-            figures |= {"state": "ERROR", "not_in_policy": list(commonest(unlisted))}
+            figures["live_unlisted"] = sum(live.unlisted.values())
+            figures["unlisted_values"] = commonest(live.unlisted)
+        if self.vocabulary.other is None and (self.reference.unlisted or live.unlisted):
+            figures["state"] = "ERROR"
+            figures["not_in_policy"] = list(commonest(self.reference.unlisted | live.unlisted))
         return figures
 
-    def _chart(self, after: NDArray[np.int64]) -> Result:
-        """The categories with the greatest share on either side, in the vocabulary's order. The rest are __OTHER__."""
-        before, shown = self._before, (self._before + after).nonzero()[0]
-        if len(shown) > _CHART_BARS:
-            weight = self._shares + after / max(1, after.sum())
-            weight[self._other] = np.inf
-            shown, before, after = (
-                np.sort(np.argsort(-weight, kind="stable")[:_CHART_BARS]),
-                before.copy(),
-                after.copy(),
-            )
-            for counts in (before, after):
-                counts[self._other] += counts.sum() - counts[shown].sum()
-        names = [self._names[at] for at in shown.tolist()]
-        return {"categories": names, "reference": before[shown].tolist(), "live": after[shown].tolist()}
+    def _chart(self, after: Counts) -> Result:
+        """The largest categories and the one that moved most, in the vocabulary's order."""
+        before = self._bins_before
+        shown = np.flatnonzero(before + after)
+        is_cut = len(shown) > _CHART_BARS
+        if is_cut:
+            live_shares = after / max(1, after.sum())
+            weight = self._shares + live_shares
+            weight[np.abs(live_shares - self._shares).argmax()] = np.inf
+            weight[self._other] = np.inf if weight[self._other] else 0
+            shown = np.sort(np.argsort(-weight, kind="stable")[: _CHART_BARS - 1])
+        chart = {
+            "categories": [self._names[at] for at in shown.tolist()],
+            "reference": before[shown].tolist(),
+            "live": after[shown].tolist(),
+        }
+        if is_cut:
+            chart["categories"].append(REST)
+            chart["reference"].append(int(before.sum() - before[shown].sum()))
+            chart["live"].append(int(after.sum() - after[shown].sum()))
+        return chart
 
-    def _bins(self, counts: ValueCounts) -> NDArray[np.int64]:
+    def _bins(self, counts: ValueCounts) -> Counts:
         if self.vocabulary.other is not None:
             return counts.listed
-        return np.concatenate((counts.listed, [sum(counts.unlisted.values())]))
+        return np.append(counts.listed, sum(counts.unlisted.values()))
+
+    def _values(self, bins: Counts, counts: ValueCounts) -> Counts:
+        """The listed values, and then the reference's unlisted ones."""
+        unlisted = np.array([counts.unlisted.get(name, 0) for name in self._known_unlisted], np.int64)
+        values = np.append(bins, unlisted)
+        values[self._other] = 0
+        return values
 
 
 def _unlisted_in_words(share: float, unlisted: dict[str, int]) -> str:
@@ -177,4 +255,5 @@ def _rare_in_words(name: str, before: float, after: float) -> str:
 
 
 def commonest(counts: dict[str, int]) -> dict[str, int]:
-    return dict(heapq.nsmallest(_NAMED_UNLISTED, counts.items(), key=lambda item: (-item[1], item[0])))
+    ranked = heapq.nsmallest(_NAMED_UNLISTED, counts.items(), key=lambda item: (-item[1], item[0]))
+    return dict(ranked)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from operator import neg
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -62,11 +62,16 @@ class Reading:
 
 
 class Feature(ABC):
-    further_tests: ClassVar[int]
+    further_tests: tuple[str, ...]
+    """Those that share its part of the further tests' alpha."""
 
     def __init__(self, rules: Rules, reference_rows: int) -> None:
         self.rules, self.reference_rows = rules, reference_rows
-        self.further_alpha = rules.further.alpha / rules.features / self.further_tests if rules.further else None
+
+    @property
+    def further_alpha(self) -> float | None:
+        further = self.rules.further
+        return further.alpha / self.rules.features / len(self.further_tests) if further else None
 
     @abstractmethod
     def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:

@@ -24,17 +24,27 @@ from driftseal.checks.numeric import Histogram, Numbers
 from driftseal.contracts.policy.features import FurtherTests
 from driftseal.detectors.ks import ks_p_value, largest_gap
 from driftseal.detectors.rank_correlation import coarse_ranks, octiles
-from driftseal.detectors.shares import rise_p_value
+from driftseal.detectors.shares import change_p_value, rise_p_value
 from driftseal.detectors.ties import CommonValues, piles
 
 _QUANTILES = (np.arange(40) + 0.5) / 40
+_DOMINANT_SHARE = 0.8
 _TAIL = 50  # each tail is one part in so many of the reference
 _FAR = 20  # spans past the range. A few values often miss half of their own distribution, but not by so much
 _LARGEST = 1e300  # so that differences do not overflow
 
 
 class NumericFeature(Feature):
-    further_tests = 8  # missing, invalid, pile-up, new value, each side of the range, tails, relation
+    further_tests: tuple[str, ...] = (
+        "missing",
+        "invalid",
+        "pile_up",
+        "new_value",
+        "below_range",
+        "above_range",
+        "tails",
+        "relation",
+    )
 
     def __init__(self, rules: Rules, reference: pa.ChunkedArray) -> None:
         super().__init__(rules, len(reference))
@@ -42,9 +52,20 @@ class NumericFeature(Feature):
         self._histogram, values = Histogram(self._reference), self._reference.observed
         self._common = CommonValues(values.clip(-_LARGEST, _LARGEST), rules.tolerance) if rules.tolerance else None
         self._octiles = octiles(values)
+        self._mode: float | None = None
         if rules.further and len(values):
+            self._watch_mode(_dominant_value(values))
             self._range = _Range(values)
             self._shape = _Shape(values) if rules.calibrated else None
+
+    def follow_as(self, whole: Feature) -> None:
+        assert isinstance(whole, NumericFeature)
+        self._watch_mode(whole._mode)
+
+    def _watch_mode(self, mode: float | None) -> None:
+        self._mode = mode
+        own = ("off_mode", "off_mode_values") if mode is not None else ()
+        self.further_tests = NumericFeature.further_tests + own
 
     def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
         rules, values = self.rules, column.to_numpy()
@@ -85,6 +106,7 @@ class NumericFeature(Feature):
         if rules.further:
             reading.signals += self._pile_ups(live, rules.further, calibrating)
             reading.signals += self._extremes(live, rules.further, calibrating)
+            reading.signals += self._off_mode(live, rules.further, calibrating)
             if self._shape:
                 reading.level, shape = self._shape.change(live)
                 measures = (distance, *both_ways(*shape))
@@ -115,6 +137,35 @@ class NumericFeature(Feature):
             words = partial(share_in_words, "exactly {:.8g}", before / n, after / m, value)
             yield Signal(test, float(effect), effect > floor, chance, self.further_alpha, (effect,), words)
 
+    def _off_mode(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
+        """How often a number differs from its usual value, and what it is then.
+
+        A KS distance sees neither, since both move only a small share of the rows.
+        """
+        if self._mode is None:
+            return
+        reference = self._reference.observed
+        before = reference[reference != self._mode]
+        after = live[live != self._mode]
+        was = len(before) / len(reference)
+        now = len(after) / len(live)
+        floor = max(further.minimum_rare_change, (further.minimum_rare_ratio - 1) * min(was, now))
+        large = abs(now - was) >= floor
+        if large or every:
+            chance = change_p_value(len(before), len(reference), len(after), len(live))
+            words = partial(share_in_words, "not {:.8g}", was, now, self._mode)
+            measures = both_ways(share_change(was, now))
+            yield Signal("off_mode", abs(now - was), large, chance, self.further_alpha, measures, words)
+        if len(before) and len(after):
+            gap = largest_gap(before, after)
+            distance = gap / (len(before) * len(after))
+            effect = distance * max(was, now)
+            large = distance >= self.rules.minimum_distance and effect >= further.minimum_out_of_range
+            if large or every:
+                chance = ks_p_value(gap, len(before), len(after))
+                words = partial(_off_mode_in_words, self._mode, before, after)
+                yield Signal("off_mode_values", effect, large, chance, self.further_alpha, (distance,), words)
+
     def _extremes(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
         n, m, known = len(self._reference.observed), len(live), self._range
         below, low, not_high, not_above = live.searchsorted(known.cuts).tolist()
@@ -137,6 +188,19 @@ class NumericFeature(Feature):
             kind, cut = ("above {:.6g}", known.cuts[2]) if upper > lower else ("below {:.6g}", known.cuts[1])
             words = partial(share_in_words, kind, before / n, after / m, cut)
             yield Signal("tails", effect, large, chance, self.further_alpha, changes, words)
+
+
+def _dominant_value(ordered: NDArray[np.float64]) -> float | None:
+    median = ordered.item(len(ordered) // 2)
+    count = ordered.searchsorted(median, "right") - ordered.searchsorted(median)
+    return median if count >= _DOMINANT_SHARE * len(ordered) else None
+
+
+def _off_mode_in_words(mode: float, before: NDArray[np.float64], after: NDArray[np.float64]) -> str:
+    return (
+        f"The values that are not {mode:.8g} have a median of {np.median(after):.6g}, "
+        f"against {np.median(before):.6g} in the reference."
+    )
 
 
 class _Range:

@@ -170,7 +170,10 @@ class PanelCheck(Check):
 
     def __init__(self, policy: Policy, reference: pa.Table, prepared: Arrays) -> None:
         self._policy, self._reference_rows = policy, reference.num_rows
-        self._panel, self._ordinary = self.panel(policy, reference), Ordinary(prepared)
+        self._panel, self._ordinary = (
+            self.panel(policy, reference),
+            Ordinary(prepared, policy.window.zone if policy.window else None),
+        )
 
     def _judge(self, rows: pa.Table, alpha: float | None) -> Judgement:
         return self._panel.judge(self.columns(self._policy, rows), self._ordinary.limits(rows), alpha)

@@ -1,7 +1,9 @@
 """The verdict: are the responses bound as approved, are enough of them usable, and have their features moved?"""
 
+import math
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from driftseal.checks.check import Arrays, Check
@@ -10,8 +12,10 @@ from driftseal.checks.topk.binding import BindingAudit, commonest
 from driftseal.checks.topk.sample import SERIES, Sample, topk_column
 from driftseal.checks.window import Window
 from driftseal.contracts.policy import Policy
+from driftseal.contracts.policy.topk import TopKPolicy
 from driftseal.contracts.results import Result, measured, unmeasured
 from driftseal.detectors.ks import ks_test
+from driftseal.detectors.shares import rise_p_value
 from driftseal.detectors.topk import FEATURES, STATISTICS
 from driftseal.rows import layout
 
@@ -24,7 +28,7 @@ _MEANINGS = (  # of FEATURES
 
 
 class TopKCheck(Check):
-    method = "topk/1"
+    method = "topk/2"
 
     def __init__(self, policy: Policy, reference: pa.Table, prepared: Arrays) -> None:
         assert policy.topk
@@ -32,6 +36,7 @@ class TopKCheck(Check):
         # Whoever signs the policy vouches for the fields that the reference leaves out.
         self._reference, self._reference_audit = self._sample(reference)
         self._series = self._reference.series()
+        self._usual_shares = _usual_shares(self._reference, reference, self._reference_audit, policy.topk)
         self._histograms = {key: Histogram(numbers) for key, numbers in self._series.items()}
 
     def measure(self, window: Window) -> Result:
@@ -98,6 +103,41 @@ class TopKCheck(Check):
             yield f"only {live.usable_responses:,} of {live.responses:,} responses have a usable position"
         if live.positions and live.position_share < policy.minimum_position_share:
             yield f"only {live.explain_positions()}"
+        elif live.responses and self._reference.responses:
+            yield from self._risen_reasons(live)
+
+    def _risen_reasons(self, live: Sample) -> Iterator[str]:
+        """One overall share would let room that is left for tool calls hide lists that are cut."""
+        policy = self._policy
+        room = policy.maximum_unusable_rise
+        room = policy.minimum_ks_distance if room is None else room
+        known = self._reference.responses
+        for reason, shares in live.unusable_shares.items():
+            usual = self._usual_shares[reason]
+            total = math.fsum(shares)
+            if total / live.responses - usual <= room:
+                continue
+            p_value = rise_p_value(usual * known, known, total, live.responses)
+            if p_value < policy.alpha / len(live.unusable_shares):
+                yield (
+                    f"{total / live.responses:.1%} of a response's positions are "
+                    f"{reason.replace('_', ' ')}, where up to {usual:.1%} is usual"
+                )
+
+
+def _usual_shares(sample: Sample, rows: pa.Table, audit: BindingAudit, policy: TopKPolicy) -> dict[str, float]:
+    """Each reason's mean share in the reference, or in the highest of its windows that are large enough."""
+    windows = np.zeros(len(rows), np.int64)
+    if layout.REFERENCE_WINDOW in rows.schema.names:
+        windows = rows[layout.REFERENCE_WINDOW].to_numpy()
+    windows = windows[~audit.differs]
+    sizes = np.bincount(windows)
+    is_large = sizes >= max(1, policy.minimum_live_responses)
+    usual = {}
+    for reason, shares in sample.unusable_shares.items():
+        means = np.bincount(windows, shares)[is_large] / sizes[is_large]
+        usual[reason] = float(means.max(initial=math.fsum(shares) / max(1, len(shares))))
+    return usual
 
 
 def _reading(result: Result) -> str:

@@ -25,6 +25,14 @@ def topk_column(rows: pa.Table) -> pa.Array:
     return rows[layout.TOPK].combine_chunks() if layout.TOPK in rows.schema.names else pa.nulls(len(rows), TOPK_TYPE)
 
 
+def _shares(usable: NDArray[np.int64], unusable: dict[str, NDArray[np.int64]]) -> dict[str, NDArray[np.float64]]:
+    gaps = {why: counts for why, counts in unusable.items() if why != "over_limit"}
+    positions = usable + sum(gaps.values())
+    shares = {why: counts / np.maximum(positions, 1) for why, counts in gaps.items()}
+    shares["absent"][positions == 0] = 1
+    return shares
+
+
 @dataclass(frozen=True)
 class Sample:
     """The unit is the response: its tokens are not independent, and pooling them gives false alarms."""
@@ -33,6 +41,7 @@ class Sample:
     usable_positions: int
     clamped_positions: int
     unusable: dict[str, int]  # positions, by reason
+    unusable_shares: dict[str, NDArray[np.float64]]  # by reason, of each response's positions
 
     @classmethod
     def of(cls, topk: pa.Array, policy: TopKPolicy) -> Self:
@@ -45,9 +54,16 @@ class Sample:
             policy.top_k,
             Tolerances(policy.mass_tolerance, policy.positive_tolerance, policy.minimum_mass, policy.padding_logprob),
         )
-        unusable = {why: counts.get(why, 0) + int(n.sum()) for why, n in unusable_counts(declared).items()}
+        by_response = {why: counts.get(why, 0) + n for why, n in unusable_counts(declared).items()}
+        unusable = {why: int(n.sum()) for why, n in by_response.items()}
         rounded = [values[:, at].T.round(_PLACES[statistic]) for at, statistic in enumerate(STATISTICS)]
-        return cls(np.concatenate(rounded), counts["usable"], counts["clamped"], unusable)
+        return cls(
+            np.concatenate(rounded),
+            int(counts["usable"].sum()),
+            int(counts["clamped"].sum()),
+            unusable,
+            _shares(counts["usable"], by_response),
+        )
 
     @property
     def responses(self) -> int:

@@ -17,3 +17,5 @@ def command(partitions: int | None, as_json: bool) -> None:
         return
     say(f"Keys: {'made' if made['made_keys'] else 'kept'}; the trust file is {made['trust']}")
     say(f"Topics and tables: ready. Partitions: {made['partitions']}")
+    for warning in made["warnings"]:
+        say(f"Warning: {warning}.")

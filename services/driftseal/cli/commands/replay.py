@@ -10,7 +10,8 @@ from driftseal.cli.auditing import audit_options, conclude, scopes
 def command(bundle: Path | None, monitor: str | None, trust: Path | None, store_only: bool, as_json: bool) -> None:
     """Compute every stored result again, and compare.
 
-    It covers the store, or else one exported BUNDLE. It exits 1 if a result differs or cannot be computed.
+    It covers the store, or else one exported BUNDLE. It exits 1 if a result differs or cannot be computed,
+    and 3 if the rest agree but some were made by a method that this release no longer has.
     """
     from driftseal.detectors.loops import expect_short_run
     from driftseal.evaluator.replay import replay_monitor

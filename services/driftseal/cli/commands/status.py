@@ -35,12 +35,18 @@ def command(as_json: bool) -> None:
         raise SystemExit(2)
 
 
+def _count(row: dict[str, Any], key: str) -> Any:
+    if key == "lost" and row["timed_out"]:
+        return f"at least {row[key]:,}" if row[key] else "unknown"
+    return row[key]
+
+
 def _print_monitors(monitors: list[dict[str, Any]]) -> None:
     if not monitors:
         say("No monitors yet. Publish a policy, and keep `driftseal up` running.")
         return
     named = [(row["monitor"] or "(no monitor)", row) for row in monitors]
-    print_table(["monitor", *_ENVELOPES], ([name, *(row[key] for key in _ENVELOPES)] for name, row in named))
+    print_table(["monitor", *_ENVELOPES], ([name, *(_count(row, key) for key in _ENVELOPES)] for name, row in named))
     say("")
     print_table(
         ["monitor", "policy", "windows", "completeness", "verdicts"],

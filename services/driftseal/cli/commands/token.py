@@ -97,14 +97,21 @@ def list_tokens(as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("which", metavar="ID|NAME")
-def revoke(which: str) -> None:
+@click.argument("which", metavar="[ID|NAME]", required=False)
+@click.option("--id", "token_id", type=click.IntRange(1, 2**31), help="For a number that is also a name.")
+@click.option("--name", help="For a name that is also an id.")
+def revoke(which: str | None, token_id: int | None, name: str | None) -> None:
     """End one token and its sessions, or all that bear a name."""
     from driftseal.findings.access import tokens
 
+    if [which, token_id, name].count(None) != 2:
+        raise click.UsageError("give one id or name")
     with _database().writing() as connection:
-        ended = tokens.revoke(connection, int(which) if which.isdecimal() and len(which) < 10 else which)
-    say(f"Tokens and sessions ended: {ended}")
+        chosen = token_id or name or tokens.id_or_name(connection, which or "")
+        ended = tokens.revoke(connection, chosen)
+    say(f"Tokens and sessions ended: {len(ended)}")
+    for ended_id, holder in ended:
+        say(f"  {ended_id}, of {holder}")
 
 
 def _life(text: str) -> timedelta:

@@ -1,5 +1,10 @@
 import logging
+from contextlib import closing
 from datetime import timedelta
+from functools import cache
+from pathlib import Path
+
+from pydantic import SecretStr
 
 from driftseal import broker
 from driftseal.contracts.settings import Settings
@@ -10,13 +15,20 @@ from driftseal.findings.routing.rules import Routes
 from driftseal.findings.server import Server, listen
 from driftseal.findings.settings import FindingsSettings
 from driftseal.findings.storage import Database
+from driftseal.findings.storage.restores import HighWater
 
 log = logging.getLogger(__name__)
 
 
 def findings(settings: Settings) -> Findings:
     heartbeat = timedelta(microseconds=FindingsSettings.load().heartbeat)
-    return Findings(broker.connect(settings), Archive.open(settings), _database(settings), heartbeat)
+    return Findings(
+        broker.connect(settings),
+        Archive.open(settings),
+        _database(settings),
+        heartbeat,
+        _high_water(settings.database, settings.home),
+    )
 
 
 def dispatcher(settings: Settings) -> Dispatcher:
@@ -34,9 +46,20 @@ def web(settings: Settings) -> Server:
 
 
 def _database(settings: Settings) -> Database:
-    database = Database.open(settings)
-    database.migrate()
-    return database
+    _make_tables(settings.database, settings.home)
+    return Database.open(settings)
+
+
+@cache
+def _make_tables(url: SecretStr | None, home: Path) -> None:
+    """Once in a process. Tables that vanish later are being restored, and must not be made anew."""
+    with closing(Database.open(Settings(database=url, home=home))) as database:
+        database.migrate()
+
+
+@cache
+def _high_water(url: SecretStr | None, home: Path) -> HighWater:
+    return HighWater()
 
 
 BUILDERS = [findings, dispatcher, web]

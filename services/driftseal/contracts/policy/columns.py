@@ -18,6 +18,6 @@ class Columns(Section):
     embedding: Text | None = None
     """A vector."""
     id: Text | None = None
-    """A unique id. Rows that share one within a window are stored once."""
+    """A unique id. Rows with the same id and values are stored once in a window."""
     trace_id: Text | None = None
     """What an investigator looks the request up by."""

@@ -2,6 +2,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from driftseal.contracts import limits
 from driftseal.contracts.names import OTHER, Text
 from driftseal.contracts.policy.features import Calibration, FurtherTests
 from driftseal.contracts.policy.section import Alpha, Count, Section, Share, Vocabulary
@@ -22,6 +23,8 @@ class NumbersPolicy(Section):
     """How far the share of missing or invalid values may move."""
     value_tolerance: Share
     """A number this close to a common reference value, relative to its size, is that value at another precision."""
+    classes: Annotated[int, Field(ge=2, le=limits.CATEGORIES, strict=True)] | None = None
+    """How many class probabilities there are. The likeliest class is watched, and from 3 to 20 each probability too."""
 
 
 class OutputPolicy(Section):
@@ -44,6 +47,8 @@ class OutputPolicy(Section):
     """How far the share of answers in __OTHER__ may rise."""
     ignore_spelling: bool | None = None
     """Whether a label that differs from a listed one only in case, outer spaces or a full stop counts as that one."""
+    label_sets: bool | None = None
+    """Whether a response has a list of labels. Then the share of responses that have each is watched."""
     numbers: NumbersPolicy | None = None
     further_tests: FurtherTests | None = None
     calibration: Calibration | None = None

@@ -67,6 +67,8 @@ class TopKPolicy(Section):
     """A position whose probabilities sum to this or less is invalid."""
     padding_logprob: Annotated[float, Field(lt=0)]
     """A value at or below this is a server's filler, and its position is padded."""
+    maximum_unusable_rise: Share | None = None
+    """How far each reason's share of positions may rise. Without it, by minimum_ks_distance."""
     binding: Binding = Field(default_factory=Binding)
 
     @model_validator(mode="after")

@@ -125,3 +125,6 @@ class _ZipStore:
 
     def delete(self, path: str) -> None:
         raise BadInput("a bundle cannot be changed")
+
+    def erase(self, path: str) -> bool:
+        raise BadInput("a bundle cannot be changed")

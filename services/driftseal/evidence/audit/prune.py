@@ -21,6 +21,7 @@ class Pruned(NamedTuple):
     windows: int
     files: int
     kept_for_cases: int
+    locked_files: int  # that the store would not delete yet. A later run tries again.
 
 
 def prunings(archive: Archive, monitor: str) -> list[Signed[Pruning]]:
@@ -69,9 +70,8 @@ def prune(
 
     if signer and fresh:
         _record(archive, monitor, records, [signed.digest for each in fresh for signed in each], signer)
-    for name in files if signer else []:
-        archive.store.delete(f"{folder}/{name}")
-    return Pruned(monitor, len(fresh), len(files), len(old) - len(free))
+    locked = sum(not archive.store.erase(f"{folder}/{name}") for name in files) if signer else 0
+    return Pruned(monitor, len(fresh), len(files) - locked, len(old) - len(free), locked)
 
 
 def _is_final(archive: Archive, newest: Manifest, closed_until: datetime) -> bool:

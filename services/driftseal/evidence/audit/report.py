@@ -14,10 +14,22 @@ class Problem(NamedTuple):
     problem: str
 
 
+class RetiredResult(NamedTuple):
+    """One that this release cannot replay."""
+
+    monitor: str
+    verdict: str  # its path in the store
+    check: str
+    segment: str
+    method: str
+    release: str  # that replays it
+
+
 @dataclass
 class Report:
     counts: Counter[str] = field(default_factory=Counter)
     problems: dict[Problem, None] = field(default_factory=dict)  # a set, in the order of finding
+    retired: list[RetiredResult] = field(default_factory=list)
 
     def add(self, monitor: str | None, problem: str) -> None:
         self.problems[Problem(monitor, problem)] = None

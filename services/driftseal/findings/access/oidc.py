@@ -14,6 +14,7 @@ from driftseal.contracts.settings import EnvironmentSettings
 from driftseal.findings.access.principal import Principal
 from driftseal.findings.errors import Forbidden, SignedOut
 from driftseal.findings.scope import Patterns, Scope
+from driftseal.rows.parts import part_of
 
 PersonRole = Literal["viewer", "investigator", "admin"]
 
@@ -70,22 +71,48 @@ class Provider:
         }
         try:
             answer = await self._client.authorize_access_token(request, claims_options=checks)
-            claims = answer["userinfo"]
+            claims = dict(answer["userinfo"])
+            if self._groups(claims) is None and not _has_too_many_groups(claims):
+                claims = await self._userinfo(answer, claims["sub"]) | claims
         except httpx2.HTTPError as error:
             raise Unavailable(f"the sign-in provider did not answer ({type(error).__name__})") from None
         except (AuthlibBaseError, JoseError, KeyError, ValueError) as error:
             raise SignedOut(f"the provider's answer was refused ({type(error).__name__})") from None
         return self._principal(claims)
 
+    async def _userinfo(self, answer: dict[str, Any], subject: str) -> dict[str, Any]:
+        """Okta, for one, gives the groups only here."""
+        if "userinfo_endpoint" not in await self._client.load_server_metadata():
+            return {}
+        claims = dict(await self._client.userinfo(token=answer))
+        if claims.get("sub") != subject:
+            raise SignedOut("the provider's userinfo is about another person")
+        return claims
+
+    def _groups(self, claims: dict[str, Any]) -> list[str] | None:
+        """The claim may be nested, as Keycloak's realm_access.roles is. None if it is absent."""
+        groups = part_of(claims, self._settings.oidc_groups_claim)
+        if isinstance(groups, str):
+            return [groups]
+        return list(map(str, groups)) if isinstance(groups, list) else None
+
     def _principal(self, claims: dict[str, Any]) -> Principal:
         """The highest role among their groups, on the monitors for which they have that role."""
         settings = self._settings
-        groups = claims.get(settings.oidc_groups_claim) or []
-        grants = [
-            grant
-            for group, grant in settings.oidc_groups.items()
-            if group in ([groups] if isinstance(groups, str) else groups)
-        ]
+        groups = self._groups(claims)
+        if groups is None and _has_too_many_groups(claims):
+            raise Forbidden(
+                "you are in more groups than the provider lists (an overage): have it send only the groups "
+                "assigned to this application, or use app roles with DRIFTSEAL_OIDC_GROUPS_CLAIM=roles"
+            )
+        if groups is None:
+            raise Forbidden(
+                f"the provider sent no claim {settings.oidc_groups_claim!r}, only {', '.join(sorted(claims))}: "
+                "see DRIFTSEAL_OIDC_GROUPS_CLAIM and DRIFTSEAL_OIDC_SCOPES"
+            )
+        # Keycloak writes a top-level group's name as a path.
+        names = {*groups, *(group.removeprefix("/") for group in groups)}
+        grants = [grant for group, grant in settings.oidc_groups.items() if group in names]
         if not grants:
             raise Forbidden("you are in no group that has access")
         role = max((grant.role for grant in grants), key=get_args(PersonRole).index)
@@ -93,3 +120,8 @@ class Provider:
         unverified = settings.oidc_name_claim == "email" and claims.get("email_verified") in (False, "false")
         name = None if unverified else claims.get(settings.oidc_name_claim)
         return Principal(str(name or claims["sub"]), role, Scope(tuple(patterns)))
+
+
+def _has_too_many_groups(claims: dict[str, Any]) -> bool:
+    """Entra ID then sends a pointer to Microsoft Graph in their place."""
+    return "groups" in claims.get("_claim_names", ()) or bool(claims.get("hasgroups"))

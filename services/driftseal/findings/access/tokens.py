@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from driftseal.contracts.canonical import sha256
+from driftseal.contracts.errors import BadInput
 from driftseal.findings.access.principal import Principal
 from driftseal.findings.errors import NotFound, SignedOut
 from driftseal.findings.scope import Scope
@@ -40,14 +41,37 @@ def authenticate(connection: Connection, secret: str | None, *, session: bool = 
     return Principal(row.name, row.role, Scope(tuple(row.monitors)), row.id, row.expires_at)
 
 
-def revoke(connection: Connection, which: int | str) -> int:
-    """One token and its sessions by id, or all of a person's by name. Returns how many ended."""
-    named = (tokens.c.id == which) | (tokens.c.parent == which) if isinstance(which, int) else tokens.c.name == which
-    if not (
-        ended := connection.execute(update(tokens).where(named, _live()), {"revoked_at": datetime.now(UTC)}).rowcount
-    ):
-        raise NotFound(f"no token in force has the {'id' if isinstance(which, int) else 'name'} {which!r}")
-    return ended
+def revoke(connection: Connection, which: int | str) -> list[tuple[int, str]]:
+    """One token and its sessions by id, or all of a person's by name.
+
+    Returns the id and name of each that ended. Raises `NotFound` if none did.
+    """
+    chosen: ColumnElement[bool]
+    if isinstance(which, int):
+        chosen = (tokens.c.id == which) | (tokens.c.parent == which)
+    else:
+        chosen = tokens.c.name == which
+    ending = update(tokens).where(chosen, _live()).returning(tokens.c.id, tokens.c.name)
+    ended = connection.execute(ending, {"revoked_at": datetime.now(UTC)}).all()
+    if not ended:
+        kind = "id" if isinstance(which, int) else "name"
+        raise NotFound(f"no token in force has the {kind} {which!r}")
+    return sorted((id, name) for id, name in ended)
+
+
+def id_or_name(connection: Connection, text: str) -> int | str:
+    """What a person means by it. Raises `BadInput` if it is one token's id and another's name."""
+    if not (text.isdecimal() and len(text) < 10):
+        return text
+    named = set(connection.scalars(select(tokens.c.id).filter_by(name=text)))
+    if not named:
+        return int(text)
+    holder = connection.scalar(select(tokens.c.name).filter_by(id=int(text)).where(_live()))
+    if holder is not None and named != {int(text)}:
+        raise BadInput(
+            f"{text} is both a name and the id of a token of {holder}: say which with --name {text} or --id {text}"
+        )
+    return text
 
 
 def in_force(connection: Connection) -> list[dict[str, Any]]:

@@ -27,7 +27,9 @@ class Monitor(fleet.Standing):
     open: int = Field(description="Rows in windows that are not sealed yet.")
     duplicate: int
     too_late: int
-    lost: int
+    lost: int = Field(description="A lower bound, if any producer has timed out.")
+    timed_out: int
+    lagging: dict[str, int] = Field(description="Seconds behind, by the producer that windows wait for.")
     rejected: dict[str, int]
     windows: int
     completeness: dict[str, int]

@@ -44,6 +44,8 @@ class WindowRow(Place):
 
 class CoverageRow(Counts, Place):
     completeness: Completeness
+    lost_at_least: int
+    lost_at_most: int | None = Field(description="Null where nothing bounds the loss.")
     control_status: ControlStatus | None = Field(description="Of the coverage check, once the verdict has come.")
     reason: str | None
 
@@ -107,7 +109,7 @@ def list_windows(site: Site, who: Who, query: Annotated[WindowQuery, Query()]) -
 @router.get("/coverage")
 def list_coverage(site: Site, who: Who, query: Annotated[CoverageQuery, Query()]) -> Page[CoverageRow]:
     """What became of each window's envelopes, and whether enough were stored."""
-    own = windows.c[(*Place.model_fields, *Counts.model_fields, "completeness")]
+    own = windows.c[(*Place.model_fields, *Counts.model_fields, "completeness", "lost_at_least", "lost_at_most")]
     its_result = _same_window(results) & (results.c.segment == WHOLE_WINDOW) & (results.c.check_name == "coverage")
     rows = select(*own, results.c.control_status, results.c.reason).outerjoin(results, its_result)
     return _list(site, who, CoverageRow, windows, rows, query)

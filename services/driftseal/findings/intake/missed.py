@@ -22,6 +22,7 @@ Kind = type[Manifest] | type[Verdict]
 _TABLES: dict[Kind, Table] = {Manifest: windows, Verdict: verdicts}
 _PATHS = {Manifest: paths.manifest, Verdict: paths.verdict}
 _ROUND_SECONDS = 600
+_RETRY_SECONDS = 10
 
 
 class Missed:
@@ -32,6 +33,13 @@ class Missed:
         self._round_at = 0.0
         self._trusted: object = None  # the edition of the trust file when the last round began
         self._holes_sought = False
+        self.is_refilling = False
+
+    def refill(self) -> None:
+        """Starts a round at once, because the database has lost what it had."""
+        self._expected.clear()
+        self._trusted = None
+        self.is_refilling = True
 
     def before(self, signed: Signed[Any]) -> Iterator[Signed[Any]]:
         """Those of its kind that should have come before this record, in order."""
@@ -60,6 +68,8 @@ class Missed:
                     return
         except Unavailable as error:  # without the store, the topics are still read and the clock is watched
             log.warning("cannot look for missed results until the next round: %s", error)
+            self._round_at = min(self._round_at, started + _RETRY_SECONDS)
+            self.is_refilling = False
         self._round = None
 
     def _new_round(self) -> Iterator[Signed[Any] | None]:
@@ -70,6 +80,7 @@ class Missed:
                 yield from self._lacking(kind, monitor)
             yield None
         self._holes_sought = True
+        self.is_refilling = False
 
     def _policy(self, monitor: str) -> Iterator[Signed[Any]]:
         """That of the newest window. One that is only in the store may never have taken effect."""

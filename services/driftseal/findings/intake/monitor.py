@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.severity import Severity
 from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.results import Result, finding_status
-from driftseal.contracts.time import to_datetime, to_instant
+from driftseal.contracts.time import to_datetime, to_instant, window_end
 from driftseal.evidence import Archive, Signed
 from driftseal.findings.storage.database import insert
 from driftseal.findings.storage.tables import monitors
@@ -59,16 +59,17 @@ class Monitor:
             self.row |= {"policy": signed.digest, "policy_version": policy.version, "due_at": due_at}
             self.clear(POLICY, "A policy was published.")
 
-    def judge(self, verdict: Verdict) -> dict[str, Any]:
-        """Returns the span that the window now belongs to."""
+    def judge(self, verdict: Verdict, lagging: dict[str, int]) -> dict[str, Any]:
+        """Returns the span that the window now belongs to. `lagging` has seconds by producer."""
         window, policy = verdict.window, self.policy(verdict.policy)
         self._follow(policy, verdict)
         # The next window may be under this policy or a newer one.
         rules = [each.window for each in (policy, self.policy()) if each and each.window]
         if rules and self._is_newest(window):
-            self.row["due_at"] = _next_due(
-                rules, max(window.end, self._now) if rules[0].clock == "event" else window.end
-            )
+            due_at = _next_due(rules, max(window.end, self._now) if rules[0].clock == "event" else window.end)
+            # Results come, only late, and the next one will wait for the same producers.
+            lag = timedelta(seconds=max(lagging.values(), default=0))
+            self.row["due_at"] = due_at and due_at + lag
         return self._span(window, finding_status(verdict.results))
 
     def report(self, check: str, reason: str, grade: Severity | None = None, since: datetime | None = None) -> None:
@@ -174,4 +175,4 @@ def _next_due(possible_rules: list[WindowPolicy], after: datetime) -> datetime |
     if possible_rules[-1].clock == "event":
         return None
     start = to_instant(after)
-    return to_datetime(max(start - start % r.length + r.length + r.grace + r.overdue_after for r in possible_rules))
+    return to_datetime(max(window_end(start, r.length) + r.grace + r.overdue_after for r in possible_rules))

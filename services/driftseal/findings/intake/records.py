@@ -12,6 +12,7 @@ from driftseal.contracts.results import control_status, finding_status
 from driftseal.evidence import Archive, Signed
 from driftseal.findings.intake.monitor import Monitor, lock_monitors, save_monitors
 from driftseal.findings.storage.database import insert, upsert
+from driftseal.findings.storage.queries import lagging_producers
 from driftseal.findings.storage.tables import accounts, monitors, refusals, results, spans, verdicts, windows
 from driftseal.findings.triage.case import EVIDENCE, POLICY
 
@@ -78,7 +79,7 @@ class Intake:
             return {}
         rows = [
             {"monitor": name, "partition": partition, "log_offset": offset}
-            | account.model_dump(include={"open", "last_rejected_offsets"})
+            | account.model_dump(include={"open", "last_rejected_offsets", "timed_out", "lagging"})
             | account.counts.model_dump()
             for (name, partition), (offset, account) in sorted(newest.items())
         ]
@@ -94,6 +95,8 @@ class Intake:
         manifest, policy = signed.document, monitor.policy(signed.document.policy)
         patience = timedelta(microseconds=policy.window.overdue_after if policy and policy.window else 0)
         row = _place(manifest) | manifest.counts.model_dump() | {"digest": signed.digest, "signed": signed.data}
+        row["lost_at_least"] = manifest.attestation.lost_at_least
+        row["lost_at_most"] = manifest.counts.lost if manifest.attestation.bounds_loss else None
         return row | {"completeness": manifest.attestation.completeness, "due_at": self._now + patience}
 
     def _judge(self, locked: dict[str, Monitor], judged: Sequence[Signed[Verdict]]) -> None:
@@ -103,7 +106,8 @@ class Intake:
         if not (fresh := [firsts[key].document for key in sorted(map(tuple, added))]):
             return
         connection.execute(results.insert(), [row for verdict in fresh for row in _result_rows(verdict)])
-        runs = (locked[verdict.window.monitor].judge(verdict) for verdict in fresh)
+        lagging = lagging_producers(connection, list(locked))
+        runs = (locked[v.window.monitor].judge(v, lagging.get(v.window.monitor, {})) for v in fresh)
         longest = {(run["monitor"], run["since"], run["revision"]): run for run in runs}
         connection.execute(upsert(connection, spans), list(longest.values()))
 

@@ -3,11 +3,12 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import exc
+from sqlalchemy import Connection, exc
 
 from driftseal.broker import Batch, Log
 from driftseal.broker.log import REMADE
@@ -19,6 +20,7 @@ from driftseal.findings.intake.missed import Missed
 from driftseal.findings.intake.records import KINDS, Intake, Refusal
 from driftseal.findings.intake.watch import beat, watch
 from driftseal.findings.storage import Database
+from driftseal.findings.storage.restores import HighWater
 
 log = logging.getLogger(__name__)
 
@@ -38,27 +40,66 @@ class _Record(NamedTuple):
 
 class Findings:
     def __init__(
-        self, log: Log, archive: Archive, database: Database, heartbeat: timedelta = timedelta(minutes=5)
+        self,
+        log: Log,
+        archive: Archive,
+        database: Database,
+        heartbeat: timedelta = timedelta(minutes=5),
+        high_water: HighWater | None = None,
     ) -> None:
+        """`high_water` is to outlive the service, which a restore makes fail and start again."""
         self._archive, self._database, self._heartbeat = archive, database, heartbeat
         self._log, self._topics = log, [log.topics.windows, log.topics.results]
         self._watched_at, self._started, self._caught_up = time.monotonic(), now(), False
         self._missed = Missed(archive, database)
+        self._high_water = high_water or HighWater()
+        self._knows_commits = False
         self._reader = log.reader(_GROUP, self._topics)
 
     def turn(self) -> None:
+        if not self._knows_commits:
+            self._learn_commits()
         batches = self._reader.poll(_POLL_SECONDS)
         self._store_all(self._records(batches))
+        if batches:
+            with self._writing() as connection:
+                reached = {(batch.topic, batch.partition): batch.next_offset for batch in batches}
+                self._high_water.advance(connection, reached)
+            self._remember_high_water()
         for batch in batches:
             self._reader.commit(batch.topic, batch.partition, batch.next_offset)
         self._caught_up |= bool(batches) and all(batch.times[-1] > self._started for batch in batches)
         if time.monotonic() - self._watched_at >= _WATCH_SECONDS:
             self._watched_at = time.monotonic()
-            self._store_all(map(_Record, self._missed.sweep(_SWEEP_SECONDS)))
-            if self._has_caught_up():
-                watch(self._database, self._archive, datetime.now(UTC))
-            with self._database.writing() as connection:
+            with self._writing() as connection:
                 beat(connection, datetime.now(UTC), self._heartbeat)
+            self._store_all(map(_Record, self._missed.sweep(_SWEEP_SECONDS)))
+            if self._has_caught_up() and not self._missed.is_refilling:
+                watch(self._database, self._archive, datetime.now(UTC))
+            self._remember_high_water()
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        """Nothing is written to a restored database before the restore has been noticed."""
+        with self._database.writing() as connection:
+            if self._high_water.notice_restore(connection, datetime.now(UTC)):
+                log.warning("the database is behind the log, as after a restore: refilling it")
+                self._missed.refill()
+            yield connection
+
+    def _learn_commits(self) -> None:
+        """Without the log nothing comes, and the clock must still be watched."""
+        try:
+            commits = self._log.progress(_GROUP, self._topics).commits
+        except Unavailable:
+            return
+        with self._database.writing() as connection:
+            self._high_water.include_commits(connection, commits)
+        self._knows_commits = True
+
+    def _remember_high_water(self) -> None:
+        with self._database.reading() as connection:
+            self._high_water.remember(connection)
 
     def _has_caught_up(self) -> bool:
         """After a restart, results that wait in the log are not overdue."""
@@ -85,7 +126,7 @@ class Findings:
         """A record that cannot be stored is refused, and holds up no other."""
         refusals = [content for content, _ in records if isinstance(content, Refusal)]
         try:
-            with self._database.writing() as connection:
+            with self._writing() as connection:
                 signed = [content for content, _ in records if isinstance(content, Signed)]
                 Intake(connection, self._archive, datetime.now(UTC)).take(signed)
         except _UNFIT as error:
@@ -99,7 +140,7 @@ class Findings:
             refusals = [_refusal(*place, f"it is signed, but cannot be stored ({type(error).__name__})")]
             log.exception("cannot store offset %d of %s", refusals[0].log_offset, refusals[0].topic)
         for refusal in refusals:
-            with self._database.writing() as connection:
+            with self._writing() as connection:
                 Intake(connection, self._archive, datetime.now(UTC)).refuse(refusal)
 
     def _verified(self, batch: Batch, at: int) -> Signed[Any] | Refusal:

@@ -8,10 +8,12 @@ from sqlalchemy import ColumnElement, Connection, func, select, union_all
 from driftseal.evidence import Archive
 from driftseal.findings.intake.monitor import lock_monitors
 from driftseal.findings.storage import Database, leases
+from driftseal.findings.storage.queries import lagging_producers
 from driftseal.findings.storage.tables import cases, monitors, verdicts, windows
 from driftseal.findings.triage.case import EVIDENCE, OVERDUE
 from driftseal.findings.triage.history import Heartbeat, announce
 from driftseal.findings.triage.queue import OPEN, count_by_status
+from driftseal.report.words import lag_in_words
 
 _FORGERY_MEMORY = timedelta(hours=1)
 _AT_ONCE = 100  # so that a fleet that falls silent does not hold up the results that do come
@@ -27,13 +29,15 @@ def watch(database: Database, archive: Archive, now: datetime) -> None:
             locked = lock_monitors(connection, archive, now, names)
             # Asked again under the locks, since another process may have taken a record meanwhile.
             late, calm = _late(connection, now), _open(connection, EVIDENCE, cases.c.until < now - _FORGERY_MEMORY)
+            lagging = lagging_producers(connection, names)
             for name, monitor in locked.items():
                 if name in calm:
                     monitor.clear(EVIDENCE, "No record has failed verification for an hour.")
                 if due := late.get(name):
-                    monitor.report(
-                        OVERDUE, f"a result was due at {due:%Y-%m-%d %H:%M:%S} UTC and has not come", since=due
-                    )
+                    reason = f"a result was due at {due:%Y-%m-%d %H:%M:%S} UTC and has not come"
+                    if name in lagging:
+                        reason += f": {lag_in_words(lagging[name])}"
+                    monitor.report(OVERDUE, reason, since=due)
                 else:
                     monitor.clear(OVERDUE, "Results come again.")
                 monitor.casework.wake()

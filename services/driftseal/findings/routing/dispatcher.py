@@ -92,9 +92,7 @@ class Dispatcher:
             "due_at": row.due_at,
             "refusals": 0,
         }
-        return (
-            copy | {"destination": n} for n in names if finding["is_alert"] or not self._destinations[n].alerts_only
-        )
+        return (copy | {"destination": n} for n in names if self._destinations[n].takes(finding))
 
     def finish(self) -> None:
         self._stop_couriers()

@@ -1,34 +1,44 @@
 """Connections, transactions and migrations."""
 
+import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import ColumnElement, Connection, Insert, Table, create_engine, exc, make_url, text
+from sqlalchemy import ColumnElement, Connection, Engine, Insert, Table, create_engine, exc, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.contracts.settings import Settings
 
+REVISION = "0002"  # of the newest migration
+
 _MIGRATION_LOCK = 0x5EA1
 _one_migration = threading.Lock()  # Alembic keeps its context in a global
+_POSTGRES_SCHEME = re.compile(r"^postgres(ql)?(\+\w+)?://")
+_URL_FORM = "DRIFTSEAL_DATABASE must be a URL such as postgresql://user:password@host/driftseal"
+_NO_TABLES = "the database has no tables yet: run `driftseal init`"
+_UNDEFINED_TABLE = "42P01"
+_READ_ONLY = "25006"
+_NOT_PERMITTED = "42501"
+# pg_restore drops the foreign keys first and adds them last, so without them it is at work.
+_RESTORE_UNDER_WAY = """
+    SELECT to_regclass('alembic_version') IS NOT NULL AND NOT EXISTS (
+        SELECT FROM pg_constraint WHERE conrelid = to_regclass('history') AND contype = 'f'
+    )
+"""
 
 
 class Database:
+    """Any use may raise `Unavailable`. The first brings an earlier release's tables up to date."""
+
     def __init__(self, url: str) -> None:
-        try:
-            address = make_url(url)
-        except (exc.ArgumentError, ValueError):
-            raise BadInput(
-                "DRIFTSEAL_DATABASE must be a URL such as postgresql://user:password@host/driftseal"
-            ) from None
-        self._embedded = address.get_backend_name() == "sqlite"
-        if not self._embedded:
-            address = address.set(drivername="postgresql+psycopg")
-        options = {"timeout": 30, "isolation_level": None} if self._embedded else {"connect_timeout": 10}
-        self.engine = create_engine(address, connect_args=options, hide_parameters=True)
+        self._embedded = url.startswith("sqlite")
+        self.engine = _sqlite_engine(url) if self._embedded else _postgres_engine(url)
+        self._is_current = False
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -37,42 +47,120 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        try:
-            with self.engine.begin() as connection:
-                yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.ProgrammingError) as error:
-            cause = str(error.orig).splitlines()[0]
-            if "no such table" in cause or getattr(error.orig, "sqlstate", None) == "42P01":
-                raise BadInput("the database has no tables yet: run `driftseal init`") from error
-            if isinstance(error, exc.ProgrammingError):
-                raise
-            raise Unavailable(f"the database: {cause}") from error
-        except exc.TimeoutError as error:
-            raise Unavailable("the database: every connection is busy") from error
+        self._require_current()
+        with self._transaction() as connection:
+            yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self.reading() as connection:
-            if self._embedded:  # SQLite has no row locks, so a writer takes the whole database
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            self._lock_if_embedded(connection)
             yield connection
 
     def migrate(self) -> None:
+        """Makes the tables, or brings them up to date."""
+        # Alembic is slow to import, and seldom needed.
         from alembic import command
         from alembic.config import Config
 
         if self._embedded:
-            with self.reading() as connection:
+            with self._transaction() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with _one_migration, self.writing() as connection:
+        with _one_migration, self._transaction() as connection:
+            self._lock_if_embedded(connection)
             if not self._embedded:
-                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+            scripts = Path(__file__).with_name("migrations")
+            config.set_main_option("script_location", str(scripts).replace("%", "%%"))
             command.upgrade(config, "head")
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _require_current(self) -> None:
+        if self._is_current:
+            return
+        with self._transaction() as connection:
+            revision = connection.scalar(text("SELECT version_num FROM alembic_version")) or ""
+        if revision > REVISION:
+            raise BadInput(f"a later release has changed the database, to revision {revision}")
+        if revision < REVISION:
+            self.migrate()
+        self._is_current = True
+
+    def _lock_if_embedded(self, connection: Connection) -> None:
+        if self._embedded:  # SQLite has no row locks, so a writer takes the whole database
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        try:
+            with ExitStack() as stack:
+                try:
+                    connection = self._begin(stack)
+                except exc.DBAPIError as error:
+                    if not error.connection_invalidated:
+                        raise
+                    connection = self._begin(stack)  # the server has restarted since the last use
+                yield connection
+        except (exc.DataError, exc.IntegrityError):
+            raise
+        except exc.DBAPIError as error:
+            raise self._explained(error) from error
+        except exc.TimeoutError as error:
+            raise Unavailable("the database: every connection is busy") from error
+
+    def _begin(self, stack: ExitStack) -> Connection:
+        with ExitStack() as attempt:
+            connection = attempt.enter_context(self.engine.begin())
+            if not self._embedded and connection.exec_driver_sql(_RESTORE_UNDER_WAY).scalar():
+                self._is_current = False
+                raise Unavailable("the database: its tables are not whole, as during a restore")
+            stack.push(attempt.pop_all())
+        return connection
+
+    def _explained(self, error: exc.DBAPIError) -> Exception:
+        cause = str(error.orig).splitlines()[0]
+        state = getattr(error.orig, "sqlstate", None)
+        self._is_current = False
+        if "no such table" in cause or state == _UNDEFINED_TABLE:
+            return Unavailable(_NO_TABLES)
+        if state == _READ_ONLY:
+            self.engine.dispose()  # after a failover, only a new connection finds the primary
+        if state == _NOT_PERMITTED:
+            cause += ". After an upgrade, run `driftseal init` as the tables' owner"
+        return Unavailable(f"the database: {cause}")
+
+
+def _sqlite_engine(url: str) -> Engine:
+    options = {"timeout": 30, "isolation_level": None}
+    try:
+        return create_engine(url, connect_args=options, hide_parameters=True)
+    except (exc.ArgumentError, ValueError):
+        raise BadInput(_URL_FORM) from None
+
+
+def _postgres_engine(url: str) -> Engine:
+    """libpq reads the URL itself, so all that it takes works, such as several hosts."""
+    import psycopg  # the embedded default needs none
+
+    if not _POSTGRES_SCHEME.match(url):
+        raise BadInput(_URL_FORM)
+    try:
+        given = psycopg.conninfo.conninfo_to_dict(_POSTGRES_SCHEME.sub("postgresql://", url))
+    except psycopg.ProgrammingError as error:
+        # Any other of libpq's messages may quote the password.
+        unknown = re.search(r'invalid URI query parameter: "(\w{1,40})"', str(error))
+        cause = f"libpq has no option {unknown[1]}" if unknown else "libpq cannot read this one"
+        raise BadInput(f"{_URL_FORM}: {cause}") from None
+    defaults = {"connect_timeout": 10} | (
+        {"target_session_attrs": "read-write"} if "," in str(given.get("host")) else {}
+    )
+    address = psycopg.conninfo.make_conninfo("", **(defaults | given))
+    # A pooler in transaction mode gives each transaction another session, so none is prepared.
+    connect = partial(psycopg.connect, address, prepare_threshold=None)
+    return create_engine("postgresql+psycopg://", creator=connect, hide_parameters=True)
 
 
 def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

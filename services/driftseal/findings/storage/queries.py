@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, true
 from driftseal.findings.storage.tables import accounts, monitors, refusals, verdicts, windows
 
 Row = dict[str, Any]
-_TOTALS = ("received", "stored", "duplicate", "too_late", "lost", "open")
+_TOTALS = ("received", "stored", "duplicate", "too_late", "lost", "open", "timed_out")
 
 
 def list_monitors(connection: Connection, names: Sequence[str] | None = None) -> list[Row]:
@@ -26,6 +26,7 @@ def list_monitors(connection: Connection, names: Sequence[str] | None = None) ->
     for account in connection.execute(select(accounts).where(wanted(accounts.c.monitor))).mappings():
         row = found[account["monitor"]]
         row |= {key: row[key] + account[key] for key in _TOTALS}
+        row["lagging"] |= account["lagging"]
         row["rejected"].update(account["rejected"])
         row["last_rejected_offsets"] |= account["last_rejected_offsets"]
 
@@ -50,7 +51,13 @@ def list_monitors(connection: Connection, names: Sequence[str] | None = None) ->
     return [{"monitor": name} | found[name] for name in sorted(found)]
 
 
+def lagging_producers(connection: Connection, names: Sequence[str]) -> dict[str, dict[str, int]]:
+    """For those of these monitors that have any, the seconds that each such producer runs behind."""
+    query = select(accounts.c.monitor, accounts.c.lagging).where(accounts.c.monitor.in_(names))
+    return {name: lagging for name, lagging in connection.execute(query) if lagging}
+
+
 def _unseen_monitor() -> Row:
     tallies: Row = {key: Counter() for key in ("rejected", "completeness", "verdicts")}
     zeros = dict.fromkeys([*_TOTALS, "windows", "bad_signatures"], 0)
-    return {"policy_version": None, "last_rejected_offsets": {}} | zeros | tallies
+    return {"policy_version": None, "last_rejected_offsets": {}, "lagging": {}} | zeros | tallies

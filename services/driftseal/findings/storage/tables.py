@@ -85,6 +85,8 @@ accounts = Table(
     *_required(BigInteger, "log_offset", "open"),
     *_counts(),
     *_required(Json, "last_rejected_offsets"),
+    Column("timed_out", BigInteger, nullable=False, server_default="0"),
+    Column("lagging", Json, nullable=False, server_default="{}"),
 )
 
 windows = Table(
@@ -96,6 +98,8 @@ windows = Table(
     *_counts(),
     Column("due_at", Instant, index=True),  # null once its verdict has come
     *_required(LargeBinary, "signed"),
+    Column("lost_at_least", BigInteger, nullable=False, server_default="0"),
+    Column("lost_at_most", BigInteger),  # null where nothing bounds it
     Index("ix_windows_span", "monitor", "window_start", "revision"),
 )
 
@@ -195,6 +199,22 @@ destinations = Table(
     *_required(BigInteger, "delivered", "failures"),
     *_optional(Instant, "delivered_at", "failed_at"),
     Column("error", Text),  # the last
+)
+
+# How far the topics have been stored. Behind the consumer group's, it shows a restored backup.
+positions = Table(
+    "positions",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    *_required(BigInteger, "next_offset"),
+)
+
+restores = Table(
+    "restores",
+    metadata,
+    Column("first_case_id", BigInteger, primary_key=True, autoincrement=False),
+    *_required(Instant, "noticed_at"),
 )
 
 leases = Table(

@@ -7,6 +7,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, Select, select, update
 
 from driftseal.contracts.policy.severity import Severity
+from driftseal.findings.storage.restores import next_embedded_case_id
 from driftseal.findings.storage.tables import cases
 
 Condition = Literal["drifting", "unmeasured", "recovered"]
@@ -97,6 +98,9 @@ def save(connection: Connection, case: Case) -> Case:
     row = case.model_dump(exclude={"id", "check"}) | {"check_name": case.check, "priority": case.priority}
     row["words"] = " ".join([case.monitor, case.segment, case.summary, *case.features[:_SEARCHED_FEATURES]]).lower()
     if not case.id:
-        return case.but(id=connection.scalar(cases.insert().returning(cases.c.id), row))
+        adding = cases.insert().returning(cases.c.id)
+        if connection.dialect.name == "sqlite":
+            adding = adding.values(id=next_embedded_case_id())
+        return case.but(id=connection.scalar(adding, row))
     connection.execute(update(cases).where(cases.c.id == case.id), row)
     return case

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from driftseal import report
 from driftseal.checks.segments import Segments
 from driftseal.contracts.errors import BadInput, Unavailable
+from driftseal.contracts.names import REST
 from driftseal.evidence import Archive
 from driftseal.findings.triage.evidence import Evidence
 from driftseal.report.distribution import Chart
@@ -61,6 +62,7 @@ def _grown(column: pa.ChunkedArray, chart: Chart) -> NDArray[np.int64]:
     gains = np.subtract(shares(chart["live"]), shares(chart["reference"]))
     if "edges" not in chart:
         codes = Vocabulary(chart["categories"], ignore_spelling=True).codes(column)
+        gains[[name == REST for name in chart["categories"]]] = -1
         return np.flatnonzero(codes == gains.argmax())
     values, edges = column.to_numpy(), chart["edges"]
     usable = np.isfinite(values)

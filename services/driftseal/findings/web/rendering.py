@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from driftseal import report
 from driftseal.findings.web.assets import ADDRESSES
 from driftseal.report import spelling
+from driftseal.report.words import loss_in_words
 
 _NOTICE = "driftseal-notice"
 _LOCAL = re.compile(r"/(?![/\\])[!-~]*")
@@ -47,7 +48,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"assets": ADDRESSES, "distribution": report.distribution}
+_templates.globals |= {"assets": ADDRESSES, "distribution": report.distribution, "loss_in_words": loss_in_words}
 _templates.filters |= {
     "distance": _distance,
     "moment": lambda moment: f"{moment:%Y-%m-%d %H:%M}",

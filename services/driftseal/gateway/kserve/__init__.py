@@ -1,7 +1,6 @@
 """KServe's inference logger: a request and its response come as two CloudEvents with one id."""
 
-from driftseal.gateway.kserve.events import read_event
 from driftseal.gateway.kserve.join import give_up_waiting, take
 from driftseal.gateway.kserve.payloads import Names
 
-__all__ = ["Names", "give_up_waiting", "read_event", "take"]
+__all__ = ["Names", "give_up_waiting", "take"]

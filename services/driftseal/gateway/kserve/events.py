@@ -11,28 +11,42 @@ from driftseal.contracts.names import Text
 from driftseal.gateway.body import parse
 
 STRUCTURED = "application/cloudevents+json"
+_EXPLANATION_KEYS = {"explanations", "explanation", "meta"}  # of KServe's explainers, and Alibi's
 
 
 class Event(BaseModel):
     id: Text = Field(min_length=1)
     type: Literal["org.kubeflow.serving.inference.request", "org.kubeflow.serving.inference.response"]
     time: datetime | None = None
-    data: dict[str, Any]
+    component: str | None = None
+    data: Any = Field(default=None, json_schema_extra={"type": "object"})
 
     @property
     def half(self) -> str:
         return self.type.rpartition(".")[2]
 
+    @property
+    def is_explanation(self) -> bool:
+        """A call of `:explain` is logged as a prediction is, and has no labels."""
+        fields = self.data if isinstance(self.data, dict) else {}
+        explains = "predictions" not in fields and bool(fields.keys() & _EXPLANATION_KEYS)
+        return self.component == "explainer" or (self.half == "response" and explains)
+
 
 def read_event(headers: Mapping[str, str], body: bytes) -> Event:
-    content = parse(body)
-    if not headers.get("content-type", "").startswith(STRUCTURED):
-        attributes = {name: headers[f"ce-{name}"] for name in ("id", "type", "time") if f"ce-{name}" in headers}
-        content = attributes | {"data": content}
+    """Its `data` is a `BadInput` where a binary event's body is not JSON."""
+    if headers.get("content-type", "").startswith(STRUCTURED):
+        content = parse(body)
+    else:
+        names = [name for name in Event.model_fields if f"ce-{name}" in headers]
+        content = {name: headers[f"ce-{name}"] for name in names}
+        try:
+            content["data"] = parse(body)
+        except BadInput as error:
+            content["data"] = error
     try:
         return Event.model_validate(content)
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
-        raise BadInput(
-            f"not a KServe event: {'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}"
-        ) from None
+        place = ".".join(map(str, problem["loc"])) or "body"
+        raise BadInput(f"not a KServe event: {place}: {problem['msg']}") from None

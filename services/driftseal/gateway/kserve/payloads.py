@@ -1,6 +1,6 @@
 """The bodies of the V1 protocol and the Open Inference Protocol (V2), as rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -19,13 +19,17 @@ class Names(NamedTuple):
 
 
 def inputs(payload: dict[str, Any], terms: Terms, names: Names) -> list[Row]:
-    known = {*terms.keep.numeric, *terms.keep.categorical, terms.columns.embedding}
-    return [_input(cell, terms, names.columns) for cell in _cells(payload, "instances", "inputs", known)]
+    def is_known(name: str) -> bool:
+        return name == terms.columns.embedding or bool(terms.features.given_by(name))
+
+    return [_input(cell, terms, names.columns) for cell in _cells(payload, "instances", "inputs", is_known)]
 
 
 def outputs(payload: dict[str, Any], terms: Terms, names: Names) -> list[Row]:
     known = set(terms.columns.model_dump().values())
-    return [_output(cell, terms, names.classes) for cell in _cells(payload, "predictions", "outputs", known)]
+    return [
+        _output(cell, terms, names.classes) for cell in _cells(payload, "predictions", "outputs", known.__contains__)
+    ]
 
 
 def _input(cell: Any, terms: Terms, columns: Sequence[str]) -> Row:
@@ -66,14 +70,20 @@ def _bare(cell: Any) -> Any:
     return cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
 
 
-def _cells(payload: dict[str, Any], v1: str, v2: str, known: set[str | None]) -> list[Any]:
+def _cells(payload: dict[str, Any], v1: str, v2: str, is_known: Callable[[str], bool]) -> list[Any]:
     """One cell a row: a dict where the values have names, and otherwise a list or a single value."""
-    cells, tensors = payload.get(v1), payload.get(v2)
+    cells = payload.get(v1)
+    tensors = payload.get(v2)
+    if isinstance(tensors, dict):  # V1 by column
+        tensors = [tensors]
+    elif isinstance(tensors, list) and not any(isinstance(each, dict) for each in tensors):
+        cells = cells or tensors  # V1 by row, under V2's key
     if cells is None and isinstance(tensors, list) and tensors:
-        columns = dict(map(_tensor, tensors))
+        is_v1 = all(isinstance(each, dict) and not each.keys() & {"shape", "datatype"} for each in tensors)
+        columns = _named_columns(tensors) if is_v1 else dict(map(_tensor, tensors))
         if len(set(map(len, columns.values()))) > 1:
             raise BadInput(f"the tensors of {v2} differ in their first dimension")
-        if known.isdisjoint(columns):
+        if not is_v1 and not any(map(is_known, columns)):
             cells = next(iter(columns.values()))
         else:
             cells = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -81,6 +91,15 @@ def _cells(payload: dict[str, Any], v1: str, v2: str, known: set[str | None]) ->
         raise BadInput(f'the event\'s data must have a list of "{v1}" (V1) or of "{v2}" (V2)')
     limits.check_rows(cells)
     return cells
+
+
+def _named_columns(parts: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """V1's objects of columns, one below another, as in [{"amount": [12.5, 99]}]."""
+    columns: dict[str, list[Any]] = {}
+    for part in parts:
+        for name, values in part.items():
+            columns.setdefault(name, []).extend(values if isinstance(values, list) else [values])
+    return columns
 
 
 def _tensor(tensor: Any) -> tuple[str, list[Any]]:

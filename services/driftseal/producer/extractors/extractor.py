@@ -84,8 +84,15 @@ class Extractor(ABC):
 
     def _read(self, name: str) -> dict[str, Any]:
         """Empty where the model has no such file."""
+        return dict(self._read_json(name) or {})
+
+    def _read_json(self, name: str) -> Any:
         path = self._folder / name
-        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+        return json.loads(path.read_bytes()) if path.is_file() else None
+
+    @property
+    def _is_pooled(self) -> bool:
+        return self._output in _POOLED_OUTPUTS
 
     def _download(self, name: str, revision: str | None) -> Path:
         wanted = [*(graph + ending for graph in _GRAPHS for ending in _WEIGHT_ENDINGS), *self.settings]

@@ -3,7 +3,7 @@
 from driftseal.producer.llm.binding import USUAL_BINDING, declare
 from driftseal.producer.llm.reading import Reading, bare_cell
 from driftseal.producer.llm.recorded import read_llm
-from driftseal.producer.llm.sources import Feed, is_stream, read_whole
-from driftseal.producer.llm.streams import tap
+from driftseal.producer.llm.sources import Feed, read_whole
+from driftseal.producer.llm.streams import watch
 
-__all__ = ["USUAL_BINDING", "Feed", "Reading", "bare_cell", "declare", "is_stream", "read_llm", "read_whole", "tap"]
+__all__ = ["USUAL_BINDING", "Feed", "Reading", "bare_cell", "declare", "read_llm", "read_whole", "watch"]

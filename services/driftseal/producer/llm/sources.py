@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -24,12 +25,22 @@ def is_stream(response: Any) -> bool:
     return not whole and isinstance(response, Iterable | AsyncIterable) and _reader(response) is None
 
 
+def http_response(source: Any) -> Any | None:
+    """That of httpx or requests, alone or inside an SDK's raw response."""
+    response = getattr(source, "http_response", source)
+    return response if hasattr(response, "status_code") and hasattr(response, "headers") else None
+
+
+def loaded_body(source: Any) -> bytes | None:
+    """The body of an HTTP response, if it can be had without reading from the network."""
+    body = getattr(http_response(source), "_content", None)  # both libraries keep it there
+    return body if isinstance(body, bytes) else None
+
+
 def read_whole(response: Any, reading: Reading) -> dict[str, Any]:
-    """One document, a collection of chunks, or the text of either, as the envelope's `topk` field."""
+    """A response in any form, read to its end, as the envelope's `topk` field."""
     feed = Feed(reading)
-    reading.streamed = is_stream(response)
-    for chunk in response if reading.streamed or isinstance(response, list | tuple) else [response]:
-        feed.take(chunk)
+    feed.take_whole(response)
     return feed.finish()
 
 
@@ -37,9 +48,42 @@ class Feed:
     """Takes chunks as they come. A chunk that cannot be read is counted, and never raises."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._body, self._documents = reading, bytearray(), 0
+        self._reading = reading
+        self._body = bytearray()
+        self._documents = 0
+        self._is_empty = True
+
+    @property
+    def is_unknown(self) -> bool:
+        """After `finish`: whether something came, and no reader knew any of it."""
+        return not self._is_empty and not self._documents
+
+    def expect_stream(self) -> None:
+        self._reading.streamed = True
+
+    def take_whole(self, response: Any) -> None:
+        """One document, a collection of chunks, the text of either, or an HTTP response."""
+        over_http = http_response(response)
+        if over_http is not None:
+            response = over_http.read() if hasattr(over_http, "read") else over_http.content
+        if is_stream(response):
+            self.expect_stream()
+        elif not isinstance(response, list | tuple):
+            response = [response]
+        for chunk in response:
+            self.take(chunk)
+
+    def take_what_was_kept(self, source: Any) -> None:
+        """For a source that its caller read by other means than the stand-in."""
+        if not self._is_empty:
+            return
+        with suppress(Exception):  # the OpenAI SDK asserts that a chunk has come
+            kept = loaded_body(source) or getattr(source, "current_completion_snapshot", None)
+            if kept is not None:
+                self.take(kept)
 
     def take(self, chunk: Any) -> None:
+        self._is_empty = False
         if not isinstance(chunk, str | bytes | bytearray):
             self._read(chunk)
         elif len(self._body) < _LONGEST_BODY:  # raw text may be cut anywhere, so it is parsed at the end

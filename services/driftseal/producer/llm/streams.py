@@ -1,89 +1,183 @@
-"""A stream that is read as its caller reads it, and never ahead."""
+"""Stand-ins for responses that are not whole yet. They read as their caller does, never ahead."""
 
 from collections.abc import AsyncIterable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from functools import partial
 from typing import Any, Self
 
-from driftseal.producer.llm.reading import Reading
-from driftseal.producer.llm.sources import Feed
+from driftseal.producer.llm.sources import Feed, http_response, is_stream, loaded_body
 
 Report = Callable[[Feed], None]
 
-
-def tap(stream: Any, reading: Reading, ended: Report, abandoned: Report) -> Any:
-    """A stand-in for `stream` that calls one of the two, once. `abandoned` may run inside the garbage collector."""
-    reading.streamed = True
-    kind = (
-        _SyncTap if not isinstance(stream, AsyncIterable) else _DualTap if isinstance(stream, Iterable) else _AsyncTap
-    )
-    return kind(stream, Feed(reading), ended, abandoned)
+# The methods by which the OpenAI SDK's stream helpers read a stream to its end.
+_DRAINING = ("get_final_completion", "get_final_response", "until_done")
+_BODY_ITERATORS = ("iter_bytes", "iter_text", "iter_lines", "iter_content")
 
 
-class _Tap:
-    def __init__(self, stream: Any, feed: Feed, ended: Report, abandoned: Report) -> None:
-        self._stream, self._ended, self._abandoned = stream, ended, abandoned
+def watch(response: Any, feed: Feed, ended: Report, abandoned: Report) -> Any:
+    """Reports a whole response at once and returns it. For any other it returns a stand-in.
+
+    One of the two reports is made, once. `abandoned` may run inside the garbage collector.
+    """
+    watcher = _Watcher(feed, ended, abandoned)
+    stand_in = watcher.stand_in_for(response)
+    if stand_in is response:
+        feed.take_whole(response)
+        watcher.end()
+    return stand_in
+
+
+class _Watcher:
+    """What all stand-ins for one response share."""
+
+    def __init__(self, feed: Feed, ended: Report, abandoned: Report) -> None:
         self._feed: Feed | None = feed
-        self._chunks: Any = None
+        self._ended = ended
+        self._abandoned = abandoned
+        self._source: Any = None
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_stream"), name)
+    def stand_in_for(self, source: Any) -> Any:
+        """The source itself if it is whole."""
+        kind = _stand_in_class(source)
+        if kind is None:
+            return source
+        self._source = source
+        if self._feed and issubclass(kind, _SyncStream | _AsyncStream):
+            self._feed.expect_stream()
+        return kind(source, self)
 
-    def __del__(self) -> None:
-        self._report(self._abandoned)
-
-    def _pass(self, chunk: Any) -> Any:
+    def take(self, chunk: Any) -> Any:
         if self._feed:
             self._feed.take(chunk)
         return chunk
 
+    def end(self) -> None:
+        self._report(self._ended)
+
+    def abandon(self) -> None:
+        self._report(self._abandoned)
+
+    def __del__(self) -> None:
+        self.abandon()
+
     def _report(self, to: Report) -> None:
-        if feed := self._feed:
+        feed = self._feed
+        if feed:
             self._feed = None
+            feed.take_what_was_kept(self._source)
             to(feed)
 
 
-class _SyncTap(_Tap):
+class _StandIn:
+    """By itself, for a context manager that gives a stream."""
+
+    def __init__(self, source: Any, watcher: _Watcher) -> None:
+        self._source = source
+        self._watcher = watcher
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_source"), name)
+
+    def __enter__(self) -> Any:
+        return self._entered(self._source.__enter__())
+
+    def __exit__(self, *details: object) -> Any:
+        self._watcher.abandon()
+        return self._source.__exit__(*details)
+
+    async def __aenter__(self) -> Any:
+        return self._entered(await self._source.__aenter__())
+
+    async def __aexit__(self, *details: object) -> Any:
+        self._watcher.abandon()
+        return await self._source.__aexit__(*details)
+
+    def _entered(self, inner: Any) -> Any:
+        return self if inner is self._source else self._watcher.stand_in_for(inner)
+
+
+class _SyncStream(_StandIn):
+    _chunks: Any = None
+
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
         if self._chunks is None:
-            self._chunks = iter(self._stream)
+            self._chunks = iter(self._source)
         try:
-            return self._pass(next(self._chunks))
+            return self._watcher.take(next(self._chunks))
         except Exception:  # the end, or the provider's own error
-            self._report(self._ended)
+            self._watcher.end()
             raise
 
-    def __enter__(self) -> Self:
-        self._stream.__enter__()
-        return self
+    def __getattr__(self, name: str) -> Any:
+        found = super().__getattr__(name)
+        return partial(self._drain, found) if name in _DRAINING else found
 
-    def __exit__(self, *details: object) -> Any:
-        self._report(self._abandoned)
-        return self._stream.__exit__(*details)
+    def _drain(self, then: Callable[[], Any]) -> Any:
+        for _ in self:
+            pass
+        return then()
 
 
-class _AsyncTap(_Tap):
+class _AsyncStream(_StandIn):
+    _chunks: Any = None
+
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Any:
         if self._chunks is None:
-            self._chunks = aiter(self._stream)
+            self._chunks = aiter(self._source)
         try:
-            return self._pass(await anext(self._chunks))
+            return self._watcher.take(await anext(self._chunks))
         except Exception:
-            self._report(self._ended)
+            self._watcher.end()
             raise
 
-    async def __aenter__(self) -> Self:
-        await self._stream.__aenter__()
-        return self
+    def __getattr__(self, name: str) -> Any:
+        found = _StandIn.__getattr__(self, name)
+        return partial(self._drain_async, found) if name in _DRAINING else found
 
-    async def __aexit__(self, *details: object) -> Any:
-        self._report(self._abandoned)
-        return await self._stream.__aexit__(*details)
+    async def _drain_async(self, then: Callable[[], Any]) -> Any:
+        async for _ in self:
+            pass
+        return await then()
 
 
-class _DualTap(_SyncTap, _AsyncTap):
-    """Frameworks choose how to read a stream by the protocols that it has, so a tap has just the same."""
+class _DualStream(_SyncStream, _AsyncStream):
+    """Frameworks choose how to read a stream by its protocols, so a stand-in has the same ones."""
+
+
+class _UnreadBody(_StandIn):
+    """An HTTP response, or an SDK's wrapper of one. A body that is read whole is reported later."""
+
+    def __iter__(self) -> Any:
+        return self._watcher.stand_in_for(iter(self._source))
+
+    def __getattr__(self, name: str) -> Any:
+        found = super().__getattr__(name)
+        if name == "parse" or name.removeprefix("a") in _BODY_ITERATORS:
+            return lambda *arguments, **options: self._read_by(found(*arguments, **options))
+        return found
+
+    def _read_by(self, result: Any) -> Any:
+        stand_in = self._watcher.stand_in_for(result)
+        if stand_in is result and loaded_body(self._source) is not None:
+            self._watcher.end()
+        return stand_in
+
+
+def _stand_in_class(source: Any) -> type[_StandIn] | None:
+    if isinstance(source, dict):
+        return None
+    if http_response(source) is not None:
+        return _UnreadBody if loaded_body(source) is None else None
+    if is_stream(source):
+        if not isinstance(source, AsyncIterable):
+            return _SyncStream
+        return _DualStream if isinstance(source, Iterable) else _AsyncStream
+    if isinstance(source, AbstractContextManager | AbstractAsyncContextManager):
+        return _StandIn
+    return None

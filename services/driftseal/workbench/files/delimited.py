@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 _SAMPLE_LINES = 400
 _BLOCK_BYTES = 2**24  # also the longest row
 _MOST_REMARKS = 10
+_MOST_SPACING_ROWS = 4
 _TOTAL = r"(?i)^\s*(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal)\s*:?\s*$"
 
 
@@ -29,7 +31,9 @@ def read_delimited(path: Path, data: bytes, like: Frame | None) -> Frame:
     lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), _SAMPLE_LINES))
     heading = find_heading(lines)
     table, remarks = _cut(data[len("".join(lines[: heading.lines]).encode()) :], heading)
-    table, totals = _without_total(_without_non_rows(table, heading))
+    table = _without_repeated_headers(table, heading)
+    table = _without_spacing(path, table, from_spreadsheet=lines[0].endswith("\r\n"))
+    table, totals = _without_total(table)
     if skipped := [*heading.skipped, *remarks, *totals]:
         log.warning("%s: skipped %s, such as %r", path, counted(len(skipped), "line"), shortened(skipped[0], 60))
 
@@ -46,7 +50,9 @@ def read_delimited(path: Path, data: bytes, like: Frame | None) -> Frame:
     else:
         names = [given[at] or f"column{at + 1}" for at in kept]
     cells = [(name, table.column(at)) for name, at in zip(names, kept, strict=True)]
-    return Sheet.of_cells(path, cells, like, heading.separator, has_header=heading.names is not None)
+    # pandas and R write their row labels first, and without a name.
+    row_labels = names[0] if heading.names and kept[:1] == [0] and not given[0] else None
+    return Sheet.of_cells(path, cells, like, heading.separator, heading.names is not None, row_labels)
 
 
 def _cut(data: bytes, heading: Heading) -> tuple[pa.Table, list[str]]:
@@ -92,20 +98,33 @@ def _cut(data: bytes, heading: Heading) -> tuple[pa.Table, list[str]]:
     return table, remarks
 
 
-def _without_non_rows(table: pa.Table, heading: Heading) -> pa.Table:
-    """Without the header's repeats, as joined files have, and without rows of bare separators that only space."""
-    if heading.names and heading.width > 1:
-        repeats = (pc.equal(column, name) for column, name in zip(table.columns, heading.names, strict=True))
-        table = table.filter(pc.invert(reduce(pc.and_, repeats)))
+def _without_repeated_headers(table: pa.Table, heading: Heading) -> pa.Table:
+    """Files that were joined end to end have them."""
+    if not heading.names or heading.width == 1:
+        return table
+    pairs = zip(table.columns, heading.names, strict=True)
+    is_header = reduce(pc.and_, (pc.equal(column, name) for column, name in pairs))
+    return table.filter(pc.invert(is_header))
+
+
+def _without_spacing(path: Path, table: pa.Table, from_spreadsheet: bool) -> pa.Table:
+    """Rows of bare separators are rows of missing values, unless they seem only to make room."""
     if not table.num_rows or not pc.any(_is_blank(table.column(0))).as_py():
         return table
-    gaps = [_is_blank(column) for column in table.columns]
-    filled = pc.invert(reduce(pc.and_, gaps)).to_numpy()
-    end = int(filled.nonzero()[0].max(initial=-1)) + 1
-    empty = end - int(filled.sum())
-    # Rows without any value are data where they are many, or where every column has gaps in other rows too.
-    missing = empty > max(10, end / 20) or all(gap.to_numpy()[filled].any() for gap in gaps) or heading.width == 1
-    return table if not end else table.slice(0, end) if missing else table.filter(filled)
+    gaps = [_is_blank(column).to_numpy() for column in table.columns]
+    is_empty = np.logical_and.reduce(gaps)
+    if is_empty.all():
+        return table
+    end = int(np.flatnonzero(~is_empty)[-1]) + 1
+    is_spacing = np.zeros(table.num_rows, np.bool_)
+    # A spreadsheet saves every row that was ever formatted.
+    is_spacing[end:] = from_spreadsheet or table.num_rows - end <= _MOST_SPACING_ROWS
+    all_have_gaps = all(gap[~is_empty].any() for gap in gaps)
+    if (is_empty & ~is_spacing).sum() <= _MOST_SPACING_ROWS and not all_have_gaps and len(gaps) > 1:
+        is_spacing = is_empty
+    if is_spacing.any():
+        log.warning("%s: skipped %s", path, counted(int(is_spacing.sum()), "empty row"))
+    return table.filter(~is_spacing)
 
 
 def _without_total(table: pa.Table) -> tuple[pa.Table, list[str]]:

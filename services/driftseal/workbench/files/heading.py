@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 
 from driftseal.contracts.errors import BadInput
-from driftseal.workbench.files.numbers import NO_NUMBER
+from driftseal.rows.written_numbers import NO_NUMBER
 
 SINGLE_COLUMN = "\x1f"  # a separator that no line holds
 _SEPARATORS = "\t;|,"  # of two that fit equally the comma loses, because it may be a decimal mark

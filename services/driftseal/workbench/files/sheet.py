@@ -17,18 +17,18 @@ import pyarrow.compute as pc
 from driftseal.contracts.errors import BadInput
 from driftseal.report.spelling import shortened
 from driftseal.rows import dates
+from driftseal.rows import written_numbers as numbers
 from driftseal.rows.frame import Frame, Kind, distinct_names
 from driftseal.rows.times import as_times
-from driftseal.rows.values import as_numbers, to_arrow
-from driftseal.workbench.files import numbers
-from driftseal.workbench.files.numbers import Mark
+from driftseal.rows.values import to_arrow
+from driftseal.rows.written_numbers import Mark
 from driftseal.workbench.files.records import nested
 
 log = logging.getLogger(__name__)
 
 _SAMPLE = 500
 _FEW_VALUES = 20  # so few could be the names of categories: "36 months", or 1, 2, 3 and "4+"
-_PLACE_CODE = r"^([A-Z]{2}|APAC|EMEA|LATAM)$"
+_WITH_UNIT = r"^(?P<number>[-+(]?[\d.,'’ ]*\d\)?) (?P<unit>[^\d\s%€]{1,8})$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +46,13 @@ class Sheet(Frame):
         like: Frame | None,
         separator: str | None = None,
         has_header: bool = True,
+        row_labels: str | None = None,
     ) -> Self:
         named = list(columns)
         names, cells = distinct_names(name for name, _ in named), [cells for _, cells in named]
-        return cls(names, len(cells[0]) if cells else 0, cells.__getitem__, has_header, path, separator, like)
+        return cls(
+            names, len(cells[0]) if cells else 0, cells.__getitem__, has_header, row_labels, path, separator, like
+        )
 
     def at(self, place: int, kind: Kind | None = None) -> Any:
         if not self._is_text(place):
@@ -81,23 +84,28 @@ class Sheet(Frame):
         if dates.look_like_dates(sample):
             with contextlib.suppress(BadInput):
                 return dates.parse(self._cells(place), self.names[place], day_first=True)
+        if _share(sample, r"^\d\d?:\d\d|^[\[{]") > 0.5:  # times of day or durations, lists or objects
+            return self._text(place)
         if _share(sample, r"\d") <= 0.5 or _share(sample, r"^0\d+$|^\d{17,}$"):  # words, or codes
             return self._text(place)
         values, unit = self._parsed(place)
         floats = values.drop_null().to_numpy()
         finite = floats[np.isfinite(floats)]
         bad, varied = len(floats) - len(finite), len(np.unique(finite)) > _FEW_VALUES
-        if (unit and not varied) or bad > (len(floats) / 5 if varied else max(len(floats) / 1_000, len(finite) > 2)):
+        has_unit = unit or _share(sample, r"[^-+\d.,eE ]") > 0.5
+        if (has_unit and not varied) or bad > (
+            len(floats) / 5 if varied else max(len(floats) / 1_000, len(finite) > 2)
+        ):
             return self._text(place)
         whole = not bad and (finite == finite.round()).all() and (abs(finite) < 2**53).all()
         return values.cast(pa.int64()) if whole else values
 
     def _text(self, place: int) -> pa.Array:
-        written = pc.utf8_trim_whitespace(to_arrow(self.fetch(place)))
-        cells = written if self.separator is None else self._cells(place)
-        if pc.any(is_na := pc.equal(written, "NA")).as_py() and _share(pc.unique(cells), _PLACE_CODE) > 0.5:
-            cells = pc.if_else(is_na, written, cells)  # North America, or Namibia
-        if self.separator not in (None, ",") and _share(cells[:_SAMPLE], r"^-?\d+(,\d+)?$") == 1:
+        """Words such as N/A stay. The policy's list decides whether they are values, as for any table."""
+        cells = pc.utf8_trim_whitespace(to_arrow(self.fetch(place)))
+        if self.separator is not None:
+            cells = pc.if_else(pc.equal(cells, ""), None, cells)
+        if self.separator not in (None, ",") and _share(self._cells(place, _SAMPLE), r"^-?\d+(,\d+)?$") == 1:
             cells = pc.replace_substring(cells, ",", ".") if self._shown_mark == "," else cells
         return cells if pc.all(pc.string_is_ascii(cells)).as_py() else pc.utf8_normalize(cells, "NFC")
 
@@ -118,11 +126,9 @@ class Sheet(Frame):
         values, unit = self._parsed(place)
         if unit:
             log.warning("%s: read %r without its unit, %r", self.path, self.names[place], unit)
-        if not pc.any(invalid := pc.is_inf(values)).as_py():
-            return values
-        cells = self._cells(place)
-        values = pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(["true", "false"])), as_numbers(cells), values)
-        if len(bad := cells.filter(invalid := pc.is_inf(values))):
+        invalid = pc.is_inf(values)
+        if pc.any(invalid).as_py():
+            bad = self._cells(place).filter(invalid)
             row, example = pc.index(invalid, True).as_py() + 1, shortened(bad[0].as_py(), 40)
             what = f"{len(bad):,} of the values in {self.names[place]!r} count as invalid"
             log.warning("%s: %s, such as %r in row %d", self.path, what, example, row)
@@ -136,9 +142,10 @@ class Sheet(Frame):
             if numbers.shown_mark(cells[:50]) == "." or not pc.any(pc.match_substring(cells, ".")).as_py():
                 return values, ""
         distinct = cells.dictionary_encode()
-        text, unit = numbers.tidy(distinct.dictionary)
-        values = numbers.parse(text, numbers.shown_mark(text) or self._settle_mark(place, text))
-        return (pc.divide(values, 100) if unit == "%" else values).take(distinct.indices), unit
+        text, unit = _without_unit(pc.utf8_normalize(distinct.dictionary, "NFKC"))
+        bare = numbers.tidy(text)
+        values = numbers.parse(text, numbers.shown_mark(bare) or self._settle_mark(place, bare))
+        return values.take(distinct.indices), unit
 
     def _settle_mark(self, place: int, text: pa.Array) -> Mark:
         """For a column that shows none: that of the other columns, of the reference, or of the file's kind."""
@@ -160,6 +167,16 @@ class Sheet(Frame):
         samples = [self._cells(place, _SAMPLE) for place in range(len(self.names)) if self._is_text(place)]
         figures = [sample for sample in samples if _share(sample, r"^[-+]?[\d.,]+$") > 0.5]
         return numbers.shown_mark(pa.chunked_array(figures, pa.string()))
+
+
+def _without_unit(text: pa.Array) -> tuple[pa.Array, str]:
+    """Drops a word such as kg, if it stands beside every number."""
+    amounts, units = pc.extract_regex(text, _WITH_UNIT).flatten()
+    named = pc.unique(units).drop_null()
+    has_bare = pc.any(pc.is_finite(numbers.parse(text.filter(units.is_null())))).as_py()
+    if len(named) != 1 or has_bare:
+        return text, ""
+    return pc.coalesce(amounts, text), named[0].as_py()
 
 
 def _share(cells: pa.Array, pattern: str) -> float:

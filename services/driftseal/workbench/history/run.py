@@ -41,6 +41,7 @@ def backtest(
     exclude: Sequence[str] = (),
     alpha: float | None = None,
     cycle: str | None = None,
+    zone: str | None = None,
     **columns: str | None,
 ) -> Backtest:
     """The cases that a policy would have opened. Other keywords are those of `fit`.
@@ -55,7 +56,9 @@ def backtest(
     if not frame.count:
         raise BadInput("the history has no rows")
     chosen = None if policy is None else load_policy(policy)
-    spans, length, time = _cut(frame, chosen, window, rows_per_window, columns.get("time"))
+    spans, length, time = _cut(
+        frame, chosen, window, rows_per_window, None if columns.get("time") is None else str(columns["time"])
+    )
     remarks = _left_over(frame, spans)
 
     if frames:
@@ -66,13 +69,19 @@ def backtest(
         early, spans = _split(spans, reference_windows)
         origin = f"the first {counted(len(early), 'window')}, {early[0].first} to {early[-1].last}"
         frames = [frame.take(rows) for rows in _parts(early, timed=time is not None)]
-    if time and frames[0].place(time) is not None:
+    if time and frames[0].has(time):
         columns["time"] = time
     if chosen is None:
         window = format_duration(length)
     elif chosen.window is None:  # then `window` only cuts the history
         window = None
-    shaping: dict[str, Any] = {"segments": segments, "exclude": exclude, "alpha": alpha, "cycle": cycle} | columns
+    shaping: dict[str, Any] = {
+        "segments": segments,
+        "exclude": exclude,
+        "alpha": alpha,
+        "cycle": cycle,
+        "zone": zone,
+    } | columns
     with working("Fitting the baseline"):
         baseline = fit(frames, chosen, window=window, **shaping)
     named = baseline.policy.columns.model_copy(update={"time": time})
@@ -84,7 +93,13 @@ def backtest(
         f"{counted(rows_per_window, 'row')} each" if rows_per_window else f"{format_duration(length)} each, by {time}"
     )
     facts = {"Baseline": origin, "Judged": f"{spans[0].first} to {spans[-1].last}", "Windows": size}
-    judged = ((span, baseline.suite.run(Window.whole(rows.take(span.rows)))) for span in tracked(spans, "Judging"))
+    # Live windows would have been sealed as they ended. History is sealed when it is sent.
+    rules = baseline.policy.window
+    was_live = bool(time and rules and rules.clock == "wall")
+    judged = (
+        (span, baseline.suite.run(Window.whole(rows.take(span.rows), span.end if was_live else None)))
+        for span in tracked(spans, "Judging")
+    )
     return Backtest(baseline.policy, judged, facts, [*remarks, *footnotes(baseline)])
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from driftseal.contracts import limits
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.time import format_duration, parse_duration, to_datetime
+from driftseal.contracts.time import format_duration, parse_duration, to_datetime, window_end
 from driftseal.rows.cut import window_starts
 from driftseal.rows.frame import Frame
 from driftseal.rows.times import as_times
@@ -42,13 +43,17 @@ def by_time(times: NDArray[np.int64], length: int) -> list[Span]:
         raise BadInput(f"{span} is more than {limits.OPEN_WINDOWS:,} windows of {format_duration(length)}")
     gaps = np.diff(np.unique(ordered))
     slack = max(length / 10, 2 * np.median(gaps) if len(gaps) else length)
-    first += length * bool(ordered[0] - first > slack)
-    last -= length * bool(last + length - ordered[-1] > slack)
-    starts = np.arange(first, last + 2 * length, length)
-    bounds = ordered.searchsorted(starts)
+    edges = [first]
+    while edges[-1] <= last:
+        edges.append(window_end(edges[-1], length))
+    if edges[-1] - ordered[-1] > slack:
+        del edges[-1]
+    if ordered[0] - first > slack:
+        del edges[0]
+    bounds = ordered.searchsorted(edges)
     return [
-        _timed(start, length, order[low:high])
-        for start, low, high in zip(starts[:-1].tolist(), bounds[:-1], bounds[1:], strict=True)
+        _timed(start, end, order[low:high])
+        for (start, end), (low, high) in zip(pairwise(edges), pairwise(bounds), strict=True)
     ]
 
 
@@ -68,8 +73,8 @@ def by_count(count: int, size: int, length: int) -> list[Span]:
     ]
 
 
-def _timed(start: int, length: int, rows: NDArray[np.intp]) -> Span:
-    since, until = to_datetime(start), to_datetime(start + length)
-    if length % _DAY:
+def _timed(start: int, end: int, rows: NDArray[np.intp]) -> Span:
+    since, until = to_datetime(start), to_datetime(end)
+    if (end - start) % _DAY:
         return Span(since, until, rows, f"{since:%Y-%m-%d %H:%M}", f"{until:%Y-%m-%d %H:%M}")
-    return Span(since, until, rows, f"{since:%Y-%m-%d}", f"{to_datetime(start + length - 1):%Y-%m-%d}")
+    return Span(since, until, rows, f"{since:%Y-%m-%d}", f"{to_datetime(end - 1):%Y-%m-%d}")

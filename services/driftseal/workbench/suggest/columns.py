@@ -1,6 +1,7 @@
 """The columns that are not features: time, outputs, embedding and the like."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Integral
 
 import numpy as np
 import pyarrow as pa
@@ -18,20 +19,39 @@ _USUAL_OUTPUT_NAMES = ("label", "output", "prediction")
 _MOST_NUMBERED_LABELS = 20
 
 
+def column_name(role: str, name: object) -> str:
+    """pandas also labels columns with numbers."""
+    if not isinstance(name, str | Integral):
+        raise BadInput(f"{role} takes the name of one column, as text, not {type(name).__name__}")
+    return str(name)
+
+
+def column_names(role: str, names: object) -> list[str]:
+    """From one name, several, or None."""
+    if names is None:
+        return []
+    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return [column_name(role, name) for name in several]
+
+
 def name_columns(frame: Frame, named: Mapping[str, str | None], policy: Policy | None = None) -> Columns:
     """The policy's columns under the caller's, with those filled in that leave no doubt."""
     if unknown := named.keys() - Columns.model_fields.keys():
         raise BadInput(f"{min(unknown)!r} is none of {', '.join(Columns.model_fields)}")
-    roles = {role: name for role, name in named.items() if name}
-    for role, name in roles.items():
-        if not isinstance(name, str):
-            raise BadInput(f"{role} takes the name of one column, as text, not {type(name).__name__}")
+    roles = {
+        role: column_name(role, name)
+        for role, name in named.items()
+        if name is not None and not (isinstance(name, str) and not name)
+    }
+    for name in roles.values():
         frame.require(name)
     roles = (policy.columns.model_dump(exclude_none=True) if policy else {}) | roles
     if EMBEDDING_COLUMN in frame.names and (len(frame.names) == 1 or _holds_vectors(frame)):
         roles.setdefault("embedding", EMBEDDING_COLUMN)
     if getattr(frame.column("logprobs"), "type", None) == TOPK_TYPE:
         roles.setdefault("logprobs", "logprobs")
+    if policy and (policy.embedding or policy.ood) and frame.place(EMBEDDING_COLUMN) is not None:
+        roles.setdefault("embedding", EMBEDDING_COLUMN)
     if not policy and frame.names == ["id", EMBEDDING_COLUMN]:
         roles.setdefault("id", "id")
     if policy and policy.output and policy.output.labels and "output" not in roles:
@@ -49,7 +69,7 @@ def find_columns(
 ) -> tuple[Columns, list[str]]:
     """For a suggested policy, with a note on each guess."""
     roles, notes = name_columns(frames[0], named).model_dump(exclude_none=True), []
-    roles = {role: name for role, name in roles.items() if named.get(role) or name not in not_these}
+    roles = {role: name for role, name in roles.items() if named.get(role) is not None or name not in not_these}
     if (output := roles.get("output")) and "score" not in roles and _is_quantity(output, whole_column(frames, output)):
         roles["score"] = roles.pop("output")
         notes.append(f"{output} holds quantities, so it is checked as the model's score.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.special import fdtrc
 
@@ -16,7 +17,8 @@ from driftseal.rows import layout
 from driftseal.rows.cut import window_starts
 from driftseal.workbench.suggest.draft import Draft
 
-LENGTHS = ("1h", "1d", "1w")
+LENGTHS = ("1h", "1d", "1w", "1mo", "3mo", "12mo")
+_STEP_SLACK = 1.05  # a month may be longer than the mean one
 _ROWS_WANTED = 50
 _FEWEST_FOR_RUNS = 150
 _SURE = 1e-5  # a p-value that independent rows do not reach
@@ -24,9 +26,13 @@ _CYCLES = {"1d": "daily", "1w": "weekly"}
 
 
 def window_length(times: NDArray[np.int64]) -> str:
-    """The shortest whose windows usually have enough rows."""
-    for length in LENGTHS:
-        if np.median(np.unique(window_starts(times, parse_duration(length)), return_counts=True)[1]) >= _ROWS_WANTED:
+    """The shortest whose windows usually have enough rows, and that the times are fine enough for."""
+    steps = np.diff(np.unique(times))
+    usual_step = np.median(steps) if len(steps) else 0
+    fine_enough = [length for length in LENGTHS if usual_step <= _STEP_SLACK * parse_duration(length)]
+    for length in fine_enough:
+        _, sizes = np.unique(window_starts(times, parse_duration(length)), return_counts=True)
+        if np.median(sizes) >= _ROWS_WANTED or parse_duration(length) >= parse_duration("1w"):
             return length
     return LENGTHS[-1]
 
@@ -68,21 +74,23 @@ def choose_calibration(draft: Draft, alpha: float, window: WindowPolicy, cycle: 
 def _ranked_columns(rows: pa.Table) -> Iterator[tuple[str, NDArray[np.float32]]]:
     for name in rows.schema.names:
         if name.startswith((layout.numeric(""), layout.categorical(""))) or name in (layout.LABEL, layout.SCORE):
-            values, ranks = _as_numbers(rows[name]), np.empty(len(rows), np.float32)
+            values, ranks = _as_numbers(rows[name], by_appearance=False), np.empty(len(rows), np.float32)
             coarse_ranks(values, octiles(np.sort(values[np.isfinite(values)])), ranks)
             yield name, ranks
 
 
-def _as_numbers(column: pa.ChunkedArray) -> NDArray[np.float64]:
-    """Categories are numbered as they first appear."""
-    if column.type == pa.string():
+def _as_numbers(column: pa.ChunkedArray, by_appearance: bool) -> NDArray[np.float64]:
+    """Categories are numbered by their spelling, or as they first appear, which rises in any order."""
+    if column.type == pa.string() and not by_appearance:
+        column = pa.chunked_array([pc.rank(column.fill_null(""), tiebreaker="dense").cast(pa.float64())])
+    elif column.type == pa.string():
         column = pa.chunked_array([column.combine_chunks().dictionary_encode("encode").indices.cast(pa.float64())])
     values: NDArray[np.float64] = column.to_numpy()
     return values
 
 
 def _is_sorted(column: pa.ChunkedArray) -> bool:
-    values = _as_numbers(column)
+    values = _as_numbers(column, by_appearance=True)
     steps = np.diff(values[np.isfinite(values)])
     return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
 

@@ -1,13 +1,20 @@
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftseal.contracts import limits
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import ABSTAINED, FAILED, MISSING, OTHER
 from driftseal.rows import layout
+from driftseal.rows.values import label_set
 from driftseal.workbench.suggest import features
 from driftseal.workbench.suggest.draft import Draft, share_of
 from driftseal.workbench.suggest.vocabulary import seen_values
 
 _NUMBERS = {layout.SCORE: "score", layout.PROBABILITIES: "confidence"}
+_MOST_IN_SETS = 200
 
 
 def suggest(draft: Draft) -> dict[str, Any]:
@@ -28,7 +35,9 @@ def suggest(draft: Draft) -> dict[str, Any]:
     if labelled:
         if draft.rows[layout.LABEL].null_count == len(draft.rows):
             raise BadInput("the reference's output column has no values")
-        labels = [*seen_values(draft.rows[layout.LABEL]), ABSTAINED, FAILED, MISSING, OTHER]
+        members = _members(draft.rows[layout.LABEL])
+        seen = seen_values(draft.rows[layout.LABEL]) if members is None else seen_values(members, _MOST_IN_SETS)
+        labels = [*seen, ABSTAINED, FAILED, MISSING, OTHER]
         section |= draft.section(
             "output",
             labels=(labels, "The labels in the reference."),
@@ -36,6 +45,7 @@ def suggest(draft: Draft) -> dict[str, Any]:
             alpha=alpha(1),
             maximum_other_rate=features.OTHER_FLOOR,
             ignore_spelling=features.SPELLING,
+            label_sets=(None if members is None else True, "The reference has lists of labels."),
         )
     if watch:
         section["numbers"] = draft.section(
@@ -46,5 +56,25 @@ def suggest(draft: Draft) -> dict[str, Any]:
             minimum_observed_values=features.MINIMUM_OBSERVED,
             maximum_missing_rate_delta=features.GAP_FLOOR,
             value_tolerance=features.TOLERANCE,
+            classes=(_classes(draft.rows), "As in the reference."),
         )
     return section | features.further_tests(draft, "output")
+
+
+def _members(labels: pa.ChunkedArray) -> pa.Array | None:
+    """Every label of every list, or None if most responses have no list."""
+    if 2 * (pc.sum(pc.starts_with(labels, "[")).as_py() or 0) <= len(labels) - labels.null_count:
+        return None
+    sets = {text: label_set(text) for text in pc.unique(labels).to_pylist()}
+    if not any(items != [text] for text, items in sets.items()):
+        return None
+    return pa.array([item for text in labels.to_pylist() for item in sets[text]], pa.string())
+
+
+def _classes(rows: pa.Table) -> int | None:
+    if layout.PROBABILITIES not in rows.schema.names:
+        return None
+    lengths = pc.list_value_length(rows[layout.PROBABILITIES]).drop_null().to_numpy()
+    usual = int(np.bincount(lengths, minlength=1).argmax())
+    is_fixed = (lengths == usual).mean() > 0.9 if len(lengths) else False
+    return usual if is_fixed and 2 <= usual <= limits.CATEGORIES else None

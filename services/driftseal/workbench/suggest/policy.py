@@ -14,16 +14,19 @@ from driftseal.contracts import limits
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.columns import Columns
-from driftseal.contracts.policy.window import WindowPolicy
+from driftseal.contracts.policy.window import WindowPolicy, known_zone
 from driftseal.contracts.time import parse_duration
+from driftseal.report.spelling import listed
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
+from driftseal.rows.times import zone_of
 from driftseal.workbench.reference import number_windows, reference_rows
 from driftseal.workbench.suggest import history, operations
 from driftseal.workbench.suggest.columns import find_columns
 from driftseal.workbench.suggest.draft import Draft, share_of
-from driftseal.workbench.suggest.kinds import A_DATE_PART, Features, sort_features
+from driftseal.workbench.suggest.kinds import A_DATE_PART
+from driftseal.workbench.suggest.selection import Features, select_features
 from driftseal.workbench.suggest.vocabulary import seen_values
 
 _ALPHA = 0.01
@@ -43,6 +46,7 @@ class Wishes:
     columns: Mapping[str, str | None] = field(default_factory=dict)
     cycle: str | None = None
     features: Layout | None = None  # those of a running monitor, which a new baseline must keep
+    zone: str | None = None
 
     def require_sound(self, reference: Frame) -> None:
         if self.alpha is not None and not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
@@ -55,8 +59,14 @@ class Wishes:
                 raise ValueError("it must be longer than zero")
         except ValueError as error:
             raise BadInput(f"window: {error}") from None
+        if self.zone is not None:
+            try:
+                known_zone(self.zone)
+            except ValueError as error:
+                raise BadInput(f"zone: {error}") from None
         for name in (*self.segments, *self.exclude):
-            reference.require(name)
+            if not any(column.startswith(f"{name}.") for column in reference.names):
+                reference.require(name)
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,8 @@ def suggest(frames: list[Frame], wishes: Wishes) -> Suggestion:
     wishes.require_sound(frames[0])
     columns, notes = find_columns(frames, wishes.columns, {*wishes.exclude, *wishes.segments})
     found = _features(frames, wishes, columns)
+    if found.texts:
+        notes.append(f"Of the free text in {listed(found.texts, 10)}, only the length is watched.")
     features = Layout(tuple(found.numeric), (*found.categorical, *wishes.segments))
     checks = _checks(features, columns, found)
 
@@ -92,7 +104,8 @@ def suggest(frames: list[Frame], wishes: Wishes) -> Suggestion:
     volume_share = _VOLUME_SHARE if has_volume else 0
     parts = len(checks) * (1 + sum(map(len, segments.values())))
     draft = Draft(rows, features, alpha * (1 - volume_share) / parts, notes=notes)
-    window = WindowPolicy.model_validate(operations.window(draft, length, wishes.clock))
+    zone = wishes.zone or (columns.time and zone_of(frames[0].column(columns.time, "times")))
+    window = WindowPolicy.model_validate(operations.window(draft, length, wishes.clock) | {"zone": zone or None})
     if {"input", "output"} & set(checks):
         history.choose_calibration(draft, alpha, window, wishes.cycle, A_DATE_PART in found.left_out.values())
     content: dict[str, Any] = {
@@ -110,8 +123,10 @@ def suggest(frames: list[Frame], wishes: Wishes) -> Suggestion:
 
 def _features(frames: list[Frame], wishes: Wishes, columns: Columns) -> Features:
     taken = {*columns.model_dump(exclude_none=True).values(), *wishes.exclude, *wishes.segments}
+    if frames[0].is_array and columns.embedding:  # then its columns are the vectors' dimensions
+        return Features()
     if not (given := wishes.features):
-        return sort_features(frames, taken)
+        return select_features(frames, taken, columns.time)
     numeric, categorical = ([name for name in kind if name not in taken] for kind in (given.numeric, given.categorical))
     return Features(numeric, categorical)
 
@@ -136,4 +151,4 @@ def _length(rows: pa.Table, wishes: Wishes) -> tuple[str, str]:
     if layout.EVENT_TIME not in rows.schema.names:
         return history.LENGTHS[0], "The reference has no times. Set a length in which a window has enough rows."
     length = history.window_length(layout.event_times(rows))
-    return length, f"The shortest of {', '.join(history.LENGTHS)} in which the reference usually has enough rows."
+    return length, "The shortest that the reference's times allow, and in which it usually has enough rows."

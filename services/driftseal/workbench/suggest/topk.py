@@ -30,6 +30,7 @@ def suggest(draft: Draft) -> dict[str, Any]:
         "minimum_live_responses": _FEWEST_RESPONSES,
         "minimum_response_share": 0.0,
         "minimum_position_share": 0.0,
+        "maximum_unusable_rise": 0.05,
         "mass_tolerance": 1e-6,
         "positive_tolerance": 0.0,
         "minimum_mass": 0.0,

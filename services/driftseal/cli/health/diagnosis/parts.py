@@ -68,12 +68,15 @@ def log_problems(settings: Settings) -> Iterator[Problem]:
     try:
         log = broker.connect(settings)
         idle = [name for name, topics in log.topics.by_reader.items() if not log.progress(name, topics).readers]
+        unsafe = log.unsafe_settings()
     except DriftsealError as error:
         mends = (mend for sign, mend in _LOG_MENDS.items() if sign in str(error).lower())
         yield Problem(
             "log", f"The log cannot be read: {error}.", next(mends) if settings.kafka else "Run `driftseal init`."
         )
         return
+    for problem in unsafe:
+        yield Problem("topic", f"{problem[0].upper()}{problem[1:]}.", "Change it with kafka-configs.")
     if len(idle) == len(log.topics.by_reader):
         yield Problem("stopped", "No service is running, so what is sent waits in the log.", "Run `driftseal up`.")
     else:

@@ -1,6 +1,7 @@
 """What the accounts, results and outbox show to be set up wrongly."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from typing import Any
 
@@ -10,15 +11,20 @@ from driftseal.cli.health.diagnosis.problem import Problem
 from driftseal.cli.health.newest import of_newest_window
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.findings.routing import outbox
+from driftseal.findings.storage.restores import last_restore
 from driftseal.findings.storage.tables import results
+from driftseal.report.words import lag_in_words
 
 _NOTABLE_SHARE = 0.01  # totals never fall, so a mended mistake fades as good traffic follows
+_RESTORE_NOTICE = timedelta(days=7)
 _MENDS = {
     "undecodable": "Write Avro as docs/producers.md describes. Confluent framing needs DRIFTSEAL_SCHEMA_REGISTRY.",
     "far_future": "Check the producer's clock, its time zone, and that event_time is in microseconds.",
     "too_late": 'Check that event_time is UTC microseconds. History needs a policy with clock = "event".',
     "duplicate": "Give each response an id of its own.",
     "lost": "Read the producers' logs for dropped responses, and close each producer before its process ends.",
+    "reused_id": "Give each response an id of its own.",
+    "refused": "The gateway's answers give the cause for each row: mend the caller.",
     "bad_id": "Give each envelope an id of 1 to 256 bytes.",
     "bad_monitor": "Name monitors with letters, digits and . _ : / - only.",
     "bad_policy": "Publish with a policy key that the assembler's trust file lists.",
@@ -38,6 +44,13 @@ def traffic_problems(connection: Connection, monitors: list[dict[str, Any]]) -> 
     ):
         mend = _COVERAGE_MEND if check == "coverage" else _MEASURING_MEND
         yield Problem("unmeasured", f"{name}: the newest window has no {check} verdict: {reason}.", mend)
+    restored_at = last_restore(connection)
+    if restored_at and datetime.now(UTC) - restored_at < _RESTORE_NOTICE:
+        problem = (
+            f"The database was found restored or empty at {restored_at:%Y-%m-%d %H:%M} UTC, and is refilled from "
+            "the store. Triage and revocations since its backup are lost."
+        )
+        yield Problem("restored", problem, "Run `driftseal token list`, and revoke again what was revoked since.")
     for health in outbox.health(connection):
         if health.failing:
             problem = f"{health.waiting:,} events wait for the destination {health.name}: {health.error}."
@@ -57,6 +70,9 @@ def _account_problems(row: dict[str, Any], published: list[str]) -> Iterator[Pro
         if count > _NOTABLE_SHARE * row["received"]:
             problem = f"{name}: {count:,} envelopes are counted as {fault}, beside {row['stored']:,} stored."
             yield Problem(fault, problem, _MENDS.get(fault, _OTHERWISE))
+    if row["lagging"]:
+        mend = "Set that host's clock, or send its rows sooner. Until then results come that much later."
+        yield Problem("lagging", f"{name}: {lag_in_words(row['lagging'])}.", mend)
     if row["bad_signatures"]:
         mend = "Give every service the same trust file. If they have it, run `driftseal verify`."
         yield Problem("signature", f"{name}: {row['bad_signatures']:,} records failed verification.", mend)

@@ -31,6 +31,9 @@ class Destination(BaseModel, ABC):
     alerts_only: bool = False
     timeout_seconds: float = Field(default=10, gt=0, le=120)
 
+    def takes(self, finding: Finding) -> bool:
+        return bool(finding["is_alert"]) or not self.alerts_only
+
     @abstractmethod
     def send(self, findings: Sequence[Finding]) -> Outcomes:
         """For each finding in turn, None once it is delivered, or why it was refused.

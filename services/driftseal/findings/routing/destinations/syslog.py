@@ -1,4 +1,4 @@
-"""CEF in RFC 5424 syslog messages, one a line, over TLS or TCP."""
+"""CEF in RFC 5424 syslog messages, over TLS or TCP."""
 
 import socket
 import ssl
@@ -13,6 +13,7 @@ from driftseal.contracts.errors import Unavailable
 from driftseal.findings.routing.destinations.destination import Destination, Outcomes
 from driftseal.findings.routing.ocsf import PRODUCT, Finding
 
+_OBJECTION_SECONDS = 0.25
 _LOCAL0 = 16 * 8
 _LEVELS = {1: (6, 0), 2: (5, 3), 3: (4, 5), 4: (3, 8), 5: (2, 10)}  # OCSF's severity: syslog's and CEF's
 _CONTROLS = dict.fromkeys([*range(32), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
@@ -26,6 +27,7 @@ class Syslog(Destination):
     host: str
     port: int = Field(default=6514, ge=1, le=65_535)
     tls: bool = True
+    framing: Literal["octet_counting", "newline"] = "octet_counting"  # RFC 5425, 4.3, or RFC 6587
     ca_file: FilePath | None = None
 
     def send(self, findings: Sequence[Finding]) -> Outcomes:
@@ -36,11 +38,24 @@ class Syslog(Destination):
                 if self.tls:
                     context = ssl.create_default_context(cafile=self.ca_file)
                     link = stack.enter_context(context.wrap_socket(link, server_hostname=self.host))
-                link.sendall("".join(map(_message, findings)).encode())
+                link.sendall(b"".join(self._framed(_message(finding).encode()) for finding in findings))
+                _require_still_open(link)
+                link.settimeout(self.timeout_seconds)
                 _close_in_order(link)
         except OSError as error:
             raise Unavailable(f"{type(error).__name__}: {error}") from None
         yield from (None for _ in findings)
+
+    def _framed(self, message: bytes) -> bytes:
+        return message + b"\n" if self.framing == "newline" else b"%d %b" % (len(message), message)
+
+
+def _require_still_open(link: socket.socket) -> None:
+    """A receiver that cannot read the frames closes first, and may do so in good order."""
+    link.settimeout(_OBJECTION_SECONDS)
+    with suppress(TimeoutError):
+        if not link.recv(1):
+            raise Unavailable("the receiver closed the connection first: check that it takes this framing")
 
 
 def _close_in_order(link: socket.socket) -> None:
@@ -55,7 +70,7 @@ def _close_in_order(link: socket.socket) -> None:
 def _message(finding: Finding) -> str:
     at = datetime.fromtimestamp(finding["time"] / 1_000, UTC).isoformat(timespec="milliseconds")
     priority = _LOCAL0 + _LEVELS[finding["severity_id"]][0]
-    return f"<{priority}>1 {at} {socket.gethostname()} driftseal - - - {_cef(finding)}\n"
+    return f"<{priority}>1 {at} {socket.gethostname()} driftseal - - - {_cef(finding)}"
 
 
 def _cef(finding: Finding) -> str:

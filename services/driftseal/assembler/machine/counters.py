@@ -4,15 +4,21 @@ from dataclasses import dataclass, field
 
 
 @dataclass(slots=True)
-class Books:
+class Uncharged:
+    """Rows that reached no window. They count against the coverage of the next one to close."""
+
+    rejected: dict[str, int] = field(default_factory=dict)
+    too_late: int = 0
+    lost: int = 0
+
+
+@dataclass(slots=True)
+class Counters:
     accepted: int = 0
     too_late: int = 0
     rejected: dict[str, int] = field(default_factory=dict)
     last_rejected_offsets: dict[str, int] = field(default_factory=dict)
-    # Rows that reach no window count against the next one that closes.
-    uncharged_too_late: int = 0
-    uncharged_lost: int = 0
-    uncharged_rejected: dict[str, int] = field(default_factory=dict)
+    uncharged: Uncharged = field(default_factory=Uncharged)
 
     @property
     def received(self) -> int:
@@ -22,13 +28,13 @@ class Books:
         self.rejected[reason] = self.rejected.get(reason, 0) + count
         self.last_rejected_offsets[reason] = last_offset
         if charge:
-            self.uncharged_rejected[reason] = self.uncharged_rejected.get(reason, 0) + count
+            self.uncharged.rejected[reason] = self.uncharged.rejected.get(reason, 0) + count
 
-    def miss(self, count: int) -> None:
+    def count_too_late(self, count: int) -> None:
         self.too_late += count
-        self.uncharged_too_late += count
+        self.uncharged.too_late += count
 
-    def charge(self) -> tuple[dict[str, int], int, int]:
-        charged = self.uncharged_rejected, self.uncharged_too_late, self.uncharged_lost
-        self.uncharged_rejected, self.uncharged_too_late, self.uncharged_lost = {}, 0, 0
-        return charged
+    def take_uncharged(self) -> Uncharged:
+        uncharged = self.uncharged
+        self.uncharged = Uncharged()
+        return uncharged

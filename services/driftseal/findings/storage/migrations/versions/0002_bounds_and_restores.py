@@ -1,0 +1,29 @@
+"""Bounds on a window's loss, producers that lag or timed out, and what shows a restore."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
+
+revision = "0002"
+down_revision = "0001"
+
+Json = sa.JSON().with_variant(JSONB(), "postgresql")
+
+
+def upgrade() -> None:
+    op.add_column("windows", sa.Column("lost_at_least", sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column("windows", sa.Column("lost_at_most", sa.BigInteger))
+    op.execute("UPDATE windows SET lost_at_most = 0 WHERE completeness = 'PROVEN'")
+    op.add_column("accounts", sa.Column("timed_out", sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column("accounts", sa.Column("lagging", Json, nullable=False, server_default="{}"))
+    op.create_table(
+        "positions",
+        sa.Column("topic", sa.Text, primary_key=True),
+        sa.Column("partition", sa.Integer, primary_key=True),
+        sa.Column("next_offset", sa.BigInteger, nullable=False),
+    )
+    op.create_table(
+        "restores",
+        sa.Column("first_case_id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("noticed_at", sa.DateTime(timezone=True), nullable=False),
+    )

@@ -1,0 +1,39 @@
+"""A table that a server passes, as rows that can wait in the queue."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from driftseal.contracts.policy.columns import Columns
+from driftseal.producer import llm
+from driftseal.rows import layout
+from driftseal.rows.frame import Frame
+from driftseal.rows.layout import Layout
+from driftseal.rows.normalise import feature_columns, field_columns
+from driftseal.rows.times import readable_times
+from driftseal.rows.topk import with_binding
+
+_MAY_BE_VIEWS = (layout.PROBABILITIES, layout.TOPK, layout.VECTOR)
+
+
+def own_rows(
+    frame: Frame,
+    keep: Layout,
+    columns: Columns,
+    binding: Mapping[str, str],
+    default_time: int | None,
+) -> pa.Table:
+    """Rows that share no memory with the caller's table. Those without a readable time are gone."""
+    found = feature_columns(frame, keep)
+    found |= field_columns(frame, keep, columns.model_copy(update={"time": None}))
+    if binding and layout.TOPK in found:
+        found[layout.TOPK] = with_binding(found[layout.TOPK], llm.USUAL_BINDING | dict(binding))
+    for name in found.keys() & _MAY_BE_VIEWS:
+        found[name] = pa.concat_arrays([found[name]])
+    given_times = frame.column(columns.time, "times")
+    if given_times is not None:
+        times = found[layout.EVENT_TIME] = readable_times(given_times, str(columns.time))
+        return pa.table(found).filter(times.is_valid()) if times.null_count else pa.table(found)
+    if default_time is not None:
+        found[layout.EVENT_TIME] = pa.repeat(pa.scalar(default_time, layout.TIMESTAMP), frame.count)
+    return layout.make_rows(found, frame.count)

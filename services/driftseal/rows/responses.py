@@ -1,0 +1,98 @@
+"""Single responses, as the SDK and the gateway get them, brought to a window's rows."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import repeat
+from operator import contains, is_not, itemgetter
+from typing import Any
+
+import pyarrow as pa
+
+from driftseal.contracts.policy.columns import Columns
+from driftseal.rows import layout
+from driftseal.rows.frame import Frame
+from driftseal.rows.layout import Layout
+from driftseal.rows.normalise import feature_columns, field_columns
+from driftseal.rows.parts import folded, part_of, splits
+
+# What a response has beside its time and features. All but the last are named as in `Columns`.
+FIELDS = (
+    "output",
+    "score",
+    "probabilities",
+    "logprobs",
+    "embedding",
+    "id",
+    "trace_id",
+    "model_revision",
+)
+
+
+class DeclaredFeatures:
+    """Picks the declared features from one response, by the rules that a table's columns follow."""
+
+    def __init__(self, keep: Layout) -> None:
+        self._names = {*keep.numeric, *keep.categorical}
+        # By folded name, the features that a value gives, each with its path in the value.
+        self._sources: defaultdict[str, list[tuple[str, str | None]]] = defaultdict(list)
+        for name in self._names:
+            self._sources[folded(name)].append((name, None))
+            for column, path in splits(name):
+                self._sources[folded(column)].append((name, path))
+        self._has_parts = any("." in name for name in self._names)
+
+    def of(self, features: Mapping[Any, Any]) -> dict[str, Any]:
+        """A new dict. Of a text or an object it holds only the declared parts."""
+        own = dict(features)
+        if not self._has_parts and self._names.issuperset(own):
+            return own
+        others = list(own) if self._has_parts else own.keys() - self._names
+        for key in others:
+            value = own[key] if key in self._names else own.pop(key)
+            for name, path in self.given_by(key):
+                if name not in own:
+                    own[name] = value if path is None else part_of(value, path)
+        return own
+
+    def given_by(self, key: object) -> list[tuple[str, str | None]]:
+        """The declared features that come from a value of this name, each with its path."""
+        return self._sources.get(folded(key), [])
+
+
+def responses_to_rows(
+    times: Sequence[int],
+    features: Sequence[dict[str, Any]],
+    fields: Mapping[str, Sequence[Any]],
+    keep: Layout,
+) -> pa.Table:
+    """`features` come from `DeclaredFeatures`. `fields` has a column for any of `FIELDS`."""
+    declared = by_key(features, (*keep.numeric, *keep.categorical))
+    given = {name: fields[name] for name in FIELDS if any(map(is_not, fields.get(name, ()), repeat(None)))}
+    columns = {layout.EVENT_TIME: pa.array(times, layout.TIMESTAMP)}
+    # Two frames, because a feature may well be named "score" or "id".
+    columns |= feature_columns(Frame.of(declared), keep)
+    columns |= field_columns(Frame.of(given), keep, _named_as_themselves())
+    return pa.table(columns)
+
+
+def by_key(dicts: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, list[Any]]:
+    """A column for each key that some dict has, with None where one lacks it."""
+    columns: dict[str, list[Any]] = {}
+    # Visiting a dict costs more than a look-up, so the keys that all have are taken in one visit.
+    common = [key for key in keys if key in dicts[0]]
+    if len(common) > 1:
+        with suppress(KeyError):
+            rows = map(itemgetter(*common), dicts)
+            columns = dict(zip(common, map(list, zip(*rows, strict=True)), strict=True))
+    return {
+        key: columns.get(key) or list(map(dict.get, dicts, repeat(key)))
+        for key in keys
+        if any(map(contains, dicts, repeat(key)))
+    }
+
+
+@cache
+def _named_as_themselves() -> Columns:
+    return Columns(**{name: name for name in FIELDS if name in Columns.model_fields})
