@@ -8,12 +8,12 @@ from driftseal.contracts.results import Result
 _INPUT_CHECKS, _OUTPUT_CHECKS = ("input", "embedding", "ood"), ("output", "topk")
 _WORDS = {
     "covariate_shift": "The inputs moved (covariate shift).",
-    "covariate_shift_only": "The inputs moved (covariate shift), and the model's outputs did not.",
-    "label_shift": "The class balance moved while each class looks the same (label shift).",
+    "covariate_shift_only": "The inputs moved (covariate shift), and no change was found in the model's outputs.",
+    "label_shift": "The class balance moved, and that explains the move in the inputs (label shift).",
     "classes_changed": "The inputs moved (covariate shift), and so did the model's outputs.",
     "classes_unknown": "The inputs and the model's outputs both moved: covariate shift, or label shift if each class "
-    "still looks the same, which was not measured.",
-    "output_shift": "The outputs moved while the inputs did not: a changed model, or concept drift, which only labels "
+    "is as it was, which could not be shown.",
+    "output_shift": "The outputs moved, and no change was found in the inputs: a changed model, or concept drift, which only labels "
     "can confirm.",
     "inputs_unknown": "The outputs moved. The inputs were not measured, so the cause may lie there or in the model.",
 }
@@ -48,7 +48,8 @@ def _case(results: Sequence[Result]) -> str | None:
 
     if not any(inputs):
         return None if not any(outputs) else "output_shift" if set(inputs) == {False} else "inputs_unknown"
-    if classes.get("balance_moved") and classes["alike"]:
+    has_unfamiliar = any(r["check"] == "ood" and r["finding_features"] for r in results)
+    if classes.get("balance_moved") and classes["alike"] and not has_unfamiliar:
         return "label_shift"
     if any(outputs) or classes.get("balance_moved"):
         return "classes_changed" if classes.get("alike") is not None else "classes_unknown"

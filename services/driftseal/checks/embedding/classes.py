@@ -14,15 +14,17 @@ from driftseal.detectors.samples import Matrix, unit
 _MOST_CLASSES, _MOST_ROWS, _PERMUTATIONS = 200, 500, 999
 _LEAST_LIVE, _LEAST_REFERENCE = 2, 5
 _LEAST_COMPARED_SHARE = 0.9
+_MOST_LEFT_OVER = 0.25  # of the squared move of the mean
 
 
 class Classes:
     def __init__(self, reference: Sample) -> None:
         common = [name for name, count in _commonest(reference) if count >= _LEAST_REFERENCE]
         self._reference = {name: _sample(reference, name) for name in common}
+        self._mean = unit(reference.vectors).mean(axis=0)
 
     def compare(self, live: Sample, alpha: float) -> Result:
-        """`alike` is None where too much of the window is in classes that are rare or new."""
+        """`alike` is False if a class changed, and True only if the balance is shown to explain the move."""
         p_values, compared = {}, 0
         for name, count in _commonest(live):
             if count >= _LEAST_LIVE and name in self._reference:
@@ -31,12 +33,37 @@ class Classes:
         # One class that moved much, or many that moved a little.
         changed = sorted(name for name, p_value in p_values.items() if p_value * len(p_values) <= alpha / 2)
         together = chdtrc(2 * len(p_values), -2 * sum(map(math.log, p_values.values())))
-        alike = True if compared >= _LEAST_COMPARED_SHARE * len(live.keys) else None
+        is_covered = compared >= _LEAST_COMPARED_SHARE * len(live.keys)
+        alike = True if is_covered and self._balance_explains(live, list(p_values)) else None
         return {
             "compared": len(p_values),
             "changed": changed,
             "alike": False if changed or together <= alpha / 2 else alike,
         }
+
+    def _balance_explains(self, live: Sample, names: list[str]) -> bool:
+        """Whether the reference's classes, mixed as the window's are, have nearly the window's mean.
+
+        A test that finds no change within the classes may only lack the power to.
+        """
+        before = [self._reference[name] for name in names]
+        after = [unit(live.vectors[live.labels == name]) for name in names]
+        centres = np.array([rows.mean(axis=0) for rows in before])
+        sizes = np.array([len(rows) for rows in after])
+        shares = sizes / sizes.sum()
+        window_mean = np.concatenate(after).mean(axis=0)
+        moved = window_mean - self._mean
+        left_over = window_mean - shares @ centres
+
+        # Sampling alone leaves some of the move over. Its square is about a scaled chi-square.
+        within = np.concatenate([rows - centre for rows, centre in zip(before, centres, strict=True)])
+        within = within[:: -(-len(within) // _MOST_ROWS)]
+        products = (within @ within.T)[np.triu_indices(len(within), 1)]
+        scale = 1 / sizes.sum() + sum(share**2 / len(rows) for share, rows in zip(shares, before, strict=True))
+        noise = scale * (within**2).sum(axis=1).mean()
+        noise_deviation = scale * math.sqrt(2 * (products**2).mean())
+        most_left_over = left_over @ left_over - noise + 2 * noise_deviation
+        return bool(most_left_over <= _MOST_LEFT_OVER * (moved @ moved - noise))
 
 
 def _commonest(sample: Sample) -> list[tuple[str, int]]:

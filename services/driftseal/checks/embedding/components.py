@@ -10,6 +10,7 @@ from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
 from driftseal.checks.numeric import Histogram, Numbers
 from driftseal.contracts.policy.embedding import EmbeddingPolicy, EmbeddingTest
 from driftseal.detectors import CVM, KS, AndersonDarling
+from driftseal.detectors.near_copies import NearCopies
 from driftseal.detectors.pca import PCA
 from driftseal.detectors.ranks.dimensions import ByDimension, DimensionsOutcome
 
@@ -41,8 +42,17 @@ class ComponentTests:
         self._tests: dict[EmbeddingTest, tuple[ByDimension, slice]] = {}
         if "axes" not in prepared:
             return
-        self._pca, self._seen = PCA(prepared["mean"], prepared["axes"], prepared["least_error"]), prepared["seen"]
-        self._reference = self._pca.project(reference.vectors[_fitted_rows(reference) :])
+        self._pca = PCA(prepared["mean"], prepared["axes"], prepared["least_error"])
+        self._seen = prepared["seen"]
+        half = _fitted_rows(reference)
+        held_out = self._pca.project(reference.vectors[half:])
+        was_fitted = np.isin(reference.keys[:half], self._seen)
+        self._fitted = NearCopies(self._pca.project(reference.vectors[:half][was_fitted]))
+        repeats = self._fitted.among(held_out)
+        if repeats.mean() > 0.5:  # in few dimensions every row has a close neighbour, which leaks nothing
+            self._fitted = NearCopies(held_out[:0])
+            repeats[:] = False
+        self._reference = held_out[~repeats]
         for name, (detector, columns) in _DETECTORS.items():
             if name in policy.alphas:
                 self._tests[name] = (
@@ -54,7 +64,8 @@ class ComponentTests:
         if not self._tests:
             return {}
         # A window may repeat reference rows. Those that PCA was fitted on would bring the leak back.
-        projected = self._pca.project(live.vectors)[~np.isin(live.keys, self._seen)]
+        projected = self._pca.project(live.vectors)
+        projected = projected[~(np.isin(live.keys, self._seen) | self._fitted.among(projected))]
         if len(projected) < 2:
             return dict.fromkeys(self._tests, "the window only repeats rows that PCA was fitted on")
         return {
