@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftseal.assembler.checkpoints import State, _state_format
+from driftseal.assembler.checkpoints import State, decode_state, encode_state
 from driftseal.assembler.runs import Cutter
 from driftseal.broker import Batch
 from driftseal.contracts.avro import TICK
@@ -100,7 +100,7 @@ def test_a_far_future_row_is_rejected_and_is_neither_a_gap_nor_a_clock():
     assert (timeline.windows(), timeline.closed[0].rejected) == ([(0, 10, 0, 3, "PROVEN")], {"far_future": 1})
 
 
-def test_late_rows_are_batched_into_revisions_up_to_the_limit():
+def test_late_rows_are_batched_into_revisions_and_none_within_the_limit_is_lost():
     timeline = started(maximum_revisions=1)
     timeline.wait(13, a=2)
     timeline.rows("a", {2: 5})
@@ -109,7 +109,9 @@ def test_late_rows_are_batched_into_revisions_up_to_the_limit():
     timeline.rows("a", {4: 7})
     timeline.wait(22, a=5)
     assert [window[:4] for window in timeline.windows()] == [(0, 10, 0, 2), (0, 10, 1, 2), (10, 20, 0, 0)]
-    assert (timeline.closed[-1].too_late, timeline.monitor.counters.received) == (1, 5)
+    timeline.wait(80, a=5)
+    assert (0, 10, 2, 1) in [window[:4] for window in timeline.windows()]  # all that waited for the late limit
+    assert (sum(window.too_late for window in timeline.closed), timeline.monitor.counters.received) == (0, 5)
 
 
 def test_rows_past_the_late_limit_are_counted():
@@ -160,7 +162,7 @@ def test_state_survives_a_checkpoint():
     for timeline in timelines:
         timeline.rows("a", {7: 3, 9: 14})
         timeline.wait(13, a=10)
-    timelines[1].machine = _state_format().validate_json(_state_format().dump_json(State(timelines[1].machine))).machine
+    timelines[1].machine = decode_state(encode_state(State(machine=timelines[1].machine))).machine
     for timeline in timelines:
         timeline.rows("a", {3: 2})
         timeline.wait(90, a=10)

@@ -17,7 +17,7 @@ def test_pruning_keeps_young_and_amendable_windows_and_those_of_open_cases(audit
     [planned] = audited.json("prune", "--older-than", "0s", "--dry-run")["monitors"]
     assert hours_kept(audited) == [2, 3, 4, 5, 6]
     assert audited.json("prune", "--older-than", "0s")["monitors"] == [planned]
-    assert planned == {"monitor": MONITOR, "windows": 2, "files": 2, "kept_for_cases": 1}
+    assert planned == {"monitor": MONITOR, "windows": 2, "files": 2, "kept_for_cases": 1, "locked_files": 0}
     assert hours_kept(audited) == [4, 5, 6]
 
     sql(audited, "UPDATE cases SET status = 'resolved'")

@@ -158,7 +158,7 @@ def test_another_producers_transaction_markers_are_not_loss(kafka, tmp_path):
 
 def test_progress_counts_readers_and_what_they_have_not_committed(log):
     def progress():
-        return log.progress("g", [log.topics.envelopes])
+        return log.progress("g", [log.topics.envelopes])[:3]
 
     write(log, [b"a"] * 5, partition=0)
     write(log, [b"b"] * 2, partition=1)

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 import driftseal
@@ -17,16 +19,18 @@ def run(live, counts=None, coverage=None, **attestation):
     suite = driftseal.fit(payments(1_000), content | {"coverage": content["coverage"] | (coverage or {})}).suite
     rows = normalise(Frame.of(live), Layout.of(suite.policy), suite.policy.columns)
     counts = Counts(**{"received": len(live), "stored": len(live)} | (counts or {}))
-    results = suite.run(Window(rows, counts, Attestation(**{"completeness": "INCOMPLETE"} | attestation)))
+    attestation = Attestation(**{"completeness": "INCOMPLETE"} | attestation)
+    results = suite.run(Window(rows, counts, attestation, datetime.now(UTC)))
     return {result["check"]: result for result in results}
 
 
 @pytest.mark.parametrize(
     ("conditions", "reason"),
     [
-        ({"counts": {"lost": 100}}, "only 500 of 600 rows"),
+        ({"counts": {"lost": 100}, "lost_at_least": 100}, "only 500 of 600 rows"),
+        ({"counts": {"lost": 100}, "lost_at_least": 20}, "only 500 of 520 to 600 rows"),
         ({"counts": {"received": 520, "rejected": {"undecodable": 20}}}, "only 500 of 520 rows"),
-        ({"offsets_lost": 50}, "only 500 of 550 rows"),
+        ({"offsets_lost": 50}, "only 500 of 500 to 550 rows"),
         ({"producers": 4, "timed_out": 1}, "1 of 4 producers"),
         ({"unnumbered_rows": 500, "coverage": {"accept_unattested": False}}, "without sequence numbers"),
     ],

@@ -140,7 +140,8 @@ def test_the_order_of_rows_changes_no_byte():
         reports.append(baseline.check(live.take(order)))
     assert reports[0].to_json() == reports[1].to_json()
     capped = reports[0].result("embedding")["tests"]["mmd"]
-    assert (capped["rows_left_out"], capped["reference_rows_left_out"]) == (300, 200)
+    assert (capped["rows_left_out"], capped["reference_rows_left_out"]) == (100, 200)
+    assert reports[0].result("embedding")["retries"] == 200
     assert reports[0].result("ood")["flagged"][0]["id"].startswith("r")
 
 
@@ -182,8 +183,8 @@ def classifier(request):
     ("change", "shift", "words"),
     [
         ({}, None, ""),
-        ({"shift": 0.4}, "covariate_shift", "outputs did not"),
-        ({"mix": (0.7, 0.2, 0.1, 0)}, "label_shift", "each class looks the same"),
+        ({"shift": 0.4}, "covariate_shift", "no change was found in the model's outputs"),
+        ({"mix": (0.7, 0.2, 0.1, 0)}, "label_shift", "explains the move in the inputs"),
         ({"mix": (0.7, 0.2, 0.1, 0), "shift": 0.4}, "covariate_shift", "so did"),
         ({"relabel": (0, 0, 2, 3)}, "output_shift", "only labels can confirm"),
         ({"certainty": 0.7}, "output_shift", "a changed model"),
@@ -232,7 +233,7 @@ def test_replay_allows_rounding_and_nothing_more(baseline):
     renamed = [ood["flagged"][0] | {"id": "x"}, *ood["flagged"][1:]]
     for change in ({"finding_features": []}, {"threshold": 0.9}, {"flagged": renamed}, {"flagged": []}, {"rows": 301}):
         assert not agree(ood, ood | change)
-    assert agree(ood | {"method": "ood/1"}, ood) and not agree(ood | {"method": "ood/3"}, ood)
+    assert not agree(ood | {"method": "ood/1"}, ood)
 
 
 def test_bad_policies_and_references_are_refused_by_their_cause():

@@ -84,7 +84,8 @@ def test_falling_confidence_is_found_while_labels_hold():
 
     baseline = driftseal.fit(answers(0, 5), output="label", probabilities="p")
     assert baseline.check(answers(1, 5)).finding_status == "NO_FINDING"
-    assert baseline.check(answers(1, 2)).result("output")["finding_features"] == ["confidence"]
+    found = baseline.check(answers(1, 2)).result("output")["finding_features"]
+    assert found == ["confidence", "probability.0", "probability.1", "probability.2"]
 
 
 def test_a_score_that_nothing_checks_is_refused():

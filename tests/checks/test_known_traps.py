@@ -146,7 +146,7 @@ def test_fewer_decimals_are_no_pile_up(order):
 
 def test_another_spelling_is_counted_and_no_drift():
     report, x = compare(["Paris", "Zürich", ">50K", "1"] * 25, [" paris", "Zu\u0308rich", ">50K.", "1.0"] * 25)
-    assert (report.finding_status, x["jensen_shannon_distance"], x["live_respelled"]) == ("NO_FINDING", 0, 100)
+    assert (report.finding_status, x["jensen_shannon_distance"], x["live_respelled"]) == ("NO_FINDING", 0, 50)
 
 
 @pytest.mark.parametrize(("listed", "other"), [("3.1", "3.10"), ("01234", "1234"), ("eu", "EU")])
@@ -192,11 +192,12 @@ def test_a_few_reference_values_make_no_clean_window_a_finding(known):
     assert {driftseal.fit(table(known)).check(table(200)).finding_status for _ in range(10)} == {"UNKNOWN"}
 
 
-def test_a_column_of_lists_is_left_out_and_one_of_durations_is_checked():
+def test_columns_of_lists_and_of_durations_are_checked():
     seconds = np.random.default_rng(0).random(200)
     table = pd.DataFrame({"tags": [["a", "b"]] * 200, "wait": pd.to_timedelta(seconds, "s")})
     baseline = driftseal.fit(table, segments=None)
-    assert baseline.left_out == {"tags": "neither numbers nor categories"}
+    assert baseline.left_out == {}
+    assert baseline.check(table.assign(tags=[["a"]] * 200)).finding_status == "FINDING"
     assert baseline.check(table).finding_status == "NO_FINDING"
     assert baseline.check(table.assign(wait=table["wait"] * 2)).result("input")["finding_features"] == ["wait"]
 

@@ -17,6 +17,7 @@ from driftseal.contracts.avro import RecordType
 from tests.support.machine import ROOT
 
 RELEASES = Path(__file__).with_name("released")
+WIDENED_PATTERNS = [(r"^\d+[smhdw]$", r"^\d+([smhdw]|mo)$")]
 PROSE = {"doc", "description", "title"}
 
 
@@ -28,7 +29,7 @@ def outline(node, named=False):
 
 
 def current():
-    return {path.name: outline(json.loads(path.read_text())) for path in sorted((ROOT / "schemas").iterdir())}
+    return {path.name: outline(json.loads(path.read_text())) for path in sorted((ROOT / "schemas").glob("*.*"))}
 
 
 def released(suffix):
@@ -54,7 +55,7 @@ def narrowings(old, new, path=""):
         elif key in ("required", "enum"):
             if not (set(now) <= set(was or ()) if key == "required" else was and set(was) <= set(now)):
                 yield f"{path}: {key}"
-        elif now != was:
+        elif now != was and (was, now) not in WIDENED_PATTERNS:
             yield f"{path}: {key}"
 
 

@@ -45,7 +45,7 @@ def test_top_k_features_are_equal_to_the_bit(both_ways):
 
     def work():
         summary = topk.summarise(logprobs, positions, responses, 5, topk.Tolerances(0.5, 1e-6, 0, -9999))
-        return [*np.nan_to_num(summary.values, nan=-1).ravel(), *summary.positions.values()]
+        return [*np.nan_to_num(summary.values, nan=-1).ravel(), *np.concatenate([*summary.positions.values()])]
 
     interpreted, native = both_ways(work)
     assert interpreted == native

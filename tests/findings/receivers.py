@@ -7,6 +7,7 @@ import struct
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import takewhile
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 from standardwebhooks import Webhook
@@ -117,6 +118,11 @@ class ChatReceiver(Receiver):
         return 200 if self.take(message, int(message["message"].rpartition("/")[2])) else 400, {}
 
 
+def octet_counted(stream):
+    while length := b"".join(takewhile(bytes.isdigit, iter(lambda: stream.read(1), b""))):
+        yield stream.read(int(length)).decode()
+
+
 class SyslogReceiver(Receiver):
     """When picky, it drops the connection at the first event of case 2."""
 
@@ -133,7 +139,7 @@ class SyslogReceiver(Receiver):
 
         class Handler(StreamRequestHandler):
             def handle(self):
-                lines = (line.decode() for line in self.rfile)
+                lines = octet_counted(self.rfile)
                 if not (receiver.is_up() and all(receiver.take(line, 2 * (" cn1=2 " in line)) for line in lines)):
                     self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                     self.request.close()

@@ -135,7 +135,7 @@ def test_an_odd_name_stays_text_in_every_destination(desk, tmp_path):
 
     assert len(syslog.taken) == 2
     head = re.fullmatch(
-        r"<\d+>1 \S+ \S+ driftseal - - - CEF:0\|" + r"((?:[^\\|]|\\.)*)\|" * 6 + "(.*)\n", syslog.taken[0]
+        r"<\d+>1 \S+ \S+ driftseal - - - CEF:0\|" + r"((?:[^\\|]|\\.)*)\|" * 6 + "(.*)", syslog.taken[0]
     )
     pairs = re.findall(r"(\w+)=((?:[^\\=]|\\.)*?)(?: (?=\w+=)|$)", head[7])
     fields = {key: re.sub(r"\\(.)", lambda m: {"n": "\n"}.get(m[1], m[1]), value) for key, value in pairs}

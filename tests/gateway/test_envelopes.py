@@ -170,6 +170,6 @@ def test_a_feature_that_a_new_policy_drops_still_reaches_the_open_window(site):
         site.publish(payments(200), published)
     with gateway_of(site) as gateway:
         assert gateway.post(ENVELOPES, json=rows(1)).json()["ignored"] == []
-    with mock.patch("driftseal.gateway.terms.now", lambda: now() + 2 * HOUR), gateway_of(site) as gateway:
+    with mock.patch("driftseal.producer.declaration.now", lambda: now() + 48 * HOUR), gateway_of(site) as gateway:
         assert gateway.post(ENVELOPES, json=rows(1)).json()["ignored"] == ["region"]
     assert [envelope["categorical"] for envelope in written(site)] == [{"region": "eu"}, {}]

@@ -68,9 +68,9 @@ def test_halves_meet_across_gateways_and_a_repeat_is_stored_once(real_site):
         assert log(gateway, "request", NAMED).status_code == 202
     with gateway_of(real_site) as gateway:
         assert log(gateway, "response", LABELS).json()["accepted"] == 2
-        assert [log(gateway, *half).status_code for half in (("request", NAMED), ("response", LABELS))] == [202, 200]
-    first, again = (lambda all: (all[:2], all[2:]))(eventually(lambda: len(all := written(real_site)) == 4 and all))
-    assert first == again
+        for half in (("request", NAMED), ("response", LABELS)):
+            assert log(gateway, *half).json()["accepted"] == 0
+    assert len(eventually(lambda: written(real_site))) == 2
 
 
 def test_a_half_that_waits_too_long_goes_alone(site):

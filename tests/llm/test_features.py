@@ -60,4 +60,5 @@ def test_a_window_equals_its_positions_one_by_one(responses, k):
     usable = [[found for position in response if (found := oracle(position, k))] for response in responses]
     expected = [[f(rows or [[math.nan] * 4], axis=0) for f in (np.mean, np.min, np.max)] for rows in usable]
     np.testing.assert_allclose(values, np.reshape(expected, (-1, 3, len(FEATURES))), atol=1e-12)
-    assert (counts["usable"], sum(counts.values())) == (sum(map(len, usable)), len(positions))
+    assert counts["usable"].tolist() == list(map(len, usable))
+    assert sum(each for name, each in counts.items() if name != "clamped").tolist() == list(map(len, responses))

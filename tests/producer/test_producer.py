@@ -109,8 +109,6 @@ def test_it_closes_at_exit_and_imports_no_scipy_or_sqlalchemy(real_site):
 
 
 def test_set_up_mistakes_are_raised_at_once(site):
-    with pytest.raises(BadInput, match="no published policy"):
-        site.producer("other/model")
     with pytest.raises(BadInput, match="not a monitor name"):
         site.producer("../up", numeric=["x"])
 

@@ -32,6 +32,8 @@ def cells_of(fields, keep):
     cells = {}
     for kind, invalid in (("numeric", math.inf), ("categorical", "__INVALID__")):
         given = fields[kind] | dict.fromkeys(fields["invalid"], invalid)
+        if kind == "categorical":
+            given |= {name: value for name, value in fields[kind].items() if value is not None}
         cells |= {f"{kind}.{name}": value for name, value in given.items() if name in getattr(keep, kind)}
     optional = {"trace_id": fields["trace_id"]}
     if keep.output and fields["output"]:

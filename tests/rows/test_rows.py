@@ -109,7 +109,7 @@ def test_merging_on_disk_equals_sorting_in_memory(ids):
     pieces = [pa.table({"id": part, f"numeric.{n % 2}": [float(n)] * len(part)}) for n, part in enumerate(ids)]
     parts = list(ordered_parts(iter(pieces), part_bytes=200))
     assert row_digest(parts) == row_digest([sorted_by_id(concat_rows(pieces))])
-    assert concat_rows(parts)["id"].to_pylist() == sorted({id for part in ids for id in part})
+    assert concat_rows(parts)["id"].to_pylist() == sorted(id for part in ids for id in part)
 
 
 def test_truth_values_saved_as_numbers_are_no_drift():

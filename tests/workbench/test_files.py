@@ -6,14 +6,17 @@ import math
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import driftseal
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.policy.columns import Columns
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
+from driftseal.rows.vocabulary import Vocabulary
 from driftseal.workbench.files import read
 
 TABLE = {
@@ -41,6 +44,7 @@ LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
 SAVED = {
     "clean": CLEAN,
     "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Windows-1252": CLEAN.encode("cp1252"),
     "UTF-16": CLEAN.encode("utf-16"),
     "gzipped": gzip.compress(CLEAN.encode()),
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
@@ -83,7 +87,13 @@ def saved(tmp_path):
 
 
 def rows(frame):
-    return normalise(frame, Layout(("amount",), ("zip", "city")), Columns(time="at")).to_pydict()
+    columns = normalise(frame, Layout(("amount",), ("zip", "city")), Columns(time="at")).to_pydict()
+    codes = Vocabulary(["01234", "10001", "__MISSING__"], False).codes(pa.chunked_array([columns["categorical.zip"]]))
+    return columns | {"categorical.zip": codes}
+
+
+def times(frame):
+    return normalise(frame, Layout(), Columns(time="at"))["event_time"].to_pylist()
 
 
 def numbers(frame, name="x"):
@@ -169,14 +179,18 @@ def test_a_doubtful_mark_is_settled_by_the_file_then_the_reference_or_refused(sa
 
 def test_a_doubtful_date_is_settled_by_the_reference_or_refused(saved):
     doubtful = "at,x\n03-04-2026,1\n"
-    assert rows(saved(doubtful, like=saved(doubtful + "23-04-2026,2\n")))["event_time"][0].month == 4
+    assert times(saved(doubtful, like=saved(doubtful + "23-04-2026,2\n")))[0].month == 4
     with pytest.raises(BadInput, match="could have its day or its month first"):
-        rows(saved(doubtful))
+        times(saved(doubtful))
 
 
 def test_na_among_place_codes_is_a_place(saved):
-    assert texts(saved("x,y\nEU,1\nNA,2\nAPAC,3\n,4\n")) == ["EU", "NA", "APAC", None]
-    assert texts(saved("x,y\nred,1\nNA,2\nNone,3\n")) == ["red", None, "None"]
+    def listed(cells):
+        file = saved("x,y\n" + "".join(f"{cell},1\n" for cell in cells * 20))
+        return set(driftseal.fit(file).policy.input.categories["x"]) - {"__MISSING__", "__OTHER__"}
+
+    assert listed(["EU", "NA", "APAC", ""]) == {"EU", "NA", "APAC"}
+    assert listed(["red", "NA", "None"]) == {"red", "None"}
 
 
 def test_an_outage_of_empty_rows_is_missing_data_and_not_spacing(saved):
@@ -195,11 +209,10 @@ def test_lists_and_nested_keys(saved):
         ("", "it is empty"),
         (CLEAN + "2026-03-25,1,2,3,4,5\n", "line 6 has 6 cells where the others have 4"),
         (CLEAN + '2026-03-25,1,2,"Oslo\n' + ROWS.replace('"Rome, Italy"', "Rome"), "quote in row 5 is never closed"),
-        (CLEAN.encode("latin-1"), "line 2 is not UTF-8"),
         ("x,x\n1,2\n", "two columns are named 'x'"),
         (LINES + "{oops\n", "line 5 is not JSON"),
         ('{"x": ' + "[" * 100_000, "nested too deeply"),
-        (gzip.compress(CLEAN.encode())[:-20], "ended before"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "ended before"),
         (b"PK\x03\x04", "workbook"),
         (b"PAR1 and no more", "Parquet"),
     ],

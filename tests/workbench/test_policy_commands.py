@@ -9,9 +9,9 @@ from tests.support.samples import MONITOR, payments, policy
 
 @pytest.fixture
 def file(site, tmp_path):
-    payments(500).assign(note=lambda f: "text " + f.index.astype(str)).to_csv(tmp_path / "reference.csv", index=False)
+    payments(500).assign(order_id=lambda f: f.index + 1_000).to_csv(tmp_path / "reference.csv", index=False)
     options = ["--monitor", MONITOR, "--output", "decision", "--segment", "region", "--to", tmp_path / "policy.toml"]
-    assert "note" in site.json("policy", "init", tmp_path / "reference.csv", *options)["left_out"]
+    assert "order_id" in site.json("policy", "init", tmp_path / "reference.csv", *options)["left_out"]
     return tmp_path / "policy.toml"
 
 

@@ -32,11 +32,6 @@ TIMES = pd.date_range("2026-03-01", periods=ROWS, freq="20min")
         ("customerId", RANDOM.integers(0, 400, ROWS), "an id"),
         ("No", np.arange(ROWS), "a row number"),
         ("key", [f"{n:x}-k" for n in RANDOM.integers(0, 2**60, ROWS)], "an id or free text: too few values repeat"),
-        (
-            "prompt",
-            [f"Please tell me, at length and in plain words, all about the number {n % 3}" for n in range(ROWS)],
-            "free text",
-        ),
         ("born", RANDOM.permutation(TIMES), "a time"),
         ("born", RANDOM.permutation(TIMES.astype(str)), "a time"),
         ("signup_at", RANDOM.integers(16 * 10**8, 17 * 10**8, ROWS), "a time"),

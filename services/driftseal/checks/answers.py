@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.contracts.names import INVALID
+from driftseal.contracts.names import INVALID, UNREADABLE_LABEL
 from driftseal.contracts.policy.output import OutputPolicy
 from driftseal.rows import layout
 from driftseal.rows.parts import HAS
@@ -51,7 +51,7 @@ def answer_columns(section: OutputPolicy, rows: pa.Table) -> dict[str, pa.Chunke
         labels = rows[layout.LABEL]
         is_invalid = pc.equal(labels, INVALID)
         has_invalid = pc.any(is_invalid).as_py()
-        columns[LABEL] = pc.if_else(is_invalid, "(invalid)", labels) if has_invalid else labels
+        columns[LABEL] = pc.if_else(is_invalid, UNREADABLE_LABEL, labels) if has_invalid else labels
     if layout.SCORE in present:
         columns[SCORE] = rows[layout.SCORE]
     if layout.PROBABILITIES in present and section.numbers:

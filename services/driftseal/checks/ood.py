@@ -13,6 +13,7 @@ from driftseal.checks.window import Window
 from driftseal.contracts.policy import Policy
 from driftseal.contracts.policy.ood import OodPolicy, OodTest
 from driftseal.contracts.results import Result
+from driftseal.detectors.near_copies import retries
 from driftseal.detectors.neighbours.excess import Scores, count_test, tail_test
 from driftseal.detectors.neighbours.knn import own_scores
 from driftseal.detectors.neighbours.search import Index, Neighbours
@@ -31,8 +32,9 @@ class OodCheck(Check):
     @classmethod
     def prepare(cls, policy: Policy, reference: pa.Table) -> Arrays:
         assert policy.ood
-        section, vectors = policy.ood, Vectors.of(reference, policy.ood)
-        if len(vectors.matrix) < _rows_needed(section):
+        section = policy.ood
+        vectors = Vectors.of(reference, section).without_retries()
+        if vectors.tally.usable < _rows_needed(section) or len(vectors.matrix) <= section.neighbours:
             return {}
         numbers = window_numbers(reference, vectors.positions)
         windows = ordinary_windows(numbers, section)
@@ -55,10 +57,11 @@ class OodCheck(Check):
         vectors = Vectors.of(reference, section)
         self._reference_counts = vectors.tally.counts
         self._unready = vectors.tally.too_few(section, "reference", _rows_needed(section))
-        if not self._unready and len(prepared["scores"]) <= section.neighbours:
+        if not self._unready and len(prepared.get("scores", ())) <= section.neighbours:
             self._unready = f"the reference needs more than {section.neighbours} different vectors"
         if self._unready:
             return
+        vectors = vectors.without_retries()
         self._reference, self._positions, self._keys = reference, vectors.positions, vectors.keys
         self._index, self._scores = Index(vectors.matrix, section.neighbours), prepared["scores"]
         self._threshold = _threshold(section, self._scores)
@@ -86,7 +89,8 @@ class OodCheck(Check):
         if reason := live.tally.too_few(policy, "window", policy.minimum_live_rows):
             return head | status((), reason)
 
-        tests = {name: judged(o, self._floors[name]) for name, o in _test(policy, self._scores, scores).items()}
+        outcomes = _test(policy, self._scores, scores[~retries(live.matrix)])
+        tests = {name: judged(outcome, self._floors[name]) for name, outcome in outcomes.items()}
         effect = max(test["effect"] for test in tests.values())
         drifted = [FEATURE] if any(test["drift"] for test in tests.values()) else []
         reading = f"{flagged:,} of {len(scores):,} responses are far from the reference; chance gives {expected:,.1f}."

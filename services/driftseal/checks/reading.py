@@ -13,8 +13,8 @@ _WORDS = {
     "classes_changed": "The inputs moved (covariate shift), and so did the model's outputs.",
     "classes_unknown": "The inputs and the model's outputs both moved: covariate shift, or label shift if each class "
     "is as it was, which could not be shown.",
-    "output_shift": "The outputs moved, and no change was found in the inputs: a changed model, or concept drift, which only labels "
-    "can confirm.",
+    "output_shift": "The outputs moved, and no change was found in the inputs: a changed model, or concept "
+    "drift, which only labels can confirm.",
     "inputs_unknown": "The outputs moved. The inputs were not measured, so the cause may lie there or in the model.",
 }
 _KINDS = {

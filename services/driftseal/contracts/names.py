@@ -9,6 +9,7 @@ from driftseal.contracts import limits
 
 MISSING = "__MISSING__"
 INVALID = "__INVALID__"
+UNREADABLE_LABEL = "(invalid)"  # how the output check counts an invalid label
 OTHER = "__OTHER__"
 REST = "__REST__"  # in a chart, the categories that have no bar of their own
 ABSTAINED = "__ABSTAINED__"

@@ -20,7 +20,7 @@ UNNAMED_INDEX = "index"
 Kind = Literal["numbers", "text", "times"]
 
 _MOST_MIXED_COLUMNS = 64
-_UNLIKE_SCALES = 10
+_FEW_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -226,7 +226,8 @@ def _has_unlike_columns(array: NDArray[Any]) -> bool:
     varies = np.ptp(sample, axis=0) > 0
     has_counts = ((sample == sample.round()).all(axis=0) & varies).any()
     scales = scales[scales > 0]
-    return bool(has_counts or (len(scales) and scales.max() > _UNLIKE_SCALES * scales.min()))
+    widest_ratio = 10 if array.shape[1] <= _FEW_COLUMNS else 100  # principal components differ too
+    return bool(has_counts or (len(scales) and scales.max() > widest_ratio * scales.min()))
 
 
 def _of_pandas(table: Any) -> Frame:

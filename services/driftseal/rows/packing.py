@@ -155,9 +155,10 @@ def _cells(
                 values = items.field(1)
                 positions.ravel()[cells] = np.arange(len(items))
                 continue
-            # A name that is sent as both kinds may be invalid as a number only.
-            has_value = np.append(values.is_valid().to_numpy(zero_copy_only=False), [False, False])
-            positions.ravel()[cells[~has_value[positions.ravel()[cells]]]] = _FLAGGED
+            if kind == "categorical":  # a name sent as both kinds may be invalid as a number only
+                has_value = np.append(values.is_valid().to_numpy(zero_copy_only=False), [False, False])
+                cells = cells[~has_value[positions.ravel()[cells]]]
+            positions.ravel()[cells] = _FLAGGED
     return values, positions
 
 

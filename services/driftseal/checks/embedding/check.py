@@ -29,6 +29,7 @@ class EmbeddingCheck(Check):
         section, vectors = policy.embedding, Vectors.of(reference, policy.embedding)
         if vectors.tally.usable < section.minimum_reference_rows:
             return {}
+        vectors = vectors.without_retries()
         sample = Sample.of(reference, vectors)
         rough = section.model_copy(
             update={"permutations": _CALIBRATION_PERMUTATIONS, "alphas": dict.fromkeys(section.alphas, 0.05)}
@@ -49,7 +50,7 @@ class EmbeddingCheck(Check):
         self._unready = vectors.tally.too_few(section, "reference", section.minimum_reference_rows)
         if self._unready:
             return
-        sample = Sample.of(reference, vectors)
+        sample = Sample.of(reference, vectors.without_retries())
         self._tests = _Tests(section, sample, prepared)
         self._classes = Classes(sample) if section.class_alpha else None
         self._floors = effect_floors(section.alphas, section.minimum_effects, prepared)
@@ -60,13 +61,14 @@ class EmbeddingCheck(Check):
         if reason := self._unready or vectors.tally.too_few(policy, "window", policy.minimum_live_rows):
             return result | status((), reason)
 
-        live = Sample.of(window.rows, vectors)
+        live = Sample.of(window.rows, vectors.without_retries())
         measurements = self._tests.measure(live)
         done = {name: found for name, found in measurements.items() if isinstance(found, Measurement)}
         tests = {name: judged(found.outcome, self._floors[name]) | found.details for name, found in done.items()}
         drifted = [name for name, test in tests.items() if test["drift"]]
         doubts = [vectors.tally.doubt(policy), *(f"{n}: {why}" for n, why in measurements.items() if n not in done)]
         result |= status(drifted, "; ".join(filter(None, doubts))) | {
+            "retries": vectors.tally.usable - len(live.keys),
             "tests": tests,
             "effect": max((tests[name]["effect"] for name in drifted or tests), default=0.0),
             "effects": {name: test["effect"] for name, test in tests.items()},

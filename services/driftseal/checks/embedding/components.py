@@ -45,9 +45,9 @@ class ComponentTests:
         self._pca = PCA(prepared["mean"], prepared["axes"], prepared["least_error"])
         self._seen = prepared["seen"]
         half = _fitted_rows(reference)
-        held_out = self._pca.project(reference.vectors[half:])
-        was_fitted = np.isin(reference.keys[:half], self._seen)
-        self._fitted = NearCopies(self._pca.project(reference.vectors[:half][was_fitted]))
+        was_fitted = np.isin(reference.keys, self._seen)
+        held_out = self._pca.project(reference.vectors[half:][~was_fitted[half:]])
+        self._fitted = NearCopies(self._pca.project(reference.vectors[was_fitted]))
         repeats = self._fitted.among(held_out)
         if repeats.mean() > 0.5:  # in few dimensions every row has a close neighbour, which leaks nothing
             self._fitted = NearCopies(held_out[:0])

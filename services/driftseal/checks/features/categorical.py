@@ -17,7 +17,7 @@ from driftseal.checks.features.feature import (
     both_ways,
     share_change,
 )
-from driftseal.contracts.names import OTHER, REST
+from driftseal.contracts.names import OTHER, REST, UNREADABLE_LABEL
 from driftseal.contracts.policy.features import FurtherTests
 from driftseal.contracts.results import Result
 from driftseal.detectors.chi_square import chi_square_p_value, pool_rare
@@ -66,6 +66,8 @@ class CategoricalFeature(Feature):
         unknown = self.reference.invalid
         if vocabulary.other is not None and not rules.alpha:
             unknown += self._bins_before.item(self._other)
+        else:
+            unknown += self.reference.unlisted.get(UNREADABLE_LABEL, 0)
         self._is_mostly_unknown = 2 * unknown > len(reference)
 
         # Each category's side, in two halves of about equal weight. The last is for rows in none.

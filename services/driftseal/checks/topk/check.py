@@ -99,11 +99,13 @@ class TopKCheck(Check):
 
     def _uncovered(self, live: Sample) -> Iterator[str]:
         policy = self._policy
+        shortfalls = []
         if live.responses and live.response_share < policy.minimum_response_share:
-            yield f"only {live.usable_responses:,} of {live.responses:,} responses have a usable position"
+            shortfalls.append(f"only {live.usable_responses:,} of {live.responses:,} responses have a usable position")
         if live.positions and live.position_share < policy.minimum_position_share:
-            yield f"only {live.explain_positions()}"
-        elif live.responses and self._reference.responses:
+            shortfalls.append(f"only {live.explain_positions()}")
+        yield from shortfalls
+        if not shortfalls and live.responses and self._reference.responses:
             yield from self._risen_reasons(live)
 
     def _risen_reasons(self, live: Sample) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.contracts.policy.vectors import VectorPolicy
+from driftseal.detectors.near_copies import retries
 from driftseal.detectors.samples import Indices, fingerprints, lengths, shuffle
 from driftseal.rows import layout
 from driftseal.rows.vectors import dimensions_of, stack_vectors
@@ -93,3 +94,10 @@ class Vectors:
         }
         tally = Tally(counts, other_extractor, float(sizes[misshapen].max()) if misshapen.any() else None)
         return cls(matrix[order], keys[order], positions[order], tally)
+
+    def without_retries(self) -> Self:
+        is_retry = retries(self.matrix)
+        if not is_retry.any():
+            return self
+        own = ~is_retry
+        return type(self)(self.matrix[own], self.keys[own], self.positions[own], self.tally)

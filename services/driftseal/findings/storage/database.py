@@ -23,6 +23,7 @@ _URL_FORM = "DRIFTSEAL_DATABASE must be a URL such as postgresql://user:password
 _NO_TABLES = "the database has no tables yet: run `driftseal init`"
 _UNDEFINED_TABLE = "42P01"
 _READ_ONLY = "25006"
+_REFUSED_BY_TRIGGER = "P0001"
 _NOT_PERMITTED = "42501"
 # pg_restore drops the foreign keys first and adds them last, so without them it is at work.
 _RESTORE_UNDER_WAY = """
@@ -107,6 +108,8 @@ class Database:
         except (exc.DataError, exc.IntegrityError):
             raise
         except exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == _REFUSED_BY_TRIGGER:
+                raise
             raise self._explained(error) from error
         except exc.TimeoutError as error:
             raise Unavailable("the database: every connection is busy") from error

@@ -27,8 +27,11 @@ def is_stream(response: Any) -> bool:
 
 def http_response(source: Any) -> Any | None:
     """That of httpx or requests, alone or inside an SDK's raw response."""
-    response = getattr(source, "http_response", source)
-    return response if hasattr(response, "status_code") and hasattr(response, "headers") else None
+    with suppress(Exception):  # whatever a stranger's __getattr__ does
+        response = getattr(source, "http_response", source)
+        if hasattr(response, "status_code") and hasattr(response, "headers"):
+            return response
+    return None
 
 
 def loaded_body(source: Any) -> bytes | None:

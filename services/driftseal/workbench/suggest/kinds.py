@@ -132,12 +132,13 @@ def _are_times(name: str, numbers: NDArray[np.float64]) -> bool:
         return True
     is_named = bool(_TIME_NAME.search(name))
     if any(low <= least and greatest < high for low, high in _EPOCHS):
-        return is_named or (len(numbers) >= _FEWEST_ROWS and bool((np.diff(numbers) >= 0).all()))
+        is_rising = least < greatest and bool((np.diff(numbers) >= 0).all())
+        return is_named or (len(numbers) >= _FEWEST_ROWS and is_rising)
     for scale in (1, 100, 10**4, 10**8):  # 202603, 20260304, and those with hours or seconds
         if least >= 1970_01 * scale and greatest < 2100_00 * scale:
             months = numbers // scale % 100
             fits = ((months >= 1) & (months <= 12) & (numbers == np.floor(numbers))).all()
-            return bool(fits and (is_named or len(numbers) >= _FEWEST_ROWS))
+            return bool(fits and (is_named or (len(numbers) >= _FEWEST_ROWS and least < greatest)))
     return False
 
 
