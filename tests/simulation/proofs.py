@@ -10,6 +10,9 @@ def check_proofs(history, outcome):
     """Returns how many lost rows it judged."""
     read = [(at, record) for at, record in enumerate(history.records) if at not in outcome.stage.deleted]
     arrived = {record.row for _, record in read}  # and so stored, too late or rejected
+    # Where retention took the policy as well, the rows before it had no windows to be missed in.
+    first_policy = next((at for at, record in read if record.policy), 0)
+    arrived |= {record.row for record in history.records[:first_policy]}
     lost = [
         (row, span)
         for row in history.rows
@@ -20,6 +23,17 @@ def check_proofs(history, outcome):
         if outcome.newest[span]["attestation"]["completeness"] == "PROVEN":
             require_excuse(history, outcome, row, span, [(at, r) for at, r in read if r.producer == row.producer])
     return len(lost)
+
+
+def is_excused(history, outcome, row, span):
+    """Whether the row came, or the assembler could not know in time that it was missing."""
+    own = [(at, record) for at, record in enumerate(history.records) if record.producer == row.producer]
+    try:
+        if all(record.row != row for _, record in own):
+            require_excuse(history, outcome, row, span, own)
+    except AssertionError:
+        return False
+    return True
 
 
 def require_excuse(history, outcome, row, span, own):
@@ -41,7 +55,12 @@ def require_excuse(history, outcome, row, span, own):
                 assert any(told), f"{row} showed too late to amend, and no later window tells of it"
 
     heard = [record.time for at, record in own if at <= sealed_at]
-    awaited = heard and row.made_at - max(heard) <= SHORTEST_TIMEOUT and rules["clock"] == "wall"
+    awaited = (
+        heard
+        and not row.source.is_forwarded
+        and row.made_at - max(heard) <= SHORTEST_TIMEOUT
+        and rules["clock"] == "wall"
+    )
     assert not (awaited and row.timely and row.log_length <= sealed_at), f"{row} was lost by a producer that was seen"
 
 

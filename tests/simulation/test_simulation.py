@@ -11,8 +11,11 @@ from tests.simulation.trial import trial, unchained
 
 
 def test_random_histories_agree_with_the_model():
-    seen = sum(map(trial, range(80)), Counter())
-    assert all(seen[what] for what in ("crashes", "deleted_records", "lost_rows_judged", "PROVEN", "INCOMPLETE"))
+    seen = sum(map(trial, range(200)), Counter())
+    assert all(seen[what] for what in ("crashes", "deleted_records", "PROVEN", "INCOMPLETE"))
+    assert all(
+        seen[f"{what}_judged"] for what in ("lost_rows", "bounds", "forwarded_rows", "late_rows", "terminations")
+    )
 
 
 def test_rows_tallied_as_open_and_then_deleted_do_not_stay_open():

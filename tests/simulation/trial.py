@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 from driftseal.assembler.decode import decode
 from tests.simulation.history import History
+from tests.simulation.losses import check_bounds, check_charged_once, check_harmless_delays
 from tests.simulation.model import Outcome, check_chain, check_counts
 from tests.simulation.proofs import check_proofs
 from tests.simulation.stage import Stage
@@ -26,17 +27,24 @@ def judge(history, seed):
     retention = seed % 3 == 0
     rough = Outcome(Stage(history).run_roughly(seed, retention))
     check_chain(history, rough)
+    seen = Counter()
     if not rough.stage.deleted:
         check_counts(history, rough)
+        check_charged_once(history, rough)
+        seen = check_harmless_delays(history, rough) + Counter(bounds_judged=check_bounds(history, rough))
         calm = Outcome(Stage(history).run_calmly())
         assert unchained(rough) == unchained(calm), "a restart changed a window"
-    return Counter(
-        records=len(history.records),
-        crashes=rough.stage.crashes,
-        deleted_records=len(rough.stage.deleted),
-        lost_rows_judged=check_proofs(history, rough),
-        manifests=len(rough.chain),
-    ) + Counter(manifest["attestation"]["completeness"] for manifest in rough.newest.values())
+    return (
+        seen
+        + Counter(
+            records=len(history.records),
+            crashes=rough.stage.crashes,
+            deleted_records=len(rough.stage.deleted),
+            lost_rows_judged=check_proofs(history, rough),
+            manifests=len(rough.chain),
+        )
+        + Counter(manifest["attestation"]["completeness"] for manifest in rough.newest.values())
+    )
 
 
 def unchained(outcome):

@@ -96,6 +96,8 @@ class Gaps:
         stated = touched & (runs[:, _FIRST] >= beat.since) & (runs[:, _LAST] < beat.numbered)
         if beat.ordered:  # then the times of a gap's neighbours are true bounds too
             runs[stated, _SPAN] = runs[stated, _SPAN].clip(earliest, latest)
+            # The row after its last number is not covered by the promise of order.
+            runs[stated & (runs[:, _LAST] == beat.numbered - 1), _LATEST] = latest
             return
         runs[stated, _SPAN] = (earliest, latest)
         partly = touched & ~stated

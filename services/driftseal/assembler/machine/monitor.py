@@ -283,7 +283,7 @@ class MonitorState:
 
     def _may_revise(self, window: WindowState, now: Now, watermark: int) -> bool:
         rules = self.timeline.rules(window)
-        if rules.clock == "event" and watermark == FOREVER:
+        if self.rules and self.rules.clock == "event" and watermark == FOREVER:
             return True  # history has paused, so the late limit may never come
         # Changes wait for the grace, so that they make one revision, and for their producers.
         if now.clock - (window.changed_at or 0) < rules.grace:
