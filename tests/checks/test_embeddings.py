@@ -13,6 +13,7 @@ from driftseal.checks.ood import vector_ids
 from driftseal.checks.tolerance import agree
 from driftseal.contracts.errors import BadInput, BadPolicy
 from driftseal.rows.vectors import with_extractor
+from tests.support.machine import shared
 
 DIMENSIONS = 24
 CENTRES = np.random.default_rng(99).normal(0, 1.5, (4, DIMENSIONS))
@@ -241,3 +242,39 @@ def test_bad_policies_and_references_are_refused_by_their_cause():
         edited(vectors(100, 0), permutations=100, alphas={"mmd": 0.001})
     with pytest.raises(BadInput, match="holds no vectors"):
         driftseal.fit({"v": ["a", "b"]}, embedding="v")
+
+
+def test_retried_prompts_raise_no_more_alarms_than_alpha_allows():
+    pool = np.load(shared("data/arrays/clinc150-minilm.npz"))["inside"].astype(np.float32)
+    random = np.random.default_rng(0)
+
+    def with_retries(rows):
+        tenth = len(rows) // 10
+        rows[:tenth] = rows[tenth : 2 * tenth] + random.normal(0, 0.0007, (tenth, rows.shape[1]))
+        return rows
+
+    alarms = 0
+    for _ in range(3):
+        shuffled = random.permutation(pool)
+        baseline = driftseal.fit(with_retries(shuffled[:2_000]))
+        windows = (with_retries(random.choice(shuffled[2_000:], 500, replace=False)) for _ in range(15))
+        alarms += sum(baseline.check(window).finding_status != "NO_FINDING" for window in windows)
+    assert alarms <= stats.binom.ppf(0.99, 45, 0.01)
+
+
+def test_a_flood_of_one_prompt_is_not_taken_for_retries(baseline):
+    live = vectors(500, 1)
+    live[:100] = live[0] + np.random.default_rng(0).normal(0, 1e-3, (100, DIMENSIONS))
+    assert baseline.check(live).finding_status == "FINDING"
+
+
+def test_new_topics_beside_a_rise_in_refusals_are_not_called_label_shift():
+    def traffic(seed, new=0.0, refusals=0.05):
+        random = np.random.default_rng(seed)
+        matrix = vectors(300, seed, mix=(*[(1 - new) / 3] * 3, new))
+        return {"v": matrix, "y": np.where(random.random(300) < refusals, "refuse", "answer")}
+
+    baseline = driftseal.fit([traffic(seed) for seed in range(4)], embedding="v", output="y")
+    reports = [baseline.check(traffic(seed, new=0.04, refusals=0.25)) for seed in range(10, 40)]
+    assert {report.finding_status for report in reports} == {"FINDING"}
+    assert "label_shift" not in {result.get("shift") for report in reports for result in report.results}

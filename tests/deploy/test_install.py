@@ -6,12 +6,13 @@ import subprocess
 import sys
 import zipfile
 
+import httpx2
 import pytest
 
-from tests.support.machine import ROOT
-from tests.support.programs import python
+from tests.support.machine import ROOT, eventually, free_port, is_listening
+from tests.support.programs import python, running
 
-INSTALLS = [("wheel", "3.11"), ("git", "3.13")]
+INSTALLS = [("wheel", "3.11"), ("git", "3.13"), ("lowest", "3.11")]
 if os.environ.get("EVERY_INSTALL"):
     INSTALLS += [("wheel", "3.13"), ("git", "3.11")]
 
@@ -32,7 +33,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_has_every_file_of_the_package_and_the_schemas(wheel):
     package = ROOT / "services" / "driftseal"
     wanted = {f"driftseal/{path.relative_to(package)}" for path in package.rglob("*") if path.is_file()}
-    wanted |= {f"driftseal/contracts/schemas/{path.name}" for path in (ROOT / "schemas").iterdir()}
+    wanted |= {f"driftseal/contracts/{path.relative_to(ROOT)}" for path in (ROOT / "schemas").rglob("*.*")}
     assert {name for name in wanted if "__pycache__" not in name} <= set(zipfile.ZipFile(wheel).namelist())
 
 
@@ -41,13 +42,33 @@ def test_the_demo_runs(source, version, wheel, tmp_path):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     uv("venv", "--python", python(version), tmp_path / "venv")
-    package = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
-    uv("pip", "install", "--python", tmp_path / "venv", "-c", ROOT / "deploy/requirements.txt", package)
+    package = f"git+{ROOT.as_uri()}" if source == "git" else wheel
+    wanted = ["-c", ROOT / "deploy/requirements.txt", package]
+    if source == "lowest":
+        wanted = ["--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", wheel]
+    uv("pip", "install", "--python", tmp_path / "venv", *wanted)
     environment = os.environ | {"DRIFTSEAL_HOME": str(tmp_path / "home"), "PYTHONPATH": ""}
     command = [tmp_path / "venv/bin/driftseal", "demo", "--exit", "--json"]
     outcome = json.loads(subprocess.check_output(command, cwd=tmp_path, env=environment))
     assert "drifting" in {case["condition"] for case in outcome["cases"]}
-    # The demo starts no gateway, and with --exit no web app.
-    subprocess.run(
-        [tmp_path / "venv/bin/python", "-c", "import driftseal.cli.services.gateway"], check=True, cwd=tmp_path
-    )
+    _answers_on_both_ports(tmp_path, environment)
+
+
+def _answers_on_both_ports(folder, environment):
+    """The demo starts no gateway, and with --exit no web app."""
+    ports = {name: free_port() for name in ("DRIFTSEAL_PORT", "DRIFTSEAL_GATEWAY_PORT")}
+    environment = environment | {name: str(port) for name, port in ports.items()}
+    command = [folder / "venv/bin/driftseal", "up"]
+    with running(command, folder / "up.log", cwd=folder, env=environment) as process:
+        eventually(lambda: process.poll() is not None or all(map(is_listening, ports.values())))
+        assert process.poll() is None, (folder / "up.log").read_text()
+        for port in ports.values():
+            for path in ("healthz", "metrics"):
+                assert httpx2.get(f"http://127.0.0.1:{port}/{path}", trust_env=False).status_code < 500
+
+
+def test_the_extractors_resolve_beside_transformers(tmp_path):
+    (tmp_path / "wanted.txt").write_text("transformers>=4.40,<5")
+    sources = [ROOT / "pyproject.toml", tmp_path / "wanted.txt"]
+    uv("pip", "compile", "--extra", "extractors", "--python", sys.executable, "-o", tmp_path / "pins.txt", *sources)
+    assert "transformers==4." in (tmp_path / "pins.txt").read_text()

@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from botocore.session import get_session
 
 from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.evidence.object_store import ObjectStore
+from tests.findings.receivers import Receiver
 from tests.support.machine import eventually, free_port
 from tests.support.programs import program, running
 from tests.support.samples import MONITOR, payments, policy
@@ -91,3 +93,48 @@ def test_init_refuses_a_store_that_replaces_objects(site, monkeypatch):
     monkeypatch.setattr(type(site.archive.store), "create", lambda *_: True)
     outcome = site.run("init")
     assert outcome.exit_code == 2 and "If-None-Match" in outcome.output
+
+
+class Conflicting(Receiver):
+    """S3 while a rival's write, which then fails, is under way."""
+
+    def build(self):
+        server = super().build()
+        handler = server.RequestHandlerClass
+        handler.do_PUT = handler.do_HEAD = handler.do_POST
+        return server
+
+    def answer(self, path, headers, body):
+        if not body:
+            return 404, {}
+        self.taken.append(body)
+        return 409 if len(self.taken) == 1 else 200, {}
+
+
+def test_a_conflict_is_not_taken_for_an_object_that_exists():
+    with Conflicting() as server:
+        store = ObjectStore("s3://evidence", KEYS | {"endpoint": f"http://127.0.0.1:{server.port}"})
+        assert store.create("file", b"rows")
+    assert server.taken == ["rows", "rows"]
+
+
+def test_a_bucket_with_object_lock_takes_writes_and_an_erasure_leaves_no_version(options):
+    client = get_session().create_client(
+        "s3",
+        endpoint_url=options["endpoint"],
+        region_name=options["region"],
+        aws_access_key_id=KEYS["access_key_id"],
+        aws_secret_access_key=KEYS["secret_access_key"],
+    )
+    client.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
+    store = ObjectStore("s3://locked", options)
+    assert store.create("free", b"rows")
+    assert store.erase("free")
+    assert not client.list_object_versions(Bucket="locked").get("Versions")
+
+    rule = {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}
+    lock = {"ObjectLockEnabled": "Enabled", "Rule": rule}
+    client.put_object_lock_configuration(Bucket="locked", ObjectLockConfiguration=lock)
+    assert store.create("held", b"rows")
+    assert (store.erase("held"), store.read("held")) == (False, b"rows")
+    assert client.head_object(Bucket="locked", Key="held", ChecksumMode="ENABLED")["ChecksumSHA256"]

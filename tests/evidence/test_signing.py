@@ -79,3 +79,9 @@ def test_canonical_json_spells_numbers_of_every_size_as_the_reference_does():
     edges = [-0.0, 1e-4, 1e-6, 1e-7, 2.0**52 - 0.5, 2.0**53 - 1, 2.0**53, 1e16, 1e21]
     values = [*edges, *numbers.tolist(), *numbers.round(3).tolist(), np.float64(0.1), (1.0, 2.5)]
     assert canonical_json(values) == rfc8785.dumps(values)
+
+
+def test_a_key_service_whose_library_is_missing_names_the_extra(site):
+    settings = site.settings.model_copy(update={"policy_key": "hv:policy/1"})
+    with pytest.raises(DriftsealError, match="`vault` extra"):
+        load_signer(settings, site.archive.trust, "policy")

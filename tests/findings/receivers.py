@@ -32,6 +32,7 @@ class Receiver:
                 status, answer = receiver.answer(self.path, self.headers, body) if receiver.is_up() else (503, {})
                 with suppress(OSError):
                     self.send_response(status)
+                    self.send_header("etag", '"1"')
                     self.end_headers()
                     self.wfile.write(json.dumps(answer).encode())
 

@@ -110,3 +110,11 @@ def test_a_secret_is_never_kept_and_bad_calls_are_explained(desk):
     for call, cause in {"create a --monitor a*b": "pattern", "create a --expires 0s": "1s", "revoke 9": "id 9"}.items():
         outcome = desk.site.run("token", *call.split())
         assert (outcome.exit_code, cause in outcome.stderr) == (2, True)
+
+
+def test_a_number_that_is_one_tokens_id_and_anothers_name_revokes_neither(desk):
+    for name in ("first", "1"):
+        desk.token(name)
+    assert desk.site.run("token", "revoke", "1").exit_code == 2
+    assert len(desk.site.json("token", "list")) == 2
+    assert "2, of 1" in desk.site.run("token", "revoke", "--name", "1").output

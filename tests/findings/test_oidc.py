@@ -18,7 +18,7 @@ GROUPS = {"staff": {"role": "viewer"}, "risk": {"role": "investigator", "monitor
 
 
 class Provider(Receiver):
-    key, claims, asked = KEY, {}, {}
+    key, claims, asked, userinfo = KEY, {}, {}, {"sub": "u1"}
 
     @property
     def issuer(self):
@@ -30,9 +30,12 @@ class Provider(Receiver):
                 "authorization_endpoint": "/authorize",
                 "token_endpoint": "/token",
                 "jwks_uri": "/keys",
+                "userinfo_endpoint": "/userinfo",
                 "issuer": "",
             }
             return 200, {name: self.issuer + place for name, place in places.items()}
+        if path == "/userinfo":
+            return 200, self.userinfo
         if path == "/keys":
             return 200, {"keys": [KEY.as_dict(private=False)]}
         challenge = base64.urlsafe_b64encode(hashlib.sha256(dict(parse_qsl(body))["code_verifier"].encode()).digest())
@@ -98,3 +101,18 @@ def test_a_provider_that_is_down_is_named(desk, provider):
     provider.mood = "failing"
     answer = TestClient(desk.app()).get("/sign-in/provider", follow_redirects=False)
     assert (answer.status_code, "did not answer" in answer.text) == (503, True)
+
+
+def test_groups_are_read_from_userinfo_or_from_a_nested_claim(desk, provider, monkeypatch):
+    provider.claims, provider.userinfo = {"groups": None}, {"sub": "u1", "groups": ["risk"]}
+    assert sign_in(TestClient(desk.app()), provider).status_code == 200
+    monkeypatch.setenv("DRIFTSEAL_OIDC_GROUPS_CLAIM", "realm_access.roles")
+    provider.claims = {"realm_access": {"roles": ["staff"]}}
+    assert sign_in(TestClient(desk.app()), provider).status_code == 200
+    assert [session["role"] for session in desk.site.json("token", "list")] == ["investigator", "viewer"]
+
+
+def test_an_overage_claim_is_named(desk, provider):
+    provider.claims = {"groups": None, "_claim_names": {"groups": "src1"}}
+    page = sign_in(TestClient(desk.app()), provider)
+    assert (page.status_code, "overage" in page.text) == (403, True)

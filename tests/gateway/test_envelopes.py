@@ -1,6 +1,8 @@
 import gzip
 import json
+import socket
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from unittest import mock
@@ -173,3 +175,19 @@ def test_a_feature_that_a_new_policy_drops_still_reaches_the_open_window(site):
     with mock.patch("driftseal.producer.declaration.now", lambda: now() + 48 * HOUR), gateway_of(site) as gateway:
         assert gateway.post(ENVELOPES, json=rows(1)).json()["ignored"] == ["region"]
     assert [envelope["categorical"] for envelope in written(site)] == [{"region": "eu"}, {}]
+
+
+def test_a_small_gzip_of_empty_rows_is_refused_before_it_is_parsed(gateway):
+    body = gzip.compress(b"[" + b"{}," * 10_000_000 + b"{}]")
+    tracemalloc.start()
+    answer = gateway.post(ENVELOPES, content=body, headers={"content-encoding": "gzip"})
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert answer.status_code == 413
+    assert peak < 150 * 2**20
+
+
+def test_a_connection_that_sends_half_a_header_is_closed(gateway):
+    with socket.create_connection(("127.0.0.1", gateway.base_url.port), timeout=60) as link:
+        link.sendall(b"POST /v1/envelopes HTTP/1.1\r\nHost:")
+        assert link.recv(100)[:12] in (b"", b"HTTP/1.1 408")

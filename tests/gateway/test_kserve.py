@@ -1,12 +1,16 @@
 """The events are written from KServe's logger (pkg/logger) and its two protocols. No KServe is run."""
 
+import json
+from contextlib import suppress
 from datetime import UTC, datetime
 
+import httpx2
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.support.gateway import files_holding, gateway_of, live_policy, token, written
-from tests.support.machine import eventually
+from tests.support.machine import CACHE, eventually, free_port, lacking
+from tests.support.programs import running
 from tests.support.samples import MONITOR
 
 URL = f"/v1/kserve/{MONITOR}?columns=amount,region,note&classes=approve,deny"
@@ -27,7 +31,9 @@ def log(gateway, half, data, id="0009174a-24a8-4603-b098-09c8799950e9", url=URL,
         "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f123Z"),
         "inferenceservicename": "checkout",
     }
-    return gateway.post(url, json=data, headers={f"Ce-{key}": value for key, value in attributes.items()}, **options)
+    headers = {f"Ce-{key}": value for key, value in attributes.items()} | {"content-type": "application/json"}
+    body = data if isinstance(data, bytes) else json.dumps(data)
+    return gateway.post(url, content=body, headers=headers, **options)
 
 
 def essence(envelopes):
@@ -36,6 +42,7 @@ def essence(envelopes):
 
 FORMS = [
     (NAMED, LABELS),
+    ({"inputs": [{"amount": [1.5, 2], "region": ["eu", "us"]}]}, LABELS),
     ({"instances": [[1.5, "eu", "MARKER"], [2, "us", ""]]}, {"predictions": [0, 1]}),
     (NAMED, {"predictions": [[0.9, 0.1], [0.2, 0.8]]}),
     (NAMED, {"predictions": [{"decision": "approve", "text": "MARKER"}, {"decision": "deny"}]}),
@@ -132,3 +139,46 @@ tensors = st.builds(tensor, names, st.lists(st.integers(-1, 3), max_size=2), st.
 def test_no_payload_is_a_server_error(gateway, v1, v2, use_v1, id):
     data = {"instances": v1, "predictions": v1} if use_v1 else {"inputs": v2, "outputs": v2}
     assert all(log(gateway, half, data, str(id)).status_code < 500 for half in ("request", "response"))
+
+
+def test_an_explanation_is_ignored(site, gateway):
+    log(gateway, "request", NAMED)
+    assert log(gateway, "response", {"explanations": [{"anchor": ["amount"]}]}).is_success
+    assert written(site) == []
+
+
+MODEL = """
+import numpy as np
+from mlserver import MLModel
+from mlserver.codecs import NumpyCodec
+from mlserver.types import InferenceResponse
+
+class Model(MLModel):
+    async def predict(self, request):
+        amounts = NumpyCodec.decode_input(request.inputs[0])
+        return InferenceResponse(model_name="m", outputs=[NumpyCodec.encode_output("output-0", (amounts > 0) * 1)])
+"""
+
+
+def test_the_gzipped_reply_of_mlserver_is_read(site, gateway, tmp_path):
+    mlserver = CACHE / "mlserver/bin/mlserver"
+    if not mlserver.exists():
+        lacking("MLServer")
+    ports = {f"{name}_port": free_port() for name in ("http", "grpc", "metrics")}
+    (tmp_path / "settings.json").write_text(json.dumps(ports | {"host": "127.0.0.1", "parallel_workers": 0}))
+    (tmp_path / "model-settings.json").write_text(json.dumps({"name": "m", "implementation": "model.Model"}))
+    (tmp_path / "model.py").write_text(MODEL)
+    amounts = tensor("amount", [400], [-1.0, 1.0] * 200) | {"datatype": "FP64"}
+    request = {"inputs": [amounts, tensor("region", [400], ["eu"] * 400)]}
+
+    def raw_reply():
+        url = f"http://127.0.0.1:{ports['http_port']}/v2/models/m/infer"
+        with suppress(httpx2.TransportError), httpx2.stream("POST", url, json=request, trust_env=False) as reply:
+            return reply.is_success and b"".join(reply.iter_raw())
+
+    with running([mlserver, "start", "."], tmp_path / "mlserver.log", cwd=tmp_path):
+        reply = eventually(raw_reply, 60)
+    assert reply.startswith(b"\x1f\x8b")
+    log(gateway, "request", request)
+    assert log(gateway, "response", reply).json()["accepted"] == 400
+    assert essence(written(site)) == [(-1, "eu", "approve"), (1, "eu", "deny")] * 200

@@ -207,3 +207,40 @@ def test_every_kind_of_table_and_any_order_give_the_same_report(bare, bound, tmp
     (tmp_path / "live.jsonl").write_text("\n".join(json.dumps({"logprobs": cell}) for cell in cells(60)))
     tables = [table, table.to_pandas(), pl.from_arrow(table), tmp_path / "live.jsonl"]
     assert len({bound.check(table).to_json() for table in tables}) == 1
+
+
+@pytest.mark.parametrize("damage", [lambda position: position[:2], lambda position: []])
+def test_room_left_for_tool_calls_hides_no_cut_lists(damage):
+    def traffic(seed, damaged=0):
+        responses = chats(400, seed)
+        for response in responses[:120]:
+            call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+            response["choices"][0] |= {"message": {"tool_calls": [call]}, "logprobs": None}
+        for response in responses[120 : 120 + damaged]:
+            for position in response["choices"][0]["logprobs"]["content"][::2]:
+                position["top_logprobs"] = damage(position["top_logprobs"])
+        return read_llm(responses, REQUEST, **DECLARED)
+
+    baseline = fit(traffic(0), logprobs="logprobs")
+    assert baseline.check(traffic(1)).finding_status == "NO_FINDING"
+    assert baseline.check(traffic(1, damaged=140)).finding_status != "NO_FINDING"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"config": {"response_json_schema": {"type": "object"}}},
+        {"extra_body": {"regex": "a+"}},
+        {"extra_body": {"ebnf": "root ::= 'a'"}},
+        {"extra_body": {"guided_grammar": "root ::= 'a'"}},
+        {"reasoning_effort": "high"},
+        {"tool_choice": "required"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("form", [dict, json.dumps])
+def test_a_setting_that_changes_the_candidates_changes_the_binding(bound, setting, form):
+    def status(request):
+        return bound.check(read_llm(chats(100, 1), form(request), **DECLARED)).result("topk")["control_status"]
+
+    assert (status(REQUEST), status(REQUEST | setting)) == ("PASS", "ERROR")

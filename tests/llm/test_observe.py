@@ -12,14 +12,16 @@ import openai
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import requests
 from sqlalchemy import select
 
 from driftseal.contracts.avro import ENVELOPE
 from driftseal.contracts.time import SECOND
 from driftseal.findings.storage import tables
 from driftseal.findings.storage.database import Database
+from tests.findings.receivers import Receiver
 from tests.producer.test_producer import on_the_wire
-from tests.support.llm import DECLARED, MONITOR, REQUEST, chat, chat_chunks, chats, logprobs
+from tests.support.llm import DECLARED, MONITOR, REQUEST, chat, chat_chunks, chats, content, logprobs
 from tests.support.machine import eventually
 from tests.support.samples import HOUR, START, envelope
 
@@ -68,6 +70,62 @@ def test_the_sdks_answers_and_streams_pass_through(site, producer):
 
     assert len(asyncio.run(asynchronously())) == 13
     assert sent(site, producer) == [(POSITIONS, {})] * 4
+
+
+def test_the_sdks_helpers_and_raw_responses_are_read(site, producer):
+    completions = client(openai.OpenAI, httpx.Client).chat.completions
+    with producer.observe_llm(completions.stream(**ASKED), ASKED) as stream:
+        assert sum(event.type == "content.delta" for event in stream) == 12
+    with producer.observe_llm(completions.stream(**ASKED), ASKED) as stream:
+        assert stream.get_final_completion().choices
+    with completions.stream(**ASKED) as stream:
+        assert producer.observe_llm(stream, ASKED).get_final_completion().choices
+    assert producer.observe_llm(completions.with_raw_response.create(**ASKED), ASKED).parse().choices
+    raw_stream = completions.with_raw_response.create(**ASKED, stream=True)
+    assert len(list(producer.observe_llm(raw_stream, ASKED).parse())) == 13
+    with producer.observe_llm(completions.with_streaming_response.create(**ASKED), ASKED) as unread:
+        assert unread.parse().choices
+    assert sent(site, producer) == [(POSITIONS, {})] * 6
+
+
+def test_the_stream_helper_of_the_responses_api_is_read(site, producer):
+    part = {"type": "output_text", "text": "x", "annotations": [], "logprobs": content(POSITIONS)}
+    message = {"id": "m", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
+    response = {"id": "r", "object": "response", "model": "helper", "output": []}
+    events = [
+        {"type": "response.created", "response": response},
+        {"type": "response.completed", "response": response | {"status": "completed", "output": [message]}},
+    ]
+    body = "".join(f"data: {json.dumps(event | {'sequence_number': 0})}\n\n" for event in events)
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, text=body))
+    sdk = openai.OpenAI(api_key="none", base_url="http://llm.test", http_client=httpx.Client(transport=transport))
+    with producer.observe_llm(sdk.responses.stream(model="helper", input="MARKER")) as stream:
+        assert stream.get_final_response().output_text == "x"
+    assert sent(site, producer) == [(POSITIONS, {})]
+
+
+def test_responses_of_httpx_and_requests_are_read(site, producer):
+    class Model(Receiver):
+        def answer(self, *_):
+            return 200, chat(POSITIONS)
+
+    with Model() as model:
+        url = f"http://127.0.0.1:{model.port}"
+        for library in (httpx, requests):
+            assert producer.observe_llm(library.post(url), ASKED).json() == chat(POSITIONS)
+        assert list(producer.observe_llm(requests.post(url, stream=True), ASKED).iter_lines())
+        with producer.observe_llm(httpx.stream("POST", url), ASKED) as streamed:
+            assert list(streamed.iter_bytes())
+    assert sent(site, producer) == [(POSITIONS, {})] * 4
+
+
+def test_it_takes_the_keywords_of_observe(site, producer):
+    producer.observe_llm(chat(POSITIONS), ASKED, embedding=[1, 0], score=0.5, abstained=True)
+    producer.observe_llm(chat(POSITIONS), ASKED, error=True)
+    assert producer.close().dropped == 0
+    first, second = on_the_wire(site)[0]
+    assert (first["output"]["outcome"], first["output"]["score"]) == ("ABSTENTION", 0.5)
+    assert (len(first["embedding"]["vector"]), second["output"]["outcome"]) == (8, "ERROR")
 
 
 def test_a_stream_is_never_read_ahead_or_changed(site, producer):

@@ -1,9 +1,12 @@
 """A real Apache Kafka broker on loopback, from Apache's own jars."""
 
+import base64
 import hashlib
+import json
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from tests.support.machine import CACHE, eventually, free_port, is_listening, lacking
@@ -25,6 +28,14 @@ def jars(pom=POM):
         subprocess.run(["mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies", *options], check=True, cwd=draft)
         Path(draft).rename(folder)
     return f"{folder}/*"
+
+
+def unsigned_token(_):
+    """An OAuth callback, for a broker that runs Kafka's own unsecured validator."""
+    expiry = time.time() + 3_600
+    parts = [{"alg": "none"}, {"sub": "driftseal", "exp": expiry}]
+    encoded = [base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts]
+    return ".".join([*encoded, ""]), expiry
 
 
 class Kafka:

@@ -22,16 +22,19 @@ from tests.support.machine import eventually, free_port
 
 
 class Site:
-    def __init__(self, folder, kafka=None, database=None):
+    def __init__(self, folder, kafka=None, database=None, topic_prefix=None):
         self.folder = Path(folder)
         values = {"home": str(self.folder / "home"), "kafka": kafka, "database": database}
-        values["topic_prefix"] = f"test-{uuid.uuid4().hex[:8]}"
+        values["topic_prefix"] = topic_prefix or f"test-{uuid.uuid4().hex[:8]}"
         self.settings = Settings(**values)
         self.environment = {f"DRIFTSEAL_{key.upper()}": value for key, value in values.items() if value}
         self.environment |= {name: str(free_port()) for name in ("DRIFTSEAL_PORT", "DRIFTSEAL_GATEWAY_PORT")}
 
     def set_up(self, partitions=2):
         set_up(self.settings, partitions)
+        return self.connect()
+
+    def connect(self):
         self.archive, self.log = Archive.open(self.settings), broker.connect(self.settings)
         return self
 

@@ -59,3 +59,20 @@ def test_a_renewed_llm_policy_keeps_its_binding(site, tmp_path):
         return baseline.check(driftseal.read_llm(responses, llm.REQUEST, **llm.DECLARED)).finding_status
 
     assert (status(0.6), status(1.0), status(0.6, model="another")) == ("NO_FINDING", "FINDING", "UNKNOWN")
+
+
+def test_windows_of_a_fault_stay_out_of_a_new_baseline(site, tmp_path):
+    hours = [payments(300, hour, shift=5, hour=hour) for hour in range(12)]
+    for broken in hours[7:]:
+        broken["amount"] *= 60
+    pd.concat(hours).to_csv(tmp_path / "live.csv", index=False)
+    site.publish(payments(500, shift=5), policy())
+    with site.threads():
+        site.json("send", tmp_path / "live.csv", "--monitor", MONITOR)
+        site.settled(MONITOR, 3_600)
+    target = tmp_path / "new.toml"
+    output = site.run("policy", "init", "--from-windows", "--monitor", MONITOR, "--to", target).stdout
+    assert "Left out 5 windows in which amount disagrees" in output
+    assert "The new baseline against the published one" in output
+    (reference,) = tmp_path.glob("new-*.parquet")
+    assert driftseal.fit(reference, target).check(hours[-1]).finding_status == "FINDING"

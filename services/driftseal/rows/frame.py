@@ -265,7 +265,25 @@ def _of_arrow(table: Any) -> Frame:
                 arrow = arrow.append_column(row_labels, arrow[field.name])
             arrow = arrow.drop_columns(field.name)
     names = distinct_names(arrow.column_names)
-    return Frame(names, arrow.num_rows, arrow.column, row_labels=row_labels)
+    return Frame(names, arrow.num_rows, lambda at: _takeable(arrow.column(at)), row_labels=row_labels)
+
+
+def _takeable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Polars gives text as string views, from which Arrow cannot take rows."""
+    wanted = _without_views(column.type)
+    return column if wanted == column.type else column.cast(wanted)
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if pa.types.is_large_list(kind):
+        return pa.large_list(_without_views(kind.value_type))
+    if pa.types.is_list(kind):
+        return pa.list_(_without_views(kind.value_type))
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(_without_views(kind.value_type), kind.list_size)
+    return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
 
 
 def _plain(column: Any) -> Any:

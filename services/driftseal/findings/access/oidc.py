@@ -73,7 +73,8 @@ class Provider:
             answer = await self._client.authorize_access_token(request, claims_options=checks)
             claims = dict(answer["userinfo"])
             if self._groups(claims) is None and not _has_too_many_groups(claims):
-                claims = await self._userinfo(answer, claims["sub"]) | claims
+                stated = {name: value for name, value in claims.items() if value is not None}
+                claims = await self._userinfo(answer, claims["sub"]) | stated
         except httpx2.HTTPError as error:
             raise Unavailable(f"the sign-in provider did not answer ({type(error).__name__})") from None
         except (AuthlibBaseError, JoseError, KeyError, ValueError) as error:

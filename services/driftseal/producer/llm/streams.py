@@ -39,9 +39,10 @@ class _Watcher:
     def stand_in_for(self, source: Any) -> Any:
         """The source itself if it is whole."""
         kind = _stand_in_class(source)
+        if kind or loaded_body(source) is not None:
+            self._source = source
         if kind is None:
             return source
-        self._source = source
         if self._feed and issubclass(kind, _SyncStream | _AsyncStream):
             self._feed.expect_stream()
         return kind(source, self)

@@ -1,0 +1,191 @@
+"""What producers really do, and what the services make of it."""
+
+import io
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing
+
+import fastavro
+import httpx2
+import pandas as pd
+import pytest
+
+import driftseal
+from driftseal.contracts.avro import ENVELOPE
+from tests.support.gateway import ENVELOPES, gateway_of, live_policy
+from tests.support.machine import ROOT, eventually, free_port, is_listening
+from tests.support.samples import HOUR, MONITOR, START, envelope, payments, policy
+
+
+def statuses(verdict):
+    return {result["check"]: result["finding_status"] for result in verdict.results}
+
+
+def observe_each(producer, frame, **fields):
+    for row in frame.to_dict("records"):
+        producer.observe(row, label=row["decision"], time=row["at"], **fields)
+
+
+@pytest.mark.parametrize("bad", [pd.NaT, float("nan"), 1e300, "soon", object()])
+def test_a_bad_time_costs_its_own_row_only(site, bad):
+    site.publish(payments(500), policy())
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            producer.observe({"amount": 1}, time=bad)
+            observe_each(producer, payments(200, 1, shift=3, hour=0))
+        assert producer.counts.dropped == 1
+        assert statuses(site.verdict(MONITOR, 0))["input"] == "FINDING"
+
+
+def test_rows_that_share_an_id_are_judged_as_check_judges_them(site):
+    site.publish(payments(500), policy())
+    drifted = payments(900, 1, shift=3, hour=0).assign(id="same")
+    live = pd.concat([payments(100, 2, hour=0).assign(id=list(map(str, range(100)))), drifted, drifted[:50]])
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            producer.observe_batch(live, id="id")
+        status = site.settled(MONITOR, 1_050)
+    assert (status["stored"], status["duplicate"]) == (1_000, 50)
+    content = policy(columns={"output": "decision", "time": "at", "id": "id"})
+    offline = driftseal.fit(payments(500), content).check(live).result("input")
+    [served] = [result for result in site.verdict(MONITOR, 0).results if result["check"] == "input"]
+    assert served["finding_status"] == "FINDING"
+    assert served["feature_results"] == offline["feature_results"]
+
+
+def test_an_expired_policy_gives_no_verdict_in_check_either(site):
+    content = policy(expires_at="2026-01-01T00:00:00Z")
+    live = payments(200, 1, hour=0)
+    assert driftseal.fit(payments(500), content).check(live).finding_status == "UNKNOWN"
+
+
+def test_rows_that_the_gateway_refuses_count_against_coverage(site):
+    with gateway_of(site, live_policy("2s")) as gateway, site.threads():
+        rows = [{"id": n, "features": {"amount": n / 500, "region": "eu"}, "label": "deny"} for n in range(500)]
+        for row in rows[50:]:
+            row["time"] = "yesterday-ish"
+        assert len(gateway.post(ENVELOPES, json=rows).json()["refused"]) == 450
+        eventually(lambda: (status := site.status(MONITOR)) and status["stored"] == 50)
+        [manifest] = [each for each in site.manifests(MONITOR) if each.counts.stored]
+        assert manifest.counts.rejected == {"refused": 450}
+        assert statuses(site.verdict(MONITOR, manifest.sequence))["coverage"] == "UNKNOWN"
+        assert "450 envelopes are counted as refused" in site.run("status").output
+
+
+def test_a_running_producer_follows_a_policy_that_adds_a_feature(site):
+    first = live_policy("3s")
+    second = live_policy("3s", version=2)
+    second["input"]["numeric_features"] = ["amount", "items"]
+
+    def rows(count, seed):
+        return payments(count, seed).assign(items=payments(count, seed + 10_000)["amount"])
+
+    def judged_by(digest):
+        return [m for m in site.manifests(MONITOR) if m.policy == digest and m.counts.stored]
+
+    site.publish(rows(500, 0), first)
+    with site.threads(), site.producer(MONITOR) as producer:
+        digest = site.publish(rows(500, 0), second).digest
+        for seed in range(1, 600):
+            producer.observe_batch(rows(20, seed))
+            time.sleep(0.1)
+            if judged_by(digest):
+                break
+        results = site.verdict(MONITOR, judged_by(digest)[0].sequence).results
+    [features] = [result["feature_results"] for result in results if result["check"] == "input"]
+    assert {each["feature"]: each["live_missing"] for each in features} == {"amount": 0, "items": 0, "region": 0}
+
+
+def test_a_producer_starts_before_its_policy_and_catches_up(site, caplog):
+    with site.threads(), site.producer(MONITOR) as producer:
+        observe_each(producer, payments(100, 1, hour=0))
+        site.publish(payments(500), policy())
+        eventually(lambda: producer.flush().delivered == 100)
+        producer.close()
+        assert site.settled(MONITOR, 100)["stored"] == 100
+    assert caplog.text.count("waiting to read its policy") == 1
+
+
+def test_a_producer_starts_with_no_trust_file(site):
+    (site.settings.home / "trust.json").unlink()
+    with site.producer(MONITOR) as producer:
+        producer.observe({"amount": 1})
+    assert producer.counts.dropped == 1
+
+
+def test_a_fork_does_not_wait_for_a_busy_log(site):
+    with site.producer(MONITOR, numeric=["amount"]) as producer:
+        with closing(sqlite3.connect(site.settings.home / "log.sqlite")) as rival:
+            rival.execute("BEGIN IMMEDIATE")
+            producer.observe({"amount": 1})
+            assert producer.flush(1).delivered == 0
+            forking = threading.Thread(target=lambda: os.waitpid(os.fork() or os._exit(0), 0))
+            forking.start()
+            forking.join(3)
+            assert not forking.is_alive()
+        assert producer.flush().delivered == 1
+
+
+def test_a_later_schema_that_adds_an_optional_field_is_read(site):
+    added = {"name": "tenant", "type": ["null", "string"], "default": None}
+    text = json.loads((ROOT / "schemas/envelope.avsc").read_text())
+    schema = fastavro.parse_schema(text | {"fields": [*text["fields"], added]})
+    fingerprint = fastavro.schema.fingerprint(fastavro.schema.to_parsing_canonical_form(schema), "CRC-64-AVRO")
+    records = []
+    for number, tenant in enumerate([None, "acme"]):
+        body = io.BytesIO()
+        fields = {"id": str(number), "monitor": MONITOR, "event_time": START, "tenant": tenant}
+        fastavro.schemaless_writer(body, schema, fields)
+        records.append(ENVELOPE.header[:2] + bytes.fromhex(fingerprint) + body.getvalue())
+    site.publish(payments(500), policy())
+    with site.threads():
+        site.write(MONITOR, [*records, envelope("next", START + HOUR)])
+        site.verdict(MONITOR, 0)
+    assert (site.manifests(MONITOR)[0].counts.stored, site.manifests(MONITOR)[0].counts.rejected) == (2, {})
+
+
+APP = """
+from fastapi import FastAPI
+from driftseal import Producer
+
+app = FastAPI()
+producer = Producer("fraud/checkout")
+
+@app.get("/")
+def predict(amount: float):
+    producer.observe({"amount": amount, "region": "eu" if hash(amount) % 2 else "us"}, label="approve")
+"""
+SERVERS = {
+    "uvicorn": "uvicorn app:app --log-level error --port {port}",
+    "uvicorn workers": "uvicorn app:app --log-level error --workers 2 --port {port}",
+    "gunicorn": "gunicorn app:app --preload -k uvicorn.workers.UvicornWorker -w 2 -b 127.0.0.1:{port}",
+}
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_a_rolling_restart_leaves_every_window_proven(site, server):
+    site.publish(payments(500), live_policy("2s"))
+    (site.folder / "app.py").write_text(APP)
+
+    def serve(requests):
+        port = free_port()
+        command = [sys.executable, "-m", *SERVERS[server].format(port=port).split()]
+        with subprocess.Popen(command, cwd=site.folder, env=os.environ | site.environment) as process:
+            try:
+                eventually(lambda: is_listening(port))
+                with httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client:
+                    for amount in range(requests):
+                        client.get("/", params={"amount": amount}).raise_for_status()
+            finally:
+                process.terminate()
+
+    with site.threads("assembler", "findings"):
+        serve(60)
+        serve(60)
+        eventually(lambda: (status := site.status(MONITOR)) and status["stored"] == 120, 20)
+    assert {m.attestation.completeness for m in site.manifests(MONITOR) if m.counts.stored} == {"PROVEN"}
