@@ -107,6 +107,7 @@ class Conflicting(Receiver):
     def answer(self, path, headers, body):
         if not body:
             return 404, {}
+        assert headers["x-amz-checksum-sha256"]  # AWS asks for it under Object Lock, and SeaweedFS does not
         self.taken.append(body)
         return 409 if len(self.taken) == 1 else 200, {}
 
@@ -137,4 +138,3 @@ def test_a_bucket_with_object_lock_takes_writes_and_an_erasure_leaves_no_version
     client.put_object_lock_configuration(Bucket="locked", ObjectLockConfiguration=lock)
     assert store.create("held", b"rows")
     assert (store.erase("held"), store.read("held")) == (False, b"rows")
-    assert client.head_object(Bucket="locked", Key="held", ChecksumMode="ENABLED")["ChecksumSHA256"]

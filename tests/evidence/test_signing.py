@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from driftseal.contracts.canonical import canonical_json
 from driftseal.contracts.documents import Manifest, Tally
-from driftseal.contracts.errors import BadEvidence
+from driftseal.contracts.errors import BadEvidence, DriftsealError
 from driftseal.evidence import load_signer, sign, verify
 from driftseal.evidence.object_store import ObjectStore
 from driftseal.evidence.store import FolderStore

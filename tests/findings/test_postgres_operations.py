@@ -71,8 +71,9 @@ def test_a_url_may_list_several_hosts_and_a_wrong_option_is_named(tmp_path, post
     url = postgres.new_database()
     several = url.replace("@", f"@127.0.0.1:{free_port()},")
     assert Site(tmp_path, database=several).run("init").exit_code == 0
-    outcome = Site(tmp_path, database=f"{url}?ssl=true").run("cases")
-    assert (outcome.exit_code, "no option ssl" in outcome.output) == (2, True)
+    for option, cause in {"ssl=true": "does not support SSL", "tls=true": "no option tls"}.items():
+        outcome = Site(tmp_path, database=f"{url}?{option}").run("cases")
+        assert (outcome.exit_code, cause in outcome.output) == (2, True)
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ class PagerDuty(Receiver):
 
     def answer(self, path, headers, body):
         event = json.loads(body)
-        if len(event["payload"]["summary"]) > 1_024:
+        if "payload" in event and len(event["payload"]["summary"]) > 1_024:
             return 400, {}
         self.taken.append((event["event_action"], event.get("dedup_key")))
         return 202, {}

@@ -17,6 +17,7 @@ import pytest
 
 import driftseal
 from driftseal.contracts.avro import ENVELOPE
+from tests.producer.test_producer import on_the_wire
 from tests.support.gateway import ENVELOPES, gateway_of, live_policy
 from tests.support.machine import ROOT, eventually, free_port, is_listening
 from tests.support.samples import HOUR, MONITOR, START, envelope, payments, policy
@@ -50,7 +51,7 @@ def test_rows_that_share_an_id_are_judged_as_check_judges_them(site):
         with site.producer(MONITOR) as producer:
             producer.observe_batch(live, id="id")
         status = site.settled(MONITOR, 1_050)
-    assert (status["stored"], status["duplicate"]) == (1_000, 50)
+    assert (status["stored"], status["rejected"]) == (1_000, {"reused_id": 50})
     content = policy(columns={"output": "decision", "time": "at", "id": "id"})
     offline = driftseal.fit(payments(500), content).check(live).result("input")
     [served] = [result for result in site.verdict(MONITOR, 0).results if result["check"] == "input"]
@@ -59,7 +60,7 @@ def test_rows_that_share_an_id_are_judged_as_check_judges_them(site):
 
 
 def test_an_expired_policy_gives_no_verdict_in_check_either(site):
-    content = policy(expires_at="2026-01-01T00:00:00Z")
+    content = policy(expires="2026-01-01T00:00:00Z")
     live = payments(200, 1, hour=0)
     assert driftseal.fit(payments(500), content).check(live).finding_status == "UNKNOWN"
 
@@ -90,6 +91,8 @@ def test_a_running_producer_follows_a_policy_that_adds_a_feature(site):
 
     site.publish(rows(500, 0), first)
     with site.threads(), site.producer(MONITOR) as producer:
+        producer.observe_batch(rows(20, 0))
+        producer.flush()
         digest = site.publish(rows(500, 0), second).digest
         for seed in range(1, 600):
             producer.observe_batch(rows(20, seed))
@@ -189,3 +192,15 @@ def test_a_rolling_restart_leaves_every_window_proven(site, server):
         serve(60)
         eventually(lambda: (status := site.status(MONITOR)) and status["stored"] == 120, 20)
     assert {m.attestation.completeness for m in site.manifests(MONITOR) if m.counts.stored} == {"PROVEN"}
+
+
+def test_a_server_that_is_stopped_while_it_loads_closes_its_producer(site):
+    site.publish(payments(500), live_policy("2s"))
+    (site.folder / "app.py").write_text("import signal; signal.raise_signal(signal.SIGTERM)" + APP)
+    command = [
+        sys.executable,
+        "-c",
+        f"import uvicorn; uvicorn.Server(uvicorn.Config('app:app', port={free_port()})).run()",
+    ]
+    subprocess.run(command, cwd=site.folder, env=os.environ | site.environment, timeout=60)
+    assert on_the_wire(site)[1][-1]["closing"]

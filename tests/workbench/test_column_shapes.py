@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import driftseal
+from tests.benchmarks.column_shapes import SHAPES, measure
 
 
 def verdict(reference, live, **options):
@@ -162,3 +163,9 @@ def test_independent_rows_with_many_categories_are_not_called_alike():
 @pytest.mark.parametrize("form", [pl.LazyFrame, lambda columns: pd.DataFrame(columns).to_dict("records")])
 def test_other_forms_of_a_table_are_read(form):
     assert verdict(form({"x": normal(500)}), form({"x": normal(500, 1) + 2})) == "FINDING"
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_generated_tables_are_quiet_and_their_faults_are_found(shape):
+    figures = measure(shape, tables=8)
+    assert figures["holds"], figures

@@ -71,7 +71,10 @@ def test_windows_of_a_fault_stay_out_of_a_new_baseline(site, tmp_path):
         site.json("send", tmp_path / "live.csv", "--monitor", MONITOR)
         site.settled(MONITOR, 3_600)
     target = tmp_path / "new.toml"
-    output = site.run("policy", "init", "--from-windows", "--monitor", MONITOR, "--to", target).stdout
+    renew = ["policy", "init", "--from-windows", "--monitor", MONITOR, "--to"]
+    (tmp_path / "latest").mkdir()
+    assert "amount changed" in site.run(*renew, tmp_path / "latest/new.toml").stdout
+    output = site.run(*renew, target, "--since", "2026-03-01").stdout
     assert "Left out 5 windows in which amount disagrees" in output
     assert "The new baseline against the published one" in output
     (reference,) = tmp_path.glob("new-*.parquet")

@@ -96,7 +96,6 @@ class Producer:
         self._follower: PolicyFollower | None = None
         self._reset()
         self._start()
-        _open_producers.add(self)
         self._look_for_policy(_POLICY_WAIT_SECONDS)
 
     def observe(
@@ -329,6 +328,7 @@ class Producer:
         self._sender: Sender | None = None
 
     def _start(self) -> None:
+        _termination.watch()
         with self._starting:
             if self._sender:
                 return
@@ -338,12 +338,12 @@ class Producer:
 
                 self._follower = PolicyFollower(self.monitor, self._settings, self._follow, self._follower)
             self._sender = Sender(self._route, self._queue)
-            self._sender.start()
-            if self._follower:
-                self._follower.start()
             # Unlike atexit, this also runs when a multiprocessing child ends.
             self._at_exit = Finalize(None, self.close, exitpriority=0)
-        _termination.watch()
+            if self._follower:
+                self._follower.start()
+            self._sender.start()
+            _open_producers.add(self)
 
     def _begin_anew(self) -> None:
         """In a forked child. The parent sends what was queued, and the child takes a new id."""

@@ -25,6 +25,9 @@ class _Handler:
         is_fatal = self._previous == signal.SIG_DFL and os.getpid() != 1
         if is_fatal or (callable(self._previous) and not isinstance(self._previous, _Handler)):
             signal.signal(signal.SIGTERM, self)
+        server = getattr(self._previous, "__self__", None)
+        if getattr(server, "should_exit", False):  # uvicorn got the signal while it loaded the app
+            _put_off_raising()
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         if callable(self._previous):

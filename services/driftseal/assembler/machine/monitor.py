@@ -317,7 +317,9 @@ class MonitorState:
         self.timeline.forget_unused_policies()
 
     def _seal(self, window: WindowState) -> ClosedWindow:
-        charged = Uncharged() if window.revision else self.counters.take_uncharged()
+        # An empty window is never clean, so a later one with rows needs the rejections more.
+        passes_on = window.revision or (not window.unsealed_rows and self.timeline.open)
+        charged = Uncharged() if passes_on else self.counters.take_uncharged()
         if charged.lost:
             window.least_loss = PossibleLoss(lost=charged.lost)
         grace = self.timeline.rules(window).grace

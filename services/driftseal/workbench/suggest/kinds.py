@@ -164,7 +164,7 @@ def _kind_of_text(name: str, text: pa.Array, in_time_order: bool) -> str:
     counts = pc.value_counts(text).field(1).to_numpy()
     if _ID_NAME.search(name):
         return _kind_of_codes(len(counts), len(text))
-    if _share(dates.are_dates(sample)) > 0.9:
+    if _share(dates.are_dates(sample)) > 0.9 or _are_times_in_digits(name, sample):
         return A_TIME
     is_period = _share(pc.match_substring_regex(sample, _YEAR_AND_PERIOD)) == 1
     in_runs = len(text) >= _FEWEST_ROWS and _share(pc.equal(text[1:], text[:-1])) > 0.8
@@ -185,6 +185,11 @@ def _kind_of_text(name: str, text: pa.Array, in_time_order: bool) -> str:
         is_coded = spaces < 0.5 and _share(pc.match_substring_regex(sample, r"\d")) > 0.9
         return "an id or free text: too few values repeat" if is_coded else FREE_TEXT
     return CATEGORICAL
+
+
+def _are_times_in_digits(name: str, text: pa.Array) -> bool:
+    is_digits = pc.match_substring_regex(text, r"^\d{8,19}$")
+    return _share(is_digits) > 0.9 and _are_times(name, as_numbers(text.filter(is_digits)).to_numpy())
 
 
 def _is_named_as_clock(name: str, text: pa.Array) -> bool:
