@@ -92,7 +92,7 @@ def test_a_running_producer_follows_a_policy_that_adds_a_feature(site):
     site.publish(rows(500, 0), first)
     with site.threads(), site.producer(MONITOR) as producer:
         producer.observe_batch(rows(20, 0))
-        producer.flush()
+        eventually(lambda: any(manifest.counts.stored for manifest in site.manifests(MONITOR)))
         digest = site.publish(rows(500, 0), second).digest
         for seed in range(1, 600):
             producer.observe_batch(rows(20, seed))

@@ -47,7 +47,7 @@ class Chat(Destination):
     @property
     def _pages(self) -> bool:
         """Whether the service keeps an incident open until it is resolved."""
-        return self._service.service_name == "PagerDuty"
+        return self._service.secure_protocol == "pagerduty"
 
     def takes(self, finding: Finding) -> bool:
         return super().takes(finding) or (self._pages and _ends_its_case(finding))
