@@ -7,21 +7,21 @@ from driftseal.lazy import on_first_use
 if TYPE_CHECKING:
     from driftseal.contracts.errors import DriftsealError as DriftsealError
     from driftseal.detectors.topk import topk_features as topk_features
+    from driftseal.offline import Baseline as Baseline
+    from driftseal.offline import Report as Report
+    from driftseal.offline import backtest as backtest
+    from driftseal.offline import fit as fit
     from driftseal.producer import Producer as Producer
     from driftseal.producer import read_llm as read_llm
-    from driftseal.workbench import Baseline as Baseline
-    from driftseal.workbench import Report as Report
-    from driftseal.workbench import backtest as backtest
-    from driftseal.workbench import fit as fit
 
 # Loaded on first use: a model server that only produces should not pay for the statistics.
 _HOMES = {
-    "Baseline": "workbench",
+    "Baseline": "offline",
     "DriftsealError": "contracts.errors",
     "Producer": "producer",
-    "Report": "workbench",
-    "backtest": "workbench",
-    "fit": "workbench",
+    "Report": "offline",
+    "backtest": "offline",
+    "fit": "offline",
     "read_llm": "producer",
     "topk_features": "detectors.topk",
 }

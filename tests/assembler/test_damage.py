@@ -3,9 +3,9 @@
 from contextlib import closing
 
 from driftseal.assembler import Assembler, service
-from driftseal.broker import home_partition
-from driftseal.cli.wiring import signing_as
-from driftseal.evidence import paths
+from driftseal.infra.broker import home_partition
+from driftseal.infra.evidence import paths
+from driftseal.runtime.wiring import signing_as
 from tests.support.machine import eventually
 from tests.support.samples import HOUR, MONITOR, START, envelope, payments, policy
 
@@ -63,7 +63,7 @@ def test_a_forgery_in_the_chains_next_place_is_stepped_over_and_opens_a_case(sit
     with site.threads():
         eventually(lambda: site.status(MONITOR))
         send(site, 0)
-        assert {result["finding_status"] for result in site.verdict(MONITOR, 1).results} == {"NO_FINDING"}
+        assert {result["finding_status"] for result in site.results(MONITOR, 1)} == {"NO_FINDING"}
         assert [case["check"] for case in eventually(lambda: site.json("cases"))] == ["evidence"]
     assert site.run("verify").exit_code == 1
 

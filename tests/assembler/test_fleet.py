@@ -4,10 +4,11 @@ import time
 from contextlib import closing, suppress
 from itertools import count
 
-from driftseal.assembler import Assembler, holding, sealing
-from driftseal.cli.wiring import signing_as
+from driftseal.assembler import Assembler, sealing
+from driftseal.assembler import row_buffer as holding
 from driftseal.contracts.errors import Unavailable
-from driftseal.evidence import paths
+from driftseal.infra.evidence import paths
+from driftseal.runtime.wiring import signing_as
 from tests.support.machine import eventually
 from tests.support.samples import HOUR, START, envelope, payments, policy
 

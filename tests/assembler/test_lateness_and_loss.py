@@ -40,7 +40,7 @@ def test_a_loss_is_charged_to_one_window_on_the_event_clock(site):
 
 
 def coverage_reason(site, sequence):
-    return next(r for r in site.verdict(MONITOR, sequence).results if r["check"] == "coverage")["reason"]
+    return next(r for r in site.results(MONITOR, sequence) if r["check"] == "coverage")["reason"]
 
 
 def numbered(number):

@@ -5,7 +5,7 @@ import pytest
 
 from driftseal.contracts import limits
 from driftseal.contracts.errors import BadPolicy
-from driftseal.contracts.policy import Policy
+from driftseal.policy import Policy
 from tests.support.machine import eventually
 from tests.support.samples import HOUR, MONITOR, START, envelope, payments, policy
 from tests.support.timeline import Timeline

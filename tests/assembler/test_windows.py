@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from driftseal.assembler.checkpoints import State, decode_state, encode_state
 from driftseal.assembler.runs import Cutter
-from driftseal.broker import Batch
 from driftseal.contracts.avro import TICK
+from driftseal.infra.broker import Batch
 from tests.support.timeline import Timeline
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from driftseal.evidence import Archive
+from driftseal.infra.evidence import Archive
 from tests.support.machine import eventually
 from tests.support.samples import MONITOR, payments, policy
 from tests.support.site import Site

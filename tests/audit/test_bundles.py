@@ -3,7 +3,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
-from driftseal.evidence import paths
+from driftseal.infra.evidence import paths
 from tests.audit.test_tampering import changed, overwrite, problems, signed_again, signer
 from tests.support.samples import MONITOR
 from tests.support.site import Site

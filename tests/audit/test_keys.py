@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from driftseal.contracts.errors import BadPolicy
 from driftseal.evaluator import Evaluation
-from driftseal.evidence import paths
-from driftseal.evidence.keys import ROLES, revoke_key, rotate_key
+from driftseal.infra.evidence import paths
+from driftseal.infra.evidence.keys import ROLES, revoke_key, rotate_key
 from tests.audit.conftest import RULES
 from tests.audit.test_tampering import problems
 from tests.support.machine import eventually
@@ -61,10 +61,10 @@ def test_after_the_policy_key_is_revoked_nothing_is_clean_until_a_new_version_is
         audited.json("keys", "revoke", old, "--yes")
         producer.observe_batch(payments(100, hour=7))
         producer.close()
-        assert "was revoked" in audited.verdict(MONITOR, 7).results[0]["reason"]
+        assert "was revoked" in audited.results(MONITOR, 7)[0]["reason"]
         audited.publish(payments(500, 2), policy(RULES, version=3))
         send(audited, payments(100, hour=8))
-        assert {result["finding_status"] for result in audited.verdict(MONITOR, 8).results} == {"NO_FINDING"}
+        assert {result["finding_status"] for result in audited.results(MONITOR, 8)} == {"NO_FINDING"}
 
 
 def test_a_key_kept_elsewhere_can_be_trusted_for_one_role(audited, tmp_path):
@@ -88,7 +88,7 @@ def test_under_an_expired_policy_drift_is_reported_and_nothing_is_clean(site):
     eventually(lambda: datetime.now(UTC) > expires)
     send(site, payments(100, shift=3, hour=0))
     with site.threads("assembler", "evaluator"):
-        results = {result["check"]: result for result in site.verdict(MONITOR, 0).results}
+        results = {result["check"]: result for result in site.results(MONITOR, 0)}
     assert results["input"]["finding_features"] == ["amount"]
     assert (results["output"]["control_status"], "expired" in results["output"]["reason"]) == ("ERROR", True)
     assert site.json("replay", "--store-only")["ok"]

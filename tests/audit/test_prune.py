@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from driftseal.evidence import paths
+from driftseal.infra.evidence import paths
 from tests.audit.test_keys import send
 from tests.audit.test_tampering import sql
 from tests.support.samples import MONITOR, payments, policy

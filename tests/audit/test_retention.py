@@ -7,12 +7,12 @@ from unittest.mock import patch
 import pytest
 from confluent_kafka.admin import AdminClient
 
-from driftseal.broker.embedded import EmbeddedWriter
-from driftseal.cli.services.assembler import sentinel
 from driftseal.contracts.errors import Unavailable
 from driftseal.findings.intake.missed import Missed
 from driftseal.findings.intake.service import Findings
-from driftseal.findings.storage import Database
+from driftseal.infra.broker.embedded import EmbeddedWriter
+from driftseal.infra.database import Database
+from driftseal.runtime.services.assembler import sentinel
 from tests.audit.test_keys import send
 from tests.audit.test_tampering import problems
 from tests.findings.desk import Desk

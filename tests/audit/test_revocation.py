@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from driftseal.contracts.documents import Pruning
+from driftseal.audit.prune import prunings
 from driftseal.evaluator import Evaluation
-from driftseal.evidence import paths, sign
-from driftseal.evidence.audit.prune import prunings
-from driftseal.evidence.keys import ROLES
+from driftseal.infra.evidence import paths, sign
+from driftseal.infra.evidence.documents import Pruning
+from driftseal.infra.evidence.keys import ROLES
 from tests.audit.test_keys import oldest_key, send
 from tests.audit.test_tampering import overwrite, problems, signer, sql
 from tests.support.machine import eventually
@@ -53,7 +53,7 @@ def test_what_was_witnessed_verifies_replays_and_is_pruned_again(audited, roles,
         send(audited, payments(100, hour=8))
         status = audited.settled(MONITOR, received + 100)
     newest = audited.verdict(MONITOR, len(audited.manifests(MONITOR)) - 1)
-    assert ({result["finding_status"] for result in newest.results}, status["bad_signatures"]) == ({"NO_FINDING"}, 0)
+    assert ({result.finding_status for result in newest.results}, status["bad_signatures"]) == ({"NO_FINDING"}, 0)
     assert audited.json("verify")["ok"]
 
 

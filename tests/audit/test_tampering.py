@@ -10,9 +10,9 @@ import pytest
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import CryptoSigner
 
-from driftseal.contracts.documents import Manifest, Tally, Verdict
-from driftseal.evidence import load_signer, paths, sign
-from driftseal.evidence.keys import ROLES
+from driftseal.infra.evidence import load_signer, paths, sign
+from driftseal.infra.evidence.documents import Manifest, Tally, Verdict
+from driftseal.infra.evidence.keys import ROLES
 from tests.support.machine import eventually
 from tests.support.samples import MONITOR
 

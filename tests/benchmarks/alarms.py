@@ -9,10 +9,11 @@ import json
 import numpy as np
 
 import driftseal
-from driftseal.cases import follow
-from driftseal.contracts.documents import WindowId
-from driftseal.contracts.results import measured
+from driftseal.cases.tracks import follow
 from driftseal.contracts.time import parse_duration, to_datetime
+from driftseal.contracts.windows import WindowId
+from driftseal.policy.stored_results import parse_result
+from tests.support.results import measured
 from tests.support.samples import MONITOR, START, payments
 
 MONTH = parse_duration("30d")
@@ -29,7 +30,12 @@ def openings(policy, p_values, effect):
             for check, p in zip(("input", "output"), row.tolist(), strict=True)
         ]
         start, end = (to_datetime(START + at * length) for at in (number, number + 1))
-        changed = follow(policy, tracks, WindowId(monitor=MONITOR, start=start, end=end, revision=0), results)
+        changed = follow(
+            policy,
+            tracks,
+            WindowId(monitor=MONITOR, start=start, end=end, revision=0),
+            list(map(parse_result, results)),
+        )
         for key, track in changed.items():
             if track.condition == "drifting" and (key not in tracks or tracks[key].condition != "drifting"):
                 yield number

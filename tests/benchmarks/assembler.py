@@ -6,7 +6,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from driftseal.evidence import paths
+from driftseal.infra.evidence import paths
 from tests.benchmarks import peers
 from tests.benchmarks.traffic import preload, publish_fleet, servers
 from tests.support.machine import cpu_seconds, eventually

@@ -15,16 +15,16 @@ import numpy as np
 import pyarrow as pa
 
 from driftseal.assembler import Assembler
-from driftseal.broker import Batch
-from driftseal.cli.process import tune, tune_for_services
 from driftseal.contracts.avro import ACTIVATION, ENVELOPE, HEARTBEAT, TICK
-from driftseal.contracts.documents import PublishedPolicy
-from driftseal.contracts.policy import Policy
 from driftseal.contracts.time import SECOND, to_datetime
-from driftseal.evidence import Archive, sign
-from driftseal.evidence.store import FolderStore
+from driftseal.infra.broker import Batch
+from driftseal.infra.evidence import Archive, sign
+from driftseal.infra.evidence.documents import PublishedPolicy
+from driftseal.infra.evidence.store import FolderStore
+from driftseal.policy import Policy
 from driftseal.rows import layout
 from driftseal.rows.to_envelopes import to_envelopes
+from driftseal.runtime.process import tune, tune_for_services
 from tests.simulation.stage import SIGNERS, TOPICS, TRUST
 from tests.support.samples import HOUR, START, policy
 

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 
 import driftseal
 from driftseal.assembler import Assembler
-from driftseal.cli.wiring import signing_as
-from driftseal.contracts.policy.topk import BINDING_FIELDS
-from driftseal.evidence import paths
+from driftseal.contracts.binding import BINDING_FIELDS
+from driftseal.infra.evidence import paths
 from driftseal.rows.topk import TOPK_TYPE
+from driftseal.runtime.wiring import signing_as
 from tests.benchmarks.traffic import publish_monitors, responses, servers
 from tests.support.samples import HOUR, START
 from tests.support.site import Site

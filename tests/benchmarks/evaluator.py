@@ -10,7 +10,7 @@ import numpy as np
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from driftseal.evidence import paths
+from driftseal.infra.evidence import paths
 from tests.benchmarks.assembler import assemble
 from tests.benchmarks.traffic import preload, publish_fleet, servers
 from tests.support.machine import cpu_seconds

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from driftseal import fit, read_llm
-from driftseal.contracts.results import finding_status
+from driftseal.checks.result import finding_status
 from driftseal.contracts.time import SECOND
-from driftseal.workbench.reference import read_reference
-from driftseal.workbench.suggest import Wishes, suggest
+from driftseal.files.reference import read_reference
+from driftseal.suggest import Options, suggest
 from tests.benchmarks.traffic import servers
 from tests.support.llm import REQUEST, chat
 from tests.support.machine import CACHE
@@ -26,8 +26,8 @@ DECLARED = {"provider": "transformers", "tokenizer": "gpt2", "api_version": "1",
 
 def through_the_pipeline(site, monitor, reference, pool):
     random = np.random.default_rng(0)
-    wishes = Wishes(monitor, "1h", "event", columns={"logprobs": "logprobs"})
-    site.publish(reference, suggest(read_reference(reference), wishes).policy)
+    options = Options(monitor, "1h", "event", columns={"logprobs": "logprobs"})
+    site.publish(reference, suggest(read_reference(reference), options).policy)
     with site.producer(monitor, binding=DECLARED) as producer:
         for hour in range(WINDOWS):
             for at in random.choice(len(pool), WINDOW, replace=False):

@@ -17,7 +17,7 @@ import httpx2
 import numpy as np
 from sqlalchemy import text, update
 
-from driftseal.findings.storage import Database, tables
+from driftseal.infra.database import Database, tables
 from tests.benchmarks.sealed import Sealer
 from tests.support.machine import eventually, is_listening
 from tests.support.postgres import Postgres

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from driftseal import fit
-from driftseal.contracts.documents import Attestation, Counts, Manifest, Offsets, PublishedPolicy, Verdict, WindowId
-from driftseal.evidence import load_signer, paths, sign
+from driftseal.contracts.windows import Attestation, Counts, WindowId
+from driftseal.infra.evidence import load_signer, paths, sign
+from driftseal.infra.evidence.documents import Manifest, Offsets, PublishedPolicy, Verdict
 
 _NOTHING = "0" * 64
 
@@ -20,7 +21,7 @@ class Sealer:
         }
         baseline = fit(_traffic(4_000, 0), output="y", segments=segments, window="1h")
         self._policy = baseline.suite.policy
-        self._results = {drifts: baseline.check(_traffic(1_000, 3 * drifts)).results for drifts in (False, True)}
+        self._results = {drifts: baseline.check(_traffic(1_000, 3 * drifts)).typed_results for drifts in (False, True)}
 
     def policy(self, monitor):
         policy = self._policy.model_copy(update={"monitor": monitor})

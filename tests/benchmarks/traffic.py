@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from driftseal import fit
-from driftseal.checks import Suite
-from driftseal.cli.wiring import signing_as
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
-from driftseal.contracts.policy.columns import Columns
+from driftseal.contracts.columns import Columns
+from driftseal.files.reference import read_reference
+from driftseal.monitors.publish import publish
+from driftseal.policy.suite import Suite
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
 from driftseal.rows.to_envelopes import to_envelopes
-from driftseal.workbench.publish import publish
-from driftseal.workbench.reference import read_reference
-from driftseal.workbench.suggest import Wishes, suggest
+from driftseal.runtime.wiring import signing_as
+from driftseal.suggest import Options, suggest
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
 from tests.support.samples import HOUR, START
@@ -48,8 +48,8 @@ def servers():
 
 def publish_monitors(site, names, reference, clock="event", window="1h", grace="0s", **columns):
     """The suggested policy, for each name."""
-    wishes = Wishes(monitor=names[0], window=window, clock=clock, columns=columns or {"output": "label"})
-    content = suggest(read_reference(reference), wishes).policy.model_dump(exclude_none=True)
+    options = Options(monitor=names[0], window=window, clock=clock, columns=columns or {"output": "label"})
+    content = suggest(read_reference(reference), options).policy.model_dump(exclude_none=True)
     content["window"]["grace"] = grace
     suite = fit(reference, content).suite
     log, archive, signer = signing_as("policy", site.settings)

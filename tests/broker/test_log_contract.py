@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Producer
 
-from driftseal import broker
-from driftseal.broker import home_partition
-from driftseal.broker.log import Undelivered
 from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.settings import Settings
 from driftseal.contracts.time import SECOND, now
+from driftseal.infra import broker
+from driftseal.infra.broker import home_partition
+from driftseal.infra.broker.log import Undelivered
 from tests.support.machine import eventually
 
 PARTITIONS = 3

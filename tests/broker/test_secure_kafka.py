@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing
 import pytest
 from confluent_kafka import admin
 
-from driftseal.broker import Topics, connect
-from driftseal.cli.supervisor import Supervisor
-from driftseal.cli.wiring import builders
 from driftseal.contracts.errors import Unavailable
+from driftseal.infra.broker import Topics, connect
+from driftseal.runtime.supervisor import Supervisor
+from driftseal.runtime.wiring import builders
 from tests.support.gateway import ENVELOPES, gateway_of
 from tests.support.kafka import Kafka
 from tests.support.machine import ROOT, eventually, free_port

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 import driftseal
-from driftseal.cases import follow
-from driftseal.contracts.documents import WindowId
-from driftseal.contracts.results import measured, unmeasured
+from driftseal.cases.tracks import follow
 from driftseal.contracts.time import to_datetime
+from driftseal.contracts.windows import WindowId
+from driftseal.policy.stored_results import parse_result
 from tests.benchmarks.alarms import simulate
+from tests.support.results import measured, unmeasured
 from tests.support.samples import HOUR, MONITOR, START, payments
 
 RESULTS = {
@@ -30,7 +31,7 @@ def after(policy, windows):
     for hour, revision, letter in windows:
         start, end = (to_datetime(START + n * HOUR) for n in (hour, hour + 1))
         window = WindowId(monitor=MONITOR, start=start, end=end, revision=revision)
-        tracks |= follow(policy, tracks, window, [{"check": "input", "segment": "all"} | RESULTS[letter]])
+        tracks |= follow(policy, tracks, window, [parse_result({"check": "input"} | RESULTS[letter])])
     return tracks["all", "input"]
 
 

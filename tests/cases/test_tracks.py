@@ -1,8 +1,9 @@
-from driftseal.cases import follow
-from driftseal.contracts.documents import WindowId
-from driftseal.contracts.policy import Policy
-from driftseal.contracts.results import measured, unmeasured
+from driftseal.cases.tracks import follow
 from driftseal.contracts.time import to_datetime
+from driftseal.contracts.windows import WindowId
+from driftseal.policy import Policy
+from driftseal.policy.stored_results import parse_result
+from tests.support.results import measured, unmeasured
 from tests.support.samples import HOUR, MONITOR, START, policy
 
 CLEAN, DRIFT, UNKNOWN = measured(), measured(["amount"]), unmeasured("INSUFFICIENT_DATA", "too few")
@@ -15,7 +16,7 @@ def after(*windows):
         start, end = (to_datetime(START + n * HOUR) for n in (hour, hour + 1))
         results = [{"check": "coverage"} | (coverage or [CLEAN])[0], {"check": "input"} | result]
         window = WindowId(monitor=MONITOR, start=start, end=end, revision=revision)
-        tracks |= follow(Policy.parse(policy()), tracks, window, [r | {"segment": "all"} for r in results])
+        tracks |= follow(Policy.parse(policy()), tracks, window, list(map(parse_result, results)))
     return {check: (track.condition, track.windows) for (_, check), track in tracks.items()}
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import driftseal
-from driftseal.checks import Suite, Window
+from driftseal.checks.window import Window
+from driftseal.policy.suite import Suite
 
 NOON, NIGHT = 24 * 30 + 12, 24 * 30
 
@@ -61,7 +62,7 @@ def test_without_calibration_the_same_hours_alarm(baselines):
 def test_times_change_no_result_unless_a_cycle_was_asked_for(baselines):
     baseline, live = baselines["times"], hour(NOON)
     timed = Window.whole(driftseal.fit(live.assign(ts=hour(NIGHT).ts[0]), baseline.policy).suite.reference)
-    assert baseline.suite.run(timed) == baseline.check(live.drop(columns="ts")).results
+    assert baseline.suite.run(timed) == baseline.check(live.drop(columns="ts")).typed_results
     assert 'cycle = "1d"' in " ".join(baseline.notes)
 
 

@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import pytest
 
 import driftseal
-from driftseal.checks import Window
 from driftseal.checks.output import OutputCheck
-from driftseal.contracts.documents import Attestation, Counts
+from driftseal.checks.window import Window
+from driftseal.contracts.windows import Attestation, Counts
 from driftseal.rows.frame import Frame
-from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
+from tests.support.results import shown
 from tests.support.samples import payments, policy
 
 SEGMENTED = policy(segments={"region": ["eu", "apac"]})
@@ -17,10 +17,10 @@ SEGMENTED = policy(segments={"region": ["eu", "apac"]})
 def run(live, counts=None, coverage=None, **attestation):
     content = policy()
     suite = driftseal.fit(payments(1_000), content | {"coverage": content["coverage"] | (coverage or {})}).suite
-    rows = normalise(Frame.of(live), Layout.of(suite.policy), suite.policy.columns)
+    rows = normalise(Frame.of(live), suite.policy.layout, suite.policy.columns)
     counts = Counts(**{"received": len(live), "stored": len(live)} | (counts or {}))
     attestation = Attestation(**{"completeness": "INCOMPLETE"} | attestation)
-    results = suite.run(Window(rows, counts, attestation, datetime.now(UTC)))
+    results = shown(suite.run(Window(rows, counts, attestation, datetime.now(UTC))))
     return {result["check"]: result for result in results}
 
 

@@ -8,12 +8,12 @@ import pytest
 from scipy import stats
 
 import driftseal
-from driftseal.checks import Suite
 from driftseal.checks.ood import vector_ids
-from driftseal.checks.tolerance import agree
 from driftseal.contracts.errors import BadInput, BadPolicy
+from driftseal.policy.suite import Suite
 from driftseal.rows.vectors import with_extractor
 from tests.support.machine import shared
+from tests.support.results import agree
 
 DIMENSIONS = 24
 CENTRES = np.random.default_rng(99).normal(0, 1.5, (4, DIMENSIONS))

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import driftseal
-from driftseal.checks import Suite, Window
+from driftseal.checks.window import Window
+from driftseal.policy.suite import Suite
 from tests.support.conformance import INPUT
 
 
@@ -110,7 +111,7 @@ def test_a_stored_baseline_of_400_columns_gives_the_results_of_the_raw_data():
     baseline = driftseal.fit(reference)
     stored = driftseal.Baseline(Suite(baseline.policy, baseline.suite.reference, baseline.suite.prepared))
     assert all(stored.check(window).to_json() == baseline.check(window).to_json() for window in windows)
-    assert len(stored.suite.run(Window.whole(stored.suite.reference))[1]["feature_results"]) == 400
+    assert len(stored.suite.run(Window.whole(stored.suite.reference))[1].feature_results) == 400
 
 
 def test_the_minimum_size_counts_observed_values():

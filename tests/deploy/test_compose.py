@@ -14,8 +14,8 @@ from unittest import mock
 import httpx2
 import pytest
 
-from driftseal import broker
 from driftseal.contracts.settings import Settings
+from driftseal.infra import broker
 from tests.support.gateway import ENVELOPES, live_policy
 from tests.support.machine import ROOT, eventually, free_port
 from tests.support.programs import program, running

@@ -4,8 +4,8 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from driftseal.cli.health.diagnosis.parts import setting_names
-from driftseal.cli.services import NAMES
+from driftseal.runtime.health.diagnosis.parts import setting_names
+from driftseal.runtime.services import NAMES
 from tests.support.machine import ROOT
 from tests.support.programs import program
 

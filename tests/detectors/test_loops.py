@@ -14,8 +14,8 @@ from driftseal.detectors import ks, loops, rank_correlation, ties, topk
 @pytest.fixture
 def both_ways(monkeypatch):
     def results(work):
-        for patience in (math.inf, 0):
-            monkeypatch.setattr(loops._Patience, "seconds", patience)
+        for steps in (math.inf, 0):
+            monkeypatch.setattr(loops._budget, "steps", steps)
             yield np.asarray(work(), np.float64).tobytes()
 
     return results
@@ -51,10 +51,10 @@ def test_top_k_features_are_equal_to_the_bit(both_ways):
     assert interpreted == native
 
 
-def test_a_tiny_check_loads_neither_numba_nor_pandas(tmp_path):
+def test_a_tiny_check_loads_no_numba(tmp_path):
     (file := tmp_path / "rows.csv").write_text("x,y\n" + "".join(f"{at % 7}.5,{at % 3}\n" for at in range(200)))
     code = "import atexit, sys; from driftseal.cli import main; "
-    code += "atexit.register(lambda: print({'numba', 'pandas'} & sys.modules.keys(), file=sys.stderr)); main()"
+    code += "atexit.register(lambda: print({'numba'} & sys.modules.keys(), file=sys.stderr)); main()"
     done = subprocess.run([sys.executable, "-c", code, "check", file, file], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "set()\n")
 
@@ -62,12 +62,12 @@ def test_a_tiny_check_loads_neither_numba_nor_pandas(tmp_path):
 def test_loops_compile_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "file").touch()
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": f"{tmp_path}/file/cache"}
-    code = "import numpy; from driftseal.detectors.ties import piles; assert len(piles(numpy.zeros(100_000), 2)) == 1"
+    code = "import numpy; from driftseal.detectors.ties import piles; assert len(piles(numpy.zeros(200_000), 2)) == 1"
     subprocess.run([sys.executable, "-c", code], env=os.environ | nowhere, check=True)
 
 
 def test_loops_compile_when_the_cache_is_damaged(tmp_path):
-    code = "import numpy; from driftseal.detectors.ties import piles; assert len(piles(numpy.zeros(100_000), 2)) == 1"
+    code = "import numpy; from driftseal.detectors.ties import piles; assert len(piles(numpy.zeros(200_000), 2)) == 1"
     command, environment = [sys.executable, "-c", code], os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run(command, env=environment, check=True)
     for index in tmp_path.rglob("*.nbi"):

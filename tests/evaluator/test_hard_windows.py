@@ -4,12 +4,12 @@ import os
 import signal
 from contextlib import closing
 
-from driftseal.checks import Suite
-from driftseal.cli.wiring import signing_as
 from driftseal.contracts import limits
 from driftseal.evaluator import Evaluation, Evaluator
 from driftseal.evaluator.attempts import MOST_ATTEMPTS
-from driftseal.evidence import paths
+from driftseal.infra.evidence import paths
+from driftseal.policy.suite import Suite
+from driftseal.runtime.wiring import signing_as
 from tests.faults.fleet import PROCESSES
 from tests.support.machine import eventually
 from tests.support.samples import MONITOR, payments, policy
@@ -39,7 +39,7 @@ def test_a_window_that_keeps_killing_the_process_becomes_an_error(site):
         assert process.exitcode == -signal.SIGKILL
     with site.threads("evaluator", "findings"):
         assert site.settled(MONITOR, 200)["verdicts"] == {"UNKNOWN": 1, "NO_FINDING": 1}
-    assert "ended 5 times" in site.verdict(MONITOR, 0).results[0]["reason"]
+    assert "ended 5 times" in site.results(MONITOR, 0)[0]["reason"]
     assert site.archive.store.names(paths.attempts(MONITOR)) == []
 
 
@@ -63,4 +63,4 @@ def test_a_figure_that_json_cannot_hold_is_an_error_for_its_window_alone(site, m
     run, flaws = Suite.run, iter([{"figure": 2**60}, {}])
     monkeypatch.setattr(Suite, "run", lambda *arguments: [run(*arguments)[0] | next(flaws)])
     with site.threads("evaluator"):
-        assert [site.verdict(MONITOR, n).results[0]["control_status"] for n in (0, 1)] == ["ERROR", "PASS"]
+        assert [site.results(MONITOR, n)[0]["control_status"] for n in (0, 1)] == ["ERROR", "PASS"]

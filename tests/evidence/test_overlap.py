@@ -1,14 +1,15 @@
 import threading
-import time
+from types import SimpleNamespace
 
-from driftseal.evidence.overlap import overlapped
+from driftseal.infra.evidence.overlap import overlapped
 
 
-def test_after_a_slow_call_the_rest_wait_together_and_keep_their_order():
+def test_calls_to_a_remote_store_wait_together_and_keep_their_order():
     together = threading.Barrier(8, timeout=30)
 
     def call(number):
-        together.wait() if number else time.sleep(0.02)
+        together.wait()
         return -number
 
-    assert overlapped(call, range(9)) == [-number for number in range(9)]
+    remote = SimpleNamespace(is_remote=True)
+    assert overlapped(remote, call, range(8)) == [-number for number in range(8)]

@@ -9,7 +9,7 @@ import pytest
 from botocore.session import get_session
 
 from driftseal.contracts.errors import BadInput, Unavailable
-from driftseal.evidence.object_store import ObjectStore
+from driftseal.infra.evidence.object_store import ObjectStore
 from tests.findings.receivers import Receiver
 from tests.support.machine import eventually, free_port
 from tests.support.programs import program, running

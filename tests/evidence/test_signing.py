@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftseal.contracts.canonical import canonical_json
-from driftseal.contracts.documents import Manifest, Tally
 from driftseal.contracts.errors import BadEvidence, DriftsealError
-from driftseal.evidence import load_signer, sign, verify
-from driftseal.evidence.object_store import ObjectStore
-from driftseal.evidence.store import FolderStore
+from driftseal.infra.evidence import load_signer, sign, verify
+from driftseal.infra.evidence.documents import Manifest, Tally
+from driftseal.infra.evidence.object_store import ObjectStore
+from driftseal.infra.evidence.store import FolderStore
 from tests.support.machine import shared
 
 TALLY = Tally(partition=0, offset=1, accounts={})

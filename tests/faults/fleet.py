@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    [f"driftseal.cli.services.{name}" for name in ("assembler", "evaluator", "findings")]
-    + ["driftseal.checks.input", "driftseal.broker.kafka", "driftseal.findings.app", "alembic.command", "psycopg"]
+    [f"driftseal.runtime.services.{name}" for name in ("assembler", "evaluator", "findings")]
+    + ["driftseal.checks.input", "driftseal.infra.broker.kafka", "driftseal.web.app", "alembic.command", "psycopg"]
 )
 ROLES = ["assembler", "assembler", "evaluator", "evaluator", "findings"]
 

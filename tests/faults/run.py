@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 import psycopg
 
-from driftseal.broker import home_partition
+from driftseal.infra.broker import home_partition
 from tests.faults import ledger, traffic
 from tests.faults.fleet import PROCESSES, ROLES, Fleet
 from tests.support.machine import eventually

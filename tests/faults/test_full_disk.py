@@ -87,6 +87,6 @@ def test_a_full_disk_under_numbas_cache_is_no_verdict_on_a_window(site, disk, ca
         eventually(lambda: site.manifests(MONITOR))
     site.environment["NUMBA_CACHE_DIR"] = str(disk.folder)
     with disk.full(), site.processes("evaluator"):
-        results = site.verdict(MONITOR, 0).results
+        results = site.results(MONITOR, 0)
     assert {result["control_status"] for result in results} == {"PASS"}
     assert "NUMBA_CACHE_DIR" in capfd.readouterr().err

@@ -9,17 +9,18 @@ from fastapi.testclient import TestClient
 from jsonschema import Draft202012Validator
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 
-from driftseal.cli.services.findings import dispatcher
-from driftseal.cli.supervisor import Supervisor
-from driftseal.contracts.documents import Verdict, WindowId
-from driftseal.contracts.results import measured
 from driftseal.contracts.time import to_datetime
-from driftseal.evidence import load_signer, sign
-from driftseal.findings.app import build_app
+from driftseal.contracts.windows import WindowId
 from driftseal.findings.intake import Intake
 from driftseal.findings.intake.watch import watch
 from driftseal.findings.settings import FindingsSettings
-from driftseal.findings.storage import Database
+from driftseal.infra.database import Database
+from driftseal.infra.evidence import load_signer, sign
+from driftseal.infra.evidence.documents import Verdict
+from driftseal.runtime.services.findings import dispatcher
+from driftseal.runtime.supervisor import Supervisor
+from driftseal.web.app import build_app
+from tests.support.results import measured
 from tests.support.samples import HOUR, MONITOR, START, payments, policy
 
 SEVERITY = {"medium": 0.1, "high": 0.25, "critical": 0.5, "unmeasured": "low"}
@@ -28,7 +29,7 @@ ODD_NAME = '=SUM(A1) <img src=x id=planted>"| act=forged\\\n@channel <!here> [a]
 
 
 def result(features=(), effect=0.2, segment="all", check="input"):
-    return {"check": check, "segment": segment, "p_value": 1e-7, "effect": effect} | measured(features)
+    return {"check": check, "segment": segment, "corrected_p_value": 1e-7, "effect": effect} | measured(features)
 
 
 class Desk:

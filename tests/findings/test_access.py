@@ -6,7 +6,7 @@ import time
 import pytest
 from fastapi.testclient import TestClient
 
-from driftseal.findings import web
+from driftseal.web import pages as web
 from tests.findings.desk import act, case
 from tests.support.samples import MONITOR
 

@@ -5,9 +5,9 @@ import base64
 import pytest
 from sqlalchemy import select, update
 
-from driftseal.contracts.documents import Manifest, Verdict
-from driftseal.evidence import paths, verify
-from driftseal.findings.storage import tables
+from driftseal.infra.database import tables
+from driftseal.infra.evidence import paths, verify
+from driftseal.infra.evidence.documents import Manifest, Verdict
 from tests.findings.desk import ODD_NAME, result, valid_finding
 from tests.support.samples import MONITOR
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from driftseal.findings.server import Server, listen
+from driftseal.infra.http_server import Server, listen
 from tests.findings.desk import ODD_NAME, act
 from tests.support.machine import lacking
 from tests.support.site import Site

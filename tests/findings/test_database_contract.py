@@ -8,9 +8,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import delete, exc, func, select, update
 
-from driftseal.contracts.documents import Account, Attestation, Counts, Manifest, Offsets, Tally
-from driftseal.evidence import load_signer, sign
-from driftseal.findings.storage import tables
+from driftseal.contracts.windows import Attestation, Counts
+from driftseal.infra.database import tables
+from driftseal.infra.evidence import load_signer, sign
+from driftseal.infra.evidence.documents import Account, Manifest, Offsets, Tally
 from tests.findings.desk import ODD_NAME, act, case, result, story
 from tests.support.machine import eventually
 from tests.support.samples import HOUR, MONITOR, window_rules

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from driftseal.contracts.errors import Unavailable
 from driftseal.findings.intake.watch import beat
 from driftseal.findings.routing.destinations.topic import Topic
-from driftseal.findings.storage import tables
+from driftseal.infra.database import tables
 from tests.findings.desk import ODD_NAME, Desk, act, result, valid_finding
 from tests.findings.receivers import (
     RECEIVERS,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import update
 
-from driftseal.findings.storage import tables
+from driftseal.infra.database import tables
 from tests.findings.desk import result
 from tests.findings.receivers import WebhookReceiver, routes_to
 from tests.support.machine import eventually

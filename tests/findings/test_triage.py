@@ -6,14 +6,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import select
 
-from driftseal.contracts.documents import Account, Counts, Tally
 from driftseal.contracts.errors import BadPolicy
-from driftseal.contracts.results import unmeasured
+from driftseal.contracts.windows import Counts
 from driftseal.findings.intake import Intake
 from driftseal.findings.intake.records import Refusal
-from driftseal.findings.storage import tables
+from driftseal.infra.database import tables
+from driftseal.infra.evidence.documents import Account, Tally
 from tests.findings.desk import SEVERITY, act, case, result, story
 from tests.support.machine import eventually
+from tests.support.results import unmeasured
 from tests.support.samples import HOUR, MONITOR
 
 GAP = {"check": "coverage", "segment": "all"} | unmeasured("INSUFFICIENT_DATA", "no rows came")

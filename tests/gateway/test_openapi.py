@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from driftseal.cli.supervisor import Supervisor
-from driftseal.cli.wiring import builders
+from driftseal.runtime.supervisor import Supervisor
+from driftseal.runtime.wiring import builders
 from tests.support.gateway import gateway_of, token, written
 from tests.support.machine import eventually, is_listening
 from tests.support.samples import MONITOR, payments, policy

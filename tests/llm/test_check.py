@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import ks_2samp
 
 from driftseal import fit, read_llm, topk_features
+from driftseal.contracts.binding import BINDING_FIELDS
 from driftseal.contracts.errors import BadInput, BadPolicy
-from driftseal.contracts.policy.topk import BINDING_FIELDS
 from driftseal.detectors.topk import FEATURES
 from tests.support.llm import DECLARED, REQUEST, chat, chats, logprobs
 from tests.support.machine import shared

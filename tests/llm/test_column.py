@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftseal.contracts.avro import ENVELOPE
-from driftseal.contracts.policy.topk import BINDING_FIELDS
+from driftseal.contracts.binding import BINDING_FIELDS
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
 from driftseal.rows.parquet import from_parquet, to_parquet

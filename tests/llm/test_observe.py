@@ -17,8 +17,8 @@ from sqlalchemy import select
 
 from driftseal.contracts.avro import ENVELOPE
 from driftseal.contracts.time import SECOND
-from driftseal.findings.storage import tables
-from driftseal.findings.storage.database import Database
+from driftseal.infra.database import tables
+from driftseal.infra.database.connection import Database
 from tests.findings.receivers import Receiver
 from tests.producer.test_producer import on_the_wire
 from tests.support.llm import DECLARED, MONITOR, REQUEST, chat, chat_chunks, chats, content, logprobs
@@ -226,7 +226,7 @@ def test_changes_open_cases_and_no_text_is_kept_anywhere(any_site, caplog):
                     mixed = options if at % 2 else {}
                     producer.observe_llm(response, request, time=(START + hour * HOUR) / SECOND, **mixed)
         site.settled(MONITOR, 500)
-    results = [next(r for r in site.verdict(MONITOR, n).results if r["check"] == "topk") for n in range(5)]
+    results = [next(r for r in site.results(MONITOR, n) if r["check"] == "topk") for n in range(5)]
     assert [(r["control_status"], r["finding_status"]) for r in results] == [
         ("PASS", "NO_FINDING"),
         ("ERROR", "UNKNOWN"),
@@ -255,7 +255,7 @@ def test_another_clients_binding_is_bounded_and_opens_a_case(site):
     }
     with site.threads():
         site.write(MONITOR, [envelope(n, START + n * 2 * HOUR, monitor=MONITOR, topk=topk) for n in range(2)])
-        result = next(r for r in site.verdict(MONITOR, 0).results if r["check"] == "topk")
+        result = next(r for r in site.results(MONITOR, 0) if r["check"] == "topk")
         (case,) = eventually(lambda: [case for case in site.json("cases") if case["check"] == "topk"])
     assert "model is '__INVALID__'" in result["reason"]
     assert case["condition"] == "unmeasured"

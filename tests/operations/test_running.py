@@ -11,12 +11,12 @@ import httpx2
 import pytest
 from prometheus_client import generate_latest
 
-from driftseal.cli.health.diagnosis.parts import setting_names
-from driftseal.cli.health.fleet import Fleet
-from driftseal.cli.logs import start_logging
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
-from driftseal.findings.storage import Database
+from driftseal.infra.database import Database
+from driftseal.runtime.health.diagnosis.parts import setting_names
+from driftseal.runtime.health.fleet import Fleet
+from driftseal.runtime.logs import start_logging
 from tests.support.machine import ROOT, eventually, free_port
 from tests.support.samples import MONITOR, envelope, payments, policy
 

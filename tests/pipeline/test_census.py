@@ -5,10 +5,11 @@ from sqlalchemy import select
 
 import driftseal
 from driftseal.contracts.canonical import canonical_json
-from driftseal.contracts.documents import Verdict
-from driftseal.evidence import verify
-from driftseal.findings.storage import Database, tables
+from driftseal.infra.database import Database, tables
+from driftseal.infra.evidence import verify
+from driftseal.infra.evidence.documents import Verdict
 from tests.support.machine import shared
+from tests.support.results import shown
 
 MONITOR = "census/employment"
 
@@ -31,4 +32,6 @@ def test_every_row_is_accounted_for_and_judged_as_fit_would(real_site, tmp_path)
     baseline, rows = driftseal.fit(reference, policy), pd.read_parquet(live)
     for number, signed in enumerate(stored):
         expected = baseline.check(rows.iloc[number * 10_000 : (number + 1) * 10_000]).results
-        assert canonical_json(verify(signed, site.archive.trust, Verdict).document.results) == canonical_json(expected)
+        assert canonical_json(shown(verify(signed, site.archive.trust, Verdict).document.results)) == canonical_json(
+            expected
+        )

@@ -3,8 +3,8 @@
 import numpy as np
 
 import driftseal
-from driftseal.checks.tolerance import agree
 from driftseal.rows.vectors import with_extractor
+from tests.support.results import agree
 from tests.support.samples import HOUR, MONITOR, START, window_rules
 
 
@@ -26,7 +26,7 @@ def test_the_services_flag_new_responses_and_refuse_another_extractor(any_site):
 
     manifests = sorted(site.manifests(MONITOR), key=lambda manifest: (manifest.window.start, manifest.sequence))
     newest = {manifest.window.start: manifest.sequence for manifest in manifests}
-    clean, drifted, foreign = ({r["check"]: r for r in site.verdict(MONITOR, at).results} for at in newest.values())
+    clean, drifted, foreign = ({r["check"]: r for r in site.results(MONITOR, at)} for at in newest.values())
     assert {result["finding_status"] for result in clean.values()} == {"NO_FINDING"}
     assert {row["id"] for row in drifted["ood"]["flagged"]} >= {f"1-{at}" for at in range(20)}
     assert (drifted["embedding"]["shift"], drifted["embedding"]["vectors"]["not_finite"]) == ("covariate_shift", 1)

@@ -92,6 +92,6 @@ def test_every_way_in_reads_a_row_alike(site, tmp_path, seed):
         for way in ways:
             verdict = site.verdict(f"fraud/{way}", 0)
             assert verdict.window.start.isoformat() == "2026-03-04T00:00:00+00:00", way
-            found[way] = figures(verdict.results)
+            found[way] = figures(site.results(f"fraud/{way}", 0))
     for way, own in found.items():
         assert own == found["check parquet"], way

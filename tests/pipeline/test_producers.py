@@ -24,7 +24,7 @@ from tests.support.samples import HOUR, MONITOR, START, envelope, payments, poli
 
 
 def statuses(verdict):
-    return {result["check"]: result["finding_status"] for result in verdict.results}
+    return {result.check: result.finding_status for result in verdict.results}
 
 
 def observe_each(producer, frame, **fields):
@@ -54,7 +54,7 @@ def test_rows_that_share_an_id_are_judged_as_check_judges_them(site):
     assert (status["stored"], status["rejected"]) == (1_000, {"reused_id": 50})
     content = policy(columns={"output": "decision", "time": "at", "id": "id"})
     offline = driftseal.fit(payments(500), content).check(live).result("input")
-    [served] = [result for result in site.verdict(MONITOR, 0).results if result["check"] == "input"]
+    [served] = [result for result in site.results(MONITOR, 0) if result["check"] == "input"]
     assert served["finding_status"] == "FINDING"
     assert served["feature_results"] == offline["feature_results"]
 
@@ -99,7 +99,7 @@ def test_a_running_producer_follows_a_policy_that_adds_a_feature(site):
             time.sleep(0.1)
             if judged_by(digest):
                 break
-        results = site.verdict(MONITOR, judged_by(digest)[0].sequence).results
+        results = site.results(MONITOR, judged_by(digest)[0].sequence)
     [features] = [result["feature_results"] for result in results if result["check"] == "input"]
     assert {each["feature"]: each["live_missing"] for each in features} == {"amount": 0, "items": 0, "region": 0}
 

@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 
 from driftseal.assembler import Assembler
-from driftseal.broker import home_partition
-from driftseal.cli.wiring import signing_as
 from driftseal.contracts.avro import ACTIVATION, ENVELOPE
 from driftseal.contracts.time import now
-from driftseal.evidence import paths
+from driftseal.infra.broker import home_partition
+from driftseal.infra.evidence import paths
+from driftseal.runtime.wiring import signing_as
 from tests.support.machine import eventually
 from tests.support.samples import HOUR, MONITOR, START, envelope, payments, policy
 from tests.support.site import Site
@@ -62,7 +62,7 @@ def test_bad_records_are_counted_by_reason_and_the_rest_goes_on(any_site):
         any_site.write(MONITOR, records)
         send(any_site, payments(1, hour=0))
         any_site.write(MONITOR, [envelope("next", START + HOUR)])
-        results = {result["check"]: result for result in any_site.verdict(MONITOR, 0).results}
+        results = {result["check"]: result for result in any_site.results(MONITOR, 0)}
         eventually(lambda: (row := any_site.status(MONITOR)) and row["stored"] and any_site.status("nobody/knows"))
         eventually(lambda: any_site.status("nobody/knows")["rejected"] == {"no_policy": 1})
 
@@ -135,7 +135,7 @@ def test_changed_evidence_is_an_error_and_never_clean(site, folder):
         path.write_bytes(data)
     with site.threads("evaluator", "findings"):
         assert site.settled(MONITOR, 200)["verdicts"] == {"UNKNOWN": 1}
-    assert [result["control_status"] for result in site.verdict(MONITOR, 0).results] == ["ERROR"]
+    assert [result["control_status"] for result in site.results(MONITOR, 0)] == ["ERROR"]
     assert ("coverage", "unmeasured") in cases(site)
 
 

@@ -9,12 +9,13 @@ import pytest
 
 import driftseal
 from driftseal.contracts.canonical import canonical_json
-from driftseal.contracts.documents import Verdict
 from driftseal.evaluator import Evaluation
-from driftseal.evidence import paths
-from driftseal.evidence.signing import payload_of
+from driftseal.infra.evidence import paths
+from driftseal.infra.evidence.documents import Verdict
+from driftseal.infra.evidence.signing import payload_of
 from tests.support.conformance import INPUT, OUTPUT, assert_conforms, labelled
 from tests.support.machine import ROOT
+from tests.support.results import shown
 from tests.support.samples import HOUR, MONITOR, START, policy
 
 CORPORA = {
@@ -47,7 +48,7 @@ def test_the_corpus_replays_byte_for_byte(site, check):
         stored = site.archive.get(paths.verdict(MONITOR, manifest.document.sequence), Verdict)
         replayed = evaluation.verdict(manifest)
         assert payload_of(replayed) == payload(stored)
-        result = next(result for result in replayed.results if result["check"] == check)
+        result = next(result for result in shown(replayed.results) if result["check"] == check)
         assert_conforms(result, case)
         assert canonical_json(result) == canonical_json(baseline.check(live).result(check))
 

@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 from sqlalchemy import update
 
 import driftseal
-from driftseal.findings.storage.tables import tokens
+from driftseal.infra.database.tables import tokens
 from tests.findings.desk import Desk
 from tests.release.write_site import LIVE, MONITORS, ROWS, TABLE
 from tests.support.machine import eventually
@@ -53,7 +53,7 @@ def test_its_open_windows_seal_whole_and_its_policies_give_new_verdicts(tmp_path
         left_open, new = site.manifests(monitor)[sequence:]
         assert (left_open.counts.stored, left_open.attestation.completeness) == (ROWS, "PROVEN")
         assert new.policy == site.manifests(monitor)[0].policy
-        assert "FINDING" in {result["finding_status"] for result in site.verdict(monitor, sequence + 1).results}
+        assert "FINDING" in {result["finding_status"] for result in site.results(monitor, sequence + 1)}
     assert site.run("verify").exit_code == 0
 
 

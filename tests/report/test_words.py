@@ -1,9 +1,9 @@
 import numpy as np
 
 import driftseal
+from driftseal.contracts.spelling import percent
 from driftseal.report import features, summary
 from driftseal.report.overview import overview
-from driftseal.report.spelling import percent
 from tests.support.samples import payments, policy
 
 
@@ -30,20 +30,20 @@ def test_new_gaps_are_named():
 def test_a_result_without_a_verdict_never_reads_as_clean():
     report = driftseal.fit(payments(1_000), policy()).check(payments(5))
     assert summary(report.result("input")) == "No verdict: the window has 5 of the 20 rows needed."
-    assert overview(report.results).headline == "No verdict"
+    assert overview(report.typed_results).headline == "No verdict"
 
 
 def test_no_feature_reads_as_clean_on_too_few_rows():
     for reference, live in ((1_000, 3), (1_000, 15), (15, 1_000)):
         report = driftseal.fit(payments(reference), output="decision").check(payments(live, 1))
-        assert overview(report.results).headline == "No verdict on 3 of 3 features"
+        assert overview(report.typed_results).headline == "No verdict on 3 of 3 features"
 
 
 def test_a_segment_gets_a_line_only_where_it_differs_from_the_whole():
     baseline, live = driftseal.fit(payments(4_000), segments=["region"]), payments(2_000, 1)
 
     def drifting(table):
-        return [line.segment for line in overview(baseline.check(table).results).in_state("drifting")]
+        return [line.segment for line in overview(baseline.check(table).typed_results).in_state("drifting")]
 
     assert drifting(live.assign(amount=live.amount + 2)) == ["all"]
     assert drifting(live.assign(amount=live.amount + 2 * (live.region == "eu"))) == ["region=eu", "all"]

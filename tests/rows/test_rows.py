@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import driftseal
 from driftseal.assembler.merge import ordered_parts
 from driftseal.contracts.avro import ENVELOPE, HEADER_BYTES
-from driftseal.contracts.policy.columns import Columns
+from driftseal.contracts.columns import Columns
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout, concat_rows
 from driftseal.rows.normalise import normalise

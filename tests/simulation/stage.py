@@ -9,13 +9,13 @@ import numpy as np
 from securesystemslib.signer import CryptoSigner
 
 from driftseal.assembler.worker import Worker
-from driftseal.broker import Batch, Topics
 from driftseal.contracts.avro import ACTIVATION
-from driftseal.contracts.documents import PublishedPolicy
 from driftseal.contracts.errors import Unavailable
-from driftseal.contracts.policy import Policy
-from driftseal.evidence import Archive, Trust, paths, sign
-from driftseal.evidence.keys import ROLES
+from driftseal.infra.broker import Batch, Topics
+from driftseal.infra.evidence import Archive, Trust, paths, sign
+from driftseal.infra.evidence.documents import PublishedPolicy
+from driftseal.infra.evidence.keys import ROLES
+from driftseal.policy import Policy
 from tests.support.samples import MONITOR, policy
 
 TOPICS = Topics.named("simulated")

@@ -8,9 +8,9 @@ from unittest import mock
 import fastavro
 import httpx2
 
-from driftseal.cli.supervisor import Supervisor
-from driftseal.cli.wiring import builders
 from driftseal.contracts.avro import ENVELOPE, HEADER_BYTES
+from driftseal.runtime.supervisor import Supervisor
+from driftseal.runtime.wiring import builders
 from tests.support.machine import eventually, free_port
 from tests.support.samples import MONITOR, payments, policy
 

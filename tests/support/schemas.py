@@ -2,7 +2,7 @@
 
 import json
 
-from driftseal.contracts.documents import Document
+from driftseal.infra.evidence.documents import Document
 from tests.support.machine import ROOT
 
 

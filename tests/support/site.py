@@ -10,15 +10,17 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from driftseal import Producer, broker, fit
+from driftseal import Producer, fit
 from driftseal.cli import main
-from driftseal.cli.supervisor import Supervisor
-from driftseal.cli.wiring import PIPELINE, builders, set_up, signing_as
-from driftseal.contracts.documents import Verdict
 from driftseal.contracts.settings import Settings
-from driftseal.evidence import Archive, paths
-from driftseal.workbench.publish import publish
+from driftseal.infra import broker
+from driftseal.infra.evidence import Archive, paths
+from driftseal.infra.evidence.documents import Verdict
+from driftseal.monitors.publish import publish
+from driftseal.runtime.supervisor import Supervisor
+from driftseal.runtime.wiring import PIPELINE, builders, set_up, signing_as
 from tests.support.machine import eventually, free_port
+from tests.support.results import shown
 
 
 class Site:
@@ -86,6 +88,10 @@ class Site:
 
     def verdict(self, monitor, sequence):
         return eventually(lambda: self.archive.find(paths.verdict(monitor, sequence), Verdict)).document
+
+    def results(self, monitor, sequence):
+        """As the API shows them."""
+        return shown(self.verdict(monitor, sequence).results)
 
     def status(self, monitor):
         return next((row for row in self.json("status")["monitors"] if row["monitor"] == monitor), None)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, Heartbeat, Partition, Step
-from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import SECOND
+from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.rows.layout import Layout
 from tests.support.samples import MONITOR, START, window_rules
 

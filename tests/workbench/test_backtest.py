@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from driftseal.contracts.errors import BadInput
-from driftseal.workbench import backtest
+from driftseal.offline import backtest
 from tests.support.samples import MONITOR, payments, policy
 
 
@@ -46,10 +46,16 @@ def test_it_opens_the_cases_that_the_services_open(site, tmp_path):
         site.json("send", file, "--monitor", MONITOR)
         site.settled(MONITOR, 1_200)
     past = backtest(file, policy(), reference=payments(500))
-    judged = [site.verdict(MONITOR, manifest.sequence).results for manifest in site.manifests(MONITOR)]
+    judged = [site.results(MONITOR, manifest.sequence) for manifest in site.manifests(MONITOR)]
     effects = [[result.get("effect") for result in window["results"]] for window in past.windows]
     assert effects == [[result.get("effect") for result in results] for results in judged]
     assert outline(past.cases) == [("input", "drifting", "03:00", 3, False)]
+    shared = ("check", "segment", "condition", "severity", "windows", "effect", "features")
+    [served] = site.json("cases")
+    assert {key: past.cases[0][key] for key in shared} == {key: served[key] for key in shared}
+    [event] = map(json.loads, site.run("cases", "--ocsf").stdout.splitlines())
+    assert [(alert["at"], alert["kind"]) for alert in past.alerts] == [(past.cases[0]["first"], "drift")]
+    assert event["is_alert"]
 
 
 def test_a_leftover_row_is_no_window():

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 import driftseal
 from driftseal.cli import main
-from driftseal.contracts.policy import Policy
-from driftseal.contracts.policy.file import render_policy
+from driftseal.policy import Policy
+from driftseal.policy.file import render_policy
 from tests.support.samples import payments, policy
 
 

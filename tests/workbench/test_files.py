@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import driftseal
+from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.policy.columns import Columns
+from driftseal.files import read
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import normalise
 from driftseal.rows.vocabulary import Vocabulary
-from driftseal.workbench.files import read
 
 TABLE = {
     "at": ["2026-03-01", "2026-03-02", "2026-03-23", "2026-03-24"],

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from driftseal.workbench import progress
+from driftseal.offline import progress
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import driftseal
-from driftseal.workbench.files import read
+from driftseal.files import read
 
 
 def table(seed, rows=2_000):

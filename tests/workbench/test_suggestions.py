@@ -6,10 +6,10 @@ import pytest
 
 import driftseal
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.policy import Policy
-from driftseal.contracts.policy.file import render_policy
-from driftseal.workbench.reference import read_reference
-from driftseal.workbench.suggest import Wishes, suggest
+from driftseal.files.reference import read_reference
+from driftseal.policy import Policy
+from driftseal.policy.file import render_policy
+from driftseal.suggest import Options, suggest
 from tests.support.machine import shared
 from tests.support.samples import MONITOR, payments
 
@@ -56,7 +56,8 @@ def test_a_run_of_whole_numbers_alone_is_a_feature():
 
 def test_the_row_numbers_of_a_real_file_are_left_out():
     assert (
-        suggest(read_reference(shared("data/tabular/bike/hour.csv.gz")), Wishes()).left_out["instant"] == "a row number"
+        suggest(read_reference(shared("data/tabular/bike/hour.csv.gz")), Options()).left_out["instant"]
+        == "a row number"
     )
 
 
@@ -88,7 +89,7 @@ def values_of(content, prefix=""):
 
 def test_every_value_has_a_reason_in_the_file_and_the_alphas_add_up():
     frames = read_reference(payments(ROWS).assign(ts=TIMES, risk=RANDOM.random(ROWS)))
-    suggestion = suggest(frames, Wishes(MONITOR, segments=["region"], columns={"output": "decision", "score": "risk"}))
+    suggestion = suggest(frames, Options(MONITOR, segments=["region"], columns={"output": "decision", "score": "risk"}))
     text = render_policy(suggestion.policy, None, suggestion.reasons)
     content = tomllib.loads(text)
     assert Policy.parse(content) == suggestion.policy

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from driftseal.contracts.documents import Counts, Manifest
 from driftseal.contracts.time import to_instant
-from driftseal.evidence import Signed
+from driftseal.contracts.windows import Counts
+from driftseal.infra.evidence import Signed
+from driftseal.infra.evidence.documents import Manifest
 from driftseal.rows.repeats import REUSED_ID
 
 UNREADABLE = "unreadable"  # the reason for rows that were accepted, and then lost or changed in the store

@@ -8,13 +8,13 @@ from functools import cache
 from pydantic import TypeAdapter
 
 from driftseal.assembler.chain import Chain
-from driftseal.assembler.holding import SpillIndex
 from driftseal.assembler.machine import Partition
+from driftseal.assembler.row_buffer import SpillIndex
 from driftseal.assembler.state_format import VERSION, SavedState
 from driftseal.assembler.state_upgrades import upgrade
-from driftseal.contracts.documents import Checkpoint
 from driftseal.contracts.errors import BadEvidence, Unavailable
-from driftseal.evidence import Archive, Signer, paths, sign
+from driftseal.infra.evidence import Archive, Signer, paths, sign
+from driftseal.infra.evidence.documents import Checkpoint
 
 
 class Superseded(Unavailable):

@@ -11,19 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.assembler.excess import SMALLEST_EXCESS_BYTES, excesses
 from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, Heartbeat, Step
 from driftseal.assembler.machine.events import UNNUMBERED, Forwarding, Rejection
 from driftseal.assembler.runs import Run
-from driftseal.broker import home_partition
+from driftseal.assembler.size_limits import SMALLEST_EXCESS_BYTES, excesses
 from driftseal.contracts import avro, limits
-from driftseal.contracts.documents import PublishedPolicy
 from driftseal.contracts.errors import BadEvidence, BadPolicy
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.time import FOREVER, NEVER
-from driftseal.evidence import Trust, verify
+from driftseal.infra.broker import home_partition
+from driftseal.infra.evidence import Trust, verify
+from driftseal.infra.evidence.documents import PublishedPolicy
 from driftseal.rows.cut import groups
-from driftseal.rows.layout import Layout
 from driftseal.rows.packing import Positions
 from driftseal.rows.values import is_unfit
 
@@ -192,7 +191,7 @@ class _Decoder:
         if signed_for != monitor:
             self._reject(at, "bad_policy", monitor)
             return
-        active = ActivePolicy(signed.digest, policy.version, rules, Layout.of(policy))
+        active = ActivePolicy(signed.digest, policy.version, rules, policy.layout)
         self._step.activations.append(Activation(monitor, active, int(self._offsets[at])))
 
     def _read_refusal(self, at: int, fields: _Fields) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from driftseal.assembler.machine import TICK_INTERVAL
 from driftseal.assembler.machine.events import Integers
-from driftseal.broker import Batch
 from driftseal.contracts.avro import TICK
+from driftseal.infra.broker import Batch
 
 # Short runs close windows sooner. But each costs some work for every monitor, so with more of them runs grow.
 _RECORDS_PER_MONITOR, _LEAST_RECORD_LIMIT, _MOST_RECORD_LIMIT = 100, 5_000, 60_000

@@ -12,11 +12,12 @@ import pyarrow as pa
 from driftseal.assembler.chain import UNREADABLE, Chain, Fates, Link
 from driftseal.assembler.machine import ActivePolicy, ClosedWindow, PossibleLoss, Step, StoredWindow
 from driftseal.assembler.merge import ordered_parts
-from driftseal.contracts.documents import Counts, File, Manifest, Offsets, WindowId
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.time import to_datetime, to_instant
-from driftseal.evidence import Archive, Signed, Signer, paths, sign
-from driftseal.evidence.archive import named_file
+from driftseal.contracts.windows import Counts, WindowId
+from driftseal.infra.evidence import Archive, Signed, Signer, paths, sign
+from driftseal.infra.evidence.archive import named_file
+from driftseal.infra.evidence.documents import File, Manifest, Offsets
 from driftseal.rows.order import RowDigest
 from driftseal.rows.parquet import from_parquet, to_parquet
 from driftseal.rows.repeats import REUSED_ID, drop_repeats

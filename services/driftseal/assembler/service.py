@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.machine import TICK_INTERVAL
 from driftseal.assembler.worker import Worker
-from driftseal.broker import Log, home_partition
 from driftseal.contracts.avro import FORWARDING
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.time import SECOND, now
-from driftseal.evidence import Archive, Signer
+from driftseal.infra.broker import Log, home_partition
+from driftseal.infra.evidence import Archive, Signer
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from driftseal.contracts.policy.window import WindowPolicy
+from driftseal.contracts.window_policy import WindowPolicy
 
 VERSION = 2
 

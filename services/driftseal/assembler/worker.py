@@ -9,16 +9,17 @@ from itertools import islice
 from driftseal.assembler.chain import Chain
 from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.decode import decode
-from driftseal.assembler.holding import Holding
 from driftseal.assembler.machine.monitor import MonitorState
+from driftseal.assembler.row_buffer import RowBuffer
 from driftseal.assembler.runs import Cutter, Run
 from driftseal.assembler.sealing import Diverged, Sealer, waves
-from driftseal.broker import Batch, Topics, Writer, home_partition
 from driftseal.contracts.avro import ACTIVATION, TICK
-from driftseal.contracts.documents import Account, Counts, Tally
 from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.time import NEVER, SECOND
-from driftseal.evidence import Archive, Signer, paths, sign
+from driftseal.contracts.windows import Counts
+from driftseal.infra.broker import Batch, Topics, Writer, home_partition
+from driftseal.infra.evidence import Archive, Signer, paths, sign
+from driftseal.infra.evidence.documents import Account, Tally
 
 _ACCOUNTS_PER_TALLY = 500
 _UNCLAIMED = ""
@@ -44,7 +45,7 @@ class Worker:
         self._state = self._checkpoints.load()
         self._cutter = Cutter(self._state.machine.monitors)
         self.untallied: set[str] = set()
-        self._holding = Holding(self._archive, self._state.spilled, self._checkpoints.require_newest)
+        self._holding = RowBuffer(self._archive, self._state.spilled, self._checkpoints.require_newest)
 
     def _publish(self, monitor: str, record: bytes) -> None:
         self._writer.send(self._topics.windows, monitor, [record])

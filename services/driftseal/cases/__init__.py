@@ -1,5 +1,4 @@
-"""Pure rules from a run of results to cases, for the findings service and `backtest` alike."""
+"""From results to cases, their severity and their alerts, for the services and `backtest` alike.
 
-from driftseal.cases.tracks import Condition, Track, Tracks, follow
-
-__all__ = ["Condition", "Track", "Tracks", "follow"]
+`tracks` and `budget` decide when findings amount to a case. `reducer` is the way in.
+"""

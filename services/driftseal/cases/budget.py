@@ -7,8 +7,8 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from driftseal.contracts.policy import Policy
-from driftseal.contracts.results import Result
+from driftseal.checks.result import Result
+from driftseal.policy import Policy
 
 _WHEN_DRIFTING = 0.5  # the share of windows with a finding that the CUSUM is tuned to notice
 
@@ -44,5 +44,5 @@ class Budget:
 
     def is_severe(self, result: Result) -> bool:
         """A check that gives no corrected p-value is judged by its effect alone."""
-        effect, p_value = result.get("effect", 1.0), result.get("corrected_p_value", 0.0)
-        return bool(effect >= self.severe_effect and p_value <= self.severe_p_value)
+        is_large = result.effect is None or result.effect >= self.severe_effect
+        return is_large and (result.corrected_p_value or 0.0) <= self.severe_p_value

@@ -6,11 +6,11 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from driftseal.cases.budget import Budget
-from driftseal.contracts.documents import Shape, WindowId
+from driftseal.checks.result import Result
 from driftseal.contracts.names import WHOLE_WINDOW
-from driftseal.contracts.policy import Policy
-from driftseal.contracts.results import Result
 from driftseal.contracts.time import to_instant
+from driftseal.contracts.windows import Shape, WindowId
+from driftseal.policy import Policy
 
 Condition = Literal["quiet", "drifting", "unmeasured", "recovered"]
 
@@ -42,15 +42,15 @@ def follow(
     is_resolved: Callable[[tuple[str, str]], bool] = lambda _: False,
 ) -> Tracks:
     """The tracks that this window changes. `policy` is None when it could not be verified."""
-    uncovered = {r["segment"] for r in results if r["check"] == "coverage" and r["control_status"] != "PASS"}
+    uncovered = {r.segment for r in results if r.check == "coverage" and r.control_status != "PASS"}
     changed, budget = {}, Budget.of(policy, to_instant(window.end) - to_instant(window.start))
     for result in results:
-        key = segment, check = result["segment"], result["check"]
+        key = segment, check = result.segment, result.check
         track = tracks.get(key) or Track(segment=segment, check=check)
         # One gap in coverage is one case, not one for each check that it leaves without a verdict.
         causes = uncovered & {WHOLE_WINDOW, segment}
-        explained = bool(causes - {segment} if check == "coverage" else causes) and result["control_status"] != "ERROR"
-        blind = result["finding_status"] == "UNKNOWN" and not result["finding_features"] and not explained
+        explained = bool(causes - {segment} if check == "coverage" else causes) and result.control_status != "ERROR"
+        blind = result.finding_status == "UNKNOWN" and not result.finding_features and not explained
         if blind and track.condition == "drifting" and _follows(track, window) and is_resolved(key):
             # Nobody looks at a resolved case, so it cannot stand for the gap as an open one does.
             changed[key] = _extend(track.model_copy(update={"clean_windows": 0}), window, "unmeasured", result)
@@ -60,12 +60,12 @@ def follow(
 
 
 def _move(track: Track, window: WindowId, result: Result, explained: bool, budget: Budget) -> Track:
-    if result["finding_features"]:
+    if result.finding_features:
         if (track := _suspect(track, window, result, budget)).condition == "drifting":
             return track
-    elif result["finding_status"] == "NO_FINDING":
+    elif result.finding_status == "NO_FINDING":
         return _clear(track, window, budget)
-    if result["finding_status"] == "UNKNOWN":
+    if result.finding_status == "UNKNOWN":
         # Not knowing never mutes drift that was seen.
         return track if explained or track.condition == "drifting" else _extend(track, window, "unmeasured", result)
     ends_the_gap = track.condition == "unmeasured" and _follows(track, window)
@@ -105,7 +105,7 @@ def _follows(track: Track, window: WindowId) -> bool:
 
 
 def _extend(track: Track, window: WindowId, condition: Condition, result: Result) -> Track:
-    news = {"condition": condition, "features": result["finding_features"], "reason": result.get("reason")}
+    news = {"condition": condition, "features": result.finding_features, "reason": result.reason}
     if track.since and track.until:
         known = track.since <= window.start < track.until
         if known and (track.condition == condition or (track.condition == "recovered" and window.revision)):

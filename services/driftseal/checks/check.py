@@ -1,31 +1,53 @@
-"""What every check is."""
+"""What every check does: suggest its section, calibrate on a reference, and measure a window."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from driftseal.checks.definition import CheckSection
+from driftseal.checks.draft import Draft
+from driftseal.checks.result import Result
 from driftseal.checks.window import Window
-from driftseal.contracts.policy import Policy
-from driftseal.contracts.results import Result
+from driftseal.contracts.window_policy import WindowPolicy
 
 Arrays = dict[str, NDArray[Any]]
+S = TypeVar("S", bound=CheckSection)
 
 
-class Check(ABC):
+@dataclass(frozen=True)
+class CheckSettings(Generic[S]):
+    """What a check may see of its policy."""
+
+    section: S
+    window: WindowPolicy | None
+    segments: Mapping[str, Sequence[str]]
+
+
+class Check(ABC, Generic[S]):
     """One check, on one segment's reference rows."""
 
     method: ClassVar[str]
-    """Named in each result. Its version rises whenever the same input would give another result."""
+    """Named in each result. Its version rises whenever the same input would give other figures."""
+
+    @staticmethod
+    @abstractmethod
+    def suggest(draft: Draft) -> dict[str, Any]:
+        """The keys of its section. Raises `BadInput` if the reference does not allow the check."""
 
     @classmethod
-    def prepare(cls, policy: Policy, reference: pa.Table) -> Arrays:
-        """What is costly or inexact to compute again. It is signed with the baseline, and given to `__init__`."""
+    def prepare(cls, settings: CheckSettings[S], reference: pa.Table) -> Arrays:
+        """Its calibration, and whatever else is costly or inexact to compute again.
+
+        The arrays are signed with the baseline, and given to `__init__`.
+        """
         return {}
 
     @abstractmethod
-    def __init__(self, policy: Policy, reference: pa.Table, prepared: Arrays) -> None: ...
+    def __init__(self, settings: CheckSettings[S], reference: pa.Table, prepared: Arrays) -> None: ...
 
     @abstractmethod
     def measure(self, window: Window) -> Result:

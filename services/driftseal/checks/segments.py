@@ -1,21 +1,21 @@
 """A policy's segments, cut from rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.contracts.names import WHOLE_WINDOW
-from driftseal.contracts.policy import Policy
 from driftseal.rows import layout
 from driftseal.rows.cut import groups
 from driftseal.rows.vocabulary import Vocabulary
 
 
 class Segments:
-    def __init__(self, policy: Policy) -> None:
-        self._columns = {name: Vocabulary(values, ignore_spelling=True) for name, values in policy.segments.items()}
+    def __init__(self, segments: Mapping[str, Sequence[str]]) -> None:
+        """`segments` has the listed values of each column."""
+        self._columns = {name: Vocabulary(values, ignore_spelling=True) for name, values in segments.items()}
 
     def cut(self, rows: pa.Table) -> Iterator[tuple[str, pa.Table]]:
         """The whole window, then every declared segment, even an empty one."""

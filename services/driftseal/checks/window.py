@@ -7,7 +7,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftseal.contracts.documents import Attestation, Counts
+from driftseal.contracts.windows import Attestation, Counts
 from driftseal.rows import layout
 from driftseal.rows.order import sorted_by_id
 from driftseal.rows.repeats import REUSED_ID, drop_repeats, has_own_id
@@ -21,6 +21,11 @@ class Window:
     counts: Counts
     attestation: Attestation
     sealed_at: datetime
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has all of the window's rows."""
+        return bool(self.rows.num_rows == self.counts.stored)
 
     @classmethod
     def whole(cls, rows: pa.Table, sealed_at: datetime | None = None) -> Self:

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from driftseal.cli import commands, process
-from driftseal.cli.output import printable
+from driftseal.cli import commands
 from driftseal.contracts.errors import DriftsealError
+from driftseal.contracts.spelling import printable
+from driftseal.runtime import process
 
 
 class _Failure(click.ClickException):

@@ -11,8 +11,8 @@ from driftseal.cli.output import json_option, print_json, say
 from driftseal.contracts.errors import BadInput
 
 if TYPE_CHECKING:
-    from driftseal.evidence import Archive
-    from driftseal.evidence.audit import Report, Scope
+    from driftseal.audit import Report, Scope
+    from driftseal.infra.evidence import Archive
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OPTIONS = (
@@ -39,9 +39,9 @@ def audit_options(command: Callable[..., None]) -> Callable[..., None]:
 def scopes(
     report: "Report", bundle: Path | None, monitor: str | None, trust: Path | None, store_only: bool
 ) -> Iterator[tuple["Archive", "Scope"]]:
+    from driftseal.audit import Scope, open_bundle
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence import Archive, Trust
-    from driftseal.evidence.audit import Scope, open_bundle
+    from driftseal.infra.evidence import Archive, Trust
 
     settings = Settings.load().model_copy(update={"trust": trust} if trust else {})
     if bundle:
@@ -55,8 +55,8 @@ def scopes(
         yield from ((archive, Scope(name)) for name in chosen(set(archive.monitors()), monitor))
         return
 
-    from driftseal.findings.storage import Database
-    from driftseal.findings.storage.witness import witness, witnessed_monitors
+    from driftseal.audit.database_crosscheck import witness, witnessed_monitors
+    from driftseal.infra.database import Database
 
     database = Database.open(settings)
     with database.reading() as connection:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from driftseal.cli.output import print_table, say
-from driftseal.report.spelling import listed
+from driftseal.contracts.spelling import listed
 
 _COLUMNS = ("id", "severity", "monitor", "segment", "check", "condition", "status", "since", "windows")
 

@@ -6,11 +6,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from driftseal.cli.output import console, new_table, printable
+from driftseal.cli.output import console, new_table
+from driftseal.contracts.spelling import counted, printable
 from driftseal.report import Point, State
 from driftseal.report.history import History
 from driftseal.report.overview import Overview, place
-from driftseal.report.spelling import counted
 from driftseal.report.timeline import thinned
 from driftseal.report.words import STATES
 

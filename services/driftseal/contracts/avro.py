@@ -119,6 +119,7 @@ ACTIVATION = RecordType("activation")
 REFUSAL = RecordType("refusal")
 FORWARDING = RecordType("forwarding")
 TICK = RecordType("tick").header
+TOPIC_RESET = RecordType("topic_reset").header
 
 # A release that changes envelope.avsc adds its copy to schemas/released/, and its name here.
 RELEASED_ENVELOPES = [RecordType("released/envelope.v1")]

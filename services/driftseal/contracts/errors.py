@@ -23,3 +23,19 @@ class BadEvidence(DriftsealError):
 
 class Unavailable(DriftsealError):
     """The log, store or database did not answer. The same call may work later."""
+
+
+class SignedOut(DriftsealError):
+    """The token is missing, unknown, expired or revoked."""
+
+
+class Forbidden(DriftsealError):
+    """The role or the monitors of the token do not allow it."""
+
+
+class NotFound(DriftsealError):
+    """It does not exist, or lies outside the token's monitors."""
+
+
+class Conflict(DriftsealError):
+    """The case's status does not allow it, or someone else holds the case."""

@@ -1,7 +1,7 @@
 """Names with a fixed meaning, and the forms that users' names must take."""
 
 import re
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
 from pydantic import AfterValidator, StringConstraints
 
@@ -16,8 +16,7 @@ ABSTAINED = "__ABSTAINED__"
 FAILED = "__ERROR__"
 WHOLE_WINDOW = "all"
 
-CheckName = Literal["coverage", "input", "output", "topk", "embedding", "ood"]
-CHECKS: tuple[CheckName, ...] = get_args(CheckName)
+COVERAGE = "coverage"  # the check that says whether the others saw enough rows
 
 _MONITOR = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/-]*")
 

@@ -31,7 +31,7 @@ def ks_p_value(gap: int, n: int, m: int) -> float:
     return kolmogorov_tail(distance, round(size))
 
 
-@compiled_when_busy
+@compiled_when_busy(steps=lambda reference, live: 20 * math.isqrt(min(len(reference), len(live))))
 def largest_gap(reference: NDArray[np.float64], live: NDArray[np.float64]) -> int:
     """Looks at evenly spaced values of the smaller sample, then only between those where a larger gap could lie."""
     few, many = (live, reference) if len(live) < len(reference) else (reference, live)
@@ -55,7 +55,7 @@ def largest_gap(reference: NDArray[np.float64], live: NDArray[np.float64]) -> in
     return gap
 
 
-@compiled_when_busy
+@compiled_when_busy(steps=lambda gap, n, m: 3 * (n + m))
 def _share_of_paths_reaching(gap: int, n: int, m: int) -> float:
     """Of the lattice paths from (0, 0) to (n, m), the share that leave the band |i m - j n| < gap (Hodges 1958).
 

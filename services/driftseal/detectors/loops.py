@@ -1,10 +1,12 @@
-"""Loops that Numba compiles once there is enough work to repay it. Until then Python runs them, with equal results.
+"""Loops that Numba compiles once there is enough work to repay it.
 
-Loading Numba takes half a second, and compiling takes seconds more on the first run after an install.
+Loading Numba takes half a second, and compiling takes seconds more on the first run after an
+install. So Python runs the same loops, with equal results, until a budget of steps is spent. Steps
+are counted from the sizes of the arguments, so the same job always takes the same path.
 """
 
-import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -13,19 +15,23 @@ import numpy as np
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-_LARGEST_INTERPRETED = 30_000  # values in an array: a larger one marks a large job
+# A step is about a microsecond of Python.
+_STEPS_OF_A_LIBRARY = 50_000  # it will be called again and again
+_STEPS_OF_A_COMMAND = 600_000  # as long as loading Numba takes
 
 
-class _Patience:
-    """How long Python may still spend on loops, in the whole process."""
+@dataclass
+class _Budget:
+    steps: int
 
-    seconds = 0.05  # a library or service will be called again and again
+
+_budget = _Budget(_STEPS_OF_A_LIBRARY)  # for the whole process
 
 
 def expect_short_run() -> None:
-    """For a process that does one job and ends: Python may take as long as loading Numba would."""
-    if _Patience.seconds > 0:
-        _Patience.seconds = 0.6
+    """For a process that does one job and ends."""
+    if _budget.steps > 0:
+        _budget.steps = _STEPS_OF_A_COMMAND
 
 
 def compiled(function: Callable[Arguments, Value], **options: Any) -> Callable[Arguments, Value]:
@@ -39,33 +45,37 @@ def compiled(function: Callable[Arguments, Value], **options: Any) -> Callable[A
     return call
 
 
-def compiled_when_busy(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-    native = _on_demand(function, {})
+def compiled_when_busy(steps: Callable[..., int]) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
+    """`steps` takes the loop's arguments, and estimates its cost in Python."""
 
-    @wraps(function)
-    def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
-        if _Patience.seconds <= 0 or max(getattr(each, "size", 0) for each in arguments) > _LARGEST_INTERPRETED:
-            return native()(*arguments, **named)
-        started = time.thread_time()
-        with np.errstate(all="ignore"):  # as in compiled code
-            value = function(*arguments, **named)
-        _Patience.seconds -= time.thread_time() - started
-        return value
+    def decorate(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+        native = _on_demand(function, {})
 
-    return call
+        @wraps(function)
+        def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
+            if _budget.steps > 0:
+                _budget.steps -= steps(*arguments, **named)
+            if _budget.steps <= 0:
+                return native()(*arguments, **named)
+            with np.errstate(all="ignore"):  # as in compiled code
+                return function(*arguments, **named)
+
+        return call
+
+    return decorate
 
 
 def _on_demand(function: Callable[..., Value], options: dict[str, Any]) -> Callable[[], Callable[..., Value]]:
     @cache
     def native() -> Callable[..., Value]:
-        from driftseal.detectors.compiler import compile_loop
+        from driftseal.detectors.compiler import compile_loop  # this is what loads Numba
 
-        _Patience.seconds = 0
+        _budget.steps = 0
         return compile_loop(function, options)
 
     return native
 
 
 def together(start: int, stop: int) -> Iterable[Any]:
-    """A range whose turns do not depend on each other. Python takes them all in one turn, as a slice."""
+    """A range whose turns do not depend on each other. Python takes them at once, as a slice."""
     return (slice(start, stop),)

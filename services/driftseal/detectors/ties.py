@@ -13,7 +13,7 @@ _OF_THE_GAP = 0.05
 _SINGLE_PRECISION = 1e-6
 
 
-@compiled_when_busy
+@compiled_when_busy(steps=lambda live, least: 20 + len(live) // least)
 def piles(live: NDArray[np.float64], least: int) -> NDArray[np.float64]:
     """A row for each value that comes at least `least` times: the value, its count, and the ends of the span that
     would round to it, going by its nearer neighbour. The least and greatest values have no span."""

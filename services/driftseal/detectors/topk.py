@@ -66,7 +66,7 @@ def topk_features(logprobs: Sequence[float] | NDArray[Any], *, requested_top_k: 
     return {"control_status": "PASS", "finding_status": "NOT_EVALUATED"} | sizes | features
 
 
-@compiled_when_busy
+@compiled_when_busy(steps=lambda logprobs, positions, *_: 2 * (len(logprobs) + len(positions)))
 def _summarise(
     logprobs: NDArray[np.float64],
     positions: NDArray[np.int32],

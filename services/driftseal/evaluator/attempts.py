@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from driftseal.contracts.documents import Manifest
-from driftseal.evidence import paths
-from driftseal.evidence.store import Store
+from driftseal.infra.evidence import paths
+from driftseal.infra.evidence.documents import Manifest
+from driftseal.infra.evidence.store import Store
 
 MOST_ATTEMPTS = 5
 

@@ -2,9 +2,9 @@
 
 import random
 
-from driftseal.checks import Suite
 from driftseal.contracts.errors import BadEvidence
-from driftseal.evidence import Archive
+from driftseal.infra.evidence import Archive
+from driftseal.policy.suite import Suite
 
 _CACHE_BYTES = 1024 * 2**20
 _BYTES_PER_RAW_BYTE = 4  # rows, their segments, and sorted copies of both

@@ -2,13 +2,16 @@
 
 import logging
 
-from driftseal.checks import Window
-from driftseal.contracts.documents import Manifest, Verdict
+from driftseal.checks.coverage.result import CoverageResult
+from driftseal.checks.reasons import EvaluationFailed, EvidenceUnusable
+from driftseal.checks.result import Result
+from driftseal.checks.statement import Statement
+from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadEvidence, Unavailable
-from driftseal.contracts.names import WHOLE_WINDOW
-from driftseal.contracts.results import Result, unmeasured
+from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.evaluator.baselines import Baselines
-from driftseal.evidence import Archive, Signed
+from driftseal.infra.evidence import Archive, Signed
+from driftseal.infra.evidence.documents import Manifest, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +36,16 @@ class Evaluation:
             except Unavailable:
                 raise
             except BadEvidence as error:
-                return failed_verdict(signed, str(error))
+                return failed_verdict(signed, EvidenceUnusable(error=str(error)))
             except Exception as error:  # one window must not stop those behind it
                 log.exception("window %d of %s failed", manifest.sequence, manifest.window.monitor)
                 failure = type(error).__name__
-        return failed_verdict(signed, f"evaluation failed {_ATTEMPTS} times with {failure}")
+        return failed_verdict(signed, EvaluationFailed(attempts=_ATTEMPTS, exception=failure))
 
 
-def failed_verdict(signed: Signed[Manifest], reason: str) -> Verdict:
-    head = {"check": "coverage", "segment": WHOLE_WINDOW, "method": FAILED, "rows": 0}
-    return _verdict(signed, [head | unmeasured("ERROR", reason)])
+def failed_verdict(signed: Signed[Manifest], reason: Statement) -> Verdict:
+    result = CoverageResult(check=COVERAGE, segment=WHOLE_WINDOW, method=FAILED, rows=0)
+    return _verdict(signed, [result.concluded(reasons=[reason])])
 
 
 def _verdict(signed: Signed[Manifest], results: list[Result]) -> Verdict:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext, suppress
 
-from driftseal.broker import Batch, Log
-from driftseal.contracts.documents import Manifest, Verdict
+from driftseal.checks.reasons import EvaluatorDied, EvidenceUnusable, FigureNotWritable
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evaluator.attempts import MOST_ATTEMPTS, attempt
 from driftseal.evaluator.evaluation import Evaluation, failed_verdict
-from driftseal.evidence import Archive, Signed, Signer, paths, sign, verify
-from driftseal.evidence.archive import as_record
-from driftseal.evidence.signing import UNWRITABLE
+from driftseal.infra.broker import Batch, Log
+from driftseal.infra.evidence import Archive, Signed, Signer, paths, sign, verify
+from driftseal.infra.evidence.archive import as_record
+from driftseal.infra.evidence.documents import Manifest, Verdict
+from driftseal.infra.evidence.signing import UNWRITABLE
 
 log = logging.getLogger(__name__)
 
@@ -71,19 +72,19 @@ class Evaluator:
         try:
             return as_record(self._archive.verdict(manifest) or self._judge(manifest, partition))
         except BadEvidence as error:
-            return sign(failed_verdict(manifest, str(error)), self._signer).data
+            return sign(failed_verdict(manifest, EvidenceUnusable(error=str(error))), self._signer).data
 
     def _judge(self, manifest: Signed[Manifest], partition: int) -> Signed[Verdict]:
         # A window that killed the last evaluator is the first without a verdict in its partition.
         suspect, store, document = partition not in self._survived, self._archive.store, manifest.document
         with attempt(store, document) if suspect else nullcontext(True) as allowed:
-            fatal = f"the evaluator's process ended {MOST_ATTEMPTS} times on this window"
+            fatal = EvaluatorDied(attempts=MOST_ATTEMPTS)
             verdict = self._evaluation.verdict(manifest) if allowed else failed_verdict(manifest, fatal)
             self._archive.trust.require_edition(self._trusted)  # a backlog can outlast a rotation and a revocation
             try:
                 mine = sign(verdict, self._signer)
             except UNWRITABLE:
-                mine = sign(failed_verdict(manifest, "a result holds a figure that JSON cannot"), self._signer)
+                mine = sign(failed_verdict(manifest, FigureNotWritable()), self._signer)
             created = store.create(paths.verdict(document.window.monitor, document.sequence), mine.data)
         self._survived.add(partition)
         return mine if created else self._archive.verdict(manifest) or mine

@@ -1,1 +1,1 @@
-"""From signed results to people: intake, storage, triage, routing, and the API and web app behind access control."""
+"""From signed results to cases in the database, and from their events to destinations."""

@@ -7,8 +7,8 @@ from driftseal.contracts import limits
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import INVALID
-from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import YEAR_1900, format_duration, now
+from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.gateway.shapes import Refusal, Row
 from driftseal.rows.times import as_instant
 

@@ -15,15 +15,14 @@ from prometheus_client import Counter
 from pydantic import TypeAdapter
 from starlette.requests import ClientDisconnect
 
-from driftseal.contracts.errors import BadInput, DriftsealError, Unavailable
-from driftseal.findings.access import tokens
-from driftseal.findings.errors import Forbidden, NotFound, SignedOut
+from driftseal.contracts.errors import BadInput, DriftsealError, Forbidden, NotFound, SignedOut, Unavailable
 from driftseal.gateway import kserve, limits
 from driftseal.gateway.body import apparent_rows, unpack
 from driftseal.gateway.kserve.events import STRUCTURED, Event
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Problem, Receipt, Row
 from driftseal.gateway.terms import Terms
+from driftseal.infra.access import tokens
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from driftseal.broker import Log, Writer
 from driftseal.contracts import limits
 from driftseal.contracts.avro import ENVELOPE, REFUSAL
 from driftseal.contracts.time import now
-from driftseal.evidence import Archive
-from driftseal.findings.storage import Database
 from driftseal.gateway.admission import admit
 from driftseal.gateway.body import parse_rows
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.gateway.stamps import stamp
 from driftseal.gateway.terms import Policies, Terms
+from driftseal.infra.broker import Log, Writer
+from driftseal.infra.database import Database
+from driftseal.infra.evidence import Archive
 from driftseal.rows import layout
 from driftseal.rows.to_envelopes import to_envelopes
 

@@ -9,8 +9,8 @@ from sqlalchemy import BigInteger, Connection, Text, bindparam, cast, delete, fu
 from sqlalchemy.dialects.postgresql import JSON
 
 from driftseal.contracts.time import now
-from driftseal.findings.storage.database import insert
-from driftseal.findings.storage.tables import stamps
+from driftseal.infra.database.connection import insert
+from driftseal.infra.database.tables import stamps
 
 _FORGOTTEN_AT_ONCE = 50_000
 

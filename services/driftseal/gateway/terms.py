@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from driftseal.contracts import limits
-from driftseal.contracts.errors import NoPolicy
+from driftseal.contracts.columns import Columns
+from driftseal.contracts.errors import NoPolicy, NotFound
 from driftseal.contracts.names import ABSTAINED, FAILED
-from driftseal.contracts.policy.columns import Columns
-from driftseal.contracts.policy.window import WindowPolicy
-from driftseal.evidence import Archive
-from driftseal.findings.errors import NotFound
+from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.infra.evidence import Archive
 from driftseal.producer.declaration import published_declaration
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout

@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from driftseal.contracts import limits
-from driftseal.contracts.documents import PublishedPolicy
+from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadEvidence
-from driftseal.contracts.policy.columns import Columns
-from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import NEVER, now, to_instant
+from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.infra.evidence.documents import PublishedPolicy
 from driftseal.rows.layout import Layout
 from driftseal.rows.responses import DeclaredFeatures
 
 if TYPE_CHECKING:
-    from driftseal.evidence import Archive
+    from driftseal.infra.evidence import Archive
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ def published_declaration(archive: "Archive", monitor: str) -> Declaration:
     newest, *older_versions = archive.policy_versions(monitor)
     published = archive.policy_version(monitor, newest).document
     _, rules = published.policy.require_publishable()
-    keep = Layout.of(published.policy)
+    keep = published.policy.layout
     successor = published
     with suppress(BadEvidence):  # an older policy's key may have been revoked
         for version in older_versions:
             older = archive.policy_version(monitor, version).document
             if now() > _last_use(older, successor):
                 break
-            keep = keep.joined(Layout.of(older.policy))
+            keep = keep.joined(older.policy.layout)
             successor = older
     is_first_live = rules.clock == "wall" and not older_versions
     watched_from = to_instant(published.issued_at) if is_first_live else NEVER

@@ -12,7 +12,7 @@ from driftseal.contracts import limits
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.settings import Settings
 from driftseal.contracts.time import SECOND
-from driftseal.evidence import Archive
+from driftseal.infra.evidence import Archive
 from driftseal.producer.declaration import Declaration, published_declaration
 
 log = logging.getLogger(__name__)

@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 import numpy as np
 import pyarrow as pa
 
-from driftseal import broker
+from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import ABSTAINED, FAILED, monitor_name
-from driftseal.contracts.policy.columns import Columns
-from driftseal.contracts.policy.file import PolicySource, load_policy
 from driftseal.contracts.settings import Settings
 from driftseal.contracts.time import now
+from driftseal.infra import broker
+from driftseal.policy.file import PolicySource, load_policy
 from driftseal.producer import llm
 from driftseal.producer.backlog import Backlog
 from driftseal.producer.declaration import Declaration
@@ -379,7 +379,7 @@ def _given_declaration(
 ) -> Declaration | None:
     if policy is not None:
         loaded = load_policy(policy)
-        return Declaration(Layout.of(loaded), loaded.columns)
+        return Declaration(loaded.layout, loaded.columns)
     if numeric is None and categorical is None:
         return None
     return Declaration(Layout(_names(numeric), _names(categorical)), Columns())

@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.broker import Log, Writer
-from driftseal.broker.log import Undelivered
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.forks import no_fork
 from driftseal.contracts.time import NEVER, now
+from driftseal.infra.broker import Log, Writer
+from driftseal.infra.broker.log import Undelivered
 from driftseal.producer.queue import CHUNK_ROWS, Chunk, Dropped, Queue
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout

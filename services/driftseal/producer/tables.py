@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from driftseal.contracts.policy.columns import Columns
+from driftseal.contracts.columns import Columns
 from driftseal.producer import llm
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame

@@ -3,21 +3,21 @@
 from pathlib import Path
 
 from driftseal.report.distribution import distribution
-from driftseal.report.features import Feature, features
+from driftseal.report.features import FeatureReport, features
 from driftseal.report.timeline import Point, timeline
-from driftseal.report.words import State, check_title, reading, state, summary
+from driftseal.report.words import State, check_title, shift_in_words, state, summary
 
 STYLESHEET = Path(__file__).with_name("charts.css")
 
 __all__ = [
     "STYLESHEET",
-    "Feature",
+    "FeatureReport",
     "Point",
     "State",
     "check_title",
     "distribution",
     "features",
-    "reading",
+    "shift_in_words",
     "state",
     "summary",
     "timeline",

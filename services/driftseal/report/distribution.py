@@ -1,15 +1,12 @@
 """One feature's reference and live distributions, overlaid."""
 
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
 from markupsafe import Markup
 
-from driftseal.report.spelling import category, counted, distinct_numbers, percent, shares, shortened
+from driftseal.checks.result import Chart
+from driftseal.contracts.spelling import category, counted, distinct_numbers, percent, shares, shortened
 from driftseal.report.svg import across, caption, element, figure, legend, rule, tooltip
-
-Chart = Mapping[str, Any]
 
 _TOP, _FLOOR = 24, 128
 _ROW, _MOST_ROWS = 20, 8

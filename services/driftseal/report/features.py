@@ -1,21 +1,18 @@
 """A result, feature by feature: how each moved, in one sentence."""
 
-import re
 from dataclasses import dataclass
 from itertools import accumulate
 
+from driftseal.checks.result import Chart, FeatureFigures, Result
 from driftseal.contracts.names import OTHER, REST
-from driftseal.contracts.results import Result
-from driftseal.report.distribution import Chart
-from driftseal.report.spelling import category, distinct_numbers, percent, shares, shortened
-from driftseal.report.words import STATES, State, state
+from driftseal.contracts.spelling import category, distinct_numbers, percent, shares, shortened
+from driftseal.report.words import STATES, State
 
 _SEEN_IN_A_CHART = {"distribution", "tails", "rare", "unlisted"}
-_TOO_FEW_ROWS = re.compile(r"the (window|reference) has .* needed")  # for every feature, not only those that say so
 
 
 @dataclass(frozen=True)
-class Feature:
+class FeatureReport:
     name: str
     state: State
     effect: float | None  # from 0 to 1
@@ -28,48 +25,68 @@ class Feature:
         return -STATES.index(self.state), -(self.effect or 0)
 
 
-def features(result: Result) -> list[Feature]:
+def features(result: Result) -> list[FeatureReport]:
     """The worst first. Empty when the check measured nothing."""
-    details = {detail["feature"]: detail for detail in result.get("feature_results", [])}
-    absent = result.get("missing_columns", [])
-    names = dict.fromkeys([*details, *result.get("charts", {}), *result["finding_features"], *absent])
-    return sorted((_feature(result, name, details.get(name, {})) for name in names), key=lambda feature: feature.rank)
+    figures = result.feature_figures
+    names = dict.fromkeys([*figures, *result.charts, *result.finding_features, *result.absent_features])
+    reports = [_report(result, name, figures.get(name, {})) for name in names]
+    return sorted(reports, key=lambda report: report.rank)
 
 
-def _feature(result: Result, name: str, detail: Result) -> Feature:
-    chart, effect = result.get("charts", {}).get(name), result.get("effects", {}).get(name)
-    if name in result.get("missing_columns", []):
-        return Feature(name, "unmeasured", None, "The column is absent.", None)
-    if name in result["finding_features"]:
-        condition: State = "drifting"
-    elif detail and not _TOO_FEW_ROWS.match(result.get("reason") or ""):
-        condition = "unmeasured" if "state" in detail else "clean"
-    else:
-        condition = "unmeasured" if state(result) == "unmeasured" else "clean"
-    return Feature(name, condition, effect, _sentence(result, name, detail, chart), chart)
+def headline(result: Result) -> str:
+    """For a result in which something drifted: what did, and how the worst feature moved."""
+    worst = result.worst_first[0]
+    figures = result.feature_figures.get(worst, {})
+    detail = result.explain(worst) or _sentence(result, worst, figures)
+    return f"{result.headline()} {detail}".strip()
 
 
-def _sentence(result: Result, name: str, detail: Result, chart: Chart | None) -> str:
-    """The check's own reading says what a chart cannot, such as that a value is stuck."""
-    reading = result.get("readings", {}).get(name)
-    failed = set(detail.get("failed_tests", []))
+def _report(result: Result, name: str, figures: FeatureFigures) -> FeatureReport:
+    if name in result.absent_features:
+        return FeatureReport(name, "unmeasured", None, "The column is absent.", None)
+    return FeatureReport(
+        name=name,
+        state=_state(result, name, figures),
+        effect=result.effects.get(name),
+        sentence=_sentence(result, name, figures),
+        chart=result.charts.get(name),
+    )
+
+
+def _state(result: Result, name: str, figures: FeatureFigures) -> State:
+    if name in result.finding_features:
+        return "drifting"
+    if figures and not any(reason.covers_every_feature for reason in result.reasons):
+        return "unmeasured" if "state" in figures else "clean"
+    return "unmeasured" if result.reasons else "clean"
+
+
+def _sentence(result: Result, name: str, figures: FeatureFigures) -> str:
+    """The check's own explanation says what a chart cannot, such as that a value is stuck."""
+    explanation = result.explain(name)
+    failed = set(figures.get("failed_tests", []))
     if "distribution" in failed and failed <= _SEEN_IN_A_CHART:
-        reading = None  # it would say the same again
-    elif reading and "distribution" not in failed:
-        return str(reading)
-    ordinary = "Ordinary windows vary as much." if detail.get("within_ordinary") else None
-    return " ".join(filter(None, [_largest_change(result, detail, chart), reading, ordinary]))
+        explanation = None  # it would say the same again
+    elif explanation and "distribution" not in failed:
+        return explanation
+    ordinary = "Ordinary windows vary as much." if figures.get("within_ordinary") else None
+    change = _largest_change(figures, result.charts.get(name), result.rows)
+    return " ".join(filter(None, [change, explanation, ordinary]))
 
 
-def _largest_change(result: Result, detail: Result, chart: Chart | None) -> str:
-    changes = [(0.0, "Too few usable values." if "state" in detail else "")]
-    unlisted = list((detail or result).get("unlisted_values", []))
+def _largest_change(figures: FeatureFigures, chart: Chart | None, rows: int) -> str:
+    changes = [(0.0, "Too few usable values." if "state" in figures else "")]
     if chart and any(chart["reference"]) and any(chart["live"]):
+        unlisted = list(figures.get("unlisted_values", []))
         changes = [_moved_numbers(chart) if "edges" in chart else _moved_category(chart, unlisted)]
-    for kind in ("missing", "invalid"):
-        if change := detail.get(f"{kind}_rate_delta"):
-            share = detail[f"live_{kind}"] / result["rows"]
-            changes.append((change, f"{percent(share)} are {kind}, a change of {100 * change:.3g} points."))
+    gaps = [
+        ("missing", figures.get("missing_rate_delta"), figures.get("live_missing", 0)),
+        ("invalid", figures.get("invalid_rate_delta"), figures.get("live_invalid", 0)),
+    ]
+    for kind, change, count in gaps:
+        if change:
+            sentence = f"{percent(count / rows)} are {kind}, a change of {100 * change:.3g} points."
+            changes.append((change, sentence))
     return max(changes, key=lambda change: change[0])[1]
 
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from driftseal.contracts.results import Result
-from driftseal.report.features import Feature, features
+from driftseal.checks.result import Result
+from driftseal.contracts.spelling import counted
+from driftseal.policy.severity import Severity
+from driftseal.report.features import FeatureReport, features
 from driftseal.report.overview import place
-from driftseal.report.spelling import counted
 from driftseal.report.timeline import Point
 from driftseal.report.words import STATES, State, summary
 
@@ -16,6 +17,7 @@ class PastCase:
     segment: str
     check: str
     state: State
+    severity: Severity
     since: datetime
     until: datetime
     span: str
@@ -29,14 +31,14 @@ class PastCase:
 
     @property
     def effect(self) -> float | None:
-        return self.worst.get("effect") if self.state == "drifting" else None
+        return self.worst.effect if self.state == "drifting" else None
 
     @property
     def summary(self) -> str:
         return summary(self.worst)
 
     @property
-    def features(self) -> list[Feature]:
+    def features(self) -> list[FeatureReport]:
         return [feature for feature in features(self.worst) if feature.state == "drifting"]
 
 

@@ -7,10 +7,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from driftseal.contracts.spelling import counted
 from driftseal.report import STYLESHEET, distribution, timeline
 from driftseal.report.history import History
 from driftseal.report.overview import Overview, place
-from driftseal.report.spelling import counted
 
 
 def check_page(

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from markupsafe import Markup
 
-from driftseal.report.spelling import number
+from driftseal.contracts.spelling import number
 from driftseal.report.svg import across, caption, element, figure, legend, rule, tooltip
 from driftseal.report.words import STATES, State
 

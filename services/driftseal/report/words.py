@@ -2,49 +2,46 @@
 
 from typing import Literal, get_args
 
-from driftseal.contracts.documents import Attestation, Counts
-from driftseal.contracts.results import Result
-from driftseal.report.spelling import counted, listed
+from driftseal.checks.result import Result
+from driftseal.contracts.names import COVERAGE
+from driftseal.contracts.spelling import counted, listed
+from driftseal.contracts.windows import Attestation, Counts
+from driftseal.policy import CHECKS
 
 State = Literal["clean", "unmeasured", "drifting"]
 STATES: tuple[State, ...] = get_args(State)  # the worst last
 
-_TITLES = {
-    "coverage": "Coverage",
-    "input": "Inputs",
-    "output": "Outputs",
-    "topk": "Token probabilities",
-    "embedding": "Embeddings",
-    "ood": "Unfamiliar inputs",
-}
-
 
 def check_title(check: str) -> str:
-    return _TITLES.get(check, check.capitalize())
+    return CHECKS[check].title if check in CHECKS else check.capitalize()
 
 
 def state(result: Result) -> State:
-    if result["finding_features"]:
+    if result.finding_features:
         return "drifting"
-    return "clean" if result["finding_status"] == "NO_FINDING" else "unmeasured"
+    return "clean" if result.finding_status == "NO_FINDING" else "unmeasured"
 
 
-def reading(result: Result) -> str | None:
+def shift_in_words(result: Result) -> str | None:
     """What the drift looks like, from all the checks of the result's segment together."""
-    text: str | None = result.get("reading")
-    return text
+    return result.shift_explanation.sentence() if result.shift_explanation else None
 
 
 def summary(result: Result) -> str:
     """A sentence or two: what drifted, worst first, and what could not be measured."""
-    effects, reason = result.get("effects", {}), result.get("reason")
-    if drifted := sorted(result["finding_features"], key=lambda name: -effects.get(name, 0)):
-        told = [f"{listed(drifted)} drifted."]
-        return " ".join([*told, *([f"Not all was measured: {reason}."] if reason else [])])
+    if result.finding_features:
+        gap = f" Not all was measured: {result.reason}." if result.reasons else ""
+        return f"{listed(result.worst_first)} drifted.{gap}"
     if state(result) == "unmeasured":
-        return f"No verdict: {reason or 'nothing was measured'}."
-    rows = counted(result.get("rows", 0), "row")
-    return f"Enough of the traffic was seen: {rows}." if result["check"] == "coverage" else f"No drift in {rows}."
+        return no_verdict(result)
+    rows = counted(result.rows, "row")
+    if result.check == COVERAGE:
+        return f"Enough of the traffic was seen: {rows}."
+    return f"No drift in {rows}."
+
+
+def no_verdict(result: Result) -> str:
+    return f"No verdict: {result.reason or 'nothing was measured'}."
 
 
 def lag_in_words(lagging: dict[str, int]) -> str:

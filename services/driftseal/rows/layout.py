@@ -1,13 +1,10 @@
 """The columns of a window. A column that no row supplied is left out of the table."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-
-from driftseal.contracts.policy import Policy
 
 ID = "id"
 EVENT_TIME = "event_time"  # timestamp, microseconds, UTC
@@ -44,17 +41,6 @@ class Layout:
     topk: bool = True
     embedding: bool = True
 
-    @classmethod
-    def of(cls, policy: Policy) -> Self:
-        features, checks = policy.input, set(policy.checks)
-        return cls(
-            numeric=tuple(features.numeric_features) if features else (),
-            categorical=tuple(dict.fromkeys([*(features.categorical_features if features else ()), *policy.segments])),
-            output=bool(checks & {"output", "embedding"}),
-            topk="topk" in checks,
-            embedding=bool(checks & {"embedding", "ood"}),
-        )
-
     def covers(self, other: "Layout") -> bool:
         """Whether it keeps all that the other does."""
         return self.joined(other) == self
@@ -68,6 +54,9 @@ class Layout:
             topk=self.topk or other.topk,
             embedding=self.embedding or other.embedding,
         )
+
+
+NOTHING = Layout(output=False, topk=False, embedding=False)
 
 
 def make_rows(columns: dict[str, pa.Array], count: int) -> pa.Table:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from driftseal.contracts.policy.columns import Columns
+from driftseal.contracts.columns import Columns
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame, Kind
 from driftseal.rows.layout import Layout

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftseal.contracts.policy.columns import Columns
+from driftseal.contracts.columns import Columns
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout

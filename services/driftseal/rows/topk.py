@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.contracts.policy.topk import BINDING_FIELDS
+from driftseal.contracts.binding import BINDING_FIELDS
 from driftseal.rows.values import as_lists, as_text, bounded
 
 POSITIONS = pa.list_(pa.list_(pa.float64()))

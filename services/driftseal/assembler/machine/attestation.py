@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from driftseal.assembler.machine.events import PossibleLoss
 from driftseal.assembler.machine.producer import MOST_LOST, ProducerProgress
 from driftseal.assembler.machine.timeline import WindowState
-from driftseal.contracts.documents import Attestation, Completeness, Shortfall
+from driftseal.contracts.windows import Attestation, Completeness, Shortfall
 
 _NAMED_SHORTFALLS = 100
 

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from driftseal.contracts.documents import Attestation
-from driftseal.contracts.policy import Policy
-from driftseal.contracts.policy.window import WindowPolicy
+from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.contracts.windows import Attestation
+from driftseal.policy import Policy
 from driftseal.rows.layout import Layout
 
 Integers = NDArray[np.int64]
@@ -37,7 +37,7 @@ class ActivePolicy:
     @classmethod
     def of(cls, digest: str, policy: Policy) -> Self:
         _, rules = policy.require_publishable()
-        return cls(digest, policy.version, rules, Layout.of(policy))
+        return cls(digest, policy.version, rules, policy.layout)
 
 
 class Activation(NamedTuple):

@@ -24,8 +24,8 @@ from driftseal.assembler.machine.events import (
 from driftseal.assembler.machine.producer import ProducerProgress
 from driftseal.assembler.machine.producers import Producers
 from driftseal.assembler.machine.timeline import Timeline, WindowState
-from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import FOREVER, NEVER, SECOND, YEAR_1900
+from driftseal.contracts.window_policy import WindowPolicy
 
 _Selection = NDArray[np.bool_] | NDArray[np.intp]
 _USUAL_FORWARDING_DELAY = 10 * SECOND

@@ -7,9 +7,9 @@ import numpy as np
 
 from driftseal.assembler.machine.events import Heartbeat, Integers, Now
 from driftseal.assembler.machine.gaps import Gaps
-from driftseal.contracts.documents import Shortfall
-from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import FOREVER, NEVER, SECOND
+from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.contracts.windows import Shortfall
 
 MOST_LOST = 2**50  # sums of these must stay exact in JSON
 _HEARTBEAT_SLACK = 2 * SECOND  # a current row is this much older than its heartbeat, at most

@@ -7,9 +7,9 @@ from itertools import islice
 from driftseal.assembler.machine.events import UNNUMBERED, Heartbeat, Now
 from driftseal.assembler.machine.producer import MOST_LOST, ProducerProgress
 from driftseal.contracts import limits
-from driftseal.contracts.documents import Shortfall
-from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import FOREVER, NEVER
+from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.contracts.windows import Shortfall
 
 _MOST_DEPARTED = 1_000
 

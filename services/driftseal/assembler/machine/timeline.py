@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from driftseal.assembler.machine.events import ActivePolicy, Integers, PossibleLoss, StoredWindow
 from driftseal.contracts import limits
-from driftseal.contracts.policy.window import WindowPolicy
 from driftseal.contracts.time import FOREVER, NEVER, window_end, window_start
+from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.rows.cut import groups, window_starts
 
 _NO_LOSS = PossibleLoss()

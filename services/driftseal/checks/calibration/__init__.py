@@ -1,7 +1,7 @@
-"""What a reference's own windows show. Real rows are not independent, so real windows differ by more than chance."""
+"""What a reference's own windows show. Real rows come in runs, so windows differ beyond chance.
 
-from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
-from driftseal.checks.calibration.limits import Limits, Ordinary
-from driftseal.checks.calibration.volume import Volume
-
-__all__ = ["Limits", "Observation", "Observer", "Ordinary", "Volume", "calibrate"]
+Every check calibrates alike. It measures each ordinary window against the rest (`history`), asks
+whether they vary more than chance allows (`variation`), and if so fits a tail to the measures.
+A test that is cheap is measured on many windows, and its tails give p-values (`fitting`, `limits`).
+A costly one is measured on a few, and its tail gives one least effect (`variation`).
+"""

@@ -1,6 +1,5 @@
 """Each ordinary window is measured against a reference that lacks it and its neighbours, as a live one will be."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
@@ -12,22 +11,22 @@ from numpy.typing import NDArray
 
 from driftseal.checks.calibration.history import FEWEST_IN_PHASE, FEWEST_WINDOWS, History, Phases
 from driftseal.checks.calibration.limits import CYCLE, VERSION, WINDOWS
+from driftseal.checks.calibration.policy import Calibration
+from driftseal.checks.calibration.variation import SURE, SUSPICIOUS, excess_variation
 from driftseal.checks.check import Arrays
-from driftseal.contracts.policy.features import Calibration
-from driftseal.contracts.policy.window import WindowPolicy
-from driftseal.detectors.tail import fit_tails
+from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.detectors.tail import Tails
 
 _FOLDS = 10
 _WINDOWS_A_FOLD = 150
 _RUNS_A_FOLD = 10
 _SHORTEST_RUN = 15
 _UNSEEN = 4
-_SUSPICIOUS, _SURE = 1.5, 4.0  # standard deviations
 
 
 class Observation(NamedTuple):
     key: str
-    chance: float
+    p_value: float
     measures: tuple[float, ...]
     leader: str | None  # the key of a signal, whose first measure is a distance, that this one varies with
 
@@ -76,17 +75,20 @@ def calibrate(
 
 def _fit(seen: dict[tuple[str, str], _Seen]) -> _Tails:
     """Where windows vary no more than chance has them do, the test on rows holds, and is sharper than any limit."""
-    excess = {place: _excess([each.chance for each, _ in observations]) for place, observations in seen.items()}
-    unsteady, tails = {key for (_, key), score in excess.items() if score > _SURE}, {}
+    excess = {
+        place: excess_variation([each.p_value for each, _ in observations]) for place, observations in seen.items()
+    }
+    unsteady, tails = {key for (_, key), score in excess.items() if score > SURE}, {}
     for (level, key), observations in seen.items():
         leader, count = observations[0][0].leader, len(observations)
-        if count < FEWEST_WINDOWS or not (unsteady & {key, leader} or excess[level, key] > _SUSPICIOUS):
+        if count < FEWEST_WINDOWS or not (unsteady & {key, leader} or excess[level, key] > SUSPICIOUS):
             continue
         samples, least = np.array([each.measures for each, _ in observations]), 0.0
         if leader in unsteady and (distances := [each.measures[0] for each, _ in seen.get((level, leader), ())]):
             # What no window has shown yet, the next may: the more so, the fewer and less alike they are.
             least = _UNSEEN * sum(distances) / len(distances) / count
-        tails[f"{level}/{key}"] = fit_tails(samples, least)
+        fitted = Tails.fit(samples)
+        tails[f"{level}/{key}"] = fitted.centres, fitted.spreads(least)
         phases = np.array([-1 if phase is None else phase for _, phase in observations])
         tails |= _by_phase(key, samples, phases, least)
     return tails
@@ -104,12 +106,6 @@ def _spans(start: int, stop: int, bounds: NDArray[np.int64] | None, runs: list[i
             yield str(run), int(first), length
 
 
-def _excess(p_values: list[float]) -> float:
-    """How much smaller they are than independent rows would make them: all together (Fisher), or the least alone."""
-    count, surprises = len(p_values), [-math.log(max(p_value, 1e-300)) for p_value in p_values]
-    return max((sum(surprises) - count) / math.sqrt(count), (max(surprises) - math.log(count)) / 2)
-
-
 def _by_phase(key: str, samples: NDArray[np.float64], phases: NDArray[np.int64], least: float) -> _Tails:
     """One tail for all phases, about each phase's own mean."""
     members = {at: samples[phases == at] for at in np.unique(phases[phases >= 0]).tolist()}
@@ -117,7 +113,9 @@ def _by_phase(key: str, samples: NDArray[np.float64], phases: NDArray[np.int64],
     if len(members) < 2:
         return {}
     left_out = [(own - own.mean(axis=0)) * len(own) / (len(own) - 1) for own in members.values()]
-    centres, spreads = fit_tails(np.vstack(left_out), least)
+    fitted = Tails.fit(np.vstack(left_out))
+    centres = fitted.centres
+    spreads = fitted.spreads(least)
     # A phase that varies more than most, such as a thin night, keeps its own spread.
     return {
         f"{CYCLE}{at}/{key}": (own.mean(axis=0) + centres, np.maximum(spreads, residuals.std(axis=0)))

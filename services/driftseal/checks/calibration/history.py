@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from driftseal.contracts.policy.features import Cycle
-from driftseal.contracts.policy.window import WindowPolicy
+from driftseal.checks.calibration.policy import Cycle
 from driftseal.contracts.time import DAY, HOUR, parse_duration, to_datetime, to_instant
+from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.rows import layout
 
 FEWEST_WINDOWS = 4
@@ -65,3 +65,30 @@ class History:
     def phases(self, phases: Phases) -> list[int | None]:
         """Of each window."""
         return [phases.at(self.rows.slice(start, 1)) for start in self.bounds[:-1].tolist()]
+
+
+def window_numbers(reference: pa.Table) -> NDArray[np.int64]:
+    """Which ordinary window each row is from. All are 0 where the reference does not say."""
+    if layout.REFERENCE_WINDOW not in reference.schema.names:
+        return np.zeros(len(reference), np.int64)
+    numbers: NDArray[np.int64] = reference[layout.REFERENCE_WINDOW].to_numpy()
+    return numbers
+
+
+def ordinary_windows(
+    numbers: NDArray[np.int64], most: int, fewest_rows: int, fewest_others: int
+) -> list[NDArray[np.bool_]]:
+    """Masks of up to `most` windows, spread over the reference, to measure against the other rows.
+
+    Empty if there are too few, or if one holds most of the reference.
+    """
+    windows, sizes = np.unique(numbers, return_counts=True)
+    others = len(numbers) - sizes
+    if (others < max(fewest_others, len(numbers) // 2)).any():
+        return []
+    windows = windows[sizes >= fewest_rows]
+    count = min(len(windows), most)
+    if count < FEWEST_WINDOWS:
+        return []
+    chosen = windows[np.linspace(0, len(windows) - 1, count).round().astype(int)]
+    return [numbers == window for window in chosen]

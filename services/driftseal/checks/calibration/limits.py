@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.checks.calibration.history import Phases
+from driftseal.checks.calibration.result import CalibrationUsed
 from driftseal.checks.check import Arrays
-from driftseal.contracts.results import Result
 from driftseal.detectors.tail import tail_p_value
 
 WINDOWS, CYCLE = "windows", "phase"  # levels; any other is a length of run
@@ -29,7 +29,7 @@ class Limits:
     # The window is ordinary under any of these. In each, the first level that has a tail is used.
     alternatives: tuple[tuple[str, ...], ...] = ()
     narrowing: float = 1.0
-    about: Result | None = None
+    about: CalibrationUsed | None = None
     version: int = VERSION
 
     def p_value(self, key: str, measures: tuple[float, ...]) -> float:
@@ -66,12 +66,13 @@ class Ordinary:
             return Limits()
         count = rows.num_rows
         if not self._runs or self._usual_sizes[0] <= count <= self._usual_sizes[1]:
-            about: Result = {"on": "windows", "windows": self._windows}
+            about = CalibrationUsed(on="windows", windows=self._windows)
             phases = self._phases.possible(rows) if self._phases else []
             levels = tuple((f"{CYCLE}{phase}", WINDOWS) for phase in phases) or ((WINDOWS,),)
-            about |= {"phase": phases[0]} if phases else {}
+            if phases:
+                about = about.model_copy(update={"phase": phases[0]})
             return Limits(self._tails, levels, 1.0, about, self._version)
         run = self._runs[max(0, bisect_right(self._runs, count) - 1)]
         # A window many times the longest run averages as many runs, and so varies less.
         narrowing = min(1.0, math.sqrt(run / count + run / self._rows)) if run == self._runs[-1] else 1.0
-        return Limits(self._tails, ((str(run),),), narrowing, {"on": "runs", "run_rows": run}, self._version)
+        return Limits(self._tails, ((str(run),),), narrowing, CalibrationUsed(on="runs", run_rows=run), self._version)

@@ -1,5 +1,1 @@
 """Drift in embeddings as a population: several tests, each with its own share of one alpha."""
-
-from driftseal.checks.embedding.check import EmbeddingCheck
-
-CHECK = EmbeddingCheck

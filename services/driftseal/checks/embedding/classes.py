@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 from scipy.special import chdtrc
 
+from driftseal.checks.embedding.result import ClassComparison
 from driftseal.checks.embedding.sample import Sample
-from driftseal.contracts.results import Result
 from driftseal.detectors import MMD
 from driftseal.detectors.samples import Matrix, unit
 
@@ -23,8 +23,7 @@ class Classes:
         self._reference = {name: _sample(reference, name) for name in common}
         self._mean = unit(reference.vectors).mean(axis=0)
 
-    def compare(self, live: Sample, alpha: float) -> Result:
-        """`alike` is False if a class changed, and True only if the balance is shown to explain the move."""
+    def compare(self, live: Sample, alpha: float, balance_moved: bool) -> ClassComparison:
         p_values, compared = {}, 0
         for name, count in _commonest(live):
             if count >= _LEAST_LIVE and name in self._reference:
@@ -35,11 +34,9 @@ class Classes:
         together = chdtrc(2 * len(p_values), -2 * sum(map(math.log, p_values.values())))
         is_covered = compared >= _LEAST_COMPARED_SHARE * len(live.keys)
         alike = True if is_covered and self._balance_explains(live, list(p_values)) else None
-        return {
-            "compared": len(p_values),
-            "changed": changed,
-            "alike": False if changed or together <= alpha / 2 else alike,
-        }
+        if changed or together <= alpha / 2:
+            alike = False
+        return ClassComparison(balance_moved=balance_moved, compared=len(p_values), changed=changed, alike=alike)
 
     def _balance_explains(self, live: Sample, names: list[str]) -> bool:
         """Whether the reference's classes, mixed as the window's are, have nearly the window's mean.

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.checks.check import Arrays
+from driftseal.checks.embedding.policy import EmbeddingPolicy, EmbeddingTest
+from driftseal.checks.embedding.result import ComponentsMoved, OnlyFittedRows, ReconstructionErrorChanged
 from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
-from driftseal.checks.numeric import Histogram, Numbers
-from driftseal.contracts.policy.embedding import EmbeddingPolicy, EmbeddingTest
+from driftseal.checks.histogram import Histogram, Numbers
+from driftseal.checks.statement import Statement
 from driftseal.detectors import CVM, KS, AndersonDarling
 from driftseal.detectors.near_copies import NearCopies
 from driftseal.detectors.pca import PCA
@@ -67,7 +69,7 @@ class ComponentTests:
         projected = self._pca.project(live.vectors)
         projected = projected[~(np.isin(live.keys, self._seen) | self._fitted.among(projected))]
         if len(projected) < 2:
-            return dict.fromkeys(self._tests, "the window only repeats rows that PCA was fitted on")
+            return {name: OnlyFittedRows(test=name) for name in self._tests}
         return {
             name: self._describe(
                 replace(test.test(projected[:, columns]), left_out=len(live.keys) - len(projected)), projected
@@ -80,16 +82,14 @@ class ComponentTests:
         first = live.shape[1] - len(outcome.distances)  # the reconstruction error is always the last column
         order = np.argsort(-outcome.distances, kind="stable")
         worst, moved = first + int(order[0]), first + order[outcome.drifted[order]]
+        explanation: Statement = ReconstructionErrorChanged(components=components)
         if worst < components:
-            reading = (
-                f"{(moved < components).sum()} of {components} principal components moved, number {worst + 1} most."
-            )
-        else:
-            reading = f"The part of the vectors that {components} principal components leave out changed in size."
+            count = int((moved < components).sum())
+            explanation = ComponentsMoved(moved=count, components=components, worst=worst + 1)
         names = [f"component {at + 1}" if at < components else "reconstruction error" for at in moved.tolist()]
         reference, window = (Numbers.of(side[:, worst].astype(np.float64)) for side in (self._reference, live))
         details = {"dimensions": len(order), "drifted_count": len(moved), "drifted": names[:_LISTED_COMPONENTS]}
-        return Measurement(outcome, reading, Histogram(reference).chart(window), details)
+        return Measurement(outcome, explanation, Histogram(reference).chart(window), details)
 
 
 def _fitted_rows(reference: Sample) -> int:

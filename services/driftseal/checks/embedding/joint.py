@@ -5,16 +5,18 @@ They compare directions, where an embedding's meaning lies. A change of length a
 
 import math
 
+from driftseal.checks.embedding.policy import PERMUTATION_TESTS, EmbeddingPolicy
+from driftseal.checks.embedding.result import ClassifierSeparates, JointDistributionMoved
 from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
-from driftseal.contracts.policy.embedding import PERMUTATION_TESTS, EmbeddingPolicy
+from driftseal.checks.statement import Statement
 from driftseal.detectors import MMD, DomainClassifier
 from driftseal.detectors.kernels.gram import Kernel
 from driftseal.detectors.kernels.permutation import KernelTest
 from driftseal.detectors.samples import unit
 
-_DETECTORS: dict[str, tuple[type[KernelTest], str]] = {
-    "mmd": (MMD, "Taken together, the dimensions moved."),
-    "classifier": (DomainClassifier, "A classifier can tell some of this window's responses from the reference's."),
+_DETECTORS: dict[str, tuple[type[KernelTest], Statement]] = {
+    "mmd": (MMD, JointDistributionMoved()),
+    "classifier": (DomainClassifier, ClassifierSeparates()),
 }
 _AMPLE = 999  # permutations, for any alpha that they reach twice over
 

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from driftseal.checks.embedding.policy import EmbeddingTest
+from driftseal.checks.result import Chart
+from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.contracts.names import MISSING
-from driftseal.contracts.policy.embedding import EmbeddingTest
-from driftseal.contracts.results import Result
 from driftseal.detectors.outcome import Outcome
 from driftseal.detectors.uncertainty import read_probabilities
 from driftseal.rows import layout
@@ -46,9 +47,9 @@ class Sample:
 @dataclass(frozen=True)
 class Measurement:
     outcome: Outcome
-    reading: str  # should it count as drift
-    chart: Result | None = None
-    details: dict[str, Any] = field(default_factory=dict)
+    explanation: Statement  # for when it counts as drift
+    chart: Chart | None = None
+    details: dict[str, Any] = field(default_factory=dict)  # further fields of `TestFigures`
 
 
-Measurements = dict[EmbeddingTest, Measurement | str]  # or why the test could not run
+Measurements = dict[EmbeddingTest, Measurement | Statement]  # or why the test could not run

@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from driftseal.checks.features.feature import (
     DISTRIBUTION,
     Feature,
-    Reading,
+    FeatureStats,
     Rules,
     Signal,
     both_ways,
     share_change,
 )
+from driftseal.checks.features.policy import FurtherTests
+from driftseal.checks.features.result import CategoryShareChanged, UnlistedValuesRose
+from driftseal.checks.result import Chart, FeatureFigures
 from driftseal.contracts.names import OTHER, REST, UNREADABLE_LABEL
-from driftseal.contracts.policy.features import FurtherTests
-from driftseal.contracts.results import Result
 from driftseal.detectors.chi_square import chi_square_p_value, pool_rare
 from driftseal.detectors.js import js_distance, js_distance_of_shares
 from driftseal.detectors.shares import change_p_value, rise_p_value
@@ -82,22 +83,22 @@ class CategoricalFeature(Feature):
         self._followed = whole._followed
         self._sides = whole._sides
 
-    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
+    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> FeatureStats:
         live = self.vocabulary.count(column)
         if ranks is not None:
             self._rank(live, ranks)
         bins = self._bins(live)
-        reading = self._gaps(self.reference, live, len(column), calibrating)
-        reading.figures["kind"] = "categorical"
-        reading.counts = live.listed
+        stats = self._gaps(self.reference, live, len(column), calibrating)
+        stats.figures["kind"] = "categorical"
+        stats.counts = live.listed
         if self._total and live.invalid < len(column):
-            self._compare(bins, live, reading, calibrating)
+            self._compare(bins, live, stats, calibrating)
         if self._is_mostly_unknown or not self._total or 2 * live.invalid > len(column):
-            reading.figures["state"] = "INSUFFICIENT_DATA"
+            stats.figures["state"] = "INSUFFICIENT_DATA"
         if not calibrating:
-            reading.figures |= self._unlisted_figures(live)
-            reading.chart = self._chart(bins)
-        return reading
+            stats.figures |= self._unlisted_figures(live)
+            stats.chart = self._chart(bins)
+        return stats
 
     def rank_reference(self, reference: pa.ChunkedArray, ranks: NDArray[np.float32]) -> None:
         self._rank(self.reference, ranks)
@@ -120,34 +121,34 @@ class CategoricalFeature(Feature):
         singles = np.count_nonzero(seen == 1)
         self._dispersion = 1 + 2 * np.count_nonzero(seen == 2) / singles if singles and not cut else 1
 
-    def _compare(self, bins: Counts, live: ValueCounts, reading: Reading, calibrating: bool) -> None:
+    def _compare(self, bins: Counts, live: ValueCounts, stats: FeatureStats, calibrating: bool) -> None:
         rules = self.rules
         rows = int(bins.sum())
         distance = js_distance_of_shares(self._shares, bins / rows)
         moves = np.arcsin(np.sqrt(bins / rows)) - self._angles
         values = self._values(bins, live)
         effect = distance
-        chance = 0.0
+        p_value = 0.0
         if rules.alpha:
             new = [n for name, n in live.unlisted.items() if name not in self.reference.unlisted]
             before = np.append(self._values_before, np.zeros(len(new), np.int64))
             after = np.append(values, np.array(sorted(new), np.int64))
-            chance = chi_square_p_value(before, after)
+            p_value = chi_square_p_value(before, after)
             if self._has_long_tail:  # two samples of many rare values are always far apart
                 effect = min(distance, js_distance(*pool_rare(before, after)))
         if not calibrating:
-            reading.effect = max(reading.effect, effect)
-            reading.figures["jensen_shannon_distance"] = round(distance, self._places)
+            stats.effect = max(stats.effect, effect)
+            stats.figures["jensen_shannon_distance"] = round(distance, self._places)
             if rules.alpha:
-                reading.figures["p_value"] = round(chance, 8)
+                stats.figures["p_value"] = round(p_value, 8)
             if distance:
-                reading.figures["most_changed"] = self._name(int(np.abs(moves).argmax()), live)
-        reading.signals += self._unlisted(bins, live, calibrating)
+                stats.figures["most_changed"] = self._name(int(np.abs(moves).argmax()), live)
+        stats.signals += self._unlisted(bins, live, calibrating)
         if rules.further:
-            reading.signals += self._rare(values, rows, rules.further, calibrating)
+            stats.signals += self._rare(values, rows, rules.further, calibrating)
         measures = (effect, *both_ways(*moves[self._followed].tolist()))
         large = effect >= rules.minimum_distance
-        reading.signals.append(Signal(DISTRIBUTION, effect, large, chance, rules.alpha, measures))
+        stats.signals.append(Signal(DISTRIBUTION, effect, large, p_value, rules.alpha, measures))
 
     def _name(self, place: int, live: ValueCounts) -> str:
         if place == self._other and live.unlisted:
@@ -167,13 +168,13 @@ class CategoricalFeature(Feature):
         effect = max(0.0, count / rows - usual)
         if effect <= limit and not every:
             return
-        chance = 0.0
+        p_value = 0.0
         if not self._is_certain(expected, count, rows):
             table = np.array([expected, self._total, count, rows]) / self._dispersion
-            chance = rise_p_value(*table.tolist())
-        words = partial(_unlisted_in_words, count / rows, live.unlisted)
+            p_value = rise_p_value(*table.tolist())
+        explain = partial(_explain_unlisted, count / rows, live.unlisted)
         measures = (share_change(expected / self._total, count / rows),)
-        yield Signal("unlisted", effect, effect > limit, chance, self.further_alpha, measures, words)
+        yield Signal("unlisted", effect, effect > limit, p_value, self.further_alpha, measures, explain)
 
     def _rare(self, values: Counts, rows: int, further: FurtherTests, every: bool) -> Iterator[Signal]:
         """A category that has multiplied or dwindled."""
@@ -194,14 +195,16 @@ class CategoricalFeature(Feature):
             test="rare",
             effect=changes.item(at),
             large=large.item(at),
-            chance=min(1.0, tried * alone),
+            p_value=min(1.0, tried * alone),
             alpha=self.further_alpha,
             measures=(float(moves.max()), -float(moves.min()), max(0.0, uncommon_rise)),
-            words=partial(_rare_in_words, name, before.item(at), after.item(at)),
+            explain=partial(
+                CategoryShareChanged, category=name, reference=round(before.item(at), 6), live=round(after.item(at), 6)
+            ),
         )
 
-    def _unlisted_figures(self, live: ValueCounts) -> Result:
-        figures: Result = {}
+    def _unlisted_figures(self, live: ValueCounts) -> FeatureFigures:
+        figures: FeatureFigures = {}
         if live.respelled:
             figures["live_respelled"] = live.respelled
         if live.unlisted:
@@ -212,7 +215,7 @@ class CategoricalFeature(Feature):
             figures["not_in_policy"] = list(commonest(self.reference.unlisted | live.unlisted))
         return figures
 
-    def _chart(self, after: Counts) -> Result:
+    def _chart(self, after: Counts) -> Chart:
         """The largest categories and the one that moved most, in the vocabulary's order."""
         before = self._bins_before
         shown = np.flatnonzero(before + after)
@@ -223,7 +226,7 @@ class CategoricalFeature(Feature):
             weight[np.abs(live_shares - self._shares).argmax()] = np.inf
             weight[self._other] = np.inf if weight[self._other] else 0
             shown = np.sort(np.argsort(-weight, kind="stable")[: _CHART_BARS - 1])
-        chart = {
+        chart: Chart = {
             "categories": [self._names[at] for at in shown.tolist()],
             "reference": before[shown].tolist(),
             "live": after[shown].tolist(),
@@ -247,13 +250,8 @@ class CategoricalFeature(Feature):
         return values
 
 
-def _unlisted_in_words(share: float, unlisted: dict[str, int]) -> str:
-    examples = ", ".join(map(repr, list(commonest(unlisted))[:3])) or OTHER
-    return f"{share:.1%} of values are not in the policy's list, such as {examples}."
-
-
-def _rare_in_words(name: str, before: float, after: float) -> str:
-    return f"{name!r} is {after:.1%} of values, against {before:.1%} in the reference."
+def _explain_unlisted(share: float, unlisted: dict[str, int]) -> UnlistedValuesRose:
+    return UnlistedValuesRose(live=round(share, 6), examples=list(commonest(unlisted))[:3])
 
 
 def commonest(counts: dict[str, int]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""What numeric and categorical features share. A feature gives signals; the panel decides which are findings."""
+"""What numeric and categorical features share. A feature gives signals; its set decides which are findings."""
 
 import math
 from abc import ABC, abstractmethod
@@ -12,9 +12,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from driftseal.checks.numeric import Numbers
-from driftseal.contracts.policy.features import FurtherTests
-from driftseal.contracts.results import Result
+from driftseal.checks.features.policy import FurtherTests
+from driftseal.checks.features.result import ValueKind, share_changed
+from driftseal.checks.histogram import Numbers
+from driftseal.checks.result import Chart, FeatureFigures
+from driftseal.checks.statement import Statement
 from driftseal.detectors.shares import change_p_value
 from driftseal.rows.vocabulary import ValueCounts
 
@@ -45,18 +47,18 @@ class Signal(NamedTuple):
     test: str
     effect: float  # from 0 to 1
     large: bool  # whether the effect reaches its floor
-    chance: float  # the p-value, if rows are independent
+    p_value: float  # the p-value, if rows are independent
     alpha: float | None  # None where a large effect is enough
     measures: tuple[float, ...]  # to compare with ordinary windows: greater is stranger
-    words: Callable[[], str] | None = None  # asked for only of a finding
+    explain: Callable[[], Statement] | None = None  # asked for only of a finding
 
 
 @dataclass(slots=True)
-class Reading:
-    figures: Result
+class FeatureStats:
+    figures: FeatureFigures
     signals: list[Signal]
     effect: float
-    chart: Result | None = None
+    chart: Chart | None = None
     counts: NDArray[np.int64] | None = None  # of each listed category
     level: float = 0.0  # how far the mean has moved, in standard deviations
 
@@ -74,7 +76,7 @@ class Feature(ABC):
         return further.alpha / self.rules.features / len(self.further_tests) if further else None
 
     @abstractmethod
-    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
+    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> FeatureStats:
         """Fills `ranks`, if given, with each row's coarse rank. Small signals are given only when calibrating."""
 
     @abstractmethod
@@ -84,35 +86,42 @@ class Feature(ABC):
     def follow_as(self, whole: "Feature") -> None:  # noqa: B027
         """On a part of the reference, make the choices made on all of it, so that measures mean the same."""
 
-    def _gaps(self, reference: Numbers | ValueCounts, live: Numbers | ValueCounts, rows: int, every: bool) -> Reading:
+    def _gaps(
+        self, reference: Numbers | ValueCounts, live: Numbers | ValueCounts, rows: int, every: bool
+    ) -> FeatureStats:
         """Missing and invalid values."""
         n, limit = self.reference_rows, self.rules.maximum_gap_change
         missing, invalid = (
             abs(live.missing / rows - reference.missing / n),
             abs(live.invalid / rows - reference.invalid / n),
         )
-        figures = {
+        figures: FeatureFigures = {
             "missing_rate_delta": missing and round(missing, 6),
             "invalid_rate_delta": invalid and round(invalid, 6),
             "live_missing": live.missing,
             "live_invalid": live.invalid,
         }
-        reading = Reading(figures, [], max(missing, invalid))
-        if limit is None or not (every or reading.effect):
-            return reading
-        counts = {"missing": (reference.missing, live.missing), "invalid": (reference.invalid, live.invalid)}
+        stats = FeatureStats(figures, [], max(missing, invalid))
+        if limit is None or not (every or stats.effect):
+            return stats
+        counts: dict[ValueKind, tuple[int, int]] = {
+            "missing": (reference.missing, live.missing),
+            "invalid": (reference.invalid, live.invalid),
+        }
         if not self.rules.further:  # the standard takes text among numbers for missing
-            counts["missing or invalid"] = reference.missing + reference.invalid, live.missing + live.invalid
+            counts["missing_or_invalid"] = reference.missing + reference.invalid, live.missing + live.invalid
         for kind, (before, after) in counts.items():
             effect = abs(after / rows - before / n)
             if every or effect > limit:
-                chance = 0.0 if self._is_certain(before, after, rows) else change_p_value(before, n, after, rows)
+                p_value = 0.0 if self._is_certain(before, after, rows) else change_p_value(before, n, after, rows)
                 measures = both_ways(share_change(before / n, after / rows))
-                words = partial(share_in_words, kind, before / n, after / rows)
-                reading.signals.append(
-                    Signal(kind, effect, effect > limit, chance, self.further_alpha, measures, words)
+                explain = partial(share_changed, kind, before / n, after / rows)
+                stats.signals.append(
+                    Signal(
+                        kind.replace("_", " "), effect, effect > limit, p_value, self.further_alpha, measures, explain
+                    )
                 )
-        return reading
+        return stats
 
     def _is_certain(self, reference: int, live: int, rows: int) -> bool:
         further = self.rules.further
@@ -125,11 +134,6 @@ class Feature(ABC):
 def share_change(before: float, after: float) -> float:
     """On the arcsine scale, where rare and common shares vary alike."""
     return math.asin(math.sqrt(after)) - math.asin(math.sqrt(before))
-
-
-def share_in_words(kind: str, before: float, after: float, *values: float) -> str:
-    """`values` fill the fields of `kind`."""
-    return f"{after:.1%} of values are {kind.format(*values)}, against {before:.1%} in the reference."
 
 
 def both_ways(*measures: float) -> tuple[float, ...]:

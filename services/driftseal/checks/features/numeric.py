@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,19 +14,21 @@ from driftseal.checks.features.feature import (
     DISTRIBUTION,
     FEWEST_KNOWN,
     Feature,
-    Reading,
+    FeatureStats,
     Rules,
     Signal,
     both_ways,
     share_change,
-    share_in_words,
 )
-from driftseal.checks.numeric import Histogram, Numbers
-from driftseal.contracts.policy.features import FurtherTests
+from driftseal.checks.features.policy import FurtherTests
+from driftseal.checks.features.result import OffModeValuesChanged, OutOfRange, share_changed
+from driftseal.checks.histogram import Histogram, Numbers
 from driftseal.detectors.ks import ks_p_value, largest_gap
 from driftseal.detectors.rank_correlation import coarse_ranks, octiles
 from driftseal.detectors.shares import change_p_value, rise_p_value
 from driftseal.detectors.ties import CommonValues, piles
+
+Side = Literal["above", "below"]
 
 _QUANTILES = (np.arange(40) + 0.5) / 40
 _DOMINANT_SHARE = 0.8
@@ -67,7 +70,7 @@ class NumericFeature(Feature):
         own = ("off_mode", "off_mode_values") if mode is not None else ()
         self.further_tests = NumericFeature.further_tests + own
 
-    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> Reading:
+    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> FeatureStats:
         rules, values = self.rules, column.to_numpy()
         live = Numbers.of(values)
         if self._common:
@@ -75,43 +78,43 @@ class NumericFeature(Feature):
         if ranks is not None:
             coarse_ranks(values, self._octiles, ranks)
         n, m = len(self._reference.observed), len(live.observed)
-        reading = self._gaps(self._reference, live, len(values), calibrating)
-        reading.figures |= {"kind": "numeric", "reference_observed": n, "live_observed": m}
+        stats = self._gaps(self._reference, live, len(values), calibrating)
+        stats.figures |= {"kind": "numeric", "reference_observed": n, "live_observed": m}
         if not calibrating:
-            reading.chart = self._histogram.chart(live)
+            stats.chart = self._histogram.chart(live)
         if min(n, m) < max(1, rules.minimum_observed or 0):
-            reading.figures["state"] = "INSUFFICIENT_DATA"
+            stats.figures["state"] = "INSUFFICIENT_DATA"
             if rules.minimum_observed is None:  # the standard leaves an empty column's missingness unjudged
-                reading.signals.clear()
-        if n and m and (rules.further or "state" not in reading.figures):
-            self._compare(live.observed, reading, calibrating)
-        return reading
+                stats.signals.clear()
+        if n and m and (rules.further or "state" not in stats.figures):
+            self._compare(live.observed, stats, calibrating)
+        return stats
 
     def rank_reference(self, reference: pa.ChunkedArray, ranks: NDArray[np.float32]) -> None:
         coarse_ranks(reference.to_numpy(), self._octiles, ranks)
 
-    def _compare(self, live: NDArray[np.float64], reading: Reading, calibrating: bool) -> None:
+    def _compare(self, live: NDArray[np.float64], stats: FeatureStats, calibrating: bool) -> None:
         rules, reference = self.rules, self._reference.observed
         n, m, gap = len(reference), len(live), largest_gap(reference, live)
         distance = gap / (n * m)
         measures: tuple[float, ...] = ()
-        chance = float(kolmogorov(distance * math.sqrt(n * m / (n + m)))) if calibrating else ks_p_value(gap, n, m)
-        if not calibrating and "state" not in reading.figures:
-            reading.figures |= {
+        p_value = float(kolmogorov(distance * math.sqrt(n * m / (n + m)))) if calibrating else ks_p_value(gap, n, m)
+        if not calibrating and "state" not in stats.figures:
+            stats.figures |= {
                 "ks_statistic": round(distance, 6),
-                "p_value": round(chance, 8),
+                "p_value": round(p_value, 8),
                 "corrected_alpha": rules.alpha,
             }
-            reading.effect = max(reading.effect, distance)
+            stats.effect = max(stats.effect, distance)
         if rules.further:
-            reading.signals += self._pile_ups(live, rules.further, calibrating)
-            reading.signals += self._extremes(live, rules.further, calibrating)
-            reading.signals += self._off_mode(live, rules.further, calibrating)
+            stats.signals += self._pile_ups(live, rules.further, calibrating)
+            stats.signals += self._extremes(live, rules.further, calibrating)
+            stats.signals += self._off_mode(live, rules.further, calibrating)
             if self._shape:
-                reading.level, shape = self._shape.change(live)
+                stats.level, shape = self._shape.change(live)
                 measures = (distance, *both_ways(*shape))
-        reading.signals.append(
-            Signal(DISTRIBUTION, distance, distance >= rules.minimum_distance, chance, rules.alpha, measures)
+        stats.signals.append(
+            Signal(DISTRIBUTION, distance, distance >= rules.minimum_distance, p_value, rules.alpha, measures)
         )
 
     def _pile_ups(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
@@ -133,9 +136,9 @@ class NumericFeature(Feature):
                 )
                 worst[test] = max(worst.get(test, pile), pile)
         for test, (effect, value, before, after) in worst.items():
-            chance = min(1.0, rise_p_value(before, n, after, m) / floor)  # the worst of that many values
-            words = partial(share_in_words, "exactly {:.8g}", before / n, after / m, value)
-            yield Signal(test, float(effect), effect > floor, chance, self.further_alpha, (effect,), words)
+            p_value = min(1.0, rise_p_value(before, n, after, m) / floor)  # the worst of that many values
+            explain = partial(share_changed, "exactly", before / n, after / m, value)
+            yield Signal(test, float(effect), effect > floor, p_value, self.further_alpha, (effect,), explain)
 
     def _off_mode(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
         """How often a number differs from its usual value, and what it is then.
@@ -152,42 +155,44 @@ class NumericFeature(Feature):
         floor = max(further.minimum_rare_change, (further.minimum_rare_ratio - 1) * min(was, now))
         large = abs(now - was) >= floor
         if large or every:
-            chance = change_p_value(len(before), len(reference), len(after), len(live))
-            words = partial(share_in_words, "not {:.8g}", was, now, self._mode)
+            p_value = change_p_value(len(before), len(reference), len(after), len(live))
+            explain = partial(share_changed, "not", was, now, self._mode)
             measures = both_ways(share_change(was, now))
-            yield Signal("off_mode", abs(now - was), large, chance, self.further_alpha, measures, words)
+            yield Signal("off_mode", abs(now - was), large, p_value, self.further_alpha, measures, explain)
         if len(before) and len(after):
             gap = largest_gap(before, after)
             distance = gap / (len(before) * len(after))
             effect = distance * max(was, now)
             large = distance >= self.rules.minimum_distance and effect >= further.minimum_out_of_range
             if large or every:
-                chance = ks_p_value(gap, len(before), len(after))
-                words = partial(_off_mode_in_words, self._mode, before, after)
-                yield Signal("off_mode_values", effect, large, chance, self.further_alpha, (distance,), words)
+                p_value = ks_p_value(gap, len(before), len(after))
+                explain_values = partial(_explain_off_mode, self._mode, before, after)
+                yield Signal("off_mode_values", effect, large, p_value, self.further_alpha, (distance,), explain_values)
 
     def _extremes(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
         n, m, known = len(self._reference.observed), len(live), self._range
         below, low, not_high, not_above = live.searchsorted(known.cuts).tolist()
-        for side, count, edge in (("below", below, known.least), ("above", m - not_above, known.greatest)):
+        sides: list[tuple[Side, int, float]] = [("below", below, known.least), ("above", m - not_above, known.greatest)]
+        for side, count, edge in sides:
             if (large := count >= max(1, further.minimum_out_of_range * m)) or every:
                 typical = float(live[count // 2 if side == "below" else -1 - count // 2]) if count else edge
                 spans = min(_LARGEST, abs(typical - edge) / known.span)
                 certain = n >= FEWEST_KNOWN and spans > _FAR and self._is_certain(0, count, m)
-                chance, measures = 0.0 if certain else rise_p_value(0, n, count, m), (math.log1p(spans),)
-                words = partial(known.passed_in_words, side, count / m, typical)
-                yield Signal(f"{side}_range", count / m, large, chance, self.further_alpha, measures, words)
+                p_value, measures = 0.0 if certain else rise_p_value(0, n, count, m), (math.log1p(spans),)
+                explain_excess = partial(known.explain_excess, side, count / m, typical)
+                yield Signal(f"{side}_range", count / m, large, p_value, self.further_alpha, measures, explain_excess)
 
         lower, upper = low / m - known.low / n, (m - not_high) / m - known.high / n
         effect, tails = max(0.0, lower, upper), ((known.low, low), (known.high, m - not_high))
         before, after = tails[upper > lower]
         large = effect >= further.minimum_rare_change and after / m >= further.minimum_rare_ratio * before / n
         if large or every:
-            chance = min(1.0, 2 * rise_p_value(before, n, after, m))
+            p_value = min(1.0, 2 * rise_p_value(before, n, after, m))
             changes = tuple(share_change(usual / n, seen / m) for usual, seen in tails)
-            kind, cut = ("above {:.6g}", known.cuts[2]) if upper > lower else ("below {:.6g}", known.cuts[1])
-            words = partial(share_in_words, kind, before / n, after / m, cut)
-            yield Signal("tails", effect, large, chance, self.further_alpha, changes, words)
+            side = "above" if upper > lower else "below"
+            cut = min(known.cuts.item(2 if side == "above" else 1), _LARGEST)
+            explain = partial(share_changed, side, before / n, after / m, cut)
+            yield Signal("tails", effect, large, p_value, self.further_alpha, changes, explain)
 
 
 def _dominant_value(ordered: NDArray[np.float64]) -> float | None:
@@ -196,10 +201,12 @@ def _dominant_value(ordered: NDArray[np.float64]) -> float | None:
     return median if count >= _DOMINANT_SHARE * len(ordered) else None
 
 
-def _off_mode_in_words(mode: float, before: NDArray[np.float64], after: NDArray[np.float64]) -> str:
-    return (
-        f"The values that are not {mode:.8g} have a median of {np.median(after):.6g}, "
-        f"against {np.median(before):.6g} in the reference."
+def _explain_off_mode(mode: float, reference: NDArray[np.float64], live: NDArray[np.float64]) -> OffModeValuesChanged:
+    """Both samples are sorted."""
+    return OffModeValuesChanged(
+        mode=mode,
+        reference_median=reference.item(len(reference) // 2),
+        live_median=live.item(len(live) // 2),
     )
 
 
@@ -219,10 +226,13 @@ class _Range:
         self.low, not_high = values.searchsorted(self.cuts[1:3]).tolist()
         self.high = len(values) - not_high
 
-    def passed_in_words(self, side: str, share: float, typical: float) -> str:
-        return (
-            f"{share:.1%} of values are {side} the reference's range of {self.least:.6g} to {self.greatest:.6g}, "
-            f"such as {typical:.6g}."
+    def explain_excess(self, side: Side, share: float, example: float) -> OutOfRange:
+        return OutOfRange(
+            side=side,
+            live=round(share, 6),
+            example=example,
+            reference_least=self.least,
+            reference_greatest=self.greatest,
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.checks.features.feature import Feature, Signal, both_ways
+from driftseal.checks.features.result import CorrelationChanged
 from driftseal.detectors.rank_correlation import correlations, moments
 from driftseal.detectors.threads import one_blas_thread
 
@@ -67,13 +68,13 @@ class Relations:
         for at, (other, partner) in enumerate(zip(others, partners, strict=True)):
             # Of a pair, the one whose other relations changed much more is taken for the cause.
             if every or (large.item(at, other) and 1.5 * blame[at] > blame[other]):
-                chance = min(1.0, (len(scores) - 1) * math.erfc(scores.item(at, other) / math.sqrt(2)))
+                p_value = min(1.0, (len(scores) - 1) * math.erfc(scores.item(at, other) / math.sqrt(2)))
                 counted = not explained[partner]
                 scatter = self._scatter(at, partner, means, covariances) * counted
                 measures = (greatest[at], scatter, *both_ways(moves.item(at, partner) * counted))
-                words = partial(_in_words, self.names[other], self._before.item(at, other), after.item(at, other))
+                explain = partial(_explain, self.names[other], self._before.item(at, other), after.item(at, other))
                 effect, alpha = changes.item(at, other) / 2, self._features[at].further_alpha
-                yield self.names[at], Signal(RELATION, effect, large.item(at, other), chance, alpha, measures, words)
+                yield self.names[at], Signal(RELATION, effect, large.item(at, other), p_value, alpha, measures, explain)
 
     def _scatter(self, at: int, partner: int, means: NDArray[np.float64], covariances: NDArray[np.float64]) -> float:
         """How far rows lie from the reference's line through a pair. Unlike a correlation, it holds in any season."""
@@ -84,5 +85,5 @@ class Relations:
         return math.sqrt(max(0.0, variance + offset**2) / (spread**2 * (1 - before**2))) - 1
 
 
-def _in_words(other: str, before: float, after: float) -> str:
-    return f"Its rank correlation with {other} is {after:.2f}, against {before:.2f} in the reference."
+def _explain(other: str, before: float, after: float) -> CorrelationChanged:
+    return CorrelationChanged(other_feature=other, reference=round(before, 2), live=round(after, 2))

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from driftseal.checks.numeric import Numbers
-from driftseal.contracts.policy.topk import TopKPolicy
-from driftseal.contracts.results import Result
+from driftseal.checks.histogram import Numbers
+from driftseal.checks.topk.policy import TopKPolicy
+from driftseal.checks.topk.result import Denominators, FewUsablePositions
 from driftseal.detectors.topk import FEATURES, STATISTICS, Tolerances, summarise
 from driftseal.rows import layout
 from driftseal.rows.topk import TOPK_TYPE, unusable_counts
@@ -90,16 +90,17 @@ class Sample:
         """By statistic and feature."""
         return {key: Numbers.of(values) for key, values in zip(SERIES, self.values, strict=True)}
 
-    def denominators(self) -> Result:
-        return {
-            "responses": self.responses,
-            "usable_responses": self.usable_responses,
-            "positions": self.positions,
-            "usable_positions": self.usable_positions,
-            "clamped_positions": self.clamped_positions,
-            "unusable_positions": self.unusable,
-        }
+    def denominators(self, with_another_binding: int) -> Denominators:
+        return Denominators(
+            responses=self.responses,
+            usable_responses=self.usable_responses,
+            responses_with_another_binding=with_another_binding,
+            positions=self.positions,
+            usable_positions=self.usable_positions,
+            clamped_positions=self.clamped_positions,
+            unusable_positions=self.unusable,
+        )
 
-    def explain_positions(self) -> str:
-        reasons = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in self.unusable.items() if count)
-        return f"{self.usable_positions:,} of {self.positions:,} positions are usable{reasons and f' ({reasons})'}"
+    def position_counts(self) -> FewUsablePositions:
+        unusable = {why: count for why, count in self.unusable.items() if count}
+        return FewUsablePositions(usable=self.usable_positions, positions=self.positions, unusable=unusable)

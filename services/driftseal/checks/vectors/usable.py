@@ -8,7 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.contracts.policy.vectors import VectorPolicy
+from driftseal.checks.reasons import Side, too_few
+from driftseal.checks.statement import Statement
+from driftseal.checks.vectors.policy import VectorPolicy
+from driftseal.checks.vectors.result import FewUsableVectors, OtherDimension, OtherExtractor
 from driftseal.detectors.near_copies import retries
 from driftseal.detectors.samples import Indices, fingerprints, lengths, shuffle
 from driftseal.rows import layout
@@ -18,7 +21,7 @@ _TELL_COPIES_APART = (layout.REFERENCE_WINDOW, layout.ID, layout.LABEL, layout.T
 
 
 @dataclass(frozen=True)
-class Tally:
+class VectorCounts:
     counts: dict[str, int]  # each row is in exactly one
     other_extractor: str | None
     other_length: float | None
@@ -27,30 +30,33 @@ class Tally:
     def usable(self) -> int:
         return self.counts["usable"]
 
-    def too_few(self, policy: VectorPolicy, side: str, needed: int) -> str | None:
-        """Why nothing can be measured."""
+    def too_few(self, policy: VectorPolicy, side: Side, needed: int) -> list[Statement]:
+        """Why nothing can be measured. Empty if something can."""
         if self.usable >= needed:
-            return None
-        reason = f"the {side} has {self.usable:,} of the {needed:,} usable vectors needed"
-        return "; ".join(filter(None, [reason, self._foreign(policy), self._misshapen(policy)]))
+            return []
+        shortage = too_few(side, "usable_vectors", self.usable, needed)
+        return [*shortage, *self._from_other_extractor(policy), *self._of_other_dimension(policy)]
 
-    def doubt(self, policy: VectorPolicy) -> str | None:
+    def gaps(self, policy: VectorPolicy) -> list[Statement]:
         """Why a window that can be measured still cannot be called clean."""
+        if self.counts["other_extractor"]:
+            return self._from_other_extractor(policy)
         rows = sum(self.counts.values())
-        if self.counts["other_extractor"] or self.usable >= policy.minimum_usable_share * rows:
-            return self._foreign(policy)
-        reason = f"only {self.usable:,} of {rows:,} rows have a usable vector"
-        return "; ".join(filter(None, [reason, self._misshapen(policy)]))
+        if self.usable >= policy.minimum_usable_share * rows:
+            return []
+        return [FewUsableVectors(usable=self.usable, rows=rows), *self._of_other_dimension(policy)]
 
-    def _foreign(self, policy: VectorPolicy) -> str | None:
-        source = f"the extractor {self.other_extractor!r}" if self.other_extractor else "an unnamed extractor"
+    def _from_other_extractor(self, policy: VectorPolicy) -> list[Statement]:
         count = self.counts["other_extractor"]
-        return f"{count:,} vectors came from {source}, not {policy.extractor!r}" if count else None
+        if not count:
+            return []
+        return [OtherExtractor(vectors=count, extractor=self.other_extractor, approved=policy.extractor)]
 
-    def _misshapen(self, policy: VectorPolicy) -> str | None:
-        if not (count := self.counts["wrong_length"]):
-            return None
-        return f"{count:,} vectors have another dimension than {policy.dimensions}, such as {self.other_length:g}"
+    def _of_other_dimension(self, policy: VectorPolicy) -> list[Statement]:
+        if self.other_length is None:
+            return []
+        count = self.counts["wrong_length"]
+        return [OtherDimension(vectors=count, dimensions=policy.dimensions, example=self.other_length)]
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ class Vectors:
     matrix: NDArray[np.float32]
     keys: NDArray[np.uint64]
     positions: Indices  # in the table
-    tally: Tally
+    tally: VectorCounts
 
     @classmethod
     def of(cls, rows: pa.Table, policy: VectorPolicy) -> Self:
@@ -92,7 +98,7 @@ class Vectors:
             "not_finite": int((~np.isfinite(norms)).sum()),
             "zero": int((norms == 0).sum()),
         }
-        tally = Tally(counts, other_extractor, float(sizes[misshapen].max()) if misshapen.any() else None)
+        tally = VectorCounts(counts, other_extractor, float(sizes[misshapen].max()) if misshapen.any() else None)
         return cls(matrix[order], keys[order], positions[order], tally)
 
     def without_retries(self) -> Self:

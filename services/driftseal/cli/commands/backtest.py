@@ -20,11 +20,11 @@ def command(
     file: Path, policy: Path | None, reference: Path | None, html: Path | None, as_json: bool, **options: Any
 ) -> None:
     """Show the cases that a policy would have opened over the history in FILE."""
-    from driftseal.cli.sources import write_file
     from driftseal.cli.views import show_backtest
-    from driftseal.contracts.policy.file import read_policy
     from driftseal.detectors.loops import expect_short_run
-    from driftseal.workbench import backtest
+    from driftseal.offline import backtest
+    from driftseal.offline.sources import write_file
+    from driftseal.policy.file import read_policy
 
     expect_short_run()
     chosen, named = read_policy(policy) if policy else (None, [])

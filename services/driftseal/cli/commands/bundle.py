@@ -16,12 +16,12 @@ def command(case_id: int, file: Path, as_json: bool) -> None:
     `verify` and `replay` take the FILE on any machine that has the public keys. It holds the rows of the case's
     windows and of their baselines.
     """
+    from driftseal.audit import Report, export_bundle
+    from driftseal.audit.database_crosscheck import places_of, witness
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence import Archive, load_signer
-    from driftseal.evidence.audit import Report, export_bundle
-    from driftseal.findings.storage import Database
-    from driftseal.findings.storage.witness import places_of, witness
     from driftseal.findings.triage.queue import get_case
+    from driftseal.infra.database import Database
+    from driftseal.infra.evidence import Archive, load_signer
 
     settings = Settings.load()
     archive = Archive.open(settings)

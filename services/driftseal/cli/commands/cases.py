@@ -10,13 +10,14 @@ from driftseal.cli.output import json_option, print_json
 @json_option
 def command(monitor: str, closed_too: bool, as_ocsf: bool, as_json: bool) -> None:
     """List what is drifting or unmeasured, the most severe first."""
+    from driftseal.cases.events import Change
     from driftseal.cli.case_table import print_cases
     from driftseal.contracts.settings import Settings
     from driftseal.findings.routing import ocsf
-    from driftseal.findings.scope import Scope
     from driftseal.findings.settings import FindingsSettings
-    from driftseal.findings.storage import Database
     from driftseal.findings.triage import history, queue
+    from driftseal.infra.access.scope import Scope
+    from driftseal.infra.database import Database
 
     with Database.open(Settings.load()).reading() as connection:
         cases = queue.list_cases(connection, queue.CaseFilter() if closed_too else queue.OPEN, Scope((monitor or "*",)))
@@ -26,4 +27,4 @@ def command(monitor: str, closed_too: bool, as_ocsf: bool, as_json: bool) -> Non
         site_url = FindingsSettings.load().public_url
         for case in cases:
             [last] = history.lines(connection, case.id, limit=1)
-            click.echo(ocsf.to_line(ocsf.render(history.Change(**dict(last), case=case), site_url)))
+            click.echo(ocsf.to_line(ocsf.render(Change(**dict(last), case=case), site_url)))

@@ -43,13 +43,13 @@ def _check(
     as_json: bool,
     **shaping: Any,
 ) -> str:
-    from driftseal.cli.sources import read_source, write_file
+    from driftseal.contracts.spelling import counted
     from driftseal.detectors.loops import expect_short_run
+    from driftseal.offline import fit
+    from driftseal.offline.column_notes import footnotes, require_some_column, unshared_columns
+    from driftseal.offline.progress import working
+    from driftseal.offline.sources import read_source, write_file
     from driftseal.report.overview import overview
-    from driftseal.report.spelling import counted
-    from driftseal.workbench import fit
-    from driftseal.workbench.columns import footnotes, require_some_column, unshared_columns
-    from driftseal.workbench.progress import working
 
     expect_short_run()
     before = read_source(reference, extractor)
@@ -71,5 +71,5 @@ def _check(
     else:
         from driftseal.cli.views import show_check
 
-        show_check(overview(report.results), facts, [*notes, *([f"Wrote {html}."] if html else [])])
+        show_check(overview(report.typed_results), facts, [*notes, *([f"Wrote {html}."] if html else [])])
     return report.finding_status

@@ -11,12 +11,12 @@ def command(then_exit: bool, as_json: bool) -> None:
     import logging
 
     from driftseal.cli.case_table import print_cases
-    from driftseal.cli.demo import find_a_port, run_demo, sign_in_link
-    from driftseal.cli.logs import start_logging
-    from driftseal.cli.services.findings import web
-    from driftseal.cli.supervisor import Supervisor
-    from driftseal.cli.wiring import PIPELINE, builders, set_up
     from driftseal.contracts.settings import Settings
+    from driftseal.demo import find_a_port, run_demo, sign_in_link
+    from driftseal.runtime.logs import start_logging
+    from driftseal.runtime.services.findings import web
+    from driftseal.runtime.supervisor import Supervisor
+    from driftseal.runtime.wiring import PIPELINE, builders, set_up
 
     start_logging(logging.WARNING)
     settings = Settings.load()

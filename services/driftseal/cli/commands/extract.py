@@ -29,7 +29,7 @@ def command(
     import pyarrow.parquet as pq
 
     from driftseal.checks.topk.binding import seen_bindings
-    from driftseal.contracts.policy.topk import BINDING_FIELDS
+    from driftseal.contracts.binding import BINDING_FIELDS
     from driftseal.producer.llm import declare, read_llm
 
     if target.suffix != ".parquet":

@@ -8,8 +8,8 @@ from driftseal.cli.output import json_option, print_json, say
 @json_option
 def command(partitions: int | None, as_json: bool) -> None:
     """Make the keys, topics and tables. It is safe to run again."""
-    from driftseal.cli.wiring import set_up
     from driftseal.contracts.settings import Settings
+    from driftseal.runtime.wiring import set_up
 
     made = set_up(Settings.load(), partitions)
     if as_json:

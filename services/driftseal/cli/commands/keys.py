@@ -19,7 +19,7 @@ def command() -> None:
 def list_keys(as_json: bool) -> None:
     """The trust file's keys, oldest first."""
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence import Trust
+    from driftseal.infra.evidence import Trust
 
     entries = Trust.load(Settings.load()).entries
     keys = [{name: entry.get(name) for name in ("keyid", "role", "added", "revoked")} for entry in entries]
@@ -36,7 +36,7 @@ def list_keys(as_json: bool) -> None:
 def rotate(role: _Role, as_json: bool) -> None:
     """Replace a role's key file. What the old key signed stays trusted."""
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence.keys import rotate_key
+    from driftseal.infra.evidence.keys import rotate_key
 
     _tell(rotate_key(Settings.load(), role), f"now signs as {role}", as_json)
 
@@ -48,7 +48,7 @@ def rotate(role: _Role, as_json: bool) -> None:
 def add(role: _Role, public_key: BinaryIO, as_json: bool) -> None:
     """Trust a PEM public key, such as that of a key in a KMS."""
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence.keys import add_key
+    from driftseal.infra.evidence.keys import add_key
 
     _tell(add_key(Settings.load(), role, public_key.read(2**16)), f"is trusted as {role}", as_json)
 
@@ -62,7 +62,7 @@ def add(role: _Role, public_key: BinaryIO, as_json: bool) -> None:
 def revoke(key: str, as_json: bool) -> None:
     """Distrust all that a key signed. KEY is the start of its id."""
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence.keys import revoke_key
+    from driftseal.infra.evidence.keys import revoke_key
 
     _tell(revoke_key(Settings.load(), key), "is revoked", as_json)
 
@@ -78,9 +78,9 @@ def keep(keys: tuple[str, ...], prunings: bool, dry_run: bool, as_json: bool) ->
     That is mostly what the database held when they were revoked. Name together all keys that leaked together.
     It exits 1 if some documents are left untrusted.
     """
-    from driftseal.cli.keeping import keep
+    from driftseal.audit.revocation import keep
+    from driftseal.audit.revocation_review import UNREADABLE
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence.audit.keep import UNREADABLE
 
     survey = keep(Settings.load(), keys, prunings, dry_run)
     if as_json:

@@ -47,8 +47,8 @@ def init(
     if target.exists() and not force:
         raise BadInput(f"{target} exists: name another file with --to, or replace it with --force")
 
-    from driftseal.cli import drafting
     from driftseal.detectors.loops import expect_short_run
+    from driftseal.monitors import drafting
 
     expect_short_run()
     if from_windows:
@@ -71,13 +71,13 @@ def init(
 @json_option
 def publish(file: Path, reference: Path | None, as_json: bool) -> None:
     """Sign FILE and its baseline, and put them into effect."""
-    from driftseal.cli.wiring import signing_as
-    from driftseal.contracts.policy.file import read_policy
     from driftseal.contracts.settings import Settings
     from driftseal.detectors.loops import expect_short_run
-    from driftseal.workbench import fit
-    from driftseal.workbench.progress import working
-    from driftseal.workbench.publish import publish as publish_suite
+    from driftseal.monitors.publish import publish as publish_suite
+    from driftseal.offline import fit
+    from driftseal.offline.progress import working
+    from driftseal.policy.file import read_policy
+    from driftseal.runtime.wiring import signing_as
 
     expect_short_run()
     policy, named = read_policy(file)
@@ -100,9 +100,9 @@ def publish(file: Path, reference: Path | None, as_json: bool) -> None:
 @json_option
 def show(monitor: str, as_json: bool) -> None:
     """Verify and print MONITOR's newest policy."""
-    from driftseal.contracts.policy.file import render_policy
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence import Archive
+    from driftseal.infra.evidence import Archive
+    from driftseal.policy.file import render_policy
 
     signed = Archive.open(Settings.load()).newest_policy(monitor)
     published = signed.document

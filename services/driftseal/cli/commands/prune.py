@@ -17,12 +17,12 @@ def command(age: str, monitor: str | None, dry_run: bool, as_json: bool) -> None
     """
     from dataclasses import replace
 
+    from driftseal.audit import Pruned, Report, prune, verify_monitor
+    from driftseal.audit.database_crosscheck import open_spans, witness
     from driftseal.contracts.settings import Settings
     from driftseal.contracts.time import now, parse_duration, to_datetime
-    from driftseal.evidence import Archive, load_signer
-    from driftseal.evidence.audit import Pruned, Report, prune, verify_monitor
-    from driftseal.findings.storage import Database
-    from driftseal.findings.storage.witness import open_spans, witness
+    from driftseal.infra.database import Database
+    from driftseal.infra.evidence import Archive, load_signer
 
     try:
         before = to_datetime(max(0, now() - parse_duration(age)))

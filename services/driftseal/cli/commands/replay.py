@@ -13,9 +13,9 @@ def command(bundle: Path | None, monitor: str | None, trust: Path | None, store_
     It covers the store, or else one exported BUNDLE. It exits 1 if a result differs or cannot be computed,
     and 3 if the rest agree but some were made by a method that this release no longer has.
     """
+    from driftseal.audit import Report
+    from driftseal.audit.replay import replay_monitor
     from driftseal.detectors.loops import expect_short_run
-    from driftseal.evaluator.replay import replay_monitor
-    from driftseal.evidence.audit import Report
 
     if bundle:  # a few windows, and often a new install; a store has many, and an evaluator has compiled for it
         expect_short_run()

@@ -6,9 +6,9 @@ import click
 from driftseal.cli.output import json_option, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from driftseal.contracts.policy.severity import Severity
+    from driftseal.policy.severity import Severity
 
-_CHECKS = ["coverage", "input", "output", "topk", "embedding", "ood", "overdue", "evidence", "policy"]
+from driftseal.cases.case import ALL_CHECKS
 
 
 @click.group("routes")
@@ -18,7 +18,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("monitor")
-@click.option("--check", type=click.Choice(_CHECKS), default="input", show_default=True)
+@click.option("--check", type=click.Choice(ALL_CHECKS), default="input", show_default=True)
 @click.option("--severity", type=click.Choice(["low", "medium", "high", "critical"]), default="high", show_default=True)
 @click.option("--label", "pairs", multiple=True, metavar="KEY=VALUE", help="Beside those of the published policy.")
 @click.option("--file", type=click.Path(path_type=Path), help="Another routes file than the one in use.")
@@ -31,8 +31,8 @@ def preview(
 
     from driftseal.contracts.errors import BadInput
     from driftseal.contracts.settings import Settings
-    from driftseal.evidence import Archive
     from driftseal.findings.routing.rules import Routes
+    from driftseal.infra.evidence import Archive
 
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write it as KEY=VALUE", param_hint="--label")
@@ -55,7 +55,7 @@ def status(as_json: bool) -> None:
     """Show what each destination has taken, what waits, and its last error."""
     from driftseal.contracts.settings import Settings
     from driftseal.findings.routing import outbox
-    from driftseal.findings.storage import Database
+    from driftseal.infra.database import Database
 
     with Database.open(Settings.load()).reading() as connection:
         found = outbox.health(connection)
@@ -76,7 +76,7 @@ def drop(destination: str, as_json: bool) -> None:
     from driftseal.contracts.errors import BadInput
     from driftseal.contracts.settings import Settings
     from driftseal.findings.routing import outbox, removed
-    from driftseal.findings.storage import Database
+    from driftseal.infra.database import Database
 
     with Database.open(Settings.load()).writing() as connection:
         known = {each.name: each for each in outbox.health(connection) if each.name != outbox.NOT_ROUTED}

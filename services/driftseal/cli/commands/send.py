@@ -17,9 +17,9 @@ def command(
     file: Path, monitor: str, time: str | None, rows_per_window: int | None, extractor: str | None, as_json: bool
 ) -> None:
     """Send FILE's rows to a monitor, one envelope each."""
-    from driftseal.cli.sending import send_file
     from driftseal.contracts.errors import Unavailable
     from driftseal.contracts.settings import Settings
+    from driftseal.monitors.sending import send_file
 
     if time and rows_per_window:
         raise click.UsageError("give --time or --rows-per-window, not both")

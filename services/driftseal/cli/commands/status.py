@@ -15,8 +15,8 @@ def command(as_json: bool) -> None:
 
     It exits 2 when the database cannot be read.
     """
-    from driftseal.cli.health.diagnosis import examine
     from driftseal.contracts.settings import Settings
+    from driftseal.runtime.health.diagnosis import examine
 
     monitors, problems = examine(Settings.load())
     if as_json:

@@ -6,8 +6,8 @@ import click
 from driftseal.cli.output import json_option, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from driftseal.findings.access import Role
-    from driftseal.findings.storage import Database
+    from driftseal.infra.access import Role
+    from driftseal.infra.database import Database
 
 
 @click.group("token")
@@ -25,8 +25,8 @@ def command() -> None:
 @json_option
 def create(name: str, role: "Role", monitors: tuple[str, ...], expires: str | None, as_json: bool) -> None:
     """Make a token for the person or program NAME. It is shown only now."""
-    from driftseal.findings.access import Principal, tokens
-    from driftseal.findings.scope import Scope
+    from driftseal.infra.access import Principal, tokens
+    from driftseal.infra.access.scope import Scope
 
     holder, life = Principal(name, role, Scope(monitors or ("*",))), None if expires is None else _life(expires)
     with _database().writing() as connection:
@@ -56,9 +56,9 @@ def create(name: str, role: "Role", monitors: tuple[str, ...], expires: str | No
 @click.option("--monitor", "monitors", multiple=True, help="A name, or a pattern such as 'fraud/*'. [default: all]")
 def link(name: str, role: "Role", monitors: tuple[str, ...]) -> None:
     """Print a link that signs NAME in to the web app, for 12 hours."""
-    from driftseal.findings.access import Principal, tokens
-    from driftseal.findings.scope import Scope
     from driftseal.findings.settings import FindingsSettings
+    from driftseal.infra.access import Principal, tokens
+    from driftseal.infra.access.scope import Scope
 
     with _database().writing() as connection:
         say(
@@ -72,7 +72,7 @@ def link(name: str, role: "Role", monitors: tuple[str, ...]) -> None:
 @json_option
 def list_tokens(as_json: bool) -> None:
     """List the tokens and browser sessions that are in force."""
-    from driftseal.findings.access import tokens
+    from driftseal.infra.access import tokens
 
     with _database().reading() as connection:
         rows = tokens.in_force(connection)
@@ -102,7 +102,7 @@ def list_tokens(as_json: bool) -> None:
 @click.option("--name", help="For a name that is also an id.")
 def revoke(which: str | None, token_id: int | None, name: str | None) -> None:
     """End one token and its sessions, or all that bear a name."""
-    from driftseal.findings.access import tokens
+    from driftseal.infra.access import tokens
 
     if [which, token_id, name].count(None) != 2:
         raise click.UsageError("give one id or name")
@@ -128,6 +128,6 @@ def _life(text: str) -> timedelta:
 
 def _database() -> "Database":
     from driftseal.contracts.settings import Settings
-    from driftseal.findings.storage import Database
+    from driftseal.infra.database import Database
 
     return Database.open(Settings.load())

@@ -1,7 +1,7 @@
 import click
 
-from driftseal.cli.running import run
-from driftseal.cli.services import NAMES
+from driftseal.runtime.running import run
+from driftseal.runtime.services import NAMES
 
 
 @click.command("up")

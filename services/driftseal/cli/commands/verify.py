@@ -12,7 +12,7 @@ def command(bundle: Path | None, monitor: str | None, trust: Path | None, store_
 
     It covers the store and the database, or else one exported BUNDLE. It exits 1 if anything is wrong.
     """
-    from driftseal.evidence.audit import Report, verify_checkpoints, verify_monitor
+    from driftseal.audit import Report, verify_checkpoints, verify_monitor
 
     report, archive = Report(), None
     for archive, scope in scopes(report, bundle, monitor, trust, store_only):

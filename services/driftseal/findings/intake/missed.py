@@ -9,12 +9,12 @@ from typing import Any
 
 from sqlalchemy import Table, func, select
 
-from driftseal.contracts.documents import Manifest, Verdict
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
-from driftseal.evidence import Archive, Signed, paths
-from driftseal.findings.storage import Database
-from driftseal.findings.storage.tables import monitors, verdicts, windows
+from driftseal.infra.database import Database
+from driftseal.infra.database.tables import monitors, verdicts, windows
+from driftseal.infra.evidence import Archive, Signed, paths
+from driftseal.infra.evidence.documents import Manifest, Verdict
 
 log = logging.getLogger(__name__)
 

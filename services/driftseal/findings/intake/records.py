@@ -7,14 +7,14 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from driftseal.contracts.documents import Account, Manifest, PublishedPolicy, Tally, Verdict
-from driftseal.contracts.results import control_status, finding_status
-from driftseal.evidence import Archive, Signed
+from driftseal.cases.case import EVIDENCE, POLICY
+from driftseal.checks.result import control_status, finding_status
 from driftseal.findings.intake.monitor import Monitor, lock_monitors, save_monitors
-from driftseal.findings.storage.database import insert, upsert
-from driftseal.findings.storage.queries import lagging_producers
-from driftseal.findings.storage.tables import accounts, monitors, refusals, results, spans, verdicts, windows
-from driftseal.findings.triage.case import EVIDENCE, POLICY
+from driftseal.infra.database.connection import insert, upsert
+from driftseal.infra.database.queries import lagging_producers
+from driftseal.infra.database.tables import accounts, monitors, refusals, results, spans, verdicts, windows
+from driftseal.infra.evidence import Archive, Signed
+from driftseal.infra.evidence.documents import Account, Manifest, PublishedPolicy, Tally, Verdict
 
 KINDS = PublishedPolicy, Manifest, Verdict, Tally
 
@@ -50,7 +50,9 @@ class Intake:
             locked[signed.document.policy.monitor].adopt(signed)
         for name, count in unwatched.items():
             if not locked[name].row["policy"]:
-                locked[name].report(POLICY, f"{count:,} responses came, but no policy is published to check them")
+                locked[name].reducer.report_gap(
+                    POLICY, f"{count:,} responses came, but no policy is published to check them"
+                )
         if manifests:
             rows = [self._window(locked[signed.document.window.monitor], signed) for signed in manifests]
             self._connection.execute(insert(self._connection, windows).on_conflict_do_nothing(), rows)
@@ -68,7 +70,7 @@ class Intake:
         statement = insert(connection, refusals).on_conflict_do_nothing().returning(refusals.c.topic)
         if connection.scalar(statement, vars(refusal) | {"monitor": name}):
             place = f"{refusal.topic}, partition {refusal.partition}, offset {refusal.log_offset}"
-            monitor.report(EVIDENCE, f"ERROR at {place}: {refusal.reason}", "high")
+            monitor.reducer.report_gap(EVIDENCE, f"ERROR at {place}: {refusal.reason}", "high")
 
     def _tally(self, tallies: Sequence[Signed[Tally]]) -> dict[str, int]:
         """Returns the monitors whose traffic has no policy, each with its count."""
@@ -132,8 +134,8 @@ def _result_rows(verdict: Verdict) -> list[dict[str, Any]]:
     place = _place(verdict)
     return [
         place
-        | {"segment": result["segment"], "check_name": result["check"]}
-        | {"control_status": result["control_status"], "finding_status": finding_status([result])}
-        | {"effect": result.get("effect"), "features": result["finding_features"], "reason": result.get("reason")}
+        | {"segment": result.segment, "check_name": result.check}
+        | {"control_status": result.control_status, "finding_status": finding_status([result])}
+        | {"effect": result.effect, "features": result.finding_features, "reason": result.reason}
         for result in verdict.results
     ]

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, exc
 
-from driftseal.broker import Batch, Log
-from driftseal.broker.log import REMADE
+from driftseal.contracts.avro import TOPIC_RESET
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.time import SECOND, now
-from driftseal.evidence import Archive, Signed
 from driftseal.findings.intake.missed import Missed
 from driftseal.findings.intake.records import KINDS, Intake, Refusal
 from driftseal.findings.intake.watch import beat, watch
-from driftseal.findings.storage import Database
-from driftseal.findings.storage.restores import HighWater
+from driftseal.infra.broker import Batch, Log
+from driftseal.infra.database import Database
+from driftseal.infra.database.restores import HighWater
+from driftseal.infra.evidence import Archive, Signed
 
 log = logging.getLogger(__name__)
 
@@ -144,8 +144,13 @@ class Findings:
                 Intake(connection, self._archive, datetime.now(UTC)).refuse(refusal)
 
     def _verified(self, batch: Batch, at: int) -> Signed[Any] | Refusal:
-        if batch.values[at] == REMADE.encode():
-            return _refusal(batch, at, REMADE)
+        if batch.values[at] == TOPIC_RESET:
+            return _refusal(
+                batch,
+                at,
+                "the envelopes topic was deleted and made anew, so its records up to each "
+                "checkpoint's offset are skipped",
+            )
         try:
             return self._archive.receive(batch.values[at], *KINDS)
         except BadEvidence as error:

@@ -5,14 +5,15 @@ from uuid import uuid4
 
 from sqlalchemy import ColumnElement, Connection, func, select, union_all
 
-from driftseal.evidence import Archive
+from driftseal.cases.case import EVIDENCE, OVERDUE
+from driftseal.cases.events import Heartbeat
 from driftseal.findings.intake.monitor import lock_monitors
-from driftseal.findings.storage import Database, leases
-from driftseal.findings.storage.queries import lagging_producers
-from driftseal.findings.storage.tables import cases, monitors, verdicts, windows
-from driftseal.findings.triage.case import EVIDENCE, OVERDUE
-from driftseal.findings.triage.history import Heartbeat, announce
+from driftseal.findings.triage.history import announce
 from driftseal.findings.triage.queue import OPEN, count_by_status
+from driftseal.infra.database import Database, leases
+from driftseal.infra.database.queries import lagging_producers
+from driftseal.infra.database.tables import cases, monitors, verdicts, windows
+from driftseal.infra.evidence import Archive
 from driftseal.report.words import lag_in_words
 
 _FORGERY_MEMORY = timedelta(hours=1)
@@ -32,15 +33,15 @@ def watch(database: Database, archive: Archive, now: datetime) -> None:
             lagging = lagging_producers(connection, names)
             for name, monitor in locked.items():
                 if name in calm:
-                    monitor.clear(EVIDENCE, "No record has failed verification for an hour.")
+                    monitor.reducer.end_gap(EVIDENCE, "No record has failed verification for an hour.")
                 if due := late.get(name):
                     reason = f"a result was due at {due:%Y-%m-%d %H:%M:%S} UTC and has not come"
                     if name in lagging:
                         reason += f": {lag_in_words(lagging[name])}"
-                    monitor.report(OVERDUE, reason, since=due)
+                    monitor.reducer.report_gap(OVERDUE, reason, since=due)
                 else:
-                    monitor.clear(OVERDUE, "Results come again.")
-                monitor.casework.wake()
+                    monitor.reducer.end_gap(OVERDUE, "Results come again.")
+                monitor.reducer.end_snoozes()
 
 
 def beat(connection: Connection, now: datetime, every: timedelta) -> None:

@@ -12,15 +12,16 @@ from uuid import uuid4
 
 from sqlalchemy import Row, update
 
-from driftseal.broker import Log
+from driftseal.cases.events import Change, Heartbeat
 from driftseal.findings.routing import ocsf, outbox, removed
-from driftseal.findings.routing.courier import Courier
+from driftseal.findings.routing.delivery_worker import DeliveryWorker
 from driftseal.findings.routing.destinations.destination import Destination
 from driftseal.findings.routing.destinations.topic import Topic
 from driftseal.findings.routing.rules import TOPIC, Routes
-from driftseal.findings.storage import Database, leases
-from driftseal.findings.storage.tables import cases
-from driftseal.findings.triage.history import UNROUTED, Change, Heartbeat
+from driftseal.findings.triage.history import UNROUTED
+from driftseal.infra.broker import Log
+from driftseal.infra.database import Database, leases
+from driftseal.infra.database.tables import cases
 
 _IDLE_SECONDS = 0.1
 _RENEW_SECONDS, _TIDY_SECONDS = 1, 60
@@ -31,7 +32,7 @@ class Dispatcher:
     def __init__(self, log: Log, database: Database, routes: Routes, site_url: str) -> None:
         self._database, self._routes, self._site_url = database, routes, site_url
         self._destinations: dict[str, Destination] = {TOPIC: Topic(log=log), **routes.destinations}
-        self._couriers = {name: Courier(name, each, database) for name, each in self._destinations.items()}
+        self._couriers = {name: DeliveryWorker(name, each, database) for name, each in self._destinations.items()}
         self._threads = ThreadPoolExecutor(len(self._couriers), "courier")
         self._trips: dict[str, Future[None]] = {}
         self._holder, self._leading, self._renew_at = str(uuid4()), False, 0.0

@@ -6,8 +6,8 @@ from importlib.metadata import version
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
-from driftseal.findings.triage.case import Case
-from driftseal.findings.triage.history import Change, Event, Heartbeat
+from driftseal.cases.case import Case
+from driftseal.cases.events import Change, Event, Heartbeat
 
 Finding = dict[str, Any]
 

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, Row, delete, func, select, update
 
-from driftseal.findings.storage.database import insert
-from driftseal.findings.storage.tables import destinations, outbox
 from driftseal.findings.triage.history import UNROUTED
+from driftseal.infra.database.connection import insert
+from driftseal.infra.database.tables import destinations, outbox
 
 NOT_ROUTED = "(not routed yet)"
 _BATCH = 200

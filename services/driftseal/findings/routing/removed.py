@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, delete, update
 
 from driftseal.findings.routing.outbox import NOT_ROUTED, health, settle
-from driftseal.findings.storage.tables import destinations, outbox
+from driftseal.infra.database.tables import destinations, outbox
 
 log = logging.getLogger(__name__)
 

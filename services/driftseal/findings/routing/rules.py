@@ -4,27 +4,33 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from driftseal.cases.case import ALL_CHECKS, SEVERITIES
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.names import CheckName, Text
-from driftseal.contracts.policy.severity import Severity
+from driftseal.contracts.names import Text
 from driftseal.contracts.settings import Settings
 from driftseal.findings.routing.destinations.chat import Chat
 from driftseal.findings.routing.destinations.elasticsearch import Elasticsearch
 from driftseal.findings.routing.destinations.splunk import Splunk
 from driftseal.findings.routing.destinations.syslog import Syslog
 from driftseal.findings.routing.destinations.webhook import Webhook
-from driftseal.findings.scope import Patterns, Scope
 from driftseal.findings.settings import FindingsSettings
-from driftseal.findings.triage.case import SEVERITIES
+from driftseal.infra.access.scope import Patterns, Scope
+from driftseal.policy.severity import Severity
 
 TOPIC = "topic"
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 AnyDestination = Annotated[Webhook | Splunk | Elasticsearch | Syslog | Chat, Field(discriminator="kind")]
+
+
+def _known_check(name: str) -> str:
+    if name not in ALL_CHECKS:
+        raise ValueError(f"{name!r} is none of {', '.join(ALL_CHECKS)}")
+    return name
 
 
 class Rule(BaseModel):
@@ -34,7 +40,7 @@ class Rule(BaseModel):
 
     monitors: Patterns = ("*",)
     labels: dict[str, str] = {}
-    checks: list[CheckName | Literal["overdue", "evidence", "policy"]] = []
+    checks: list[Annotated[str, AfterValidator(_known_check)]] = []
     minimum_severity: Severity = "low"
     team: Text | None = None
     to: list[Name] = []

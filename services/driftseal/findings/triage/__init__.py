@@ -1,1 +1,1 @@
-"""Cases: what the machine does to them (`casework`), what people do (`actions`), and the history of both."""
+"""Cases in the database: their rows and history, the queue, and what people do to them."""

@@ -6,11 +6,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection
 
-from driftseal.findings.access import Principal
-from driftseal.findings.errors import Conflict, NotFound
-from driftseal.findings.storage.tables import cases
-from driftseal.findings.triage.case import Case, Resolution, lock
-from driftseal.findings.triage.history import Entry, Happening, record
+from driftseal.cases.case import Case, Resolution
+from driftseal.cases.events import Entry, Happening
+from driftseal.contracts.errors import Conflict, NotFound
+from driftseal.findings.triage.case_rows import lock
+from driftseal.findings.triage.history import record
+from driftseal.infra.access import Principal
+from driftseal.infra.database.tables import cases
 
 Note = Annotated[str, Field(max_length=2_000, pattern=r"^[^\x00]*$")]
 

@@ -5,20 +5,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from driftseal.contracts.documents import Manifest, Verdict
-from driftseal.contracts.errors import BadEvidence, Unavailable
-from driftseal.contracts.policy import Policy
-from driftseal.contracts.policy.embedding import EmbeddingPolicy
-from driftseal.contracts.policy.input import InputPolicy
-from driftseal.contracts.policy.ood import OodPolicy
-from driftseal.contracts.policy.output import OutputPolicy
-from driftseal.contracts.policy.topk import TopKPolicy
-from driftseal.contracts.results import Result
-from driftseal.evidence import Archive, Signed
-from driftseal.findings.errors import NotFound
-from driftseal.findings.storage.sealed import read_sealed
-from driftseal.findings.storage.tables import results, windows
-from driftseal.findings.triage.case import Case
+from driftseal.cases.case import Case
+from driftseal.checks.result import Result
+from driftseal.contracts.errors import BadEvidence, NotFound, Unavailable
+from driftseal.infra.database.sealed import read_sealed
+from driftseal.infra.database.tables import results, windows
+from driftseal.infra.evidence import Archive, Signed
+from driftseal.infra.evidence.documents import Manifest, Verdict
+from driftseal.policy import Policy
 
 _BEFORE, _AFTER = 72, 24
 
@@ -30,34 +24,10 @@ class Evidence:
     manifest: Signed[Manifest] | None  # its topic may lag behind the verdict's
     policy: Policy | None
 
-    @property
-    def p_value(self) -> float | None:
-        """The check's own, corrected for its many tests. Failing that, the least among the tests that found drift."""
-        result = self.result
-        tests = [*result.get("feature_results", []), *result.get("tests", {}).values()]
-        found = [test for test in tests if test.get("finding") or test.get("drift")] or tests or [result]
-        least = min((test["p_value"] for test in found if test.get("p_value") is not None), default=None)
-        corrected: float | None = result.get("corrected_p_value", least)
-        return corrected
-
     def floor(self, feature: str) -> float | None:
-        """The least effect at which this feature's main test is a finding, where the policy states one."""
-        match self.policy and getattr(self.policy, self.result["check"]):
-            case InputPolicy() as rules:
-                return (
-                    rules.minimum_ks_distance if feature in rules.numeric_features else rules.categorical_js_threshold
-                )
-            case OutputPolicy(numbers=numbers) as rules:
-                return (
-                    numbers.minimum_ks_distance if numbers and feature in numbers.watch else rules.maximum_js_distance
-                )
-            case TopKPolicy() as rules:
-                return rules.minimum_ks_distance
-            case EmbeddingPolicy(minimum_effects=floors) | OodPolicy(minimum_effects=floors):
-                return next(
-                    (floor for test, floor in floors.items() if test == feature), min(floors.values(), default=None)
-                )
-        return None
+        """The least effect at which this feature's main test is a finding, if the policy says."""
+        section = self.policy.checks.get(self.result.check) if self.policy else None
+        return section.effect_floor(feature) if section else None
 
 
 def windows_around(connection: Connection, case: Case, sequence: int) -> list[Row[Any]]:
@@ -73,7 +43,7 @@ def windows_around(connection: Connection, case: Case, sequence: int) -> list[Ro
 def evidence_for(connection: Connection, archive: Archive, case: Case, sequence: int) -> Evidence:
     """Raises `BadEvidence` when a signature, or the link from verdict to manifest, does not hold."""
     verdict = read_sealed(connection, archive.trust, Verdict, case.monitor, sequence)
-    ours = (r for r in verdict.document.results if (r["segment"], r["check"]) == (case.segment, case.check))
+    ours = (r for r in verdict.document.results if (r.segment, r.check) == (case.segment, case.check))
     if (result := next(ours, None)) is None:
         raise NotFound(f"window {sequence} has no result for this case")
     try:

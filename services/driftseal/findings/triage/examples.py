@@ -8,13 +8,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal import report
+from driftseal.checks.result import Chart, Result
 from driftseal.checks.segments import Segments
 from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.contracts.names import REST
-from driftseal.evidence import Archive
+from driftseal.contracts.spelling import category, shares
 from driftseal.findings.triage.evidence import Evidence
-from driftseal.report.distribution import Chart
-from driftseal.report.spelling import category, shares
+from driftseal.infra.evidence import Archive
 from driftseal.rows import layout
 from driftseal.rows.vocabulary import Vocabulary
 
@@ -35,11 +35,11 @@ def examples(archive: Archive, evidence: Evidence) -> Examples:
         raise Unavailable("the window's manifest or policy cannot be read")
     if sum(file.size for file in manifest.document.files) > _LARGEST_WINDOW_BYTES:
         raise BadInput("this window is too large to open here: use `driftseal bundle`")
-    cuts = Segments(policy).cut(archive.window_rows(manifest.document))
-    rows = next(rows for segment, rows in cuts if segment == result["segment"])
+    cuts = Segments(policy.segments).cut(archive.window_rows(manifest.document))
+    rows = next(rows for segment, rows in cuts if segment == result.segment)
     picked, name, values = np.arange(rows.num_rows), None, None
     for feature in report.features(result):
-        column = _column(rows, result["check"], feature.name) if feature.state == "drifting" else None
+        column = _column(rows, result, feature.name) if feature.state == "drifting" else None
         if column and feature.chart and len(grown := _grown(rows[column], feature.chart)):
             picked, name, values = grown, feature.name, rows[column]
             break
@@ -52,9 +52,8 @@ def examples(archive: Archive, evidence: Evidence) -> Examples:
     return Examples(name, len(picked), [row | {"value": _spelled(row.get("value"))} for row in found])
 
 
-def _column(rows: pa.Table, check: str, feature: str) -> str | None:
-    candidates = {"input": [layout.numeric(feature), layout.categorical(feature)], "output": [f"output.{feature}"]}
-    return next((name for name in candidates.get(check, []) if name in rows.schema.names), None)
+def _column(rows: pa.Table, result: Result, feature: str) -> str | None:
+    return next((name for name in result.columns_of(feature) if name in rows.schema.names), None)
 
 
 def _grown(column: pa.ChunkedArray, chart: Chart) -> NDArray[np.int64]:

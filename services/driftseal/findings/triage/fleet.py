@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, case, func, select, tuple_
 
-from driftseal.findings.scope import Scope
-from driftseal.findings.storage.tables import monitors, spans
 from driftseal.findings.triage.queue import Pattern, Words
+from driftseal.infra.access.scope import Scope
+from driftseal.infra.database.tables import monitors, spans
 
 State = Literal["drifting", "unmeasured", "clean"]
 WORST_FIRST: tuple[State, ...] = ("drifting", "unmeasured", "clean")

@@ -1,50 +1,16 @@
 """Each change to a case is one event: a line of its history, and a row of the outbox, in the same transaction."""
 
 from datetime import datetime
-from typing import Literal, cast
-from uuid import uuid4
+from typing import cast
 
-from pydantic import BaseModel, Field
 from sqlalchemy import Connection, func, select
 
-from driftseal.findings.storage.tables import history, outbox
-from driftseal.findings.triage.case import Case, save
+from driftseal.cases.case import Case
+from driftseal.cases.events import Change, Entry, Heartbeat, Line
+from driftseal.findings.triage.case_rows import save
+from driftseal.infra.database.tables import history, outbox
 
 UNROUTED = ""
-
-Happening = Literal[
-    "opened", "recurred", "worsened", "continued", "recovered", "woke",
-    "claimed", "released", "snoozed", "resolved", "reopened", "commented",
-]  # fmt: skip
-
-
-class Event(BaseModel):
-    uid: str = Field(default_factory=lambda: str(uuid4()))
-    at: datetime
-
-
-class Entry(Event):
-    """What happened to a case."""
-
-    action: Happening
-    actor: str | None = Field(default=None, description="Null when the machine did it.")
-    note: str | None = None
-    alert: bool = Field(default=False, description="Whether it asked for a person's attention.")
-
-
-class Line(Entry):
-    id: int
-
-
-class Change(Entry):
-    case: Case  # as the change left it
-    also_in: list[str] = []  # other segments with the same drift
-
-
-class Heartbeat(Event):
-    every_seconds: int
-    monitors: int
-    open_cases: int
 
 
 def record(connection: Connection, case: Case, entry: Entry, also_in: list[str] | None = None) -> Case:

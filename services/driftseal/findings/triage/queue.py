@@ -6,12 +6,13 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, func, select, tuple_
 
-from driftseal.contracts.policy.severity import Severity
-from driftseal.findings.access import Principal
-from driftseal.findings.errors import NotFound
-from driftseal.findings.scope import EVERY_MONITOR, Scope
-from driftseal.findings.storage.tables import cases
-from driftseal.findings.triage.case import Case, Condition, Status, read
+from driftseal.cases.case import Case, Condition, Status
+from driftseal.contracts.errors import NotFound
+from driftseal.findings.triage.case_rows import read
+from driftseal.infra.access import Principal
+from driftseal.infra.access.scope import EVERY_MONITOR, Scope
+from driftseal.infra.database.tables import cases
+from driftseal.policy.severity import Severity
 
 Words = Annotated[str, Field(max_length=600, pattern=r"^[^\x00]*$")]
 Pattern = Annotated[

@@ -8,8 +8,6 @@ from sqlalchemy import delete, func, select, update
 from driftseal.contracts.errors import BadInput, DriftsealError
 from driftseal.contracts.names import FAILED
 from driftseal.contracts.time import now
-from driftseal.findings.storage.database import insert
-from driftseal.findings.storage.tables import halves
 from driftseal.gateway.admission import numbered_ids, time_reader
 from driftseal.gateway.kserve import payloads
 from driftseal.gateway.kserve.events import Event, read_event
@@ -17,6 +15,8 @@ from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.gateway.stamps import stamp
 from driftseal.gateway.terms import Terms
+from driftseal.infra.database.connection import insert
+from driftseal.infra.database.tables import halves
 from driftseal.rows import layout
 
 _GIVEN_UP_AT_ONCE = 100

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
+from driftseal.contracts.binding import BINDING_FIELDS
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.policy.topk import BINDING_FIELDS
 from driftseal.producer.llm.fields import get, number
 
 USUAL_BINDING = {"population": "generated"}

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import SecretStr, field_validator
 
 from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.spelling import shortened
 from driftseal.findings.routing.destinations.destination import Destination, Outcomes, Secret
 from driftseal.findings.routing.ocsf import Finding
-from driftseal.report.spelling import shortened
 
 if TYPE_CHECKING:  # slow to import, and most sites have no chat
     from apprise import NotifyBase

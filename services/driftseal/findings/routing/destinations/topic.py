@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pydantic import SkipValidation
 
-from driftseal.broker import Log, Writer
 from driftseal.findings.routing.destinations.destination import Destination, Outcomes
 from driftseal.findings.routing.ocsf import Finding, to_line
+from driftseal.infra.broker import Log, Writer
 
 
 class Topic(Destination, arbitrary_types_allowed=True):

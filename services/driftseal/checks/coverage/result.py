@@ -1,0 +1,75 @@
+"""The coverage check's figures, and its reasons for giving no verdict."""
+
+from driftseal.checks.result import Result
+from driftseal.checks.statement import Statement
+from driftseal.contracts.windows import Completeness, Counts
+
+
+class CoverageResult(Result):
+    completeness: Completeness | None = None
+    counts: Counts | None = None
+    expected_rows: int = 0
+    row_share: float = 0.0
+    producer_share: float = 0.0
+    rows_in_no_segment: dict[str, int] = {}
+    usual_rows: int | None = None
+
+
+class NoRows(Statement):
+    code: str = "no_rows"
+
+    def sentence(self) -> str:
+        return "no rows came"
+
+
+class RowsNotStored(Statement):
+    code: str = "rows_not_stored"
+    stored: int
+    expected_at_least: int
+    expected_at_most: int | None  # unknown after a producer has timed out
+
+    def sentence(self) -> str:
+        expected = f"{self.expected_at_least:,}"
+        if self.expected_at_most is None:
+            expected = f"at least {expected}"
+        elif self.expected_at_most != self.expected_at_least:
+            expected += f" to {self.expected_at_most:,}"
+        return f"only {self.stored:,} of {expected} rows were stored"
+
+
+class ProducersTimedOut(Statement):
+    code: str = "producers_timed_out"
+    timed_out: int
+    producers: int
+    example: str | None
+
+    def sentence(self) -> str:
+        example = f", such as {self.example}" if self.example else ""
+        return f"{self.timed_out:,} of {self.producers:,} producers timed out{example}"
+
+
+class UnnumberedRows(Statement):
+    code: str = "unnumbered_rows"
+    rows: int
+
+    def sentence(self) -> str:
+        return f"{self.rows:,} rows came without sequence numbers"
+
+
+class RowsInNoSegment(Statement):
+    code: str = "rows_in_no_segment"
+    column: str
+    outside: int
+    stored: int
+
+    def sentence(self) -> str:
+        return f"{self.outside:,} of {self.stored:,} rows are in no segment of {self.column}"
+
+
+class LowVolume(Statement):
+    code: str = "low_volume"
+    rows: int
+    usual_rows: int
+
+    def sentence(self) -> str:
+        return f"{self.rows:,} rows came, where a quiet ordinary window has {self.usual_rows:,}."

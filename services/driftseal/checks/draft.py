@@ -1,0 +1,31 @@
+"""What each check's section is suggested from."""
+
+from dataclasses import dataclass, field
+from decimal import ROUND_DOWN, Context
+from typing import Any
+
+import pyarrow as pa
+
+from driftseal.rows.layout import Layout
+
+
+@dataclass
+class Draft:
+    rows: pa.Table  # the reference, in the layout of a window
+    features: Layout
+    alpha: float  # this check's share, for one segment
+    reasons: dict[str, str] = field(default_factory=dict)  # by dotted key: why a value was chosen
+    notes: list[str] = field(default_factory=list)  # what the user should hear at once
+    calibration: dict[str, Any] | None = None  # the section, where the reference shows ordinary windows
+    volume_alpha: float = 0.0  # zero where the size of a window is not checked
+    cycle: str | None = None
+
+    def section(self, name: str, **choices: tuple[Any, str]) -> dict[str, Any]:
+        """Each key is given as its value and the reason for it."""
+        self.reasons |= {f"{name}.{key}": why for key, (_, why) in choices.items()}
+        return {key: value for key, (value, _) in choices.items()}
+
+
+def share_of(alpha: float, share: float) -> float:
+    """Rounded down, to be short in the policy and still within the whole."""
+    return float(Context(prec=3, rounding=ROUND_DOWN).create_decimal(f"{alpha * share:.9g}"))

@@ -1,0 +1,59 @@
+"""The `[embedding]` section of a policy, which registers the check."""
+
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from driftseal.checks.definition import CheckDefinition
+from driftseal.checks.embedding.result import EmbeddingResult
+from driftseal.checks.vectors.policy import MOST_DIMENSIONS, VectorPolicy
+from driftseal.contracts.section import Alpha, Share
+from driftseal.rows.layout import NOTHING, Layout
+
+EmbeddingTest = Literal[
+    "ks", "cvm", "anderson_darling", "reconstruction", "mmd", "classifier", "uncertainty", "label_parity"
+]
+PERMUTATION_TESTS: tuple[EmbeddingTest, ...] = ("mmd", "classifier")
+MOST_PERMUTATIONS = 100_000
+
+
+class EmbeddingPolicy(VectorPolicy):
+    """Drift in embeddings, as a population."""
+
+    definition = CheckDefinition(
+        title="Embeddings",
+        result=EmbeddingResult,
+        implementation="driftseal.checks.embedding.check:EmbeddingCheck",
+        is_suggested=lambda _, columns: columns.embedding,
+    )
+
+    components: int = Field(ge=1, le=MOST_DIMENSIONS, strict=True)
+    """PCA keeps this many. It is fitted on one half of the reference, and windows are tested against the other."""
+    correction: Literal["bonferroni", "fdr"]
+    """How ks, cvm and anderson_darling allow for testing every component: "bonferroni" or "fdr"."""
+    permutations: Annotated[int, Field(ge=1, le=MOST_PERMUTATIONS, strict=True)]
+    """The most that mmd and classifier may take. They stop early on a window that is clearly ordinary."""
+    maximum_kernel_rows: int = Field(ge=2, le=8_000, strict=True)
+    """mmd and classifier take a random sample this large of each side. The result counts the rest."""
+    class_alpha: Alpha | None = None
+    """On drift, whether the class balance and each class moved is judged at this level. It words the reading only."""
+    alphas: dict[EmbeddingTest, Alpha] = Field(min_length=1)
+    """The tests to run, each with its share of the false alarms. Any of ks, cvm, anderson_darling, reconstruction,
+    mmd, classifier, uncertainty (needs class probabilities) and label_parity (needs labels or probabilities)."""
+    minimum_effects: dict[EmbeddingTest, Share] = {}
+    """A smaller effect is no finding, whatever its p-value."""
+
+    @model_validator(mode="after")
+    def _alphas_are_within_reach(self) -> Self:
+        for name in PERMUTATION_TESTS:
+            if self.alphas.get(name, 1) * (self.permutations + 1) < 1:
+                raise ValueError(f"{self.permutations} permutations cannot reach the alpha of {name}")
+        return self
+
+    def layout(self) -> Layout:
+        return replace(NOTHING, output=True, embedding=True)
+
+    def effect_floor(self, feature: str) -> float | None:
+        floors: dict[str, float] = {str(test): floor for test, floor in self.minimum_effects.items()}
+        return floors.get(feature)

@@ -1,0 +1,1 @@
+"""Drift in the features: AID-D-002.001-G001."""

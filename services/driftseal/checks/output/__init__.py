@@ -1,0 +1,1 @@
+"""Drift in the model's answers: AID-D-002.001-G002."""

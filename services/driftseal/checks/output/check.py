@@ -1,0 +1,130 @@
+"""A window's labels, scores and probabilities against the reference's, counted from the rows."""
+
+import pyarrow as pa
+
+from driftseal.checks.features.categorical import CategoricalFeature
+from driftseal.checks.features.feature import Feature, Rules
+from driftseal.checks.features.feature_set import FeatureSetCheck, Judgement
+from driftseal.checks.features.numeric import NumericFeature
+from driftseal.checks.features.result import TooFewValues
+from driftseal.checks.output import suggestion
+from driftseal.checks.output.answers import LABEL, LIKELIEST_CLASS, answer_columns, label_names, number_names
+from driftseal.checks.output.policy import NumbersPolicy, OutputPolicy
+from driftseal.checks.output.result import LabelsNotInPolicy, OutputResult
+from driftseal.checks.statement import Statement
+from driftseal.checks.window import Window
+from driftseal.contracts.names import MISSING
+from driftseal.rows import layout
+from driftseal.rows.vocabulary import Vocabulary
+
+_LABEL_FIGURES = ("jensen_shannon_distance", "p_value", "most_changed", "live_unlisted", "unlisted_values")
+
+
+class OutputCheck(FeatureSetCheck[OutputPolicy]):
+    method = "output/2"
+    suggest = staticmethod(suggestion.suggest)
+    columns = staticmethod(answer_columns)
+
+    @staticmethod
+    def feature(section: OutputPolicy, name: str, reference: pa.ChunkedArray) -> Feature:
+        if section.numbers and name in number_names(section):
+            return _number_feature(section, section.numbers, name, reference)
+        return _label_feature(section, reference)
+
+    def measure(self, window: Window) -> OutputResult:
+        section = self._section
+        rows = window.rows
+        judgement = None
+        if rows.num_rows and self._reference_rows:
+            judgement = self._judge(rows, _total_alpha(section))
+        has_outputs = (judgement and judgement.all_stats) or self.columns(section, rows)
+        result = OutputResult(
+            schema_version="aidefend.output_distribution_drift.v1",
+            policy_version=section.policy_version,
+            reference_count=self._reference_rows if self._features.features else 0,
+            live_count=rows.num_rows if has_outputs else 0,
+        )
+        if section.labels and not section.label_sets:
+            result = self._with_label_counts(result, section.labels, rows, judgement)
+        too_few = self._too_few(
+            "outputs", result.live_count, section.minimum_reference_count, section.minimum_live_count
+        )
+        if not judgement or (too_few and not section.further_tests):
+            return result.concluded(reasons=too_few)
+
+        result = judgement.added_to(result)
+        of_label = result.feature_figures.get(LABEL, {})
+        result = result.but(**{key: value for key, value in of_label.items() if key in _LABEL_FIGURES})
+        return result.concluded(judgement.findings, too_few or _unmeasured(section, result))
+
+    def _with_label_counts(
+        self, result: OutputResult, labels: list[str], rows: pa.Table, judgement: Judgement | None
+    ) -> OutputResult:
+        reference = live = [0] * len(labels)
+        feature = self._features.features.get(LABEL)
+        if isinstance(feature, CategoricalFeature):
+            reference = feature.reference.listed.tolist()
+            stats = judgement.all_stats.get(LABEL) if judgement else None
+            if stats and stats.counts is not None:
+                live = stats.counts.tolist()
+            elif result.live_count and layout.LABEL in rows.schema.names:
+                column = self.columns(self._section, rows)[LABEL]
+                live = feature.vocabulary.count(column).listed.tolist()
+        return result.but(
+            labels=list(labels),
+            threshold=self._section.maximum_js_distance,
+            reference_counts=reference,
+            live_counts=live,
+        )
+
+
+def _label_feature(section: OutputPolicy, reference: pa.ChunkedArray) -> Feature:
+    rules = Rules(
+        alpha=section.alpha and section.alpha / len(label_names(section)),
+        minimum_distance=section.maximum_js_distance or 0.0,
+        further=section.further_tests,
+        features=len(_watched(section)),
+        calibrated=bool(section.calibration),
+        maximum_other_rate=section.maximum_other_rate,
+    )
+    values = ["False", "True"] if section.label_sets else section.labels or []
+    vocabulary = Vocabulary(values, bool(section.ignore_spelling))
+    return CategoricalFeature(rules, reference, vocabulary, places=8)
+
+
+def _number_feature(section: OutputPolicy, numbers: NumbersPolicy, name: str, reference: pa.ChunkedArray) -> Feature:
+    rules = Rules(
+        alpha=numbers.alpha / len(number_names(section)),
+        minimum_distance=numbers.minimum_ks_distance,
+        further=section.further_tests,
+        features=len(_watched(section)),
+        calibrated=bool(section.calibration),
+        maximum_gap_change=numbers.maximum_missing_rate_delta,
+        minimum_observed=numbers.minimum_observed_values,
+        tolerance=numbers.value_tolerance,
+    )
+    if name != LIKELIEST_CLASS:
+        return NumericFeature(rules, reference)
+    classes = [*map(str, range(numbers.classes or 0)), MISSING]
+    return CategoricalFeature(rules, reference, Vocabulary(classes, ignore_spelling=False))
+
+
+def _unmeasured(section: OutputPolicy, result: OutputResult) -> list[Statement]:
+    figures = result.feature_figures
+    unlisted = figures.get(LABEL, {}).get("not_in_policy")
+    if unlisted:
+        return [LabelsNotInPolicy(labels=unlisted)]
+    names = [name for name in _watched(section) if name not in figures or "state" in figures[name]]
+    return [TooFewValues(features=names)] if names else []
+
+
+def _watched(section: OutputPolicy) -> list[str]:
+    return [*label_names(section), *number_names(section)]
+
+
+def _total_alpha(section: OutputPolicy) -> float | None:
+    """None unless every test has an alpha."""
+    if not section.further_tests or (section.labels and not section.alpha):
+        return None
+    numbers = section.numbers.alpha if section.numbers else 0
+    return (section.alpha or 0) + numbers + section.further_tests.alpha

@@ -1,0 +1,213 @@
+"""One check's result on one segment of one window."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, NotRequired, Self
+
+from pydantic import model_validator
+from typing_extensions import TypedDict
+
+from driftseal.checks.reasons import RecordedText
+from driftseal.checks.statement import AnyStatement, Figures, Statement, joined
+from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.spelling import counted
+
+ControlStatus = Literal["PASS", "INSUFFICIENT_DATA", "ERROR"]
+FindingStatus = Literal["FINDING", "NO_FINDING", "UNKNOWN"]
+
+_WORST_LAST: tuple[ControlStatus, ...] = ("PASS", "INSUFFICIENT_DATA", "ERROR")
+
+
+class Chart(TypedDict):
+    """Counts of rows on each side: for each category, or for each bin between `edges`."""
+
+    reference: list[int]
+    live: list[int]
+    categories: NotRequired[list[str]]
+    edges: NotRequired[list[float]]  # the first and last bins lie outside them
+
+
+class FeatureFigures(TypedDict, total=False):
+    """One column against its reference, under the standard's keys."""
+
+    feature: str
+    kind: Literal["numeric", "categorical"]
+    finding: bool
+    failed_tests: list[str]
+    within_ordinary: bool  # chance does not explain its change, but ordinary windows show as much
+    state: Literal["INSUFFICIENT_DATA", "ERROR"]  # absent when it was measured
+    missing_rate_delta: float
+    invalid_rate_delta: float
+    live_missing: int
+    live_invalid: int
+    p_value: float
+    # Of numbers
+    reference_observed: int
+    live_observed: int
+    ks_statistic: float
+    corrected_alpha: float | None
+    # Of categories
+    jensen_shannon_distance: float
+    most_changed: str
+    live_respelled: int
+    live_unlisted: int
+    unlisted_values: dict[str, int]
+    not_in_policy: list[str]
+
+
+class Movement(NamedTuple):
+    """What one result shows of the kind of shift. Each value is None where it has no verdict."""
+
+    inputs: tuple[bool | None, ...] = ()
+    outputs: tuple[bool | None, ...] = ()
+    class_balance_moved: bool = False
+    classes_alike: bool | None = None
+    has_unfamiliar_rows: bool = False
+
+
+class Result(Figures):
+    """A check's subclass adds its own figures. Only the fields that were given are written."""
+
+    check: str = ""
+    segment: str = WHOLE_WINDOW
+    method: str = ""
+    rows: int = 0
+
+    control_status: ControlStatus = "INSUFFICIENT_DATA"
+    finding_status: FindingStatus = "UNKNOWN"
+    finding_features: list[str] = []
+    """What drifted. It is named, and routed, even when the check as a whole is UNKNOWN."""
+    reasons: list[AnyStatement] = []
+    """Why it is UNKNOWN."""
+
+    effect: float | None = None
+    effects: dict[str, float] = {}
+    alpha: float | None = None
+    corrected_p_value: float | None = None
+    explanations: dict[str, AnyStatement] = {}
+    charts: dict[str, Chart] = {}
+
+    shift: str | None = None
+    shift_explanation: AnyStatement | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_sentences_of_0_1_0(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or not stored.keys() & {"reason", "readings", "reading"}:
+            return stored
+        fields = dict(stored)
+        if "reason" in fields:
+            fields["reasons"] = [RecordedText(text=fields.pop("reason"))]
+        if "reading" in fields:
+            fields["shift_explanation"] = RecordedText(text=fields.pop("reading"))
+        if isinstance(fields.get("readings"), dict):
+            texts = fields.pop("readings")
+            fields["explanations"] = {name: RecordedText(text=texts[name]) for name in texts}
+        return fields
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def concluded(self, drifted: Iterable[str] = (), reasons: Sequence[Statement] = ()) -> Self:
+        """A copy with its statuses. Any reason makes it UNKNOWN."""
+        features = sorted(set(drifted))
+        if not reasons:
+            status = "FINDING" if features else "NO_FINDING"
+            return self.but(control_status="PASS", finding_status=status, finding_features=features)
+        is_error = any(reason.is_error for reason in reasons)
+        return self.but(
+            control_status="ERROR" if is_error else "INSUFFICIENT_DATA",
+            finding_status="UNKNOWN",
+            finding_features=features,
+            reasons=list(reasons),
+        )
+
+    # As JSON
+
+    def signed_form(self) -> dict[str, Any]:
+        """Codes and figures, and no sentence."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def shown_form(self) -> dict[str, Any]:
+        """The signed form, with the sentences `reason`, `readings` and `reading`."""
+        shown = self.signed_form()
+        if self.reasons:
+            shown["reason"] = self.reason
+        if "explanations" in shown:
+            shown["readings"] = {name: self.explain(name) for name in self.explanations}
+        if self.shift_explanation:
+            shown["reading"] = self.shift_explanation.sentence()
+        return shown
+
+    # In words
+
+    @property
+    def reason(self) -> str | None:
+        return joined(self.reasons) or None
+
+    @property
+    def worst_first(self) -> list[str]:
+        """The features that drifted."""
+        return sorted(self.finding_features, key=lambda name: -self.effects.get(name, 0))
+
+    def explain(self, feature: str) -> str | None:
+        explanation = self.explanations.get(feature)
+        return explanation.sentence() if explanation else None
+
+    # What a check's subclass may override
+
+    def headline(self) -> str:
+        """The first sentence of a case, for a result in which something drifted."""
+        worst, *others = self.worst_first
+        if others:
+            return f"{worst} drifted, with {counted(len(others), 'other feature')}."
+        return f"{worst} drifted."
+
+    def agrees_with(self, replayed: "Result") -> bool:
+        """Whether a replay that is not exactly equal still confirms this result."""
+        return False
+
+    def movement(self) -> Movement:
+        return Movement()
+
+    @property
+    def least_p_value(self) -> float | None:
+        """How sure the result is, for a person to read."""
+        return self.corrected_p_value
+
+    @property
+    def feature_figures(self) -> Mapping[str, FeatureFigures]:
+        return {}
+
+    @property
+    def absent_features(self) -> Sequence[str]:
+        return ()
+
+    def columns_of(self, feature: str) -> Sequence[str]:
+        """The names that the feature's own column may have in a window, if it has one."""
+        return ()
+
+    def has_moved(self, drifted: Iterable[str]) -> bool | None:
+        """For `movement`: None if nothing drifted and the result has no verdict."""
+        if list(drifted):
+            return True
+        return False if self.control_status == "PASS" else None
+
+
+def least_p_value(tests: Iterable[tuple[bool, float]]) -> float | None:
+    """Among the tests that found drift, or else among all. Each is (found drift, p-value)."""
+    ranked = min(((not found, p_value) for found, p_value in tests), default=None)
+    return ranked[1] if ranked else None
+
+
+def finding_status(results: Iterable[Result]) -> FindingStatus:
+    """Of several results together."""
+    statuses = {"FINDING" if each.finding_features else each.finding_status for each in results}
+    if "FINDING" in statuses:
+        return "FINDING"
+    return "NO_FINDING" if statuses == {"NO_FINDING"} else "UNKNOWN"
+
+
+def control_status(results: Iterable[Result]) -> ControlStatus:
+    """The worst among several results."""
+    statuses = [result.control_status for result in results]
+    return max(statuses, key=_WORST_LAST.index, default="INSUFFICIENT_DATA")

@@ -1,0 +1,59 @@
+"""What a result says: a code and its figures. These are signed, and the sentence is not."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+
+
+class Figures(BaseModel):
+    """A part of a result. Keys that only a later release knows are kept."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+
+class Statement(Figures):
+    """Why a check has no verdict, or what it saw in a feature that drifted.
+
+    A subclass gives `code` a default, adds its figures as fields, and overrides `sentence`.
+    Figures must be rounded so that every machine computes the same ones.
+    """
+
+    code: str
+
+    is_error: ClassVar[bool] = False
+    """Whether a result with this reason is an ERROR. Otherwise it is INSUFFICIENT_DATA."""
+    covers_every_feature: ClassVar[bool] = False
+    """Whether a result with this reason leaves none of its features clean."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        code = cls.model_fields["code"].default
+        if code in _BY_CODE:
+            raise TypeError(f"{cls.__name__} needs a code of its own")
+        _BY_CODE[code] = cls
+
+    def sentence(self) -> str:
+        """For a code that only a later release knows, the code itself in words."""
+        return self.code.replace("_", " ")
+
+
+_BY_CODE: dict[str, type[Statement]] = {}
+
+
+def _parse(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    kind = _BY_CODE.get(str(value.get("code")), Statement)
+    return kind.model_validate(value)
+
+
+def _dump(statement: Statement) -> dict[str, Any]:
+    return statement.model_dump(mode="json")
+
+
+AnyStatement = Annotated[Statement, BeforeValidator(_parse), PlainSerializer(_dump)]
+"""The type of a field that holds a statement of any subclass."""
+
+
+def joined(statements: list[Statement]) -> str:
+    return "; ".join(statement.sentence() for statement in statements)

@@ -1,0 +1,61 @@
+"""Numbers, shares and names, as people write them."""
+
+from collections.abc import Sequence
+
+from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER, REST
+
+_RESERVED = {
+    MISSING: "(missing)",
+    INVALID: "(invalid)",
+    OTHER: "(other)",
+    REST: "(the rest)",
+    ABSTAINED: "(abstained)",
+    FAILED: "(error)",
+    "": "(empty)",
+}
+
+
+def number(value: float, digits: int = 4) -> str:
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e13 else f"{value:,.{digits}g}"
+
+
+def distinct_numbers(values: Sequence[float]) -> list[str]:
+    """With as few digits as tell them apart."""
+    spellings = ([number(value, digits) for value in values] for digits in range(4, 18))
+    return next(spelled for spelled in spellings if len(set(spelled)) == len(set(values)))
+
+
+def percent(share: float) -> str:
+    """Never rounded to none or to all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}".replace(".0%", "%") if share < 0.095 or share > 0.99 else f"{share:.0%}"
+
+
+def shares(counts: Sequence[float]) -> list[float]:
+    total = sum(counts) or 1
+    return [count / total for count in counts]
+
+
+def category(value: str) -> str:
+    return _RESERVED.get(value, value)
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """With escapes in place of control codes, so that text cannot drive a terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

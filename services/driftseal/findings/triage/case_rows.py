@@ -1,0 +1,32 @@
+"""Cases as rows of the database."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, select, update
+
+from driftseal.cases.case import Case
+from driftseal.infra.database.restores import next_embedded_case_id
+from driftseal.infra.database.tables import cases
+
+_SEARCHED_FEATURES = 20
+
+
+def read(connection: Connection, query: Select[Any]) -> list[Case]:
+    return [Case.model_validate(dict(row)) for row in connection.execute(query).mappings()]
+
+
+def lock(connection: Connection, *which: ColumnElement[bool]) -> list[Case]:
+    return read(connection, select(cases).where(*which).order_by(cases.c.id).with_for_update(key_share=True))
+
+
+def save(connection: Connection, case: Case) -> Case:
+    """A case whose id is 0 is new, and comes back with its id."""
+    row = case.model_dump(exclude={"id", "check"}) | {"check_name": case.check, "priority": case.priority}
+    row["words"] = " ".join([case.monitor, case.segment, case.summary, *case.features[:_SEARCHED_FEATURES]]).lower()
+    if not case.id:
+        adding = cases.insert().returning(cases.c.id)
+        if connection.dialect.name == "sqlite":
+            adding = adding.values(id=next_embedded_case_id())
+        return case.but(id=connection.scalar(adding, row))
+    connection.execute(update(cases).where(cases.c.id == case.id), row)
+    return case

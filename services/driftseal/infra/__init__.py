@@ -1,0 +1,1 @@
+"""What the services stand on: the log, the evidence store, the database and access control."""

@@ -1,0 +1,207 @@
+"""The store, seen through the trust file: whatever is read here has been verified."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftseal.contracts import limits
+from driftseal.contracts.canonical import sha256
+from driftseal.contracts.errors import BadEvidence, BadInput, NoPolicy
+from driftseal.contracts.names import is_monitor_name
+from driftseal.contracts.settings import Settings
+from driftseal.infra.evidence import paths
+from driftseal.infra.evidence.documents import BaselineRecord, Checkpoint, File, Manifest, PublishedPolicy, Verdict
+from driftseal.infra.evidence.overlap import overlapped
+from driftseal.infra.evidence.signing import D, Signed, Signer, sign, verify
+from driftseal.infra.evidence.store import Store, open_store
+from driftseal.infra.evidence.trust import Trust
+from driftseal.rows.layout import concat_rows
+from driftseal.rows.order import RowDigest, row_digest
+from driftseal.rows.parquet import from_parquet, to_parquet
+
+Arrays = dict[str, NDArray[Any]]
+_CACHED_POLICIES = 10_000
+_NUMBERED = re.compile(r"[0-9]{12}\.json")
+_POINTER = re.compile(rb"verdict ([!-~]{1,128}) (\d{1,12})")
+
+
+class Archive:
+    def __init__(self, store: Store, trust: Trust) -> None:
+        self.store, self.trust = store, trust
+        trust.look_in(store)
+        self._policies = lru_cache(_CACHED_POLICIES)(self._policy)
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        return cls(open_store(settings), Trust.load(settings))
+
+    def create_all(self, contents: Mapping[str, bytes]) -> list[bool]:
+        return overlapped(self.store, lambda path: self.store.create(path, contents[path]), contents)
+
+    # Documents and files
+
+    def find(self, path: str, kind: type[D]) -> Signed[D] | None:
+        data = self.store.read(path)
+        try:
+            return None if data is None else verify(data, self.trust, kind)
+        except BadEvidence as error:
+            raise BadEvidence(f"{path}: {error}") from None
+
+    def get(self, path: str, kind: type[D], digest: str | None = None) -> Signed[D]:
+        signed = self.find(path, kind)
+        if signed is None:
+            raise BadEvidence(f"{path} is missing from the store")
+        if digest not in (None, signed.digest):
+            raise BadEvidence(f"{path} is another {kind.kind} than the one that was signed for")
+        return signed
+
+    def put(self, path: str, signed: Signed[D]) -> Signed[D]:
+        """The document now at `path`: this one, or the one that a rival stored first."""
+        return signed if self.store.create(path, signed.data) else self.get(path, type(signed.document))
+
+    def receive(self, record: bytes, *kinds: type[D]) -> Signed[D]:
+        """The document in a record of the log, or the stored verdict that the record points to."""
+        if (pointer := _POINTER.fullmatch(record)) and is_monitor_name(monitor := pointer[1].decode()):
+            record = self.store.read(paths.verdict(monitor, int(pointer[2]))) or b""
+        return verify(record, self.trust, *kinds)
+
+    def put_file(self, folder: str, suffix: str, data: bytes, prefix: str = "") -> File:
+        file = named_file(folder, suffix, data, prefix)
+        self.store.create(file.path, data)
+        return file
+
+    def get_file(self, file: File, offset: int | None = None) -> bytes:
+        """A whole file, or with `offset` one that lies within another."""
+        data = self.store.read(file.path, None if offset is None else (offset, offset + file.size))
+        if data is None:
+            raise BadEvidence(f"{file.path} is missing from the store")
+        if sha256(data) != file.sha256:
+            raise BadEvidence(f"{file.path} does not have the hash that was signed")
+        return data
+
+    def numbers(self, folder: str) -> list[int]:
+        """Those of a folder's numbered documents, ascending."""
+        return [int(name[:12]) for name in self.store.names(folder) if _NUMBERED.fullmatch(name)]
+
+    # Policies and baselines
+
+    def monitors(self) -> list[str]:
+        return [paths.monitor_of(folder) for folder in self.store.names(paths.MONITORS)]
+
+    def policy(self, monitor: str, digest: str) -> Signed[PublishedPolicy]:
+        return self._policies(monitor, digest, self.trust.edition())
+
+    def _policy(self, monitor: str, digest: str, _edition: object) -> Signed[PublishedPolicy]:
+        return self.get(paths.policy_by_digest(monitor, digest), PublishedPolicy, digest)
+
+    def policy_version(self, monitor: str, version: int) -> Signed[PublishedPolicy]:
+        signed = self.get(path := paths.policy(monitor, version), PublishedPolicy)
+        if (signed.document.policy.monitor, signed.document.policy.version) != (monitor, version):
+            raise BadEvidence(f"{path} was signed for another monitor or version")
+        return signed
+
+    def newest_version(self, monitor: str) -> int:
+        """Zero before the first."""
+        return max(self.numbers(paths.policies(monitor)), default=0)
+
+    def newest_policy(self, monitor: str) -> Signed[PublishedPolicy]:
+        return self.policy_version(monitor, self.policy_versions(monitor)[0])
+
+    def policy_versions(self, monitor: str) -> list[int]:
+        """The newest first. Raises `NoPolicy` when there is none."""
+        versions = self.numbers(paths.policies(monitor)) if is_monitor_name(monitor) else []
+        if not versions:
+            raise NoPolicy(f"the monitor {monitor[:200]!r} has no published policy: run `driftseal policy publish`")
+        return versions[::-1]
+
+    def put_baseline(self, monitor: str, rows: pa.Table, prepared: Arrays, signer: Signer) -> Signed[BaselineRecord]:
+        arrays = io.BytesIO()
+        np.savez(arrays, allow_pickle=False, **prepared)
+        record = BaselineRecord(
+            rows=self.put_file(paths.baselines(monitor), ".parquet", to_parquet(rows)),
+            row_count=rows.num_rows,
+            row_digest=row_digest([rows]),
+            prepared=self.put_file(paths.baselines(monitor), ".npz", arrays.getvalue()),
+            signer=signer.public_key.keyid,
+        )
+        signed = sign(record, signer)
+        return self.put(paths.baseline(monitor, signed.digest), signed)
+
+    def baseline(self, monitor: str, digest: str) -> tuple[pa.Table, Arrays]:
+        record = self.get(paths.baseline(monitor, digest), BaselineRecord, digest).document
+        with np.load(io.BytesIO(self.get_file(record.prepared)), allow_pickle=False) as arrays:
+            return self._rows([record.rows], record.row_digest), dict(arrays)
+
+    # Windows
+
+    def manifests(self, monitor: str) -> Iterator[Signed[Manifest]]:
+        """In the order of the chain."""
+        return (self.manifest(monitor, sequence) for sequence in self.numbers(paths.manifests(monitor)))
+
+    def manifest(self, monitor: str, sequence: int) -> Signed[Manifest]:
+        signed = self.get(path := paths.manifest(monitor, sequence), Manifest)
+        if (signed.document.window.monitor, signed.document.sequence) != (monitor, sequence):
+            raise BadEvidence(f"{path} was signed for another place in a chain")
+        return signed
+
+    def verdict(self, manifest: Signed[Manifest]) -> Signed[Verdict] | None:
+        """None while the window has not been judged."""
+        signed = self.find(path := paths.verdict(manifest.document.window.monitor, manifest.document.sequence), Verdict)
+        about = manifest.digest, manifest.document.window, manifest.document.sequence, manifest.document.policy
+        if signed and ((its := signed.document).manifest, its.window, its.sequence, its.policy) != about:
+            raise BadEvidence(f"{path} is the verdict on another manifest")
+        return signed
+
+    def window_rows(self, manifest: Manifest) -> pa.Table:
+        return self._rows(manifest.files, manifest.row_digest)
+
+    def _rows(self, files: list[File], digest: str) -> pa.Table:
+        return concat_rows(list(self.parts(files, digest)))
+
+    def parts(self, files: list[File], digest: str) -> Iterator[pa.Table]:
+        """One file's rows at a time. Their digest is checked after the last."""
+        running = RowDigest()
+        for file in files:
+            try:
+                running.update(part := from_parquet(self.get_file(file)))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError):
+                raise BadEvidence(f"{file.path} does not hold rows") from None
+            yield part
+        if running.hexdigest() != digest:
+            raise BadEvidence("the rows do not have the digest that was signed")
+
+    # The log's shape
+
+    def checkpoint(self, partition: int, name: str) -> Checkpoint:
+        checkpoint = self.get(path := f"{paths.checkpoints(partition)}/{name}", Checkpoint).document
+        if checkpoint.partition != partition or not name.startswith(f"{checkpoint.offset:020}"):
+            raise BadEvidence(f"{path} was signed for another partition or offset")
+        return checkpoint
+
+    def fix_partition_count(self, count: int) -> int:
+        """The count at the first `init`. Monitors keep their homes if the topic grows later."""
+        self.store.create(paths.PARTITION_COUNT, str(count).encode())
+        return self.partition_count()
+
+    def partition_count(self) -> int:
+        if (data := self.store.read(paths.PARTITION_COUNT)) is None:
+            raise BadInput("the evidence store is not set up: run `driftseal init`, or set DRIFTSEAL_STORE")
+        return int(data)
+
+
+def named_file(folder: str, suffix: str, data: bytes, prefix: str = "") -> File:
+    """Named by its content, so writing it again changes nothing."""
+    digest = sha256(data)
+    return File(path=f"{folder}/{prefix}{digest}{suffix}", sha256=digest, size=len(data))
+
+
+def as_record(verdict: Signed[Verdict]) -> bytes:
+    """What stands for a stored verdict in the log: itself, or a pointer if no record can hold it."""
+    pointer = f"verdict {verdict.document.window.monitor} {verdict.document.sequence}"
+    return verdict.data if len(verdict.data) <= limits.ENVELOPE_BYTES else pointer.encode()

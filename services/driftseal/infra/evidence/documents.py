@@ -1,0 +1,148 @@
+"""What the services sign. A document is named by the SHA-256 of its canonical JSON."""
+
+from typing import ClassVar, Literal
+
+from pydantic import AwareDatetime
+
+from driftseal.contracts.names import Digest, MonitorName
+from driftseal.contracts.windows import Attestation, Counts, Shape, WindowId
+from driftseal.policy import Policy
+from driftseal.policy.stored_results import StoredResult
+
+Role = Literal["policy", "assembler", "evaluator"]
+
+
+class Document(Shape):
+    kind: ClassVar[str]
+    signed_by: ClassVar[Role]
+
+
+class File(Shape):
+    path: str
+    sha256: Digest
+    size: int
+
+
+class BaselineRecord(Document):
+    """Reference rows, and what the checks prepared from them."""
+
+    kind = "baseline"
+    signed_by = "policy"
+
+    rows: File
+    row_count: int
+    row_digest: Digest
+    prepared: File
+    signer: str  # the key's id, so that the same rows can be published again once that key is revoked
+
+
+class PublishedPolicy(Document):
+    """A policy bound to its baseline."""
+
+    kind = "policy"
+    signed_by = "policy"
+
+    policy: Policy
+    baseline: Digest
+    issued_at: AwareDatetime
+
+
+class Offsets(Shape):
+    partition: int
+    first: int | None
+    last: int | None
+    closed_at: int
+
+
+class Manifest(Document):
+    """One revision of one window, and its place in the monitor's chain."""
+
+    kind = "manifest"
+    signed_by = "assembler"
+
+    window: WindowId
+    sequence: int
+    previous: Digest | None
+    policy: Digest
+    files: list[File]
+    row_digest: Digest
+    counts: Counts
+    attestation: Attestation
+    offsets: Offsets
+    sealed_at: AwareDatetime  # by the log's clock
+
+
+class Verdict(Document):
+    """Every result for one manifest."""
+
+    kind = "verdict"
+    signed_by = "evaluator"
+
+    window: WindowId
+    sequence: int
+    manifest: Digest
+    policy: Digest
+    results: list[StoredResult]
+
+
+class Account(Shape):
+    """A monitor's running totals. `open` rows wait in windows that are not sealed yet."""
+
+    counts: Counts
+    open: int
+    policy: Digest | None
+    last_rejected_offsets: dict[str, int]
+    timed_out: int = 0  # producers. With any, `lost` is a lower bound.
+    lagging: dict[str, int] = {}  # the producers that windows wait for, by id, with seconds behind
+
+
+class Tally(Document):
+    """The accounts that changed in one partition. The empty name holds what belongs to no monitor."""
+
+    kind = "tally"
+    signed_by = "assembler"
+
+    partition: int
+    offset: int
+    accounts: dict[str, Account]
+
+
+class Checkpoint(Document):
+    """The assembler's state after every record before `offset`."""
+
+    kind = "checkpoint"
+    signed_by = "assembler"
+
+    partition: int
+    offset: int
+    state: File
+
+
+class Pruning(Document):
+    """The rows of these windows were deleted on purpose. Their manifests and verdicts remain."""
+
+    kind = "pruning"
+    signed_by = "policy"
+
+    monitor: MonitorName
+    number: int
+    previous: Digest | None
+    pruned_at: AwareDatetime
+    manifests: list[Digest]
+
+
+class Bundle(Document):
+    """What an exported case holds: a stretch of its monitor's chain, ending in `head`."""
+
+    kind = "bundle"
+    signed_by = "policy"
+
+    case: int
+    monitor: MonitorName
+    segment: str
+    check: str
+    exported_at: AwareDatetime
+    first: int
+    last: int
+    head: Digest
+    verdicts: list[Digest | None]  # from first to last; none where a window was not judged yet

@@ -1,0 +1,138 @@
+"""Private keys, and the changes that their rotation and revocation make to the trust file."""
+
+import json
+import os
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import get_args
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
+from securesystemslib.exceptions import UnsupportedLibraryError, UnverifiedSignatureError
+from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey
+
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.settings import Settings
+from driftseal.infra.evidence.documents import Role
+from driftseal.infra.evidence.trust import Entry, Trust
+from driftseal.infra.evidence.trust import trust_path as trust_path
+
+ROLES: tuple[Role, ...] = get_args(Role)
+_EXTRAS = {"awskms": "aws", "azurekms": "azure", "gcpkms": "gcp", "hv": "vault"}  # by URI scheme
+
+
+def _key_path(settings: Settings, role: Role) -> Path:
+    return settings.in_home("keys") / f"{role}.pem"
+
+
+def _replace(path: Path, data: bytes, mode: int) -> None:
+    """All at once, because running services read these files."""
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:  # a full disk leaves no draft
+            with (draft := Path(folder, path.name)).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.chmod(mode)
+            draft.replace(path)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+
+
+def _write_trust(settings: Settings, entries: list[Entry]) -> None:
+    _replace(trust_path(settings), (json.dumps({"keys": entries}, indent=2) + "\n").encode(), 0o644)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _entry(role: Role, key: Key) -> Entry:
+    return {"role": role, "keyid": key.keyid, "added": _now(), "key": key.to_dict()}
+
+
+def create_keys(settings: Settings) -> bool:
+    """A key file for each role, and a trust file that lists them. Does nothing where a trust file exists."""
+    if trust_path(settings).exists():
+        return False
+    entries = []
+    for role in ROLES:
+        if not (path := _key_path(settings, role)).exists():
+            _replace(path, CryptoSigner.generate_ed25519().private_bytes, 0o600)
+        entries.append(_entry(role, CryptoSigner(load_pem_private_key(path.read_bytes(), None)).public_key))
+    _write_trust(settings, entries)
+    return True
+
+
+def rotate_key(settings: Settings, role: Role) -> str:
+    """A new key file takes the old one's place. What the old key signed stays trusted."""
+    if getattr(settings, f"{role}_key"):
+        raise BadInput(f"DRIFTSEAL_{role.upper()}_KEY names the {role} key: use `driftseal keys add`, then change it")
+    entries, signer = Trust.load(settings).entries, CryptoSigner.generate_ed25519()
+    entries = [*entries, _entry(role, signer.public_key)]
+    _write_trust(settings, entries)  # first, so that no crash leaves a key that nobody trusts
+    _replace(_key_path(settings, role), signer.private_bytes, 0o600)
+    _write_trust(settings, entries)  # again, so that no running service keeps the old key
+    return signer.public_key.keyid
+
+
+def add_key(settings: Settings, role: Role, public_pem: bytes) -> str:
+    """Trusts a key whose private half is kept elsewhere."""
+    try:
+        key = SSlibKey.from_crypto(load_pem_public_key(public_pem))
+    except (ValueError, UnsupportedAlgorithm):
+        raise BadInput("that is not an Ed25519, ECDSA or RSA public key in PEM form") from None
+    entries = Trust.load(settings).entries
+    if any(entry["key"]["keyval"] == key.keyval for entry in entries):
+        raise BadInput("the trust file lists that key already: a key has one role, and stays revoked")
+    _write_trust(settings, [*entries, _entry(role, key)])
+    return key.keyid
+
+
+def find_key(trust: Trust, prefix: str) -> Entry:
+    matches = [entry for entry in trust.entries if entry["keyid"].startswith(prefix)]
+    if len(matches) != 1:
+        raise BadInput(f"{len(matches)} keys have an id that begins with {prefix!r}: see `driftseal keys list`")
+    return matches[0]
+
+
+def revoke_key(settings: Settings, prefix: str) -> str:
+    """Nothing that the key ever signed is trusted any more, until it is kept."""
+    trust = Trust.load(settings)
+    entry = find_key(trust, prefix)
+    if [key.keyid for key in trust.keys(entry["role"])] == [entry["keyid"]]:
+        raise BadInput(f"that is the only {entry['role']} key: run `driftseal keys rotate {entry['role']}` first")
+    entry.setdefault("revoked", _now())
+    _write_trust(settings, trust.entries)
+    return str(entry["keyid"])
+
+
+def keep_documents(settings: Settings, keyids: list[str], index: str) -> None:
+    """Trusts those documents of these revoked keys that the index lists, beside any that are kept already."""
+    entries = Trust.load(settings).entries
+    for entry in entries:
+        if entry["keyid"] in keyids:
+            entry["kept"] = [*entry.get("kept", []), index]
+    _write_trust(settings, entries)
+
+
+def load_signer(settings: Settings, trust: Trust, role: Role) -> Signer:
+    """The role's private key, paired with whichever trusted public key it proves to match."""
+    uri = getattr(settings, f"{role}_key") or f"file2:{_key_path(settings, role)}"
+    cause = "the trust file lists no key for that role"
+    for key in reversed(trust.keys(role)):
+        try:
+            signer = Signer.from_priv_key_uri(uri, key)
+            key.verify_signature(signer.sign(b"driftseal"), b"driftseal")
+        except (UnsupportedLibraryError, ImportError) as error:
+            extra = _EXTRAS.get(uri.partition(":")[0])
+            cause = f"{error}: install Driftseal with its `{extra}` extra" if extra else str(error)
+        except UnverifiedSignatureError:
+            cause = "it matches no key that the trust file lists for that role"
+        except Exception as error:  # each key service has errors of its own
+            cause = str(error) or type(error).__name__
+        else:
+            return signer
+    raise BadInput(f"cannot sign as {role} with {uri}: {cause}")

@@ -1,0 +1,82 @@
+"""Documents as DSSE envelopes over canonical JSON. Nothing is parsed before its signature holds."""
+
+import json
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
+from rfc8785 import CanonicalizationError
+from securesystemslib.dsse import Envelope
+from securesystemslib.exceptions import Error as SignatureFailure
+from securesystemslib.signer import Key
+from securesystemslib.signer import Signer as Signer
+
+from driftseal.contracts.canonical import canonical_json, sha256
+from driftseal.contracts.errors import BadEvidence
+from driftseal.infra.evidence.documents import Document, PublishedPolicy
+from driftseal.infra.evidence.trust import Trust
+from driftseal.policy.stored_results import FOR_SIGNING
+
+D = TypeVar("D", bound=Document, covariant=True)
+UNWRITABLE = CanonicalizationError, PydanticSerializationError  # raised for a value that canonical JSON cannot hold
+
+
+@dataclass(frozen=True)
+class Signed(Generic[D]):
+    document: D
+    digest: str  # of the payload, so the same document has the same name under any key
+    data: bytes  # the envelope: stored and sent as it is, never rebuilt
+
+
+def payload_type(kind: type[Document]) -> str:
+    return f"application/vnd.driftseal.{kind.kind}.v1+json"
+
+
+def payload_of(document: Document) -> bytes:
+    is_policy = isinstance(document, PublishedPolicy)
+    content = document.model_dump(mode="json", exclude_none=is_policy, context=FOR_SIGNING)
+    return canonical_json(content)
+
+
+def sign(document: D, signer: Signer) -> Signed[D]:  # type: ignore[misc]
+    envelope = Envelope(payload_of(document), payload_type(type(document)), {})
+    envelope.sign(signer)
+    return Signed(document, sha256(envelope.payload), json.dumps(envelope.to_dict(), separators=(",", ":")).encode())
+
+
+def verify(data: bytes, trust: Trust, *kinds: type[D]) -> Signed[D]:
+    """A document of one of these kinds, signed by a trusted key of that kind's role, or kept from a revoked one."""
+    expected = " or ".join(kind.kind for kind in kinds)
+    try:
+        envelope = Envelope.from_dict(json.loads(data))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise BadEvidence(f"not a signed {expected}") from None
+    kind = next((kind for kind in kinds if payload_type(kind) == envelope.payload_type), None)
+    if kind is None:
+        raise BadEvidence(f"not a signed {expected}: it has another payload type")
+    if _is_signed_by(envelope, trust.keys(kind.signed_by)):
+        return _parsed(envelope, kind, data)
+    for key in trust.keeping(kind.signed_by):
+        if _is_signed_by(envelope, [key]):
+            signed = _parsed(envelope, kind, data)
+            if trust.keeps(key, signed.document, signed.digest):
+                return signed
+    cause = trust.objection(envelope.signatures, kind.signed_by)
+    raise BadEvidence(f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key{cause}")
+
+
+def _is_signed_by(envelope: Envelope, keys: list[Key]) -> bool:
+    try:
+        envelope.verify(keys, 1)
+    except (SignatureFailure, ValueError, TypeError):
+        return False
+    return True
+
+
+def _parsed(envelope: Envelope, kind: type[D], data: bytes) -> Signed[D]:
+    try:
+        return Signed(kind.model_validate_json(envelope.payload), sha256(envelope.payload), data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadEvidence(f"the {kind.kind} is signed but malformed at {problem['loc']}: {problem['msg']}") from None

@@ -1,0 +1,198 @@
+"""Each window's results, followed into cases and alerts by the findings service's own reducer."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from driftseal.cases.case import Case
+from driftseal.cases.events import Entry
+from driftseal.cases.reducer import JudgedWindow, Key, Reducer
+from driftseal.cases.tracks import Tracks
+from driftseal.checks.result import Result, finding_status
+from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
+from driftseal.contracts.windows import WindowId
+from driftseal.offline.history.spans import Span
+from driftseal.policy import Policy
+from driftseal.report import Point, State, state
+from driftseal.report.history import History, PastCase
+
+
+class Backtest:
+    """What a policy would have made of a history. `windows`, `cases` and `alerts` are JSON-ready."""
+
+    def __init__(
+        self, policy: Policy, judged: Iterable[tuple[Span, list[Result]]], facts: dict[str, str], footnotes: list[str]
+    ) -> None:
+        self.policy = policy
+        self.facts = facts
+        self.footnotes = footnotes
+        self.windows: list[dict[str, Any]] = []
+        self.alerts: list[dict[str, Any]] = []
+        """What the services would have sent as alerts, in order, had nobody acted on a case."""
+        self._store = _CasesInMemory()
+        self._tracks: Tracks = {}
+        self._runs: list[PastCase] = []  # a case that recurs has a run for each time
+        self._open_runs: dict[Key, int] = {}  # places in `_runs`
+        self._points: dict[Key, list[Point]] = defaultdict(list)
+        self._start_names: dict[datetime, str] = {}
+        self._end_names: dict[datetime, str] = {}
+        for span, results in judged:
+            self._take(span, results)
+        self.history = self._history()
+
+    @property
+    def cases(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "segment": run.segment,
+                "check": run.check,
+                "condition": run.state,
+                "severity": run.severity,
+                "first": self._start_names[run.since],
+                "last": self._end_names[run.until],
+                "windows": run.windows,
+                "recovered": run.recovered,
+                "effect": run.effect,
+                "features": [feature.name for feature in run.features],
+                "summary": run.summary,
+            }
+            for run in self._runs
+        ]
+
+    def to_json(self) -> str:
+        content = {"cases": self.cases, "alerts": self.alerts, "windows": self.windows, "notes": self.footnotes}
+        return json.dumps(content, indent=2)
+
+    def to_html(self, *, fragment: bool = False) -> str:
+        """One self-contained page, or with `fragment` a part of one."""
+        from driftseal.report.pages import backtest_page  # Jinja is slow to load
+
+        return backtest_page(self.history, self.facts, self.footnotes, fragment)
+
+    def _repr_html_(self) -> str:
+        return self.to_html(fragment=True)
+
+    def __repr__(self) -> str:
+        return f"<Backtest: {self.history.headline}>"
+
+    def _take(self, span: Span, results: list[Result]) -> None:
+        self._start_names[span.start] = span.first
+        self._end_names[span.end] = span.last
+        monitor = self.policy.monitor or "backtest"
+        window = WindowId(monitor=monitor, start=span.start, end=span.end, revision=0)
+        judged = JudgedWindow(window, len(self.windows), results, self.policy)
+        reducer = Reducer(self._store, monitor, self.policy, now=span.end)
+        self._tracks = reducer.take_window(self._tracks, judged)
+
+        self.windows.append(_window(span, results))
+        self.alerts += [_alert(span, case) for case in self._store.take_alerts()]
+        for result in results:
+            key = result.segment, result.check
+            self._points[key].append(Point(span.start, result.effect, state(result), label=span.first))
+            if key in self._store.cases:
+                self._follow_run(self._store.cases[key], result)
+
+    def _follow_run(self, case: Case, result: Result) -> None:
+        key = case.segment, case.check
+        if key in self._open_runs and self._runs[self._open_runs[key]].state != case.condition:
+            ended = self._open_runs.pop(key)
+            self._runs[ended] = replace(self._runs[ended], recovered=True)
+        if not case.active:
+            return
+        condition: State = "drifting" if case.condition == "drifting" else "unmeasured"
+        run = PastCase(
+            segment=case.segment,
+            check=case.check,
+            state=condition,
+            severity=case.severity,
+            since=case.since,
+            until=case.until,
+            span=f"{self._start_names[case.since]} to {self._end_names[case.until]}",
+            windows=case.windows,
+            recovered=False,
+            worst=result,
+        )
+        if key not in self._open_runs:
+            self._open_runs[key] = len(self._runs)
+            self._runs.append(run)
+            return
+        place = self._open_runs[key]
+        worst = max(self._runs[place].worst, result, key=_badness)
+        self._runs[place] = replace(run, worst=worst)
+
+    def _history(self) -> History:
+        shown = {
+            (segment, check): points
+            for (segment, check), points in self._points.items()
+            if (segment, check) in self._store.cases or (segment == WHOLE_WINDOW and check != COVERAGE)
+        }
+        unknown = sum(window["finding_status"] == "UNKNOWN" for window in self.windows)
+        remarks = [f"{unknown:,} of them could not be fully measured."] if unknown else []
+        return History(shown, self._runs, remarks)
+
+
+class _CasesInMemory:
+    def __init__(self) -> None:
+        self.cases: dict[Key, Case] = {}
+        self._alerted: list[Case] = []
+
+    def save(self, case: Case) -> None:
+        self.cases[case.segment, case.check] = case.but(id=case.id or len(self.cases) + 1)
+
+    def record(self, case: Case, entry: Entry, also_in: list[str]) -> None:
+        self.save(case)
+        if entry.alert:
+            self._alerted.append(case)
+
+    def last_resolved_at(self, case: Case) -> None:
+        """Nobody resolves a case in a backtest."""
+
+    def take_alerts(self) -> list[Case]:
+        alerted = self._alerted
+        self._alerted = []
+        return alerted
+
+
+def _badness(result: Result) -> tuple[bool, float]:
+    return bool(result.finding_features), result.effect or 0
+
+
+def _alert(span: Span, case: Case) -> dict[str, Any]:
+    column, _, value = case.segment.partition("=")
+    return {
+        "at": span.first,
+        "kind": "drift" if case.condition == "drifting" else "gap",
+        "check": case.check,
+        "severity": case.severity,
+        "features": case.features,
+        "summary": case.summary,
+        "slice": {} if case.segment == WHOLE_WINDOW else {column: value},
+    }
+
+
+def _window(span: Span, results: list[Result]) -> dict[str, Any]:
+    return {
+        "first": span.first,
+        "last": span.last,
+        "rows": len(span.rows),
+        "finding_status": finding_status(results),
+        "results": list(map(_outline, results)),
+    }
+
+
+def _outline(result: Result) -> dict[str, Any]:
+    outline: dict[str, Any] = {
+        "check": result.check,
+        "segment": result.segment,
+        "control_status": result.control_status,
+        "finding_status": result.finding_status,
+        "finding_features": result.finding_features,
+    }
+    if result.effect is not None:
+        outline["effect"] = result.effect
+    if result.reasons:
+        outline["reason"] = result.reason
+    return outline

@@ -1,0 +1,116 @@
+"""A policy: everything that decides a monitor's windows and results."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Self, get_args
+
+from pydantic import AwareDatetime, Field, ValidationError, model_validator
+
+from driftseal.checks.coverage.policy import CoveragePolicy
+from driftseal.checks.definition import CheckDefinition, CheckSection
+from driftseal.checks.embedding.policy import EmbeddingPolicy
+from driftseal.checks.input.policy import InputPolicy
+from driftseal.checks.ood.policy import OodPolicy
+from driftseal.checks.output.policy import OutputPolicy
+from driftseal.checks.reasons import PolicyExpired
+from driftseal.checks.topk.policy import TopKPolicy
+from driftseal.contracts import limits
+from driftseal.contracts.columns import Columns
+from driftseal.contracts.errors import BadPolicy
+from driftseal.contracts.names import COVERAGE, MonitorName, Text
+from driftseal.contracts.section import Section, Vocabulary
+from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.policy.alarm import AlarmPolicy
+from driftseal.policy.severity import SeverityPolicy
+from driftseal.rows.layout import NOTHING, Layout
+
+_CAUSES = {"missing": "this key is needed", "extra_forbidden": "no such key"}
+
+
+class Policy(Section):
+    """Work on files needs only the checks' sections. Publishing needs `monitor`, `window` and `coverage` too."""
+
+    monitor: MonitorName | None = None
+    """One model on one route."""
+    version: int = Field(default=1, ge=1, lt=2**31, strict=True)
+    """Raise it for each change. An older version is refused."""
+    expires: AwareDatetime | None = None
+    """A window sealed after this moment cannot be clean, until a newer version is published."""
+    columns: Columns = Field(default_factory=Columns)
+    segments: dict[Text, Vocabulary] = {}
+    """Each listed value of a column is checked on its own, beside the whole window."""
+    labels: dict[Text, Text] = {}
+    """For routing, such as team = "risk"."""
+    window: WindowPolicy | None = None
+
+    # A check is registered by its line here. Results come in this order.
+    coverage: CoveragePolicy | None = None
+    input: InputPolicy | None = None
+    output: OutputPolicy | None = None
+    topk: TopKPolicy | None = None
+    embedding: EmbeddingPolicy | None = None
+    ood: OodPolicy | None = None
+
+    alarm: AlarmPolicy | None = None
+    severity: SeverityPolicy | None = None
+
+    @property
+    def checks(self) -> dict[str, CheckSection]:
+        """The sections of the checks that it runs, by name."""
+        return {name: getattr(self, name) for name in CHECKS if getattr(self, name)}
+
+    @property
+    def layout(self) -> Layout:
+        """What is kept of each response."""
+        kept = NOTHING
+        for section in self.checks.values():
+            kept = kept.joined(section.layout())
+        return kept.joined(replace(NOTHING, categorical=tuple(self.segments)))
+
+    @model_validator(mode="after")
+    def _has_work_within_limits(self) -> Self:
+        if not self.checks.keys() - {COVERAGE}:
+            sections = ", ".join(name for name in CHECKS if name != COVERAGE)
+            raise ValueError(f"it has nothing to check: add one of the sections {sections}")
+        if sum(map(len, self.segments.values())) > limits.SEGMENTS:
+            raise ValueError(f"segments lists more than {limits.SEGMENTS} values")
+        return self
+
+    @classmethod
+    def parse(cls, content: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            causes = [
+                f"{'.'.join(map(str, problem['loc'])) or 'policy'}: "
+                + _CAUSES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+                for problem in error.errors()
+            ]
+            raise BadPolicy("bad policy: " + "; ".join(causes)) from None
+
+    def expired_by(self, moment: datetime) -> PolicyExpired | None:
+        if self.expires is None or moment < self.expires:
+            return None
+        return PolicyExpired(version=self.version, expires=self.expires)
+
+    def require_publishable(self) -> tuple[str, WindowPolicy]:
+        """The monitor and window rules of a policy that the services can run."""
+        if self.topk and (unstated := self.topk.binding.unstated):
+            raise BadPolicy(f"bad policy: topk.binding: these keys are needed to publish: {', '.join(unstated)}")
+        if self.monitor and self.window and self.coverage:
+            return self.monitor, self.window
+        absent = next(key for key in ("monitor", "window", "coverage") if not getattr(self, key))
+        raise BadPolicy(f"bad policy: {absent}: this key is needed to publish")
+
+
+def _registered_checks() -> dict[str, CheckDefinition]:
+    checks = {}
+    for name, field in Policy.model_fields.items():
+        for kind in get_args(field.annotation):
+            if isinstance(kind, type) and issubclass(kind, CheckSection):
+                checks[name] = kind.definition
+    return checks
+
+
+CHECKS = _registered_checks()

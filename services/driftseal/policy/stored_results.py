@@ -1,0 +1,32 @@
+"""Results as a field of a document: each is read as the type of its own check."""
+
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, SerializationInfo, WithJsonSchema
+
+from driftseal.checks.result import Result
+from driftseal.policy import CHECKS
+
+FOR_SIGNING = "for signing"  # the context of a dump that must hold no sentences
+
+
+def parse_result(stored: Any) -> Result:
+    """A check that only a later release has keeps the fields that all results share."""
+    if isinstance(stored, Result):
+        return stored
+    name = stored.get("check") if isinstance(stored, dict) else None
+    definition = CHECKS.get(str(name))
+    kind = definition.result if definition else Result
+    return kind.model_validate(stored)
+
+
+def _dump(result: Result, info: SerializationInfo[Any]) -> dict[str, Any]:
+    return result.signed_form() if info.context == FOR_SIGNING else result.shown_form()
+
+
+StoredResult = Annotated[
+    Result,
+    PlainValidator(parse_result),
+    PlainSerializer(_dump),
+    WithJsonSchema({"type": "object", "additionalProperties": True}),
+]

@@ -1,0 +1,1 @@
+"""Services as running processes: wiring, the supervisor, logs, probes and diagnosis."""

@@ -1,0 +1,16 @@
+"""Each monitor's newest judged window, found by index however long its history is."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Table, select
+
+from driftseal.infra.database.tables import monitors, verdicts
+
+
+def of_newest_window(connection: Connection, table: Table, *columns: str, **equal: Any) -> Sequence[Any]:
+    """The monitor and these columns, from `windows` or `results`."""
+    judged = select(verdicts.c.sequence).where(verdicts.c.monitor == monitors.c.name, verdicts.c.revision == 0)
+    sequence = judged.order_by(verdicts.c.sequence.desc()).limit(1).correlate(monitors).scalar_subquery()
+    query = select(table.c.monitor, *table.c[columns]).filter_by(**equal)
+    return connection.execute(query.where(table.c.monitor == monitors.c.name, table.c.sequence == sequence)).all()

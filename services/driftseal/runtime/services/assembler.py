@@ -1,0 +1,17 @@
+from driftseal.assembler import Assembler
+from driftseal.assembler.topic_reset import TopicResetWatch
+from driftseal.contracts.settings import Settings
+from driftseal.infra import broker
+from driftseal.infra.evidence.store import open_store
+from driftseal.runtime.wiring import signing_as
+
+
+def assembler(settings: Settings) -> Assembler:
+    return Assembler(*signing_as("assembler", settings))
+
+
+def sentinel(settings: Settings) -> TopicResetWatch:
+    return TopicResetWatch(broker.connect(settings), open_store(settings))
+
+
+BUILDERS = [assembler, sentinel]

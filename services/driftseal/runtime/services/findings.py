@@ -1,0 +1,65 @@
+import logging
+from contextlib import closing
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from driftseal.contracts.settings import Settings
+from driftseal.findings.intake import Findings
+from driftseal.findings.routing.dispatcher import Dispatcher
+from driftseal.findings.routing.rules import Routes
+from driftseal.findings.settings import FindingsSettings
+from driftseal.infra import broker
+from driftseal.infra.database import Database
+from driftseal.infra.database.restores import HighWater
+from driftseal.infra.evidence import Archive
+from driftseal.infra.http_server import Server, listen
+
+log = logging.getLogger(__name__)
+
+
+def findings(settings: Settings) -> Findings:
+    heartbeat = timedelta(microseconds=FindingsSettings.load().heartbeat)
+    return Findings(
+        broker.connect(settings),
+        Archive.open(settings),
+        _database(settings),
+        heartbeat,
+        _high_water(settings.database, settings.home),
+    )
+
+
+def dispatcher(settings: Settings) -> Dispatcher:
+    routes, site_url = Routes.load(settings), FindingsSettings.load().public_url
+    return Dispatcher(broker.connect(settings), _database(settings), routes, site_url)
+
+
+def web(settings: Settings) -> Server:
+    from driftseal.web.app import build_app
+
+    own = FindingsSettings.load()
+    server = Server(build_app(_database(settings), Archive.open(settings), own), listen(own.host, own.port))
+    log.info("the queue is at %s; `driftseal token link NAME` signs you in", own.public_url)
+    return server
+
+
+def _database(settings: Settings) -> Database:
+    _make_tables(settings.database, settings.home)
+    return Database.open(settings)
+
+
+@cache
+def _make_tables(url: SecretStr | None, home: Path) -> None:
+    """Once in a process. Tables that vanish later are being restored, and must not be made anew."""
+    with closing(Database.open(Settings(database=url, home=home))) as database:
+        database.migrate()
+
+
+@cache
+def _high_water(url: SecretStr | None, home: Path) -> HighWater:
+    return HighWater()
+
+
+BUILDERS = [findings, dispatcher, web]

@@ -1,0 +1,25 @@
+from driftseal.contracts.settings import Settings
+from driftseal.gateway.app import create_app
+from driftseal.gateway.cleanup import Cleanup
+from driftseal.gateway.relay import Relay
+from driftseal.gateway.settings import GatewaySettings
+from driftseal.infra import broker
+from driftseal.infra.database import Database
+from driftseal.infra.evidence import Archive
+from driftseal.infra.http_server import Server, listen
+
+
+def gateway(settings: Settings) -> Server:
+    own = GatewaySettings.load()
+    return Server(create_app(_relay(settings), own.gateway_rate), listen(own.gateway_host, own.gateway_port))
+
+
+def gateway_upkeep(settings: Settings) -> Cleanup:
+    return Cleanup(_relay(settings), GatewaySettings.load())
+
+
+def _relay(settings: Settings) -> Relay:
+    return Relay(broker.connect(settings), Archive.open(settings), Database.open(settings))
+
+
+BUILDERS = [gateway, gateway_upkeep]

@@ -1,0 +1,1 @@
+"""The REST API and the investigator's pages, behind one guard."""

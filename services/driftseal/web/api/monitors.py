@@ -1,0 +1,54 @@
+"""Monitors, and how delivery is going."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import Field, TypeAdapter
+
+from driftseal.findings.routing import outbox
+from driftseal.findings.triage import fleet
+from driftseal.findings.triage.queue import Words
+from driftseal.infra.database import queries
+from driftseal.web.api.paging import Number, Page, Paging, page
+from driftseal.web.context import Site, Who
+
+router = APIRouter(tags=["monitors"])
+
+PLACE = TypeAdapter(tuple[Number, Words])
+
+
+class MonitorQuery(Paging, fleet.FleetFilter):
+    pass
+
+
+class Monitor(fleet.Standing):
+    received: int
+    stored: int
+    open: int = Field(description="Rows in windows that are not sealed yet.")
+    duplicate: int
+    too_late: int
+    lost: int = Field(description="A lower bound, if any producer has timed out.")
+    timed_out: int
+    lagging: dict[str, int] = Field(description="Seconds behind, by the producer that windows wait for.")
+    rejected: dict[str, int]
+    windows: int
+    completeness: dict[str, int]
+    verdicts: dict[str, int]
+    bad_signatures: int
+
+
+@router.get("/monitors")
+def list_monitors(site: Site, who: Who, query: Annotated[MonitorQuery, Query()]) -> Page[Monitor]:
+    """Each monitor's state and totals: the worst first, and then by name."""
+    with site.database.reading() as connection:
+        found = fleet.standings(connection, query, who.scope, query.limit + 1, query.after(PLACE))
+        totals = {row["monitor"]: row for row in queries.list_monitors(connection, [each.monitor for each in found])}
+    return page([Monitor(**totals[each.monitor] | dict(each)) for each in found], query.limit, lambda each: each.place)
+
+
+@router.get("/destinations")
+def list_destinations(site: Site, who: Who) -> list[outbox.Health]:
+    """What each destination has taken, what waits, and its last error. For admins of every monitor."""
+    who.require("administer", "*")
+    with site.database.reading() as connection:
+        return outbox.health(connection)

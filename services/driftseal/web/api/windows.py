@@ -1,0 +1,164 @@
+"""Windows, their coverage and their results. Lists run by monitor from Z to A, and then from the newest."""
+
+import base64
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import APIRouter, Path, Query
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
+from sqlalchemy import ColumnElement, Select, Table, select, tuple_
+
+from driftseal.checks.result import ControlStatus, FindingStatus
+from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.windows import Completeness, Counts
+from driftseal.findings.triage.queue import Pattern, Words
+from driftseal.infra.access import Principal
+from driftseal.infra.access.scope import Scope
+from driftseal.infra.database.sealed import Sealed, read_sealed
+from driftseal.infra.database.tables import results, verdicts, windows
+from driftseal.infra.evidence.documents import Manifest, Verdict
+from driftseal.web.api.paging import Number, Page, Paging, page
+from driftseal.web.context import Id, Installation, Site, Who
+
+router = APIRouter(tags=["windows"])
+
+Moment = Annotated[AwareDatetime, Field(ge=datetime(2, 1, 1, tzinfo=UTC), le=datetime(9998, 1, 1, tzinfo=UTC))]
+Name = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/-]*$", max_length=128)]
+Document = TypeVar("Document")
+
+
+class Place(BaseModel):
+    monitor: str
+    sequence: int
+    window_start: datetime
+    window_end: datetime
+    revision: int
+
+
+class WindowRow(Place):
+    digest: str
+    completeness: Completeness
+    stored: int
+    control_status: ControlStatus | None = Field(description="Null until the verdict has come.")
+    finding_status: FindingStatus | None
+
+
+class CoverageRow(Counts, Place):
+    completeness: Completeness
+    lost_at_least: int
+    lost_at_most: int | None = Field(description="Null where nothing bounds the loss.")
+    control_status: ControlStatus | None = Field(description="Of the coverage check, once the verdict has come.")
+    reason: str | None
+
+
+class ResultRow(Place):
+    segment: str
+    check: str
+    control_status: ControlStatus
+    finding_status: FindingStatus
+    effect: float | None
+    features: list[str]
+    reason: str | None
+
+
+class Verified(BaseModel, Generic[Document]):
+    document: Document
+    digest: str
+    signed: str = Field(description="The DSSE envelope, byte for byte, in base64.")
+
+
+class SpanQuery(Paging):
+    monitor: Pattern = ""
+    since: Moment | None = Field(default=None, description="Windows that start at or after it.")
+    until: Moment | None = Field(default=None, description="Windows that start before it.")
+
+
+class WindowQuery(SpanQuery):
+    completeness: list[Completeness] = []
+    finding_status: list[FindingStatus] = []
+
+
+class CoverageQuery(SpanQuery):
+    completeness: list[Completeness] = []
+    control_status: list[ControlStatus] = []
+
+
+class ResultQuery(SpanQuery):
+    segment: list[Words] = []
+    check: list[Words] = []
+    control_status: list[ControlStatus] = []
+    finding_status: list[FindingStatus] = []
+
+
+_KEYS: dict[Table, tuple[tuple[str, ...], TypeAdapter[Any]]] = {
+    windows: (("monitor", "sequence"), TypeAdapter(tuple[Words, Number])),
+    results: (("monitor", "sequence", "segment", "check"), TypeAdapter(tuple[Words, Number, Words, Words])),
+}
+Row = TypeVar("Row", bound=BaseModel)
+
+
+@router.get("/windows")
+def list_windows(site: Site, who: Who, query: Annotated[WindowQuery, Query()]) -> Page[WindowRow]:
+    """Each revision of each window."""
+    own = windows.c[(*Place.model_fields, "digest", "completeness", "stored")]
+    rows = select(*own, verdicts.c.control_status, verdicts.c.finding_status).outerjoin(
+        verdicts, _same_window(verdicts)
+    )
+    return _list(site, who, WindowRow, windows, rows, query)
+
+
+@router.get("/coverage")
+def list_coverage(site: Site, who: Who, query: Annotated[CoverageQuery, Query()]) -> Page[CoverageRow]:
+    """What became of each window's envelopes, and whether enough were stored."""
+    own = windows.c[(*Place.model_fields, *Counts.model_fields, "completeness", "lost_at_least", "lost_at_most")]
+    its_result = _same_window(results) & (results.c.segment == WHOLE_WINDOW) & (results.c.check_name == "coverage")
+    rows = select(*own, results.c.control_status, results.c.reason).outerjoin(results, its_result)
+    return _list(site, who, CoverageRow, windows, rows, query)
+
+
+@router.get("/results")
+def list_results(site: Site, who: Who, query: Annotated[ResultQuery, Query()]) -> Page[ResultRow]:
+    """One row for each check on each segment of each window."""
+    return _list(site, who, ResultRow, results, select(results, results.c.check_name.label("check")), query)
+
+
+@router.get("/windows/{monitor:path}/{sequence}")
+def get_manifest(site: Site, who: Who, monitor: Name, sequence: Id) -> Verified[Manifest]:
+    """A window's manifest, with the bytes that were signed."""
+    return _verified(site, who, Manifest, monitor, sequence)
+
+
+@router.get("/results/{monitor:path}/{sequence}")
+def get_verdict(site: Site, who: Who, monitor: Name, sequence: Id) -> Verified[Verdict]:
+    """Every result of a window in full, with the bytes that were signed."""
+    return _verified(site, who, Verdict, monitor, sequence)
+
+
+def _same_window(other: Table) -> ColumnElement[bool]:
+    return (other.c.monitor == windows.c.monitor) & (other.c.sequence == windows.c.sequence)
+
+
+def _list(
+    site: Installation, who: Principal, shape: type[Row], table: Table, rows: Select[Any], query: SpanQuery
+) -> Page[Row]:
+    columns, (names, key) = rows.selected_columns, _KEYS[table]
+    order = [columns[name] for name in names]
+    tests = [scope.clause(table.c.monitor) for scope in (who.scope, Scope((query.monitor or "*",)))]
+    tests += [columns[name].in_(values) for name, values in query if values and isinstance(values, list)]
+    if query.since:
+        tests.append(table.c.window_start >= query.since)
+    if query.until:
+        tests.append(table.c.window_start < query.until)
+    if after := query.after(key):
+        tests.append(tuple_(*order) < after)
+    with site.database.reading() as connection:
+        found = connection.execute(rows.where(*tests).order_by(*(c.desc() for c in order)).limit(query.limit + 1))
+        items = [shape.model_validate(dict(row)) for row in found.mappings()]
+    return page(items, query.limit, lambda item: [getattr(item, name) for name in names])
+
+
+def _verified(site: Installation, who: Principal, kind: type[Sealed], monitor: str, sequence: int) -> Verified[Sealed]:
+    who.require("read", monitor)
+    with site.database.reading() as connection:
+        signed = read_sealed(connection, site.archive.trust, kind, monitor, sequence)
+    return Verified(document=signed.document, digest=signed.digest, signed=base64.b64encode(signed.data).decode())

@@ -1,0 +1,35 @@
+"""What a request's handler can ask for."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+
+from driftseal.findings.settings import FindingsSettings
+from driftseal.infra.access import Principal
+from driftseal.infra.database import Database
+from driftseal.infra.evidence import Archive
+
+LARGEST_ID = 2**53
+
+
+@dataclass(frozen=True)
+class Installation:
+    database: Database
+    archive: Archive
+    settings: FindingsSettings
+
+
+async def _installation(request: Request) -> Installation:
+    site: Installation = request.app.state.site
+    return site
+
+
+async def _principal(request: Request) -> Principal:
+    who: Principal = request.state.who
+    return who
+
+
+Site = Annotated[Installation, Depends(_installation)]
+Who = Annotated[Principal, Depends(_principal)]
+Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]

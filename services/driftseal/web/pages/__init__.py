@@ -1,0 +1,14 @@
+"""The web app: pages rendered on the server, with one stylesheet and one small script."""
+
+from fastapi import APIRouter
+
+from driftseal.web.pages import assets, case, delivery, fleet, queue, sign_in
+from driftseal.web.pages.sign_in import refusal
+
+__all__ = ["refusal", "router"]
+
+PARTS = queue, case, fleet, delivery, sign_in, assets
+
+router = APIRouter()
+for part in PARTS:
+    router.include_router(part.router)

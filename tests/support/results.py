@@ -1,0 +1,25 @@
+"""Results made by hand, in their signed form."""
+
+from driftseal.checks.reasons import RecordedText
+from driftseal.checks.result import Result
+from driftseal.policy.stored_results import parse_result
+
+
+def measured(features=()):
+    return Result().concluded(features).signed_form()
+
+
+def unmeasured(status, reason, features=()):
+    result = Result().concluded(features, [RecordedText(text=reason)])
+    return result.but(control_status=status).signed_form()
+
+
+def shown(results):
+    return [result.shown_form() for result in results]
+
+
+def agree(stored, replayed):
+    """Of two results as they are shown."""
+    sentences = ("reason", "readings", "reading")
+    stored, replayed = ({key: each[key] for key in each if key not in sentences} for each in (stored, replayed))
+    return parse_result(stored).agrees_with(parse_result(replayed))
