@@ -22,8 +22,17 @@ def send(site, numbers):
     for number in numbers:
         for place, monitor in enumerate(FEATURES):
             at = START + HOUR * (number % HOURS if number < 60 else HOURS)
-            numeric = {name: 1_000 * place + number + int(name[-1]) / 10 for name in FEATURES.values()}
-            record = envelope(f"{number:02}", at, monitor=monitor, producer_id="p", sequence=number, numeric=numeric)
+            numeric = {
+                name: 1_000 * place + number + int(name[-1]) / 10 for name in FEATURES.values()
+            }
+            record = envelope(
+                f"{number:02}",
+                at,
+                monitor=monitor,
+                producer_id="p",
+                sequence=number,
+                numeric=numeric,
+            )
             writer.send(site.log.topics.envelopes, monitor, [record])
     writer.flush()
 
@@ -50,29 +59,52 @@ def test_each_window_keeps_its_own_rows_through_spills_waves_and_failures(site, 
     monkeypatch.setattr(holding, "_FILE_BYTES", 2_000)
     monkeypatch.setattr(holding, "_READ_AHEAD_BYTES", 1_500)
     for monitor, name in FEATURES.items():
-        features = policy()["input"] | {"numeric_features": [name], "categorical_features": [], "categories": {}}
+        features = policy()["input"] | {
+            "numeric_features": [name],
+            "categorical_features": [],
+            "categories": {},
+        }
         reference = payments(500).rename(columns={"amount": name})
         site.publish(reference, policy(monitor=monitor, input=features, output=None))
         # Until this producer moves on, every window stays open.
-        site.write(monitor, [envelope("first", START, monitor=monitor, producer_id="q", sequence=0)])
+        site.write(
+            monitor, [envelope("first", START, monitor=monitor, producer_id="q", sequence=0)]
+        )
     send(site, range(30))
     spills = [f"{paths.partition(number)}/spills" for number in (0, 1)]
-    run_until(site, lambda assembler: assembler.finish() or all(len(site.archive.store.names(s)) > 2 for s in spills))
+    run_until(
+        site,
+        lambda assembler: (
+            assembler.finish() or all(len(site.archive.store.names(s)) > 2 for s in spills)
+        ),
+    )
 
     send(site, range(30, 61))
     for monitor in FEATURES:
-        site.write(monitor, [envelope("last", START + HOURS * HOUR, monitor=monitor, producer_id="q", sequence=1)])
+        site.write(
+            monitor,
+            [envelope("last", START + HOURS * HOUR, monitor=monitor, producer_id="q", sequence=1)],
+        )
     lives = 1
-    while not run_until(site, lambda _: all(len(site.manifests(name)) == HOURS for name in FEATURES), writes=7):
+    while not run_until(
+        site, lambda _: all(len(site.manifests(name)) == HOURS for name in FEATURES), writes=7
+    ):
         lives += 1
 
     assert lives > 5
     for place, (monitor, name) in enumerate(FEATURES.items()):
         for hour, manifest in enumerate(site.manifests(monitor)):
-            rows = site.archive.window_rows(manifest).slice(0, 20).drop_columns(["id", "event_time"])
-            values = [1_000 * place + number + int(name[-1]) / 10 for number in range(hour, 60, HOURS)]
+            rows = (
+                site.archive.window_rows(manifest).slice(0, 20).drop_columns(["id", "event_time"])
+            )
+            values = [
+                1_000 * place + number + int(name[-1]) / 10 for number in range(hour, 60, HOURS)
+            ]
             assert rows.to_pydict() == {f"numeric.{name}": values}
-            assert (manifest.counts.received, manifest.attestation.completeness) == (20 + (hour == 0), "PROVEN")
+            assert (manifest.counts.received, manifest.attestation.completeness) == (
+                20 + (hour == 0),
+                "PROVEN",
+            )
     with site.threads():
         assert all(site.verdict(monitor, HOURS - 1) for monitor in FEATURES)
     assert site.json("verify")["ok"]

@@ -32,11 +32,15 @@ def test_a_loss_is_charged_to_one_window_on_the_event_clock(site):
                 rows = payments(500, hour, hour=hour)
                 if hour == 3:
                     producer.observe_batch(rows[:200])
-                    producer._queue.drop(100, START + 3 * HOUR + 1_440 * SECOND, START + 3 * HOUR + 2_150 * SECOND)
+                    producer._queue.drop(
+                        100, START + 3 * HOUR + 1_440 * SECOND, START + 3 * HOUR + 2_150 * SECOND
+                    )
                     rows = rows[300:]
                 producer.observe_batch(rows)
         eventually(lambda: len({m.window.start for m in site.manifests(MONITOR)}) == 20)
-    assert [(m.window.start.hour, m.counts.lost) for m in site.manifests(MONITOR) if m.counts.lost] == [(3, 100)]
+    assert [
+        (m.window.start.hour, m.counts.lost) for m in site.manifests(MONITOR) if m.counts.lost
+    ] == [(3, 100)]
 
 
 def coverage_reason(site, sequence):
@@ -50,7 +54,9 @@ def numbered(number):
 def test_a_loss_across_an_edge_is_shown_as_a_bound(site):
     site.publish(payments(500), policy({"producer_timeout": "1s"}))
     with site.threads():
-        site.write(MONITOR, [numbered(number) for number in range(1_001) if not 440 <= number < 540])
+        site.write(
+            MONITOR, [numbered(number) for number in range(1_001) if not 440 <= number < 540]
+        )
         reason = coverage_reason(site, 0)
     assert "only 440 of 440 to 540" in reason or "only 440 of at least 440" in reason
 
@@ -65,7 +71,10 @@ def test_the_loss_of_a_killed_producer_is_shown_as_unknown(site):
 
 
 def test_a_pod_with_a_slow_clock_is_named(site):
-    site.publish(payments(500), policy({"clock": "wall", "length": "2s", "grace": "1s", "overdue_after": "2s"}))
+    site.publish(
+        payments(500),
+        policy({"clock": "wall", "length": "2s", "grace": "1s", "overdue_after": "2s"}),
+    )
     with site.threads(), site.producer(MONITOR) as producer:
 
         def is_named():
@@ -77,12 +86,18 @@ def test_a_pod_with_a_slow_clock_is_named(site):
 
 
 def test_a_backlog_of_records_without_a_key_loses_no_row(site):
-    site.publish(payments(500), policy({"clock": "wall", "length": "1s", "grace": "1s", "late_limit": "2s"}))
+    site.publish(
+        payments(500), policy({"clock": "wall", "length": "1s", "grace": "1s", "late_limit": "2s"})
+    )
     with site.threads("assembler", "findings"):
         eventually(lambda: site.manifests(MONITOR))
     for number in range(60):
         site.write(None, [envelope(number, now())], partition=number % 2)
         time.sleep(0.1)
     with site.threads():
-        status = eventually(lambda: (row := site.status(MONITOR)) and row["received"] == 60 and not row["open"] and row)
+        status = eventually(
+            lambda: (
+                (row := site.status(MONITOR)) and row["received"] == 60 and not row["open"] and row
+            )
+        )
     assert (status["stored"], status["too_late"]) == (60, 0)

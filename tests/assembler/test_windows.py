@@ -40,7 +40,11 @@ def test_a_gap_taints_only_the_window_that_it_fell_in():
     timeline.rows("a", {4: 15})
     timeline.beat("a", 5, (14, 15), since=2)
     timeline.wait(32, a=5)
-    assert timeline.windows() == [(0, 10, 0, 2, "PROVEN"), (10, 20, 0, 1, "INCOMPLETE"), (20, 30, 0, 0, "PROVEN")]
+    assert timeline.windows() == [
+        (0, 10, 0, 2, "PROVEN"),
+        (10, 20, 0, 1, "INCOMPLETE"),
+        (20, 30, 0, 0, "PROVEN"),
+    ]
     [shortfall] = timeline.closed[1].attestation.shortfalls
     assert (shortfall.producer_id, shortfall.lost, timeline.monitor.producers.lost()) == ("a", 2, 2)
 
@@ -74,7 +78,10 @@ def test_a_silent_producer_holds_windows_then_taints_only_its_span():
     assert timeline.windows() == []
     timeline.wait(42, b=0)
     assert [window[4] for window in timeline.windows()] == ["INCOMPLETE"] * 3 + ["PROVEN"]
-    assert (timeline.closed[0].attestation.timed_out, timeline.closed[0].attestation.producers) == (1, 2)
+    assert (timeline.closed[0].attestation.timed_out, timeline.closed[0].attestation.producers) == (
+        1,
+        2,
+    )
 
 
 def test_a_broker_outage_times_nobody_out():
@@ -97,7 +104,10 @@ def test_a_far_future_row_is_rejected_and_is_neither_a_gap_nor_a_clock():
     timeline = started()
     timeline.rows("a", {2: 10**8, 3: 3})
     timeline.wait(12, a=4)
-    assert (timeline.windows(), timeline.closed[0].rejected) == ([(0, 10, 0, 3, "PROVEN")], {"far_future": 1})
+    assert (timeline.windows(), timeline.closed[0].rejected) == (
+        [(0, 10, 0, 3, "PROVEN")],
+        {"far_future": 1},
+    )
 
 
 def test_late_rows_are_batched_into_revisions_and_none_within_the_limit_is_lost():
@@ -108,10 +118,19 @@ def test_late_rows_are_batched_into_revisions_and_none_within_the_limit_is_lost(
     timeline.wait(16, a=4)
     timeline.rows("a", {4: 7})
     timeline.wait(22, a=5)
-    assert [window[:4] for window in timeline.windows()] == [(0, 10, 0, 2), (0, 10, 1, 2), (10, 20, 0, 0)]
+    assert [window[:4] for window in timeline.windows()] == [
+        (0, 10, 0, 2),
+        (0, 10, 1, 2),
+        (10, 20, 0, 0),
+    ]
     timeline.wait(80, a=5)
-    assert (0, 10, 2, 1) in [window[:4] for window in timeline.windows()]  # all that waited for the late limit
-    assert (sum(window.too_late for window in timeline.closed), timeline.monitor.counters.received) == (0, 5)
+    assert (0, 10, 2, 1) in [
+        window[:4] for window in timeline.windows()
+    ]  # all that waited for the late limit
+    assert (
+        sum(window.too_late for window in timeline.closed),
+        timeline.monitor.counters.received,
+    ) == (0, 5)
 
 
 def test_rows_past_the_late_limit_are_counted():
@@ -169,14 +188,19 @@ def test_state_survives_a_checkpoint():
     assert timelines[0].closed == timelines[1].closed
 
 
-@given(st.lists(st.tuples(st.integers(-1, 2), st.booleans(), st.booleans()), min_size=1, max_size=60))
+@given(
+    st.lists(st.tuples(st.integers(-1, 2), st.booleans(), st.booleans()), min_size=1, max_size=60)
+)
 def test_runs_do_not_depend_on_how_polls_cut_the_log(records):
     times = np.cumsum([step * 400_000 for step, _, _ in records]) + 10**9
     values = [TICK if is_tick else b"record %d" % n for n, (_, is_tick, _) in enumerate(records)]
 
     def runs(cuts):
         cutter, spans = Cutter(()), zip([0, *cuts], [*cuts, len(values)], strict=True)
-        batches = (Batch("t", 0, np.arange(a, b), times[a:b], [None] * (b - a), values[a:b]) for a, b in spans)
+        batches = (
+            Batch("t", 0, np.arange(a, b), times[a:b], [None] * (b - a), values[a:b])
+            for a, b in spans
+        )
         return [(run.time, run.values) for batch in batches for run in cutter.feed(batch)]
 
     assert runs([n for n, (_, _, cut) in enumerate(records) if cut and n]) == runs([])
@@ -229,7 +253,10 @@ def test_a_forgotten_producer_that_returns_is_not_taken_to_have_lost_its_past():
     assert "a" not in timeline.monitor.producers.progress
     timeline.rows("a", {2: 60})
     timeline.wait(72, a=3, b=0)
-    assert (timeline.windows()[-1], timeline.monitor.producers.lost()) == ((60, 70, 0, 1, "PROVEN"), 0)
+    assert (timeline.windows()[-1], timeline.monitor.producers.lost()) == (
+        (60, 70, 0, 1, "PROVEN"),
+        0,
+    )
 
 
 def test_history_that_began_before_its_policy_is_not_proven():

@@ -20,7 +20,9 @@ def _audited(tmp_path_factory):
             site.publish(payments(500, version), policy(RULES, version=version))
             with site.producer(MONITOR) as producer:
                 for hour in hours:
-                    producer.observe_batch(payments(100, hour + 10, shift=3 * (hour in (4, 5)), hour=hour))
+                    producer.observe_batch(
+                        payments(100, hour + 10, shift=3 * (hour in (4, 5)), hour=hour)
+                    )
             site.settled(MONITOR, sent := sent + 100 * len(hours))
             if hours[-1] < 4:
                 assert site.json("prune", "--older-than", "0s")["monitors"][0]["windows"] == 1

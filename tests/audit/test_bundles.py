@@ -43,8 +43,12 @@ def test_every_entry_of_a_bundle_is_needed_as_it_is(audited, bundle):
         for forgery in (None, changed(data) if name.endswith(".json") else data[:-1]):
             assert name in problems(audited, "verify", repacked(bundle, name, forgery))
     forged = signed_again(entries[paths.BUNDLE], signer(audited, "evaluator"))
-    assert "has the role evaluator" in problems(audited, "replay", repacked(bundle, paths.BUNDLE, forged))
-    assert "would unpack to" in problems(audited, "verify", repacked(bundle, paths.BUNDLE, bytes(2**24)))
+    assert "has the role evaluator" in problems(
+        audited, "replay", repacked(bundle, paths.BUNDLE, forged)
+    )
+    assert "would unpack to" in problems(
+        audited, "verify", repacked(bundle, paths.BUNDLE, bytes(2**24))
+    )
 
 
 def test_bad_calls_name_their_cause(audited, bundle, tmp_path):
@@ -74,7 +78,9 @@ def test_a_bundle_does_not_cover_up_a_removed_finding(audited, tmp_path):
     assert not (tmp_path / "case.zip").exists()
 
 
-def test_an_untrusted_record_of_pruning_does_not_hold_up_a_bundle_of_other_windows(audited, tmp_path):
+def test_an_untrusted_record_of_pruning_does_not_hold_up_a_bundle_of_other_windows(
+    audited, tmp_path
+):
     record = audited.evidence / paths.pruning(MONITOR, 0)
     overwrite(record, signed_again(record.read_bytes(), signer(audited, "evaluator")))
     audited.json("bundle", 1, tmp_path / "case.zip")

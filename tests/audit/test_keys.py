@@ -42,7 +42,9 @@ def test_running_services_take_up_rotated_keys_and_history_still_verifies(audite
     newest = paths.policy(MONITOR, 3), paths.manifest(MONITOR, 8), paths.verdict(MONITOR, 8)
     assert [signed_by(audited, path) for path in newest] == list(new.values())
     assert audited.json("verify")["counts"]["verdicts"] == 9
-    assert {path.stat().st_mode & 0o777 for path in (audited.settings.home / "keys").iterdir()} == {0o600}
+    assert {path.stat().st_mode & 0o777 for path in (audited.settings.home / "keys").iterdir()} == {
+        0o600
+    }
 
 
 @pytest.mark.parametrize("role", ROLES)
@@ -64,14 +66,20 @@ def test_after_the_policy_key_is_revoked_nothing_is_clean_until_a_new_version_is
         assert "was revoked" in audited.results(MONITOR, 7)[0]["reason"]
         audited.publish(payments(500, 2), policy(RULES, version=3))
         send(audited, payments(100, hour=8))
-        assert {result["finding_status"] for result in audited.results(MONITOR, 8)} == {"NO_FINDING"}
+        assert {result["finding_status"] for result in audited.results(MONITOR, 8)} == {
+            "NO_FINDING"
+        }
 
 
 def test_a_key_kept_elsewhere_can_be_trusted_for_one_role(audited, tmp_path):
     key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
     public, private = tmp_path / "public.pem", tmp_path / "private.pem"
-    public.write_bytes(key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo))
-    private.write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+    public.write_bytes(
+        key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    )
+    private.write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
     keyid = audited.json("keys", "add", "policy", public)["keyid"]
     assert "one role" in audited.run("keys", "add", "evaluator", public).stderr
     assert "not an Ed25519" in audited.run("keys", "add", "policy", private).stderr
@@ -84,13 +92,18 @@ def test_a_key_kept_elsewhere_can_be_trusted_for_one_role(audited, tmp_path):
 def test_under_an_expired_policy_drift_is_reported_and_nothing_is_clean(site):
     with pytest.raises(BadPolicy, match="expired"):
         site.publish(payments(500), policy(expires="2020-01-01T00:00:00Z"))
-    site.publish(payments(500), policy(expires=(expires := datetime.now(UTC) + timedelta(seconds=2))))
+    site.publish(
+        payments(500), policy(expires=(expires := datetime.now(UTC) + timedelta(seconds=2)))
+    )
     eventually(lambda: datetime.now(UTC) > expires)
     send(site, payments(100, shift=3, hour=0))
     with site.threads("assembler", "evaluator"):
         results = {result["check"]: result for result in site.results(MONITOR, 0)}
     assert results["input"]["finding_features"] == ["amount"]
-    assert (results["output"]["control_status"], "expired" in results["output"]["reason"]) == ("ERROR", True)
+    assert (results["output"]["control_status"], "expired" in results["output"]["reason"]) == (
+        "ERROR",
+        True,
+    )
     assert site.json("replay", "--store-only")["ok"]
 
 

@@ -17,17 +17,29 @@ def test_pruning_keeps_young_and_amendable_windows_and_those_of_open_cases(audit
     [planned] = audited.json("prune", "--older-than", "0s", "--dry-run")["monitors"]
     assert hours_kept(audited) == [2, 3, 4, 5, 6]
     assert audited.json("prune", "--older-than", "0s")["monitors"] == [planned]
-    assert planned == {"monitor": MONITOR, "windows": 2, "files": 2, "kept_for_cases": 1, "locked_files": 0}
+    assert planned == {
+        "monitor": MONITOR,
+        "windows": 2,
+        "files": 2,
+        "kept_for_cases": 1,
+        "locked_files": 0,
+    }
     assert hours_kept(audited) == [4, 5, 6]
 
     sql(audited, "UPDATE cases SET status = 'resolved'")
     audited.json("prune", "--older-than", "0s")
     assert hours_kept(audited) == [5, 6]
-    assert audited.json("verify")["counts"]["pruned"] == audited.json("replay")["counts"]["pruned"] == 5
+    assert (
+        audited.json("verify")["counts"]["pruned"]
+        == audited.json("replay")["counts"]["pruned"]
+        == 5
+    )
 
 
 def test_pruning_sweeps_what_a_crash_left_and_waits_for_the_database(audited):
-    (audited.evidence / "monitors/fraud+checkout/rows/20260301T000000-left.parquet").write_bytes(b"rows")
+    (audited.evidence / "monitors/fraud+checkout/rows/20260301T000000-left.parquet").write_bytes(
+        b"rows"
+    )
     sql(audited, "DELETE FROM verdicts WHERE sequence = 3")
     audited.json("prune", "--older-than", "0s")
     assert hours_kept(audited) == [3, 4, 5, 6]
@@ -44,7 +56,11 @@ def test_pruning_does_not_cover_up_a_loss(audited):
 def test_pruning_leaves_a_broken_chain_alone(audited, path):
     (audited.evidence / path).unlink()
     outcome = audited.run("prune", "--older-than", "0s")
-    assert (outcome.exit_code, path in outcome.stderr, hours_kept(audited)) == (1, True, [2, 3, 4, 5, 6])
+    assert (outcome.exit_code, path in outcome.stderr, hours_kept(audited)) == (
+        1,
+        True,
+        [2, 3, 4, 5, 6],
+    )
 
 
 def test_pruning_keeps_an_open_cases_earlier_runs_and_findings_that_may_yet_open_one(audited):

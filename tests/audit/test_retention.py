@@ -44,7 +44,9 @@ def catch_up(site, windows):
     return [(case["check"], case["condition"]) for case in site.json("cases", "--all")]
 
 
-def test_results_that_retention_took_are_fetched_in_order_when_the_next_comes(any_site, monkeypatch):
+def test_results_that_retention_took_are_fetched_in_order_when_the_next_comes(
+    any_site, monkeypatch
+):
     monkeypatch.setattr(Missed, "sweep", lambda *_: [])
     any_site.publish(payments(500), policy())
     judge(any_site, 0, 1)
@@ -71,7 +73,9 @@ def test_a_policy_that_reached_only_the_store_ends_no_case(site):
     time.sleep(1)  # until its first round is due
     findings.turn()
     findings.close(), database.close()
-    assert [(case["check"], case["condition"]) for case in site.json("cases")] == [("policy", "unmeasured")]
+    assert [(case["check"], case["condition"]) for case in site.json("cases")] == [
+        ("policy", "unmeasured")
+    ]
 
 
 def test_a_round_pauses_within_a_monitor_and_goes_on_where_it_was(site):
@@ -99,9 +103,16 @@ def test_a_gap_that_the_database_already_has_is_filled(site):
 
 def test_a_missed_window_that_comes_late_makes_nothing_overdue(site):
     desk, start = Desk(site), int(datetime.now(UTC).timestamp() - 5 * 3_600) * 10**6
-    clean = {"check": "input", "segment": "all", "control_status": "PASS", "finding_status": "NO_FINDING"}
+    clean = {
+        "check": "input",
+        "segment": "all",
+        "control_status": "PASS",
+        "finding_status": "NO_FINDING",
+    }
     for sequence in (4, 0):
-        desk.take(desk.verdict(sequence, clean | {"finding_features": []}, start=start + 3_600 * 10**6))
+        desk.take(
+            desk.verdict(sequence, clean | {"finding_features": []}, start=start + 3_600 * 10**6)
+        )
     desk.watch(datetime.now(UTC))
     desk.database.close()
     assert site.json("cases") == []
@@ -114,14 +125,19 @@ def test_an_envelopes_topic_that_is_made_anew_opens_a_case_once(any_site, caplog
     sentinel(site.settings).turn()
     assert "made anew" not in caplog.text
     if site.settings.kafka:
-        admin, topic = AdminClient({"bootstrap.servers": site.settings.kafka}), site.log.topics.envelopes
+        admin, topic = (
+            AdminClient({"bootstrap.servers": site.settings.kafka}),
+            site.log.topics.envelopes,
+        )
         admin.delete_topics([topic])[topic].result(30)
         eventually(lambda: topic not in admin.list_topics(timeout=30).topics)
     else:
         for path in site.settings.home.glob("log.sqlite*"):
             path.unlink()
     assert site.run("init").exit_code == 0
-    assert site.log.identity(site.log.topics.envelopes) != first, "a running service must see it too"
+    assert site.log.identity(site.log.topics.envelopes) != first, (
+        "a running service must see it too"
+    )
     with site.processes("assembler"), site.threads("findings"):
         [case] = eventually(lambda: site.json("cases"))
     assert (case["check"], "deleted and made anew" in case["summary"]) == ("evidence", True)

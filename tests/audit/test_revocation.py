@@ -40,7 +40,10 @@ def keep(site, *arguments):
 def test_what_was_witnessed_verifies_replays_and_is_pruned_again(audited, roles, tmp_path):
     old = revoke(audited, *roles)
     assert keep(audited, *old, "--prunings", "--dry-run")["kept"]
-    assert "was revoked" in problems(audited) and audited.run("prune", "--older-than", "0s").exit_code == 1
+    assert (
+        "was revoked" in problems(audited)
+        and audited.run("prune", "--older-than", "0s").exit_code == 1
+    )
 
     assert not keep(audited, *old, "--prunings")["left"]
     assert audited.json("verify")["ok"] and audited.json("replay")["ok"]
@@ -53,13 +56,18 @@ def test_what_was_witnessed_verifies_replays_and_is_pruned_again(audited, roles,
         send(audited, payments(100, hour=8))
         status = audited.settled(MONITOR, received + 100)
     newest = audited.verdict(MONITOR, len(audited.manifests(MONITOR)) - 1)
-    assert ({result.finding_status for result in newest.results}, status["bad_signatures"]) == ({"NO_FINDING"}, 0)
+    assert ({result.finding_status for result in newest.results}, status["bad_signatures"]) == (
+        {"NO_FINDING"},
+        0,
+    )
     assert audited.json("verify")["ok"]
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_verdict_that_the_thief_put_in_the_store_is_not_kept(audited, when):
-    clean = audited.verdict(MONITOR, 4).model_copy(update={"results": audited.verdict(MONITOR, 3).results})
+    clean = audited.verdict(MONITOR, 4).model_copy(
+        update={"results": audited.verdict(MONITOR, 3).results}
+    )
     forged, path = sign(clean, signer(audited, "evaluator")), paths.verdict(MONITOR, 4)
     old = revoke(audited, "evaluator")
     if when == "after":
@@ -93,10 +101,14 @@ def test_a_backdated_window_and_policy_that_the_thief_added_are_not_kept(audited
     audited.archive.store.create(paths.manifest(MONITOR, 8), sign(added, thief["assembler"]).data)
     keep(audited, *old, "--prunings")
     published = audited.archive.policy_version(MONITOR, 2).document
-    lax = published.model_copy(update={"policy": published.policy.model_copy(update={"version": 3})})
+    lax = published.model_copy(
+        update={"policy": published.policy.model_copy(update={"version": 3})}
+    )
     audited.archive.store.create(paths.policy(MONITOR, 3), sign(lax, thief["policy"]).data)
     assert keep(audited, *old, "--prunings")["left"] == {"manifest": 1, "policy": 1}
-    assert paths.manifest(MONITOR, 8) in problems(audited) and paths.policy(MONITOR, 3) in problems(audited)
+    assert paths.manifest(MONITOR, 8) in problems(audited) and paths.policy(MONITOR, 3) in problems(
+        audited
+    )
 
 
 def test_records_of_pruning_are_kept_only_on_the_operators_word(audited):
@@ -105,7 +117,9 @@ def test_records_of_pruning_are_kept_only_on_the_operators_word(audited):
     figures = keep(audited, *old)
     assert (figures["left"], figures["policies"]) == ({"pruning": 2}, {MONITOR: [2, 1]})
     assert "--prunings" in audited.run("keys", "keep", *old).stdout
-    assert keep(audited, *old, "--prunings")["kept"] == {"pruning": 2} and audited.json("verify")["ok"]
+    assert (
+        keep(audited, *old, "--prunings")["kept"] == {"pruning": 2} and audited.json("verify")["ok"]
+    )
     later = Pruning(**dict(last.document) | {"number": 2, "previous": last.digest})
     audited.archive.store.create(paths.pruning(MONITOR, 2), sign(later, thief).data)
     assert paths.pruning(MONITOR, 2) in problems(audited)
@@ -113,7 +127,13 @@ def test_records_of_pruning_are_kept_only_on_the_operators_word(audited):
 
 def test_what_was_on_its_way_to_the_database_is_kept_by_its_link_or_its_replay(audited):
     old = revoke(audited, "assembler", "evaluator")
-    sql(audited, *(f"DELETE FROM {table} WHERE sequence = 6" for table in ("windows", "verdicts", "results")))
+    sql(
+        audited,
+        *(
+            f"DELETE FROM {table} WHERE sequence = 6"
+            for table in ("windows", "verdicts", "results")
+        ),
+    )
     assert not keep(audited, *old)["left"]
     with audited.threads("findings"):
         eventually(lambda: audited.run("verify").exit_code == 0)

@@ -26,7 +26,12 @@ KINDS = {
     "pruning": ("monitors/*/prunings/*", "policy"),
     "checkpoint": ("partitions/*/checkpoints/*", "assembler"),
 }
-FILES = ["monitors/*/rows/*", "monitors/*/baselines/*.parquet", "monitors/*/baselines/*.npz", "partitions/*/states/*"]
+FILES = [
+    "monitors/*/rows/*",
+    "monitors/*/baselines/*.parquet",
+    "monitors/*/baselines/*.npz",
+    "partitions/*/states/*",
+]
 
 
 def overwrite(path, data):
@@ -38,7 +43,9 @@ def changed(data):
     envelope = json.loads(data)
     payload = base64.b64decode(envelope["payload"])
     assert b"1" in payload
-    return json.dumps(envelope | {"payload": base64.b64encode(payload.replace(b"1", b"2", 1)).decode()}).encode()
+    return json.dumps(
+        envelope | {"payload": base64.b64encode(payload.replace(b"1", b"2", 1)).decode()}
+    ).encode()
 
 
 def signed_again(data, signer):
@@ -65,14 +72,25 @@ def sql(site, *statements):
 
 def test_untouched_evidence_verifies_and_replays(audited):
     counts = audited.json("verify")["counts"]
-    assert counts == {"monitors": 1, "policies": 2, "baselines": 2, "prunings": 2, "checkpoints": 1} | {
+    assert counts == {
+        "monitors": 1,
+        "policies": 2,
+        "baselines": 2,
+        "prunings": 2,
+        "checkpoints": 1,
+    } | {
         "manifests": 7,
         "verdicts": 7,
         "pruned": 2,
         "files": 5,
         "rows": 500,
     }
-    assert audited.json("replay")["counts"] == {"monitors": 1, "pruned": 2, "verdicts": 5, "exact_results": 15}
+    assert audited.json("replay")["counts"] == {
+        "monitors": 1,
+        "pruned": 2,
+        "verdicts": 5,
+        "exact_results": 15,
+    }
     assert audited.run("verify").stdout.endswith("All of it holds.\n")
 
 
@@ -81,7 +99,10 @@ def test_a_change_or_another_signer_is_caught_and_named(audited, kind):
     pattern, role = KINDS[kind]
     path = max(audited.evidence.glob(pattern))
     true, name = path.read_bytes(), str(path.relative_to(audited.evidence))
-    forgers = [CryptoSigner.generate_ed25519(), *(signer(audited, other) for other in ROLES if other != role)]
+    forgers = [
+        CryptoSigner.generate_ed25519(),
+        *(signer(audited, other) for other in ROLES if other != role),
+    ]
     for forgery in (changed(true), true[:-9], *(signed_again(true, forger) for forger in forgers)):
         overwrite(path, forgery)
         assert name in problems(audited)
@@ -141,7 +162,10 @@ def test_a_finding_removed_from_both_store_and_database_is_caught(audited, table
 
 def test_a_finding_made_clean_in_the_database_is_caught(audited):
     sql(audited, "UPDATE verdicts SET finding_status = 'NO_FINDING' WHERE sequence = 4")
-    assert "row 4 of the database's verdicts: it differs from what was signed in finding_status" in problems(audited)
+    assert (
+        "row 4 of the database's verdicts: it differs from what was signed in finding_status"
+        in problems(audited)
+    )
 
 
 def test_a_clean_verdict_forged_with_the_evaluators_own_key_fails_replay(audited):
@@ -149,15 +173,24 @@ def test_a_clean_verdict_forged_with_the_evaluators_own_key_fails_replay(audited
     forged = sign(true.model_copy(update={"results": clean.results}), signer(audited, "evaluator"))
     overwrite(audited.evidence / paths.verdict(MONITOR, 4), forged.data)
     assert "is not the one that the database holds" in problems(audited)
-    assert "has the finding_status NO_FINDING, and a replay has FINDING" in problems(audited, "replay")
+    assert "has the finding_status NO_FINDING, and a replay has FINDING" in problems(
+        audited, "replay"
+    )
 
 
 @pytest.mark.parametrize(
-    "field, problem", [("row_digest", "do not have the digest"), ("policy", "goes back from policy version 2 to 1")]
+    "field, problem",
+    [("row_digest", "do not have the digest"), ("policy", "goes back from policy version 2 to 1")],
 )
-def test_a_manifest_forged_with_the_assemblers_own_key_is_caught_without_the_database(audited, field, problem):
-    true, early = (audited.archive.get(paths.manifest(MONITOR, n), Manifest).document for n in (5, 2))
-    forged = sign(true.model_copy(update={field: getattr(early, field)}), signer(audited, "assembler"))
+def test_a_manifest_forged_with_the_assemblers_own_key_is_caught_without_the_database(
+    audited, field, problem
+):
+    true, early = (
+        audited.archive.get(paths.manifest(MONITOR, n), Manifest).document for n in (5, 2)
+    )
+    forged = sign(
+        true.model_copy(update={field: getattr(early, field)}), signer(audited, "assembler")
+    )
     overwrite(audited.evidence / paths.manifest(MONITOR, 5), forged.data)
     found = problems(audited, "verify", "--store-only")
     assert problem in found and "000006.json does not follow" in found
@@ -166,9 +199,15 @@ def test_a_manifest_forged_with_the_assemblers_own_key_is_caught_without_the_dat
 def test_a_forged_tally_opens_a_case_and_an_old_one_changes_nothing(audited):
     before = audited.status(MONITOR)
     account = {"counts": {}, "open": 0, "policy": None, "last_rejected_offsets": {}}
-    old, new = (Tally(partition=0, offset=offset, accounts={MONITOR: account}) for offset in (1, 10**6))
+    old, new = (
+        Tally(partition=0, offset=offset, accounts={MONITOR: account}) for offset in (1, 10**6)
+    )
     true = signer(audited, "assembler")
-    records = [sign(old, true).data, changed(sign(new, true).data), sign(new, signer(audited, "evaluator")).data]
+    records = [
+        sign(old, true).data,
+        changed(sign(new, true).data),
+        sign(new, signer(audited, "evaluator")).data,
+    ]
     audited.write(MONITOR, records, audited.log.topics.results)
     with audited.threads("findings"):
         eventually(lambda: audited.status(MONITOR)["bad_signatures"] == 2)

@@ -9,5 +9,7 @@ if __name__ == "__main__":
     failed = False
     for name in sys.argv[1:] or SPEED.split():
         print(f"{name}:", flush=True)
-        failed |= bool(subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}"]).returncode)
+        failed |= bool(
+            subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}"]).returncode
+        )
     sys.exit(failed)

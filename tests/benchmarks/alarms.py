@@ -23,10 +23,13 @@ def openings(policy, p_values, effect):
     """The numbers of the windows that open a case. `p_values` has a column for each check."""
     tracks, length, alpha = {}, policy.window.length, policy.alarm.window_alpha / p_values.shape[1]
     for number, row in enumerate(p_values):
-        if row.min() >= alpha and not any(t.evidence or t.condition == "drifting" for t in tracks.values()):
+        if row.min() >= alpha and not any(
+            t.evidence or t.condition == "drifting" for t in tracks.values()
+        ):
             continue  # nothing can change
         results = [
-            {"check": check, "segment": "all", "effect": effect, "corrected_p_value": p} | measured(["x"] * (p < alpha))
+            {"check": check, "segment": "all", "effect": effect, "corrected_p_value": p}
+            | measured(["x"] * (p < alpha))
             for check, p in zip(("input", "output"), row.tolist(), strict=True)
         ]
         start, end = (to_datetime(START + at * length) for at in (number, number + 1))
@@ -37,18 +40,25 @@ def openings(policy, p_values, effect):
             list(map(parse_result, results)),
         )
         for key, track in changed.items():
-            if track.condition == "drifting" and (key not in tracks or tracks[key].condition != "drifting"):
+            if track.condition == "drifting" and (
+                key not in tracks or tracks[key].condition != "drifting"
+            ):
                 yield number
         tracks |= changed
 
 
 def simulate(window, months, random):
     policy = driftseal.fit(payments(200), output="decision", window=window).policy
-    ordinary, alpha = random.random((months * MONTH // policy.window.length, 2)), policy.alarm.window_alpha / 2
+    ordinary, alpha = (
+        random.random((months * MONTH // policy.window.length, 2)),
+        policy.alarm.window_alpha / 2,
+    )
 
     def delay(share_found, effect, p_value):
         runs = np.where(random.random((200, 60, 2)) < [share_found, 0], p_value, 1.0)
-        return round(np.mean([1 + next(openings(policy, run, effect), len(run)) for run in runs]), 1)
+        return round(
+            np.mean([1 + next(openings(policy, run, effect), len(run)) for run in runs]), 1
+        )
 
     return {
         "false findings": round((ordinary < alpha).sum() / months, 2),
@@ -62,5 +72,10 @@ def simulate(window, months, random):
 if __name__ == "__main__":
     random = np.random.default_rng(0)
     print(
-        json.dumps({window: simulate(window, n, random) for window, n in (("5m", 200), ("1h", 2_000), ("1d", 2_000))})
+        json.dumps(
+            {
+                window: simulate(window, n, random)
+                for window, n in (("5m", 200), ("1h", 2_000), ("1d", 2_000))
+            }
+        )
     )

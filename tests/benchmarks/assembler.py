@@ -19,7 +19,9 @@ def assemble(site, names, windows_each):
     """The CPU seconds until every monitor's last window is sealed."""
     store = site.archive.store
     with site.processes("assembler") as processes:
-        eventually(lambda: store.names(paths.TOPIC_IDS))  # once it has started: no rival's imports are timed
+        eventually(
+            lambda: store.names(paths.TOPIC_IDS)
+        )  # once it has started: no rival's imports are timed
         started = cpu_seconds(processes["assembler"])
         for name in names:
             eventually(partial(store.read, paths.manifest(name, windows_each - 1)), 600)
@@ -46,7 +48,10 @@ def main():
         ours = ROWS / assemble(*one)
         many = ROWS / assemble(*loaded_site(new_site, 1_000, 1_000))
     return {
-        "per_cpu_second": {name: round(rate) for name, rate in (rates | {"ours": ours, "1000 monitors": many}).items()},
+        "per_cpu_second": {
+            name: round(rate)
+            for name, rate in (rates | {"ours": ours, "1000 monitors": many}).items()
+        },
         "times": {name: round(ours / rate, 2) for name, rate in rates.items()},
         "share_kept_with_1000_monitors": round(many / ours, 2),
     }

@@ -40,9 +40,16 @@ LOADS = {
 
 
 def activation(monitor):
-    features = policy()["input"] | {"numeric_features": FEATURES, "categorical_features": [], "categories": {}}
+    features = policy()["input"] | {
+        "numeric_features": FEATURES,
+        "categorical_features": [],
+        "categories": {},
+    }
     content = Policy.parse(policy({"clock": "wall"}, monitor=monitor, input=features, output=None))
-    signed = sign(PublishedPolicy(policy=content, baseline="0" * 64, issued_at=to_datetime(START)), SIGNERS["policy"])
+    signed = sign(
+        PublishedPolicy(policy=content, baseline="0" * 64, issued_at=to_datetime(START)),
+        SIGNERS["policy"],
+    )
     return ACTIVATION.encode({"monitor": monitor, "policy": signed.data.decode()})
 
 
@@ -53,12 +60,27 @@ def traffic(monitors, steps, rows):
     count = monitors * rows
     features = {layout.numeric(name): random.normal(size=count) for name in FEATURES}
     for step in range(steps):
-        now, sequences = START + (step + 2) * SECOND, pa.array(np.tile(np.arange(rows), monitors) + step * rows)
-        ids, times = pa.array(random.integers(2**62, size=count)), pa.repeat(pa.scalar(now, layout.TIMESTAMP), count)
+        now, sequences = (
+            START + (step + 2) * SECOND,
+            pa.array(np.tile(np.arange(rows), monitors) + step * rows),
+        )
+        ids, times = (
+            pa.array(random.integers(2**62, size=count)),
+            pa.repeat(pa.scalar(now, layout.TIMESTAMP), count),
+        )
         table = pa.table({layout.ID: ids.cast(pa.string()), layout.EVENT_TIME: times} | features)
         batch = to_envelopes(table, "", "producer", sequences)
-        yield now, ENVELOPE.encode_batch(batch.set_column(1, "monitor", pa.array(np.repeat(names, rows))))
-    beat = {"producer_id": "producer", "time": START + HOUR, "count": steps * rows, "since": 0, "closing": True}
+        yield (
+            now,
+            ENVELOPE.encode_batch(batch.set_column(1, "monitor", pa.array(np.repeat(names, rows)))),
+        )
+    beat = {
+        "producer_id": "producer",
+        "time": START + HOUR,
+        "count": steps * rows,
+        "since": 0,
+        "closing": True,
+    }
     yield START + HOUR, [*(HEARTBEAT.encode(beat | {"monitor": name}) for name in names), TICK]
 
 
@@ -66,7 +88,11 @@ class SimulatedLog:
     topics = TOPICS
 
     def __init__(self, seconds):
-        self._polls = ((at, values[n : n + POLL]) for at, values in seconds for n in range(0, len(values), POLL))
+        self._polls = (
+            (at, values[n : n + POLL])
+            for at, values in seconds
+            for n in range(0, len(values), POLL)
+        )
         self._offset, self.own_time, self.drained = 0, 0.0, False
 
     def reader(self, *_, **__):
@@ -88,21 +114,38 @@ class SimulatedLog:
             not values,
         )
         self.own_time += time.process_time() - started
-        return [Batch("", 0, offsets, np.full(len(values), at), [None] * len(values), values)] if values else []
+        return (
+            [Batch("", 0, offsets, np.full(len(values), at), [None] * len(values), values)]
+            if values
+            else []
+        )
 
 
 def measure(monitors, steps, rows):
     with tempfile.TemporaryDirectory() as folder:
-        archive, log = Archive(FolderStore(Path(folder)), TRUST), SimulatedLog(traffic(monitors, steps, rows))
+        archive, log = (
+            Archive(FolderStore(Path(folder)), TRUST),
+            SimulatedLog(traffic(monitors, steps, rows)),
+        )
         archive.fix_partition_count(1)
-        assembler, started, checkpoint = Assembler(log, archive, SIGNERS["assembler"]), time.process_time(), 0
+        assembler, started, checkpoint = (
+            Assembler(log, archive, SIGNERS["assembler"]),
+            time.process_time(),
+            0,
+        )
         assembler.take(0)
         while not log.drained:
             assembler.turn()
-            checkpoint = max([checkpoint, *(path.stat().st_size for path in Path(folder).glob("*/0/states/*"))])
+            checkpoint = max(
+                [checkpoint, *(path.stat().st_size for path in Path(folder).glob("*/0/states/*"))]
+            )
         seconds = time.process_time() - started - log.own_time
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1_024
-        stored = sum(signed.document.counts.stored for name in archive.monitors() for signed in archive.manifests(name))
+        stored = sum(
+            signed.document.counts.stored
+            for name in archive.monitors()
+            for signed in archive.manifests(name)
+        )
     assert stored == monitors * steps * rows
     return {
         "rows": stored,
@@ -114,5 +157,9 @@ def measure(monitors, steps, rows):
 
 if __name__ == "__main__":
     tune_for_services(("assembler",))
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), tune, max_tasks_per_child=1) as pool:
-        print(json.dumps({name: pool.submit(measure, *load).result() for name, load in LOADS.items()}))
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), tune, max_tasks_per_child=1
+    ) as pool:
+        print(
+            json.dumps({name: pool.submit(measure, *load).result() for name, load in LOADS.items()})
+        )

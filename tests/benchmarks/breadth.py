@@ -31,8 +31,13 @@ def logprobs(rows, seed):
     shares = np.sort(np.random.default_rng(seed).dirichlet(np.ones(6), rows * 64)[:, :5])[:, ::-1]
     positions = pa.ListArray.from_arrays(np.arange(0, shares.size + 1, 5), np.log(shares).ravel())
     cells = pa.ListArray.from_arrays(np.arange(0, len(positions) + 1, 64), positions)
-    binding, unusable = (pa.repeat(pa.scalar(value, TOPK_TYPE[at].type), rows) for at, value in ((0, BINDING), (2, [])))
-    return pa.table({"lp": pa.StructArray.from_arrays([binding, cells, unusable], fields=list(TOPK_TYPE))})
+    binding, unusable = (
+        pa.repeat(pa.scalar(value, TOPK_TYPE[at].type), rows)
+        for at, value in ((0, BINDING), (2, []))
+    )
+    return pa.table(
+        {"lp": pa.StructArray.from_arrays([binding, cells, unusable], fields=list(TOPK_TYPE))}
+    )
 
 
 def embeddings(rows, seed):
@@ -63,7 +68,9 @@ def command(site, *arguments):
 def measure(site, make, columns, window_rows):
     figures = {}
     reference, rows = make(max(1_000, 5 * window_rows), 0), make(WINDOWS * window_rows, 1)
-    history = rows.append_column("at", pa.array(START + np.arange(len(rows)) * (HOUR // window_rows)))
+    history = rows.append_column(
+        "at", pa.array(START + np.arange(len(rows)) * (HOUR // window_rows))
+    )
     publish_monitors(site, [MONITOR], reference, **columns)
     with timed(figures, "fit"):
         baseline = driftseal.fit(reference, **columns)
@@ -117,7 +124,9 @@ def main(*kinds):
         }
         with servers() as new_site:
             for kind, (make, columns, (_, size)) in chosen.items():
-                figures[f"{kind}, {size:,} rows a window, on Kafka"] = measure(new_site(), make, columns, size)
+                figures[f"{kind}, {size:,} rows a window, on Kafka"] = measure(
+                    new_site(), make, columns, size
+                )
         return figures if kinds else figures | {"demo": first_run(tempfile.mkdtemp(dir=folder))}
 
 

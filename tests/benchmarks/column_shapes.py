@@ -22,7 +22,9 @@ ALPHA = 0.01
 def flag(random):
     rate = random.uniform(0.03, 0.5)
     kind = random.choice(["bool", "int8", "float"])
-    return lambda rows, faulty: (random.random(len(rows)) < (1 - rate / 2 if faulty else rate)).astype(kind)
+    return lambda rows, faulty: (
+        random.random(len(rows)) < (1 - rate / 2 if faulty else rate)
+    ).astype(kind)
 
 
 def count(random):
@@ -79,13 +81,19 @@ def key(random):
 
 
 def date_text(random):
-    spelling = random.choice(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d %b %Y", "%Y/%m/%d %H:%M", "%Y%m%d"])
+    spelling = random.choice(
+        ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d %b %Y", "%Y/%m/%d %H:%M", "%Y%m%d"]
+    )
     step = int(random.integers(300, 3_000))
-    return lambda rows, _: pd.to_datetime(1_700_000_000 + rows * step, unit="s").strftime(str(spelling)).to_list()
+    return lambda rows, _: (
+        pd.to_datetime(1_700_000_000 + rows * step, unit="s").strftime(str(spelling)).to_list()
+    )
 
 
 def duration_text(random):
-    spelling = random.choice(["{h:02}:{m:02}:{s:02}", "PT{h}H{m}M{s}S", "0 days {h:02}:{m:02}:{s:02}", "{total}s"])
+    spelling = random.choice(
+        ["{h:02}:{m:02}:{s:02}", "PT{h}H{m}M{s}S", "0 days {h:02}:{m:02}:{s:02}", "{total}s"]
+    )
 
     def draw(rows, faulty):
         totals = random.gamma(3, 600 if faulty else 100, len(rows)).astype(int)
@@ -103,7 +111,9 @@ def nested(random):
         fields = {"user": {"age": age}} if form == "deep" else {"age": age, "plan": "pro"}
         return json.dumps(fields) if form == "json" else fields
 
-    return lambda rows, faulty: list(map(cell, random.normal(70 if faulty else 40, 10, len(rows)).round(1)))
+    return lambda rows, faulty: list(
+        map(cell, random.normal(70 if faulty else 40, 10, len(rows)).round(1))
+    )
 
 
 def counting_index(random):
@@ -113,7 +123,9 @@ def counting_index(random):
 
 def category_index(random):
     stores = [f"store {number}" for number in range(random.integers(3, 30))]
-    return lambda rows, faulty: pd.Index(random.choice(stores[:1] if faulty else stores, len(rows)), name="store")
+    return lambda rows, faulty: pd.Index(
+        random.choice(stores[:1] if faulty else stores, len(rows)), name="store"
+    )
 
 
 INFORMATIVE = [flag, count, sparse_amount, code, zipf, duration_text, nested, category_index]
@@ -129,7 +141,11 @@ def trial(shape, seed):
     def table(first, size, faulty=False):
         frame = pd.DataFrame({"ordinary": random.normal(size=size)})
         column = draw(np.arange(first, first + size), faulty)
-        return frame.set_index(column) if isinstance(column, pd.Index) else frame.assign(subject=column)
+        return (
+            frame.set_index(column)
+            if isinstance(column, pd.Index)
+            else frame.assign(subject=column)
+        )
 
     baseline = driftseal.fit(table(0, reference_rows), alpha=ALPHA)
     alarmed = baseline.check(table(reference_rows, live_rows)).finding_status != "NO_FINDING"

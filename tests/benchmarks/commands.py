@@ -23,12 +23,16 @@ EVIDENTLY = Path(__file__).with_name("rivals") / "evidently_check.py"
 def table(seed, shift):
     random = np.random.default_rng(seed)
     numbers = {f"x{at}": random.normal(shift * (at < 2), 1, ROWS).round(4) for at in range(10)}
-    return pd.DataFrame(numbers | {f"c{at}": random.choice(list("abcdef"), ROWS) for at in range(5)})
+    return pd.DataFrame(
+        numbers | {f"c{at}": random.choice(list("abcdef"), ROWS) for at in range(5)}
+    )
 
 
 def run(command, folder, expected):
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(command, cwd=folder, capture_output=True, env=os.environ | {"DO_NOT_TRACK": "1"})
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, env=os.environ | {"DO_NOT_TRACK": "1"}
+    )
     wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     assert done.returncode == expected, done.stderr.decode()
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
@@ -47,8 +51,15 @@ def main():
         for seed, name in enumerate(files):
             table(seed, shift=seed / 2).to_csv(Path(folder, name), index=False)
         # In turns, so that all meet the same machine. The first round fills the caches.
-        rounds = [{job: run(command, folder, code) for job, (command, code) in jobs.items()} for _ in range(RUNS + 1)]
-        figures = {"page_bytes": {who: Path(folder, f"{who}.html").stat().st_size for who in ("ours", "theirs")}}
+        rounds = [
+            {job: run(command, folder, code) for job, (command, code) in jobs.items()}
+            for _ in range(RUNS + 1)
+        ]
+        figures = {
+            "page_bytes": {
+                who: Path(folder, f"{who}.html").stat().st_size for who in ("ours", "theirs")
+            }
+        }
     for at, clock in enumerate(("wall_seconds", "cpu_seconds")):
         seconds = {job: median(times[job][at] for times in rounds[1:]) for job in jobs}
         seconds["check_share"] = seconds["check"] / seconds["evidently"]

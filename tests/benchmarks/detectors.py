@@ -23,9 +23,16 @@ def timed(interpreter, adapter, workloads):
 def main():
     figures = {}
     for peer, workloads in FASTEST_PEERS.items():
-        theirs, ours = timed(peers.python(peer), peer, workloads), timed(sys.executable, "driftseal", workloads)
+        theirs, ours = (
+            timed(peers.python(peer), peer, workloads),
+            timed(sys.executable, "driftseal", workloads),
+        )
         for name in workloads:
-            figures[name] = {peer: theirs[name], "ours": ours[name], "times": round(theirs[name] / ours[name], 1)}
+            figures[name] = {
+                peer: theirs[name],
+                "ours": ours[name],
+                "times": round(theirs[name] / ours[name], 1),
+            }
     return figures
 
 

@@ -31,7 +31,10 @@ def main():
         "check_seconds": round(time.perf_counter() - fitted, 1),
         "finding_status": report.finding_status,
         "scored_by_knn": sum(report.result("ood")["charts"]["knn_distance"]["live"]),
-        "left_out_of_mmd": {"window": mmd["rows_left_out"], "reference": mmd["reference_rows_left_out"]},
+        "left_out_of_mmd": {
+            "window": mmd["rows_left_out"],
+            "reference": mmd["reference_rows_left_out"],
+        },
     }
 
 

@@ -26,12 +26,17 @@ def auroc(inside, outside, k):
 def main(trials=10):
     sys.path.append(str(SHARED / "peers"))
     sys.dont_write_bytecode = True
-    quality, adapter = importlib.import_module("quality"), importlib.import_module("adapt_driftseal")
+    quality, adapter = (
+        importlib.import_module("quality"),
+        importlib.import_module("adapt_driftseal"),
+    )
     figures, random = {}, np.random.default_rng(1)
     for name in ("clinc150-minilm", "cifar10-resnet50"):
         arrays = np.load(SHARED / f"data/arrays/{name}.npz")
         inside, outside = arrays["inside"].astype(np.float32), arrays["outside"].astype(np.float32)
-        rates = quality.score_embeddings(adapter.fit_embeddings, inside, outside, np.random.default_rng(0), trials)
+        rates = quality.score_embeddings(
+            adapter.fit_embeddings, inside, outside, np.random.default_rng(0), trials
+        )
         k = driftseal.fit(inside[:100]).policy.ood.neighbours
         splits = [auroc(random.permutation(inside), outside, k) for _ in range(SPLITS)]
         figures[name] = {key: round(float(rate), 3) for key, rate in rates.items()} | {

@@ -22,19 +22,28 @@ ROUNDS = 3
 class Backlog:
     def __init__(self, site, names):
         self.site = site
-        self.manifests = {name: [signed.data for signed in site.archive.manifests(name)] for name in names}
+        self.manifests = {
+            name: [signed.data for signed in site.archive.manifests(name)] for name in names
+        }
         self.admin = AdminClient({"bootstrap.servers": site.settings.kafka})
 
     def published(self):
         """In one request, since the broker shares the workers' cores."""
-        ends = {TopicPartition(self.site.log.topics.results, n): OffsetSpec.latest() for n in range(PARTITIONS)}
+        ends = {
+            TopicPartition(self.site.log.topics.results, n): OffsetSpec.latest()
+            for n in range(PARTITIONS)
+        }
         return sum(end.result().offset for end in self.admin.list_offsets(ends).values())
 
     def drain(self, workers, again=True):
         """Wall and CPU seconds until every manifest has its verdict."""
         writer, target = self.site.log.writer(), self.published() + MONITORS * WINDOWS_EACH
-        for name in self.manifests if again else ():  # not deleted, which slows the file system for a while
-            (self.site.settings.home / "evidence" / paths.verdicts(name)).rename(self.site.folder / uuid.uuid4().hex)
+        for name in (
+            self.manifests if again else ()
+        ):  # not deleted, which slows the file system for a while
+            (self.site.settings.home / "evidence" / paths.verdicts(name)).rename(
+                self.site.folder / uuid.uuid4().hex
+            )
         os.sync()
         started, spent = time.monotonic(), sum(map(cpu_seconds, workers))
         for name, manifests in self.manifests.items() if again else ():
@@ -48,7 +57,10 @@ class Backlog:
 
 def main():
     with servers() as new_site, ExitStack() as stack:
-        names, windows = publish_fleet(site := new_site(PARTITIONS), MONITORS), MONITORS * WINDOWS_EACH
+        names, windows = (
+            publish_fleet(site := new_site(PARTITIONS), MONITORS),
+            MONITORS * WINDOWS_EACH,
+        )
         preload(site, names, WINDOW_ROWS * WINDOWS_EACH, WINDOW_ROWS)
         assemble(site, names, WINDOWS_EACH)
         backlog = Backlog(site, names)

@@ -23,7 +23,10 @@ TRAINED_ROWS, POOL_ROWS = 4_000, 3_000
 
 def digits():
     images, labels = (
-        np.frombuffer(gzip.decompress((SHARED / f"data/images/mnist/t10k-{name}-ubyte.gz").read_bytes()), np.uint8)
+        np.frombuffer(
+            gzip.decompress((SHARED / f"data/images/mnist/t10k-{name}-ubyte.gz").read_bytes()),
+            np.uint8,
+        )
         for name in ("images-idx3", "labels-idx1")
     )
     return images[16:].reshape(-1, 784).astype(np.float32) / 255, labels[8:]
@@ -45,7 +48,9 @@ class Network:
         return softmax(np.maximum(images @ self.first, 0) @ self.second, axis=1)
 
     def attacked(self, images, labels, random):
-        return (images + 0.1 * np.sign(self._gradients(images, labels)[1] @ self.first.T)).clip(0, 1)
+        return (images + 0.1 * np.sign(self._gradients(images, labels)[1] @ self.first.T)).clip(
+            0, 1
+        )
 
     def _gradients(self, images, labels):
         hidden, by_output = np.maximum(images @ self.first, 0), self.probabilities(images)
@@ -64,7 +69,9 @@ def warped(degrees, move, zoom, images, labels, random):
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         matrix = turn * random.uniform(1 - zoom, 1 + zoom, 2)
         offset = centre - matrix @ centre + 28 * random.uniform(-move, move, 2)
-        results[at] = affine_transform(image.reshape(28, 28), matrix, offset, order=1, mode="nearest").ravel()
+        results[at] = affine_transform(
+            image.reshape(28, 28), matrix, offset, order=1, mode="nearest"
+        ).ravel()
     return results
 
 
@@ -72,7 +79,11 @@ def windows(images, labels, size, network, random):
     """Each shift at each share, as its name and a window."""
 
     def window(change=None, share=0.0, zeros_removed=0.0, only_zeros=False):
-        kept = labels == 0 if only_zeros else (labels != 0) | (random.random(len(labels)) >= zeros_removed)
+        kept = (
+            labels == 0
+            if only_zeros
+            else (labels != 0) | (random.random(len(labels)) >= zeros_removed)
+        )
         rows = random.permutation(np.flatnonzero(kept))[:size]
         chosen, count = images[rows], round(share * len(rows))
         if change:
@@ -98,7 +109,10 @@ def main(repeats=1):
     random, (images, labels) = np.random.default_rng(0), digits()
     order = random.permutation(len(images))
     trained, rest = order[:TRAINED_ROWS], order[TRAINED_ROWS:]
-    network, alarms = Network(images[trained], labels[trained], random), defaultdict(lambda: defaultdict(list))
+    network, alarms = (
+        Network(images[trained], labels[trained], random),
+        defaultdict(lambda: defaultdict(list)),
+    )
 
     def table(pixels):
         return {"pixels": pixels, "chances": network.probabilities(pixels).tolist()}
@@ -107,11 +121,19 @@ def main(repeats=1):
         source, target = np.split(random.permutation(rest), [POOL_ROWS])
         for size, reference_rows in ((100, 100), (100, POOL_ROWS), (1_000, 1_000)):
             reference = table(images[source[:reference_rows]])
-            baseline = driftseal.fit(reference, embedding="pixels", probabilities="chances", alpha=0.05)
+            baseline = driftseal.fit(
+                reference, embedding="pixels", probabilities="chances", alpha=0.05
+            )
             for name, pixels in windows(images[target], labels[target], size, network, random):
-                alarms[size, reference_rows][name].append(baseline.check(table(pixels)).finding_status == "FINDING")
+                alarms[size, reference_rows][name].append(
+                    baseline.check(table(pixels)).finding_status == "FINDING"
+                )
 
-    figures = {"accuracy": round(float((network.probabilities(images[rest]).argmax(axis=1) == labels[rest]).mean()), 3)}
+    figures = {
+        "accuracy": round(
+            float((network.probabilities(images[rest]).argmax(axis=1) == labels[rest]).mean()), 3
+        )
+    }
     for (size, reference_rows), by_shift in alarms.items():
         false = by_shift.pop("none")
         figures[f"{size} against {reference_rows}"] = {

@@ -30,7 +30,9 @@ def bodies(count, timed, as_lines):
 def measure(client, cpu_seconds, timed=True, as_lines=False):
     def post(body):
         kind = {"Content-Type": "application/x-ndjson" if as_lines else "application/json"}
-        return client.post(ENVELOPES, content=body, headers=kind).raise_for_status().json()["accepted"]
+        return (
+            client.post(ENVELOPES, content=body, headers=kind).raise_for_status().json()["accepted"]
+        )
 
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         sum(pool.map(post, bodies(2 * CONNECTIONS, timed, as_lines)))
@@ -39,16 +41,24 @@ def measure(client, cpu_seconds, timed=True, as_lines=False):
         accepted = sum(pool.map(post, ready))
         seconds, cpu = time.perf_counter() - started, cpu_seconds() - cpu
     assert accepted == BATCH * BATCHES
-    return {"rows_per_second": round(accepted / seconds), "rows_per_cpu_second": round(accepted / cpu)}
+    return {
+        "rows_per_second": round(accepted / seconds),
+        "rows_per_cpu_second": round(accepted / cpu),
+    }
 
 
 def main():
     with servers() as new_site:
         site, port, metrics_port = new_site(), free_port(), free_port()
         publish_monitors(site, [MONITOR], responses(1_000), clock="wall")
-        site.environment |= {"DRIFTSEAL_GATEWAY_PORT": str(port), "DRIFTSEAL_METRICS_PORT": str(metrics_port)}
+        site.environment |= {
+            "DRIFTSEAL_GATEWAY_PORT": str(port),
+            "DRIFTSEAL_METRICS_PORT": str(metrics_port),
+        }
         headers = {"Authorization": f"Bearer {token(site)['token']}"}
-        client = httpx2.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=120, trust_env=False)
+        client = httpx2.Client(
+            base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=120, trust_env=False
+        )
 
         def cpu_seconds():
             text = client.get(f"http://127.0.0.1:{metrics_port}/metrics").text
@@ -59,7 +69,9 @@ def main():
                 return client.get(f"http://127.0.0.1:{metrics_port}/readyz").is_success
 
         with site.processes("gateway") as started:
-            os.sched_setaffinity(started["gateway"].pid, {min(os.sched_getaffinity(0))})  # before it starts threads
+            os.sched_setaffinity(
+                started["gateway"].pid, {min(os.sched_getaffinity(0))}
+            )  # before it starts threads
             eventually(is_ready)
             figures = {
                 "array": measure(client, cpu_seconds),

@@ -24,7 +24,9 @@ def watch_cases(url, expected, seen_at):
     with psycopg.connect(url, autocommit=True) as connection:
         deadline, newest = time.monotonic() + 120, 0
         while len(seen_at) < expected and time.monotonic() < deadline:
-            found = connection.execute("SELECT id, monitor FROM cases WHERE id > %s ORDER BY id", [newest]).fetchall()
+            found = connection.execute(
+                "SELECT id, monitor FROM cases WHERE id > %s ORDER BY id", [newest]
+            ).fetchall()
             for newest, monitor in found:  # noqa: B007
                 seen_at.setdefault(monitor, time.monotonic())
             time.sleep(0.01)
@@ -37,7 +39,10 @@ def cpu_seconds(process):
 
 def measure(site):
     sealer, writer, topics = Sealer(site), site.log.writer(), site.log.topics
-    names, hour = [f"model/{n}" for n in range(MONITORS)], datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    names, hour = (
+        [f"model/{n}" for n in range(MONITORS)],
+        datetime.now(UTC).replace(minute=0, second=0, microsecond=0),
+    )
     for name in names:
         writer.send(topics.results, name, [sealer.policy(name).data])
     writer.flush()
@@ -49,7 +54,9 @@ def measure(site):
         windows.append((names[number], drifts, *(each.data for each in signed)))
 
     sent_at, seen_at = {}, {}
-    watcher = threading.Thread(target=watch_cases, args=[site.environment["DRIFTSEAL_DATABASE"], WINDOWS // 5, seen_at])
+    watcher = threading.Thread(
+        target=watch_cases, args=[site.environment["DRIFTSEAL_DATABASE"], WINDOWS // 5, seen_at]
+    )
     with site.processes("findings") as started:
         eventually(lambda: len(site.json("status")["monitors"]) == MONITORS)
         eventually(lambda: is_listening(int(site.environment["DRIFTSEAL_PORT"])))
@@ -65,7 +72,9 @@ def measure(site):
         watcher.join()
         spent = cpu_seconds(started["findings"]) - spent
     delays = [seen_at[name] - moment for name, moment in sent_at.items()]
-    figures = {f"p{rank}_seconds": round(float(np.percentile(delays, rank)), 3) for rank in (50, 99)}
+    figures = {
+        f"p{rank}_seconds": round(float(np.percentile(delays, rank)), 3) for rank in (50, 99)
+    }
     return {"cases": len(delays), **figures, "cpu_ms_per_window": round(1_000 * spent / WINDOWS, 2)}
 
 

@@ -34,8 +34,13 @@ def main(rate=75_000):
         site, closed_at, seen_at = new_site(), [], []
         publish_monitors(site, [MONITOR], responses(20_000))
         half = responses(WINDOW_ROWS // 2, 1, shift=1)
-        watcher = threading.Thread(target=watch_cases, args=[site.environment["DRIFTSEAL_DATABASE"], seen_at])
-        with site.processes("assembler", "evaluator", "findings"), site.producer(MONITOR) as producer:
+        watcher = threading.Thread(
+            target=watch_cases, args=[site.environment["DRIFTSEAL_DATABASE"], seen_at]
+        )
+        with (
+            site.processes("assembler", "evaluator", "findings"),
+            site.producer(MONITOR) as producer,
+        ):
             watcher.start()
             for step in range(2 * (WARM_UP + WINDOWS + 1)):
                 if step <= 2 * WARM_UP + 1:  # start-up is not timed
@@ -51,7 +56,9 @@ def main(rate=75_000):
             achieved = (step - first + 1) * len(half) / (time.monotonic() - started)
             watcher.join()
     delays = np.subtract(seen_at[: len(closed_at)], closed_at)[WARM_UP:]
-    figures = {f"p{rank}_seconds": round(float(np.percentile(delays, rank)), 3) for rank in (50, 99)}
+    figures = {
+        f"p{rank}_seconds": round(float(np.percentile(delays, rank)), 3) for rank in (50, 99)
+    }
     return {"envelopes_per_second": round(achieved), "windows": len(delays), **figures}
 
 

@@ -21,7 +21,12 @@ from tests.support.machine import CACHE
 from tests.support.samples import HOUR, START
 
 BASELINE, WINDOW, WINDOWS, SPLITS = 1_500, 300, 100, 1_000
-DECLARED = {"provider": "transformers", "tokenizer": "gpt2", "api_version": "1", "logprobs_mode": "post_temperature"}
+DECLARED = {
+    "provider": "transformers",
+    "tokenizer": "gpt2",
+    "api_version": "1",
+    "logprobs_mode": "post_temperature",
+}
 
 
 def through_the_pipeline(site, monitor, reference, pool):
@@ -54,14 +59,21 @@ def false_alarms_over_baselines(responses, policy):
 
 def main(folder):
     pools = {
-        path.stem: [chat(p, "distilgpt2") for p in np.load(path).tolist()] for path in sorted(folder.glob("*.npy"))
+        path.stem: [chat(p, "distilgpt2") for p in np.load(path).tolist()]
+        for path in sorted(folder.glob("*.npy"))
     }
     if "unchanged" not in pools:
         sys.exit(f"{folder} has no pools: fill it with tests/benchmarks/llm_pools.py")
     ordinary = pools["unchanged"]
-    reference, pools["unchanged"] = read_llm(ordinary[:BASELINE], REQUEST, **DECLARED), ordinary[BASELINE:]
+    reference, pools["unchanged"] = (
+        read_llm(ordinary[:BASELINE], REQUEST, **DECLARED),
+        ordinary[BASELINE:],
+    )
     policy = fit(reference, logprobs="logprobs").policy
-    figures = {"alpha": policy.topk.alpha, "fresh_baselines": false_alarms_over_baselines(ordinary, policy)}
+    figures = {
+        "alpha": policy.topk.alpha,
+        "fresh_baselines": false_alarms_over_baselines(ordinary, policy),
+    }
     with servers() as new_site, (site := new_site()).threads():
         for name, pool in pools.items():
             figures[name] = through_the_pipeline(site, f"llm/{name}", reference, pool)

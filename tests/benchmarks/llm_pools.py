@@ -95,7 +95,11 @@ def main(clinc, folder):
     for seed, (name, (model, temperature, domains, count)) in enumerate(POOLS.items()):
         if not (path := folder / f"{name}.npy").exists():
             torch.manual_seed(seed)
-            texts = np.random.default_rng(seed).choice(prompts(clinc, domains), count, replace=False).tolist()
+            texts = (
+                np.random.default_rng(seed)
+                .choice(prompts(clinc, domains), count, replace=False)
+                .tolist()
+            )
             np.save(path, generate(model(), texts, temperature))
             print(path, flush=True)
 

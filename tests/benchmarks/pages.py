@@ -31,12 +31,16 @@ END = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 def _fill(connection):
     """Indexes of the largest table are built afterwards, which is quicker."""
     connection.execute(text("SET maintenance_work_mem = '512MB'; SET work_mem = '256MB'"))
-    connection.execute(text("ALTER TABLE results DROP CONSTRAINT results_pkey; DROP INDEX ix_results_window"))
+    connection.execute(
+        text("ALTER TABLE results DROP CONSTRAINT results_pkey; DROP INDEX ix_results_window")
+    )
     values = {"last": MONITORS - 1, "windows": WINDOWS, "segments": SEGMENTS, "end": END}
     for statement in Path(__file__).with_suffix(".sql").read_text().split(";"):
         connection.execute(text(statement), values)
     connection.execute(
-        text(f"ALTER TABLE results ADD PRIMARY KEY ({', '.join(tables.results.primary_key.columns.keys())})")
+        text(
+            f"ALTER TABLE results ADD PRIMARY KEY ({', '.join(tables.results.primary_key.columns.keys())})"
+        )
     )
     for index in tables.results.indexes:
         index.create(connection)
@@ -49,7 +53,10 @@ def _sign_newest(site, connection, monitors):
         sealer.policy(monitor)
         signed = sealer.window(monitor, WINDOWS - 1, END, drifts=True)
         for table, each in zip((tables.windows, tables.verdicts), signed, strict=True):
-            connection.execute(update(table).filter_by(monitor=monitor, sequence=WINDOWS - 1), {"signed": each.data})
+            connection.execute(
+                update(table).filter_by(monitor=monitor, sequence=WINDOWS - 1),
+                {"signed": each.data},
+            )
 
 
 def _time(client, addresses):
@@ -69,9 +76,12 @@ def measure(site):
         _fill(connection)
         _sign_newest(site, connection, opened)
         sizes = {
-            name: connection.scalar(text(f"SELECT count(*) FROM {name}")) for name in ("monitors", "results", "cases")
+            name: connection.scalar(text(f"SELECT count(*) FROM {name}"))
+            for name in ("monitors", "results", "cases")
         }
-        cases = connection.scalars(text("SELECT id FROM cases WHERE monitor = ANY(:names)"), {"names": opened}).all()
+        cases = connection.scalars(
+            text("SELECT id FROM cases WHERE monitor = ANY(:names)"), {"names": opened}
+        ).all()
     token, port = (
         site.json("token", "create", "person-1", "--role", "investigator")["token"],
         site.environment["DRIFTSEAL_PORT"],
@@ -97,7 +107,9 @@ def measure(site):
                 "queue": _time(client, [f"/?{query}" for query in filters]),
                 "queue_search": _time(client, ["/?q=x17", "/?q=model-4321", "/?q=nothing"]),
                 "case": _time(client, [f"/cases/{number}" for number in cases]),
-                "fleet": _time(client, ["/fleet", "/fleet?range=7d", "/fleet?state=clean", "/fleet?q=team-3"]),
+                "fleet": _time(
+                    client, ["/fleet", "/fleet?range=7d", "/fleet?state=clean", "/fleet?q=team-3"]
+                ),
             }
         finally:
             service.terminate()

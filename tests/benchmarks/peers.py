@@ -14,8 +14,12 @@ _QUIX = ["quixstreams", "fastavro", "pyarrow"]
 def python(peer):
     interpreter = FOLDER / peer / "bin/python"
     if peer != "quix":
-        subprocess.run(["bash", SHARED / "peers/install", FOLDER, peer], check=True, stdout=sys.stderr)
+        subprocess.run(
+            ["bash", SHARED / "peers/install", FOLDER, peer], check=True, stdout=sys.stderr
+        )
     elif not interpreter.exists():
         subprocess.run([sys.executable, "-m", "venv", FOLDER / peer], check=True)
-        subprocess.run([interpreter, "-m", "pip", "install", "-q", *_QUIX], check=True, stdout=sys.stderr)
+        subprocess.run(
+            [interpreter, "-m", "pip", "install", "-q", *_QUIX], check=True, stdout=sys.stderr
+        )
     return interpreter

@@ -14,7 +14,13 @@ ROWS, MONITOR = 100_000, "model/0"
 
 
 def plain(site, rows):
-    client = Producer({"bootstrap.servers": site.settings.kafka, "enable.idempotence": True, "compression.type": "lz4"})
+    client = Producer(
+        {
+            "bootstrap.servers": site.settings.kafka,
+            "enable.idempotence": True,
+            "compression.type": "lz4",
+        }
+    )
     topic = site.log.topics.envelopes
     for sequence, row in enumerate(rows):
         envelope = {
@@ -50,7 +56,10 @@ def cost(send, site, rows):
     send(site, rows[:1_000])
     thread, process = time.thread_time(), time.process_time()
     send(site, rows)
-    spent = {"serving_thread": time.thread_time() - thread, "process": time.process_time() - process}
+    spent = {
+        "serving_thread": time.thread_time() - thread,
+        "process": time.process_time() - process,
+    }
     return {where: round(seconds / len(rows) * 1e6, 2) for where, seconds in spent.items()}
 
 
@@ -62,7 +71,11 @@ def main():
         costs["observe_batch"] = cost(observe_batch, site, table)
     times = {
         f"{name} {where}": round(costs["plain"][where] / costs[name][where], 1)
-        for name, where in (("observe", "serving_thread"), ("observe", "process"), ("observe_batch", "process"))
+        for name, where in (
+            ("observe", "serving_thread"),
+            ("observe", "process"),
+            ("observe_batch", "process"),
+        )
     }
     return {"microseconds": costs, "times_cheaper_than_plain": times}
 

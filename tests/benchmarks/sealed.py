@@ -17,16 +17,24 @@ class Sealer:
     def __init__(self, site, segments=()):
         self._site, self._policies = site, {}
         self._signers = {
-            role: load_signer(site.settings, site.archive.trust, role) for role in ("policy", "assembler", "evaluator")
+            role: load_signer(site.settings, site.archive.trust, role)
+            for role in ("policy", "assembler", "evaluator")
         }
         baseline = fit(_traffic(4_000, 0), output="y", segments=segments, window="1h")
         self._policy = baseline.suite.policy
-        self._results = {drifts: baseline.check(_traffic(1_000, 3 * drifts)).typed_results for drifts in (False, True)}
+        self._results = {
+            drifts: baseline.check(_traffic(1_000, 3 * drifts)).typed_results
+            for drifts in (False, True)
+        }
 
     def policy(self, monitor):
         policy = self._policy.model_copy(update={"monitor": monitor})
-        signed = self._sign(PublishedPolicy(policy=policy, baseline=_NOTHING, issued_at=datetime.now(UTC)))
-        self._policies[monitor] = self._site.archive.put(paths.policy_by_digest(monitor, signed.digest), signed).digest
+        signed = self._sign(
+            PublishedPolicy(policy=policy, baseline=_NOTHING, issued_at=datetime.now(UTC))
+        )
+        self._policies[monitor] = self._site.archive.put(
+            paths.policy_by_digest(monitor, signed.digest), signed
+        ).digest
         return signed
 
     def window(self, monitor, sequence, end, drifts):
@@ -44,7 +52,9 @@ class Sealer:
             sealed_at=end,
         )
         signed = self._sign(manifest)
-        return signed, self._sign(Verdict(**place, manifest=signed.digest, results=self._results[drifts]))
+        return signed, self._sign(
+            Verdict(**place, manifest=signed.digest, results=self._results[drifts])
+        )
 
     def _sign(self, document):
         return sign(document, self._signers[document.signed_by])
@@ -53,4 +63,7 @@ class Sealer:
 def _traffic(rows, shift):
     random = np.random.default_rng(rows)
     columns = {f"x{n}": random.normal(shift * (n < 3), 1, rows) for n in range(24)}
-    return pa.table(columns | {"region": random.choice(list("abcd"), rows), "y": random.choice(["p", "q"], rows)})
+    return pa.table(
+        columns
+        | {"region": random.choice(list("abcd"), rows), "y": random.choice(["p", "q"], rows)}
+    )

@@ -19,12 +19,17 @@ def tables():
     """Each with its name and the rows in a window."""
     folder = SHARED / "data/tabular"
     air, bike, power = (
-        pd.read_csv(folder / f"{name}.csv.gz") for name in ("beijing/pollution", "bike/hour", "elec2/elec")
+        pd.read_csv(folder / f"{name}.csv.gz")
+        for name in ("beijing/pollution", "bike/hour", "elec2/elec")
     )
     census = pd.read_parquet(folder / "employment/employment_MA_reference.parquet")
     yield "beijing air", air[["pm2.5", "cbwd", "Is", "Ir"]], 120
     yield "bike totals", bike[["atemp", "cnt", "weathersit"]].astype({"weathersit": str}), 96
-    yield "elec2 early", power[["nswprice", "nswdemand", "class"]][:17_424].astype({"class": str}), 48
+    yield (
+        "elec2 early",
+        power[["nswprice", "nswdemand", "class"]][:17_424].astype({"class": str}),
+        48,
+    )
     yield "white wine", pd.read_csv(folder / "wine/winequality-white.csv", sep=";"), 60
     yield "adult", pd.read_csv(folder / "adult/adult.data.gz", header=None).rename(columns=str), 300
     yield "census", census.drop(columns=["id", "year"]), 500
@@ -48,7 +53,9 @@ NUMBER_FAULTS = {
 CATEGORY_FAULTS = {
     "10% new category": lambda x, known, random: some(x, 0.1, "new", random),
     "stuck category": lambda x, known, random: some(x, 1, known.mode()[0], random),
-    "15% rarest category": lambda x, known, random: some(x, 0.15, known.value_counts().index[-1], random),
+    "15% rarest category": lambda x, known, random: some(
+        x, 0.15, known.value_counts().index[-1], random
+    ),
 }
 
 
@@ -60,11 +67,18 @@ def score(baseline, reference, live, random):
         """None when the fault changes nothing."""
         name = random.choice(columns)
         column = fault(window[name], reference[name], random)
-        return None if column.astype(object).equals(window[name].astype(object)) else window.assign(**{name: column})
+        return (
+            None
+            if column.astype(object).equals(window[name].astype(object))
+            else window.assign(**{name: column})
+        )
 
     rates = {"false alarms": np.mean([found(window) for window in live[:LIVE_WINDOWS]])}
     numeric = reference.select_dtypes("number").columns
-    for columns, faults in ((numeric, NUMBER_FAULTS), (reference.columns.difference(numeric), CATEGORY_FAULTS)):
+    for columns, faults in (
+        (numeric, NUMBER_FAULTS),
+        (reference.columns.difference(numeric), CATEGORY_FAULTS),
+    ):
         for name, fault in faults.items() if len(columns) else ():
             windows = (broken(window, columns, fault) for window in live[:BROKEN_WINDOWS])
             rates[name] = np.mean([found(window) for window in windows if window is not None])
@@ -76,7 +90,9 @@ def main(seed=0):
     for name, frame, size in tables():
         frame = frame.apply(lambda x: x.astype(float if pd.api.types.is_numeric_dtype(x) else str))
         starts = random.permutation(np.arange(0, len(frame) - size + 1, size))
-        known, live = ([frame[at : at + size] for at in part] for part in (np.sort(starts[::2]), starts[1::2]))
+        known, live = (
+            [frame[at : at + size] for at in part] for part in (np.sort(starts[::2]), starts[1::2])
+        )
         reference = pd.concat(known)
         for way, given in zip(scores, (known, reference), strict=True):
             scores[way][name] = score(driftseal.fit(given), reference, live, random)

@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from driftseal import fit
-from driftseal.checks.topk.sample import Sample, topk_column
+from driftseal.checks.topk.sample import ResponseSample, topk_column
 from tests.support.llm import logprobs
 
 RESPONSES, POSITIONS = 10_000, 100
@@ -27,7 +27,10 @@ def one_position(values):
 
 def loop(responses):
     return [
-        [sum(column) / len(column) for column in zip(*filter(None, map(one_position, r)), strict=True)]
+        [
+            sum(column) / len(column)
+            for column in zip(*filter(None, map(one_position, r)), strict=True)
+        ]
         for r in responses
     ]
 
@@ -45,9 +48,11 @@ def main():
     responses = logprobs(RESPONSES, positions=POSITIONS).tolist()
     baseline = fit({"lp": responses}, logprobs="lp")
     topk, policy = topk_column(baseline.suite.reference), baseline.policy.topk
-    np.testing.assert_allclose(Sample.of(topk, policy).values[:4, :100].T, loop(responses[:100]), atol=1e-9)
+    np.testing.assert_allclose(
+        ResponseSample.of(topk, policy).values[:4, :100].T, loop(responses[:100]), atol=1e-9
+    )
 
-    features = seconds(lambda: Sample.of(topk, policy), 9)
+    features = seconds(lambda: ResponseSample.of(topk, policy), 9)
     check = seconds(lambda: baseline.check({"lp": topk}), 5)
     python = seconds(lambda: loop(responses), 2)
     count = RESPONSES * POSITIONS

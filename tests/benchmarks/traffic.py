@@ -33,8 +33,13 @@ LEVELS = [f"level-{n}" for n in range(12)]
 def responses(count, seed=0, shift=0.0):
     random = np.random.default_rng(seed)
     columns = {name: random.lognormal(shift, size=count) for name in NUMERIC}
-    columns |= {name: pa.array(LEVELS).take(random.integers(len(LEVELS), size=count)) for name in CATEGORICAL}
-    return pa.table(columns | {"label": pa.array(["approve", "deny"]).take(random.integers(2, size=count))})
+    columns |= {
+        name: pa.array(LEVELS).take(random.integers(len(LEVELS), size=count))
+        for name in CATEGORICAL
+    }
+    return pa.table(
+        columns | {"label": pa.array(["approve", "deny"]).take(random.integers(2, size=count))}
+    )
 
 
 @contextmanager
@@ -48,7 +53,9 @@ def servers():
 
 def publish_monitors(site, names, reference, clock="event", window="1h", grace="0s", **columns):
     """The suggested policy, for each name."""
-    options = Options(monitor=names[0], window=window, clock=clock, columns=columns or {"output": "label"})
+    options = Options(
+        monitor=names[0], window=window, clock=clock, columns=columns or {"output": "label"}
+    )
     content = suggest(read_reference(reference), options).policy.model_dump(exclude_none=True)
     content["window"]["grace"] = grace
     suite = fit(reference, content).suite
@@ -63,7 +70,9 @@ def publish_monitors(site, names, reference, clock="event", window="1h", grace="
 
 def renamed(name, family):
     """Each family of monitors has feature names of its own, as long as the first family's."""
-    return name.replace("ber_", f"{family:03}_").replace("ory_", f"{family:03}_") if family else name
+    return (
+        name.replace("ber_", f"{family:03}_").replace("ory_", f"{family:03}_") if family else name
+    )
 
 
 def of_family(table, family):
@@ -90,14 +99,24 @@ def preload(site, names, rows_each, window_rows):
 
     def beats(start, stop):
         span = {"earliest": int(times[start]), "latest": int(times[stop - 1])} if stop else {}
-        fields = {"producer_id": "p", "time": 0, "since": start, "count": stop, "closing": stop == rows_each} | span
-        return [(name, HEARTBEAT.encode({"monitor": name, "ordered": True} | fields)) for name in names]
+        fields = {
+            "producer_id": "p",
+            "time": 0,
+            "since": start,
+            "count": stop,
+            "closing": stop == rows_each,
+        } | span
+        return [
+            (name, HEARTBEAT.encode({"monitor": name, "ordered": True} | fields)) for name in names
+        ]
 
     records += beats(0, 0)
     for start in range(0, rows_each, stride):
         sequences = pa.array(numbers[start : start + stride])
         parts = zip(cycle(rows.slice(start, stride) for rows in families), names)
-        encoded = [ENVELOPE.encode_batch(to_envelopes(part, name, "p", sequences)) for part, name in parts]
+        encoded = [
+            ENVELOPE.encode_batch(to_envelopes(part, name, "p", sequences)) for part, name in parts
+        ]
         records += zip(cycle(names), chain.from_iterable(zip(*encoded, strict=True)))
         records += beats(start, start + len(sequences))
     writer, topic = site.log.writer(300), site.log.topics.envelopes

@@ -25,7 +25,9 @@ def connect(folder, address=None):
 
 @pytest.fixture(params=["embedded", "kafka"])
 def log(request, tmp_path):
-    return connect(tmp_path, request.getfixturevalue("kafka").address if request.param == "kafka" else None)
+    return connect(
+        tmp_path, request.getfixturevalue("kafka").address if request.param == "kafka" else None
+    )
 
 
 def write(log, values, key="k", partition=None):
@@ -36,7 +38,11 @@ def write(log, values, key="k", partition=None):
 
 def read(reader, count):
     batches = []
-    eventually(lambda: batches.extend(reader.poll(0.1)) or sum(len(batch.values) for batch in batches) >= count)
+    eventually(
+        lambda: (
+            batches.extend(reader.poll(0.1)) or sum(len(batch.values) for batch in batches) >= count
+        )
+    )
     return batches
 
 
@@ -69,7 +75,9 @@ def test_records_keep_their_order_key_and_home(log):
     assert [offset for batch in batches for offset in batch.offsets] == list(range(len(sent)))
     assert {batch.partition for batch in batches} == {home_partition("fraud/checkout", PARTITIONS)}
     assert {key for batch in batches for key in batch.keys} == {b"fraud/checkout"}
-    assert all(before - SECOND <= time <= now() for batch in batches for time in batch.times[[0, -1]])
+    assert all(
+        before - SECOND <= time <= now() for batch in batches for time in batch.times[[0, -1]]
+    )
 
 
 def test_creating_topics_again_changes_nothing(log):
@@ -117,7 +125,9 @@ def test_holding_loses_nothing(log):
 def test_two_readers_of_a_group_never_hold_one_partition(log):
     one, two = Owner(0), Owner(0)
     with reader_of(log, owner=one) as first, reader_of(log, owner=two) as second:
-        eventually(lambda: first.poll(0.05) or second.poll(0.05) or len(one.held | two.held) == PARTITIONS)
+        eventually(
+            lambda: first.poll(0.05) or second.poll(0.05) or len(one.held | two.held) == PARTITIONS
+        )
         assert not one.held & two.held
 
 
@@ -136,7 +146,10 @@ def test_homes_are_those_of_kafkas_own_partitioner(kafka, tmp_path):
     producer = Producer({"bootstrap.servers": kafka.address, "partitioner": "murmur2"})
     for key in ("m/" + "x" * (n % 9) + str(n) for n in range(200)):
         producer.produce(
-            log.topics.envelopes, b"", key, on_delivery=lambda _, m: landed.update({m.key().decode(): m.partition()})
+            log.topics.envelopes,
+            b"",
+            key,
+            on_delivery=lambda _, m: landed.update({m.key().decode(): m.partition()}),
         )
     producer.flush()
     assert len(landed) == 200

@@ -34,7 +34,13 @@ def stored(site, monitor):
 def test_the_documented_java_and_plain_producers(real_site):
     site = real_site
     commands = {
-        "from/java": ["java", "-XX:TieredStopAtLevel=1", "-cp", jars(EXAMPLES / "java/pom.xml"), "java/Send.java"],
+        "from/java": [
+            "java",
+            "-XX:TieredStopAtLevel=1",
+            "-cp",
+            jars(EXAMPLES / "java/pom.xml"),
+            "java/Send.java",
+        ],
         "from/python": [sys.executable, "plain_producer.py"],
     }
     with site.threads("assembler"):
@@ -45,7 +51,9 @@ def test_the_documented_java_and_plain_producers(real_site):
             subprocess.run([*command, *arguments], cwd=EXAMPLES, check=True)
         eventually(lambda: [stored(site, monitor) for monitor in commands] == [100, 100])
     for monitor, completeness in zip(commands, ("PROVEN", "UNATTESTED"), strict=True):
-        filled = [manifest for manifest in newest_revisions(site, monitor) if manifest.counts.stored]
+        filled = [
+            manifest for manifest in newest_revisions(site, monitor) if manifest.counts.stored
+        ]
         assert {manifest.attestation.completeness for manifest in filled} == {completeness}
         assert set(site.archive.window_rows(filled[0])["output.label"].to_pylist()) == {"approve"}
 
@@ -57,7 +65,11 @@ class Registry(BaseHTTPRequestHandler):
         _, _, kind, key = self.path.split("/")
         client, status = self.server.client, 200
         try:
-            schema = client.get_schema(int(key)) if kind == "ids" else client.get_schema_by_guid(str(uuid.UUID(key)))
+            schema = (
+                client.get_schema(int(key))
+                if kind == "ids"
+                else client.get_schema_by_guid(str(uuid.UUID(key)))
+            )
             answer = {"schema": schema.schema_str}
         except Exception:
             status, answer = 404, {"error_code": 40403, "message": "Schema not found"}
@@ -77,7 +89,9 @@ def registry():
         server.shutdown()
 
 
-def test_confluent_framing_waits_for_its_registry_and_rejects_only_unknown_schemas(real_site, registry):
+def test_confluent_framing_waits_for_its_registry_and_rejects_only_unknown_schemas(
+    real_site, registry
+):
     site, topic = real_site, real_site.log.topics.envelopes
     url = SecretStr(f"http://127.0.0.1:{registry.server_port}")
     site.settings = site.settings.model_copy(update={"schema_registry": url})
@@ -91,8 +105,14 @@ def test_confluent_framing_waits_for_its_registry_and_rejects_only_unknown_schem
             envelope = {"id": uuid.uuid4().hex, "monitor": MONITOR, "event_time": datetime.now(UTC)}
             context = SerializationContext(topic, "value", [])
             kafka.produce(topic, serialize(envelope, context), MONITOR, headers=context.headers)
-    other = AvroSerializer(registry.client, '{"type": "record", "name": "Other", "fields": []}', conf=strategy)
-    for value in (b"\0\0\0\3\xe7unregistered", other({}, SerializationContext(topic, "value")) + b"x", b"\0"):
+    other = AvroSerializer(
+        registry.client, '{"type": "record", "name": "Other", "fields": []}', conf=strategy
+    )
+    for value in (
+        b"\0\0\0\3\xe7unregistered",
+        other({}, SerializationContext(topic, "value")) + b"x",
+        b"\0",
+    ):
         kafka.produce(topic, value, MONITOR)
     assert kafka.flush(30) == 0
 

@@ -23,13 +23,22 @@ PASSWORD = "MARKER-of-kafka"
 
 
 def documented_acls():
-    table = (ROOT / "docs/operations.md").read_text().partition("| User | Read topics")[2].partition("\n\n")[0]
+    table = (
+        (ROOT / "docs/operations.md")
+        .read_text()
+        .partition("| User | Read topics")[2]
+        .partition("\n\n")[0]
+    )
     for line in table.splitlines()[2:]:
         _, user, *cells, _ = line.split("|")
-        for cell, right in zip(cells, [("TOPIC", "READ"), ("TOPIC", "WRITE"), ("GROUP", "READ")], strict=True):
+        for cell, right in zip(
+            cells, [("TOPIC", "READ"), ("TOPIC", "WRITE"), ("GROUP", "READ")], strict=True
+        ):
             yield from ((user.strip(), name, *right) for name in re.findall(r"`(\w+)`", cell))
     for name in Topics._fields:
-        yield from (("init", name, "TOPIC", right) for right in ("CREATE", "DESCRIBE", "DESCRIBE_CONFIGS"))
+        yield from (
+            ("init", name, "TOPIC", right) for right in ("CREATE", "DESCRIBE", "DESCRIBE_CONFIGS")
+        )
         yield "status", name, "TOPIC", "DESCRIBE"
     yield from (("status", name, "GROUP", "DESCRIBE") for name in Topics.named("").by_reader)
 
@@ -41,7 +50,9 @@ def secure(tmp_path_factory):
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -subj /CN=kafka"
     command = [program("openssl"), *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "ca.pem").read_text())
+    (folder / "both.pem").write_text(
+        (folder / "key.pem").read_text() + (folder / "ca.pem").read_text()
+    )
     kafka = Kafka(folder)
     for key in ("listeners", "advertised.listeners"):
         kafka.settings[key] += f",SASL_SSL://{address}"
@@ -59,11 +70,17 @@ def secure(tmp_path_factory):
 
     def site_of(user, **changes):
         options = json.loads(re.search(r"kafka.json -->\n```json(.*?)```", page, re.DOTALL)[1])
-        options |= {"ssl.ca.location": str(folder / "ca.pem"), "sasl.username": user, "sasl.password": PASSWORD}
+        options |= {
+            "ssl.ca.location": str(folder / "ca.pem"),
+            "sasl.username": user,
+            "sasl.password": PASSWORD,
+        }
         options = {key: value for key, value in (options | changes).items() if value}
         (folder / f"{user}.json").write_text(json.dumps(options))
         site = Site(folder, address)
-        site.settings = site.settings.model_copy(update={"topic_prefix": "driftseal", "kafka_options": options})
+        site.settings = site.settings.model_copy(
+            update={"topic_prefix": "driftseal", "kafka_options": options}
+        )
         site.environment["DRIFTSEAL_TOPIC_PREFIX"] = "driftseal"
         site.environment["DRIFTSEAL_KAFKA_OPTIONS_FILE"] = str(folder / f"{user}.json")
         return site
@@ -77,12 +94,18 @@ def secure(tmp_path_factory):
 
 def grant(client, acls):
     scram = admin.ScramCredentialInfo(admin.ScramMechanism.SCRAM_SHA_512, 4096)
-    users = [admin.UserScramCredentialUpsertion(user, scram, PASSWORD.encode()) for user in {acl[0] for acl in acls}]
+    users = [
+        admin.UserScramCredentialUpsertion(user, scram, PASSWORD.encode())
+        for user in {acl[0] for acl in acls}
+    ]
     bindings = [
         admin.AclBinding(kind, f"driftseal.{name}", "LITERAL", f"User:{user}", "*", right, "ALLOW")
         for user, name, kind, right in acls
     ]
-    for call, argument in ((client.alter_user_scram_credentials, users), (client.create_acls, bindings)):
+    for call, argument in (
+        (client.alter_user_scram_credentials, users),
+        (client.create_acls, bindings),
+    ):
         for future in call(argument).values():
             future.result(60)
 
@@ -93,7 +116,9 @@ def test_each_part_works_with_only_its_documented_rights(secure):
     with ExitStack() as stack:
         pulses = {}
         for name in ("assembler", "evaluator", "findings"):
-            pulses |= stack.enter_context(Supervisor(secure(name).settings, builders(name)[:2])).pulses
+            pulses |= stack.enter_context(
+                Supervisor(secure(name).settings, builders(name)[:2])
+            ).pulses
             source = connect(secure(name).settings)
             source.progress(name, source.topics.by_reader[name])  # its own lag, for its metrics
         with secure("producer").producer(MONITOR) as producer:

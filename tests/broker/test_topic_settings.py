@@ -26,7 +26,9 @@ def test_batches_fit_a_topic_with_a_small_limit(real_site):
     assert (producer.counts.delivered, producer.counts.dropped) == (20_000, 0)
 
 
-@pytest.mark.parametrize(("key", "value"), [("message.timestamp.type", "CreateTime"), ("cleanup.policy", "compact")])
+@pytest.mark.parametrize(
+    ("key", "value"), [("message.timestamp.type", "CreateTime"), ("cleanup.policy", "compact")]
+)
 def test_init_and_status_name_a_setting_that_breaks_a_promise(real_site, key, value):
     alter(real_site, key, value)
     outcome = real_site.run("init")
@@ -35,7 +37,9 @@ def test_init_and_status_name_a_setting_that_breaks_a_promise(real_site, key, va
 
 def test_the_services_run_under_the_new_consumer_protocol(real_site):
     site = real_site
-    site.settings = site.settings.model_copy(update={"kafka_options": {"group.protocol": "consumer"}})
+    site.settings = site.settings.model_copy(
+        update={"kafka_options": {"group.protocol": "consumer"}}
+    )
     site.connect().publish(payments(500), policy())
     with site.threads():
         with site.producer(MONITOR) as producer:

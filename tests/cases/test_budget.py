@@ -13,7 +13,8 @@ from tests.support.samples import HOUR, MONITOR, START, payments
 RESULTS = {
     ".": measured(),
     "m": measured(["amount"]) | {"effect": 0.08, "corrected_p_value": 0.0},  # mild
-    "u": measured(["amount"]) | {"effect": 0.9, "corrected_p_value": 0.004},  # large, but not unheard of
+    "u": measured(["amount"])
+    | {"effect": 0.9, "corrected_p_value": 0.004},  # large, but not unheard of
     "S": measured(["amount"]) | {"effect": 0.4, "corrected_p_value": 0.0},
     "?": unmeasured("INSUFFICIENT_DATA", "too few"),
     "!": unmeasured("INSUFFICIENT_DATA", "a column is absent", ["amount"]) | {"effect": 0.08},
@@ -31,7 +32,9 @@ def after(policy, windows):
     for hour, revision, letter in windows:
         start, end = (to_datetime(START + n * HOUR) for n in (hour, hour + 1))
         window = WindowId(monitor=MONITOR, start=start, end=end, revision=revision)
-        tracks |= follow(policy, tracks, window, [parse_result({"check": "input"} | RESULTS[letter])])
+        tracks |= follow(
+            policy, tracks, window, [parse_result({"check": "input"} | RESULTS[letter])]
+        )
     return tracks["all", "input"]
 
 
@@ -55,7 +58,9 @@ def after(policy, windows):
         ("S..mm", "drifting", 2),
     ],
 )
-def test_severe_drift_opens_at_once_and_mild_drift_when_it_persists(policy, run, condition, windows):
+def test_severe_drift_opens_at_once_and_mild_drift_when_it_persists(
+    policy, run, condition, windows
+):
     track = after(policy, [(hour, 0, letter) for hour, letter in enumerate(run)])
     assert (track.condition, track.windows) == (condition, windows)
 
@@ -68,7 +73,9 @@ def test_a_case_starts_at_its_first_finding(policy):
 def test_a_window_counts_once_however_often_it_is_revised(policy):
     assert after(policy, [(0, revision, "m") for revision in range(5)]).condition == "quiet"
     assert after(policy, [(0, 0, "."), (1, 0, "m"), (0, 1, "m")]).condition == "drifting"
-    assert after(policy, [(0, 0, "S"), (0, 1, "."), (0, 2, "."), (0, 3, ".")]).condition == "drifting"
+    assert (
+        after(policy, [(0, 0, "S"), (0, 1, "."), (0, 2, "."), (0, 3, ".")]).condition == "drifting"
+    )
 
 
 @pytest.mark.parametrize(("window", "months"), [("5m", 10), ("1h", 100), ("1d", 300)])

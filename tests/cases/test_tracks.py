@@ -31,12 +31,17 @@ def test_a_run_of_findings_is_one_case_that_recovers_and_reopens():
 
 
 def test_a_revision_can_open_a_case_but_never_closes_or_repeats_one():
-    assert after((0, 0, CLEAN), (0, 1, DRIFT), (0, 2, DRIFT), (0, 3, CLEAN)) == {"input": ("drifting", 1)}
+    assert after((0, 0, CLEAN), (0, 1, DRIFT), (0, 2, DRIFT), (0, 3, CLEAN)) == {
+        "input": ("drifting", 1)
+    }
 
 
 def test_a_gap_in_coverage_is_one_case_and_mutes_no_drift():
     assert after((0, 0, UNKNOWN, UNKNOWN)) == {"coverage": ("unmeasured", 1)}
-    assert after((0, 0, DRIFT), (1, 0, UNKNOWN, UNKNOWN)) == {"input": ("drifting", 1), "coverage": ("unmeasured", 1)}
+    assert after((0, 0, DRIFT), (1, 0, UNKNOWN, UNKNOWN)) == {
+        "input": ("drifting", 1),
+        "coverage": ("unmeasured", 1),
+    }
 
 
 def test_an_unmeasured_check_is_a_case():

@@ -17,7 +17,8 @@ def hour(number, rows=None):
     mobile = 1 / (1 + np.exp(-daylight - random.normal(0, 0.2)))
     return pd.DataFrame(
         {
-            "ts": pd.Timestamp("2026-03-02", tz="UTC") + pd.to_timedelta(number + np.arange(rows) / rows, "h"),
+            "ts": pd.Timestamp("2026-03-02", tz="UTC")
+            + pd.to_timedelta(number + np.arange(rows) / rows, "h"),
             "load": random.normal(2 * daylight + random.normal(0, 0.2), 1, rows),
             "size": random.normal(size=rows),
             "device": np.where(random.random(rows) < mobile, "phone", "desktop"),
@@ -41,7 +42,9 @@ def baselines():
 
 
 def drifted(baseline, live):
-    return [feature for result in baseline.check(live).results for feature in result["finding_features"]]
+    return [
+        feature for result in baseline.check(live).results for feature in result["finding_features"]
+    ]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -50,18 +53,29 @@ def test_ordinary_hours_are_quiet_and_faults_are_not(baselines, way):
     assert sum(bool(drifted(baseline, hour(number))) for number in range(1_000, 1_120)) <= 3
     assert drifted(baseline, noon.assign(load=noon.load + 4)) == ["load"]
     assert drifted(baseline, noon.assign(load=noon.load.iloc[0])) == ["load"]
-    assert drifted(baseline, noon.assign(size=noon["size"] + 0.6)) == ["size"]  # steady, so as sharp as ever
+    assert drifted(baseline, noon.assign(size=noon["size"] + 0.6)) == [
+        "size"
+    ]  # steady, so as sharp as ever
 
 
 def test_without_calibration_the_same_hours_alarm(baselines):
     shuffled = driftseal.fit(WEEK.drop(columns="ts").sample(frac=1, random_state=0))
-    assert (shuffled.policy.input.calibration, drifted(shuffled, hour(NOON))) == (None, ["device", "load"])
-    assert baselines["times"].check(hour(NOON)).result("input")["feature_results"][0]["within_ordinary"]
+    assert (shuffled.policy.input.calibration, drifted(shuffled, hour(NOON))) == (
+        None,
+        ["device", "load"],
+    )
+    assert (
+        baselines["times"]
+        .check(hour(NOON))
+        .result("input")["feature_results"][0]["within_ordinary"]
+    )
 
 
 def test_times_change_no_result_unless_a_cycle_was_asked_for(baselines):
     baseline, live = baselines["times"], hour(NOON)
-    timed = Window.whole(driftseal.fit(live.assign(ts=hour(NIGHT).ts[0]), baseline.policy).suite.reference)
+    timed = Window.whole(
+        driftseal.fit(live.assign(ts=hour(NIGHT).ts[0]), baseline.policy).suite.reference
+    )
     assert baseline.suite.run(timed) == baseline.check(live.drop(columns="ts")).typed_results
     assert 'cycle = "1d"' in " ".join(baseline.notes)
 
@@ -88,19 +102,31 @@ def test_a_whole_week_is_judged_more_sharply_than_an_hour(baselines):
 
 
 def test_a_column_that_is_constant_in_most_windows_is_calibrated():
-    windows = [each[["device"]].assign(rain=float(number % 40 == 1)) for number, each in enumerate(HOURS[:80])]
+    windows = [
+        each[["device"]].assign(rain=float(number % 40 == 1))
+        for number, each in enumerate(HOURS[:80])
+    ]
     baseline = driftseal.fit(windows)
-    assert [drifted(baseline, windows[12].assign(rain=rain)) for rain in (0, 1, -999)] == [[], [], ["rain"]]
+    assert [drifted(baseline, windows[12].assign(rain=rain)) for rain in (0, 1, -999)] == [
+        [],
+        [],
+        ["rain"],
+    ]
 
 
 def test_a_table_sorted_by_a_column_is_not_taken_for_history():
     baseline = driftseal.fit(WEEK.drop(columns="ts").sort_values("load"))
-    assert (baseline.policy.input.calibration, "sorted by load" in baseline.notes[0]) == (None, True)
+    assert (baseline.policy.input.calibration, "sorted by load" in baseline.notes[0]) == (
+        None,
+        True,
+    )
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_the_limits_travel_in_the_baseline(baselines, way, tmp_path):
     suite = baselines[way].suite
     np.savez(tmp_path / "prepared.npz", allow_pickle=False, **suite.prepared)
-    stored = driftseal.Baseline(Suite(suite.policy, suite.reference, dict(np.load(tmp_path / "prepared.npz"))))
+    stored = driftseal.Baseline(
+        Suite(suite.policy, suite.reference, dict(np.load(tmp_path / "prepared.npz")))
+    )
     assert stored.check(hour(NOON)[::-1]).to_json() == baselines[way].check(hour(NOON)).to_json()

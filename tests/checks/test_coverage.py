@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 import driftseal
-from driftseal.checks.output import OutputCheck
+from driftseal.checks.output.check import OutputCheck
 from driftseal.checks.window import Window
 from driftseal.contracts.windows import Attestation, Counts
 from driftseal.rows.frame import Frame
@@ -16,7 +16,9 @@ SEGMENTED = policy(segments={"region": ["eu", "apac"]})
 
 def run(live, counts=None, coverage=None, **attestation):
     content = policy()
-    suite = driftseal.fit(payments(1_000), content | {"coverage": content["coverage"] | (coverage or {})}).suite
+    suite = driftseal.fit(
+        payments(1_000), content | {"coverage": content["coverage"] | (coverage or {})}
+    ).suite
     rows = normalise(Frame.of(live), suite.policy.layout, suite.policy.columns)
     counts = Counts(**{"received": len(live), "stored": len(live)} | (counts or {}))
     attestation = Attestation(**{"completeness": "INCOMPLETE"} | attestation)
@@ -32,17 +34,25 @@ def run(live, counts=None, coverage=None, **attestation):
         ({"counts": {"received": 520, "rejected": {"undecodable": 20}}}, "only 500 of 520 rows"),
         ({"offsets_lost": 50}, "only 500 of 500 to 550 rows"),
         ({"producers": 4, "timed_out": 1}, "1 of 4 producers"),
-        ({"unnumbered_rows": 500, "coverage": {"accept_unattested": False}}, "without sequence numbers"),
+        (
+            {"unnumbered_rows": 500, "coverage": {"accept_unattested": False}},
+            "without sequence numbers",
+        ),
     ],
 )
 def test_nothing_is_clean_without_coverage(conditions, reason):
     for result in run(payments(500, 1), **conditions).values():
-        assert (result["control_status"], result["finding_status"]) == ("INSUFFICIENT_DATA", "UNKNOWN")
+        assert (result["control_status"], result["finding_status"]) == (
+            "INSUFFICIENT_DATA",
+            "UNKNOWN",
+        )
         assert reason in result["reason"]
 
 
 def test_one_killed_pod_in_500_and_some_repeats_are_no_alarm():
-    results = run(payments(500, 1), {"received": 900, "duplicate": 400, "lost": 1}, producers=500, timed_out=1)
+    results = run(
+        payments(500, 1), {"received": 900, "duplicate": 400, "lost": 1}, producers=500, timed_out=1
+    )
     assert {result["finding_status"] for result in results.values()} == {"NO_FINDING"}
 
 
@@ -53,7 +63,9 @@ def test_drift_is_reported_whatever_the_coverage():
 def test_empty_segments_and_rows_in_no_segment_show():
     live = payments(500, 1)
     report = driftseal.fit(payments(1_000), SEGMENTED).check(live)
-    assert report.result("coverage")["rows_in_no_segment"] == {"region": (live.region == "us").sum()}
+    assert report.result("coverage")["rows_in_no_segment"] == {
+        "region": (live.region == "us").sum()
+    }
     assert report.result("input", "region=eu")["live_rows"] == (live.region == "eu").sum()
     assert report.result("coverage", "region=apac")["reason"] == "no rows came"
     assert report.finding_status == "UNKNOWN"
@@ -62,4 +74,7 @@ def test_empty_segments_and_rows_in_no_segment_show():
 def test_a_broken_check_blinds_no_other(monkeypatch):
     monkeypatch.setattr(OutputCheck, "measure", lambda *_: 1 / 0)
     report = driftseal.fit(payments(1_000), policy()).check(payments(500, 1, shift=1))
-    assert (report.result("output")["control_status"], report.finding_status) == ("ERROR", "FINDING")
+    assert (report.result("output")["control_status"], report.finding_status) == (
+        "ERROR",
+        "FINDING",
+    )

@@ -31,7 +31,9 @@ def vectors(rows, seed, **options):
 
 def edited(reference, columns=None, **changes):
     """A baseline from the suggested policy, with these keys of its embedding section changed."""
-    policy = driftseal.fit(reference, **(columns or {})).policy.model_dump(mode="json", exclude_none=True)
+    policy = driftseal.fit(reference, **(columns or {})).policy.model_dump(
+        mode="json", exclude_none=True
+    )
     return driftseal.fit(reference, policy | {"embedding": policy["embedding"] | changes})
 
 
@@ -45,8 +47,13 @@ def test_a_clean_window_passes_and_each_test_gives_its_figures(baseline):
     assert (report.control_status, report.finding_status) == ("PASS", "NO_FINDING")
     tests = report.result("embedding")["tests"]
     assert tests.keys() == {"ks", "cvm", "mmd", "classifier", "reconstruction"}
-    assert all({"drift", "distance", "p_value", "threshold"} <= test.keys() for test in tests.values())
-    assert sum(baseline.policy.embedding.alphas.values()) + sum(baseline.policy.ood.alphas.values()) <= 0.01
+    assert all(
+        {"drift", "distance", "p_value", "threshold"} <= test.keys() for test in tests.values()
+    )
+    assert (
+        sum(baseline.policy.embedding.alphas.values()) + sum(baseline.policy.ood.alphas.values())
+        <= 0.01
+    )
 
 
 def test_new_responses_are_listed_with_their_nearest_reference_rows(baseline):
@@ -58,14 +65,18 @@ def test_new_responses_are_listed_with_their_nearest_reference_rows(baseline):
     unit = [side / np.linalg.norm(side, axis=1, keepdims=True) for side in (reference, live)]
     distances = 1 - unit[0] @ unit[1][vector_ids(live).index(worst["id"])]
     assert worst["score"] == pytest.approx(np.sort(distances)[:3].mean(), abs=1e-5)
-    assert [row["id"] for row in worst["neighbours"]] == vector_ids(reference[np.argsort(distances)[:3]])
+    assert [row["id"] for row in worst["neighbours"]] == vector_ids(
+        reference[np.argsort(distances)[:3]]
+    )
 
 
 def test_pca_does_not_leak_when_there_are_more_dimensions_than_rows():
     alarms = 0
     for seed in range(25):
         rows = np.random.default_rng(seed).normal(size=(300, 300))
-        alarms += driftseal.fit(rows[:200], alpha=0.05).check(rows[200:]).finding_status != "NO_FINDING"
+        alarms += (
+            driftseal.fit(rows[:200], alpha=0.05).check(rows[200:]).finding_status != "NO_FINDING"
+        )
     assert stats.binomtest(alarms, 25, 0.05, "greater").pvalue > 0.01
 
 
@@ -76,10 +87,15 @@ def test_the_reference_does_not_drift_from_itself():
 
 @pytest.mark.parametrize("test", ["ks", "cvm", "anderson_darling", "reconstruction"])
 def test_drift_in_discarded_dimensions_shows(test):
-    reference, live = np.random.default_rng(0).normal(size=(2, 500, 20)) * np.repeat([10, 0.3], [4, 16])
+    reference, live = np.random.default_rng(0).normal(size=(2, 500, 20)) * np.repeat(
+        [10, 0.3], [4, 16]
+    )
     live[:, -1] += 1.5
     result = edited(reference, components=4, alphas={test: 0.01}).check(live).result("embedding")
-    assert (result["finding_features"], result["tests"][test]["drifted"]) == ([test], ["reconstruction error"])
+    assert (result["finding_features"], result["tests"][test]["drifted"]) == (
+        [test],
+        ["reconstruction error"],
+    )
 
 
 def test_a_change_of_length_alone_shows(baseline):
@@ -89,7 +105,10 @@ def test_a_change_of_length_alone_shows(baseline):
 def test_half_precision_and_common_vectors_are_no_drift():
     random = np.random.default_rng(0)
     flat = (random.normal(size=(1_200, 5)) @ random.normal(size=(5, 64))).astype(np.float32)
-    assert driftseal.fit(flat[:800]).check(flat[800:].astype(np.float16)).finding_status == "NO_FINDING"
+    assert (
+        driftseal.fit(flat[:800]).check(flat[800:].astype(np.float16)).finding_status
+        == "NO_FINDING"
+    )
     for distinct in (10, 200, 100_000):
         repeated = vectors(distinct, 0)[np.minimum(random.zipf(1.5, 1_200), distinct) - 1]
         assert driftseal.fit(repeated[:800]).check(repeated[800:]).finding_status == "NO_FINDING"
@@ -103,18 +122,33 @@ def test_bad_vectors_are_counted_and_neither_hide_drift_nor_cause_it(baseline, s
     assert spoiled.finding_status == clean.finding_status == ("FINDING" if shift else "NO_FINDING")
     for check in ("embedding", "ood"):
         assert spoiled.result(check)["tests"] == clean.result(check)["tests"]
-        counts = {"usable": 200, "missing": 1, "not_finite": 2, "zero": 1, "wrong_length": 2, "other_extractor": 0}
+        counts = {
+            "usable": 200,
+            "missing": 1,
+            "not_finite": 2,
+            "zero": 1,
+            "wrong_length": 2,
+            "other_extractor": 0,
+        }
         assert spoiled.result(check)["vectors"] == counts
 
 
 def test_a_window_of_mostly_bad_vectors_is_never_clean(baseline):
     live = vectors(300, 1)
     live[100:] = np.nan
-    assert baseline.check(live).result("embedding")["reason"] == "only 100 of 300 rows have a usable vector"
-    assert (baseline.check(live).finding_status, baseline.check(live + 1).finding_status) == ("UNKNOWN", "FINDING")
+    assert (
+        baseline.check(live).result("embedding")["reason"]
+        == "only 100 of 300 rows have a usable vector"
+    )
+    assert (baseline.check(live).finding_status, baseline.check(live + 1).finding_status) == (
+        "UNKNOWN",
+        "FINDING",
+    )
 
 
-@pytest.mark.parametrize("live", [np.ones((100, 9)), np.ones((0, DIMENSIONS)), {"other": [1, 2]}, vectors(5, 1)])
+@pytest.mark.parametrize(
+    "live", [np.ones((100, 9)), np.ones((0, DIMENSIONS)), {"other": [1, 2]}, vectors(5, 1)]
+)
 def test_what_cannot_be_compared_is_unknown(baseline, live):
     report = baseline.check(live)
     assert (report.control_status, report.finding_status) == ("INSUFFICIENT_DATA", "UNKNOWN")
@@ -123,18 +157,28 @@ def test_what_cannot_be_compared_is_unknown(baseline, live):
 def test_another_extractor_or_dimension_is_named():
     baseline = driftseal.fit({"embedding": with_extractor(vectors(300, 0), "mini/1")})
     assert baseline.policy.embedding.extractor == baseline.policy.ood.extractor == "mini/1"
-    assert baseline.check({"embedding": with_extractor(vectors(99, 1), "mini/1")}).finding_status == "NO_FINDING"
+    assert (
+        baseline.check({"embedding": with_extractor(vectors(99, 1), "mini/1")}).finding_status
+        == "NO_FINDING"
+    )
     other = baseline.check({"embedding": with_extractor(vectors(99, 1) + 5, "mini/2")})
     assert other.finding_status == "UNKNOWN"
-    assert "99 vectors came from the extractor 'mini/2', not 'mini/1'" in other.result("ood")["reason"]
-    assert "another dimension than 24, such as 9" in baseline.check(np.ones((99, 9))).result("embedding")["reason"]
+    assert (
+        "99 vectors came from the extractor 'mini/2', not 'mini/1'" in other.result("ood")["reason"]
+    )
+    assert (
+        "another dimension than 24, such as 9"
+        in baseline.check(np.ones((99, 9))).result("embedding")["reason"]
+    )
 
 
 def test_the_order_of_rows_changes_no_byte():
     matrix, classes = draw(600, 1, (0.6, 0.2, 0.1, 0.1))
     matrix[:200] = matrix[200:400]  # copies, under other labels and ids
     live = pa.table({"v": list(matrix), "y": classes, "id": [f"r{at}" for at in range(600)]})
-    reference = pa.table(dict(zip("vy", (list(draw(500, 0)[0]), draw(500, 0)[1]), strict=True)) | {"id": range(500)})
+    reference = pa.table(
+        dict(zip("vy", (list(draw(500, 0)[0]), draw(500, 0)[1]), strict=True)) | {"id": range(500)}
+    )
     columns, reports = {"embedding": "v", "output": "y", "id": "id"}, []
     for order in (np.arange(600), np.random.default_rng(0).permutation(600)):
         baseline = edited(reference.take(order[order < 500]), columns, maximum_kernel_rows=300)
@@ -150,27 +194,43 @@ def test_an_empty_segment_does_not_blind_the_others():
     def table(seed, regions):
         return {"v": vectors(len(regions), seed), "region": regions}
 
-    baseline = driftseal.fit(table(0, ["eu"] * 300 + ["us"] * 300 + ["rare"] * 3), embedding="v", segments=["region"])
+    baseline = driftseal.fit(
+        table(0, ["eu"] * 300 + ["us"] * 300 + ["rare"] * 3), embedding="v", segments=["region"]
+    )
     live = table(1, ["eu"] * 200)
     report = baseline.check(live | {"v": live["v"] + 1})
-    statuses = [report.result("embedding", f"region={name}")["finding_status"] for name in ("eu", "us", "rare")]
+    statuses = [
+        report.result("embedding", f"region={name}")["finding_status"]
+        for name in ("eu", "us", "rare")
+    ]
     assert statuses == ["FINDING", "UNKNOWN", "UNKNOWN"]
 
 
 def test_ordinary_windows_set_the_effect_that_counts():
     def window(seed, step=0.0):
-        return vectors(80, seed) + np.random.default_rng([seed, 1]).normal(0, 0.3, DIMENSIONS) + step
+        return (
+            vectors(80, seed) + np.random.default_rng([seed, 1]).normal(0, 0.3, DIMENSIONS) + step
+        )
 
     windows = [window(seed) for seed in range(10)]
-    calibrated, pooled = driftseal.fit(windows, alpha=0.05), driftseal.fit(np.vstack(windows), alpha=0.05)
-    alarms = [sum(b.check(window(s)).finding_status == "FINDING" for s in range(20, 28)) for b in (calibrated, pooled)]
+    calibrated, pooled = (
+        driftseal.fit(windows, alpha=0.05),
+        driftseal.fit(np.vstack(windows), alpha=0.05),
+    )
+    alarms = [
+        sum(b.check(window(s)).finding_status == "FINDING" for s in range(20, 28))
+        for b in (calibrated, pooled)
+    ]
     assert alarms[0] <= 1 and alarms[1] >= 6
     assert calibrated.check(window(30, step=1)).finding_status == "FINDING"
 
 
 def answers(seed, mix=(1 / 3, 1 / 3, 1 / 3, 0), shift=0.0, relabel=(0, 1, 2, 3), certainty=0.9):
     matrix, classes = draw(500, seed, mix)
-    labels, sure = np.array(relabel)[classes], np.random.default_rng(seed).uniform(certainty - 0.2, certainty, 500)
+    labels, sure = (
+        np.array(relabel)[classes],
+        np.random.default_rng(seed).uniform(certainty - 0.2, certainty, 500),
+    )
     chances = np.where(np.eye(4, dtype=bool)[labels], sure[:, None], (1 - sure[:, None]) / 3)
     return {"v": matrix + shift, "y": labels, "p": chances.tolist()}
 
@@ -192,7 +252,11 @@ def classifier(request):
     ],
 )
 def test_the_kind_of_shift_is_named(classifier, change, shift, words):
-    found = [result for result in classifier.check(answers(1, **change)).results if result["finding_features"]]
+    found = [
+        result
+        for result in classifier.check(answers(1, **change)).results
+        if result["finding_features"]
+    ]
     assert {result["shift"] for result in found} == ({shift} if shift else set())
     assert all(words in result["reading"] for result in found)
 
@@ -216,23 +280,42 @@ def test_a_test_of_outputs_keeps_its_alpha_under_ties_and_unequal_sizes(method):
         return {"v": vectors(rows, seed), "p": (counts / 10).tolist()}
 
     trials, columns = 200, {"embedding": "v", "probabilities": "p"}
-    policy = driftseal.fit(sample(300, 0), **columns).policy.model_dump(mode="json", exclude_none=True)
-    alone = {"columns": columns, "embedding": policy["embedding"] | {"alphas": {method: 0.1}, "minimum_effects": {}}}
-    reports = [driftseal.fit(sample(300, 2 * n), alone).check(sample(80, 2 * n + 1)) for n in range(trials)]
+    policy = driftseal.fit(sample(300, 0), **columns).policy.model_dump(
+        mode="json", exclude_none=True
+    )
+    alone = {
+        "columns": columns,
+        "embedding": policy["embedding"] | {"alphas": {method: 0.1}, "minimum_effects": {}},
+    }
+    reports = [
+        driftseal.fit(sample(300, 2 * n), alone).check(sample(80, 2 * n + 1)) for n in range(trials)
+    ]
     assert {report.control_status for report in reports} == {"PASS"}
-    assert 0 < sum(report.finding_status == "FINDING" for report in reports) <= stats.binom.ppf(0.99, trials, 0.1)
+    assert (
+        0
+        < sum(report.finding_status == "FINDING" for report in reports)
+        <= stats.binom.ppf(0.99, trials, 0.1)
+    )
 
 
 def test_replay_allows_rounding_and_nothing_more(baseline):
     live = vectors(300, 1, mix=(0.3, 0.3, 0.3, 0.1))
     suite = baseline.suite
-    jittered = {key: a * (1 + 1e-7) if a.dtype.kind == "f" else a for key, a in suite.prepared.items()}
+    jittered = {
+        key: a * (1 + 1e-7) if a.dtype.kind == "f" else a for key, a in suite.prepared.items()
+    }
     replayed = driftseal.Baseline(Suite(suite.policy, suite.reference, jittered)).check(live)
     stored = json.loads(baseline.check(live).to_json())["results"]
     assert all(map(agree, stored, replayed.results))
     ood = replayed.result("ood")
     renamed = [ood["flagged"][0] | {"id": "x"}, *ood["flagged"][1:]]
-    for change in ({"finding_features": []}, {"threshold": 0.9}, {"flagged": renamed}, {"flagged": []}, {"rows": 301}):
+    for change in (
+        {"finding_features": []},
+        {"threshold": 0.9},
+        {"flagged": renamed},
+        {"flagged": []},
+        {"rows": 301},
+    ):
         assert not agree(ood, ood | change)
     assert not agree(ood | {"method": "ood/1"}, ood)
 
@@ -257,7 +340,9 @@ def test_retried_prompts_raise_no_more_alarms_than_alpha_allows():
     for _ in range(3):
         shuffled = random.permutation(pool)
         baseline = driftseal.fit(with_retries(shuffled[:2_000]))
-        windows = (with_retries(random.choice(shuffled[2_000:], 500, replace=False)) for _ in range(15))
+        windows = (
+            with_retries(random.choice(shuffled[2_000:], 500, replace=False)) for _ in range(15)
+        )
         alarms += sum(baseline.check(window).finding_status != "NO_FINDING" for window in windows)
     assert alarms <= stats.binom.ppf(0.99, 45, 0.01)
 
@@ -277,4 +362,6 @@ def test_new_topics_beside_a_rise_in_refusals_are_not_called_label_shift():
     baseline = driftseal.fit([traffic(seed) for seed in range(4)], embedding="v", output="y")
     reports = [baseline.check(traffic(seed, new=0.04, refusals=0.25)) for seed in range(10, 40)]
     assert {report.finding_status for report in reports} == {"FINDING"}
-    assert "label_shift" not in {result.get("shift") for report in reports for result in report.results}
+    assert "label_shift" not in {
+        result.get("shift") for report in reports for result in report.results
+    }

@@ -19,7 +19,9 @@ def loans(rows, seed=0):
             "rent": wealth + random.normal(0, 0.5, rows),
             "age": random.integers(18, 90, rows),
             "debt": np.where(random.random(rows) < 0.9, 0, random.exponential(size=rows)),
-            "purpose": random.choice(["car", "home", "trip", "boat"], rows, p=[0.6, 0.3, 0.095, 0.005]),
+            "purpose": random.choice(
+                ["car", "home", "trip", "boat"], rows, p=[0.6, 0.3, 0.095, 0.005]
+            ),
             "town": [f"town {n}" for n in random.zipf(1.5, rows)],
         }
     )
@@ -63,8 +65,15 @@ def test_columns_that_begin_to_move_together_are_a_finding(baseline):
 
 @pytest.mark.parametrize(("reference_rows", "live_rows"), [(300, 300), (3_000, 40)])
 def test_one_alpha_covers_the_whole_window(reference_rows, live_rows):
-    baselines = (driftseal.fit(loans(reference_rows, seed), output="purpose", alpha=0.1) for seed in range(10))
-    reports = [each.check(loans(live_rows, 100 + 20 * n + at)) for n, each in enumerate(baselines) for at in range(20)]
+    baselines = (
+        driftseal.fit(loans(reference_rows, seed), output="purpose", alpha=0.1)
+        for seed in range(10)
+    )
+    reports = [
+        each.check(loans(live_rows, 100 + 20 * n + at))
+        for n, each in enumerate(baselines)
+        for at in range(20)
+    ]
     assert {report.control_status for report in reports} == {"PASS"}
     assert 0 < np.mean([report.finding_status == "FINDING" for report in reports]) <= 0.1
 
@@ -73,8 +82,13 @@ def test_one_alpha_covers_the_whole_window(reference_rows, live_rows):
 def test_a_numeric_answer_gets_an_output_check(role):
     baseline = driftseal.fit(payments(1_000), **{role: "amount"})
     assert baseline.check(payments(500, 1)).finding_status == "NO_FINDING"
-    assert baseline.check(payments(500, 1, shift=0.5)).result("output")["finding_features"] == ["score"]
-    assert baseline.check(payments(500, 1).drop(columns="amount")).result("output")["finding_status"] == "UNKNOWN"
+    assert baseline.check(payments(500, 1, shift=0.5)).result("output")["finding_features"] == [
+        "score"
+    ]
+    assert (
+        baseline.check(payments(500, 1).drop(columns="amount")).result("output")["finding_status"]
+        == "UNKNOWN"
+    )
 
 
 def test_falling_confidence_is_found_while_labels_hold():
@@ -99,19 +113,27 @@ def test_labels_that_cannot_be_read_are_not_clean():
 
 
 def test_rows_of_a_segment_that_the_policy_lacks_are_not_clean():
-    report = driftseal.fit(payments(1_000), segments=["region"]).check(payments(500, 1).replace("us", "apac"))
+    report = driftseal.fit(payments(1_000), segments=["region"]).check(
+        payments(500, 1).replace("us", "apac")
+    )
     assert "in no segment of region" in report.result("coverage")["reason"]
     assert report.result("input")["finding_features"] == ["region"]
 
 
 def test_an_often_empty_column_does_not_keep_small_windows_unknown():
     def table(rows, seed):
-        return payments(rows, seed).assign(tip=lambda frame: frame.amount.where(frame.index % 20 == 0))
+        return payments(rows, seed).assign(
+            tip=lambda frame: frame.amount.where(frame.index % 20 == 0)
+        )
 
     assert driftseal.fit(table(2_000, 0)).check(table(60, 1)).finding_status == "NO_FINDING"
 
 
 def test_an_empty_reference_under_a_policy_is_insufficient():
     report = driftseal.fit(payments(0), policy()).check(payments(100))
-    assert [report.result(check)["control_status"] for check in ("input", "output")] == ["INSUFFICIENT_DATA"] * 2
-    assert sum(report.result("output")["live_counts"]) == report.result("output")["live_count"] == 100
+    assert [report.result(check)["control_status"] for check in ("input", "output")] == [
+        "INSUFFICIENT_DATA"
+    ] * 2
+    assert (
+        sum(report.result("output")["live_counts"]) == report.result("output")["live_count"] == 100
+    )

@@ -26,19 +26,28 @@ def compare(reference, live, policy=None):
 
 
 def listing(*values):
-    features = {"numeric_features": [], "categorical_features": ["x"], "categories": {"x": list(values)}}
-    return {"input": INPUT["policy"] | features | {"minimum_reference_rows": 1, "minimum_live_rows": 1}}
+    features = {
+        "numeric_features": [],
+        "categorical_features": ["x"],
+        "categories": {"x": list(values)},
+    }
+    return {
+        "input": INPUT["policy"] | features | {"minimum_reference_rows": 1, "minimum_live_rows": 1}
+    }
 
 
 @pytest.mark.parametrize(
-    ("value", "distance"), [("k", "jensen_shannon_distance"), (3.5, "ks_statistic"), (0, "ks_statistic")]
+    ("value", "distance"),
+    [("k", "jensen_shannon_distance"), (3.5, "ks_statistic"), (0, "ks_statistic")],
 )
 def test_a_constant_column_is_clean(value, distance):
     report, x = compare([value] * 50, [value] * 20)
     assert (report.finding_status, x[distance]) == ("NO_FINDING", 0)
 
 
-@pytest.mark.parametrize(("before", "after"), [("k", "j"), (2015, 2016), (20260304, 20260305), (0.5, 0.5004)])
+@pytest.mark.parametrize(
+    ("before", "after"), [("k", "j"), (2015, 2016), (20260304, 20260305), (0.5, 0.5004)]
+)
 def test_another_constant_is_a_finding(before, after):
     assert compare([before] * 50, [after] * 20)[0].finding_status == "FINDING"
 
@@ -48,8 +57,15 @@ def test_an_empty_column_is_unmeasured_and_a_finding_and_hides_no_other(times):
     baseline = driftseal.fit({"x": [1, 2, 3, 4] * times, "y": [1, 2, 3, 4] * times})
     report = baseline.check({"x": [None] * 4 * times, "y": [101, 102, 103, 104] * times})
     x = report.result("input")["feature_results"][0]
-    assert (x["state"], x["missing_rate_delta"], x["failed_tests"]) == ("INSUFFICIENT_DATA", 1, ["missing"])
-    assert (report.finding_status, report.result("input")["finding_features"]) == ("FINDING", ["x", "y"])
+    assert (x["state"], x["missing_rate_delta"], x["failed_tests"]) == (
+        "INSUFFICIENT_DATA",
+        1,
+        ["missing"],
+    )
+    assert (report.finding_status, report.result("input")["finding_features"]) == (
+        "FINDING",
+        ["x", "y"],
+    )
 
 
 def test_new_nulls_are_drift():
@@ -58,8 +74,13 @@ def test_new_nulls_are_drift():
 
 
 def test_a_null_does_not_respell_numbered_categories():
-    report, _ = compare(pd.Series([1, 2, 1, 2]), pd.Series([1, 2, 1, None]), listing("1", "2", "__MISSING__"))
-    assert (report.control_status, report.result("input")["charts"]["x"]["live"]) == ("PASS", [2, 1, 1])
+    report, _ = compare(
+        pd.Series([1, 2, 1, 2]), pd.Series([1, 2, 1, None]), listing("1", "2", "__MISSING__")
+    )
+    assert (report.control_status, report.result("input")["charts"]["x"]["live"]) == (
+        "PASS",
+        [2, 1, 1],
+    )
 
 
 def test_a_number_among_text_equals_its_spelling():
@@ -76,7 +97,11 @@ def test_an_unseen_category_is_counted_and_a_finding(times):
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_new_class_weighs_as_much_as_a_vanished_one(order):
     _, x = compare(*[repeated(a=60, b=60), repeated(a=40, b=40, c=40)][::order])
-    assert (round(x["jensen_shannon_distance"], 4), x["most_changed"], x["finding"]) == (0.4369, "c", True)
+    assert (round(x["jensen_shannon_distance"], 4), x["most_changed"], x["finding"]) == (
+        0.4369,
+        "c",
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,8 +134,12 @@ def test_a_stored_baseline_of_400_columns_gives_the_results_of_the_raw_data():
     random = np.random.default_rng(0)
     reference, *windows = (pd.DataFrame(random.normal(size=(100, 400))) for _ in range(4))
     baseline = driftseal.fit(reference)
-    stored = driftseal.Baseline(Suite(baseline.policy, baseline.suite.reference, baseline.suite.prepared))
-    assert all(stored.check(window).to_json() == baseline.check(window).to_json() for window in windows)
+    stored = driftseal.Baseline(
+        Suite(baseline.policy, baseline.suite.reference, baseline.suite.prepared)
+    )
+    assert all(
+        stored.check(window).to_json() == baseline.check(window).to_json() for window in windows
+    )
     assert len(stored.suite.run(Window.whole(stored.suite.reference))[1].feature_results) == 400
 
 
@@ -130,7 +159,12 @@ def test_text_and_infinity_among_numbers_are_invalid(bad):
 
 @pytest.mark.parametrize(
     "convert",
-    [lambda x: x.astype("float32"), lambda x: x.astype("float16"), lambda x: x.round(4), lambda x: (x + 0.1) - 0.1],
+    [
+        lambda x: x.astype("float32"),
+        lambda x: x.astype("float16"),
+        lambda x: x.round(4),
+        lambda x: (x + 0.1) - 0.1,
+    ],
 )
 @pytest.mark.parametrize("order", [1, -1])
 def test_repeated_values_at_another_precision_are_the_same(convert, order):
@@ -146,8 +180,14 @@ def test_fewer_decimals_are_no_pile_up(order):
 
 
 def test_another_spelling_is_counted_and_no_drift():
-    report, x = compare(["Paris", "Zürich", ">50K", "1"] * 25, [" paris", "Zu\u0308rich", ">50K.", "1.0"] * 25)
-    assert (report.finding_status, x["jensen_shannon_distance"], x["live_respelled"]) == ("NO_FINDING", 0, 50)
+    report, x = compare(
+        ["Paris", "Zürich", ">50K", "1"] * 25, [" paris", "Zu\u0308rich", ">50K.", "1.0"] * 25
+    )
+    assert (report.finding_status, x["jensen_shannon_distance"], x["live_respelled"]) == (
+        "NO_FINDING",
+        0,
+        50,
+    )
 
 
 @pytest.mark.parametrize(("listed", "other"), [("3.1", "3.10"), ("01234", "1234"), ("eu", "EU")])
@@ -190,7 +230,9 @@ def test_a_few_reference_values_make_no_clean_window_a_finding(known):
         values[1:, :3][random.random((rows - 1, 3)) < 0.5] = np.nan
         return pd.DataFrame(values)
 
-    assert {driftseal.fit(table(known)).check(table(200)).finding_status for _ in range(10)} == {"UNKNOWN"}
+    assert {driftseal.fit(table(known)).check(table(200)).finding_status for _ in range(10)} == {
+        "UNKNOWN"
+    }
 
 
 def test_columns_of_lists_and_of_durations_are_checked():
@@ -200,7 +242,9 @@ def test_columns_of_lists_and_of_durations_are_checked():
     assert baseline.left_out == {}
     assert baseline.check(table.assign(tags=[["a"]] * 200)).finding_status == "FINDING"
     assert baseline.check(table).finding_status == "NO_FINDING"
-    assert baseline.check(table.assign(wait=table["wait"] * 2)).result("input")["finding_features"] == ["wait"]
+    assert baseline.check(table.assign(wait=table["wait"] * 2)).result("input")[
+        "finding_features"
+    ] == ["wait"]
 
 
 @pytest.mark.parametrize(

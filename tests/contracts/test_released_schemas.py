@@ -24,12 +24,19 @@ PROSE = {"doc", "description", "title"}
 def outline(node, named=False):
     """A schema without its prose. Under `properties`, keys are names."""
     if isinstance(node, dict):
-        return {key: outline(value, key == "properties") for key, value in node.items() if named or key not in PROSE}
+        return {
+            key: outline(value, key == "properties")
+            for key, value in node.items()
+            if named or key not in PROSE
+        }
     return list(map(outline, node)) if isinstance(node, list) else node
 
 
 def current():
-    return {path.name: outline(json.loads(path.read_text())) for path in sorted((ROOT / "schemas").glob("*.*"))}
+    return {
+        path.name: outline(json.loads(path.read_text()))
+        for path in sorted((ROOT / "schemas").glob("*.*"))
+    }
 
 
 def released(suffix):
@@ -47,13 +54,23 @@ def narrowings(old, new, path=""):
         was = old.get(key)
         if key in ("properties", "$defs"):
             for name, part in (was or {}).items():
-                yield from narrowings(part, now[name], f"{path}/{name}") if name in now else [f"{path}/{name}"]
+                yield from (
+                    narrowings(part, now[name], f"{path}/{name}")
+                    if name in now
+                    else [f"{path}/{name}"]
+                )
         elif key == "anyOf":
-            yield from (path for part in was or [old] if all(any(narrowings(part, other, "?")) for other in now))
+            yield from (
+                path
+                for part in was or [old]
+                if all(any(narrowings(part, other, "?")) for other in now)
+            )
         elif isinstance(was, dict) and isinstance(now, dict):
             yield from narrowings(was, now, path)
         elif key in ("required", "enum"):
-            if not (set(now) <= set(was or ()) if key == "required" else was and set(was) <= set(now)):
+            if not (
+                set(now) <= set(was or ()) if key == "required" else was and set(was) <= set(now)
+            ):
                 yield f"{path}: {key}"
         elif now != was and (was, now) not in WIDENED_PATTERNS:
             yield f"{path}: {key}"
@@ -65,7 +82,9 @@ def test_records_of_a_released_avro_schema_are_still_read(name, old):
     verdict = ReaderWriterCompatibilityChecker().get_compatibility(reader, writer)
     assert verdict.compatibility == SchemaCompatibilityType.compatible, verdict.messages
     known = RecordType(name.removesuffix(".avsc")).header[2:].hex()
-    assert fingerprint(to_parsing_canonical_form(old), "CRC-64-AVRO") == known, "the assembler must still decode it"
+    assert fingerprint(to_parsing_canonical_form(old), "CRC-64-AVRO") == known, (
+        "the assembler must still decode it"
+    )
 
 
 @pytest.mark.parametrize(("name", "old"), released(".schema.json"))
@@ -81,15 +100,22 @@ def test_a_narrower_json_schema_is_told_from_a_wider_one():
         return bool(list(narrowings(old, new)))
 
     assert not narrowed_by(lambda new: new["properties"].update(note={"type": "string"}))
-    assert not narrowed_by(lambda new: new["properties"]["previous"]["anyOf"].append({"type": "integer"}))
+    assert not narrowed_by(
+        lambda new: new["properties"]["previous"]["anyOf"].append({"type": "integer"})
+    )
     assert narrowed_by(lambda new: new["required"].append("note"))
     assert narrowed_by(lambda new: new["properties"].pop("files"))
     assert narrowed_by(lambda new: new["properties"]["previous"]["anyOf"].pop())
-    assert narrowed_by(lambda new: new["$defs"]["Attestation"]["properties"]["completeness"]["enum"].pop())
+    assert narrowed_by(
+        lambda new: new["$defs"]["Attestation"]["properties"]["completeness"]["enum"].pop()
+    )
     assert narrowed_by(lambda new: new["$defs"]["File"]["properties"]["size"].update(maximum=1))
 
 
 if __name__ == "__main__":
-    lines = (f"{json.dumps(name)}: {json.dumps(schema, separators=(',', ':'))}" for name, schema in current().items())
+    lines = (
+        f"{json.dumps(name)}: {json.dumps(schema, separators=(',', ':'))}"
+        for name, schema in current().items()
+    )
     RELEASES.mkdir(exist_ok=True)
     (RELEASES / f"{sys.argv[1]}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -28,7 +28,14 @@ DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/driftseal.json").read_
 
 @pytest.fixture(scope="module")
 def services():
-    command = [program("docker-compose"), "-f", ROOT / "docker-compose.yml", "config", "--format", "json"]
+    command = [
+        program("docker-compose"),
+        "-f",
+        ROOT / "docker-compose.yml",
+        "config",
+        "--format",
+        "json",
+    ]
     return json.loads(subprocess.check_output(command))["services"]
 
 
@@ -37,7 +44,9 @@ class Container:
 
     def __init__(self, name, service, folder, elsewhere):
         self.name, self.service, self._folder = name, service, folder
-        self.address = "127." + ".".join(str(random.SystemRandom().randrange(1, 255)) for _ in range(3))
+        self.address = "127." + ".".join(
+            str(random.SystemRandom().randrange(1, 255)) for _ in range(3)
+        )
         self._places = {"/var/lib/driftseal": folder / f"home-of-{name}"}
         for mount in service["volumes"]:
             if source := mount.get("source"):
@@ -49,17 +58,25 @@ class Container:
         self.environment = {key: self._here(value) for key, value in settings.items()}
 
     def _here(self, text):
-        text = re.sub("|".join(map(re.escape, self._places)), lambda found: str(self._places[found[0]]), text)
+        text = re.sub(
+            "|".join(map(re.escape, self._places)), lambda found: str(self._places[found[0]]), text
+        )
         assert not text.startswith(("/run/", "/srv/")), f"{self.name} does not mount {text}"
         return text
 
     def command(self, words=None):
-        words = words or [*(self.service.get("entrypoint") or ["driftseal"]), *(self.service.get("command") or ())]
+        words = words or [
+            *(self.service.get("entrypoint") or ["driftseal"]),
+            *(self.service.get("command") or ()),
+        ]
         return [self._here(word) for word in words]
 
     @property
     def options(self):
-        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "no_proxy": "*"}
+        path = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "no_proxy": "*",
+        }
         return {"env": os.environ | self.environment | path, "cwd": self._folder}
 
     def run(self, words=None):
@@ -87,19 +104,34 @@ def stack(services, tmp_path_factory, kafka, postgres):
         prometheus = started.enter_context(start_prometheus(started, folder, targets))
         assert (outcome := containers["init"].run()).returncode == 0, outcome.stderr
         for each in map(containers.get, SERVICES):
-            started.enter_context(running(each.command(), folder / f"{each.name}.log", **each.options))
+            started.enter_context(
+                running(each.command(), folder / f"{each.name}.log", **each.options)
+            )
         for name in SERVICES:
             eventually(containers[name].is_healthy)
         yield containers, prometheus, folder
 
 
 def start_prometheus(started, folder, targets):
-    scraping = {"job_name": "driftseal", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
-    config = {"rule_files": [str(ROOT / "deploy/prometheus/alerts.yml")], "scrape_configs": [scraping]}
+    scraping = {
+        "job_name": "driftseal",
+        "scrape_interval": "1s",
+        "static_configs": [{"targets": targets}],
+    }
+    config = {
+        "rule_files": [str(ROOT / "deploy/prometheus/alerts.yml")],
+        "scrape_configs": [scraping],
+    }
     (folder / "prometheus.yml").write_text(json.dumps(config))
     address = f"127.0.0.1:{free_port()}"
-    options = ["--config.file=prometheus.yml", "--storage.tsdb.path=series", f"--web.listen-address={address}"]
-    started.enter_context(running([program("prometheus"), *options], folder / "prometheus.log", cwd=folder))
+    options = [
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=series",
+        f"--web.listen-address={address}",
+    ]
+    started.enter_context(
+        running([program("prometheus"), *options], folder / "prometheus.log", cwd=folder)
+    )
     return httpx2.Client(base_url=f"http://{address}/api/v1", trust_env=False)
 
 
@@ -113,11 +145,17 @@ def finding(stack):
         site.settings = Settings.load()
     site.log = broker.connect(site.settings)
     site.publish(payments(1_000), live_policy("2s"))
-    headers = {"Authorization": "Bearer " + site.json("token", "create", "me", "--role", "admin")["token"]}
+    headers = {
+        "Authorization": "Bearer " + site.json("token", "create", "me", "--role", "admin")["token"]
+    }
     gateway, api = (
-        f"http://{containers[name].address}:{port}" for name, port in (("gateway", 8471), ("findings", 8470))
+        f"http://{containers[name].address}:{port}"
+        for name, port in (("gateway", 8471), ("findings", 8470))
     )
-    drifted = [{"features": row, "label": row["decision"]} for row in payments(200, shift=3).to_dict("records")]
+    drifted = [
+        {"features": row, "label": row["decision"]}
+        for row in payments(200, shift=3).to_dict("records")
+    ]
 
     def case():
         time.sleep(0.3)
@@ -132,8 +170,13 @@ def finding(stack):
 
 def test_ports_stay_on_loopback_and_each_server_has_a_health_check(services):
     assert {*SERVICES, "kafka", "postgres", "prometheus", "grafana"} <= services.keys()
-    assert {port["host_ip"] for service in services.values() for port in service.get("ports", ())} == {"127.0.0.1"}
-    assert {name for name, service in services.items() if "healthcheck" not in service} == {"init", "secrets"}
+    assert {
+        port["host_ip"] for service in services.values() for port in service.get("ports", ())
+    } == {"127.0.0.1"}
+    assert {name for name, service in services.items() if "healthcheck" not in service} == {
+        "init",
+        "secrets",
+    }
     mounts = [mount for service in services.values() for mount in service["volumes"]]
     assert all(Path(mount["source"]).exists() for mount in mounts if mount["type"] == "bind")
 
@@ -153,12 +196,18 @@ def test_traffic_becomes_a_case_and_logs_are_json_without_the_password(stack, fi
 def test_every_query_of_the_dashboard_and_every_metric_of_the_alerts_has_data(stack, finding):
     _, prometheus, _ = stack
     queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
-    queries += set(re.findall(r"driftseal_\w+", (ROOT / "deploy/prometheus/alerts.yml").read_text()))
+    queries += set(
+        re.findall(r"driftseal_\w+", (ROOT / "deploy/prometheus/alerts.yml").read_text())
+    )
 
     def has_data(query):
         query = query.replace("$__rate_interval", "1m").replace("$monitor", MONITOR)
         with suppress(httpx2.TransportError):
-            return prometheus.get("/query", params={"query": query}).raise_for_status().json()["data"]["result"]
+            return (
+                prometheus.get("/query", params={"query": query})
+                .raise_for_status()
+                .json()["data"]["result"]
+            )
 
     with suppress(AssertionError):
         eventually(lambda: all(map(has_data, queries)), 60)
@@ -169,7 +218,15 @@ def test_the_metrics_are_well_formed_and_documented(stack, finding):
     containers, _, _ = stack
     page = (ROOT / "docs/operations.md").read_text()
     for name in SERVICES:
-        text = httpx2.get(f"http://{containers[name].address}:9464/metrics", trust_env=False, timeout=60).text
-        check = subprocess.run([program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True)
+        text = httpx2.get(
+            f"http://{containers[name].address}:9464/metrics", trust_env=False, timeout=60
+        ).text
+        check = subprocess.run(
+            [program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
+        )
         assert check.returncode == 0, check.stderr
-        assert not [metric for metric in re.findall(r"^driftseal_(\w+)", text, re.M) if f"`{metric}`" not in page]
+        assert not [
+            metric
+            for metric in re.findall(r"^driftseal_(\w+)", text, re.M)
+            if f"`{metric}`" not in page
+        ]

@@ -32,9 +32,15 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_has_every_file_of_the_package_and_the_schemas(wheel):
     package = ROOT / "services" / "driftseal"
-    wanted = {f"driftseal/{path.relative_to(package)}" for path in package.rglob("*") if path.is_file()}
-    wanted |= {f"driftseal/contracts/{path.relative_to(ROOT)}" for path in (ROOT / "schemas").rglob("*.*")}
-    assert {name for name in wanted if "__pycache__" not in name} <= set(zipfile.ZipFile(wheel).namelist())
+    wanted = {
+        f"driftseal/{path.relative_to(package)}" for path in package.rglob("*") if path.is_file()
+    }
+    wanted |= {
+        f"driftseal/contracts/{path.relative_to(ROOT)}" for path in (ROOT / "schemas").rglob("*.*")
+    }
+    assert {name for name in wanted if "__pycache__" not in name} <= set(
+        zipfile.ZipFile(wheel).namelist()
+    )
 
 
 @pytest.mark.parametrize(("source", "version"), INSTALLS)
@@ -64,11 +70,23 @@ def _answers_on_both_ports(folder, environment):
         assert process.poll() is None, (folder / "up.log").read_text()
         for port in ports.values():
             for path in ("healthz", "metrics"):
-                assert httpx2.get(f"http://127.0.0.1:{port}/{path}", trust_env=False).status_code < 500
+                assert (
+                    httpx2.get(f"http://127.0.0.1:{port}/{path}", trust_env=False).status_code < 500
+                )
 
 
 def test_the_extractors_resolve_beside_transformers(tmp_path):
     (tmp_path / "wanted.txt").write_text("transformers>=4.40,<5")
     sources = [ROOT / "pyproject.toml", tmp_path / "wanted.txt"]
-    uv("pip", "compile", "--extra", "extractors", "--python", sys.executable, "-o", tmp_path / "pins.txt", *sources)
+    uv(
+        "pip",
+        "compile",
+        "--extra",
+        "extractors",
+        "--python",
+        sys.executable,
+        "-o",
+        tmp_path / "pins.txt",
+        *sources,
+    )
     assert "transformers==4." in (tmp_path / "pins.txt").read_text()

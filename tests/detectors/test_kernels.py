@@ -10,7 +10,9 @@ from driftseal.detectors import MMD, DomainClassifier
 DETECTORS = [MMD, DomainClassifier]
 
 
-@pytest.mark.parametrize(("n", "m", "offset"), [(700, 300, 0), (40, 600, 0), (2_000, 5, 0), (300, 257, 1e4)])
+@pytest.mark.parametrize(
+    ("n", "m", "offset"), [(700, 300, 0), (40, 600, 0), (2_000, 5, 0), (300, 257, 1e4)]
+)
 def test_mmd_equals_the_unbiased_estimate(n, m, offset):
     random = np.random.default_rng(0)
     reference, live = random.normal(offset, 1, (n, 20)), random.normal(offset + 0.1, 1.1, (m, 20))
@@ -28,7 +30,9 @@ def test_mmd_equals_the_unbiased_estimate(n, m, offset):
 @pytest.mark.parametrize("tied", [False, True])
 def test_false_alarms_stay_within_alpha(detector, n, m, tied):
     trials = np.random.default_rng(2).normal(size=(200, n + m, 2))
-    alarms = sum(detector(rows[:n]).test(rows[n:]).drift for rows in (trials > 0 if tied else trials))
+    alarms = sum(
+        detector(rows[:n]).test(rows[n:]).drift for rows in (trials > 0 if tied else trials)
+    )
     assert stats.binomtest(alarms, 200, 0.05, "greater").pvalue > 0.005
 
 
@@ -54,7 +58,9 @@ def test_identical_rows_and_a_nan_are_no_drift(detector):
 
 
 def test_a_cap_samples_copies_fairly():
-    values = np.random.default_rng(0).normal(size=(10, 4))[np.random.default_rng(1).integers(0, 10, 6_000)]
+    values = np.random.default_rng(0).normal(size=(10, 4))[
+        np.random.default_rng(1).integers(0, 10, 6_000)
+    ]
     assert MMD(values[:3_000], maximum_rows=300).test(values[3_000:]).effect < 0.06
 
 
@@ -62,7 +68,9 @@ def test_the_classifier_scores_an_auroc():
     reference, live = np.random.default_rng(0).normal(size=(2, 500, 3))
     detector = DomainClassifier(reference)
     assert detector.test(live).distance == pytest.approx(0.5, abs=0.08)
-    assert detector.test(live + np.array([1, 0, 0])).distance == pytest.approx(stats.norm.cdf(0.5**0.5), abs=0.04)
+    assert detector.test(live + np.array([1, 0, 0])).distance == pytest.approx(
+        stats.norm.cdf(0.5**0.5), abs=0.04
+    )
 
 
 def test_an_alpha_out_of_reach_is_refused():

@@ -11,16 +11,20 @@ from driftseal.detectors.neighbours.excess import count_test, tail_test
 
 def brute_force(reference, rows, k, skip=0):
     unit = [side / np.linalg.norm(side, axis=1, keepdims=True) for side in (rows, reference)]
-    return np.sort(np.partition(1 - unit[0] @ unit[1].T, k + skip, axis=1)[:, : k + skip], axis=1)[:, skip:].mean(
-        axis=1
-    )
+    return np.sort(np.partition(1 - unit[0] @ unit[1].T, k + skip, axis=1)[:, : k + skip], axis=1)[
+        :, skip:
+    ].mean(axis=1)
 
 
-@pytest.mark.parametrize(("n", "dimensions", "k", "decay"), [(300, 5, 1, 0), (1_100, 40, 10, 0), (4_200, 96, 4, 1)])
+@pytest.mark.parametrize(
+    ("n", "dimensions", "k", "decay"), [(300, 5, 1, 0), (1_100, 40, 10, 0), (4_200, 96, 4, 1)]
+)
 def test_scores_and_threshold_equal_brute_force(n, dimensions, k, decay):
     random = np.random.default_rng(0)
     reference = random.normal(size=(n, dimensions)) / np.arange(1, dimensions + 1) ** decay
-    live = np.vstack([reference[:150] + 0.05, random.normal(size=(150, dimensions))])  # the latter are mostly tail
+    live = np.vstack(
+        [reference[:150] + 0.05, random.normal(size=(150, dimensions))]
+    )  # the latter are mostly tail
     detector = KNN(reference, k=k)
     assert (detector._index._width < dimensions) == bool(decay)
     outcome, scores = detector.test(live), brute_force(reference, live, k)
@@ -29,7 +33,10 @@ def test_scores_and_threshold_equal_brute_force(n, dimensions, k, decay):
         np.percentile(brute_force(reference, reference, k, 1), 99), abs=5e-6
     )
     assert outcome.flagged.tolist() == (scores > outcome.score_threshold).tolist()
-    assert outcome.neighbours[:, 0].tolist() == cdist(live, reference, "cosine").argmin(axis=1).tolist()
+    assert (
+        outcome.neighbours[:, 0].tolist()
+        == cdist(live, reference, "cosine").argmin(axis=1).tolist()
+    )
 
 
 def test_a_reference_given_twice_flags_no_more_than_usual():
@@ -55,14 +62,20 @@ def test_unusable_rows_keep_their_places():
     live[7] = reference[9]
     outcome = KNN(reference).test(live)
     assert (np.flatnonzero(np.isnan(outcome.scores)).tolist(), outcome.left_out) == ([3, 5], 2)
-    assert (outcome.neighbours[7, 0], outcome.neighbours[3, 0], outcome.flagged[3]) == (9, -1, False)
+    assert (outcome.neighbours[7, 0], outcome.neighbours[3, 0], outcome.flagged[3]) == (
+        9,
+        -1,
+        False,
+    )
 
 
 @pytest.mark.parametrize(("n", "m"), [(300, 300), (500, 25), (100, 600)])
 @pytest.mark.parametrize(("dimensions", "tied"), [(3, False), (6, True)])
 def test_false_alarms_stay_within_alpha(n, m, dimensions, tied):
     trials = np.random.default_rng(4).normal(size=(150, n + m, dimensions))
-    alarms = sum(KNN(rows[:n], k=3).test(rows[n:]).drift for rows in (trials.round() if tied else trials))
+    alarms = sum(
+        KNN(rows[:n], k=3).test(rows[n:]).drift for rows in (trials.round() if tied else trials)
+    )
     assert stats.binomtest(alarms, 150, 0.05, "greater").pvalue > 0.005
 
 
@@ -74,17 +87,23 @@ def test_the_tail_p_value_is_a_permutation_test_widened_for_paired_scores():
     dealt = random.permuted(np.tile(weights, (10_000, 1)), axis=1)[:, :500].sum(axis=1)
     assert 0.001 < outcome.p_value < 0.2
     deviation = stats.norm.isf((dealt >= weights[1_500:].sum()).mean())
-    assert stats.norm.isf(outcome.p_value) == pytest.approx(deviation * (2_000 / 2_300) ** 0.5, abs=0.1)
+    assert stats.norm.isf(outcome.p_value) == pytest.approx(
+        deviation * (2_000 / 2_300) ** 0.5, abs=0.1
+    )
 
 
 def test_the_count_is_beta_binomial():
-    outcome = count_test(np.arange(1_000.0), np.r_[np.zeros(190), np.full(10, 5_000.0)], 989.5, 0.05)
+    outcome = count_test(
+        np.arange(1_000.0), np.r_[np.zeros(190), np.full(10, 5_000.0)], 989.5, 0.05
+    )
     assert outcome.p_value == pytest.approx(stats.betabinom.sf(9, 200, 1 + 10 / 1.6, 990 / 1.6))
 
 
 def test_copies_of_a_row_get_one_score_wherever_they_stand():
     random = np.random.default_rng(0)
-    reference, live = (random.normal(size=(rows, 96)) / np.sqrt(np.arange(1, 97)) for rows in (5_000, 150))
+    reference, live = (
+        random.normal(size=(rows, 96)) / np.sqrt(np.arange(1, 97)) for rows in (5_000, 150)
+    )
     which, detector = random.integers(len(live), size=700), KNN(reference, k=3)
     scores = detector.test(live[which]).scores
     assert len(set(zip(which, scores, strict=True))) == len(set(which))

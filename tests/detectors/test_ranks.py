@@ -16,7 +16,9 @@ DETECTORS = [KS, CVM, AndersonDarling]
 
 def samples(n, m, dimensions=12, seed=0):
     random = np.random.default_rng(seed)
-    return random.normal(size=(n, dimensions)), random.normal(np.linspace(0, 0.3, dimensions), 1, (m, dimensions))
+    return random.normal(size=(n, dimensions)), random.normal(
+        np.linspace(0, 0.3, dimensions), 1, (m, dimensions)
+    )
 
 
 @pytest.mark.parametrize(("n", "m"), [(300, 70), (64, 65), (25, 400), (5_000, 1_001)])
@@ -27,7 +29,9 @@ def test_ks_agrees_with_scipy(n, m):
     assert ours.distances == pytest.approx(theirs.statistic, abs=1e-12)
     assert ours.p_value == pytest.approx(min(1, 12 * theirs.pvalue.min()), rel=1e-6)
     usual = theirs.pvalue > 1e-6
-    assert ours.p_values[usual] == pytest.approx(theirs.pvalue[usual], rel=1e-6 if n < 1_000 else 0.04)
+    assert ours.p_values[usual] == pytest.approx(
+        theirs.pvalue[usual], rel=1e-6 if n < 1_000 else 0.04
+    )
 
 
 @pytest.mark.parametrize(("n", "m"), [(300, 70), (64, 65), (25, 400), (5_000, 1_001)])
@@ -41,7 +45,9 @@ def test_cvm_agrees_with_scipy_on_untied_data(n, m):
 def test_anderson_darling_has_the_published_critical_values():
     from driftseal.detectors.ranks.anderson_darling import _LIMIT
 
-    assert _LIMIT.tail(np.array([0.01, 1.933, 2.492, 3.878])) == pytest.approx([1, 0.1, 0.05, 0.01], rel=2e-3)
+    assert _LIMIT.tail(np.array([0.01, 1.933, 2.492, 3.878])) == pytest.approx(
+        [1, 0.1, 0.05, 0.01], rel=2e-3
+    )
 
 
 whole_numbers = st.lists(st.integers(0, 6), min_size=2, max_size=25)
@@ -54,7 +60,9 @@ def test_tied_statistics_equal_their_definitions(reference, live):
     ranks = np.arange(1, n + m + 1)
     gaps = np.interp(ranks, np.r_[0, below[0] + below[1]], np.r_[0, below[0] / n - below[1] / m])
     assert KS(reference).test(live).distance == pytest.approx(np.abs(gaps).max())
-    assert CVM(reference).test(live).distance == pytest.approx((gaps**2).sum() * n * m / (n + m) ** 2, abs=1e-9)
+    assert CVM(reference).test(live).distance == pytest.approx(
+        (gaps**2).sum() * n * m / (n + m) ** 2, abs=1e-9
+    )
     weighted = (gaps[:-1] ** 2 / (ranks * (n + m - ranks))[:-1]).sum() * n * m
     assert AndersonDarling(reference).test(live).distance == pytest.approx(weighted, abs=1e-9)
 
@@ -64,10 +72,17 @@ def test_tied_statistics_equal_their_definitions(reference, live):
 @pytest.mark.parametrize("kind", ["untied", "rounded", "binary", "mostly zero"])
 def test_false_alarms_stay_within_alpha(detector, n, m, kind):
     values = np.random.default_rng(1).normal(size=(n + m, 2_000))  # each dimension is one trial
-    values = {"untied": values, "rounded": values.round(), "binary": values > 0, "mostly zero": values.clip(1)}[kind]
+    values = {
+        "untied": values,
+        "rounded": values.round(),
+        "binary": values > 0,
+        "mostly zero": values.clip(1),
+    }[kind]
     p_values = detector(values[:n]).test(values[n:]).p_values
     for alpha in (0.05, 0.005):
-        assert stats.binomtest(int((p_values <= alpha).sum()), 2_000, alpha, "greater").pvalue > 0.005
+        assert (
+            stats.binomtest(int((p_values <= alpha).sum()), 2_000, alpha, "greater").pvalue > 0.005
+        )
 
 
 @pytest.mark.parametrize("detector", DETECTORS)
@@ -80,14 +95,19 @@ def test_a_constant_column_drifts_only_when_its_value_changes(detector):
 @pytest.mark.parametrize("detector", DETECTORS)
 def test_a_nan_row_is_counted_and_changes_nothing(detector):
     reference, live = samples(300, 200)
-    clean, spoiled = detector(reference).test(live), detector(reference).test(np.vstack([live, [np.nan] * 12]))
+    clean, spoiled = (
+        detector(reference).test(live),
+        detector(reference).test(np.vstack([live, [np.nan] * 12])),
+    )
     assert (spoiled.p_value, spoiled.left_out, clean.left_out) == (clean.p_value, 1, 0)
 
 
 def test_the_same_values_at_another_precision_are_no_drift():
     values = np.random.default_rng(0).choice([0.1, 0.7], (600, 3))
     assert (
-        KS(values).test(values.astype(np.float32)).distance == KS(values.astype(np.float32)).test(values).distance == 0
+        KS(values).test(values.astype(np.float32)).distance
+        == KS(values.astype(np.float32)).test(values).distance
+        == 0
     )
 
 
@@ -109,7 +129,11 @@ def test_anderson_darling_sees_a_tail_that_ks_misses():
 
 @pytest.mark.parametrize(
     ("live", "cause"),
-    [(np.ones((9, 3)), "3 dimensions"), (np.empty((0, 12)), "rows of numbers"), (np.full((9, 12), np.nan), "0 rows")],
+    [
+        (np.ones((9, 3)), "3 dimensions"),
+        (np.empty((0, 12)), "rows of numbers"),
+        (np.full((9, 12), np.nan), "0 rows"),
+    ],
 )
 def test_an_unusable_window_is_refused_by_its_cause(live, cause):
     with pytest.raises(ValueError, match=cause):

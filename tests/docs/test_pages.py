@@ -24,12 +24,18 @@ def test_what_is_not_run_names_real_commands_and_options(page):
         if block.language == "python":
             compile(block.code, block.place, "exec")
         lines = block.code.replace("\\\n", " ") if block.language == "sh" else ""
-        for call in re.findall(r"(?:^|&& |\$\(|bin/|=\S+ )driftseal +([^|;&#)\n]*)", lines, re.MULTILINE):
+        for call in re.findall(
+            r"(?:^|&& |\$\(|bin/|=\S+ )driftseal +([^|;&#)\n]*)", lines, re.MULTILINE
+        ):
             command, words = main, call.split()
             while isinstance(command, click.Group) and words and not words[0].startswith("-"):
                 command = command.get_command(click.Context(command), words.pop(0))
                 assert command, f"{block.place}: no such command: {call}"
-            options = {name for parameter in command.params for name in parameter.opts + parameter.secondary_opts}
+            options = {
+                name
+                for parameter in command.params
+                for name in parameter.opts + parameter.secondary_opts
+            }
             used = {word.partition("=")[0] for word in words if word.startswith("--")}
             assert used <= options | {"--help"}, f"{block.place}: no such option: {call}"
 

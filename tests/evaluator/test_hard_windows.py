@@ -33,7 +33,9 @@ def evaluate_and_die_on_the_first_window(settings):
 def test_a_window_that_keeps_killing_the_process_becomes_an_error(site):
     seal(site, 2)
     for _ in range(MOST_ATTEMPTS):
-        process = PROCESSES.Process(target=evaluate_and_die_on_the_first_window, args=[site.settings])
+        process = PROCESSES.Process(
+            target=evaluate_and_die_on_the_first_window, args=[site.settings]
+        )
         process.start()
         process.join()
         assert process.exitcode == -signal.SIGKILL
@@ -47,7 +49,9 @@ def test_a_verdict_too_large_for_a_record_still_reaches_the_database(real_site):
     seal(real_site, 1, segments={"region": ["eu", "us", *(f"{n:0200}" for n in range(500))]})
     with real_site.threads("evaluator", "findings"):
         assert real_site.settled(MONITOR, 100)["bad_signatures"] == 0
-    assert len(real_site.archive.store.read(paths.verdict(MONITOR, 0))) > 1.2 * limits.ENVELOPE_BYTES
+    assert (
+        len(real_site.archive.store.read(paths.verdict(MONITOR, 0))) > 1.2 * limits.ENVELOPE_BYTES
+    )
 
 
 def test_windows_whose_records_retention_took_are_judged_from_the_store(site):
@@ -60,7 +64,7 @@ def test_windows_whose_records_retention_took_are_judged_from_the_store(site):
 
 def test_a_figure_that_json_cannot_hold_is_an_error_for_its_window_alone(site, monkeypatch):
     seal(site, 2)
-    run, flaws = Suite.run, iter([{"figure": 2**60}, {}])
-    monkeypatch.setattr(Suite, "run", lambda *arguments: [run(*arguments)[0] | next(flaws)])
+    run, flaws = Suite.run, iter([{"rows": 2**60}, {}])
+    monkeypatch.setattr(Suite, "run", lambda *arguments: [run(*arguments)[0].but(**next(flaws))])
     with site.threads("evaluator"):
         assert [site.results(MONITOR, n)[0]["control_status"] for n in (0, 1)] == ["ERROR", "PASS"]

@@ -23,15 +23,22 @@ KEYS = {"access_key_id": "driftseal", "secret_access_key": "s3-MARKER-secret"}
 def options(tmp_path_factory):
     folder = tmp_path_factory.mktemp("seaweed")
     credentials = [{"accessKey": KEYS["access_key_id"], "secretKey": KEYS["secret_access_key"]}]
-    identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
+    identity = {
+        "name": "test",
+        "credentials": credentials,
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     parts = ("master", "volume", "filer", "s3")
     ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
-    flags = (
-        "-ip=127.0.0.1 -ip.bind=127.0.0.1 -dir=. -master.telemetry=false -master.volumeSizeLimitMB=16 -volume.max=20"
-    )
+    flags = "-ip=127.0.0.1 -ip.bind=127.0.0.1 -dir=. -master.telemetry=false -master.volumeSizeLimitMB=16 -volume.max=20"
     flags += " -master.peers=none -s3 -s3.config=s3.json -s3.port.iceberg=0"
-    command = [program("weed"), "server", *flags.split(), *(f"-{name}={port}" for name, port in ports.items())]
+    command = [
+        program("weed"),
+        "server",
+        *flags.split(),
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
     found = KEYS | {"endpoint": f"http://127.0.0.1:{ports['s3.port']}", "region": "us-east-1"}
 
     def answers():
@@ -68,7 +75,9 @@ def test_of_rival_writers_one_wins_and_nothing_is_replaced(options):
 def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
     site = Site(tmp_path)
     (tmp_path / "options.json").write_text(json.dumps(options))
-    site.settings = site.settings.model_copy(update={"store": "s3://evidence/site", "store_options": options})
+    site.settings = site.settings.model_copy(
+        update={"store": "s3://evidence/site", "store_options": options}
+    )
     site.environment |= {"DRIFTSEAL_STORE": "s3://evidence/site"}
     site.environment |= {"DRIFTSEAL_STORE_OPTIONS_FILE": str(tmp_path / "options.json")}
     site.set_up().publish(payments(500), policy())
@@ -79,8 +88,12 @@ def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
     assert site.run("verify").exit_code == 0
     assert not (site.settings.home / "evidence").exists()
 
-    (tmp_path / "options.json").write_text(json.dumps(options | {"secret_access_key": "wrong-MARKER"}))
-    [problem] = [problem for problem in site.json("status")["problems"] if problem["kind"] == "evidence"]
+    (tmp_path / "options.json").write_text(
+        json.dumps(options | {"secret_access_key": "wrong-MARKER"})
+    )
+    [problem] = [
+        problem for problem in site.json("status")["problems"] if problem["kind"] == "evidence"
+    ]
     assert "the evidence store" in problem["problem"] and "MARKER" not in str(problem)
 
 
@@ -107,7 +120,9 @@ class Conflicting(Receiver):
     def answer(self, path, headers, body):
         if not body:
             return 404, {}
-        assert headers["x-amz-checksum-sha256"]  # AWS asks for it under Object Lock, and SeaweedFS does not
+        assert headers[
+            "x-amz-checksum-sha256"
+        ]  # AWS asks for it under Object Lock, and SeaweedFS does not
         self.taken.append(body)
         return 409 if len(self.taken) == 1 else 200, {}
 

@@ -25,9 +25,18 @@ def signed_as(site, role):
 def test_a_document_needs_its_own_role_kind_and_bytes(site):
     good, trust = signed_as(site, "assembler"), site.archive.trust
     assert verify(good, trust, Tally).document == TALLY
-    changed = json.loads(good) | {"payload": base64.b64encode(b'{"accounts":{},"offset":2,"partition":0}').decode()}
+    changed = json.loads(good) | {
+        "payload": base64.b64encode(b'{"accounts":{},"offset":2,"partition":0}').decode()
+    }
     unsigned = json.loads(good) | {"signatures": []}
-    for bad in (signed_as(site, "evaluator"), json.dumps(changed), json.dumps(unsigned), b"[]", b"\xff", b"[" * 10**5):
+    for bad in (
+        signed_as(site, "evaluator"),
+        json.dumps(changed),
+        json.dumps(unsigned),
+        b"[]",
+        b"\xff",
+        b"[" * 10**5,
+    ):
         with pytest.raises(BadEvidence):
             verify(bad, trust, Tally)
     with pytest.raises(BadEvidence):
@@ -37,14 +46,22 @@ def test_a_document_needs_its_own_role_kind_and_bytes(site):
 def test_private_keys_are_private_and_survive_a_second_init(site):
     keys = {path: path.read_bytes() for path in (site.settings.home / "keys").iterdir()}
     assert site.json("init")["made_keys"] is False
-    assert [(path.stat().st_mode & 0o777, path.read_bytes()) for path in keys] == [(0o600, k) for k in keys.values()]
+    assert [(path.stat().st_mode & 0o777, path.read_bytes()) for path in keys] == [
+        (0o600, k) for k in keys.values()
+    ]
 
 
-@pytest.mark.parametrize("make", [FolderStore, lambda _: ObjectStore("memory:///")], ids=["folder", "object"])
+@pytest.mark.parametrize(
+    "make", [FolderStore, lambda _: ObjectStore("memory:///")], ids=["folder", "object"]
+)
 def test_a_store_writes_each_path_once(make, tmp_path):
     store = make(tmp_path)
     assert (store.create("a/b/c", b"first"), store.create("a/b/c", b"second")) == (True, False)
-    assert (store.read("a/b/c"), store.read("a/b/c", (1, 3)), store.read("a/none")) == (b"first", b"ir", None)
+    assert (store.read("a/b/c"), store.read("a/b/c", (1, 3)), store.read("a/none")) == (
+        b"first",
+        b"ir",
+        None,
+    )
     assert (store.names("a"), store.names("a/b"), store.names("none")) == (["b"], ["c"], [])
     store.delete("a/b/c")
     store.delete("a/b/c")
@@ -55,14 +72,28 @@ def test_canonical_json_matches_the_rfc_vectors():
     inputs = sorted(shared("data/vectors/rfc8785/input").iterdir())
     assert inputs
     for path in inputs:
-        assert canonical_json(json.loads(path.read_bytes())) == (path.parent.parent / "output" / path.name).read_bytes()
+        assert (
+            canonical_json(json.loads(path.read_bytes()))
+            == (path.parent.parent / "output" / path.name).read_bytes()
+        )
 
 
 KEYS = st.text('ab"\\\n\x1f\x7fé\ufb33😀', max_size=2)
-LEAVES = st.none() | st.booleans() | st.integers(-(2**54), 2**54) | st.floats() | st.text() | st.just("\ud800")
+LEAVES = (
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**54), 2**54)
+    | st.floats()
+    | st.text()
+    | st.just("\ud800")
+)
 
 
-@given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=12))
+@given(
+    st.recursive(
+        LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=12
+    )
+)
 def test_canonical_json_writes_and_refuses_what_the_reference_does(value):
     def outcome(write):
         try:

@@ -19,7 +19,9 @@ if __name__ == "__main__":
     folder, started = Path(tempfile.mkdtemp(prefix="driftseal-faults-")), time.monotonic()
     with servers(folder, megabytes=2_048) as own:
         try:
-            figures = FaultRun(folder, *own).play(kills=100, rounds=2, envelopes=2_000_000, rate=4_000)
+            figures = FaultRun(folder, *own).play(
+                kills=100, rounds=2, envelopes=2_000_000, rate=4_000
+            )
         except Exception:
             shutil.copytree(folder / "home" / "evidence", folder / "evidence")
             print(f"The logs and a copy of the store are in {folder}.", file=sys.stderr)

@@ -8,7 +8,13 @@ from contextlib import contextmanager
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [f"driftseal.runtime.services.{name}" for name in ("assembler", "evaluator", "findings")]
-    + ["driftseal.checks.input", "driftseal.infra.broker.kafka", "driftseal.web.app", "alembic.command", "psycopg"]
+    + [
+        "driftseal.checks.input",
+        "driftseal.infra.broker.kafka",
+        "driftseal.web.app",
+        "alembic.command",
+        "psycopg",
+    ]
 )
 ROLES = ["assembler", "assembler", "evaluator", "evaluator", "findings"]
 
@@ -32,7 +38,9 @@ class Fleet:
         return [place for place, role in enumerate(ROLES) if role in roles]
 
     def start(self, place):
-        self.members[place] = PROCESSES.Process(target=serve, args=[ROLES[place], self._environment, self._log])
+        self.members[place] = PROCESSES.Process(
+            target=serve, args=[ROLES[place], self._environment, self._log]
+        )
         self.members[place].start()
 
     def end(self, place, number=signal.SIGKILL):

@@ -23,10 +23,14 @@ def query(site, statement):
 
 
 def check_rows(site, monitor, times, acknowledged, deleted_before):
-    newest = {manifest["window"]["start"]: manifest for manifest in documents(site, monitor, "manifests")}
+    newest = {
+        manifest["window"]["start"]: manifest for manifest in documents(site, monitor, "manifests")
+    }
     stored, doubted = np.zeros(len(times), int), np.zeros(len(times), bool)
     for manifest in newest.values():
-        start, end = times.searchsorted([instant(manifest["window"][edge]) for edge in ("start", "end")])
+        start, end = times.searchsorted(
+            [instant(manifest["window"][edge]) for edge in ("start", "end")]
+        )
         doubted[start:end] = manifest["attestation"]["completeness"] == "INCOMPLETE"
         for file in manifest["files"]:
             ids = pq.ParquetFile(site.settings.home / "evidence" / file["path"]).read(["id"])["id"]
@@ -38,11 +42,15 @@ def check_rows(site, monitor, times, acknowledged, deleted_before):
     cut = deleted_before.get(int(partitions[0]), 0)
     missing = stored[numbers] == 0
     assert stored.max() == 1, "a row is counted twice"
-    assert not (missing & (offsets >= cut)).any(), f"{monitor}: an acknowledged envelope is unaccounted for"
+    assert not (missing & (offsets >= cut)).any(), (
+        f"{monitor}: an acknowledged envelope is unaccounted for"
+    )
     assert doubted[stored == 0].all(), f"{monitor}: a window lacks a row and is not INCOMPLETE"
 
     status = site.status(monitor)
-    assert (status["stored"], status["too_late"], status["rejected"]) == (stored.sum(), 0, {}), status
+    assert (status["stored"], status["too_late"], status["rejected"]) == (stored.sum(), 0, {}), (
+        status
+    )
     if cut:
         assert missing.any() and status["lost"] >= (stored == 0).sum(), status
     else:
@@ -61,21 +69,37 @@ def check_cases(site, monitors):
     events = {event["metadata"]["uid"]: event["unmapped"] for event in notifications(site)}
     changes = {uid for (uid,) in query(site, "SELECT uid FROM history")}
     assert changes <= events.keys(), "a notification is missing"
-    opened = Counter((e["monitor"], e["segment"], e["check"]) for e in events.values() if e["action"] == "opened")
-    assert opened == Counter(query(site, "SELECT monitor, segment, check_name FROM cases")), "a case opened twice"
+    opened = Counter(
+        (e["monitor"], e["segment"], e["check"]) for e in events.values() if e["action"] == "opened"
+    )
+    assert opened == Counter(query(site, "SELECT monitor, segment, check_name FROM cases")), (
+        "a case opened twice"
+    )
     assert set(opened.values()) == {1}
 
     verdicts = [verdict for monitor in monitors for verdict in documents(site, monitor, "verdicts")]
-    results = [(verdict["window"]["monitor"], result) for verdict in verdicts for result in verdict["results"]]
+    results = [
+        (verdict["window"]["monitor"], result)
+        for verdict in verdicts
+        for result in verdict["results"]
+    ]
     assert query(site, "SELECT count(*) FROM results") == [(len(results),)]
     assert not [result for _, result in results if result["control_status"] == "ERROR"]
-    drifted = {(monitor, r["segment"], r["check"]) for monitor, r in results if r["finding_features"]}
+    drifted = {
+        (monitor, r["segment"], r["check"]) for monitor, r in results if r["finding_features"]
+    }
     assert drifted == {("drifts", "all", "input")} and drifted <= opened.keys()
     return {"verdicts": len(verdicts), "cases": len(opened), "notifications": len(changes)}
 
 
 def notifications(site):
-    consumer = Consumer({"bootstrap.servers": site.settings.kafka, "group.id": "ledger", "enable.partition.eof": True})
+    consumer = Consumer(
+        {
+            "bootstrap.servers": site.settings.kafka,
+            "group.id": "ledger",
+            "enable.partition.eof": True,
+        }
+    )
     topic = site.log.topics.findings
     unread = set(consumer.list_topics(topic, 30).topics[topic].partitions)
     consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in unread])
@@ -88,5 +112,9 @@ def notifications(site):
 
 
 def log_start(site, partition):
-    with closing(Consumer({"bootstrap.servers": site.settings.kafka, "group.id": "ledger"})) as consumer:
-        return consumer.get_watermark_offsets(TopicPartition(site.log.topics.envelopes, partition), 60)[0]
+    with closing(
+        Consumer({"bootstrap.servers": site.settings.kafka, "group.id": "ledger"})
+    ) as consumer:
+        return consumer.get_watermark_offsets(
+            TopicPartition(site.log.topics.envelopes, partition), 60
+        )[0]

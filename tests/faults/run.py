@@ -20,26 +20,56 @@ from tests.support.samples import payments, policy
 from tests.support.site import Site
 
 PARTITIONS, PATIENCE = 5, 200
-RULES = {"clock": "wall", "length": "3s", "grace": "1s", "overdue_after": "2s", "maximum_revisions": 50}
-FULL = re.compile(b"No space left on device|could not write init file")  # the latter when Postgres takes no connection
-GROUPS = {"session.timeout.ms": 2_000, "heartbeat.interval.ms": 300, "reconnect.backoff.max.ms": 1_000}
+RULES = {
+    "clock": "wall",
+    "length": "3s",
+    "grace": "1s",
+    "overdue_after": "2s",
+    "maximum_revisions": 50,
+}
+FULL = re.compile(
+    b"No space left on device|could not write init file"
+)  # the latter when Postgres takes no connection
+GROUPS = {
+    "session.timeout.ms": 2_000,
+    "heartbeat.interval.ms": 300,
+    "reconnect.backoff.max.ms": 1_000,
+}
 
 
 class FaultRun:
     def __init__(self, folder, kafka, postgres, disks, seed=0):
-        self.kafka, self.postgres, self.disks, self.random = kafka, postgres, disks, random.Random(seed)
+        self.kafka, self.postgres, self.disks, self.random = (
+            kafka,
+            postgres,
+            disks,
+            random.Random(seed),
+        )
         self.site = site = Site(folder, kafka.address, postgres.new_database()).set_up(PARTITIONS)
         self.log_path = site.folder / "services.log"
-        self.fleet = Fleet(site.environment | {"DRIFTSEAL_KAFKA_OPTIONS": json.dumps(GROUPS)}, self.log_path)
+        self.fleet = Fleet(
+            site.environment | {"DRIFTSEAL_KAFKA_OPTIONS": json.dumps(GROUPS)}, self.log_path
+        )
         self.deleted_before = {}
-        features = policy()["input"] | {"categorical_features": [], "categories": {}, "numeric_ks_alpha": 1e-9}
+        features = policy()["input"] | {
+            "categorical_features": [],
+            "categories": {},
+            "numeric_ks_alpha": 1e-9,
+        }
         for monitor in traffic.MONITORS:
-            site.publish(payments(5_000), policy(RULES, monitor=monitor, input=features, output=None))
+            site.publish(
+                payments(5_000), policy(RULES, monitor=monitor, input=features, output=None)
+            )
 
     def play(self, kills, rounds, envelopes, rate):
         """Each round has every fault once. Returns the run's figures."""
         site, enough, path = self.site, PROCESSES.Event(), self.site.folder / "ledger.npz"
-        others = [self.pause_assembler, self.pause_evaluator, self.restart_kafka, self.restart_postgres]
+        others = [
+            self.pause_assembler,
+            self.pause_evaluator,
+            self.restart_kafka,
+            self.restart_postgres,
+        ]
         others += [self.fill_store, self.fill_kafka, self.fill_postgres] if self.disks else []
         faults = [self.kill] * kills + [*others, self.stop_and_delete] * rounds
         self.random.shuffle(faults)
@@ -50,7 +80,10 @@ class FaultRun:
             try:
                 self.await_progress()
                 for number, fault in enumerate(faults, 1):
-                    print(f"{time.strftime('%X')} {number}/{len(faults)} {fault.__name__}", file=sys.stderr)
+                    print(
+                        f"{time.strftime('%X')} {number}/{len(faults)} {fault.__name__}",
+                        file=sys.stderr,
+                    )
                     fault()
                 enough.set()
                 sender.join(PATIENCE + envelopes / rate)
@@ -65,9 +98,15 @@ class FaultRun:
         for monitor in traffic.MONITORS:
             its = sent[f"{monitor}.times"], sent[f"{monitor}.acknowledged"]
             figures += ledger.check_rows(site, monitor, *its, self.deleted_before)
-        assert site.json("verify")["counts"].keys().isdisjoint(["not_judged", "manifests_not_witnessed"])
+        assert (
+            site.json("verify")["counts"]
+            .keys()
+            .isdisjoint(["not_judged", "manifests_not_witnessed"])
+        )
         replayed = site.json("replay")["counts"]["exact_results"]
-        return figures | Counter(ledger.check_cases(site, traffic.MONITORS), replayed_results=replayed)
+        return figures | Counter(
+            ledger.check_cases(site, traffic.MONITORS), replayed_results=replayed
+        )
 
     def until(self, condition):
         eventually(lambda: time.sleep(0.2) or condition(), PATIENCE)
@@ -77,7 +116,10 @@ class FaultRun:
 
     def await_every_monitor(self, table, condition):
         self.until(
-            lambda: self.count(f"SELECT DISTINCT monitor FROM {table} WHERE {condition}") == len(traffic.MONITORS)
+            lambda: (
+                self.count(f"SELECT DISTINCT monitor FROM {table} WHERE {condition}")
+                == len(traffic.MONITORS)
+            )
         )
 
     def await_overdue(self):
@@ -93,8 +135,15 @@ class FaultRun:
         self.await_every_monitor("windows", f"window_end > to_timestamp({last})")
         for place in self.fleet.places("assembler"):
             self.fleet.end(place, signal.SIGTERM)
-        sealed = sum(len(ledger.documents(self.site, monitor, "manifests")) for monitor in traffic.MONITORS)
-        self.until(lambda: self.count("SELECT 1 FROM windows JOIN verdicts USING (monitor, sequence)") == sealed)
+        sealed = sum(
+            len(ledger.documents(self.site, monitor, "manifests")) for monitor in traffic.MONITORS
+        )
+        self.until(
+            lambda: (
+                self.count("SELECT 1 FROM windows JOIN verdicts USING (monitor, sequence)")
+                == sealed
+            )
+        )
         self.until(lambda: not self.count("SELECT 1 FROM accounts WHERE open > 0"))
         # With the assemblers gone every monitor falls overdue, and after that nothing more happens.
         self.await_overdue()
@@ -106,7 +155,9 @@ class FaultRun:
         time.sleep(self.random.uniform(0.3, 2))
         self.fleet.end(place := self.random.randrange(len(ROLES)))
         self.fleet.start(place)
-        if self.random.random() < 0.3:  # or most kills would hit a process that is still joining its group
+        if (
+            self.random.random() < 0.3
+        ):  # or most kills would hit a process that is still joining its group
             self.await_progress()
 
     def pause(self, role):
@@ -139,7 +190,10 @@ class FaultRun:
     def complaints(self, log, about):
         """A function that counts the lines about a full disk from now on."""
         start = log.stat().st_size
-        return lambda: sum(about in line and bool(FULL.search(line)) for line in log.read_bytes()[start:].splitlines())
+        return lambda: sum(
+            about in line and bool(FULL.search(line))
+            for line in log.read_bytes()[start:].splitlines()
+        )
 
     def fill_store(self):
         """Until the services have been refused, have started again, and have been refused again."""
@@ -177,8 +231,12 @@ class FaultRun:
         self.await_overdue()
         self.site.log.delete_before(topic, partition, -1)  # to Kafka, the end
         self.deleted_before[partition] = ledger.log_start(self.site, partition)
-        self.until(lambda: self.kafka.has_saved_log_start(topic, partition, self.deleted_before[partition]))
-        incomplete = "SELECT 1 FROM windows WHERE monitor = 'steady' AND completeness = 'INCOMPLETE'"
+        self.until(
+            lambda: self.kafka.has_saved_log_start(topic, partition, self.deleted_before[partition])
+        )
+        incomplete = (
+            "SELECT 1 FROM windows WHERE monitor = 'steady' AND completeness = 'INCOMPLETE'"
+        )
         before = self.count(incomplete)
         for place in assemblers:
             self.fleet.start(place)

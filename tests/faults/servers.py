@@ -19,10 +19,18 @@ class Servers(NamedTuple):
 def servers(folder, megabytes):
     """Each disk has that size. It takes memory only for what it holds, and one is full at a time."""
     kafka, postgres = Kafka(folder), Postgres()
-    places = {"store": Path(folder, "home", "evidence"), "kafka": kafka.data, "postgres": postgres.data}
+    places = {
+        "store": Path(folder, "home", "evidence"),
+        "kafka": kafka.data,
+        "postgres": postgres.data,
+    }
     with ExitStack() as stack:
         stack.callback(postgres.remove)
-        disks = {name: stack.enter_context(Disk(path, megabytes)) for name, path in places.items() if can_mount()}
+        disks = {
+            name: stack.enter_context(Disk(path, megabytes))
+            for name, path in places.items()
+            if can_mount()
+        }
         for server in (kafka, postgres):
             stack.callback(server.stop)
             server.start()

@@ -43,14 +43,22 @@ def test_embedded_services_outlast_a_full_disk(disk, tmp_path, caplog, store_els
 
     disk.fill()
     with site.threads() as services:
-        eventually(lambda: disk.fill() or all(pulse.failures >= 2 for pulse in services.pulses.values()))
+        eventually(
+            lambda: disk.fill() or all(pulse.failures >= 2 for pulse in services.pulses.values())
+        )
         disk.free()
         status = site.settled(MONITOR, 400)
-    assert (status["stored"], status["verdicts"], status["bad_signatures"]) == (400, {"FINDING": 4}, 0)
+    assert (status["stored"], status["verdicts"], status["bad_signatures"]) == (
+        400,
+        {"FINDING": 4},
+        0,
+    )
     assert [case["check"] for case in site.json("cases")] == ["input"]
     assert site.json("verify")["ok"] and site.json("replay")["counts"]["verdicts"] == 4
     assert not list((site.settings.home / "evidence" / ".drafts").iterdir())
-    assert not [record for record in caplog.records if record.exc_info], "a full disk is no surprise"
+    assert not [record for record in caplog.records if record.exc_info], (
+        "a full disk is no surprise"
+    )
 
 
 def test_a_merge_waits_for_room_in_the_temporary_folder(site, disk, monkeypatch, caplog):
@@ -65,7 +73,10 @@ def test_a_merge_waits_for_room_in_the_temporary_folder(site, disk, monkeypatch,
             eventually(lambda: services.pulses["assembler"].failures)
         assert site.settled(MONITOR, 1_500)["stored"] == 1_500
     assert "TMPDIR" in caplog.text
-    assert site.manifests(MONITOR)[-1].attestation.completeness == "PROVEN" and site.json("verify")["ok"]
+    assert (
+        site.manifests(MONITOR)[-1].attestation.completeness == "PROVEN"
+        and site.json("verify")["ok"]
+    )
 
 
 def merge_and_die(folder):

@@ -8,7 +8,10 @@ from tests.faults.run import FaultRun
 from tests.faults.servers import servers
 from tests.support.disk import require_mounting
 
-pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="it forks its services"), pytest.mark.timeout(900)]
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="it forks its services"),
+    pytest.mark.timeout(900),
+]
 
 
 @pytest.fixture(scope="module")

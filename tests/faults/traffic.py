@@ -19,7 +19,10 @@ class Stream:
     def __init__(self, client, topic, monitor):
         self.monitor, self._send = monitor, partial(client.produce, topic, key=monitor)
         self._random, self._client = random.Random(monitor), client
-        self.times, self.acknowledged = [], []  # of each number; and number, partition and offset of each record
+        self.times, self.acknowledged = (
+            [],
+            [],
+        )  # of each number; and number, partition and offset of each record
 
     def _note(self, number, error, message):
         if not error:
@@ -32,7 +35,9 @@ class Stream:
         shared = {"monitor": self.monitor, "event_time": now, "producer_id": "ledger"}
         for number in range(since, since + count):
             amount = draw.gauss(3 if self.monitor == "drifts" else 0, 1)
-            value = ENVELOPE.encode(shared | {"id": str(number), "sequence": number, "numeric": {"amount": amount}})
+            value = ENVELOPE.encode(
+                shared | {"id": str(number), "sequence": number, "numeric": {"amount": amount}}
+            )
             odd = draw.random() < 1 / (40 * count)
             for _ in range({"leaks": 0, "repeats": 2}.get(self.monitor, 1) if odd else 1):
                 self._send(value, on_delivery=partial(self._note, number))
@@ -43,16 +48,28 @@ class Stream:
 
 def send(address, topic, rate, at_least, enough, ledger):
     """Until `enough` is set and that many envelopes have gone."""
-    options = {"enable.idempotence": True, "partitioner": "murmur2_random", "queue.buffering.max.messages": 5_000_000}
-    client = Producer(options | {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 1_000})
+    options = {
+        "enable.idempotence": True,
+        "partitioner": "murmur2_random",
+        "queue.buffering.max.messages": 5_000_000,
+    }
+    client = Producer(
+        options | {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 1_000}
+    )
     streams = [Stream(client, topic, monitor) for monitor in MONITORS]
     count, due, closing = rate // _BURSTS_PER_SECOND // len(streams), time.monotonic(), False
     while not closing:
-        closing = enough.is_set() and sum(len(stream.acknowledged) for stream in streams) // 3 >= at_least
+        closing = (
+            enough.is_set() and sum(len(stream.acknowledged) for stream in streams) // 3 >= at_least
+        )
         for stream in streams:
             stream.burst(count, closing)
         due += 1 / _BURSTS_PER_SECOND
         time.sleep(max(0, due - time.monotonic()))
     client.flush()
     arrays = {f"{stream.monitor}.times": stream.times for stream in streams}
-    np.savez(ledger, **arrays, **{f"{s.monitor}.acknowledged": np.reshape(s.acknowledged, (-1, 3)) for s in streams})
+    np.savez(
+        ledger,
+        **arrays,
+        **{f"{s.monitor}.acknowledged": np.reshape(s.acknowledged, (-1, 3)) for s in streams},
+    )

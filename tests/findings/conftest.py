@@ -17,7 +17,9 @@ def desk(site):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def any_desk(request, tmp_path):
-    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    url = (
+        request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    )
     desk = Desk(Site(tmp_path, database=url).set_up())
     yield desk
     desk.database.close()
@@ -32,7 +34,9 @@ def _played(tmp_path_factory):
     site.publish(payments(1_000).rename(columns={"amount": ODD_NAME}), content)
     moved = payments(200, 3, shift=2, hour=2).replace({"approve": ODD_NAME})
     rows = pd.concat([payments(200, 1, hour=0), payments(200, 2, shift=2, hour=1), moved])
-    rows = rows.rename(columns={"amount": ODD_NAME}).assign(trace=[f"<b>trace-{n}" for n in range(600)])
+    rows = rows.rename(columns={"amount": ODD_NAME}).assign(
+        trace=[f"<b>trace-{n}" for n in range(600)]
+    )
     with site.threads():
         with site.producer(MONITOR) as producer:
             producer.observe_batch(rows, trace_id="trace")

@@ -29,7 +29,12 @@ ODD_NAME = '=SUM(A1) <img src=x id=planted>"| act=forged\\\n@channel <!here> [a]
 
 
 def result(features=(), effect=0.2, segment="all", check="input"):
-    return {"check": check, "segment": segment, "corrected_p_value": 1e-7, "effect": effect} | measured(features)
+    return {
+        "check": check,
+        "segment": segment,
+        "corrected_p_value": 1e-7,
+        "effect": effect,
+    } | measured(features)
 
 
 class Desk:
@@ -43,7 +48,9 @@ class Desk:
         return self.take(self.policies[monitor].document)
 
     def take(self, document):
-        signed = sign(document, load_signer(self.site.settings, self.site.archive.trust, document.signed_by))
+        signed = sign(
+            document, load_signer(self.site.settings, self.site.archive.trust, document.signed_by)
+        )
         with self.database.writing() as connection:
             Intake(connection, self.site.archive, datetime.now(UTC)).take([signed])
         return signed
@@ -54,7 +61,13 @@ class Desk:
         begins, ends = (to_datetime(start + n * HOUR) for n in (sequence, sequence + 1))
         window = WindowId(monitor=monitor, start=begins, end=ends, revision=0)
         digest = self.policies[monitor].digest
-        return Verdict(window=window, sequence=sequence, manifest="0" * 64, policy=digest, results=list(results))
+        return Verdict(
+            window=window,
+            sequence=sequence,
+            manifest="0" * 64,
+            policy=digest,
+            results=list(results),
+        )
 
     def window(self, *results, monitor=MONITOR):
         """The monitor's next window has these results."""

@@ -29,7 +29,11 @@ class Receiver:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
-                status, answer = receiver.answer(self.path, self.headers, body) if receiver.is_up() else (503, {})
+                status, answer = (
+                    receiver.answer(self.path, self.headers, body)
+                    if receiver.is_up()
+                    else (503, {})
+                )
                 with suppress(OSError):
                     self.send_response(status)
                     self.send_header("etag", '"1"')
@@ -88,13 +92,19 @@ class SplunkReceiver(Receiver):
         for number, item in enumerate(map(json.loads, body.splitlines())):
             assert item["time"] == item["event"]["time"] / 1_000
             if not self.take(item["event"], item["event"]["unmapped"].get("case_id")):
-                return 400, {"text": "Invalid data format", "code": 6, "invalid-event-number": number}
+                return 400, {
+                    "text": "Invalid data format",
+                    "code": 6,
+                    "invalid-event-number": number,
+                }
         return 200, {"text": "Success", "code": 0}
 
 
 class ElasticsearchReceiver(Receiver):
     def settings(self):
-        return f'kind = "elasticsearch"\nurl = "http://127.0.0.1:{self.port}/"\napi_key = "{SECRET}"'
+        return (
+            f'kind = "elasticsearch"\nurl = "http://127.0.0.1:{self.port}/"\napi_key = "{SECRET}"'
+        )
 
     def answer(self, path, headers, body):
         assert (path, headers["authorization"], body[-1]) == ("/_bulk", f"ApiKey {SECRET}", "\n")
@@ -107,7 +117,10 @@ class ElasticsearchReceiver(Receiver):
                 items.append({"status": 201})
             else:
                 items.append({"status": 429, "error": {"type": "es_rejected_execution_exception"}})
-        return 200, {"errors": any(item["status"] > 201 for item in items), "items": [{"create": i} for i in items]}
+        return 200, {
+            "errors": any(item["status"] > 201 for item in items),
+            "items": [{"create": i} for i in items],
+        }
 
 
 class ChatReceiver(Receiver):
@@ -141,8 +154,13 @@ class SyslogReceiver(Receiver):
         class Handler(StreamRequestHandler):
             def handle(self):
                 lines = octet_counted(self.rfile)
-                if not (receiver.is_up() and all(receiver.take(line, 2 * (" cn1=2 " in line)) for line in lines)):
-                    self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                if not (
+                    receiver.is_up()
+                    and all(receiver.take(line, 2 * (" cn1=2 " in line)) for line in lines)
+                ):
+                    self.request.setsockopt(
+                        socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+                    )
                     self.request.close()
 
         server = ThreadingTCPServer(("127.0.0.1", 0), Handler)
@@ -157,5 +175,8 @@ RECEIVERS = WebhookReceiver, SplunkReceiver, ElasticsearchReceiver, SyslogReceiv
 
 
 def routes_to(timeout=10, **receivers):
-    tables = [f"[destinations.{n}]\n{each.settings()}\ntimeout_seconds = {timeout}\n" for n, each in receivers.items()]
+    tables = [
+        f"[destinations.{n}]\n{each.settings()}\ntimeout_seconds = {timeout}\n"
+        for n, each in receivers.items()
+    ]
     return "".join(tables) + f"[[routes]]\nto = {json.dumps(list(receivers))}\n"

@@ -25,28 +25,45 @@ def items(client, name, **filters):
 
 def test_signed_bytes_are_those_in_the_store(played, client):
     archive = played.site.archive
-    for name, kind, path in (("results", Verdict, paths.verdict), ("windows", Manifest, paths.manifest)):
+    for name, kind, path in (
+        ("results", Verdict, paths.verdict),
+        ("windows", Manifest, paths.manifest),
+    ):
         answer = client.get(f"/api/v1/{name}/{MONITOR}/1").json()
         assert (data := base64.b64decode(answer["signed"])) == archive.store.read(path(MONITOR, 1))
         assert verify(data, archive.trust, kind).document == kind.model_validate(answer["document"])
 
 
 def test_filters(client):
-    assert [row["finding_status"] for row in items(client, "windows")] == ["FINDING", "FINDING", "NO_FINDING"]
+    assert [row["finding_status"] for row in items(client, "windows")] == [
+        "FINDING",
+        "FINDING",
+        "NO_FINDING",
+    ]
     assert [row["sequence"] for row in items(client, "windows", finding_status="NO_FINDING")] == [0]
     hour = {"since": "2026-03-01T02:00:00+01:00", "until": "2026-03-01T02:00:00Z"}
     [covered] = items(client, "coverage", **hour)
-    assert covered.items() >= {"sequence": 1, "stored": 200, "lost": 0, "control_status": "PASS"}.items()
+    assert (
+        covered.items()
+        >= {"sequence": 1, "stored": 200, "lost": 0, "control_status": "PASS"}.items()
+    )
     [found] = items(client, "results", check="input", segment="region=eu", **hour)
     assert (found["features"], found["finding_status"]) == ([ODD_NAME], "FINDING")
-    assert len(items(client, "cases", check="input", status=["new", "claimed"], monitor="fraud/*")) == 3
+    assert (
+        len(items(client, "cases", check="input", status=["new", "claimed"], monitor="fraud/*"))
+        == 3
+    )
     assert len(items(client, "cases", q="REGION=EU")) == 2
     assert items(client, "cases", q="_%") == items(client, "monitors", state="clean") == []
-    assert items(client, "monitors")[0].items() >= {"state": "drifting", "stored": 600, "windows": 3}.items()
+    assert (
+        items(client, "monitors")[0].items()
+        >= {"state": "drifting", "stored": 600, "windows": 3}.items()
+    )
 
 
 @pytest.mark.parametrize(
-    "query", ["cursor=x", "cursor=WzFd", "limit=0", "monitor=a%00", "since=0001-01-01T00:00:00%2B05:00"]
+    "query",
+    ["cursor=x", "cursor=WzFd", "limit=0", "monitor=a%00", "since=0001-01-01T00:00:00%2B05:00"],
 )
 def test_a_bad_parameter_is_named(client, query):
     answer = client.get(f"/api/v1/results?{query}")
@@ -75,8 +92,12 @@ def test_requests_to_look_at_come_from_where_the_feature_grew(client):
 
 
 def test_cases_print_as_ocsf_one_a_line(played):
-    events = [valid_finding(line) for line in played.site.run("cases", "--ocsf").stdout.splitlines()]
-    assert [event["unmapped"]["case_id"] for event in events] == [case["id"] for case in played.site.json("cases")]
+    events = [
+        valid_finding(line) for line in played.site.run("cases", "--ocsf").stdout.splitlines()
+    ]
+    assert [event["unmapped"]["case_id"] for event in events] == [
+        case["id"] for case in played.site.json("cases")
+    ]
     assert len(events) == 6
     assert events[0]["finding_info"]["attacks"][0]["technique"]["uid"] == "AML.T0031"
     assert "ML08:2023 Model Skewing" in events[0]["unmapped"]["possible_causes"]
@@ -84,7 +105,14 @@ def test_cases_print_as_ocsf_one_a_line(played):
 
 
 def test_an_ood_case_names_the_furthest_inputs_and_their_neighbours(desk):
-    flagged = [{"id": "<i>odd", "score": 0.9, "trace_id": "trace-1", "neighbours": [{"id": "ref-7", "distance": 0.8}]}]
+    flagged = [
+        {
+            "id": "<i>odd",
+            "score": 0.9,
+            "trace_id": "trace-1",
+            "neighbours": [{"id": "ref-7", "distance": 0.8}],
+        }
+    ]
     desk.window(result(["score"], check="ood") | {"flagged": flagged, "flagged_count": 12})
     page = desk.client().get("/cases/1").text
     assert all(text in page for text in ("&lt;i&gt;odd", "trace-1", "ref-7", "of 12 flagged"))

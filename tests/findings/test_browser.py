@@ -35,8 +35,14 @@ def page(browser, played):
     ):
         page = tab.new_page()
         page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("request", lambda request: f"127.0.0.1:{port}/" in request.url or faults.append(request.url))
+        page.on(
+            "console",
+            lambda message: "Content Security" in message.text and faults.append(message.text),
+        )
+        page.on(
+            "request",
+            lambda request: f"127.0.0.1:{port}/" in request.url or faults.append(request.url),
+        )
         page.goto("/?check=input")
         page.get_by_label("Token").fill(played.token("first", "admin"))
         page.get_by_role("button", name="Sign in").click()
@@ -91,7 +97,9 @@ def test_keyboard_triage_bulk_actions_and_undo(page, played):
     act(played.client("second"), second, "claim")
     page.get_by_label("Select all").check()
     press(page, "c")
-    expect(notice).to_contain_text(f"Claimed 2 cases. 1 case not changed: case {second} is claimed by second.")
+    expect(notice).to_contain_text(
+        f"Claimed 2 cases. 1 case not changed: case {second} is claimed by second."
+    )
     press(page, "k", "k", "x", "j", "j", "x", "r", "1")
     expect(rows).to_have_count(1)
     press(page, "o")
@@ -107,25 +115,36 @@ def test_odd_names_stay_text_and_every_page_fits(page, width, scheme):
     for address in ("/", "/cases/1", "/cases/4", "/fleet", "/delivery", "/?team=<img id=planted>"):
         page.goto(address)
         if "cases" in address:
-            expect(page.locator("h1")).to_contain_text(ODD_NAME[:39])  # a long category is cut short
+            expect(page.locator("h1")).to_contain_text(
+                ODD_NAME[:39]
+            )  # a long category is cut short
             expect(page.locator("[data-fetch] tbody tr").first).to_contain_text("<b>trace-")
             expect(page.get_by_role("heading", name="Signatures")).to_contain_text("verified")
         assert page.locator("#planted").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == width, address
     page.goto("/fleet")
-    assert [path.get_attribute("class") for path in page.locator(".lane path").all()] == ["clean", "drifting"]
+    assert [path.get_attribute("class") for path in page.locator(".lane path").all()] == [
+        "clean",
+        "drifting",
+    ]
 
 
 def test_the_demos_link_signs_you_in_though_its_port_is_taken(browser, tmp_path):
     site = Site(tmp_path)
     taken = socket.create_server(("127.0.0.1", int(site.environment["DRIFTSEAL_PORT"])))
-    with taken, site.spawn("demo", stdout=subprocess.PIPE, text=True) as demo, browser.new_context() as tab:
+    with (
+        taken,
+        site.spawn("demo", stdout=subprocess.PIPE, text=True) as demo,
+        browser.new_context() as tab,
+    ):
         try:
             page = tab.new_page()
             page.goto(link := next(line for line in demo.stdout if "/sign-in" in line).split()[-1])
             shown = [row.get_attribute("data-case") for row in page.locator(".row").all()]
             assert {str(case["id"]) for case in site.json("cases")} <= set(shown) != set()
             for number in shown:
-                assert page.request.get(link.replace("/sign-in", f"/cases/{number}").partition("?")[0]).ok
+                assert page.request.get(
+                    link.replace("/sign-in", f"/cases/{number}").partition("?")[0]
+                ).ok
         finally:
             demo.terminate()

@@ -36,16 +36,26 @@ def test_signed_bytes_are_kept_exactly(desk):
 
 def test_a_verdict_counts_once_however_many_rivals_bring_it(desk):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(desk.take, [desk.verdict(n, result(["amount"])) for n in range(3) for _ in range(4)]))
+        list(
+            pool.map(
+                desk.take, [desk.verdict(n, result(["amount"])) for n in range(3) for _ in range(4)]
+            )
+        )
     [found] = desk.site.json("cases")
-    assert (found["condition"], found["windows"], found["since"]) == ("drifting", 3, "2026-03-01T00:00:00+00:00")
+    assert (found["condition"], found["windows"], found["since"]) == (
+        "drifting",
+        3,
+        "2026-03-01T00:00:00+00:00",
+    )
     assert desk.scalar(select(func.count()).select_from(tables.results)) == 3
     assert desk.scalar(select(func.count()).select_from(tables.outbox)) == 1
 
 
 def test_an_older_tally_never_replaces_a_newer_one(desk):
     for offset in (5, 9, 7):
-        account = Account(counts=Counts(received=offset), open=offset, policy=None, last_rejected_offsets={})
+        account = Account(
+            counts=Counts(received=offset), open=offset, policy=None, last_rejected_offsets={}
+        )
         desk.take(Tally(partition=0, offset=offset, accounts={MONITOR: account}))
     assert desk.site.status(MONITOR)["received"] == 9
 
@@ -66,11 +76,21 @@ def test_a_result_that_does_not_come_is_overdue_until_it_does(desk):
 def test_a_verdict_that_never_comes_mutes_no_later_silence(desk):
     client, now = desk.client(), datetime.now(UTC)
     desk.publish(window=window_rules() | {"clock": "wall", "overdue_after": "0s"})
-    lost, then = (desk.verdict(n, result(), start=int(now.timestamp()) // 3_600 * HOUR) for n in (0, 1))
-    sealed = {"previous": None, "files": [], "row_digest": "0" * 64, "counts": Counts(), "sealed_at": now}
+    lost, then = (
+        desk.verdict(n, result(), start=int(now.timestamp()) // 3_600 * HOUR) for n in (0, 1)
+    )
+    sealed = {
+        "previous": None,
+        "files": [],
+        "row_digest": "0" * 64,
+        "counts": Counts(),
+        "sealed_at": now,
+    }
     sealed |= {"attestation": Attestation(completeness="PROVEN")}
     offsets = Offsets(partition=0, first=None, last=None, closed_at=0)
-    desk.take(Manifest(window=lost.window, sequence=0, policy=lost.policy, offsets=offsets, **sealed))
+    desk.take(
+        Manifest(window=lost.window, sequence=0, policy=lost.policy, offsets=offsets, **sealed)
+    )
     desk.take(then)
     desk.watch(now + timedelta(minutes=5))
     act(client, 1, "resolve", resolution="expected")
@@ -92,7 +112,10 @@ def test_of_many_who_claim_a_case_at_once_one_gets_it(desk):
 def test_history_cannot_be_changed_or_removed(desk):
     desk.window(result(["amount"]))
     for statement in (update(tables.history).values(actor="else"), delete(tables.history)):
-        with pytest.raises(exc.DBAPIError, match="append-only"), desk.database.writing() as connection:
+        with (
+            pytest.raises(exc.DBAPIError, match="append-only"),
+            desk.database.writing() as connection,
+        ):
             connection.execute(statement)
 
 
@@ -114,9 +137,14 @@ def test_every_list_pages_within_its_tokens_monitors(desk):
 
 def test_a_record_that_cannot_be_stored_is_a_case_and_holds_up_no_other(desk):
     site = desk.site
-    verdicts = [desk.verdict(0, result(), result()), desk.verdict(0, result(["amount"]), monitor="search")]
+    verdicts = [
+        desk.verdict(0, result(), result()),
+        desk.verdict(0, result(["amount"]), monitor="search"),
+    ]
     signer = load_signer(site.settings, site.archive.trust, "evaluator")
-    site.write(MONITOR, [sign(verdict, signer).data for verdict in verdicts], site.log.topics.results)
+    site.write(
+        MONITOR, [sign(verdict, signer).data for verdict in verdicts], site.log.topics.results
+    )
     with site.threads("findings"):
         eventually(lambda: site.json("cases"))
     found = {(each["monitor"], each["check"]): each["summary"] for each in site.json("cases")}

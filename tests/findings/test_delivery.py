@@ -62,14 +62,28 @@ def test_the_topic_tells_each_cases_life_in_ocsf(any_site):
     for _ in range(2):
         with desk.database.writing() as connection:
             beat(connection, datetime.now(UTC), timedelta(minutes=5))
-    with desk.dispatching(), closing(any_site.log.reader("siem", [any_site.log.topics.findings])) as reader:
-        eventually(lambda: events.extend(v for batch in reader.poll(0.1) for v in batch.values) or len(events) >= 6)
+    with (
+        desk.dispatching(),
+        closing(any_site.log.reader("siem", [any_site.log.topics.findings])) as reader,
+    ):
+        eventually(
+            lambda: (
+                events.extend(v for batch in reader.poll(0.1) for v in batch.values)
+                or len(events) >= 6
+            )
+        )
     events = [valid_finding(event) for event in events]
     [pulse] = [event for event in events if event["activity_name"] == "Heartbeat"]
     events.remove(pulse)
     assert (pulse["unmapped"]["monitors"], pulse["is_alert"]) == (1, False)
     told = [(e["activity_id"], e["status_id"], e["severity_id"], e["is_alert"]) for e in events]
-    assert told == [(1, 1, 3, True), (2, 2, 3, False), (2, 2, 5, True), (2, 3, 5, False), (3, 4, 5, False)]
+    assert told == [
+        (1, 1, 3, True),
+        (2, 2, 3, False),
+        (2, 2, 5, True),
+        (2, 3, 5, False),
+        (3, 4, 5, False),
+    ]
     assert len({event["finding_info"]["uid"] for event in events}) == 1
     assert events[-1]["comment"] == "Fixed. rolled back"
 
@@ -82,9 +96,18 @@ def test_a_failure_shows_and_after_a_restart_no_event_is_missing(desk, mood):
         for receiver in receivers.values():
             receiver.mood = mood
         with desk.dispatching(routes_to(0.5 if mood == "stalling" else 10, **receivers)):
-            eventually(lambda: sum(bool(row["failures"] and row["waiting"]) for row in desk.health().values()) == 5)
-            if mood == "picky":  # the refused case holds up no other, where the protocol can say which it was
-                eventually(lambda: [row["waiting"] for row in desk.health().values()] == [1, 2, 2, 6, 2, 0])
+            eventually(
+                lambda: (
+                    sum(bool(row["failures"] and row["waiting"]) for row in desk.health().values())
+                    == 5
+                )
+            )
+            if (
+                mood == "picky"
+            ):  # the refused case holds up no other, where the protocol can say which it was
+                eventually(
+                    lambda: [row["waiting"] for row in desk.health().values()] == [1, 2, 2, 6, 2, 0]
+                )
         admin = desk.client("first", "admin")
         assert "Delivery to 5 destinations is failing" in admin.get("/").text
         assert SECRET not in admin.get("/delivery").text
@@ -102,7 +125,9 @@ def test_a_stalled_destination_delays_no_other_and_a_kill_loses_nothing(any_desk
     desk = any_desk
     with SplunkReceiver() as stalled, WebhookReceiver() as healthy:
         stalled.mood = "stalling"
-        desk.site.settings.in_home("routes.toml").write_text(routes_to(120, stalled=stalled, healthy=healthy))
+        desk.site.settings.in_home("routes.toml").write_text(
+            routes_to(120, stalled=stalled, healthy=healthy)
+        )
         with desk.site.spawn("serve", "findings") as service:
             try:
                 eventually(lambda: stalled.calls)  # a heartbeat, whose answer it now waits for
@@ -135,18 +160,30 @@ def test_an_odd_name_stays_text_in_every_destination(desk, tmp_path):
 
     assert len(syslog.taken) == 2
     head = re.fullmatch(
-        r"<\d+>1 \S+ \S+ driftseal - - - CEF:0\|" + r"((?:[^\\|]|\\.)*)\|" * 6 + "(.*)", syslog.taken[0]
+        r"<\d+>1 \S+ \S+ driftseal - - - CEF:0\|" + r"((?:[^\\|]|\\.)*)\|" * 6 + "(.*)",
+        syslog.taken[0],
     )
     pairs = re.findall(r"(\w+)=((?:[^\\=]|\\.)*?)(?: (?=\w+=)|$)", head[7])
-    fields = {key: re.sub(r"\\(.)", lambda m: {"n": "\n"}.get(m[1], m[1]), value) for key, value in pairs}
-    assert (head[6], len(fields), fields["act"], fields["cs2"]) == ("5", len(pairs), "opened", f"a={ODD_NAME}")
+    fields = {
+        key: re.sub(r"\\(.)", lambda m: {"n": "\n"}.get(m[1], m[1]), value) for key, value in pairs
+    }
+    assert (head[6], len(fields), fields["act"], fields["cs2"]) == (
+        "5",
+        len(pairs),
+        "opened",
+        f"a={ODD_NAME}",
+    )
 
 
 def test_rules_choose_team_and_destinations_as_the_preview_says(desk):
     desk.publish(labels={"tier": "1", "team": "models"})
     with WebhookReceiver() as pager, WebhookReceiver() as siem:
         routes = routes_to(pager=pager, siem=siem).partition("[[routes]]")[0] + RULES
-        desk.window(result(["amount"], 0.3), result(["label"], 0.1, check="output"), result(["x"], 0.9, check="topk"))
+        desk.window(
+            result(["amount"], 0.3),
+            result(["label"], 0.1, check="output"),
+            result(["x"], 0.9, check="topk"),
+        )
         desk.window(result(["amount"], 0.9), monitor="search")
         with desk.dispatching(routes):
             eventually(desk.drained)
@@ -159,10 +196,19 @@ def test_rules_choose_team_and_destinations_as_the_preview_says(desk):
     }
     for case in cases:
         preview = desk.site.json(
-            "routes", "preview", case["monitor"], "--check", case["check"], "--severity", case["severity"]
+            "routes",
+            "preview",
+            case["monitor"],
+            "--check",
+            case["check"],
+            "--severity",
+            case["severity"],
         )
         got = [
-            n for n, r in (("pager", pager), ("siem", siem)) for e in r.taken if e["unmapped"]["case_id"] == case["id"]
+            n
+            for n, r in (("pager", pager), ("siem", siem))
+            for e in r.taken
+            if e["unmapped"]["case_id"] == case["id"]
         ]
         assert (preview["team"], preview["destinations"]) == (case["team"], ["topic", *got])
     assert (len(pager.taken), len(siem.taken)) == (1, 3)
@@ -191,20 +237,32 @@ to = ["siem"]
         ('[[routes]]\nto = ["nowhere"]', "nowhere, which is not among"),
         ('[[routes]]\nseverity = "high"', "routes.1.severity"),
         ('[destinations.a]\nkind = "syslog"\nhost = "127.0.0.1"', "no route leads to a"),
-        ('[destinations.a]\nkind = "splunk"\nurl = "HIDDEN"\ntoken = "env:UNSET"', "UNSET is not set"),
-        ('[destinations.a]\nkind = "webhook"\nurl = "http://127.0.0.1"\nsecret = "HIDDEN"', "at least 24 bytes"),
+        (
+            '[destinations.a]\nkind = "splunk"\nurl = "HIDDEN"\ntoken = "env:UNSET"',
+            "UNSET is not set",
+        ),
+        (
+            '[destinations.a]\nkind = "webhook"\nurl = "http://127.0.0.1"\nsecret = "HIDDEN"',
+            "at least 24 bytes",
+        ),
         ('[destinations.a]\nkind = "apprise"\nurl = "unknown://HIDDEN"', "Apprise cannot use"),
     ],
 )
 def test_a_bad_routes_file_is_explained_without_its_secrets(site, text, cause):
     site.settings.in_home("routes.toml").write_text(text)
     outcome = site.run("routes", "preview", MONITOR)
-    assert (outcome.exit_code, cause in outcome.stderr, "HIDDEN" in outcome.output) == (2, True, False)
+    assert (outcome.exit_code, cause in outcome.stderr, "HIDDEN" in outcome.output) == (
+        2,
+        True,
+        False,
+    )
 
 
 def test_the_topic_gets_a_new_writer_after_one_has_failed(site):
     ended = Mock(**{"flush.side_effect": Unavailable("this producer has ended for good")})
-    topic = Topic(log=Mock(topics=site.log.topics, **{"writer.side_effect": [ended, site.log.writer()]}))
+    topic = Topic(
+        log=Mock(topics=site.log.topics, **{"writer.side_effect": [ended, site.log.writer()]})
+    )
     event = {"unmapped": {"monitor": MONITOR}}
     with pytest.raises(Unavailable):
         list(topic.send([event]))

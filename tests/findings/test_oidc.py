@@ -38,11 +38,17 @@ class Provider(Receiver):
             return 200, self.userinfo
         if path == "/keys":
             return 200, {"keys": [KEY.as_dict(private=False)]}
-        challenge = base64.urlsafe_b64encode(hashlib.sha256(dict(parse_qsl(body))["code_verifier"].encode()).digest())
+        challenge = base64.urlsafe_b64encode(
+            hashlib.sha256(dict(parse_qsl(body))["code_verifier"].encode()).digest()
+        )
         assert challenge.decode().rstrip("=") == self.asked["code_challenge"]
         now = int(time.time())
         claims = {"iss": self.issuer, "aud": "driftseal", "sub": "u1", "iat": now, "exp": now + 60}
-        claims |= {"nonce": self.asked["nonce"], "email": "first@example.org", "groups": ["staff", "risk"]}
+        claims |= {
+            "nonce": self.asked["nonce"],
+            "email": "first@example.org",
+            "groups": ["staff", "risk"],
+        }
         token = jwt.encode({"alg": "RS256", "kid": "one"}, claims | self.claims, self.key)
         return 200, {"access_token": "unused", "token_type": "Bearer", "id_token": token}
 
@@ -64,7 +70,9 @@ def provider(monkeypatch):
 def sign_in(client, provider, **changes):
     away = client.get("/sign-in/provider?next=/fleet", follow_redirects=False)
     provider.asked = dict(parse_qsl(urlsplit(away.headers["location"]).query))
-    return client.get("/sign-in/callback", params={"code": "c", "state": provider.asked["state"]} | changes)
+    return client.get(
+        "/sign-in/callback", params={"code": "c", "state": provider.asked["state"]} | changes
+    )
 
 
 def test_groups_give_the_highest_role_on_that_roles_monitors_only(desk, provider):
@@ -73,7 +81,11 @@ def test_groups_give_the_highest_role_on_that_roles_monitors_only(desk, provider
     page = sign_in(client, provider)
     assert (page.status_code, page.url.path) == (200, "/fleet")
     [session] = desk.site.json("token", "list")
-    assert (session["name"], session["role"], session["monitors"]) == ("first@example.org", "investigator", ["fraud/*"])
+    assert (session["name"], session["role"], session["monitors"]) == (
+        "first@example.org",
+        "investigator",
+        ["fraud/*"],
+    )
     desk.site.run("token", "revoke", "first@example.org")
     assert client.get("/").status_code == 401
 
@@ -88,7 +100,12 @@ def test_a_wrong_answer_signs_nobody_in(desk, provider):
     client = TestClient(desk.app())
     assert sign_in(client, provider, state="another").status_code == 401
     assert sign_in(client, provider, error="access_denied").status_code == 401
-    for provider.claims in ({"aud": "another"}, {"iss": "another"}, {"nonce": "another"}, {"exp": 1}):
+    for provider.claims in (
+        {"aud": "another"},
+        {"iss": "another"},
+        {"nonce": "another"},
+        {"exp": 1},
+    ):
         assert sign_in(client, provider).status_code == 401
     provider.claims = {"groups": "risky"}
     assert sign_in(client, provider).status_code == 403
@@ -109,7 +126,10 @@ def test_groups_are_read_from_userinfo_or_from_a_nested_claim(desk, provider, mo
     monkeypatch.setenv("DRIFTSEAL_OIDC_GROUPS_CLAIM", "realm_access.roles")
     provider.claims = {"realm_access": {"roles": ["staff"]}}
     assert sign_in(TestClient(desk.app()), provider).status_code == 200
-    assert [session["role"] for session in desk.site.json("token", "list")] == ["investigator", "viewer"]
+    assert [session["role"] for session in desk.site.json("token", "list")] == [
+        "investigator",
+        "viewer",
+    ]
 
 
 def test_an_overage_claim_is_named(desk, provider):

@@ -26,7 +26,11 @@ def drift(site, monitor):
 
 def cases(site):
     outcome = site.run("cases", "--json")
-    return {} if outcome.exit_code else {case["id"]: case["monitor"] for case in json.loads(outcome.stdout)}
+    return (
+        {}
+        if outcome.exit_code
+        else {case["id"]: case["monitor"] for case in json.loads(outcome.stdout)}
+    )
 
 
 def test_a_restore_under_running_services_is_refilled_and_no_id_is_used_again(tmp_path, postgres):
@@ -53,8 +57,12 @@ def test_it_recovers_from_a_read_only_spell_and_from_a_restart(tmp_path):
         client = desk.client()
 
         def set_read_only(value):
-            with psycopg.connect(url, autocommit=True, options="-c default_transaction_read_only=off") as admin:
-                admin.execute(f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = {value}")
+            with psycopg.connect(
+                url, autocommit=True, options="-c default_transaction_read_only=off"
+            ) as admin:
+                admin.execute(
+                    f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = {value}"
+                )
 
         set_read_only("on")
         desk.database.close()

@@ -35,11 +35,20 @@ action(type="omfile" file="{folder}/stored.log")
 def syslog_server(kind, folder):
     authority, port, config = trustme.CA(), free_port(), folder / "server.conf"
     authority.cert_pem.write_to_path(folder / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        folder / "server.pem"
+    )
     if kind == "rsyslog":
         config.write_text(RSYSLOG.format(folder=folder, port=port))
         modules = ":".join(map(str, CACHE.glob("debian/usr/lib/*/rsyslog")))
-        command = [program("rsyslogd"), "-n", "-iNONE", "-f", config, *([f"-M{modules}"] if modules else [])]
+        command = [
+            program("rsyslogd"),
+            "-n",
+            "-iNONE",
+            "-f",
+            config,
+            *([f"-M{modules}"] if modules else []),
+        ]
     else:
         source = SYSLOG_NG_SOURCES[kind].format(folder=folder, port=port)
         config.write_text(SYSLOG_NG.format(source=source, folder=folder))
@@ -61,7 +70,9 @@ def ten_cases(desk):
 
 @pytest.mark.parametrize("kind", ["syslog-ng", "rsyslog", "syslog-ng lines"])
 def test_a_syslog_server_stores_all_that_counts_as_delivered(desk, tmp_path, kind):
-    settings = 'tls = false\nframing = "newline"' if "lines" in kind else f'ca_file = "{tmp_path}/ca.pem"'
+    settings = (
+        'tls = false\nframing = "newline"' if "lines" in kind else f'ca_file = "{tmp_path}/ca.pem"'
+    )
     stored = tmp_path / "stored.log"
     with syslog_server(kind, tmp_path) as port, desk.dispatching(syslog_route(port, settings)):
         ten_cases(desk)
@@ -71,7 +82,10 @@ def test_a_syslog_server_stores_all_that_counts_as_delivered(desk, tmp_path, kin
 
 def test_frames_that_the_server_cannot_read_stay_in_the_outbox(desk, tmp_path):
     settings = 'tls = false\nframing = "newline"'
-    with syslog_server("syslog-ng frames", tmp_path) as port, desk.dispatching(syslog_route(port, settings)):
+    with (
+        syslog_server("syslog-ng frames", tmp_path) as port,
+        desk.dispatching(syslog_route(port, settings)),
+    ):
         ten_cases(desk)
         eventually(lambda: desk.health().get("siem", {}).get("error"), 30)
         assert desk.health()["siem"]["delivered"] == 0

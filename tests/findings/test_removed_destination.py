@@ -18,7 +18,9 @@ def hook(any_desk):
         hook.mood = "failing"
         with any_desk.dispatching(routes_to(hook=hook)):
             eventually(lambda: any_desk.health().get("hook", {}).get("failures"))
-        any_desk.site.settings.in_home("routes.toml").unlink()  # as on another machine than the service's
+        any_desk.site.settings.in_home(
+            "routes.toml"
+        ).unlink()  # as on another machine than the service's
         assert "in use" in any_desk.site.run("routes", "drop", "hook").stderr
         remove(any_desk)
         yield hook
@@ -32,7 +34,9 @@ def remove(desk):
 
 def a_day_passes(desk):
     with desk.database.writing() as connection:
-        connection.execute(update(tables.destinations), {"failed_at": datetime.now(UTC) - timedelta(days=1)})
+        connection.execute(
+            update(tables.destinations), {"failed_at": datetime.now(UTC) - timedelta(days=1)}
+        )
 
 
 def test_its_events_are_dropped_after_a_day(any_desk, hook, caplog):
@@ -43,7 +47,9 @@ def test_its_events_are_dropped_after_a_day(any_desk, hook, caplog):
 
 
 def test_its_events_can_be_dropped_at_once(any_desk, hook):
-    assert [any_desk.site.run("routes", "drop", name).exit_code for name in ("topic", "typo", "")] == [2, 2, 2]
+    assert [
+        any_desk.site.run("routes", "drop", name).exit_code for name in ("topic", "typo", "")
+    ] == [2, 2, 2]
     assert any_desk.site.json("routes", "drop", "hook") == {"dropped": 1}
     assert "hook" not in any_desk.health()
 

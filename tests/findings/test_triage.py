@@ -9,7 +9,7 @@ from sqlalchemy import select
 from driftseal.contracts.errors import BadPolicy
 from driftseal.contracts.windows import Counts
 from driftseal.findings.intake import Intake
-from driftseal.findings.intake.records import Refusal
+from driftseal.findings.intake.records import RefusedRecord
 from driftseal.infra.database import tables
 from driftseal.infra.evidence.documents import Account, Tally
 from tests.findings.desk import SEVERITY, act, case, result, story
@@ -54,11 +54,16 @@ def test_condition_and_status_move_apart_and_a_recurrence_reopens(desk, client):
     assert (case(client)["condition"], case(client)["status"]) == ("recovered", "claimed")
     assert act(client, 1, "resolve", resolution="fixed").json()["resolution"] == "fixed"
     desk.window(result(["amount"], 0.05))
-    assert case(client).items() >= {"status": "new", "assignee": None, "severity": "low", "windows": 1}.items()
+    assert (
+        case(client).items()
+        >= {"status": "new", "assignee": None, "severity": "low", "windows": 1}.items()
+    )
     assert story(client) == ["opened!", "claimed", "recovered", "resolved", "recurred!"]
 
 
-def test_a_resolved_case_stays_so_while_the_same_drift_goes_on_but_not_when_it_worsens(desk, client):
+def test_a_resolved_case_stays_so_while_the_same_drift_goes_on_but_not_when_it_worsens(
+    desk, client
+):
     desk.window(result(["amount"]))
     act(client, 1, "resolve", resolution="expected")
     desk.window(result(["amount"]))
@@ -91,10 +96,15 @@ def test_a_snooze_ends_when_severity_rises_or_the_effect_grows_by_half(desk, cli
 
 def test_the_same_drift_in_many_segments_alerts_once_and_other_drift_alerts_too(desk, client):
     def window(**drifting):
-        desk.window(*(result(*drifting.get(name, ()), segment=name) for name in ("all", "a", "b", "c", "d")))
+        desk.window(
+            *(result(*drifting.get(name, ()), segment=name) for name in ("all", "a", "b", "c", "d"))
+        )
 
     def alerts():
-        return {c["segment"]: "".join(story(client, c["id"])).count("!") for c in desk.site.json("cases", "--all")}
+        return {
+            c["segment"]: "".join(story(client, c["id"])).count("!")
+            for c in desk.site.json("cases", "--all")
+        }
 
     same = {"all": (["amount"], 0.15), "a": (["amount"], 0.2), "b": (["amount"], 0.15)}
     window(**same)
@@ -141,14 +151,23 @@ def test_drift_that_outlasts_its_fix_reopens_the_case(desk, client, resolution, 
     start = int(later(minutes=-90).timestamp()) * HOUR // 3_600
     status_after(0)
     act(client, 1, "resolve", resolution=resolution)
-    assert [status_after(1), status_after(2)] == ["resolved", after]  # the first holds rows from before the fix
+    assert [status_after(1), status_after(2)] == [
+        "resolved",
+        after,
+    ]  # the first holds rows from before the fix
 
 
 def test_a_gap_in_coverage_is_a_case_of_its_own_and_mutes_no_drift(desk, client):
     desk.window(GAP, result(["amount"]))
     desk.window(GAP, result() | unmeasured("INSUFFICIENT_DATA", "no rows came"))
-    found = [(c["check"], c["condition"], c["severity"], story(client, c["id"])) for c in desk.site.json("cases")]
-    assert found == [("input", "drifting", "medium", ["opened!"]), ("coverage", "unmeasured", "low", ["opened!"])]
+    found = [
+        (c["check"], c["condition"], c["severity"], story(client, c["id"]))
+        for c in desk.site.json("cases")
+    ]
+    assert found == [
+        ("input", "drifting", "medium", ["opened!"]),
+        ("coverage", "unmeasured", "low", ["opened!"]),
+    ]
 
 
 def test_a_case_ends_when_the_policy_drops_its_segment_but_not_when_evaluation_fails(desk, client):
@@ -163,16 +182,25 @@ def test_only_its_holder_or_an_admin_moves_a_claimed_case(desk, client):
     desk.window(result(["amount"]))
     other, admin = desk.client("second"), desk.client("third", "admin")
     assert [act(client, 1, "claim").status_code for _ in range(2)] == [200, 200]
-    assert act(other, 1, "resolve", resolution="fixed").json() == {"detail": "case 1 is claimed by first"}
+    assert act(other, 1, "resolve", resolution="fixed").json() == {
+        "detail": "case 1 is claimed by first"
+    }
     assert act(other, 1, "comment", note="seen").status_code == 200
-    assert [act(admin, 1, action).status_code for action in ("claim", "release", "claim")] == [409, 200, 200]
+    assert [act(admin, 1, action).status_code for action in ("claim", "release", "claim")] == [
+        409,
+        200,
+        200,
+    ]
     assert act(admin, 1, "resolve").status_code == 422  # it needs a reason
     assert story(client) == ["opened!", "claimed", "commented", "released", "claimed"]
 
 
 def test_traffic_without_a_policy_is_a_case_until_one_is_published(desk, client):
     account = Account(
-        counts=Counts(received=7, rejected={"no_policy": 7}), open=0, policy=None, last_rejected_offsets={}
+        counts=Counts(received=7, rejected={"no_policy": 7}),
+        open=0,
+        policy=None,
+        last_rejected_offsets={},
     )
     desk.take(Tally(partition=0, offset=7, accounts={MONITOR: account}))
     assert case(client)["summary"].startswith("7 responses came")
@@ -186,7 +214,7 @@ def test_a_bad_signature_recovers_after_a_calm_hour_and_the_next_reopens_it(desk
     def forged(offset):
         with desk.database.writing() as connection:
             Intake(connection, desk.site.archive, later()).refuse(
-                Refusal("windows", 0, offset, "claimed", "not signed")
+                RefusedRecord("windows", 0, offset, "claimed", "not signed")
             )
 
     forged(1)
@@ -213,23 +241,34 @@ def test_results_that_wait_in_the_log_after_a_restart_are_not_overdue(desk):
     with closing(desk.site.log.reader("findings", [desk.site.log.topics.results])) as rival:
         rival.poll(0)  # holds the partitions, as a member that was killed does for a while
         with desk.site.threads("findings"):
-            eventually(lambda: desk.scalar(select(tables.leases.c.name)))  # a heartbeat: the clock was looked at
+            eventually(
+                lambda: desk.scalar(select(tables.leases.c.name))
+            )  # a heartbeat: the clock was looked at
             assert desk.site.json("cases") == []
             rival.close()
             assert eventually(lambda: desk.site.json("cases"))[0]["check"] == "overdue"
 
 
 def test_a_result_that_cannot_be_put_into_words_still_opens_its_case(desk, client):
-    desk.window(result(["amount"]) | {"charts": {"amount": {"of": "another form"}}})
+    desk.window(result(["amount"]) | {"charts": {"amount": {"reference": [1], "live": [1]}}})
     assert case(client)["summary"] == "amount drifted."
 
 
 def test_a_monitor_is_not_clean_once_late_rows_bring_a_finding_to_its_newest_window(desk, client):
-    alarm = {"false_case_every": "90d", "window_alpha": 0.05, "severe_effect": 0.9, "clean_windows_to_recover": 1}
+    alarm = {
+        "false_case_every": "90d",
+        "window_alpha": 0.05,
+        "severe_effect": 0.9,
+        "clean_windows_to_recover": 1,
+    }
     desk.publish(alarm=alarm)
     desk.window(result())
     amended = desk.verdict(0, result(["amount"]))
-    desk.take(amended.model_copy(update={"sequence": 1, "window": amended.window.model_copy(update={"revision": 1})}))
+    desk.take(
+        amended.model_copy(
+            update={"sequence": 1, "window": amended.window.model_copy(update={"revision": 1})}
+        )
+    )
     assert desk.site.json("cases") == []  # one mild finding opens none
     assert client.get("/api/v1/monitors").json()["items"][0]["state"] == "drifting"
 

@@ -30,13 +30,18 @@ def fuzz_decoder(kind, draw, totals):
             record |= {"monitor": MONITOR, "event_time": START + draw.randrange(20) * SECOND}
     bodies = [kind.encode(record)[HEADER_BYTES:] for record in records]
     harmed = set(draw.sample(range(RECORDS), draw.choice([1, 10, 30])))
-    bodies = [damaged(body, draw.choice(bodies), draw) if at in harmed else body for at, body in enumerate(bodies)]
+    bodies = [
+        damaged(body, draw.choice(bodies), draw) if at in harmed else body
+        for at, body in enumerate(bodies)
+    ]
     values = [kind.header + body for body in bodies]
 
     undecodable = decode_and_compare(kind, values)
     assert harmed.issuperset(undecodable), "a bad record cost its batch another"
     refused = len(undecodable)
-    totals.update(records=RECORDS, damaged=len(harmed), refused=refused, same_as_fastavro=RECORDS - refused)
+    totals.update(
+        records=RECORDS, damaged=len(harmed), refused=refused, same_as_fastavro=RECORDS - refused
+    )
     return values
 
 
@@ -44,7 +49,9 @@ def fuzz_assembler(values, totals):
     """Whatever decodes must not stop a partition either."""
     stage = Stage(History(0))
     stage.values = [
-        activation(1, tuple(window_rules(length="5s", clock="wall", producer_timeout="2s").items())),
+        activation(
+            1, tuple(window_rules(length="5s", clock="wall", producer_timeout="2s").items())
+        ),
         *values,
     ]
     stage.values += [TICK] * 5
@@ -67,7 +74,12 @@ def main(batches):
             values = []
         slowest = max(slowest, time.process_time() - started) if seed >= len(kinds) else 0
     cap_time(0)
-    print(json.dumps(totals | Counter(slowest_batch_ms=round(slowest * 1_000), peak_megabytes=peak_megabytes())))
+    print(
+        json.dumps(
+            totals
+            | Counter(slowest_batch_ms=round(slowest * 1_000), peak_megabytes=peak_megabytes())
+        )
+    )
 
 
 main(int(sys.argv[1]) if sys.argv[1:] else 5_000)

@@ -19,5 +19,9 @@ def cap_time(cpu_seconds):
 
 def peak_megabytes():
     """Unlike getrusage's figure, this does not start from the parent's."""
-    [peak] = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    [peak] = (
+        line
+        for line in Path("/proc/self/status").read_text().splitlines()
+        if line.startswith("VmHWM")
+    )
     return int(peak.split()[1]) // 1_024

@@ -22,7 +22,10 @@ _SEEDS_PER_KIND = 30
 
 def build():
     host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
-    flags = ["-Cpasses=sancov-module", *(f"-Cllvm-args=-sanitizer-coverage-{flag}" for flag in _COVERAGE)]
+    flags = [
+        "-Cpasses=sancov-module",
+        *(f"-Cllvm-args=-sanitizer-coverage-{flag}" for flag in _COVERAGE),
+    ]
     options = {
         "RUSTFLAGS": " ".join(flags),
         "CARGO_BUILD_TARGET": host,  # with a target, the flags spare build scripts, which have no fuzzer to link to
@@ -30,7 +33,17 @@ def build():
         "CARGO_PROFILE_DEV_DEBUG": "0",
         "MATURIN_PEP517_ARGS": "--profile dev",
     }
-    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-cache-dir", "--target", FOLDER]
+    install = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-cache-dir",
+        "--target",
+        FOLDER,
+    ]
     wanted = ["--no-binary", "pyruhvro", f"pyruhvro=={version('pyruhvro')}", "atheris==3.0.0"]
     subprocess.run([*install, *wanted], env=os.environ | options, check=True)
 
@@ -58,7 +71,11 @@ def main(seconds):
     def mutate(data, most, seed):
         """libFuzzer knows nothing of varints, so half of the changes are ours."""
         draw = random.Random(seed)
-        return (data[:1] + damaged(data[1:], data[1:], draw))[:most] if seed % 2 else atheris.Mutate(data, most)
+        return (
+            (data[:1] + damaged(data[1:], data[1:], draw))[:most]
+            if seed % 2
+            else atheris.Mutate(data, most)
+        )
 
     corpus, draw = Path(tempfile.mkdtemp(prefix="corpus-", dir=FOLDER)), random.Random(0)
     for number in range(_SEEDS_PER_KIND * len(kinds)):

@@ -20,7 +20,9 @@ def plain(value):
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()} or []
     if isinstance(value, list):
-        return plain(dict(value)) if value and isinstance(value[0], tuple) else list(map(plain, value))
+        return (
+            plain(dict(value)) if value and isinstance(value[0], tuple) else list(map(plain, value))
+        )
     return repr(value) if isinstance(value, float) else value
 
 
@@ -36,7 +38,11 @@ def oracle(schema, body):
 def decode_and_compare(kind, values):
     """The positions of the records that were refused. Each of the others must be what fastavro reads."""
     batch, undecodable = kind.decode_batch(values)
-    for at, record in zip(sorted(set(range(len(values))) - set(undecodable)), batch.to_pylist(), strict=True):
+    for at, record in zip(
+        sorted(set(range(len(values))) - set(undecodable)), batch.to_pylist(), strict=True
+    ):
         body = values[at][HEADER_BYTES:]
-        assert plain(record) == plain(oracle(schema_of(kind), body)), f"fastavro reads {body.hex()} otherwise"
+        assert plain(record) == plain(oracle(schema_of(kind), body)), (
+            f"fastavro reads {body.hex()} otherwise"
+        )
     return undecodable

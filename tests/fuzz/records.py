@@ -33,7 +33,11 @@ def value_of(schema, draw):
         case "null":
             return None
         case plain:
-            return draw.choice({"long": _LONGS, "double": _DOUBLES, "string": _TEXTS, "boolean": [True, False]}[plain])
+            return draw.choice(
+                {"long": _LONGS, "double": _DOUBLES, "string": _TEXTS, "boolean": [True, False]}[
+                    plain
+                ]
+            )
 
 
 def damaged(body, other, draw):
@@ -43,7 +47,10 @@ def damaged(body, other, draw):
         body = draw.choice(
             [
                 body[:at] + varint(draw.choice(_LONGS)) + body[at + 1 :],
-                body[:at] + varint(-draw.randint(1, 5)) + varint(draw.choice(_LONGS)) + body[at + 1 :],
+                body[:at]
+                + varint(-draw.randint(1, 5))
+                + varint(draw.choice(_LONGS))
+                + body[at + 1 :],
                 body[:at] + draw.randbytes(1) + body[at + 1 :],
                 body[:at]
                 + draw.choice([b"\x80", b"\xff", b"\x02", b"\0"]) * draw.choice([1, 9, 11, 3_000])

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from driftseal.contracts.time import now
 from driftseal.gateway import limits
 from driftseal.gateway.shapes import Row
+from driftseal.policy import Policy
 from driftseal.rows.layout import Layout
 from tests.support.gateway import ENVELOPES, files_holding, gateway_of, live_policy, token, written
 from tests.support.machine import eventually
@@ -29,14 +30,31 @@ def rows(count, **fields):
 def test_a_row_keeps_what_the_policy_declares_and_nothing_else(site, gateway):
     at = datetime.now(UTC)
     features = {"amount": "high", "region": "eu", "prompt": "MARKER"}
-    row = {"id": "a", "time": at.isoformat(), "features": features, "abstained": True, "embedding": "MARKER"}
+    row = {
+        "id": "a",
+        "time": at.isoformat(),
+        "features": features,
+        "abstained": True,
+        "embedding": "MARKER",
+    }
     answer = gateway.post(ENVELOPES, json=row | {"trace_id": "t", "model_revision": 7})
-    assert (answer.status_code, answer.json()["accepted"], answer.json()["ignored"]) == (200, 1, ["prompt"])
+    assert (answer.status_code, answer.json()["accepted"], answer.json()["ignored"]) == (
+        200,
+        1,
+        ["prompt"],
+    )
     [envelope] = written(site)
     assert (envelope["id"], envelope["monitor"], envelope["event_time"]) == ("a", MONITOR, at)
     assert (envelope["numeric"], envelope["invalid"]) == ({"amount": None}, ["amount"])
-    assert (envelope["categorical"], envelope["output"]["outcome"]) == ({"region": "eu"}, "ABSTENTION")
-    assert (envelope["trace_id"], envelope["model_revision"], envelope["sequence"]) == ("t", "7", None)
+    assert (envelope["categorical"], envelope["output"]["outcome"]) == (
+        {"region": "eu"},
+        "ABSTENTION",
+    )
+    assert (envelope["trace_id"], envelope["model_revision"], envelope["sequence"]) == (
+        "t",
+        "7",
+        None,
+    )
     assert not files_holding(site, b"MARKER")
 
 
@@ -48,7 +66,9 @@ def test_arrays_lines_and_gzip_say_the_same(site, gateway):
         (b"\xef\xbb\xbf" + lines, {}),
         (gzip.compress(lines), {"Content-Encoding": "gzip"}),
     ]
-    assert [gateway.post(ENVELOPES, content=b, headers=h).json()["accepted"] for b, h in bodies] == [3] * 4
+    assert [
+        gateway.post(ENVELOPES, content=b, headers=h).json()["accepted"] for b, h in bodies
+    ] == [3] * 4
     envelopes = written(site)
     assert envelopes == envelopes[:3] * 4
 
@@ -70,7 +90,9 @@ def test_each_refused_row_has_its_cause_and_spoils_no_other(site, gateway):
     body = "\n".join([*causes, '{"id": "good", "features": {"amount": NaN}}'])
     answer = gateway.post(ENVELOPES, content=body, headers={"Content-Type": "application/jsonl"})
     assert (answer.status_code, answer.json()["accepted"]) == (207, 1)
-    for at, (refusal, cause) in enumerate(zip(answer.json()["refused"], causes.values(), strict=True)):
+    for at, (refusal, cause) in enumerate(
+        zip(answer.json()["refused"], causes.values(), strict=True)
+    ):
         assert refusal["row"] == at and cause in refusal["cause"]
     assert [envelope["id"] for envelope in written(site)] == ["good"]
     assert gateway.post(ENVELOPES, json=[{}]).status_code == 422
@@ -78,19 +100,26 @@ def test_each_refused_row_has_its_cause_and_spoils_no_other(site, gateway):
 
 def test_history_needs_its_times(site):
     with gateway_of(site, policy()) as gateway:
-        answer = gateway.post(ENVELOPES, json=[{"id": 1}, {"id": 2, "time": "2020-01-01T00:00:00"}]).json()
+        answer = gateway.post(
+            ENVELOPES, json=[{"id": 1}, {"id": 2, "time": "2020-01-01T00:00:00"}]
+        ).json()
     assert answer["accepted"] == 1 and 'clock = "event"' in answer["refused"][0]["cause"]
 
 
 def test_only_a_live_token_that_may_send_to_the_monitor_gets_in(site, gateway):
     def status(secret, path=ENVELOPES):
-        return gateway.post(path, json=rows(1), headers={"Authorization": f"Bearer {secret}".strip()}).status_code
+        return gateway.post(
+            path, json=rows(1), headers={"Authorization": f"Bearer {secret}".strip()}
+        ).status_code
 
     revoked = token(site)
     assert status(revoked["token"]) == 200
     site.run("token", "revoke", revoked["id"])
     assert [status(secret) for secret in ("", "wrong", revoked["token"])] == [401] * 3
-    assert [status(token(site, "viewer")["token"]), status(token(site, monitor="ads/*")["token"])] == [403] * 2
+    assert [
+        status(token(site, "viewer")["token"]),
+        status(token(site, monitor="ads/*")["token"]),
+    ] == [403] * 2
     assert status(token(site)["token"], "/v1/envelopes/fraud/unpublished") == 404
     assert status(token(site)["token"], "/v1/envelopes/ads/unpublished") == 403
     assert len(written(site)) == 1
@@ -131,8 +160,12 @@ def test_retries_count_once_across_windows_gateways_and_batches(any_site):
         time.sleep(1)
         with gateway_of(site) as gateway, ThreadPoolExecutor() as pool:
             retries = [{"json": named}, {"json": named[::-1]}, nameless]
-            assert set(pool.map(lambda retry: gateway.post(ENVELOPES, **retry).status_code, retries)) == {200}
-        status = eventually(lambda: (s := site.status(MONITOR))["received"] == 165 and not s["open"] and s)
+            assert set(
+                pool.map(lambda retry: gateway.post(ENVELOPES, **retry).status_code, retries)
+            ) == {200}
+        status = eventually(
+            lambda: (s := site.status(MONITOR))["received"] == 165 and not s["open"] and s
+        )
     assert (status["stored"], status["duplicate"]) == (70, 95)
 
 
@@ -149,19 +182,27 @@ def test_what_the_log_did_not_take_is_not_acknowledged(site, gateway):
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5)
 keys = st.sampled_from(["amount", "region", "positions", "binding", "unusable"])
-values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner), max_leaves=6)
+values = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner), max_leaves=6
+)
 
 
 @pytest.fixture
 def gateway_keeping_all(gateway, monkeypatch):
-    monkeypatch.setattr(Layout, "of", lambda _: Layout(("amount",), ("region",)))
+    monkeypatch.setattr(Policy, "layout", Layout(("amount",), ("region",)))
     return gateway
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
-@given(st.lists(st.dictionaries(st.sampled_from(list(Row.__annotations__)), values, max_size=3), max_size=4))
+@given(
+    st.lists(
+        st.dictionaries(st.sampled_from(list(Row.__annotations__)), values, max_size=3), max_size=4
+    )
+)
 def test_any_row_is_accepted_or_refused(gateway_keeping_all, batch):
-    answer = gateway_keeping_all.post(ENVELOPES, content=json.dumps(batch), headers={"Idempotency-Key": "k"}).json()
+    answer = gateway_keeping_all.post(
+        ENVELOPES, content=json.dumps(batch), headers={"Idempotency-Key": "k"}
+    ).json()
     assert answer["accepted"] + len(answer["refused"]) == len(batch)
 
 
@@ -172,7 +213,10 @@ def test_a_feature_that_a_new_policy_drops_still_reaches_the_open_window(site):
         site.publish(payments(200), published)
     with gateway_of(site) as gateway:
         assert gateway.post(ENVELOPES, json=rows(1)).json()["ignored"] == []
-    with mock.patch("driftseal.producer.declaration.now", lambda: now() + 48 * HOUR), gateway_of(site) as gateway:
+    with (
+        mock.patch("driftseal.producer.declaration.now", lambda: now() + 48 * HOUR),
+        gateway_of(site) as gateway,
+    ):
         assert gateway.post(ENVELOPES, json=rows(1)).json()["ignored"] == ["region"]
     assert [envelope["categorical"] for envelope in written(site)] == [{"region": "eu"}, {}]
 

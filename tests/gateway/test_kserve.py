@@ -14,7 +14,12 @@ from tests.support.programs import running
 from tests.support.samples import MONITOR
 
 URL = f"/v1/kserve/{MONITOR}?columns=amount,region,note&classes=approve,deny"
-NAMED = {"instances": [{"amount": 1.5, "region": "eu", "note": "MARKER"}, {"amount": [2], "region": "us"}]}
+NAMED = {
+    "instances": [
+        {"amount": 1.5, "region": "eu", "note": "MARKER"},
+        {"amount": [2], "region": "us"},
+    ]
+}
 LABELS = {"predictions": ["approve", "deny"]}
 
 
@@ -31,13 +36,18 @@ def log(gateway, half, data, id="0009174a-24a8-4603-b098-09c8799950e9", url=URL,
         "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f123Z"),
         "inferenceservicename": "checkout",
     }
-    headers = {f"Ce-{key}": value for key, value in attributes.items()} | {"content-type": "application/json"}
+    headers = {f"Ce-{key}": value for key, value in attributes.items()} | {
+        "content-type": "application/json"
+    }
     body = data if isinstance(data, bytes) else json.dumps(data)
     return gateway.post(url, content=body, headers=headers, **options)
 
 
 def essence(envelopes):
-    return [(e["numeric"].get("amount"), e["categorical"].get("region"), e["output"]["label"]) for e in envelopes]
+    return [
+        (e["numeric"].get("amount"), e["categorical"].get("region"), e["output"]["label"])
+        for e in envelopes
+    ]
 
 
 FORMS = [
@@ -95,12 +105,25 @@ def test_without_an_output_check_a_request_goes_at_once(site):
     with gateway_of(site, live_policy(output=None)) as gateway:
         gateway.headers.pop("Authorization")
         assert log(gateway, "request", NAMED).status_code == 401
-        assert log(gateway, "request", NAMED, auth=("kserve", token(site)["token"])).json()["accepted"] == 2
+        assert (
+            log(gateway, "request", NAMED, auth=("kserve", token(site)["token"])).json()["accepted"]
+            == 2
+        )
 
 
 def test_a_structured_event_and_predictions_that_do_not_match(site, gateway):
-    event = {"specversion": "1.0", "id": "s", "type": "org.kubeflow.serving.inference.request", "data": NAMED}
-    assert gateway.post(URL, json=event, headers={"Content-Type": "application/cloudevents+json"}).status_code == 202
+    event = {
+        "specversion": "1.0",
+        "id": "s",
+        "type": "org.kubeflow.serving.inference.request",
+        "data": NAMED,
+    }
+    assert (
+        gateway.post(
+            URL, json=event, headers={"Content-Type": "application/cloudevents+json"}
+        ).status_code
+        == 202
+    )
     answer = log(gateway, "response", {"predictions": ["deny"]}, id="s")
     assert answer.status_code == 207 and "1 predictions for 2 instances" in answer.text
     assert [envelope["output"] for envelope in written(site)] == [None, None]
@@ -109,7 +132,11 @@ def test_a_structured_event_and_predictions_that_do_not_match(site, gateway):
 BAD = [
     ("request", {"instances": [[1, 2]]}, "?columns="),
     ("request", {"inputs": [tensor("x", [10**12, 3], [1, 2, 3])]}, "of that shape"),
-    ("request", {"inputs": [tensor("amount", [2], [1, 2]), tensor("region", [1], ["eu"])]}, "first dimension"),
+    (
+        "request",
+        {"inputs": [tensor("amount", [2], [1, 2]), tensor("region", [1], ["eu"])]},
+        "first dimension",
+    ),
     ("request", {"prompt": "hello"}, "instances"),
     ("explanation", NAMED, "type: "),
 ]
@@ -122,23 +149,42 @@ def test_a_payload_that_cannot_be_read_says_why(gateway):
 
 
 def test_an_event_from_a_wrong_clock_is_refused(gateway):
-    for time, cause in (("2999-01-01T00:00:00Z", "in the future"), ("2001-01-01T00:00:00Z", "window closed")):
-        attributes = {"Ce-Id": "1", "Ce-Type": "org.kubeflow.serving.inference.request", "Ce-Time": time}
+    for time, cause in (
+        ("2999-01-01T00:00:00Z", "in the future"),
+        ("2001-01-01T00:00:00Z", "window closed"),
+    ):
+        attributes = {
+            "Ce-Id": "1",
+            "Ce-Type": "org.kubeflow.serving.inference.request",
+            "Ce-Time": time,
+        }
         answer = gateway.post(URL, json=NAMED, headers=attributes)
         assert answer.status_code == 400 and cause in answer.text
 
 
 names = st.sampled_from(["amount", "region", "decision", "probabilities", "other"])
-scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
-cells = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner), max_leaves=6)
-tensors = st.builds(tensor, names, st.lists(st.integers(-1, 3), max_size=2), st.lists(cells, max_size=4))
+scalars = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text()
+)
+cells = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner), max_leaves=6
+)
+tensors = st.builds(
+    tensor, names, st.lists(st.integers(-1, 3), max_size=2), st.lists(cells, max_size=4)
+)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(cells, max_size=3), st.lists(tensors, max_size=2), st.booleans(), st.uuids())
 def test_no_payload_is_a_server_error(gateway, v1, v2, use_v1, id):
     data = {"instances": v1, "predictions": v1} if use_v1 else {"inputs": v2, "outputs": v2}
-    assert all(log(gateway, half, data, str(id)).status_code < 500 for half in ("request", "response"))
+    assert all(
+        log(gateway, half, data, str(id)).status_code < 500 for half in ("request", "response")
+    )
 
 
 def test_an_explanation_is_ignored(site, gateway):
@@ -165,15 +211,22 @@ def test_the_gzipped_reply_of_mlserver_is_read(site, gateway, tmp_path):
     if not mlserver.exists():
         lacking("MLServer")
     ports = {f"{name}_port": free_port() for name in ("http", "grpc", "metrics")}
-    (tmp_path / "settings.json").write_text(json.dumps(ports | {"host": "127.0.0.1", "parallel_workers": 0}))
-    (tmp_path / "model-settings.json").write_text(json.dumps({"name": "m", "implementation": "model.Model"}))
+    (tmp_path / "settings.json").write_text(
+        json.dumps(ports | {"host": "127.0.0.1", "parallel_workers": 0})
+    )
+    (tmp_path / "model-settings.json").write_text(
+        json.dumps({"name": "m", "implementation": "model.Model"})
+    )
     (tmp_path / "model.py").write_text(MODEL)
     amounts = tensor("amount", [400], [-1.0, 1.0] * 200) | {"datatype": "FP64"}
     request = {"inputs": [amounts, tensor("region", [400], ["eu"] * 400)]}
 
     def raw_reply():
         url = f"http://127.0.0.1:{ports['http_port']}/v2/models/m/infer"
-        with suppress(httpx2.TransportError), httpx2.stream("POST", url, json=request, trust_env=False) as reply:
+        with (
+            suppress(httpx2.TransportError),
+            httpx2.stream("POST", url, json=request, trust_env=False) as reply,
+        ):
             return reply.is_success and b"".join(reply.iter_raw())
 
     with running([mlserver, "start", "."], tmp_path / "mlserver.log", cwd=tmp_path):

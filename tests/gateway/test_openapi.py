@@ -19,13 +19,19 @@ PHASES = "coverage,fuzzing" if "API_EXAMPLES" in os.environ else "fuzzing"
 
 
 def find_no_server_error(schema, secret, folder, parameters):
-    (folder / "schemathesis.toml").write_text("[parameters]\n" + "".join(f'"{k}" = "{v}"\n' for k, v in parameters))
+    (folder / "schemathesis.toml").write_text(
+        "[parameters]\n" + "".join(f'"{k}" = "{v}"\n' for k, v in parameters)
+    )
     options = f"--checks not_a_server_error --seed 1 --max-examples {EXAMPLES} --phases {PHASES}"
     options += " --suppress-health-check all --request-timeout 60 --max-redirects 0 --generation-database none"
     command = [Path(sys.executable).with_name("schemathesis"), "run", schema, *options.split()]
     environment = os.environ | {"no_proxy": "127.0.0.1"}
     run = subprocess.run(
-        [*command, "-H", f"Authorization: Bearer {secret}"], cwd=folder, env=environment, capture_output=True, text=True
+        [*command, "-H", f"Authorization: Bearer {secret}"],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     print(run.stdout[-6_000:])
     assert run.returncode == 0, run.stderr
@@ -48,4 +54,6 @@ def test_the_findings_api(real_site, tmp_path, monkeypatch):
         site.settled(MONITOR, 200)
         eventually(lambda: is_listening(int(port)))
         schema = f"http://127.0.0.1:{port}/api/v1/openapi.json"
-        find_no_server_error(schema, token(site, "admin", "*")["token"], tmp_path, [("path.monitor", MONITOR)])
+        find_no_server_error(
+            schema, token(site, "admin", "*")["token"], tmp_path, [("path.monitor", MONITOR)]
+        )

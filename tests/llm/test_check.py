@@ -41,37 +41,60 @@ def with_topk(baseline, **changes):
 
 
 def test_the_same_model_is_clean_and_a_weaker_one_is_found(bare):
-    assert statuses(bare.check({"lp": logprobs(300, seed=1)}).result("topk")) == ("PASS", "NO_FINDING")
+    assert statuses(bare.check({"lp": logprobs(300, seed=1)}).result("topk")) == (
+        "PASS",
+        "NO_FINDING",
+    )
     weaker = bare.check({"lp": logprobs(300, seed=1, confidence=0.8)}).result("topk")
     assert (weaker["finding_status"], weaker["finding_features"]) == ("FINDING", sorted(FEATURES))
     assert weaker["effect"] == max(weaker["effects"].values()) > 0.2
     assert sum(weaker["charts"]["topk_mass"]["live"]) == 300
 
 
-@pytest.mark.parametrize(("statistic", "reduce"), [("mean", np.mean), ("lowest", min), ("highest", max)])
+@pytest.mark.parametrize(
+    ("statistic", "reduce"), [("mean", np.mean), ("lowest", min), ("highest", max)]
+)
 def test_the_test_is_scipys_on_one_value_a_response(statistic, reduce):
     reference, live = logprobs(80, positions=3), logprobs(50, seed=1, positions=3)
-    for result in fit({"lp": reference}, logprobs="lp").check({"lp": live}).result("topk")["feature_results"]:
+    for result in (
+        fit({"lp": reference}, logprobs="lp").check({"lp": live}).result("topk")["feature_results"]
+    ):
         values = [
-            [reduce([topk_features(p, requested_top_k=5)[result["feature"]] for p in response]) for response in side]
+            [
+                reduce([topk_features(p, requested_top_k=5)[result["feature"]] for p in response])
+                for response in side
+            ]
             for side in (reference, live)
         ]
         values = values if statistic == "mean" else [np.round(side, 6) for side in values]
-        assert result["statistics"][statistic]["p_value"] == pytest.approx(ks_2samp(*values).pvalue, abs=1e-7)
-        assert result["statistics"][statistic]["live_mean"] == pytest.approx(np.mean(values[1]), abs=1e-7)
+        assert result["statistics"][statistic]["p_value"] == pytest.approx(
+            ks_2samp(*values).pvalue, abs=1e-7
+        )
+        assert result["statistics"][statistic]["live_mean"] == pytest.approx(
+            np.mean(values[1]), abs=1e-7
+        )
 
 
 def test_a_change_that_leaves_the_means_alone_is_found():
     def responses(seed, spread):
-        first = np.random.default_rng(seed).uniform(0.55, 0.65, (300, 1)) + np.array([-spread, spread])
+        first = np.random.default_rng(seed).uniform(0.55, 0.65, (300, 1)) + np.array(
+            [-spread, spread]
+        )
         return {"lp": np.log(np.stack([first, np.full_like(first, 0.1)], axis=2))}
 
-    margin = fit(responses(0, 0.05), logprobs="lp").check(responses(1, 0.1)).result("topk")["feature_results"][-1]
+    margin = (
+        fit(responses(0, 0.05), logprobs="lp")
+        .check(responses(1, 0.1))
+        .result("topk")["feature_results"][-1]
+    )
     assert (margin["finding"], margin["statistics"]["mean"]["finding"]) == (True, False)
 
 
 def test_false_alarms_on_a_real_models_output_stay_within_alpha():
-    pool, random = np.load(shared("data/arrays/distilgpt2-top5.npz"))["logprobs"], np.random.default_rng(0)
+    pool, random = (
+        np.load(shared("data/arrays/distilgpt2-top5.npz"))["logprobs"],
+        np.random.default_rng(0),
+    )
     suite = fit({"lp": pool}, logprobs="lp", alpha=0.05).suite
     rows = suite.reference["topk"]
     alarms = 0
@@ -87,10 +110,15 @@ def test_windows_that_differ_by_their_prompts_raise_the_floor():
     windows = [{"lp": logprobs(300, seed, mix, positions=4)} for seed, mix in enumerate(mixes)]
     pooled = fit({"lp": np.concatenate([window["lp"] for window in windows[:30]])}, logprobs="lp")
     calibrated = fit(windows[:30], logprobs="lp")
-    alarms = [sum(b.check(w).finding_status == "FINDING" for w in windows[30:]) for b in (pooled, calibrated)]
+    alarms = [
+        sum(b.check(w).finding_status == "FINDING" for w in windows[30:])
+        for b in (pooled, calibrated)
+    ]
     assert alarms[0] >= 5
     assert alarms[1] <= 1
-    assert calibrated.check({"lp": logprobs(300, 99, 0.55, positions=4)}).finding_status == "FINDING"
+    assert (
+        calibrated.check({"lp": logprobs(300, 99, 0.55, positions=4)}).finding_status == "FINDING"
+    )
 
 
 @pytest.mark.parametrize("field", BINDING_FIELDS)
@@ -101,7 +129,10 @@ def test_a_changed_or_missing_field_is_named_and_never_clean(bound, field):
     changed = bound.check({"logprobs": live}).result("topk")
     assert statuses(changed) == ("ERROR", "UNKNOWN")
     assert f"{field} is 'other' in 1 of 100 responses" in changed["reason"]
-    assert (changed["live"]["responses"], changed["live"]["responses_with_another_binding"]) == (99, 1)
+    assert (changed["live"]["responses"], changed["live"]["responses_with_another_binding"]) == (
+        99,
+        1,
+    )
 
     del live[7]["binding"][field]
     missing = bound.check({"logprobs": live}).result("topk")
@@ -111,7 +142,9 @@ def test_a_changed_or_missing_field_is_named_and_never_clean(bound, field):
 
 
 def test_another_binding_does_not_hide_drift_under_the_approved_one(bound):
-    result = bound.check({"logprobs": cells(200, confidence=0.6) + cells(20, model="newer")}).result("topk")
+    result = bound.check(
+        {"logprobs": cells(200, confidence=0.6) + cells(20, model="newer")}
+    ).result("topk")
     assert (result["control_status"], result["finding_features"]) == ("ERROR", sorted(FEATURES))
     assert set(result["changed_fields"]) == {"model", "revision"}
 
@@ -122,10 +155,17 @@ def test_a_reference_with_two_bindings_is_refused():
 
 
 def test_a_policy_cannot_approve_a_binding_that_its_reference_contradicts(bound):
-    policy = with_topk(bound, binding=bound.policy.topk.binding.stated | {"model": "newer", "revision": "newer"})
-    result = fit({"logprobs": cells()}, policy).check({"logprobs": cells(model="newer")}).result("topk")
+    policy = with_topk(
+        bound, binding=bound.policy.topk.binding.stated | {"model": "newer", "revision": "newer"}
+    )
+    result = (
+        fit({"logprobs": cells()}, policy).check({"logprobs": cells(model="newer")}).result("topk")
+    )
     assert statuses(result) == ("INSUFFICIENT_DATA", "UNKNOWN")
-    assert "the reference has 0 of the 50 usable responses needed (model is 'helper-2026-01'" in result["reason"]
+    assert (
+        "the reference has 0 of the 50 usable responses needed; in the reference, model is 'helper-2026-01'"
+        in result["reason"]
+    )
 
 
 def test_truncated_lists_are_tolerated_only_within_the_policys_coverage(bare):
@@ -142,10 +182,25 @@ def test_truncated_lists_are_tolerated_only_within_the_policys_coverage(bare):
 
 def test_bad_positions_are_counted_by_reason(bare):
     good = [-0.5, -2, -3, -4, -5]
-    bad = [[], None, good[:4], [0, *[-9999] * 4], [-0.1, -3, -4, -5, -3.4e38], [0.1, *good[1:]], [-0.1] * 5]
+    bad = [
+        [],
+        None,
+        good[:4],
+        [0, *[-9999] * 4],
+        [-0.1, -3, -4, -5, -3.4e38],
+        [0.1, *good[1:]],
+        [-0.1] * 5,
+    ]
     bad += [[math.nan, *good[1:]], [None, *good[1:]], [*good[:4], -math.inf]]
-    live = bare.check({"lp": [[good, [-9999, *good], *bad], None, [], "text"]}).result("topk")["live"]
-    assert (live["responses"], live["usable_responses"], live["positions"], live["usable_positions"]) == (4, 1, 13, 2)
+    live = bare.check({"lp": [[good, [-9999, *good], *bad], None, [], "text"]}).result("topk")[
+        "live"
+    ]
+    assert (
+        live["responses"],
+        live["usable_responses"],
+        live["positions"],
+        live["usable_positions"],
+    ) == (4, 1, 13, 2)
     counted = {reason: count for reason, count in live["unusable_positions"].items() if count}
     assert counted == {"absent": 2, "short": 1, "padded": 2, "invalid": 6}
 
@@ -174,20 +229,26 @@ def test_vllm_chat_is_measured_on_one_candidate_fewer():
     assert fit(reference, logprobs="logprobs").policy.topk.top_k == 4
 
 
-@pytest.mark.parametrize("live", [{"lp": []}, {"lp": [None] * 40}, {"lp": [[]] * 40}, {"other": [1] * 40}])
+@pytest.mark.parametrize(
+    "live", [{"lp": []}, {"lp": [None] * 40}, {"lp": [[]] * 40}, {"other": [1] * 40}]
+)
 def test_a_window_without_numbers_is_unknown(bare, live):
     result = bare.check(live).result("topk")
     assert statuses(result) == ("INSUFFICIENT_DATA", "UNKNOWN")
     assert "the window has 0 of the 30 usable responses needed" in result["reason"]
 
 
-@pytest.mark.parametrize("reference", [[[-0.1, -0.2]] * 60, [chat([[-1.0, -2.0]])] * 60, [1.5] * 60])
+@pytest.mark.parametrize(
+    "reference", [[[-0.1, -0.2]] * 60, [chat([[-1.0, -2.0]])] * 60, [1.5] * 60]
+)
 def test_a_column_of_another_shape_is_refused(reference):
     with pytest.raises(BadInput, match="no usable top-k log probabilities"):
         fit({"lp": reference}, logprobs="lp")
 
 
-@pytest.mark.parametrize("binding", [{"requested_top_k": 3}, {"requested_top_k": "x"}, {"logprobs_mode": "raw_logits"}])
+@pytest.mark.parametrize(
+    "binding", [{"requested_top_k": 3}, {"requested_top_k": "x"}, {"logprobs_mode": "raw_logits"}]
+)
 def test_a_binding_that_cannot_be_measured_is_refused(bare, binding):
     with pytest.raises(BadPolicy, match=next(iter(binding))):
         fit({"lp": logprobs(60)}, with_topk(bare, binding=binding))
@@ -199,12 +260,22 @@ def test_every_kind_of_table_and_any_order_give_the_same_report(bare, bound, tmp
     pd.DataFrame({"lp": lists}).to_parquet(tmp_path / "live.parquet")
     pd.DataFrame({"lp": map(json.dumps, lists)}).to_csv(tmp_path / "live.csv", index=False)
     tables = [kind({"lp": lists}) for kind in (dict, pd.DataFrame, pl.DataFrame, pa.table)]
-    tables += [tmp_path / "live.parquet", pd.read_parquet(tmp_path / "live.parquet"), tmp_path / "live.csv"]
-    tables += [{"lp": live[::-1]}, pa.table({"lp": lists + lists}).slice(60), pd.DataFrame({"lp": list(live)})]
+    tables += [
+        tmp_path / "live.parquet",
+        pd.read_parquet(tmp_path / "live.parquet"),
+        tmp_path / "live.csv",
+    ]
+    tables += [
+        {"lp": live[::-1]},
+        pa.table({"lp": lists + lists}).slice(60),
+        pd.DataFrame({"lp": list(live)}),
+    ]
     assert len({bare.check(table).to_json() for table in tables}) == 1
 
     table = read_llm(chats(60, seed=1), REQUEST, **DECLARED)
-    (tmp_path / "live.jsonl").write_text("\n".join(json.dumps({"logprobs": cell}) for cell in cells(60)))
+    (tmp_path / "live.jsonl").write_text(
+        "\n".join(json.dumps({"logprobs": cell}) for cell in cells(60))
+    )
     tables = [table, table.to_pandas(), pl.from_arrow(table), tmp_path / "live.jsonl"]
     assert len({bound.check(table).to_json() for table in tables}) == 1
 
@@ -241,6 +312,8 @@ def test_room_left_for_tool_calls_hides_no_cut_lists(damage):
 @pytest.mark.parametrize("form", [dict, json.dumps])
 def test_a_setting_that_changes_the_candidates_changes_the_binding(bound, setting, form):
     def status(request):
-        return bound.check(read_llm(chats(100, 1), form(request), **DECLARED)).result("topk")["control_status"]
+        return bound.check(read_llm(chats(100, 1), form(request), **DECLARED)).result("topk")[
+            "control_status"
+        ]
 
     assert (status(REQUEST), status(REQUEST | setting)) == ("PASS", "ERROR")

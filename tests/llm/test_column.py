@@ -13,7 +13,9 @@ from tests.support.samples import from_envelopes
 
 CELLS = st.none() | st.fixed_dictionaries(
     {
-        "binding": st.dictionaries(st.sampled_from(BINDING_FIELDS), st.text("abé", min_size=1, max_size=3)),
+        "binding": st.dictionaries(
+            st.sampled_from(BINDING_FIELDS), st.text("abé", min_size=1, max_size=3)
+        ),
         "positions": st.lists(st.lists(st.floats(-9, 0), max_size=3), max_size=3),
         "unusable": st.dictionaries(st.sampled_from(REASONS), st.integers(1, 9)),
     }
@@ -23,8 +25,13 @@ CELLS = st.none() | st.fixed_dictionaries(
 @given(st.lists(CELLS, min_size=3, max_size=8).filter(lambda cells: cells[-1]))
 def test_slices_of_cells_survive_the_wire_and_parquet(cells):
     numbers = pa.array(range(len(cells)))
-    columns = {layout.ID: numbers.cast(pa.string()), layout.EVENT_TIME: numbers.cast(layout.TIMESTAMP)}
+    columns = {
+        layout.ID: numbers.cast(pa.string()),
+        layout.EVENT_TIME: numbers.cast(layout.TIMESTAMP),
+    }
     rows = pa.table(columns | {layout.TOPK: as_topk(cells)})
-    batch, _ = ENVELOPE.decode_batch(ENVELOPE.encode_batch(to_envelopes(rows[1:], "m", "p", numbers[1:])))
+    batch, _ = ENVELOPE.decode_batch(
+        ENVELOPE.encode_batch(to_envelopes(rows[1:], "m", "p", numbers[1:]))
+    )
     stored = from_parquet(to_parquet(from_envelopes(batch[1:], Layout())))[layout.TOPK]
     assert as_topk(stored).to_pylist(maps_as_pydicts="strict") == cells[2:]

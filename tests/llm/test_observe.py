@@ -21,12 +21,25 @@ from driftseal.infra.database import tables
 from driftseal.infra.database.connection import Database
 from tests.findings.receivers import Receiver
 from tests.producer.test_producer import on_the_wire
-from tests.support.llm import DECLARED, MONITOR, REQUEST, chat, chat_chunks, chats, content, logprobs
+from tests.support.llm import (
+    DECLARED,
+    MONITOR,
+    REQUEST,
+    chat,
+    chat_chunks,
+    chats,
+    content,
+    logprobs,
+)
 from tests.support.machine import eventually
 from tests.support.samples import HOUR, START, envelope
 
 POSITIONS = logprobs(1)[0].tolist()
-ASKED = REQUEST | {"messages": [{"role": "user", "content": "MARKER"}], "stop": ["MARKER"], "user": "MARKER"}
+ASKED = REQUEST | {
+    "messages": [{"role": "user", "content": "MARKER"}],
+    "stop": ["MARKER"],
+    "user": "MARKER",
+}
 
 
 @pytest.fixture
@@ -45,10 +58,17 @@ def client(kind, http):
     def answer(request):
         if not json.loads(request.content).get("stream"):
             return httpx.Response(200, json=chat(POSITIONS))
-        body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chat_chunks(POSITIONS)) + "data: [DONE]\n\n"
+        body = (
+            "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chat_chunks(POSITIONS))
+            + "data: [DONE]\n\n"
+        )
         return httpx.Response(200, text=body, headers={"content-type": "text/event-stream"})
 
-    return kind(api_key="none", base_url="http://llm.test", http_client=http(transport=httpx.MockTransport(answer)))
+    return kind(
+        api_key="none",
+        base_url="http://llm.test",
+        http_client=http(transport=httpx.MockTransport(answer)),
+    )
 
 
 def test_the_sdks_answers_and_streams_pass_through(site, producer):
@@ -60,11 +80,16 @@ def test_the_sdks_answers_and_streams_pass_through(site, producer):
         assert not isinstance(stream, AsyncIterable)
         assert list(stream) == list(completions.create(**ASKED, stream=True))
     with completions.stream(**ASKED) as helper:
-        assert sum(event.type == "content.delta" for event in producer.observe_llm(helper, ASKED)) == 12
+        assert (
+            sum(event.type == "content.delta" for event in producer.observe_llm(helper, ASKED))
+            == 12
+        )
 
     async def asynchronously():
         completions = client(openai.AsyncOpenAI, httpx.AsyncClient).chat.completions
-        async with producer.observe_llm(await completions.create(**ASKED, stream=True), ASKED) as stream:
+        async with producer.observe_llm(
+            await completions.create(**ASKED, stream=True), ASKED
+        ) as stream:
             assert not isinstance(stream, Iterable)
             return [chunk async for chunk in stream]
 
@@ -80,7 +105,9 @@ def test_the_sdks_helpers_and_raw_responses_are_read(site, producer):
         assert stream.get_final_completion().choices
     with completions.stream(**ASKED) as stream:
         assert producer.observe_llm(stream, ASKED).get_final_completion().choices
-    assert producer.observe_llm(completions.with_raw_response.create(**ASKED), ASKED).parse().choices
+    assert (
+        producer.observe_llm(completions.with_raw_response.create(**ASKED), ASKED).parse().choices
+    )
     raw_stream = completions.with_raw_response.create(**ASKED, stream=True)
     assert len(list(producer.observe_llm(raw_stream, ASKED).parse())) == 13
     with producer.observe_llm(completions.with_streaming_response.create(**ASKED), ASKED) as unread:
@@ -90,15 +117,26 @@ def test_the_sdks_helpers_and_raw_responses_are_read(site, producer):
 
 def test_the_stream_helper_of_the_responses_api_is_read(site, producer):
     part = {"type": "output_text", "text": "x", "annotations": [], "logprobs": content(POSITIONS)}
-    message = {"id": "m", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
+    message = {
+        "id": "m",
+        "type": "message",
+        "role": "assistant",
+        "status": "completed",
+        "content": [part],
+    }
     response = {"id": "r", "object": "response", "model": "helper", "output": []}
     events = [
         {"type": "response.created", "response": response},
-        {"type": "response.completed", "response": response | {"status": "completed", "output": [message]}},
+        {
+            "type": "response.completed",
+            "response": response | {"status": "completed", "output": [message]},
+        },
     ]
     body = "".join(f"data: {json.dumps(event | {'sequence_number': 0})}\n\n" for event in events)
     transport = httpx.MockTransport(lambda _: httpx.Response(200, text=body))
-    sdk = openai.OpenAI(api_key="none", base_url="http://llm.test", http_client=httpx.Client(transport=transport))
+    sdk = openai.OpenAI(
+        api_key="none", base_url="http://llm.test", http_client=httpx.Client(transport=transport)
+    )
     with producer.observe_llm(sdk.responses.stream(model="helper", input="MARKER")) as stream:
         assert stream.get_final_response().output_text == "x"
     assert sent(site, producer) == [(POSITIONS, {})]
@@ -177,16 +215,32 @@ def test_bare_numbers_are_copied_and_take_the_producers_binding(site, producer):
     producer.close()
     first, second, holed = (envelope["topk"] for envelope in on_the_wire(site)[0])
     assert (
-        first == second == {"binding": DECLARED | {"population": "generated"}, "positions": POSITIONS, "unusable": {}}
+        first
+        == second
+        == {
+            "binding": DECLARED | {"population": "generated"},
+            "positions": POSITIONS,
+            "unusable": {},
+        }
     )
     np.testing.assert_equal(holed["positions"], [[np.nan, -1.0], []])
 
 
 def publish(site, *fields):
     """As the manual says: recorded responses, then three commands."""
-    recorded, reference, policy = (site.folder / name for name in ("log.jsonl", "reference.parquet", "policy.toml"))
-    recorded.write_text("\n".join(json.dumps({"request": ASKED, "response": r}) for r in chats(300, text="MARKER")))
-    site.json("extract", recorded, "--to", reference, *(f"--bind={name}={DECLARED[name]}" for name in fields))
+    recorded, reference, policy = (
+        site.folder / name for name in ("log.jsonl", "reference.parquet", "policy.toml")
+    )
+    recorded.write_text(
+        "\n".join(json.dumps({"request": ASKED, "response": r}) for r in chats(300, text="MARKER"))
+    )
+    site.json(
+        "extract",
+        recorded,
+        "--to",
+        reference,
+        *(f"--bind={name}={DECLARED[name]}" for name in fields),
+    )
     recorded.unlink()
     options = "--monitor", MONITOR, "--clock", "event", "--to", policy
     site.json("policy", "init", reference, *options)
@@ -204,7 +258,9 @@ def publish(site, *fields):
 )
 def test_extract_names_what_is_wrong(site, lines, option, cause):
     (site.folder / "log.jsonl").write_text(lines)
-    outcome = site.run("extract", site.folder / "log.jsonl", option, "--to", site.folder / "out.parquet")
+    outcome = site.run(
+        "extract", site.folder / "log.jsonl", option, "--to", site.folder / "out.parquet"
+    )
     assert (outcome.exit_code, cause in outcome.output) == (2, True)
 
 
@@ -224,7 +280,9 @@ def test_changes_open_cases_and_no_text_is_kept_anywhere(any_site, caplog):
             for hour, (responses, request, options) in enumerate(hours):
                 for at, response in enumerate(responses):
                     mixed = options if at % 2 else {}
-                    producer.observe_llm(response, request, time=(START + hour * HOUR) / SECOND, **mixed)
+                    producer.observe_llm(
+                        response, request, time=(START + hour * HOUR) / SECOND, **mixed
+                    )
         site.settled(MONITOR, 500)
     results = [next(r for r in site.results(MONITOR, n) if r["check"] == "topk") for n in range(5)]
     assert [(r["control_status"], r["finding_status"]) for r in results] == [
@@ -254,9 +312,14 @@ def test_another_clients_binding_is_bounded_and_opens_a_case(site):
         "unusable": {"MARKER": 2, "refusal": -5, "absent": 2**62},
     }
     with site.threads():
-        site.write(MONITOR, [envelope(n, START + n * 2 * HOUR, monitor=MONITOR, topk=topk) for n in range(2)])
+        site.write(
+            MONITOR,
+            [envelope(n, START + n * 2 * HOUR, monitor=MONITOR, topk=topk) for n in range(2)],
+        )
         result = next(r for r in site.results(MONITOR, 0) if r["check"] == "topk")
-        (case,) = eventually(lambda: [case for case in site.json("cases") if case["check"] == "topk"])
+        (case,) = eventually(
+            lambda: [case for case in site.json("cases") if case["check"] == "topk"]
+        )
     assert "model is '__INVALID__'" in result["reason"]
     assert case["condition"] == "unmeasured"
     stored = every_file(site, "home/evidence")
@@ -275,14 +338,22 @@ def every_topic(site):
 
 def every_table(site):
     with Database.open(site.settings).engine.connect() as connection:
-        rows = [row for table in tables.metadata.sorted_tables for row in connection.execute(select(table))]
+        rows = [
+            row
+            for table in tables.metadata.sorted_tables
+            for row in connection.execute(select(table))
+        ]
     return repr(list(map(tuple, rows))).encode()
 
 
 def every_file(site, folder="."):
     """Parquet is decoded, because compression would hide a marker."""
     contents = [path.read_bytes() for path in (site.folder / folder).rglob("*") if path.is_file()]
-    decoded = (pq.read_table(pa.BufferReader(data)).to_pylist() for data in contents if data.startswith(b"PAR1"))
+    decoded = (
+        pq.read_table(pa.BufferReader(data)).to_pylist()
+        for data in contents
+        if data.startswith(b"PAR1")
+    )
     return b"".join([*contents, *(repr(rows).encode() for rows in decoded)])
 
 

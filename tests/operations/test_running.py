@@ -38,9 +38,14 @@ def test_services_share_a_host_and_one_without_its_database_is_alive_but_not_rea
         assert sound != cut_off and sound.startswith("http://127.0.0.1:")
         eventually(lambda: httpx2.get(f"{sound}/readyz").is_success)
         eventually(
-            lambda: 'driftseal_failures_total{service="findings"} 0' not in httpx2.get(f"{cut_off}/metrics").text
+            lambda: (
+                'driftseal_failures_total{service="findings"} 0'
+                not in httpx2.get(f"{cut_off}/metrics").text
+            )
         )
-        assert [httpx2.get(f"{cut_off}/{probe}").status_code for probe in ("healthz", "readyz")] == [200, 503]
+        assert [
+            httpx2.get(f"{cut_off}/{probe}").status_code for probe in ("healthz", "readyz")
+        ] == [200, 503]
         assert "driftseal_database_up 0" in httpx2.get(f"{cut_off}/metrics").text
 
 
@@ -85,7 +90,9 @@ def test_a_setting_may_come_from_a_file(tmp_path, monkeypatch):
         ({"KAFKA_OPTIONS_FILE": "secret"}, "sasl.password=MARKER", "not valid JSON"),
     ],
 )
-def test_a_bad_secret_is_refused_without_being_shown(tmp_path, monkeypatch, variables, content, cause):
+def test_a_bad_secret_is_refused_without_being_shown(
+    tmp_path, monkeypatch, variables, content, cause
+):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "secret").write_text(content)
     for name, value in variables.items():

@@ -7,7 +7,10 @@ from tests.support.site import Site
 
 
 def problems(site):
-    return {problem["kind"]: f"{problem['problem']} {problem['mend']}" for problem in site.json("status")["problems"]}
+    return {
+        problem["kind"]: f"{problem['problem']} {problem['mend']}"
+        for problem in site.json("status")["problems"]
+    }
 
 
 def test_a_sound_installation_has_none_and_a_stopped_service_is_named(any_site):
@@ -20,7 +23,10 @@ def test_a_sound_installation_has_none_and_a_stopped_service_is_named(any_site):
 
 def test_an_empty_home_and_misspelt_variables(tmp_path):
     site = Site(tmp_path)
-    site.environment |= {"DRIFTSEAL_DATABASE_URL": "postgresql://me:MARKER@db/x", "DRIFTSEAL_KAFAK": "kafka:9092"}
+    site.environment |= {
+        "DRIFTSEAL_DATABASE_URL": "postgresql://me:MARKER@db/x",
+        "DRIFTSEAL_KAFAK": "kafka:9092",
+    }
     outcome = site.run("status")
     assert outcome.exit_code == 2 and "MARKER" not in outcome.output
     for mend in ("Set DRIFTSEAL_DATABASE.", "Set DRIFTSEAL_KAFKA.", "Nothing is set up in"):
@@ -34,8 +40,16 @@ def test_a_wrong_database_store_trust_file_or_topic_prefix(real_site, tmp_path):
         eventually(lambda: site.status(MONITOR))
     other = Site(tmp_path / "other").set_up().settings.home
     mistakes = [
-        ("DATABASE", f"postgresql://me:MARKER@127.0.0.1:{free_port()}/x", "Check DRIFTSEAL_DATABASE"),
-        ("STORE", other / "evidence", f"The database knows {MONITOR}, and the evidence store does not"),
+        (
+            "DATABASE",
+            f"postgresql://me:MARKER@127.0.0.1:{free_port()}/x",
+            "Check DRIFTSEAL_DATABASE",
+        ),
+        (
+            "STORE",
+            other / "evidence",
+            f"The database knows {MONITOR}, and the evidence store does not",
+        ),
         ("STORE", tmp_path / "empty", "the evidence store is not set up"),
         ("TRUST", other / "trust.json", "DRIFTSEAL_TRUST that `driftseal init` ran with"),
         ("TOPIC_PREFIX", "other", "the same DRIFTSEAL_TOPIC_PREFIX"),

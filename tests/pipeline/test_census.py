@@ -16,22 +16,35 @@ MONITOR = "census/employment"
 
 def test_every_row_is_accounted_for_and_judged_as_fit_would(real_site, tmp_path):
     site, folder, policy = real_site, shared("data/tabular/employment"), tmp_path / "census.toml"
-    reference, live = (folder / f"employment_MA_{part}.parquet" for part in ("reference", "analysis"))
+    reference, live = (
+        folder / f"employment_MA_{part}.parquet" for part in ("reference", "analysis")
+    )
     options = "--clock event --output prediction --segment SEX --exclude id --exclude year --exclude employed"
     with site.processes("assembler", "evaluator", "findings"):
-        site.json("policy", "init", reference, "--monitor", MONITOR, "--to", policy, *options.split())
+        site.json(
+            "policy", "init", reference, "--monitor", MONITOR, "--to", policy, *options.split()
+        )
         site.json("policy", "publish", policy)
         site.json("send", live, "--monitor", MONITOR, "--rows-per-window", 10_000)
         status = site.settled(MONITOR, 208_892)
-    assert (status["stored"], status["windows"], status["completeness"]) == (208_892, 21, {"PROVEN": 21})
+    assert (status["stored"], status["windows"], status["completeness"]) == (
+        208_892,
+        21,
+        {"PROVEN": 21},
+    )
 
     with Database.open(site.settings).reading() as connection:
         assert sum(connection.scalars(select(tables.windows.c.stored))) == 208_892
-        assert list(connection.scalars(select(tables.results.c.control_status))) == ["PASS"] * 21 * 3 * 3
-        stored = connection.scalars(select(tables.verdicts.c.signed).order_by(tables.verdicts.c.sequence)).all()
+        assert (
+            list(connection.scalars(select(tables.results.c.control_status)))
+            == ["PASS"] * 21 * 3 * 3
+        )
+        stored = connection.scalars(
+            select(tables.verdicts.c.signed).order_by(tables.verdicts.c.sequence)
+        ).all()
     baseline, rows = driftseal.fit(reference, policy), pd.read_parquet(live)
     for number, signed in enumerate(stored):
         expected = baseline.check(rows.iloc[number * 10_000 : (number + 1) * 10_000]).results
-        assert canonical_json(shown(verify(signed, site.archive.trust, Verdict).document.results)) == canonical_json(
-            expected
-        )
+        assert canonical_json(
+            shown(verify(signed, site.archive.trust, Verdict).document.results)
+        ) == canonical_json(expected)

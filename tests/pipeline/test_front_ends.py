@@ -15,11 +15,54 @@ from tests.support.gateway import gateway_of
 from tests.support.samples import payments, policy
 
 ROWS = 120
-NUMBERS = ["1.5", " 2 ", "-0", "1e3", "1_0", "", None, "NaN", "N/A", "null", "inf", "abc", "true", "007", "+4", "12%"]
-CATEGORIES = ["eu", " us", "EU", "", None, "N/A", "nan", "7", "7.0", "true", "Zu\u0308rich", "Zürich", 'a,"b"']
+NUMBERS = [
+    "1.5",
+    " 2 ",
+    "-0",
+    "1e3",
+    "1_0",
+    "",
+    None,
+    "NaN",
+    "N/A",
+    "null",
+    "inf",
+    "abc",
+    "true",
+    "007",
+    "+4",
+    "12%",
+]
+CATEGORIES = [
+    "eu",
+    " us",
+    "EU",
+    "",
+    None,
+    "N/A",
+    "nan",
+    "7",
+    "7.0",
+    "true",
+    "Zu\u0308rich",
+    "Zürich",
+    'a,"b"',
+]
 LABELS = ["approve", "deny ", "", None, "1", "abstain", "maybe"]
-TIMES = ["20260304", "2026-03-04", "2026-03-04T00:10:00Z", "2026-03-04 01:20+01:00", "1772582400", "1772582400000"]
-TYPED = {"amount": [0.5, -3.0, 1e300, None], "region": [7, 8, None], "decision": [True, False, None], "at": [20260304]}
+TIMES = [
+    "20260304",
+    "2026-03-04",
+    "2026-03-04T00:10:00Z",
+    "2026-03-04 01:20+01:00",
+    "1772582400",
+    "1772582400000",
+]
+TYPED = {
+    "amount": [0.5, -3.0, 1e300, None],
+    "region": [7, 8, None],
+    "decision": [True, False, None],
+    "at": [20260304],
+}
 
 
 def odd_rows(seed):
@@ -27,8 +70,14 @@ def odd_rows(seed):
     chance = random.Random(seed)
     cells = {"amount": NUMBERS, "region": CATEGORIES, "decision": LABELS, "at": TIMES}
     cells = {name: TYPED[name] if chance.random() < 0.3 else odd for name, odd in cells.items()}
-    names = {"amount": chance.choice(["amount", "Amount"]), "region": chance.choice(["region", " REGION"])}
-    return [{names.get(name, name): chance.choice(odd) for name, odd in cells.items()} for _ in range(ROWS)]
+    names = {
+        "amount": chance.choice(["amount", "Amount"]),
+        "region": chance.choice(["region", " REGION"]),
+    }
+    return [
+        {names.get(name, name): chance.choice(odd) for name, odd in cells.items()}
+        for _ in range(ROWS)
+    ]
 
 
 def write_csv(rows, path):
@@ -54,7 +103,9 @@ def content(way):
 
 def figures(results):
     kept = ("finding_status", "feature_results", "charts", "live_count", "effects")
-    return {r["check"]: {key: r.get(key) for key in kept} for r in results if r["check"] != "coverage"}
+    return {
+        r["check"]: {key: r.get(key) for key in kept} for r in results if r["check"] != "coverage"
+    }
 
 
 def send(site, gateway, way, rows, files):
@@ -62,7 +113,10 @@ def send(site, gateway, way, rows, files):
     if way in FILES:
         site.json("send", files[way], "--monitor", monitor)
     elif way == "http":
-        body = [{"id": n, "features": r, "label": r["decision"], "time": r["at"]} for n, r in enumerate(rows)]
+        body = [
+            {"id": n, "features": r, "label": r["decision"], "time": r["at"]}
+            for n, r in enumerate(rows)
+        ]
         body.append({"id": "closes the window", "time": "2026-03-05"})
         assert gateway.post(f"/v1/envelopes/{monitor}", json=body).json()["refused"] == []
     else:
@@ -81,7 +135,9 @@ def test_every_way_in_reads_a_row_alike(site, tmp_path, seed):
         FILES[name](rows, path)
     baseline = driftseal.fit(payments(300), content("offline"))
     tables = files | {name: make(rows) for name, make in FRAMES.items()}
-    found = {f"check {way}": figures(baseline.check(table).results) for way, table in tables.items()}
+    found = {
+        f"check {way}": figures(baseline.check(table).results) for way, table in tables.items()
+    }
 
     ways = [*FILES, *FRAMES, "observe", "http"]
     for way in ways:

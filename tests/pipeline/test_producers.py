@@ -46,7 +46,9 @@ def test_a_bad_time_costs_its_own_row_only(site, bad):
 def test_rows_that_share_an_id_are_judged_as_check_judges_them(site):
     site.publish(payments(500), policy())
     drifted = payments(900, 1, shift=3, hour=0).assign(id="same")
-    live = pd.concat([payments(100, 2, hour=0).assign(id=list(map(str, range(100)))), drifted, drifted[:50]])
+    live = pd.concat(
+        [payments(100, 2, hour=0).assign(id=list(map(str, range(100)))), drifted, drifted[:50]]
+    )
     with site.threads():
         with site.producer(MONITOR) as producer:
             producer.observe_batch(live, id="id")
@@ -67,7 +69,10 @@ def test_an_expired_policy_gives_no_verdict_in_check_either(site):
 
 def test_rows_that_the_gateway_refuses_count_against_coverage(site):
     with gateway_of(site, live_policy("2s")) as gateway, site.threads():
-        rows = [{"id": n, "features": {"amount": n / 500, "region": "eu"}, "label": "deny"} for n in range(500)]
+        rows = [
+            {"id": n, "features": {"amount": n / 500, "region": "eu"}, "label": "deny"}
+            for n in range(500)
+        ]
         for row in rows[50:]:
             row["time"] = "yesterday-ish"
         assert len(gateway.post(ENVELOPES, json=rows).json()["refused"]) == 450
@@ -101,7 +106,11 @@ def test_a_running_producer_follows_a_policy_that_adds_a_feature(site):
                 break
         results = site.results(MONITOR, judged_by(digest)[0].sequence)
     [features] = [result["feature_results"] for result in results if result["check"] == "input"]
-    assert {each["feature"]: each["live_missing"] for each in features} == {"amount": 0, "items": 0, "region": 0}
+    assert {each["feature"]: each["live_missing"] for each in features} == {
+        "amount": 0,
+        "items": 0,
+        "region": 0,
+    }
 
 
 def test_a_producer_starts_before_its_policy_and_catches_up(site, caplog):
@@ -138,7 +147,9 @@ def test_a_later_schema_that_adds_an_optional_field_is_read(site):
     added = {"name": "tenant", "type": ["null", "string"], "default": None}
     text = json.loads((ROOT / "schemas/envelope.avsc").read_text())
     schema = fastavro.parse_schema(text | {"fields": [*text["fields"], added]})
-    fingerprint = fastavro.schema.fingerprint(fastavro.schema.to_parsing_canonical_form(schema), "CRC-64-AVRO")
+    fingerprint = fastavro.schema.fingerprint(
+        fastavro.schema.to_parsing_canonical_form(schema), "CRC-64-AVRO"
+    )
     records = []
     for number, tenant in enumerate([None, "acme"]):
         body = io.BytesIO()
@@ -149,7 +160,10 @@ def test_a_later_schema_that_adds_an_optional_field_is_read(site):
     with site.threads():
         site.write(MONITOR, [*records, envelope("next", START + HOUR)])
         site.verdict(MONITOR, 0)
-    assert (site.manifests(MONITOR)[0].counts.stored, site.manifests(MONITOR)[0].counts.rejected) == (2, {})
+    assert (
+        site.manifests(MONITOR)[0].counts.stored,
+        site.manifests(MONITOR)[0].counts.rejected,
+    ) == (2, {})
 
 
 APP = """
@@ -178,10 +192,14 @@ def test_a_rolling_restart_leaves_every_window_proven(site, server):
     def serve(requests):
         port = free_port()
         command = [sys.executable, "-m", *SERVERS[server].format(port=port).split()]
-        with subprocess.Popen(command, cwd=site.folder, env=os.environ | site.environment) as process:
+        with subprocess.Popen(
+            command, cwd=site.folder, env=os.environ | site.environment
+        ) as process:
             try:
                 eventually(lambda: is_listening(port))
-                with httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client:
+                with httpx2.Client(
+                    base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60
+                ) as client:
                     for amount in range(requests):
                         client.get("/", params={"amount": amount}).raise_for_status()
             finally:
@@ -191,7 +209,9 @@ def test_a_rolling_restart_leaves_every_window_proven(site, server):
         serve(60)
         serve(60)
         eventually(lambda: (status := site.status(MONITOR)) and status["stored"] == 120, 20)
-    assert {m.attestation.completeness for m in site.manifests(MONITOR) if m.counts.stored} == {"PROVEN"}
+    assert {m.attestation.completeness for m in site.manifests(MONITOR) if m.counts.stored} == {
+        "PROVEN"
+    }
 
 
 def test_a_server_that_is_stopped_while_it_loads_closes_its_producer(site):

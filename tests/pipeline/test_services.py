@@ -38,7 +38,11 @@ def test_drift_becomes_a_case_and_late_rows_a_chained_revision(any_site):
     assert (status["stored"], status["completeness"]) == (450, {"PROVEN": 2})
     assert cases(any_site) == {("input", "drifting")}
     chain = list(any_site.archive.manifests(MONITOR))
-    assert [(m.document.window.revision, m.document.counts.stored) for m in chain] == [(0, 200), (0, 200), (1, 250)]
+    assert [(m.document.window.revision, m.document.counts.stored) for m in chain] == [
+        (0, 200),
+        (0, 200),
+        (1, 250),
+    ]
     assert [m.document.previous for m in chain] == [None, chain[0].digest, chain[1].digest]
 
 
@@ -54,7 +58,11 @@ def test_bad_records_are_counted_by_reason_and_the_rest_goes_on(any_site):
         envelope("who", monitor="nobody/knows", categorical={"region": "MARKER"}),
         envelope("name", monitor="MARKER\0"),
         ACTIVATION.encode({"monitor": MONITOR, "policy": "{}"}),
-        envelope("infinite", numeric={"amount": math.inf}, categorical={"region": "eu", "prompt": "MARKER"}),
+        envelope(
+            "infinite",
+            numeric={"amount": math.inf},
+            categorical={"region": "eu", "prompt": "MARKER"},
+        ),
         envelope("nul", numeric={"amount": math.nan}, categorical={"region": "MARKER\0"}),
         *(envelope(n % 30, **good) for n in range(35)),
     ]
@@ -63,12 +71,30 @@ def test_bad_records_are_counted_by_reason_and_the_rest_goes_on(any_site):
         send(any_site, payments(1, hour=0))
         any_site.write(MONITOR, [envelope("next", START + HOUR)])
         results = {result["check"]: result for result in any_site.results(MONITOR, 0)}
-        eventually(lambda: (row := any_site.status(MONITOR)) and row["stored"] and any_site.status("nobody/knows"))
+        eventually(
+            lambda: (
+                (row := any_site.status(MONITOR))
+                and row["stored"]
+                and any_site.status("nobody/knows")
+            )
+        )
         eventually(lambda: any_site.status("nobody/knows")["rejected"] == {"no_policy": 1})
 
     counts = any_site.manifests(MONITOR)[0].counts
-    reasons = {"undecodable": 2, "oversized": 1, "far_future": 1, "bad_id": 1, "bad_monitor": 1, "bad_policy": 1}
-    assert (counts.received, counts.stored, counts.duplicate, counts.rejected) == (45, 33, 5, reasons)
+    reasons = {
+        "undecodable": 2,
+        "oversized": 1,
+        "far_future": 1,
+        "bad_id": 1,
+        "bad_monitor": 1,
+        "bad_policy": 1,
+    }
+    assert (counts.received, counts.stored, counts.duplicate, counts.rejected) == (
+        45,
+        33,
+        5,
+        reasons,
+    )
     amount, region = results["input"]["feature_results"]
     assert (amount["live_invalid"], amount["live_missing"], region["live_invalid"]) == (1, 1, 1)
     kept = [path for path in (any_site.settings.home / "evidence").rglob("*") if path.is_file()]
@@ -91,8 +117,12 @@ def test_live_traffic_closes_by_the_logs_clock_and_silence_is_a_result(any_site)
             for row in payments(100, 1).to_dict("records"):
                 producer.observe(row, label=row["decision"])
         eventually(lambda: (row := any_site.status(MONITOR)) and row["stored"] == 100)
-        eventually(lambda: [case for case in any_site.json("cases") if case["reason"] == "no rows came"])
-    assert {m.attestation.completeness for m in any_site.manifests(MONITOR) if m.counts.stored} == {"PROVEN"}
+        eventually(
+            lambda: [case for case in any_site.json("cases") if case["reason"] == "no rows came"]
+        )
+    assert {m.attestation.completeness for m in any_site.manifests(MONITOR) if m.counts.stored} == {
+        "PROVEN"
+    }
 
 
 def test_a_restart_resumes_from_the_checkpoint_and_adopts_what_was_sealed_after_it(any_site):
@@ -102,7 +132,9 @@ def test_a_restart_resumes_from_the_checkpoint_and_adopts_what_was_sealed_after_
     def run_until(windows, save):
         with closing(Assembler(*signing_as("assembler", site.settings))) as assembler:
             sealed = len(site.manifests(MONITOR))
-            eventually(lambda: assembler.turn() or len(site.manifests(MONITOR)) >= max(windows, sealed + 1))
+            eventually(
+                lambda: assembler.turn() or len(site.manifests(MONITOR)) >= max(windows, sealed + 1)
+            )
             if save:
                 assembler.finish()
 
@@ -116,7 +148,9 @@ def test_a_restart_resumes_from_the_checkpoint_and_adopts_what_was_sealed_after_
         producer.observe_batch(payments(100, 3, hour=2))
         run_until(2, save=False)
     run_until(3, save=True)
-    assert [(m.counts.received, m.attestation.completeness) for m in site.manifests(MONITOR)] == [(100, "PROVEN")] * 3
+    assert [(m.counts.received, m.attestation.completeness) for m in site.manifests(MONITOR)] == [
+        (100, "PROVEN")
+    ] * 3
     assert site.archive.store.names(f"{paths.partition(home)}/spills") == []
     with site.threads("evaluator", "findings"):
         assert site.settled(MONITOR, 300)["verdicts"] == {"NO_FINDING": 3}
@@ -143,7 +177,11 @@ def test_a_forged_window_opens_a_case_and_stops_nothing(site):
     site.publish(payments(1_000), policy())
     with site.threads():
         eventually(lambda: site.status(MONITOR))
-        site.write(MONITOR, [b'{"payload": "", "payloadType": "x", "signatures": []}'], site.log.topics.windows)
+        site.write(
+            MONITOR,
+            [b'{"payload": "", "payloadType": "x", "signatures": []}'],
+            site.log.topics.windows,
+        )
         send(site, payments(200, 1, hour=0))
         status = site.settled(MONITOR, 200)
     assert (status["bad_signatures"], status["verdicts"]) == (1, {"NO_FINDING": 1})
@@ -153,9 +191,16 @@ def test_a_forged_window_opens_a_case_and_stops_nothing(site):
 def test_up_takes_two_files_sent_before_it_started(site, tmp_path):
     site.publish(payments(1_000), policy())
     payments(250, 1).to_csv(tmp_path / "live.csv", index=False)
-    assert "--rows-per-window" in site.run("send", tmp_path / "live.csv", "--monitor", MONITOR).stderr
+    assert (
+        "--rows-per-window" in site.run("send", tmp_path / "live.csv", "--monitor", MONITOR).stderr
+    )
     for _ in range(2):
-        assert site.json("send", tmp_path / "live.csv", "--monitor", MONITOR, "--rows-per-window", 100)["sent"] == 250
+        assert (
+            site.json(
+                "send", tmp_path / "live.csv", "--monitor", MONITOR, "--rows-per-window", 100
+            )["sent"]
+            == 250
+        )
     with site.spawn("up") as up:
         try:
             site.settled(MONITOR, 500)
@@ -172,7 +217,11 @@ def test_send_sorts_a_file_by_its_time_column(site, tmp_path):
     site.json("send", tmp_path / "live.csv", "--monitor", MONITOR, "--time", "when")
     with site.threads():
         site.settled(MONITOR, 90)
-    assert [(m.window.start.hour, m.counts.stored) for m in site.manifests(MONITOR)] == [(23, 30), (0, 30), (1, 30)]
+    assert [(m.window.start.hour, m.counts.stored) for m in site.manifests(MONITOR)] == [
+        (23, 30),
+        (0, 30),
+        (1, 30),
+    ]
 
 
 def test_the_demo_ends_by_itself_and_leaves_its_state(tmp_path):
@@ -182,4 +231,6 @@ def test_the_demo_ends_by_itself_and_leaves_its_state(tmp_path):
     assert demo.returncode == 0
     assert outcome["sent"] == outcome["stored"] + outcome["lost"] > outcome["stored"]
     assert outcome["cases"] == site.json("cases")
-    assert {("input", "drifting"), ("output", "drifting"), ("coverage", "unmeasured")} <= cases(site)
+    assert {("input", "drifting"), ("output", "drifting"), ("coverage", "unmeasured")} <= cases(
+        site
+    )

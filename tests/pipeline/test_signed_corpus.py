@@ -19,7 +19,11 @@ from tests.support.results import shown
 from tests.support.samples import HOUR, MONITOR, START, policy
 
 CORPORA = {
-    "input": (INPUT, pd.DataFrame(INPUT["reference"]), [pd.DataFrame(case["live"]) for case in INPUT["cases"]]),
+    "input": (
+        INPUT,
+        pd.DataFrame(INPUT["reference"]),
+        [pd.DataFrame(case["live"]) for case in INPUT["cases"]],
+    ),
     "output": (
         OUTPUT,
         labelled(OUTPUT["reference_counts"]),
@@ -35,16 +39,22 @@ def payload(signed):
 @pytest.mark.parametrize("check", CORPORA)
 def test_the_corpus_replays_byte_for_byte(site, check):
     corpus, reference, windows = CORPORA[check]
-    content = policy(columns={"output": "label"}, input=None, output=None) | {check: corpus["policy"]}
+    content = policy(columns={"output": "label"}, input=None, output=None) | {
+        check: corpus["policy"]
+    }
     published = site.publish(reference, content)
     with site.producer(MONITOR) as producer:
-        for hour, live in enumerate([*windows, reference]):  # the last one closes an empty window before it
+        for hour, live in enumerate(
+            [*windows, reference]
+        ):  # the last one closes an empty window before it
             producer.observe_batch(live.assign(at=START + hour * HOUR), time="at")
     with site.threads("assembler", "evaluator"):
         site.verdict(MONITOR, len(windows))
 
     baseline, evaluation = driftseal.fit(reference, content), Evaluation(site.archive)
-    for case, live, manifest in zip(corpus["cases"], windows, site.archive.manifests(MONITOR), strict=False):
+    for case, live, manifest in zip(
+        corpus["cases"], windows, site.archive.manifests(MONITOR), strict=False
+    ):
         stored = site.archive.get(paths.verdict(MONITOR, manifest.document.sequence), Verdict)
         replayed = evaluation.verdict(manifest)
         assert payload_of(replayed) == payload(stored)

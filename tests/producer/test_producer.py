@@ -38,7 +38,12 @@ def on_the_wire(site, producers=1):
 def test_only_declared_fields_are_sent_numbered_and_vouched_for(any_site):
     any_site.publish(payments(100), policy())
     with any_site.producer(MONITOR, model_revision="r7") as producer:
-        producer.observe({"amount": 3, "region": "eu", "prompt": "MARKER"}, label="approve", trace_id="t", id="first")
+        producer.observe(
+            {"amount": 3, "region": "eu", "prompt": "MARKER"},
+            label="approve",
+            trace_id="t",
+            id="first",
+        )
         producer.observe({"amount": "MARKER", "region": "a\0MARKER"}, abstained=True)
         producer.observe({"amount": None, "region": "us"}, error=True, embedding=[1.0])
         producer.observe_batch(payments(4).assign(note="MARKER"))
@@ -49,8 +54,15 @@ def test_only_declared_fields_are_sent_numbered_and_vouched_for(any_site):
     first, invalid, failed = envelopes[:3]
     assert (first["id"], first["model_revision"], first["trace_id"]) == ("first", "r7", "t")
     assert (first["numeric"], first["categorical"]) == ({"amount": 3.0}, {"region": "eu"})
-    assert (invalid["invalid"], invalid["output"]["outcome"]) == (["amount", "region"], "ABSTENTION")
-    assert (failed["invalid"], failed["output"]["outcome"], failed["embedding"]) == ([], "ERROR", None)
+    assert (invalid["invalid"], invalid["output"]["outcome"]) == (
+        ["amount", "region"],
+        "ABSTENTION",
+    )
+    assert (failed["invalid"], failed["output"]["outcome"], failed["embedding"]) == (
+        [],
+        "ERROR",
+        None,
+    )
     assert (heartbeats[-1]["count"], producer.counts) == (7, (7, 7, 0))
 
 
@@ -58,7 +70,10 @@ def test_threads_that_outrun_a_working_broker_lose_nothing(site):
     producer = site.producer(MONITOR, numeric=["x"], buffer_bytes=4 * 2**20)
     producer.observe({"x": 0})
     producer.flush()
-    threads = [threading.Thread(target=lambda: [producer.observe({"x": n}) for n in range(5_000)]) for _ in range(3)]
+    threads = [
+        threading.Thread(target=lambda: [producer.observe({"x": n}) for n in range(5_000)])
+        for _ in range(3)
+    ]
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -90,11 +105,16 @@ def test_a_call_that_cannot_be_used_is_counted_and_shows_as_a_gap(site):
 def test_a_forked_child_takes_a_new_id_and_repeats_nothing(any_site):
     with any_site.producer(MONITOR, numeric=["x"]) as producer:
         producer.observe({"x": 1})
-        child = multiprocessing.get_context("fork").Process(target=producer.observe, args=[{"x": 2}])
+        child = multiprocessing.get_context("fork").Process(
+            target=producer.observe, args=[{"x": 2}]
+        )
         child.start()
         child.join(60)
         producer.observe({"x": 3})
-    sent = {e["numeric"]["x"]: (e["producer_id"], e["sequence"]) for e in on_the_wire(any_site, producers=2)[0]}
+    sent = {
+        e["numeric"]["x"]: (e["producer_id"], e["sequence"])
+        for e in on_the_wire(any_site, producers=2)[0]
+    }
     assert child.exitcode == 0
     assert [sent[x][1] for x in (1, 2, 3)] == [0, 0, 1]
     assert sent[1][0] == sent[3][0] != sent[2][0]
@@ -129,7 +149,11 @@ def test_names_revisions_and_undeclared_values_are_taken_as_a_table_would_take_t
 def test_times_come_in_the_usual_forms(site, caplog):
     seconds = 1_772_323_200
     forms = [seconds * unit for unit in (1, 1.0, 10**3, 10**6, 10**9)]
-    forms += ["2026-03-01T00:00:00Z", "2026-03-01T01:00+01:00", np.datetime64("2026-03-01T00:00", "ns")]
+    forms += [
+        "2026-03-01T00:00:00Z",
+        "2026-03-01T01:00+01:00",
+        np.datetime64("2026-03-01T00:00", "ns"),
+    ]
     with site.producer(MONITOR, numeric=[]) as producer:
         for time in [*forms, float("nan"), np.datetime64("NaT"), "MARKER"]:
             producer.observe(time=time)
@@ -145,4 +169,6 @@ def test_a_batch_is_copied_from_the_servers_buffer(site):
     with site.producer(MONITOR, numeric=[]) as producer, no_fork:  # which holds the sender back
         producer.observe_batch({"v": vectors}, embedding="v")
         vectors[:] = 0
-    assert {envelope["embedding"]["vector"] for envelope in on_the_wire(site)[0]} == {np.ones(4, "<f4").tobytes()}
+    assert {envelope["embedding"]["vector"] for envelope in on_the_wire(site)[0]} == {
+        np.ones(4, "<f4").tobytes()
+    }

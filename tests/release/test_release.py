@@ -29,7 +29,12 @@ def unpack(folder, database=None):
 def test_its_evidence_and_its_bundle_verify(tmp_path):
     site, _ = unpack(tmp_path)
     assert site.run("verify").exit_code == 0
-    assert site.run("verify", tmp_path / "bundle.zip", "--trust", tmp_path / "home/trust.json").exit_code == 0
+    assert (
+        site.run(
+            "verify", tmp_path / "bundle.zip", "--trust", tmp_path / "home/trust.json"
+        ).exit_code
+        == 0
+    )
 
 
 def test_replay_names_the_release_that_has_the_old_methods(tmp_path):
@@ -53,7 +58,9 @@ def test_its_open_windows_seal_whole_and_its_policies_give_new_verdicts(tmp_path
         left_open, new = site.manifests(monitor)[sequence:]
         assert (left_open.counts.stored, left_open.attestation.completeness) == (ROWS, "PROVEN")
         assert new.policy == site.manifests(monitor)[0].policy
-        assert "FINDING" in {result["finding_status"] for result in site.results(monitor, sequence + 1)}
+        assert "FINDING" in {
+            result["finding_status"] for result in site.results(monitor, sequence + 1)
+        }
     assert site.run("verify").exit_code == 0
 
 
@@ -71,7 +78,9 @@ def test_its_cases_keep_their_ids_and_history_and_its_tokens_their_rights(tmp_pa
     url = server and server.new_database()
     site, facts = unpack(tmp_path, url)
     if server:
-        subprocess.run([server.programs / "pg_restore", "-d", url, tmp_path / "postgres.dump"], check=True)
+        subprocess.run(
+            [server.programs / "pg_restore", "-d", url, tmp_path / "postgres.dump"], check=True
+        )
     facts, desk = facts[kind], Desk(site)
 
     def get(holder, path):
@@ -80,8 +89,17 @@ def test_its_cases_keep_their_ids_and_history_and_its_tokens_their_rights(tmp_pa
 
     with closing(desk.database):
         with desk.database.writing() as connection:  # the fixture is older than a token's life
-            connection.execute(update(tokens).values(expires_at=datetime.now(UTC) + timedelta(days=1)))
+            connection.execute(
+                update(tokens).values(expires_at=datetime.now(UTC) + timedelta(days=1))
+            )
         for old in facts["cases"]:
             assert get("ada", f"cases/{old['id']}").json().items() >= old.items()
-            assert get("ada", f"cases/{old['id']}/history").json()["items"] == facts["history"][str(old["id"])]
-        assert [get(holder, "cases").status_code for holder in ("ada", "server", "gone")] == [200, 403, 401]
+            assert (
+                get("ada", f"cases/{old['id']}/history").json()["items"]
+                == facts["history"][str(old["id"])]
+            )
+        assert [get(holder, "cases").status_code for holder in ("ada", "server", "gone")] == [
+            200,
+            403,
+            401,
+        ]

@@ -68,10 +68,21 @@ def publish(site):
         reference = pa.concat_tables(traffic(hour, False) for hour in range(6))
         pq.write_table(reference, f"{name}.parquet")
         options = [*options, "--time", "time", "--clock", "event", "--window", "1h"]
-        site.json("policy", "init", f"{name}.parquet", "--monitor", monitor, "--to", f"{name}.toml", *options)
+        site.json(
+            "policy",
+            "init",
+            f"{name}.parquet",
+            "--monitor",
+            monitor,
+            "--to",
+            f"{name}.toml",
+            *options,
+        )
         site.json("policy", "publish", f"{name}.toml")
     payments(300).to_csv("live.csv", index=False)
-    site.json("policy", "init", "live.csv", "--monitor", LIVE, "--output", "decision", "--to", "live.toml")
+    site.json(
+        "policy", "init", "live.csv", "--monitor", LIVE, "--output", "decision", "--to", "live.toml"
+    )
     site.json("policy", "publish", "live.toml")
 
 
@@ -109,7 +120,9 @@ def triage(site):
         for case_id, action in enumerate(actions, 1):
             api.post(f"/cases/{case_id}/actions", json=action).raise_for_status()
         cases = api.get("/cases").json()["items"]
-        history = {case["id"]: api.get(f"/cases/{case['id']}/history").json()["items"] for case in cases}
+        history = {
+            case["id"]: api.get(f"/cases/{case['id']}/history").json()["items"] for case in cases
+        }
     return {"tokens": tokens, "cases": cases, "history": history}
 
 
@@ -145,7 +158,14 @@ def dump_postgres(site, facts):
             eventually(lambda: len(site.json("cases", "--all")) == len(facts["sqlite"]["cases"]))
         site.settled = lambda *_: None
         facts["postgres"] = triage(site)
-        command = [server.programs / "pg_dump", "--format=custom", "--no-owner", "-f", "postgres.dump", url]
+        command = [
+            server.programs / "pg_dump",
+            "--format=custom",
+            "--no-owner",
+            "-f",
+            "postgres.dump",
+            url,
+        ]
         subprocess.run(command, check=True)
     del site.environment["DRIFTSEAL_DATABASE"]
 
@@ -169,7 +189,10 @@ def main(target):
                 database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         with tarfile.open(target, "w:xz") as archive:
             for name in sorted(os.listdir()):  # noqa: PTH208
-                archive.add(name, filter=lambda entry: None if entry.name.endswith(("-shm", "-wal")) else entry)
+                archive.add(
+                    name,
+                    filter=lambda entry: None if entry.name.endswith(("-shm", "-wal")) else entry,
+                )
 
 
 if __name__ == "__main__":

@@ -15,8 +15,14 @@ def marks(svg, kind, size):
 
 
 def test_a_histogram_draws_shares_so_sizes_need_not_match():
-    svg = distribution({"edges": [0, 1, 2], "reference": [0, 100, 300, 0], "live": [0, 1, 3, 0]}, "x")
-    assert marks(svg, "live", "height") == marks(svg, "reference", "height") == pytest.approx([0, 34.67, 104, 0])
+    svg = distribution(
+        {"edges": [0, 1, 2], "reference": [0, 100, 300, 0], "live": [0, 1, 3, 0]}, "x"
+    )
+    assert (
+        marks(svg, "live", "height")
+        == marks(svg, "reference", "height")
+        == pytest.approx([0, 34.67, 104, 0])
+    )
 
 
 @pytest.mark.parametrize(
@@ -34,13 +40,18 @@ def test_charts_with_little_to_show_are_still_drawn(chart):
 
 def test_users_text_stays_text():
     name = '"><script>alert(1)</script>'
-    svg = ElementTree.fromstring(distribution({"categories": [name], "reference": [1], "live": [2]}, name))
+    svg = ElementTree.fromstring(
+        distribution({"categories": [name], "reference": [1], "live": [2]}, name)
+    )
     assert name in svg.get("aria-label")
     assert not [node for node in svg.iter() if node.tag == "script" or "style" in node.attrib]
 
 
 def test_a_long_timeline_keeps_its_one_drifting_window():
-    points = [Point(START + timedelta(hours=at), 0.1, "drifting" if at == 777 else "clean") for at in range(5_000)]
+    points = [
+        Point(START + timedelta(hours=at), 0.1, "drifting" if at == 777 else "clean")
+        for at in range(5_000)
+    ]
     svg = timeline(points, "effect", threshold=0.2)
     assert marks(svg, "drifting", "height") == [44]
     assert len(marks(svg, "clean", "height")) < 400

@@ -8,7 +8,7 @@ from tests.support.samples import payments, policy
 
 
 def told(live, name):
-    result = driftseal.fit(payments(1_000), policy()).check(live).result("input")
+    result = driftseal.fit(payments(1_000), policy()).check(live).typed_results[1]
     return next(feature for feature in features(result) if feature.name == name)
 
 
@@ -24,12 +24,16 @@ def test_new_gaps_are_named():
     live = payments(1_000, 1)
     live.loc[:399, "amount"] = np.nan
     feature = told(live, "amount")
-    assert (feature.state, feature.sentence[:2], "missing" in feature.sentence) == ("drifting", "40", True)
+    assert (feature.state, feature.sentence[:2], "missing" in feature.sentence) == (
+        "drifting",
+        "40",
+        True,
+    )
 
 
 def test_a_result_without_a_verdict_never_reads_as_clean():
     report = driftseal.fit(payments(1_000), policy()).check(payments(5))
-    assert summary(report.result("input")) == "No verdict: the window has 5 of the 20 rows needed."
+    assert summary(report.typed_results[1]) == "No verdict: the window has 5 of the 20 rows needed."
     assert overview(report.typed_results).headline == "No verdict"
 
 
@@ -43,10 +47,16 @@ def test_a_segment_gets_a_line_only_where_it_differs_from_the_whole():
     baseline, live = driftseal.fit(payments(4_000), segments=["region"]), payments(2_000, 1)
 
     def drifting(table):
-        return [line.segment for line in overview(baseline.check(table).typed_results).in_state("drifting")]
+        return [
+            line.segment
+            for line in overview(baseline.check(table).typed_results).in_state("drifting")
+        ]
 
     assert drifting(live.assign(amount=live.amount + 2)) == ["all"]
-    assert drifting(live.assign(amount=live.amount + 2 * (live.region == "eu"))) == ["region=eu", "all"]
+    assert drifting(live.assign(amount=live.amount + 2 * (live.region == "eu"))) == [
+        "region=eu",
+        "all",
+    ]
 
 
 def test_a_share_is_never_rounded_to_none_or_all():

@@ -14,7 +14,9 @@ from tests.support.samples import envelope
 NAMES = st.sampled_from(["a", "b", "ab", "", "é"])
 DECLARED = st.lists(NAMES, unique=True).map(tuple)
 LAYOUTS = st.builds(Layout, DECLARED, DECLARED, output=st.booleans(), embedding=st.booleans())
-OUTPUTS = st.fixed_dictionaries({"outcome": st.just("ANSWER"), "label": st.none() | NAMES, "score": st.just(0.5)})
+OUTPUTS = st.fixed_dictionaries(
+    {"outcome": st.just("ANSWER"), "label": st.none() | NAMES, "score": st.just(0.5)}
+)
 FIELDS = st.fixed_dictionaries(
     {
         "numeric": st.dictionaries(NAMES, st.none() | st.floats(-9, 9)),
@@ -34,7 +36,9 @@ def cells_of(fields, keep):
         given = fields[kind] | dict.fromkeys(fields["invalid"], invalid)
         if kind == "categorical":
             given |= {name: value for name, value in fields[kind].items() if value is not None}
-        cells |= {f"{kind}.{name}": value for name, value in given.items() if name in getattr(keep, kind)}
+        cells |= {
+            f"{kind}.{name}": value for name, value in given.items() if name in getattr(keep, kind)
+        }
     optional = {"trace_id": fields["trace_id"]}
     if keep.output and fields["output"]:
         optional |= {f"output.{name}": fields["output"][name] for name in ("label", "score")}
@@ -45,24 +49,37 @@ def cells_of(fields, keep):
 
 @given(
     st.lists(LAYOUTS, min_size=3, max_size=3),
-    st.lists(st.lists(st.tuples(st.integers(0, 3), FIELDS), min_size=1, max_size=8), min_size=1, max_size=3),
+    st.lists(
+        st.lists(st.tuples(st.integers(0, 3), FIELDS), min_size=1, max_size=8),
+        min_size=1,
+        max_size=3,
+    ),
 )
 def test_each_window_keeps_its_own_declared_cells_whatever_it_was_packed_with(layouts, runs):
     """Window 3 stands for envelopes that are rejected."""
     held, expected = {}, {}
     for run in runs:
-        batch, _ = ENVELOPE.decode_batch([envelope(n, **fields) for n, (_, fields) in enumerate(run)])
+        batch, _ = ENVELOPE.decode_batch(
+            [envelope(n, **fields) for n, (_, fields) in enumerate(run)]
+        )
         windows = np.array([window for window, _ in run])
-        picks = {window: np.flatnonzero(windows == window) for window in range(3) if window in windows}
-        packed, start = picks and pack(batch, [(layouts[window], at) for window, at in picks.items()]), 0
+        picks = {
+            window: np.flatnonzero(windows == window) for window in range(3) if window in windows
+        }
+        packed, start = (
+            picks and pack(batch, [(layouts[window], at) for window, at in picks.items()]),
+            0,
+        )
         for window, at in picks.items():
             held.setdefault(window, []).append(packed.slice(start, len(at)))
             start += len(at)
-            expected.setdefault(window, []).extend({"id": str(n)} | cells_of(run[n][1], layouts[window]) for n in at)
+            expected.setdefault(window, []).extend(
+                {"id": str(n)} | cells_of(run[n][1], layouts[window]) for n in at
+            )
 
     for window, slices in held.items():
         rows = unpack(stack(slices), layouts[window]).drop_columns("event_time").to_pylist()
         columns = {name for cells in expected[window] for name in cells}
-        assert [{name: None if cell != cell else cell for name, cell in row.items()} for row in rows] == [
-            {name: cells.get(name) for name in columns} for cells in expected[window]
-        ]
+        assert [
+            {name: None if cell != cell else cell for name, cell in row.items()} for row in rows
+        ] == [{name: cells.get(name) for name in columns} for cells in expected[window]]

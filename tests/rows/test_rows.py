@@ -28,21 +28,52 @@ KEEP = Layout(("x", "y"), ("c",))
 
 
 def test_a_bad_number_is_invalid_and_a_null_is_missing():
-    values = [1, "2.5", Decimal(3), True, None, math.nan, pd.NA, "", "many", math.inf, -math.inf, b"4", {"a": 1}]
-    np.testing.assert_array_equal(as_numbers(values), [1, 2.5, 3, 1] + [math.nan] * 4 + [math.inf] * 5)
+    values = [
+        1,
+        "2.5",
+        Decimal(3),
+        True,
+        None,
+        math.nan,
+        pd.NA,
+        "",
+        "many",
+        math.inf,
+        -math.inf,
+        b"4",
+        {"a": 1},
+    ]
+    np.testing.assert_array_equal(
+        as_numbers(values), [1, 2.5, 3, 1] + [math.nan] * 4 + [math.inf] * 5
+    )
 
 
 def test_categories_have_one_spelling_and_a_bound():
     values = ["red", 7, 7.0, "7", 0.5, None, math.nan, "a\0b", "x" * 257, "\ud800", ["list"]]
-    assert as_text(values).to_pylist() == ["red", "7", "7", "7", "0.5", None, None] + ["__INVALID__"] * 4
-    assert as_text(pa.array([[1], None], pa.list_(pa.timestamp("ns")))).to_pylist() == ["__INVALID__", None]
+    assert (
+        as_text(values).to_pylist()
+        == ["red", "7", "7", "7", "0.5", None, None] + ["__INVALID__"] * 4
+    )
+    assert as_text(pa.array([[1], None], pa.list_(pa.timestamp("ns")))).to_pylist() == [
+        "__INVALID__",
+        None,
+    ]
     assert as_text(pd.Series([1, 2, None])).to_pylist() == ["1", "2", None]
-    assert as_text(pa.array(["ok", "a\0b", "é" * 129])).to_pylist() == ["ok", "__INVALID__", "__INVALID__"]
+    assert as_text(pa.array(["ok", "a\0b", "é" * 129])).to_pylist() == [
+        "ok",
+        "__INVALID__",
+        "__INVALID__",
+    ]
 
 
 @pytest.mark.parametrize(
     "convert",
-    [pl.from_pandas, pa.Table.from_pandas, pd.DataFrame.convert_dtypes, lambda f: f.astype({"region": "category"})],
+    [
+        pl.from_pandas,
+        pa.Table.from_pandas,
+        pd.DataFrame.convert_dtypes,
+        lambda f: f.astype({"region": "category"}),
+    ],
 )
 def test_every_kind_of_table_gives_the_same_report(convert):
     reference, live = payments(300), payments(100, 1)
@@ -64,20 +95,33 @@ def rich_rows(count=40):
         "lp": [[[-0.1, -3.0]] * (n % 3) if n % 5 else None for n in range(count)],
         "v": [random.random(n % 4).tolist() if n % 7 else None for n in range(count)],
     }
-    names = {"output": "label", "score": "score", "probabilities": "p", "logprobs": "lp", "embedding": "v"}
+    names = {
+        "output": "label",
+        "score": "score",
+        "probabilities": "p",
+        "logprobs": "lp",
+        "embedding": "v",
+    }
     return normalise(Frame.of(table), KEEP, Columns(id="id", time="at", **names))
 
 
 def test_rows_survive_the_wire_and_parquet():
     rows = rich_rows()
-    records = ENVELOPE.encode_batch(to_envelopes(rows.slice(3), "m", "p", pa.array(range(len(rows) - 3))))
+    records = ENVELOPE.encode_batch(
+        to_envelopes(rows.slice(3), "m", "p", pa.array(range(len(rows) - 3)))
+    )
     batch, undecodable = ENVELOPE.decode_batch(records)
-    back = from_parquet(to_parquet(from_envelopes(batch.slice(2), KEEP))).drop_columns("embedding.extractor")
+    back = from_parquet(to_parquet(from_envelopes(batch.slice(2), KEEP))).drop_columns(
+        "embedding.extractor"
+    )
     assert not undecodable
     assert "numeric.y" not in back.column_names
     assert row_digest([back]) == row_digest([rows.slice(5)])
     # fastavro, the oracle, reads each record and writes the same bytes.
-    read = (fastavro.schemaless_reader(io.BytesIO(record[HEADER_BYTES:]), ENVELOPE.schema) for record in records)
+    read = (
+        fastavro.schemaless_reader(io.BytesIO(record[HEADER_BYTES:]), ENVELOPE.schema)
+        for record in records
+    )
     assert list(map(ENVELOPE.encode, read)) == records
 
 
@@ -86,14 +130,26 @@ def test_undeclared_fields_are_dropped_and_invalid_ones_named():
         envelope(1, numeric={"x": 1.0, "secret": 2.0}, categorical={"prompt": "hello"}),
         envelope(2, numeric={"x": None}, categorical={"c": "a\0"}, invalid=["x"]),
     ]
-    rows = from_envelopes(ENVELOPE.decode_batch(records)[0], KEEP).drop_columns(["id", "event_time"])
-    assert rows.to_pydict() == {"numeric.x": [1.0, math.inf], "categorical.c": [None, "__INVALID__"]}
+    rows = from_envelopes(ENVELOPE.decode_batch(records)[0], KEEP).drop_columns(
+        ["id", "event_time"]
+    )
+    assert rows.to_pydict() == {
+        "numeric.x": [1.0, math.inf],
+        "categorical.c": [None, "__INVALID__"],
+    }
 
 
 def test_a_bad_record_costs_its_batch_only_itself():
     good = [envelope(n, categorical={"c": "é"}) for n in range(4)]
-    bad = [good[0][:-3], good[0] + b"\0", good[0].replace("é".encode(), b"\xff\xff"), ENVELOPE.header]
-    batch, undecodable = ENVELOPE.decode_batch([record for pair in zip(good, bad, strict=True) for record in pair])
+    bad = [
+        good[0][:-3],
+        good[0] + b"\0",
+        good[0].replace("é".encode(), b"\xff\xff"),
+        ENVELOPE.header,
+    ]
+    batch, undecodable = ENVELOPE.decode_batch(
+        [record for pair in zip(good, bad, strict=True) for record in pair]
+    )
     assert (batch["id"].to_pylist(), undecodable) == (["0", "1", "2", "3"], [1, 3, 5, 7])
 
 
@@ -104,9 +160,18 @@ def test_the_digest_follows_the_rows_and_not_their_cuts(cut, dropped):
     assert row_digest([rows.slice(0, dropped), rows.slice(dropped + 1)]) != row_digest([rows])
 
 
-@given(st.lists(st.lists(st.text("abé😀", min_size=1, max_size=4), min_size=1, max_size=40), min_size=1, max_size=6))
+@given(
+    st.lists(
+        st.lists(st.text("abé😀", min_size=1, max_size=4), min_size=1, max_size=40),
+        min_size=1,
+        max_size=6,
+    )
+)
 def test_merging_on_disk_equals_sorting_in_memory(ids):
-    pieces = [pa.table({"id": part, f"numeric.{n % 2}": [float(n)] * len(part)}) for n, part in enumerate(ids)]
+    pieces = [
+        pa.table({"id": part, f"numeric.{n % 2}": [float(n)] * len(part)})
+        for n, part in enumerate(ids)
+    ]
     parts = list(ordered_parts(iter(pieces), part_bytes=200))
     assert row_digest(parts) == row_digest([sorted_by_id(concat_rows(pieces))])
     assert concat_rows(parts)["id"].to_pylist() == sorted(id for part in ids for id in part)
@@ -114,4 +179,7 @@ def test_merging_on_disk_equals_sorting_in_memory(ids):
 
 def test_truth_values_saved_as_numbers_are_no_drift():
     flags = np.random.default_rng(0).random(1_000) < 0.3
-    assert driftseal.fit({"member": flags}).check({"member": flags.astype(int)}).finding_status == "NO_FINDING"
+    assert (
+        driftseal.fit({"member": flags}).check({"member": flags.astype(int)}).finding_status
+        == "NO_FINDING"
+    )

@@ -17,13 +17,20 @@ def days(*written):
 def test_one_row_settles_the_order_of_day_and_month_for_all():
     assert days("03-04-2026", "23-04-2026") == ["2026-04-03", "2026-04-23"]
     assert days("03/04/2026", "04/23/2026") == ["2026-03-04", "2026-04-23"]
-    assert days("03.04.2026", "04/04/2026", "2026-03-04") == ["2026-04-03", "2026-04-04", "2026-03-04"]
+    assert days("03.04.2026", "04/04/2026", "2026-03-04") == [
+        "2026-04-03",
+        "2026-04-04",
+        "2026-03-04",
+    ]
 
 
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (["03-04-2026", "05-04-2026"], r"'03-04-2026' \(row 1\) could have its day or its month first"),
+        (
+            ["03-04-2026", "05-04-2026"],
+            r"'03-04-2026' \(row 1\) could have its day or its month first",
+        ),
         (["23-04-2026", "04-23-2026"], r"'04-23-2026' \(row 2\) does not fit the other rows"),
         (["2026-02-28", "2026-02-30", "2026-03-01"], r"'2026-02-30' \(row 2\) is no time"),
         (["2026-03-01 10:00 EST"], "is no time"),
@@ -61,7 +68,13 @@ def test_spellings_agree_with_strftime(moment, form):
 
 @pytest.mark.parametrize(
     "values",
-    [["2026-03-04T02:00+02:00", "2026-03-04 00:00"], [20260304], [20260304000000], [1772582400], [1772582400000]],
+    [
+        ["2026-03-04T02:00+02:00", "2026-03-04 00:00"],
+        [20260304],
+        [20260304000000],
+        [1772582400],
+        [1772582400000],
+    ],
 )
 def test_zones_and_numbers(values):
     assert set(as_times(values, "at").to_pylist()) == {datetime(2026, 3, 4, tzinfo=UTC)}

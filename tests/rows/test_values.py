@@ -15,8 +15,30 @@ from driftseal.rows.values import as_numbers, as_text
 
 Plan = enum.Enum("Plan", {"FREE": "free", "PAID": 2, "ODD": (1, 2)})
 ODDITIES = [
-    *(None, 1, 2.5, math.nan, 10**30, True, "a", "7", b"x", [1], Decimal("1.5"), date(2026, 3, 1), pd.NA, pd.NaT),
-    *(np.float16(0.75), np.float32(0.5), np.int8(3), np.True_, np.datetime64("2026-03-01"), np.timedelta64(2, "s")),
+    *(
+        None,
+        1,
+        2.5,
+        math.nan,
+        10**30,
+        True,
+        "a",
+        "7",
+        b"x",
+        [1],
+        Decimal("1.5"),
+        date(2026, 3, 1),
+        pd.NA,
+        pd.NaT,
+    ),
+    *(
+        np.float16(0.75),
+        np.float32(0.5),
+        np.int8(3),
+        np.True_,
+        np.datetime64("2026-03-01"),
+        np.timedelta64(2, "s"),
+    ),
     *(timedelta(minutes=1), Plan.FREE, uuid.UUID(int=1)),
 ]
 
@@ -25,7 +47,9 @@ ODDITIES = [
 def test_a_value_never_depends_on_its_neighbours(values, in_an_array):
     column = np.fromiter(values, object) if in_an_array else values
     assert as_text(column).to_pylist() == [as_text([value])[0].as_py() for value in values]
-    np.testing.assert_equal(as_numbers(column).to_numpy(), [as_numbers([value])[0].as_py() for value in values])
+    np.testing.assert_equal(
+        as_numbers(column).to_numpy(), [as_numbers([value])[0].as_py() for value in values]
+    )
 
 
 def test_mixtures_that_arrow_gets_wrong():

@@ -14,6 +14,12 @@ for seed in range(first, first + count):
         totals.update(trial(seed))
     except Exception as error:
         failed.append(seed)
-        print(seed, repr(error)[:200], traceback.extract_tb(error.__traceback__)[-1].line, file=sys.stderr, flush=True)
+        print(
+            seed,
+            repr(error)[:200],
+            traceback.extract_tb(error.__traceback__)[-1].line,
+            file=sys.stderr,
+            flush=True,
+        )
 print(json.dumps({"histories": count, **totals, "failed_seeds": failed}))
 sys.exit(bool(failed))

@@ -97,7 +97,11 @@ class History:
         for record in self._backlog:
             self._append(record)
         monitors = [MONITOR] if self._backlog else []
-        report = {"partitions": [1], "read_until": [self._now + self._broker_skew], "monitors": monitors}
+        report = {
+            "partitions": [1],
+            "read_until": [self._now + self._broker_skew],
+            "monitors": monitors,
+        }
         self._append(Record(FORWARDING.encode(report)))
         self._backlog = []
 
@@ -111,7 +115,9 @@ class History:
             return True
         for _ in range(2 if draw.random() < 0.04 else 1):
             if draw.random() < self.disorder:
-                self._delayed.append((self._second + draw.choice([0, 1, 2, 6, 15]), Record(**vars(record))))
+                self._delayed.append(
+                    (self._second + draw.choice([0, 1, 2, 6, 15]), Record(**vars(record)))
+                )
             else:
                 self._append(Record(**vars(record)))
         return True
@@ -153,7 +159,11 @@ class History:
     def _observe(self, source):
         draw = self.random
         timely = draw.random() >= source.backdates
-        jitter = draw.randrange(self.grace * SECOND) if self.grace and source.jitters and draw.random() < 0.5 else 0
+        jitter = (
+            draw.randrange(self.grace * SECOND)
+            if self.grace and source.jitters and draw.random() < 0.5
+            else 0
+        )
         age = jitter if timely else draw.choice([3, 4, 5, 6, 8, 12, 100, -1_200]) * SECOND
         time = self._now + source.skew - source.lag - self._behind - age
         row = Row(
@@ -171,14 +181,24 @@ class History:
         source.last_time = time
         source.unstated.append(time)
         numbers = {"producer_id": source.name, "sequence": row.number} if source.name else {}
-        self._send(Record(envelope(row.id, time, numeric={"amount": 1.0}, **numbers), row=row), source)
+        self._send(
+            Record(envelope(row.id, time, numeric={"amount": 1.0}, **numbers), row=row), source
+        )
 
     def _beat(self, source, closing=False):
         if not source.beats:
             return
-        beat = {"monitor": MONITOR, "producer_id": source.name, "time": self._now + source.skew, "closing": closing}
+        beat = {
+            "monitor": MONITOR,
+            "producer_id": source.name,
+            "time": self._now + source.skew,
+            "closing": closing,
+        }
         beat |= {"count": source.count, "since": source.since, "ordered": source.ordered}
-        beat |= {"earliest": min(source.unstated, default=None), "latest": max(source.unstated, default=None)}
+        beat |= {
+            "earliest": min(source.unstated, default=None),
+            "latest": max(source.unstated, default=None),
+        }
         if self._send(Record(HEARTBEAT.encode(beat), beat=beat), source):
             source.since, source.unstated = source.count, []
 
@@ -190,7 +210,13 @@ class History:
                 continue
             for _ in range(draw.choice([0, 1, 1, 3])):
                 self._observe(source)
-            odds = {"lives": 88 * self._calm, "closes": 4, "is killed": 4, "sleeps": 4, "gets SIGTERM": 8}
+            odds = {
+                "lives": 88 * self._calm,
+                "closes": 4,
+                "is killed": 4,
+                "sleeps": 4,
+                "gets SIGTERM": 8,
+            }
             [fate] = draw.choices(list(odds), list(odds.values()))
             source.fates.add(fate)
             if fate == "gets SIGTERM":  # in a rolling deploy, so another takes its place
@@ -202,7 +228,15 @@ class History:
                 source.asleep_until = self._second + draw.choice([4, 12])
             elif fate != "lives":
                 self._sources.remove(source)
-        odds = {"none": 70 * self._calm, "join": 8, "policy": 6, "rollback": 2, "junk": 4, "step": 5, "outage": 3}
+        odds = {
+            "none": 70 * self._calm,
+            "join": 8,
+            "policy": 6,
+            "rollback": 2,
+            "junk": 4,
+            "step": 5,
+            "outage": 3,
+        }
         odds["backlog"] = 30 * self.forwards
         [event] = draw.choices(list(odds), list(odds.values()))
         self.events.add(event)

@@ -8,7 +8,11 @@ from tests.simulation.proofs import FUTURE, is_excused
 
 def unstored(history, manifest):
     start, end = manifest["span"]
-    return [row for row in history.rows if row.producer and start <= row.time < end and row.id not in manifest["ids"]]
+    return [
+        row
+        for row in history.rows
+        if row.producer and start <= row.time < end and row.id not in manifest["ids"]
+    ]
 
 
 def check_bounds(history, outcome):
@@ -19,11 +23,17 @@ def check_bounds(history, outcome):
     for span, manifest in outcome.newest.items():
         attestation = manifest["attestation"]
         missing = unstored(history, manifest)
-        assert attestation["lost_at_least"] <= len(missing) + from_the_future, "more is called certain than was lost"
-        is_open_ended = any(attestation[key] for key in ("timed_out", "offsets_lost", "unnumbered_rows"))
+        assert attestation["lost_at_least"] <= len(missing) + from_the_future, (
+            "more is called certain than was lost"
+        )
+        is_open_ended = any(
+            attestation[key] for key in ("timed_out", "offsets_lost", "unnumbered_rows")
+        )
         if attestation["completeness"] == "INCOMPLETE" and not is_open_ended:
             knowable = [row for row in missing if not is_excused(history, outcome, row, span)]
-            assert len(knowable) <= manifest["counts"]["lost"], "more was lost than the stated bound"
+            assert len(knowable) <= manifest["counts"]["lost"], (
+                "more was lost than the stated bound"
+            )
             judged += bool(knowable)
     return judged
 
@@ -32,7 +42,9 @@ def check_charged_once(history, outcome):
     """A loss is carried into a later window only if its own has not counted it."""
     carried = counted = 0
     for manifest in outcome.newest.values():
-        stated = Counter({each["producer_id"]: each["lost"] for each in manifest["attestation"]["shortfalls"]})
+        stated = Counter(
+            {each["producer_id"]: each["lost"] for each in manifest["attestation"]["shortfalls"]}
+        )
         carried += manifest["counts"]["lost"] - stated.total()
         counted += manifest["attestation"]["lost_at_least"]
     stored = {id for manifest in outcome.newest.values() for id in manifest["ids"]}
@@ -59,11 +71,17 @@ def check_harmless_delays(history, outcome):
         if source.is_forwarded and row.timely:
             assert row.id in stored, f"{row} was lost behind a backlog"
             seen["forwarded_rows_judged"] += 1
-        elif source.lag and row.made_at - row.time < 20 * SECOND and rules[0]["late_limit"] == "60s":
+        elif (
+            source.lag and row.made_at - row.time < 20 * SECOND and rules[0]["late_limit"] == "60s"
+        ):
             assert row.id in stored, f"{row} came within the late limit"
             seen["late_rows_judged"] += 1
 
-    blamed = {each["producer_id"] for m in outcome.newest.values() for each in m["attestation"]["shortfalls"]}
+    blamed = {
+        each["producer_id"]
+        for m in outcome.newest.values()
+        for each in m["attestation"]["shortfalls"]
+    }
     for source in {id(row.source): row.source for row in history.rows}.values():
         is_healthy = source.beats and not (source.loss or source.skew or source.is_forwarded)
         if is_healthy and "gets SIGTERM" in source.fates and "sleeps" not in source.fates:

@@ -19,29 +19,46 @@ def payload(envelope):
 
 
 def instant(text):
-    return (datetime.fromisoformat(text) - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+    return (datetime.fromisoformat(text) - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(
+        microseconds=1
+    )
 
 
 class Outcome:
     def __init__(self, stage):
         self.stage = stage
-        self.envelopes = [data for path, data in sorted(stage.files.items()) if "/manifests/" in path]
+        self.envelopes = [
+            data for path, data in sorted(stage.files.items()) if "/manifests/" in path
+        ]
         self.chain = [json.loads(payload(data)) for data in self.envelopes]
         self.first, self.newest = {}, {}
         for manifest in self.chain:
-            manifest["span"] = instant(manifest["window"]["start"]), instant(manifest["window"]["end"])
-            tables = (pq.ParquetFile(io.BytesIO(stage.files[file["path"]])).read(["id"]) for file in manifest["files"])
+            manifest["span"] = (
+                instant(manifest["window"]["start"]),
+                instant(manifest["window"]["end"]),
+            )
+            tables = (
+                pq.ParquetFile(io.BytesIO(stage.files[file["path"]])).read(["id"])
+                for file in manifest["files"]
+            )
             manifest["ids"] = [id for table in tables for id in table["id"].to_pylist()]
             del manifest["files"]
             self.first.setdefault(manifest["span"], manifest)
             self.newest[manifest["span"]] = manifest
         tallies = [json.loads(payload(data)) for data in stage.published[TOPICS.results]]
-        tallies = sorted((t for t in tallies if MONITOR in t["accounts"]), key=lambda tally: tally["offset"])
+        tallies = sorted(
+            (t for t in tallies if MONITOR in t["accounts"]), key=lambda tally: tally["offset"]
+        )
         self.account = tallies[-1]["accounts"][MONITOR] if tallies else None
 
 
 def total(counts):
-    return counts["stored"] + counts["duplicate"] + counts["too_late"] + sum(counts["rejected"].values())
+    return (
+        counts["stored"]
+        + counts["duplicate"]
+        + counts["too_late"]
+        + sum(counts["rejected"].values())
+    )
 
 
 def check_chain(history, outcome):
@@ -62,7 +79,9 @@ def check_chain(history, outcome):
         revisions[span] += 1
     assert all(one[1] <= other[0] for one, other in pairwise(outcome.first)), "windows overlap"
     if {record.policy[1]["clock"] for record in history.records if record.policy} == {"wall"}:
-        assert all(one[1] == other[0] for one, other in pairwise(outcome.first)), "a span has no window"
+        assert all(one[1] == other[0] for one, other in pairwise(outcome.first)), (
+            "a span has no window"
+        )
     if account := outcome.account:
         assert account["counts"]["stored"] == sum(len(ids) for ids in held.values())
         assert account["counts"]["received"] == total(account["counts"]) + account["open"]
@@ -74,7 +93,9 @@ def check_counts(history, outcome):
     counts, records = outcome.account["counts"], history.records
     rejected = Counter(counts["rejected"])
     assert rejected["undecodable"] == sum(record.junk for record in records)
-    assert counts["received"] - rejected["undecodable"] - rejected["older_policy"] == sum(bool(r.row) for r in records)
+    assert counts["received"] - rejected["undecodable"] - rejected["older_policy"] == sum(
+        bool(r.row) for r in records
+    )
     stored = {id for manifest in outcome.newest.values() for id in manifest["ids"]}
     unstored = sum(record.row.id not in stored for record in records if record.row)
     assert unstored <= counts["too_late"] + rejected["far_future"], "a row vanished"
@@ -85,4 +106,8 @@ def check_counts(history, outcome):
             known[record.producer] = max(known[record.producer], record.numbered)
     lost = sum(row not in arrived and row.number < known[row.producer] for row in history.rows)
     # A row that comes after it was written off is both lost and too late.
-    assert lost <= counts["lost"] <= lost + (counts["too_late"] + rejected["far_future"] if history.disorder else 0)
+    assert (
+        lost
+        <= counts["lost"]
+        <= lost + (counts["too_late"] + rejected["far_future"] if history.disorder else 0)
+    )

@@ -20,7 +20,12 @@ from tests.support.samples import MONITOR, policy
 
 TOPICS = Topics.named("simulated")
 SIGNERS = {role: CryptoSigner.generate_ed25519() for role in ROLES}
-TRUST = Trust([{"role": r, "keyid": s.public_key.keyid, "key": s.public_key.to_dict()} for r, s in SIGNERS.items()])
+TRUST = Trust(
+    [
+        {"role": r, "keyid": s.public_key.keyid, "key": s.public_key.to_dict()}
+        for r, s in SIGNERS.items()
+    ]
+)
 POLICIES = {}
 
 
@@ -31,7 +36,9 @@ class Crash(BaseException):
 @cache
 def activation(version, rules, monitor=MONITOR):
     content = Policy.parse(policy(dict(rules), version=version, monitor=monitor))
-    published = PublishedPolicy(policy=content, baseline="0" * 64, issued_at=datetime(2026, 1, 1, tzinfo=UTC))
+    published = PublishedPolicy(
+        policy=content, baseline="0" * 64, issued_at=datetime(2026, 1, 1, tzinfo=UTC)
+    )
     signed = sign(published, SIGNERS["policy"])
     Stage.rules[signed.digest] = dict(rules)
     POLICIES[paths.policy_by_digest(monitor, signed.digest)] = signed.data
@@ -45,7 +52,9 @@ class Stage:
 
     def __init__(self, history):
         records = history.records
-        self.values = [r.value or activation(r.policy[0], tuple(r.policy[1].items())) for r in records]
+        self.values = [
+            r.value or activation(r.policy[0], tuple(r.policy[1].items())) for r in records
+        ]
         self.times = np.array([record.time for record in records])
         self.files, self.published = {"partition-count": b"1"}, {topic: [] for topic in TOPICS}
         self.log_start, self.deleted = 0, set()
@@ -71,7 +80,9 @@ class Stage:
 
     def names(self, folder):
         stored = [*self.files, *POLICIES] if folder == paths.MONITORS else self.files
-        return sorted({p[len(folder) + 1 :].partition("/")[0] for p in stored if p.startswith(f"{folder}/")})
+        return sorted(
+            {p[len(folder) + 1 :].partition("/")[0] for p in stored if p.startswith(f"{folder}/")}
+        )
 
     def delete(self, path):
         self.may_crash()
@@ -93,7 +104,9 @@ class Stage:
             [rival] = draw.choices(rivals, weights)
             rival.act(draw.randint(1, length // 3 + 1), checkpoint=draw.random() < 0.3)
             if retention and draw.random() < 0.25:
-                self.log_start = max(self.log_start, min(rival.position + draw.randint(-10, 10), length - 11))
+                self.log_start = max(
+                    self.log_start, min(rival.position + draw.randint(-10, 10), length - 11)
+                )
                 if draw.random() < 0.6:
                     rival.worker = None
         return self.run_calmly()

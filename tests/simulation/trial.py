@@ -31,7 +31,9 @@ def judge(history, seed):
     if not rough.stage.deleted:
         check_counts(history, rough)
         check_charged_once(history, rough)
-        seen = check_harmless_delays(history, rough) + Counter(bounds_judged=check_bounds(history, rough))
+        seen = check_harmless_delays(history, rough) + Counter(
+            bounds_judged=check_bounds(history, rough)
+        )
         calm = Outcome(Stage(history).run_calmly())
         assert unchained(rough) == unchained(calm), "a restart changed a window"
     return (

@@ -16,12 +16,22 @@ MOUNTING = "mounting a tmpfs needs Linux and root"
 
 
 def _mount(folder, megabytes):
-    command = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=700", "driftseal-test", folder]
+    command = [
+        "mount",
+        "-t",
+        "tmpfs",
+        "-o",
+        f"size={megabytes}m,mode=700",
+        "driftseal-test",
+        folder,
+    ]
     subprocess.run(command, check=True, capture_output=True)
 
 
 def _unmount(folder):
-    subprocess.run(["umount", "--lazy", folder], check=True)  # lazily, since a failed test may leave a file open
+    subprocess.run(
+        ["umount", "--lazy", folder], check=True
+    )  # lazily, since a failed test may leave a file open
 
 
 @cache
@@ -37,7 +47,9 @@ def can_mount():
 def require_mounting():
     """Optional on a laptop, and required in CI."""
     if not can_mount():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no disk was filled: {MOUNTING}")
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            f"no disk was filled: {MOUNTING}"
+        )
 
 
 class Disk:

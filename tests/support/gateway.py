@@ -31,12 +31,17 @@ def gateway_of(site, published=None, **settings):
     if MONITOR not in site.archive.monitors():
         site.publish(payments(200), published or live_policy())
     port = free_port()
-    variables = {f"DRIFTSEAL_GATEWAY_{key.upper()}": str(value) for key, value in (settings | {"port": port}).items()}
+    variables = {
+        f"DRIFTSEAL_GATEWAY_{key.upper()}": str(value)
+        for key, value in (settings | {"port": port}).items()
+    }
     headers = {"Authorization": f"Bearer {token(site)['token']}"}
     with (
         mock.patch.dict(os.environ, variables),
         Supervisor(site.settings, builders("gateway")) as supervisor,
-        httpx2.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60, trust_env=False) as client,
+        httpx2.Client(
+            base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60, trust_env=False
+        ) as client,
     ):
         eventually(lambda: all(pulse.ready for pulse in supervisor.pulses.values()))
         client.pulses = supervisor.pulses
@@ -52,8 +57,15 @@ def written(site):
             for value in batch.values
             if value.startswith(ENVELOPE.header)
         ]
-    return [fastavro.schemaless_reader(io.BytesIO(value[HEADER_BYTES:]), ENVELOPE.schema) for value in values]
+    return [
+        fastavro.schemaless_reader(io.BytesIO(value[HEADER_BYTES:]), ENVELOPE.schema)
+        for value in values
+    ]
 
 
 def files_holding(site, marker):
-    return [path for path in site.settings.home.rglob("*") if path.is_file() and marker in path.read_bytes()]
+    return [
+        path
+        for path in site.settings.home.rglob("*")
+        if path.is_file() and marker in path.read_bytes()
+    ]

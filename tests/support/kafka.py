@@ -25,7 +25,11 @@ def jars(pom=POM):
         CACHE.mkdir(parents=True, exist_ok=True)
         draft = tempfile.mkdtemp(dir=CACHE)
         options = ["-DincludeScope=runtime", f"-DoutputDirectory={draft}"]
-        subprocess.run(["mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies", *options], check=True, cwd=draft)
+        subprocess.run(
+            ["mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies", *options],
+            check=True,
+            cwd=draft,
+        )
         Path(draft).rename(folder)
     return f"{folder}/*"
 
@@ -34,7 +38,9 @@ def unsigned_token(_):
     """An OAuth callback, for a broker that runs Kafka's own unsecured validator."""
     expiry = time.time() + 3_600
     parts = [{"alg": "none"}, {"sub": "driftseal", "exp": expiry}]
-    encoded = [base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts]
+    encoded = [
+        base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts
+    ]
     return ".".join([*encoded, ""]), expiry
 
 
@@ -76,10 +82,16 @@ class Kafka:
         java.insert(1, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
         with self.log.open("a") as log:
             if not properties.exists():
-                properties.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
+                properties.write_text(
+                    "".join(f"{key}={value}\n" for key, value in self.settings.items())
+                )
                 options = ["format", "--standalone", f"--cluster-id={CLUSTER_ID}", "-c", properties]
-                subprocess.run([*java, "kafka.tools.StorageTool", *options], check=True, stdout=log, stderr=log)
-            self.process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log, cwd=self.folder)
+                subprocess.run(
+                    [*java, "kafka.tools.StorageTool", *options], check=True, stdout=log, stderr=log
+                )
+            self.process = subprocess.Popen(
+                [*java, "kafka.Kafka", properties], stdout=log, stderr=log, cwd=self.folder
+            )
         eventually(lambda: self.process.poll() is not None or is_listening(self.port), 180)
         assert self.process.poll() is None, self.log.read_text()
 

@@ -3,14 +3,23 @@
 import numpy as np
 
 MONITOR = "support/chat"
-DECLARED = {"provider": "openai", "tokenizer": "o200k_base", "api_version": "v1", "logprobs_mode": "provider"}
+DECLARED = {
+    "provider": "openai",
+    "tokenizer": "o200k_base",
+    "api_version": "v1",
+    "logprobs_mode": "provider",
+}
 REQUEST = {"model": "helper", "temperature": 1.0, "logprobs": True, "top_logprobs": 5}
 
 
 def logprobs(count, seed=0, confidence=1.0, positions=12):
     """By response, position and rank. A response's positions share its prompt's ease, as real ones do."""
     random = np.random.default_rng(seed)
-    logits = random.gumbel(size=(count, positions, 12)) * random.lognormal(1.0, 0.3, (count, 1, 1)) * confidence
+    logits = (
+        random.gumbel(size=(count, positions, 12))
+        * random.lognormal(1.0, 0.3, (count, 1, 1))
+        * confidence
+    )
     return -np.sort(np.logaddexp.reduce(logits, axis=2, keepdims=True) - logits)[..., :5]
 
 
@@ -19,7 +28,10 @@ def entry(value, text="x"):
 
 
 def content(positions, text="x"):
-    return [entry(values[0], text) | {"top_logprobs": [entry(v, text) for v in values]} for values in positions]
+    return [
+        entry(values[0], text) | {"top_logprobs": [entry(v, text) for v in values]}
+        for values in positions
+    ]
 
 
 def chat(positions, model="helper-2026-01", text="x"):
@@ -29,14 +41,24 @@ def chat(positions, model="helper-2026-01", text="x"):
         "logprobs": {"content": content(positions, text), "refusal": None},
         "finish_reason": "stop",
     }
-    return {"id": "c", "object": "chat.completion", "created": 0, "model": model, "choices": [choice]}
+    return {
+        "id": "c",
+        "object": "chat.completion",
+        "created": 0,
+        "model": model,
+        "choices": [choice],
+    }
 
 
 def chat_chunks(positions, model="helper-2026-01", text="x"):
     head = {"id": "c", "object": "chat.completion.chunk", "created": 0, "model": model}
-    choices = [{"delta": {"content": text}, "logprobs": {"content": content([p], text)}} for p in positions]
+    choices = [
+        {"delta": {"content": text}, "logprobs": {"content": content([p], text)}} for p in positions
+    ]
     choices.append({"delta": {}, "finish_reason": "stop"})
-    return [head | {"choices": [{"index": 0, "finish_reason": None} | choice]} for choice in choices]
+    return [
+        head | {"choices": [{"index": 0, "finish_reason": None} | choice]} for choice in choices
+    ]
 
 
 def chats(count, seed=0, confidence=1.0, **options):

@@ -37,7 +37,11 @@ _BLOCK = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _MARK = re.compile(r"|not run: \S.*|exits \d+|background|eventually|file: \S+")
-_PORTS = {"8470": "DRIFTSEAL_PORT", "8471": "DRIFTSEAL_GATEWAY_PORT", "9464": "DRIFTSEAL_METRICS_PORT"}
+_PORTS = {
+    "8470": "DRIFTSEAL_PORT",
+    "8471": "DRIFTSEAL_GATEWAY_PORT",
+    "9464": "DRIFTSEAL_METRICS_PORT",
+}
 _SHELLS = ("sh", "bash", "shell", "console")
 
 
@@ -68,19 +72,28 @@ class Reader(ExitStack):
     def __enter__(self):
         work = self._folder / "work"
         work.mkdir()
-        for name, rows, shift, day in (("reference", 5_000, 0, "2026-03-01"), ("live", 2_000, 1, "2026-03-02")):
+        for name, rows, shift, day in (
+            ("reference", 5_000, 0, "2026-03-01"),
+            ("live", 2_000, 1, "2026-03-02"),
+        ):
             frame = payments(rows, seed=shift, shift=shift)
             frame.insert(0, "ts", pd.date_range(day, periods=rows, freq="10s", tz="UTC"))
             frame.to_csv(work / f"{name}.csv", index=False)
         variables = {name: str(free_port()) for name in _PORTS.values()}
-        variables |= {"DRIFTSEAL_HOME": str(self._folder / "home"), "CHECKOUT": str(ROOT), "no_proxy": "127.0.0.1"}
+        variables |= {
+            "DRIFTSEAL_HOME": str(self._folder / "home"),
+            "CHECKOUT": str(ROOT),
+            "no_proxy": "127.0.0.1",
+        }
         variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         self.enter_context(mock.patch.dict(os.environ, variables))
         self.enter_context(chdir(work))
         return self
 
     def follow(self, block):
-        code = re.sub(rf"(?<=:)({'|'.join(_PORTS)})\b", lambda port: os.environ[_PORTS[port[0]]], block.code)
+        code = re.sub(
+            rf"(?<=:)({'|'.join(_PORTS)})\b", lambda port: os.environ[_PORTS[port[0]]], block.code
+        )
         if block.mark.startswith("file: "):
             Path(block.mark.removeprefix("file: ")).write_text(code, encoding="utf-8")
         elif block.mark.startswith("not run") or block.language not in ("sh", "python"):
@@ -90,7 +103,12 @@ class Reader(ExitStack):
         elif block.mark == "background":
             self._start(code, block.place)
         elif block.mark == "eventually":
-            eventually(lambda: not (run := self._shell(code)).returncode and not re.match(r"\s*(No |$)", run.stdout))
+            eventually(
+                lambda: (
+                    not (run := self._shell(code)).returncode
+                    and not re.match(r"\s*(No |$)", run.stdout)
+                )
+            )
         else:
             run = self._shell(code)
             expected = int(block.mark.removeprefix("exits ") or 0)
@@ -100,7 +118,9 @@ class Reader(ExitStack):
         """Later blocks get its variables and its folder."""
         state = self._folder / "variables"
         script = f"trap 'env -0 > {state}' EXIT; set -aeo pipefail\n{code}"
-        run = subprocess.run(["bash", "-c", script], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        run = subprocess.run(
+            ["bash", "-c", script], capture_output=True, text=True, stdin=subprocess.DEVNULL
+        )
         variables = dict(entry.split("=", 1) for entry in state.read_text().split("\0") if entry)
         os.environ.clear()
         os.environ.update(variables)
@@ -108,7 +128,9 @@ class Reader(ExitStack):
         return run
 
     def _start(self, code, place):
-        process = subprocess.Popen(["bash", "-ec", code], start_new_session=True, stdin=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            ["bash", "-ec", code], start_new_session=True, stdin=subprocess.DEVNULL
+        )
         self.callback(_stop, process)
         eventually(lambda: process.poll() is not None or _is_up(code))
         assert process.poll() is None, f"{place} ended"
@@ -118,7 +140,9 @@ def _is_up(code):
     if "demo" in code:
         return is_listening(int(os.environ["DRIFTSEAL_PORT"]))
     with suppress(httpx2.TransportError):
-        return httpx2.get(f"http://127.0.0.1:{os.environ['DRIFTSEAL_METRICS_PORT']}/readyz").is_success
+        return httpx2.get(
+            f"http://127.0.0.1:{os.environ['DRIFTSEAL_METRICS_PORT']}/readyz"
+        ).is_success
 
 
 def _stop(process):

@@ -29,7 +29,9 @@ def export_resnet18(folder):
         padding = weights[f"{convolution}.weight"].shape[-1] // 2
         x = node("Conv", x, f"{convolution}.weight", strides=[stride] * 2, pads=[padding] * 4)
         return node(
-            "BatchNormalization", x, *(f"{norm}.{p}" for p in ("weight", "bias", "running_mean", "running_var"))
+            "BatchNormalization",
+            x,
+            *(f"{norm}.{p}" for p in ("weight", "bias", "running_mean", "running_var")),
         )
 
     x = node("Relu", convolve("pixels", "conv1", "bn1", 2))
@@ -45,10 +47,21 @@ def export_resnet18(folder):
     graph = helper.make_graph(
         nodes,
         "resnet18",
-        [helper.make_tensor_value_info("pixels", TensorProto.FLOAT, ["batch", 3, "height", "width"])],
+        [
+            helper.make_tensor_value_info(
+                "pixels", TensorProto.FLOAT, ["batch", 3, "height", "width"]
+            )
+        ],
         [helper.make_tensor_value_info(x, TensorProto.FLOAT, None)],
-        [numpy_helper.from_array(np.asarray(array), name) for name, array in weights.items() if name in used],
+        [
+            numpy_helper.from_array(np.asarray(array), name)
+            for name, array in weights.items()
+            if name in used
+        ],
     )
-    save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), folder / "model.onnx")
+    save(
+        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]),
+        folder / "model.onnx",
+    )
     shutil.copy(f"{source}/config.json", folder)
     return folder

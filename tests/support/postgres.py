@@ -35,18 +35,24 @@ class Postgres:
 
     def _run(self, program, *arguments, check=True):
         command = [self.programs / program, "-D", "data", *arguments]
-        return subprocess.run(command, cwd=self.folder, user=self.user, check=check, stdout=subprocess.DEVNULL)
+        return subprocess.run(
+            command, cwd=self.folder, user=self.user, check=check, stdout=subprocess.DEVNULL
+        )
 
     def start(self):
         if not any(self.data.iterdir()):
             self._own(self.data)
-            self._run("initdb", "-U", "driftseal", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+            self._run(
+                "initdb", "-U", "driftseal", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"
+            )
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
         self._run("pg_ctl", "start", "-w", "-l", "postgres.log", "-o", options)
 
     @property
     def running(self):
-        return (self.data / "postmaster.pid").exists() and not self._run("pg_ctl", "status", check=False).returncode
+        return (self.data / "postmaster.pid").exists() and not self._run(
+            "pg_ctl", "status", check=False
+        ).returncode
 
     def stop(self):
         if self.running:

@@ -10,7 +10,12 @@ from tests.support.machine import CACHE, lacking
 
 
 def program(name):
-    folders = [CACHE / "programs" / "bin", CACHE / "debian/usr/sbin", os.environ["PATH"], "/usr/sbin"]
+    folders = [
+        CACHE / "programs" / "bin",
+        CACHE / "debian/usr/sbin",
+        os.environ["PATH"],
+        "/usr/sbin",
+    ]
     return shutil.which(name, path=os.pathsep.join(map(str, folders))) or lacking(name)
 
 
@@ -26,7 +31,10 @@ def python(version):
 @contextmanager
 def running(command, log, **options):
     """A server whose state is thrown away, so it is not given time to stop."""
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output, **options) as process:
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, **options) as process,
+    ):
         try:
             yield process
         finally:

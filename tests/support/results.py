@@ -20,6 +20,4 @@ def shown(results):
 
 def agree(stored, replayed):
     """Of two results as they are shown."""
-    sentences = ("reason", "readings", "reading")
-    stored, replayed = ({key: each[key] for key in each if key not in sentences} for each in (stored, replayed))
-    return parse_result(stored).agrees_with(parse_result(replayed))
+    return stored == replayed or parse_result(stored).agrees_with(parse_result(replayed))

@@ -24,7 +24,9 @@ def payments(rows, seed=0, shift=0.0, hour=None):
         }
     )
     if hour is not None:
-        frame["at"] = pd.to_datetime(START + hour * HOUR + np.arange(rows) * (HOUR // rows), unit="us", utc=True)
+        frame["at"] = pd.to_datetime(
+            START + hour * HOUR + np.arange(rows) * (HOUR // rows), unit="us", utc=True
+        )
     return frame
 
 

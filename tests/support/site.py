@@ -29,8 +29,12 @@ class Site:
         values = {"home": str(self.folder / "home"), "kafka": kafka, "database": database}
         values["topic_prefix"] = topic_prefix or f"test-{uuid.uuid4().hex[:8]}"
         self.settings = Settings(**values)
-        self.environment = {f"DRIFTSEAL_{key.upper()}": value for key, value in values.items() if value}
-        self.environment |= {name: str(free_port()) for name in ("DRIFTSEAL_PORT", "DRIFTSEAL_GATEWAY_PORT")}
+        self.environment = {
+            f"DRIFTSEAL_{key.upper()}": value for key, value in values.items() if value
+        }
+        self.environment |= {
+            name: str(free_port()) for name in ("DRIFTSEAL_PORT", "DRIFTSEAL_GATEWAY_PORT")
+        }
 
     def set_up(self, partitions=2):
         set_up(self.settings, partitions)
@@ -44,7 +48,9 @@ class Site:
 
     def run(self, *arguments):
         """A command, in this process."""
-        return CliRunner().invoke(main, list(map(str, arguments)), env=self.environment, catch_exceptions=False)
+        return CliRunner().invoke(
+            main, list(map(str, arguments)), env=self.environment, catch_exceptions=False
+        )
 
     def json(self, *arguments):
         outcome = self.run(*arguments, "--json")
@@ -54,7 +60,9 @@ class Site:
     def spawn(self, *arguments, **options):
         """A command, in a process of its own."""
         command = [sys.executable, "-m", "driftseal", *map(str, arguments)]
-        return subprocess.Popen(command, env=os.environ | self.environment, cwd=self.folder, **options)
+        return subprocess.Popen(
+            command, env=os.environ | self.environment, cwd=self.folder, **options
+        )
 
     @contextmanager
     def processes(self, *services):
@@ -87,14 +95,18 @@ class Site:
         return [signed.document for signed in self.archive.manifests(monitor)]
 
     def verdict(self, monitor, sequence):
-        return eventually(lambda: self.archive.find(paths.verdict(monitor, sequence), Verdict)).document
+        return eventually(
+            lambda: self.archive.find(paths.verdict(monitor, sequence), Verdict)
+        ).document
 
     def results(self, monitor, sequence):
         """As the API shows them."""
         return shown(self.verdict(monitor, sequence).results)
 
     def status(self, monitor):
-        return next((row for row in self.json("status")["monitors"] if row["monitor"] == monitor), None)
+        return next(
+            (row for row in self.json("status")["monitors"] if row["monitor"] == monitor), None
+        )
 
     def settled(self, monitor, received):
         """The monitor's status, once that many envelopes have come and every window has its verdict."""
@@ -103,6 +115,10 @@ class Site:
             row = self.status(monitor)
             counted = row and row["received"] == received and not row["open"]
             judged = counted and not row["verdicts"].get("PENDING")
-            return judged and row["windows"] == len({m.window.start for m in self.manifests(monitor)}) and row
+            return (
+                judged
+                and row["windows"] == len({m.window.start for m in self.manifests(monitor)})
+                and row
+            )
 
         return eventually(check)

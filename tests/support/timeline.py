@@ -2,13 +2,26 @@
 
 import numpy as np
 
-from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, Heartbeat, Partition, Step
+from driftseal.assembler.machine import (
+    Activation,
+    ActivePolicy,
+    Arrivals,
+    Partition,
+    ProducerHeartbeat,
+    Step,
+)
 from driftseal.contracts.time import SECOND
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.rows.layout import Layout
 from tests.support.samples import MONITOR, START, window_rules
 
-RULES = {"length": "10s", "clock": "wall", "grace": "2s", "producer_timeout": "20s", "late_limit": "60s"}
+RULES = {
+    "length": "10s",
+    "clock": "wall",
+    "grace": "2s",
+    "producer_timeout": "20s",
+    "late_limit": "60s",
+}
 
 
 def instant(seconds):
@@ -29,17 +42,26 @@ class Timeline:
         self.closed += self.machine.apply(Step(instant(self.now), self.offset, **events))[1]
 
     def activate(self, version, **rules):
-        terms = ActivePolicy(f"v{version}", version, WindowPolicy(**window_rules(**RULES | rules)), Layout())
+        terms = ActivePolicy(
+            f"v{version}", version, WindowPolicy(**window_rules(**RULES | rules)), Layout()
+        )
         self.step(activations=[Activation(MONITOR, terms, self.offset)])
 
     def rows(self, producer, times_by_sequence):
-        sequences, times = np.array(list(times_by_sequence)), np.array(list(map(instant, times_by_sequence.values())))
+        sequences, times = (
+            np.array(list(times_by_sequence)),
+            np.array(list(map(instant, times_by_sequence.values()))),
+        )
         everyone, offsets = np.arange(len(times)), np.full(len(times), self.offset)
-        self.step(arrivals=[Arrivals(MONITOR, offsets, times, sequences, [(producer, everyone)], {})])
+        self.step(
+            arrivals=[Arrivals(MONITOR, offsets, times, sequences, [(producer, everyone)], {})]
+        )
 
     def beat(self, producer, count, span=None, since=0, ordered=True, closing=False):
         earliest, latest = map(instant, span) if span else (None, None)
-        beat = Heartbeat(MONITOR, producer, instant(self.now), count, since, earliest, latest, ordered, closing)
+        beat = ProducerHeartbeat(
+            MONITOR, producer, instant(self.now), count, since, earliest, latest, ordered, closing
+        )
         self.step(heartbeats=[beat])
 
     def wait(self, until, **counts):
@@ -53,6 +75,12 @@ class Timeline:
     def windows(self):
         """Start, end, revision, rows and completeness of each closing."""
         return [
-            ((c.start - START) / SECOND, (c.end - START) / SECOND, c.revision, c.rows, c.attestation.completeness)
+            (
+                (c.start - START) / SECOND,
+                (c.end - START) / SECOND,
+                c.revision,
+                c.rows,
+                c.attestation.completeness,
+            )
             for c in self.closed
         ]

@@ -11,7 +11,9 @@ from driftseal.infra.evidence import Signed
 from driftseal.infra.evidence.documents import Manifest
 from driftseal.rows.repeats import REUSED_ID
 
-UNREADABLE = "unreadable"  # the reason for rows that were accepted, and then lost or changed in the store
+UNREADABLE = (
+    "unreadable"  # the reason for rows that were accepted, and then lost or changed in the store
+)
 
 
 class Fates(NamedTuple):
@@ -25,12 +27,17 @@ class Fates(NamedTuple):
     @classmethod
     def of(cls, counts: Counts) -> Self:
         return cls(
-            counts.stored, counts.duplicate, counts.rejected.get(UNREADABLE, 0), counts.rejected.get(REUSED_ID, 0)
+            counts.stored,
+            counts.duplicate,
+            counts.rejected.get(UNREADABLE, 0),
+            counts.rejected.get(REUSED_ID, 0),
         )
 
     def counts(self) -> Counts:
         rejected = +Counter({UNREADABLE: self.unreadable, REUSED_ID: self.reused_id})
-        return Counts(received=sum(self), stored=self.stored, duplicate=self.duplicate, rejected=rejected)
+        return Counts(
+            received=sum(self), stored=self.stored, duplicate=self.duplicate, rejected=rejected
+        )
 
 
 class Link(NamedTuple):
@@ -43,13 +50,20 @@ class Link(NamedTuple):
 class Chain:
     length: int = 0
     head: str | None = None
-    links: dict[int, Link] = field(default_factory=dict)  # each window's newest manifest, by its start
+    links: dict[int, Link] = field(
+        default_factory=dict
+    )  # each window's newest manifest, by its start
     fates: Fates = field(default_factory=Fates)
 
     def extend(self, signed: Signed[Manifest]) -> None:
         start, fates = to_instant(signed.document.window.start), Fates.of(signed.document.counts)
         before = self.links[start].fates if start in self.links else Fates()
-        self.fates = Fates(*(total + now - then for total, now, then in zip(self.fates, fates, before, strict=True)))
+        self.fates = Fates(
+            *(
+                total + now - then
+                for total, now, then in zip(self.fates, fates, before, strict=True)
+            )
+        )
         self.links[start] = Link(self.length, signed.digest, fates)
         self.length, self.head = self.length + 1, signed.digest
 

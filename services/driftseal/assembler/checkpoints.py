@@ -55,7 +55,11 @@ class Checkpoints:
     def __init__(self, archive: Archive, signer: Signer, partition: int) -> None:
         self._archive, self._signer, self._partition = archive, signer, partition
         folder = paths.partition(partition)
-        self._signed, self._states, self.spills = paths.checkpoints(partition), f"{folder}/states", f"{folder}/spills"
+        self._signed, self._states, self.spills = (
+            paths.checkpoints(partition),
+            f"{folder}/states",
+            f"{folder}/spills",
+        )
         self._standing_on = ""
 
     def load(self) -> State:
@@ -79,15 +83,23 @@ class Checkpoints:
 
     def save(self, state: State) -> None:
         offset = state.machine.next_offset
-        file = self._archive.put_file(self._states, ".json.z", encode_state(state), f"{offset:020}-")
-        signed = sign(Checkpoint(partition=self._partition, offset=offset, state=file), self._signer)
+        file = self._archive.put_file(
+            self._states, ".json.z", encode_state(state), f"{offset:020}-"
+        )
+        signed = sign(
+            Checkpoint(partition=self._partition, offset=offset, state=file), self._signer
+        )
         self._archive.store.create(f"{self._signed}/{state.name}", signed.data)
         if not self._standing_on:
             self._archive.store.create(paths.checkpointed(self._partition), b"")
         self._standing_on = state.name
 
         # A rival's later checkpoint may name its own spills, so only those whose windows are all sealed can go.
-        held = (spilled.since_offset for windows in state.spilled.values() for spilled in windows.values())
+        held = (
+            spilled.since_offset
+            for windows in state.spilled.values()
+            for spilled in windows.values()
+        )
         self._delete_before(self._signed, offset)
         self._delete_before(self._states, offset)
         self._delete_before(self.spills, min(held, default=offset) + 1)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, Heartbeat, Step
+from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, ProducerHeartbeat, Step
 from driftseal.assembler.machine.events import UNNUMBERED, Forwarding, Rejection
 from driftseal.assembler.runs import Run
 from driftseal.assembler.size_limits import SMALLEST_EXCESS_BYTES, excesses
@@ -166,7 +166,7 @@ class _Decoder:
             self._decoded.members[arrivals.monitor] = own
 
     def _read_heartbeat(self, at: int, fields: _Fields) -> None:
-        beat = Heartbeat(*fields)
+        beat = ProducerHeartbeat(*fields)
         if not self._lives_here(beat.monitor, [at]):
             return
         name_bytes = len(beat.producer_id.encode())

@@ -66,7 +66,9 @@ def _merge_on_disk(loads: Iterator[pa.Table], part_bytes: int) -> Iterator[pa.Ta
         # Python orders strings by code point, which is also the order of their UTF-8 bytes.
         cuts = sorted(set(sorted(samples)[_SAMPLES_PER_PART::_SAMPLES_PER_PART]))
         for low, high in pairwise([None, *cuts, None]):
-            if part := sorted_by_id(concat_rows([_between(file, span, low, high) for span in pairwise(ends)])):
+            if part := sorted_by_id(
+                concat_rows([_between(file, span, low, high) for span in pairwise(ends)])
+            ):
                 yield part
 
 

@@ -21,7 +21,10 @@ from driftseal.rows.packing import pack, unpack
 
 log = logging.getLogger(__name__)
 
-_TABLE_BYTES, _STRETCH_BYTES = 8_000, 200  # what the objects themselves cost, however few their rows
+_TABLE_BYTES, _STRETCH_BYTES = (
+    8_000,
+    200,
+)  # what the objects themselves cost, however few their rows
 _CELL_BYTES = 8
 _CELLS_AT_ONCE = 500_000
 # Every so many small pieces of one size become one, or a long window would keep a piece for each checkpoint.
@@ -60,7 +63,9 @@ SpillIndex = dict[str, dict[int, Spilled]]  # by monitor and window start
 
 
 class RowBuffer:
-    def __init__(self, archive: Archive, spilled: SpillIndex, require_newest: Callable[[], None]) -> None:
+    def __init__(
+        self, archive: Archive, spilled: SpillIndex, require_newest: Callable[[], None]
+    ) -> None:
         self._archive, self._spilled, self._require_newest = archive, spilled, require_newest
         # Kept packed until needed: unpacking many rows costs little more than unpacking a few.
         self._recent: dict[WindowKey, tuple[Layout, list[Stretch]]] = {}
@@ -68,7 +73,9 @@ class RowBuffer:
 
     def add(self, placements: list[Placement], decoded: Decoded) -> int:
         """Returns the bytes that these rows take, now or once they are spilled."""
-        picks = [(each.layout, decoded.members[each.monitor][each.positions]) for each in placements]
+        picks = [
+            (each.layout, decoded.members[each.monitor][each.positions]) for each in placements
+        ]
         packed, start, cells = pack(decoded.envelopes, picks), 0, 0
         for monitor, window, layout, positions in placements:
             stretch = Stretch(packed, start, len(positions))
@@ -97,7 +104,9 @@ class RowBuffer:
             if (room := room - piece.size) < 0:
                 break
             first.append(piece)
-        self._ahead = dict(zip(first, overlapped(self._archive.store, self._fetch, first), strict=True))
+        self._ahead = dict(
+            zip(first, overlapped(self._archive.store, self._fetch, first), strict=True)
+        )
 
     def _read(self, pieces: Iterable[Piece]) -> Iterator[pa.Table]:
         for piece in pieces:
@@ -107,7 +116,9 @@ class RowBuffer:
     def _fetch(self, piece: Piece) -> bytes | None:
         """A piece that is gone or changed is left out, and the manifest counts its rows as unreadable."""
         try:
-            return self._archive.get_file(File(path=piece.path, sha256=piece.sha256, size=piece.size), piece.start)
+            return self._archive.get_file(
+                File(path=piece.path, sha256=piece.sha256, size=piece.size), piece.start
+            )
         except BadEvidence as error:
             self._require_newest()  # a rival that is ahead deletes the spills that it has sealed
             log.error("%s", error)
@@ -148,13 +159,21 @@ class RowBuffer:
         for window, spilled, small in merges:
             parts = _unpacked(*self._recent.pop(window))
             if small:
-                yield spilled, concat_rows([*self._read(small), *parts]).combine_chunks(), small[0].merges + 1
+                yield (
+                    spilled,
+                    concat_rows([*self._read(small), *parts]).combine_chunks(),
+                    small[0].merges + 1,
+                )
             else:
                 yield from ((spilled, rows, 0) for rows in parts)
 
 
 def _take_small(pieces: list[Piece]) -> list[Piece]:
-    alike = list(takewhile(lambda piece: piece.merges == pieces[-1].merges, reversed(pieces[-_PIECES_PER_MERGE:])))
+    alike = list(
+        takewhile(
+            lambda piece: piece.merges == pieces[-1].merges, reversed(pieces[-_PIECES_PER_MERGE:])
+        )
+    )
     if len(alike) < _PIECES_PER_MERGE or sum(piece.size for piece in alike) > _LARGEST_MERGE_BYTES:
         return []
     del pieces[-len(alike) :]

@@ -35,7 +35,9 @@ class Cutter:
 
     @property
     def _record_limit(self) -> int:
-        return min(max(_RECORDS_PER_MONITOR * len(self._monitors), _LEAST_RECORD_LIMIT), _MOST_RECORD_LIMIT)
+        return min(
+            max(_RECORDS_PER_MONITOR * len(self._monitors), _LEAST_RECORD_LIMIT), _MOST_RECORD_LIMIT
+        )
 
     @property
     def waiting(self) -> bool:
@@ -48,7 +50,9 @@ class Cutter:
             yield self._take()
         self._run.deleted += batch.deleted
         ends = set((np.flatnonzero(intervals[1:] != intervals[:-1]) + 1).tolist())
-        ends.update(at + 1 for at in np.flatnonzero(sizes == len(TICK)).tolist() if batch.values[at] == TICK)
+        ends.update(
+            at + 1 for at in np.flatnonzero(sizes == len(TICK)).tolist() if batch.values[at] == TICK
+        )
         start = 0
         for end in sorted(ends | {len(sizes)}):
             while start < end:
@@ -60,7 +64,10 @@ class Cutter:
     def _extend(self, batch: Batch, sizes: Integers, start: int, end: int) -> int:
         run = self._run
         totals = sizes[start:end].cumsum()
-        room = min(int(totals.searchsorted(_MOST_BYTES - run.size)) + 1, self._record_limit - len(run.values))
+        room = min(
+            int(totals.searchsorted(_MOST_BYTES - run.size)) + 1,
+            self._record_limit - len(run.values),
+        )
         taken = slice(start, min(end, start + room))
         run.offsets.append(batch.offsets[taken])
         run.sizes.append(sizes[taken])

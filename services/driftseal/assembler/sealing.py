@@ -43,32 +43,63 @@ def waves(closings: list[ClosedWindow]) -> Iterator[list[ClosedWindow]]:
 
 
 class Sealer:
-    def __init__(self, archive: Archive, signer: Signer, partition: int, publish: Callable[[str, bytes], None]) -> None:
-        self._archive, self._signer, self._partition, self._publish = archive, signer, partition, publish
+    def __init__(
+        self,
+        archive: Archive,
+        signer: Signer,
+        partition: int,
+        publish: Callable[[str, bytes], None],
+    ) -> None:
+        self._archive, self._signer, self._partition, self._publish = (
+            archive,
+            signer,
+            partition,
+            publish,
+        )
         self._unstored: dict[str, bytes] = {}
 
     def seal(
-        self, wave: list[ClosedWindow], rows: list[Iterator[pa.Table]], chains: dict[str, Chain], step: Step
+        self,
+        wave: list[ClosedWindow],
+        rows: list[Iterator[pa.Table]],
+        chains: dict[str, Chain],
+        step: Step,
     ) -> None:
         """A rival, or this partition's owner before a crash, may have been here first. What is stored stands."""
         unplaced = {
-            closing.monitor: self._write_rows(closing, its_rows, chains[closing.monitor].links.get(closing.start), step)
+            closing.monitor: self._write_rows(
+                closing, its_rows, chains[closing.monitor].links.get(closing.start), step
+            )
             for closing, its_rows in zip(wave, rows, strict=True)
         }
         self._store_files()
         while unplaced:
-            mine = {monitor: self._sign(manifest, chains[monitor]) for monitor, manifest in unplaced.items()}
-            places = {paths.manifest(monitor, chains[monitor].length): each.data for monitor, each in mine.items()}
-            for (monitor, signed), created in zip(mine.items(), self._archive.create_all(places), strict=True):
+            mine = {
+                monitor: self._sign(manifest, chains[monitor])
+                for monitor, manifest in unplaced.items()
+            }
+            places = {
+                paths.manifest(monitor, chains[monitor].length): each.data
+                for monitor, each in mine.items()
+            }
+            for (monitor, signed), created in zip(
+                mine.items(), self._archive.create_all(places), strict=True
+            ):
                 if stored := signed if created else self._next(monitor, chains[monitor]):
                     files = unplaced.pop(monitor).files
                     # Parquet bytes depend on the library's version and on where the checkpoints fell.
-                    if not created and stored.document.model_copy(update={"files": files}) != signed.document:
+                    if (
+                        not created
+                        and stored.document.model_copy(update={"files": files}) != signed.document
+                    ):
                         raise Diverged
                     self._extend(chains[monitor], stored)
 
     def _sign(self, manifest: Manifest, chain: Chain) -> Signed[Manifest]:
-        return sign(manifest.model_copy(update={"sequence": chain.length, "previous": chain.head}), self._signer)
+        return sign(
+            manifest.model_copy(update={"sequence": chain.length, "previous": chain.head}),
+            self._signer,
+        )
 
     def _queue_file(self, closing: ClosedWindow, data: bytes) -> File:
         prefix = paths.rows_prefix(to_datetime(closing.start))
@@ -101,13 +132,19 @@ class Sealer:
         window, attestation, terms = manifest.window, manifest.attestation, None
         with suppress(BadEvidence):
             terms = ActivePolicy.of(
-                manifest.policy, self._archive.policy(window.monitor, manifest.policy).document.policy
+                manifest.policy,
+                self._archive.policy(window.monitor, manifest.policy).document.policy,
             )
         place = window.monitor, to_instant(window.start), to_instant(window.end), window.revision
         doubt = PossibleLoss(
-            manifest.counts.lost, attestation.timed_out, attestation.offsets_lost, attestation.lost_at_least
+            manifest.counts.lost,
+            attestation.timed_out,
+            attestation.offsets_lost,
+            attestation.lost_at_least,
         )
-        return StoredWindow(*place, manifest.policy, terms, rows, attestation.unnumbered_rows, doubt)
+        return StoredWindow(
+            *place, manifest.policy, terms, rows, attestation.unnumbered_rows, doubt
+        )
 
     def _extend(self, chain: Chain, signed: Signed[Manifest]) -> None:
         chain.extend(signed)
@@ -128,7 +165,9 @@ class Sealer:
 
     def _report(self, monitor: str, error: BadEvidence) -> None:
         log.error("%s", error)
-        self._publish(monitor, str(error).encode())  # any unsigned record among the windows opens an `evidence` case
+        self._publish(
+            monitor, str(error).encode()
+        )  # any unsigned record among the windows opens an `evidence` case
 
     def _recall(self, window: WindowId, chain: Chain) -> None:
         """Finds the revision before this one, if this state has forgotten it."""
@@ -139,13 +178,17 @@ class Sealer:
             except BadEvidence:
                 continue
             if earlier.document.window.start == window.start:
-                chain.links[start] = Link(sequence, earlier.digest, Fates.of(earlier.document.counts))
+                chain.links[start] = Link(
+                    sequence, earlier.digest, Fates.of(earlier.document.counts)
+                )
 
     def _earlier(self, monitor: str, link: Link | None) -> tuple[Counts, list[File]]:
         if link is None:
             return Counts(), []
         try:
-            earlier = self._archive.get(paths.manifest(monitor, link.sequence), Manifest, link.digest).document
+            earlier = self._archive.get(
+                paths.manifest(monitor, link.sequence), Manifest, link.digest
+            ).document
         except BadEvidence as error:
             self._report(monitor, error)
             return link.fates.counts(), []
@@ -158,7 +201,9 @@ class Sealer:
             except BadEvidence as error:
                 self._report(monitor, error)
 
-    def _write_rows(self, closing: ClosedWindow, rows: Iterator[pa.Table], link: Link | None, step: Step) -> Manifest:
+    def _write_rows(
+        self, closing: ClosedWindow, rows: Iterator[pa.Table], link: Link | None, step: Step
+    ) -> Manifest:
         start, end = to_datetime(closing.start), to_datetime(closing.end)
         before, earlier_files = self._earlier(closing.monitor, link)
         files, digest, read, stored = [], RowDigest(), 0, 0
@@ -170,7 +215,9 @@ class Sealer:
             read += piece.num_rows
             return piece
 
-        for part in ordered_parts(map(counted, concatenate(self._sealed_rows(closing.monitor, earlier_files), rows))):
+        for part in ordered_parts(
+            map(counted, concatenate(self._sealed_rows(closing.monitor, earlier_files), rows))
+        ):
             distinct = drop_repeats(part)
             files.append(self._queue_file(closing, to_parquet(distinct.rows)))
             digest.update(distinct.rows)
@@ -181,14 +228,19 @@ class Sealer:
         )
         damage = {"completeness": "INCOMPLETE"} if UNREADABLE in rejected else {}
         return Manifest(
-            window=WindowId(monitor=closing.monitor, start=start, end=end, revision=closing.revision),
+            window=WindowId(
+                monitor=closing.monitor, start=start, end=end, revision=closing.revision
+            ),
             sequence=0,
             previous=None,
             policy=closing.policy,
             files=files,
             row_digest=digest.hexdigest(),
             counts=Counts(
-                received=before.received + closing.rows + sum(closing.rejected.values()) + closing.too_late,
+                received=before.received
+                + closing.rows
+                + sum(closing.rejected.values())
+                + closing.too_late,
                 stored=stored,
                 duplicate=before.duplicate + read - stored - reused,
                 rejected=rejected,

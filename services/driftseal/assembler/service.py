@@ -24,7 +24,11 @@ _FIRST_CHECKPOINT_SECONDS, _CHECKPOINT_SECONDS = 2, 60
 _PARKED_SECONDS = 10
 _FORWARDING_REPORT_SECONDS = 2
 # A spill costs some work for each monitor, so with more of them it waits for more rows.
-_UNSAVED_BYTES, _UNSAVED_BYTES_PER_MONITOR, _MOST_UNSAVED_BYTES = 64 * 2**20, 256 * 2**10, 320 * 2**20
+_UNSAVED_BYTES, _UNSAVED_BYTES_PER_MONITOR, _MOST_UNSAVED_BYTES = (
+    64 * 2**20,
+    256 * 2**10,
+    320 * 2**20,
+)
 
 
 @dataclass
@@ -42,7 +46,9 @@ class Assembler:
     def __init__(self, log: Log, archive: Archive, signer: Signer) -> None:
         self._topics, self._archive, self._signer = log.topics, archive, signer
         self._assigned: dict[int, _Assigned] = {}
-        self._parked: dict[int, float] = {}  # partitions whose checkpoint does not verify, and when it was last tried
+        self._parked: dict[
+            int, float
+        ] = {}  # partitions whose checkpoint does not verify, and when it was last tried
         self._homes = range(archive.partition_count())
         self._reported_at = time.monotonic()
         self._trusted = archive.trust.edition()
@@ -53,7 +59,11 @@ class Assembler:
         try:
             worker = Worker(partition, self._archive, self._signer, self._writer, self._topics)
         except BadEvidence as error:
-            log.error("partition %d is left unread, and its monitors will be overdue: %s", partition, error)
+            log.error(
+                "partition %d is left unread, and its monitors will be overdue: %s",
+                partition,
+                error,
+            )
             self._parked[partition] = time.monotonic()
             return 0
         self._assigned[partition] = _Assigned(worker)
@@ -76,9 +86,13 @@ class Assembler:
         if time.monotonic() - self._reported_at >= _FORWARDING_REPORT_SECONDS:
             self._report_forwarding()
         workers = [assigned.worker for assigned in self._assigned.values()]
-        room = _UNSAVED_BYTES + _UNSAVED_BYTES_PER_MONITOR * sum(worker.monitor_count for worker in workers)
+        room = _UNSAVED_BYTES + _UNSAVED_BYTES_PER_MONITOR * sum(
+            worker.monitor_count for worker in workers
+        )
         while sum(worker.unsaved_bytes for worker in workers) > min(room, _MOST_UNSAVED_BYTES):
-            self._checkpoint(max(self._assigned.values(), key=lambda assigned: assigned.worker.unsaved_bytes))
+            self._checkpoint(
+                max(self._assigned.values(), key=lambda assigned: assigned.worker.unsaved_bytes)
+            )
 
     def _report_forwarding(self) -> None:
         """Tells each home partition how far the others have been read, and so forwarded."""
@@ -99,7 +113,9 @@ class Assembler:
 
     def _retry_parked(self, now: float) -> None:
         for partition in [
-            partition for partition, tried_at in self._parked.items() if now - tried_at >= _PARKED_SECONDS
+            partition
+            for partition, tried_at in self._parked.items()
+            if now - tried_at >= _PARKED_SECONDS
         ]:
             self._parked[partition] = now
             with suppress(BadEvidence):
@@ -109,7 +125,9 @@ class Assembler:
 
     def _do_what_is_due(self, assigned: _Assigned, now: float) -> None:
         worker = assigned.worker
-        if now - assigned.active_at >= (_MID_RUN_TICK_SECONDS if worker.mid_run else TICK_INTERVAL / SECOND):
+        if now - assigned.active_at >= (
+            _MID_RUN_TICK_SECONDS if worker.mid_run else TICK_INTERVAL / SECOND
+        ):
             worker.tick()
             assigned.active_at = now
         if worker.untallied and now - assigned.tallied_at >= max(
@@ -125,7 +143,9 @@ class Assembler:
         assigned.worker.checkpoint()
         assigned.saved_at = time.monotonic()
         # Only for lag monitoring and retention: a restart trusts the checkpoint.
-        self._reader.commit(self._topics.envelopes, assigned.worker.partition, assigned.worker.saved_offset)
+        self._reader.commit(
+            self._topics.envelopes, assigned.worker.partition, assigned.worker.saved_offset
+        )
 
     def finish(self) -> None:
         """Before a planned stop. After a failure the state in memory is not to be saved."""

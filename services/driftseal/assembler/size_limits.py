@@ -16,7 +16,9 @@ def excesses(envelopes: pa.RecordBatch) -> dict[str, NDArray[np.bool_]]:
         "too_many_features": (_lengths(envelopes["numeric"]) > limits.FEATURES)
         | (_lengths(envelopes["categorical"]) > limits.FEATURES + limits.SEGMENTS),
         "too_many_positions": _lengths(envelopes["topk"].field("positions")) > limits.POSITIONS,
-        "vector_too_long": (_lengths(envelopes["embedding"].field("vector")) > limits.VECTOR_LENGTH * _FLOAT32_BYTES)
+        "vector_too_long": (
+            _lengths(envelopes["embedding"].field("vector")) > limits.VECTOR_LENGTH * _FLOAT32_BYTES
+        )
         | (_lengths(envelopes["output"].field("probabilities")) > limits.VECTOR_LENGTH),
     }
     return {reason: which for reason, which in over.items() if which.any()}

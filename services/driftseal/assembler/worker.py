@@ -28,7 +28,9 @@ _NOTABLE_LAG = 5 * SECOND  # beyond the grace
 
 
 class Worker:
-    def __init__(self, partition: int, archive: Archive, signer: Signer, writer: Writer, topics: Topics) -> None:
+    def __init__(
+        self, partition: int, archive: Archive, signer: Signer, writer: Writer, topics: Topics
+    ) -> None:
         self.partition = partition
         self._archive, self._signer, self._writer, self._topics = archive, signer, writer, topics
         self._partitions = archive.partition_count()
@@ -38,14 +40,18 @@ class Worker:
         self.saved_offset = self._state.machine.next_offset
         self.unsaved_bytes = 0
         self.forwarded: set[str] = set()  # monitors, since the assembler last reported them
-        if archive.store.read(paths.unread(partition)) is not None and self._is_behind(self.saved_offset):
+        if archive.store.read(paths.unread(partition)) is not None and self._is_behind(
+            self.saved_offset
+        ):
             self._adopt_the_store()
 
     def _load(self) -> None:
         self._state = self._checkpoints.load()
         self._cutter = Cutter(self._state.machine.monitors)
         self.untallied: set[str] = set()
-        self._holding = RowBuffer(self._archive, self._state.spilled, self._checkpoints.require_newest)
+        self._holding = RowBuffer(
+            self._archive, self._state.spilled, self._checkpoints.require_newest
+        )
 
     def _publish(self, monitor: str, record: bytes) -> None:
         self._writer.send(self._topics.windows, monitor, [record])
@@ -71,7 +77,9 @@ class Worker:
         except Diverged:
             self._checkpoints.require_newest()
             self._adopt_the_store()
-            raise Superseded(f"partition {self.partition} has windows whose records the log no longer holds") from None
+            raise Superseded(
+                f"partition {self.partition} has windows whose records the log no longer holds"
+            ) from None
 
     def _step(self, run: Run) -> None:
         machine, chains = self._state.machine, self._state.chains
@@ -81,7 +89,9 @@ class Worker:
                 raise Diverged
         decoded = decode(run, self.partition, self._partitions, self._archive.trust)
         for monitor, records in decoded.strays.items():
-            self._writer.send(self._topics.envelopes, monitor, records, home_partition(monitor, self._partitions))
+            self._writer.send(
+                self._topics.envelopes, monitor, records, home_partition(monitor, self._partitions)
+            )
 
         self.forwarded.update(decoded.strays)
         step = decoded.step
@@ -97,7 +107,9 @@ class Worker:
             chains[monitor].forget(machine.monitors[monitor].timeline.amendable)
 
         named = {
-            event.monitor for events in (step.activations, step.arrivals, step.rejections, closings) for event in events
+            event.monitor
+            for events in (step.activations, step.arrivals, step.rejections, closings)
+            for event in events
         }
         named.update(beat.monitor for beat in step.heartbeats if beat.numbered > beat.since)
         self.untallied.update(name if name in machine.monitors else _UNCLAIMED for name in named)
@@ -107,12 +119,17 @@ class Worker:
             self._announce_policies()
 
     def _stored_monitors(self) -> list[str]:
-        return [name for name in self._archive.monitors() if home_partition(name, self._partitions) == self.partition]
+        return [
+            name
+            for name in self._archive.monitors()
+            if home_partition(name, self._partitions) == self.partition
+        ]
 
     def _is_behind(self, offset: int) -> bool:
         chains = self._state.chains
         return any(
-            self._sealer.is_behind(name, chains.get(name) or Chain(), offset) for name in self._stored_monitors()
+            self._sealer.is_behind(name, chains.get(name) or Chain(), offset)
+            for name in self._stored_monitors()
         )
 
     def _announce_policies(self) -> None:
@@ -142,9 +159,15 @@ class Worker:
 
     def tally(self) -> None:
         names: Iterator[str] = iter(sorted(self.untallied))
-        while accounts := {name: self._account(name) for name in islice(names, _ACCOUNTS_PER_TALLY)}:
-            tally = Tally(partition=self.partition, offset=self._state.machine.next_offset, accounts=accounts)
-            self._writer.send(self._topics.results, str(self.partition), [sign(tally, self._signer).data])
+        while accounts := {
+            name: self._account(name) for name in islice(names, _ACCOUNTS_PER_TALLY)
+        }:
+            tally = Tally(
+                partition=self.partition, offset=self._state.machine.next_offset, accounts=accounts
+            )
+            self._writer.send(
+                self._topics.results, str(self.partition), [sign(tally, self._signer).data]
+            )
         self.untallied.clear()
 
     def _account(self, name: str) -> Account:
@@ -175,7 +198,9 @@ class Worker:
     def checkpoint(self) -> None:
         offset = self._state.machine.next_offset
         if offset > self.saved_offset:
-            self.untallied.update(self._state.machine.monitors)  # so that no figure from a run before a crash remains
+            self.untallied.update(
+                self._state.machine.monitors
+            )  # so that no figure from a run before a crash remains
             self.tally()
             self._writer.flush()
             self._holding.spill(self._checkpoints.spills, self.saved_offset, offset)

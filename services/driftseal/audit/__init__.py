@@ -2,15 +2,15 @@
 
 from driftseal.audit.bundle import export_bundle, open_bundle
 from driftseal.audit.prune import Pruned, prune
-from driftseal.audit.report import Problem, Report
-from driftseal.audit.scope import Scope
+from driftseal.audit.report import AuditProblem, AuditReport
+from driftseal.audit.scope import ChainSpan
 from driftseal.audit.verify import verify_checkpoints, verify_monitor
 
 __all__ = [
-    "Problem",
+    "AuditProblem",
+    "AuditReport",
+    "ChainSpan",
     "Pruned",
-    "Report",
-    "Scope",
     "export_bundle",
     "open_bundle",
     "prune",

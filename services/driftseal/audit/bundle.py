@@ -8,8 +8,8 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from driftseal.audit.prune import pruned_manifests, prunings
-from driftseal.audit.report import Report
-from driftseal.audit.scope import Scope
+from driftseal.audit.report import AuditReport
+from driftseal.audit.scope import ChainSpan
 from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.infra.evidence import paths
 from driftseal.infra.evidence.archive import Archive
@@ -21,7 +21,12 @@ _LARGEST_ENTRY_BYTES = 4 * 2**30
 
 
 def export_bundle(
-    archive: Archive, case: dict[str, object], places: range, witness: Scope, target: Path, signer: Signer
+    archive: Archive,
+    case: dict[str, object],
+    places: range,
+    witness: ChainSpan,
+    target: Path,
+    signer: Signer,
 ) -> Bundle:
     """`case` has the bundle's `case`, `monitor`, `segment` and `check`."""
     monitor = str(case["monitor"])
@@ -34,8 +39,15 @@ def export_bundle(
             (paths.verdict, verdict, witness.verdicts),
         ):
             if witnessed.get(sequence, stored) != stored:
-                raise BadEvidence(f"{where(monitor, sequence)} is missing, or differs from {witness.witness}")
-    stretch = {"first": places[0], "last": places[-1], "head": manifests[-1].digest, "verdicts": verdicts}
+                raise BadEvidence(
+                    f"{where(monitor, sequence)} is missing, or differs from {witness.witness}"
+                )
+    stretch = {
+        "first": places[0],
+        "last": places[-1],
+        "head": manifests[-1].digest,
+        "verdicts": verdicts,
+    }
     index = Bundle.model_validate(case | stretch | {"exported_at": datetime.now(UTC)})
     contents = dict.fromkeys(_contents(archive, index, manifests))
     try:
@@ -59,15 +71,22 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
     monitor = index.monitor
     yield from archive.trust.kept_files(monitor)
     records = []
-    with suppress(BadEvidence):  # as after a revocation; such records excuse no rows, and hold up no other windows
+    with suppress(
+        BadEvidence
+    ):  # as after a revocation; such records excuse no rows, and hold up no other windows
         records = prunings(archive, monitor)
     pruned = pruned_manifests(records)
     if any(signed.digest in pruned for signed in manifests):
         yield from (paths.pruning(monitor, number) for number in range(len(records)))
     for digest in dict.fromkeys(signed.document.policy for signed in manifests):
         published = archive.policy(monitor, digest).document
-        baseline = archive.get(path := paths.baseline(monitor, published.baseline), BaselineRecord).document
-        yield from (paths.policy(monitor, published.policy.version), paths.policy_by_digest(monitor, digest))
+        baseline = archive.get(
+            path := paths.baseline(monitor, published.baseline), BaselineRecord
+        ).document
+        yield from (
+            paths.policy(monitor, published.policy.version),
+            paths.policy_by_digest(monitor, digest),
+        )
         yield from (path, baseline.rows.path, baseline.prepared.path)
     for signed, verdict in zip(manifests, index.verdicts, strict=True):
         yield paths.manifest(monitor, signed.document.sequence)
@@ -77,17 +96,26 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
             yield from (file.path for file in signed.document.files)
 
 
-def open_bundle(path: Path, trust: Trust, report: Report) -> tuple[Archive, Scope]:
+def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive, ChainSpan]:
     archive = Archive(store := _ZipStore(path), trust)
     index = archive.get(paths.BUNDLE, Bundle).document
     strays: set[str] = set()
     with suppress(BadEvidence):  # the audit names it
-        manifests = [archive.manifest(index.monitor, sequence) for sequence in range(index.first, index.last + 1)]
+        manifests = [
+            archive.manifest(index.monitor, sequence)
+            for sequence in range(index.first, index.last + 1)
+        ]
         strays = store.files() - {paths.BUNDLE, *_contents(archive, index, manifests)}
     if strays:  # whoever unpacks the file would take them for evidence
-        report.add(index.monitor, f"the bundle holds {min(strays)!r}, which nothing signed in it names")
-    verdicts = {sequence: digest for sequence, digest in enumerate(index.verdicts, index.first) if digest}
-    return archive, Scope(index.monitor, index.first, "the bundle's index", {index.last: index.head}, verdicts)
+        report.add(
+            index.monitor, f"the bundle holds {min(strays)!r}, which nothing signed in it names"
+        )
+    verdicts = {
+        sequence: digest for sequence, digest in enumerate(index.verdicts, index.first) if digest
+    }
+    return archive, ChainSpan(
+        index.monitor, index.first, "the bundle's index", {index.last: index.head}, verdicts
+    )
 
 
 class _ZipStore:
@@ -101,7 +129,9 @@ class _ZipStore:
         except (OSError, BadZipFile) as error:
             raise BadInput(f"cannot read the bundle {path}: {error}") from None
         self._entries = {entry.filename: entry for entry in self._zip.infolist()}
-        if len(self._entries) < len(self._zip.infolist()):  # another program might show the one that was not checked
+        if len(self._entries) < len(
+            self._zip.infolist()
+        ):  # another program might show the one that was not checked
             raise BadEvidence(f"{path} has two entries with one name")
 
     def files(self) -> set[str]:
@@ -119,7 +149,11 @@ class _ZipStore:
             raise BadEvidence(f"{path} cannot be unpacked: {error}") from None
 
     def names(self, folder: str) -> list[str]:
-        inside = (name.removeprefix(f"{folder}/") for name in self._entries if name.startswith(f"{folder}/"))
+        inside = (
+            name.removeprefix(f"{folder}/")
+            for name in self._entries
+            if name.startswith(f"{folder}/")
+        )
         return sorted({name.partition("/")[0] for name in inside})
 
     def create(self, path: str, data: bytes | memoryview) -> bool:

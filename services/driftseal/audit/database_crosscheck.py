@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Table, func, select, union
 
-from driftseal.audit import Report, Scope
+from driftseal.audit import AuditReport, ChainSpan
 from driftseal.cases.tracks import Track
 from driftseal.checks.result import control_status, finding_status
 from driftseal.contracts.errors import BadEvidence
@@ -16,27 +16,45 @@ from driftseal.infra.evidence.documents import Manifest, Verdict
 
 def witnessed_monitors(connection: Connection) -> set[str]:
     with_policy = select(monitors.c.name).where(monitors.c.policy.is_not(None))
-    return set(connection.scalars(union(with_policy, select(windows.c.monitor), select(verdicts.c.monitor))))
+    return set(
+        connection.scalars(
+            union(with_policy, select(windows.c.monitor), select(verdicts.c.monitor))
+        )
+    )
 
 
-def witness(connection: Connection, monitor: str, trust: Trust, report: Report) -> Scope:
+def witness(connection: Connection, monitor: str, trust: Trust, report: AuditReport) -> ChainSpan:
     """A monitor's digests. Each row must agree with the signed bytes beside it."""
 
     def digests(table: Table, kind: type[Manifest | Verdict]) -> dict[int, str]:
         found = {}
-        for row in connection.execute(select(table).filter_by(monitor=monitor).execution_options(yield_per=100)):
+        for row in connection.execute(
+            select(table).filter_by(monitor=monitor).execution_options(yield_per=100)
+        ):
             found[row.sequence] = row.digest
             with report.noting(monitor, f"row {row.sequence} of the database's {table.name}"):
                 _require_agreement(row, verify(row.signed, trust, kind))
         return found
 
     policy = connection.scalar(select(monitors.c.policy).filter_by(name=monitor))
-    return Scope(monitor, 0, "the database", digests(windows, Manifest), digests(verdicts, Verdict), policy, lags=True)
+    return ChainSpan(
+        monitor,
+        0,
+        "the database",
+        digests(windows, Manifest),
+        digests(verdicts, Verdict),
+        policy,
+        lags=True,
+    )
 
 
 def _require_agreement(row: Row[Any], signed: Signed[Manifest | Verdict]) -> None:
     document, window = signed.document, signed.document.window
-    stated: dict[str, Any] = {"monitor": window.monitor, "sequence": document.sequence, "digest": signed.digest}
+    stated: dict[str, Any] = {
+        "monitor": window.monitor,
+        "sequence": document.sequence,
+        "digest": signed.digest,
+    }
     stated |= {"window_start": window.start, "window_end": window.end, "revision": window.revision}
     if isinstance(document, Manifest):
         stated |= document.counts.model_dump() | {"completeness": document.attestation.completeness}

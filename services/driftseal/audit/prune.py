@@ -56,40 +56,67 @@ def prune(
     recorded, windows = pruned_manifests(records), defaultdict[datetime, Revisions](list)
     for signed in archive.manifests(monitor):
         windows[signed.document.window.start].append(signed)
-    closed_until = max((revisions[0].document.window.end for revisions in windows.values()), default=before)
+    closed_until = max(
+        (revisions[0].document.window.end for revisions in windows.values()), default=before
+    )
     # The assembler lets go of windows in order, so one with a long `late_limit` keeps all later ones amendable.
-    final = takewhile(lambda each: _is_final(archive, each[-1].document, closed_until), windows.values())
-    old = [each for each in final if each[-1].document.sealed_at < before and any(s.document.files for s in each)]
+    final = takewhile(
+        lambda each: _is_final(archive, each[-1].document, closed_until), windows.values()
+    )
+    old = [
+        each
+        for each in final
+        if each[-1].document.sealed_at < before and any(s.document.files for s in each)
+    ]
     # Until the database has a window's verdicts, a case may still open on it.
     old = [each for each in old if all(signed.document.sequence in judged for signed in each)]
     # A window already recorded is still swept, because an earlier run may have ended between its record and its files.
-    free = [each for each in old if each[-1].digest in recorded or not _is_in(each[-1].document, cases)]
+    free = [
+        each for each in old if each[-1].digest in recorded or not _is_in(each[-1].document, cases)
+    ]
     fresh = [each for each in free if each[-1].digest not in recorded]
-    prefixes, folder = {paths.rows_prefix(each[0].document.window.start) for each in free}, paths.window_rows(monitor)
+    prefixes, folder = (
+        {paths.rows_prefix(each[0].document.window.start) for each in free},
+        paths.window_rows(monitor),
+    )
     files = [name for name in archive.store.names(folder) if name[: name.find("-") + 1] in prefixes]
 
     if signer and fresh:
-        _record(archive, monitor, records, [signed.digest for each in fresh for signed in each], signer)
+        _record(
+            archive, monitor, records, [signed.digest for each in fresh for signed in each], signer
+        )
     locked = sum(not archive.store.erase(f"{folder}/{name}") for name in files) if signer else 0
     return Pruned(monitor, len(fresh), len(files) - locked, len(old) - len(free), locked)
 
 
 def _is_final(archive: Archive, newest: Manifest, closed_until: datetime) -> bool:
     """Beyond amendment: a revision would need its rows."""
-    _, rules = archive.policy(newest.window.monitor, newest.policy).document.policy.require_publishable()
+    _, rules = archive.policy(
+        newest.window.monitor, newest.policy
+    ).document.policy.require_publishable()
     return closed_until - newest.window.end > timedelta(microseconds=rules.late_limit)
 
 
 def _is_in(manifest: Manifest, spans: Collection[Span]) -> bool:
-    return any(since < manifest.window.end and manifest.window.start < until for since, until in spans)
+    return any(
+        since < manifest.window.end and manifest.window.start < until for since, until in spans
+    )
 
 
 def _record(
-    archive: Archive, monitor: str, earlier: Sequence[Signed[Pruning]], digests: list[str], signer: Signer
+    archive: Archive,
+    monitor: str,
+    earlier: Sequence[Signed[Pruning]],
+    digests: list[str],
+    signer: Signer,
 ) -> None:
     previous = earlier[-1].digest if earlier else None
     record = Pruning(
-        monitor=monitor, number=len(earlier), previous=previous, pruned_at=datetime.now(UTC), manifests=digests
+        monitor=monitor,
+        number=len(earlier),
+        previous=previous,
+        pruned_at=datetime.now(UTC),
+        manifests=digests,
     )
     if not archive.store.create(paths.pruning(monitor, record.number), sign(record, signer).data):
         raise Unavailable(f"another `driftseal prune` is at work on {monitor}")

@@ -1,11 +1,12 @@
 """Stored verdicts, computed again from the Parquet files and compared."""
 
-from driftseal.audit import Report, Scope
+from driftseal.audit import AuditReport, ChainSpan
 from driftseal.audit.prune import pruned_manifests, prunings
 from driftseal.audit.report import RetiredResult
 from driftseal.audit.retired_methods import RETIRED_METHODS
 from driftseal.checks.reasons import FigureNotWritable
 from driftseal.checks.result import Result
+from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evaluator.evaluation import FAILED, Evaluation
 from driftseal.infra.evidence import Archive, Signed, paths
@@ -13,7 +14,7 @@ from driftseal.infra.evidence.documents import Manifest, Verdict
 from driftseal.infra.evidence.signing import UNWRITABLE, payload_of
 
 
-def replay_monitor(archive: Archive, scope: Scope, report: Report) -> None:
+def replay_monitor(archive: Archive, scope: ChainSpan, report: AuditReport) -> None:
     monitor, evaluation, pruned = scope.monitor, Evaluation(archive), set()
     report.counts["monitors"] += 1
     with report.noting(monitor):
@@ -23,15 +24,30 @@ def replay_monitor(archive: Archive, scope: Scope, report: Report) -> None:
             manifest = archive.manifest(monitor, sequence)
             if (stored := archive.verdict(manifest)) is None:
                 if sequence in scope.verdicts:
-                    raise BadEvidence(f"{paths.verdict(monitor, sequence)} is missing from the store")
+                    raise BadEvidence(
+                        f"{paths.verdict(monitor, sequence)} is missing from the store"
+                    )
                 report.counts["not_judged"] += 1
             elif manifest.digest in pruned:
                 report.counts["pruned"] += 1
             else:
+                _require_only_figures(stored)
                 _compare(manifest, stored.document, evaluation.verdict(manifest), report)
 
 
-def _compare(manifest: Signed[Manifest], stored: Verdict, replayed: Verdict, report: Report) -> None:
+def _require_only_figures(stored: Signed[Verdict]) -> None:
+    """Reading a result drops any sentence beside its codes, so a comparison would not see one."""
+    verdict = stored.document
+    if any(result.method in RETIRED_METHODS for result in verdict.results):
+        return
+    if sha256(payload_of(verdict)) != stored.digest:
+        path = paths.verdict(verdict.window.monitor, verdict.sequence)
+        raise BadEvidence(f"{path} holds more than the codes and figures of its results")
+
+
+def _compare(
+    manifest: Signed[Manifest], stored: Verdict, replayed: Verdict, report: AuditReport
+) -> None:
     monitor = manifest.document.window.monitor
     path = paths.verdict(monitor, manifest.document.sequence)
     if replayed.results[0].method == FAILED:

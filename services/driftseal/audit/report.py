@@ -9,7 +9,7 @@ from typing import NamedTuple
 from driftseal.contracts.errors import BadEvidence
 
 
-class Problem(NamedTuple):
+class AuditProblem(NamedTuple):
     monitor: str | None
     problem: str
 
@@ -26,13 +26,15 @@ class RetiredResult(NamedTuple):
 
 
 @dataclass
-class Report:
+class AuditReport:
     counts: Counter[str] = field(default_factory=Counter)
-    problems: dict[Problem, None] = field(default_factory=dict)  # a set, in the order of finding
+    problems: dict[AuditProblem, None] = field(
+        default_factory=dict
+    )  # a set, in the order of finding
     retired: list[RetiredResult] = field(default_factory=list)
 
     def add(self, monitor: str | None, problem: str) -> None:
-        self.problems[Problem(monitor, problem)] = None
+        self.problems[AuditProblem(monitor, problem)] = None
 
     @contextmanager
     def noting(self, monitor: str | None, where: str = "") -> Iterator[None]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import closing, suppress
 
-from driftseal.audit import Report
+from driftseal.audit import AuditReport
 from driftseal.audit.database_crosscheck import witness
 from driftseal.audit.revocation_review import Survey
 from driftseal.contracts.canonical import sha256
@@ -19,13 +19,19 @@ from driftseal.infra.evidence.keys import find_key, keep_documents
 from driftseal.infra.evidence.signing import UNWRITABLE, payload_of
 
 
-def keep(settings: Settings, prefixes: tuple[str, ...], with_prunings: bool, dry_run: bool) -> Survey:
+def keep(
+    settings: Settings, prefixes: tuple[str, ...], with_prunings: bool, dry_run: bool
+) -> Survey:
     strict = Archive.open(settings)
     chosen = [find_key(strict.trust, prefix) for prefix in prefixes]
     for entry in chosen:
         if not entry.get("revoked"):  # until then its thief can add to the database
-            raise BadInput(f"the key {entry['keyid'][:12]} is not revoked: run `driftseal keys revoke` first")
-    entries = [entry | {"revoked": None} if entry in chosen else entry for entry in strict.trust.entries]
+            raise BadInput(
+                f"the key {entry['keyid'][:12]} is not revoked: run `driftseal keys revoke` first"
+            )
+    entries = [
+        entry | {"revoked": None} if entry in chosen else entry for entry in strict.trust.entries
+    ]
     lenient = Archive(strict.store, Trust(entries))
     evaluation = Evaluation(lenient)
 
@@ -46,7 +52,7 @@ def keep(settings: Settings, prefixes: tuple[str, ...], with_prunings: bool, dry
     with closing(Database.open(settings)) as database:
         for monitor in lenient.monitors():
             with database.reading() as connection:
-                scope = witness(connection, monitor, lenient.trust, Report())
+                scope = witness(connection, monitor, lenient.trust, AuditReport())
             for signed in survey.vouched_for(scope):
                 digests[list_of(signed.document)].append(signed.digest)
             write(monitor)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from driftseal.audit.prune import prunings
-from driftseal.audit.scope import Scope
+from driftseal.audit.scope import ChainSpan
 from driftseal.contracts.errors import BadEvidence
 from driftseal.infra.evidence import paths
 from driftseal.infra.evidence.archive import Archive
@@ -22,20 +22,35 @@ class Survey:
     """`archive` reads as if the keys were not revoked, and `trust` knows that they are."""
 
     def __init__(
-        self, archive: Archive, trust: Trust, replayed: Callable[[Signed[Manifest]], str | None], with_prunings: bool
+        self,
+        archive: Archive,
+        trust: Trust,
+        replayed: Callable[[Signed[Manifest]], str | None],
+        with_prunings: bool,
     ) -> None:
-        self._archive, self._trust, self._replayed, self._with_prunings = archive, trust, replayed, with_prunings
+        self._archive, self._trust, self._replayed, self._with_prunings = (
+            archive,
+            trust,
+            replayed,
+            with_prunings,
+        )
         self.kept, self.left = Counter[str](), Counter[str]()  # by kind
         self.policies: dict[str, list[int]] = {}  # the versions kept
 
-    def vouched_for(self, scope: Scope) -> Iterator[Signed[Any]]:
+    def vouched_for(self, scope: ChainSpan) -> Iterator[Signed[Any]]:
         used = {scope.policy}
-        for part in (self._windows(scope, used), self._policies(scope.monitor, used), self._prunings(scope.monitor)):
+        for part in (
+            self._windows(scope, used),
+            self._policies(scope.monitor, used),
+            self._prunings(scope.monitor),
+        ):
             for signed, vouched in part:
                 if self._is_doubted(signed):
                     (self.kept if vouched else self.left)[signed.document.kind] += 1
                     if vouched and isinstance(signed.document, PublishedPolicy):
-                        self.policies.setdefault(scope.monitor, []).append(signed.document.policy.version)
+                        self.policies.setdefault(scope.monitor, []).append(
+                            signed.document.policy.version
+                        )
                     if vouched:
                         yield signed
 
@@ -54,13 +69,16 @@ class Survey:
             return True
         return False
 
-    def _windows(self, scope: Scope, used: set[str | None]) -> Weighed:
+    def _windows(self, scope: ChainSpan, used: set[str | None]) -> Weighed:
         """Newest first, since a sound manifest vouches for the one before it. Adds their policies to `used`."""
         linked = None
         for sequence in reversed(scope.sequences(self._archive)):
             with self._counting_unreadable():
                 manifest = self._archive.manifest(scope.monitor, sequence)
-                sound = manifest.digest in (scope.manifests.get(sequence), linked) or not self._is_doubted(manifest)
+                sound = manifest.digest in (
+                    scope.manifests.get(sequence),
+                    linked,
+                ) or not self._is_doubted(manifest)
                 yield manifest, sound
                 if sound:
                     linked = manifest.document.previous
@@ -84,4 +102,6 @@ class Survey:
     def _prunings(self, monitor: str) -> Weighed:
         """Nothing else records them, so only the operator can vouch."""
         with self._counting_unreadable():
-            yield from ((signed, self._with_prunings) for signed in prunings(self._archive, monitor))
+            yield from (
+                (signed, self._with_prunings) for signed in prunings(self._archive, monitor)
+            )

@@ -8,7 +8,7 @@ from driftseal.infra.evidence.archive import Archive
 
 
 @dataclass(frozen=True)
-class Scope:
+class ChainSpan:
     monitor: str
     first: int = 0
     witness: str | None = None  # its name in messages
@@ -19,5 +19,7 @@ class Scope:
 
     def sequences(self, archive: Archive) -> list[int]:
         """Every place of which the store or the witness knows."""
-        stored = (archive.numbers(folder(self.monitor)) for folder in (paths.manifests, paths.verdicts))
+        stored = (
+            archive.numbers(folder(self.monitor)) for folder in (paths.manifests, paths.verdicts)
+        )
         return sorted({*self.manifests, *self.verdicts}.union(*stored))

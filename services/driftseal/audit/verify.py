@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from driftseal.audit.prune import pruned_manifests, prunings
-from driftseal.audit.report import Report
-from driftseal.audit.scope import Scope
+from driftseal.audit.report import AuditReport
+from driftseal.audit.scope import ChainSpan
 from driftseal.contracts.errors import BadEvidence
 from driftseal.infra.evidence import paths
 from driftseal.infra.evidence.archive import Archive
@@ -12,11 +12,11 @@ from driftseal.infra.evidence.documents import Manifest, PublishedPolicy
 from driftseal.infra.evidence.signing import Signed
 
 
-def verify_monitor(archive: Archive, scope: Scope, report: Report) -> None:
+def verify_monitor(archive: Archive, scope: ChainSpan, report: AuditReport) -> None:
     _Verifier(archive, scope, report).run()
 
 
-def verify_checkpoints(archive: Archive, report: Report) -> None:
+def verify_checkpoints(archive: Archive, report: AuditReport) -> None:
     for partition in map(int, filter(str.isdecimal, archive.store.names(paths.PARTITIONS))):
         started = archive.store.read(paths.checkpointed(partition)) is not None
         names = archive.store.names(folder := paths.checkpoints(partition))
@@ -27,13 +27,20 @@ def verify_checkpoints(archive: Archive, report: Report) -> None:
                 archive.get_file(archive.checkpoint(partition, name).state)
                 report.counts["checkpoints"] += 1
             except BadEvidence as error:
-                if name in archive.store.names(folder):  # or else a running assembler has just replaced it
+                if name in archive.store.names(
+                    folder
+                ):  # or else a running assembler has just replaced it
                     report.add(None, str(error))
 
 
 class _Verifier:
-    def __init__(self, archive: Archive, scope: Scope, report: Report) -> None:
-        self._archive, self._scope, self._report, self._monitor = archive, scope, report, scope.monitor
+    def __init__(self, archive: Archive, scope: ChainSpan, report: AuditReport) -> None:
+        self._archive, self._scope, self._report, self._monitor = (
+            archive,
+            scope,
+            report,
+            scope.monitor,
+        )
         self._policies: set[str] = set()
         self._pruned: set[str] = set()
         self._revisions: dict[datetime, int] = {}
@@ -41,7 +48,9 @@ class _Verifier:
         self._version = 0
         self._unjudged: list[Signed[Manifest]] = []
         self._witnessed = {"manifests": scope.manifests, "verdicts": scope.verdicts}
-        self._last_witnessed = {kind: max(digests, default=-1) for kind, digests in self._witnessed.items()}
+        self._last_witnessed = {
+            kind: max(digests, default=-1) for kind, digests in self._witnessed.items()
+        }
 
     def _problem(self, problem: str) -> None:
         self._report.add(self._monitor, problem)
@@ -93,7 +102,9 @@ class _Verifier:
         manifest, report, monitor = signed.document, self._report, self._monitor
         path = paths.manifest(monitor, manifest.sequence)
         report.counts["manifests"] += 1
-        if (previous or not manifest.sequence) and manifest.previous != (previous and previous.digest):
+        if (previous or not manifest.sequence) and manifest.previous != (
+            previous and previous.digest
+        ):
             self._problem(f"{path} does not follow the manifest before it")
         self._compare(path, signed.digest, manifest.sequence, "manifests")
         with report.noting(monitor, path):
@@ -102,7 +113,9 @@ class _Verifier:
             version = self._policy(manifest.policy).policy.version
             if not manifest.window.revision:
                 if version < self._version:
-                    self._problem(f"{path} goes back from policy version {self._version} to {version}")
+                    self._problem(
+                        f"{path} goes back from policy version {self._version} to {version}"
+                    )
                 self._version = version
         with report.noting(monitor, path):
             self._rows(signed)
@@ -115,7 +128,9 @@ class _Verifier:
             self._problem(f"{path} is not the one that {self._scope.witness} holds")
         elif not witnessed and self._scope.lags:
             if sequence < self._last_witnessed[kind]:  # it learns of a chain in order
-                self._problem(f"{path} is missing from {self._scope.witness}, which holds a later one")
+                self._problem(
+                    f"{path} is missing from {self._scope.witness}, which holds a later one"
+                )
                 return
             self._report.counts[f"{kind}_not_witnessed"] += 1
 
@@ -133,14 +148,20 @@ class _Verifier:
 
     def _rows(self, signed: Signed[Manifest]) -> None:
         manifest, counts = signed.document, signed.document.counts
-        if counts.received != counts.stored + counts.duplicate + counts.too_late + sum(counts.rejected.values()):
+        if counts.received != counts.stored + counts.duplicate + counts.too_late + sum(
+            counts.rejected.values()
+        ):
             raise BadEvidence("its counts do not add up")
         if signed.digest in self._pruned:
             self._report.counts["pruned"] += 1
             return
-        rows = sum(part.num_rows for part in self._archive.parts(manifest.files, manifest.row_digest))
+        rows = sum(
+            part.num_rows for part in self._archive.parts(manifest.files, manifest.row_digest)
+        )
         if rows != counts.stored:
-            raise BadEvidence(f"it counts {counts.stored:,} stored rows, and its files hold {rows:,}")
+            raise BadEvidence(
+                f"it counts {counts.stored:,} stored rows, and its files hold {rows:,}"
+            )
         self._report.counts.update(files=len(manifest.files), rows=rows)
 
     def _verdict(self, manifest: Signed[Manifest]) -> None:

@@ -28,15 +28,22 @@ class Budget:
     def of(cls, policy: Policy | None, window_length: int) -> Self:
         if not policy or not (alarm := policy.alarm):
             return cls()
-        tracks = len(set(policy.checks) - {"coverage"}) * (1 + sum(map(len, policy.segments.values())))
-        ordinary, allowed = alarm.window_alpha / tracks, window_length / alarm.false_case_every / tracks
+        tracks = len(set(policy.checks) - {"coverage"}) * (
+            1 + sum(map(len, policy.segments.values()))
+        )
+        ordinary, allowed = (
+            alarm.window_alpha / tracks,
+            window_length / alarm.false_case_every / tracks,
+        )
         if ordinary <= allowed:
             return cls(clean_windows=alarm.clean_windows_to_recover)
         drifting = max(_WHEN_DRIFTING, (1 + ordinary) / 2)
         return cls(
             rise=math.log(drifting / ordinary),
             fall=math.log((1 - ordinary) / (1 - drifting)),
-            enough=math.log(2 / allowed),  # false alarms are at least e^enough windows apart (Lorden 1971)
+            enough=math.log(
+                2 / allowed
+            ),  # false alarms are at least e^enough windows apart (Lorden 1971)
             severe_effect=alarm.severe_effect,
             severe_p_value=allowed / 2,
             clean_windows=alarm.clean_windows_to_recover,

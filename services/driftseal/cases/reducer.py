@@ -47,7 +47,9 @@ class JudgedWindow:
 
 
 class Reducer:
-    def __init__(self, store: CaseStore, monitor: str, policy: Policy | None, now: datetime) -> None:
+    def __init__(
+        self, store: CaseStore, monitor: str, policy: Policy | None, now: datetime
+    ) -> None:
         """`policy` is the monitor's newest."""
         self._store = store
         self._monitor = monitor
@@ -74,7 +76,9 @@ class Reducer:
         self._apply(sightings, ended)
         return {key: track for key, track in (tracks | changed).items() if key not in dropped}
 
-    def report_gap(self, check: str, reason: str, grade: Severity | None = None, since: datetime | None = None) -> None:
+    def report_gap(
+        self, check: str, reason: str, grade: Severity | None = None, since: datetime | None = None
+    ) -> None:
         """A gap that no result can report, such as an overdue one."""
         old = self._store.cases.get((WHOLE_WINDOW, check))
         if old and old.active:
@@ -96,7 +100,9 @@ class Reducer:
 
     def end_snoozes(self) -> None:
         """Those that have run out. The worst case goes first, and a lead before its followers."""
-        cases = sorted(self._store.cases.values(), key=lambda case: (-case.level, case.led_by is not None))
+        cases = sorted(
+            self._store.cases.values(), key=lambda case: (-case.level, case.led_by is not None)
+        )
         for case in cases:
             if case.snoozed_until and case.snoozed_until <= self._now:
                 tell = self._alert if case.active else self._record
@@ -143,7 +149,13 @@ class Reducer:
         fixed_at = self._store.last_resolved_at(old)
         return fixed_at is not None and old.until >= fixed_at  # the new window began after the fix
 
-    def _alert(self, case: Case, action: Happening, together: Sequence[Sighting] = (), note: str | None = None) -> None:
+    def _alert(
+        self,
+        case: Case,
+        action: Happening,
+        together: Sequence[Sighting] = (),
+        note: str | None = None,
+    ) -> None:
         """The same drift in many segments alerts once, on the case that leads them."""
         lead = self._lead_for(case)
         also_in = []
@@ -202,7 +214,9 @@ def _has_worsened(old: Case, case: Case) -> bool:
     # A snooze or a resolution covers the drift that was seen, and no other.
     if not old.in_queue and not _has_worst_feature_of(old, case):
         return True
-    return old.snoozed_effect is not None and (case.effect or 0) > _ENDS_A_SNOOZE * old.snoozed_effect
+    return (
+        old.snoozed_effect is not None and (case.effect or 0) > _ENDS_A_SNOOZE * old.snoozed_effect
+    )
 
 
 def _repeats(one: Case | Sighting, lead: Case) -> bool:

@@ -8,7 +8,11 @@ _GRADES: tuple[Severity, ...] = ("critical", "high", "medium")
 
 def thresholds(policy: Policy | None) -> dict[Severity, float]:
     """The least effect of each severity, highest first."""
-    return {grade: getattr(policy.severity, grade) for grade in _GRADES} if policy and policy.severity else {}
+    return (
+        {grade: getattr(policy.severity, grade) for grade in _GRADES}
+        if policy and policy.severity
+        else {}
+    )
 
 
 def of_drift(policy: Policy | None, effect: float | None) -> Severity:

@@ -1,5 +1,6 @@
 """What one window shows of a run that is drifting or unmeasured."""
 
+import logging
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -12,6 +13,8 @@ from driftseal.policy import Policy
 from driftseal.policy.severity import Severity
 from driftseal.report.features import headline
 from driftseal.report.words import no_verdict
+
+log = logging.getLogger(__name__)
 
 _LONGEST_SUMMARY = 600
 
@@ -34,14 +37,16 @@ class Sighting:
     sequence: int | None = None
 
 
-def sighting_of(track: Track, result: Result, policy: Policy | None, sequence: int) -> Sighting | None:
+def sighting_of(
+    track: Track, result: Result, policy: Policy | None, sequence: int
+) -> Sighting | None:
     """None when this result is no evidence for the track's condition."""
     if track.since is None or track.until is None:
         return None
     if track.condition == "drifting" and result.finding_features:
         effect = result.effect
         grade = severity.of_drift(policy, effect)
-        summary = headline(result)
+        summary = _headline(result)
     elif track.condition == "unmeasured" and result.finding_status == "UNKNOWN":
         effect = None
         grade = severity.of_gap(policy)
@@ -62,3 +67,11 @@ def sighting_of(track: Track, result: Result, policy: Policy | None, sequence: i
         effect=effect,
         sequence=sequence,
     )
+
+
+def _headline(result: Result) -> str:
+    try:
+        return headline(result)
+    except Exception:  # a case without its detail is better than no case
+        log.exception("cannot describe the %s result", result.check)
+        return result.headline()

@@ -26,7 +26,9 @@ class Track(Shape):
     windows: int = 0
     features: list[str] = []
     reason: str | None = None
-    suspects: list[AwareDatetime] = []  # the starts of windows whose findings have not opened a case yet
+    suspects: list[
+        AwareDatetime
+    ] = []  # the starts of windows whose findings have not opened a case yet
     evidence: float = 0.0  # the CUSUM of those findings
     clean_windows: int = 0  # since the last finding of a drifting case
 
@@ -49,11 +51,16 @@ def follow(
         track = tracks.get(key) or Track(segment=segment, check=check)
         # One gap in coverage is one case, not one for each check that it leaves without a verdict.
         causes = uncovered & {WHOLE_WINDOW, segment}
-        explained = bool(causes - {segment} if check == "coverage" else causes) and result.control_status != "ERROR"
+        explained = (
+            bool(causes - {segment} if check == "coverage" else causes)
+            and result.control_status != "ERROR"
+        )
         blind = result.finding_status == "UNKNOWN" and not result.finding_features and not explained
         if blind and track.condition == "drifting" and _follows(track, window) and is_resolved(key):
             # Nobody looks at a resolved case, so it cannot stand for the gap as an open one does.
-            changed[key] = _extend(track.model_copy(update={"clean_windows": 0}), window, "unmeasured", result)
+            changed[key] = _extend(
+                track.model_copy(update={"clean_windows": 0}), window, "unmeasured", result
+            )
         elif (moved := _move(track, window, result, explained, budget)) != track:
             changed[key] = moved
     return changed
@@ -67,7 +74,11 @@ def _move(track: Track, window: WindowId, result: Result, explained: bool, budge
         return _clear(track, window, budget)
     if result.finding_status == "UNKNOWN":
         # Not knowing never mutes drift that was seen.
-        return track if explained or track.condition == "drifting" else _extend(track, window, "unmeasured", result)
+        return (
+            track
+            if explained or track.condition == "drifting"
+            else _extend(track, window, "unmeasured", result)
+        )
     ends_the_gap = track.condition == "unmeasured" and _follows(track, window)
     return track.model_copy(update={"condition": "recovered"}) if ends_the_gap else track
 
@@ -82,7 +93,13 @@ def _suspect(track: Track, window: WindowId, result: Result, budget: Budget) -> 
     evidence = track.evidence + budget.rise * (len(suspects) - len(track.suspects))
     if evidence < budget.enough and not budget.is_severe(result):
         return track.model_copy(update={"evidence": evidence, "suspects": suspects})
-    news = {"since": suspects[0], "windows": len(suspects), "evidence": 0.0, "suspects": [], "clean_windows": 0}
+    news = {
+        "since": suspects[0],
+        "windows": len(suspects),
+        "evidence": 0.0,
+        "suspects": [],
+        "clean_windows": 0,
+    }
     until = suspects[-1] + (window.end - window.start)
     return _extend(track, window, "drifting", result).model_copy(update=news | {"until": until})
 
@@ -96,7 +113,11 @@ def _clear(track: Track, window: WindowId, budget: Budget) -> Track:
         news |= {"evidence": evidence, "suspects": track.suspects if evidence else []}
     if track.condition in ("drifting", "unmeasured") and _follows(track, window):
         waits = track.condition == "drifting" and track.clean_windows + 1 < budget.clean_windows
-        news |= {"clean_windows": track.clean_windows + 1} if waits else {"condition": "recovered", "clean_windows": 0}
+        news |= (
+            {"clean_windows": track.clean_windows + 1}
+            if waits
+            else {"condition": "recovered", "clean_windows": 0}
+        )
     return track.model_copy(update=news) if news else track
 
 
@@ -108,9 +129,13 @@ def _extend(track: Track, window: WindowId, condition: Condition, result: Result
     news = {"condition": condition, "features": result.finding_features, "reason": result.reason}
     if track.since and track.until:
         known = track.since <= window.start < track.until
-        if known and (track.condition == condition or (track.condition == "recovered" and window.revision)):
+        if known and (
+            track.condition == condition or (track.condition == "recovered" and window.revision)
+        ):
             return track  # a revision of a window that this run already holds
         if track.condition == condition:
             span = {"since": min(track.since, window.start), "until": max(track.until, window.end)}
             return track.model_copy(update=news | span | {"windows": track.windows + 1})
-    return track.model_copy(update=news | {"since": window.start, "until": window.end, "windows": 1})
+    return track.model_copy(
+        update=news | {"since": window.start, "until": window.end, "windows": 1}
+    )

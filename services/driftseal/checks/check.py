@@ -47,7 +47,9 @@ class Check(ABC, Generic[S]):
         return {}
 
     @abstractmethod
-    def __init__(self, settings: CheckSettings[S], reference: pa.Table, prepared: Arrays) -> None: ...
+    def __init__(
+        self, settings: CheckSettings[S], reference: pa.Table, prepared: Arrays
+    ) -> None: ...
 
     @abstractmethod
     def measure(self, window: Window) -> Result:

@@ -16,7 +16,9 @@ class Draft:
     alpha: float  # this check's share, for one segment
     reasons: dict[str, str] = field(default_factory=dict)  # by dotted key: why a value was chosen
     notes: list[str] = field(default_factory=list)  # what the user should hear at once
-    calibration: dict[str, Any] | None = None  # the section, where the reference shows ordinary windows
+    calibration: dict[str, Any] | None = (
+        None  # the section, where the reference shows ordinary windows
+    )
     volume_alpha: float = 0.0  # zero where the size of a window is not checked
     cycle: str | None = None
 

@@ -32,7 +32,9 @@ class Histogram:
     def __init__(self, reference: Numbers) -> None:
         values = reference.observed if len(reference.observed) else np.zeros(1)
         edges = _round_edges(values[len(values) // 200 : len(values) - len(values) // 200])
-        self._cuts = np.array([*edges[: max(1, len(edges) - 1)], math.nextafter(edges[-1], math.inf)])
+        self._cuts = np.array(
+            [*edges[: max(1, len(edges) - 1)], math.nextafter(edges[-1], math.inf)]
+        )
         self._edges = edges
         self._reference = self._count(reference)
 
@@ -53,5 +55,7 @@ def _round_edges(bulk: NDArray[np.float64]) -> list[float]:
         least = max(1.0, least)
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * digit for digit in (1, 2, 5, 10, 20) if power * digit >= least)
-    last = math.floor(high / step) + 1 if whole else math.ceil(high / step)  # the greatest whole number has its own bin
+    last = (
+        math.floor(high / step) + 1 if whole else math.ceil(high / step)
+    )  # the greatest whole number has its own bin
     return sorted({float(f"{step * at:.15g}") for at in range(math.floor(low / step), last + 1)})

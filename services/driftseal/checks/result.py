@@ -91,17 +91,19 @@ class Result(Figures):
 
     @model_validator(mode="before")
     @classmethod
-    def _take_sentences_of_0_1_0(cls, stored: Any) -> Any:
+    def _without_sentences(cls, stored: Any) -> Any:
+        """Sentences are made anew from codes. Release 0.1.0 wrote no codes, so its text is kept."""
         if not isinstance(stored, dict) or not stored.keys() & {"reason", "readings", "reading"}:
             return stored
         fields = dict(stored)
         if "reason" in fields:
-            fields["reasons"] = [RecordedText(text=fields.pop("reason"))]
+            fields.setdefault("reasons", [RecordedText(text=fields.pop("reason"))])
         if "reading" in fields:
-            fields["shift_explanation"] = RecordedText(text=fields.pop("reading"))
+            fields.setdefault("shift_explanation", RecordedText(text=fields.pop("reading")))
         if isinstance(fields.get("readings"), dict):
             texts = fields.pop("readings")
-            fields["explanations"] = {name: RecordedText(text=texts[name]) for name in texts}
+            recorded = {name: RecordedText(text=text) for name, text in texts.items()}
+            fields.setdefault("explanations", recorded)
         return fields
 
     def but(self, **changes: Any) -> Self:

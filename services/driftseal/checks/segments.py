@@ -15,7 +15,9 @@ from driftseal.rows.vocabulary import Vocabulary
 class Segments:
     def __init__(self, segments: Mapping[str, Sequence[str]]) -> None:
         """`segments` has the listed values of each column."""
-        self._columns = {name: Vocabulary(values, ignore_spelling=True) for name, values in segments.items()}
+        self._columns = {
+            name: Vocabulary(values, ignore_spelling=True) for name, values in segments.items()
+        }
 
     def cut(self, rows: pa.Table) -> Iterator[tuple[str, pa.Table]]:
         """The whole window, then every declared segment, even an empty one."""
@@ -23,11 +25,16 @@ class Segments:
         for column in sorted(self._columns):
             members = dict(groups(self._codes(rows, column)))
             for at, value in enumerate(self._columns[column].values):
-                yield f"{column}={value}", rows.take(members[at]) if at in members else rows.slice(0, 0)
+                yield (
+                    f"{column}={value}",
+                    rows.take(members[at]) if at in members else rows.slice(0, 0),
+                )
 
     def outside(self, rows: pa.Table) -> dict[str, int]:
         """For each segment column, the rows that fall in none of its segments."""
-        return {column: int((self._codes(rows, column) < 0).sum()) for column in sorted(self._columns)}
+        return {
+            column: int((self._codes(rows, column) < 0).sum()) for column in sorted(self._columns)
+        }
 
     def _codes(self, rows: pa.Table, column: str) -> NDArray[np.int64]:
         if layout.categorical(column) not in rows.schema.names:

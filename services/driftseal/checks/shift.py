@@ -27,8 +27,12 @@ _KINDS: dict[Pattern, str] = {
 }
 _SENTENCES: dict[Pattern, str] = {
     "inputs": "The inputs moved (covariate shift).",
-    "inputs_only": ("The inputs moved (covariate shift), and no change was found in the model's outputs."),
-    "class_balance": ("The class balance moved, and that explains the move in the inputs (label shift)."),
+    "inputs_only": (
+        "The inputs moved (covariate shift), and no change was found in the model's outputs."
+    ),
+    "class_balance": (
+        "The class balance moved, and that explains the move in the inputs (label shift)."
+    ),
     "inputs_and_outputs": "The inputs moved (covariate shift), and so did the model's outputs.",
     "inputs_or_class_balance": (
         "The inputs and the model's outputs both moved: covariate shift, or label shift if each "
@@ -38,7 +42,9 @@ _SENTENCES: dict[Pattern, str] = {
         "The outputs moved, and no change was found in the inputs: a changed model, or concept "
         "drift, which only labels can confirm."
     ),
-    "outputs": ("The outputs moved. The inputs were not measured, so the cause may lie there or in the model."),
+    "outputs": (
+        "The outputs moved. The inputs were not measured, so the cause may lie there or in the model."
+    ),
 }
 
 
@@ -61,7 +67,9 @@ def with_shift(results: list[Result]) -> list[Result]:
     described = []
     for result, movement in zip(results, movements, strict=True):
         if any(movement.inputs) or any(movement.outputs):
-            result = result.but(shift=_KINDS[pattern], shift_explanation=ShiftPattern(moved=pattern))
+            result = result.but(
+                shift=_KINDS[pattern], shift_explanation=ShiftPattern(moved=pattern)
+            )
         described.append(result)
     return described
 

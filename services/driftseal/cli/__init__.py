@@ -35,7 +35,10 @@ class _Commands(click.Group):
             raise _Failure(printable(str(error))) from error
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
 @click.version_option(package_name="driftseal")
 def main() -> None:
     """Drift monitoring that is quiet, sharp and provable.

@@ -11,7 +11,7 @@ from driftseal.cli.output import json_option, print_json, say
 from driftseal.contracts.errors import BadInput
 
 if TYPE_CHECKING:
-    from driftseal.audit import Report, Scope
+    from driftseal.audit import ChainSpan
     from driftseal.infra.evidence import Archive
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -19,7 +19,11 @@ _OPTIONS = (
     click.argument("bundle", type=_FILE, required=False),
     click.option("--monitor", help="Only this monitor."),
     click.option("--trust", type=_FILE, help="The trust file, if not this installation's."),
-    click.option("--store-only", is_flag=True, help="Do without the database, and so miss removed newest windows."),
+    click.option(
+        "--store-only",
+        is_flag=True,
+        help="Do without the database, and so miss removed newest windows.",
+    ),
     json_option,
 )
 _NOTES = {
@@ -38,8 +42,8 @@ def audit_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def scopes(
     report: "Report", bundle: Path | None, monitor: str | None, trust: Path | None, store_only: bool
-) -> Iterator[tuple["Archive", "Scope"]]:
-    from driftseal.audit import Scope, open_bundle
+) -> Iterator[tuple["Archive", "ChainSpan"]]:
+    from driftseal.audit import ChainSpan, open_bundle
     from driftseal.contracts.settings import Settings
     from driftseal.infra.evidence import Archive, Trust
 
@@ -52,7 +56,7 @@ def scopes(
     archive = Archive.open(settings)
     if store_only:
         archive.partition_count()  # a mistyped store is not an empty one in good order
-        yield from ((archive, Scope(name)) for name in chosen(set(archive.monitors()), monitor))
+        yield from ((archive, ChainSpan(name)) for name in chosen(set(archive.monitors()), monitor))
         return
 
     from driftseal.audit.database_crosscheck import witness, witnessed_monitors
@@ -92,7 +96,11 @@ def conclude(report: "Report", verb: str, as_json: bool) -> None:
         for monitor, problem in report.problems:
             say(f"{monitor}: {problem}" if monitor else problem)
         _name_retired(report)
-        figures = [f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items() if name not in _NOTES]
+        figures = [
+            f"{name.replace('_', ' ')} {count:,}"
+            for name, count in counts.items()
+            if name not in _NOTES
+        ]
         say(f"{verb}: {', '.join(figures) or 'nothing'}.")
         for name in filter(counts.get, _NOTES):
             say(f"{counts[name]:,} {_NOTES[name]}")

@@ -31,7 +31,9 @@ def console() -> "Console":
     from rich.console import Console
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a name that the locale cannot spell must not cost the table
+        sys.stdout.reconfigure(
+            errors="replace"
+        )  # a name that the locale cannot spell must not cost the table
     out = Console(highlight=False)
     return out if out.is_terminal else Console(highlight=False, width=200)
 
@@ -41,7 +43,9 @@ def new_table(*headings: str) -> "Table":
     from rich.table import Column, Table
 
     columns = (Column(heading, overflow="fold") for heading in headings)
-    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    return Table(
+        *columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True
+    )
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -22,15 +22,31 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_MARKS = 15, 5, 60
 
 def show_check(view: Overview, facts: Mapping[str, str], footnotes: Sequence[str]) -> None:
     out = _begin(view, facts)
-    shown = view.lines[: min(_MOST_ROWS, max(_FEWEST_ROWS, len(view.in_state("drifting", "unmeasured"))))]
+    shown = view.lines[
+        : min(_MOST_ROWS, max(_FEWEST_ROWS, len(view.in_state("drifting", "unmeasured"))))
+    ]
     table = new_table("", "Feature", "Check", "Effect", "What changed")
     for line in shown:
         feature = line.feature
-        cells = _text(feature.name, "bold"), _text(line.place, "dim"), _effect(feature.effect), _text(feature.sentence)
+        cells = (
+            _text(feature.name, "bold"),
+            _text(line.place, "dim"),
+            _effect(feature.effect),
+            _text(feature.sentence),
+        )
         table.add_row(_text(_WORDS[feature.state], _COLOURS[feature.state]), *cells)
     rest = [line.feature.state for line in view.lines[len(shown) :]]
-    more = ", ".join(f"{rest.count(state):,} {state}" for state in reversed(STATES) if state in rest)
-    _end(out, table, [*([f"Not shown: {more}. See them all with --html or --json."] if more else []), *footnotes])
+    more = ", ".join(
+        f"{rest.count(state):,} {state}" for state in reversed(STATES) if state in rest
+    )
+    _end(
+        out,
+        table,
+        [
+            *([f"Not shown: {more}. See them all with --html or --json."] if more else []),
+            *footnotes,
+        ],
+    )
 
 
 def show_backtest(view: History, facts: Mapping[str, str], footnotes: Sequence[str]) -> None:
@@ -44,9 +60,18 @@ def show_backtest(view: History, facts: Mapping[str, str], footnotes: Sequence[s
     for case in view.worst_first[:_MOST_ROWS]:
         when = case.span if case.recovered else f"{case.span}, still open"
         name = _text(case.place, _COLOURS[case.state])
-        table.add_row(name, _text(when), f"{case.windows:7,}", _effect(case.effect), _text(case.summary))
+        table.add_row(
+            name, _text(when), f"{case.windows:7,}", _effect(case.effect), _text(case.summary)
+        )
     more = len(view.cases) - table.row_count
-    _end(out, table, [*([f"Not shown: {counted(more, 'case')}. See --html or --json."] if more else []), *footnotes])
+    _end(
+        out,
+        table,
+        [
+            *([f"Not shown: {counted(more, 'case')}. See --html or --json."] if more else []),
+            *footnotes,
+        ],
+    )
 
 
 def _begin(view: Overview | History, facts: Mapping[str, str]) -> Console:
@@ -67,7 +92,9 @@ def _end(out: Console, table: Table, footnotes: Sequence[str]) -> None:
 
 
 def _strip(points: Sequence[Point]) -> Text:
-    return Text.assemble(*((_MARKS[point.state], _COLOURS[point.state]) for point in thinned(points, _MOST_MARKS)))
+    return Text.assemble(
+        *((_MARKS[point.state], _COLOURS[point.state]) for point in thinned(points, _MOST_MARKS))
+    )
 
 
 def _effect(effect: float | None) -> str:

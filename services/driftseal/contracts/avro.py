@@ -43,7 +43,11 @@ def header_of(canonical_schema: str) -> bytes:
 
 class RecordType:
     def __init__(self, name: str) -> None:
-        text = files("driftseal.contracts").joinpath(f"schemas/{name}.avsc").read_text(encoding="utf-8")
+        text = (
+            files("driftseal.contracts")
+            .joinpath(f"schemas/{name}.avsc")
+            .read_text(encoding="utf-8")
+        )
         self.schema = fastavro.parse_schema(json.loads(text))
         canonical = to_parsing_canonical_form(self.schema)
         self.header = header_of(canonical)
@@ -66,7 +70,9 @@ class RecordType:
             return None
 
     def encode_batch(self, batch: pa.RecordBatch) -> list[bytes]:
-        framed: list[bytes] = avro_writer.write(batch.to_struct_array(), self._canonical, self.header).to_pylist()
+        framed: list[bytes] = avro_writer.write(
+            batch.to_struct_array(), self._canonical, self.header
+        ).to_pylist()
         return framed
 
     def decode_batch(self, values: Sequence[bytes]) -> tuple[pa.RecordBatch, list[int]]:
@@ -80,7 +86,9 @@ class RecordType:
             except ValueError:
                 # The search keeps nothing that it decodes: a batch of one record takes 50 kB.
                 bad = dict.fromkeys(self._culprits(part, start))
-                batches.append(self._parse([value for at, value in enumerate(part, start) if at not in bad]))
+                batches.append(
+                    self._parse([value for at, value in enumerate(part, start) if at not in bad])
+                )
                 undecodable += bad
         return batches[0] if len(batches) == 1 else pa.concat_batches(batches), undecodable
 

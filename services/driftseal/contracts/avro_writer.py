@@ -30,7 +30,11 @@ def _parts(array: pa.Array, schema: Any) -> Parts:
         case {"type": "enum", "symbols": symbols}:
             return _parts(pc.index_in(array, pa.array(symbols, pa.string())), "long")
         case {"type": "record", "fields": fields}:
-            return [part for field in fields for part in _parts(array.field(field["name"]), field["type"])]
+            return [
+                part
+                for field in fields
+                for part in _parts(array.field(field["name"]), field["type"])
+            ]
         case {"type": "array", "items": items}:
             return _block(array, items)
         case {"type": "map", "values": values}:
@@ -56,7 +60,11 @@ def _block(lists: pa.Array, schema: Any) -> Parts:
     _, item_offsets, data = items.buffers()
     bounds = np.frombuffer(item_offsets, np.int32)[offsets - offsets[0]]
     counts = np.diff(offsets).astype(np.int64)
-    return [_varints(counts), _binary(bounds, data), b"\0" if counts.all() else pc.if_else(counts > 0, b"\0", b"")]
+    return [
+        _varints(counts),
+        _binary(bounds, data),
+        b"\0" if counts.all() else pc.if_else(counts > 0, b"\0", b""),
+    ]
 
 
 def _or_else(array: pa.Array, filler: Any) -> pa.Array:
@@ -64,7 +72,9 @@ def _or_else(array: pa.Array, filler: Any) -> pa.Array:
 
 
 def _varints(numbers: NDArray[np.int64]) -> pa.Array | bytes:
-    if len(numbers) and 0 <= numbers[0] < 64 and (numbers == numbers[0]).all():  # most lengths and counts
+    if (
+        len(numbers) and 0 <= numbers[0] < 64 and (numbers == numbers[0]).all()
+    ):  # most lengths and counts
         return bytes([2 * int(numbers[0])])
     zigzag = ((numbers << 1) ^ (numbers >> 63)).view(np.uint64)
     width = max(1, -(-int(zigzag.max(initial=0)).bit_length() // 7))

@@ -12,7 +12,9 @@ _ALIKE = {str, int, bool, type(None)}
 
 def canonical_json(value: Any) -> bytes:
     try:
-        return orjson.dumps(_respelled(value), option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER)
+        return orjson.dumps(
+            _respelled(value), option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
+        )
     except orjson.JSONEncodeError as error:
         raise rfc8785.CanonicalizationError(str(error)) from None
 
@@ -28,7 +30,9 @@ def _respelled(value: Any) -> Any:
     elif kind is list:
         return [item if type(item) in _ALIKE else _respelled(item) for item in value]
     elif kind is dict and "".join(value).isascii():  # other keys can sort differently in UTF-16
-        return {key: item if type(item) in _ALIKE else _respelled(item) for key, item in value.items()}
+        return {
+            key: item if type(item) in _ALIKE else _respelled(item) for key, item in value.items()
+        }
     return orjson.Fragment(rfc8785.dumps(value))
 
 

@@ -4,4 +4,6 @@ import os
 import threading
 
 no_fork = threading.RLock()
-os.register_at_fork(before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork._at_fork_reinit)  # type: ignore[attr-defined]
+os.register_at_fork(
+    before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork._at_fork_reinit
+)  # type: ignore[attr-defined]

@@ -32,4 +32,6 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Alpha = Annotated[float, Field(gt=0, lt=1, strict=True)]
 Count = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
 Names = Annotated[list[Text], Field(max_length=limits.FEATURES), AfterValidator(_distinct)]
-Vocabulary = Annotated[list[Text], Field(min_length=1, max_length=limits.CATEGORIES), AfterValidator(_distinct)]
+Vocabulary = Annotated[
+    list[Text], Field(min_length=1, max_length=limits.CATEGORIES), AfterValidator(_distinct)
+]

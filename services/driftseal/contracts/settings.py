@@ -26,7 +26,9 @@ class _VariablesAndFiles(EnvSettingsSource):
                     values[name.lower()] = Path(path).read_text(encoding="utf-8-sig").strip()
                 except (OSError, ValueError) as error:
                     cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-                    raise BadInput(f"cannot read the file that {name}{FROM_FILE} names: {cause}") from None
+                    raise BadInput(
+                        f"cannot read the file that {name}{FROM_FILE} names: {cause}"
+                    ) from None
                 if not values[name.lower()]:  # or the embedded default would stand in unnoticed
                     raise BadInput(f"the file that {name}{FROM_FILE} names is empty")
         return values
@@ -36,11 +38,17 @@ class EnvironmentSettings(BaseSettings):
     """A group of DRIFTSEAL_* variables."""
 
     model_config = SettingsConfigDict(
-        env_prefix=PREFIX, env_ignore_empty=True, extra="ignore", frozen=True, hide_input_in_errors=True
+        env_prefix=PREFIX,
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        hide_input_in_errors=True,
     )
 
     @classmethod
-    def settings_customise_sources(cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any) -> tuple[Any, ...]:
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any
+    ) -> tuple[Any, ...]:
         return sources["init_settings"], _VariablesAndFiles(settings_cls)
 
     @classmethod
@@ -48,7 +56,10 @@ class EnvironmentSettings(BaseSettings):
         try:
             return cls()
         except ValidationError as error:
-            causes = (f"{PREFIX}{'.'.join(map(str, e['loc'][:1])).upper()}: {e['msg']}" for e in error.errors())
+            causes = (
+                f"{PREFIX}{'.'.join(map(str, e['loc'][:1])).upper()}: {e['msg']}"
+                for e in error.errors()
+            )
             raise BadInput("; ".join(causes)) from None
         except SettingsError as error:
             raise BadInput(f"a {PREFIX} variable is not valid JSON: {error}") from None

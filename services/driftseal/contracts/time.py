@@ -59,12 +59,18 @@ def parse_duration(text: object) -> int:
     match = _DURATION.fullmatch(text.strip().lower()) if isinstance(text, str) else None
     # "1M" is a month to pandas users, and "5ms" is not five minutes.
     if not match or str(text).strip().endswith(("M", "ms")):
-        raise ValueError(f'{text!r} is not a duration such as "30s", "5m", "1h", "1d", "1w" or "1mo"')
+        raise ValueError(
+            f'{text!r} is not a duration such as "30s", "5m", "1h", "1d", "1w" or "1mo"'
+        )
     return int(match[1]) * _UNITS[match[2]]
 
 
 def format_duration(duration: int) -> str:
-    exact = (f"{duration // size}{unit}" for unit, size in _UNITS.items() if duration and duration % size == 0)
+    exact = (
+        f"{duration // size}{unit}"
+        for unit, size in _UNITS.items()
+        if duration and duration % size == 0
+    )
     return next(exact, "0s")
 
 

@@ -21,7 +21,9 @@ from driftseal.runtime.supervisor import Supervisor
 _PATIENCE_SECONDS = 120
 
 
-def run_demo(settings: Settings, supervisor: Supervisor, narrate: Callable[[str], None]) -> dict[str, Any]:
+def run_demo(
+    settings: Settings, supervisor: Supervisor, narrate: Callable[[str], None]
+) -> dict[str, Any]:
     stages = []
     for module in pkgutil.iter_modules(scenarios.__path__):
         stages.append(Stage(settings, module.name, narrate))
@@ -53,4 +55,6 @@ def find_a_port() -> None:
 
 def sign_in_link(settings: Settings) -> str:
     with Database.open(settings).writing() as connection:
-        return tokens.link(connection, Principal("demo", "admin"), FindingsSettings.load().public_url)
+        return tokens.link(
+            connection, Principal("demo", "admin"), FindingsSettings.load().public_url
+        )

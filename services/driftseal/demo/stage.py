@@ -43,7 +43,9 @@ class Stage:
         publish(suite, self._archive, self._signer, self._log)
         return suite
 
-    def play(self, story: str, windows: Sequence[dict[str, Any]], losing_every: int = 0, **options: Any) -> None:
+    def play(
+        self, story: str, windows: Sequence[dict[str, Any]], losing_every: int = 0, **options: Any
+    ) -> None:
         """Sends each dict of columns as one hour, through a producer with these options."""
         self._narrate(f"{self.monitor}: {len(windows)} hours of simulated traffic, {story}")
         log = cast(Log, _LossyLog(self._log, losing_every)) if losing_every else self._log
@@ -51,7 +53,10 @@ class Stage:
         for columns in windows:
             rows = len(next(iter(columns.values())))
             times = self._next_hour * _HOUR + np.arange(rows) * (_HOUR // rows)
-            added = {"at": pa.array(times, layout.TIMESTAMP), "trace": os.urandom(16 * rows).hex(" ", 16).split()}
+            added = {
+                "at": pa.array(times, layout.TIMESTAMP),
+                "trace": os.urandom(16 * rows).hex(" ", 16).split(),
+            }
             producer.observe_batch(columns | added, time="at", trace_id="trace", wait=True)
             self._next_hour += 1
         self.sent += producer.close(timeout=None).observed
@@ -66,8 +71,14 @@ class _LossyLog:
     def writer(self, patience: float) -> Writer:
         return self
 
-    def send(self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None) -> None:
-        kept = [v for at, v in enumerate(values) if at % self._every != 1 or not v.startswith(ENVELOPE.header)]
+    def send(
+        self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None
+    ) -> None:
+        kept = [
+            v
+            for at, v in enumerate(values)
+            if at % self._every != 1 or not v.startswith(ENVELOPE.header)
+        ]
         self._writer.send(topic, key, kept, partition)
 
     def flush(self) -> None:

@@ -27,8 +27,15 @@ def compile_loop(function: Callable[..., Any], options: dict[str, Any]) -> Calla
         nonlocal native
         try:
             return native(*arguments, **named)
-        except (OSError, EOFError, UnpicklingError) as error:  # no loop raises these, so the cache did
-            log.warning("compiling without Numba's cache (NUMBA_CACHE_DIR), which is full or damaged: %r", error)
+        except (
+            OSError,
+            EOFError,
+            UnpicklingError,
+        ) as error:  # no loop raises these, so the cache did
+            log.warning(
+                "compiling without Numba's cache (NUMBA_CACHE_DIR), which is full or damaged: %r",
+                error,
+            )
             native = uncached
             return native(*arguments, **named)
 
@@ -37,7 +44,9 @@ def compile_loop(function: Callable[..., Any], options: dict[str, Any]) -> Calla
 
 @overload(together, inline="always")
 def _together(start, stop):  # type: ignore[no-untyped-def]
-    return lambda start, stop: range(np.uint64(start), np.uint64(stop))  # unsigned, so that the loop is vectorised
+    return lambda start, stop: range(
+        np.uint64(start), np.uint64(stop)
+    )  # unsigned, so that the loop is vectorised
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -46,7 +55,9 @@ def _gallop(values: Any, value: float, low: int, past_equal: bool) -> int:
     step, growing = 1, True
     while step:
         at = np.uint64(low + step - 1)
-        passed = low + step <= len(values) and (values[at] <= value if past_equal else values[at] < value)
+        passed = low + step <= len(values) and (
+            values[at] <= value if past_equal else values[at] < value
+        )
         low += step * passed
         growing &= passed
         step = step << 1 if growing else step >> 1

@@ -14,5 +14,9 @@ def js_distance(reference: NDArray[np.int64], live: NDArray[np.int64]) -> float:
 
 def js_distance_of_shares(before: NDArray[np.float64], after: NDArray[np.float64]) -> float:
     middle = (before + after) / 2
-    divergence = float(np.add.reduce(rel_entr(before, middle) + rel_entr(after, middle))) / (2 * math.log(2))
-    return math.sqrt(min(1.0, max(0.0, divergence)))  # rounding can leave nearly equal counts below zero
+    divergence = float(np.add.reduce(rel_entr(before, middle) + rel_entr(after, middle))) / (
+        2 * math.log(2)
+    )
+    return math.sqrt(
+        min(1.0, max(0.0, divergence))
+    )  # rounding can leave nearly equal counts below zero

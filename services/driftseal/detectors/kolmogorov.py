@@ -21,7 +21,9 @@ def kolmogorov_tail(distance: float, n: int) -> float:
     if distance >= 0.5 or (square > 4 if n <= 140 else square >= 2.2):
         return min(1.0, 2 * _one_sided_tail(distance, n))
     exact = n <= 140 or (n <= 100_000 and n * distance**1.5 <= 1.4)
-    return min(1.0, max(0.0, 1 - (_durbin(distance, n) if exact else _pelz_good(math.sqrt(square), n))))
+    return min(
+        1.0, max(0.0, 1 - (_durbin(distance, n) if exact else _pelz_good(math.sqrt(square), n)))
+    )
 
 
 def _one_sided_tail(distance: float, n: int) -> float:
@@ -29,7 +31,13 @@ def _one_sided_tail(distance: float, n: int) -> float:
     stride = max(1, n // _TERMS)
     j = np.arange(0, n * (1 - distance), stride)
     share = np.minimum(distance + j / n, 1 - 1e-16)
-    logs = gammaln(n + 1) - gammaln(j + 1) - gammaln(n - j + 1) + (n - j) * np.log1p(-share) + (j - 1) * np.log(share)
+    logs = (
+        gammaln(n + 1)
+        - gammaln(j + 1)
+        - gammaln(n - j + 1)
+        + (n - j) * np.log1p(-share)
+        + (j - 1) * np.log(share)
+    )
     return float(distance * stride * np.exp(logs).sum())
 
 
@@ -58,7 +66,13 @@ def _pelz_good(z: float, n: int) -> float:
         k1 += at_odd * (odd - s)
         k2 += at_odd * (6 * s**3 + 2 * s**2 + (2 * s**2 - 5 * s) * odd + (1 - 2 * s) * odd**2)
         k2 -= at_even * 2 * s**2 * even
-        k3 += at_odd * ((5 - 30 * s) * odd**3 + (212 * s**2 - 60 * s) * odd**2 + (135 * s**2 - 96 * s**3) * odd)
+        k3 += at_odd * (
+            (5 - 30 * s) * odd**3 + (212 * s**2 - 60 * s) * odd**2 + (135 * s**2 - 96 * s**3) * odd
+        )
         k3 += at_even * 30 * s**2 * (3 * s - even) * even - at_odd * (30 * s**3 + 90 * s**4)
     step = z**3 * math.sqrt(n)
-    return math.sqrt(2 * math.pi) / z * (k0 + k1 / (6 * step) + k2 / (72 * step**2) + k3 / (6480 * step**3))
+    return (
+        math.sqrt(2 * math.pi)
+        / z
+        * (k0 + k1 / (6 * step) + k2 / (72 * step**2) + k3 / (6480 * step**3))
+    )

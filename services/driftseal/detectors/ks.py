@@ -38,7 +38,10 @@ def largest_gap(reference: NDArray[np.float64], live: NDArray[np.float64]) -> in
     n, m = len(few), len(many)
     stride = 1 + int(math.sqrt(n)) // 8
     marks = (n - 1) // stride + 1
-    below, through = np.empty(marks + 1, np.int64), np.empty(marks + 1, np.int64)  # of the many, at each mark
+    below, through = (
+        np.empty(marks + 1, np.int64),
+        np.empty(marks + 1, np.int64),
+    )  # of the many, at each mark
     gap = j = 0
     for mark in range(marks):
         i = mark * stride

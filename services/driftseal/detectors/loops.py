@@ -45,7 +45,9 @@ def compiled(function: Callable[Arguments, Value], **options: Any) -> Callable[A
     return call
 
 
-def compiled_when_busy(steps: Callable[..., int]) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
+def compiled_when_busy(
+    steps: Callable[..., int],
+) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
     """`steps` takes the loop's arguments, and estimates its cost in Python."""
 
     def decorate(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
@@ -65,7 +67,9 @@ def compiled_when_busy(steps: Callable[..., int]) -> Callable[[Callable[Argument
     return decorate
 
 
-def _on_demand(function: Callable[..., Value], options: dict[str, Any]) -> Callable[[], Callable[..., Value]]:
+def _on_demand(
+    function: Callable[..., Value], options: dict[str, Any]
+) -> Callable[[], Callable[..., Value]]:
     @cache
     def native() -> Callable[..., Value]:
         from driftseal.detectors.compiler import compile_loop  # this is what loads Numba

@@ -16,7 +16,9 @@ _ROUNDING = 1e-3  # of a vector's length: what half precision can change
 class PCA:
     mean: NDArray[np.float64]
     axes: NDArray[np.float64]  # one a row, widest first
-    least_error: NDArray[np.float64]  # smaller reconstruction errors are all rounding, and count as equal
+    least_error: NDArray[
+        np.float64
+    ]  # smaller reconstruction errors are all rounding, and count as equal
 
     @classmethod
     def fit(cls, rows: Matrix, components: int) -> Self:
@@ -28,8 +30,14 @@ class PCA:
         spreads, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
         noise = max(least_error[0] ** 2 * len(rows) / rows.shape[1], spreads[-1] * 1e-10)
         kept = np.flatnonzero(spreads > noise)[::-1][:components]
-        axes = vectors[:, kept].T @ centred / np.sqrt(spreads[kept, None]) if wide else vectors[:, kept].T
-        signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])  # LAPACK may return either
+        axes = (
+            vectors[:, kept].T @ centred / np.sqrt(spreads[kept, None])
+            if wide
+            else vectors[:, kept].T
+        )
+        signs = np.sign(
+            axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
+        )  # LAPACK may return either
         return cls(mean, np.ascontiguousarray(axes * signs[:, None]), least_error)
 
     @one_blas_thread()
@@ -43,6 +51,8 @@ class PCA:
         for block in blocks(rows):
             centred = rows[block] - self.mean
             along = centred @ self.axes.T
-            error = np.sqrt(np.maximum(lengths(centred) ** 2 - lengths(along) ** 2, self.least_error**2))
+            error = np.sqrt(
+                np.maximum(lengths(centred) ** 2 - lengths(along) ** 2, self.least_error**2)
+            )
             projected[block] = np.column_stack([along, error]).clip(-largest, largest)
         return projected

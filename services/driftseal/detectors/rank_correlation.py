@@ -12,11 +12,15 @@ _EXACT_ROWS = 2**24 // _CUTS**2  # as many products as float32 can add without r
 
 
 def octiles(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
-    return ordered[_EIGHTHS * len(ordered) // (_CUTS + 1)] if len(ordered) else np.full(_CUTS, np.nan)
+    return (
+        ordered[_EIGHTHS * len(ordered) // (_CUTS + 1)] if len(ordered) else np.full(_CUTS, np.nan)
+    )
 
 
 @compiled_when_busy(steps=lambda values, *_: 25 + len(values) // 40)
-def coarse_ranks(values: NDArray[np.float64], cuts: NDArray[np.float64], into: NDArray[np.float32]) -> None:
+def coarse_ranks(
+    values: NDArray[np.float64], cuts: NDArray[np.float64], into: NDArray[np.float32]
+) -> None:
     """The cuts under each value, less those over it: from -7 to 7, and 0 for NaN."""
     for row in together(0, len(values)):
         value, rank = values[row], 0

@@ -18,10 +18,14 @@ def as_matrix(values: ArrayLike, name: str, dimensions: int | None = None) -> Ma
     """One vector a row, in float32 unless it came in more. A flat array is one dimension."""
     matrix = np.asarray(values)
     if matrix.dtype.kind not in "fiub" or matrix.ndim not in (1, 2) or not matrix.size:
-        raise ValueError(f"the {name} must be rows of numbers, not an array of {matrix.dtype} and shape {matrix.shape}")
+        raise ValueError(
+            f"the {name} must be rows of numbers, not an array of {matrix.dtype} and shape {matrix.shape}"
+        )
     matrix = matrix.reshape(len(matrix), -1)
     if dimensions not in (None, matrix.shape[1]):
-        raise ValueError(f"the {name} has {matrix.shape[1]} dimensions, and the reference has {dimensions}")
+        raise ValueError(
+            f"the {name} has {matrix.shape[1]} dimensions, and the reference has {dimensions}"
+        )
     return matrix.astype(np.result_type(matrix.dtype, np.float32), copy=False)
 
 
@@ -60,9 +64,13 @@ def fingerprints(matrix: Matrix) -> NDArray[np.uint64]:
 
 def seeded_by(keys: NDArray[np.uint64]) -> np.random.PCG64:
     """Its raw stream, unlike a Generator's, is the same in every version of NumPy."""
-    return np.random.PCG64(int.from_bytes(hashlib.sha256(np.sort(keys).astype("<u8").tobytes()).digest()))
+    return np.random.PCG64(
+        int.from_bytes(hashlib.sha256(np.sort(keys).astype("<u8").tobytes()).digest())
+    )
 
 
 def shuffle(keys: NDArray[np.uint64]) -> Indices:
     """A random order that the rows' own order has no part in. Its first rows are a fair sample, copies included."""
-    return np.argsort(keys, kind="stable")[np.argsort(seeded_by(keys).random_raw(len(keys)), kind="stable")]
+    return np.argsort(keys, kind="stable")[
+        np.argsort(seeded_by(keys).random_raw(len(keys)), kind="stable")
+    ]

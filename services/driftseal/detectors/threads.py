@@ -16,7 +16,9 @@ Value = TypeVar("Value")
 _one_user_at_a_time = threading.RLock()  # the limit holds for the whole process
 if hasattr(os, "register_at_fork"):  # a child would wait for ever on a thread that it does not have
     _release = _one_user_at_a_time.release
-    os.register_at_fork(before=_one_user_at_a_time.acquire, after_in_parent=_release, after_in_child=_release)
+    os.register_at_fork(
+        before=_one_user_at_a_time.acquire, after_in_parent=_release, after_in_child=_release
+    )
 
 
 @cache

@@ -24,7 +24,11 @@ def piles(live: NDArray[np.float64], least: int) -> NDArray[np.float64]:
             start = bisect_left(live, value, start)
             continue
         stop = bisect_right(live, value, stop)
-        reach = min(value - live[start - 1], live[stop] - value) / 2 if start and stop < len(live) else 0.0
+        reach = (
+            min(value - live[start - 1], live[stop] - value) / 2
+            if start and stop < len(live)
+            else 0.0
+        )
         found[count, 0], found[count, 1], found[count, 2], found[count, 3] = (
             value,
             stop - start,
@@ -43,15 +47,23 @@ class CommonValues:
         self._values = piles(reference, least)[:, 0]
         if not len(self._values):
             return
-        first, stop = reference.searchsorted(self._values), reference.searchsorted(self._values, "right")
+        first, stop = (
+            reference.searchsorted(self._values),
+            reference.searchsorted(self._values, "right"),
+        )
         padded = np.concatenate([[-np.inf], reference, [np.inf]])
         self._values, under, over = reference[first], padded[first], padded[stop + 1]
         relative = tolerance if reference[0] < reference[-1] else min(tolerance, _SINGLE_PRECISION)
         reach = np.minimum(
-            relative * np.abs(self._values), _OF_THE_GAP * np.minimum(self._values - under, over - self._values)
+            relative * np.abs(self._values),
+            _OF_THE_GAP * np.minimum(self._values - under, over - self._values),
         )
-        reach = np.minimum(reach, np.where(self._values % 1 == 0, 0.25, np.inf))  # 2016 is never 2015
-        self._bounds = np.column_stack([self._values - reach, np.nextafter(self._values + reach, np.inf)]).ravel()
+        reach = np.minimum(
+            reach, np.where(self._values % 1 == 0, 0.25, np.inf)
+        )  # 2016 is never 2015
+        self._bounds = np.column_stack(
+            [self._values - reach, np.nextafter(self._values + reach, np.inf)]
+        ).ravel()
 
     def restore(self, live: NDArray[np.float64]) -> None:
         """Sets each value that is within the tolerance of a common one to that value. The order is kept."""
@@ -59,6 +71,8 @@ class CommonValues:
             return
         places = live.searchsorted(self._bounds)
         starts, stops = places[::2], places[1::2]
-        inexact = (live.take(starts, mode="clip") != self._values) | (live[stops - 1] != self._values)
+        inexact = (live.take(starts, mode="clip") != self._values) | (
+            live[stops - 1] != self._values
+        )
         for at in np.flatnonzero(inexact & (stops > starts)).tolist():
             live[starts[at] : stops[at]] = self._values[at]

@@ -23,6 +23,8 @@ def read_probabilities(
         chances = np.hstack([1 - chances, chances]) if size == 1 else chances
         valid = ((chances >= 0) & (chances <= 1.001)).all(axis=1) & (chances > 0).any(axis=1)
         rows, chances = rows[valid], chances[valid]
-        entropies[rows] = entr(chances / chances.sum(axis=1, keepdims=True)).sum(axis=1).round(_DECIMALS)
+        entropies[rows] = (
+            entr(chances / chances.sum(axis=1, keepdims=True)).sum(axis=1).round(_DECIMALS)
+        )
         likeliest[rows] = chances.argmax(axis=1)
     return entropies, likeliest

@@ -24,7 +24,11 @@ class Baselines:
             if published.policy.monitor != monitor:
                 raise BadEvidence("the policy was signed for another monitor")
             rows, prepared = self._archive.baseline(monitor, published.baseline)
-            size = _FIXED_BYTES + _BYTES_PER_RAW_BYTE * rows.nbytes + sum(array.nbytes for array in prepared.values())
+            size = (
+                _FIXED_BYTES
+                + _BYTES_PER_RAW_BYTE * rows.nbytes
+                + sum(array.nbytes for array in prepared.values())
+            )
             # Monitors come round in turn, so the one used longest ago is the one needed next.
             while self._ready and self._room < size:
                 self._room += self._ready.pop(self._random.choice(list(self._ready)))[1]

@@ -30,7 +30,10 @@ class Evaluation:
             try:
                 suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
                 window = Window(
-                    self._archive.window_rows(manifest), manifest.counts, manifest.attestation, manifest.sealed_at
+                    self._archive.window_rows(manifest),
+                    manifest.counts,
+                    manifest.attestation,
+                    manifest.sealed_at,
                 )
                 return _verdict(signed, suite.run(window))
             except Unavailable:
@@ -49,5 +52,11 @@ def failed_verdict(signed: Signed[Manifest], reason: Statement) -> Verdict:
 
 
 def _verdict(signed: Signed[Manifest], results: list[Result]) -> Verdict:
-    window, sequence, policy = signed.document.window, signed.document.sequence, signed.document.policy
-    return Verdict(window=window, sequence=sequence, manifest=signed.digest, policy=policy, results=results)
+    window, sequence, policy = (
+        signed.document.window,
+        signed.document.sequence,
+        signed.document.policy,
+    )
+    return Verdict(
+        window=window, sequence=sequence, manifest=signed.digest, policy=policy, results=results
+    )

@@ -46,14 +46,20 @@ class Evaluator:
         for offset, value in zip(batch.offsets.tolist(), batch.values, strict=True):
             try:
                 manifest = verify(value, self._archive.trust, Manifest)
-            except BadEvidence as error:  # the findings service reads this record too, and opens the case
-                log.error("%s, partition %d, offset %d: %s", batch.topic, batch.partition, offset, error)
+            except (
+                BadEvidence
+            ) as error:  # the findings service reads this record too, and opens the case
+                log.error(
+                    "%s, partition %d, offset %d: %s", batch.topic, batch.partition, offset, error
+                )
             else:
                 monitor = manifest.document.window.monitor
                 for each in (*self._missed_before(manifest.document), manifest):
                     if each is not manifest:  # the findings service may have missed it too
                         self._writer.send(self._topics.windows, monitor, [each.data])
-                    self._writer.send(self._topics.results, monitor, [self._verdict(each, batch.partition)])
+                    self._writer.send(
+                        self._topics.results, monitor, [self._verdict(each, batch.partition)]
+                    )
                 self._judged[monitor] = manifest.document.sequence
         self._writer.flush()
 
@@ -61,7 +67,10 @@ class Evaluator:
         """The windows before this one that have no verdict, because retention took their records unread."""
         monitor, first = manifest.window.monitor, manifest.sequence
         known = self._judged.get(monitor, -1)
-        while first - 1 > known and self._archive.store.read(paths.verdict(monitor, first - 1)) is None:
+        while (
+            first - 1 > known
+            and self._archive.store.read(paths.verdict(monitor, first - 1)) is None
+        ):
             first -= 1
         for sequence in range(first, manifest.sequence):
             with suppress(BadEvidence):
@@ -72,20 +81,32 @@ class Evaluator:
         try:
             return as_record(self._archive.verdict(manifest) or self._judge(manifest, partition))
         except BadEvidence as error:
-            return sign(failed_verdict(manifest, EvidenceUnusable(error=str(error))), self._signer).data
+            return sign(
+                failed_verdict(manifest, EvidenceUnusable(error=str(error))), self._signer
+            ).data
 
     def _judge(self, manifest: Signed[Manifest], partition: int) -> Signed[Verdict]:
         # A window that killed the last evaluator is the first without a verdict in its partition.
-        suspect, store, document = partition not in self._survived, self._archive.store, manifest.document
+        suspect, store, document = (
+            partition not in self._survived,
+            self._archive.store,
+            manifest.document,
+        )
         with attempt(store, document) if suspect else nullcontext(True) as allowed:
             fatal = EvaluatorDied(attempts=MOST_ATTEMPTS)
-            verdict = self._evaluation.verdict(manifest) if allowed else failed_verdict(manifest, fatal)
-            self._archive.trust.require_edition(self._trusted)  # a backlog can outlast a rotation and a revocation
+            verdict = (
+                self._evaluation.verdict(manifest) if allowed else failed_verdict(manifest, fatal)
+            )
+            self._archive.trust.require_edition(
+                self._trusted
+            )  # a backlog can outlast a rotation and a revocation
             try:
                 mine = sign(verdict, self._signer)
             except UNWRITABLE:
                 mine = sign(failed_verdict(manifest, FigureNotWritable()), self._signer)
-            created = store.create(paths.verdict(document.window.monitor, document.sequence), mine.data)
+            created = store.create(
+                paths.verdict(document.window.monitor, document.sequence), mine.data
+            )
         self._survived.add(partition)
         return mine if created else self._archive.verdict(manifest) or mine
 

@@ -62,7 +62,9 @@ def _read_file(path: Path, like: Frame | None) -> Frame:
         if start.startswith(_NUMPY):
             return _of_array(np.load(file, allow_pickle=False))
         if start.startswith(_WORKBOOKS):
-            raise BadInput("it is a workbook or a zip archive; save the table as CSV, Parquet or JSON Lines")
+            raise BadInput(
+                "it is a workbook or a zip archive; save the table as CSV, Parquet or JSON Lines"
+            )
         data = bytearray()
         for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""):
             data += chunk
@@ -90,5 +92,7 @@ def _of_text(path: Path, data: bytes, like: Frame | None) -> Frame:
 
 def _of_array(array: np.ndarray) -> Frame:
     if not array.dtype.names and (array.ndim != 2 or array.dtype.kind not in "fiu"):
-        raise BadInput(f"it holds {array.dtype} of shape {array.shape}, and embeddings are a 2-D array of numbers")
+        raise BadInput(
+            f"it holds {array.dtype} of shape {array.shape}, and embeddings are a 2-D array of numbers"
+        )
     return Frame.of(array)

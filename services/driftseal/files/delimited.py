@@ -35,24 +35,44 @@ def read_delimited(path: Path, data: bytes, like: Frame | None) -> Frame:
     table = _without_spacing(path, table, from_spreadsheet=lines[0].endswith("\r\n"))
     table, totals = _without_total(table)
     if skipped := [*heading.skipped, *remarks, *totals]:
-        log.warning("%s: skipped %s, such as %r", path, counted(len(skipped), "line"), shortened(skipped[0], 60))
+        log.warning(
+            "%s: skipped %s, such as %r",
+            path,
+            counted(len(skipped), "line"),
+            shortened(skipped[0], 60),
+        )
 
     given = heading.names or [""] * heading.width
     # A separator at the end of each line leaves a column with neither name nor values.
-    kept = [at for at, name in enumerate(given) if name or not _is_blank(table.column(at)).to_numpy().all()]
+    kept = [
+        at
+        for at, name in enumerate(given)
+        if name or not _is_blank(table.column(at)).to_numpy().all()
+    ]
     if heading.names is None and like and len(like.names) not in (len(kept), heading.width):
-        raise BadInput(f"it has no header, and {len(kept)} columns where the reference has {len(like.names)}")
-    if like and (heading.names is None or not like.has_header) and len(like.names) in (len(kept), heading.width):
+        raise BadInput(
+            f"it has no header, and {len(kept)} columns where the reference has {len(like.names)}"
+        )
+    if (
+        like
+        and (heading.names is None or not like.has_header)
+        and len(like.names) in (len(kept), heading.width)
+    ):
         kept = kept if len(kept) == len(like.names) else list(range(heading.width))
         names = like.names
         if (heading.names is not None) != like.has_header:
-            log.warning("%s: only one of the files has a header, so columns are matched by their order", path)
+            log.warning(
+                "%s: only one of the files has a header, so columns are matched by their order",
+                path,
+            )
     else:
         names = [given[at] or f"column{at + 1}" for at in kept]
     cells = [(name, table.column(at)) for name, at in zip(names, kept, strict=True)]
     # pandas and R write their row labels first, and without a name.
     row_labels = names[0] if heading.names and kept[:1] == [0] and not given[0] else None
-    return Sheet.of_cells(path, cells, like, heading.separator, heading.names is not None, row_labels)
+    return Sheet.of_cells(
+        path, cells, like, heading.separator, heading.names is not None, row_labels
+    )
 
 
 def _cut(data: bytes, heading: Heading) -> tuple[pa.Table, list[str]]:
@@ -61,13 +81,17 @@ def _cut(data: bytes, heading: Heading) -> tuple[pa.Table, list[str]]:
     single = separator == SINGLE_COLUMN
     data = data.rstrip(b"\r\n") + b"\n"
     if f'{separator} "'.encode() in data:  # Arrow takes a quote after a space for text
-        data = re.sub(rb'("(?:[^"]|"")*")|(?<=%b) +(?=")' % re.escape(separator.encode()), rb"\1", data)
+        data = re.sub(
+            rb'("(?:[^"]|"")*")|(?<=%b) +(?=")' % re.escape(separator.encode()), rb"\1", data
+        )
     remarks: list[str] = []
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         if row.text.strip(f"{separator} \t"):
-            is_remark = row.text.startswith("#") or (row.actual_columns == 1 and len(remarks) < _MOST_REMARKS)
+            is_remark = row.text.startswith("#") or (
+                row.actual_columns == 1 and len(remarks) < _MOST_REMARKS
+            )
             if not is_remark:
                 ragged.append(row)
                 return "error"
@@ -90,7 +114,9 @@ def _cut(data: bytes, heading: Heading) -> tuple[pa.Table, list[str]]:
         if not ragged:
             raise
         row = ragged[0]
-        line = heading.lines + data.count(b"\n", 0, (b"\n" + data).find(b"\n" + row.text.encode())) + 1
+        line = (
+            heading.lines + data.count(b"\n", 0, (b"\n" + data).find(b"\n" + row.text.encode())) + 1
+        )
         cells = f"{counted(row.actual_columns, 'cell')} where the others have {heading.width}"
         raise BadInput(f"line {line:,} has {cells}: {shortened(row.text, 80)!r}") from None
     if table.num_rows and data.count(b'"') % 2 and table.column(-1)[-1].as_py().endswith("\n"):
@@ -129,8 +155,13 @@ def _without_spacing(path: Path, table: pa.Table, from_spreadsheet: bool) -> pa.
 
 def _without_total(table: pa.Table) -> tuple[pa.Table, list[str]]:
     if table.num_rows > 1 and table.num_columns > 1:
-        first_filled = next((column for column in table.columns if column[-1].as_py().strip()), table.column(0))
-        if re.match(_TOTAL, last := first_filled[-1].as_py()) and pc.sum(pc.equal(first_filled, last)).as_py() == 1:
+        first_filled = next(
+            (column for column in table.columns if column[-1].as_py().strip()), table.column(0)
+        )
+        if (
+            re.match(_TOTAL, last := first_filled[-1].as_py())
+            and pc.sum(pc.equal(first_filled, last)).as_py() == 1
+        ):
             return table.slice(0, table.num_rows - 1), [last]
     return table, []
 

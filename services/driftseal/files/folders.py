@@ -23,25 +23,36 @@ _TABLE_FORMATS = {
 }
 
 
-def read_folder(folder: Path, like: Frame | None, read: Callable[[Path, Frame | None], Frame]) -> Frame:
+def read_folder(
+    folder: Path, like: Frame | None, read: Callable[[Path, Frame | None], Frame]
+) -> Frame:
     """A column that a part lacks is missing in its rows. A subfolder `name=value` adds a column."""
     _require_plain_folder(folder)
     paths = [path for path in sorted(folder.rglob("*")) if _is_part(path, folder)]
     if not paths:
-        raise BadInput("it is a folder with no Parquet, CSV or JSON Lines files (for images, give --extractor)")
+        raise BadInput(
+            "it is a folder with no Parquet, CSV or JSON Lines files (for images, give --extractor)"
+        )
     parts = [read(path, like) for path in paths]
-    columns = [_columns(path.relative_to(folder), part) for path, part in zip(paths, parts, strict=True)]
+    columns = [
+        _columns(path.relative_to(folder), part) for path, part in zip(paths, parts, strict=True)
+    ]
     names: dict[str, str] = {}
     for own in columns:
         names |= {key: name for key, (name, _) in own.items() if key not in names}
     united = {}
     for key, name in names.items():
-        pieces = [own[key][1] if key in own else pa.nulls(part.count) for own, part in zip(columns, parts, strict=True)]
+        pieces = [
+            own[key][1] if key in own else pa.nulls(part.count)
+            for own, part in zip(columns, parts, strict=True)
+        ]
         united[name] = _unite(pieces)
     first = parts[0]
     if not isinstance(first, Sheet):
         return Frame(list(united), sum(p.count for p in parts), list(united.values()).__getitem__)
-    return Sheet.of_cells(folder, united.items(), like, first.separator, first.has_header, first.row_labels)
+    return Sheet.of_cells(
+        folder, united.items(), like, first.separator, first.has_header, first.row_labels
+    )
 
 
 def _require_plain_folder(folder: Path) -> None:

@@ -12,9 +12,13 @@ from driftseal.rows.written_numbers import NO_NUMBER
 SINGLE_COLUMN = "\x1f"  # a separator that no line holds
 _SEPARATORS = "\t;|,"  # of two that fit equally the comma loses, because it may be a decimal mark
 _SAMPLE_ROWS = 200
-_FIGURE = re.compile(r"[-+−(]?[$€£¥]?[.,]?\d[\d\s.,:/'’TZ+-]*([eE][-+]?\d+)?[)%]?")  # a number or a date
+_FIGURE = re.compile(
+    r"[-+−(]?[$€£¥]?[.,]?\d[\d\s.,:/'’TZ+-]*([eE][-+]?\d+)?[)%]?"
+)  # a number or a date
 _COMMA_NUMBER = re.compile(r"-?[\d.]+(,\d+)?|-?\d{1,3}(,\d{3})+(\.\d+)?")
-_SPACED_NUMBERS = re.compile(r"(?=.*\.)[-+.\dena]+( [-+.\dena]+)+\r?\n?")  # as NumPy's savetxt writes them
+_SPACED_NUMBERS = re.compile(
+    r"(?=.*\.)[-+.\dena]+( [-+.\dena]+)+\r?\n?"
+)  # as NumPy's savetxt writes them
 
 Cells = list[str]
 csv.field_size_limit(2**31 - 1)  # a cell may hold an embedding
@@ -46,9 +50,13 @@ def find_heading(lines: list[str]) -> Heading:
     shape = _Shape(body)
 
     # The names are above the first three rows of data in a run; of several lines there, they are the fullest.
-    starts = (at for at in range(len(rows)) if all(shape.is_data(row.cells) for row in rows[at : at + 3]))
+    starts = (
+        at for at in range(len(rows)) if all(shape.is_data(row.cells) for row in rows[at : at + 3])
+    )
     above = [row for row in rows[: next(starts, len(rows))] if shape.could_be_names(row.cells)]
-    header = max(above, key=lambda row: len({cell for cell in row.cells if _is_word(cell)}), default=None)
+    header = max(
+        above, key=lambda row: len({cell for cell in row.cells if _is_word(cell)}), default=None
+    )
     if header is None:
         titles = list(takewhile(lambda row: shape.is_title(row.cells), rows))
         if not _is_numbered(rows[len(titles)].cells):
@@ -65,7 +73,9 @@ class _Shape:
 
     def __init__(self, body: list[Cells]) -> None:
         self._width, self._body = len(body[0]), body
-        self._uses = [Counter(column) for column in zip(*{tuple(cells) for cells in body}, strict=True)]
+        self._uses = [
+            Counter(column) for column in zip(*{tuple(cells) for cells in body}, strict=True)
+        ]
         later = zip(*body[len(body) // 2 :], strict=True)
         self._figures = [at for at, column in enumerate(later) if _mostly_figures(column)]
         self._filled = sorted(map(_filled, body))[len(body) // 2]
@@ -77,10 +87,18 @@ class _Shape:
     def is_data(self, cells: Cells) -> bool:
         if len(cells) != self._width or any(_is_word(cells[at]) for at in self._figures):
             return False
-        return any(_is_figure(cells[at]) for at in self._figures) if self._figures else self._recurs(cells)
+        return (
+            any(_is_figure(cells[at]) for at in self._figures)
+            if self._figures
+            else self._recurs(cells)
+        )
 
     def could_be_names(self, cells: Cells) -> bool:
-        if abs(len(cells) - self._width) > 1 or (2 * _filled(cells) < self._filled) or cells[0].startswith("```"):
+        if (
+            abs(len(cells) - self._width) > 1
+            or (2 * _filled(cells) < self._filled)
+            or cells[0].startswith("```")
+        ):
             return False
         if len(cells) != self._width:
             return _filled(cells) > 1 and not any(map(_is_figure, cells))
@@ -89,7 +107,12 @@ class _Shape:
         return not self.is_data(cells) and any(map(_is_word, cells)) and not self._recurs(cells)
 
     def is_units(self, cells: Cells) -> bool:
-        if len(cells) != self._width or self._width == 1 or any(map(_is_figure, cells)) or self._recurs(cells):
+        if (
+            len(cells) != self._width
+            or self._width == 1
+            or any(map(_is_figure, cells))
+            or self._recurs(cells)
+        ):
             return False
         return any(_is_word(cells[at]) for at in self._figures)
 
@@ -114,21 +137,29 @@ def _usual_width(rows: list[_Row]) -> int:
 
 def _evenness(rows: list[_Row]) -> float:
     width = _usual_width(rows) if rows else 1
-    return 0 if width == 1 else sum(max(2, width - 1) <= len(row.cells) <= width + 1 for row in rows) / len(rows)
+    return (
+        0
+        if width == 1
+        else sum(max(2, width - 1) <= len(row.cells) <= width + 1 for row in rows) / len(rows)
+    )
 
 
 def _is_single_column(lines: list[str], rows: list[_Row]) -> bool:
     """Also one name above numbers such as 12,5, which look like two columns under a title."""
     if not _evenness(rows):
         return True
-    values = [line.strip() for line in lines[rows[0].end :] if line.strip().casefold() not in NO_NUMBER]
+    values = [
+        line.strip() for line in lines[rows[0].end :] if line.strip().casefold() not in NO_NUMBER
+    ]
     return len(rows[0].cells) == 1 and all(map(_COMMA_NUMBER.fullmatch, values))
 
 
 def _is_numbered(cells: Cells) -> bool:
     """Names that are numbers: 0, 1, 2 as pandas writes them, or years."""
     numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 6]
-    in_order = len(numbers) >= max(2, len(cells) - 1) and all(b == a + 1 for a, b in pairwise(numbers))
+    in_order = len(numbers) >= max(2, len(cells) - 1) and all(
+        b == a + 1 for a, b in pairwise(numbers)
+    )
     return in_order and (numbers[0] == 0 or numbers[0] >= 1900)
 
 

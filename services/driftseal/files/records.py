@@ -11,7 +11,11 @@ from driftseal.contracts.errors import BadInput
 from driftseal.rows.values import to_arrow
 
 Record = dict[str, Any]
-_WHOLE_CELLS = {"vector", "positions", "content"}  # an object with such a key is one embedding or one response
+_WHOLE_CELLS = {
+    "vector",
+    "positions",
+    "content",
+}  # an object with such a key is one embedding or one response
 
 
 def read_records(data: bytes) -> dict[str, Any]:
@@ -26,7 +30,9 @@ def _uniform_columns(data: bytes) -> dict[str, Any] | None:
     try:
         first = json.loads(data[: data.find(b"\n")])
         # Left to itself, Arrow would turn text that looks like a time into one.
-        text = pa.schema([(name, pa.string()) for name, value in first.items() if isinstance(value, str)])
+        text = pa.schema(
+            [(name, pa.string()) for name, value in first.items() if isinstance(value, str)]
+        )
         table = pyarrow.json.read_json(
             pa.BufferReader(data), parse_options=pyarrow.json.ParseOptions(explicit_schema=text)
         )
@@ -48,7 +54,9 @@ def _parse(text: str, line: int) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise BadInput(f"line {line + error.lineno - 1:,} is not JSON: {error.msg} at column {error.colno}") from None
+        raise BadInput(
+            f"line {line + error.lineno - 1:,} is not JSON: {error.msg} at column {error.colno}"
+        ) from None
 
 
 def _record(value: Any, place: str) -> Record:
@@ -64,7 +72,9 @@ def _columns(records: list[Record], prefix: str = "") -> Iterator[tuple[str, Any
         if kinds == {dict} and not any(cell.keys() & _WHOLE_CELLS for cell in cells if cell):
             yield from _columns([cell or {} for cell in cells], f"{prefix}{key}.")
         else:
-            mostly_nested = 2 * sum(isinstance(cell, list | dict) for cell in cells) > len(cells) - cells.count(None)
+            mostly_nested = 2 * sum(isinstance(cell, list | dict) for cell in cells) > len(
+                cells
+            ) - cells.count(None)
             yield prefix + key, nested(cells) if mostly_nested else to_arrow(cells)
 
 

@@ -51,14 +51,26 @@ class Sheet(Frame):
         named = list(columns)
         names, cells = distinct_names(name for name, _ in named), [cells for _, cells in named]
         return cls(
-            names, len(cells[0]) if cells else 0, cells.__getitem__, has_header, row_labels, path, separator, like
+            names,
+            len(cells[0]) if cells else 0,
+            cells.__getitem__,
+            has_header,
+            row_labels,
+            path,
+            separator,
+            like,
         )
 
     def at(self, place: int, kind: Kind | None = None) -> Any:
         if not self._is_text(place):
             return self.fetch(place)
         if (place, kind) not in self._read:
-            readers = {None: self._guess, "text": self._text, "numbers": self._numbers, "times": self._times}
+            readers = {
+                None: self._guess,
+                "text": self._text,
+                "numbers": self._numbers,
+                "times": self._times,
+            }
             self._read[place, kind] = readers[kind](place)
         return self._read[place, kind]
 
@@ -84,7 +96,9 @@ class Sheet(Frame):
         if dates.look_like_dates(sample):
             with contextlib.suppress(BadInput):
                 return dates.parse(self._cells(place), self.names[place], day_first=True)
-        if _share(sample, r"^\d\d?:\d\d|^[\[{]") > 0.5:  # times of day or durations, lists or objects
+        if (
+            _share(sample, r"^\d\d?:\d\d|^[\[{]") > 0.5
+        ):  # times of day or durations, lists or objects
             return self._text(place)
         if _share(sample, r"\d") <= 0.5 or _share(sample, r"^0\d+$|^\d{17,}$"):  # words, or codes
             return self._text(place)
@@ -105,13 +119,20 @@ class Sheet(Frame):
         cells = pc.utf8_trim_whitespace(to_arrow(self.fetch(place)))
         if self.separator is not None:
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
-        if self.separator not in (None, ",") and _share(self._cells(place, _SAMPLE), r"^-?\d+(,\d+)?$") == 1:
+        if (
+            self.separator not in (None, ",")
+            and _share(self._cells(place, _SAMPLE), r"^-?\d+(,\d+)?$") == 1
+        ):
             cells = pc.replace_substring(cells, ",", ".") if self._shown_mark == "," else cells
-        return cells if pc.all(pc.string_is_ascii(cells)).as_py() else pc.utf8_normalize(cells, "NFC")
+        return (
+            cells if pc.all(pc.string_is_ascii(cells)).as_py() else pc.utf8_normalize(cells, "NFC")
+        )
 
     def _times(self, place: int) -> pa.Array:
         name, cells = self.names[place], self._cells(place)
-        if _share(cells[:_SAMPLE], r"^[\d.]+$") == 1 and not dates.look_like_dates(cells[:_SAMPLE].drop_null()):
+        if _share(cells[:_SAMPLE], r"^[\d.]+$") == 1 and not dates.look_like_dates(
+            cells[:_SAMPLE].drop_null()
+        ):
             cells = self._parsed(place)[0]
         earlier = self.like.place(name) if isinstance(self.like, Sheet) else None
         day_first = None
@@ -139,7 +160,10 @@ class Sheet(Frame):
         cells = self._cells(place)
         with contextlib.suppress(pa.ArrowInvalid):  # most columns need no more than this
             values = cells.cast(pa.float64())
-            if numbers.shown_mark(cells[:50]) == "." or not pc.any(pc.match_substring(cells, ".")).as_py():
+            if (
+                numbers.shown_mark(cells[:50]) == "."
+                or not pc.any(pc.match_substring(cells, ".")).as_py()
+            ):
                 return values, ""
         distinct = cells.dictionary_encode()
         text, unit = _without_unit(pc.utf8_normalize(distinct.dictionary, "NFKC"))
@@ -151,7 +175,11 @@ class Sheet(Frame):
         """For a column that shows none: that of the other columns, of the reference, or of the file's kind."""
         if (value := numbers.first_in_doubt(text)) is None:
             return "."
-        alike = isinstance(self.like, Sheet) and self.like.separator == self.separator and self.like._shown_mark
+        alike = (
+            isinstance(self.like, Sheet)
+            and self.like.separator == self.separator
+            and self.like._shown_mark
+        )
         if mark := self._shown_mark or alike:
             return mark
         if self.separator in (None, ",") or (self.separator != ";" and "," not in value):
@@ -164,7 +192,9 @@ class Sheet(Frame):
 
     @cached_property
     def _shown_mark(self) -> Mark | None:
-        samples = [self._cells(place, _SAMPLE) for place in range(len(self.names)) if self._is_text(place)]
+        samples = [
+            self._cells(place, _SAMPLE) for place in range(len(self.names)) if self._is_text(place)
+        ]
         figures = [sample for sample in samples if _share(sample, r"^[-+]?[\d.,]+$") > 0.5]
         return numbers.shown_mark(pa.chunked_array(figures, pa.string()))
 
@@ -188,7 +218,9 @@ def _lists(cells: pa.Array) -> Any:
 
     def parsed(cell: str | None) -> Any:
         try:
-            return cell and json.loads(cell if "," in cell else re.sub(r"(?<=[\d\]])\.?\s+(?=[-\d\[])", ",", cell))
+            return cell and json.loads(
+                cell if "," in cell else re.sub(r"(?<=[\d\]])\.?\s+(?=[-\d\[])", ",", cell)
+            )
         except (ValueError, RecursionError):
             return cell
 

@@ -20,4 +20,6 @@ class FindingsSettings(EnvironmentSettings):
     def public_url(self) -> str:
         """Where people reach the web app."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return (self.url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}").rstrip("/")
+        return (self.url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}").rstrip(
+            "/"
+        )

@@ -15,10 +15,17 @@ from prometheus_client import Counter
 from pydantic import TypeAdapter
 from starlette.requests import ClientDisconnect
 
-from driftseal.contracts.errors import BadInput, DriftsealError, Forbidden, NotFound, SignedOut, Unavailable
+from driftseal.contracts.errors import (
+    BadInput,
+    DriftsealError,
+    Forbidden,
+    NotFound,
+    SignedOut,
+    Unavailable,
+)
 from driftseal.gateway import kserve, limits
 from driftseal.gateway.body import apparent_rows, unpack
-from driftseal.gateway.kserve.events import STRUCTURED, Event
+from driftseal.gateway.kserve.events import STRUCTURED, CloudEvent
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Problem, Receipt, Row
 from driftseal.gateway.terms import Terms
@@ -26,14 +33,31 @@ from driftseal.infra.access import tokens
 
 log = logging.getLogger(__name__)
 
-_REQUESTS = Counter("driftseal_gateway_requests", "Requests to the gateway, by status code.", ["code"])
+_REQUESTS = Counter(
+    "driftseal_gateway_requests", "Requests to the gateway, by status code.", ["code"]
+)
 _ROWS = Counter("driftseal_gateway_rows", "Rows that the gateway accepted or refused.", ["outcome"])
 
 _WORKERS = 16
-_JSON_LINES = ("application/x-ndjson", "application/jsonl", "application/jsonlines", "application/x-jsonlines")
-_STATUSES = {BadInput: 400, SignedOut: 401, Forbidden: 403, NotFound: 404, limits.TooLarge: 413, limits.TooFast: 429}
+_JSON_LINES = (
+    "application/x-ndjson",
+    "application/jsonl",
+    "application/jsonlines",
+    "application/x-jsonlines",
+)
+_STATUSES = {
+    BadInput: 400,
+    SignedOut: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    limits.TooLarge: 413,
+    limits.TooFast: 429,
+}
 _ANSWERS: dict[int | str, dict[str, Any]] = {
-    202: {"model": Receipt, "description": "The rows wait for the other half of their KServe inference."},
+    202: {
+        "model": Receipt,
+        "description": "The rows wait for the other half of their KServe inference.",
+    },
     207: {"model": Receipt, "description": "Some rows were refused. The log has the others."},
     422: {"model": Receipt, "description": "Every row was refused."},
     **{status: {"model": Problem} for status in (*_STATUSES.values(), 503)},
@@ -46,7 +70,11 @@ class _Desk:
         self._workers = anyio.CapacityLimiter(_WORKERS)
 
     async def serve(
-        self, request: Request, monitor: str, work: Callable[[Terms, bytes], Receipt], is_retried: bool
+        self,
+        request: Request,
+        monitor: str,
+        work: Callable[[Terms, bytes], Receipt],
+        is_retried: bool,
     ) -> Response:
         """`is_retried` says whether the caller sends a request again when it is told to wait."""
         token, terms = await anyio.to_thread.run_sync(self._let_in, _secret(request), monitor)
@@ -61,7 +89,13 @@ class _Desk:
             job = partial(self._work, work, terms, body, encoding, is_retried)
             receipt = await anyio.to_thread.run_sync(job, limiter=self._workers)
         self._rates.charge(token, receipt.accepted + receipt.waiting + len(receipt.refused))
-        status = (207 if receipt.accepted else 422) if receipt.refused else 202 if receipt.waiting else 200
+        status = (
+            (207 if receipt.accepted else 422)
+            if receipt.refused
+            else 202
+            if receipt.waiting
+            else 200
+        )
         _REQUESTS.labels(status).inc()
         _ROWS.labels("accepted").inc(receipt.accepted)
         _ROWS.labels("refused").inc(len(receipt.refused))
@@ -88,7 +122,9 @@ class _Desk:
             self._report_failure(terms, error, body, is_retried)
             raise
 
-    def _report_failure(self, terms: Terms, error: DriftsealError, body: bytes, is_retried: bool) -> None:
+    def _report_failure(
+        self, terms: Terms, error: DriftsealError, body: bytes, is_retried: bool
+    ) -> None:
         """The rows of a request that will not come again count against coverage."""
         if not is_retried or isinstance(error, BadInput):
             with suppress(Unavailable):  # the caller is owed the first error
@@ -105,7 +141,9 @@ class _Desk:
                     held.enter_context(self._room.reserve(len(chunk)))
                     body += chunk
         except (TimeoutError, ClientDisconnect):
-            raise BadInput(f"the whole body did not come within {limits.READING_SECONDS} s") from None
+            raise BadInput(
+                f"the whole body did not come within {limits.READING_SECONDS} s"
+            ) from None
         return bytes(body)
 
 
@@ -126,7 +164,10 @@ async def _refuse(_: Request, error: Exception) -> Response:
     detail, headers = str(error), {}
     if status == 503:  # the cause names hosts and paths, which are the operator's business
         log.warning("a request was refused: %s", error)
-        detail, headers = "the rows were not acknowledged: send the same request again", {"Retry-After": "5"}
+        detail, headers = (
+            "the rows were not acknowledged: send the same request again",
+            {"Retry-After": "5"},
+        )
     elif isinstance(error, limits.TooFast):
         headers = {"Retry-After": str(error.seconds)}
     elif status == 401:
@@ -136,7 +177,10 @@ async def _refuse(_: Request, error: Exception) -> Response:
 
 def _taking(content: dict[str, Any]) -> dict[str, Any]:
     """The OpenAPI entry of a route that reads its own body."""
-    body = {"required": True, "content": {kind: {"schema": schema} for kind, schema in content.items()}}
+    body = {
+        "required": True,
+        "content": {kind: {"schema": schema} for kind, schema in content.items()},
+    }
     return {
         "response_model": Receipt,
         "responses": _ANSWERS,
@@ -145,27 +189,42 @@ def _taking(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def create_app(relay: Relay, rate: int) -> FastAPI:
-    app = FastAPI(title="Driftseal gateway", version=version("driftseal"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Driftseal gateway", version=version("driftseal"), docs_url=None, redoc_url=None
+    )
     app.add_exception_handler(DriftsealError, _refuse)
     for status in (200, *_ANSWERS):  # a counter that starts at 1 shows no increase
         _REQUESTS.labels(status)
     desk, row = _Desk(relay, rate), TypeAdapter(Row).json_schema()
     rows = {"anyOf": [row, {"type": "array", "items": row, "maxItems": limits.ROWS}]}
 
-    @app.post("/v1/envelopes/{monitor:path}", **_taking({"application/json": rows, _JSON_LINES[0]: {"type": "string"}}))
+    @app.post(
+        "/v1/envelopes/{monitor:path}",
+        **_taking({"application/json": rows, _JSON_LINES[0]: {"type": "string"}}),
+    )
     async def send_envelopes(
         request: Request, monitor: str, idempotency_key: Annotated[str | None, Header()] = None
     ) -> Response:
         """One row, an array of rows, or JSON Lines."""
         as_lines = request.headers.get("content-type", "").startswith(_JSON_LINES)
         return await desk.serve(
-            request, monitor, lambda terms, body: relay.send(terms, body, as_lines, idempotency_key), is_retried=True
+            request,
+            monitor,
+            lambda terms, body: relay.send(terms, body, as_lines, idempotency_key),
+            is_retried=True,
         )
 
-    @app.post("/v1/kserve/{monitor:path}", **_taking({STRUCTURED: Event.model_json_schema(), "application/json": {}}))
-    async def send_kserve_event(request: Request, monitor: str, columns: str = "", classes: str = "") -> Response:
+    @app.post(
+        "/v1/kserve/{monitor:path}",
+        **_taking({STRUCTURED: CloudEvent.model_json_schema(), "application/json": {}}),
+    )
+    async def send_kserve_event(
+        request: Request, monitor: str, columns: str = "", classes: str = ""
+    ) -> Response:
         """An event of KServe's inference logger. `columns` and `classes` name bare values, in order, with commas."""
-        names = kserve.Names(*(listed.split(",") if listed else () for listed in (columns, classes)))
+        names = kserve.Names(
+            *(listed.split(",") if listed else () for listed in (columns, classes))
+        )
         return await desk.serve(
             request,
             monitor,

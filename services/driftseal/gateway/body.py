@@ -51,7 +51,9 @@ def parse_rows(body: bytes, as_lines: bool) -> list[Any]:
 
     A line that is not JSON stands as its error, and spoils no other.
     """
-    if not as_lines and not (body[:100].lstrip()[:1] == b"{" and _OBJECTS_ON_TWO_LINES.search(body)):
+    if not as_lines and not (
+        body[:100].lstrip()[:1] == b"{" and _OBJECTS_ON_TWO_LINES.search(body)
+    ):
         document = parse(body)
         rows = document if isinstance(document, list) else [document]
         limits.check_rows(rows)

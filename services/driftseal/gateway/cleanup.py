@@ -22,7 +22,9 @@ class Cleanup:
         relay.log.partitions(relay.log.topics.envelopes, patience=5)
         behind = kserve.give_up_waiting(relay, now() - joining)
         with relay.database.writing() as connection:
-            behind |= stamps.forget(connection, now() - max(joining, self._settings.gateway_retry_within))
+            behind |= stamps.forget(
+                connection, now() - max(joining, self._settings.gateway_retry_within)
+            )
         self._due_at = time.monotonic() + (0 if behind else _ROUND_SECONDS)
 
     def finish(self) -> None:

@@ -66,7 +66,9 @@ class Rates:
 
     def charge(self, token: int | None, rows: int) -> None:
         with self._lock:
-            self._paid_at[token] = max(self._paid_at.get(token, 0), time.monotonic()) + rows / self._rate
+            self._paid_at[token] = (
+                max(self._paid_at.get(token, 0), time.monotonic()) + rows / self._rate
+            )
 
 
 class Room:

@@ -32,7 +32,9 @@ class Relay:
         # Threads gain nothing by sharing the processor, and drive each other's rows from its cache.
         self._one_at_a_time = threading.Lock()
 
-    def send(self, terms: Terms, body: bytes, as_lines: bool, idempotency_key: str | None) -> Receipt:
+    def send(
+        self, terms: Terms, body: bytes, as_lines: bool, idempotency_key: str | None
+    ) -> Receipt:
         with self._one_at_a_time:
             admitted, refused = admit(parse_rows(body, as_lines), terms.rules, idempotency_key)
         if refused:
@@ -41,7 +43,9 @@ class Relay:
             return Receipt(refused=refused)
         with self._one_at_a_time:
             places, ignored, clock = list(admitted), terms.ignored(admitted.values()), now()
-            untimed = {at: row["id"] for at, row in enumerate(admitted.values()) if row["time"] is None}
+            untimed = {
+                at: row["id"] for at, row in enumerate(admitted.values()) if row["time"] is None
+            }
             for at in untimed:
                 admitted[places[at]]["time"] = clock
             table = terms.sanitize(admitted.values())
@@ -49,10 +53,15 @@ class Relay:
         if untimed:
             table = self._with_first_times(terms.monitor, table, untimed, clock)
         receipt = self.deliver(terms.monitor, table, places)
-        receipt.refused, receipt.ignored = sorted(refused + receipt.refused, key=lambda refusal: refusal.row), ignored
+        receipt.refused, receipt.ignored = (
+            sorted(refused + receipt.refused, key=lambda refusal: refusal.row),
+            ignored,
+        )
         return receipt
 
-    def _with_first_times(self, monitor: str, rows: pa.Table, ids: dict[int, str], clock: int) -> pa.Table:
+    def _with_first_times(
+        self, monitor: str, rows: pa.Table, ids: dict[int, str], clock: int
+    ) -> pa.Table:
         """`ids` are those of the rows that came without a time, by place."""
         times = layout.event_times(rows).copy()
         with self.database.writing() as connection:
@@ -66,7 +75,9 @@ class Relay:
         The envelopes carry no sequence numbers: the gateway cannot know what its callers failed to send.
         """
         with self._one_at_a_time:
-            envelopes = ENVELOPE.encode_batch(to_envelopes(rows, monitor, None, pa.nulls(len(rows), pa.int64())))
+            envelopes = ENVELOPE.encode_batch(
+                to_envelopes(rows, monitor, None, pa.nulls(len(rows), pa.int64()))
+            )
         fitting = [envelope for envelope in envelopes if len(envelope) <= limits.ENVELOPE_BYTES]
         cause = f"its envelope is larger than {limits.ENVELOPE_BYTES:,} bytes"
         refused = [

@@ -19,15 +19,25 @@ _NUMBERS = {"type": "number"}
 class Row(TypedDict, total=False):
     """One model response. The fields are those of `Producer.observe`."""
 
-    id: Annotated[Any, _loosely("Unique within the monitor. Needed without an Idempotency-Key.", "string", "integer")]
-    time: Annotated[datetime | None, Field(description="ISO 8601, or seconds or milliseconds since 1970.")]
+    id: Annotated[
+        Any,
+        _loosely(
+            "Unique within the monitor. Needed without an Idempotency-Key.", "string", "integer"
+        ),
+    ]
+    time: Annotated[
+        datetime | None, Field(description="ISO 8601, or seconds or milliseconds since 1970.")
+    ]
     features: dict[str, Any] | None
     label: Annotated[Any, _loosely("The model's answer.", "string", "number", "boolean")]
     score: Annotated[Any, _loosely("The model's score.", "number")]
     probabilities: Annotated[Any, _loosely("One for each class.", "array", items=_NUMBERS)]
     abstained: bool | None
     error: bool | None
-    logprobs: Annotated[Any, _loosely("Positions, each a list of numbers; or {binding, positions}.", "array", "object")]
+    logprobs: Annotated[
+        Any,
+        _loosely("Positions, each a list of numbers; or {binding, positions}.", "array", "object"),
+    ]
     embedding: Annotated[Any, _loosely("A vector.", "array", items=_NUMBERS)]
     extractor: Annotated[Any, _loosely("What made the vector.", "string")]
     trace_id: Annotated[Any, _loosely("What an investigator looks the request up by.", "string")]
@@ -41,9 +51,13 @@ class Refusal(BaseModel):
 
 class Receipt(BaseModel):
     accepted: int = Field(default=0, description="Rows that the log has acknowledged.")
-    waiting: int = Field(default=0, description="KServe rows that the database holds until their other half comes.")
+    waiting: int = Field(
+        default=0, description="KServe rows that the database holds until their other half comes."
+    )
     refused: list[Refusal] = []
-    ignored: list[str] = Field(default=[], description="Some features that the policy does not declare.")
+    ignored: list[str] = Field(
+        default=[], description="Some features that the policy does not declare."
+    )
 
 
 class Problem(BaseModel):

@@ -17,7 +17,9 @@ _HEADER_BYTES = 2**20
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:  # not fatal: the other services of this process go on
         raise Unavailable(f"cannot listen on {host}, port {port}: {error.strerror}") from None
     # Only with its protocol named does asyncio turn off Nagle's delay, which adds 40 ms to each answer.
@@ -72,7 +74,9 @@ class Server:
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         self._server, self._listener = uvicorn.Server(config), listener
-        self._thread = threading.Thread(target=self._server.run, args=[[listener]], name="http", daemon=True)
+        self._thread = threading.Thread(
+            target=self._server.run, args=[[listener]], name="http", daemon=True
+        )
         self._thread.start()
 
     def turn(self) -> None:

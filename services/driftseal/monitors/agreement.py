@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.checks.topk.sample import Sample, topk_column
+from driftseal.checks.topk.sample import ResponseSample, topk_column
 from driftseal.contracts.names import MISSING
 from driftseal.detectors.ks import largest_gap
 from driftseal.detectors.samples import lengths, unit
@@ -74,7 +74,7 @@ def _series(rows: pa.Table, policy: Policy) -> Iterator[tuple[str, Numbers]]:
             firsts = [cell[0] if cell else np.nan for cell in rows[column].to_pylist()]
             yield name, _finite(np.array(firsts, np.float64))
     if policy.topk:
-        for values in Sample.of(topk_column(rows), policy.topk).values:
+        for values in ResponseSample.of(topk_column(rows), policy.topk).values:
             yield "the token probabilities", _finite(values)
     vector_policy = policy.embedding or policy.ood
     if vector_policy and layout.VECTOR in rows.schema.names:

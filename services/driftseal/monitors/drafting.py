@@ -26,7 +26,11 @@ from driftseal.rows.parquet import to_parquet
 from driftseal.rows.times import as_times
 from driftseal.suggest import Options, Suggestion, suggest
 
-_COMPARED = {"drifting": "changed", "clean": "shows no change", "unmeasured": "could not be compared"}
+_COMPARED = {
+    "drifting": "changed",
+    "clean": "shows no change",
+    "unmeasured": "could not be compared",
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,9 @@ class PolicyDraft:
     notes: list[str]
 
     def write(self, target: Path) -> None:
-        named = [os.path.relpath(path.resolve(), target.resolve().parent) for path in self.reference]
+        named = [
+            os.path.relpath(path.resolve(), target.resolve().parent) for path in self.reference
+        ]
         text = render_policy(self.suggestion.policy, named, self.suggestion.reasons)
         write_file(target, text.encode(), tuple(self.reference))
 
@@ -56,21 +62,47 @@ def from_files(
     **columns: str | None,
 ) -> PolicyDraft:
     first = read_source(files[0], extractor)
-    frames = read_reference([first, *(read_source(path, extractor, like=first) for path in files[1:])])
+    frames = read_reference(
+        [first, *(read_source(path, extractor, like=first) for path in files[1:])]
+    )
     with working("Suggesting a policy"):
         suggestion = suggest(
-            frames, Options(monitor, window, clock or "wall", segments, exclude, alpha, columns, cycle, zone=zone)
+            frames,
+            Options(
+                monitor,
+                window,
+                clock or "wall",
+                segments,
+                exclude,
+                alpha,
+                columns,
+                cycle,
+                zone=zone,
+            ),
         )
     if extractor:  # so that publishing need not embed them again
-        files = [_save(target, pa.table({name: frame.column(name) for name in frame.names})) for frame in frames]
+        files = [
+            _save(target, pa.table({name: frame.column(name) for name in frame.names}))
+            for frame in frames
+        ]
     return PolicyDraft(suggestion, files, footnotes(suggestion))
 
 
 def from_windows(
-    target: Path, monitor: str, since: str | None, until: str | None, alpha: float | None, cycle: str | None
+    target: Path,
+    monitor: str,
+    since: str | None,
+    until: str | None,
+    alpha: float | None,
+    cycle: str | None,
 ) -> PolicyDraft:
-    renewal = renew(Archive.open(Settings.load()), monitor, _moment(since), _moment(until), alpha, cycle)
-    file, windows = _save(target, renewal.reference), [manifest.window for manifest in renewal.windows]
+    renewal = renew(
+        Archive.open(Settings.load()), monitor, _moment(since), _moment(until), alpha, cycle
+    )
+    file, windows = (
+        _save(target, renewal.reference),
+        [manifest.window for manifest in renewal.windows],
+    )
     size = f"{counted(len(renewal.reference), 'row')} of {counted(len(windows), 'verified window')}"
     notes = [
         f"Saved {size}, {windows[0].start:%Y-%m-%d %H:%M} to {windows[-1].end:%Y-%m-%d %H:%M} UTC, as {file}.",
@@ -97,7 +129,9 @@ def _left_out(renewal: Renewal) -> Iterator[str]:
 
 def _comparison(renewal: Renewal) -> Iterator[str]:
     whole = [result for result in renewal.comparison if result.segment == WHOLE_WINDOW]
-    for feature in sorted((each for result in whole for each in features(result)), key=lambda each: each.rank):
+    for feature in sorted(
+        (each for result in whole for each in features(result)), key=lambda each: each.rank
+    ):
         yield f"  {feature.name} {_COMPARED[feature.state]}. {feature.sentence}".rstrip()
 
 

@@ -24,7 +24,12 @@ def publish(suite: Suite, archive: Archive, signer: Signer, log: Log) -> Signed[
     archive.put(paths.policy_by_digest(monitor, signed.digest), signed)
     writer = log.writer()
     activation = ACTIVATION.encode({"monitor": monitor, "policy": signed.data.decode()})
-    writer.send(log.topics.envelopes, monitor, [activation], home_partition(monitor, archive.partition_count()))
+    writer.send(
+        log.topics.envelopes,
+        monitor,
+        [activation],
+        home_partition(monitor, archive.partition_count()),
+    )
     # So that the findings service expects results even if no assembler ever runs.
     writer.send(log.topics.results, monitor, [signed.data])
     writer.flush()
@@ -37,7 +42,9 @@ def _require_declared_columns(suite: Suite) -> None:
     needed |= {layout.categorical(name): name for name in keep.categorical}
     if suite.policy.output and columns.output:
         needed[layout.LABEL] = columns.output
-    if absent := [name for column, name in needed.items() if column not in suite.reference.schema.names]:
+    if absent := [
+        name for column, name in needed.items() if column not in suite.reference.schema.names
+    ]:
         raise BadPolicy(f"bad policy: the reference has no column {', '.join(map(repr, absent))}")
 
 
@@ -47,12 +54,19 @@ def _store(monitor: str, suite: Suite, archive: Archive, signer: Signer) -> Sign
         newest = archive.newest_policy(monitor)
     else:  # the older one is not read, so a policy can follow one whose key was revoked
         baseline = archive.put_baseline(monitor, suite.reference, suite.prepared, signer)
-        mine = sign(PublishedPolicy(policy=policy, baseline=baseline.digest, issued_at=datetime.now(UTC)), signer)
+        mine = sign(
+            PublishedPolicy(policy=policy, baseline=baseline.digest, issued_at=datetime.now(UTC)),
+            signer,
+        )
         if len(mine.data) > limits.ENVELOPE_BYTES * 0.9:
-            raise BadPolicy(f"bad policy: signed, it takes {len(mine.data):,} bytes, more than one record can hold")
+            raise BadPolicy(
+                f"bad policy: signed, it takes {len(mine.data):,} bytes, more than one record can hold"
+            )
         newest = archive.put(paths.policy(monitor, policy.version), mine)
     stored = newest.document
-    record = archive.get(paths.baseline(monitor, stored.baseline), BaselineRecord, stored.baseline).document
+    record = archive.get(
+        paths.baseline(monitor, stored.baseline), BaselineRecord, stored.baseline
+    ).document
     if stored.policy != policy or record.row_digest != row_digest([suite.reference]):
         version = stored.policy.version
         raise BadPolicy(

@@ -40,7 +40,9 @@ class Renewal:
     suggestion: Suggestion
     reference: pa.Table
     windows: list[Manifest]
-    left_out: list[tuple[Manifest, str]]  # each with the feature in which it disagrees with the rest
+    left_out: list[
+        tuple[Manifest, str]
+    ]  # each with the feature in which it disagrees with the rest
     changes: list[str]  # to the published policy
     comparison: list[Result]  # the new reference, judged against the published baseline
 
@@ -78,7 +80,9 @@ def renew(
         segments=list(published.segments),
         alpha=published.alarm.window_alpha if published.alarm and alpha is None else alpha,
         cycle=cycle,
-        features=Layout(keep.numeric, tuple(name for name in keep.categorical if name not in published.segments)),
+        features=Layout(
+            keep.numeric, tuple(name for name in keep.categorical if name not in published.segments)
+        ),
         columns=columns,
         zone=rules.zone,
     )
@@ -89,8 +93,15 @@ def renew(
     checks = {check: fresh[check] for check in published.checks if check != "coverage"}
     if "topk" in checks:  # a field that the rows do not state is as it was declared
         checks["topk"]["binding"] = before["topk"]["binding"] | fresh["topk"]["binding"]
-    segments = {name: list(dict.fromkeys([*before["segments"][name], *new])) for name, new in fresh["segments"].items()}
-    after = before | checks | {"version": published.version + 1, "columns": columns, "segments": segments}
+    segments = {
+        name: list(dict.fromkeys([*before["segments"][name], *new]))
+        for name, new in fresh["segments"].items()
+    }
+    after = (
+        before
+        | checks
+        | {"version": published.version + 1, "columns": columns, "segments": segments}
+    )
     after["coverage"] = before["coverage"] | {"volume": fresh["coverage"].get("volume")}
     if alpha and published.alarm:
         after["alarm"] = before["alarm"] | {"window_alpha": alpha}
@@ -105,9 +116,13 @@ def renew(
     )
 
 
-def _choose(archive: Archive, monitor: str, since: datetime | None, until: datetime | None) -> list[Manifest]:
+def _choose(
+    archive: Archive, monitor: str, since: datetime | None, until: datetime | None
+) -> list[Manifest]:
     """The newest revision of each window that has rows and lost none."""
-    newest = {signed.document.window.start: signed.document for signed in archive.manifests(monitor)}
+    newest = {
+        signed.document.window.start: signed.document for signed in archive.manifests(monitor)
+    }
     windows = [
         manifest
         for start, manifest in sorted(newest.items())
@@ -115,11 +130,15 @@ def _choose(archive: Archive, monitor: str, since: datetime | None, until: datet
         if (not since or since <= start) and (not until or manifest.window.end <= until)
     ]
     if not windows:
-        raise BadInput(f"{monitor} has no complete stored window{' in that span' if since or until else ''}")
+        raise BadInput(
+            f"{monitor} has no complete stored window{' in that span' if since or until else ''}"
+        )
     if since is None:
         windows = _since_last_clean(archive, windows)
     if (rows := sum(manifest.counts.stored for manifest in windows)) > _MOST_ROWS:
-        raise BadInput(f"those windows hold {rows:,} rows, and a baseline takes {_MOST_ROWS:,}: give a later --since")
+        raise BadInput(
+            f"those windows hold {rows:,} rows, and a baseline takes {_MOST_ROWS:,}: give a later --since"
+        )
     return windows
 
 
@@ -127,23 +146,32 @@ def _since_last_clean(archive: Archive, windows: list[Manifest]) -> list[Manifes
     """From the start of the latest run of drift."""
     start = None
     for at in reversed(range(len(windows))):
-        verdict = archive.verdict(archive.manifest(windows[at].window.monitor, windows[at].sequence))
+        verdict = archive.verdict(
+            archive.manifest(windows[at].window.monitor, windows[at].sequence)
+        )
         results = verdict.document.results if verdict else []
         if finding_status(results) == "NO_FINDING":
             break
         start = at if finding_status(results) == "FINDING" else start
     if start is None:
-        raise BadInput("the latest windows show no drift: say where the new normal begins with --since")
+        raise BadInput(
+            "the latest windows show no drift: say where the new normal begins with --since"
+        )
     return windows[start:]
 
 
 def _as_reference(rows: pa.Table, policy: Policy) -> tuple[pa.Table, dict[str, str]]:
     """The rows under the names that the user's own files have, and the role of each column that is no feature."""
-    keep, named = policy.layout, {"time": layout.EVENT_TIME} | policy.columns.model_dump(exclude_none=True)
+    keep, named = (
+        policy.layout,
+        {"time": layout.EVENT_TIME} | policy.columns.model_dump(exclude_none=True),
+    )
     stored = {name: layout.numeric(name) for name in keep.numeric}
     stored |= {name: layout.categorical(name) for name in keep.categorical}
     if absent := [name for name, column in stored.items() if column not in rows.schema.names]:
-        raise BadInput(f"these windows have no column {absent[0]!r}: make the new policy from a file instead")
+        raise BadInput(
+            f"these windows have no column {absent[0]!r}: make the new policy from a file instead"
+        )
     table, roles = {name: rows[column] for name, column in stored.items()}, {}
     for role, name in named.items():
         if _ROLES[role] in rows.schema.names:

@@ -27,19 +27,29 @@ _ROWS_AT_ONCE = 20_000
 
 
 def send_file(
-    settings: Settings, file: Path, monitor: str, time: str | None, rows_per_window: int | None, extractor: str | None
+    settings: Settings,
+    file: Path,
+    monitor: str,
+    time: str | None,
+    rows_per_window: int | None,
+    extractor: str | None,
 ) -> ProducerCounts:
     archive, log = Archive.open(settings), broker.connect(settings)
     policy = archive.newest_policy(monitor).document.policy
     _, rules = policy.require_publishable()
     rows = _read_rows(read_source(file, extractor), policy, time, rows_per_window is not None)
-    log.partitions(log.topics.envelopes)  # fails soon where the broker is down, which a producer never does
+    log.partitions(
+        log.topics.envelopes
+    )  # fails soon where the broker is down, which a producer never does
     if rows_per_window:
         times = _made_up_times(archive, monitor, rules, len(rows), rows_per_window)
         rows = rows.append_column(layout.EVENT_TIME, pa.array(times, layout.TIMESTAMP))
     elif layout.EVENT_TIME in rows.schema.names:
         rows = rows.sort_by(layout.EVENT_TIME)
-        if rules.clock == "wall" and layout.event_times(rows)[0] < now() - rules.length - rules.late_limit:
+        if (
+            rules.clock == "wall"
+            and layout.event_times(rows)[0] < now() - rules.length - rules.late_limit
+        ):
             raise BadInput(
                 f'{monitor} watches live traffic, so these times are too late: history needs clock = "event"'
             )
@@ -58,7 +68,9 @@ def _read_rows(frame: Frame, policy: Policy, time: str | None, stamped: bool) ->
         raise BadInput("the file has no rows")
     if time:
         frame.require(time)
-    columns = policy.columns.model_copy(update={"time": None if stamped else time or policy.columns.time})
+    columns = policy.columns.model_copy(
+        update={"time": None if stamped else time or policy.columns.time}
+    )
     require_some_column(frame, policy)
     return normalise(frame, policy.layout, columns)
 
@@ -67,7 +79,9 @@ def _made_up_times(
     archive: Archive, monitor: str, rules: WindowPolicy, rows: int, per_window: int
 ) -> NDArray[np.int64]:
     if rules.clock != "event":
-        raise BadInput(f'--rows-per-window needs a policy with clock = "event", and {monitor} has "{rules.clock}"')
+        raise BadInput(
+            f'--rows-per-window needs a policy with clock = "event", and {monitor} has "{rules.clock}"'
+        )
     window, place = np.divmod(np.arange(rows), per_window)
     edges = np.array(_reserve(archive, monitor, rules.length, int(window[-1]) + 1))
     times: NDArray[np.int64] = edges[window] + place * (np.diff(edges)[window] // per_window)
@@ -87,7 +101,9 @@ def _reserve(archive: Archive, monitor: str, length: int, windows: int) -> list[
                 break
         edges = [window_end(max(ends) - 1, length)]
         if edges[0] + windows * length > now():
-            raise BadInput(f"{windows:,} more windows of {format_duration(length)} would reach into the future")
+            raise BadInput(
+                f"{windows:,} more windows of {format_duration(length)} would reach into the future"
+            )
         for _ in range(windows):
             edges.append(window_end(edges[-1], length))
         if store.create(f"{folder}/{len(names):012}", str(edges[-1]).encode()):

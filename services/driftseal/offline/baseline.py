@@ -20,7 +20,9 @@ from driftseal.suggest.columns import column_names
 
 
 class Baseline:
-    def __init__(self, suite: Suite, reference: Frame | None = None, suggestion: Suggestion | None = None) -> None:
+    def __init__(
+        self, suite: Suite, reference: Frame | None = None, suggestion: Suggestion | None = None
+    ) -> None:
         self.suite, self._reference = suite, reference
         self.left_out = suggestion.left_out if suggestion else {}
         """The reference's columns that a suggested policy does not check, each with why."""
@@ -42,7 +44,11 @@ class Baseline:
 
 
 def _calibrations(policy: Policy) -> list[Calibration]:
-    return [section.calibration for section in (policy.input, policy.output) if section and section.calibration]
+    return [
+        section.calibration
+        for section in (policy.input, policy.output)
+        if section and section.calibration
+    ]
 
 
 def _follows_a_cycle(policy: Policy) -> bool:
@@ -72,7 +78,13 @@ def fit(
     exclude = column_names("exclude", exclude)
     if policy is None:
         options = Options(
-            window=window, segments=segments, exclude=exclude, alpha=alpha, columns=columns, cycle=cycle, zone=zone
+            window=window,
+            segments=segments,
+            exclude=exclude,
+            alpha=alpha,
+            columns=columns,
+            cycle=cycle,
+            zone=zone,
         )
         suggestion = suggest(frames, options)
         chosen = suggestion.policy
@@ -83,8 +95,15 @@ def fit(
     else:
         chosen = load_policy(policy)
         chosen = chosen.model_copy(update={"columns": name_columns(frames[0], columns, chosen)})
-    rows = reference_rows(frames, chosen.layout, chosen.columns, chosen.window.length if chosen.window else None)
-    if _calibrations(chosen) and chosen.columns.time and len(frames) == 1 and not frames[0].has(chosen.columns.time):
+    rows = reference_rows(
+        frames, chosen.layout, chosen.columns, chosen.window.length if chosen.window else None
+    )
+    if (
+        _calibrations(chosen)
+        and chosen.columns.time
+        and len(frames) == 1
+        and not frames[0].has(chosen.columns.time)
+    ):
         raise BadPolicy(
             f"bad policy: columns.time: the reference has no column {chosen.columns.time!r} to calibrate by"
         )

@@ -15,7 +15,10 @@ def footnotes(fitted: Baseline | Suggestion) -> list[str]:
     by_reason = defaultdict(list)
     for name, why in fitted.left_out.items():
         by_reason[why].append(name)
-    return [*(f"Left out {listed(names, 10)}: {why}." for why, names in by_reason.items()), *fitted.notes]
+    return [
+        *(f"Left out {listed(names, 10)}: {why}." for why, names in by_reason.items()),
+        *fitted.notes,
+    ]
 
 
 def unshared_columns(live: Frame, reference: Frame, policy: Policy) -> list[str]:
@@ -24,7 +27,9 @@ def unshared_columns(live: Frame, reference: Frame, policy: Policy) -> list[str]
     if new := [name for name in live.names if not _is_known(name, reference)]:
         notes.append(f"Not checked, because the reference lacks them: {listed(new, 10)}.")
     if gone := [name for name in (*keep.numeric, *keep.categorical) if not live.has(name)]:
-        notes.append(f"The live data lacks {listed(gone, 10)}. If that is expected, as for a true label, exclude it.")
+        notes.append(
+            f"The live data lacks {listed(gone, 10)}. If that is expected, as for a true label, exclude it."
+        )
     return notes
 
 
@@ -37,5 +42,9 @@ def require_some_column(frame: Frame, policy: Policy) -> None:
     """Data without any of them is the wrong file, not a window to judge."""
     keep, roles = policy.layout, policy.columns.model_dump(exclude={"time", "id", "trace_id"})
     if not any(frame.has(name) for name in (*keep.numeric, *keep.categorical, *roles.values())):
-        has = f"it has {listed(list(map(repr, frame.names)), 20)}" if frame.has_header else "it has no header"
+        has = (
+            f"it has {listed(list(map(repr, frame.names)), 20)}"
+            if frame.has_header
+            else "it has no header"
+        )
         raise BadInput(f"the data has none of the policy's columns: {has}")

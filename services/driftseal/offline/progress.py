@@ -28,4 +28,11 @@ def tracked(items: Collection[T], doing: str) -> Iterator[T]:
             from rich.console import Console
             from rich.progress import track
 
-            yield from track(rest, doing, len(items), completed=done, console=Console(stderr=True), transient=True)
+            yield from track(
+                rest,
+                doing,
+                len(items),
+                completed=done,
+                console=Console(stderr=True),
+                transient=True,
+            )

@@ -44,7 +44,9 @@ class Report:
                 return result.shown_form()
         checks = ", ".join(dict.fromkeys(result.check for result in self.typed_results))
         segments = ", ".join(dict.fromkeys(result.segment for result in self.typed_results))
-        raise BadInput(f"there is no result for {check!r} on {segment!r}; checks: {checks}; segments: {segments}")
+        raise BadInput(
+            f"there is no result for {check!r} on {segment!r}; checks: {checks}; segments: {segments}"
+        )
 
     def to_json(self) -> str:
         """Canonical JSON (RFC 8785)."""
@@ -52,10 +54,16 @@ class Report:
         return canonical_json(overall | {"results": self.results}).decode()
 
     def to_html(
-        self, facts: Mapping[str, str] | None = None, footnotes: Sequence[str] = (), *, fragment: bool = False
+        self,
+        facts: Mapping[str, str] | None = None,
+        footnotes: Sequence[str] = (),
+        *,
+        fragment: bool = False,
     ) -> str:
         """One self-contained page. `facts` go under its headline."""
-        from driftseal.report.pages import check_page  # Jinja is slow to load, and most checks print no page
+        from driftseal.report.pages import (
+            check_page,
+        )  # Jinja is slow to load, and most checks print no page
 
         rows = {"Live": f"{self.typed_results[0].rows:,} rows"}
         return check_page(overview(self.typed_results), facts or rows, footnotes, fragment)

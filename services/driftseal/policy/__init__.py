@@ -97,7 +97,9 @@ class Policy(Section):
     def require_publishable(self) -> tuple[str, WindowPolicy]:
         """The monitor and window rules of a policy that the services can run."""
         if self.topk and (unstated := self.topk.binding.unstated):
-            raise BadPolicy(f"bad policy: topk.binding: these keys are needed to publish: {', '.join(unstated)}")
+            raise BadPolicy(
+                f"bad policy: topk.binding: these keys are needed to publish: {', '.join(unstated)}"
+            )
         if self.monitor and self.window and self.coverage:
             return self.monitor, self.window
         absent = next(key for key in ("monitor", "window", "coverage") if not getattr(self, key))

@@ -29,11 +29,16 @@ def read_policy(path: Path) -> tuple[Policy, list[Path]]:
     except (OSError, ValueError) as error:
         raise BadPolicy(f"cannot read the policy {path}: {error}") from None
     named = content.pop("reference", [])
-    files = [path.parent / Path(str(name)).expanduser() for name in (named if isinstance(named, list) else [named])]
+    files = [
+        path.parent / Path(str(name)).expanduser()
+        for name in (named if isinstance(named, list) else [named])
+    ]
     return Policy.parse(content), files
 
 
-def render_policy(policy: Policy, reference: Sequence[str] = (), reasons: Mapping[str, str] | None = None) -> str:
+def render_policy(
+    policy: Policy, reference: Sequence[str] = (), reasons: Mapping[str, str] | None = None
+) -> str:
     """Every key under its meaning. `reasons`, by dotted key, say why a value was chosen."""
     document = tomlkit.document()
     if reference:
@@ -43,12 +48,18 @@ def render_policy(policy: Policy, reference: Sequence[str] = (), reasons: Mappin
     return tomlkit.dumps(document)
 
 
-def _render_section(into: tomlkit.TOMLDocument | Table, section: Section, prefix: str, why: Mapping[str, str]) -> None:
+def _render_section(
+    into: tomlkit.TOMLDocument | Table, section: Section, prefix: str, why: Mapping[str, str]
+) -> None:
     content = section.model_dump(mode="json", exclude_none=True)
     # In TOML, a section's plain keys must come before its tables.
     for key, value in sorted(content.items(), key=lambda item: isinstance(item[1], dict)):
         inner = getattr(section, key)
-        meaning = inner.__doc__ if isinstance(inner, Section) else type(section).model_fields[key].description
+        meaning = (
+            inner.__doc__
+            if isinstance(inner, Section)
+            else type(section).model_fields[key].description
+        )
         target = tomlkit.table(is_super_table=False) if isinstance(value, dict) else into
         for line in "\n".join(filter(None, [meaning, why.get(prefix + key)])).splitlines():
             target.add(tomlkit.comment("".join(filter(str.isprintable, line))))

@@ -52,7 +52,11 @@ class Suite:
         check = CHECKS[name].load()
         settings = CheckSettings(self.policy.checks[name], self.policy.window, self.policy.segments)
         if is_fitted:
-            arrays = {key.removeprefix(prefix): array for key, array in self.prepared.items() if key.startswith(prefix)}
+            arrays = {
+                key.removeprefix(prefix): array
+                for key, array in self.prepared.items()
+                if key.startswith(prefix)
+            }
         else:
             arrays = check.prepare(settings, rows)
             self.prepared |= {prefix + key: array for key, array in arrays.items()}
@@ -77,5 +81,6 @@ class Suite:
 def _never_clean(results: list[Result], reason: Statement) -> list[Result]:
     """Drift is still reported, and each clean result becomes UNKNOWN."""
     return [
-        result.concluded(reasons=[reason]) if result.finding_status == "NO_FINDING" else result for result in results
+        result.concluded(reasons=[reason]) if result.finding_status == "NO_FINDING" else result
+        for result in results
     ]

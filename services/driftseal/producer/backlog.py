@@ -50,7 +50,9 @@ class Backlog:
     def drop_old(self, everything: bool = False) -> None:
         with self._lock:
             oldest_kept = now() - _LONGEST_WAIT
-            while self._calls and (everything or self._room < 0 or self._calls[0].time < oldest_kept):
+            while self._calls and (
+                everything or self._room < 0 or self._calls[0].time < oldest_kept
+            ):
                 call = self._calls.popleft()
                 self.rows -= call.rows
                 self._room += call.size

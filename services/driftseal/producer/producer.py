@@ -27,7 +27,7 @@ from driftseal.producer import llm
 from driftseal.producer.backlog import Backlog
 from driftseal.producer.declaration import Declaration
 from driftseal.producer.queue import ProducerCounts, Queue
-from driftseal.producer.sender import Route, Sender, Warnings
+from driftseal.producer.sender import Sender, SendingTerms, Warnings
 from driftseal.producer.shutdown import Termination
 from driftseal.producer.tables import own_rows
 from driftseal.rows import layout
@@ -84,7 +84,7 @@ class Producer:
         self._declaration = _given_declaration(policy, numeric, categorical)
         self._follows_policy = self._declaration is None
         given = {layout.MODEL_REVISION: model_revision, layout.EXTRACTOR: extractor}
-        self._route = Route(
+        self._route = SendingTerms(
             log=log or broker.connect(self._settings),
             monitor=monitor,
             defaults={name: str(value) for name, value in given.items() if value not in (None, "")},
@@ -139,7 +139,16 @@ class Producer:
                 label = ABSTAINED
             elif type(label) is list:
                 label = list(label)
-            fields = (label, score, probabilities, logprobs, embedding, id, trace_id, model_revision)
+            fields = (
+                label,
+                score,
+                probabilities,
+                logprobs,
+                embedding,
+                id,
+                trace_id,
+                model_revision,
+            )
             event_time = None if time is None else as_instant(time)
             features = {} if features is None else features
             if self._declaration:
@@ -285,11 +294,15 @@ class Producer:
 
         self._backlog.add(rows, size, queue_or_drop)
 
-    def _report_llm(self, features: dict[str, Any] | None, fields: dict[str, Any], feed: llm.Feed) -> None:
+    def _report_llm(
+        self, features: dict[str, Any] | None, fields: dict[str, Any], feed: llm.Feed
+    ) -> None:
         try:
             cell = feed.finish()
             if feed.is_unknown and not fields.get("error"):
-                self._warnings.warn("a response has a form that is not known, and counts as invalid")
+                self._warnings.warn(
+                    "a response has a form that is not known, and counts as invalid"
+                )
             self.observe(features, logprobs=cell, **fields)
         except Exception as error:
             self._drop(error)
@@ -336,7 +349,9 @@ class Producer:
                 # Only a producer that reads the store needs the signing libraries.
                 from driftseal.producer.following import PolicyFollower
 
-                self._follower = PolicyFollower(self.monitor, self._settings, self._follow, self._follower)
+                self._follower = PolicyFollower(
+                    self.monitor, self._settings, self._follow, self._follower
+                )
             self._sender = Sender(self._route, self._queue)
             # Unlike atexit, this also runs when a multiprocessing child ends.
             self._at_exit = Finalize(None, self.close, exitpriority=0)

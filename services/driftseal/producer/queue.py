@@ -59,7 +59,9 @@ class Queue:
 
     def put(self, event_time: int | None, fields: tuple[Any, ...], size: int) -> None:
         if self._size > self._half_full and self._broker_answers():
-            time.sleep(_YIELD_SECONDS)  # a tight loop would otherwise outrun the sender, and lose rows
+            time.sleep(
+                _YIELD_SECONDS
+            )  # a tight loop would otherwise outrun the sender, and lose rows
         with self._lock:
             has_room = self._size < self._capacity and not self.closed
             # Stamped under the lock, so that no row is older than a heartbeat taken before it.
@@ -84,7 +86,9 @@ class Queue:
         with self._lock:
             has_room = self._await_room(patient)
             if layout.EVENT_TIME not in rows.schema.names:
-                rows = rows.append_column(layout.EVENT_TIME, pa.repeat(pa.scalar(now(), layout.TIMESTAMP), len(rows)))
+                rows = rows.append_column(
+                    layout.EVENT_TIME, pa.repeat(pa.scalar(now(), layout.TIMESTAMP), len(rows))
+                )
             if not has_room:
                 times = layout.event_times(rows)
                 self._drop(len(rows), int(times.min()), int(times.max()))

@@ -39,7 +39,7 @@ _Responses: TypeAlias = list[tuple[Any, ...]] | pa.Table
 
 
 @dataclass
-class Route:
+class SendingTerms:
     """What every envelope of a producer shares."""
 
     log: Log
@@ -75,7 +75,7 @@ class _NextHeartbeat:
 
 
 class Sender(threading.Thread):
-    def __init__(self, route: Route, queue: Queue) -> None:
+    def __init__(self, route: SendingTerms, queue: Queue) -> None:
         super().__init__(name=f"driftseal {route.monitor}", daemon=True)
         self._token = uuid.uuid4().hex[:20]
         # With the host in its id, a producer that lags or loses rows can be found.

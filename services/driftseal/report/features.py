@@ -28,7 +28,9 @@ class FeatureReport:
 def features(result: Result) -> list[FeatureReport]:
     """The worst first. Empty when the check measured nothing."""
     figures = result.feature_figures
-    names = dict.fromkeys([*figures, *result.charts, *result.finding_features, *result.absent_features])
+    names = dict.fromkeys(
+        [*figures, *result.charts, *result.finding_features, *result.absent_features]
+    )
     reports = [_report(result, name, figures.get(name, {})) for name in names]
     return sorted(reports, key=lambda report: report.rank)
 
@@ -95,7 +97,10 @@ def _moved_numbers(chart: Chart) -> tuple[float, str]:
     edges = distinct_numbers(chart["edges"])
     cuts = [(f"under {edge}", f"{edge} or more") for edge in edges[:-1] or edges]
     cuts.append((f"{edges[-1]} or less", f"over {edges[-1]}"))
-    before, after = ([count / sum(side) for count in accumulate(side)] for side in (chart["reference"], chart["live"]))
+    before, after = (
+        [count / sum(side) for count in accumulate(side)]
+        for side in (chart["reference"], chart["live"])
+    )
     at = max(range(len(cuts)), key=lambda at: abs(after[at] - before[at]))
     if after[at] >= before[at]:
         return _change(cuts[at][0], before[at], after[at])
@@ -110,7 +115,11 @@ def _moved_category(chart: Chart, unlisted: list[str]) -> tuple[float, str]:
     value = chart["categories"][at]
     what = f"“{shortened(value, 40)}”" if category(value) == value else category(value).strip("()")
     if value == OTHER:
-        what = f"unlisted values such as “{shortened(unlisted[0], 40)}”" if unlisted else "unlisted values"
+        what = (
+            f"unlisted values such as “{shortened(unlisted[0], 40)}”"
+            if unlisted
+            else "unlisted values"
+        )
     return _change(what, before[at], after[at])
 
 
@@ -118,4 +127,6 @@ def _change(what: str, before: float, after: float) -> tuple[float, str]:
     was, now = percent(before), percent(after)
     if was == now:
         return abs(after - before), "About the same as the reference."
-    return abs(after - before), f"{now} are {what}, {'up' if after > before else 'down'} from {was}."
+    return abs(
+        after - before
+    ), f"{now} are {what}, {'up' if after > before else 'down'} from {was}."

@@ -62,4 +62,6 @@ class History:
         return sorted(self.cases, key=lambda case: (-STATES.index(case.state), -(case.effect or 0)))
 
     def spans(self, key: tuple[str, str]) -> list[tuple[datetime, datetime]]:
-        return [(case.since, case.until) for case in self.cases if (case.segment, case.check) == key]
+        return [
+            (case.since, case.until) for case in self.cases if (case.segment, case.check) == key
+        ]

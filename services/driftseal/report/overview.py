@@ -13,7 +13,7 @@ _MUCH_LARGER = 1.5
 
 
 @dataclass(frozen=True)
-class Line:
+class OverviewLine:
     segment: str
     check: str
     feature: FeatureReport
@@ -28,9 +28,9 @@ class Overview:
     state: State
     headline: str
     remarks: list[str]  # what the drift looks like, and what has no verdict
-    lines: list[Line]
+    lines: list[OverviewLine]
 
-    def in_state(self, *states: State) -> list[Line]:
+    def in_state(self, *states: State) -> list[OverviewLine]:
         return [line for line in self.lines if line.feature.state in states]
 
 
@@ -39,18 +39,30 @@ def place(segment: str, check: str) -> str:
 
 
 def overview(results: Sequence[Result]) -> Overview:
-    lines = [Line(result.segment, result.check, feature) for result in results for feature in features(result)]
-    whole = {(line.check, line.feature.name): line.feature for line in lines if line.segment == WHOLE_WINDOW}
+    lines = [
+        OverviewLine(result.segment, result.check, feature)
+        for result in results
+        for feature in features(result)
+    ]
+    whole = {
+        (line.check, line.feature.name): line.feature
+        for line in lines
+        if line.segment == WHOLE_WINDOW
+    }
     lines = [line for line in lines if line.segment == WHOLE_WINDOW or _adds(line, whole)]
     lines.sort(key=lambda line: line.feature.rank)
     worst = max(map(state, results), key=STATES.index, default=STATES[1])
     # The whole window's reading, or else that of the first segment with one.
-    readings = [(result.segment, text) for result in results if (text := shift_in_words(result))][:1]
-    remarks = [text if segment == WHOLE_WINDOW else f"In {segment}: {text}" for segment, text in readings]
+    readings = [(result.segment, text) for result in results if (text := shift_in_words(result))][
+        :1
+    ]
+    remarks = [
+        text if segment == WHOLE_WINDOW else f"In {segment}: {text}" for segment, text in readings
+    ]
     return Overview(worst, _headline(worst, lines), [*remarks, *_without_verdict(results)], lines)
 
 
-def _adds(line: Line, whole: dict[tuple[str, str], FeatureReport]) -> bool:
+def _adds(line: OverviewLine, whole: dict[tuple[str, str], FeatureReport]) -> bool:
     """Whether a segment's line says more than the whole window's does."""
     part, known = line.feature, whole.get((line.check, line.feature.name))
     if known is None or part.state != known.state:
@@ -58,15 +70,23 @@ def _adds(line: Line, whole: dict[tuple[str, str], FeatureReport]) -> bool:
     return part.state == "drifting" and (part.effect or 0) > _MUCH_LARGER * (known.effect or 0)
 
 
-def _headline(worst: State, lines: list[Line]) -> str:
+def _headline(worst: State, lines: list[OverviewLine]) -> str:
     measured = {(line.check, line.feature.name) for line in lines}
-    drifted = {(line.check, line.feature.name) for line in lines if line.feature.state == "drifting"}
+    drifted = {
+        (line.check, line.feature.name) for line in lines if line.feature.state == "drifting"
+    }
     if worst == "drifting":
         return f"Drift in {len(drifted):,} of {counted(len(measured), 'feature')}"
     if worst == "clean":
         return f"No drift in {counted(len(measured), 'feature')}"
-    unknown = {(line.check, line.feature.name) for line in lines if line.feature.state == "unmeasured"}
-    return f"No verdict on {len(unknown):,} of {counted(len(measured), 'feature')}" if unknown else "No verdict"
+    unknown = {
+        (line.check, line.feature.name) for line in lines if line.feature.state == "unmeasured"
+    }
+    return (
+        f"No verdict on {len(unknown):,} of {counted(len(measured), 'feature')}"
+        if unknown
+        else "No verdict"
+    )
 
 
 def _without_verdict(results: Sequence[Result]) -> list[str]:
@@ -77,5 +97,7 @@ def _without_verdict(results: Sequence[Result]) -> list[str]:
             first, segments = unknown[0], listed([result.segment for result in unknown])
             where = "" if first.segment == WHOLE_WINDOW else f" in {segments}"
             example = f"in {first.segment}, " if where and len(unknown) > 1 else ""
-            told.append(f"{check_title(check)} could not be fully measured{where}: {example}{first.reason}.")
+            told.append(
+                f"{check_title(check)} could not be fully measured{where}: {example}{first.reason}."
+            )
     return told

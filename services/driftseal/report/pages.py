@@ -14,15 +14,23 @@ from driftseal.report.overview import Overview, place
 
 
 def check_page(
-    overview: Overview, facts: Mapping[str, str], footnotes: Sequence[str] = (), fragment: bool = False
+    overview: Overview,
+    facts: Mapping[str, str],
+    footnotes: Sequence[str] = (),
+    fragment: bool = False,
 ) -> str:
     return _render("check.html", view=overview, facts=facts, footnotes=footnotes, fragment=fragment)
 
 
 def backtest_page(
-    history: History, facts: Mapping[str, str], footnotes: Sequence[str] = (), fragment: bool = False
+    history: History,
+    facts: Mapping[str, str],
+    footnotes: Sequence[str] = (),
+    fragment: bool = False,
 ) -> str:
-    return _render("backtest.html", view=history, facts=facts, footnotes=footnotes, fragment=fragment)
+    return _render(
+        "backtest.html", view=history, facts=facts, footnotes=footnotes, fragment=fragment
+    )
 
 
 def _render(template: str, **content: Any) -> str:
@@ -38,7 +46,9 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    styles = Markup("".join(path.read_text("utf-8") for path in (STYLESHEET, STYLESHEET.with_name("page.css"))))
+    styles = Markup(
+        "".join(path.read_text("utf-8") for path in (STYLESHEET, STYLESHEET.with_name("page.css")))
+    )
     templates.globals |= {
         "styles": styles,
         "distribution": distribution,

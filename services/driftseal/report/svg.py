@@ -15,7 +15,9 @@ def element(tag: str, kind: str, *content: str, **attributes: float | str) -> Ma
 
 
 def figure(label: str, height: float, *content: Markup) -> Markup:
-    return element("svg", "chart", *content, width="100%", height=height, role="img", aria_label=label)
+    return element(
+        "svg", "chart", *content, width="100%", height=height, role="img", aria_label=label
+    )
 
 
 def tooltip(text: str) -> Markup:

@@ -38,7 +38,9 @@ def timeline(
     highest = max([threshold or 0, *(point.value or 0 for point in bars)])
     scale = (_FLOOR - _TOP) / (highest or 1)
 
-    parts = [legend(11, *((state, state) for state in STATES), *([("case", "case")] if cases else []))]
+    parts = [
+        legend(11, *((state, state) for state in STATES), *([("case", "case")] if cases else []))
+    ]
     for since, until in cases:
         if held := [at // step for at, point in enumerate(points) if since <= point.start < until]:
             parts.append(_column("case", held[0] * width, (held[-1] + 1 - held[0]) * width))
@@ -68,7 +70,9 @@ def _level(text: str, y: float) -> Markup:
 
 
 def _column(kind: str, left: float, width: float) -> Markup:
-    return element("rect", kind, x=across(left), y=_TOP - 4, width=across(width), height=_FLOOR - _TOP + 4)
+    return element(
+        "rect", kind, x=across(left), y=_TOP - 4, width=across(width), height=_FLOOR - _TOP + 4
+    )
 
 
 def _bar(point: Point, name: str, left: float, width: float, scale: float) -> Markup:
@@ -96,7 +100,10 @@ def _dates(points: Sequence[Point], span: float) -> list[Markup]:
         return []
     whole_days = all((point.start.hour, point.start.minute) == (0, 0) for point in points)
     form = "%Y-%m-%d" if whole_days else "%Y-%m-%d %H:%M"
-    places = {0.0: 0} | ({0.5: len(points) // 2, 1.0: -1} if span > 0.99 else {span: -1} if span > 0.4 else {})
+    places = {0.0: 0} | (
+        {0.5: len(points) // 2, 1.0: -1} if span > 0.99 else {span: -1} if span > 0.4 else {}
+    )
     return [
-        caption(points[at].label or points[at].start.strftime(form), share, _FLOOR + 15) for share, at in places.items()
+        caption(points[at].label or points[at].start.strftime(form), share, _FLOOR + 15)
+        for share, at in places.items()
     ]

@@ -33,7 +33,8 @@ def shown_order(text: pa.Array) -> bool | None:
     parts = _parts(text)
     in_doubt = _in_doubt(parts)
     day_first, month_first = (
-        pc.any(pc.greater(_number(parts[key].filter(in_doubt)), 12)).as_py() for key in ("first", "second")
+        pc.any(pc.greater(_number(parts[key].filter(in_doubt)), 12)).as_py()
+        for key in ("first", "second")
     )
     return True if day_first else False if month_first else None
 
@@ -50,7 +51,8 @@ def parse(text: pa.Array, name: str, day_first: bool | None = None) -> pa.Array:
     order = next((known for known in (shown_order(text), day_first) if known is not None), None)
     # Nobody who writes dots puts the month first.
     two_readings = pc.and_(
-        pc.and_(in_doubt, pc.not_equal(first, second)), pc.invert(pc.starts_with(parts["mark"], "."))
+        pc.and_(in_doubt, pc.not_equal(first, second)),
+        pc.invert(pc.starts_with(parts["mark"], ".")),
     )
     if order is None and (row := pc.index(two_readings, True).as_py()) >= 0:
         raise BadInput(
@@ -59,7 +61,9 @@ def parse(text: pa.Array, name: str, day_first: bool | None = None) -> pa.Array:
         )
     month_first = pc.or_(pc.utf8_is_alpha(parts["first"]), pc.and_(in_doubt, order is False))
     year = pc.if_else(year_first, first, third)
-    year = pc.add(year, pc.if_else(pc.less(year, 70), 2000, pc.if_else(pc.less(year, 100), 1900, 0)))
+    year = pc.add(
+        year, pc.if_else(pc.less(year, 70), 2000, pc.if_else(pc.less(year, 100), 1900, 0))
+    )
     month = pc.if_else(month_first, first, second)
     day = pc.if_else(year_first, third, pc.if_else(month_first, second, first))
     spelled = _joined(year, "-", month, "-", day, "T", *_clock(parts))
@@ -68,7 +72,9 @@ def parse(text: pa.Array, name: str, day_first: bool | None = None) -> pa.Array:
         while high - low > 1:  # Arrow does not say which value it refused
             middle = (low + high) // 2
             low, high = (low, middle) if _cast(spelled[low:middle]) is None else (middle, high)
-        raise _no_time(text, low, name, {True: "day", False: "month", None: None}[shown_order(text)])
+        raise _no_time(
+            text, low, name, {True: "day", False: "month", None: None}[shown_order(text)]
+        )
     return times
 
 
@@ -88,12 +94,16 @@ def _parts(text: pa.Array) -> _Parts:
 
 
 def _in_doubt(parts: _Parts) -> pa.Array:
-    return pc.and_(*(pc.match_substring_regex(parts[key], r"^\d\d?$") for key in ("first", "second")))
+    return pc.and_(
+        *(pc.match_substring_regex(parts[key], r"^\d\d?$") for key in ("first", "second"))
+    )
 
 
 def _number(part: pa.Array) -> pa.Array:
     """A month's name is its number, and an absent part is 0."""
-    month = pc.index_in(pc.utf8_slice_codeunits(pc.ascii_lower(part), 0, 3), pa.array(["", *_MONTHS]))
+    month = pc.index_in(
+        pc.utf8_slice_codeunits(pc.ascii_lower(part), 0, 3), pa.array(["", *_MONTHS])
+    )
     return pc.coalesce(month, pc.if_else(month.is_null(), part, None).cast(pa.int32()))
 
 
@@ -103,15 +113,31 @@ def _clock(parts: _Parts) -> list[pa.Array | str]:
     hour = pc.if_else(pc.and_(pc.equal(half, "pm"), pc.less(hour, 12)), pc.add(hour, 12), hour)
     fraction = pc.utf8_rpad(pc.utf8_slice_codeunits(parts["fraction"], 0, 6), 6, "0")
     zone = pc.if_else(pc.equal(parts["zone"], ""), "+00", parts["zone"])
-    return [hour, ":", _number(parts["minute"]), ":", _number(parts["seconds"]), ".", fraction, zone]
+    return [
+        hour,
+        ":",
+        _number(parts["minute"]),
+        ":",
+        _number(parts["seconds"]),
+        ".",
+        fraction,
+        zone,
+    ]
 
 
 def _joined(*pieces: pa.Array | str) -> pa.Array:
-    padded = (piece if isinstance(piece, str) else pc.utf8_lpad(piece.cast(pa.string()), 2, "0") for piece in pieces)
+    padded = (
+        piece if isinstance(piece, str) else pc.utf8_lpad(piece.cast(pa.string()), 2, "0")
+        for piece in pieces
+    )
     return pc.binary_join_element_wise(*padded, "")
 
 
 def _no_time(text: pa.Array, row: int, name: str, first: str | None = None) -> BadInput:
     value = f"{text[row].as_py()[:60]!r} (row {row + 1:,})"
-    why = f"does not fit the other rows, which have the {first} first" if first else "is no time like 2026-03-04T10:00Z"
+    why = (
+        f"does not fit the other rows, which have the {first} first"
+        if first
+        else "is no time like 2026-03-04T10:00Z"
+    )
     return BadInput(f"in the time column {name!r}, {value} {why}")

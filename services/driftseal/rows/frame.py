@@ -95,7 +95,9 @@ class Frame:
         return alike[0] if len(alike) == 1 else None
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
-        return _Part(self.names, len(rows), self.fetch, self.has_header, self.row_labels, self, rows)
+        return _Part(
+            self.names, len(rows), self.fetch, self.has_header, self.row_labels, self, rows
+        )
 
     def copy(self) -> "Frame":
         """One that later changes to the user's table do not reach."""
@@ -174,7 +176,10 @@ def numbered_names(count: int) -> list[str]:
 
 def distinct_names(labels: Iterable[Any]) -> list[str]:
     """The labels as text. The levels of one from a pandas MultiIndex are joined with dots."""
-    names = [".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label) for label in labels]
+    names = [
+        ".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+        for label in labels
+    ]
     if len(set(names)) < len(names):
         raise BadInput(f"two columns are named {Counter(names).most_common(1)[0][0]!r}")
     return names
@@ -206,7 +211,9 @@ def _of_array(array: NDArray[Any]) -> Frame:
     if array.dtype.names and array.ndim == 1:
         return _of_columns({name: array[name] for name in array.dtype.names})
     if array.ndim != 2:
-        raise BadInput(f"embeddings are a 2-D array with a row for each vector, not one of shape {array.shape}")
+        raise BadInput(
+            f"embeddings are a 2-D array with a row for each vector, not one of shape {array.shape}"
+        )
     names = numbered_names(array.shape[1]) if _has_unlike_columns(array) else [EMBEDDING_COLUMN]
     return _Matrix(names, len(array), lambda _: array, matrix=array)
 
@@ -265,7 +272,9 @@ def _of_arrow(table: Any) -> Frame:
                 arrow = arrow.append_column(row_labels, arrow[field.name])
             arrow = arrow.drop_columns(field.name)
     names = distinct_names(arrow.column_names)
-    return Frame(names, arrow.num_rows, lambda at: _takeable(arrow.column(at)), row_labels=row_labels)
+    return Frame(
+        names, arrow.num_rows, lambda at: _takeable(arrow.column(at)), row_labels=row_labels
+    )
 
 
 def _takeable(column: pa.ChunkedArray) -> pa.ChunkedArray:

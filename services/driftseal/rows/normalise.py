@@ -31,7 +31,9 @@ def normalise(frame: Frame, keep: Layout, columns: Columns) -> pa.Table:
 
 def feature_columns(frame: Frame, keep: Layout) -> dict[str, pa.Array]:
     numeric = [_Source(layout.numeric(name), name, "numbers", as_numbers) for name in keep.numeric]
-    categorical = [_Source(layout.categorical(name), name, "text", as_text) for name in keep.categorical]
+    categorical = [
+        _Source(layout.categorical(name), name, "text", as_text) for name in keep.categorical
+    ]
     return _read(frame, numeric + categorical)
 
 
@@ -39,7 +41,12 @@ def field_columns(frame: Frame, keep: Layout, columns: Columns) -> dict[str, pa.
     """All that an envelope has beside its features."""
     sources = [
         _Source(layout.ID, columns.id, "text", as_text),
-        _Source(layout.EVENT_TIME, columns.time, "times", lambda cells: as_times(cells, str(columns.time))),
+        _Source(
+            layout.EVENT_TIME,
+            columns.time,
+            "times",
+            lambda cells: as_times(cells, str(columns.time)),
+        ),
         _Source(layout.TRACE_ID, columns.trace_id, "text", as_text),
         _Source(layout.MODEL_REVISION, layout.MODEL_REVISION, "text", as_text),
     ]

@@ -35,7 +35,10 @@ class RowDigest:
                     self._streams[f"{stream}:{name}"].update(data)
 
     def hexdigest(self) -> str:
-        streams = (b"%s\0%s" % (name.encode(), stream.digest()) for name, stream in sorted(self._streams.items()))
+        streams = (
+            b"%s\0%s" % (name.encode(), stream.digest())
+            for name, stream in sorted(self._streams.items())
+        )
         return sha256(b"%d\0%s" % (self._count, b"".join(streams)))
 
 
@@ -71,7 +74,9 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
     elif kind in (pa.string(), pa.large_binary()):
         _, raw_offsets, data = array.buffers()
         offsets = np.frombuffer(
-            raw_offsets, np.int32 if kind == pa.string() else np.int64, array.offset + len(array) + 1
+            raw_offsets,
+            np.int32 if kind == pa.string() else np.int64,
+            array.offset + len(array) + 1,
         )
         offsets = offsets[array.offset :]
         yield "lengths", (offsets[1:] - offsets[:-1]).astype("<i8")

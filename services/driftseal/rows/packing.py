@@ -26,7 +26,10 @@ _NUMERIC, _CATEGORICAL = "numeric", "categorical"
 _ABSENT, _FLAGGED = -1, -2
 _KEYS_AT_ONCE = 700_000  # bounds the memory taken when no two are alike
 _INVALID_THEN_MISSING = pa.array([INVALID, None])
-_UNANSWERED_OUTCOMES, _UNANSWERED_LABELS = pa.array(["ABSTENTION", "ERROR"]), pa.array([ABSTAINED, FAILED])
+_UNANSWERED_OUTCOMES, _UNANSWERED_LABELS = (
+    pa.array(["ABSTENTION", "ERROR"]),
+    pa.array([ABSTAINED, FAILED]),
+)
 
 
 def pack(envelopes: pa.RecordBatch, picks: Sequence[tuple[Layout, Positions]]) -> pa.Table:
@@ -35,13 +38,17 @@ def pack(envelopes: pa.RecordBatch, picks: Sequence[tuple[Layout, Positions]]) -
 
 
 class _Packer:
-    def __init__(self, envelopes: pa.RecordBatch, picks: Sequence[tuple[Layout, Positions]]) -> None:
+    def __init__(
+        self, envelopes: pa.RecordBatch, picks: Sequence[tuple[Layout, Positions]]
+    ) -> None:
         numbers: dict[Layout, int] = {}
         of_pick = [numbers.setdefault(keep, len(numbers)) for keep, _ in picks]
         self._envelopes, self._layouts = envelopes, list(numbers)
         self._order = np.concatenate([positions for _, positions in picks])
         self._layout_of = np.zeros(len(envelopes), np.int64)
-        self._layout_of[self._order] = np.repeat(of_pick, [len(positions) for _, positions in picks])
+        self._layout_of[self._order] = np.repeat(
+            of_pick, [len(positions) for _, positions in picks]
+        )
         self._unmoved = np.array_equal(self._order, np.arange(len(envelopes)))
 
     def columns(self) -> Columns:
@@ -72,28 +79,44 @@ class _Packer:
             return None
         if all(wanted):
             return self._picked(column)
-        return column.take(pa.array(self._order, mask=~np.array(wanted)[self._layout_of[self._order]]))
+        return column.take(
+            pa.array(self._order, mask=~np.array(wanted)[self._layout_of[self._order]])
+        )
 
     def _features(self, kind: str, names: list[tuple[str, ...]]) -> Columns:
         offsets, entries = _items(self._envelopes[kind])
         if len(entries):
             keys, values = entries.flatten()
-            yield kind, self._declared(names, offsets, keys, value=bounded(values) if kind == _CATEGORICAL else values)
+            yield (
+                kind,
+                self._declared(
+                    names, offsets, keys, value=bounded(values) if kind == _CATEGORICAL else values
+                ),
+            )
         offsets, flagged = _items(self._envelopes["invalid"])
         if len(flagged):
             yield _flags(kind), self._declared(names, offsets, flagged)
 
     def _declared(
-        self, names: list[tuple[str, ...]], offsets: NDArray[np.int32], keys: pa.Array, **fields: pa.Array
+        self,
+        names: list[tuple[str, ...]],
+        offsets: NDArray[np.int32],
+        keys: pa.Array,
+        **fields: pa.Array,
     ) -> pa.Array:
         """For each row, the items whose key its layout declares, with that key's place in it."""
         owners, lookups = np.repeat(self._layout_of, np.diff(offsets)), list(map(_places, names))
-        spans = (slice(start, start + _KEYS_AT_ONCE) for start in range(0, len(keys), _KEYS_AT_ONCE))
+        spans = (
+            slice(start, start + _KEYS_AT_ONCE) for start in range(0, len(keys), _KEYS_AT_ONCE)
+        )
         places = pa.concat_arrays([_look_up(keys[span], owners[span], lookups) for span in spans])
         items = pa.StructArray.from_arrays([places, *fields.values()], ["place", *fields])
         if places.null_count:
             kept = places.is_valid()
-            offsets, items = np.append(0, kept.to_numpy(zero_copy_only=False).cumsum())[offsets], items.filter(kept)
+            offsets, items = (
+                np.append(0, kept.to_numpy(zero_copy_only=False).cumsum())[offsets],
+                items.filter(kept),
+            )
         return self._picked(pa.ListArray.from_arrays(offsets, items))
 
 
@@ -104,7 +127,9 @@ def _look_up(keys: pa.Array, owners: NDArray[np.int64], lookups: list[dict[str, 
     if len(lookups) > 1:
         pairs = pa.array(owners * len(words) + spelled.indices.to_numpy()).dictionary_encode()
         distinct = pairs.dictionary.to_numpy()
-    found = [lookups[pair // len(words)].get(words[pair % len(words)]) for pair in distinct.tolist()]
+    found = [
+        lookups[pair // len(words)].get(words[pair % len(words)]) for pair in distinct.tolist()
+    ]
     return pa.array(found, pa.int16()).take(pairs.indices)
 
 
@@ -118,17 +143,25 @@ def _output(output: pa.Array) -> Columns:
         yield layout.SCORE, score
     if len(_items(probabilities)[1]):
         given = pc.greater(pc.list_value_length(probabilities), 0)
-        yield layout.PROBABILITIES, pc.if_else(given, probabilities, None).cast(pa.list_(pa.float64()))
+        yield (
+            layout.PROBABILITIES,
+            pc.if_else(given, probabilities, None).cast(pa.list_(pa.float64())),
+        )
 
 
 def unpack(packed: pa.Table, keep: Layout) -> pa.Table:
     """Rows that were packed under this layout. A column that none of them has is left out."""
-    others = {name: column.chunk(0) for name, column in zip(packed.column_names, packed.combine_chunks(), strict=True)}
+    others = {
+        name: column.chunk(0)
+        for name, column in zip(packed.column_names, packed.combine_chunks(), strict=True)
+    }
     columns = {name: others.pop(name) for name in (layout.ID, layout.EVENT_TIME)}
     count = packed.num_rows
 
     values, positions = _cells(others, _NUMERIC, len(keep.numeric), count, pa.float64())
-    matrix = np.concatenate([values.to_numpy(zero_copy_only=False), [np.inf, np.nan]]).take(positions)
+    matrix = np.concatenate([values.to_numpy(zero_copy_only=False), [np.inf, np.nan]]).take(
+        positions
+    )
     columns.update(_split(as_numbers(matrix.ravel()), map(layout.numeric, keep.numeric), positions))
 
     values, positions = _cells(others, _CATEGORICAL, len(keep.categorical), count, pa.string())
@@ -156,7 +189,9 @@ def _cells(
                 positions.ravel()[cells] = np.arange(len(items))
                 continue
             if kind == "categorical":  # a name sent as both kinds may be invalid as a number only
-                has_value = np.append(values.is_valid().to_numpy(zero_copy_only=False), [False, False])
+                has_value = np.append(
+                    values.is_valid().to_numpy(zero_copy_only=False), [False, False]
+                )
                 cells = cells[~has_value[positions.ravel()[cells]]]
             positions.ravel()[cells] = _FLAGGED
     return values, positions
@@ -164,7 +199,9 @@ def _cells(
 
 def _split(cells: pa.Array, columns: Iterator[str], positions: Positions) -> Columns:
     count, present = positions.shape[1], (positions != _ABSENT).any(axis=1).tolist()
-    return ((column, cells.slice(at * count, count)) for at, column in enumerate(columns) if present[at])
+    return (
+        (column, cells.slice(at * count, count)) for at, column in enumerate(columns) if present[at]
+    )
 
 
 def _flags(kind: str) -> str:

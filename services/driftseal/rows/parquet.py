@@ -7,7 +7,11 @@ from driftseal.rows import layout
 
 
 def to_parquet(rows: pa.Table) -> bytes:
-    repetitive = [f.name for f in rows.schema if f.type == pa.string() and f.name not in (layout.ID, layout.TRACE_ID)]
+    repetitive = [
+        f.name
+        for f in rows.schema
+        if f.type == pa.string() and f.name not in (layout.ID, layout.TRACE_ID)
+    ]
     sink = pa.BufferOutputStream()
     pq.write_table(
         rows,

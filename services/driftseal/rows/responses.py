@@ -69,7 +69,11 @@ def responses_to_rows(
 ) -> pa.Table:
     """`features` come from `DeclaredFeatures`. `fields` has a column for any of `FIELDS`."""
     declared = by_key(features, (*keep.numeric, *keep.categorical))
-    given = {name: fields[name] for name in FIELDS if any(map(is_not, fields.get(name, ()), repeat(None)))}
+    given = {
+        name: fields[name]
+        for name in FIELDS
+        if any(map(is_not, fields.get(name, ()), repeat(None)))
+    }
     columns = {layout.EVENT_TIME: pa.array(times, layout.TIMESTAMP)}
     # Two frames, because a feature may well be named "score" or "id".
     columns |= feature_columns(Frame.of(declared), keep)

@@ -62,7 +62,9 @@ def as_times(values: Any, name: str, day_first: bool | None = None) -> pa.Array:
     try:
         return array.cast(TIMESTAMP, safe=False)
     except pa.ArrowException:
-        raise BadInput(f"the time column {name!r} holds {array.type}, not times such as 2026-03-04T10:00Z") from None
+        raise BadInput(
+            f"the time column {name!r} holds {array.type}, not times such as 2026-03-04T10:00Z"
+        ) from None
 
 
 def readable_times(values: Any, name: str) -> pa.Array:

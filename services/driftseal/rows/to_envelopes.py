@@ -12,11 +12,15 @@ _INVALID, _UNANSWERED = pa.array([INVALID]), pa.array([ABSTAINED, FAILED])
 _OUTCOMES = pa.array(["ABSTENTION", "ERROR", "ANSWER"])
 
 
-def to_envelopes(rows: pa.Table, monitor: str, producer_id: str | None, sequences: pa.Array) -> pa.RecordBatch:
+def to_envelopes(
+    rows: pa.Table, monitor: str, producer_id: str | None, sequences: pa.Array
+) -> pa.RecordBatch:
     """`rows` must have ids and event times."""
     count = rows.num_rows
     columns = dict(zip(rows.column_names, map(_one_chunk, rows.columns), strict=True))
-    numeric, categorical = (_family(columns, prefix) for prefix in (layout.numeric(""), layout.categorical("")))
+    numeric, categorical = (
+        _family(columns, prefix) for prefix in (layout.numeric(""), layout.categorical(""))
+    )
 
     numbers = np.empty((count, len(numeric)))
     for at, column in enumerate(numeric.values()):
@@ -24,7 +28,9 @@ def to_envelopes(rows: pa.Table, monitor: str, producer_id: str | None, sequence
     by_row = np.arange(len(categorical) * count).reshape(-1, count).T.ravel()
     texts = pa.concat_arrays([pa.array([], pa.string()), *categorical.values()]).take(by_row)
     bad_texts = pc.is_in(texts, _INVALID)
-    invalid = np.hstack([np.isinf(numbers), bad_texts.to_numpy(zero_copy_only=False).reshape(count, -1)])
+    invalid = np.hstack(
+        [np.isinf(numbers), bad_texts.to_numpy(zero_copy_only=False).reshape(count, -1)]
+    )
 
     fields = {
         "id": columns[layout.ID],
@@ -33,9 +39,13 @@ def to_envelopes(rows: pa.Table, monitor: str, producer_id: str | None, sequence
         "model_revision": columns.get(layout.MODEL_REVISION),
         "producer_id": pa.repeat(pa.scalar(producer_id, pa.string()), count),
         "sequence": sequences,
-        "numeric": _map(list(numeric), pa.array(numbers.ravel(), mask=~np.isfinite(numbers).ravel()), count),
+        "numeric": _map(
+            list(numeric), pa.array(numbers.ravel(), mask=~np.isfinite(numbers).ravel()), count
+        ),
         "categorical": _map(
-            list(categorical), pc.if_else(bad_texts, None, texts) if bad_texts.true_count else texts, count
+            list(categorical),
+            pc.if_else(bad_texts, None, texts) if bad_texts.true_count else texts,
+            count,
         ),
         "output": _output(columns, count),
         "topk": columns.get(layout.TOPK),
@@ -43,7 +53,9 @@ def to_envelopes(rows: pa.Table, monitor: str, producer_id: str | None, sequence
         "trace_id": columns.get(layout.TRACE_ID),
         "invalid": _names_where(invalid, [*numeric, *categorical]),
     }
-    return pa.record_batch({name: pa.nulls(count) if array is None else array for name, array in fields.items()})
+    return pa.record_batch(
+        {name: pa.nulls(count) if array is None else array for name, array in fields.items()}
+    )
 
 
 def _one_chunk(column: pa.ChunkedArray) -> pa.Array:
@@ -51,7 +63,11 @@ def _one_chunk(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _family(columns: dict[str, pa.Array], prefix: str) -> dict[str, pa.Array]:
-    return {name.removeprefix(prefix): column for name, column in columns.items() if name.startswith(prefix)}
+    return {
+        name.removeprefix(prefix): column
+        for name, column in columns.items()
+        if name.startswith(prefix)
+    }
 
 
 def _map(names: list[str], values: pa.Array, count: int) -> pa.Array:
@@ -74,10 +90,14 @@ def _output(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
     unanswered = pc.index_in(label, _UNANSWERED)
     probabilities = columns.get(layout.PROBABILITIES, pa.nulls(count, pa.list_(pa.float64())))
     if probabilities.values.null_count:
-        probabilities = pa.ListArray.from_arrays(probabilities.offsets, probabilities.values.fill_null(np.nan))
+        probabilities = pa.ListArray.from_arrays(
+            probabilities.offsets, probabilities.values.fill_null(np.nan)
+        )
     fields = {
         "outcome": pa.DictionaryArray.from_arrays(unanswered.fill_null(2), _OUTCOMES),
-        "label": label if unanswered.null_count == count else pc.if_else(unanswered.is_null(), label, None),
+        "label": label
+        if unanswered.null_count == count
+        else pc.if_else(unanswered.is_null(), label, None),
         "score": columns.get(layout.SCORE, pa.nulls(count, pa.float64())),
         "probabilities": probabilities,
     }
@@ -88,4 +108,6 @@ def _embedding(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
     if (vectors := columns.get(layout.VECTOR)) is None:
         return None
     extractor = columns.get(layout.EXTRACTOR, pa.repeat("", count))
-    return pa.StructArray.from_arrays([extractor, vectors], ["extractor", "vector"], mask=vectors.is_null())
+    return pa.StructArray.from_arrays(
+        [extractor, vectors], ["extractor", "vector"], mask=vectors.is_null()
+    )

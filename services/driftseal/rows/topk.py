@@ -18,7 +18,16 @@ BINDING = pa.map_(pa.string(), pa.string())
 UNUSABLE = pa.map_(pa.string(), pa.int64())
 TOPK_TYPE = pa.struct({"binding": BINDING, "positions": POSITIONS, "unusable": UNUSABLE})
 
-REASONS = ("absent", "tool_call", "refusal", "interrupted", "short", "padded", "invalid", "over_limit")
+REASONS = (
+    "absent",
+    "tool_call",
+    "refusal",
+    "interrupted",
+    "short",
+    "padded",
+    "invalid",
+    "over_limit",
+)
 MOST_NUMBERS = 80_000  # in one response, so that it fits an envelope; later positions are counted as over_limit
 _LARGEST_COUNT = 2**31
 _INVALID_CELL = [[math.nan]]
@@ -62,7 +71,10 @@ def binding_fields(bindings: pa.Array) -> dict[str, pa.Array]:
     places = np.full((len(BINDING_FIELDS) + 1, len(bindings)), -1)
     np.maximum.at(places, (fields, rows), np.arange(len(rows)))
     values = pc.if_else(pc.equal(values, ""), None, bounded(values))
-    return {name: values.take(pa.array(at, mask=at < 0)) for name, at in zip(BINDING_FIELDS, places[:-1], strict=True)}
+    return {
+        name: values.take(pa.array(at, mask=at < 0))
+        for name, at in zip(BINDING_FIELDS, places[:-1], strict=True)
+    }
 
 
 def unusable_counts(unusable: pa.Array) -> dict[str, NDArray[np.int64]]:
@@ -74,13 +86,17 @@ def unusable_counts(unusable: pa.Array) -> dict[str, NDArray[np.int64]]:
     return dict(zip(REASONS, table.clip(0, _LARGEST_COUNT), strict=True))
 
 
-def _assemble(binding: pa.Array, positions: pa.Array, unusable: pa.Array, absent: pa.Array) -> pa.Array:
+def _assemble(
+    binding: pa.Array, positions: pa.Array, unusable: pa.Array, absent: pa.Array
+) -> pa.Array:
     """One form for equal content: keys once each and in order, and no null inside a cell."""
     positions, left_out = _within_limit(_without_nulls(positions))
     fields, counts = binding_fields(binding), unusable_counts(unusable)
     counts["over_limit"] += left_out
     reasons = {reason: pa.array(values, mask=values == 0) for reason, values in counts.items()}
-    return pa.StructArray.from_arrays([_join(fields), positions, _join(reasons)], fields=list(TOPK_TYPE), mask=absent)
+    return pa.StructArray.from_arrays(
+        [_join(fields), positions, _join(reasons)], fields=list(TOPK_TYPE), mask=absent
+    )
 
 
 def _flat(maps: pa.Array) -> tuple[NDArray[np.int64], pa.Array, pa.Array]:
@@ -98,7 +114,9 @@ def _join(columns: dict[str, pa.Array]) -> pa.Array:
     given = values.is_valid().to_numpy(zero_copy_only=False).reshape(len(columns), -1).T
     rows, keys = np.nonzero(given)
     offsets = _offsets(given.sum(axis=1))
-    return pa.MapArray.from_arrays(offsets, pa.array(list(columns)).take(keys), values.take(keys * len(given) + rows))
+    return pa.MapArray.from_arrays(
+        offsets, pa.array(list(columns)).take(keys), values.take(keys * len(given) + rows)
+    )
 
 
 def _offsets(lengths: NDArray[np.integer]) -> NDArray[np.int32]:
@@ -112,7 +130,9 @@ def _lengths(lists: pa.Array) -> NDArray[np.int32]:
 
 def _without_nulls(responses: pa.Array) -> pa.Array:
     positions = responses.flatten()
-    positions = pa.ListArray.from_arrays(_offsets(_lengths(positions)), positions.flatten().fill_null(math.nan))
+    positions = pa.ListArray.from_arrays(
+        _offsets(_lengths(positions)), positions.flatten().fill_null(math.nan)
+    )
     return pa.ListArray.from_arrays(_offsets(_lengths(responses)), positions)
 
 
@@ -123,7 +143,9 @@ def _within_limit(responses: pa.Array) -> tuple[pa.Array, NDArray[np.int64] | in
         return responses, 0
     kept = spent[1:] - np.repeat(spent[starts[:-1]], np.diff(starts)) <= MOST_NUMBERS
     new_starts = _offsets(kept)[starts]
-    return pa.ListArray.from_arrays(new_starts, responses.values.filter(kept)), np.diff(starts - new_starts)
+    return pa.ListArray.from_arrays(new_starts, responses.values.filter(kept)), np.diff(
+        starts - new_starts
+    )
 
 
 def _record(cell: Any) -> Mapping[str, Any]:
@@ -141,8 +163,12 @@ def _map_of(cells: Sequence[Any], kind: pa.DataType) -> pa.Array:
     entries = [_entries(cell) for cell in cells]
     keys, values = (as_text([entry[side] for cell in entries for entry in cell]) for side in (0, 1))
     if kind == UNUSABLE:
-        values = pc.if_else(pc.match_substring_regex(values, r"^[0-9]{1,18}$"), values, None).cast(pa.int64())
-    return pa.MapArray.from_arrays(_offsets(np.array(list(map(len, entries)))), keys.fill_null(""), values)
+        values = pc.if_else(pc.match_substring_regex(values, r"^[0-9]{1,18}$"), values, None).cast(
+            pa.int64()
+        )
+    return pa.MapArray.from_arrays(
+        _offsets(np.array(list(map(len, entries)))), keys.fill_null(""), values
+    )
 
 
 def _entries(cell: Any) -> list[tuple[Any, Any]]:
@@ -150,6 +176,9 @@ def _entries(cell: Any) -> list[tuple[Any, Any]]:
     try:
         if cell is None or isinstance(cell, Mapping):
             return list(cell.items()) if cell else []
-        return [(key, value) for key, value in (e.values() if isinstance(e, Mapping) else e for e in cell)]
+        return [
+            (key, value)
+            for key, value in (e.values() if isinstance(e, Mapping) else e for e in cell)
+        ]
     except (TypeError, ValueError):
         return []

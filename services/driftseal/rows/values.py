@@ -40,7 +40,9 @@ def to_arrow(values: Any) -> pa.Array:
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if pa.types.is_dictionary(values.type):
         return to_arrow(values.dictionary).take(values.indices)
-    return values.cast(pa.string()) if values.type in (pa.large_string(), pa.string_view()) else values
+    return (
+        values.cast(pa.string()) if values.type in (pa.large_string(), pa.string_view()) else values
+    )
 
 
 def _convert(values: Any) -> pa.Array:
@@ -51,16 +53,29 @@ def _convert(values: Any) -> pa.Array:
         if str(getattr(values, "dtype", "object")).lower() != "object":
             array = pa.array(values, from_pandas=True)
             plain = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-            if not (pa.types.is_nested(plain) or pa.types.is_binary(plain) or isinstance(plain, pa.BaseExtensionType)):
+            if not (
+                pa.types.is_nested(plain)
+                or pa.types.is_binary(plain)
+                or isinstance(plain, pa.BaseExtensionType)
+            ):
                 return array
         else:
             kinds = set(map(type, values)) - {type(None)}
             if kinds <= _PLAIN_NUMBERS:
-                return pa.array(values, pa.int64() if kinds == {int} else pa.float64(), from_pandas=True)
-            if kinds <= {str, float}:  # pandas marks missing text with NaN; any other float is refused here
+                return pa.array(
+                    values, pa.int64() if kinds == {int} else pa.float64(), from_pandas=True
+                )
+            if kinds <= {
+                str,
+                float,
+            }:  # pandas marks missing text with NaN; any other float is refused here
                 return pa.array(values, pa.string(), from_pandas=True)
             alike = [kind for kind in kinds if kind.__name__ not in _PANDAS_NULLS]
-            if len(alike) == 1 and issubclass(alike[0], _SAFE_ALONE) and not issubclass(alike[0], np.timedelta64):
+            if (
+                len(alike) == 1
+                and issubclass(alike[0], _SAFE_ALONE)
+                and not issubclass(alike[0], np.timedelta64)
+            ):
                 return pa.array(values, from_pandas=True)
     except _UNCONVERTIBLE:
         pass
@@ -92,7 +107,9 @@ def as_text(values: Any) -> pa.Array:
     if isinstance(array.type, pa.BaseExtensionType):  # a UUID, above all
         return pa.array([_spell(value) for value in array.to_pylist()], pa.string())
     if pa.types.is_floating(array.type):
-        distinct = (array.cast(pa.float32()) if array.type == pa.float16() else array).dictionary_encode()
+        distinct = (
+            array.cast(pa.float32()) if array.type == pa.float16() else array
+        ).dictionary_encode()
         spelled = [_spell(value) for value in distinct.dictionary.to_numpy()]
         return pa.array(spelled, pa.string()).take(distinct.indices)
     try:
@@ -138,9 +155,14 @@ def is_unfit(text: pa.Array) -> pa.Array | None:
         return None
     bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
     lengths = bounds[1:] - bounds[:-1]
-    if lengths.max() <= limits.TEXT_BYTES and np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]].all():
+    if (
+        lengths.max() <= limits.TEXT_BYTES
+        and np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]].all()
+    ):
         return None
-    return pc.or_(pa.array(lengths > limits.TEXT_BYTES), pc.match_substring(text, "\0")).fill_null(False)
+    return pc.or_(pa.array(lengths > limits.TEXT_BYTES), pc.match_substring(text, "\0")).fill_null(
+        False
+    )
 
 
 def bounded(text: pa.Array) -> pa.Array:
@@ -173,7 +195,9 @@ def _parse_numbers(array: pa.Array) -> pa.Array:
     if pa.types.is_float64(array.type):
         return array
     if pa.types.is_duration(array.type):
-        return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), _PER_SECOND[array.type.unit])
+        return pc.divide(
+            array.cast(pa.int64()).cast(pa.float64(), safe=False), _PER_SECOND[array.type.unit]
+        )
     if array.type != pa.string():
         try:
             return array.cast(pa.float64(), safe=False)
@@ -202,14 +226,21 @@ def _spell(value: Any) -> str | None:
     elif isinstance(value, timedelta):
         value = value.total_seconds()
     elif isinstance(value, np.timedelta64):
-        value = value / np.timedelta64(1, "s") if np.datetime_data(value.dtype)[0] not in "YM" else math.inf
+        value = (
+            value / np.timedelta64(1, "s")
+            if np.datetime_data(value.dtype)[0] not in "YM"
+            else math.inf
+        )
     elif isinstance(value, np.datetime64) and np.isnat(value):
         return None
     if isinstance(value, float | np.floating):
         if not math.isfinite(value):
             return None if math.isnan(value) else INVALID
         return str(int(value)) if abs(float(value)) < 2**63 and value == int(value) else str(value)
-    if not isinstance(value, _SPELLED_AS_PRINTED) and type(value).__name__ not in ("Interval", "Period"):
+    if not isinstance(value, _SPELLED_AS_PRINTED) and type(value).__name__ not in (
+        "Interval",
+        "Period",
+    ):
         return INVALID
     try:
         text = str.__str__(value) if isinstance(value, str) else str(value)

@@ -43,7 +43,9 @@ def dimensions_of(vectors: pa.ChunkedArray) -> NDArray[np.float64]:
     return sizes
 
 
-def stack_vectors(vectors: pa.ChunkedArray, chosen: NDArray[np.bool_], dimensions: int) -> NDArray[np.float32]:
+def stack_vectors(
+    vectors: pa.ChunkedArray, chosen: NDArray[np.bool_], dimensions: int
+) -> NDArray[np.float32]:
     """The chosen rows, which all have that many dimensions. Where it can be, the result is a view."""
     if not chosen.any():
         return np.empty((0, dimensions), np.float32)
@@ -57,4 +59,6 @@ def stack_vectors(vectors: pa.ChunkedArray, chosen: NDArray[np.bool_], dimension
 def with_extractor(vectors: Any, extractor: str) -> pa.Array:
     """An embedding column that says what made it, so that a policy can bind that."""
     cells = as_vectors(vectors)
-    return pa.StructArray.from_arrays([pa.repeat(extractor, len(cells)), cells], ["extractor", "vector"])
+    return pa.StructArray.from_arrays(
+        [pa.repeat(extractor, len(cells)), cells], ["extractor", "vector"]
+    )

@@ -21,7 +21,9 @@ _SHORTEST_SECRET = 6  # blanking a shorter one would give it away, by the words 
 
 
 class LogSettings(EnvironmentSettings):
-    log_format: Literal["json", "text"] = Field(default_factory=lambda: "text" if sys.stderr.isatty() else "json")
+    log_format: Literal["json", "text"] = Field(
+        default_factory=lambda: "text" if sys.stderr.isatty() else "json"
+    )
     log_level: Literal["debug", "info", "warning", "error"] | None = None
 
 
@@ -51,9 +53,17 @@ class _Lines(logging.Formatter):
 
 
 def _secrets(settings: Settings) -> Iterator[str]:
-    variables = {name: value for name, value in os.environ.items() if name.startswith(("DRIFTSEAL_", "AWS_", "PG"))}
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(("DRIFTSEAL_", "AWS_", "PG"))
+    }
     for options in (variables, settings.kafka_options, settings.store_options):
-        yield from (str(value) for name, value in options.items() if _SECRET_NAME.search(name) and name[-5:] != "_FILE")
+        yield from (
+            str(value)
+            for name, value in options.items()
+            if _SECRET_NAME.search(name) and name[-5:] != "_FILE"
+        )
     for url in filter(None, (settings.database, settings.schema_registry)):
         for password in _URL_PASSWORD.findall(url.get_secret_value()):
             yield from (password, unquote(password))
@@ -65,4 +75,6 @@ def start_logging(level: int = logging.INFO) -> None:
     handler.setFormatter(_Lines(options.log_format == "json", secrets))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
-    logging.getLogger("driftseal").setLevel(options.log_level.upper() if options.log_level else level)
+    logging.getLogger("driftseal").setLevel(
+        options.log_level.upper() if options.log_level else level
+    )

@@ -17,5 +17,7 @@ def tune_for_services(services: tuple[str, ...]) -> None:
     """Before Arrow and NumPy are imported."""
     # Arrow's own allocator keeps a second heap beside the decoder's, and has its pages zeroed again after each run.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    if "evaluator" not in services:  # the others multiply no matrices, and an idle pool spins as it starts
+    if (
+        "evaluator" not in services
+    ):  # the others multiply no matrices, and an idle pool spins as it starts
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -42,12 +42,16 @@ class Pulse:
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, builders: Iterable[Callable[[Settings], Service]]) -> None:
+    def __init__(
+        self, settings: Settings, builders: Iterable[Callable[[Settings], Service]]
+    ) -> None:
         self._settings = settings
         self._stop = threading.Event()
         self._fatal: BadInput | None = None
         self._threads = [
-            threading.Thread(target=self._keep_running, args=[build], name=build.__name__, daemon=True)
+            threading.Thread(
+                target=self._keep_running, args=[build], name=build.__name__, daemon=True
+            )
             for build in builders
         ]
         self.pulses = {thread.name: Pulse() for thread in self._threads}
@@ -99,7 +103,12 @@ class Supervisor:
                 pulse.failures += 1
                 lasted = time.monotonic() - started > 2 * _LONGEST_PAUSE_SECONDS
                 pause = _FIRST_PAUSE_SECONDS if lasted else min(2 * pause, _LONGEST_PAUSE_SECONDS)
-                log.error("%s; trying again in %.0f s", error, pause, exc_info=not isinstance(error, DriftsealError))
+                log.error(
+                    "%s; trying again in %.0f s",
+                    error,
+                    pause,
+                    exc_info=not isinstance(error, DriftsealError),
+                )
                 self._stop.wait(pause)
 
     def _run(self, service: Service, pulse: Pulse) -> None:

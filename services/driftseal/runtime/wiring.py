@@ -26,7 +26,9 @@ def set_up(settings: Settings, partitions: int | None = None) -> dict[str, Any]:
     archive = Archive.open(settings)
     count = archive.fix_partition_count(log.partitions(log.topics.envelopes))
     if archive.store.create(paths.PARTITION_COUNT, str(count).encode()):
-        raise BadInput("the evidence store replaced an object that existed: it must honour If-None-Match")
+        raise BadInput(
+            "the evidence store replaced an object that existed: it must honour If-None-Match"
+        )
     database = Database.open(settings)
     database.migrate()
     database.close()
@@ -45,4 +47,8 @@ def signing_as(role: Role, settings: Settings) -> tuple[broker.Log, Archive, Sig
 
 
 def builders(*names: str) -> list[Callable[[Settings], Service]]:
-    return [build for name in names for build in import_module(f"driftseal.runtime.services.{name}").BUILDERS]
+    return [
+        build
+        for name in names
+        for build in import_module(f"driftseal.runtime.services.{name}").BUILDERS
+    ]

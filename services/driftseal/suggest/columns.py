@@ -34,7 +34,9 @@ def column_names(role: str, names: object) -> list[str]:
     return [column_name(role, name) for name in several]
 
 
-def name_columns(frame: Frame, named: Mapping[str, str | None], policy: Policy | None = None) -> Columns:
+def name_columns(
+    frame: Frame, named: Mapping[str, str | None], policy: Policy | None = None
+) -> Columns:
     """The policy's columns under the caller's, with those filled in that leave no doubt."""
     if unknown := named.keys() - Columns.model_fields.keys():
         raise BadInput(f"{min(unknown)!r} is none of {', '.join(Columns.model_fields)}")
@@ -55,9 +57,15 @@ def name_columns(frame: Frame, named: Mapping[str, str | None], policy: Policy |
     if not policy and frame.names == ["id", EMBEDDING_COLUMN]:
         roles.setdefault("id", "id")
     if policy and policy.output and policy.output.labels and "output" not in roles:
-        candidates = frame.names if len(frame.names) == 1 else [n for n in frame.names if n in _USUAL_OUTPUT_NAMES]
+        candidates = (
+            frame.names
+            if len(frame.names) == 1
+            else [n for n in frame.names if n in _USUAL_OUTPUT_NAMES]
+        )
         if len(candidates) != 1:
-            raise BadInput("the policy has an output section: name the model's label in columns.output")
+            raise BadInput(
+                "the policy has an output section: name the model's label in columns.output"
+            )
         roles["output"] = candidates[0]
     if policy:
         _require_checked(roles, policy)
@@ -69,8 +77,16 @@ def find_columns(
 ) -> tuple[Columns, list[str]]:
     """For a suggested policy, with a note on each guess."""
     roles, notes = name_columns(frames[0], named).model_dump(exclude_none=True), []
-    roles = {role: name for role, name in roles.items() if named.get(role) is not None or name not in not_these}
-    if (output := roles.get("output")) and "score" not in roles and _is_quantity(output, whole_column(frames, output)):
+    roles = {
+        role: name
+        for role, name in roles.items()
+        if named.get(role) is not None or name not in not_these
+    }
+    if (
+        (output := roles.get("output"))
+        and "score" not in roles
+        and _is_quantity(output, whole_column(frames, output))
+    ):
         roles["score"] = roles.pop("output")
         notes.append(f"{output} holds quantities, so it is checked as the model's score.")
     free = [name for name in frames[0].names if name not in {*not_these, *roles.values()}]
@@ -89,7 +105,9 @@ def _require_checked(roles: Mapping[str, str], policy: Policy) -> None:
         )
     for number, role in (("score", "score"), ("confidence", "probabilities")):
         if number in watched and role not in roles:
-            raise BadPolicy(f"bad policy: output.numbers watches the {number}: name its column in columns.{role}")
+            raise BadPolicy(
+                f"bad policy: output.numbers watches the {number}: name its column in columns.{role}"
+            )
 
 
 def _holds_vectors(frame: Frame) -> bool:
@@ -101,7 +119,10 @@ def _holds_vectors(frame: Frame) -> bool:
 
 def _is_quantity(name: str, values: pa.Array) -> bool:
     """Not a class number: those are whole, and each comes many times."""
-    if kind_of(name, values) != NUMERIC or (distinct := pc.count_distinct(values).as_py()) <= _MOST_NUMBERED_LABELS:
+    if (
+        kind_of(name, values) != NUMERIC
+        or (distinct := pc.count_distinct(values).as_py()) <= _MOST_NUMBERED_LABELS
+    ):
         return False
     if not pa.types.is_integer(values.type):
         return True
@@ -117,6 +138,8 @@ def _event_time(frame: Frame, names: list[str]) -> str | None:
                 steps = np.diff(as_times(values, name).cast(pa.int64()).to_numpy())
             except BadInput:
                 continue
-            if steps.any() and (is_named_as_time(name) or max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99):
+            if steps.any() and (
+                is_named_as_time(name) or max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99
+            ):
                 return name
     return None

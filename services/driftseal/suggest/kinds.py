@@ -28,11 +28,17 @@ _FEWEST_ROWS = 20  # among fewer, values that all differ are no sign of an id
 _MOST_CODES = 100
 _LONGEST_CATEGORY = 60
 _SAMPLE_ROWS = 2_000
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z]I[dD]$|^(?i:unnamed: \d+|index|level_0|__index_level_0__)$|^$")
+_ID_NAME = re.compile(
+    r"(^|[\W_])(?i:id|uuid|guid)$|[a-z]I[dD]$|^(?i:unnamed: \d+|index|level_0|__index_level_0__)$|^$"
+)
 # Such a name may also be a quantity's, as in `education_num` or `heat_index`.
 _KEY_WORDS = "no|nr|num|number|key|pk|sk|seq|sequence|serial|idx|index|ref|row|counter|offset"
-_KEY_NAME = re.compile(rf"(^|[\W_])(?i:{_KEY_WORDS})\.?$|[a-z]({_KEY_WORDS.title()})$|(?i:(key|number|^id[\W_].*)$)|#$")
-_TIME_NAME = re.compile(r"(?i:(^|[\W_])(ts|time|timestamp|datetime|date|epoch|at)($|[\W_]))|Date|Time")
+_KEY_NAME = re.compile(
+    rf"(^|[\W_])(?i:{_KEY_WORDS})\.?$|[a-z]({_KEY_WORDS.title()})$|(?i:(key|number|^id[\W_].*)$)|#$"
+)
+_TIME_NAME = re.compile(
+    r"(?i:(^|[\W_])(ts|time|timestamp|datetime|date|epoch|at)($|[\W_]))|Date|Time"
+)
 _DATE_PART_NAME = re.compile(
     r"(?i)(.*[\W_])?(year|yr|quarter|season|month|mnth|week|day|weekday|dow|hour|hr)"
     r"(_?of_?\w+|_?(no|num|number|name|index))?"
@@ -189,7 +195,9 @@ def _kind_of_text(name: str, text: pa.Array, in_time_order: bool) -> str:
 
 def _are_times_in_digits(name: str, text: pa.Array) -> bool:
     is_digits = pc.match_substring_regex(text, r"^\d{8,19}$")
-    return _share(is_digits) > 0.9 and _are_times(name, as_numbers(text.filter(is_digits)).to_numpy())
+    return _share(is_digits) > 0.9 and _are_times(
+        name, as_numbers(text.filter(is_digits)).to_numpy()
+    )
 
 
 def _is_named_as_clock(name: str, text: pa.Array) -> bool:
@@ -204,7 +212,9 @@ def _are_quantities(text: pa.Array, distinct: int, mostly_distinct: bool) -> boo
     digits_only = _share(pc.match_substring_regex(text, r"^\d+$"))
     if digits_only < 0.5:
         return distinct > 10
-    if _share(pc.match_substring_regex(text, r"^0\d")) or (digits_only == 1 and not mostly_distinct):
+    if _share(pc.match_substring_regex(text, r"^0\d")) or (
+        digits_only == 1 and not mostly_distinct
+    ):
         return False
     return distinct > _MOST_CODES // 2
 

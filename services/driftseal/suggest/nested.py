@@ -60,7 +60,9 @@ def _paths_in_lists(lists: list[list[Any]]) -> list[str]:
     if len(lengths) == 1 and all(isinstance(item, Real) or item is None for item in items):
         length = lengths.pop()
         return list(map(str, range(length))) if length <= _MOST_ITEMS else [LENGTH]
-    members = Counter(member for cell in lists for member in {str(x) for x in cell if isinstance(x, str | int)})
+    members = Counter(
+        member for cell in lists for member in {str(x) for x in cell if isinstance(x, str | int)}
+    )
     ranked = sorted(members, key=lambda member: (-members[member], member))[:_MOST_MEMBERS]
     common = [member for member in ranked if members[member] >= _LEAST_MEMBER_SHARE * len(lists)]
     return [LENGTH, *(HAS + member for member in common)]

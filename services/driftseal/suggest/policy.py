@@ -50,7 +50,11 @@ class Options:
 
     def require_sound(self, reference: Frame) -> None:
         if self.alpha is not None and not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
-            shown = self.alpha if isinstance(self.alpha, Real) else f"the {type(self.alpha).__name__} {self.alpha!r}"
+            shown = (
+                self.alpha
+                if isinstance(self.alpha, Real)
+                else f"the {type(self.alpha).__name__} {self.alpha!r}"
+            )
             raise BadInput(f"alpha must be between 0 and 1, not {shown}")
         if self.cycle not in (None, "1d", "1w"):
             raise BadInput(f'cycle must be "1d" or "1w", not {self.cycle!r}')
@@ -91,16 +95,29 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     rows = reference_rows(frames, features, columns, None)
     length = _length(rows, options)
     rows = number_windows(rows, parse_duration(length[0]))
-    segments = {name: seen_values(rows[layout.categorical(name)], limits.SEGMENTS + 1) for name in options.segments}
+    segments = {
+        name: seen_values(rows[layout.categorical(name)], limits.SEGMENTS + 1)
+        for name in options.segments
+    }
     if sum(map(len, segments.values())) > limits.SEGMENTS:
-        raise BadInput(f"segments: {', '.join(segments)} would give more than {limits.SEGMENTS:,} values")
-    windows = len(np.unique(rows[layout.REFERENCE_WINDOW])) if layout.REFERENCE_WINDOW in rows.schema.names else 0
+        raise BadInput(
+            f"segments: {', '.join(segments)} would give more than {limits.SEGMENTS:,} values"
+        )
+    windows = (
+        len(np.unique(rows[layout.REFERENCE_WINDOW]))
+        if layout.REFERENCE_WINDOW in rows.schema.names
+        else 0
+    )
     if options.cycle and (windows < FEWEST_WINDOWS or not columns.time):
-        raise BadInput(f"a cycle needs a reference with a time column and at least {FEWEST_WINDOWS} windows")
+        raise BadInput(
+            f"a cycle needs a reference with a time column and at least {FEWEST_WINDOWS} windows"
+        )
 
     alpha = options.alpha or _ALPHA
     # One file that is checked against another is no window, so its size says nothing.
-    has_volume = windows >= FEWEST_WINDOWS and bool(len(frames) > 1 or options.window or options.monitor)
+    has_volume = windows >= FEWEST_WINDOWS and bool(
+        len(frames) > 1 or options.window or options.monitor
+    )
     volume_share = _VOLUME_SHARE if has_volume else 0
     # Coverage has the volume's share, and the other checks divide the rest.
     parts = (len(checks) - 1) * (1 + sum(map(len, segments.values())))
@@ -108,9 +125,13 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     draft.volume_alpha = share_of(alpha, volume_share)
     draft.cycle = options.cycle
     zone = options.zone or (columns.time and zone_of(frames[0].column(columns.time, "times")))
-    window = WindowPolicy.model_validate(operations.window(draft, length, options.clock) | {"zone": zone or None})
+    window = WindowPolicy.model_validate(
+        operations.window(draft, length, options.clock) | {"zone": zone or None}
+    )
     if {"input", "output"} & set(checks):
-        history.choose_calibration(draft, alpha, window, options.cycle, A_DATE_PART in found.left_out.values())
+        history.choose_calibration(
+            draft, alpha, window, options.cycle, A_DATE_PART in found.left_out.values()
+        )
     content: dict[str, Any] = {
         "monitor": options.monitor,
         "columns": columns,
@@ -129,7 +150,9 @@ def _features(frames: list[Frame], options: Options, columns: Columns) -> Featur
         return Features()
     if not (given := options.features):
         return select_features(frames, taken, columns.time)
-    numeric, categorical = ([name for name in kind if name not in taken] for kind in (given.numeric, given.categorical))
+    numeric, categorical = (
+        [name for name in kind if name not in taken] for kind in (given.numeric, given.categorical)
+    )
     return Features(numeric, categorical)
 
 
@@ -145,6 +168,11 @@ def _length(rows: pa.Table, options: Options) -> tuple[str, str]:
     if options.window:
         return options.window, "As asked."
     if layout.EVENT_TIME not in rows.schema.names:
-        return history.LENGTHS[0], "The reference has no times. Set a length in which a window has enough rows."
+        return history.LENGTHS[
+            0
+        ], "The reference has no times. Set a length in which a window has enough rows."
     length = history.window_length(layout.event_times(rows))
-    return length, "The shortest that the reference's times allow, and in which it usually has enough rows."
+    return (
+        length,
+        "The shortest that the reference's times allow, and in which it usually has enough rows.",
+    )

@@ -56,21 +56,36 @@ def build_app(database: Database, archive: Archive, settings: FindingsSettings) 
         docs_url=None,  # these pages load scripts from elsewhere
         redoc_url=None,
         lifespan=lifespan,
-        exception_handlers=dict.fromkeys([DriftsealError, HTTPException, RequestValidationError], _refusal),
+        exception_handlers=dict.fromkeys(
+            [DriftsealError, HTTPException, RequestValidationError], _refusal
+        ),
     )
     app.include_router(api.router)
     app.include_router(web.router, include_in_schema=False)
     guard, oidc = Guard(database, settings), OidcSettings.load()
-    provider = Provider(oidc, f"{settings.public_url}{SIGN_IN}/callback") if oidc.oidc_issuer else None
-    app.state.site, app.state.guard, app.state.provider = Installation(database, archive, settings), guard, provider
+    provider = (
+        Provider(oidc, f"{settings.public_url}{SIGN_IN}/callback") if oidc.oidc_issuer else None
+    )
+    app.state.site, app.state.guard, app.state.provider = (
+        Installation(database, archive, settings),
+        guard,
+        provider,
+    )
     app.add_middleware(RequestBodyLimitMiddleware, _BODY_BYTES)
     if provider:
         app.add_middleware(
-            SessionMiddleware, provider.cookie_key, "driftseal-sign-in", 600, SIGN_IN, https_only=guard.secure
+            SessionMiddleware,
+            provider.cookie_key,
+            "driftseal-sign-in",
+            600,
+            SIGN_IN,
+            https_only=guard.secure,
         )
 
     @app.middleware("http")
-    async def guarded(request: Request, onward: Callable[[Request], Awaitable[Response]]) -> Response:
+    async def guarded(
+        request: Request, onward: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
         try:
             await run_in_threadpool(guard.admit, request)
             response = await onward(request)
@@ -88,9 +103,15 @@ async def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, dict(error.headers or {})
     elif isinstance(error, RequestValidationError):
-        status, message = 422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+        status, message = (
+            422,
+            "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]),
+        )
     else:
-        status, message = next(code for kind, code in _STATUSES.items() if isinstance(error, kind)), str(error)
+        status, message = (
+            next(code for kind, code in _STATUSES.items() if isinstance(error, kind)),
+            str(error),
+        )
     if is_api(request):
         return Response(json.dumps({"detail": message}), status, headers, "application/json")
     response = web.refusal(request, status, message)

@@ -42,25 +42,34 @@ class Guard:
         if path == SIGN_IN or path.startswith(f"{SIGN_IN}/"):
             return
         # The API has no CSRF token, so it changes nothing for a cookie.
-        cookie = None if bearer or (is_api(request) and not reads) else request.cookies.get(self._cookie)
+        cookie = (
+            None if bearer or (is_api(request) and not reads) else request.cookies.get(self._cookie)
+        )
         with self._database.reading() as connection:
             who: Principal = tokens.authenticate(connection, bearer or cookie, session=not bearer)
         who.require("read")
         request.state.who, request.state.in_session = who, not bearer
-        request.state.csrf = hmac.new((bearer or cookie or "").encode(), b"csrf", "sha256").hexdigest()
+        request.state.csrf = hmac.new(
+            (bearer or cookie or "").encode(), b"csrf", "sha256"
+        ).hexdigest()
 
     def is_from_elsewhere(self, request: Request) -> bool:
         if site := request.headers.get("sec-fetch-site"):
             return site not in ("same-origin", "none")
         origin = request.headers.get("origin")
-        return bool(origin) and str(origin).partition("://")[2] not in (request.headers.get("host"), self._url.netloc)
+        return bool(origin) and str(origin).partition("://")[2] not in (
+            request.headers.get("host"),
+            self._url.netloc,
+        )
 
     def start_session(self, response: Response, who: Principal) -> None:
         who.require("read")
         with self._database.writing() as connection:
             secret = tokens.open_session(connection, who)
         life = int(tokens.SESSION_LIFE.total_seconds())
-        response.set_cookie(self._cookie, secret, max_age=life, secure=self.secure, httponly=True, samesite="lax")
+        response.set_cookie(
+            self._cookie, secret, max_age=life, secure=self.secure, httponly=True, samesite="lax"
+        )
 
     def end_session(self, request: Request, response: Response) -> None:
         if request.state.in_session:

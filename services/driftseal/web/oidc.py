@@ -24,7 +24,9 @@ class Grant(BaseModel, extra="forbid"):
 
 
 class OidcSettings(EnvironmentSettings):
-    oidc_issuer: str | None = Field(default=None, pattern=r"^(https://.+|http://(127\.0\.0\.1|localhost)([:/].*)?)$")
+    oidc_issuer: str | None = Field(
+        default=None, pattern=r"^(https://.+|http://(127\.0\.0\.1|localhost)([:/].*)?)$"
+    )
     oidc_client_id: str | None = None
     oidc_client_secret: SecretStr | None = None
     oidc_scopes: str = "openid email profile"
@@ -38,9 +40,14 @@ class Provider:
         from authlib.integrations.starlette_client import OAuth
 
         if not (
-            settings.oidc_issuer and settings.oidc_client_id and settings.oidc_client_secret and settings.oidc_groups
+            settings.oidc_issuer
+            and settings.oidc_client_id
+            and settings.oidc_client_secret
+            and settings.oidc_groups
         ):
-            raise BadInput("DRIFTSEAL_OIDC_ISSUER needs DRIFTSEAL_OIDC_CLIENT_ID, _CLIENT_SECRET and _GROUPS beside it")
+            raise BadInput(
+                "DRIFTSEAL_OIDC_ISSUER needs DRIFTSEAL_OIDC_CLIENT_ID, _CLIENT_SECRET and _GROUPS beside it"
+            )
         self._settings, self._redirect_url = settings, redirect_url
         secret = settings.oidc_client_secret.get_secret_value()
         # Signs the cookie that holds a sign-in's state, and is the same in every replica.
@@ -50,14 +57,20 @@ class Provider:
             client_id=settings.oidc_client_id,
             client_secret=secret,
             server_metadata_url=f"{settings.oidc_issuer.rstrip('/')}/.well-known/openid-configuration",
-            client_kwargs={"scope": settings.oidc_scopes, "code_challenge_method": "S256", "timeout": 10},
+            client_kwargs={
+                "scope": settings.oidc_scopes,
+                "code_challenge_method": "S256",
+                "timeout": 10,
+            },
         )
 
     async def begin(self, request: Request) -> Response:
         try:
             redirect: Response = await self._client.authorize_redirect(request, self._redirect_url)
         except (httpx2.HTTPError, ValueError) as error:
-            raise Unavailable(f"the sign-in provider did not answer ({type(error).__name__})") from None
+            raise Unavailable(
+                f"the sign-in provider did not answer ({type(error).__name__})"
+            ) from None
         return redirect
 
     async def finish(self, request: Request) -> Principal:
@@ -75,7 +88,9 @@ class Provider:
                 stated = {name: value for name, value in claims.items() if value is not None}
                 claims = await self._userinfo(answer, claims["sub"]) | stated
         except httpx2.HTTPError as error:
-            raise Unavailable(f"the sign-in provider did not answer ({type(error).__name__})") from None
+            raise Unavailable(
+                f"the sign-in provider did not answer ({type(error).__name__})"
+            ) from None
         except (AuthlibBaseError, JoseError, KeyError, ValueError) as error:
             raise SignedOut(f"the provider's answer was refused ({type(error).__name__})") from None
         return self._principal(claims)
@@ -116,8 +131,13 @@ class Provider:
         if not grants:
             raise Forbidden("you are in no group that has access")
         role = max((grant.role for grant in grants), key=get_args(PersonRole).index)
-        patterns = dict.fromkeys(pattern for grant in grants if grant.role == role for pattern in grant.monitors)
-        unverified = settings.oidc_name_claim == "email" and claims.get("email_verified") in (False, "false")
+        patterns = dict.fromkeys(
+            pattern for grant in grants if grant.role == role for pattern in grant.monitors
+        )
+        unverified = settings.oidc_name_claim == "email" and claims.get("email_verified") in (
+            False,
+            "false",
+        )
         name = None if unverified else claims.get(settings.oidc_name_claim)
         return Principal(str(name or claims["sub"]), role, Scope(tuple(patterns)))
 

@@ -26,7 +26,10 @@ def read(value):
 
 
 def seal(records, folder):
-    rows = [{"id": r["id"], "label": r["output"]["label"], **r["numeric"], **r["categorical"]} for r in records]
+    rows = [
+        {"id": r["id"], "label": r["output"]["label"], **r["numeric"], **r["categorical"]}
+        for r in records
+    ]
     path = Path(folder, uuid.uuid4().hex)
     pq.write_table(pa.Table.from_pylist(rows), path, compression="lz4", use_dictionary=False)
     return hashlib.sha256(path.read_bytes()).hexdigest()
@@ -37,7 +40,11 @@ def is_envelope(value):
 
 
 def polls(address, topic):
-    options = {"group.id": uuid.uuid4().hex, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
+    options = {
+        "group.id": uuid.uuid4().hex,
+        "auto.offset.reset": "earliest",
+        "fetch.queue.backoff.ms": 10,
+    }
     consumer = Consumer({"bootstrap.servers": address, **options})
     consumer.subscribe([topic])
     while True:
@@ -74,7 +81,11 @@ def quix(address, topic, total, folder):
     """A tumbling window that collects its rows, with no changelog topic."""
     from quixstreams import Application
 
-    options = {"auto_offset_reset": "earliest", "use_changelog_topics": False, "loglevel": "WARNING"}
+    options = {
+        "auto_offset_reset": "earliest",
+        "use_changelog_topics": False,
+        "loglevel": "WARNING",
+    }
     application = Application(address, consumer_group=uuid.uuid4().hex, state_dir=folder, **options)
     sealed = 0
 
@@ -86,9 +97,13 @@ def quix(address, topic, total, folder):
             spent.append(time.process_time() - started)
             application.stop()
 
-    frame = application.dataframe(application.topic(topic, value_deserializer="bytes", key_deserializer="bytes"))
+    frame = application.dataframe(
+        application.topic(topic, value_deserializer="bytes", key_deserializer="bytes")
+    )
     frame = frame.filter(is_envelope).apply(read)
-    frame = frame.set_timestamp(lambda record, *_: int(record.pop("event_time").timestamp() * 1_000))
+    frame = frame.set_timestamp(
+        lambda record, *_: int(record.pop("event_time").timestamp() * 1_000)
+    )
     frame.tumbling_window(3_600_000).collect().final().update(close)
     spent, started = [], time.process_time()
     application.run()

@@ -8,9 +8,9 @@ from driftseal.assembler.machine.events import (
     ActivePolicy,
     Arrivals,
     ClosedWindow,
-    Heartbeat,
     Placement,
     PossibleLoss,
+    ProducerHeartbeat,
     Step,
     StoredWindow,
 )
@@ -22,10 +22,10 @@ __all__ = [
     "ActivePolicy",
     "Arrivals",
     "ClosedWindow",
-    "Heartbeat",
     "Partition",
     "Placement",
     "PossibleLoss",
+    "ProducerHeartbeat",
     "Step",
     "StoredWindow",
 ]

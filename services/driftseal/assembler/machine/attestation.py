@@ -37,7 +37,9 @@ def possible_loss(
     lost = sum(shortfall.lost for shortfall in shortfalls)
     timed_out = sum(shortfall.timed_out for shortfall in shortfalls)
     deleted = sum(
-        deletion.offsets for deletion in deletions if deletion.start < window.end and deletion.end >= window.start
+        deletion.offsets
+        for deletion in deletions
+        if deletion.start < window.end and deletion.end >= window.start
     )
     least = window.least_loss
     loss = PossibleLoss(

@@ -46,7 +46,7 @@ class Activation(NamedTuple):
     offset: int
 
 
-class Heartbeat(NamedTuple):
+class ProducerHeartbeat(NamedTuple):
     """The fields of heartbeat.avsc, where `numbered` is called `count`."""
 
     monitor: str
@@ -97,7 +97,7 @@ class Step:
     other_partitions: Sequence[int] = ()
     activations: list[Activation] = field(default_factory=list)
     arrivals: list[Arrivals] = field(default_factory=list)
-    heartbeats: list[Heartbeat] = field(default_factory=list)
+    heartbeats: list[ProducerHeartbeat] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     forwardings: list[Forwarding] = field(default_factory=list)
 

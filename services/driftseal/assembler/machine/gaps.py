@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
-from driftseal.assembler.machine.events import Heartbeat, Integers
+from driftseal.assembler.machine.events import Integers, ProducerHeartbeat
 from driftseal.contracts.time import FOREVER, NEVER
 
 # A gap's columns: its first and last number, the least and greatest event time that its rows can
@@ -65,7 +65,9 @@ class Gaps:
         oldest = runs[:-_MOST_GAPS]
         self.runs = runs[-_MOST_GAPS:]
         if len(oldest):
-            self.merge(_size(oldest), int(oldest[:, _EARLIEST].min()), int(oldest[:, _LATEST].max()))
+            self.merge(
+                _size(oldest), int(oldest[:, _EARLIEST].min()), int(oldest[:, _LATEST].max())
+            )
 
     def merge(self, count: int, earliest: int, latest: int) -> None:
         self.merged += count
@@ -87,7 +89,7 @@ class Gaps:
         self.runs[:, _FIRST] = firsts[remain]
         self.runs[:, _LAST] = lasts[remain]
 
-    def settle(self, beat: Heartbeat, settled: int, ceiling: int) -> None:
+    def settle(self, beat: ProducerHeartbeat, settled: int, ceiling: int) -> None:
         """Replaces the times guessed for numbers from `settled` on with a heartbeat's."""
         runs = self.runs
         earliest = NEVER if beat.earliest is None else min(beat.earliest, ceiling)

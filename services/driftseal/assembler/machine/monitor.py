@@ -14,11 +14,11 @@ from driftseal.assembler.machine.events import (
     Activation,
     Arrivals,
     ClosedWindow,
-    Heartbeat,
     Integers,
     Now,
     Placement,
     PossibleLoss,
+    ProducerHeartbeat,
     StoredWindow,
 )
 from driftseal.assembler.machine.producer import ProducerProgress
@@ -133,7 +133,7 @@ class MonitorState:
             layout = self.timeline.policies[window.policy].layout
             yield Placement(self.name, start, layout, positions)
 
-    def hear(self, beat: Heartbeat, now: Now) -> None:
+    def hear(self, beat: ProducerHeartbeat, now: Now) -> None:
         producer = self.producers.find(beat.producer_id, now)
         if producer is None:
             return
@@ -176,7 +176,9 @@ class MonitorState:
         """The greatest event time that is accepted."""
         return now.time + (self.rules.maximum_future if self.rules else 0)
 
-    def _reject(self, reason: str, arrivals: Arrivals, usable: NDArray[np.bool_], which: _Selection) -> None:
+    def _reject(
+        self, reason: str, arrivals: Arrivals, usable: NDArray[np.bool_], which: _Selection
+    ) -> None:
         """Counts those of the selected envelopes that were still usable, and marks them as not."""
         offsets = arrivals.offsets[which][usable[which]]
         if len(offsets):
@@ -184,7 +186,9 @@ class MonitorState:
             self.counters.reject(reason, len(offsets), int(offsets[-1]), charge=has_windows)
             usable[which] = False
 
-    def _note_numbers(self, producer: ProducerProgress, sequences: Integers, times: Integers) -> None:
+    def _note_numbers(
+        self, producer: ProducerProgress, sequences: Integers, times: Integers
+    ) -> None:
         grace = self.rules.grace if self.rules else 0
         self.producers.loss_changed |= producer.receive(sequences, times, grace)
 

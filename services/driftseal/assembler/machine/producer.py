@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from driftseal.assembler.machine.events import Heartbeat, Integers, Now
+from driftseal.assembler.machine.events import Integers, Now, ProducerHeartbeat
 from driftseal.assembler.machine.gaps import Gaps
 from driftseal.contracts.time import FOREVER, NEVER, SECOND
 from driftseal.contracts.window_policy import WindowPolicy
@@ -73,7 +73,7 @@ class ProducerProgress:
         self.previous_time = int(times[-1])
         return filled or len(jumps) > 0
 
-    def hear(self, beat: Heartbeat, ceiling: int) -> None:
+    def hear(self, beat: ProducerHeartbeat, ceiling: int) -> None:
         settled = self.settled or 0
         if beat.numbered > self.expected:
             latest = ceiling if beat.latest is None else min(beat.latest, ceiling)
@@ -84,7 +84,7 @@ class ProducerProgress:
         self.settled = max(settled, beat.numbered)
         self.ordered &= beat.ordered
 
-    def follow_late_stream(self, beat: Heartbeat, rules: WindowPolicy, now: Now) -> None:
+    def follow_late_stream(self, beat: ProducerHeartbeat, rules: WindowPolicy, now: Now) -> None:
         """Makes windows wait for a producer whose newest rows are always late, but not too late."""
         if self.late_stream and now.clock - self.late_stream.heard_at > rules.producer_timeout:
             self.late_stream = None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from driftseal.assembler.machine.events import UNNUMBERED, Heartbeat, Now
+from driftseal.assembler.machine.events import UNNUMBERED, Now, ProducerHeartbeat
 from driftseal.assembler.machine.producer import MOST_LOST, ProducerProgress
 from driftseal.contracts import limits
 from driftseal.contracts.time import FOREVER, NEVER
@@ -34,7 +34,7 @@ class Producers:
             self.progress[producer_id] = ProducerProgress(now.clock, expected=expected)
         return self.progress.get(producer_id)
 
-    def hear(self, producer: ProducerProgress, beat: Heartbeat, ceiling: int) -> None:
+    def hear(self, producer: ProducerProgress, beat: ProducerHeartbeat, ceiling: int) -> None:
         if producer.guessed and producer.settled is None and not beat.ordered:
             # The producer is unordered, so the inferred times of its gaps are void.
             producer.gaps.merge(producer.guessed, NEVER, ceiling)
@@ -45,7 +45,9 @@ class Producers:
         producer.hear(beat, ceiling)
         self.loss_changed |= producer.gaps.reaches(settled)
 
-    def keep_alive(self, producer: ProducerProgress, passed: int, rules: WindowPolicy | None, now: Now) -> None:
+    def keep_alive(
+        self, producer: ProducerProgress, passed: int, rules: WindowPolicy | None, now: Now
+    ) -> None:
         """Notes a sign of life, unless the producer lags further than any window can wait."""
         producer.passed = max(producer.passed, passed)
         if rules and rules.clock == "wall":
@@ -90,7 +92,8 @@ class Producers:
         return {
             producer_id: producer
             for producer_id, producer in self.progress.items()
-            if producer_id != UNNUMBERED and (producer.gaps or (producer.state != "closed" and producer.passed < until))
+            if producer_id != UNNUMBERED
+            and (producer.gaps or (producer.state != "closed" and producer.passed < until))
         }
 
     def count(self, start: int, end: int, shortfalls: Iterable[Shortfall]) -> int:

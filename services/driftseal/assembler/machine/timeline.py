@@ -86,7 +86,9 @@ class Timeline:
         self.eras = [*earlier, Era(start, policy.digest)]
         self.policies[policy.digest] = policy
 
-    def place(self, times: Integers, earliest: int, latest: int) -> Iterable[tuple[int, NDArray[np.intp]]]:
+    def place(
+        self, times: Integers, earliest: int, latest: int
+    ) -> Iterable[tuple[int, NDArray[np.intp]]]:
         """Each window's start, or NEVER for rows that are too late, with its rows' positions."""
         start = window_start(earliest, self.policies[self.eras[-1].policy].rules.length)
         if start in self.open and latest < self.open[start].end:
@@ -151,7 +153,11 @@ class Timeline:
         self.policies[policy.digest] = policy
         newer = [era for era in self.eras if self.policies[era.policy].version > policy.version]
         self.eras = [Era(start, policy.digest), *newer]
-        outdated = [window for window in self.open.values() if self.policies[window.policy].version < policy.version]
+        outdated = [
+            window
+            for window in self.open.values()
+            if self.policies[window.policy].version < policy.version
+        ]
         return [self.open.pop(window.start) for window in outdated]
 
     def _policy_at(self, time: int) -> str:
@@ -177,7 +183,9 @@ class Timeline:
 
     def _amendable_starts(self, times: Integers) -> Integers:
         spans = [
-            (window.start, window.end) for window in self.amendable.values() if self.rules(window).maximum_revisions
+            (window.start, window.end)
+            for window in self.amendable.values()
+            if self.rules(window).maximum_revisions
         ]
         if not spans:
             return np.full(len(times), NEVER)

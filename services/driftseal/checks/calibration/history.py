@@ -47,16 +47,26 @@ class Phases:
         elif self.step < DAY:
             offsets += [-HOUR, HOUR]
         start = earliest - earliest % HOUR
-        return list(dict.fromkeys((start + offset) % self.length // self.step for offset in offsets))
+        return list(
+            dict.fromkeys((start + offset) % self.length // self.step for offset in offsets)
+        )
 
 
-class History:
+class ReferenceHistory:
     def __init__(self, reference: pa.Table) -> None:
-        keys = [name for name in (layout.REFERENCE_WINDOW, layout.EVENT_TIME) if name in reference.schema.names]
+        keys = [
+            name
+            for name in (layout.REFERENCE_WINDOW, layout.EVENT_TIME)
+            if name in reference.schema.names
+        ]
         self.rows = reference.sort_by([(key, "ascending") for key in keys]) if keys else reference
-        self.bounds: NDArray[np.int64] = np.zeros(1, np.int64)  # each window's first row, then the end of the last
+        self.bounds: NDArray[np.int64] = np.zeros(
+            1, np.int64
+        )  # each window's first row, then the end of the last
         if layout.REFERENCE_WINDOW in keys:
-            self.bounds = np.flatnonzero(np.diff(self.rows[layout.REFERENCE_WINDOW].to_numpy(), prepend=-1, append=-1))
+            self.bounds = np.flatnonzero(
+                np.diff(self.rows[layout.REFERENCE_WINDOW].to_numpy(), prepend=-1, append=-1)
+            )
 
     @property
     def sizes(self) -> NDArray[np.int64]:

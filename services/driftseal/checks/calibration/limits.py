@@ -52,7 +52,11 @@ class Ordinary:
             return
         parts = np.split(prepared["tails"], prepared["widths"].cumsum(), axis=1)
         self._tails = dict(zip(prepared["keys"].tolist(), parts, strict=False))
-        self._runs, self._rows, sizes = prepared["runs"].tolist(), int(prepared["rows"]), prepared["sizes"]
+        self._runs, self._rows, sizes = (
+            prepared["runs"].tolist(),
+            int(prepared["rows"]),
+            prepared["sizes"],
+        )
         self._windows = len(sizes)
         self._usual_sizes = (np.quantile(sizes, 0.1) / 2, sizes.max() * 2) if len(sizes) else (1, 0)
         self._phases = None
@@ -74,5 +78,13 @@ class Ordinary:
             return Limits(self._tails, levels, 1.0, about, self._version)
         run = self._runs[max(0, bisect_right(self._runs, count) - 1)]
         # A window many times the longest run averages as many runs, and so varies less.
-        narrowing = min(1.0, math.sqrt(run / count + run / self._rows)) if run == self._runs[-1] else 1.0
-        return Limits(self._tails, ((str(run),),), narrowing, CalibrationUsed(on="runs", run_rows=run), self._version)
+        narrowing = (
+            min(1.0, math.sqrt(run / count + run / self._rows)) if run == self._runs[-1] else 1.0
+        )
+        return Limits(
+            self._tails,
+            ((str(run),),),
+            narrowing,
+            CalibrationUsed(on="runs", run_rows=run),
+            self._version,
+        )

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
 from driftseal.checks.calibration.history import FEWEST_WINDOWS
-from driftseal.detectors.tail import Tails
 
 # Values of `excess_variation`
 SUSPICIOUS = 1.5
@@ -29,6 +29,8 @@ def ordinary_effect(effects: Sequence[float], p_values: Sequence[float], alpha: 
     """
     if len(effects) < FEWEST_WINDOWS or excess_variation(p_values) <= SUSPICIOUS:
         return 0.0
-    [limit] = Tails.fit(np.array(effects)[:, None]).limits(alpha)
+    count = len(effects)
+    reach = stdtrit(count - 1, 1 - alpha) * math.sqrt(1 + 1 / count)  # Student's prediction bound
+    limit = np.mean(effects) + reach * np.std(effects, ddof=1)
     within_reach = (1 + max(effects)) / 2  # few windows must not rule out every effect
     return float(min(limit, within_reach))

@@ -30,7 +30,9 @@ class CoverageCheck(Check[CoveragePolicy]):
     method = "coverage/2"
     suggest = staticmethod(suggestion.suggest)
 
-    def __init__(self, settings: CheckSettings[CoveragePolicy], reference: pa.Table, prepared: Arrays) -> None:
+    def __init__(
+        self, settings: CheckSettings[CoveragePolicy], reference: pa.Table, prepared: Arrays
+    ) -> None:
         self._policy = settings.section
         self._segments = Segments(settings.segments)
         self._volume = None
@@ -68,7 +70,9 @@ class CoverageCheck(Check[CoveragePolicy]):
             return result.concluded()
         effect = round(1 - rows / usual, 6)
         explanation = LowVolume(rows=rows, usual_rows=usual)
-        result = result.but(effect=effect, effects={VOLUME: effect}, explanations={VOLUME: explanation})
+        result = result.but(
+            effect=effect, effects={VOLUME: effect}, explanations={VOLUME: explanation}
+        )
         return result.concluded([VOLUME])
 
     def _shortfalls(self, window: Window, result: CoverageResult) -> Iterator[Statement]:
@@ -81,7 +85,9 @@ class CoverageCheck(Check[CoveragePolicy]):
         if result.producer_share < policy.minimum_producer_share:
             silent = (each.producer_id for each in attestation.shortfalls if each.timed_out)
             yield ProducersTimedOut(
-                timed_out=attestation.timed_out, producers=attestation.producers, example=next(silent, None)
+                timed_out=attestation.timed_out,
+                producers=attestation.producers,
+                example=next(silent, None),
             )
         if attestation.unnumbered_rows and not policy.accept_unattested:
             yield UnnumberedRows(rows=attestation.unnumbered_rows)

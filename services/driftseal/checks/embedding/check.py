@@ -11,9 +11,13 @@ from driftseal.checks.embedding.joint import JointTests
 from driftseal.checks.embedding.outputs import OutputTests
 from driftseal.checks.embedding.policy import EmbeddingPolicy, EmbeddingTest
 from driftseal.checks.embedding.result import EmbeddingResult
-from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
+from driftseal.checks.embedding.sample import Measurement, Measurements, VectorSample
 from driftseal.checks.statement import Statement
-from driftseal.checks.vectors.effect_floors import calibration_windows, effect_floors, prepare_floors
+from driftseal.checks.vectors.effect_floors import (
+    calibration_windows,
+    effect_floors,
+    prepare_floors,
+)
 from driftseal.checks.vectors.result import TestFigures
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.window import Window
@@ -35,12 +39,14 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         if vectors.tally.usable < policy.minimum_reference_rows:
             return {}
         vectors = vectors.without_retries()
-        sample = Sample.of(reference, vectors)
+        sample = VectorSample.of(reference, vectors)
         windows = calibration_windows(window_numbers(reference)[vectors.positions], policy)
         trials = [_against_the_rest(policy, sample[~rows], sample[rows]) for rows in windows]
         return ComponentTests.prepare(policy, sample) | prepare_floors(policy.alphas, trials)
 
-    def __init__(self, settings: CheckSettings[EmbeddingPolicy], reference: pa.Table, prepared: Arrays) -> None:
+    def __init__(
+        self, settings: CheckSettings[EmbeddingPolicy], reference: pa.Table, prepared: Arrays
+    ) -> None:
         policy = settings.section
         vectors = Vectors.of(reference, policy)
         self._policy = policy
@@ -48,7 +54,7 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         self._unready = vectors.tally.too_few(policy, "reference", policy.minimum_reference_rows)
         if self._unready:
             return
-        sample = Sample.of(reference, vectors.without_retries())
+        sample = VectorSample.of(reference, vectors.without_retries())
         self._tests = _Tests(policy, sample, prepared)
         self._classes = Classes(sample) if policy.class_alpha else None
         self._floors = effect_floors(policy.alphas, policy.minimum_effects, prepared)
@@ -56,12 +62,14 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
     def measure(self, window: Window) -> EmbeddingResult:
         policy = self._policy
         vectors = Vectors.of(window.rows, policy)
-        result = EmbeddingResult(vectors=vectors.tally.counts, reference_vectors=self._reference_counts)
+        result = EmbeddingResult(
+            vectors=vectors.tally.counts, reference_vectors=self._reference_counts
+        )
         too_few = self._unready or vectors.tally.too_few(policy, "window", policy.minimum_live_rows)
         if too_few:
             return result.concluded(reasons=too_few)
 
-        live = Sample.of(window.rows, vectors.without_retries())
+        live = VectorSample.of(window.rows, vectors.without_retries())
         measurements = self._tests.measure(live)
         done = _done(measurements)
         not_run = [why for why in measurements.values() if isinstance(why, Statement)]
@@ -83,7 +91,7 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         figures = TestFigures.of(measurement.outcome, self._floors[test])
         return figures.model_copy(update=measurement.details)
 
-    def _with_classes(self, result: EmbeddingResult, live: Sample) -> EmbeddingResult:
+    def _with_classes(self, result: EmbeddingResult, live: VectorSample) -> EmbeddingResult:
         alpha = self._policy.class_alpha
         if not self._classes or not alpha:
             return result
@@ -94,20 +102,24 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
 
 
 class _Tests:
-    def __init__(self, policy: EmbeddingPolicy, reference: Sample, prepared: Arrays) -> None:
+    def __init__(self, policy: EmbeddingPolicy, reference: VectorSample, prepared: Arrays) -> None:
         self._components = ComponentTests(policy, reference, prepared)
         self._joint = JointTests(policy, reference)
         self.outputs = OutputTests(policy, reference)
 
-    def measure(self, live: Sample) -> Measurements:
-        return self._components.measure(live) | self._joint.measure(live) | self.outputs.measure(live)
+    def measure(self, live: VectorSample) -> Measurements:
+        return (
+            self._components.measure(live) | self._joint.measure(live) | self.outputs.measure(live)
+        )
 
 
 def _done(measurements: Measurements) -> dict[EmbeddingTest, Measurement]:
     return {name: each for name, each in measurements.items() if isinstance(each, Measurement)}
 
 
-def _against_the_rest(policy: EmbeddingPolicy, rest: Sample, window: Sample) -> dict[EmbeddingTest, Outcome]:
+def _against_the_rest(
+    policy: EmbeddingPolicy, rest: VectorSample, window: VectorSample
+) -> dict[EmbeddingTest, Outcome]:
     alphas = dict.fromkeys(policy.alphas, _ROUGH_ALPHA)
     rough = policy.model_copy(update={"permutations": _ROUGH_PERMUTATIONS, "alphas": alphas})
     tests = _Tests(rough, rest, ComponentTests.prepare(rough, rest))

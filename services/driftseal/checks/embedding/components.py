@@ -7,8 +7,12 @@ from numpy.typing import NDArray
 
 from driftseal.checks.check import Arrays
 from driftseal.checks.embedding.policy import EmbeddingPolicy, EmbeddingTest
-from driftseal.checks.embedding.result import ComponentsMoved, OnlyFittedRows, ReconstructionErrorChanged
-from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
+from driftseal.checks.embedding.result import (
+    ComponentsMoved,
+    OnlyFittedRows,
+    ReconstructionErrorChanged,
+)
+from driftseal.checks.embedding.sample import Measurement, Measurements, VectorSample
 from driftseal.checks.histogram import Histogram, Numbers
 from driftseal.checks.statement import Statement
 from driftseal.detectors import CVM, KS, AndersonDarling
@@ -28,7 +32,7 @@ _LISTED_COMPONENTS = 10
 
 class ComponentTests:
     @staticmethod
-    def prepare(policy: EmbeddingPolicy, reference: Sample) -> Arrays:
+    def prepare(policy: EmbeddingPolicy, reference: VectorSample) -> Arrays:
         """PCA takes the first half, but for vectors that the second half has too."""
         if not policy.alphas.keys() & _DETECTORS.keys():
             return {}
@@ -36,11 +40,14 @@ class ComponentTests:
         own = ~np.isin(reference.keys[:half], reference.keys[half:])
         # Where nearly all vectors recur, so will a window's, and both sides are seen rows alike.
         recurring = own.sum() < half / 10
-        pca = PCA.fit(reference.vectors[:half] if recurring else reference.vectors[:half][own], policy.components)
+        pca = PCA.fit(
+            reference.vectors[:half] if recurring else reference.vectors[:half][own],
+            policy.components,
+        )
         seen = reference.keys[:0] if recurring else reference.keys[:half][own]
         return {"mean": pca.mean, "axes": pca.axes, "least_error": pca.least_error, "seen": seen}
 
-    def __init__(self, policy: EmbeddingPolicy, reference: Sample, prepared: Arrays) -> None:
+    def __init__(self, policy: EmbeddingPolicy, reference: VectorSample, prepared: Arrays) -> None:
         self._tests: dict[EmbeddingTest, tuple[ByDimension, slice]] = {}
         if "axes" not in prepared:
             return
@@ -51,7 +58,9 @@ class ComponentTests:
         held_out = self._pca.project(reference.vectors[half:][~was_fitted[half:]])
         self._fitted = NearCopies(self._pca.project(reference.vectors[was_fitted]))
         repeats = self._fitted.among(held_out)
-        if repeats.mean() > 0.5:  # in few dimensions every row has a close neighbour, which leaks nothing
+        if (
+            repeats.mean() > 0.5
+        ):  # in few dimensions every row has a close neighbour, which leaks nothing
             self._fitted = NearCopies(held_out[:0])
             repeats[:] = False
         self._reference = held_out[~repeats]
@@ -62,7 +71,7 @@ class ComponentTests:
                     columns,
                 )
 
-    def measure(self, live: Sample) -> Measurements:
+    def measure(self, live: VectorSample) -> Measurements:
         if not self._tests:
             return {}
         # A window may repeat reference rows. Those that PCA was fitted on would bring the leak back.
@@ -72,25 +81,37 @@ class ComponentTests:
             return {name: OnlyFittedRows(test=name) for name in self._tests}
         return {
             name: self._describe(
-                replace(test.test(projected[:, columns]), left_out=len(live.keys) - len(projected)), projected
+                replace(test.test(projected[:, columns]), left_out=len(live.keys) - len(projected)),
+                projected,
             )
             for name, (test, columns) in self._tests.items()
         }
 
     def _describe(self, outcome: DimensionsOutcome, live: NDArray[np.float32]) -> Measurement:
         components = len(self._pca.axes)
-        first = live.shape[1] - len(outcome.distances)  # the reconstruction error is always the last column
+        first = live.shape[1] - len(
+            outcome.distances
+        )  # the reconstruction error is always the last column
         order = np.argsort(-outcome.distances, kind="stable")
         worst, moved = first + int(order[0]), first + order[outcome.drifted[order]]
         explanation: Statement = ReconstructionErrorChanged(components=components)
         if worst < components:
             count = int((moved < components).sum())
             explanation = ComponentsMoved(moved=count, components=components, worst=worst + 1)
-        names = [f"component {at + 1}" if at < components else "reconstruction error" for at in moved.tolist()]
-        reference, window = (Numbers.of(side[:, worst].astype(np.float64)) for side in (self._reference, live))
-        details = {"dimensions": len(order), "drifted_count": len(moved), "drifted": names[:_LISTED_COMPONENTS]}
+        names = [
+            f"component {at + 1}" if at < components else "reconstruction error"
+            for at in moved.tolist()
+        ]
+        reference, window = (
+            Numbers.of(side[:, worst].astype(np.float64)) for side in (self._reference, live)
+        )
+        details = {
+            "dimensions": len(order),
+            "drifted_count": len(moved),
+            "drifted": names[:_LISTED_COMPONENTS],
+        }
         return Measurement(outcome, explanation, Histogram(reference).chart(window), details)
 
 
-def _fitted_rows(reference: Sample) -> int:
+def _fitted_rows(reference: VectorSample) -> int:
     return min(len(reference.keys) // 2, _MOST_FITTED_ROWS)

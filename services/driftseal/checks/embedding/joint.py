@@ -7,7 +7,7 @@ import math
 
 from driftseal.checks.embedding.policy import PERMUTATION_TESTS, EmbeddingPolicy
 from driftseal.checks.embedding.result import ClassifierSeparates, JointDistributionMoved
-from driftseal.checks.embedding.sample import Measurement, Measurements, Sample
+from driftseal.checks.embedding.sample import Measurement, Measurements, VectorSample
 from driftseal.checks.statement import Statement
 from driftseal.detectors import MMD, DomainClassifier
 from driftseal.detectors.kernels.gram import Kernel
@@ -22,22 +22,27 @@ _AMPLE = 999  # permutations, for any alpha that they reach twice over
 
 
 class JointTests:
-    def __init__(self, policy: EmbeddingPolicy, reference: Sample) -> None:
+    def __init__(self, policy: EmbeddingPolicy, reference: VectorSample) -> None:
         self._cap = policy.maximum_kernel_rows
         self._left_out = max(0, len(reference.keys) - self._cap)
         alphas = {name: policy.alphas[name] for name in PERMUTATION_TESTS if name in policy.alphas}
         self._kernel = Kernel(unit(reference.vectors[: self._cap])) if alphas else None
         self._tests = {
-            name: _DETECTORS[name][0](self._kernel, min(policy.permutations, max(_AMPLE, math.ceil(2 / alpha))), alpha)
+            name: _DETECTORS[name][0](
+                self._kernel, min(policy.permutations, max(_AMPLE, math.ceil(2 / alpha))), alpha
+            )
             for name, alpha in alphas.items()
             if self._kernel
         }
 
-    def measure(self, live: Sample) -> Measurements:
+    def measure(self, live: VectorSample) -> Measurements:
         if not self._kernel:
             return {}
         gram = self._kernel.with_window(unit(live.vectors[: self._cap]))
-        details = {"rows_left_out": len(live.keys) - gram.m, "reference_rows_left_out": self._left_out}
+        details = {
+            "rows_left_out": len(live.keys) - gram.m,
+            "reference_rows_left_out": self._left_out,
+        }
         return {
             name: Measurement(test.judge(gram), _DETECTORS[name][1], None, details)
             for name, test in self._tests.items()

@@ -12,7 +12,14 @@ from driftseal.contracts.section import Alpha, Share
 from driftseal.rows.layout import NOTHING, Layout
 
 EmbeddingTest = Literal[
-    "ks", "cvm", "anderson_darling", "reconstruction", "mmd", "classifier", "uncertainty", "label_parity"
+    "ks",
+    "cvm",
+    "anderson_darling",
+    "reconstruction",
+    "mmd",
+    "classifier",
+    "uncertainty",
+    "label_parity",
 ]
 PERMUTATION_TESTS: tuple[EmbeddingTest, ...] = ("mmd", "classifier")
 MOST_PERMUTATIONS = 100_000
@@ -48,12 +55,16 @@ class EmbeddingPolicy(VectorPolicy):
     def _alphas_are_within_reach(self) -> Self:
         for name in PERMUTATION_TESTS:
             if self.alphas.get(name, 1) * (self.permutations + 1) < 1:
-                raise ValueError(f"{self.permutations} permutations cannot reach the alpha of {name}")
+                raise ValueError(
+                    f"{self.permutations} permutations cannot reach the alpha of {name}"
+                )
         return self
 
     def layout(self) -> Layout:
         return replace(NOTHING, output=True, embedding=True)
 
     def effect_floor(self, feature: str) -> float | None:
-        floors: dict[str, float] = {str(test): floor for test, floor in self.minimum_effects.items()}
+        floors: dict[str, float] = {
+            str(test): floor for test, floor in self.minimum_effects.items()
+        }
         return floors.get(feature)

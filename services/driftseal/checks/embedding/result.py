@@ -114,9 +114,7 @@ class EntropyChanged(Statement):
     live_mean: float
 
     def sentence(self) -> str:
-        return (
-            f"The model's certainty changed: mean entropy is {self.live_mean:.3f}, against {self.reference_mean:.3f}."
-        )
+        return f"The model's certainty changed: mean entropy is {self.live_mean:.3f}, against {self.reference_mean:.3f}."
 
 
 class ClassBalanceMoved(Statement):

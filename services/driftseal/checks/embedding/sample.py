@@ -19,12 +19,14 @@ from driftseal.rows import layout
 
 
 @dataclass(frozen=True)
-class Sample:
+class VectorSample:
     """Responses with usable vectors, in random order."""
 
     vectors: NDArray[np.float32]
     keys: NDArray[np.uint64]
-    labels: NDArray[np.object_]  # the model's label, or else its likeliest class, or else __MISSING__
+    labels: NDArray[
+        np.object_
+    ]  # the model's label, or else its likeliest class, or else __MISSING__
     entropies: NDArray[np.float64]  # NaN without usable probabilities
 
     @classmethod
@@ -34,14 +36,23 @@ class Sample:
         if layout.PROBABILITIES in names:
             lists = rows[layout.PROBABILITIES].take(vectors.positions).combine_chunks()
             sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
-            entropies, likeliest = read_probabilities(lists.flatten().to_numpy(zero_copy_only=False), sizes)
+            entropies, likeliest = read_probabilities(
+                lists.flatten().to_numpy(zero_copy_only=False), sizes
+            )
             labels = pa.array(likeliest, mask=np.isnan(entropies)).cast(pa.string())
         if layout.LABEL in names:
             labels = rows[layout.LABEL].take(vectors.positions)
-        return cls(vectors.matrix, vectors.keys, labels.fill_null(MISSING).to_numpy(zero_copy_only=False), entropies)
+        return cls(
+            vectors.matrix,
+            vectors.keys,
+            labels.fill_null(MISSING).to_numpy(zero_copy_only=False),
+            entropies,
+        )
 
     def __getitem__(self, rows: NDArray[np.bool_]) -> Self:
-        return type(self)(self.vectors[rows], self.keys[rows], self.labels[rows], self.entropies[rows])
+        return type(self)(
+            self.vectors[rows], self.keys[rows], self.labels[rows], self.entropies[rows]
+        )
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,17 @@ def suggest(draft: Draft) -> dict[str, Any]:
         weights["uncertainty"] = 3
         if layout.LABEL not in columns:  # with a label, the output check tests the balance
             weights["label_parity"] = 1
-    alphas, why = divide(draft.alpha, weights), "This check's share of the window's alpha, most for the sharpest test."
+    alphas, why = (
+        divide(draft.alpha, weights),
+        "This check's share of the window's alpha, most for the sharpest test.",
+    )
     if beyond := [name for name in PERMUTATION_TESTS if alphas[name] * MOST_PERMUTATIONS < 1]:
-        alphas = divide(draft.alpha, {name: weight for name, weight in weights.items() if name not in beyond})
-        why += f" Permutations cannot reach so small a share, which leaves out {' and '.join(beyond)}."
+        alphas = divide(
+            draft.alpha, {name: weight for name, weight in weights.items() if name not in beyond}
+        )
+        why += (
+            f" Permutations cannot reach so small a share, which leaves out {' and '.join(beyond)}."
+        )
     permutations = max(999, *(math.ceil(1 / alphas.get(name, 1)) for name in PERMUTATION_TESTS))
     has_classes = columns & {layout.LABEL, layout.PROBABILITIES}
     return suggest_binding(draft, "embedding") | draft.section(

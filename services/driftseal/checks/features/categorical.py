@@ -45,7 +45,9 @@ class CategoricalFeature(Feature):
 
     further_tests = ("missing", "invalid", "unlisted", "rare", "relation")
 
-    def __init__(self, rules: Rules, reference: pa.ChunkedArray, vocabulary: Vocabulary, places: int = 6) -> None:
+    def __init__(
+        self, rules: Rules, reference: pa.ChunkedArray, vocabulary: Vocabulary, places: int = 6
+    ) -> None:
         """Distances are rounded to `places`."""
         super().__init__(rules, len(reference))
         self.vocabulary = vocabulary
@@ -83,7 +85,9 @@ class CategoricalFeature(Feature):
         self._followed = whole._followed
         self._sides = whole._sides
 
-    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> FeatureStats:
+    def read(
+        self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool
+    ) -> FeatureStats:
         live = self.vocabulary.count(column)
         if ranks is not None:
             self._rank(live, ranks)
@@ -119,9 +123,13 @@ class CategoricalFeature(Feature):
         self._has_long_tail = barely_listed > _LONG_TAIL_SHARE * self._total
         # That estimate varies more than a count of independent rows does (Esty 1983).
         singles = np.count_nonzero(seen == 1)
-        self._dispersion = 1 + 2 * np.count_nonzero(seen == 2) / singles if singles and not cut else 1
+        self._dispersion = (
+            1 + 2 * np.count_nonzero(seen == 2) / singles if singles and not cut else 1
+        )
 
-    def _compare(self, bins: Counts, live: ValueCounts, stats: FeatureStats, calibrating: bool) -> None:
+    def _compare(
+        self, bins: Counts, live: ValueCounts, stats: FeatureStats, calibrating: bool
+    ) -> None:
         rules = self.rules
         rows = int(bins.sum())
         distance = js_distance_of_shares(self._shares, bins / rows)
@@ -174,9 +182,13 @@ class CategoricalFeature(Feature):
             p_value = rise_p_value(*table.tolist())
         explain = partial(_explain_unlisted, count / rows, live.unlisted)
         measures = (share_change(expected / self._total, count / rows),)
-        yield Signal("unlisted", effect, effect > limit, p_value, self.further_alpha, measures, explain)
+        yield Signal(
+            "unlisted", effect, effect > limit, p_value, self.further_alpha, measures, explain
+        )
 
-    def _rare(self, values: Counts, rows: int, further: FurtherTests, every: bool) -> Iterator[Signal]:
+    def _rare(
+        self, values: Counts, rows: int, further: FurtherTests, every: bool
+    ) -> Iterator[Signal]:
         """A category that has multiplied or dwindled."""
         before = self._values_before / self._total
         after = values / rows
@@ -199,7 +211,10 @@ class CategoricalFeature(Feature):
             alpha=self.further_alpha,
             measures=(float(moves.max()), -float(moves.min()), max(0.0, uncommon_rise)),
             explain=partial(
-                CategoryShareChanged, category=name, reference=round(before.item(at), 6), live=round(after.item(at), 6)
+                CategoryShareChanged,
+                category=name,
+                reference=round(before.item(at), 6),
+                live=round(after.item(at), 6),
             ),
         )
 
@@ -244,7 +259,9 @@ class CategoricalFeature(Feature):
 
     def _values(self, bins: Counts, counts: ValueCounts) -> Counts:
         """The listed values, and then the reference's unlisted ones."""
-        unlisted = np.array([counts.unlisted.get(name, 0) for name in self._known_unlisted], np.int64)
+        unlisted = np.array(
+            [counts.unlisted.get(name, 0) for name in self._known_unlisted], np.int64
+        )
         values = np.append(bins, unlisted)
         values[self._other] = 0
         return values

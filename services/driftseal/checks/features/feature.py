@@ -76,7 +76,9 @@ class Feature(ABC):
         return further.alpha / self.rules.features / len(self.further_tests) if further else None
 
     @abstractmethod
-    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> FeatureStats:
+    def read(
+        self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool
+    ) -> FeatureStats:
         """Fills `ranks`, if given, with each row's coarse rank. Small signals are given only when calibrating."""
 
     @abstractmethod
@@ -109,16 +111,29 @@ class Feature(ABC):
             "invalid": (reference.invalid, live.invalid),
         }
         if not self.rules.further:  # the standard takes text among numbers for missing
-            counts["missing_or_invalid"] = reference.missing + reference.invalid, live.missing + live.invalid
+            counts["missing_or_invalid"] = (
+                reference.missing + reference.invalid,
+                live.missing + live.invalid,
+            )
         for kind, (before, after) in counts.items():
             effect = abs(after / rows - before / n)
             if every or effect > limit:
-                p_value = 0.0 if self._is_certain(before, after, rows) else change_p_value(before, n, after, rows)
+                p_value = (
+                    0.0
+                    if self._is_certain(before, after, rows)
+                    else change_p_value(before, n, after, rows)
+                )
                 measures = both_ways(share_change(before / n, after / rows))
                 explain = partial(share_changed, kind, before / n, after / rows)
                 stats.signals.append(
                     Signal(
-                        kind.replace("_", " "), effect, effect > limit, p_value, self.further_alpha, measures, explain
+                        kind.replace("_", " "),
+                        effect,
+                        effect > limit,
+                        p_value,
+                        self.further_alpha,
+                        measures,
+                        explain,
                     )
                 )
         return stats

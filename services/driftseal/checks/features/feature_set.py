@@ -24,7 +24,12 @@ from driftseal.checks.result import FeatureFigures
 from driftseal.checks.statement import Statement
 
 _MOST_RELATED = 64
-_ON_THEIR_OWN = (DISTRIBUTION, "missing", "invalid", "unlisted")  # any other test is of a part of the distribution
+_ON_THEIR_OWN = (
+    DISTRIBUTION,
+    "missing",
+    "invalid",
+    "unlisted",
+)  # any other test is of a part of the distribution
 Columns = Mapping[str, pa.ChunkedArray]
 S = TypeVar("S", bound=FeatureSetPolicy)
 R = TypeVar("R", bound=FeatureSetResult)
@@ -36,7 +41,12 @@ class FeatureSet:
         self._related = dict(zip(features, range(_MOST_RELATED), strict=False))
         first = next(iter(features.values()), None)
         self._calibrated = bool(first and first.rules.calibrated)
-        if first and (further := first.rules.further) and len(features) > 1 and first.reference_rows:
+        if (
+            first
+            and (further := first.rules.further)
+            and len(features) > 1
+            and first.reference_rows
+        ):
             ranks = np.zeros((len(self._related), first.reference_rows), np.float32)
             for name, at in self._related.items():
                 features[name].rank_reference(reference[name], ranks[at])
@@ -67,32 +77,48 @@ class FeatureSet:
             for signal in stats.signals:
                 judgement.weigh(name, signal)
         if self._relations and ranks is not None:
-            explained = [name in judgement.findings or name not in all_stats for name in self._related]
+            explained = [
+                name in judgement.findings or name not in all_stats for name in self._related
+            ]
             for name, signal in self._relations.read(ranks, explained, every=False):
                 judgement.weigh(name, signal)
         return judgement
 
-    def _read(self, columns: Columns, calibrating: bool) -> tuple[dict[str, FeatureStats], NDArray[np.float32] | None]:
+    def _read(
+        self, columns: Columns, calibrating: bool
+    ) -> tuple[dict[str, FeatureStats], NDArray[np.float32] | None]:
         rows = len(next(iter(columns.values()), ()))
-        ranks = np.zeros((len(self._related), rows), np.float32) if self._relations and rows else None
+        ranks = (
+            np.zeros((len(self._related), rows), np.float32) if self._relations and rows else None
+        )
         all_stats = {}
         for name, feature in self.features.items():
             if name in columns:
-                into = ranks[self._related[name]] if ranks is not None and name in self._related else None
+                into = (
+                    ranks[self._related[name]]
+                    if ranks is not None and name in self._related
+                    else None
+                )
                 all_stats[name] = feature.read(columns[name], into, calibrating)
         if self._relations and self._calibrated:
             self._add_unexplained_levels(self._relations, all_stats, calibrating)
         return all_stats, ranks
 
-    def _add_unexplained_levels(self, relations: Relations, all_stats: dict[str, FeatureStats], every: bool) -> None:
+    def _add_unexplained_levels(
+        self, relations: Relations, all_stats: dict[str, FeatureStats], every: bool
+    ) -> None:
         """A level that is ordinary in some season is strange when the other features show another season."""
-        levels = relations.unexplained([all_stats[name].level if name in all_stats else 0 for name in self._related])
+        levels = relations.unexplained(
+            [all_stats[name].level if name in all_stats else 0 for name in self._related]
+        )
         greatest = max(map(abs, levels))
         for name, level in zip(self._related, levels, strict=True):
             signals = all_stats[name].signals if name in all_stats else []
             if signals and signals[-1].test == DISTRIBUTION:
                 # One feature that moves alone also puts its partners out of line, by less.
-                blamed = both_ways(level) if every or abs(level) > 0.9 * greatest else (-np.inf, -np.inf)
+                blamed = (
+                    both_ways(level) if every or abs(level) > 0.9 * greatest else (-np.inf, -np.inf)
+                )
                 signals[-1] = signals[-1]._replace(measures=signals[-1].measures + blamed)
 
 
@@ -104,7 +130,9 @@ class Judgement:
 
     def __post_init__(self) -> None:
         self.findings: dict[str, list[Signal]] = {}
-        self._ordinary: set[str] = set()  # features that differ from the reference, but no more than its windows do
+        self._ordinary: set[str] = (
+            set()
+        )  # features that differ from the reference, but no more than its windows do
         self._least = 1.0
 
     def weigh(self, name: str, signal: Signal) -> None:
@@ -116,7 +144,9 @@ class Judgement:
         elif signal.p_value < signal.alpha:
             self._ordinary.add(name)
         if self.alpha:
-            self._least = min(self._least, p_value * self.alpha / signal.alpha if signal.alpha else 0.0)
+            self._least = min(
+                self._least, p_value * self.alpha / signal.alpha if signal.alpha else 0.0
+            )
 
     def figures(self, name: str) -> FeatureFigures:
         figures: FeatureFigures = {"feature": name, "finding": name in self.findings}
@@ -199,6 +229,8 @@ class FeatureSetCheck(Check[S]):
         columns = self.columns(self._section, rows)
         return self._features.judge(columns, self._ordinary.limits(rows), alpha)
 
-    def _too_few(self, unit: Unit, live: int, needed_reference: int, needed_live: int) -> list[Statement]:
+    def _too_few(
+        self, unit: Unit, live: int, needed_reference: int, needed_live: int
+    ) -> list[Statement]:
         in_reference = too_few("reference", unit, self._reference_rows, needed_reference)
         return in_reference or too_few("window", unit, live, needed_live)

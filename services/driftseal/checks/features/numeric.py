@@ -53,7 +53,11 @@ class NumericFeature(Feature):
         super().__init__(rules, len(reference))
         self._reference = Numbers.of(reference.to_numpy())
         self._histogram, values = Histogram(self._reference), self._reference.observed
-        self._common = CommonValues(values.clip(-_LARGEST, _LARGEST), rules.tolerance) if rules.tolerance else None
+        self._common = (
+            CommonValues(values.clip(-_LARGEST, _LARGEST), rules.tolerance)
+            if rules.tolerance
+            else None
+        )
         self._octiles = octiles(values)
         self._mode: float | None = None
         if rules.further and len(values):
@@ -70,7 +74,9 @@ class NumericFeature(Feature):
         own = ("off_mode", "off_mode_values") if mode is not None else ()
         self.further_tests = NumericFeature.further_tests + own
 
-    def read(self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool) -> FeatureStats:
+    def read(
+        self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool
+    ) -> FeatureStats:
         rules, values = self.rules, column.to_numpy()
         live = Numbers.of(values)
         if self._common:
@@ -84,7 +90,9 @@ class NumericFeature(Feature):
             stats.chart = self._histogram.chart(live)
         if min(n, m) < max(1, rules.minimum_observed or 0):
             stats.figures["state"] = "INSUFFICIENT_DATA"
-            if rules.minimum_observed is None:  # the standard leaves an empty column's missingness unjudged
+            if (
+                rules.minimum_observed is None
+            ):  # the standard leaves an empty column's missingness unjudged
                 stats.signals.clear()
         if n and m and (rules.further or "state" not in stats.figures):
             self._compare(live.observed, stats, calibrating)
@@ -98,7 +106,11 @@ class NumericFeature(Feature):
         n, m, gap = len(reference), len(live), largest_gap(reference, live)
         distance = gap / (n * m)
         measures: tuple[float, ...] = ()
-        p_value = float(kolmogorov(distance * math.sqrt(n * m / (n + m)))) if calibrating else ks_p_value(gap, n, m)
+        p_value = (
+            float(kolmogorov(distance * math.sqrt(n * m / (n + m))))
+            if calibrating
+            else ks_p_value(gap, n, m)
+        )
         if not calibrating and "state" not in stats.figures:
             stats.figures |= {
                 "ks_statistic": round(distance, 6),
@@ -114,10 +126,19 @@ class NumericFeature(Feature):
                 stats.level, shape = self._shape.change(live)
                 measures = (distance, *both_ways(*shape))
         stats.signals.append(
-            Signal(DISTRIBUTION, distance, distance >= rules.minimum_distance, p_value, rules.alpha, measures)
+            Signal(
+                DISTRIBUTION,
+                distance,
+                distance >= rules.minimum_distance,
+                p_value,
+                rules.alpha,
+                measures,
+            )
         )
 
-    def _pile_ups(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
+    def _pile_ups(
+        self, live: NDArray[np.float64], further: FurtherTests, every: bool
+    ) -> Iterator[Signal]:
         """At a value that the reference has, and at a new one, such as a default: ordinary windows seldom do that."""
         reference, floor = self._reference.observed, further.minimum_pile_up
         n, m = len(reference), len(live)
@@ -127,7 +148,9 @@ class NumericFeature(Feature):
             # Live values may only be rounded more coarsely, so all that would round to a value count for it.
             rounding_to = reference.searchsorted(highs, "right") - reference.searchsorted(lows)
             known = reference.take(reference.searchsorted(values), mode="clip") == values
-            known |= (values < self._range.cuts[1]) | (values > self._range.cuts[2])  # tails have gaps anyway
+            known |= (values < self._range.cuts[1]) | (
+                values > self._range.cuts[2]
+            )  # tails have gaps anyway
             effects = counts / m - rounding_to / n
             for at in np.flatnonzero(effects > (0 if every else floor)).tolist():
                 test, pile = (
@@ -136,11 +159,17 @@ class NumericFeature(Feature):
                 )
                 worst[test] = max(worst.get(test, pile), pile)
         for test, (effect, value, before, after) in worst.items():
-            p_value = min(1.0, rise_p_value(before, n, after, m) / floor)  # the worst of that many values
+            p_value = min(
+                1.0, rise_p_value(before, n, after, m) / floor
+            )  # the worst of that many values
             explain = partial(share_changed, "exactly", before / n, after / m, value)
-            yield Signal(test, float(effect), effect > floor, p_value, self.further_alpha, (effect,), explain)
+            yield Signal(
+                test, float(effect), effect > floor, p_value, self.further_alpha, (effect,), explain
+            )
 
-    def _off_mode(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
+    def _off_mode(
+        self, live: NDArray[np.float64], further: FurtherTests, every: bool
+    ) -> Iterator[Signal]:
         """How often a number differs from its usual value, and what it is then.
 
         A KS distance sees neither, since both move only a small share of the rows.
@@ -158,34 +187,69 @@ class NumericFeature(Feature):
             p_value = change_p_value(len(before), len(reference), len(after), len(live))
             explain = partial(share_changed, "not", was, now, self._mode)
             measures = both_ways(share_change(was, now))
-            yield Signal("off_mode", abs(now - was), large, p_value, self.further_alpha, measures, explain)
+            yield Signal(
+                "off_mode", abs(now - was), large, p_value, self.further_alpha, measures, explain
+            )
         if len(before) and len(after):
             gap = largest_gap(before, after)
             distance = gap / (len(before) * len(after))
             effect = distance * max(was, now)
-            large = distance >= self.rules.minimum_distance and effect >= further.minimum_out_of_range
+            large = (
+                distance >= self.rules.minimum_distance and effect >= further.minimum_out_of_range
+            )
             if large or every:
                 p_value = ks_p_value(gap, len(before), len(after))
                 explain_values = partial(_explain_off_mode, self._mode, before, after)
-                yield Signal("off_mode_values", effect, large, p_value, self.further_alpha, (distance,), explain_values)
+                yield Signal(
+                    "off_mode_values",
+                    effect,
+                    large,
+                    p_value,
+                    self.further_alpha,
+                    (distance,),
+                    explain_values,
+                )
 
-    def _extremes(self, live: NDArray[np.float64], further: FurtherTests, every: bool) -> Iterator[Signal]:
+    def _extremes(
+        self, live: NDArray[np.float64], further: FurtherTests, every: bool
+    ) -> Iterator[Signal]:
         n, m, known = len(self._reference.observed), len(live), self._range
         below, low, not_high, not_above = live.searchsorted(known.cuts).tolist()
-        sides: list[tuple[Side, int, float]] = [("below", below, known.least), ("above", m - not_above, known.greatest)]
+        sides: list[tuple[Side, int, float]] = [
+            ("below", below, known.least),
+            ("above", m - not_above, known.greatest),
+        ]
         for side, count, edge in sides:
             if (large := count >= max(1, further.minimum_out_of_range * m)) or every:
-                typical = float(live[count // 2 if side == "below" else -1 - count // 2]) if count else edge
+                typical = (
+                    float(live[count // 2 if side == "below" else -1 - count // 2])
+                    if count
+                    else edge
+                )
                 spans = min(_LARGEST, abs(typical - edge) / known.span)
                 certain = n >= FEWEST_KNOWN and spans > _FAR and self._is_certain(0, count, m)
-                p_value, measures = 0.0 if certain else rise_p_value(0, n, count, m), (math.log1p(spans),)
+                p_value, measures = (
+                    0.0 if certain else rise_p_value(0, n, count, m),
+                    (math.log1p(spans),),
+                )
                 explain_excess = partial(known.explain_excess, side, count / m, typical)
-                yield Signal(f"{side}_range", count / m, large, p_value, self.further_alpha, measures, explain_excess)
+                yield Signal(
+                    f"{side}_range",
+                    count / m,
+                    large,
+                    p_value,
+                    self.further_alpha,
+                    measures,
+                    explain_excess,
+                )
 
         lower, upper = low / m - known.low / n, (m - not_high) / m - known.high / n
         effect, tails = max(0.0, lower, upper), ((known.low, low), (known.high, m - not_high))
         before, after = tails[upper > lower]
-        large = effect >= further.minimum_rare_change and after / m >= further.minimum_rare_ratio * before / n
+        large = (
+            effect >= further.minimum_rare_change
+            and after / m >= further.minimum_rare_ratio * before / n
+        )
         if large or every:
             p_value = min(1.0, 2 * rise_p_value(before, n, after, m))
             changes = tuple(share_change(usual / n, seen / m) for usual, seen in tails)
@@ -201,7 +265,9 @@ def _dominant_value(ordered: NDArray[np.float64]) -> float | None:
     return median if count >= _DOMINANT_SHARE * len(ordered) else None
 
 
-def _explain_off_mode(mode: float, reference: NDArray[np.float64], live: NDArray[np.float64]) -> OffModeValuesChanged:
+def _explain_off_mode(
+    mode: float, reference: NDArray[np.float64], live: NDArray[np.float64]
+) -> OffModeValuesChanged:
     """Both samples are sorted."""
     return OffModeValuesChanged(
         mode=mode,
@@ -219,10 +285,17 @@ class _Range:
         self.span = (high - low) or (self.greatest - self.least) or abs(high) or 1.0
         # A long tail sets new records often, so it gets as much room again.
         room = (self.greatest - self.least and self.span) / 20
-        floor, ceiling = self.least - (low - self.least) - room, self.greatest + (self.greatest - high) + room
-        if self.least >= 0 and self.least <= room:  # an amount or count that reaches zero does not pass it
+        floor, ceiling = (
+            self.least - (low - self.least) - room,
+            self.greatest + (self.greatest - high) + room,
+        )
+        if (
+            self.least >= 0 and self.least <= room
+        ):  # an amount or count that reaches zero does not pass it
             floor = max(floor, 0.0)
-        self.cuts = np.array([floor, low, math.nextafter(high, math.inf), math.nextafter(ceiling, math.inf)])
+        self.cuts = np.array(
+            [floor, low, math.nextafter(high, math.inf), math.nextafter(ceiling, math.inf)]
+        )
         self.low, not_high = values.searchsorted(self.cuts[1:3]).tolist()
         self.high = len(values) - not_high
 
@@ -244,20 +317,31 @@ class _Shape:
     """
 
     def __init__(self, values: NDArray[np.float64]) -> None:
-        low, self._centre, high = map(values.item, (len(values) // 10, len(values) // 2, -1 - len(values) // 10))
-        self._unit = min(_LARGEST, (high - low) or float(values[-1]) - float(values[0]) or abs(high) or 1.0)
+        low, self._centre, high = map(
+            values.item, (len(values) // 10, len(values) // 2, -1 - len(values) // 10)
+        )
+        self._unit = min(
+            _LARGEST, (high - low) or float(values[-1]) - float(values[0]) or abs(high) or 1.0
+        )
         quantiles = self._quantiles(values)
         self._spread, self._own = float(quantiles.std()) or 1.0, self._summary(quantiles)
 
     def change(self, live: NDArray[np.float64]) -> tuple[float, list[float]]:
         """The move of the mean in standard deviations, and of each part of the shape."""
-        moves = [now - before for now, before in zip(self._summary(self._quantiles(live)), self._own, strict=True)]
+        moves = [
+            now - before
+            for now, before in zip(self._summary(self._quantiles(live)), self._own, strict=True)
+        ]
         return moves[1] / self._spread, moves
 
     def _quantiles(self, ordered: NDArray[np.float64]) -> NDArray[np.float64]:
         with np.errstate(over="ignore"):
-            scaled = (ordered[(_QUANTILES * len(ordered)).astype(np.intp)] - self._centre) / self._unit
-        compressed: NDArray[np.float64] = np.arcsinh(np.minimum(np.maximum(scaled, -_LARGEST), _LARGEST))
+            scaled = (
+                ordered[(_QUANTILES * len(ordered)).astype(np.intp)] - self._centre
+            ) / self._unit
+        compressed: NDArray[np.float64] = np.arcsinh(
+            np.minimum(np.maximum(scaled, -_LARGEST), _LARGEST)
+        )
         return compressed
 
     @staticmethod

@@ -57,10 +57,14 @@ class ShareChanged(Statement):
         if self.value is not None:
             digits = 6 if self.kind in ("above", "below") else 8
             what += f" {self.value:.{digits}g}"
-        return f"{self.live:.1%} of values are {what}, against {self.reference:.1%} in the reference."
+        return (
+            f"{self.live:.1%} of values are {what}, against {self.reference:.1%} in the reference."
+        )
 
 
-def share_changed(kind: ValueKind, reference: Share, live: Share, value: float | None = None) -> ShareChanged:
+def share_changed(
+    kind: ValueKind, reference: Share, live: Share, value: float | None = None
+) -> ShareChanged:
     return ShareChanged(kind=kind, value=value, reference=round(reference, 6), live=round(live, 6))
 
 

@@ -5,12 +5,27 @@ from typing import Any
 from driftseal.checks.draft import Draft, share_of
 
 MINIMUM_REFERENCE = 30, "Fewer rows say too little about a distribution."
-MINIMUM_LIVE = 20, "The tests allow for size, but a smaller window could hide all except the worst faults."
-MINIMUM_OBSERVED = 10, "Counted after missing and invalid values, so that a nearly empty column is not called clean."
-KS_FLOOR = 0.05, "About a shift of an eighth of a standard deviation. Large windows detect less, which seldom matters."
+MINIMUM_LIVE = (
+    20,
+    "The tests allow for size, but a smaller window could hide all except the worst faults.",
+)
+MINIMUM_OBSERVED = (
+    10,
+    "Counted after missing and invalid values, so that a nearly empty column is not called clean.",
+)
+KS_FLOOR = (
+    0.05,
+    "About a shift of an eighth of a standard deviation. Large windows detect less, which seldom matters.",
+)
 JS_FLOOR = 0.05, "About six rows in a hundred changing between two common categories."
-GAP_FLOOR = 0.02, "Two rows in a hundred, and more where the window is too small to rule out chance."
-OTHER_FLOOR = 0.01, "One row in a hundred, beyond the new values that the reference's rare ones foretell."
+GAP_FLOOR = (
+    0.02,
+    "Two rows in a hundred, and more where the window is too small to rule out chance.",
+)
+OTHER_FLOOR = (
+    0.01,
+    "One row in a hundred, beyond the new values that the reference's rare ones foretell.",
+)
 TOLERANCE = 0.001, "Covers float32, float16 and four printed digits."
 SPELLING = True, "A change of spelling is counted in live_respelled, and is no drift."
 
@@ -21,12 +36,21 @@ def further_tests(draft: Draft, check: str) -> dict[str, Any]:
     """With the calibration, if there is one."""
     tests = draft.section(
         f"{check}.further_tests",
-        alpha=(share_of(draft.alpha, 1 - MAIN_SHARE), "Half of this check's share of the window's alpha."),
+        alpha=(
+            share_of(draft.alpha, 1 - MAIN_SHARE),
+            "Half of this check's share of the window's alpha.",
+        ),
         minimum_pile_up=(0.02, "A default or a stuck reading in one row of fifty."),
-        minimum_out_of_range=(0.002, "Such values are wrong more often than rare, so few are needed."),
+        minimum_out_of_range=(
+            0.002,
+            "Such values are wrong more often than rare, so few are needed.",
+        ),
         minimum_rare_ratio=(2.0, "Doubled or halved."),
         minimum_rare_change=(0.005, "One row in two hundred."),
-        minimum_correlation_change=(0.15, "Smaller changes leave a model's inputs much as they were."),
+        minimum_correlation_change=(
+            0.15,
+            "Smaller changes leave a model's inputs much as they were.",
+        ),
         certain_share=(0.5, "Half of a window is a fault, even among a few rows."),
     )
     if draft.calibration:

@@ -46,7 +46,9 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
             reference_rows=self._reference_rows,
             live_rows=rows,
         )
-        too_few = self._too_few("rows", rows, section.minimum_reference_rows, section.minimum_live_rows)
+        too_few = self._too_few(
+            "rows", rows, section.minimum_reference_rows, section.minimum_live_rows
+        )
         # Too few rows to be called clean can still show a fault.
         can_show_a_fault = section.further_tests and rows and self._reference_rows
         if too_few and not can_show_a_fault:

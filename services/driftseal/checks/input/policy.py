@@ -66,15 +66,23 @@ class InputPolicy(FeatureSetPolicy):
         if undescribed := set(self.categorical_features) - set(self.categories):
             raise ValueError(f"categories has no list for {min(undescribed)!r}")
         if strangers := set(self.sparse_features or ()) - set(self.numeric_features):
-            raise ValueError(f"{min(strangers)!r} is in sparse_features but not in numeric_features")
+            raise ValueError(
+                f"{min(strangers)!r} is in sparse_features but not in numeric_features"
+            )
         if self.calibration and not (self.further_tests and self.categorical_alpha):
             raise ValueError("calibration needs further_tests and categorical_alpha")
-        if self.maximum_other_rate is None and any(OTHER in values for values in self.categories.values()):
+        if self.maximum_other_rate is None and any(
+            OTHER in values for values in self.categories.values()
+        ):
             raise ValueError(f"maximum_other_rate is needed, because categories lists {OTHER}")
         return self
 
     def layout(self) -> Layout:
-        return replace(NOTHING, numeric=tuple(self.numeric_features), categorical=tuple(self.categorical_features))
+        return replace(
+            NOTHING,
+            numeric=tuple(self.numeric_features),
+            categorical=tuple(self.categorical_features),
+        )
 
     def effect_floor(self, feature: str) -> float | None:
         if feature in self.numeric_features:

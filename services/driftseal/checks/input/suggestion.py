@@ -14,12 +14,22 @@ from driftseal.rows import layout
 def suggest(draft: Draft) -> dict[str, Any]:
     numeric, categorical = list(draft.features.numeric), list(draft.features.categorical)
     count = len(numeric) + len(categorical)
-    categories = {name: [*seen_values(draft.rows[layout.categorical(name)]), MISSING, OTHER] for name in categorical}
-    sparse = [name for name in numeric if np.isnan(layout.numbers(draft.rows, layout.numeric(name))).mean() > 0.5]
+    categories = {
+        name: [*seen_values(draft.rows[layout.categorical(name)]), MISSING, OTHER]
+        for name in categorical
+    }
+    sparse = [
+        name
+        for name in numeric
+        if np.isnan(layout.numbers(draft.rows, layout.numeric(name))).mean() > 0.5
+    ]
 
     def alpha(names: list[str]) -> tuple[float, str]:
         share = share_of(draft.alpha, features.MAIN_SHARE * max(1, len(names)) / count)
-        return share, f"Half of this check's share of the window's alpha, for {len(names)} of {count} features."
+        return (
+            share,
+            f"Half of this check's share of the window's alpha, for {len(names)} of {count} features.",
+        )
 
     return draft.section(
         "input",

@@ -9,8 +9,18 @@ from driftseal.checks.check import Arrays, Check, CheckSettings
 from driftseal.checks.histogram import Histogram, Numbers
 from driftseal.checks.ood import suggestion
 from driftseal.checks.ood.policy import OodPolicy, OodTest
-from driftseal.checks.ood.result import FarResponses, FlaggedRow, Neighbour, OodResult, TooFewDistinctVectors
-from driftseal.checks.vectors.effect_floors import calibration_windows, effect_floors, prepare_floors
+from driftseal.checks.ood.result import (
+    FarResponses,
+    FlaggedRow,
+    Neighbour,
+    OodResult,
+    TooFewDistinctVectors,
+)
+from driftseal.checks.vectors.effect_floors import (
+    calibration_windows,
+    effect_floors,
+    prepare_floors,
+)
 from driftseal.checks.vectors.result import TestFigures
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.window import Window
@@ -51,7 +61,9 @@ class OodCheck(Check[OodPolicy]):
         ]
         return {"scores": np.sort(scores[scored])} | prepare_floors(policy.alphas, trials)
 
-    def __init__(self, settings: CheckSettings[OodPolicy], reference: pa.Table, prepared: Arrays) -> None:
+    def __init__(
+        self, settings: CheckSettings[OodPolicy], reference: pa.Table, prepared: Arrays
+    ) -> None:
         policy = settings.section
         vectors = Vectors.of(reference, policy)
         self._policy = policy
@@ -127,7 +139,8 @@ class OodCheck(Check[OodPolicy]):
         distances = found.distances[row, :_LISTED_NEIGHBOURS].tolist()
         ids = _names(self._reference, self._positions[nearest], self._keys[nearest])
         return [
-            Neighbour(id=row_id, distance=round(distance, 6)) for row_id, distance in zip(ids, distances, strict=True)
+            Neighbour(id=row_id, distance=round(distance, 6))
+            for row_id, distance in zip(ids, distances, strict=True)
         ]
 
 
@@ -173,6 +186,8 @@ def _threshold(policy: OodPolicy, reference: Scores) -> float:
 def _test(policy: OodPolicy, reference: Scores, live: Scores) -> dict[OodTest, Outcome]:
     cut = _threshold(policy, reference)
     return {
-        name: count_test(reference, live, cut, alpha) if name == "count" else tail_test(reference, live, alpha)
+        name: count_test(reference, live, cut, alpha)
+        if name == "count"
+        else tail_test(reference, live, alpha)
         for name, alpha in policy.alphas.items()
     }

@@ -8,7 +8,13 @@ from driftseal.checks.features.feature_set import FeatureSetCheck, Judgement
 from driftseal.checks.features.numeric import NumericFeature
 from driftseal.checks.features.result import TooFewValues
 from driftseal.checks.output import suggestion
-from driftseal.checks.output.answers import LABEL, LIKELIEST_CLASS, answer_columns, label_names, number_names
+from driftseal.checks.output.answers import (
+    LABEL,
+    LIKELIEST_CLASS,
+    answer_columns,
+    label_names,
+    number_names,
+)
 from driftseal.checks.output.policy import NumbersPolicy, OutputPolicy
 from driftseal.checks.output.result import LabelsNotInPolicy, OutputResult
 from driftseal.checks.statement import Statement
@@ -17,7 +23,13 @@ from driftseal.contracts.names import MISSING
 from driftseal.rows import layout
 from driftseal.rows.vocabulary import Vocabulary
 
-_LABEL_FIGURES = ("jensen_shannon_distance", "p_value", "most_changed", "live_unlisted", "unlisted_values")
+_LABEL_FIGURES = (
+    "jensen_shannon_distance",
+    "p_value",
+    "most_changed",
+    "live_unlisted",
+    "unlisted_values",
+)
 
 
 class OutputCheck(FeatureSetCheck[OutputPolicy]):
@@ -47,14 +59,19 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
         if section.labels and not section.label_sets:
             result = self._with_label_counts(result, section.labels, rows, judgement)
         too_few = self._too_few(
-            "outputs", result.live_count, section.minimum_reference_count, section.minimum_live_count
+            "outputs",
+            result.live_count,
+            section.minimum_reference_count,
+            section.minimum_live_count,
         )
         if not judgement or (too_few and not section.further_tests):
             return result.concluded(reasons=too_few)
 
         result = judgement.added_to(result)
         of_label = result.feature_figures.get(LABEL, {})
-        result = result.but(**{key: value for key, value in of_label.items() if key in _LABEL_FIGURES})
+        result = result.but(
+            **{key: value for key, value in of_label.items() if key in _LABEL_FIGURES}
+        )
         return result.concluded(judgement.findings, too_few or _unmeasured(section, result))
 
     def _with_label_counts(
@@ -92,7 +109,9 @@ def _label_feature(section: OutputPolicy, reference: pa.ChunkedArray) -> Feature
     return CategoricalFeature(rules, reference, vocabulary, places=8)
 
 
-def _number_feature(section: OutputPolicy, numbers: NumbersPolicy, name: str, reference: pa.ChunkedArray) -> Feature:
+def _number_feature(
+    section: OutputPolicy, numbers: NumbersPolicy, name: str, reference: pa.ChunkedArray
+) -> Feature:
     rules = Rules(
         alpha=numbers.alpha / len(number_names(section)),
         minimum_distance=numbers.minimum_ks_distance,

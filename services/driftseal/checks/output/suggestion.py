@@ -21,12 +21,18 @@ _MOST_IN_SETS = 200
 
 def suggest(draft: Draft) -> dict[str, Any]:
     present = draft.rows.schema.names
-    watch, labelled = [name for place, name in _NUMBERS.items() if place in present], layout.LABEL in present
+    watch, labelled = (
+        [name for place, name in _NUMBERS.items() if place in present],
+        layout.LABEL in present,
+    )
 
     def alpha(outputs: int) -> tuple[float, str]:
         count = len(watch) + labelled
         share = share_of(draft.alpha, features.MAIN_SHARE * outputs / count)
-        return share, f"Half of this check's share of the window's alpha, for {outputs} of {count} outputs."
+        return (
+            share,
+            f"Half of this check's share of the window's alpha, for {outputs} of {count} outputs.",
+        )
 
     section = draft.section(
         "output",
@@ -38,7 +44,11 @@ def suggest(draft: Draft) -> dict[str, Any]:
         if draft.rows[layout.LABEL].null_count == len(draft.rows):
             raise BadInput("the reference's output column has no values")
         members = _members(draft.rows[layout.LABEL])
-        seen = seen_values(draft.rows[layout.LABEL]) if members is None else seen_values(members, _MOST_IN_SETS)
+        seen = (
+            seen_values(draft.rows[layout.LABEL])
+            if members is None
+            else seen_values(members, _MOST_IN_SETS)
+        )
         labels = [*seen, ABSTAINED, FAILED, MISSING, OTHER]
         section |= draft.section(
             "output",

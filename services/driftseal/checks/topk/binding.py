@@ -34,12 +34,16 @@ class BindingAudit:
         self.missing: dict[str, int] = {}
         self.changed: dict[str, ChangedField] = {}
         for name, values in binding_fields(bindings).items():
-            if name in self._approved and (lacking := pc.and_(values.is_null(), has_numbers).true_count):
+            if name in self._approved and (
+                lacking := pc.and_(values.is_null(), has_numbers).true_count
+            ):
                 self.missing[name] = lacking
             other = pc.not_equal(values, self._approved.get(name, "")).fill_null(False)
             if other.true_count:
                 self.differs |= other.to_numpy(zero_copy_only=False)
-                self.changed[name] = ChangedField(responses=other.true_count, values=commonest(values.filter(other)))
+                self.changed[name] = ChangedField(
+                    responses=other.true_count, values=commonest(values.filter(other))
+                )
 
     def changes(self) -> list[Statement]:
         return [

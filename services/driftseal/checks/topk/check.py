@@ -24,7 +24,7 @@ from driftseal.checks.topk.result import (
     TopKResult,
     UnusableShareRose,
 )
-from driftseal.checks.topk.sample import SERIES, Sample, topk_column
+from driftseal.checks.topk.sample import SERIES, ResponseSample, topk_column
 from driftseal.checks.window import Window
 from driftseal.detectors.ks import ks_test
 from driftseal.detectors.shares import rise_p_value
@@ -36,7 +36,9 @@ class TopKCheck(Check[TopKPolicy]):
     method = "topk/2"
     suggest = staticmethod(suggestion.suggest)
 
-    def __init__(self, settings: CheckSettings[TopKPolicy], reference: pa.Table, prepared: Arrays) -> None:
+    def __init__(
+        self, settings: CheckSettings[TopKPolicy], reference: pa.Table, prepared: Arrays
+    ) -> None:
         self._policy = settings.section
         # Whoever signs the policy vouches for the binding's fields that the reference leaves out.
         self._reference, self._reference_audit = self._sample(reference)
@@ -70,17 +72,22 @@ class TopKCheck(Check[TopKPolicy]):
             return result.concluded(drifted, [*errors, *audit.gaps()])
         return result.concluded(drifted, [*audit.gaps(), *self._coverage_gaps(live), *shortages])
 
-    def _sample(self, rows: pa.Table) -> tuple[Sample, BindingAudit]:
+    def _sample(self, rows: pa.Table) -> tuple[ResponseSample, BindingAudit]:
         """Numbers from another binding are left out, and the rest are still compared."""
         topk = topk_column(rows)
         audit = BindingAudit(self._policy.binding, topk)
         approved = topk.filter(~audit.differs) if audit.changed else topk
-        return Sample.of(approved, self._policy), audit
+        return ResponseSample.of(approved, self._policy), audit
 
     def _compare(self, feature: str, live: dict[tuple[str, str], Numbers]) -> FeatureTests:
-        tests = {name: self._test(self._series[name, feature], live[name, feature]) for name in STATISTICS}
+        tests = {
+            name: self._test(self._series[name, feature], live[name, feature])
+            for name in STATISTICS
+        }
         leading = max(tests, key=lambda name: tests[name].ks_statistic)
-        return FeatureTests(feature=feature, statistic=leading, statistics=tests, **vars(tests[leading]))
+        return FeatureTests(
+            feature=feature, statistic=leading, statistics=tests, **vars(tests[leading])
+        )
 
     def _test(self, reference: Numbers, live: Numbers) -> SeriesTest:
         alpha = self._policy.alpha / len(SERIES)
@@ -94,15 +101,19 @@ class TopKCheck(Check[TopKPolicy]):
             finding=p_value < alpha and distance >= self._policy.minimum_ks_distance,
         )
 
-    def _shortages(self, live: Sample) -> list[Statement]:
+    def _shortages(self, live: ResponseSample) -> list[Statement]:
         policy = self._policy
         usable = self._reference.usable_responses
-        reasons = too_few("reference", "usable_responses", usable, policy.minimum_reference_responses)
+        reasons = too_few(
+            "reference", "usable_responses", usable, policy.minimum_reference_responses
+        )
         if reasons and self._reference_audit.changed:
             reasons.append(ReferenceHasOtherBinding(changes=self._reference_audit.changes()))
-        return reasons + too_few("window", "usable_responses", live.usable_responses, policy.minimum_live_responses)
+        return reasons + too_few(
+            "window", "usable_responses", live.usable_responses, policy.minimum_live_responses
+        )
 
-    def _coverage_gaps(self, live: Sample) -> list[Statement]:
+    def _coverage_gaps(self, live: ResponseSample) -> list[Statement]:
         policy = self._policy
         gaps: list[Statement] = []
         if live.responses and live.response_share < policy.minimum_response_share:
@@ -113,7 +124,7 @@ class TopKCheck(Check[TopKPolicy]):
             gaps += self._risen_causes(live)
         return gaps
 
-    def _risen_causes(self, live: Sample) -> Iterator[Statement]:
+    def _risen_causes(self, live: ResponseSample) -> Iterator[Statement]:
         """Each cause has its own limit, so that room left for tool calls cannot hide cut lists."""
         policy = self._policy
         room = policy.maximum_unusable_rise
@@ -145,7 +156,10 @@ class TopKCheck(Check[TopKPolicy]):
 
 def _explain(tests: FeatureTests) -> SeriesMeans:
     return SeriesMeans(
-        feature=tests.feature, statistic=tests.statistic, reference=tests.reference_mean, live=tests.live_mean
+        feature=tests.feature,
+        statistic=tests.statistic,
+        reference=tests.reference_mean,
+        live=tests.live_mean,
     )
 
 

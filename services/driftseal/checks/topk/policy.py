@@ -52,7 +52,9 @@ class TopKPolicy(CheckSection):
     def _binding_can_be_measured(self) -> Self:
         requested = self.binding.requested_top_k
         if requested is not None and not (requested.isdecimal() and int(requested) >= self.top_k):
-            raise ValueError(f"binding.requested_top_k must be a whole number, and at least top_k ({self.top_k})")
+            raise ValueError(
+                f"binding.requested_top_k must be a whole number, and at least top_k ({self.top_k})"
+            )
         if "logits" in (self.binding.logprobs_mode or ""):
             raise ValueError("binding.logprobs_mode: logits are not log probabilities")
         return self

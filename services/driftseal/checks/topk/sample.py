@@ -22,10 +22,16 @@ _PLACES = {"mean": 10, "lowest": 6, "highest": 6}
 
 
 def topk_column(rows: pa.Table) -> pa.Array:
-    return rows[layout.TOPK].combine_chunks() if layout.TOPK in rows.schema.names else pa.nulls(len(rows), TOPK_TYPE)
+    return (
+        rows[layout.TOPK].combine_chunks()
+        if layout.TOPK in rows.schema.names
+        else pa.nulls(len(rows), TOPK_TYPE)
+    )
 
 
-def _shares(usable: NDArray[np.int64], unusable: dict[str, NDArray[np.int64]]) -> dict[str, NDArray[np.float64]]:
+def _shares(
+    usable: NDArray[np.int64], unusable: dict[str, NDArray[np.int64]]
+) -> dict[str, NDArray[np.float64]]:
     gaps = {why: counts for why, counts in unusable.items() if why != "over_limit"}
     positions = usable + sum(gaps.values())
     shares = {why: counts / np.maximum(positions, 1) for why, counts in gaps.items()}
@@ -34,10 +40,12 @@ def _shares(usable: NDArray[np.int64], unusable: dict[str, NDArray[np.int64]]) -
 
 
 @dataclass(frozen=True)
-class Sample:
+class ResponseSample:
     """The unit is the response: its tokens are not independent, and pooling them gives false alarms."""
 
-    values: NDArray[np.float64]  # by series and response; NaN where a response has no usable position
+    values: NDArray[
+        np.float64
+    ]  # by series and response; NaN where a response has no usable position
     usable_positions: int
     clamped_positions: int
     unusable: dict[str, int]  # positions, by reason
@@ -52,11 +60,18 @@ class Sample:
             positions.offsets.to_numpy() if len(positions) else np.zeros(1, np.int32),
             responses.offsets.to_numpy() if len(responses) else np.zeros(1, np.int32),
             policy.top_k,
-            Tolerances(policy.mass_tolerance, policy.positive_tolerance, policy.minimum_mass, policy.padding_logprob),
+            Tolerances(
+                policy.mass_tolerance,
+                policy.positive_tolerance,
+                policy.minimum_mass,
+                policy.padding_logprob,
+            ),
         )
         by_response = {why: counts.get(why, 0) + n for why, n in unusable_counts(declared).items()}
         unusable = {why: int(n.sum()) for why, n in by_response.items()}
-        rounded = [values[:, at].T.round(_PLACES[statistic]) for at, statistic in enumerate(STATISTICS)]
+        rounded = [
+            values[:, at].T.round(_PLACES[statistic]) for at, statistic in enumerate(STATISTICS)
+        ]
         return cls(
             np.concatenate(rounded),
             int(counts["usable"].sum()),
@@ -103,4 +118,6 @@ class Sample:
 
     def position_counts(self) -> FewUsablePositions:
         unusable = {why: count for why, count in self.unusable.items() if count}
-        return FewUsablePositions(usable=self.usable_positions, positions=self.positions, unusable=unusable)
+        return FewUsablePositions(
+            usable=self.usable_positions, positions=self.positions, unusable=unusable
+        )

@@ -15,7 +15,9 @@ from driftseal.detectors.outcome import Outcome
 Test = TypeVar("Test", bound=str)
 
 
-def calibration_windows(numbers: NDArray[np.int64], policy: VectorPolicy) -> list[NDArray[np.bool_]]:
+def calibration_windows(
+    numbers: NDArray[np.int64], policy: VectorPolicy
+) -> list[NDArray[np.bool_]]:
     return ordinary_windows(
         numbers,
         most=policy.calibration_windows or 0,
@@ -24,7 +26,9 @@ def calibration_windows(numbers: NDArray[np.int64], policy: VectorPolicy) -> lis
     )
 
 
-def prepare_floors(alphas: Mapping[Test, float], trials: Sequence[Mapping[Test, Outcome]]) -> Arrays:
+def prepare_floors(
+    alphas: Mapping[Test, float], trials: Sequence[Mapping[Test, Outcome]]
+) -> Arrays:
     """Each trial has the outcomes of one ordinary window against the rest."""
     prepared = {}
     for test in alphas:
@@ -36,5 +40,7 @@ def prepare_floors(alphas: Mapping[Test, float], trials: Sequence[Mapping[Test, 
     return prepared
 
 
-def effect_floors(tests: Iterable[Test], minimums: Mapping[Test, float], prepared: Arrays) -> dict[Test, float]:
+def effect_floors(
+    tests: Iterable[Test], minimums: Mapping[Test, float], prepared: Arrays
+) -> dict[Test, float]:
     return {test: max(minimums.get(test, 0), prepared[f"ordinary.{test}"].item()) for test in tests}

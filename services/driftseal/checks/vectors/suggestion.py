@@ -15,12 +15,22 @@ def suggest_binding(draft: Draft, check: str) -> dict[str, Any]:
     sizes = dimensions_of(draft.rows[layout.VECTOR])
     sizes, counts = np.unique(sizes[(sizes >= 2) & (sizes % 1 == 0)], return_counts=True)
     if not len(sizes):
-        raise BadInput("the embedding column holds no vectors: each cell must be a list of at least two numbers")
+        raise BadInput(
+            "the embedding column holds no vectors: each cell must be a list of at least two numbers"
+        )
     named = layout.EXTRACTOR in draft.rows.schema.names
-    extractors = sorted(filter(None, pc.unique(draft.rows[layout.EXTRACTOR]).to_pylist())) if named else []
+    extractors = (
+        sorted(filter(None, pc.unique(draft.rows[layout.EXTRACTOR]).to_pylist())) if named else []
+    )
     if len(extractors) > 1:
-        raise BadInput(f"the reference mixes the extractors {extractors[0]!r} and {extractors[1]!r}")
-    unnamed = "" if extractors else ' The reference names no extractor: add extractor = "..." to bind one.'
+        raise BadInput(
+            f"the reference mixes the extractors {extractors[0]!r} and {extractors[1]!r}"
+        )
+    unnamed = (
+        ""
+        if extractors
+        else ' The reference names no extractor: add extractor = "..." to bind one.'
+    )
     return draft.section(
         check,
         dimensions=(int(sizes[counts.argmax()]), "As in the reference." + unnamed),
@@ -33,4 +43,6 @@ def suggest_binding(draft: Draft, check: str) -> dict[str, Any]:
 
 
 def divide(alpha: float, weights: dict[str, float]) -> dict[str, float]:
-    return {name: share_of(alpha, weight / sum(weights.values())) for name, weight in weights.items()}
+    return {
+        name: share_of(alpha, weight / sum(weights.values())) for name, weight in weights.items()
+    }

@@ -15,10 +15,14 @@ _COUNT_P_VALUE_FACTOR = 20  # where the count that is tested moved
 
 def within_tolerance(stored: Json, replayed: Json) -> bool:
     """Statuses, findings, the kind of shift and counts of vectors must be exact."""
-    rows = min(replayed.get(side, {}).get("usable", _MOST_ROWS) for side in ("vectors", "reference_vectors"))
+    rows = min(
+        replayed.get(side, {}).get("usable", _MOST_ROWS)
+        for side in ("vectors", "reference_vectors")
+    )
     recounted = stored.get("flagged_count") != replayed.get("flagged_count")
     tolerance = _Tolerance(
-        _ROWS / min(max(1, rows), _MOST_ROWS), _COUNT_P_VALUE_FACTOR if recounted else _P_VALUE_FACTOR
+        _ROWS / min(max(1, rows), _MOST_ROWS),
+        _COUNT_P_VALUE_FACTOR if recounted else _P_VALUE_FACTOR,
     )
     return tolerance.holds(stored, replayed, ())
 
@@ -37,7 +41,9 @@ class _Tolerance:
         if isinstance(a, list) and isinstance(b, list):
             if path[-1] in ("flagged", "neighbours"):
                 return self._same_rows(a, b, path)
-            return len(a) == len(b) and all(self.holds(x, y, path) for x, y in zip(a, b, strict=True))
+            return len(a) == len(b) and all(
+                self.holds(x, y, path) for x, y in zip(a, b, strict=True)
+            )
         return self._close(a, b, path) if {type(a), type(b)} <= {int, float} else bool(a == b)
 
     def _close(self, a: float, b: float, path: tuple[str, ...]) -> bool:
@@ -54,7 +60,9 @@ class _Tolerance:
         """Rows that are all but tied may change places, and so the last of a list may be replaced or dropped."""
         figure = "score" if path[-1] == "flagged" else "distance"
         pairs = zip(a, b, strict=False)
-        if abs(len(a) - len(b)) > _ROWS or not all(self._close(x[figure], y[figure], (figure,)) for x, y in pairs):
+        if abs(len(a) - len(b)) > _ROWS or not all(
+            self._close(x[figure], y[figure], (figure,)) for x, y in pairs
+        ):
             return False
         for ours, theirs in ((a, b), (b, a)):
             for row in ours:

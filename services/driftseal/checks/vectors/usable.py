@@ -50,13 +50,17 @@ class VectorCounts:
         count = self.counts["other_extractor"]
         if not count:
             return []
-        return [OtherExtractor(vectors=count, extractor=self.other_extractor, approved=policy.extractor)]
+        return [
+            OtherExtractor(vectors=count, extractor=self.other_extractor, approved=policy.extractor)
+        ]
 
     def _of_other_dimension(self, policy: VectorPolicy) -> list[Statement]:
         if self.other_length is None:
             return []
         count = self.counts["wrong_length"]
-        return [OtherDimension(vectors=count, dimensions=policy.dimensions, example=self.other_length)]
+        return [
+            OtherDimension(vectors=count, dimensions=policy.dimensions, example=self.other_length)
+        ]
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,11 @@ class Vectors:
     @classmethod
     def of(cls, rows: pa.Table, policy: VectorPolicy) -> Self:
         names = rows.schema.names
-        column = rows[layout.VECTOR] if layout.VECTOR in names else pa.chunked_array([pa.nulls(len(rows), pa.binary())])
+        column = (
+            rows[layout.VECTOR]
+            if layout.VECTOR in names
+            else pa.chunked_array([pa.nulls(len(rows), pa.binary())])
+        )
         sizes = dimensions_of(column)
         present, foreign, other_extractor = ~np.isnan(sizes), np.zeros(len(rows), bool), None
         # Envelopes always have this column. A file need not say what made it: whoever checks it vouches for that.
@@ -88,7 +96,9 @@ class Vectors:
         keys, positions = fingerprints(matrix), np.flatnonzero(fitting)
         if telling := [name for name in _TELL_COPIES_APART if name in names]:
             texts = rows.select(telling).take(positions[usable])
-            usable = usable[pc.sort_indices(texts, [(name, "ascending") for name in telling]).to_numpy()]
+            usable = usable[
+                pc.sort_indices(texts, [(name, "ascending") for name in telling]).to_numpy()
+            ]
         order = usable[shuffle(keys[usable])]
         counts = {
             "usable": len(usable),
@@ -98,7 +108,9 @@ class Vectors:
             "not_finite": int((~np.isfinite(norms)).sum()),
             "zero": int((norms == 0).sum()),
         }
-        tally = VectorCounts(counts, other_extractor, float(sizes[misshapen].max()) if misshapen.any() else None)
+        tally = VectorCounts(
+            counts, other_extractor, float(sizes[misshapen].max()) if misshapen.any() else None
+        )
         return cls(matrix[order], keys[order], positions[order], tally)
 
     def without_retries(self) -> Self:

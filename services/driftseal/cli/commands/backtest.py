@@ -10,14 +10,29 @@ from driftseal.cli.output import json_option
 @click.command("backtest")
 @click.argument("file", type=DATA)
 @policy_option
-@click.option("--reference", type=DATA, help="The baseline. [default: the policy's, else FILE's first windows]")
-@click.option("--reference-windows", type=click.IntRange(1), help="How many of those. [default: a third]")
-@click.option("--rows-per-window", type=click.IntRange(1), help="For a FILE in order of time, but without times.")
+@click.option(
+    "--reference",
+    type=DATA,
+    help="The baseline. [default: the policy's, else FILE's first windows]",
+)
+@click.option(
+    "--reference-windows", type=click.IntRange(1), help="How many of those. [default: a third]"
+)
+@click.option(
+    "--rows-per-window",
+    type=click.IntRange(1),
+    help="For a FILE in order of time, but without times.",
+)
 @suggesting_options
 @html_option
 @json_option
 def command(
-    file: Path, policy: Path | None, reference: Path | None, html: Path | None, as_json: bool, **options: Any
+    file: Path,
+    policy: Path | None,
+    reference: Path | None,
+    html: Path | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Show the cases that a policy would have opened over the history in FILE."""
     from driftseal.cli.views import show_backtest
@@ -37,4 +52,6 @@ def command(
     if as_json:
         click.echo(past.to_json())
     else:
-        show_backtest(past.history, past.facts, [*past.footnotes, *([f"Wrote {html}."] if html else [])])
+        show_backtest(
+            past.history, past.facts, [*past.footnotes, *([f"Wrote {html}."] if html else [])]
+        )

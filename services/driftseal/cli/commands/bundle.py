@@ -16,7 +16,7 @@ def command(case_id: int, file: Path, as_json: bool) -> None:
     `verify` and `replay` take the FILE on any machine that has the public keys. It holds the rows of the case's
     windows and of their baselines.
     """
-    from driftseal.audit import Report, export_bundle
+    from driftseal.audit import AuditReport, export_bundle
     from driftseal.audit.database_crosscheck import places_of, witness
     from driftseal.contracts.settings import Settings
     from driftseal.findings.triage.queue import get_case
@@ -28,11 +28,13 @@ def command(case_id: int, file: Path, as_json: bool) -> None:
     with Database.open(settings).reading() as connection:
         case = get_case(connection, case_id)
         places = places_of(connection, case.monitor, case.since, case.until)
-        scope = witness(connection, case.monitor, archive.trust, Report())
+        scope = witness(connection, case.monitor, archive.trust, AuditReport())
     if not places:
         raise BadInput(f"case {case_id} rests on no window, so there is nothing to export")
     about = {"case": case_id, "monitor": case.monitor, "segment": case.segment, "check": case.check}
-    index = export_bundle(archive, about, places, scope, file, load_signer(settings, archive.trust, "policy"))
+    index = export_bundle(
+        archive, about, places, scope, file, load_signer(settings, archive.trust, "policy")
+    )
     if as_json:
         print_json(index.model_dump() | {"file": str(file)})
     else:

@@ -4,7 +4,9 @@ from driftseal.cli.output import json_option, print_json
 
 
 @click.command("cases")
-@click.option("--monitor", default="", help="Only this monitor's, or those of a pattern such as 'fraud/*'.")
+@click.option(
+    "--monitor", default="", help="Only this monitor's, or those of a pattern such as 'fraud/*'."
+)
 @click.option("--all", "closed_too", is_flag=True, help="Recovered and resolved cases too.")
 @click.option("--ocsf", "as_ocsf", is_flag=True, help="Print one OCSF Detection Finding a line.")
 @json_option
@@ -20,7 +22,9 @@ def command(monitor: str, closed_too: bool, as_ocsf: bool, as_json: bool) -> Non
     from driftseal.infra.database import Database
 
     with Database.open(Settings.load()).reading() as connection:
-        cases = queue.list_cases(connection, queue.CaseFilter() if closed_too else queue.OPEN, Scope((monitor or "*",)))
+        cases = queue.list_cases(
+            connection, queue.CaseFilter() if closed_too else queue.OPEN, Scope((monitor or "*",))
+        )
         if not as_ocsf:
             (print_json if as_json else print_cases)([case.model_dump() for case in cases])
             return

@@ -4,7 +4,13 @@ from typing import Any
 
 import click
 
-from driftseal.cli.options import DATA, extractor_option, html_option, policy_option, suggesting_options
+from driftseal.cli.options import (
+    DATA,
+    extractor_option,
+    html_option,
+    policy_option,
+    suggesting_options,
+)
 from driftseal.cli.output import json_option
 from driftseal.contracts.errors import DriftsealError
 
@@ -65,11 +71,15 @@ def _check(
         "Live": f"{live.name}, {counted(after.count, 'row')}",
     }
     if html:
-        write_file(html, report.to_html(facts, notes).encode(errors="replace"), (reference, live, policy))
+        write_file(
+            html, report.to_html(facts, notes).encode(errors="replace"), (reference, live, policy)
+        )
     if as_json:
         click.echo(report.to_json().encode())
     else:
         from driftseal.cli.views import show_check
 
-        show_check(overview(report.typed_results), facts, [*notes, *([f"Wrote {html}."] if html else [])])
+        show_check(
+            overview(report.typed_results), facts, [*notes, *([f"Wrote {html}."] if html else [])]
+        )
     return report.finding_status

@@ -32,7 +32,9 @@ def command(then_exit: bool, as_json: bool) -> None:
         if as_json:
             print_json(outcome)
         else:
-            say(f"Sent {outcome['sent']:,}, stored {outcome['stored']:,} and lost {outcome['lost']:,} responses.")
+            say(
+                f"Sent {outcome['sent']:,}, stored {outcome['stored']:,} and lost {outcome['lost']:,} responses."
+            )
             say("")
             print_cases(outcome["cases"])
         if not then_exit:

@@ -14,13 +14,31 @@ _EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 @click.command("extract")
 @click.argument("files", nargs=-1, required=True, type=_EXISTING)
-@click.option("--request", type=_EXISTING, help="A JSON request, for the responses that were recorded without theirs.")
-@click.option("--bind", "fields", metavar="FIELD=VALUE", multiple=True, help="Such as provider=openai.")
-@click.option("--to", "target", type=_FILE, default="reference.parquet", show_default=True, help="The file to write.")
+@click.option(
+    "--request",
+    type=_EXISTING,
+    help="A JSON request, for the responses that were recorded without theirs.",
+)
+@click.option(
+    "--bind", "fields", metavar="FIELD=VALUE", multiple=True, help="Such as provider=openai."
+)
+@click.option(
+    "--to",
+    "target",
+    type=_FILE,
+    default="reference.parquet",
+    show_default=True,
+    help="The file to write.",
+)
 @click.option("--force", is_flag=True, help="Replace that file.")
 @json_option
 def command(
-    files: tuple[Path, ...], request: Path | None, fields: tuple[str, ...], target: Path, force: bool, as_json: bool
+    files: tuple[Path, ...],
+    request: Path | None,
+    fields: tuple[str, ...],
+    target: Path,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Take the log probabilities from recorded LLM responses, and leave the text.
 
@@ -68,7 +86,11 @@ def _responses(files: tuple[Path, ...]) -> Iterator[Any]:
             yield path.read_bytes()
             continue
         with path.open("rb") as lines:
-            yield from (_parse(line, f"{path}, line {n},") for n, line in enumerate(lines, 1) if line.strip())
+            yield from (
+                _parse(line, f"{path}, line {n},")
+                for n, line in enumerate(lines, 1)
+                if line.strip()
+            )
 
 
 def _parse(text: bytes, place: str) -> Any:

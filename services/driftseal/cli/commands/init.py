@@ -4,7 +4,9 @@ from driftseal.cli.output import json_option, print_json, say
 
 
 @click.command("init")
-@click.option("--partitions", type=click.IntRange(1, 10_000), help="For good. [default: 12 on Kafka, else 1]")
+@click.option(
+    "--partitions", type=click.IntRange(1, 10_000), help="For good. [default: 12 on Kafka, else 1]"
+)
 @json_option
 def command(partitions: int | None, as_json: bool) -> None:
     """Make the keys, topics and tables. It is safe to run again."""

@@ -22,11 +22,17 @@ def list_keys(as_json: bool) -> None:
     from driftseal.infra.evidence import Trust
 
     entries = Trust.load(Settings.load()).entries
-    keys = [{name: entry.get(name) for name in ("keyid", "role", "added", "revoked")} for entry in entries]
+    keys = [
+        {name: entry.get(name) for name in ("keyid", "role", "added", "revoked")}
+        for entry in entries
+    ]
     if as_json:
         print_json({"keys": keys})
     else:
-        rows = ([entry["keyid"][:_SHORT], entry["role"], entry.get("added"), entry.get("revoked")] for entry in entries)
+        rows = (
+            [entry["keyid"][:_SHORT], entry["role"], entry.get("added"), entry.get("revoked")]
+            for entry in entries
+        )
         print_table(["key", "role", "added", "revoked"], rows)
 
 
@@ -69,7 +75,11 @@ def revoke(key: str, as_json: bool) -> None:
 
 @command.command()
 @click.argument("keys", nargs=-1, required=True)
-@click.option("--prunings", is_flag=True, help="Keep the records of pruning too, which only you can vouch for.")
+@click.option(
+    "--prunings",
+    is_flag=True,
+    help="Keep the records of pruning too, which only you can vouch for.",
+)
 @click.option("--dry-run", is_flag=True, help="Count, and change nothing.")
 @json_option
 def keep(keys: tuple[str, ...], prunings: bool, dry_run: bool, as_json: bool) -> None:
@@ -84,18 +94,36 @@ def keep(keys: tuple[str, ...], prunings: bool, dry_run: bool, as_json: bool) ->
 
     survey = keep(Settings.load(), keys, prunings, dry_run)
     if as_json:
-        print_json({"dry_run": dry_run, "kept": survey.kept, "left": survey.left, "policies": survey.policies})
+        print_json(
+            {
+                "dry_run": dry_run,
+                "kept": survey.kept,
+                "left": survey.left,
+                "policies": survey.policies,
+            }
+        )
     else:
         kinds = sorted(survey.kept | survey.left)
-        print_table(["document", "kept", "left"], ([kind, survey.kept[kind], survey.left[kind]] for kind in kinds))
+        print_table(
+            ["document", "kept", "left"],
+            ([kind, survey.kept[kind], survey.left[kind]] for kind in kinds),
+        )
         for monitor, versions in survey.policies.items():
-            say(f"Check that you published these versions of {monitor}: {', '.join(map(str, sorted(versions)))}.")
+            say(
+                f"Check that you published these versions of {monitor}: {', '.join(map(str, sorted(versions)))}."
+            )
         if survey.left[UNREADABLE]:
-            say("Some documents are damaged, or signed by a revoked key that you did not name: see `driftseal verify`.")
+            say(
+                "Some documents are damaged, or signed by a revoked key that you did not name: see `driftseal verify`."
+            )
         if survey.left["pruning"]:
             say("If every record of pruning is your own, run this again with --prunings.")
         changed = survey.kept and not dry_run
-        say("Copy the trust file to every machine that has its own." if changed else "Nothing was changed.")
+        say(
+            "Copy the trust file to every machine that has its own."
+            if changed
+            else "Nothing was changed."
+        )
     click.get_current_context().exit(1 if survey.left else 0)
 
 
@@ -103,4 +131,6 @@ def _tell(keyid: str, news: str, as_json: bool) -> None:
     if as_json:
         print_json({"keyid": keyid})
     else:
-        say(f"The key {keyid[:_SHORT]} {news}. Copy the trust file to every machine that has its own.")
+        say(
+            f"The key {keyid[:_SHORT]} {news}. Copy the trust file to every machine that has its own."
+        )

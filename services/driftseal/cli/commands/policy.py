@@ -18,12 +18,22 @@ def command() -> None:
 @click.argument("reference", type=DATA, nargs=-1)
 @click.option("--monitor", required=True, help="One model on one route, such as fraud/checkout.")
 @suggesting_options
-@click.option("--clock", type=click.Choice(["wall", "event"]), help="event is for history. [default: wall]")
+@click.option(
+    "--clock", type=click.Choice(["wall", "event"]), help="event is for history. [default: wall]"
+)
 @extractor_option
-@click.option("--from-windows", is_flag=True, help="Renew the published policy from the monitor's stored windows.")
-@click.option("--since", metavar="TIME", help="The first of them. [default: where the latest drift began]")
+@click.option(
+    "--from-windows",
+    is_flag=True,
+    help="Renew the published policy from the monitor's stored windows.",
+)
+@click.option(
+    "--since", metavar="TIME", help="The first of them. [default: where the latest drift began]"
+)
 @click.option("--until", metavar="TIME", help="Where the last of them ends.")
-@click.option("--to", "target", type=FILE, default="policy.toml", show_default=True, help="The file to write.")
+@click.option(
+    "--to", "target", type=FILE, default="policy.toml", show_default=True, help="The file to write."
+)
 @click.option("--force", is_flag=True, help="Replace that file.")
 @json_option
 def init(
@@ -41,9 +51,13 @@ def init(
 ) -> None:
     """Suggest a policy from REFERENCE, as a TOML file to read and edit. Several files are ordinary windows."""
     if from_windows and (reference or any(shaping.values())):
-        raise click.UsageError("--from-windows keeps the published columns and windows: give no file or column")
+        raise click.UsageError(
+            "--from-windows keeps the published columns and windows: give no file or column"
+        )
     if not from_windows and (not reference or since or until):
-        raise click.UsageError("give a REFERENCE file, or --from-windows with its --since and --until")
+        raise click.UsageError(
+            "give a REFERENCE file, or --from-windows with its --since and --until"
+        )
     if target.exists() and not force:
         raise BadInput(f"{target} exists: name another file with --to, or replace it with --force")
 
@@ -57,8 +71,13 @@ def init(
         draft = drafting.from_files(target, monitor, reference, alpha=alpha, cycle=cycle, **shaping)
     draft.write(target)
     if as_json:
-        policy, left_out = draft.suggestion.policy.model_dump(mode="json", exclude_none=True), draft.suggestion.left_out
-        print_json({"file": str(target), "policy": policy, "left_out": left_out, "notes": draft.notes})
+        policy, left_out = (
+            draft.suggestion.policy.model_dump(mode="json", exclude_none=True),
+            draft.suggestion.left_out,
+        )
+        print_json(
+            {"file": str(target), "policy": policy, "left_out": left_out, "notes": draft.notes}
+        )
         return
     for note in draft.notes:
         say(note)
@@ -67,7 +86,9 @@ def init(
 
 @command.command()
 @click.argument("file", type=FILE, default="policy.toml")
-@click.option("--reference", type=DATA, help="Make the baseline from this file, not the one that FILE names.")
+@click.option(
+    "--reference", type=DATA, help="Make the baseline from this file, not the one that FILE names."
+)
 @json_option
 def publish(file: Path, reference: Path | None, as_json: bool) -> None:
     """Sign FILE and its baseline, and put them into effect."""
@@ -90,9 +111,13 @@ def publish(file: Path, reference: Path | None, as_json: bool) -> None:
     signed, rows = publish_suite(suite, archive, signer, log), suite.reference.num_rows
     if as_json:
         digests = {"digest": signed.digest, "baseline": signed.document.baseline}
-        print_json({"monitor": monitor, "version": policy.version, "reference_rows": rows, **digests})
+        print_json(
+            {"monitor": monitor, "version": policy.version, "reference_rows": rows, **digests}
+        )
     else:
-        say(f"Published version {policy.version} of {monitor} ({signed.digest[:12]}), with {rows:,} reference rows.")
+        say(
+            f"Published version {policy.version} of {monitor} ({signed.digest[:12]}), with {rows:,} reference rows."
+        )
 
 
 @command.command()

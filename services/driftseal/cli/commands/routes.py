@@ -19,12 +19,30 @@ def command() -> None:
 @command.command()
 @click.argument("monitor")
 @click.option("--check", type=click.Choice(ALL_CHECKS), default="input", show_default=True)
-@click.option("--severity", type=click.Choice(["low", "medium", "high", "critical"]), default="high", show_default=True)
-@click.option("--label", "pairs", multiple=True, metavar="KEY=VALUE", help="Beside those of the published policy.")
-@click.option("--file", type=click.Path(path_type=Path), help="Another routes file than the one in use.")
+@click.option(
+    "--severity",
+    type=click.Choice(["low", "medium", "high", "critical"]),
+    default="high",
+    show_default=True,
+)
+@click.option(
+    "--label",
+    "pairs",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Beside those of the published policy.",
+)
+@click.option(
+    "--file", type=click.Path(path_type=Path), help="Another routes file than the one in use."
+)
 @json_option
 def preview(
-    monitor: str, check: str, severity: "Severity", pairs: tuple[str, ...], file: Path | None, as_json: bool
+    monitor: str,
+    check: str,
+    severity: "Severity",
+    pairs: tuple[str, ...],
+    file: Path | None,
+    as_json: bool,
 ) -> None:
     """Show where a case of MONITOR would go. Nothing is sent."""
     from contextlib import suppress
@@ -64,7 +82,10 @@ def status(as_json: bool) -> None:
         return
     print_table(
         ["destination", "delivered", "waiting", "since", "failures", "last error"],
-        ([each.name, each.delivered, each.waiting, each.waiting_since, each.failures, each.error] for each in found),
+        (
+            [each.name, each.delivered, each.waiting, each.waiting_since, each.failures, each.error]
+            for each in found
+        ),
     )
 
 
@@ -79,10 +100,16 @@ def drop(destination: str, as_json: bool) -> None:
     from driftseal.infra.database import Database
 
     with Database.open(Settings.load()).writing() as connection:
-        known = {each.name: each for each in outbox.health(connection) if each.name != outbox.NOT_ROUTED}
+        known = {
+            each.name: each for each in outbox.health(connection) if each.name != outbox.NOT_ROUTED
+        }
         if destination not in known:
-            raise BadInput(f"there is no destination {destination!r}: see `driftseal routes status`")
-        if known[destination].error != removed.REMOVED:  # this machine's routes file may not be the service's
+            raise BadInput(
+                f"there is no destination {destination!r}: see `driftseal routes status`"
+            )
+        if (
+            known[destination].error != removed.REMOVED
+        ):  # this machine's routes file may not be the service's
             raise BadInput(
                 f"{destination} is in use: take it out of the findings service's routes file, and restart it"
             )

@@ -9,12 +9,21 @@ from driftseal.cli.output import json_option, print_json, say
 @click.command("send")
 @click.argument("file", type=DATA)
 @click.option("--monitor", required=True, help="Its published policy says which columns are sent.")
-@click.option("--time", metavar="COLUMN", help="The event time. [default: the policy's column, else now]")
-@click.option("--rows-per-window", type=click.IntRange(1), help='Stamp made-up times, for clock = "event".')
+@click.option(
+    "--time", metavar="COLUMN", help="The event time. [default: the policy's column, else now]"
+)
+@click.option(
+    "--rows-per-window", type=click.IntRange(1), help='Stamp made-up times, for clock = "event".'
+)
 @extractor_option
 @json_option
 def command(
-    file: Path, monitor: str, time: str | None, rows_per_window: int | None, extractor: str | None, as_json: bool
+    file: Path,
+    monitor: str,
+    time: str | None,
+    rows_per_window: int | None,
+    extractor: str | None,
+    as_json: bool,
 ) -> None:
     """Send FILE's rows to a monitor, one envelope each."""
     from driftseal.contracts.errors import Unavailable
@@ -29,4 +38,6 @@ def command(
     else:
         say(f"Sent {counts.delivered:,} rows to {monitor}.")
     if counts.dropped:
-        raise Unavailable(f"{counts.dropped:,} rows were not delivered, and show as lost in their windows")
+        raise Unavailable(
+            f"{counts.dropped:,} rows were not delivered, and show as lost in their windows"
+        )

@@ -20,7 +20,9 @@ def command(as_json: bool) -> None:
 
     monitors, problems = examine(Settings.load())
     if as_json:
-        print_json({"monitors": monitors or [], "problems": [problem._asdict() for problem in problems]})
+        print_json(
+            {"monitors": monitors or [], "problems": [problem._asdict() for problem in problems]}
+        )
     else:
         if monitors is not None:
             _print_monitors(monitors)
@@ -46,12 +48,21 @@ def _print_monitors(monitors: list[dict[str, Any]]) -> None:
         say("No monitors yet. Publish a policy, and keep `driftseal up` running.")
         return
     named = [(row["monitor"] or "(no monitor)", row) for row in monitors]
-    print_table(["monitor", *_ENVELOPES], ([name, *(_count(row, key) for key in _ENVELOPES)] for name, row in named))
+    print_table(
+        ["monitor", *_ENVELOPES],
+        ([name, *(_count(row, key) for key in _ENVELOPES)] for name, row in named),
+    )
     say("")
     print_table(
         ["monitor", "policy", "windows", "completeness", "verdicts"],
         (
-            [name, row["policy_version"] or "none", row["windows"], row["completeness"], row["verdicts"]]
+            [
+                name,
+                row["policy_version"] or "none",
+                row["windows"],
+                row["completeness"],
+                row["verdicts"],
+            ]
             for name, row in named
         ),
     )

@@ -18,17 +18,30 @@ def command() -> None:
 @command.command()
 @click.argument("name")
 @click.option(
-    "--role", type=click.Choice(["sender", "viewer", "investigator", "admin"]), default="viewer", show_default=True
+    "--role",
+    type=click.Choice(["sender", "viewer", "investigator", "admin"]),
+    default="viewer",
+    show_default=True,
 )
-@click.option("--monitor", "monitors", multiple=True, help="A name, or a pattern such as 'fraud/*'. [default: all]")
+@click.option(
+    "--monitor",
+    "monitors",
+    multiple=True,
+    help="A name, or a pattern such as 'fraud/*'. [default: all]",
+)
 @click.option("--expires", metavar="DURATION", help="Such as 12h or 90d. [default: never]")
 @json_option
-def create(name: str, role: "Role", monitors: tuple[str, ...], expires: str | None, as_json: bool) -> None:
+def create(
+    name: str, role: "Role", monitors: tuple[str, ...], expires: str | None, as_json: bool
+) -> None:
     """Make a token for the person or program NAME. It is shown only now."""
     from driftseal.infra.access import Principal, tokens
     from driftseal.infra.access.scope import Scope
 
-    holder, life = Principal(name, role, Scope(monitors or ("*",))), None if expires is None else _life(expires)
+    holder, life = (
+        Principal(name, role, Scope(monitors or ("*",))),
+        None if expires is None else _life(expires),
+    )
     with _database().writing() as connection:
         secret = tokens.issue(connection, holder, life)
         made = tokens.authenticate(connection, secret)
@@ -44,16 +57,27 @@ def create(name: str, role: "Role", monitors: tuple[str, ...], expires: str | No
             }
         )
         return
-    say(f"Token {made.token_id}: {name}, {role} of {', '.join(made.scope.patterns)}. It is not shown again.", err=True)
+    say(
+        f"Token {made.token_id}: {name}, {role} of {', '.join(made.scope.patterns)}. It is not shown again.",
+        err=True,
+    )
     say(secret)
 
 
 @command.command()
 @click.argument("name")
 @click.option(
-    "--role", type=click.Choice(["viewer", "investigator", "admin"]), default="investigator", show_default=True
+    "--role",
+    type=click.Choice(["viewer", "investigator", "admin"]),
+    default="investigator",
+    show_default=True,
 )
-@click.option("--monitor", "monitors", multiple=True, help="A name, or a pattern such as 'fraud/*'. [default: all]")
+@click.option(
+    "--monitor",
+    "monitors",
+    multiple=True,
+    help="A name, or a pattern such as 'fraud/*'. [default: all]",
+)
 def link(name: str, role: "Role", monitors: tuple[str, ...]) -> None:
     """Print a link that signs NAME in to the web app, for 12 hours."""
     from driftseal.findings.settings import FindingsSettings
@@ -63,7 +87,9 @@ def link(name: str, role: "Role", monitors: tuple[str, ...]) -> None:
     with _database().writing() as connection:
         say(
             tokens.link(
-                connection, Principal(name, role, Scope(monitors or ("*",))), FindingsSettings.load().public_url
+                connection,
+                Principal(name, role, Scope(monitors or ("*",))),
+                FindingsSettings.load().public_url,
             )
         )
 
@@ -98,7 +124,9 @@ def list_tokens(as_json: bool) -> None:
 
 @command.command()
 @click.argument("which", metavar="[ID|NAME]", required=False)
-@click.option("--id", "token_id", type=click.IntRange(1, 2**31), help="For a number that is also a name.")
+@click.option(
+    "--id", "token_id", type=click.IntRange(1, 2**31), help="For a number that is also a name."
+)
 @click.option("--name", help="For a name that is also an id.")
 def revoke(which: str | None, token_id: int | None, name: str | None) -> None:
     """End one token and its sessions, or all that bear a name."""

@@ -32,9 +32,19 @@ def play(stage: Stage) -> None:
     stage.play("from a weaker model under the same name", weaker)
 
 
-def _answers(random: np.random.Generator, count: int, confidence: float = 1, temperature: float = 1) -> dict[str, Any]:
-    ease = random.lognormal(1.0, 0.3, (count, 1, 1))  # of the prompt, which all of a response's positions share
+def _answers(
+    random: np.random.Generator, count: int, confidence: float = 1, temperature: float = 1
+) -> dict[str, Any]:
+    ease = random.lognormal(
+        1.0, 0.3, (count, 1, 1)
+    )  # of the prompt, which all of a response's positions share
     logits = random.gumbel(size=(count, _POSITIONS, _CANDIDATES)) * ease * confidence / temperature
     top = -np.sort(np.logaddexp.reduce(logits, axis=2, keepdims=True) - logits)[..., :_TOP_K]
-    cells = pa.FixedSizeListArray.from_arrays(pa.FixedSizeListArray.from_arrays(top.ravel(), _TOP_K), _POSITIONS)
-    return {"logprobs": with_binding(as_topk(cells), declare(_BINDING | {"sampling": {"temperature": temperature}}))}
+    cells = pa.FixedSizeListArray.from_arrays(
+        pa.FixedSizeListArray.from_arrays(top.ravel(), _TOP_K), _POSITIONS
+    )
+    return {
+        "logprobs": with_binding(
+            as_topk(cells), declare(_BINDING | {"sampling": {"temperature": temperature}})
+        )
+    }

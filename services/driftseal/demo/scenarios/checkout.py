@@ -19,7 +19,9 @@ def play(stage: Stage) -> None:
 
 def _payments(random: np.random.Generator, rows: int, european_factor: float = 1) -> dict[str, Any]:
     region = random.choice(["eu", "us"], rows, p=[0.45, 0.55])
-    amount = (random.lognormal(3.5, 0.8, rows) * np.where(region == "eu", european_factor, 1)).round(2)
+    amount = (
+        random.lognormal(3.5, 0.8, rows) * np.where(region == "eu", european_factor, 1)
+    ).round(2)
     risk = np.log(amount) + random.normal(0, 0.7, rows)
     return {
         "amount": amount,

@@ -14,7 +14,11 @@ def play(stage: Stage) -> None:
     topics = stage.random.normal(size=(_TOPICS + 1, _DIMENSIONS))
 
     def queries(rows: int, new_share: float = 0) -> dict[str, Any]:
-        asked = np.where(stage.random.random(rows) < new_share, _TOPICS, stage.random.integers(_TOPICS, size=rows))
+        asked = np.where(
+            stage.random.random(rows) < new_share,
+            _TOPICS,
+            stage.random.integers(_TOPICS, size=rows),
+        )
         vectors = topics[asked] + stage.random.normal(0, 0.7, (rows, _DIMENSIONS))
         return {"query": with_extractor(vectors, "simulated/1")}
 

@@ -26,7 +26,10 @@ class DomainClassifier(KernelTest):
         # The kernel is centred on the fly. Otherwise rows in dense places would score high under every deal.
         means = gram.sums / (n + m - 1)
         offsets = (means - means.mean() / 2).astype(np.float32)
-        squares = 2 * sum(float(np.einsum("ij,ij->i", strip, strip).sum(dtype=np.float64)) for strip in gram.strips)
+        squares = 2 * sum(
+            float(np.einsum("ij,ij->i", strip, strip).sum(dtype=np.float64))
+            for strip in gram.strips
+        )
         variance = squares / ((n + m) * (n + m - 1)) - means.mean() ** 2 - 2 * means.var()
         by_chance = math.sqrt(max(variance, _LEAST_SPREAD) * (1 / n + 1 / m))
 
@@ -41,7 +44,9 @@ class DomainClassifier(KernelTest):
 
         def excess_of_high_scores(deals: Floats) -> NDArray[np.float64]:
             weights = weigh(deals)
-            excess: NDArray[np.float64] = np.einsum("ij,ij->j", np.maximum(score(weights) - 1, 0), weights, dtype=float)
+            excess: NDArray[np.float64] = np.einsum(
+                "ij,ij->j", np.maximum(score(weights) - 1, 0), weights, dtype=float
+            )
             return excess
 
         _, p_value = self._permute(gram, excess_of_high_scores, _ROUNDING)

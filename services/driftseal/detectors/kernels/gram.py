@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from driftseal.detectors.samples import Matrix, as_matrix, fingerprints, finite_rows, seeded_by, shuffle
+from driftseal.detectors.samples import (
+    Matrix,
+    as_matrix,
+    fingerprints,
+    finite_rows,
+    seeded_by,
+    shuffle,
+)
 from driftseal.detectors.threads import one_blas_thread, shared_out
 
 Floats = NDArray[np.float32]
@@ -31,7 +38,10 @@ class Gram:
     def lower_times(self, weights: Floats) -> Floats:
         """The kept half, times one column of weights for each deal."""
         product = np.empty_like(weights)
-        shared_out(lambda strip: np.matmul(strip, weights[: strip.shape[1]], out=product[_rows_of(strip)]), self.strips)
+        shared_out(
+            lambda strip: np.matmul(strip, weights[: strip.shape[1]], out=product[_rows_of(strip)]),
+            self.strips,
+        )
         return product
 
     def times(self, weights: Floats) -> Floats:
@@ -52,15 +62,21 @@ class Gram:
 class Kernel:
     """exp(-|x - y|² / bandwidth²). Without a bandwidth, it is the median distance between different reference rows."""
 
-    def __init__(self, reference: ArrayLike, bandwidth: float | None = None, maximum_rows: int = MAXIMUM_ROWS) -> None:
+    def __init__(
+        self, reference: ArrayLike, bandwidth: float | None = None, maximum_rows: int = MAXIMUM_ROWS
+    ) -> None:
         if maximum_rows < 2 or not (bandwidth is None or 0 < bandwidth < np.inf):
             raise ValueError("maximum_rows must be at least 2, and a bandwidth above 0")
         self._maximum_rows = maximum_rows
         given = as_matrix(reference, "reference")
         rows, _ = self._sample(given, "reference")
         self.left_out = len(given) - len(rows)
-        self._centre = np.median(rows[:_BANDWIDTH_ROWS], axis=0)  # float32 loses small distances far from the origin
-        self.bandwidth = bandwidth or _median_distance(rows[:_BANDWIDTH_ROWS].astype(np.float64) - self._centre)
+        self._centre = np.median(
+            rows[:_BANDWIDTH_ROWS], axis=0
+        )  # float32 loses small distances far from the origin
+        self.bandwidth = bandwidth or _median_distance(
+            rows[:_BANDWIDTH_ROWS].astype(np.float64) - self._centre
+        )
         self._points = self._lift(rows)
         self._strips = _strips(self._points, 0)
         self._sums = _row_sums(self._strips)
@@ -82,8 +98,14 @@ class Kernel:
     def _lift(self, rows: Matrix) -> Floats:
         """With two more columns, one product gives the whole exponent."""
         with np.errstate(over="ignore"):
-            scaled = ((rows - self._centre) / self.bandwidth).clip(-_FURTHEST, _FURTHEST).astype(np.float32)
-        return np.column_stack([scaled, np.einsum("ij,ij->i", scaled, scaled), np.ones(len(rows), np.float32)])
+            scaled = (
+                ((rows - self._centre) / self.bandwidth)
+                .clip(-_FURTHEST, _FURTHEST)
+                .astype(np.float32)
+            )
+        return np.column_stack(
+            [scaled, np.einsum("ij,ij->i", scaled, scaled), np.ones(len(rows), np.float32)]
+        )
 
 
 @one_blas_thread()
@@ -98,7 +120,10 @@ def _median_distance(rows: NDArray[np.float64]) -> float:
 def _strips(points: Floats, first: int) -> list[Floats]:
     def strip_from(start: int) -> Floats:
         rows = points[start : start + _STRIP_ROWS]
-        strip: Floats = np.column_stack([2 * rows[:, :-2], -rows[:, -1], -rows[:, -2]]) @ points[: start + len(rows)].T
+        strip: Floats = (
+            np.column_stack([2 * rows[:, :-2], -rows[:, -1], -rows[:, -2]])
+            @ points[: start + len(rows)].T
+        )
         # Above 0 is rounding. Far below, float32 turns subnormal, and products with it crawl.
         np.exp(strip.clip(-30, 0, out=strip), out=strip)
         strip[:, start:] *= _BELOW_DIAGONAL[: len(rows), : len(rows)]

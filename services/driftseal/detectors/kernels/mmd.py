@@ -27,4 +27,10 @@ class MMD(KernelTest):
 
         distance, p_value = self._permute(gram, squared_mmd, _ROUNDING)
         effect = math.sqrt(min(1, max(0, distance)))
-        return Outcome(distance=distance, effect=effect, p_value=p_value, threshold=self._alpha, left_out=gram.left_out)
+        return Outcome(
+            distance=distance,
+            effect=effect,
+            p_value=p_value,
+            threshold=self._alpha,
+            left_out=gram.left_out,
+        )

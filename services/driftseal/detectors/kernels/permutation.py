@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from driftseal.detectors.kernels.gram import MAXIMUM_ROWS, Floats, Gram, Kernel
 from driftseal.detectors.outcome import Outcome, require_alpha
 
-Statistic = Callable[[Floats], NDArray[np.float64]]  # of each column, which holds 1 for a live row and 0 for another
+Statistic = Callable[
+    [Floats], NDArray[np.float64]
+]  # of each column, which holds 1 for a live row and 0 for another
 
 _BATCH = 128
 _SETTLED = 10  # deals as extreme as the real one, after which a p-value is known well enough
@@ -27,7 +29,11 @@ class KernelTest(ABC):
         if (permutations + 1) * require_alpha(alpha) < 1:
             raise ValueError(f"{permutations} permutations cannot reach an alpha of {alpha}")
         self._permutations, self._alpha = permutations, alpha
-        self.kernel = reference if isinstance(reference, Kernel) else Kernel(reference, bandwidth, maximum_rows)
+        self.kernel = (
+            reference
+            if isinstance(reference, Kernel)
+            else Kernel(reference, bandwidth, maximum_rows)
+        )
 
     def test(self, live: ArrayLike) -> Outcome:
         return self.judge(self.kernel.with_window(live))
@@ -42,7 +48,9 @@ class KernelTest(ABC):
         done, extreme, observed = 0, 0, 0.0
         while done < total and extreme <= max(_SETTLED, self._alpha * total):
             draws = random.random_raw((min(_BATCH, total - done), gram.n + gram.m))
-            deals = (draws >= np.partition(draws, gram.n, axis=1)[:, [gram.n]]).T.astype(np.float32, order="C")
+            deals = (draws >= np.partition(draws, gram.n, axis=1)[:, [gram.n]]).T.astype(
+                np.float32, order="C"
+            )
             if not done:  # the real deal is the first, so no p-value is 0
                 deals[:, 0] = real_deal(gram)
             values = statistic(deals)

@@ -24,10 +24,21 @@ def count_test(reference: Scores, live: Scores, cut: float, alpha: float) -> Out
     """
     n, m, flagged = len(reference), len(live), int((live > cut).sum())
     above = int((reference > cut).sum())
-    counts, a, b = np.arange(flagged, m + 1), above / _ROWS_PER_SCORE + 1, (n - above) / _ROWS_PER_SCORE
+    counts, a, b = (
+        np.arange(flagged, m + 1),
+        above / _ROWS_PER_SCORE + 1,
+        (n - above) / _ROWS_PER_SCORE,
+    )
     ways = gammaln(m + 1) - gammaln(counts + 1) - gammaln(m - counts + 1)
-    p_value = min(1.0, float(np.exp(ways + betaln(counts + a, m - counts + b) - betaln(a, b)).sum()))
-    return Outcome(distance=flagged / m, effect=max(0, flagged / m - above / n), p_value=p_value, threshold=alpha)
+    p_value = min(
+        1.0, float(np.exp(ways + betaln(counts + a, m - counts + b) - betaln(a, b)).sum())
+    )
+    return Outcome(
+        distance=flagged / m,
+        effect=max(0, flagged / m - above / n),
+        p_value=p_value,
+        threshold=alpha,
+    )
 
 
 def tail_test(reference: Scores, live: Scores, alpha: float) -> Outcome:
@@ -38,11 +49,16 @@ def tail_test(reference: Scores, live: Scores, alpha: float) -> Outcome:
     n, m = len(reference), len(live)
     pooled = np.concatenate([reference, live])
     ordered, tail = np.sort(pooled), (n + m) * min(0.5, max(_TAIL_SHARE, _TAIL_ROWS / min(n, m)))
-    high, weights = pooled >= ordered[-1 - math.ceil(tail)], np.zeros(n + m)  # the others weigh nothing
+    high, weights = (
+        pooled >= ordered[-1 - math.ceil(tail)],
+        np.zeros(n + m),
+    )  # the others weigh nothing
     at_least_as_high = n + m - ordered.searchsorted(pooled[high])
     weights[high] = np.maximum(np.log(tail / (at_least_as_high - 0.5)), 0)
     observed = math.fsum(weights[n:])
-    deviation = _deviation(observed, np.sort(weights[weights > 0]), m / (n + m)) if observed else -math.inf
+    deviation = (
+        _deviation(observed, np.sort(weights[weights > 0]), m / (n + m)) if observed else -math.inf
+    )
     return Outcome(
         distance=observed / m / weights.mean() if observed else 0.0,
         effect=max(0.0, float((weights[n:] > 0).mean() - (weights[:n] > 0).mean())),

@@ -27,12 +27,20 @@ class KNNOutcome(Outcome):
 
 
 class KNN:
-    def __init__(self, reference: ArrayLike, k: int = 10, percentile: float = 99, alpha: float = 0.05) -> None:
+    def __init__(
+        self, reference: ArrayLike, k: int = 10, percentile: float = 99, alpha: float = 0.05
+    ) -> None:
         given = as_matrix(reference, "reference")
         rows, self._positions = _usable(given)
         if not 1 <= k < len(rows):
-            raise ValueError(f"k must be at least 1 and below the {len(rows)} usable reference rows, not {k}")
-        self._alpha, self._dimensions, self._index = require_alpha(alpha), given.shape[1], Index(rows, k)
+            raise ValueError(
+                f"k must be at least 1 and below the {len(rows)} usable reference rows, not {k}"
+            )
+        self._alpha, self._dimensions, self._index = (
+            require_alpha(alpha),
+            given.shape[1],
+            Index(rows, k),
+        )
         scores = own_scores(self._index, np.arange(len(rows)))
         self.reference_scores = scores[~np.isnan(scores)]
         if not len(self.reference_scores):
@@ -47,9 +55,14 @@ class KNN:
         found = self._index.search(rows)
         distances = np.full((len(given), found.indices.shape[1]), np.nan, np.float32)
         neighbours = np.full(distances.shape, -1)
-        distances[positions], neighbours[positions] = found.distances, self._positions[found.indices]
+        distances[positions], neighbours[positions] = (
+            found.distances,
+            self._positions[found.indices],
+        )
         scores = distances.mean(axis=1, dtype=np.float64)
-        count = count_test(self.reference_scores, scores[positions], self.score_threshold, self._alpha)
+        count = count_test(
+            self.reference_scores, scores[positions], self.score_threshold, self._alpha
+        )
         tail = tail_test(self.reference_scores, scores[positions], self._alpha)
         return KNNOutcome(
             distance=count.distance,
@@ -73,7 +86,9 @@ def own_scores(index: Index, groups: Whole) -> Scores:
     found = index.search_itself(groups)
     counts = (found.indices >= 0).sum(axis=1)
     scored = (found.first_copy == np.arange(len(groups))) & (counts > 0)
-    return np.where(scored, np.nansum(found.distances, axis=1, dtype=np.float64) / np.maximum(counts, 1), np.nan)
+    return np.where(
+        scored, np.nansum(found.distances, axis=1, dtype=np.float64) / np.maximum(counts, 1), np.nan
+    )
 
 
 def _usable(matrix: Matrix) -> tuple[Matrix, Indices]:

@@ -50,22 +50,33 @@ class Index:
         """Copies are searched once. Rounding would part their scores, and a rank test would then differ by machine."""
         _, firsts, copy_of = np.unique(fingerprints(rows), return_index=True, return_inverse=True)
         distinct = np.sort(firsts)
-        found = self._search(len(distinct), lambda block: self._split(rows[distinct[block]]), np.empty(0, np.int64))
+        found = self._search(
+            len(distinct), lambda block: self._split(rows[distinct[block]]), np.empty(0, np.int64)
+        )
         at = distinct.searchsorted(firsts[copy_of])
         return Neighbours(found.distances[at], found.indices[at], distinct[at])
 
     def search_itself(self, groups: Whole) -> Neighbours:
         """Each reference row's neighbours, but for its copies and its own group. Each pair is multiplied once."""
-        return self._search(len(groups), lambda block: (self._heads[block], self._tails[block]), groups)
+        return self._search(
+            len(groups), lambda block: (self._heads[block], self._tails[block]), groups
+        )
 
-    def _search(self, count: int, parts: Callable[[slice], tuple[Floats, Floats]], groups: Whole) -> Neighbours:
-        best, nearest = np.full((count, self._k), -2, np.float32), np.full((count, self._k), -1, np.int64)
+    def _search(
+        self, count: int, parts: Callable[[slice], tuple[Floats, Floats]], groups: Whole
+    ) -> Neighbours:
+        best, nearest = (
+            np.full((count, self._k), -2, np.float32),
+            np.full((count, self._k), -1, np.int64),
+        )
         first_copy = np.arange(count)
 
         size = _QUERY_ROWS if len(groups) else _even_share(count)
         locks = [threading.Lock() for _ in range(0, count, size)]
 
-        def keep(bounds: Floats, start: int, own_lengths: Floats, tails: Floats, first: int) -> None:
+        def keep(
+            bounds: Floats, start: int, own_lengths: Floats, tails: Floats, first: int
+        ) -> None:
             marks = np.zeros(-(-bounds.shape[1] // 8) * 8, np.uint8)
             queue = np.empty((2, len(marks) + 1), np.uint32)
             with locks[start // size]:
@@ -76,14 +87,25 @@ class Index:
 
         def search_block(start: int) -> None:
             heads, tails = parts(slice(start, start + size))
-            own_lengths, room = heads[:, -1].copy(), np.empty(len(heads) * _REFERENCE_ROWS, np.float32)
+            own_lengths, room = (
+                heads[:, -1].copy(),
+                np.empty(len(heads) * _REFERENCE_ROWS, np.float32),
+            )
             for first in range(start if len(groups) else 0, len(self._heads), _REFERENCE_ROWS):
                 block = slice(first, first + _REFERENCE_ROWS)
                 others = self._heads[block]
-                bounds = np.matmul(heads, others.T, out=room[: len(heads) * len(others)].reshape(len(heads), -1))
+                bounds = np.matmul(
+                    heads, others.T, out=room[: len(heads) * len(others)].reshape(len(heads), -1)
+                )
                 keep(bounds, start, own_lengths, tails, first)
                 if len(groups) and first >= start + size:
-                    keep(np.ascontiguousarray(bounds.T), first, self._lengths[block], self._tails[block], start)
+                    keep(
+                        np.ascontiguousarray(bounds.T),
+                        first,
+                        self._lengths[block],
+                        self._tails[block],
+                        start,
+                    )
 
         shared_out(search_block, range(0, count, size))
         distances = np.where(1 - best < SAME, 0, 1 - best)
@@ -110,7 +132,9 @@ def _choose_head(reference: Matrix, k: int) -> tuple[Floats | None, int]:
     if count < max(_LEAST_ROWS_TO_TURN, 8 * dimensions, 8 * k) or dimensions < 64:
         return None, dimensions
     sample = unit(reference[:: max(1, count // max(_AXIS_ROWS, 4 * k))])
-    axes = np.ascontiguousarray(np.linalg.eigh((sample.T @ sample).astype(np.float64))[1][:, ::-1], np.float32)
+    axes = np.ascontiguousarray(
+        np.linalg.eigh((sample.T @ sample).astype(np.float64))[1][:, ::-1], np.float32
+    )
     turned = sample @ axes
     trials = slice(None, None, len(turned) // _TRIAL_ROWS)
     rank = 2 + 2 * k * len(sample) // count  # about where a search's floor stands, midway
@@ -165,7 +189,10 @@ def _keep_nearest(
                     continue
             place = last
             while place and best[query, place - 1] < similarity:
-                best[query, place], nearest[query, place] = best[query, place - 1], nearest[query, place - 1]
+                best[query, place], nearest[query, place] = (
+                    best[query, place - 1],
+                    nearest[query, place - 1],
+                )
                 place -= 1
             best[query, place], nearest[query, place] = similarity, other
             floor = best[query, last]

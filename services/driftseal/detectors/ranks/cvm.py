@@ -16,8 +16,14 @@ class CVM(ByDimension):
     def _compare(self, reference: Matrix, live: Matrix) -> tuple[Figures, Figures, Figures]:
         n, m = reference.shape[1], live.shape[1]
         pooled, pairs = n + m, n * m
-        statistics = weighted_squared_gaps(reference, live, np.ones(pooled)) / (float(pairs) * pooled**2)
+        statistics = weighted_squared_gaps(reference, live, np.ones(pooled)) / (
+            float(pairs) * pooled**2
+        )
         mean = (1 + 1 / pooled) / 6
-        variance = (pooled + 1) * (4 * pairs * pooled - 3 * (n**2 + m**2) - 2 * pairs) / (180 * pooled**2 * pairs)
+        variance = (
+            (pooled + 1)
+            * (4 * pairs * pooled - 3 * (n**2 + m**2) - 2 * pairs)
+            / (180 * pooled**2 * pairs)
+        )
         p_values = _LIMIT.tail(1 / 6 + (statistics - mean) / np.sqrt(45 * variance))
         return statistics, np.sqrt(3 * statistics * pooled / pairs), p_values

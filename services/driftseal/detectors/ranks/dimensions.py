@@ -24,11 +24,15 @@ class DimensionsOutcome(Outcome):
 
 
 class ByDimension(ABC):
-    def __init__(self, reference: ArrayLike, alpha: float = 0.05, correction: Correction = "bonferroni") -> None:
+    def __init__(
+        self, reference: ArrayLike, alpha: float = 0.05, correction: Correction = "bonferroni"
+    ) -> None:
         if correction not in ("bonferroni", "fdr"):
             raise ValueError(f"correction must be 'bonferroni' or 'fdr', not {correction!r}")
         self._alpha, self._correction = require_alpha(alpha), correction
-        self._reference = _sorted_columns(finite_rows(as_matrix(reference, "reference"), "reference"))
+        self._reference = _sorted_columns(
+            finite_rows(as_matrix(reference, "reference"), "reference")
+        )
 
     def test(self, live: ArrayLike) -> DimensionsOutcome:
         given = as_matrix(live, "window", len(self._reference))
@@ -67,5 +71,7 @@ def _correct(p_values: Figures, correction: Correction) -> Figures:
     corrected = p_values * len(p_values)
     if correction == "fdr":  # Benjamini and Hochberg 1995
         falling = np.argsort(-p_values, kind="stable")
-        corrected[falling] = np.minimum.accumulate(corrected[falling] / np.arange(len(p_values), 0, -1))
+        corrected[falling] = np.minimum.accumulate(
+            corrected[falling] / np.arange(len(p_values), 0, -1)
+        )
     return np.minimum(corrected, 1)

@@ -20,7 +20,11 @@ def largest_gaps(reference: Matrix, live: Matrix) -> Figures:
 def weighted_squared_gaps(reference: Matrix, live: Matrix, weights: Figures) -> Figures:
     """For each dimension, the sum over r = 1 ... n + m of weights[r - 1] times the gap squared."""
     moments = np.zeros((len(weights) + 1, 3))
-    np.cumsum(weights[:, None] * np.vander(np.arange(1.0, len(weights) + 1), 3, True), axis=0, out=moments[1:])
+    np.cumsum(
+        weights[:, None] * np.vander(np.arange(1.0, len(weights) + 1), 3, True),
+        axis=0,
+        out=moments[1:],
+    )
     return np.maximum(_walk_all(reference, live, moments)[1], 0)
 
 
@@ -32,7 +36,12 @@ def _walk_all(reference: Matrix, live: Matrix, moments: Figures) -> tuple[Figure
 
 @compiled
 def _walk(
-    references: Matrix, lives: Matrix, moments: Figures, below: NDArray[np.uint32], largest: Figures, summed: Figures
+    references: Matrix,
+    lives: Matrix,
+    moments: Figures,
+    below: NDArray[np.uint32],
+    largest: Figures,
+    summed: Figures,
 ) -> None:
     """The gap is straight between live values, so running sums of w, w r and w r² add up a whole stretch at once."""
 

@@ -28,7 +28,9 @@ _RETRY_SECONDS = 10
 class Missed:
     def __init__(self, archive: Archive, database: Database) -> None:
         self._archive, self._database = archive, database
-        self._expected: dict[tuple[Kind, str], int] = {}  # so that a record that comes in turn costs no query
+        self._expected: dict[
+            tuple[Kind, str], int
+        ] = {}  # so that a record that comes in turn costs no query
         self._round: Iterator[Signed[Any] | None] | None = None
         self._round_at = 0.0
         self._trusted: object = None  # the edition of the trust file when the last round began
@@ -58,7 +60,12 @@ class Missed:
         started = time.monotonic()
         try:
             if (edition := self._archive.trust.edition()) != self._trusted:
-                self._trusted, self._holes_sought, self._round, self._round_at = edition, False, None, started
+                self._trusted, self._holes_sought, self._round, self._round_at = (
+                    edition,
+                    False,
+                    None,
+                    started,
+                )
             if self._round is None and started >= self._round_at:
                 self._round, self._round_at = self._new_round(), started + _ROUND_SECONDS
             for signed in self._round or ():
@@ -66,7 +73,9 @@ class Missed:
                     yield signed
                 if time.monotonic() - started >= seconds:
                     return
-        except Unavailable as error:  # without the store, the topics are still read and the clock is watched
+        except (
+            Unavailable
+        ) as error:  # without the store, the topics are still read and the clock is watched
             log.warning("cannot look for missed results until the next round: %s", error)
             self._round_at = min(self._round_at, started + _RETRY_SECONDS)
             self.is_refilling = False
@@ -86,31 +95,50 @@ class Missed:
         """That of the newest window. One that is only in the store may never have taken effect."""
         with self._database.reading() as connection:
             known = connection.scalar(select(monitors.c.policy_version).filter_by(name=monitor))
-        if self._archive.newest_version(monitor) > (known or 0) and (sequences := self._numbers(Manifest, monitor)):
+        if self._archive.newest_version(monitor) > (known or 0) and (
+            sequences := self._numbers(Manifest, monitor)
+        ):
             with suppress(BadEvidence):
-                yield self._archive.policy(monitor, self._archive.manifest(monitor, sequences[-1]).document.policy)
+                yield self._archive.policy(
+                    monitor, self._archive.manifest(monitor, sequences[-1]).document.policy
+                )
 
     def _lacking(self, kind: Kind, monitor: str) -> Iterator[Signed[Any]]:
         first, read = self._next(kind, monitor), self._archive.store.read
-        if not self._holes_sought:  # only an earlier release, or a key that was not trusted then, leaves holes
+        if (
+            not self._holes_sought
+        ):  # only an earlier release, or a key that was not trusted then, leaves holes
             yield from self._stored(kind, monitor, self._holes(kind, monitor, first))
-        yield from self._stored(kind, monitor, takewhile(lambda n: read(_PATHS[kind](monitor, n)), count(first)))
+        yield from self._stored(
+            kind, monitor, takewhile(lambda n: read(_PATHS[kind](monitor, n)), count(first))
+        )
 
     def _next(self, kind: Kind, monitor: str) -> int:
         with self._database.reading() as connection:
-            last = connection.scalar(select(func.max(_TABLES[kind].c.sequence)).filter_by(monitor=monitor))
+            last = connection.scalar(
+                select(func.max(_TABLES[kind].c.sequence)).filter_by(monitor=monitor)
+            )
         return 0 if last is None else int(last) + 1
 
     def _holes(self, kind: Kind, monitor: str, end: int) -> list[int]:
         table = _TABLES[kind]
         with self._database.reading() as connection:
-            if connection.scalar(select(func.count(table.c.sequence)).filter_by(monitor=monitor)) == end:
+            if (
+                connection.scalar(select(func.count(table.c.sequence)).filter_by(monitor=monitor))
+                == end
+            ):
                 return []
             held = set(connection.scalars(select(table.c.sequence).filter_by(monitor=monitor)))
-        return [sequence for sequence in self._numbers(kind, monitor) if sequence < end and sequence not in held]
+        return [
+            sequence
+            for sequence in self._numbers(kind, monitor)
+            if sequence < end and sequence not in held
+        ]
 
     def _numbers(self, kind: Kind, monitor: str) -> list[int]:
-        return self._archive.numbers((paths.manifests if kind is Manifest else paths.verdicts)(monitor))
+        return self._archive.numbers(
+            (paths.manifests if kind is Manifest else paths.verdicts)(monitor)
+        )
 
     def _stored(self, kind: Kind, monitor: str, sequences: Iterable[int]) -> Iterator[Signed[Any]]:
         for sequence in sequences:

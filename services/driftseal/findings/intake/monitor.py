@@ -33,8 +33,10 @@ _LOCK = (
 _SAVE = update(monitors).where(monitors.c.name == bindparam("key"))
 
 
-class Monitor:
-    def __init__(self, connection: Connection, archive: Archive, now: datetime, row: dict[str, Any]) -> None:
+class LockedMonitor:
+    def __init__(
+        self, connection: Connection, archive: Archive, now: datetime, row: dict[str, Any]
+    ) -> None:
         self._connection, self._archive, self._now = connection, archive, now
         self.name: str = row.pop("name")
         self.row, self._as_read = row, dict(row)
@@ -54,8 +56,14 @@ class Monitor:
     def adopt(self, signed: Signed[PublishedPolicy]) -> None:
         policy = signed.document.policy
         if policy.version > (self.row["policy_version"] or 0):
-            due_at = self.row["due_at"] or _next_due([policy.require_publishable()[1]], signed.document.issued_at)
-            self.row |= {"policy": signed.digest, "policy_version": policy.version, "due_at": due_at}
+            due_at = self.row["due_at"] or _next_due(
+                [policy.require_publishable()[1]], signed.document.issued_at
+            )
+            self.row |= {
+                "policy": signed.digest,
+                "policy_version": policy.version,
+                "due_at": due_at,
+            }
             self.reducer.end_gap(POLICY, "A policy was published.")
 
     def judge(self, verdict: Verdict, lagging: dict[str, int]) -> dict[str, Any]:
@@ -65,7 +73,9 @@ class Monitor:
         # The next window may be under this policy or a newer one.
         rules = [each.window for each in (policy, self.policy()) if each and each.window]
         if rules and self._is_newest(window):
-            due_at = _next_due(rules, max(window.end, self._now) if rules[0].clock == "event" else window.end)
+            due_at = _next_due(
+                rules, max(window.end, self._now) if rules[0].clock == "event" else window.end
+            )
             # Results come, only late, and the next one will wait for the same producers.
             lag = timedelta(seconds=max(lagging.values(), default=0))
             self.row["due_at"] = due_at and due_at + lag
@@ -73,13 +83,19 @@ class Monitor:
 
     def _is_newest(self, window: WindowId) -> bool:
         """Neither a revision, nor a window that was missed and comes after later ones."""
-        return not window.revision and (self.row["last_until"] is None or window.end > self.row["last_until"])
+        return not window.revision and (
+            self.row["last_until"] is None or window.end > self.row["last_until"]
+        )
 
     def _follow(self, policy: Policy | None, verdict: Verdict) -> None:
         stored = map(Track.model_validate, self.row["tracks"] or [])
         before = {(track.segment, track.check): track for track in stored}
         judged = JudgedWindow(
-            verdict.window, verdict.sequence, verdict.results, policy, self._is_newest(verdict.window)
+            verdict.window,
+            verdict.sequence,
+            verdict.results,
+            policy,
+            self._is_newest(verdict.window),
         )
         after = self.reducer.take_window(before, judged)
         if after != before:
@@ -92,7 +108,10 @@ class Monitor:
                 since = row["last_since"]
             row |= {"last_status": status, "last_since": since, "last_until": window.end}
         elif window.revision and window.end == row["last_until"] and status != row["last_status"]:
-            row |= {"last_status": status, "last_since": window.end}  # the next window starts a span of its own
+            row |= {
+                "last_status": status,
+                "last_since": window.end,
+            }  # the next window starts a span of its own
         return {
             "monitor": self.name,
             "since": since,
@@ -106,17 +125,22 @@ class Monitor:
         return self.row != self._as_read
 
 
-def lock_monitors(connection: Connection, archive: Archive, now: datetime, names: Iterable[str]) -> dict[str, Monitor]:
+def lock_monitors(
+    connection: Connection, archive: Archive, now: datetime, names: Iterable[str]
+) -> dict[str, LockedMonitor]:
     """Work on one monitor is done in turn, whichever process does it. Locks are taken in order of name."""
     wanted = {"names": sorted(set(names))}
     rows = connection.execute(_LOCK, wanted).mappings().all()
     if unknown := sorted(set(wanted["names"]) - {row["name"] for row in rows}):
-        connection.execute(insert(connection, monitors).on_conflict_do_nothing(), [{"name": name} for name in unknown])
+        connection.execute(
+            insert(connection, monitors).on_conflict_do_nothing(),
+            [{"name": name} for name in unknown],
+        )
         rows = connection.execute(_LOCK, wanted).mappings().all()
-    return {row["name"]: Monitor(connection, archive, now, dict(row)) for row in rows}
+    return {row["name"]: LockedMonitor(connection, archive, now, dict(row)) for row in rows}
 
 
-def save_monitors(connection: Connection, locked: Iterable[Monitor]) -> None:
+def save_monitors(connection: Connection, locked: Iterable[LockedMonitor]) -> None:
     if rows := [monitor.row | {"key": monitor.name} for monitor in locked if monitor.changed]:
         connection.execute(_SAVE, rows)
 
@@ -126,4 +150,6 @@ def _next_due(possible_rules: list[WindowPolicy], after: datetime) -> datetime |
     if possible_rules[-1].clock == "event":
         return None
     start = to_instant(after)
-    return to_datetime(max(window_end(start, r.length) + r.grace + r.overdue_after for r in possible_rules))
+    return to_datetime(
+        max(window_end(start, r.length) + r.grace + r.overdue_after for r in possible_rules)
+    )

@@ -15,7 +15,7 @@ from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.time import SECOND, now
 from driftseal.findings.intake.missed import Missed
-from driftseal.findings.intake.records import KINDS, Intake, Refusal
+from driftseal.findings.intake.records import KINDS, Intake, RefusedRecord
 from driftseal.findings.intake.watch import beat, watch
 from driftseal.infra.broker import Batch, Log
 from driftseal.infra.database import Database
@@ -30,11 +30,19 @@ _POLL_SECONDS = 0.02
 _WATCH_SECONDS, _SWEEP_SECONDS = 1, 0.05
 _RECORDS_PER_TRANSACTION = 200
 # These come from what a record holds, so trying again would never help.
-_UNFIT = exc.DataError, exc.IntegrityError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError
+_UNFIT = (
+    exc.DataError,
+    exc.IntegrityError,
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 class _Record(NamedTuple):
-    content: Signed[Any] | Refusal
+    content: Signed[Any] | RefusedRecord
     place: tuple[Batch, int] | None = None  # none if it comes from the store
 
 
@@ -68,7 +76,9 @@ class Findings:
             self._remember_high_water()
         for batch in batches:
             self._reader.commit(batch.topic, batch.partition, batch.next_offset)
-        self._caught_up |= bool(batches) and all(batch.times[-1] > self._started for batch in batches)
+        self._caught_up |= bool(batches) and all(
+            batch.times[-1] > self._started for batch in batches
+        )
         if time.monotonic() - self._watched_at >= _WATCH_SECONDS:
             self._watched_at = time.monotonic()
             with self._writing() as connection:
@@ -124,7 +134,7 @@ class Findings:
 
     def _store(self, records: list[_Record]) -> None:
         """A record that cannot be stored is refused, and holds up no other."""
-        refusals = [content for content, _ in records if isinstance(content, Refusal)]
+        refusals = [content for content, _ in records if isinstance(content, RefusedRecord)]
         try:
             with self._writing() as connection:
                 signed = [content for content, _ in records if isinstance(content, Signed)]
@@ -137,13 +147,15 @@ class Findings:
             if not (place := records[0].place):
                 log.exception("cannot store a document from the evidence store")
                 return
-            refusals = [_refusal(*place, f"it is signed, but cannot be stored ({type(error).__name__})")]
+            refusals = [
+                _refusal(*place, f"it is signed, but cannot be stored ({type(error).__name__})")
+            ]
             log.exception("cannot store offset %d of %s", refusals[0].log_offset, refusals[0].topic)
         for refusal in refusals:
             with self._writing() as connection:
                 Intake(connection, self._archive, datetime.now(UTC)).refuse(refusal)
 
-    def _verified(self, batch: Batch, at: int) -> Signed[Any] | Refusal:
+    def _verified(self, batch: Batch, at: int) -> Signed[Any] | RefusedRecord:
         if batch.values[at] == TOPIC_RESET:
             return _refusal(
                 batch,
@@ -164,6 +176,12 @@ class Findings:
         self._database.close()
 
 
-def _refusal(batch: Batch, at: int, reason: str) -> Refusal:
+def _refusal(batch: Batch, at: int, reason: str) -> RefusedRecord:
     key = (batch.keys[at] or b"").decode(errors="replace")
-    return Refusal(batch.topic, batch.partition, int(batch.offsets[at]), key if is_monitor_name(key) else "", reason)
+    return RefusedRecord(
+        batch.topic,
+        batch.partition,
+        int(batch.offsets[at]),
+        key if is_monitor_name(key) else "",
+        reason,
+    )

@@ -24,16 +24,23 @@ def watch(database: Database, archive: Archive, now: datetime) -> None:
     with database.reading() as connection:
         changed = _late(connection, now).keys() ^ _open(connection, OVERDUE)
         calm = _open(connection, EVIDENCE, cases.c.until < now - _FORGERY_MEMORY)
-        expired = set(connection.scalars(select(cases.c.monitor).where(cases.c.snoozed_until <= now)))
+        expired = set(
+            connection.scalars(select(cases.c.monitor).where(cases.c.snoozed_until <= now))
+        )
     if names := sorted(changed | calm | expired)[:_AT_ONCE]:
         with database.writing() as connection:
             locked = lock_monitors(connection, archive, now, names)
             # Asked again under the locks, since another process may have taken a record meanwhile.
-            late, calm = _late(connection, now), _open(connection, EVIDENCE, cases.c.until < now - _FORGERY_MEMORY)
+            late, calm = (
+                _late(connection, now),
+                _open(connection, EVIDENCE, cases.c.until < now - _FORGERY_MEMORY),
+            )
             lagging = lagging_producers(connection, names)
             for name, monitor in locked.items():
                 if name in calm:
-                    monitor.reducer.end_gap(EVIDENCE, "No record has failed verification for an hour.")
+                    monitor.reducer.end_gap(
+                        EVIDENCE, "No record has failed verification for an hour."
+                    )
                 if due := late.get(name):
                     reason = f"a result was due at {due:%Y-%m-%d %H:%M:%S} UTC and has not come"
                     if name in lagging:
@@ -51,7 +58,12 @@ def beat(connection: Connection, now: datetime, every: timedelta) -> None:
         open_cases = sum(count_by_status(connection, OPEN).values())
         announce(
             connection,
-            Heartbeat(at=now, every_seconds=int(every.total_seconds()), monitors=watched, open_cases=open_cases),
+            Heartbeat(
+                at=now,
+                every_seconds=int(every.total_seconds()),
+                monitors=watched,
+                open_cases=open_cases,
+            ),
         )
 
 
@@ -60,16 +72,22 @@ def _late(connection: Connection, now: datetime) -> dict[str, datetime]:
     passed = select(verdicts.c.sequence).where(
         verdicts.c.monitor == windows.c.monitor, verdicts.c.sequence > windows.c.sequence
     )
-    accepted = select(cases.c.id).filter_by(monitor=windows.c.monitor, check_name=OVERDUE, status="resolved")
+    accepted = select(cases.c.id).filter_by(
+        monitor=windows.c.monitor, check_name=OVERDUE, status="resolved"
+    )
     given_up = passed.exists() & accepted.where(cases.c.updated_at > windows.c.due_at).exists()
     late = union_all(
         select(monitors.c.name, monitors.c.due_at).where(monitors.c.due_at < now),
         select(windows.c.monitor, windows.c.due_at).where(windows.c.due_at < now, ~given_up),
     ).subquery()
-    return dict(connection.execute(select(late.c.name, func.min(late.c.due_at)).group_by(late.c.name)).all())
+    return dict(
+        connection.execute(select(late.c.name, func.min(late.c.due_at)).group_by(late.c.name)).all()
+    )
 
 
 def _open(connection: Connection, check: str, *more: ColumnElement[bool]) -> set[str]:
     return set(
-        connection.scalars(select(cases.c.monitor).filter_by(check_name=check, condition="unmeasured").where(*more))
+        connection.scalars(
+            select(cases.c.monitor).filter_by(check_name=check, condition="unmeasured").where(*more)
+        )
     )

@@ -33,7 +33,9 @@ class DeliveryWorker:
             if not rows:
                 return
             if not self._deliver(rows, go_on):
-                self._pause = min(max(2 * self._pause, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+                self._pause = min(
+                    max(2 * self._pause, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS
+                )
                 self.resting_until = time.monotonic() + self._pause
                 return
             self._pause = 0
@@ -42,7 +44,9 @@ class DeliveryWorker:
         """False when the destination as a whole failed."""
         delivered, refused, error, answered = [], [], None, True
         try:
-            for row, refusal in zip(rows, self._destination.send([row.event for row in rows]), strict=True):
+            for row, refusal in zip(
+                rows, self._destination.send([row.event for row in rows]), strict=True
+            ):
                 if refusal:
                     refused.append(row)
                     error = refusal
@@ -50,8 +54,13 @@ class DeliveryWorker:
                     delivered.append(row.id)
                 if not go_on():
                     break
-        except Exception as failure:  # whatever one destination does, it is shown and the others go on
-            error, answered = str(failure) if isinstance(failure, Unavailable) else type(failure).__name__, False
+        except (
+            Exception
+        ) as failure:  # whatever one destination does, it is shown and the others go on
+            error, answered = (
+                str(failure) if isinstance(failure, Unavailable) else type(failure).__name__,
+                False,
+            )
         if error:
             error = "".join(filter(str.isprintable, error[:_ERROR_LENGTH]))
             log.warning("delivery to %s failed, and will be tried again: %s", self._name, error)

@@ -32,7 +32,9 @@ class Dispatcher:
     def __init__(self, log: Log, database: Database, routes: Routes, site_url: str) -> None:
         self._database, self._routes, self._site_url = database, routes, site_url
         self._destinations: dict[str, Destination] = {TOPIC: Topic(log=log), **routes.destinations}
-        self._couriers = {name: DeliveryWorker(name, each, database) for name, each in self._destinations.items()}
+        self._couriers = {
+            name: DeliveryWorker(name, each, database) for name, each in self._destinations.items()
+        }
         self._threads = ThreadPoolExecutor(len(self._couriers), "courier")
         self._trips: dict[str, Future[None]] = {}
         self._holder, self._leading, self._renew_at = str(uuid4()), False, 0.0
@@ -41,7 +43,9 @@ class Dispatcher:
     def turn(self) -> None:
         if time.monotonic() >= self._renew_at:
             with self._database.writing() as connection:
-                self._leading = leases.take(connection, "dispatch", self._holder, datetime.now(UTC), _LEASE)
+                self._leading = leases.take(
+                    connection, "dispatch", self._holder, datetime.now(UTC), _LEASE
+                )
             self._renew_at = time.monotonic() + _RENEW_SECONDS
         if self._leading and time.monotonic() >= self._tidy_at:
             with self._database.writing() as connection:
@@ -54,22 +58,33 @@ class Dispatcher:
 
     def _dispatch(self) -> bool:
         """True when it routed something."""
-        free = [n for n, c in self._couriers.items() if n not in self._trips and c.resting_until <= time.monotonic()]
+        free = [
+            n
+            for n, c in self._couriers.items()
+            if n not in self._trips and c.resting_until <= time.monotonic()
+        ]
         with self._database.reading() as connection:
             busy = outbox.with_work(connection, [UNROUTED, *free], datetime.now(UTC))
         for name in busy:
             if name == UNROUTED:
                 self._route()
             else:
-                self._trips[name] = self._threads.submit(self._couriers[name].run, lambda: self._leading)
+                self._trips[name] = self._threads.submit(
+                    self._couriers[name].run, lambda: self._leading
+                )
         return UNROUTED in busy
 
     def _route(self) -> None:
         teams: dict[int, str | None] = {}
         with self._database.writing() as connection:
             taken = outbox.unrouted(connection)
-            outbox.fan_out(connection, taken, [copy for row in taken for copy in self._copies(row, teams)])
-        for case_id, team in teams.items():  # one at a time, since intake locks cases in another order
+            outbox.fan_out(
+                connection, taken, [copy for row in taken for copy in self._copies(row, teams)]
+            )
+        for (
+            case_id,
+            team,
+        ) in teams.items():  # one at a time, since intake locks cases in another order
             with self._database.writing() as connection:
                 connection.execute(update(cases).filter_by(id=case_id), {"team": team})
 

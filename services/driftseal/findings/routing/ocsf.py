@@ -48,9 +48,12 @@ def to_line(finding: Finding) -> str:
 
 def _change(change: Change, site_url: str) -> Finding:
     case = change.case
-    activity = {"opened": "Create", "recurred": "Create", "recovered": "Close", "resolved": "Close"}.get(
-        change.action, "Update"
-    )
+    activity = {
+        "opened": "Create",
+        "recurred": "Create",
+        "recovered": "Close",
+        "resolved": "Close",
+    }.get(change.action, "Update")
     status_id, status = _STATUSES[case.status if case.active else "resolved"]
     finding: Finding = _head(change, activity) | {
         "severity_id": case.level + 1,
@@ -64,17 +67,36 @@ def _change(change: Change, site_url: str) -> Finding:
         "resources": [{"type": "ML model", "uid": case.monitor, "name": case.monitor}],
         "evidences": [
             {
-                "data": case.model_dump(mode="json", include={"windows", "effect", "sequence", "reason"})
+                "data": case.model_dump(
+                    mode="json", include={"windows", "effect", "sequence", "reason"}
+                )
                 | {"features": case.features[:_NAMED_FEATURES]}
             }
         ],
         "unmapped": case.model_dump(
-            include={"monitor", "segment", "check", "condition", "status", "team", "assignee", "labels", "led_by"}
+            include={
+                "monitor",
+                "segment",
+                "check",
+                "condition",
+                "status",
+                "team",
+                "assignee",
+                "labels",
+                "led_by",
+            }
         )
-        | {"case_id": case.id, "action": change.action, "actor": change.actor, "also_in": change.also_in},
+        | {
+            "case_id": case.id,
+            "action": change.action,
+            "actor": change.actor,
+            "also_in": change.also_in,
+        },
     }
     if case.features:
-        finding["unmapped"]["possible_causes"] = [f"{uid} {name}" for uid, name in (_ATLAS | _OWASP).items()]
+        finding["unmapped"]["possible_causes"] = [
+            f"{uid} {name}" for uid, name in (_ATLAS | _OWASP).items()
+        ]
     return finding | ({"comment": change.note} if change.actor and change.note else {})
 
 
@@ -86,7 +108,12 @@ def _info(case: Case, site_url: str) -> dict[str, Any]:
         "title": f"{case.monitor or 'No monitor'}: {case.check} {kind} in {case.segment}",
         "desc": case.summary,
         "types": [kind, case.check],
-        "analytic": {"uid": "AID-D-002.001", "name": case.check, "type_id": 3, "type": "Statistical"},
+        "analytic": {
+            "uid": "AID-D-002.001",
+            "name": case.check,
+            "type_id": 3,
+            "type": "Statistical",
+        },
         "src_url": f"{site_url}/cases/{case.id}",
         "created_time": _milliseconds(case.opened_at),
         "first_seen_time": _milliseconds(case.since),
@@ -102,7 +129,11 @@ def _heartbeat(beat: Heartbeat) -> Finding:
         "severity": "Informational",
         "is_alert": False,
         "message": f"Driftseal is running. Monitors: {beat.monitors}. Open cases: {beat.open_cases}.",
-        "finding_info": {"uid": "heartbeat", "title": "Driftseal heartbeat", "types": ["heartbeat"]},
+        "finding_info": {
+            "uid": "heartbeat",
+            "title": "Driftseal heartbeat",
+            "types": ["heartbeat"],
+        },
         "unmapped": beat.model_dump(exclude={"uid", "at"}) | {"action": "heartbeat"},
     }
 

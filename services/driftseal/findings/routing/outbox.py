@@ -39,18 +39,29 @@ def unrouted(connection: Connection) -> Sequence[Row[Any]]:
     return connection.execute(query.with_for_update()).all()
 
 
-def fan_out(connection: Connection, taken: Sequence[Row[Any]], copies: list[dict[str, Any]]) -> None:
+def fan_out(
+    connection: Connection, taken: Sequence[Row[Any]], copies: list[dict[str, Any]]
+) -> None:
     """Replaces unrouted rows with one for each destination. A new heartbeat replaces one that still waits."""
     connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in taken])))
     if beating := {copy["destination"] for copy in copies if copy["case_id"] is None}:
-        connection.execute(delete(outbox).where(outbox.c.destination.in_(beating), outbox.c.case_id.is_(None)))
+        connection.execute(
+            delete(outbox).where(outbox.c.destination.in_(beating), outbox.c.case_id.is_(None))
+        )
     if copies:
         connection.execute(outbox.insert(), copies)
 
 
 def with_work(connection: Connection, names: Sequence[str], now: datetime) -> list[str]:
-    tests = (select(outbox.c.id).where(outbox.c.destination == name, outbox.c.due_at <= now).exists() for name in names)
-    return [name for name, found in zip(names, connection.execute(select(*tests)).one(), strict=True) if found]
+    tests = (
+        select(outbox.c.id).where(outbox.c.destination == name, outbox.c.due_at <= now).exists()
+        for name in names
+    )
+    return [
+        name
+        for name, found in zip(names, connection.execute(select(*tests)).one(), strict=True)
+        if found
+    ]
 
 
 def due(connection: Connection, destination: str, now: datetime) -> Sequence[Row[Any]]:
@@ -62,31 +73,48 @@ def due(connection: Connection, destination: str, now: datetime) -> Sequence[Row
         earlier.c.id < outbox.c.id,
         earlier.c.refusals < _HOLDS_ITS_PLACE,
     )
-    query = select(outbox).where(outbox.c.destination == destination, outbox.c.due_at <= now, ~held_up.exists())
+    query = select(outbox).where(
+        outbox.c.destination == destination, outbox.c.due_at <= now, ~held_up.exists()
+    )
     return connection.execute(query.order_by(outbox.c.id).limit(_BATCH)).all()
 
 
 def settle(
-    connection: Connection, name: str, now: datetime, delivered: list[int], refused: list[Row[Any]], error: str | None
+    connection: Connection,
+    name: str,
+    now: datetime,
+    delivered: list[int],
+    refused: list[Row[Any]],
+    error: str | None,
 ) -> None:
     connection.execute(delete(outbox).where(outbox.c.id.in_(delivered)))
     for row in refused:
         pause = min(timedelta(seconds=2 ** min(row.refusals, 20)), _LONGEST_PAUSE)
-        connection.execute(update(outbox).filter_by(id=row.id), {"refusals": row.refusals + 1, "due_at": now + pause})
+        connection.execute(
+            update(outbox).filter_by(id=row.id),
+            {"refusals": row.refusals + 1, "due_at": now + pause},
+        )
     news: dict[str, Any] = {}
     if delivered:
         news |= {"delivered": destinations.c.delivered + len(delivered), "delivered_at": now}
     if error:
-        news |= {"failures": destinations.c.failures + max(1, len(refused)), "failed_at": now, "error": error}
+        news |= {
+            "failures": destinations.c.failures + max(1, len(refused)),
+            "failed_at": now,
+            "error": error,
+        }
     connection.execute(
-        insert(connection, destinations).on_conflict_do_nothing(), {"name": name, "delivered": 0, "failures": 0}
+        insert(connection, destinations).on_conflict_do_nothing(),
+        {"name": name, "delivered": 0, "failures": 0},
     )
     connection.execute(update(destinations).filter_by(name=name).values(news))
 
 
 def health(connection: Connection) -> list[Health]:
     found = {row["name"]: dict(row) for row in connection.execute(select(destinations)).mappings()}
-    waiting = select(outbox.c.destination, func.count(), func.min(outbox.c.queued_at)).group_by(outbox.c.destination)
+    waiting = select(outbox.c.destination, func.count(), func.min(outbox.c.queued_at)).group_by(
+        outbox.c.destination
+    )
     for name, count, since in connection.execute(waiting):
         name = name or NOT_ROUTED
         found[name] = found.get(name, {"name": name}) | {"waiting": count, "waiting_since": since}

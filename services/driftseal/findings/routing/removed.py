@@ -17,7 +17,9 @@ REMOVED = "it is not in the routes file: its events are dropped after a day, or 
 
 def tidy(connection: Connection, configured: Collection[str], now: datetime) -> None:
     """A removed destination shows as failing for a day, and is then forgotten."""
-    back = update(destinations).where(destinations.c.name.in_(configured), destinations.c.error == REMOVED)
+    back = update(destinations).where(
+        destinations.c.name.in_(configured), destinations.c.error == REMOVED
+    )
     connection.execute(back, {"error": None, "failed_at": None})
     for each in health(connection):
         if each.name in configured or each.name == NOT_ROUTED:
@@ -29,7 +31,9 @@ def tidy(connection: Connection, configured: Collection[str], now: datetime) -> 
             drop(connection, each.name)
         elif each.failed_at and now - each.failed_at >= _GRACE:
             dropped = drop(connection, each.name)
-            log.warning("dropped %d events for %s, which is not in the routes file", dropped, each.name)
+            log.warning(
+                "dropped %d events for %s, which is not in the routes file", dropped, each.name
+            )
 
 
 def drop(connection: Connection, name: str) -> int:

@@ -24,7 +24,9 @@ from driftseal.policy.severity import Severity
 TOPIC = "topic"
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-AnyDestination = Annotated[Webhook | Splunk | Elasticsearch | Syslog | Chat, Field(discriminator="kind")]
+AnyDestination = Annotated[
+    Webhook | Splunk | Elasticsearch | Syslog | Chat, Field(discriminator="kind")
+]
 
 
 def _known_check(name: str) -> str:
@@ -46,7 +48,9 @@ class Rule(BaseModel):
     to: list[Name] = []
     stop: bool = False
 
-    def matches(self, monitor: str, labels: Mapping[str, str], check: str, severity: Severity) -> bool:
+    def matches(
+        self, monitor: str, labels: Mapping[str, str], check: str, severity: Severity
+    ) -> bool:
         return (
             Scope(self.monitors).covers(monitor)
             and self.labels.items() <= labels.items()
@@ -74,25 +78,36 @@ class Routes(BaseModel):
             raise ValueError(f"the name {TOPIC} belongs to the findings topic")
         named = {name for rule in self.routes for name in rule.to} - {TOPIC}
         if unknown := named - self.destinations.keys():
-            raise ValueError(f"a route leads to {min(unknown)}, which is not among the destinations")
+            raise ValueError(
+                f"a route leads to {min(unknown)}, which is not among the destinations"
+            )
         if unused := self.destinations.keys() - named:
-            raise ValueError(f'no route leads to {min(unused)}: add [[routes]] with to = ["{min(unused)}"]')
+            raise ValueError(
+                f'no route leads to {min(unused)}: add [[routes]] with to = ["{min(unused)}"]'
+            )
         return self
 
     @classmethod
     def load(cls, settings: Settings, path: Path | None = None) -> Self:
         usual = settings.in_home("routes.toml")
-        if not (path := path or FindingsSettings.load().routes or (usual if usual.exists() else None)):
+        if not (
+            path := path or FindingsSettings.load().routes or (usual if usual.exists() else None)
+        ):
             return cls()
         try:
             return cls.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         except ValidationError as error:
-            causes = (f"{_place(e['loc'])}{e['msg'].removeprefix('Value error, ')}" for e in error.errors())
+            causes = (
+                f"{_place(e['loc'])}{e['msg'].removeprefix('Value error, ')}"
+                for e in error.errors()
+            )
             raise BadInput(f"{path}: {'; '.join(causes)}") from None
         except (OSError, ValueError) as error:
             raise BadInput(f"cannot read the routes in {path}: {error}") from None
 
-    def route(self, monitor: str, labels: Mapping[str, str], check: str, severity: Severity) -> Route:
+    def route(
+        self, monitor: str, labels: Mapping[str, str], check: str, severity: Severity
+    ) -> Route:
         """Each rule that matches adds its destinations, until one says stop. The first to name a team decides it."""
         matched: dict[int, Rule] = {}
         for number, rule in enumerate(self.routes, 1):
@@ -101,8 +116,16 @@ class Routes(BaseModel):
                 if rule.stop:
                     break
         team = next((rule.team for rule in matched.values() if rule.team), labels.get("team"))
-        return Route(list(matched), team, list(dict.fromkeys([TOPIC, *(n for r in matched.values() for n in r.to)])))
+        return Route(
+            list(matched),
+            team,
+            list(dict.fromkeys([TOPIC, *(n for r in matched.values() for n in r.to)])),
+        )
 
 
 def _place(path: tuple[int | str, ...]) -> str:
-    return ".".join(str(step + 1 if isinstance(step, int) else step) for step in path) + ": " if path else ""
+    return (
+        ".".join(str(step + 1 if isinstance(step, int) else step) for step in path) + ": "
+        if path
+        else ""
+    )

@@ -45,7 +45,9 @@ class Comment(_Action):
 Action = Annotated[Move | Snooze | Resolve | Comment, Field(discriminator="action")]
 
 
-def act(connection: Connection, who: Principal, case_id: int, action: Action, now: datetime) -> Case:
+def act(
+    connection: Connection, who: Principal, case_id: int, action: Action, now: datetime
+) -> Case:
     who.require("triage")
     if not (found := lock(connection, cases.c.id == case_id, who.scope.clause(cases.c.monitor))):
         raise NotFound(f"there is no case {case_id}")
@@ -63,11 +65,15 @@ def _check(case: Case, who: Principal, action: Action) -> None:
     if case.status == "resolved":
         if action.action != "reopen":
             raise Conflict(f"case {case.id} is resolved: reopen it first")
-    elif case.assignee not in (None, who.name) and (action.action == "claim" or not who.may("administer")):
+    elif case.assignee not in (None, who.name) and (
+        action.action == "claim" or not who.may("administer")
+    ):
         raise Conflict(f"case {case.id} is claimed by {case.assignee}")
 
 
-def _outcome(case: Case, who: Principal, action: Action, now: datetime) -> tuple[Case, Happening, str]:
+def _outcome(
+    case: Case, who: Principal, action: Action, now: datetime
+) -> tuple[Case, Happening, str]:
     match action:
         case Snooze(hours=hours):
             until = now + timedelta(hours=hours)

@@ -16,13 +16,20 @@ def read(connection: Connection, query: Select[Any]) -> list[Case]:
 
 
 def lock(connection: Connection, *which: ColumnElement[bool]) -> list[Case]:
-    return read(connection, select(cases).where(*which).order_by(cases.c.id).with_for_update(key_share=True))
+    return read(
+        connection, select(cases).where(*which).order_by(cases.c.id).with_for_update(key_share=True)
+    )
 
 
 def save(connection: Connection, case: Case) -> Case:
     """A case whose id is 0 is new, and comes back with its id."""
-    row = case.model_dump(exclude={"id", "check"}) | {"check_name": case.check, "priority": case.priority}
-    row["words"] = " ".join([case.monitor, case.segment, case.summary, *case.features[:_SEARCHED_FEATURES]]).lower()
+    row = case.model_dump(exclude={"id", "check"}) | {
+        "check_name": case.check,
+        "priority": case.priority,
+    }
+    row["words"] = " ".join(
+        [case.monitor, case.segment, case.summary, *case.features[:_SEARCHED_FEATURES]]
+    ).lower()
     if not case.id:
         adding = cases.insert().returning(cases.c.id)
         if connection.dialect.name == "sqlite":

@@ -32,10 +32,18 @@ class Evidence:
 
 def windows_around(connection: Connection, case: Case, sequence: int) -> list[Row[Any]]:
     """The newest revision of each, in order of time."""
-    stored = select(windows.c.stored).filter_by(monitor=case.monitor, sequence=results.c.sequence).scalar_subquery()
-    query = select(*results.c["sequence", "window_start", "finding_status", "effect"], stored.label("stored"))
+    stored = (
+        select(windows.c.stored)
+        .filter_by(monitor=case.monitor, sequence=results.c.sequence)
+        .scalar_subquery()
+    )
+    query = select(
+        *results.c["sequence", "window_start", "finding_status", "effect"], stored.label("stored")
+    )
     query = query.filter_by(monitor=case.monitor, segment=case.segment, check_name=case.check)
-    query = query.where(results.c.sequence.between(sequence - _BEFORE, sequence + _AFTER)).order_by(results.c.sequence)
+    query = query.where(results.c.sequence.between(sequence - _BEFORE, sequence + _AFTER)).order_by(
+        results.c.sequence
+    )
     newest = {row.window_start: row for row in connection.execute(query)}
     return [newest[start] for start in sorted(newest)]
 
@@ -43,7 +51,9 @@ def windows_around(connection: Connection, case: Case, sequence: int) -> list[Ro
 def evidence_for(connection: Connection, archive: Archive, case: Case, sequence: int) -> Evidence:
     """Raises `BadEvidence` when a signature, or the link from verdict to manifest, does not hold."""
     verdict = read_sealed(connection, archive.trust, Verdict, case.monitor, sequence)
-    ours = (r for r in verdict.document.results if (r.segment, r.check) == (case.segment, case.check))
+    ours = (
+        r for r in verdict.document.results if (r.segment, r.check) == (case.segment, case.check)
+    )
     if (result := next(ours, None)) is None:
         raise NotFound(f"window {sequence} has no result for this case")
     try:

@@ -45,11 +45,17 @@ def examples(archive: Archive, evidence: Evidence) -> Examples:
             break
     shown = picked[np.linspace(0, len(picked) - 1, min(_SHOWN, len(picked))).astype(np.int64)]
     names = [
-        n for n in (layout.ID, layout.EVENT_TIME, layout.TRACE_ID, layout.MODEL_REVISION) if n in rows.schema.names
+        n
+        for n in (layout.ID, layout.EVENT_TIME, layout.TRACE_ID, layout.MODEL_REVISION)
+        if n in rows.schema.names
     ]
     table = rows.select(names).take(shown)
-    found = (table if values is None else table.append_column("value", values.take(shown))).to_pylist()
-    return Examples(name, len(picked), [row | {"value": _spelled(row.get("value"))} for row in found])
+    found = (
+        table if values is None else table.append_column("value", values.take(shown))
+    ).to_pylist()
+    return Examples(
+        name, len(picked), [row | {"value": _spelled(row.get("value"))} for row in found]
+    )
 
 
 def _column(rows: pa.Table, result: Result, feature: str) -> str | None:
@@ -67,11 +73,19 @@ def _grown(column: pa.ChunkedArray, chart: Chart) -> NDArray[np.int64]:
     usable = np.isfinite(values)
     if (~usable).mean() > np.maximum(gains, 0).sum():
         return np.flatnonzero(~usable)
-    bins = np.searchsorted([*(edges[:-1] or edges), np.nextafter(edges[-1], np.inf)], values, side="right")
+    bins = np.searchsorted(
+        [*(edges[:-1] or edges), np.nextafter(edges[-1], np.inf)], values, side="right"
+    )
     return np.flatnonzero(usable & (bins == gains.argmax()))
 
 
 def _spelled(value: float | str | None) -> str:
     if isinstance(value, float):
-        return f"{value:.10g}" if np.isfinite(value) else "(missing)" if np.isnan(value) else "(invalid)"
+        return (
+            f"{value:.10g}"
+            if np.isfinite(value)
+            else "(missing)"
+            if np.isnan(value)
+            else "(invalid)"
+        )
     return "(missing)" if value is None else category(str(value))

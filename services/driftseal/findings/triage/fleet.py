@@ -32,7 +32,9 @@ class FleetFilter(BaseModel):
         name = monitors.c.name
         found = [name != "", scope.clause(name), Scope((self.monitor or "*",)).clause(name)]
         found += [name.icontains(self.q.strip(), autoescape=True)] if self.q else []
-        return found + ([_RANK.in_([WORST_FIRST.index(state) for state in self.state])] if self.state else [])
+        return found + (
+            [_RANK.in_([WORST_FIRST.index(state) for state in self.state])] if self.state else []
+        )
 
 
 class Standing(BaseModel):
@@ -54,7 +56,11 @@ class Span(NamedTuple):
 
 
 def standings(
-    connection: Connection, wanted: FleetFilter, scope: Scope, limit: int, after: tuple[int, str] | None
+    connection: Connection,
+    wanted: FleetFilter,
+    scope: Scope,
+    limit: int,
+    after: tuple[int, str] | None,
 ) -> list[Standing]:
     """The worst first, and then by name."""
     rank = _RANK.label("rank")
@@ -65,17 +71,25 @@ def standings(
         query = query.where(tuple_(_RANK, monitors.c.name) > after)
     return [
         Standing(monitor=name, state=WORST_FIRST[at], policy_version=version, measured_until=until)
-        for name, at, version, until in connection.execute(query.order_by(rank, monitors.c.name).limit(limit))
+        for name, at, version, until in connection.execute(
+            query.order_by(rank, monitors.c.name).limit(limit)
+        )
     ]
 
 
 def count_by_state(connection: Connection, wanted: FleetFilter, scope: Scope) -> dict[State, int]:
     rank = _RANK.label("rank")
-    counts = dict(connection.execute(select(rank, func.count()).where(*wanted.clauses(scope)).group_by("rank")).all())
+    counts = dict(
+        connection.execute(
+            select(rank, func.count()).where(*wanted.clauses(scope)).group_by("rank")
+        ).all()
+    )
     return {state: counts.get(at, 0) for at, state in enumerate(WORST_FIRST)}
 
 
-def spans_of(connection: Connection, names: Sequence[str], since: datetime, until: datetime) -> dict[str, list[Span]]:
+def spans_of(
+    connection: Connection, names: Sequence[str], since: datetime, until: datetime
+) -> dict[str, list[Span]]:
     """Revisions come after what they amend."""
     query = select(*spans.c["monitor", "since", "until", "revision", "finding_status"])
     query = query.where(spans.c.monitor.in_(names), spans.c.until > since, spans.c.since < until)

@@ -14,9 +14,11 @@ STRUCTURED = "application/cloudevents+json"
 _EXPLANATION_KEYS = {"explanations", "explanation", "meta"}  # of KServe's explainers, and Alibi's
 
 
-class Event(BaseModel):
+class CloudEvent(BaseModel):
     id: Text = Field(min_length=1)
-    type: Literal["org.kubeflow.serving.inference.request", "org.kubeflow.serving.inference.response"]
+    type: Literal[
+        "org.kubeflow.serving.inference.request", "org.kubeflow.serving.inference.response"
+    ]
     time: datetime | None = None
     component: str | None = None
     data: Any = Field(default=None, json_schema_extra={"type": "object"})
@@ -33,19 +35,19 @@ class Event(BaseModel):
         return self.component == "explainer" or (self.half == "response" and explains)
 
 
-def read_event(headers: Mapping[str, str], body: bytes) -> Event:
+def read_event(headers: Mapping[str, str], body: bytes) -> CloudEvent:
     """Its `data` is a `BadInput` where a binary event's body is not JSON."""
     if headers.get("content-type", "").startswith(STRUCTURED):
         content = parse(body)
     else:
-        names = [name for name in Event.model_fields if f"ce-{name}" in headers]
+        names = [name for name in CloudEvent.model_fields if f"ce-{name}" in headers]
         content = {name: headers[f"ce-{name}"] for name in names}
         try:
             content["data"] = parse(body)
         except BadInput as error:
             content["data"] = error
     try:
-        return Event.model_validate(content)
+        return CloudEvent.model_validate(content)
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         place = ".".join(map(str, problem["loc"])) or "body"

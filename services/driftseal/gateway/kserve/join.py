@@ -10,7 +10,7 @@ from driftseal.contracts.names import FAILED
 from driftseal.contracts.time import now
 from driftseal.gateway.admission import numbered_ids, time_reader
 from driftseal.gateway.kserve import payloads
-from driftseal.gateway.kserve.events import Event, read_event
+from driftseal.gateway.kserve.events import CloudEvent, read_event
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.gateway.stamps import stamp
@@ -25,7 +25,9 @@ _DONE = b""
 _UNREADABLE = b"unreadable"
 
 
-def take(relay: Relay, terms: Terms, headers: Mapping[str, str], body: bytes, names: payloads.Names) -> Receipt:
+def take(
+    relay: Relay, terms: Terms, headers: Mapping[str, str], body: bytes, names: payloads.Names
+) -> Receipt:
     """Keeps one event's half of an inference, and sends the rows once both halves have come."""
     event = read_event(headers, body)
     needs_response = terms.keep.output or terms.keep.embedding
@@ -67,7 +69,9 @@ def give_up_waiting(relay: Relay, before: int) -> bool:
     return len(old) == _GIVEN_UP_AT_ONCE
 
 
-def _rows(relay: Relay, terms: Terms, event: Event, names: payloads.Names, prefix: str) -> list[payloads.Row]:
+def _rows(
+    relay: Relay, terms: Terms, event: CloudEvent, names: payloads.Names, prefix: str
+) -> list[payloads.Row]:
     if isinstance(event.data, BadInput):
         raise event.data
     if not isinstance(event.data, dict):
@@ -83,7 +87,9 @@ def _rows(relay: Relay, terms: Terms, event: Event, names: payloads.Names, prefi
     return rows
 
 
-def _meet(relay: Relay, monitor: str, id: str, half: str, content: bytes) -> tuple[bytes | None, bytes | None]:
+def _meet(
+    relay: Relay, monitor: str, id: str, half: str, content: bytes
+) -> tuple[bytes | None, bytes | None]:
     """Keeps a half, unless one is kept already. Returns the request and the response."""
     with relay.database.writing() as connection:
         adding = insert(connection, halves)
@@ -97,7 +103,9 @@ def _meet(relay: Relay, monitor: str, id: str, half: str, content: bytes) -> tup
     return request, response
 
 
-def _send(relay: Relay, monitor: str, id: str, request: bytes | None, response: bytes | None) -> Receipt:
+def _send(
+    relay: Relay, monitor: str, id: str, request: bytes | None, response: bytes | None
+) -> Receipt:
     receipt = Receipt()
     # An unreadable half was counted as refused when it came.
     if not {request, response} & {_DONE, _UNREADABLE}:
@@ -119,7 +127,9 @@ def _deliver(
     if not answered:  # KServe logs a response only when the model succeeded
         answered = {layout.LABEL: pa.repeat(FAILED, count)}
     elif len(answered[layout.ID]) != count:
-        cause = f"{len(answered[layout.ID]):,} predictions for {count:,} instances, which go without"
+        cause = (
+            f"{len(answered[layout.ID]):,} predictions for {count:,} instances, which go without"
+        )
         refused.append(Refusal(row=0, cause=cause))
         answered = {}
     receipt = relay.deliver(monitor, pa.table(answered | asked), range(count))

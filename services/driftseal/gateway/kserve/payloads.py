@@ -22,13 +22,17 @@ def inputs(payload: dict[str, Any], terms: Terms, names: Names) -> list[Row]:
     def is_known(name: str) -> bool:
         return name == terms.columns.embedding or bool(terms.features.given_by(name))
 
-    return [_input(cell, terms, names.columns) for cell in _cells(payload, "instances", "inputs", is_known)]
+    return [
+        _input(cell, terms, names.columns)
+        for cell in _cells(payload, "instances", "inputs", is_known)
+    ]
 
 
 def outputs(payload: dict[str, Any], terms: Terms, names: Names) -> list[Row]:
     known = set(terms.columns.model_dump().values())
     return [
-        _output(cell, terms, names.classes) for cell in _cells(payload, "predictions", "outputs", known.__contains__)
+        _output(cell, terms, names.classes)
+        for cell in _cells(payload, "predictions", "outputs", known.__contains__)
     ]
 
 
@@ -49,8 +53,13 @@ def _output(cell: Any, terms: Terms, classes: Sequence[str]) -> Row:
     columns = terms.columns
     if isinstance(cell, dict):
         named = {"label": columns.output or "label", "score": columns.score or "score"}
-        lists = {"probabilities": columns.probabilities or "probabilities", "embedding": columns.embedding}
-        return {key: _bare(cell.get(name)) for key, name in named.items()} | {k: cell.get(n) for k, n in lists.items()}
+        lists = {
+            "probabilities": columns.probabilities or "probabilities",
+            "embedding": columns.embedding,
+        }
+        return {key: _bare(cell.get(name)) for key, name in named.items()} | {
+            k: cell.get(n) for k, n in lists.items()
+        }
     cell = _bare(cell)
     if not isinstance(cell, list):
         if columns.score and not columns.output:
@@ -59,7 +68,10 @@ def _output(cell: Any, terms: Terms, classes: Sequence[str]) -> Row:
     if columns.embedding and not (columns.output or columns.probabilities):
         return {"embedding": cell}
     measurable = cell and all(type(value) in (int, float) for value in cell)
-    return {"probabilities": cell, "label": _class(cell.index(max(cell)), classes) if measurable else cell}
+    return {
+        "probabilities": cell,
+        "label": _class(cell.index(max(cell)), classes) if measurable else cell,
+    }
 
 
 def _class(answer: Any, classes: Sequence[str]) -> Any:
@@ -79,14 +91,18 @@ def _cells(payload: dict[str, Any], v1: str, v2: str, is_known: Callable[[str], 
     elif isinstance(tensors, list) and not any(isinstance(each, dict) for each in tensors):
         cells = cells or tensors  # V1 by row, under V2's key
     if cells is None and isinstance(tensors, list) and tensors:
-        is_v1 = all(isinstance(each, dict) and not each.keys() & {"shape", "datatype"} for each in tensors)
+        is_v1 = all(
+            isinstance(each, dict) and not each.keys() & {"shape", "datatype"} for each in tensors
+        )
         columns = _named_columns(tensors) if is_v1 else dict(map(_tensor, tensors))
         if len(set(map(len, columns.values()))) > 1:
             raise BadInput(f"the tensors of {v2} differ in their first dimension")
         if not is_v1 and not any(map(is_known, columns)):
             cells = next(iter(columns.values()))
         else:
-            cells = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+            cells = [
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            ]
     if not isinstance(cells, list) or not cells:
         raise BadInput(f'the event\'s data must have a list of "{v1}" (V1) or of "{v2}" (V2)')
     limits.check_rows(cells)

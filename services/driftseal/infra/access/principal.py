@@ -32,7 +32,9 @@ class Principal:
             raise BadInput(f"a name is 1 to {_NAME_LENGTH} printable characters")
 
     def may(self, permission: Permission, monitor: str | None = None) -> bool:
-        return permission in _PERMISSIONS[self.role] and (monitor is None or self.scope.covers(monitor))
+        return permission in _PERMISSIONS[self.role] and (
+            monitor is None or self.scope.covers(monitor)
+        )
 
     def require(self, permission: Permission, monitor: str | None = None) -> None:
         if not self.may(permission):

@@ -18,16 +18,23 @@ class Scope:
     def __post_init__(self) -> None:
         for pattern in self.patterns:
             if pattern != "*" and not is_monitor_name(pattern.removesuffix("*")):
-                raise BadInput(f"{pattern[:140]!r} is neither a monitor's name nor a pattern such as fraud/*")
+                raise BadInput(
+                    f"{pattern[:140]!r} is neither a monitor's name nor a pattern such as fraud/*"
+                )
 
     def covers(self, monitor: str) -> bool:
-        return any(monitor.startswith(p[:-1]) if p.endswith("*") else monitor == p for p in self.patterns)
+        return any(
+            monitor.startswith(p[:-1]) if p.endswith("*") else monitor == p for p in self.patterns
+        )
 
     def clause(self, monitor: ColumnElement[str]) -> ColumnElement[bool]:
         if "*" in self.patterns:
             return true()
         # Not LIKE, which ignores case in SQLite.
-        tests = (func.substr(monitor, 1, len(p) - 1) == p[:-1] if p[-1] == "*" else monitor == p for p in self.patterns)
+        tests = (
+            func.substr(monitor, 1, len(p) - 1) == p[:-1] if p[-1] == "*" else monitor == p
+            for p in self.patterns
+        )
         return or_(false(), *tests)
 
 

@@ -28,13 +28,20 @@ def open_session(connection: Connection, holder: Principal) -> str:
     """It ends no later than the token that it was opened with."""
     now = datetime.now(UTC)
     connection.execute(delete(tokens).where(tokens.c.session, tokens.c.expires_at < now))
-    return _add(connection, holder, min(now + SESSION_LIFE, holder.expires_at or now + SESSION_LIFE), session=True)
+    return _add(
+        connection,
+        holder,
+        min(now + SESSION_LIFE, holder.expires_at or now + SESSION_LIFE),
+        session=True,
+    )
 
 
 def authenticate(connection: Connection, secret: str | None, *, session: bool = False) -> Principal:
     if not secret:
         raise SignedOut("a token is needed: make one with `driftseal token create`")
-    row = connection.execute(select(tokens).filter_by(digest=_digest(secret), session=session).where(_live())).first()
+    row = connection.execute(
+        select(tokens).filter_by(digest=_digest(secret), session=session).where(_live())
+    ).first()
     if row is None:
         raise SignedOut("the token is unknown, expired or revoked")
     return Principal(row.name, row.role, Scope(tuple(row.monitors)), row.id, row.expires_at)
@@ -75,14 +82,28 @@ def id_or_name(connection: Connection, text: str) -> int | str:
 
 def in_force(connection: Connection) -> list[dict[str, Any]]:
     shown = tokens.c["id", "name", "role", "monitors", "session", "created_at", "expires_at"]
-    return [dict(row) for row in connection.execute(select(*shown).where(_live()).order_by(tokens.c.id)).mappings()]
+    return [
+        dict(row)
+        for row in connection.execute(
+            select(*shown).where(_live()).order_by(tokens.c.id)
+        ).mappings()
+    ]
 
 
-def _add(connection: Connection, holder: Principal, expires_at: datetime | None, *, session: bool) -> str:
+def _add(
+    connection: Connection, holder: Principal, expires_at: datetime | None, *, session: bool
+) -> str:
     secret = f"dseal_{secrets.token_urlsafe(32)}"
-    row = {"digest": _digest(secret), "name": holder.name, "role": holder.role, "monitors": holder.scope.patterns}
+    row = {
+        "digest": _digest(secret),
+        "name": holder.name,
+        "role": holder.role,
+        "monitors": holder.scope.patterns,
+    }
     span = {"created_at": datetime.now(UTC), "expires_at": expires_at}
-    connection.execute(tokens.insert(), row | span | {"session": session, "parent": holder.token_id})
+    connection.execute(
+        tokens.insert(), row | span | {"session": session, "parent": holder.token_id}
+    )
     return secret
 
 
@@ -91,4 +112,6 @@ def _digest(secret: str) -> str:
 
 
 def _live() -> ColumnElement[bool]:
-    return tokens.c.revoked_at.is_(None) & (tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC)))
+    return tokens.c.revoked_at.is_(None) & (
+        tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
+    )

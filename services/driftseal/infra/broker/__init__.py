@@ -13,7 +13,11 @@ def connect(settings: Settings) -> Log:
         from driftseal.infra.broker.kafka import KafkaLog
 
         registry = settings.schema_registry and settings.schema_registry.get_secret_value()
-        return KafkaLog(topics, {"bootstrap.servers": settings.kafka, **settings.kafka_options}, registry or None)
+        return KafkaLog(
+            topics,
+            {"bootstrap.servers": settings.kafka, **settings.kafka_options},
+            registry or None,
+        )
     from driftseal.infra.broker.embedded import EmbeddedLog
 
     return EmbeddedLog(topics, settings.in_home("log.sqlite"))

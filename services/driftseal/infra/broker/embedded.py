@@ -67,7 +67,9 @@ def _begin(database: sqlite3.Connection, may_retry: bool) -> bool:
 
 
 def _partitions(database: sqlite3.Connection, topic: str) -> list[int]:
-    rows = database.execute("SELECT id FROM partitions WHERE topic = ? ORDER BY number", [topic]).fetchall()
+    rows = database.execute(
+        "SELECT id FROM partitions WHERE topic = ? ORDER BY number", [topic]
+    ).fetchall()
     if not rows:
         raise Unavailable(f"the embedded log has no topic {topic}: run `driftseal init`")
     return [partition for (partition,) in rows]
@@ -75,7 +77,9 @@ def _partitions(database: sqlite3.Connection, topic: str) -> list[int]:
 
 def _delete(database: sqlite3.Connection, partition: int, before_offset: int) -> None:
     base = partition << _OFFSET_BITS
-    database.execute("DELETE FROM records WHERE place >= ? AND place < ?", [base, base + before_offset])
+    database.execute(
+        "DELETE FROM records WHERE place >= ? AND place < ?", [base, base + before_offset]
+    )
 
 
 def _turn_file(path: Path, group: str) -> TextIO:
@@ -101,8 +105,15 @@ class EmbeddedLog:
             existing = {topic for (topic,) in database.execute("SELECT topic FROM partitions")}
             if not existing:
                 database.execute(f"PRAGMA user_version = {secrets.randbits(31)}")
-            wanted = [(topic, number) for topic in self.topics if topic not in existing for number in range(partitions)]
-            database.executemany("INSERT INTO partitions (topic, number, next_offset) VALUES (?, ?, 0)", wanted)
+            wanted = [
+                (topic, number)
+                for topic in self.topics
+                if topic not in existing
+                for number in range(partitions)
+            ]
+            database.executemany(
+                "INSERT INTO partitions (topic, number, next_offset) VALUES (?, ?, 0)", wanted
+            )
 
     def partitions(self, topic: str, patience: float = 15) -> int:
         with _answering(), no_fork, closing(_connect(self._path)) as database:
@@ -133,7 +144,9 @@ class EmbeddedLog:
     def writer(self, patience: float = 30) -> "EmbeddedWriter":
         return EmbeddedWriter(self._path)
 
-    def reader(self, group: str, topics: Sequence[str], owner: Owner | None = None) -> "EmbeddedReader":
+    def reader(
+        self, group: str, topics: Sequence[str], owner: Owner | None = None
+    ) -> "EmbeddedReader":
         return EmbeddedReader(self._path, group, topics, owner)
 
     def delete_before(self, topic: str, partition: int, offset: int) -> None:
@@ -146,7 +159,9 @@ class EmbeddedWriter:
         self._path = path
         self._queued: list[tuple[str, str | None, Sequence[bytes], int | None]] = []
 
-    def send(self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None) -> None:
+    def send(
+        self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None
+    ) -> None:
         self._queued.append((topic, key, values, partition))
 
     def flush(self) -> None:
@@ -158,17 +173,32 @@ class EmbeddedWriter:
                 for topic, key, values, number in queued:
                     ids = _partitions(database, topic)
                     self._append(
-                        database, ids[home_partition(key or "", len(ids)) if number is None else number], key, values
+                        database,
+                        ids[home_partition(key or "", len(ids)) if number is None else number],
+                        key,
+                        values,
                     )
         except Unavailable as error:
-            raise Undelivered(str(error), [value for _, _, values, _ in queued for value in values]) from error
+            raise Undelivered(
+                str(error), [value for _, _, values, _ in queued for value in values]
+            ) from error
 
     @staticmethod
-    def _append(database: sqlite3.Connection, partition: int, key: str | None, values: Sequence[bytes]) -> None:
-        advance = "UPDATE partitions SET next_offset = next_offset + ? WHERE id = ? RETURNING next_offset"
+    def _append(
+        database: sqlite3.Connection, partition: int, key: str | None, values: Sequence[bytes]
+    ) -> None:
+        advance = (
+            "UPDATE partitions SET next_offset = next_offset + ? WHERE id = ? RETURNING next_offset"
+        )
         [(end,)] = database.execute(advance, [len(values), partition]).fetchall()
-        first, appended, encoded_key = (partition << _OFFSET_BITS) + end - len(values), now(), key and key.encode()
-        records = ((place, appended, encoded_key, value) for place, value in enumerate(values, first))
+        first, appended, encoded_key = (
+            (partition << _OFFSET_BITS) + end - len(values),
+            now(),
+            key and key.encode(),
+        )
+        records = (
+            (place, appended, encoded_key, value) for place, value in enumerate(values, first)
+        )
         database.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", records)
 
 
@@ -177,7 +207,11 @@ class EmbeddedReader:
     def __init__(self, path: Path, group: str, topics: Sequence[str], owner: Owner | None) -> None:
         self._path, self._group, self._owner = path, group, owner
         self._database = _connect(path)
-        self._ids = {(topic, n): id for topic in topics for n, id in enumerate(_partitions(self._database, topic))}
+        self._ids = {
+            (topic, n): id
+            for topic in topics
+            for n, id in enumerate(_partitions(self._database, topic))
+        }
         self._turn = _turn_file(path, group)
         self._positions: dict[tuple[str, int], int] = {}
 
@@ -205,11 +239,20 @@ class EmbeddedReader:
     def _read(self, place: tuple[str, int], most: int) -> Batch | None:
         base, position = self._ids[place] << _OFFSET_BITS, self._positions[place]
         query = "SELECT place, time, key, value FROM records WHERE place >= ? AND place < ? ORDER BY place LIMIT ?"
-        rows = self._database.execute(query, [base + position, base + (1 << _OFFSET_BITS), most]).fetchall()
+        rows = self._database.execute(
+            query, [base + position, base + (1 << _OFFSET_BITS), most]
+        ).fetchall()
         if not rows:
             return None
         places, times, keys, values = zip(*rows, strict=True)
-        batch = Batch(*place, np.array(places) - base, np.array(times), keys, list(values), places[0] - base - position)
+        batch = Batch(
+            *place,
+            np.array(places) - base,
+            np.array(times),
+            keys,
+            list(values),
+            places[0] - base - position,
+        )
         self._positions[place] = batch.next_offset
         return batch
 
@@ -220,10 +263,16 @@ class EmbeddedReader:
         id = self._ids[topic, partition]
         base = id << _OFFSET_BITS
         with suppress(Unavailable), _transaction(self._path) as database:
-            database.execute("INSERT OR REPLACE INTO commits VALUES (?, ?, ?)", [id, self._group, offset])
-            [(read_by_all,)] = database.execute("SELECT min(offset) FROM commits WHERE partition = ?", [id]).fetchall()
+            database.execute(
+                "INSERT OR REPLACE INTO commits VALUES (?, ?, ?)", [id, self._group, offset]
+            )
+            [(read_by_all,)] = database.execute(
+                "SELECT min(offset) FROM commits WHERE partition = ?", [id]
+            ).fetchall()
             query = "SELECT place FROM records WHERE place >= ? AND place < ? AND time > ? ORDER BY place LIMIT 1"
-            recent = database.execute(query, [base, base + read_by_all, now() - _KEEP_READ_RECORDS]).fetchone()
+            recent = database.execute(
+                query, [base, base + read_by_all, now() - _KEEP_READ_RECORDS]
+            ).fetchone()
             _delete(database, id, recent[0] - base if recent else read_by_all)
 
     def close(self) -> None:

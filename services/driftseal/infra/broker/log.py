@@ -25,7 +25,11 @@ class Topics(NamedTuple):
     @property
     def by_reader(self) -> dict[str, list[str]]:
         """What each service's group reads."""
-        return {"assembler": [self.envelopes], "evaluator": [self.windows], "findings": [self.windows, self.results]}
+        return {
+            "assembler": [self.envelopes],
+            "evaluator": [self.windows],
+            "findings": [self.windows, self.results],
+        }
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,9 @@ class Undelivered(Unavailable):
 
 
 class Writer(Protocol):
-    def send(self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None) -> None:
+    def send(
+        self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None
+    ) -> None:
         """Queues values, in order, for the key's home partition unless another is named."""
 
     def flush(self) -> None:

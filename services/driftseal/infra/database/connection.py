@@ -171,7 +171,11 @@ def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def upsert(connection: Connection, table: Table, where: ColumnElement[bool] | None = None) -> Insert:
+def upsert(
+    connection: Connection, table: Table, where: ColumnElement[bool] | None = None
+) -> Insert:
     """An insert that replaces the row with its key."""
     statement = insert(connection, table)
-    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded), where=where)
+    return statement.on_conflict_do_update(
+        index_elements=table.primary_key, set_=dict(statement.excluded), where=where
+    )

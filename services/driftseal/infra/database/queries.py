@@ -23,7 +23,9 @@ def list_monitors(connection: Connection, names: Sequence[str] | None = None) ->
         select(monitors.c.name, monitors.c.policy_version).where(wanted(monitors.c.name))
     ):
         found[name]["policy_version"] = version
-    for account in connection.execute(select(accounts).where(wanted(accounts.c.monitor))).mappings():
+    for account in connection.execute(
+        select(accounts).where(wanted(accounts.c.monitor))
+    ).mappings():
         row = found[account["monitor"]]
         row |= {key: row[key] + account[key] for key in _TOTALS}
         row["lagging"] |= account["lagging"]
@@ -31,12 +33,21 @@ def list_monitors(connection: Connection, names: Sequence[str] | None = None) ->
         row["last_rejected_offsets"] |= account["last_rejected_offsets"]
 
     newest = select(windows.c.monitor, func.max(windows.c.sequence).label("sequence"))
-    current = newest.where(wanted(windows.c.monitor)).group_by(windows.c.monitor, windows.c.window_start).subquery()
-    its_verdict = (verdicts.c.monitor == windows.c.monitor) & (verdicts.c.sequence == windows.c.sequence)
+    current = (
+        newest.where(wanted(windows.c.monitor))
+        .group_by(windows.c.monitor, windows.c.window_start)
+        .subquery()
+    )
+    its_verdict = (verdicts.c.monitor == windows.c.monitor) & (
+        verdicts.c.sequence == windows.c.sequence
+    )
     groups = windows.c.monitor, windows.c.completeness, verdicts.c.finding_status
     query = (
         select(*groups, func.count())
-        .join(current, (current.c.monitor == windows.c.monitor) & (current.c.sequence == windows.c.sequence))
+        .join(
+            current,
+            (current.c.monitor == windows.c.monitor) & (current.c.sequence == windows.c.sequence),
+        )
         .outerjoin(verdicts, its_verdict & wanted(verdicts.c.monitor))
         .where(wanted(windows.c.monitor))
         .group_by(*groups)
@@ -45,7 +56,11 @@ def list_monitors(connection: Connection, names: Sequence[str] | None = None) ->
         found[name]["windows"] += count
         found[name]["completeness"][completeness] += count
         found[name]["verdicts"][status or "PENDING"] += count
-    refused = select(refusals.c.monitor, func.count()).where(wanted(refusals.c.monitor)).group_by(refusals.c.monitor)
+    refused = (
+        select(refusals.c.monitor, func.count())
+        .where(wanted(refusals.c.monitor))
+        .group_by(refusals.c.monitor)
+    )
     for name, count in connection.execute(refused):
         found[name]["bad_signatures"] = count
     return [{"monitor": name} | found[name] for name in sorted(found)]

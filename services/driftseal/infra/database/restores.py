@@ -21,7 +21,9 @@ class HighWater:
 
     def include_commits(self, connection: Connection, commits: Positions) -> None:
         """The consumer group commits only what is stored, so its offsets count as well."""
-        is_upgraded = not _stored(connection) and connection.scalar(select(monitors.c.name).limit(1))
+        is_upgraded = not _stored(connection) and connection.scalar(
+            select(monitors.c.name).limit(1)
+        )
         if is_upgraded:  # 0.1.0 kept no positions
             self.advance(connection, commits)
         else:
@@ -33,7 +35,9 @@ class HighWater:
             for (topic, partition), offset in sorted(reached.items())
         ]
         if rows:
-            is_further = insert(connection, positions).excluded.next_offset > positions.c.next_offset
+            is_further = (
+                insert(connection, positions).excluded.next_offset > positions.c.next_offset
+            )
             connection.execute(upsert(connection, positions, is_further), rows)
 
     def remember(self, connection: Connection) -> None:
@@ -82,4 +86,6 @@ def _newest_case_id(connection: Connection) -> int:
 
 
 def _stored(connection: Connection) -> Positions:
-    return {(row.topic, row.partition): row.next_offset for row in connection.execute(select(positions))}
+    return {
+        (row.topic, row.partition): row.next_offset for row in connection.execute(select(positions))
+    }

@@ -52,7 +52,10 @@ def _optional(kind: Any, *names: str) -> list[Column[Any]]:
 
 
 def _of_window() -> list[Column[Any]]:
-    return [Column("monitor", Text, primary_key=True), Column("sequence", BigInteger, primary_key=True)]
+    return [
+        Column("monitor", Text, primary_key=True),
+        Column("sequence", BigInteger, primary_key=True),
+    ]
 
 
 def _span() -> list[Column[Any]]:
@@ -60,7 +63,10 @@ def _span() -> list[Column[Any]]:
 
 
 def _counts() -> list[Column[Any]]:
-    return [*_required(BigInteger, "received", "stored", "duplicate", "too_late", "lost"), *_required(Json, "rejected")]
+    return [
+        *_required(BigInteger, "received", "stored", "duplicate", "too_late", "lost"),
+        *_required(Json, "rejected"),
+    ]
 
 
 monitors = Table(
@@ -122,7 +128,9 @@ results = Table(
     Column("effect", Double),
     *_required(Json, "features"),
     Column("reason", Text),
-    PrimaryKeyConstraint("monitor", "segment", "check_name", "sequence"),  # a case's timeline is one range of it
+    PrimaryKeyConstraint(
+        "monitor", "segment", "check_name", "sequence"
+    ),  # a case's timeline is one range of it
     Index("ix_results_window", "monitor", "sequence"),
 )
 
@@ -151,7 +159,9 @@ cases = Table(
     "cases",
     metadata,
     Column("id", Serial, primary_key=True),
-    *_required(Text, "monitor", "segment", "check_name", "condition", "severity", "summary", "status"),
+    *_required(
+        Text, "monitor", "segment", "check_name", "condition", "severity", "summary", "status"
+    ),
     *_required(Instant, "since", "until", "opened_at", "updated_at"),
     *_required(Integer, "windows", "priority"),
     *_required(Json, "features", "labels"),

@@ -16,7 +16,14 @@ from driftseal.contracts.errors import BadEvidence, BadInput, NoPolicy
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.settings import Settings
 from driftseal.infra.evidence import paths
-from driftseal.infra.evidence.documents import BaselineRecord, Checkpoint, File, Manifest, PublishedPolicy, Verdict
+from driftseal.infra.evidence.documents import (
+    BaselineRecord,
+    Checkpoint,
+    File,
+    Manifest,
+    PublishedPolicy,
+    Verdict,
+)
 from driftseal.infra.evidence.overlap import overlapped
 from driftseal.infra.evidence.signing import D, Signed, Signer, sign, verify
 from driftseal.infra.evidence.store import Store, open_store
@@ -42,7 +49,9 @@ class Archive:
         return cls(open_store(settings), Trust.load(settings))
 
     def create_all(self, contents: Mapping[str, bytes]) -> list[bool]:
-        return overlapped(self.store, lambda path: self.store.create(path, contents[path]), contents)
+        return overlapped(
+            self.store, lambda path: self.store.create(path, contents[path]), contents
+        )
 
     # Documents and files
 
@@ -63,11 +72,17 @@ class Archive:
 
     def put(self, path: str, signed: Signed[D]) -> Signed[D]:
         """The document now at `path`: this one, or the one that a rival stored first."""
-        return signed if self.store.create(path, signed.data) else self.get(path, type(signed.document))
+        return (
+            signed
+            if self.store.create(path, signed.data)
+            else self.get(path, type(signed.document))
+        )
 
     def receive(self, record: bytes, *kinds: type[D]) -> Signed[D]:
         """The document in a record of the log, or the stored verdict that the record points to."""
-        if (pointer := _POINTER.fullmatch(record)) and is_monitor_name(monitor := pointer[1].decode()):
+        if (pointer := _POINTER.fullmatch(record)) and is_monitor_name(
+            monitor := pointer[1].decode()
+        ):
             record = self.store.read(paths.verdict(monitor, int(pointer[2]))) or b""
         return verify(record, self.trust, *kinds)
 
@@ -117,10 +132,14 @@ class Archive:
         """The newest first. Raises `NoPolicy` when there is none."""
         versions = self.numbers(paths.policies(monitor)) if is_monitor_name(monitor) else []
         if not versions:
-            raise NoPolicy(f"the monitor {monitor[:200]!r} has no published policy: run `driftseal policy publish`")
+            raise NoPolicy(
+                f"the monitor {monitor[:200]!r} has no published policy: run `driftseal policy publish`"
+            )
         return versions[::-1]
 
-    def put_baseline(self, monitor: str, rows: pa.Table, prepared: Arrays, signer: Signer) -> Signed[BaselineRecord]:
+    def put_baseline(
+        self, monitor: str, rows: pa.Table, prepared: Arrays, signer: Signer
+    ) -> Signed[BaselineRecord]:
         arrays = io.BytesIO()
         np.savez(arrays, allow_pickle=False, **prepared)
         record = BaselineRecord(
@@ -142,7 +161,9 @@ class Archive:
 
     def manifests(self, monitor: str) -> Iterator[Signed[Manifest]]:
         """In the order of the chain."""
-        return (self.manifest(monitor, sequence) for sequence in self.numbers(paths.manifests(monitor)))
+        return (
+            self.manifest(monitor, sequence) for sequence in self.numbers(paths.manifests(monitor))
+        )
 
     def manifest(self, monitor: str, sequence: int) -> Signed[Manifest]:
         signed = self.get(path := paths.manifest(monitor, sequence), Manifest)
@@ -152,9 +173,20 @@ class Archive:
 
     def verdict(self, manifest: Signed[Manifest]) -> Signed[Verdict] | None:
         """None while the window has not been judged."""
-        signed = self.find(path := paths.verdict(manifest.document.window.monitor, manifest.document.sequence), Verdict)
-        about = manifest.digest, manifest.document.window, manifest.document.sequence, manifest.document.policy
-        if signed and ((its := signed.document).manifest, its.window, its.sequence, its.policy) != about:
+        signed = self.find(
+            path := paths.verdict(manifest.document.window.monitor, manifest.document.sequence),
+            Verdict,
+        )
+        about = (
+            manifest.digest,
+            manifest.document.window,
+            manifest.document.sequence,
+            manifest.document.policy,
+        )
+        if (
+            signed
+            and ((its := signed.document).manifest, its.window, its.sequence, its.policy) != about
+        ):
             raise BadEvidence(f"{path} is the verdict on another manifest")
         return signed
 
@@ -191,7 +223,9 @@ class Archive:
 
     def partition_count(self) -> int:
         if (data := self.store.read(paths.PARTITION_COUNT)) is None:
-            raise BadInput("the evidence store is not set up: run `driftseal init`, or set DRIFTSEAL_STORE")
+            raise BadInput(
+                "the evidence store is not set up: run `driftseal init`, or set DRIFTSEAL_STORE"
+            )
         return int(data)
 
 

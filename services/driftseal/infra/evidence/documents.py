@@ -33,7 +33,9 @@ class BaselineRecord(Document):
     row_count: int
     row_digest: Digest
     prepared: File
-    signer: str  # the key's id, so that the same rows can be published again once that key is revoked
+    signer: (
+        str  # the key's id, so that the same rows can be published again once that key is revoked
+    )
 
 
 class PublishedPolicy(Document):

@@ -30,7 +30,9 @@ def _replace(path: Path, data: bytes, mode: int) -> None:
     """All at once, because running services read these files."""
     try:
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:  # a full disk leaves no draft
+        with tempfile.TemporaryDirectory(
+            dir=path.parent, prefix="."
+        ) as folder:  # a full disk leaves no draft
             with (draft := Path(folder, path.name)).open("wb") as file:
                 file.write(data)
                 file.flush()
@@ -61,7 +63,9 @@ def create_keys(settings: Settings) -> bool:
     for role in ROLES:
         if not (path := _key_path(settings, role)).exists():
             _replace(path, CryptoSigner.generate_ed25519().private_bytes, 0o600)
-        entries.append(_entry(role, CryptoSigner(load_pem_private_key(path.read_bytes(), None)).public_key))
+        entries.append(
+            _entry(role, CryptoSigner(load_pem_private_key(path.read_bytes(), None)).public_key)
+        )
     _write_trust(settings, entries)
     return True
 
@@ -69,7 +73,9 @@ def create_keys(settings: Settings) -> bool:
 def rotate_key(settings: Settings, role: Role) -> str:
     """A new key file takes the old one's place. What the old key signed stays trusted."""
     if getattr(settings, f"{role}_key"):
-        raise BadInput(f"DRIFTSEAL_{role.upper()}_KEY names the {role} key: use `driftseal keys add`, then change it")
+        raise BadInput(
+            f"DRIFTSEAL_{role.upper()}_KEY names the {role} key: use `driftseal keys add`, then change it"
+        )
     entries, signer = Trust.load(settings).entries, CryptoSigner.generate_ed25519()
     entries = [*entries, _entry(role, signer.public_key)]
     _write_trust(settings, entries)  # first, so that no crash leaves a key that nobody trusts
@@ -86,7 +92,9 @@ def add_key(settings: Settings, role: Role, public_pem: bytes) -> str:
         raise BadInput("that is not an Ed25519, ECDSA or RSA public key in PEM form") from None
     entries = Trust.load(settings).entries
     if any(entry["key"]["keyval"] == key.keyval for entry in entries):
-        raise BadInput("the trust file lists that key already: a key has one role, and stays revoked")
+        raise BadInput(
+            "the trust file lists that key already: a key has one role, and stays revoked"
+        )
     _write_trust(settings, [*entries, _entry(role, key)])
     return key.keyid
 
@@ -94,7 +102,9 @@ def add_key(settings: Settings, role: Role, public_pem: bytes) -> str:
 def find_key(trust: Trust, prefix: str) -> Entry:
     matches = [entry for entry in trust.entries if entry["keyid"].startswith(prefix)]
     if len(matches) != 1:
-        raise BadInput(f"{len(matches)} keys have an id that begins with {prefix!r}: see `driftseal keys list`")
+        raise BadInput(
+            f"{len(matches)} keys have an id that begins with {prefix!r}: see `driftseal keys list`"
+        )
     return matches[0]
 
 
@@ -103,7 +113,9 @@ def revoke_key(settings: Settings, prefix: str) -> str:
     trust = Trust.load(settings)
     entry = find_key(trust, prefix)
     if [key.keyid for key in trust.keys(entry["role"])] == [entry["keyid"]]:
-        raise BadInput(f"that is the only {entry['role']} key: run `driftseal keys rotate {entry['role']}` first")
+        raise BadInput(
+            f"that is the only {entry['role']} key: run `driftseal keys rotate {entry['role']}` first"
+        )
     entry.setdefault("revoked", _now())
     _write_trust(settings, trust.entries)
     return str(entry["keyid"])

@@ -37,11 +37,15 @@ class ObjectStore:
         config = dict(options or {})
         if url.startswith(("s3://", "s3a://")):
             config.setdefault("checksum_algorithm", "sha256")  # Object Lock refuses a PUT without
-        client: Any = {"allow_http": True} if str(config.get("endpoint")).startswith("http://") else None
+        client: Any = (
+            {"allow_http": True} if str(config.get("endpoint")).startswith("http://") else None
+        )
         try:
             self._store = from_url(url, client_options=client, retry_config=_RETRIES, **config)
         except (BaseError, ValueError, TypeError) as error:
-            raise BadInput(f"DRIFTSEAL_STORE or DRIFTSEAL_STORE_OPTIONS: {str(error).splitlines()[0]}") from None
+            raise BadInput(
+                f"DRIFTSEAL_STORE or DRIFTSEAL_STORE_OPTIONS: {str(error).splitlines()[0]}"
+            ) from None
 
     @_answering()
     def create(self, path: str, data: bytes | memoryview) -> bool:
@@ -60,7 +64,9 @@ class ObjectStore:
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes | None:
         try:
             return bytes(
-                self._store.get_range(path, start=span[0], end=span[1]) if span else self._store.get(path).bytes()
+                self._store.get_range(path, start=span[0], end=span[1])
+                if span
+                else self._store.get(path).bytes()
             )
         except FileNotFoundError:
             return None

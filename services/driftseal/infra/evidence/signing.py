@@ -19,7 +19,10 @@ from driftseal.infra.evidence.trust import Trust
 from driftseal.policy.stored_results import FOR_SIGNING
 
 D = TypeVar("D", bound=Document, covariant=True)
-UNWRITABLE = CanonicalizationError, PydanticSerializationError  # raised for a value that canonical JSON cannot hold
+UNWRITABLE = (
+    CanonicalizationError,
+    PydanticSerializationError,
+)  # raised for a value that canonical JSON cannot hold
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,11 @@ def payload_of(document: Document) -> bytes:
 def sign(document: D, signer: Signer) -> Signed[D]:  # type: ignore[misc]
     envelope = Envelope(payload_of(document), payload_type(type(document)), {})
     envelope.sign(signer)
-    return Signed(document, sha256(envelope.payload), json.dumps(envelope.to_dict(), separators=(",", ":")).encode())
+    return Signed(
+        document,
+        sha256(envelope.payload),
+        json.dumps(envelope.to_dict(), separators=(",", ":")).encode(),
+    )
 
 
 def verify(data: bytes, trust: Trust, *kinds: type[D]) -> Signed[D]:
@@ -63,7 +70,9 @@ def verify(data: bytes, trust: Trust, *kinds: type[D]) -> Signed[D]:
             if trust.keeps(key, signed.document, signed.digest):
                 return signed
     cause = trust.objection(envelope.signatures, kind.signed_by)
-    raise BadEvidence(f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key{cause}")
+    raise BadEvidence(
+        f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key{cause}"
+    )
 
 
 def _is_signed_by(envelope: Envelope, keys: list[Key]) -> bool:
@@ -79,4 +88,6 @@ def _parsed(envelope: Envelope, kind: type[D], data: bytes) -> Signed[D]:
         return Signed(kind.model_validate_json(envelope.payload), sha256(envelope.payload), data)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise BadEvidence(f"the {kind.kind} is signed but malformed at {problem['loc']}: {problem['msg']}") from None
+        raise BadEvidence(
+            f"the {kind.kind} is signed but malformed at {problem['loc']}: {problem['msg']}"
+        ) from None

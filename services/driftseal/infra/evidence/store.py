@@ -73,7 +73,9 @@ class FolderStore:
         draft, target = self._drafts / secrets.token_hex(), self._root / path
         _make_folder(folder := target.parent)
         try:
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as file:
+            with os.fdopen(
+                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb"
+            ) as file:
                 os.fchmod(file.fileno(), 0o440)
                 file.write(data)
                 file.flush()
@@ -97,7 +99,11 @@ class FolderStore:
     @_answering()
     def names(self, folder: str) -> list[str]:
         try:
-            return sorted(entry.name for entry in (self._root / folder).iterdir() if not entry.name.startswith("."))
+            return sorted(
+                entry.name
+                for entry in (self._root / folder).iterdir()
+                if not entry.name.startswith(".")
+            )
         except FileNotFoundError:
             return []
 

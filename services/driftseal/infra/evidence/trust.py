@@ -45,7 +45,11 @@ class Trust:
 
     def _take(self, entries: list[Entry]) -> None:
         self._keys = [(entry["role"], _key(entry)) for entry in entries if not entry.get("revoked")]
-        self._revoked = [(e["role"], _key(e), list(e["kept"])) for e in entries if e.get("revoked") and e.get("kept")]
+        self._revoked = [
+            (e["role"], _key(e), list(e["kept"]))
+            for e in entries
+            if e.get("revoked") and e.get("kept")
+        ]
         self.entries = entries
 
     def edition(self) -> object:
@@ -55,7 +59,9 @@ class Trust:
             failure = Unavailable if self._edition else BadInput
             try:
                 status = path.stat()
-                if (edition := (status.st_ino, status.st_mtime_ns, status.st_size)) != self._edition:
+                if (
+                    edition := (status.st_ino, status.st_mtime_ns, status.st_size)
+                ) != self._edition:
                     self._take(json.loads(path.read_bytes())["keys"])
                     self._edition = edition
             except FileNotFoundError:
@@ -81,7 +87,9 @@ class Trust:
         return [key for its_role, key, _ in self._revoked if its_role == role]
 
     def keeps(self, key: Key, document: Document, digest: str) -> bool:
-        for index in (index for _, its_key, indexes in self._revoked if its_key == key for index in indexes):
+        for index in (
+            index for _, its_key, indexes in self._revoked if its_key == key for index in indexes
+        ):
             with suppress(BadEvidence):  # a bundle lacks those that were made after it
                 if self._kept and self._kept.holds(index, list_of(document), digest):
                     return True

@@ -14,7 +14,7 @@ from driftseal.cases.tracks import Tracks
 from driftseal.checks.result import Result, finding_status
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.contracts.windows import WindowId
-from driftseal.offline.history.spans import Span
+from driftseal.offline.history.spans import PastWindow
 from driftseal.policy import Policy
 from driftseal.report import Point, State, state
 from driftseal.report.history import History, PastCase
@@ -24,7 +24,11 @@ class Backtest:
     """What a policy would have made of a history. `windows`, `cases` and `alerts` are JSON-ready."""
 
     def __init__(
-        self, policy: Policy, judged: Iterable[tuple[Span, list[Result]]], facts: dict[str, str], footnotes: list[str]
+        self,
+        policy: Policy,
+        judged: Iterable[tuple[PastWindow, list[Result]]],
+        facts: dict[str, str],
+        footnotes: list[str],
     ) -> None:
         self.policy = policy
         self.facts = facts
@@ -63,7 +67,12 @@ class Backtest:
         ]
 
     def to_json(self) -> str:
-        content = {"cases": self.cases, "alerts": self.alerts, "windows": self.windows, "notes": self.footnotes}
+        content = {
+            "cases": self.cases,
+            "alerts": self.alerts,
+            "windows": self.windows,
+            "notes": self.footnotes,
+        }
         return json.dumps(content, indent=2)
 
     def to_html(self, *, fragment: bool = False) -> str:
@@ -78,7 +87,7 @@ class Backtest:
     def __repr__(self) -> str:
         return f"<Backtest: {self.history.headline}>"
 
-    def _take(self, span: Span, results: list[Result]) -> None:
+    def _take(self, span: PastWindow, results: list[Result]) -> None:
         self._start_names[span.start] = span.first
         self._end_names[span.end] = span.last
         monitor = self.policy.monitor or "backtest"
@@ -91,7 +100,9 @@ class Backtest:
         self.alerts += [_alert(span, case) for case in self._store.take_alerts()]
         for result in results:
             key = result.segment, result.check
-            self._points[key].append(Point(span.start, result.effect, state(result), label=span.first))
+            self._points[key].append(
+                Point(span.start, result.effect, state(result), label=span.first)
+            )
             if key in self._store.cases:
                 self._follow_run(self._store.cases[key], result)
 
@@ -127,7 +138,8 @@ class Backtest:
         shown = {
             (segment, check): points
             for (segment, check), points in self._points.items()
-            if (segment, check) in self._store.cases or (segment == WHOLE_WINDOW and check != COVERAGE)
+            if (segment, check) in self._store.cases
+            or (segment == WHOLE_WINDOW and check != COVERAGE)
         }
         unknown = sum(window["finding_status"] == "UNKNOWN" for window in self.windows)
         remarks = [f"{unknown:,} of them could not be fully measured."] if unknown else []
@@ -160,7 +172,7 @@ def _badness(result: Result) -> tuple[bool, float]:
     return bool(result.finding_features), result.effect or 0
 
 
-def _alert(span: Span, case: Case) -> dict[str, Any]:
+def _alert(span: PastWindow, case: Case) -> dict[str, Any]:
     column, _, value = case.segment.partition("=")
     return {
         "at": span.first,
@@ -173,7 +185,7 @@ def _alert(span: Span, case: Case) -> dict[str, Any]:
     }
 
 
-def _window(span: Span, results: list[Result]) -> dict[str, Any]:
+def _window(span: PastWindow, results: list[Result]) -> dict[str, Any]:
     return {
         "first": span.first,
         "last": span.last,

@@ -19,7 +19,7 @@ _DAY = parse_duration("1d")
 
 
 @dataclass(frozen=True)
-class Span:
+class PastWindow:
     start: datetime
     end: datetime
     rows: NDArray[np.intp]
@@ -29,18 +29,22 @@ class Span:
 
 def read_times(frame: Frame, name: str) -> NDArray[np.int64]:
     frame.require(name)
-    times: NDArray[np.int64] = as_times(frame.column(name, "times"), name).cast(pa.int64()).to_numpy()
+    times: NDArray[np.int64] = (
+        as_times(frame.column(name, "times"), name).cast(pa.int64()).to_numpy()
+    )
     return times
 
 
-def by_time(times: NDArray[np.int64], length: int) -> list[Span]:
+def by_time(times: NDArray[np.int64], length: int) -> list[PastWindow]:
     """Empty windows too. One that the table begins or ends within would look like a drop in volume, so it is left."""
     order = np.argsort(times, kind="stable")
     ordered = times[order]
     first, last = window_starts(ordered[[0, -1]], length).tolist()
     if (last - first) // length >= limits.OPEN_WINDOWS:
         span = f"{to_datetime(first):%Y-%m-%d} to {to_datetime(last):%Y-%m-%d}"
-        raise BadInput(f"{span} is more than {limits.OPEN_WINDOWS:,} windows of {format_duration(length)}")
+        raise BadInput(
+            f"{span} is more than {limits.OPEN_WINDOWS:,} windows of {format_duration(length)}"
+        )
     gaps = np.diff(np.unique(ordered))
     slack = max(length / 10, 2 * np.median(gaps) if len(gaps) else length)
     edges = [first]
@@ -57,12 +61,14 @@ def by_time(times: NDArray[np.int64], length: int) -> list[Span]:
     ]
 
 
-def by_count(count: int, size: int, length: int) -> list[Span]:
+def by_count(count: int, size: int, length: int) -> list[PastWindow]:
     """Case rules count time, so each window is given `length`. Rows too few for a last window are left."""
     if not 0 < size <= count or count // size > limits.OPEN_WINDOWS:
-        raise BadInput(f"{count:,} rows in windows of {size:,} must give from 1 to {limits.OPEN_WINDOWS:,} windows")
+        raise BadInput(
+            f"{count:,} rows in windows of {size:,} must give from 1 to {limits.OPEN_WINDOWS:,} windows"
+        )
     return [
-        Span(
+        PastWindow(
             to_datetime(at * length),
             to_datetime((at + 1) * length),
             np.arange(at * size, (at + 1) * size),
@@ -73,8 +79,8 @@ def by_count(count: int, size: int, length: int) -> list[Span]:
     ]
 
 
-def _timed(start: int, end: int, rows: NDArray[np.intp]) -> Span:
+def _timed(start: int, end: int, rows: NDArray[np.intp]) -> PastWindow:
     since, until = to_datetime(start), to_datetime(end)
     if (end - start) % _DAY:
-        return Span(since, until, rows, f"{since:%Y-%m-%d %H:%M}", f"{until:%Y-%m-%d %H:%M}")
-    return Span(since, until, rows, f"{since:%Y-%m-%d}", f"{to_datetime(end - 1):%Y-%m-%d}")
+        return PastWindow(since, until, rows, f"{since:%Y-%m-%d %H:%M}", f"{until:%Y-%m-%d %H:%M}")
+    return PastWindow(since, until, rows, f"{since:%Y-%m-%d}", f"{to_datetime(end - 1):%Y-%m-%d}")

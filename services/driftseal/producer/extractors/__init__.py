@@ -6,6 +6,8 @@ try:
     from driftseal.producer.extractors.images import ImageExtractor
     from driftseal.producer.extractors.text import TextExtractor
 except ModuleNotFoundError as error:
-    raise BadInput(f"extractors need {error.name}: install Driftseal with its `extractors` extra") from None
+    raise BadInput(
+        f"extractors need {error.name}: install Driftseal with its `extractors` extra"
+    ) from None
 
 __all__ = ["ImageExtractor", "TextExtractor"]

@@ -35,7 +35,9 @@ class Extractor(ABC):
         """`model` is a folder, or a name on the Hugging Face hub. With `threads` at 0 it uses every core."""
         self._folder = Path(model) if Path(model).is_dir() else self._download(str(model), revision)
         if not (graph := next((name for name in _GRAPHS if (self._folder / name).is_file()), None)):
-            raise BadInput(f"{model} has neither {' nor '.join(_GRAPHS)}: export it to ONNX, and name that folder")
+            raise BadInput(
+                f"{model} has neither {' nor '.join(_GRAPHS)}: export it to ONNX, and name that folder"
+            )
         files = [*(graph + ending for ending in _WEIGHT_ENDINGS), *self.settings]
         self.identity = f"{self.method}:{_digest(self._folder / name for name in files)}"
         """Follows the files' content, not their name or place."""
@@ -43,9 +45,13 @@ class Extractor(ABC):
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores are the server's
+        options.add_session_config_entry(
+            "session.intra_op.allow_spinning", "0"
+        )  # the cores are the server's
         try:
-            self._session = onnxruntime.InferenceSession(self._folder / graph, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                self._folder / graph, options, ["CPUExecutionProvider"]
+            )
             outputs = [output.name for output in self._session.get_outputs()]
             self._output = next((name for name in _POOLED_OUTPUTS if name in outputs), outputs[0])
             self.dimensions: int = self._embed([self._prepare(self._set_up())]).shape[1]
@@ -95,11 +101,16 @@ class Extractor(ABC):
         return self._output in _POOLED_OUTPUTS
 
     def _download(self, name: str, revision: str | None) -> Path:
-        wanted = [*(graph + ending for graph in _GRAPHS for ending in _WEIGHT_ENDINGS), *self.settings]
+        wanted = [
+            *(graph + ending for graph in _GRAPHS for ending in _WEIGHT_ENDINGS),
+            *self.settings,
+        ]
         try:
             return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
         except Exception as error:  # the hub's, its HTTP client's or the disk's
-            raise BadInput(f"{name} is not a folder, and the hub did not give it: {error}") from None
+            raise BadInput(
+                f"{name} is not a folder, and the hub did not give it: {error}"
+            ) from None
 
 
 def _digest(paths: Iterable[Path]) -> str:

@@ -24,13 +24,25 @@ class ImageExtractor(Extractor):
 
     def read_folder(self, folder: str | Path) -> pa.Table:
         """Every image under it, as the columns `id`, its path there, and `embedding`."""
-        suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS}
-        found = (path.relative_to(folder) for path in Path(folder).rglob("*") if path.suffix.lower() in suffixes)
-        paths = sorted(path for path in found if not any(part.startswith(".") for part in path.parts))
+        suffixes = {
+            suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS
+        }
+        found = (
+            path.relative_to(folder)
+            for path in Path(folder).rglob("*")
+            if path.suffix.lower() in suffixes
+        )
+        paths = sorted(
+            path for path in found if not any(part.startswith(".") for part in path.parts)
+        )
         if not paths:
-            raise BadInput(f"there are no images under {folder}; the formats read are {', '.join(_FORMATS)}")
+            raise BadInput(
+                f"there are no images under {folder}; the formats read are {', '.join(_FORMATS)}"
+            )
         ids = [path.as_posix().encode(errors="backslashreplace").decode() for path in paths]
-        return pa.table({"id": ids, "embedding": self.column(Path(folder) / path for path in paths)})
+        return pa.table(
+            {"id": ids, "embedding": self.column(Path(folder) / path for path in paths)}
+        )
 
     def _set_up(self) -> Image.Image:
         if timm := self._read("config.json").get("pretrained_cfg"):
@@ -38,14 +50,20 @@ class ImageExtractor(Extractor):
         elif transformers := self._read("preprocessor_config.json"):
             self._recipe = _Recipe.of_transformers(transformers)
         else:
-            raise BadInput(f"{self._folder} has no preprocessor_config.json, nor timm's config.json, to prepare images")
+            raise BadInput(
+                f"{self._folder} has no preprocessor_config.json, nor timm's config.json, to prepare images"
+            )
         return Image.new("RGB", self._recipe.size)
 
     def _prepare(self, item: Any) -> Floats | None:
         try:
             if isinstance(item, np.ndarray | Image.Image):
-                return self._recipe.pixels(Image.fromarray(item) if isinstance(item, np.ndarray) else item)
-            with Image.open(io.BytesIO(item) if isinstance(item, bytes) else Path(item), formats=_FORMATS) as image:
+                return self._recipe.pixels(
+                    Image.fromarray(item) if isinstance(item, np.ndarray) else item
+                )
+            with Image.open(
+                io.BytesIO(item) if isinstance(item, bytes) else Path(item), formats=_FORMATS
+            ) as image:
                 return self._recipe.pixels(image)
         except Exception:  # a broken file fails in many ways, and spoils only its own row
             return None
@@ -62,7 +80,9 @@ class _Recipe:
     """How the model's own library prepares an image."""
 
     size: tuple[int, int]  # width, height
-    crop: float | None  # the share of the shorter side that is kept; None squeezes the whole image in
+    crop: (
+        float | None
+    )  # the share of the shorter side that is kept; None squeezes the whole image in
     resampling: Image.Resampling
     mean: Sequence[float]
     spread: Sequence[float]
@@ -72,7 +92,11 @@ class _Recipe:
         _, height, width = config["input_size"]
         crop = None if config.get("crop_mode") == "squash" else config["crop_pct"]
         return cls(
-            (width, height), crop, Image.Resampling[config["interpolation"].upper()], config["mean"], config["std"]
+            (width, height),
+            crop,
+            Image.Resampling[config["interpolation"].upper()],
+            config["mean"],
+            config["std"],
         )
 
     @classmethod
@@ -80,7 +104,11 @@ class _Recipe:
         resized = _size(config["size"])
         size = _size(config["crop_size"]) if config.get("do_center_crop") else resized
         crop = min(size) / min(resized) if config.get("do_center_crop") else config.get("crop_pct")
-        mean, spread = (config["image_mean"], config["image_std"]) if config.get("do_normalize", True) else ([0], [1])
+        mean, spread = (
+            (config["image_mean"], config["image_std"])
+            if config.get("do_normalize", True)
+            else ([0], [1])
+        )
         return cls(size, crop, Image.Resampling(config.get("resample", 2)), mean, spread)
 
     def pixels(self, image: Image.Image) -> Floats:
@@ -88,13 +116,21 @@ class _Recipe:
         if image.mode.startswith("I;16"):  # converting would cut it off at 255
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         if self.crop:
-            fitted = ImageOps.fit(image.convert("RGB"), self.size, self.resampling, bleed=(1 - self.crop) / 2)
+            fitted = ImageOps.fit(
+                image.convert("RGB"), self.size, self.resampling, bleed=(1 - self.crop) / 2
+            )
         else:
             fitted = image.convert("RGB").resize(self.size, self.resampling)
-        return np.asarray((np.asarray(fitted) / 255 - self.mean) / self.spread, np.float32).transpose(2, 0, 1)
+        return np.asarray(
+            (np.asarray(fitted) / 255 - self.mean) / self.spread, np.float32
+        ).transpose(2, 0, 1)
 
 
 def _size(size: int | dict[str, int]) -> tuple[int, int]:
     if isinstance(size, int):
         return size, size
-    return (size["width"], size["height"]) if "width" in size else (size["shortest_edge"], size["shortest_edge"])
+    return (
+        (size["width"], size["height"])
+        if "width" in size
+        else (size["shortest_edge"], size["shortest_edge"])
+    )

@@ -32,10 +32,17 @@ _POOLINGS: dict[str, Callable[[Floats, Mask], Floats]] = {
     "mean_sqrt_len_tokens": _mean,
     "weightedmean": lambda states, mask: _mean(states, mask.cumsum(axis=1) * mask),
     "cls": lambda states, _: states[:, 0],
-    "lasttoken": lambda states, mask: states[np.arange(len(mask)), mask.sum(axis=1).astype(int) - 1],
+    "lasttoken": lambda states, mask: states[
+        np.arange(len(mask)), mask.sum(axis=1).astype(int) - 1
+    ],
     "max": lambda states, mask: np.where(mask[:, :, None] > 0, states, -np.inf).max(axis=1),
 }
-_POOLING_FLAGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "weightedmean_tokens": "weightedmean"}
+_POOLING_FLAGS = {
+    "cls_token": "cls",
+    "mean_tokens": "mean",
+    "max_tokens": "max",
+    "weightedmean_tokens": "weightedmean",
+}
 
 
 class TextExtractor(Extractor):
@@ -61,7 +68,9 @@ class TextExtractor(Extractor):
             raise BadInput(f"{self._folder} has no tokenizer.json, which a text model needs")
         self._padding = (definition.get("padding") or {}).get("pad_id", 0)
         # The file's own limit is whatever its author last used, and often less than the model's.
-        tokenizer: Any = Tokenizer.from_str(json.dumps(definition | {"truncation": None, "padding": None}))
+        tokenizer: Any = Tokenizer.from_str(
+            json.dumps(definition | {"truncation": None, "padding": None})
+        )
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         self._find_special_tokens()
         self._limit = self._token_limit()
@@ -103,11 +112,21 @@ class TextExtractor(Extractor):
                 )
         config = self._read("1_Pooling/config.json")
         flags = [
-            key.removeprefix("pooling_mode_") for key, on in config.items() if key.startswith("pooling_mode_") and on
+            key.removeprefix("pooling_mode_")
+            for key, on in config.items()
+            if key.startswith("pooling_mode_") and on
         ]
-        modes = config.get("pooling_mode") or [_POOLING_FLAGS.get(flag, flag) for flag in flags] or "mean"
+        modes = (
+            config.get("pooling_mode")
+            or [_POOLING_FLAGS.get(flag, flag) for flag in flags]
+            or "mean"
+        )
         modes = [modes] if isinstance(modes, str) else modes
-        if len(modes) > 1 or modes[0] not in _POOLINGS or (self._prompt and config.get("include_prompt") is False):
+        if (
+            len(modes) > 1
+            or modes[0] not in _POOLINGS
+            or (self._prompt and config.get("include_prompt") is False)
+        ):
             raise BadInput(
                 f"{self._folder} pools by {' and '.join(modes)} in a way that is not supported: "
                 "export the whole model, with an output sentence_embedding"
@@ -124,7 +143,9 @@ class TextExtractor(Extractor):
         room = self._limit - len(self._opening) - len(self._closing)
         count = max(1, -(-len(words) // room))
         cuts = [len(words) * part // count for part in range(count + 1)]
-        parts = [[*self._opening, *words[start:stop], *self._closing] for start, stop in pairwise(cuts)]
+        parts = [
+            [*self._opening, *words[start:stop], *self._closing] for start, stop in pairwise(cuts)
+        ]
         return parts if tokens else None
 
     def _embed(self, prepared: Sequence[list[Tokens]]) -> Floats:
@@ -145,7 +166,9 @@ class TextExtractor(Extractor):
             "token_type_ids": np.zeros_like(ids),
             "position_ids": np.tile(np.arange(width, dtype=np.int64), (len(parts), 1)),
         }
-        states = self._run({wanted.name: given[wanted.name] for wanted in self._session.get_inputs()})
+        states = self._run(
+            {wanted.name: given[wanted.name] for wanted in self._session.get_inputs()}
+        )
         return self._pool(states, mask.astype(np.float32)) if states.ndim == 3 else states
 
 

@@ -6,4 +6,13 @@ from driftseal.producer.llm.recorded import read_llm
 from driftseal.producer.llm.sources import Feed, read_whole
 from driftseal.producer.llm.streams import watch
 
-__all__ = ["USUAL_BINDING", "Feed", "Reading", "bare_cell", "declare", "read_llm", "read_whole", "watch"]
+__all__ = [
+    "USUAL_BINDING",
+    "Feed",
+    "Reading",
+    "bare_cell",
+    "declare",
+    "read_llm",
+    "read_whole",
+    "watch",
+]

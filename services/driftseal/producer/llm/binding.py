@@ -87,12 +87,16 @@ _URL_SECRETS = re.compile(r"(?<=://)[^/]*@|[?#].*", re.DOTALL)
 def declare(fields: Mapping[str, Any]) -> dict[str, str]:
     """The caller's fields, as text. `sampling` may be a dict of settings."""
     if unknown := fields.keys() - set(BINDING_FIELDS):
-        raise BadInput(f"{min(unknown)!r} is no field of a binding; they are {', '.join(BINDING_FIELDS)}")
+        raise BadInput(
+            f"{min(unknown)!r} is no field of a binding; they are {', '.join(BINDING_FIELDS)}"
+        )
     binding = {}
     for name, value in fields.items():
         if name == "sampling" and isinstance(value, Mapping):
             if unknown := {key for key in value if not _sampling({key: 1})}:
-                raise BadInput(f"{min(unknown)!r} is no sampling setting; they are {', '.join([*_NUMBERS, *_WORDS])}")
+                raise BadInput(
+                    f"{min(unknown)!r} is no sampling setting; they are {', '.join([*_NUMBERS, *_WORDS])}"
+                )
             value = _spell(_sampling(value))
         if value is not None:
             binding[name] = _URL_SECRETS.sub("", str(value)) if name == "endpoint" else str(value)
@@ -125,7 +129,9 @@ class Request:
 
     @property
     def binding(self) -> dict[str, str]:
-        return self._fields | ({} if self._sampling is None else {"sampling": _spell(self._sampling)})
+        return self._fields | (
+            {} if self._sampling is None else {"sampling": _spell(self._sampling)}
+        )
 
 
 def _sampling(part: Any) -> dict[str, str]:

@@ -9,7 +9,11 @@ from typing import Any
 def get(source: Any, name: str, alias: str | None = None) -> Any:
     if source is None:
         return None
-    value = source.get(name) if type(source) is dict or isinstance(source, Mapping) else getattr(source, name, None)
+    value = (
+        source.get(name)
+        if type(source) is dict or isinstance(source, Mapping)
+        else getattr(source, name, None)
+    )
     return get(source, alias) if value is None and alias else value
 
 

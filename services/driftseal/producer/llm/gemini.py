@@ -10,7 +10,11 @@ _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 
 def read_gemini(document: Any, reading: Reading) -> None:
     reading.endpoint = "gemini.generate_content"
-    tokens = get(get(document, "usageMetadata", "usage_metadata"), "candidatesTokenCount", "candidates_token_count")
+    tokens = get(
+        get(document, "usageMetadata", "usage_metadata"),
+        "candidatesTokenCount",
+        "candidates_token_count",
+    )
     reading.note(get(document, "modelVersion", "model_version"), tokens)
     if get(get(document, "promptFeedback", "prompt_feedback"), "blockReason", "block_reason"):
         reading.gap("refusal")
@@ -22,7 +26,12 @@ def read_gemini(document: Any, reading: Reading) -> None:
         parts = get(get(candidate, "content"), "parts") or ()
         if positions := get(result, "topCandidates", "top_candidates"):
             for position in positions:
-                reading.add([get(c, "logProbability", "log_probability") for c in get(position, "candidates") or ()])
+                reading.add(
+                    [
+                        get(c, "logProbability", "log_probability")
+                        for c in get(position, "candidates") or ()
+                    ]
+                )
         elif chosen := get(result, "chosenCandidates", "chosen_candidates"):
             reading.unusable["absent"] += len(chosen)
         elif str(getattr(finish, "name", finish)).endswith(_REFUSALS):

@@ -58,4 +58,6 @@ def read_tgi(document: Any, reading: Reading) -> None:
 
 
 def _logarithm(probability: float) -> float:
-    return math.log(probability) if probability > 0 else _LOG_OF_ZERO if probability == 0 else math.nan
+    return (
+        math.log(probability) if probability > 0 else _LOG_OF_ZERO if probability == 0 else math.nan
+    )

@@ -57,7 +57,9 @@ def read_event(event: Any, reading: Reading) -> None:
     if kind == "response.output_text.delta":
         _read_text(event, reading)
     elif kind in _LAST_EVENTS:
-        parts = (part for item in get(response, "output") or () for part in get(item, "content") or ())
+        parts = (
+            part for item in get(response, "output") or () for part in get(item, "content") or ()
+        )
         if reading.positions and not any(get(part, "logprobs") for part in parts):
             _read_head(response, reading)
             reading.progress(True)

@@ -63,7 +63,11 @@ class Reading:
             unusable["absent" if self.endpoint else "invalid"] = 1
         requested = binding.get("requested_top_k", "")
         top_k = int(requested) if requested.isdecimal() and int(requested) else None
-        return {"binding": binding, "positions": [_top(values, top_k) for values in positions], "unusable": unusable}
+        return {
+            "binding": binding,
+            "positions": [_top(values, top_k) for values in positions],
+            "unusable": unusable,
+        }
 
     def _binding(self) -> dict[str, str]:
         """What is seen overrides what is declared, so that a declaration cannot hide a change."""

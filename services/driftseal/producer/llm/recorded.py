@@ -29,7 +29,9 @@ def read_llm(responses: Iterable[Any], request: Any = None, **binding: Any) -> p
     def read(item: Any) -> dict[str, Any]:
         record = item if _is_record(item) else {"response": item}
         times.append(record.get("time"))
-        response = get(record["response"], "body") or record["response"]  # OpenAI's Batch API has one more layer
+        response = (
+            get(record["response"], "body") or record["response"]
+        )  # OpenAI's Batch API has one more layer
         return read_whole(response, Reading(declared, record.get("request", request)))
 
     cells = map(read, responses)

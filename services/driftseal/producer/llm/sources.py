@@ -22,7 +22,9 @@ def is_stream(response: Any) -> bool:
     if isinstance(response, Iterator | AsyncIterator):
         return True
     whole = isinstance(response, str | bytes | bytearray | list | tuple | Mapping | BaseModel)
-    return not whole and isinstance(response, Iterable | AsyncIterable) and _reader(response) is None
+    return (
+        not whole and isinstance(response, Iterable | AsyncIterable) and _reader(response) is None
+    )
 
 
 def http_response(source: Any) -> Any | None:
@@ -89,7 +91,9 @@ class Feed:
         self._is_empty = False
         if not isinstance(chunk, str | bytes | bytearray):
             self._read(chunk)
-        elif len(self._body) < _LONGEST_BODY:  # raw text may be cut anywhere, so it is parsed at the end
+        elif (
+            len(self._body) < _LONGEST_BODY
+        ):  # raw text may be cut anywhere, so it is parsed at the end
             self._body += chunk.encode(errors="replace") if isinstance(chunk, str) else chunk
 
     def finish(self) -> dict[str, Any]:

@@ -30,17 +30,45 @@ _FAMILIES: dict[str, tuple[Any, str, str]] = {
     "settled": (CounterMetricFamily, "monitor outcome", "Envelopes stored, repeated or too late."),
     "rejected": (CounterMetricFamily, "monitor reason", "Envelopes rejected."),
     "lost": (GaugeMetricFamily, "monitor", "Envelopes that were numbered and have not come."),
-    "coverage_ratio": (GaugeMetricFamily, "monitor", "The share of the newest window's rows that were stored."),
-    "window_end_timestamp_seconds": (GaugeMetricFamily, "monitor", "When the newest judged window ended."),
-    "verdict": (GaugeMetricFamily, "monitor check status", "1 for each check's status on the newest window."),
-    "drift_score": (GaugeMetricFamily, "monitor check", "Each check's largest effect size on the newest window."),
-    "monitors": (GaugeMetricFamily, "status", "All monitors with a policy, by their newest verdict."),
+    "coverage_ratio": (
+        GaugeMetricFamily,
+        "monitor",
+        "The share of the newest window's rows that were stored.",
+    ),
+    "window_end_timestamp_seconds": (
+        GaugeMetricFamily,
+        "monitor",
+        "When the newest judged window ended.",
+    ),
+    "verdict": (
+        GaugeMetricFamily,
+        "monitor check status",
+        "1 for each check's status on the newest window.",
+    ),
+    "drift_score": (
+        GaugeMetricFamily,
+        "monitor check",
+        "Each check's largest effect size on the newest window.",
+    ),
+    "monitors": (
+        GaugeMetricFamily,
+        "status",
+        "All monitors with a policy, by their newest verdict.",
+    ),
     "overdue_monitors": (GaugeMetricFamily, "", "Monitors whose next result is overdue."),
-    "open_cases": (GaugeMetricFamily, "condition severity", "Cases that are neither resolved nor recovered."),
+    "open_cases": (
+        GaugeMetricFamily,
+        "condition severity",
+        "Cases that are neither resolved nor recovered.",
+    ),
     "bad_signatures": (CounterMetricFamily, "", "Records that failed verification."),
     "deliveries": (CounterMetricFamily, "destination", "Events that a destination took."),
     "delivery_failures": (CounterMetricFamily, "destination", "Attempts to deliver that failed."),
-    "delivery_wait_seconds": (GaugeMetricFamily, "destination", "How long the oldest undelivered event has waited."),
+    "delivery_wait_seconds": (
+        GaugeMetricFamily,
+        "destination",
+        "How long the oldest undelivered event has waited.",
+    ),
 }
 
 Sample = tuple[str, tuple[str, ...], float]
@@ -58,7 +86,9 @@ class Fleet(Collector):
                     sums[family][labels] += value  # type: ignore[assignment]
         except DriftsealError as error:
             log.warning("the monitors' metrics are unknown: %s", error)
-        yield GaugeMetricFamily("driftseal_database_up", "Whether the database answered.", bool(sums))
+        yield GaugeMetricFamily(
+            "driftseal_database_up", "Whether the database answered.", bool(sums)
+        )
         for name, values in sums.items():
             kind, label_names, about = _FAMILIES[name]
             metric = kind(f"driftseal_{name}", about, labels=label_names.split())
@@ -67,7 +97,9 @@ class Fleet(Collector):
             yield metric
 
     def _samples(self, connection: Connection) -> Iterator[Sample]:
-        published = select(monitors.c.name, monitors.c.last_status).where(monitors.c.policy.is_not(None))
+        published = select(monitors.c.name, monitors.c.last_status).where(
+            monitors.c.policy.is_not(None)
+        )
         statuses = connection.execute(published.order_by(monitors.c.name)).all()
         yield from (("monitors", (status or "PENDING",), 1) for _, status in statuses)
         named = {name for name, _ in statuses[: self._most_monitors]}
@@ -81,17 +113,23 @@ def _accounts(connection: Connection, named: set[str]) -> Iterator[Sample]:
         name = account["monitor"] if account["monitor"] in named else _OTHERS
         yield from ((family, (name,), account[family]) for family in ("received", "lost"))
         yield from (("settled", (name, outcome), account[outcome]) for outcome in _OUTCOMES)
-        yield from (("rejected", (name, reason), count) for reason, count in account["rejected"].items())
+        yield from (
+            ("rejected", (name, reason), count) for reason, count in account["rejected"].items()
+        )
 
 
 def _newest_windows(connection: Connection, named: set[str]) -> Iterator[Sample]:
-    counts = of_newest_window(connection, windows, "window_end", "stored", "lost", "too_late", "rejected")
+    counts = of_newest_window(
+        connection, windows, "window_end", "stored", "lost", "too_late", "rejected"
+    )
     for name, end, stored, lost, too_late, rejected in counts:
         if name in named:
             yield "window_end_timestamp_seconds", (name,), end.timestamp()
             if expected := stored + lost + too_late + sum(rejected.values()):
                 yield "coverage_ratio", (name,), stored / expected
-    judged = of_newest_window(connection, results, "check_name", "finding_status", "effect", segment=WHOLE_WINDOW)
+    judged = of_newest_window(
+        connection, results, "check_name", "finding_status", "effect", segment=WHOLE_WINDOW
+    )
     for name, check, status, effect in judged:
         if name in named:
             yield "verdict", (name, check, status), 1
@@ -111,4 +149,8 @@ def _casework(connection: Connection, now: datetime) -> Iterator[Sample]:
     for health in outbox.health(connection):
         yield "deliveries", (health.name,), health.delivered
         yield "delivery_failures", (health.name,), health.failures
-        yield "delivery_wait_seconds", (health.name,), (now - (health.waiting_since or now)).total_seconds()
+        yield (
+            "delivery_wait_seconds",
+            (health.name,),
+            (now - (health.waiting_since or now)).total_seconds(),
+        )

@@ -16,7 +16,9 @@ from driftseal.runtime.supervisor import Supervisor
 log = logging.getLogger(__name__)
 
 
-def registry_for(settings: Settings, supervisor: Supervisor, services: Sequence[str]) -> CollectorRegistry:
+def registry_for(
+    settings: Settings, supervisor: Supervisor, services: Sequence[str]
+) -> CollectorRegistry:
     disable_created_metrics()  # type: ignore[no-untyped-call]
     registry = CollectorRegistry()
     for collector in (REGISTRY, _Loops(supervisor), _Lag(broker.connect(settings), services)):
@@ -34,8 +36,12 @@ class _Loops(Collector):
         self._pulses = supervisor.pulses
 
     def collect(self) -> Iterator[Metric]:
-        ready = GaugeMetricFamily("driftseal_ready", "Whether a service's last turn ended well.", labels=["service"])
-        failures = CounterMetricFamily("driftseal_failures", "Times a service was built anew.", labels=["service"])
+        ready = GaugeMetricFamily(
+            "driftseal_ready", "Whether a service's last turn ended well.", labels=["service"]
+        )
+        failures = CounterMetricFamily(
+            "driftseal_failures", "Times a service was built anew.", labels=["service"]
+        )
         for name, pulse in self._pulses.items():
             ready.add_metric([name], pulse.ready)
             failures.add_metric([name], pulse.failures)
@@ -45,19 +51,31 @@ class _Loops(Collector):
 class _Lag(Collector):
     def __init__(self, source: broker.Log, services: Sequence[str]) -> None:
         self._log = source
-        self._groups = {name: topics for name, topics in source.topics.by_reader.items() if name in services}
+        self._groups = {
+            name: topics for name, topics in source.topics.by_reader.items() if name in services
+        }
 
     def collect(self) -> Iterator[Metric]:
         if not self._groups:
             return
-        lag = GaugeMetricFamily("driftseal_lag_records", "Written since a service's last commit.", labels=["service"])
-        written = CounterMetricFamily("driftseal_written_records", "Written for a service.", labels=["service"])
+        lag = GaugeMetricFamily(
+            "driftseal_lag_records", "Written since a service's last commit.", labels=["service"]
+        )
+        written = CounterMetricFamily(
+            "driftseal_written_records", "Written for a service.", labels=["service"]
+        )
         try:
-            progress = {name: self._log.progress(name, topics) for name, topics in self._groups.items()}
+            progress = {
+                name: self._log.progress(name, topics) for name, topics in self._groups.items()
+            }
         except Unavailable as error:
             log.warning("the lag is unknown: %s", error)
             progress = {}
         for name, each in progress.items():
             lag.add_metric([name], each.lag)
             written.add_metric([name], each.written)
-        yield from (lag, written, GaugeMetricFamily("driftseal_log_up", "Whether the log answered.", bool(progress)))
+        yield from (
+            lag,
+            written,
+            GaugeMetricFamily("driftseal_log_up", "Whether the log answered.", bool(progress)),
+        )

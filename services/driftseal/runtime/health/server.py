@@ -20,7 +20,9 @@ _USUAL_PORT = 9464
 
 
 class _Server(ThreadingHTTPServer):
-    def __init__(self, host: str, port: int, supervisor: Supervisor, registry: CollectorRegistry) -> None:
+    def __init__(
+        self, host: str, port: int, supervisor: Supervisor, registry: CollectorRegistry
+    ) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.supervisor, self.registry = supervisor, registry
         super().__init__((host, port), _Handler)
@@ -43,10 +45,16 @@ class _Handler(BaseHTTPRequestHandler):
             case "/metrics":
                 self._answer(200, CONTENT_TYPE_PLAIN_0_0_4, generate_latest(self.server.registry))
             case _:
-                self._answer(404, "text/plain", b"This port serves /healthz, /readyz and /metrics.\n")
+                self._answer(
+                    404, "text/plain", b"This port serves /healthz, /readyz and /metrics.\n"
+                )
 
     def _probe(self, services: dict[str, bool]) -> None:
-        self._answer(200 if all(services.values()) else 503, "application/json", json.dumps(services).encode())
+        self._answer(
+            200 if all(services.values()) else 503,
+            "application/json",
+            json.dumps(services).encode(),
+        )
 
     def _answer(self, status: int, kind: str, body: bytes) -> None:
         self.send_response(status)

@@ -6,4 +6,6 @@ from driftseal.contracts.settings import EnvironmentSettings
 class HealthSettings(EnvironmentSettings):
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(default=None, ge=0, le=65_535)
-    metrics_monitors: int = Field(default=1_000, ge=0, le=30_000)  # how many get series of their own
+    metrics_monitors: int = Field(
+        default=1_000, ge=0, le=30_000
+    )  # how many get series of their own

@@ -40,7 +40,9 @@ def web(settings: Settings) -> Server:
     from driftseal.web.app import build_app
 
     own = FindingsSettings.load()
-    server = Server(build_app(_database(settings), Archive.open(settings), own), listen(own.host, own.port))
+    server = Server(
+        build_app(_database(settings), Archive.open(settings), own), listen(own.host, own.port)
+    )
     log.info("the queue is at %s; `driftseal token link NAME` signs you in", own.public_url)
     return server
 

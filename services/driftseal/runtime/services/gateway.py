@@ -11,7 +11,9 @@ from driftseal.infra.http_server import Server, listen
 
 def gateway(settings: Settings) -> Server:
     own = GatewaySettings.load()
-    return Server(create_app(_relay(settings), own.gateway_rate), listen(own.gateway_host, own.gateway_port))
+    return Server(
+        create_app(_relay(settings), own.gateway_rate), listen(own.gateway_host, own.gateway_port)
+    )
 
 
 def gateway_upkeep(settings: Settings) -> Cleanup:

@@ -24,8 +24,12 @@ _PROBLEMS = {
 
 router = APIRouter(
     prefix=PREFIX,
-    dependencies=[Security(HTTPBearer(auto_error=False))],  # only for the schema: the guard does the work
-    responses={status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()},
+    dependencies=[
+        Security(HTTPBearer(auto_error=False))
+    ],  # only for the schema: the guard does the work
+    responses={
+        status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()
+    },
 )
 for part in (cases, windows, monitors):
     router.include_router(part.router)

@@ -37,12 +37,16 @@ def get_case(site: Site, who: Who, case_id: Id) -> Case:
 
 
 @router.get("/cases/{case_id}/history")
-def list_history(site: Site, who: Who, case_id: Id, query: Annotated[Paging, Query()]) -> Page[Line]:
+def list_history(
+    site: Site, who: Who, case_id: Id, query: Annotated[Paging, Query()]
+) -> Page[Line]:
     """Newest first."""
     with site.database.reading() as connection:
         case = queue.get_case(connection, case_id, who.scope)
         return page(
-            history.lines(connection, case.id, query.limit + 1, query.after(_LINE)), query.limit, lambda line: line.id
+            history.lines(connection, case.id, query.limit + 1, query.after(_LINE)),
+            query.limit,
+            lambda line: line.id,
         )
 
 

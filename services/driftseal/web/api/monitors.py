@@ -29,7 +29,9 @@ class Monitor(fleet.Standing):
     too_late: int
     lost: int = Field(description="A lower bound, if any producer has timed out.")
     timed_out: int
-    lagging: dict[str, int] = Field(description="Seconds behind, by the producer that windows wait for.")
+    lagging: dict[str, int] = Field(
+        description="Seconds behind, by the producer that windows wait for."
+    )
     rejected: dict[str, int]
     windows: int
     completeness: dict[str, int]
@@ -42,8 +44,15 @@ def list_monitors(site: Site, who: Who, query: Annotated[MonitorQuery, Query()])
     """Each monitor's state and totals: the worst first, and then by name."""
     with site.database.reading() as connection:
         found = fleet.standings(connection, query, who.scope, query.limit + 1, query.after(PLACE))
-        totals = {row["monitor"]: row for row in queries.list_monitors(connection, [each.monitor for each in found])}
-    return page([Monitor(**totals[each.monitor] | dict(each)) for each in found], query.limit, lambda each: each.place)
+        totals = {
+            row["monitor"]: row
+            for row in queries.list_monitors(connection, [each.monitor for each in found])
+        }
+    return page(
+        [Monitor(**totals[each.monitor] | dict(each)) for each in found],
+        query.limit,
+        lambda each: each.place,
+    )
 
 
 @router.get("/destinations")

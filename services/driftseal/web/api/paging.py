@@ -21,7 +21,11 @@ class Paging(BaseModel):
 
     def after(self, key: TypeAdapter[Key]) -> Key | None:
         try:
-            return key.validate_json(base64.urlsafe_b64decode(self.cursor + "==")) if self.cursor else None
+            return (
+                key.validate_json(base64.urlsafe_b64decode(self.cursor + "=="))
+                if self.cursor
+                else None
+            )
         except ValueError:
             raise BadInput("cursor: it is not one that this list gave") from None
 
@@ -34,4 +38,7 @@ class Page(BaseModel, Generic[Item]):
 def page(found: Sequence[Item], limit: int, key: Callable[[Item], Any]) -> Page[Item]:
     """`found` was asked for with one more than `limit`, to learn whether a page follows."""
     last = json.dumps(key(found[limit - 1])).encode() if len(found) > limit else None
-    return Page(items=list(found[:limit]), next=base64.urlsafe_b64encode(last).decode().rstrip("=") if last else None)
+    return Page(
+        items=list(found[:limit]),
+        next=base64.urlsafe_b64encode(last).decode().rstrip("=") if last else None,
+    )

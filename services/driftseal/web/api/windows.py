@@ -22,7 +22,9 @@ from driftseal.web.context import Id, Installation, Site, Who
 
 router = APIRouter(tags=["windows"])
 
-Moment = Annotated[AwareDatetime, Field(ge=datetime(2, 1, 1, tzinfo=UTC), le=datetime(9998, 1, 1, tzinfo=UTC))]
+Moment = Annotated[
+    AwareDatetime, Field(ge=datetime(2, 1, 1, tzinfo=UTC), le=datetime(9998, 1, 1, tzinfo=UTC))
+]
 Name = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/-]*$", max_length=128)]
 Document = TypeVar("Document")
 
@@ -47,7 +49,9 @@ class CoverageRow(Counts, Place):
     completeness: Completeness
     lost_at_least: int
     lost_at_most: int | None = Field(description="Null where nothing bounds the loss.")
-    control_status: ControlStatus | None = Field(description="Of the coverage check, once the verdict has come.")
+    control_status: ControlStatus | None = Field(
+        description="Of the coverage check, once the verdict has come."
+    )
     reason: str | None
 
 
@@ -92,7 +96,10 @@ class ResultQuery(SpanQuery):
 
 _KEYS: dict[Table, tuple[tuple[str, ...], TypeAdapter[Any]]] = {
     windows: (("monitor", "sequence"), TypeAdapter(tuple[Words, Number])),
-    results: (("monitor", "sequence", "segment", "check"), TypeAdapter(tuple[Words, Number, Words, Words])),
+    results: (
+        ("monitor", "sequence", "segment", "check"),
+        TypeAdapter(tuple[Words, Number, Words, Words]),
+    ),
 }
 Row = TypeVar("Row", bound=BaseModel)
 
@@ -108,10 +115,18 @@ def list_windows(site: Site, who: Who, query: Annotated[WindowQuery, Query()]) -
 
 
 @router.get("/coverage")
-def list_coverage(site: Site, who: Who, query: Annotated[CoverageQuery, Query()]) -> Page[CoverageRow]:
+def list_coverage(
+    site: Site, who: Who, query: Annotated[CoverageQuery, Query()]
+) -> Page[CoverageRow]:
     """What became of each window's envelopes, and whether enough were stored."""
-    own = windows.c[(*Place.model_fields, *Counts.model_fields, "completeness", "lost_at_least", "lost_at_most")]
-    its_result = _same_window(results) & (results.c.segment == WHOLE_WINDOW) & (results.c.check_name == "coverage")
+    own = windows.c[
+        (*Place.model_fields, *Counts.model_fields, "completeness", "lost_at_least", "lost_at_most")
+    ]
+    its_result = (
+        _same_window(results)
+        & (results.c.segment == WHOLE_WINDOW)
+        & (results.c.check_name == "coverage")
+    )
     rows = select(*own, results.c.control_status, results.c.reason).outerjoin(results, its_result)
     return _list(site, who, CoverageRow, windows, rows, query)
 
@@ -119,7 +134,9 @@ def list_coverage(site: Site, who: Who, query: Annotated[CoverageQuery, Query()]
 @router.get("/results")
 def list_results(site: Site, who: Who, query: Annotated[ResultQuery, Query()]) -> Page[ResultRow]:
     """One row for each check on each segment of each window."""
-    return _list(site, who, ResultRow, results, select(results, results.c.check_name.label("check")), query)
+    return _list(
+        site, who, ResultRow, results, select(results, results.c.check_name.label("check")), query
+    )
 
 
 @router.get("/windows/{monitor:path}/{sequence}")
@@ -139,12 +156,19 @@ def _same_window(other: Table) -> ColumnElement[bool]:
 
 
 def _list(
-    site: Installation, who: Principal, shape: type[Row], table: Table, rows: Select[Any], query: SpanQuery
+    site: Installation,
+    who: Principal,
+    shape: type[Row],
+    table: Table,
+    rows: Select[Any],
+    query: SpanQuery,
 ) -> Page[Row]:
     columns, (names, key) = rows.selected_columns, _KEYS[table]
     order = [columns[name] for name in names]
     tests = [scope.clause(table.c.monitor) for scope in (who.scope, Scope((query.monitor or "*",)))]
-    tests += [columns[name].in_(values) for name, values in query if values and isinstance(values, list)]
+    tests += [
+        columns[name].in_(values) for name, values in query if values and isinstance(values, list)
+    ]
     if query.since:
         tests.append(table.c.window_start >= query.since)
     if query.until:
@@ -152,13 +176,21 @@ def _list(
     if after := query.after(key):
         tests.append(tuple_(*order) < after)
     with site.database.reading() as connection:
-        found = connection.execute(rows.where(*tests).order_by(*(c.desc() for c in order)).limit(query.limit + 1))
+        found = connection.execute(
+            rows.where(*tests).order_by(*(c.desc() for c in order)).limit(query.limit + 1)
+        )
         items = [shape.model_validate(dict(row)) for row in found.mappings()]
     return page(items, query.limit, lambda item: [getattr(item, name) for name in names])
 
 
-def _verified(site: Installation, who: Principal, kind: type[Sealed], monitor: str, sequence: int) -> Verified[Sealed]:
+def _verified(
+    site: Installation, who: Principal, kind: type[Sealed], monitor: str, sequence: int
+) -> Verified[Sealed]:
     who.require("read", monitor)
     with site.database.reading() as connection:
         signed = read_sealed(connection, site.archive.trust, kind, monitor, sequence)
-    return Verified(document=signed.document, digest=signed.digest, signed=base64.b64encode(signed.data).decode())
+    return Verified(
+        document=signed.document,
+        digest=signed.digest,
+        signed=base64.b64encode(signed.data).decode(),
+    )

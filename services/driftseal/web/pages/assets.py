@@ -17,7 +17,9 @@ _ASSETS = {
     "app.js": ("text/javascript", (_STATIC / "app.js").read_bytes()),
     "icon.svg": ("image/svg+xml", (_STATIC / "icon.svg").read_bytes()),
 }
-ADDRESSES = {name: f"{SIGN_IN}/assets/{name}?{sha256(data)[:8]}" for name, (_, data) in _ASSETS.items()}
+ADDRESSES = {
+    name: f"{SIGN_IN}/assets/{name}?{sha256(data)[:8]}" for name, (_, data) in _ASSETS.items()
+}
 
 
 @router.get(SIGN_IN + "/assets/{name}")

@@ -49,7 +49,11 @@ class Axis:
         """For each state, an SVG path over its cells. A cell shows the worst of its windows."""
         ranks = [0] * self.cells
         for start, end, revision, status in spans:
-            since, until, rank = (start - self.start) / self.cell, (end - self.start) / self.cell, _RANKS[status]
+            since, until, rank = (
+                (start - self.start) / self.cell,
+                (end - self.start) / self.cell,
+                _RANKS[status],
+            )
             for at in range(max(0, math.floor(since)), min(self.cells, math.ceil(until))):
                 if rank > ranks[at] or (revision and since <= at <= until - 1):
                     ranks[at] = rank
@@ -64,16 +68,27 @@ class Axis:
 
 
 @router.get("/fleet")
-def fleet_page(request: Request, site: Site, who: Who, query: Annotated[FleetQuery, Query()]) -> Response:
+def fleet_page(
+    request: Request, site: Site, who: Who, query: Annotated[FleetQuery, Query()]
+) -> Response:
     with site.database.reading() as connection:
         found = fleet.standings(connection, query, who.scope, query.limit + 1, query.after(PLACE))
         listed = page(found, query.limit, lambda each: each.place)
         axis = _axis(query.range, listed.items)
-        spans = fleet.spans_of(connection, [each.monitor for each in listed.items], axis.start, axis.at(axis.cells))
+        spans = fleet.spans_of(
+            connection, [each.monitor for each in listed.items], axis.start, axis.at(axis.cells)
+        )
         counts = fleet.count_by_state(connection, query.model_copy(update={"state": []}), who.scope)
     rows = [(each, axis.outlines(spans.get(each.monitor, []))) for each in listed.items]
     return render(
-        request, "fleet.html", query=query, rows=rows, axis=axis, counts=counts, cursor=listed.next, ranges=_RANGES
+        request,
+        "fleet.html",
+        query=query,
+        rows=rows,
+        axis=axis,
+        counts=counts,
+        cursor=listed.next,
+        ranges=_RANGES,
     )
 
 
@@ -85,7 +100,8 @@ def _axis(name: str, shown: Sequence[fleet.Standing]) -> Axis:
     if newest <= end - cells * cell:
         end = newest
     return Axis(
-        datetime.fromtimestamp(math.ceil(end.timestamp() / cell.seconds) * cell.seconds, UTC) - cells * cell,
+        datetime.fromtimestamp(math.ceil(end.timestamp() / cell.seconds) * cell.seconds, UTC)
+        - cells * cell,
         cell,
         cells,
     )

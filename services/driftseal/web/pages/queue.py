@@ -59,14 +59,23 @@ class Order(BaseModel):
 
 
 @router.get("/")
-def queue_page(request: Request, site: Site, who: Who, query: Annotated[QueueQuery, Query()]) -> Response:
+def queue_page(
+    request: Request, site: Site, who: Who, query: Annotated[QueueQuery, Query()]
+) -> Response:
     mine = query.model_copy(update={"status": _VIEWS["mine"], "assignee": who.name})
-    wanted = mine if query.view == "mine" else query.model_copy(update={"status": query.status or _VIEWS[query.view]})
+    wanted = (
+        mine
+        if query.view == "mine"
+        else query.model_copy(update={"status": query.status or _VIEWS[query.view]})
+    )
     with site.database.reading() as connection:
         found = queue.list_cases(connection, wanted, who.scope, query.limit + 1, query.after(PLACE))
         by_status, held = queue.count_for(connection, query, who)
         failing = sum(each.failing for each in outbox.health(connection))
-    counts = {view: sum(by_status.get(status, 0) for status in statuses) for view, statuses in _VIEWS.items()}
+    counts = {
+        view: sum(by_status.get(status, 0) for status in statuses)
+        for view, statuses in _VIEWS.items()
+    }
     listed = page(found, query.limit, lambda case: (case.priority, case.id))
     return render(
         request,
@@ -82,7 +91,9 @@ def queue_page(request: Request, site: Site, who: Who, query: Annotated[QueueQue
 
 
 @router.post("/actions")
-def act_on_cases(request: Request, site: Site, who: Who, order: Annotated[Order, Form()]) -> Response:
+def act_on_cases(
+    request: Request, site: Site, who: Who, order: Annotated[Order, Form()]
+) -> Response:
     require_csrf_token(request, order.csrf)
     who.require("triage")
     action, done, problems = _action(order), [], []
@@ -93,7 +104,9 @@ def act_on_cases(request: Request, site: Site, who: Who, order: Annotated[Order,
         except (Conflict, NotFound) as error:
             problems.append(str(error))
     told = (
-        [f"{_DONE[action.action]} {f'case {done[0]}' if len(done) == 1 else counted(len(done), 'case')}."]
+        [
+            f"{_DONE[action.action]} {f'case {done[0]}' if len(done) == 1 else counted(len(done), 'case')}."
+        ]
         if done
         else []
     )
@@ -122,5 +135,8 @@ def _grouped(cases: list[Case]) -> list[tuple[Case, bool]]:
     """Each case, and whether it sits under the one that leads the same drift."""
     leads = {case.id: at for at, case in enumerate(cases) if case.active and not case.led_by}
     rows = [(case, case.active and case.led_by in leads) for case in cases]
-    places = {case.id: (leads[case.led_by or 0] if under else at, under) for at, (case, under) in enumerate(rows)}
+    places = {
+        case.id: (leads[case.led_by or 0] if under else at, under)
+        for at, (case, under) in enumerate(rows)
+    }
     return sorted(rows, key=lambda row: places[row[0].id])

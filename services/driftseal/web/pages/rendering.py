@@ -33,7 +33,9 @@ class Notice(BaseModel):
 def _distance(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
     # Under two days, hours say more.
-    sizes = ((unit, size) for unit, size in _UNITS if abs(seconds) >= size * (2 if unit == "d" else 1))
+    sizes = (
+        (unit, size) for unit, size in _UNITS if abs(seconds) >= size * (2 if unit == "d" else 1)
+    )
     if not (found := next(sizes, None)):
         return "just now" if seconds >= 0 else "in a moment"
     amount = f"{round(abs(seconds) / found[1])} {found[0]}"
@@ -48,7 +50,11 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"assets": ADDRESSES, "distribution": report.distribution, "loss_in_words": loss_in_words}
+_templates.globals |= {
+    "assets": ADDRESSES,
+    "distribution": report.distribution,
+    "loss_in_words": loss_in_words,
+}
 _templates.filters |= {
     "distance": _distance,
     "moment": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
@@ -63,12 +69,23 @@ _templates.filters |= {
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     def link(**changes: Any) -> str:
         """This page, from its start, with some parameters changed. Empty ones are left out."""
-        kept = [(k, v) for k, v in request.query_params.multi_items() if k not in changes and k != "cursor"]
-        return f"{request.url.path}?{urlencode([(k, v) for k, v in [*kept, *changes.items()] if v])}".rstrip("?")
+        kept = [
+            (k, v)
+            for k, v in request.query_params.multi_items()
+            if k not in changes and k != "cursor"
+        ]
+        return f"{request.url.path}?{urlencode([(k, v) for k, v in [*kept, *changes.items()] if v])}".rstrip(
+            "?"
+        )
 
-    shared = {"who": getattr(request.state, "who", None), "csrf": getattr(request.state, "csrf", "")}
+    shared = {
+        "who": getattr(request.state, "who", None),
+        "csrf": getattr(request.state, "csrf", ""),
+    }
     shared |= {"here": here(request), "link": link, "notice": _notice(request)}
-    response = HTMLResponse(_templates.get_template(template).render(shared | values).encode(errors="replace"), status)
+    response = HTMLResponse(
+        _templates.get_template(template).render(shared | values).encode(errors="replace"), status
+    )
     if _NOTICE in request.cookies:
         response.delete_cookie(_NOTICE)
     return response
@@ -83,7 +100,9 @@ def go_to(address: str, notice: Notice | None = None) -> RedirectResponse:
     """Never to another site."""
     response = RedirectResponse(address if _LOCAL.fullmatch(address) else "/", 303)
     if notice:
-        response.set_cookie(_NOTICE, quote(notice.model_dump_json()), max_age=30, httponly=True, samesite="strict")
+        response.set_cookie(
+            _NOTICE, quote(notice.model_dump_json()), max_age=30, httponly=True, samesite="strict"
+        )
     return response
 
 

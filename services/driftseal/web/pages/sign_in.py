@@ -27,12 +27,16 @@ def sign_in_page(request: Request, site: Site, token: str = "", onward: Onward =
         return _form(request, 200, onward, token=token)
     who = _holder(site, token)
     if not who.expires_at or who.expires_at > datetime.now(UTC) + _LONGEST_LINK:
-        raise SignedOut("a link stays in the browser's history, so its token must expire within a day")
+        raise SignedOut(
+            "a link stays in the browser's history, so its token must expire within a day"
+        )
     return _enter(request, who, onward)
 
 
 @router.post(SIGN_IN)
-def sign_in(request: Request, site: Site, token: Annotated[str, Form()] = "", onward: Onward = "/") -> Response:
+def sign_in(
+    request: Request, site: Site, token: Annotated[str, Form()] = "", onward: Onward = "/"
+) -> Response:
     return _enter(request, _holder(site, token.strip()), onward)
 
 
@@ -60,13 +64,17 @@ def sign_out(request: Request, csrf: Annotated[str, Form()] = "") -> Response:
 def refusal(request: Request, status: int, message: str) -> Response:
     sentence = f"{message[:1].upper()}{message[1:]}."
     if status != HTTPStatus.UNAUTHORIZED:
-        return render(request, "refusal.html", status, title=HTTPStatus(status).phrase, message=sentence)
+        return render(
+            request, "refusal.html", status, title=HTTPStatus(status).phrase, message=sentence
+        )
     if request.scope["path"].startswith(SIGN_IN):
         return _form(request, status, request.query_params.get("next", "/"), sentence)
     return _form(request, status, here(request) if request.method == "GET" else "/")
 
 
-def _form(request: Request, status: int, onward: str, problem: str = "", token: str = "") -> Response:
+def _form(
+    request: Request, status: int, onward: str, problem: str = "", token: str = ""
+) -> Response:
     return render(
         request,
         "sign_in.html",

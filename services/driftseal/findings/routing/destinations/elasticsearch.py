@@ -23,7 +23,9 @@ class Elasticsearch(HttpDestination):
             headers["authorization"] = f"ApiKey {self.api_key.get_secret_value()}"
         status, answer = self.post("/_bulk", "".join(map(self._lines, findings)), headers)
         if status != 200 or len(items := answer.get("items", [])) != len(findings):
-            raise Unavailable(f"HTTP {status}" if status != 200 else "not an answer of the bulk API")
+            raise Unavailable(
+                f"HTTP {status}" if status != 200 else "not an answer of the bulk API"
+            )
         yield from (_outcome(item["create"]) for item in items)
 
     def _lines(self, finding: Finding) -> str:
@@ -33,4 +35,8 @@ class Elasticsearch(HttpDestination):
 
 
 def _outcome(item: dict[str, Any]) -> str | None:
-    return None if item["status"] in _STORED else f"{item['status']} {item.get('error', {}).get('type', '')}"
+    return (
+        None
+        if item["status"] in _STORED
+        else f"{item['status']} {item.get('error', {}).get('type', '')}"
+    )

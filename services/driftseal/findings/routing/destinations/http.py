@@ -32,7 +32,9 @@ class HttpDestination(Destination):
 
     @cached_property
     def _client(self) -> httpx2.Client:
-        return httpx2.Client(verify=ssl.create_default_context(cafile=self.ca_file), timeout=self.timeout_seconds)
+        return httpx2.Client(
+            verify=ssl.create_default_context(cafile=self.ca_file), timeout=self.timeout_seconds
+        )
 
     def post(self, path: str, body: str, headers: dict[str, str]) -> tuple[int, dict[str, Any]]:
         """The status, and the answer if it is a JSON object. Redirects are not followed."""
@@ -50,7 +52,8 @@ class HttpDestination(Destination):
                         break
         except httpx2.HTTPError as error:  # only a failure to connect is sure to quote no header
             raise Unavailable(
-                type(error).__name__ + (f": {error}" if isinstance(error, httpx2.ConnectError) else "")
+                type(error).__name__
+                + (f": {error}" if isinstance(error, httpx2.ConnectError) else "")
             ) from None
         try:
             return response.status_code, dict(json.loads(answer))

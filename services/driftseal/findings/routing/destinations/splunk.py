@@ -18,8 +18,13 @@ class Splunk(HttpDestination):
     sourcetype: str = "ocsf:detection_finding"
 
     def send(self, findings: Sequence[Finding]) -> Outcomes:
-        fixed = {"source": "driftseal", "sourcetype": self.sourcetype} | ({"index": self.index} if self.index else {})
-        lines = [to_line(fixed | {"time": finding["time"] / 1_000, "event": finding}) for finding in findings]
+        fixed = {"source": "driftseal", "sourcetype": self.sourcetype} | (
+            {"index": self.index} if self.index else {}
+        )
+        lines = [
+            to_line(fixed | {"time": finding["time"] / 1_000, "event": finding})
+            for finding in findings
+        ]
         refusal = self._submit(lines)
         if refusal is None or len(lines) == 1:
             yield from (refusal for _ in lines)

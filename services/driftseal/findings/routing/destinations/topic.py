@@ -17,7 +17,11 @@ class Topic(Destination, arbitrary_types_allowed=True):
     def send(self, findings: Sequence[Finding]) -> Outcomes:
         writer, self._idle_writer = self._idle_writer or self.log.writer(self.timeout_seconds), None
         for finding in findings:
-            writer.send(self.log.topics.findings, finding["unmapped"].get("monitor", ""), [to_line(finding).encode()])
+            writer.send(
+                self.log.topics.findings,
+                finding["unmapped"].get("monitor", ""),
+                [to_line(finding).encode()],
+            )
         writer.flush()
         self._idle_writer = writer  # not after a failure, which may have ended it for good
         yield from (None for _ in findings)

@@ -32,7 +32,10 @@ class Webhook(HttpDestination):
 
     def send(self, findings: Sequence[Finding]) -> Outcomes:
         for finding in findings:
-            action, at = finding["unmapped"]["action"], datetime.fromtimestamp(finding["time"] / 1_000, UTC)
+            action, at = (
+                finding["unmapped"]["action"],
+                datetime.fromtimestamp(finding["time"] / 1_000, UTC),
+            )
             kind = action if action == "heartbeat" else f"case.{action}"
             body = to_line({"type": kind, "timestamp": at.isoformat(), "data": finding})
             status, _ = self.post("", body, self._headers(finding["metadata"]["uid"], body))
@@ -43,13 +46,18 @@ class Webhook(HttpDestination):
     def _headers(self, uid: str, body: str) -> dict[str, str]:
         """Each attempt is signed anew, under the same id."""
         now = str(int(time.time()))
-        digests = (hmac.digest(key, f"{uid}.{now}.{body}".encode(), "sha256") for key in _keys(self.secret))
+        digests = (
+            hmac.digest(key, f"{uid}.{now}.{body}".encode(), "sha256") for key in _keys(self.secret)
+        )
         signatures = " ".join(f"v1,{base64.b64encode(digest).decode()}" for digest in digests)
         return {"webhook-id": uid, "webhook-timestamp": now, "webhook-signature": signatures}
 
 
 def _keys(secret: SecretStr) -> list[bytes]:
     try:
-        return [base64.b64decode(text.removeprefix("whsec_") + "==") for text in secret.get_secret_value().split()]
+        return [
+            base64.b64decode(text.removeprefix("whsec_") + "==")
+            for text in secret.get_secret_value().split()
+        ]
     except binascii.Error:
         return []

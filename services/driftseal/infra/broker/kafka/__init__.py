@@ -6,7 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from driftseal.contracts.errors import BadInput, Unavailable
@@ -26,9 +32,15 @@ _COORDINATOR_STARTING = (
 
 
 class KafkaLog:
-    def __init__(self, topics: Topics, options: Mapping[str, object], registry: str | None = None) -> None:
+    def __init__(
+        self, topics: Topics, options: Mapping[str, object], registry: str | None = None
+    ) -> None:
         self.topics, self._registry = topics, registry
-        self._options: dict[str, Any] = {"logger": log, **options, "allow.auto.create.topics": False}
+        self._options: dict[str, Any] = {
+            "logger": log,
+            **options,
+            "allow.auto.create.topics": False,
+        }
         if "oauth_cb" in options:
             self._options["oauth_cb"] = _named_function(str(options["oauth_cb"]))
 
@@ -38,7 +50,9 @@ class KafkaLog:
         admin = _Admin(self._options)
         missing = [name for name in self.topics if admin.partitions(name, ANSWER_SECONDS) is None]
         if wanted := [NewTopic(name, partitions, config=_NEW_TOPIC) for name in missing]:
-            for created in admin.client.create_topics(wanted, request_timeout=ANSWER_SECONDS).values():
+            for created in admin.client.create_topics(
+                wanted, request_timeout=ANSWER_SECONDS
+            ).values():
                 try:
                     created.result()
                 except KafkaException as error:
@@ -49,7 +63,10 @@ class KafkaLog:
             if setting.is_fatal:
                 raise BadInput(setting.problem)
         deadline = time.monotonic() + ANSWER_SECONDS  # brokers learn of a new topic a moment later
-        while not all(admin.partitions(name, ANSWER_SECONDS) for name in missing) and time.monotonic() < deadline:
+        while (
+            not all(admin.partitions(name, ANSWER_SECONDS) for name in missing)
+            and time.monotonic() < deadline
+        ):
             time.sleep(0.05)
 
     @answering()
@@ -74,8 +91,13 @@ class KafkaLog:
     @answering()
     def identity(self, topic: str) -> str:
         admin = self._watcher.client
-        [described] = admin.describe_topics(TopicCollection([topic]), request_timeout=_GLANCE_SECONDS).values()
-        halves = (uuid := described.result().topic_id).get_most_significant_bits(), uuid.get_least_significant_bits()
+        [described] = admin.describe_topics(
+            TopicCollection([topic]), request_timeout=_GLANCE_SECONDS
+        ).values()
+        halves = (
+            (uuid := described.result().topic_id).get_most_significant_bits(),
+            uuid.get_least_significant_bits(),
+        )
         return "".join(f"{half % 2**64:016x}" for half in halves)
 
     @cached_property
@@ -90,18 +112,33 @@ class KafkaLog:
                 return self._progress(group, topics)
             except KafkaException as error:
                 if error.args[0].code() not in _COORDINATOR_STARTING or time.monotonic() > deadline:
-                    self.__dict__.pop("_watcher", None)  # a new client finds a broker that has moved
+                    self.__dict__.pop(
+                        "_watcher", None
+                    )  # a new client finds a broker that has moved
                     raise
                 time.sleep(0.2)
 
     def _progress(self, group: str, topics: Sequence[str]) -> Progress:
-        admin, name, waits = self._watcher.client, self._group(group), {"request_timeout": ANSWER_SECONDS}
-        places = [TopicPartition(t, n) for t in topics for n in range(self._watcher.require(t, _GLANCE_SECONDS))]
-        [commits] = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(name, places)], **waits).values()
+        admin, name, waits = (
+            self._watcher.client,
+            self._group(group),
+            {"request_timeout": ANSWER_SECONDS},
+        )
+        places = [
+            TopicPartition(t, n)
+            for t in topics
+            for n in range(self._watcher.require(t, _GLANCE_SECONDS))
+        ]
+        [commits] = admin.list_consumer_group_offsets(
+            [ConsumerGroupTopicPartitions(name, places)], **waits
+        ).values()
         latest: Any = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         ends = admin.list_offsets(dict.fromkeys(places, latest), **waits)
         written = sum(end.result().offset for end in ends.values())
-        read = {(each.topic, each.partition): max(0, each.offset) for each in commits.result().topic_partitions}
+        read = {
+            (each.topic, each.partition): max(0, each.offset)
+            for each in commits.result().topic_partitions
+        }
         [described] = admin.describe_consumer_groups([name], **waits).values()
         try:
             readers = len(described.result().members)
@@ -122,7 +159,9 @@ class KafkaLog:
             from driftseal.infra.broker.kafka.registry import Registry
 
             registry = Registry(self._registry)
-        return KafkaReader(self._options | {"group.id": self._group(group)}, topics, owner, registry)
+        return KafkaReader(
+            self._options | {"group.id": self._group(group)}, topics, owner, registry
+        )
 
     def _group(self, name: str) -> str:
         return self.topics.envelopes.removesuffix("envelopes") + name
@@ -138,7 +177,9 @@ def _named_function(name: str) -> Any:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise BadInput(f"DRIFTSEAL_KAFKA_OPTIONS: oauth_cb must name a function as module:function: {error}") from None
+        raise BadInput(
+            f"DRIFTSEAL_KAFKA_OPTIONS: oauth_cb must name a function as module:function: {error}"
+        ) from None
 
 
 class _Admin:
@@ -156,17 +197,23 @@ class _Admin:
 
     def require(self, topic: str, patience: float) -> int:
         if (count := self.partitions(topic, patience)) is None:
-            raise Unavailable(f"Kafka has no topic {topic}: run `driftseal init`, or check DRIFTSEAL_TOPIC_PREFIX")
+            raise Unavailable(
+                f"Kafka has no topic {topic}: run `driftseal init`, or check DRIFTSEAL_TOPIC_PREFIX"
+            )
         return count
 
     def partitions(self, topic: str, patience: float) -> int | None:
         deadline = time.monotonic() + patience
         while True:
             try:
-                found = self.client.list_topics(topic, timeout=min(patience, _GLANCE_SECONDS)).topics[topic]
+                found = self.client.list_topics(
+                    topic, timeout=min(patience, _GLANCE_SECONDS)
+                ).topics[topic]
             except KafkaException:
                 self._client.poll(0)
-                causes = [error for error in self._errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+                causes = [
+                    error for error in self._errors if error.code() != KafkaError._ALL_BROKERS_DOWN
+                ]
                 self._errors.clear()
                 if causes and (causes[-1].code() in NOT_LET_IN or time.monotonic() >= deadline):
                     raise KafkaException(causes[-1]) from None

@@ -46,13 +46,19 @@ class _Keys(Sequence[bytes | None]):
 
 class KafkaReader:
     def __init__(
-        self, options: dict[str, Any], topics: Sequence[str], owner: Owner | None, registry: "Registry | None"
+        self,
+        options: dict[str, Any],
+        topics: Sequence[str],
+        owner: Owner | None,
+        registry: "Registry | None",
     ) -> None:
         self._topics, self._owner, self._registry, self._holding = topics, owner, registry, False
         self._expected: dict[tuple[str, int], int] = {}
         self._unread: list[Message] = []
         self._consumer = Consumer(
-            _DEFAULTS | ({} if options.get("group.protocol") == "consumer" else _CLASSIC_PROTOCOL) | options
+            _DEFAULTS
+            | ({} if options.get("group.protocol") == "consumer" else _CLASSIC_PROTOCOL)
+            | options
         )
         self._consumer.subscribe(list(topics), on_assign=self._assigned, on_revoke=self._revoked)
 
@@ -78,17 +84,30 @@ class KafkaReader:
         messages, self._unread = self._unread + self._consumer.consume(most, timeout), []
         if any(map(Message.error, messages)):
             messages = [message for message in messages if _is_record(message)]
-        return [batch for place, records in self._by_place(messages) for batch in self._batches(place, records)]
+        return [
+            batch
+            for place, records in self._by_place(messages)
+            for batch in self._batches(place, records)
+        ]
 
     def _by_place(self, messages: list[Message]) -> Iterator[tuple[tuple[str, int], list[Message]]]:
         """Makes no object for a record, because the garbage collector would then cost more than the rest."""
         for topic in self._topics:
-            own = messages if len(self._topics) == 1 else [message for message in messages if message.topic() == topic]
+            own = (
+                messages
+                if len(self._topics) == 1
+                else [message for message in messages if message.topic() == topic]
+            )
             partitions = np.fromiter(map(Message.partition, own), np.int32, len(own))
             present = np.flatnonzero(np.bincount(partitions)).tolist()
             for partition in present:
-                chosen = np.flatnonzero(partitions == partition).tolist() if len(present) > 1 else None
-                yield (topic, partition), own if chosen is None else list(map(own.__getitem__, chosen))
+                chosen = (
+                    np.flatnonzero(partitions == partition).tolist() if len(present) > 1 else None
+                )
+                yield (
+                    (topic, partition),
+                    own if chosen is None else list(map(own.__getitem__, chosen)),
+                )
 
     def _batches(self, place: tuple[str, int], messages: list[Message]) -> Iterator[Batch]:
         """One batch, or more where retention took records from between them."""
@@ -99,21 +118,37 @@ class KafkaReader:
         # After a rebalance within one poll, records read for the old assignment come before those of the new one.
         restarts = np.flatnonzero(np.diff(offsets) <= 0)
         first = int(restarts[-1]) + 1 if len(restarts) else 0
-        if self._owner and (first := first + int(offsets[first:].searchsorted(expected))) == len(offsets):
+        if self._owner and (first := first + int(offsets[first:].searchsorted(expected))) == len(
+            offsets
+        ):
             return  # the owner has these already
         skipped = np.diff(offsets[first:], prepend=expected - 1) - 1
         deleted = {first: 0}
-        if (skipped > 0).any():  # transaction markers leave gaps too, but not below the start of the log
-            log_start, _ = self._consumer.get_watermark_offsets(TopicPartition(*place), timeout=ANSWER_SECONDS)
-            for at in np.flatnonzero((skipped > 0) & (offsets[first:] - skipped < log_start)).tolist():
+        if (
+            skipped > 0
+        ).any():  # transaction markers leave gaps too, but not below the start of the log
+            log_start, _ = self._consumer.get_watermark_offsets(
+                TopicPartition(*place), timeout=ANSWER_SECONDS
+            )
+            for at in np.flatnonzero(
+                (skipped > 0) & (offsets[first:] - skipped < log_start)
+            ).tolist():
                 deleted[first + at] = int(skipped[at])
-            if offsets[first] > max(expected, log_start) and self._is_stale(place, int(offsets[-1])):
+            if offsets[first] > max(expected, log_start) and self._is_stale(
+                place, int(offsets[-1])
+            ):
                 return
         self._expected[place] = int(offsets[-1]) + 1
         for start, stop in zip(deleted, [*list(deleted)[1:], len(messages)], strict=True):
             part = messages[start:stop]
-            times = np.fromiter(map(itemgetter(1), map(Message.timestamp, part)), np.int64, len(part)) * 1_000
-            if part[-1].timestamp()[0] == TIMESTAMP_CREATE_TIME or part[0].timestamp()[0] == TIMESTAMP_CREATE_TIME:
+            times = (
+                np.fromiter(map(itemgetter(1), map(Message.timestamp, part)), np.int64, len(part))
+                * 1_000
+            )
+            if (
+                part[-1].timestamp()[0] == TIMESTAMP_CREATE_TIME
+                or part[0].timestamp()[0] == TIMESTAMP_CREATE_TIME
+            ):
                 # The topic is set up wrongly. A producer's clock must at least not close windows early.
                 times = times.clip(max=now())
             values = [value or b"" for value in map(Message.value, part)]
@@ -134,7 +169,9 @@ class KafkaReader:
 
     def commit(self, topic: str, partition: int, offset: int) -> None:
         with suppress(KafkaException):
-            self._consumer.commit(offsets=[TopicPartition(topic, partition, offset)], asynchronous=True)
+            self._consumer.commit(
+                offsets=[TopicPartition(topic, partition, offset)], asynchronous=True
+            )
 
     def close(self) -> None:
         self._consumer.close()

@@ -10,7 +10,12 @@ from typing import Any
 
 import httpx2
 from confluent_kafka import Message
-from fastavro.schema import SchemaParseException, UnknownType, parse_schema, to_parsing_canonical_form
+from fastavro.schema import (
+    SchemaParseException,
+    UnknownType,
+    parse_schema,
+    to_parsing_canonical_form,
+)
 
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT, MARKER, header_of
 from driftseal.contracts.errors import BadInput, Unavailable
@@ -23,13 +28,17 @@ _Reframe = Callable[[bytes], bytes | None]  # None for a body that is undecodabl
 class Registry:
     def __init__(self, url: str) -> None:
         if not url.startswith(("http://", "https://")):
-            raise BadInput("DRIFTSEAL_SCHEMA_REGISTRY must be a URL such as https://user:password@registry:8081")
+            raise BadInput(
+                "DRIFTSEAL_SCHEMA_REGISTRY must be a URL such as https://user:password@registry:8081"
+            )
         self._client = httpx2.Client(base_url=url, timeout=10)
         self._readers: dict[bytes, _Reframe] = {}  # a registry never changes what an id means
 
     def reframe(self, values: list[bytes], messages: Sequence[Message]) -> None:
         """Changes `values` in place. A record whose schema the registry does not have stays undecodable."""
-        unknown: set[bytes] = set()  # forgotten after this batch, because an id may yet be registered
+        unknown: set[bytes] = (
+            set()
+        )  # forgotten after this batch, because an id may yet be registered
         # No bare body starts with the marker: it would be a string of negative length.
         foreign = map(not_, map(bytes.startswith, values, repeat(MARKER)))
         for at in compress(range(len(values)), foreign):
@@ -45,16 +54,24 @@ class Registry:
 
     def _look_up(self, reference: bytes) -> str | None:
         """Any answer but the schema or "no such schema" stalls the reader, so that an outage rejects nothing."""
-        path = f"guids/{uuid.UUID(bytes=reference)}" if len(reference) == 16 else f"ids/{int.from_bytes(reference)}"
+        path = (
+            f"guids/{uuid.UUID(bytes=reference)}"
+            if len(reference) == 16
+            else f"ids/{int.from_bytes(reference)}"
+        )
         try:
             response = self._client.get(f"/schemas/{path}")
             if response.status_code == 404 and response.json().get("error_code") == _NO_SUCH_SCHEMA:
                 return None
             if response.status_code != 200:
-                raise Unavailable(f"the schema registry answered {response.status_code} for /schemas/{path}")
+                raise Unavailable(
+                    f"the schema registry answered {response.status_code} for /schemas/{path}"
+                )
             return str(response.json()["schema"])
         except (httpx2.HTTPError, ValueError, KeyError) as error:
-            raise Unavailable(f"the schema registry did not answer for /schemas/{path}: {error}") from None
+            raise Unavailable(
+                f"the schema registry did not answer for /schemas/{path}: {error}"
+            ) from None
 
 
 def _split(value: bytes, message: Message) -> tuple[bytes, bytes]:
@@ -63,7 +80,11 @@ def _split(value: bytes, message: Message) -> tuple[bytes, bytes]:
     if isinstance(named, bytes) and (named[:1], len(named)) in ((b"\1", 17), (b"\0", 5)):
         return named[1:], value
     # An id is a signed number, and a registry has no proper answer for a negative one.
-    return (value[1:5], value[5:]) if len(value) > 5 and value[0] == 0 and value[1] < 0x80 else (b"", value)
+    return (
+        (value[1:5], value[5:])
+        if len(value) > 5 and value[0] == 0 and value[1] < 0x80
+        else (b"", value)
+    )
 
 
 def _reframer(schema: str) -> _Reframe:

@@ -17,7 +17,9 @@ class UnsafeSetting(NamedTuple):
 def unsafe(topic: str, settings: Mapping[str, str], is_clock: bool) -> Iterator[UnsafeSetting]:
     [(key, value)] = APPEND_TIME.items()
     if is_clock and settings[key] != value:
-        yield UnsafeSetting(f"the topic {topic} must have {key}={value}: the log is the clock", True)
+        yield UnsafeSetting(
+            f"the topic {topic} must have {key}={value}: the log is the clock", True
+        )
     if "compact" in settings["cleanup.policy"]:
         problem = f"the topic {topic} must have cleanup.policy=delete: compaction keeps only each monitor's last record"
         yield UnsafeSetting(problem, True)

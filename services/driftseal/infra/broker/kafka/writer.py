@@ -41,8 +41,12 @@ class KafkaWriter:
         self._producer = Producer(self._options)
 
     @answering()
-    def send(self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None) -> None:
-        self._produce(topic, key.encode() if key else None, values, -1 if partition is None else partition)
+    def send(
+        self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None
+    ) -> None:
+        self._produce(
+            topic, key.encode() if key else None, values, -1 if partition is None else partition
+        )
 
     @answering()
     def flush(self) -> None:
@@ -53,7 +57,9 @@ class KafkaWriter:
         if failures:
             raise Undelivered(failures[0].error.str(), [failure.value for failure in failures])
 
-    def _produce(self, topic: str, key: bytes | None, values: Sequence[bytes], partition: int) -> None:
+    def _produce(
+        self, topic: str, key: bytes | None, values: Sequence[bytes], partition: int
+    ) -> None:
         produce = self._producer.produce
         for value in values:
             while True:
@@ -70,7 +76,8 @@ class KafkaWriter:
         """A topic's limit holds for a whole batch, and a writer has no right to read that limit."""
         batch_bytes = int(self._options["batch.size"])
         return batch_bytes > _SMALLEST_BATCH_BYTES and any(
-            failure.error.code() == KafkaError.MSG_SIZE_TOO_LARGE and len(failure.value) < batch_bytes
+            failure.error.code() == KafkaError.MSG_SIZE_TOO_LARGE
+            and len(failure.value) < batch_bytes
             for failure in self._failures
         )
 

@@ -11,7 +11,7 @@ from driftseal.gateway.settings import GatewaySettings
 from driftseal.infra import broker
 from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.keys import trust_path
-from driftseal.runtime.health.diagnosis.problem import Problem
+from driftseal.runtime.health.diagnosis.problem import SetupProblem
 from driftseal.runtime.health.settings import HealthSettings
 from driftseal.runtime.logs import LogSettings
 
@@ -30,23 +30,33 @@ def setting_names() -> list[str]:
     return [field.upper() for group in groups for field in group.model_fields]
 
 
-def misspelt_settings() -> Iterator[Problem]:
+def misspelt_settings() -> Iterator[SetupProblem]:
     known = setting_names()
-    given = {name.removeprefix(PREFIX).removesuffix(FROM_FILE) for name in os.environ if name.startswith(PREFIX)}
+    given = {
+        name.removeprefix(PREFIX).removesuffix(FROM_FILE)
+        for name in os.environ
+        if name.startswith(PREFIX)
+    }
     for name in sorted(given.difference(known)):
-        alike = difflib.get_close_matches(name, known, 1, 0.8) or [k for k in known if name.startswith(f"{k}_")]
+        alike = difflib.get_close_matches(name, known, 1, 0.8) or [
+            k for k in known if name.startswith(f"{k}_")
+        ]
         if alike and alike[0] not in given:
-            yield Problem("setting", f"{PREFIX}{name} is not a setting, so it is ignored.", f"Set {PREFIX}{alike[0]}.")
+            yield SetupProblem(
+                "setting",
+                f"{PREFIX}{name} is not a setting, so it is ignored.",
+                f"Set {PREFIX}{alike[0]}.",
+            )
 
 
-def never_set_up(settings: Settings) -> Problem | None:
+def never_set_up(settings: Settings) -> SetupProblem | None:
     if settings.kafka or settings.database or trust_path(settings).exists():
         return None
     mend = "Run `driftseal up` or `driftseal init`, or set DRIFTSEAL_HOME to the services' folder."
-    return Problem("home", f"Nothing is set up in {settings.home}.", mend)
+    return SetupProblem("home", f"Nothing is set up in {settings.home}.", mend)
 
 
-def evidence_problems(settings: Settings, published: set[str]) -> Iterator[Problem]:
+def evidence_problems(settings: Settings, published: set[str]) -> Iterator[SetupProblem]:
     try:
         archive = Archive.open(settings)
         archive.partition_count()
@@ -54,39 +64,52 @@ def evidence_problems(settings: Settings, published: set[str]) -> Iterator[Probl
         if published and not absent:
             archive.newest_policy(min(published))  # a wrong trust file fails on any policy
     except DriftsealError as error:
-        mend = (
-            "Use the DRIFTSEAL_STORE and DRIFTSEAL_TRUST that `driftseal init` ran with, and the store's credentials."
-        )
-        yield Problem("evidence", f"The evidence cannot be read: {error}.", mend)
+        mend = "Use the DRIFTSEAL_STORE and DRIFTSEAL_TRUST that `driftseal init` ran with, and the store's credentials."
+        yield SetupProblem("evidence", f"The evidence cannot be read: {error}.", mend)
         return
     if absent:
         problem = f"The database knows {min(absent)}, and the evidence store does not."
-        yield Problem("evidence", problem, "Give every service and command the same DRIFTSEAL_STORE.")
+        yield SetupProblem(
+            "evidence", problem, "Give every service and command the same DRIFTSEAL_STORE."
+        )
 
 
-def log_problems(settings: Settings) -> Iterator[Problem]:
+def log_problems(settings: Settings) -> Iterator[SetupProblem]:
     try:
         log = broker.connect(settings)
-        idle = [name for name, topics in log.topics.by_reader.items() if not log.progress(name, topics).readers]
+        idle = [
+            name
+            for name, topics in log.topics.by_reader.items()
+            if not log.progress(name, topics).readers
+        ]
         unsafe = log.unsafe_settings()
     except DriftsealError as error:
         mends = (mend for sign, mend in _LOG_MENDS.items() if sign in str(error).lower())
-        yield Problem(
-            "log", f"The log cannot be read: {error}.", next(mends) if settings.kafka else "Run `driftseal init`."
+        yield SetupProblem(
+            "log",
+            f"The log cannot be read: {error}.",
+            next(mends) if settings.kafka else "Run `driftseal init`.",
         )
         return
     for problem in unsafe:
-        yield Problem("topic", f"{problem[0].upper()}{problem[1:]}.", "Change it with kafka-configs.")
+        yield SetupProblem(
+            "topic", f"{problem[0].upper()}{problem[1:]}.", "Change it with kafka-configs."
+        )
     if len(idle) == len(log.topics.by_reader):
-        yield Problem("stopped", "No service is running, so what is sent waits in the log.", "Run `driftseal up`.")
+        yield SetupProblem(
+            "stopped",
+            "No service is running, so what is sent waits in the log.",
+            "Run `driftseal up`.",
+        )
     else:
         yield from (
-            Problem("stopped", f"No {name} service is running.", f"Run `driftseal serve {name}`.") for name in idle
+            SetupProblem(
+                "stopped", f"No {name} service is running.", f"Run `driftseal serve {name}`."
+            )
+            for name in idle
         )
 
 
-def database_problem(error: DriftsealError) -> Problem:
-    mend = (
-        "Check DRIFTSEAL_DATABASE, and that the server is running and the database exists. Then run `driftseal init`."
-    )
-    return Problem("database", f"The database cannot be read: {error}.", mend)
+def database_problem(error: DriftsealError) -> SetupProblem:
+    mend = "Check DRIFTSEAL_DATABASE, and that the server is running and the database exists. Then run `driftseal init`."
+    return SetupProblem("database", f"The database cannot be read: {error}.", mend)

@@ -1,7 +1,7 @@
 from typing import NamedTuple
 
 
-class Problem(NamedTuple):
+class SetupProblem(NamedTuple):
     kind: str
     problem: str
     mend: str

@@ -211,7 +211,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("monitor", "sequence"),
     )
     op.create_index(op.f("ix_windows_due_at"), "windows", ["due_at"], unique=False)
-    op.create_index("ix_windows_span", "windows", ["monitor", "window_start", "revision"], unique=False)
+    op.create_index(
+        "ix_windows_span", "windows", ["monitor", "window_start", "revision"], unique=False
+    )
     op.create_table(
         "history",
         sa.Column("id", Serial, nullable=False),
@@ -236,9 +238,13 @@ def _make_history_append_only() -> None:
     complaint = "'the history of a case is append-only'"
     if op.get_bind().dialect.name == "sqlite":
         for verb in ("update", "delete"):
-            op.execute(f"CREATE TRIGGER no_{verb} BEFORE {verb} ON history BEGIN SELECT RAISE(ABORT, {complaint}); END")
+            op.execute(
+                f"CREATE TRIGGER no_{verb} BEFORE {verb} ON history BEGIN SELECT RAISE(ABORT, {complaint}); END"
+            )
     else:
-        op.execute(f"CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE {complaint}; END $$")
+        op.execute(
+            f"CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE {complaint}; END $$"
+        )
         op.execute(
             "CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON history EXECUTE FUNCTION refuse()"
         )

@@ -11,10 +11,14 @@ Json = sa.JSON().with_variant(JSONB(), "postgresql")
 
 
 def upgrade() -> None:
-    op.add_column("windows", sa.Column("lost_at_least", sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column(
+        "windows", sa.Column("lost_at_least", sa.BigInteger, nullable=False, server_default="0")
+    )
     op.add_column("windows", sa.Column("lost_at_most", sa.BigInteger))
     op.execute("UPDATE windows SET lost_at_most = 0 WHERE completeness = 'PROVEN'")
-    op.add_column("accounts", sa.Column("timed_out", sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column(
+        "accounts", sa.Column("timed_out", sa.BigInteger, nullable=False, server_default="0")
+    )
     op.add_column("accounts", sa.Column("lagging", Json, nullable=False, server_default="{}"))
     op.create_table(
         "positions",

@@ -8,25 +8,44 @@ from tests.support.samples import HOUR, MONITOR, START, payments, policy
 
 
 def test_accepted_drift_becomes_the_new_normal(site, tmp_path):
-    hours = [payments(300, hour, shift=3 * (hour >= 2), hour=hour).assign(floor=1) for hour in range(6)]
+    hours = [
+        payments(300, hour, shift=3 * (hour >= 2), hour=hour).assign(floor=1) for hour in range(6)
+    ]
     pd.concat(hours).to_csv(tmp_path / "live.csv", index=False)
     first = policy(labels={"team": "risk"}, window={"grace": "45s"})
     first["input"]["numeric_features"].append("floor")
     site.publish(payments(500).assign(floor=1), first)
-    renew = ["policy", "init", "--from-windows", "--monitor", MONITOR, "--to", tmp_path / "new.toml", "--force"]
+    renew = [
+        "policy",
+        "init",
+        "--from-windows",
+        "--monitor",
+        MONITOR,
+        "--to",
+        tmp_path / "new.toml",
+        "--force",
+    ]
     assert "no complete stored window" in site.run(*renew).stderr
     with site.threads():
         site.json("send", tmp_path / "live.csv", "--monitor", MONITOR)
         site.settled(MONITOR, 1_800)
 
-    assert "600 rows of 2 verified windows" in site.run(*renew, "--since", "2026-03-01 04:00").stdout
+    assert (
+        "600 rows of 2 verified windows" in site.run(*renew, "--since", "2026-03-01 04:00").stdout
+    )
     drafted = site.json(*renew)
     assert "1,200 rows of 4 verified windows, 2026-03-01 02:00" in drafted["notes"][0]
-    assert site.json("policy", "show", MONITOR)["policy"]["version"] == 1  # until a person publishes it
+    assert (
+        site.json("policy", "show", MONITOR)["policy"]["version"] == 1
+    )  # until a person publishes it
     assert site.json("policy", "publish", tmp_path / "new.toml")["reference_rows"] == 1_200
 
     second = site.json("policy", "show", MONITOR)["policy"]
-    assert (second["version"], second["labels"], second["window"]["grace"]) == (2, {"team": "risk"}, "45s")
+    assert (second["version"], second["labels"], second["window"]["grace"]) == (
+        2,
+        {"team": "risk"},
+        "45s",
+    )
     assert second["input"]["numeric_features"] == ["amount", "floor"]
     reference = max(tmp_path.glob("new-*.parquet"), key=lambda file: file.stat().st_size)
     baseline = driftseal.fit(reference, tmp_path / "new.toml")
@@ -44,7 +63,9 @@ def test_a_renewed_llm_policy_keeps_its_binding(site, tmp_path):
                 for response in llm.chats(100, hour + 1, confidence):
                     producer.observe_llm(response, llm.REQUEST, time=(START + hour * HOUR) / SECOND)
         site.settled(llm.MONITOR, 300)
-    drafted = site.json("policy", "init", "--from-windows", "--monitor", llm.MONITOR, "--to", tmp_path / "new.toml")
+    drafted = site.json(
+        "policy", "init", "--from-windows", "--monitor", llm.MONITOR, "--to", tmp_path / "new.toml"
+    )
     assert "200 rows of 2 verified windows" in drafted["notes"][0]
     site.json("policy", "publish", tmp_path / "new.toml")
 
@@ -56,9 +77,15 @@ def test_a_renewed_llm_policy_keeps_its_binding(site, tmp_path):
 
     def status(confidence, **options):
         responses = llm.chats(100, 9, confidence, **options)
-        return baseline.check(driftseal.read_llm(responses, llm.REQUEST, **llm.DECLARED)).finding_status
+        return baseline.check(
+            driftseal.read_llm(responses, llm.REQUEST, **llm.DECLARED)
+        ).finding_status
 
-    assert (status(0.6), status(1.0), status(0.6, model="another")) == ("NO_FINDING", "FINDING", "UNKNOWN")
+    assert (status(0.6), status(1.0), status(0.6, model="another")) == (
+        "NO_FINDING",
+        "FINDING",
+        "UNKNOWN",
+    )
 
 
 def test_windows_of_a_fault_stay_out_of_a_new_baseline(site, tmp_path):

@@ -30,7 +30,9 @@ def test_two_samples_of_thousands_of_categories_are_alike(categories):
     random = np.random.default_rng(categories)
 
     def sample(known):
-        return {"surname": [f"name {chr(97 + n % 26)}{n}" for n in random.integers(known, size=5_000)]}
+        return {
+            "surname": [f"name {chr(97 + n % 26)}{n}" for n in random.integers(known, size=5_000)]
+        }
 
     assert [verdict(sample(categories), sample(categories)) for _ in range(4)] == ["NO_FINDING"] * 4
     assert verdict(sample(categories), sample(categories // 10)) == "FINDING"
@@ -104,20 +106,29 @@ def test_a_field_of_a_struct_is_a_feature(library):
 
 
 def test_a_declared_category_is_believed():
-    table = pd.DataFrame({"zip": pd.Categorical(np.random.default_rng(0).integers(1_000, 1_300, 3_000))})
+    table = pd.DataFrame(
+        {"zip": pd.Categorical(np.random.default_rng(0).integers(1_000, 1_300, 3_000))}
+    )
     assert driftseal.fit(table).policy.input.categorical_features == ["zip"]
 
 
 def test_free_text_is_watched_for_presence_and_length_and_never_kept():
-    def table(seed, text="Please tell me, MARKER, at length and in plain words, all about number {}"):
+    def table(
+        seed, text="Please tell me, MARKER, at length and in plain words, all about number {}"
+    ):
         numbers = np.random.default_rng(seed).integers(10**6, size=1_000)
-        return pd.DataFrame({"prompt": [text and text.format(n) for n in numbers], "x": normal(1_000, seed)})
+        return pd.DataFrame(
+            {"prompt": [text and text.format(n) for n in numbers], "x": normal(1_000, seed)}
+        )
 
     baseline = driftseal.fit(table(0))
     assert baseline.check(table(1)).finding_status == "NO_FINDING"
     assert baseline.check(table(1, None)).finding_status == "FINDING"
     assert baseline.check(table(1, "{}?")).finding_status == "FINDING"
-    assert "MARKER" not in str(baseline.suite.reference.to_pydict()) + baseline.policy.model_dump_json()
+    assert (
+        "MARKER"
+        not in str(baseline.suite.reference.to_pydict()) + baseline.policy.model_dump_json()
+    )
 
 
 def test_columns_may_be_named_by_integers():
@@ -128,7 +139,11 @@ def test_columns_may_be_named_by_integers():
 def test_an_array_of_unlike_columns_is_a_table():
     def people(seed, age=40):
         random = np.random.default_rng(seed)
-        columns = [random.normal(age, 9, 600).round(), random.lognormal(10, 1, 600), random.random(600) < 0.3]
+        columns = [
+            random.normal(age, 9, 600).round(),
+            random.lognormal(10, 1, 600),
+            random.random(600) < 0.3,
+        ]
         return np.column_stack(columns)
 
     assert verdict(people(0), people(1)) == "NO_FINDING"
@@ -142,7 +157,9 @@ def test_each_label_of_a_list_has_its_share_watched():
 
     baseline = driftseal.fit(answers(0, [0.5, 0.3, 0.2]), output="tags")
     assert baseline.check(answers(1, [0.5, 0.3, 0.2])).finding_status == "NO_FINDING"
-    assert baseline.check(answers(1, [0.5, 0.3, 0.7])).result("output")["finding_features"] == ["label.has:c"]
+    assert baseline.check(answers(1, [0.5, 0.3, 0.7])).result("output")["finding_features"] == [
+        "label.has:c"
+    ]
 
 
 def test_a_daily_cycle_follows_the_zone_across_a_change_of_clocks():
@@ -150,7 +167,9 @@ def test_a_daily_cycle_follows_the_zone_across_a_change_of_clocks():
     times = hours.repeat(150)
     at_work = (times.hour >= 9) & (times.hour < 17)
     history = pd.DataFrame({"time": times, "x": normal(len(times)) + 3 * at_work})
-    assert driftseal.backtest(history, reference_windows=21 * 24, window="1h", cycle="1d").cases == []
+    assert (
+        driftseal.backtest(history, reference_windows=21 * 24, window="1h", cycle="1d").cases == []
+    )
 
 
 def test_independent_rows_with_many_categories_are_not_called_alike():
@@ -160,7 +179,9 @@ def test_independent_rows_with_many_categories_are_not_called_alike():
         assert not [note for note in baseline.notes if "alike" in note]
 
 
-@pytest.mark.parametrize("form", [pl.LazyFrame, lambda columns: pd.DataFrame(columns).to_dict("records")])
+@pytest.mark.parametrize(
+    "form", [pl.LazyFrame, lambda columns: pd.DataFrame(columns).to_dict("records")]
+)
 def test_other_forms_of_a_table_are_read(form):
     assert verdict(form({"x": normal(500)}), form({"x": normal(500, 1) + 2})) == "FINDING"
 

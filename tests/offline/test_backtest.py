@@ -15,12 +15,15 @@ def history(hours, drifted=(), silent=()):
 
 def outline(cases):
     return [
-        (case["check"], case["condition"], case["first"][-5:], case["windows"], case["recovered"]) for case in cases
+        (case["check"], case["condition"], case["first"][-5:], case["windows"], case["recovered"])
+        for case in cases
     ]
 
 
 def test_drift_and_silence_are_cases_at_their_times():
-    past = backtest(history(12, drifted={5, 6, 11}, silent={8}).sample(frac=1, random_state=0), policy())
+    past = backtest(
+        history(12, drifted={5, 6, 11}, silent={8}).sample(frac=1, random_state=0), policy()
+    )
     assert len(past.windows) == 8
     assert outline(past.cases) == [
         ("input", "drifting", "05:00", 2, True),
@@ -36,7 +39,9 @@ def test_the_command_needs_only_a_file(site, tmp_path):
     assert "1 case in 40 windows" in outcome.stdout
     assert "." * 30 + "#" * 10 in outcome.stdout
     assert "2026-03-03 02:00 to 2026-03-03 12:00" in (tmp_path / "past.html").read_text("utf-8")
-    assert json.loads(site.run("backtest", file, "--json").stdout) == json.loads(backtest(file).to_json())
+    assert json.loads(site.run("backtest", file, "--json").stdout) == json.loads(
+        backtest(file).to_json()
+    )
 
 
 def test_it_opens_the_cases_that_the_services_open(site, tmp_path):
@@ -54,13 +59,18 @@ def test_it_opens_the_cases_that_the_services_open(site, tmp_path):
     [served] = site.json("cases")
     assert {key: past.cases[0][key] for key in shared} == {key: served[key] for key in shared}
     [event] = map(json.loads, site.run("cases", "--ocsf").stdout.splitlines())
-    assert [(alert["at"], alert["kind"]) for alert in past.alerts] == [(past.cases[0]["first"], "drift")]
+    assert [(alert["at"], alert["kind"]) for alert in past.alerts] == [
+        (past.cases[0]["first"], "drift")
+    ]
     assert event["is_alert"]
 
 
 def test_a_leftover_row_is_no_window():
     past = backtest(payments(21), policy(), reference=payments(500), rows_per_window=10)
-    assert [(window["first"], window["rows"]) for window in past.windows] == [("row 1", 10), ("row 11", 10)]
+    assert [(window["first"], window["rows"]) for window in past.windows] == [
+        ("row 1", 10),
+        ("row 11", 10),
+    ]
     assert past.footnotes == ["Not judged: 1 row in an unfinished first or last window."]
 
 

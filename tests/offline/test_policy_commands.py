@@ -9,9 +9,22 @@ from tests.support.samples import MONITOR, payments, policy
 
 @pytest.fixture
 def file(site, tmp_path):
-    payments(500).assign(order_id=lambda f: f.index + 1_000).to_csv(tmp_path / "reference.csv", index=False)
-    options = ["--monitor", MONITOR, "--output", "decision", "--segment", "region", "--to", tmp_path / "policy.toml"]
-    assert "order_id" in site.json("policy", "init", tmp_path / "reference.csv", *options)["left_out"]
+    payments(500).assign(order_id=lambda f: f.index + 1_000).to_csv(
+        tmp_path / "reference.csv", index=False
+    )
+    options = [
+        "--monitor",
+        MONITOR,
+        "--output",
+        "decision",
+        "--segment",
+        "region",
+        "--to",
+        tmp_path / "policy.toml",
+    ]
+    assert (
+        "order_id" in site.json("policy", "init", tmp_path / "reference.csv", *options)["left_out"]
+    )
     return tmp_path / "policy.toml"
 
 
@@ -27,7 +40,10 @@ def test_init_edit_publish_show(site, file):
     assert (shown["digest"], shown["policy"]["window"]["grace"]) == (published["digest"], "45s")
     assert tomllib.loads(site.run("policy", "show", MONITOR).stdout) == shown["policy"]
     assert "# How long after its end" in file.read_text()
-    assert driftseal.fit(payments(500), file).check(payments(500, 1, shift=2)).finding_status == "FINDING"
+    assert (
+        driftseal.fit(payments(500), file).check(payments(500, 1, shift=2)).finding_status
+        == "FINDING"
+    )
 
 
 def test_a_change_needs_a_higher_version(site, file):
@@ -42,7 +58,9 @@ def test_a_change_needs_a_higher_version(site, file):
 
 
 def test_init_overwrites_nothing_unasked(site, file):
-    outcome = site.run("policy", "init", file.with_name("reference.csv"), "--monitor", MONITOR, "--to", file)
+    outcome = site.run(
+        "policy", "init", file.with_name("reference.csv"), "--monitor", MONITOR, "--to", file
+    )
     assert (outcome.exit_code, "--force" in outcome.stderr) == (2, True)
 
 

@@ -51,9 +51,15 @@ SAVED = {
     "mixed line ends": CLEAN.replace("\n", "\r", 2),
     "semicolons and decimal commas": GERMAN,
     "tabs": GERMAN.replace(";", "\t"),
-    "spaces between thousands": GERMAN.replace("1.234", "1\u00a0234").replace("1.000.000", "1 000 000"),
-    "commas between thousands": CLEAN.replace("1234.5", '"1,234.5"').replace("1000000", '"1,000,000"'),
-    "accounts": CLEAN.replace("1234.5", "$1234.5").replace("-2.25", "($2.25)").replace("1000000", "$1000000"),
+    "spaces between thousands": GERMAN.replace("1.234", "1\u00a0234").replace(
+        "1.000.000", "1 000 000"
+    ),
+    "commas between thousands": CLEAN.replace("1234.5", '"1,234.5"').replace(
+        "1000000", '"1,000,000"'
+    ),
+    "accounts": CLEAN.replace("1234.5", "$1234.5")
+    .replace("-2.25", "($2.25)")
+    .replace("1000000", "$1000000"),
     "title": "Payments, March\n\n" + CLEAN,
     "padded title": "Payments,,,\nExported,2026-04-01,,\n,,,\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
@@ -66,7 +72,8 @@ SAVED = {
     "space after commas": CLEAN.replace(",", ", ").replace(",  Italy", ", Italy"),
     "comma after each line": CLEAN.replace("\n", ",\n"),
     "comma after each row": HEADER + ROWS.replace("\n", ",\n"),
-    "R's row labels": HEADER + "".join(f'"{at}",{row}\n' for at, row in enumerate(ROWS.splitlines(), 1)),
+    "R's row labels": HEADER
+    + "".join(f'"{at}",{row}\n' for at, row in enumerate(ROWS.splitlines(), 1)),
     "words for missing": CLEAN.replace("23,,", "23,?,").replace(",,Oslo", ",NULL,Oslo"),
     "separate accents": CLEAN.replace("ü", "u\u0308"),
     "JSON Lines": LINES,
@@ -88,7 +95,9 @@ def saved(tmp_path):
 
 def rows(frame):
     columns = normalise(frame, Layout(("amount",), ("zip", "city")), Columns(time="at")).to_pydict()
-    codes = Vocabulary(["01234", "10001", "__MISSING__"], False).codes(pa.chunked_array([columns["categorical.zip"]]))
+    codes = Vocabulary(["01234", "10001", "__MISSING__"], False).codes(
+        pa.chunked_array([columns["categorical.zip"]])
+    )
     return columns | {"categorical.zip": codes}
 
 
@@ -112,7 +121,12 @@ def test_each_way_of_saving_gives_the_tables_rows(saved, way):
 @pytest.mark.parametrize("way", ["clean", "semicolons and decimal commas", "JSON Lines"])
 def test_a_reference_shows_its_kinds(saved, way):
     frame = saved(SAVED[way])
-    assert [str(frame.column(name).type)[:6] for name in TABLE] == ["timest", "double", "string", "string"]
+    assert [str(frame.column(name).type)[:6] for name in TABLE] == [
+        "timest",
+        "double",
+        "string",
+        "string",
+    ]
 
 
 def test_parquet_and_arrays(tmp_path):
@@ -199,8 +213,14 @@ def test_an_outage_of_empty_rows_is_missing_data_and_not_spacing(saved):
 
 
 def test_lists_and_nested_keys(saved):
-    assert saved('v,y\n"[0.5, 1]",1\n[ 2.  -1.5],2\n').column("v").to_pylist() == [[0.5, 1], [2, -1.5]]
-    assert numbers(saved('{"user": {"age": 30}}\n{"user": {"age": "31"}}\n'), "user.age") == [30, 31]
+    assert saved('v,y\n"[0.5, 1]",1\n[ 2.  -1.5],2\n').column("v").to_pylist() == [
+        [0.5, 1],
+        [2, -1.5],
+    ]
+    assert numbers(saved('{"user": {"age": 30}}\n{"user": {"age": "31"}}\n'), "user.age") == [
+        30,
+        31,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -208,7 +228,10 @@ def test_lists_and_nested_keys(saved):
     [
         ("", "it is empty"),
         (CLEAN + "2026-03-25,1,2,3,4,5\n", "line 6 has 6 cells where the others have 4"),
-        (CLEAN + '2026-03-25,1,2,"Oslo\n' + ROWS.replace('"Rome, Italy"', "Rome"), "quote in row 5 is never closed"),
+        (
+            CLEAN + '2026-03-25,1,2,"Oslo\n' + ROWS.replace('"Rome, Italy"', "Rome"),
+            "quote in row 5 is never closed",
+        ),
         ("x,x\n1,2\n", "two columns are named 'x'"),
         (LINES + "{oops\n", "line 5 is not JSON"),
         ('{"x": ' + "[" * 100_000, "nested too deeply"),
@@ -225,13 +248,19 @@ def test_a_refusal_names_the_cause(saved, content, message):
 
 @given(
     st.lists(
-        st.tuples(st.floats(-1e9, 1e9), st.sampled_from(["a", "b, c", 'say "hi"', "x;y", "two\nlines", "t\tab"])),
+        st.tuples(
+            st.floats(-1e9, 1e9),
+            st.sampled_from(["a", "b, c", 'say "hi"', "x;y", "two\nlines", "t\tab"]),
+        ),
         min_size=5,
         max_size=30,
     ),
     st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", "."), ("|", "."), (",", ",")]),
 )
 def test_what_pandas_writes_is_read_back(tmp_path_factory, cells, dialect):
-    table, path = pd.DataFrame([(0.5, "a"), *cells], columns=["x", "note"]), tmp_path_factory.mktemp("csv") / "t.csv"
+    table, path = (
+        pd.DataFrame([(0.5, "a"), *cells], columns=["x", "note"]),
+        tmp_path_factory.mktemp("csv") / "t.csv",
+    )
     table.to_csv(path, sep=dialect[0], decimal=dialect[1], index=False)
     assert (numbers(read(path)), texts(read(path), "note")) == (list(table.x), list(table.note))

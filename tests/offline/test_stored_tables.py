@@ -23,7 +23,9 @@ def table(seed, rows=2_000):
 @pytest.fixture
 def check(site, tmp_path):
     table(0).to_parquet(tmp_path / "reference.parquet")
-    return lambda live, *options: site.run("check", tmp_path / "reference.parquet", tmp_path / live, *options)
+    return lambda live, *options: site.run(
+        "check", tmp_path / "reference.parquet", tmp_path / live, *options
+    )
 
 
 def test_rows_that_are_wholly_null_count_in_a_csv_as_in_parquet(check, tmp_path):
@@ -57,7 +59,9 @@ def test_a_partition_of_nulls_is_read(tmp_path):
 
 def test_a_delta_folder_is_refused_by_name(check, tmp_path):
     (tmp_path / "live/_delta_log").mkdir(parents=True)
-    (tmp_path / "live/_delta_log/00000000000000000000.json").write_text('{"remove": {"path": "old.parquet"}}\n')
+    (tmp_path / "live/_delta_log/00000000000000000000.json").write_text(
+        '{"remove": {"path": "old.parquet"}}\n'
+    )
     table(1).to_parquet(tmp_path / "live/old.parquet")
     outcome = check("live")
     assert (outcome.exit_code, "Delta" in outcome.output) == (2, True)
@@ -83,4 +87,7 @@ def test_each_form_gives_the_results_of_parquet(check, tmp_path, writer):
     table(1).to_parquet(tmp_path / "live.parquet")
     outcome = check("live", "--json")
     assert outcome.exit_code == 0, outcome.output
-    assert json.loads(outcome.stdout)["results"] == json.loads(check("live.parquet", "--json").stdout)["results"]
+    assert (
+        json.loads(outcome.stdout)["results"]
+        == json.loads(check("live.parquet", "--json").stdout)["results"]
+    )

@@ -31,7 +31,11 @@ TIMES = pd.date_range("2026-03-01", periods=ROWS, freq="20min")
         ("zip", [f"{n:05}" for n in RANDOM.integers(0, 90, ROWS)], "categorical"),
         ("customerId", RANDOM.integers(0, 400, ROWS), "an id"),
         ("No", np.arange(ROWS), "a row number"),
-        ("key", [f"{n:x}-k" for n in RANDOM.integers(0, 2**60, ROWS)], "an id or free text: too few values repeat"),
+        (
+            "key",
+            [f"{n:x}-k" for n in RANDOM.integers(0, 2**60, ROWS)],
+            "an id or free text: too few values repeat",
+        ),
         ("born", RANDOM.permutation(TIMES), "a time"),
         ("born", RANDOM.permutation(TIMES.astype(str)), "a time"),
         ("signup_at", RANDOM.integers(16 * 10**8, 17 * 10**8, ROWS), "a time"),
@@ -51,12 +55,17 @@ def test_column_kinds(name, values, kind):
 
 
 def test_a_run_of_whole_numbers_alone_is_a_feature():
-    assert driftseal.fit({"x": np.arange(100)}).check({"x": np.arange(50, 150)}).finding_status == "FINDING"
+    assert (
+        driftseal.fit({"x": np.arange(100)}).check({"x": np.arange(50, 150)}).finding_status
+        == "FINDING"
+    )
 
 
 def test_the_row_numbers_of_a_real_file_are_left_out():
     assert (
-        suggest(read_reference(shared("data/tabular/bike/hour.csv.gz")), Options()).left_out["instant"]
+        suggest(read_reference(shared("data/tabular/bike/hour.csv.gz")), Options()).left_out[
+            "instant"
+        ]
         == "a row number"
     )
 
@@ -70,7 +79,10 @@ def test_the_time_column_and_window_length_are_found():
     baseline = driftseal.fit(payments(ROWS).assign(when=TIMES))
     content = baseline.policy.model_dump(mode="json")
     assert (content["columns"]["time"], content["window"]["length"]) == ("when", "1d")
-    assert (content["input"]["calibration"]["on"], content["coverage"]["volume"]) == ("windows", None)
+    assert (content["input"]["calibration"]["on"], content["coverage"]["volume"]) == (
+        "windows",
+        None,
+    )
 
 
 def test_calibration_on_a_time_column_that_is_absent_is_refused():
@@ -89,14 +101,30 @@ def values_of(content, prefix=""):
 
 def test_every_value_has_a_reason_in_the_file_and_the_alphas_add_up():
     frames = read_reference(payments(ROWS).assign(ts=TIMES, risk=RANDOM.random(ROWS)))
-    suggestion = suggest(frames, Options(MONITOR, segments=["region"], columns={"output": "decision", "score": "risk"}))
+    suggestion = suggest(
+        frames,
+        Options(MONITOR, segments=["region"], columns={"output": "decision", "score": "risk"}),
+    )
     text = render_policy(suggestion.policy, None, suggestion.reasons)
     content = tomllib.loads(text)
     assert Policy.parse(content) == suggestion.policy
-    values = {key: value for key, value in values_of(content) if key.split(".")[0] not in ("columns", "segments")}
+    values = {
+        key: value
+        for key, value in values_of(content)
+        if key.split(".")[0] not in ("columns", "segments")
+    }
     assert all(suggestion.reasons[key] in text for key in values.keys() - {"monitor", "version"})
-    checks = sum(value for key, value in values.items() if key.startswith(("input", "output")) and "alpha" in key)
-    assert 0.0099 < 3 * checks + values["coverage.volume.alpha"] <= 0.01 == values["alarm.window_alpha"]
+    checks = sum(
+        value
+        for key, value in values.items()
+        if key.startswith(("input", "output")) and "alpha" in key
+    )
+    assert (
+        0.0099
+        < 3 * checks + values["coverage.volume.alpha"]
+        <= 0.01
+        == values["alarm.window_alpha"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -118,7 +146,14 @@ def test_a_wish_that_cannot_be_met_is_named(options, message):
 
 def test_the_adult_split_shows_no_drift_and_the_wines_do():
     adult, wine = shared("data/tabular/adult"), shared("data/tabular/wine")
-    assert driftseal.fit(adult / "adult.data.gz").check(adult / "adult.test.gz").finding_status == "NO_FINDING"
+    assert (
+        driftseal.fit(adult / "adult.data.gz").check(adult / "adult.test.gz").finding_status
+        == "NO_FINDING"
+    )
     for reference, live in (("red", "white"), ("white", "red")):
-        report = driftseal.fit(wine / f"winequality-{reference}.csv").check(wine / f"winequality-{live}.csv")
-        assert {"total sulfur dioxide", "chlorides"} < set(report.result("input")["finding_features"])
+        report = driftseal.fit(wine / f"winequality-{reference}.csv").check(
+            wine / f"winequality-{live}.csv"
+        )
+        assert {"total sulfur dioxide", "chlorides"} < set(
+            report.result("input")["finding_features"]
+        )

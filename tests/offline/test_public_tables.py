@@ -16,7 +16,11 @@ def inputs(report):
 
 def test_adult_train_and_test_do_not_differ(site):
     result = inputs(run(site, "check", "adult", "adult.data.gz", "adult.test.gz"))
-    assert (result["finding_status"], result["reference_rows"], result["live_rows"]) == ("NO_FINDING", 32_561, 16_281)
+    assert (result["finding_status"], result["reference_rows"], result["live_rows"]) == (
+        "NO_FINDING",
+        32_561,
+        16_281,
+    )
 
 
 def test_red_and_white_wine_differ(site):
@@ -26,12 +30,21 @@ def test_red_and_white_wine_differ(site):
 
 def test_beijings_na_is_missing(site):
     result = inputs(run(site, "check", "beijing", "pollution.csv.gz", "pollution.csv.gz"))
-    pollution = next(feature for feature in result["feature_results"] if feature["feature"] == "pm2.5")
-    assert (pollution["kind"], pollution["live_missing"], pollution["live_invalid"]) == ("numeric", 2_067, 0)
+    pollution = next(
+        feature for feature in result["feature_results"] if feature["feature"] == "pm2.5"
+    )
+    assert (pollution["kind"], pollution["live_missing"], pollution["live_invalid"]) == (
+        "numeric",
+        2_067,
+        0,
+    )
 
 
 def test_the_census_years_name_the_absent_label_and_not_the_ids(site):
     files = "employment_MA_reference.parquet", "employment_MA_analysis.parquet"
     result = inputs(run(site, "check", "employment", *files, "--output", "prediction"))
     measured = {feature["feature"] for feature in result["feature_results"]}
-    assert (result["missing_columns"], measured & {"id", "year", "AGEP"}) == (["employed"], {"AGEP"})
+    assert (result["missing_columns"], measured & {"id", "year", "AGEP"}) == (
+        ["employed"],
+        {"AGEP"},
+    )

@@ -18,7 +18,9 @@ def check(*arguments):
 @pytest.fixture
 def files(tmp_path):
     def save(live, reference=None):
-        (payments(1_000) if reference is None else reference).to_csv(tmp_path / "reference.csv", index=False)
+        (payments(1_000) if reference is None else reference).to_csv(
+            tmp_path / "reference.csv", index=False
+        )
         live.to_csv(tmp_path / "live.csv", index=False)
         return tmp_path / "reference.csv", tmp_path / "live.csv"
 
@@ -47,7 +49,9 @@ def test_a_crash_is_not_taken_for_drift(files, monkeypatch):
 
 
 def test_the_table_puts_the_worst_first_and_says_what_changed(files):
-    lines = check(*files(payments(500, 1, shift=0.6).assign(region="eu", decision="deny"))).stdout.splitlines()
+    lines = check(
+        *files(payments(500, 1, shift=0.6).assign(region="eu", decision="deny"))
+    ).stdout.splitlines()
     drifted = [line for line in lines if line.startswith("DRIFT")]
     assert "decision" in drifted[0]
     assert re.search(r"100% are “deny”, up from (19|20|21)%", drifted[0])
@@ -56,8 +60,15 @@ def test_the_table_puts_the_worst_first_and_says_what_changed(files):
 
 def test_json_is_the_librarys_report(files, tmp_path):
     reference, live = files(payments(500, 1, shift=2))
-    expected = driftseal.fit(reference, output="decision", segments=["region"]).check(live).to_json()
-    assert check(reference, live, "--output", "decision", "--segment", "region", "--json").stdout.strip() == expected
+    expected = (
+        driftseal.fit(reference, output="decision", segments=["region"]).check(live).to_json()
+    )
+    assert (
+        check(
+            reference, live, "--output", "decision", "--segment", "region", "--json"
+        ).stdout.strip()
+        == expected
+    )
     (tmp_path / "policy.toml").write_text(render_policy(Policy.parse(policy())))
     printed = check(reference, live, "--policy", tmp_path / "policy.toml", "--json").stdout
     assert printed.strip() == driftseal.fit(reference, policy()).check(live).to_json()
@@ -65,8 +76,12 @@ def test_json_is_the_librarys_report(files, tmp_path):
 
 def test_the_page_is_self_contained_and_users_text_stays_text(files, tmp_path):
     name, value = "<script>[red]\x1b[2J", "<img src=x>"
-    reference, live = (payments(500, seed).rename(columns={"region": name}).replace("eu", value) for seed in (0, 1))
-    outcome = check(*files(live.assign(**{name: value}), reference), "--html", tmp_path / "report.html")
+    reference, live = (
+        payments(500, seed).rename(columns={"region": name}).replace("eu", value) for seed in (0, 1)
+    )
+    outcome = check(
+        *files(live.assign(**{name: value}), reference), "--html", tmp_path / "report.html"
+    )
     page = (tmp_path / "report.html").read_text("utf-8")
     assert r"<script>[red]\x1b[2J" in outcome.stdout
     assert "&lt;img src=x&gt;" in page
