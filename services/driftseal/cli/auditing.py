@@ -41,7 +41,11 @@ def audit_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def scopes(
-    report: "Report", bundle: Path | None, monitor: str | None, trust: Path | None, store_only: bool
+    report: "AuditReport",
+    bundle: Path | None,
+    monitor: str | None,
+    trust: Path | None,
+    store_only: bool,
 ) -> Iterator[tuple["Archive", "ChainSpan"]]:
     from driftseal.audit import ChainSpan, open_bundle
     from driftseal.contracts.settings import Settings
@@ -79,7 +83,7 @@ def chosen(names: set[str], monitor: str | None) -> list[str]:
     return [monitor] if monitor else sorted(names)
 
 
-def conclude(report: "Report", verb: str, as_json: bool) -> None:
+def conclude(report: "AuditReport", verb: str, as_json: bool) -> None:
     """Exits 1 if anything is wrong, and else 3 if some results could not be replayed."""
     counts: dict[str, Any] = dict(+report.counts)
     exit_code = 1 if report.problems else 3 if report.retired else 0
@@ -113,7 +117,7 @@ def conclude(report: "Report", verb: str, as_json: bool) -> None:
     click.get_current_context().exit(exit_code)
 
 
-def _name_retired(report: "Report") -> None:
+def _name_retired(report: "AuditReport") -> None:
     verdicts = defaultdict(list)
     for result in report.retired:
         verdicts[result.monitor, result.method, result.release].append(result.verdict)

@@ -5,5 +5,7 @@ import threading
 
 no_fork = threading.RLock()
 os.register_at_fork(
-    before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork._at_fork_reinit
-)  # type: ignore[attr-defined]
+    before=no_fork.acquire,
+    after_in_parent=no_fork.release,
+    after_in_child=no_fork._at_fork_reinit,  # type: ignore[attr-defined]
+)
