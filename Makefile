@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench pins
+.PHONY: demo quick test lint bench pins
 
 demo: .venv/runtime
 	$(BIN)/driftseal demo
 
+quick: .venv/development
+	$(BIN)/pytest -q -n 2 -m quick
+
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/development
 	$(BIN)/ruff check .

@@ -4,11 +4,43 @@ import pytest
 from hypothesis import settings
 
 from tests.support.kafka import Kafka
+from tests.support.machine import NO_PUBLIC_DATA
 from tests.support.postgres import Postgres
 from tests.support.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+QUICK_FOLDERS = {"cases", "checks", "contracts", "detectors", "llm", "offline", "report", "rows"}
+QUICK_FILES = {
+    "test_windows.py",
+    "test_triage.py",
+    "test_signing.py",
+    "test_tampering.py",
+    "test_release.py",
+}
+SERVERS = {"kafka", "postgres", "real_site"}
+
+
+def pytest_collection_modifyitems(items):
+    """`make quick` runs the tests that are marked here."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        wanted = {*item.fixturenames, *(each for each in parameters if isinstance(each, str))}
+        is_in_tier = item.path.parent.name in QUICK_FOLDERS or item.path.name in QUICK_FILES
+        if is_in_tier and not wanted & SERVERS and not item.get_closest_marker("slow"):
+            item.add_marker("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that cannot run fails. Public data is no part of the project, so may be absent."""
+    report = yield
+    is_skipped = report.skipped and not hasattr(report, "wasxfail")
+    if is_skipped and os.environ.get("CI") == "true" and NO_PUBLIC_DATA not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"with CI=true, no test may skip: {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(autouse=True, scope="session")

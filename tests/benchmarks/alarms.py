@@ -1,7 +1,8 @@
-"""False cases in 30 days, and the delay to a true one, under the alarm budget of a suggested policy. Simulated.
+"""False cases in 30 days, and the delay to a true one, under the alarm budget of a suggested
+policy. Simulated.
 
-Each check's corrected p-value is drawn evenly, so ordinary windows have findings at the full alpha, and every false
-finding has a large effect. That is the worst that the policy allows.
+Each check's corrected p-value is drawn evenly, so ordinary windows have findings at the full alpha,
+and every false finding has a large effect. That is the worst that the policy allows.
 """
 
 import json

@@ -1,6 +1,8 @@
-"""The assembler's peak memory and CPU time, at a load and at ten times that load. Each runs in a process of its own.
+"""The assembler's peak memory and CPU time, at a load and at ten times that load. Each runs in a
+process of its own.
 
-The log is simulated, with one partition. The store is a real folder. Making the traffic is not timed.
+The log is simulated, with one partition. The store is a real folder. Making the traffic is not
+timed.
 """
 
 import json

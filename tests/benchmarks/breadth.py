@@ -1,4 +1,6 @@
-"""Every other path, small and large, so that one that is out of line shows. CPU seconds, embedded and on Kafka."""
+"""Every other path, small and large, so that one that is out of line shows. CPU seconds, embedded
+and on Kafka.
+"""
 
 import json
 import os

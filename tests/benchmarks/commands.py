@@ -1,4 +1,6 @@
-"""Whole-process times of `--help`, and of `check` beside the same job in Evidently, on simulated files."""
+"""Whole-process times of `--help`, and of `check` beside the same job in Evidently, on simulated
+files.
+"""
 
 import json
 import os

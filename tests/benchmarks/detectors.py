@@ -1,4 +1,6 @@
-"""Median milliseconds a window, beside the fastest peer at each workload of ../shared/peers/workloads.py."""
+"""Median milliseconds a window, beside the fastest peer at each workload of
+../shared/peers/workloads.py.
+"""
 
 import json
 import subprocess

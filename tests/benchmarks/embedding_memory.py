@@ -1,4 +1,6 @@
-"""The peak memory of fitting 50,000 simulated vectors of 768 dimensions and checking 100,000, the arrays included."""
+"""The peak memory of fitting 50,000 simulated vectors of 768 dimensions and checking 100,000, the
+arrays included.
+"""
 
 import json
 import resource

@@ -1,6 +1,7 @@
 """False alarms, detection and per-response AUROC on real text and image embeddings.
 
-Run as `python -m tests.benchmarks.embedding_quality [TRIALS]`. The trials are those of ../shared/peers/quality.py.
+Run as `python -m tests.benchmarks.embedding_quality [TRIALS]`. The trials are those of
+../shared/peers/quality.py.
 """
 
 import importlib

@@ -1,4 +1,6 @@
-"""Small windows a second with 1,000 monitors: for each CPU second of one worker, and in wall time with two."""
+"""Small windows a second with 1,000 monitors: for each CPU second of one worker, and in wall time
+with two.
+"""
 
 import json
 import os

@@ -1,4 +1,5 @@
-"""The shifts of Rabanser, Günnemann and Lipton, "Failing Loudly" (NeurIPS 2019), on MNIST: the share detected at 5%.
+"""The shifts of Rabanser, Günnemann and Lipton, "Failing Loudly" (NeurIPS 2019), on MNIST: the
+share detected at 5%.
 
 Run as `python -m tests.benchmarks.failing_loudly [REPEATS]`.
 """

@@ -1,4 +1,6 @@
-"""Rows a second through a gateway held to one core, in batches of 500 with 25 features, on real Kafka and Postgres."""
+"""Rows a second through a gateway held to one core, in batches of 500 with 25 features, on real
+Kafka and Postgres.
+"""
 
 import json
 import os

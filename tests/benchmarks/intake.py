@@ -1,4 +1,5 @@
-"""Seconds from a signed window's verdict on Kafka to its case in Postgres, at 1,000 monitors and 100 windows a second.
+"""Seconds from a signed window's verdict on Kafka to its case in Postgres, at 1,000 monitors and
+100 windows a second.
 
 Only the findings service runs. Each monitor has two windows, and one window in five opens a case.
 """

@@ -1,6 +1,7 @@
 """Wall seconds from the closing of a 10,000-row window to its case in Postgres, under steady load.
 
-A window closes when the broker has acknowledged the heartbeat that passes its end. Every window here drifts.
+A window closes when the broker has acknowledged the heartbeat that passes its end. Every window
+here drifts.
 """
 
 import json
@@ -22,7 +23,8 @@ def watch_cases(url, seen_at):
     with psycopg.connect(url, autocommit=True) as connection:
         deadline = time.monotonic() + 180
         while len(seen_at) < WARM_UP + WINDOWS and time.monotonic() < deadline:
-            query = "SELECT coalesce(max(extract(epoch FROM until)), 0) FROM cases WHERE condition = 'drifting'"
+            query = "SELECT coalesce(max(extract(epoch FROM until)), 0) FROM cases"
+            query += " WHERE condition = 'drifting'"
             windows = (int(connection.execute(query).fetchone()[0]) * 10**6 - START) // HOUR
             seen_at += [time.monotonic()] * (windows - len(seen_at))
             time.sleep(0.01)

@@ -1,6 +1,8 @@
-"""False alarms and detection on a real model's output, from `observe_llm` to signed results, on Kafka and Postgres.
+"""False alarms and detection on a real model's output, from `observe_llm` to signed results, on
+Kafka and Postgres.
 
-It takes the folder that `llm_pools.py` filled. Every response carries the same binding, whatever produced it.
+It takes the folder that `llm_pools.py` filled. Every response carries the same binding, whatever
+produced it.
 """
 
 import json

@@ -1,8 +1,10 @@
-"""The queue, case and fleet pages, with 5,000 monitors, 5 million results and 50,000 cases in Postgres.
+"""The queue, case and fleet pages, with 5,000 monitors, 5 million results and 50,000 cases in
+Postgres.
 
-The rows are simulated, and written in order of time. Each monitor has 100 hourly windows of 10 results, and 10 cases.
-The monitors whose case pages are opened also have a published policy, and a newest window that was really measured on
-25 features and signed, since the page verifies what it shows. Times are over HTTP, to `driftseal serve findings`.
+The rows are simulated, and written in order of time. Each monitor has 100 hourly windows of 10
+results, and 10 cases. The monitors whose case pages are opened also have a published policy, and a
+newest window that was really measured on 25 features and signed, since the page verifies what it
+shows. Times are over HTTP, to `driftseal serve findings`.
 """
 
 import json
@@ -39,7 +41,8 @@ def _fill(connection):
         connection.execute(text(statement), values)
     connection.execute(
         text(
-            f"ALTER TABLE results ADD PRIMARY KEY ({', '.join(tables.results.primary_key.columns.keys())})"
+            "ALTER TABLE results ADD PRIMARY KEY "
+            f"({', '.join(tables.results.primary_key.columns.keys())})"
         )
     )
     for index in tables.results.indexes:

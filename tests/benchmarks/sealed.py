@@ -1,4 +1,6 @@
-"""Signed policies and windows for many monitors, from results that were measured once on 25 simulated features."""
+"""Signed policies and windows for many monitors, from results that were measured once on 25
+simulated features.
+"""
 
 from datetime import UTC, datetime, timedelta
 

@@ -1,7 +1,8 @@
-"""False alarms and detection of suggested policies, on other columns and faults than ../shared/peers/quality.py has.
+"""False alarms and detection of suggested policies, on other columns and faults than
+../shared/peers/quality.py has.
 
-Whole windows are dealt at random to reference and live, so a finding without a fault is false. The reference is given
-as a list of windows, and as one table with no times.
+Whole windows are dealt at random to reference and live, so a finding without a fault is false. The
+reference is given as a list of windows, and as one table with no times.
 """
 
 import json

@@ -1,4 +1,6 @@
-"""Positions a second of CPU through the top-k features at k=5, against a Python loop over the same positions."""
+"""Positions a second of CPU through the top-k features at k=5, against a Python loop over the same
+positions.
+"""
 
 import json
 import math

@@ -88,7 +88,9 @@ def publish_fleet(site, monitors):
 
 
 def preload(site, names, rows_each, window_rows):
-    """Fills the envelopes topic for a fleet, with the monitors' records interleaved as live traffic would be."""
+    """Fills the envelopes topic for a fleet, with the monitors' records interleaved as live traffic
+    would be.
+    """
     keep, numbers = Layout(tuple(NUMERIC), tuple(CATEGORICAL)), np.arange(rows_each)
     times = START + numbers * (HOUR // window_rows)
     table = responses(rows_each, 1).append_column("at", pa.array(times))

@@ -1,4 +1,6 @@
-"""docker-compose.yml without a container engine: its own commands, settings and mounts, as processes."""
+"""docker-compose.yml without a container engine: its own commands, settings and mounts, as
+processes.
+"""
 
 import json
 import os
@@ -40,7 +42,9 @@ def services():
 
 
 class Container:
-    """A service with a loopback address of its own, and a folder for each volume that it mounts, and no other."""
+    """A service with a loopback address of its own, and a folder for each volume that it mounts,
+    and no other.
+    """
 
     def __init__(self, name, service, folder, elsewhere):
         self.name, self.service, self._folder = name, service, folder

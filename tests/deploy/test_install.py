@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -10,7 +11,7 @@ import httpx2
 import pytest
 
 from tests.support.machine import ROOT, eventually, free_port, is_listening
-from tests.support.programs import python, running
+from tests.support.programs import program, python, running
 
 INSTALLS = [("wheel", "3.11"), ("git", "3.13"), ("lowest", "3.11")]
 if os.environ.get("EVERY_INSTALL"):
@@ -20,6 +21,18 @@ if os.environ.get("EVERY_INSTALL"):
 def uv(*arguments):
     environment = os.environ | {"UV_SYSTEM_CERTS": "true"}
     subprocess.run([sys.executable, "-m", "uv", "-q", *arguments], check=True, env=environment)
+
+
+def git_url(folder):
+    """Of a new repository with the working tree's package, which need not be committed."""
+    for name in ("services", "schemas"):
+        shutil.copytree(ROOT / name, folder / name, symlinks=True)
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    git = [program("git"), "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
+        subprocess.run([*git, *arguments], cwd=folder, check=True)
+    return f"git+{folder.as_uri()}"
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +58,8 @@ def test_the_wheel_has_every_file_of_the_package_and_the_schemas(wheel):
 
 @pytest.mark.parametrize(("source", "version"), INSTALLS)
 def test_the_demo_runs(source, version, wheel, tmp_path):
-    if source == "git" and not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
     uv("venv", "--python", python(version), tmp_path / "venv")
-    package = f"git+{ROOT.as_uri()}" if source == "git" else wheel
+    package = git_url(tmp_path / "repository") if source == "git" else wheel
     wanted = ["-c", ROOT / "deploy/requirements.txt", package]
     if source == "lowest":
         wanted = ["--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", wheel]

@@ -58,3 +58,10 @@ def test_the_alert_rules_fire_when_they_should_and_only_then():
     subprocess.run(
         [program("promtool"), "test", "rules", ROOT / "tests/deploy/alerts_test.yml"], check=True
     )
+
+
+def test_compose_gives_the_findings_service_a_routes_file():
+    findings = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["findings"]
+    inside = findings["environment"]["DRIFTSEAL_ROUTES"]
+    [mount] = [volume for volume in findings["volumes"] if f":{inside}:" in str(volume)]
+    assert (ROOT / mount.partition(":")[0]).is_file()

@@ -1,4 +1,6 @@
-"""Real data through separate processes, on Kafka and Postgres. The commands are those in docs/operations.md."""
+"""Real data through separate processes, on Kafka and Postgres. The commands are those in
+docs/operations.md.
+"""
 
 import pandas as pd
 from sqlalchemy import select
@@ -19,7 +21,8 @@ def test_every_row_is_accounted_for_and_judged_as_fit_would(real_site, tmp_path)
     reference, live = (
         folder / f"employment_MA_{part}.parquet" for part in ("reference", "analysis")
     )
-    options = "--clock event --output prediction --segment SEX --exclude id --exclude year --exclude employed"
+    options = "--clock event --output prediction --segment SEX"
+    options += " --exclude id --exclude year --exclude employed"
     with site.processes("assembler", "evaluator", "findings"):
         site.json(
             "policy", "init", reference, "--monitor", MONITOR, "--to", policy, *options.split()

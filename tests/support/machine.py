@@ -10,15 +10,18 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "driftseal-tests"
 SHARED = ROOT.parent / "shared"
+NO_PUBLIC_DATA = "there is no ../shared folder"
 
 
 def lacking(what):
-    """A server is optional on a laptop, and required in CI."""
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
+    """With CI=true, conftest.py turns this skip into a failure."""
+    pytest.skip(f"{what} is not installed")
 
 
 def shared(path):
     """Public data that lives beside the checkout."""
+    if not SHARED.exists():
+        pytest.skip(NO_PUBLIC_DATA)
     if not (SHARED / path).exists():
         pytest.skip(f"../shared/{path} is absent")
     return SHARED / path

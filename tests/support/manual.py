@@ -7,6 +7,7 @@ Every `sh` and `python` block runs, in page order. An HTML comment before a bloc
     background         it keeps running until the page ends
     eventually         it is repeated until it succeeds and prints something but "No ..."
     file: NAME         it is saved under that name, whatever its language
+    edit: NAME         it is a diff to apply to that file, with a line `@@` between its parts
 
 A comment that starts with `setup sh` or `setup python` is a block that people do not see.
 """
@@ -36,7 +37,7 @@ _BLOCK = re.compile(
     r"^(?P<fence> *`{3,})(?P<language>\w*)[^\n]*\n(?P<code>.*?)^(?P=fence)",
     re.DOTALL | re.MULTILINE,
 )
-_MARK = re.compile(r"|not run: \S.*|exits \d+|background|eventually|file: \S+")
+_MARK = re.compile(r"|not run: \S.*|exits \d+|background|eventually|(file|edit): \S+")
 _PORTS = {
     "8470": "DRIFTSEAL_PORT",
     "8471": "DRIFTSEAL_GATEWAY_PORT",
@@ -95,7 +96,11 @@ class Reader(ExitStack):
             rf"(?<=:)({'|'.join(_PORTS)})\b", lambda port: os.environ[_PORTS[port[0]]], block.code
         )
         if block.mark.startswith("file: "):
-            Path(block.mark.removeprefix("file: ")).write_text(code, encoding="utf-8")
+            path = Path(block.mark.removeprefix("file: "))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(code, encoding="utf-8")
+        elif block.mark.startswith("edit: "):
+            _apply(code, Path(block.mark.removeprefix("edit: ")))
         elif block.mark.startswith("not run") or block.language not in ("sh", "python"):
             return
         elif block.language == "python":
@@ -134,6 +139,17 @@ class Reader(ExitStack):
         self.callback(_stop, process)
         eventually(lambda: process.poll() is not None or _is_up(code))
         assert process.poll() is None, f"{place} ended"
+
+
+def _apply(diff, path):
+    text = path.read_text(encoding="utf-8")
+    for part in diff.split("@@\n"):
+        lines = part.splitlines()
+        before = "\n".join(line[1:] for line in lines if not line.startswith("+"))
+        after = "\n".join(line[1:] for line in lines if not line.startswith("-"))
+        assert text.count(before) == 1, f"{path} does not hold this once: {before}"
+        text = text.replace(before, after)
+    path.write_text(text, encoding="utf-8")
 
 
 def _is_up(code):

@@ -1,6 +1,8 @@
-"""Other ways to do the assembler's job. Each prints the CPU seconds from its first record to its last file.
+"""Other ways to do the assembler's job. Each prints the CPU seconds from its first record to its
+last file.
 
-Run by `tests.benchmarks.assembler`, Quix Streams with its own interpreter, so this file imports nothing of ours.
+Run by `tests.benchmarks.assembler`, Quix Streams with its own interpreter, so this file imports
+nothing of ours.
 """
 
 import hashlib
