@@ -11,14 +11,14 @@ from driftseal.rows.layout import Layout
 
 @dataclass
 class Draft:
+    """A reference and its share of alpha, with the reasons and notes that a suggestion adds."""
+
     rows: pa.Table  # the reference, in the layout of a window
     features: Layout
     alpha: float  # this check's share, for one segment
     reasons: dict[str, str] = field(default_factory=dict)  # by dotted key: why a value was chosen
     notes: list[str] = field(default_factory=list)  # what the user should hear at once
-    calibration: dict[str, Any] | None = (
-        None  # the section, where the reference shows ordinary windows
-    )
+    calibration: dict[str, Any] | None = None  # where the reference shows ordinary windows
     volume_alpha: float = 0.0  # zero where the size of a window is not checked
     cycle: str | None = None
 
@@ -30,4 +30,6 @@ class Draft:
 
 def share_of(alpha: float, share: float) -> float:
     """Rounded down, to be short in the policy and still within the whole."""
-    return float(Context(prec=3, rounding=ROUND_DOWN).create_decimal(f"{alpha * share:.9g}"))
+    product = f"{alpha * share:.9g}"  # without the float's error, which could round 0.3 to 0.299
+    three_digits = Context(prec=3, rounding=ROUND_DOWN)
+    return float(three_digits.create_decimal(product))

@@ -34,6 +34,7 @@ class FeatureFigures(TypedDict, total=False):
     finding: bool
     failed_tests: list[str]
     within_ordinary: bool  # chance does not explain its change, but ordinary windows show as much
+    ordinary_tests: list[str]  # of a feature that drifted: other tests of which that is true
     state: Literal["INSUFFICIENT_DATA", "ERROR"]  # absent when it was measured
     missing_rate_delta: float
     invalid_rate_delta: float
@@ -62,6 +63,9 @@ class Movement(NamedTuple):
     class_balance_moved: bool = False
     classes_alike: bool | None = None
     has_unfamiliar_rows: bool = False
+    # Whether something changed beyond chance, but no more than in ordinary windows.
+    inputs_within_ordinary: bool = False
+    outputs_within_ordinary: bool = False
 
 
 class Result(Figures):
@@ -107,6 +111,7 @@ class Result(Figures):
         return fields
 
     def but(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
         return self.model_copy(update=changes)
 
     def concluded(self, drifted: Iterable[str] = (), reasons: Sequence[Statement] = ()) -> Self:
@@ -169,6 +174,7 @@ class Result(Figures):
         return False
 
     def movement(self) -> Movement:
+        """What this result adds to the kind of shift that its segment shows."""
         return Movement()
 
     @property
@@ -178,10 +184,12 @@ class Result(Figures):
 
     @property
     def feature_figures(self) -> Mapping[str, FeatureFigures]:
+        """The standard's figures for each feature, by name."""
         return {}
 
     @property
     def absent_features(self) -> Sequence[str]:
+        """The declared features that the window has no column for."""
         return ()
 
     def columns_of(self, feature: str) -> Sequence[str]:
@@ -203,9 +211,11 @@ def least_p_value(tests: Iterable[tuple[bool, float]]) -> float | None:
 
 def finding_status(results: Iterable[Result]) -> FindingStatus:
     """Of several results together."""
-    statuses = {"FINDING" if each.finding_features else each.finding_status for each in results}
-    if "FINDING" in statuses:
-        return "FINDING"
+    statuses = set()
+    for result in results:
+        if result.finding_features or result.finding_status == "FINDING":
+            return "FINDING"
+        statuses.add(result.finding_status)
     return "NO_FINDING" if statuses == {"NO_FINDING"} else "UNKNOWN"
 
 

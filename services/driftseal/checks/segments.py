@@ -13,6 +13,8 @@ from driftseal.rows.vocabulary import Vocabulary
 
 
 class Segments:
+    """Each listed value of a column is a segment, named as in "region=eu"."""
+
     def __init__(self, segments: Mapping[str, Sequence[str]]) -> None:
         """`segments` has the listed values of each column."""
         self._columns = {
@@ -25,16 +27,16 @@ class Segments:
         for column in sorted(self._columns):
             members = dict(groups(self._codes(rows, column)))
             for at, value in enumerate(self._columns[column].values):
-                yield (
-                    f"{column}={value}",
-                    rows.take(members[at]) if at in members else rows.slice(0, 0),
-                )
+                own_rows = rows.take(members[at]) if at in members else rows.slice(0, 0)
+                yield f"{column}={value}", own_rows
 
     def outside(self, rows: pa.Table) -> dict[str, int]:
         """For each segment column, the rows that fall in none of its segments."""
-        return {
-            column: int((self._codes(rows, column) < 0).sum()) for column in sorted(self._columns)
-        }
+        counts = {}
+        for column in sorted(self._columns):
+            is_outside = self._codes(rows, column) < 0
+            counts[column] = int(is_outside.sum())
+        return counts
 
     def _codes(self, rows: pa.Table, column: str) -> NDArray[np.int64]:
         if layout.categorical(column) not in rows.schema.names:

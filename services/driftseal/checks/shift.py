@@ -9,26 +9,34 @@ from driftseal.checks.statement import Statement
 Pattern = Literal[
     "inputs",
     "inputs_only",
+    "inputs_with_ordinary_outputs",
     "class_balance",
     "inputs_and_outputs",
     "inputs_or_class_balance",
     "outputs_only",
+    "outputs_with_ordinary_inputs",
     "outputs",
 ]
 
 _KINDS: dict[Pattern, str] = {
     "inputs": "covariate_shift",
     "inputs_only": "covariate_shift",
+    "inputs_with_ordinary_outputs": "covariate_shift",
     "class_balance": "label_shift",
     "inputs_and_outputs": "covariate_shift",
     "inputs_or_class_balance": "covariate_or_label_shift",
     "outputs_only": "output_shift",
+    "outputs_with_ordinary_inputs": "output_shift",
     "outputs": "unexplained_output_shift",
 }
 _SENTENCES: dict[Pattern, str] = {
     "inputs": "The inputs moved (covariate shift).",
     "inputs_only": (
         "The inputs moved (covariate shift), and no change was found in the model's outputs."
+    ),
+    "inputs_with_ordinary_outputs": (
+        "The inputs moved (covariate shift). The model's outputs changed too, but no more than "
+        "in ordinary windows."
     ),
     "class_balance": (
         "The class balance moved, and that explains the move in the inputs (label shift)."
@@ -42,8 +50,13 @@ _SENTENCES: dict[Pattern, str] = {
         "The outputs moved, and no change was found in the inputs: a changed model, or concept "
         "drift, which only labels can confirm."
     ),
+    "outputs_with_ordinary_inputs": (
+        "The outputs moved. The inputs changed too, but no more than in ordinary windows, so the "
+        "cause may be a changed model, or concept drift, which only labels can confirm."
+    ),
     "outputs": (
-        "The outputs moved. The inputs were not measured, so the cause may lie there or in the model."
+        "The outputs moved. The inputs were not measured, so the cause may lie there or in the "
+        "model."
     ),
 }
 
@@ -80,7 +93,11 @@ def _pattern(movements: Sequence[Movement]) -> Pattern | None:
     if True not in inputs:
         if True not in outputs:
             return None
-        return "outputs_only" if inputs == {False} else "outputs"
+        if inputs != {False}:
+            return "outputs"
+        if any(each.inputs_within_ordinary for each in movements):
+            return "outputs_with_ordinary_inputs"
+        return "outputs_only"
 
     balance_moved = any(each.class_balance_moved for each in movements)
     classes_alike = {each.classes_alike for each in movements} - {None}
@@ -89,4 +106,8 @@ def _pattern(movements: Sequence[Movement]) -> Pattern | None:
         return "class_balance"
     if True in outputs or balance_moved:
         return "inputs_and_outputs" if classes_alike else "inputs_or_class_balance"
-    return "inputs_only" if outputs == {False} else "inputs"
+    if outputs != {False}:
+        return "inputs"
+    if any(each.outputs_within_ordinary for each in movements):
+        return "inputs_with_ordinary_outputs"
+    return "inputs_only"

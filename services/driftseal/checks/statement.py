@@ -56,4 +56,5 @@ AnyStatement = Annotated[Statement, BeforeValidator(_parse), PlainSerializer(_du
 
 
 def joined(statements: list[Statement]) -> str:
+    """Their sentences as one."""
     return "; ".join(statement.sentence() for statement in statements)

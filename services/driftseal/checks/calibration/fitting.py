@@ -1,4 +1,7 @@
-"""Each ordinary window is measured against a reference that lacks it and its neighbours, as a live one will be."""
+"""Fits the limits of ordinary windows, by cross-validation on the reference.
+
+Each window is measured against a reference that lacks it and its neighbours, as a live one is.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -14,8 +17,9 @@ from driftseal.checks.calibration.history import (
     FEWEST_WINDOWS,
     Phases,
     ReferenceHistory,
+    evenly_spaced,
 )
-from driftseal.checks.calibration.limits import CYCLE, VERSION, WINDOWS
+from driftseal.checks.calibration.limits import PHASE, VERSION, WINDOWS
 from driftseal.checks.calibration.policy import Calibration
 from driftseal.checks.calibration.variation import SURE, SUSPICIOUS, excess_variation
 from driftseal.checks.check import Arrays
@@ -26,21 +30,25 @@ _FOLDS = 10
 _WINDOWS_A_FOLD = 150
 _RUNS_A_FOLD = 10
 _SHORTEST_RUN = 15
-_UNSEEN = 4
+_RUN_RATIO = 3  # of each length of run to the next shorter
+_MOST_RUN_LENGTHS = 12
+_UNSEEN_ALLOWANCE = 4
+_NO_PHASE = -1
 
 
 class Observation(NamedTuple):
+    """What one test saw of one feature in one ordinary window."""
+
     key: str
     p_value: float
     measures: tuple[float, ...]
-    leader: (
-        str | None
-    )  # the key of a signal, whose first measure is a distance, that this one varies with
+    leader: str | None  # the key of a signal that this one varies with, led by a distance
 
 
 Observer = Callable[[pa.Table], Iterable[Observation]]
-_Seen = list[tuple[Observation, int | None]]  # each with its window's phase
-_Tails = dict[str, tuple[NDArray[np.float64], NDArray[np.float64]]]
+_Seen = list[tuple[Observation, int]]  # each with its window's phase
+_SeenByLevelAndKey = dict[tuple[str, str], _Seen]
+_Tails = dict[str, tuple[NDArray[np.float64], NDArray[np.float64]]]  # centres and spreads
 
 
 def calibrate(
@@ -49,104 +57,134 @@ def calibrate(
     window: WindowPolicy | None,
     observer: Callable[[pa.Table], Observer],
 ) -> Arrays:
-    """Limits for the reference's windows and, for live windows of another size, for runs of rows of several lengths."""
-    history, phases = (
-        ReferenceHistory(reference),
-        Phases.of(rules.cycle, window) if rules.cycle else None,
-    )
-    rows, sizes = history.rows, history.sizes
-    if windowed := rules.on == "windows" and len(sizes) >= FEWEST_WINDOWS:
-        cuts = history.bounds[
-            np.linspace(0, len(sizes), min(_FOLDS, len(sizes)) + 1).round().astype(int)
-        ]
-    else:
+    """The limits that `OrdinaryWindows` reads. Empty if the reference is too small for any.
+
+    `observer` takes a part of the reference, and returns what measures a window against it.
+    Runs of rows are measured as well as windows, for live windows of another size.
+    """
+    history = ReferenceHistory(reference)
+    rows = history.rows
+    sizes = history.sizes
+    phases = Phases.of(rules.cycle, window) if rules.cycle else None
+    runs = _run_lengths(len(rows))
+    has_windows = rules.on == "windows" and len(sizes) >= FEWEST_WINDOWS
+    if has_windows:
+        bounds = history.bounds
+        folds = min(_FOLDS, len(sizes))
+        cuts = bounds[evenly_spaced(len(bounds), folds + 1)]
+    elif runs:
+        bounds = None
         cuts = np.linspace(0, len(rows), _FOLDS + 1).astype(int)
-    longest = len(rows) // _FOLDS
-    runs = [run for run in (longest // 3**level for level in range(12)) if run >= _SHORTEST_RUN]
-    if not runs and not windowed:
+    else:
         return {}
 
-    seen: defaultdict[tuple[str, str], _Seen] = defaultdict(list)
+    seen: _SeenByLevelAndKey = defaultdict(list)
     for start, stop in pairwise(cuts.tolist()):
-        observe = observer(
-            pa.concat_tables([rows.slice(0, start), rows.slice(stop)]).combine_chunks()
-        )
-        for level, first, count in _spans(start, stop, history.bounds if windowed else None, runs):
-            part = rows.slice(first, count)
-            phase = phases.at(part) if phases and level == WINDOWS else None
-            for observation in observe(part):
+        other_folds = pa.concat_tables([rows.slice(0, start), rows.slice(stop)])
+        observe = observer(other_folds.combine_chunks())
+        for level, first, count in _samples(start, stop, bounds, runs):
+            sample = rows.slice(first, count)
+            phase = _phase_of(sample, phases) if level == WINDOWS else _NO_PHASE
+            for observation in observe(sample):
                 seen[level, observation.key].append((observation, phase))
 
+    tails = _fit(seen)
     prepared: Arrays = {
         "runs": np.array(runs[::-1], np.int64),
-        "sizes": sizes if windowed else sizes[:0],
+        "sizes": sizes if has_windows else sizes[:0],
+        "rows": np.array(len(rows)),
+        "version": np.array(VERSION),
     }
-    prepared["rows"] = np.array(len(rows))
-    prepared["version"] = np.array(VERSION)
-    tails = _fit(seen)
     if phases:
         prepared["phases"] = np.array([phases.length, phases.step])
-    return prepared | {
-        "keys": np.array(list(tails), str),
-        "widths": np.array([len(centres) for centres, _ in tails.values()], np.int64),
-        "tails": np.hstack([np.empty((2, 0)), *tails.values()]),
-    }
+    prepared["keys"] = np.array(list(tails), str)
+    prepared["widths"] = np.array([len(centres) for centres, _ in tails.values()], np.int64)
+    prepared["tails"] = np.hstack([np.empty((2, 0)), *tails.values()])
+    return prepared
 
 
-def _fit(seen: dict[tuple[str, str], _Seen]) -> _Tails:
-    """Where windows vary no more than chance has them do, the test on rows holds, and is sharper than any limit."""
-    excess = {
-        place: excess_variation([each.p_value for each, _ in observations])
-        for place, observations in seen.items()
-    }
-    unsteady, tails = {key for (_, key), score in excess.items() if score > SURE}, {}
-    for (level, key), observations in seen.items():
-        leader, count = observations[0][0].leader, len(observations)
-        if count < FEWEST_WINDOWS or not (
-            unsteady & {key, leader} or excess[level, key] > SUSPICIOUS
-        ):
-            continue
-        samples, least = np.array([each.measures for each, _ in observations]), 0.0
-        if leader in unsteady and (
-            distances := [each.measures[0] for each, _ in seen.get((level, leader), ())]
-        ):
-            # What no window has shown yet, the next may: the more so, the fewer and less alike they are.
-            least = _UNSEEN * sum(distances) / len(distances) / count
-        tails[f"{level}/{key}"] = fit_tails(samples, least)
-        phases = np.array([-1 if phase is None else phase for _, phase in observations])
-        tails |= _by_phase(key, samples, phases, least)
-    return tails
+def _run_lengths(rows: int) -> list[int]:
+    """The longest first, which is a whole fold."""
+    longest = rows // _FOLDS
+    lengths = [longest // _RUN_RATIO**step for step in range(_MOST_RUN_LENGTHS)]
+    return [length for length in lengths if length >= _SHORTEST_RUN]
 
 
-def _spans(
+def _phase_of(sample: pa.Table, phases: Phases | None) -> int:
+    phase = phases.at(sample) if phases else None
+    return _NO_PHASE if phase is None else phase
+
+
+def _samples(
     start: int, stop: int, bounds: NDArray[np.int64] | None, runs: list[int]
 ) -> Iterator[tuple[str, int, int]]:
     """The level, first row and length of each sample of a fold."""
     if bounds is not None:
-        windows = list(pairwise(bounds[(bounds >= start) & (bounds <= stop)].tolist()))
-        for at in np.unique(np.linspace(0, len(windows) - 1, _WINDOWS_A_FOLD).round().astype(int)):
-            yield WINDOWS, windows[at][0], windows[at][1] - windows[at][0]
+        own_bounds = bounds[(bounds >= start) & (bounds <= stop)]
+        windows = list(pairwise(own_bounds.tolist()))
+        for at in np.unique(evenly_spaced(len(windows), _WINDOWS_A_FOLD)):
+            first, end = windows[at]
+            yield WINDOWS, first, end - first
     for run in runs:
         length = min(run, stop - start)
-        for first in np.linspace(start, stop - length, min(_RUNS_A_FOLD, (stop - start) // length)):
+        count = min(_RUNS_A_FOLD, (stop - start) // length)
+        for first in np.linspace(start, stop - length, count):
             yield str(run), int(first), length
 
 
-def _by_phase(
-    key: str, samples: NDArray[np.float64], phases: NDArray[np.int64], least: float
+def _fit(seen: _SeenByLevelAndKey) -> _Tails:
+    """A tail for each signal that varies more than chance allows.
+
+    For the others, the test's own p-value holds, and is sharper than any limit.
+    """
+    excess = {}
+    for level_and_key, observations in seen.items():
+        excess[level_and_key] = excess_variation([each.p_value for each, _ in observations])
+    unsteady = {key for (_, key), score in excess.items() if score > SURE}  # at any level
+
+    tails: _Tails = {}
+    for (level, key), observations in seen.items():
+        leader = observations[0][0].leader
+        varies = key in unsteady or leader in unsteady or excess[level, key] > SUSPICIOUS
+        if not varies or len(observations) < FEWEST_WINDOWS:
+            continue
+        least_spread = 0.0
+        if leader in unsteady:
+            least_spread = _least_spread(seen.get((level, leader), []), len(observations))
+        measures = np.array([each.measures for each, _ in observations])
+        phases = np.array([phase for _, phase in observations])
+        tails[f"{level}/{key}"] = fit_tails(measures, least_spread)
+        tails |= _fit_by_phase(key, measures, phases, least_spread)
+    return tails
+
+
+def _least_spread(of_leader: _Seen, windows: int) -> float:
+    """Room for what no window has shown yet: the more, the fewer and less alike they are."""
+    distances = [each.measures[0] for each, _ in of_leader]
+    if not distances:
+        return 0.0
+    return _UNSEEN_ALLOWANCE * sum(distances) / len(distances) / windows
+
+
+def _fit_by_phase(
+    key: str, measures: NDArray[np.float64], phases: NDArray[np.int64], least_spread: float
 ) -> _Tails:
-    """One tail for all phases, about each phase's own mean."""
-    members = {at: samples[phases == at] for at in np.unique(phases[phases >= 0]).tolist()}
-    members = {at: own for at, own in members.items() if len(own) >= FEWEST_IN_PHASE}
-    if len(members) < 2:
+    """One tail is fitted for all phases together, and then moved to each phase's own mean."""
+    means = {}
+    residuals = {}
+    for phase in np.unique(phases[phases != _NO_PHASE]).tolist():
+        own = measures[phases == phase]
+        if len(own) >= FEWEST_IN_PHASE:
+            means[phase] = own.mean(axis=0)
+            # Each window's distance from the mean of the others.
+            residuals[phase] = (own - means[phase]) * len(own) / (len(own) - 1)
+    if len(means) < 2:
         return {}
-    left_out = [(own - own.mean(axis=0)) * len(own) / (len(own) - 1) for own in members.values()]
-    centres, spreads = fit_tails(np.vstack(left_out), least)
-    # A phase that varies more than most, such as a thin night, keeps its own spread.
-    return {
-        f"{CYCLE}{at}/{key}": (
-            own.mean(axis=0) + centres,
-            np.maximum(spreads, residuals.std(axis=0)),
-        )
-        for (at, own), residuals in zip(members.items(), left_out, strict=True)
-    }
+
+    centres, spreads = fit_tails(np.vstack(list(residuals.values())), least_spread)
+    tails = {}
+    for phase, mean in means.items():
+        # A phase that varies more than most, such as a thin night, keeps its own spread.
+        own_spreads = np.maximum(spreads, residuals[phase].std(axis=0))
+        tails[f"{PHASE}{phase}/{key}"] = (mean + centres, own_spreads)
+    return tails

@@ -40,41 +40,52 @@ class Phases:
         if layout.EVENT_TIME not in rows.schema.names or not rows.num_rows:
             return []
         earliest = int(layout.event_times(rows).min())
-        offsets = [0]
-        if self.step < DAY and self.zone:
-            local = to_datetime(earliest).astimezone(ZoneInfo(self.zone))
-            offsets = [to_instant(local.replace(tzinfo=None)) - earliest]
-        elif self.step < DAY:
-            offsets += [-HOUR, HOUR]
-        start = earliest - earliest % HOUR
-        return list(
-            dict.fromkeys((start + offset) % self.length // self.step for offset in offsets)
-        )
+        hour = earliest - earliest % HOUR
+        local_hours = [hour + offset for offset in self._utc_offsets(earliest)]
+        phases = [local % self.length // self.step for local in local_hours]
+        return list(dict.fromkeys(phases))
+
+    def _utc_offsets(self, instant: int) -> list[int]:
+        if self.step >= DAY:
+            return [0]
+        if not self.zone:
+            return [0, -HOUR, HOUR]
+        local = to_datetime(instant).astimezone(ZoneInfo(self.zone))
+        return [to_instant(local.replace(tzinfo=None)) - instant]
 
 
 class ReferenceHistory:
+    """A reference's rows in order of time, and where each of its ordinary windows begins."""
+
     def __init__(self, reference: pa.Table) -> None:
-        keys = [
-            name
-            for name in (layout.REFERENCE_WINDOW, layout.EVENT_TIME)
-            if name in reference.schema.names
-        ]
-        self.rows = reference.sort_by([(key, "ascending") for key in keys]) if keys else reference
-        self.bounds: NDArray[np.int64] = np.zeros(
-            1, np.int64
-        )  # each window's first row, then the end of the last
+        keys = time_columns(reference)
+        self.rows = reference
+        if keys:
+            self.rows = reference.sort_by([(key, "ascending") for key in keys])
+        self.bounds: NDArray[np.int64] = np.zeros(1, np.int64)
+        """Each window's first row, and then the end of the last."""
         if layout.REFERENCE_WINDOW in keys:
-            self.bounds = np.flatnonzero(
-                np.diff(self.rows[layout.REFERENCE_WINDOW].to_numpy(), prepend=-1, append=-1)
-            )
+            numbers = window_numbers(self.rows)
+            self.bounds = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1))
 
     @property
     def sizes(self) -> NDArray[np.int64]:
         return np.diff(self.bounds)
 
     def phases(self, phases: Phases) -> list[int | None]:
-        """Of each window."""
+        """The phase of each window."""
         return [phases.at(self.rows.slice(start, 1)) for start in self.bounds[:-1].tolist()]
+
+
+def time_columns(reference: pa.Table) -> list[str]:
+    """Those of the reference's columns that put its rows in order of time."""
+    present = reference.schema.names
+    return [name for name in (layout.REFERENCE_WINDOW, layout.EVENT_TIME) if name in present]
+
+
+def evenly_spaced(length: int, count: int) -> NDArray[np.int64]:
+    """`count` indices into a sequence of that length, from its first item to its last."""
+    return np.linspace(0, length - 1, count).round().astype(np.int64)
 
 
 def window_numbers(reference: pa.Table) -> NDArray[np.int64]:
@@ -100,5 +111,5 @@ def ordinary_windows(
     count = min(len(windows), most)
     if count < FEWEST_WINDOWS:
         return []
-    chosen = windows[np.linspace(0, len(windows) - 1, count).round().astype(int)]
+    chosen = windows[evenly_spaced(len(windows), count)]
     return [numbers == window for window in chosen]

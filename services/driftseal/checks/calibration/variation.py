@@ -14,7 +14,7 @@ SURE = 4.0
 
 
 def excess_variation(p_values: Sequence[float]) -> float:
-    """How much smaller they are than independent rows would make them, in standard deviations."""
+    """How much smaller the p-values are than chance would make them, in standard deviations."""
     count = len(p_values)
     surprises = [-math.log(max(p_value, 1e-300)) for p_value in p_values]
     all_together = (sum(surprises) - count) / math.sqrt(count)  # Fisher's method

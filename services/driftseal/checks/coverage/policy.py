@@ -28,11 +28,12 @@ class CoveragePolicy(CheckSection):
     )
 
     minimum_row_share: Share
-    """Of all rows, the share that must be stored. Lost, rejected and too late rows count against it."""
+    """Of all rows, the share that must be stored.
+    Lost, rejected and too late rows count against it."""
     minimum_producer_share: Share
     """Of the producers seen, the share that must not have timed out."""
     minimum_segmented_share: Share
-    """Of the stored rows, the share that must fall in a declared segment of each segment column."""
+    """Of the stored rows, the share that must fall in a declared segment of each column."""
     accept_unattested: bool
     """Whether rows without sequence numbers, whose loss cannot be seen, can give a clean result."""
     volume: VolumePolicy | None = None

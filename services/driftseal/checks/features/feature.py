@@ -1,8 +1,8 @@
-"""What numeric and categorical features share. A feature gives signals; its set decides which are findings."""
+"""What numeric and categorical features share. A feature gives signals, and its set judges them."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from operator import neg
@@ -20,10 +20,14 @@ from driftseal.checks.statement import Statement
 from driftseal.detectors.shares import change_p_value
 from driftseal.rows.vocabulary import ValueCounts
 
-DISTRIBUTION = "distribution"
-_FEWEST_CERTAIN = 3
-FEWEST_KNOWN = 4  # reference values: fewer make nothing certain
-_WELL_KNOWN = 10  # fewer may lack by chance what half of all rows have
+DISTRIBUTION = "distribution"  # the main test. Every other is a further test.
+RELATION = "relation"  # the further test that a feature's set runs for it
+
+FEWEST_KNOWN = 4  # a reference with fewer values makes nothing certain
+_WELL_KNOWN = 10  # a smaller reference may lack, by chance, what half of all rows have
+_FEWEST_CERTAIN = 3  # live rows
+
+Ranks = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Rules:
     alpha: float | None
     minimum_distance: float
     further: FurtherTests | None
-    features: int  # that share the further tests' alpha
+    features: int  # how many share the further tests' alpha
     calibrated: bool
     maximum_gap_change: float | None = None
     maximum_other_rate: float | None = None
@@ -42,103 +46,115 @@ class Rules:
 
 
 class Signal(NamedTuple):
-    """One test's reading of one window."""
+    """What one test saw of one feature in one window."""
 
-    test: str
     effect: float  # from 0 to 1
     large: bool  # whether the effect reaches its floor
-    p_value: float  # the p-value, if rows are independent
-    alpha: float | None  # None where a large effect is enough
+    p_value: float  # if rows are independent
     measures: tuple[float, ...]  # to compare with ordinary windows: greater is stranger
-    explain: Callable[[], Statement] | None = None  # asked for only of a finding
+    explain: Callable[[], Statement] | None = None  # called only for a finding
 
 
 @dataclass(slots=True)
 class FeatureStats:
+    """One feature in one window."""
+
     figures: FeatureFigures
-    signals: list[Signal]
+    signals: dict[str, Signal]  # by test
     effect: float
+    compared_values: int = 0  # usable values in the reference or the window, whichever has fewer
     chart: Chart | None = None
     counts: NDArray[np.int64] | None = None  # of each listed category
     level: float = 0.0  # how far the mean has moved, in standard deviations
 
 
 class Feature(ABC):
-    further_tests: tuple[str, ...]
-    """Those that share its part of the further tests' alpha."""
+    """One column of the reference, ready to be compared with a window's."""
 
-    def __init__(self, rules: Rules, reference_rows: int) -> None:
-        self.rules, self.reference_rows = rules, reference_rows
+    value_tests: Mapping[str, Callable[..., Signal | None]]
+    """The further tests of its usable values, by name. `read` runs these, and `alpha` counts them.
 
-    @property
-    def further_alpha(self) -> float | None:
+    A test returns None where the policy switches it off, or where its effect is under its floor.
+    While calibrating it reports small effects too.
+    """
+
+    def __init__(self, rules: Rules, reference_rows: int, counts: Numbers | ValueCounts) -> None:
+        self.rules = rules
+        self.reference_rows = reference_rows
+        self._reference_gaps = self._count_gaps(counts)
+
+    def alpha(self, test: str) -> float | None:
+        """None where a large effect is enough. Raises `KeyError` for a test that is not counted."""
+        if test == DISTRIBUTION:
+            return self.rules.alpha
         further = self.rules.further
-        return further.alpha / self.rules.features / len(self.further_tests) if further else None
+        if further is None:
+            return None
+        tests = [*self._reference_gaps, *self.value_tests, RELATION]
+        if test not in tests:
+            raise KeyError(test)
+        return further.alpha / self.rules.features / len(tests)
 
     @abstractmethod
-    def read(
-        self, column: pa.ChunkedArray, ranks: NDArray[np.float32] | None, calibrating: bool
-    ) -> FeatureStats:
-        """Fills `ranks`, if given, with each row's coarse rank. Small signals are given only when calibrating."""
+    def read(self, column: pa.ChunkedArray, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
+        """Runs its tests on a window's column. Fills `ranks`, if given, with each row's rank."""
 
     @abstractmethod
-    def rank_reference(self, reference: pa.ChunkedArray, ranks: NDArray[np.float32]) -> None:
-        """The ranks alone, of the column that this feature was made from."""
+    def rank_reference(self, reference: pa.ChunkedArray, ranks: Ranks) -> None:
+        """Fills `ranks` for the column that this feature was made from."""
 
-    def follow_as(self, whole: "Feature") -> None:  # noqa: B027
-        """On a part of the reference, make the choices made on all of it, so that measures mean the same."""
+    @abstractmethod
+    def copy_choices(self, whole: "Feature") -> None:
+        """On a fold of the reference, watch what `whole` does, so that their measures compare."""
 
-    def _gaps(
-        self, reference: Numbers | ValueCounts, live: Numbers | ValueCounts, rows: int, every: bool
-    ) -> FeatureStats:
-        """Missing and invalid values."""
-        n, limit = self.reference_rows, self.rules.maximum_gap_change
-        missing, invalid = (
-            abs(live.missing / rows - reference.missing / n),
-            abs(live.invalid / rows - reference.invalid / n),
-        )
+    def _run_value_tests(self, stats: FeatureStats, *arguments: object) -> None:
+        for name, test in self.value_tests.items():
+            signal = test(*arguments)
+            if signal is not None:
+                stats.signals[name] = signal
+
+    def _count_gaps(self, counts: Numbers | ValueCounts) -> dict[ValueKind, int]:
+        """Each kind of gap has a test of its own."""
+        gaps: dict[ValueKind, int] = {"missing": counts.missing, "invalid": counts.invalid}
+        if not self.rules.further:  # the standard takes text among numbers for missing
+            gaps["missing_or_invalid"] = counts.missing + counts.invalid
+        return gaps
+
+    def _read_gaps(self, live: Numbers | ValueCounts, rows: int, calibrating: bool) -> FeatureStats:
+        """The figures and signals of missing and invalid values."""
+        reference = self._reference_gaps
+        missing = abs(live.missing / rows - reference["missing"] / self.reference_rows)
+        invalid = abs(live.invalid / rows - reference["invalid"] / self.reference_rows)
         figures: FeatureFigures = {
-            "missing_rate_delta": missing and round(missing, 6),
-            "invalid_rate_delta": invalid and round(invalid, 6),
+            "missing_rate_delta": round(missing, 6) if missing else 0.0,  # rounding is slow
+            "invalid_rate_delta": round(invalid, 6) if invalid else 0.0,
             "live_missing": live.missing,
             "live_invalid": live.invalid,
         }
-        stats = FeatureStats(figures, [], max(missing, invalid))
-        if limit is None or not (every or stats.effect):
+        stats = FeatureStats(figures, {}, max(missing, invalid))
+        limit = self.rules.maximum_gap_change
+        if limit is None or not (calibrating or stats.effect):
             return stats
-        counts: dict[ValueKind, tuple[int, int]] = {
-            "missing": (reference.missing, live.missing),
-            "invalid": (reference.invalid, live.invalid),
-        }
-        if not self.rules.further:  # the standard takes text among numbers for missing
-            counts["missing_or_invalid"] = (
-                reference.missing + reference.invalid,
-                live.missing + live.invalid,
-            )
-        for kind, (before, after) in counts.items():
-            effect = abs(after / rows - before / n)
-            if every or effect > limit:
-                p_value = (
-                    0.0
-                    if self._is_certain(before, after, rows)
-                    else change_p_value(before, n, after, rows)
-                )
-                measures = both_ways(share_change(before / n, after / rows))
-                explain = partial(share_changed, kind, before / n, after / rows)
-                stats.signals.append(
-                    Signal(
-                        kind.replace("_", " "),
-                        effect,
-                        effect > limit,
-                        p_value,
-                        self.further_alpha,
-                        measures,
-                        explain,
-                    )
-                )
+
+        for kind, after in self._count_gaps(live).items():
+            before = reference[kind]
+            share_before = before / self.reference_rows
+            share_after = after / rows
+            effect = abs(share_after - share_before)
+            if effect <= limit and not calibrating:
+                continue
+            p_value = 0.0
+            if not self.is_certain(before, after, rows):
+                p_value = change_p_value(before, self.reference_rows, after, rows)
+            measures = both_ways(share_change(share_before, share_after))
+            explain = partial(share_changed, kind, share_before, share_after)
+            test = kind.replace("_", " ")
+            stats.signals[test] = Signal(effect, effect > limit, p_value, measures, explain)
         return stats
 
-    def _is_certain(self, reference: int, live: int, rows: int) -> bool:
+    def is_certain(self, reference: int, live: int, rows: int) -> bool:
+        """Whether so many of a window's `rows` show what the reference never does, that no test
+        of chance is needed. `reference` and `live` count the rows that show it."""
         further = self.rules.further
         if further is None or reference or self.reference_rows < FEWEST_KNOWN:
             return False
@@ -152,4 +168,5 @@ def share_change(before: float, after: float) -> float:
 
 
 def both_ways(*measures: float) -> tuple[float, ...]:
+    """The measures and their negatives, so that a fall is calibrated as well as a rise."""
     return (*measures, *map(neg, measures))

@@ -1,190 +1,138 @@
-"""A check's features together, and the verdict on each.
-
-A signal is a finding when its effect reaches its floor, chance does not explain it, and ordinary windows lack it.
-"""
+"""A check's features together, and the base of the checks that are made of them."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
-from driftseal.checks.calibration.limits import Limits, Ordinary
+from driftseal.checks.calibration.limits import Limits, OrdinaryWindows, signal_key
 from driftseal.checks.check import Arrays, Check, CheckSettings
-from driftseal.checks.features.feature import DISTRIBUTION, Feature, FeatureStats, Signal, both_ways
+from driftseal.checks.features.feature import (
+    DISTRIBUTION,
+    RELATION,
+    Feature,
+    FeatureStats,
+    Ranks,
+    Signal,
+    both_ways,
+)
+from driftseal.checks.features.judgement import Judgement
 from driftseal.checks.features.policy import FeatureSetPolicy
 from driftseal.checks.features.relations import Relations
-from driftseal.checks.features.result import FeatureSetResult
 from driftseal.checks.reasons import Unit, too_few
-from driftseal.checks.result import FeatureFigures
 from driftseal.checks.statement import Statement
 
-_MOST_RELATED = 64
-_ON_THEIR_OWN = (
-    DISTRIBUTION,
-    "missing",
-    "invalid",
-    "unlisted",
-)  # any other test is of a part of the distribution
-Columns = Mapping[str, pa.ChunkedArray]
+FeatureColumns = Mapping[str, pa.ChunkedArray]
 S = TypeVar("S", bound=FeatureSetPolicy)
-R = TypeVar("R", bound=FeatureSetResult)
+
+_MOST_RELATED = 64
+# Any other test is of a part of the distribution, so it varies when the distribution does.
+_INDEPENDENT_TESTS = (DISTRIBUTION, "missing", "invalid", "unlisted")
+_NEARLY_GREATEST = 0.9
+_NOT_BLAMED = (-np.inf, -np.inf)
 
 
 class FeatureSet:
-    def __init__(self, features: dict[str, Feature], reference: Columns) -> None:
-        self.features, self._relations = features, None
-        self._related = dict(zip(features, range(_MOST_RELATED), strict=False))
-        first = next(iter(features.values()), None)
-        self._calibrated = bool(first and first.rules.calibrated)
-        if (
-            first
-            and (further := first.rules.further)
-            and len(features) > 1
-            and first.reference_rows
-        ):
-            ranks = np.zeros((len(self._related), first.reference_rows), np.float32)
-            for name, at in self._related.items():
-                features[name].rank_reference(reference[name], ranks[at])
-            related = {name: features[name] for name in self._related}
+    """The features of one reference, and the relations among them."""
+
+    def __init__(self, features: dict[str, Feature], reference: FeatureColumns) -> None:
+        self.features = features
+        related = list(features)[:_MOST_RELATED]
+        self._rank_rows = {name: row for row, name in enumerate(related)}
+        self._relations: Relations | None = None
+        self._calibrated = False
+        if len(features) < 2:
+            return
+        first = features[related[0]]  # all have the same rows and the same further tests
+        further = first.rules.further
+        self._calibrated = first.rules.calibrated
+        if further and first.reference_rows:
+            ranks = np.zeros((len(related), first.reference_rows), np.float32)
+            for name, row in self._rank_rows.items():
+                features[name].rank_reference(reference[name], ranks[row])
             self._relations = Relations(related, ranks, further.minimum_correlation_change)
 
-    def follow_as(self, whole: "FeatureSet") -> None:
+    def copy_choices(self, whole: "FeatureSet") -> None:
+        """On a fold of the reference, watch what `whole` does, so that their measures compare."""
         for name, feature in self.features.items():
-            feature.follow_as(whole.features[name])
+            feature.copy_choices(whole.features[name])
         if self._relations and whole._relations:
             self._relations.partners = whole._relations.partners
 
-    def observe(self, columns: Columns) -> Iterator[Observation]:
+    def observe(self, columns: FeatureColumns) -> Iterator[Observation]:
         """Every signal of an ordinary window."""
         all_stats, ranks = self._read(columns, calibrating=True)
-        signals = [(name, signal) for name, stats in all_stats.items() for signal in stats.signals]
+        for name, stats in all_stats.items():
+            for test, signal in stats.signals.items():
+                yield _observation(name, test, signal)
         if self._relations and ranks is not None:
-            signals += self._relations.read(ranks, [False] * len(ranks), every=True)
-        for name, signal in signals:
-            leader = None if signal.test in _ON_THEIR_OWN else f"{DISTRIBUTION}/{name}"
-            yield Observation(f"{signal.test}/{name}", signal.p_value, signal.measures, leader)
+            explained = [False] * len(ranks)
+            for name, signal in self._relations.read(ranks, explained, calibrating=True):
+                yield _observation(name, RELATION, signal)
 
-    def judge(self, columns: Columns, limits: Limits, alpha: float | None) -> "Judgement":
+    def judge(self, columns: FeatureColumns, limits: Limits, alpha: float | None) -> Judgement:
         """`alpha` is that of the whole check."""
         all_stats, ranks = self._read(columns, calibrating=False)
         judgement = Judgement(all_stats, limits, alpha)
         for name, stats in all_stats.items():
-            for signal in stats.signals:
-                judgement.weigh(name, signal)
+            for test, signal in stats.signals.items():
+                if signal.large:
+                    judgement.weigh(name, test, signal, self.features[name].alpha(test))
         if self._relations and ranks is not None:
-            explained = [
-                name in judgement.findings or name not in all_stats for name in self._related
-            ]
-            for name, signal in self._relations.read(ranks, explained, every=False):
-                judgement.weigh(name, signal)
+            # A feature that has drifted, or is absent, explains any change in its relations.
+            steady = all_stats.keys() - judgement.findings.keys()
+            explained = [name not in steady for name in self._rank_rows]
+            for name, signal in self._relations.read(ranks, explained, calibrating=False):
+                judgement.weigh(name, RELATION, signal, self.features[name].alpha(RELATION))
         return judgement
 
     def _read(
-        self, columns: Columns, calibrating: bool
-    ) -> tuple[dict[str, FeatureStats], NDArray[np.float32] | None]:
+        self, columns: FeatureColumns, calibrating: bool
+    ) -> tuple[dict[str, FeatureStats], Ranks | None]:
+        """The features that the window has, and the ranks of those that are related."""
         rows = len(next(iter(columns.values()), ()))
-        ranks = (
-            np.zeros((len(self._related), rows), np.float32) if self._relations and rows else None
-        )
+        ranks = None
+        if self._relations and rows:
+            ranks = np.zeros((len(self._rank_rows), rows), np.float32)
         all_stats = {}
         for name, feature in self.features.items():
-            if name in columns:
-                into = (
-                    ranks[self._related[name]]
-                    if ranks is not None and name in self._related
-                    else None
-                )
-                all_stats[name] = feature.read(columns[name], into, calibrating)
+            if name not in columns:
+                continue
+            own_ranks = None
+            if ranks is not None and name in self._rank_rows:
+                own_ranks = ranks[self._rank_rows[name]]
+            all_stats[name] = feature.read(columns[name], own_ranks, calibrating)
         if self._relations and self._calibrated:
             self._add_unexplained_levels(self._relations, all_stats, calibrating)
         return all_stats, ranks
 
     def _add_unexplained_levels(
-        self, relations: Relations, all_stats: dict[str, FeatureStats], every: bool
+        self, relations: Relations, all_stats: dict[str, FeatureStats], calibrating: bool
     ) -> None:
-        """A level that is ordinary in some season is strange when the other features show another season."""
-        levels = relations.unexplained(
-            [all_stats[name].level if name in all_stats else 0 for name in self._related]
-        )
-        greatest = max(map(abs, levels))
-        for name, level in zip(self._related, levels, strict=True):
-            signals = all_stats[name].signals if name in all_stats else []
-            if signals and signals[-1].test == DISTRIBUTION:
-                # One feature that moves alone also puts its partners out of line, by less.
-                blamed = (
-                    both_ways(level) if every or abs(level) > 0.9 * greatest else (-np.inf, -np.inf)
-                )
-                signals[-1] = signals[-1]._replace(measures=signals[-1].measures + blamed)
+        """Adds to each distribution's measures how far its mean is from what the others imply.
+
+        A summer temperature is ordinary in itself, but not when the other features show winter.
+        """
+        levels = [all_stats[name].level if name in all_stats else 0 for name in self._rank_rows]
+        residuals = relations.unexplained(levels)
+        greatest = max(map(abs, residuals))
+        for name, residual in zip(self._rank_rows, residuals, strict=True):
+            signals = all_stats[name].signals if name in all_stats else {}
+            if DISTRIBUTION not in signals:
+                continue
+            # One feature that moves alone also puts its partners out of line, by less.
+            is_blamed = calibrating or abs(residual) > _NEARLY_GREATEST * greatest
+            added = both_ways(residual) if is_blamed else _NOT_BLAMED
+            signal = signals[DISTRIBUTION]
+            signals[DISTRIBUTION] = signal._replace(measures=signal.measures + added)
 
 
-@dataclass
-class Judgement:
-    all_stats: dict[str, FeatureStats]
-    limits: Limits
-    alpha: float | None
-
-    def __post_init__(self) -> None:
-        self.findings: dict[str, list[Signal]] = {}
-        self._ordinary: set[str] = (
-            set()
-        )  # features that differ from the reference, but no more than its windows do
-        self._least = 1.0
-
-    def weigh(self, name: str, signal: Signal) -> None:
-        if not signal.large:
-            return
-        p_value = max(signal.p_value, self.limits.p_value(f"{signal.test}/{name}", signal.measures))
-        if signal.alpha is None or p_value < signal.alpha:
-            self.findings.setdefault(name, []).append(signal)
-        elif signal.p_value < signal.alpha:
-            self._ordinary.add(name)
-        if self.alpha:
-            self._least = min(
-                self._least, p_value * self.alpha / signal.alpha if signal.alpha else 0.0
-            )
-
-    def figures(self, name: str) -> FeatureFigures:
-        figures: FeatureFigures = {"feature": name, "finding": name in self.findings}
-        figures.update(self.all_stats[name].figures)
-        if name in self.findings:
-            figures["failed_tests"] = [signal.test for signal in self.findings[name]]
-        elif name in self._ordinary:
-            figures["within_ordinary"] = True
-        return figures
-
-    def added_to(self, result: R) -> R:
-        """A copy of the result with each feature's figures, effect, chart and explanation."""
-        effects = {name: round(self._effect(name), 6) for name in self.all_stats}
-        result = result.but(
-            feature_results=[self.figures(name) for name in self.all_stats],
-            effect=max((effects[name] for name in self.findings or effects), default=0.0),
-            effects=effects,
-            explanations=dict(self._explanations()),
-            charts={name: stats.chart for name, stats in self.all_stats.items() if stats.chart},
-        )
-        if self.alpha:
-            alpha = float(f"{self.alpha:.6g}")
-            result = result.but(alpha=alpha, corrected_p_value=round(self._least, 8))
-        if self.limits.about:
-            result = result.but(calibration=self.limits.about)
-        return result
-
-    def _effect(self, name: str) -> float:
-        """For a drifted feature only its findings count, so ordinary variation adds no severity."""
-        if name in self.findings:
-            return max(signal.effect for signal in self.findings[name])
-        return self.all_stats[name].effect
-
-    def _explanations(self) -> Iterator[tuple[str, Statement]]:
-        for name, signals in self.findings.items():
-            explainers = [signal.explain for signal in signals if signal.explain]
-            if explainers:
-                yield name, explainers[0]()
+def _observation(name: str, test: str, signal: Signal) -> Observation:
+    leader = None if test in _INDEPENDENT_TESTS else signal_key(DISTRIBUTION, name)
+    return Observation(signal_key(test, name), signal.p_value, signal.measures, leader)
 
 
 class FeatureSetCheck(Check[S]):
@@ -192,17 +140,18 @@ class FeatureSetCheck(Check[S]):
 
     @staticmethod
     @abstractmethod
-    def columns(section: S, rows: pa.Table) -> Columns:
+    def columns(section: S, rows: pa.Table) -> FeatureColumns:
         """The section's features that the rows have."""
 
     @staticmethod
     @abstractmethod
-    def feature(section: S, name: str, reference: pa.ChunkedArray) -> Feature: ...
+    def feature(section: S, name: str, column: pa.ChunkedArray, reference: pa.Table) -> Feature:
+        """The feature for one of the reference's `columns`."""
 
     @classmethod
     def feature_set(cls, section: S, reference: pa.Table) -> FeatureSet:
         columns = cls.columns(section, reference)
-        features = {name: cls.feature(section, name, column) for name, column in columns.items()}
+        features = {name: cls.feature(section, name, columns[name], reference) for name in columns}
         return FeatureSet(features, columns)
 
     @classmethod
@@ -212,9 +161,9 @@ class FeatureSetCheck(Check[S]):
             return {}
         whole = cls.feature_set(section, reference)
 
-        def observer(rest: pa.Table) -> Observer:
-            features = cls.feature_set(section, rest)
-            features.follow_as(whole)
+        def observer(other_folds: pa.Table) -> Observer:
+            features = cls.feature_set(section, other_folds)
+            features.copy_choices(whole)
             return lambda rows: features.observe(cls.columns(section, rows))
 
         return calibrate(reference, section.calibration, settings.window, observer)
@@ -223,7 +172,8 @@ class FeatureSetCheck(Check[S]):
         self._section = settings.section
         self._reference_rows = reference.num_rows
         self._features = self.feature_set(settings.section, reference)
-        self._ordinary = Ordinary(prepared, settings.window.zone if settings.window else None)
+        zone = settings.window.zone if settings.window else None
+        self._ordinary = OrdinaryWindows(prepared, zone)
 
     def _judge(self, rows: pa.Table, alpha: float | None) -> Judgement:
         columns = self.columns(self._section, rows)
@@ -232,5 +182,10 @@ class FeatureSetCheck(Check[S]):
     def _too_few(
         self, unit: Unit, live: int, needed_reference: int, needed_live: int
     ) -> list[Statement]:
+        """Why the reference, or else the window, is too small. Empty if neither is."""
         in_reference = too_few("reference", unit, self._reference_rows, needed_reference)
         return in_reference or too_few("window", unit, live, needed_live)
+
+    def _few_rows(self, rows: pa.Table, shortage: Sequence[Statement]) -> int | None:
+        """The rows on the smaller side, if `_too_few` found a shortage."""
+        return min(rows.num_rows, self._reference_rows) if shortage else None

@@ -10,7 +10,7 @@ from driftseal.contracts.section import Alpha, Section, Share
 
 
 class FurtherTests(Section):
-    """Faults that a distance misses. With this section, changes in missing and unlisted values must beat chance too."""
+    """Faults that a distance misses. With these, missing and unlisted values must beat chance."""
 
     alpha: Alpha
     """Shared equally among the features, and then among each one's further tests."""
@@ -19,15 +19,17 @@ class FurtherTests(Section):
     minimum_out_of_range: Share
     """The share of numbers that must lie well outside the reference's range, on one side."""
     minimum_rare_ratio: Annotated[float, Field(gt=1, strict=True)]
-    """How many times more or less common a category, or more common a tail of the numbers, must become."""
+    """The factor by which a category must grow or shrink, or a tail of the numbers grow."""
     minimum_rare_change: Share
     """How far its share must also move."""
     minimum_correlation_change: Annotated[float, Field(gt=0, le=2, strict=True)]
     """How far the rank correlation of two features must move."""
     certain_share: Share
-    """What the reference never shows is a finding from this share of a window, however small the window is."""
+    """What the reference never shows is a finding from this share of a window, however small."""
 
 
 class FeatureSetPolicy(CheckSection):
+    """The optional sections of a check that is made of features."""
+
     further_tests: FurtherTests | None = None
     calibration: Calibration | None = None

@@ -1,4 +1,4 @@
-"""How features move together: a join on the wrong key can leave each column alone looking as it did."""
+"""How features move together. A join on the wrong key can leave each column alone as it was."""
 
 import math
 from collections.abc import Iterator
@@ -7,127 +7,139 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from driftseal.checks.features.feature import Feature, Signal, both_ways
+from driftseal.checks.features.feature import Ranks, Signal, both_ways
 from driftseal.checks.features.result import CorrelationChanged
 from driftseal.detectors.rank_correlation import correlations, moments
 from driftseal.detectors.threads import one_blas_thread
 
-RELATION = "relation"
+Floats = NDArray[np.float64]
+
 _FEWEST_ROWS = 20
-_GREATEST_KURTOSIS = (
-    6  # past it, a few rows decide a correlation, and its p-value is not to be trusted
-)
+_LEAST_KURTOSIS = 0.5  # only a constant has less
+_GREATEST_KURTOSIS = 6  # past it, a few rows decide a correlation, and its p-value is unsound
 _ROWS_FOR_KURTOSIS = 50_000
-_NEAR_ONE = 0.995
-_SHRINKAGE = 0.05
+_NEAR_ONE = 0.995  # correlations are clipped to this, since Fisher's z is infinite at 1
+_SHRINKAGE = 0.05  # keeps the matrix of correlations invertible
+_MUCH_MORE = 1.5
 
 
 class Relations:
+    """The rank correlations of the reference's features, pair by pair."""
+
     @one_blas_thread()
-    def __init__(
-        self, features: dict[str, Feature], ranks: NDArray[np.float32], minimum_change: float
-    ) -> None:
-        """`ranks` has the reference's coarse ranks, a row for each feature."""
-        self.names, self._features, self._minimum = (
-            list(features),
-            list(features.values()),
-            minimum_change,
-        )
-        self._rows, (self._means, covariances) = ranks.shape[1], moments(ranks)
+    def __init__(self, names: list[str], ranks: Ranks, minimum_change: float) -> None:
+        """`ranks` has the reference's coarse ranks, a row for each name."""
+        self._names = names
+        self._minimum_change = minimum_change
+        self._rows = ranks.shape[1]
+        self._means, covariances = moments(ranks)
         self._spreads = np.sqrt(covariances.diagonal().clip(1e-9))
-        sample = ranks[:, :: 1 + self._rows // _ROWS_FOR_KURTOSIS]
-        scores = sample - self._means[:, None]
+
+        square_by_square, cube_by_score = self._fourth_moments(ranks)
+        kurtosis = square_by_square.diagonal()
+        is_usable = (kurtosis > _LEAST_KURTOSIS) & (kurtosis < _GREATEST_KURTOSIS)
+        self._is_pair = is_usable[:, None] & is_usable & ~np.eye(len(names), dtype=bool)
+        usable_correlations = np.where(self._is_pair, correlations(covariances), 0)
+        self._before = usable_correlations.clip(-_NEAR_ONE, _NEAR_ONE)
+        self._inflation = _variance_inflation(self._before, square_by_square, cube_by_score)
+        self.partners = np.abs(self._before).argmax(axis=1)
+        """For each feature, the one that it is most correlated with."""
+
+        precision = np.linalg.inv(self._before + (1 + _SHRINKAGE) * np.eye(len(names)))
+        self._residual_weights = precision / np.sqrt(np.abs(precision.diagonal()))[:, None]
+
+    def _fourth_moments(self, ranks: Ranks) -> tuple[Floats, Floats]:
+        """The means of x²y² and of x³y, for each pair of standard scores."""
+        step = 1 + self._rows // _ROWS_FOR_KURTOSIS
+        scores = ranks[:, ::step] - self._means[:, None]
         scores /= self._spreads[:, None]
-        squares, count = scores * scores, sample.shape[1]
-        fourth = squares @ squares.T / count
-        lopsided = np.multiply(squares, scores, out=squares) @ scores.T / count
-        kurtosis = fourth.diagonal()
-        usable = (kurtosis > 0.5) & (kurtosis < _GREATEST_KURTOSIS)
-        self._pairs = usable[:, None] & usable & ~np.eye(len(ranks), dtype=bool)
-        self._before = r = np.where(self._pairs, correlations(covariances), 0).clip(
-            -_NEAR_ONE, _NEAR_ONE
-        )
-        # The variance of Fisher's z for columns that are not normal (Hawkins 1989), to one decimal for exact replay.
-        variance = (
-            fourth * (1 + r**2 / 2)
-            - r * (lopsided + lopsided.T)
-            + r**2 * (kurtosis[:, None] + kurtosis) / 4
-        )
-        self._inflation = np.maximum(1, variance / (1 - r**2) ** 2).round(1)
-        self.partners = np.abs(r).argmax(axis=1)
-        precision = np.linalg.inv(r + (1 + _SHRINKAGE) * np.eye(len(r)))
-        self._residuals = precision / np.sqrt(np.abs(precision.diagonal()))[:, None]
+        count = scores.shape[1]
+        squares = scores * scores
+        square_by_square = squares @ squares.T / count
+        cubes = np.multiply(squares, scores, out=squares)
+        return square_by_square, cubes @ scores.T / count
 
     def unexplained(self, levels: list[float]) -> list[float]:
         """How far each feature's mean is from where the means of the others put it."""
-        found: list[float] = (self._residuals * levels).sum(axis=1).tolist()
-        return found
+        residuals: list[float] = (self._residual_weights * levels).sum(axis=1).tolist()
+        return residuals
 
     def read(
-        self, ranks: NDArray[np.float32], explained: list[bool], every: bool
+        self, ranks: Ranks, explained: list[bool], calibrating: bool
     ) -> Iterator[tuple[str, Signal]]:
-        """Pairs with a feature that has drifted alone are `explained`, and left out."""
-        rows, unexplained = ranks.shape[1], ~np.array(explained)
+        """Each feature's most changed correlation. Pairs with an `explained` one are left out."""
+        rows = ranks.shape[1]
         if min(rows, self._rows) < _FEWEST_ROWS:
             return
         means, covariances = moments(ranks)
         after = correlations(covariances)
-        after = np.where(
-            self._pairs & (after == after), after.clip(-_NEAR_ONE, _NEAR_ONE), self._before
-        )
-        changes = np.abs(after - self._before) * (unexplained[:, None] & unexplained)
-        large = changes >= self._minimum
-        if not (every or large.any()):
+        is_measured = self._is_pair & ~np.isnan(after)
+        after = np.where(is_measured, after.clip(-_NEAR_ONE, _NEAR_ONE), self._before)
+        is_open = ~np.array(explained)
+        changes = np.where(is_open[:, None] & is_open, np.abs(after - self._before), 0)
+        large = changes >= self._minimum_change
+        if not calibrating and not large.any():
             return
-        moves = np.arctanh(after) - np.arctanh(self._before)
-        scores = (
-            np.abs(moves)
-            / np.sqrt(self._inflation * (1 / (rows - 3) + 1 / (self._rows - 3)))
-            * (every or large)
-        )
-        blame, others = (scores**2).sum(axis=1).tolist(), scores.argmax(axis=1).tolist()
-        greatest, partners = changes.max(axis=1).tolist(), self.partners.tolist()
-        for at, (other, partner) in enumerate(zip(others, partners, strict=True)):
-            # Of a pair, the one whose other relations changed much more is taken for the cause.
-            if every or (large.item(at, other) and 1.5 * blame[at] > blame[other]):
-                p_value = min(
-                    1.0, (len(scores) - 1) * math.erfc(scores.item(at, other) / math.sqrt(2))
-                )
-                counted = not explained[partner]
-                scatter = self._scatter(at, partner, means, covariances) * counted
-                measures = (greatest[at], scatter, *both_ways(moves.item(at, partner) * counted))
-                explain = partial(
-                    _explain, self.names[other], self._before.item(at, other), after.item(at, other)
-                )
-                effect, alpha = changes.item(at, other) / 2, self._features[at].further_alpha
-                yield (
-                    self.names[at],
-                    Signal(
-                        RELATION, effect, large.item(at, other), p_value, alpha, measures, explain
-                    ),
-                )
 
-    def _scatter(
-        self, at: int, partner: int, means: NDArray[np.float64], covariances: NDArray[np.float64]
-    ) -> float:
-        """How far rows lie from the reference's line through a pair. Unlike a correlation, it holds in any season."""
-        before, spread, covariance = (
-            self._before.item(at, partner),
-            self._spreads.item(at),
-            covariances.item,
-        )
-        slope = before * spread / self._spreads.item(partner)
-        offset = (
-            means.item(at)
-            - self._means.item(at)
-            - slope * (means.item(partner) - self._means.item(partner))
-        )
+        moves = np.arctanh(after) - np.arctanh(self._before)  # in Fisher's z
+        variances = self._inflation * (1 / (rows - 3) + 1 / (self._rows - 3))
+        scores = np.abs(moves) / np.sqrt(variances)
+        if not calibrating:
+            scores[~large] = 0
+        blame = (scores**2).sum(axis=1).tolist()
+        greatest_changes = changes.max(axis=1).tolist()
+        partners = self.partners.tolist()
+        for at, other in enumerate(scores.argmax(axis=1).tolist()):
+            # Of a pair, the one whose other relations changed much more is taken for the cause.
+            may_be_cause = _MUCH_MORE * blame[at] > blame[other]
+            is_large = large.item(at, other)
+            if not calibrating and not (is_large and may_be_cause):
+                continue
+            alone = math.erfc(scores.item(at, other) / math.sqrt(2))
+            p_value = min(1.0, (len(scores) - 1) * alone)
+
+            partner = partners[at]
+            scatter = 0.0
+            move = 0.0
+            if not explained[partner]:
+                scatter = self._scatter(at, partner, means, covariances)
+                move = moves.item(at, partner)
+            measures = (greatest_changes[at], scatter, *both_ways(move))
+            before = self._before.item(at, other)
+            explain = partial(_explain, self._names[other], before, after.item(at, other))
+            effect = changes.item(at, other) / 2
+            yield self._names[at], Signal(effect, is_large, p_value, measures, explain)
+
+    def _scatter(self, at: int, partner: int, means: Floats, covariances: Floats) -> float:
+        """How much farther than the reference's rows a window's lie from the line through a pair.
+
+        Unlike a correlation, this is the same in any season.
+        """
+        correlation = self._before.item(at, partner)
+        spread = self._spreads.item(at)
+        slope = correlation * spread / self._spreads.item(partner)
+        own_move = means.item(at) - self._means.item(at)
+        partner_move = means.item(partner) - self._means.item(partner)
+        offset = own_move - slope * partner_move
         variance = (
-            covariance(at, at)
-            - 2 * slope * covariance(at, partner)
-            + slope**2 * covariance(partner, partner)
+            covariances.item(at, at)
+            - 2 * slope * covariances.item(at, partner)
+            + slope**2 * covariances.item(partner, partner)
         )
-        return math.sqrt(max(0.0, variance + offset**2) / (spread**2 * (1 - before**2))) - 1
+        usual_variance = spread**2 * (1 - correlation**2)
+        return math.sqrt(max(0.0, variance + offset**2) / usual_variance) - 1
+
+
+def _variance_inflation(r: Floats, square_by_square: Floats, cube_by_score: Floats) -> Floats:
+    """How much more Fisher's z varies than it would for normal columns (Hawkins 1989)."""
+    kurtosis = square_by_square.diagonal()
+    variance = (
+        square_by_square * (1 + r**2 / 2)
+        - r * (cube_by_score + cube_by_score.T)
+        + r**2 * (kurtosis[:, None] + kurtosis) / 4
+    )
+    inflation: Floats = np.maximum(1, variance / (1 - r**2) ** 2)
+    return inflation.round(1)  # so that a replay is exact, whatever the BLAS
 
 
 def _explain(other: str, before: float, after: float) -> CorrelationChanged:

@@ -12,6 +12,8 @@ Share = float
 
 
 class FeatureSetResult(Result):
+    """The result of a check that is made of features."""
+
     schema_version: str = ""
     policy_version: str = ""
     calibration: CalibrationUsed | None = None
@@ -20,6 +22,11 @@ class FeatureSetResult(Result):
     @property
     def feature_figures(self) -> Mapping[str, FeatureFigures]:
         return {figures["feature"]: figures for figures in self.feature_results}
+
+    @property
+    def changed_within_ordinary(self) -> bool:
+        """Whether some feature changed beyond chance, but no more than in ordinary windows."""
+        return any(figures.get("within_ordinary") for figures in self.feature_results)
 
     @property
     def least_p_value(self) -> float | None:
@@ -57,9 +64,11 @@ class ShareChanged(Statement):
         if self.value is not None:
             digits = 6 if self.kind in ("above", "below") else 8
             what += f" {self.value:.{digits}g}"
-        return (
-            f"{self.live:.1%} of values are {what}, against {self.reference:.1%} in the reference."
-        )
+        return f"{self.live:.1%} of values are {what}, {_against(self.reference)}."
+
+
+def _against(reference: Share) -> str:
+    return f"against {reference:.1%} in the reference"
 
 
 def share_changed(
@@ -114,7 +123,7 @@ class CategoryShareChanged(Statement):
     live: Share
 
     def sentence(self) -> str:
-        return f"{self.category!r} is {self.live:.1%} of values, against {self.reference:.1%} in the reference."
+        return f"{self.category!r} is {self.live:.1%} of values, {_against(self.reference)}."
 
 
 class CorrelationChanged(Statement):

@@ -1,4 +1,4 @@
-"""The choices that the input and output sections share."""
+"""The choices that the input and output sections share, each as its value and the reason."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ MINIMUM_OBSERVED = (
 )
 KS_FLOOR = (
     0.05,
-    "About a shift of an eighth of a standard deviation. Large windows detect less, which seldom matters.",
+    "About a shift of an eighth of a standard deviation. A smaller one seldom matters.",
 )
 JS_FLOOR = 0.05, "About six rows in a hundred changing between two common categories."
 GAP_FLOOR = (
@@ -30,16 +30,20 @@ TOLERANCE = 0.001, "Covers float32, float16 and four printed digits."
 SPELLING = True, "A change of spelling is counted in live_respelled, and is no drift."
 
 MAIN_SHARE = 0.5  # of a check's alpha, for its distances; the further tests have the rest
+_HALF_OF_ALPHA = "Half of this check's share of the window's alpha"
+
+
+def main_alpha(draft: Draft, features: int, of: int, noun: str) -> tuple[float, str]:
+    """The alpha for the distances of so many of a check's features, and the reason for it."""
+    alpha = share_of(draft.alpha, MAIN_SHARE * max(1, features) / of)
+    return alpha, f"{_HALF_OF_ALPHA}, for {features} of {of} {noun}."
 
 
 def further_tests(draft: Draft, check: str) -> dict[str, Any]:
-    """With the calibration, if there is one."""
+    """The sections `further_tests` and `calibration` of the check."""
     tests = draft.section(
         f"{check}.further_tests",
-        alpha=(
-            share_of(draft.alpha, 1 - MAIN_SHARE),
-            "Half of this check's share of the window's alpha.",
-        ),
+        alpha=(share_of(draft.alpha, 1 - MAIN_SHARE), f"{_HALF_OF_ALPHA}."),
         minimum_pile_up=(0.02, "A default or a stuck reading in one row of fifty."),
         minimum_out_of_range=(
             0.002,

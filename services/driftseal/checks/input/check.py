@@ -16,6 +16,8 @@ from driftseal.rows.vocabulary import Vocabulary
 
 
 class InputCheck(FeatureSetCheck[InputPolicy]):
+    """Numbers by the KS test, and categories by JS distance."""
+
     method = "input/2"
     suggest = staticmethod(suggestion.suggest)
 
@@ -27,15 +29,17 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
         return {name: present[place] for name, place in places.items() if place in present}
 
     @staticmethod
-    def feature(section: InputPolicy, name: str, reference: pa.ChunkedArray) -> Feature:
-        if reference.type == pa.float64():
+    def feature(
+        section: InputPolicy, name: str, column: pa.ChunkedArray, reference: pa.Table
+    ) -> Feature:
+        if column.type == pa.float64():
             alpha = section.numeric_ks_alpha / len(section.numeric_features)
             rules = _rules(section, alpha, section.minimum_ks_distance or 0.0)
-            return NumericFeature(rules, reference)
+            return NumericFeature(rules, column)
         alpha = (section.categorical_alpha or 0) / len(section.categorical_features)
         rules = _rules(section, alpha, section.categorical_js_threshold)
         vocabulary = Vocabulary(section.categories[name], bool(section.ignore_spelling))
-        return CategoricalFeature(rules, reference, vocabulary)
+        return CategoricalFeature(rules, column, vocabulary)
 
     def measure(self, window: Window) -> InputResult:
         section = self._section
@@ -55,7 +59,7 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
             return result.concluded(reasons=too_few)
 
         judgement = self._judge(window.rows, _total_alpha(section))
-        result = judgement.added_to(result)
+        result = judgement.added_to(result, self._few_rows(window.rows, too_few))
         drifted = list(judgement.findings)
         if too_few:
             return result.concluded(drifted, too_few)
@@ -97,7 +101,8 @@ def _conclude(section: InputPolicy, result: InputResult, drifted: list[str]) -> 
 
     # A sparse feature may have too few values, so long as some other feature was measured.
     excused: set[str] = set()
-    if None in states.values():
+    is_any_measured = None in states.values()
+    if is_any_measured:
         excused = set(section.sparse_features or ()).difference(drifted)
     unmeasured = [name for name, state in states.items() if state and name not in excused]
     if unmeasured:

@@ -30,7 +30,8 @@ class InputPolicy(FeatureSetPolicy):
     categorical_features: Names
     """Compared by Jensen-Shannon (JS) distance, in base 2."""
     categories: dict[Text, Vocabulary]
-    """Each feature's known values. __MISSING__ stands for null, and __OTHER__ for any unlisted value."""
+    """Each feature's known values.
+    __MISSING__ stands for null, and __OTHER__ for any unlisted value."""
     minimum_reference_rows: Count
     """With fewer reference rows the result is INSUFFICIENT_DATA."""
     minimum_live_rows: Count
@@ -43,37 +44,44 @@ class InputPolicy(FeatureSetPolicy):
     """How far a feature's share of missing or invalid values may move."""
 
     minimum_observed_values: Count | None = None
-    """A numeric feature with fewer usable values is unmeasured, and only its missingness is judged."""
+    """A numeric feature with fewer usable values is unmeasured.
+    Only its missingness is judged."""
     minimum_ks_distance: Share | None = None
     """A smaller KS distance is no finding, whatever its p-value."""
     value_tolerance: Share | None = None
-    """A number this close to a common reference value, relative to its size, is that value at another precision."""
+    """A number this close to a common reference value, relative to its size, is that value at
+    another precision."""
     sparse_features: Names | None = None
-    """Numeric features that are often empty. With too few values, their missingness alone gives a clean result."""
+    """Numeric features that are often empty.
+    With too few values, their missingness alone gives a clean result."""
     categorical_alpha: Alpha | None = None
-    """Shared equally among the categorical features. A JS distance that chance explains is no finding."""
+    """Shared equally among the categorical features.
+    A JS distance that chance explains is no finding."""
     maximum_other_rate: Share | None = None
     """How far the share of values in __OTHER__ may rise."""
     ignore_spelling: bool | None = None
-    """Whether a value that differs from a listed one only in case, outer spaces or a full stop counts as that one."""
+    """Whether a value that differs from a listed one only in case, outer spaces or a full stop
+    counts as that one."""
 
     @model_validator(mode="after")
     def _features_fit_together(self) -> Self:
         if not self.numeric_features and not self.categorical_features:
             raise ValueError("numeric_features and categorical_features are both empty")
-        if both := set(self.numeric_features) & set(self.categorical_features):
+        numeric = set(self.numeric_features)
+        categorical = set(self.categorical_features)
+        both = numeric & categorical
+        if both:
             raise ValueError(f"{min(both)!r} is in both numeric_features and categorical_features")
-        if undescribed := set(self.categorical_features) - set(self.categories):
-            raise ValueError(f"categories has no list for {min(undescribed)!r}")
-        if strangers := set(self.sparse_features or ()) - set(self.numeric_features):
-            raise ValueError(
-                f"{min(strangers)!r} is in sparse_features but not in numeric_features"
-            )
+        without_list = categorical - set(self.categories)
+        if without_list:
+            raise ValueError(f"categories has no list for {min(without_list)!r}")
+        unknown = set(self.sparse_features or ()) - numeric
+        if unknown:
+            raise ValueError(f"{min(unknown)!r} is in sparse_features but not in numeric_features")
         if self.calibration and not (self.further_tests and self.categorical_alpha):
             raise ValueError("calibration needs further_tests and categorical_alpha")
-        if self.maximum_other_rate is None and any(
-            OTHER in values for values in self.categories.values()
-        ):
+        lists_other = any(OTHER in values for values in self.categories.values())
+        if lists_other and self.maximum_other_rate is None:
             raise ValueError(f"maximum_other_rate is needed, because categories lists {OTHER}")
         return self
 

@@ -14,7 +14,10 @@ class InputResult(FeatureSetResult):
     missing_columns: list[str] = []
 
     def movement(self) -> Movement:
-        return Movement(inputs=(self.has_moved(self.finding_features),))
+        return Movement(
+            inputs=(self.has_moved(self.finding_features),),
+            inputs_within_ordinary=self.changed_within_ordinary,
+        )
 
     @property
     def absent_features(self) -> Sequence[str]:

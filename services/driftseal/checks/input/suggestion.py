@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from driftseal.checks.draft import Draft, share_of
+from driftseal.checks.draft import Draft
 from driftseal.checks.features import suggestion as features
 from driftseal.checks.features.vocabulary import seen_values
 from driftseal.contracts.names import MISSING, OTHER
@@ -12,26 +12,12 @@ from driftseal.rows import layout
 
 
 def suggest(draft: Draft) -> dict[str, Any]:
-    numeric, categorical = list(draft.features.numeric), list(draft.features.categorical)
+    numeric = list(draft.features.numeric)
+    categorical = list(draft.features.categorical)
     count = len(numeric) + len(categorical)
-    categories = {
-        name: [*seen_values(draft.rows[layout.categorical(name)]), MISSING, OTHER]
-        for name in categorical
-    }
-    sparse = [
-        name
-        for name in numeric
-        if np.isnan(layout.numbers(draft.rows, layout.numeric(name))).mean() > 0.5
-    ]
-
-    def alpha(names: list[str]) -> tuple[float, str]:
-        share = share_of(draft.alpha, features.MAIN_SHARE * max(1, len(names)) / count)
-        return (
-            share,
-            f"Half of this check's share of the window's alpha, for {len(names)} of {count} features.",
-        )
-
-    return draft.section(
+    categories = {name: _categories(draft, name) for name in categorical}
+    sparse = [name for name in numeric if _is_mostly_missing(draft, name)]
+    section = draft.section(
         "input",
         policy_version=("1", "The first."),
         numeric_features=(numeric, "The columns of numbers, but for ids and times."),
@@ -39,14 +25,24 @@ def suggest(draft: Draft) -> dict[str, Any]:
         categories=(categories, "The values in the reference."),
         minimum_reference_rows=features.MINIMUM_REFERENCE,
         minimum_live_rows=features.MINIMUM_LIVE,
-        numeric_ks_alpha=alpha(numeric),
+        numeric_ks_alpha=features.main_alpha(draft, len(numeric), count, "features"),
         categorical_js_threshold=features.JS_FLOOR,
         maximum_missing_rate_delta=features.GAP_FLOOR,
         minimum_observed_values=features.MINIMUM_OBSERVED,
         minimum_ks_distance=features.KS_FLOOR,
         value_tolerance=features.TOLERANCE,
         sparse_features=(sparse or None, "These are empty in more than half of the reference."),
-        categorical_alpha=alpha(categorical),
+        categorical_alpha=features.main_alpha(draft, len(categorical), count, "features"),
         maximum_other_rate=features.OTHER_FLOOR,
         ignore_spelling=features.SPELLING,
-    ) | features.further_tests(draft, "input")
+    )
+    return section | features.further_tests(draft, "input")
+
+
+def _categories(draft: Draft, name: str) -> list[str]:
+    return [*seen_values(draft.rows[layout.categorical(name)]), MISSING, OTHER]
+
+
+def _is_mostly_missing(draft: Draft, name: str) -> bool:
+    values = layout.numbers(draft.rows, layout.numeric(name))
+    return bool(np.isnan(values).mean() > 0.5)

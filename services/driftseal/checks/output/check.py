@@ -4,17 +4,22 @@ import pyarrow as pa
 
 from driftseal.checks.features.categorical import CategoricalFeature
 from driftseal.checks.features.feature import Feature, Rules
-from driftseal.checks.features.feature_set import FeatureSetCheck, Judgement
+from driftseal.checks.features.feature_set import FeatureSetCheck
+from driftseal.checks.features.judgement import Judgement
 from driftseal.checks.features.numeric import NumericFeature
 from driftseal.checks.features.result import TooFewValues
 from driftseal.checks.output import suggestion
 from driftseal.checks.output.answers import (
+    HAS_UNLISTED_LABEL,
     LABEL,
     LIKELIEST_CLASS,
     answer_columns,
     label_names,
+    label_vocabulary,
     number_names,
+    watched_names,
 )
+from driftseal.checks.output.label_sets import LabelSets, MembershipFeature, UnlistedLabelsFeature
 from driftseal.checks.output.policy import NumbersPolicy, OutputPolicy
 from driftseal.checks.output.result import LabelsNotInPolicy, OutputResult
 from driftseal.checks.statement import Statement
@@ -33,15 +38,25 @@ _LABEL_FIGURES = (
 
 
 class OutputCheck(FeatureSetCheck[OutputPolicy]):
+    """The same tests as the input check's, on the columns that `answers` makes."""
+
     method = "output/2"
     suggest = staticmethod(suggestion.suggest)
     columns = staticmethod(answer_columns)
 
     @staticmethod
-    def feature(section: OutputPolicy, name: str, reference: pa.ChunkedArray) -> Feature:
+    def feature(
+        section: OutputPolicy, name: str, column: pa.ChunkedArray, reference: pa.Table
+    ) -> Feature:
         if section.numbers and name in number_names(section):
-            return _number_feature(section, section.numbers, name, reference)
-        return _label_feature(section, reference)
+            return _number_feature(section, section.numbers, name, column)
+        rules = _label_rules(section)
+        if not section.label_sets:
+            return CategoricalFeature(rules, column, label_vocabulary(section), places=8)
+        if name != HAS_UNLISTED_LABEL:
+            return MembershipFeature(rules, column)
+        sets = LabelSets(reference[layout.LABEL], label_vocabulary(section))
+        return UnlistedLabelsFeature(rules, column, sets)
 
     def measure(self, window: Window) -> OutputResult:
         section = self._section
@@ -49,7 +64,8 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
         judgement = None
         if rows.num_rows and self._reference_rows:
             judgement = self._judge(rows, _total_alpha(section))
-        has_outputs = (judgement and judgement.all_stats) or self.columns(section, rows)
+        is_judged = judgement is not None and bool(judgement.all_stats)
+        has_outputs = is_judged or bool(self.columns(section, rows))
         result = OutputResult(
             schema_version="aidefend.output_distribution_drift.v1",
             policy_version=section.policy_version,
@@ -67,17 +83,18 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
         if not judgement or (too_few and not section.further_tests):
             return result.concluded(reasons=too_few)
 
-        result = judgement.added_to(result)
+        result = judgement.added_to(result, self._few_rows(rows, too_few))
         of_label = result.feature_figures.get(LABEL, {})
-        result = result.but(
-            **{key: value for key, value in of_label.items() if key in _LABEL_FIGURES}
-        )
+        repeated = {key: value for key, value in of_label.items() if key in _LABEL_FIGURES}
+        result = result.but(**repeated)
         return result.concluded(judgement.findings, too_few or _unmeasured(section, result))
 
     def _with_label_counts(
         self, result: OutputResult, labels: list[str], rows: pa.Table, judgement: Judgement | None
     ) -> OutputResult:
-        reference = live = [0] * len(labels)
+        """The standard gives these even where there are too few rows to judge."""
+        reference = [0] * len(labels)
+        live = [0] * len(labels)
         feature = self._features.features.get(LABEL)
         if isinstance(feature, CategoricalFeature):
             reference = feature.reference.listed.tolist()
@@ -95,18 +112,15 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
         )
 
 
-def _label_feature(section: OutputPolicy, reference: pa.ChunkedArray) -> Feature:
-    rules = Rules(
-        alpha=section.alpha and section.alpha / len(label_names(section)),
+def _label_rules(section: OutputPolicy) -> Rules:
+    return Rules(
+        alpha=section.alpha / len(label_names(section)) if section.alpha else None,
         minimum_distance=section.maximum_js_distance or 0.0,
         further=section.further_tests,
-        features=len(_watched(section)),
+        features=len(watched_names(section)),
         calibrated=bool(section.calibration),
         maximum_other_rate=section.maximum_other_rate,
     )
-    values = ["False", "True"] if section.label_sets else section.labels or []
-    vocabulary = Vocabulary(values, bool(section.ignore_spelling))
-    return CategoricalFeature(rules, reference, vocabulary, places=8)
 
 
 def _number_feature(
@@ -116,7 +130,7 @@ def _number_feature(
         alpha=numbers.alpha / len(number_names(section)),
         minimum_distance=numbers.minimum_ks_distance,
         further=section.further_tests,
-        features=len(_watched(section)),
+        features=len(watched_names(section)),
         calibrated=bool(section.calibration),
         maximum_gap_change=numbers.maximum_missing_rate_delta,
         minimum_observed=numbers.minimum_observed_values,
@@ -133,12 +147,9 @@ def _unmeasured(section: OutputPolicy, result: OutputResult) -> list[Statement]:
     unlisted = figures.get(LABEL, {}).get("not_in_policy")
     if unlisted:
         return [LabelsNotInPolicy(labels=unlisted)]
-    names = [name for name in _watched(section) if name not in figures or "state" in figures[name]]
+    measured = {name for name in figures if "state" not in figures[name]}
+    names = [name for name in watched_names(section) if name not in measured]
     return [TooFewValues(features=names)] if names else []
-
-
-def _watched(section: OutputPolicy) -> list[str]:
-    return [*label_names(section), *number_names(section)]
 
 
 def _total_alpha(section: OutputPolicy) -> float | None:

@@ -15,7 +15,7 @@ from driftseal.rows.layout import NOTHING, Layout
 
 
 class NumbersPolicy(Section):
-    """The model's score or numeric answer, and the greatest of its class probabilities, compared by the KS test."""
+    """The model's score or numeric answer, and its class probabilities, compared by the KS test."""
 
     watch: Annotated[list[Literal["score", "confidence"]], Field(min_length=1, max_length=2)]
     """"score", "confidence" (the greatest class probability), or both."""
@@ -28,9 +28,11 @@ class NumbersPolicy(Section):
     maximum_missing_rate_delta: Share
     """How far the share of missing or invalid values may move."""
     value_tolerance: Share
-    """A number this close to a common reference value, relative to its size, is that value at another precision."""
+    """A number this close to a common reference value, relative to its size, is that value at
+    another precision."""
     classes: Annotated[int, Field(ge=2, le=limits.CATEGORIES, strict=True)] | None = None
-    """How many class probabilities there are. The likeliest class is watched, and from 3 to 20 each probability too."""
+    """How many class probabilities there are.
+    The likeliest class is watched, and from 3 to 20 each probability too."""
 
 
 class OutputPolicy(FeatureSetPolicy):
@@ -46,7 +48,8 @@ class OutputPolicy(FeatureSetPolicy):
     policy_version: Text
     """A label that each result repeats."""
     labels: Vocabulary | None = None
-    """Every answer, with __ABSTAINED__, __ERROR__, __MISSING__ for no output and __OTHER__ for unlisted ones."""
+    """Every answer, with __ABSTAINED__, __ERROR__, __MISSING__ for no output,
+    and __OTHER__ for unlisted ones."""
     minimum_reference_count: Count
     """With fewer reference rows the result is INSUFFICIENT_DATA."""
     minimum_live_count: Count
@@ -59,9 +62,11 @@ class OutputPolicy(FeatureSetPolicy):
     maximum_other_rate: Share | None = None
     """How far the share of answers in __OTHER__ may rise."""
     ignore_spelling: bool | None = None
-    """Whether a label that differs from a listed one only in case, outer spaces or a full stop counts as that one."""
+    """Whether a label that differs from a listed one only in case, outer spaces or a full stop
+    counts as that one."""
     label_sets: bool | None = None
-    """Whether a response has a list of labels. Then the share of responses that have each is watched."""
+    """Whether a response has a list of labels.
+    Then the share of responses that have each is watched."""
     numbers: NumbersPolicy | None = None
 
     @model_validator(mode="after")
@@ -70,7 +75,8 @@ class OutputPolicy(FeatureSetPolicy):
             raise ValueError("it needs labels, numbers or both")
         if self.labels and self.maximum_js_distance is None:
             raise ValueError("maximum_js_distance is needed beside labels")
-        if self.calibration and not (self.further_tests and (self.alpha or not self.labels)):
+        labels_lack_alpha = self.labels and not self.alpha
+        if self.calibration and (labels_lack_alpha or not self.further_tests):
             raise ValueError("calibration needs further_tests, and alpha beside labels")
         if self.maximum_other_rate is None and OTHER in (self.labels or ()):
             raise ValueError(f"maximum_other_rate is needed, because labels lists {OTHER}")

@@ -23,7 +23,10 @@ class OutputResult(FeatureSetResult):
     unlisted_values: dict[str, int] = {}
 
     def movement(self) -> Movement:
-        return Movement(outputs=(self.has_moved(self.finding_features),))
+        return Movement(
+            outputs=(self.has_moved(self.finding_features),),
+            outputs_within_ordinary=self.changed_within_ordinary,
+        )
 
     def columns_of(self, feature: str) -> Sequence[str]:
         return [f"output.{feature}"]
