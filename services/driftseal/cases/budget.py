@@ -1,6 +1,7 @@
-"""The alarm budget: a CUSUM (Page 1954) on whether each window has a finding, beside a limit for severe windows.
+"""The alarm budget, which holds false cases to a rate that the policy sets.
 
-Each check on each segment has an equal part of the budget, and spends half of it on each of the two rules.
+Two rules open a case: a limit for one severe window, and a CUSUM (Page 1954) on whether each
+window has a finding. Each check on each segment has an equal part, and spends half on each rule.
 """
 
 import math
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from driftseal.checks.result import Result
+from driftseal.contracts.names import COVERAGE
 from driftseal.policy import Policy
 
 _WHEN_DRIFTING = 0.5  # the share of windows with a finding that the CUSUM is tuned to notice
@@ -19,31 +21,31 @@ class Budget:
 
     rise: float = 0.0  # the evidence that a finding adds
     fall: float = 0.0  # and that a clean window takes away
-    enough: float = 0.0
+    enough: float = 0.0  # the evidence that opens a case
     severe_effect: float = 0.0
     severe_p_value: float = 1.0
-    clean_windows: int = 1
+    clean_windows: int = 1  # in a row, that end a case
 
     @classmethod
     def of(cls, policy: Policy | None, window_length: int) -> Self:
-        if not policy or not (alarm := policy.alarm):
+        """One track's part of the policy's budget."""
+        if not policy or not policy.alarm:
             return cls()
-        tracks = len(set(policy.checks) - {"coverage"}) * (
-            1 + sum(map(len, policy.segments.values()))
-        )
-        ordinary, allowed = (
-            alarm.window_alpha / tracks,
-            window_length / alarm.false_case_every / tracks,
-        )
+        alarm = policy.alarm
+        checks = len(policy.checks.keys() - {COVERAGE})
+        segments = 1 + sum(map(len, policy.segments.values()))
+        tracks = checks * segments
+        # As shares of windows: those with a false finding, and those that may open a false case.
+        ordinary = alarm.window_alpha / tracks
+        allowed = window_length / alarm.false_case_every / tracks
         if ordinary <= allowed:
             return cls(clean_windows=alarm.clean_windows_to_recover)
         drifting = max(_WHEN_DRIFTING, (1 + ordinary) / 2)
         return cls(
             rise=math.log(drifting / ordinary),
             fall=math.log((1 - ordinary) / (1 - drifting)),
-            enough=math.log(
-                2 / allowed
-            ),  # false alarms are at least e^enough windows apart (Lorden 1971)
+            # False alarms are at least e^enough windows apart, on average (Lorden 1971).
+            enough=math.log(2 / allowed),
             severe_effect=alarm.severe_effect,
             severe_p_value=allowed / 2,
             clean_windows=alarm.clean_windows_to_recover,

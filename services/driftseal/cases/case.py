@@ -59,6 +59,7 @@ class Case(BaseModel):
 
     @property
     def level(self) -> int:
+        """Its severity as a number, from 1 for low."""
         return SEVERITIES.index(self.severity) + 1
 
     @property
@@ -72,9 +73,14 @@ class Case(BaseModel):
     @property
     def priority(self) -> int:
         """Its place in the queue: by severity, drift before gaps, and recovered cases last."""
-        return 2 * self.level + (self.condition == "drifting") if self.active else 0
+        if not self.active:
+            return 0
+        if self.condition == "drifting":
+            return 2 * self.level + 1
+        return 2 * self.level
 
     def but(self, **changes: Any) -> "Case":
+        """A copy with these fields changed."""
         return self.model_copy(update=changes)
 
     def awake(self) -> "Case":
@@ -83,4 +89,5 @@ class Case(BaseModel):
         return self.but(status=status, snoozed_until=None, snoozed_effect=None, resolution=None)
 
     def reopened(self) -> "Case":
+        """Back in the queue, with nobody holding it."""
         return self.but(assignee=None).awake()

@@ -39,6 +39,8 @@ class CaseStore(Protocol):
 
 @dataclass(frozen=True)
 class JudgedWindow:
+    """One window's results, on every segment."""
+
     window: WindowId
     sequence: int
     results: Sequence[Result]
@@ -47,6 +49,8 @@ class JudgedWindow:
 
 
 class Reducer:
+    """Applies what happened at one moment to one monitor's cases."""
+
     def __init__(
         self, store: CaseStore, monitor: str, policy: Policy | None, now: datetime
     ) -> None:
@@ -214,9 +218,9 @@ def _has_worsened(old: Case, case: Case) -> bool:
     # A snooze or a resolution covers the drift that was seen, and no other.
     if not old.in_queue and not _has_worst_feature_of(old, case):
         return True
-    return (
-        old.snoozed_effect is not None and (case.effect or 0) > _ENDS_A_SNOOZE * old.snoozed_effect
-    )
+    if old.snoozed_effect is None:
+        return False
+    return (case.effect or 0) > _ENDS_A_SNOOZE * old.snoozed_effect
 
 
 def _repeats(one: Case | Sighting, lead: Case) -> bool:

@@ -3,23 +3,26 @@
 from driftseal.policy import Policy
 from driftseal.policy.severity import Severity
 
-_GRADES: tuple[Severity, ...] = ("critical", "high", "medium")
-
 
 def thresholds(policy: Policy | None) -> dict[Severity, float]:
     """The least effect of each severity, highest first."""
-    return (
-        {grade: getattr(policy.severity, grade) for grade in _GRADES}
-        if policy and policy.severity
-        else {}
-    )
+    if not policy or not policy.severity:
+        return {}
+    severity = policy.severity
+    return {"critical": severity.critical, "high": severity.high, "medium": severity.medium}
 
 
 def of_drift(policy: Policy | None, effect: float | None) -> Severity:
-    if effect is None or not (grades := thresholds(policy)):
+    """It is "medium" without an effect, or without the policy's thresholds."""
+    grades = thresholds(policy)
+    if effect is None or not grades:
         return "medium"
-    return next((grade for grade, least in grades.items() if effect >= least), "low")
+    for grade, least in grades.items():
+        if effect >= least:
+            return grade
+    return "low"
 
 
 def of_gap(policy: Policy | None) -> Severity:
+    """Of a case in which something could not be measured."""
     return policy.severity.unmeasured if policy and policy.severity else "medium"

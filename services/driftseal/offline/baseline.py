@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from driftseal.checks.calibration.policy import Calibration
+from driftseal.checks.output.answers import CONFIDENCE, require_usable_probabilities
 from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadInput, BadPolicy
 from driftseal.files import read
@@ -20,16 +21,20 @@ from driftseal.suggest.columns import column_names
 
 
 class Baseline:
+    """A policy fitted to a reference, as `fit` returns it."""
+
     def __init__(
         self, suite: Suite, reference: Frame | None = None, suggestion: Suggestion | None = None
     ) -> None:
-        self.suite, self._reference = suite, reference
+        self.suite = suite
+        self._reference = reference
         self.left_out = suggestion.left_out if suggestion else {}
         """The reference's columns that a suggested policy does not check, each with why."""
         self.notes = suggestion.notes if suggestion else []
         """What was guessed for a suggested policy, and where the reference falls short."""
-        self._layout, self._columns = suite.policy.layout, suite.policy.columns
-        # Only a cycle needs the times, or ids that may be repeats.
+        self._layout = suite.policy.layout
+        self._columns = suite.policy.columns
+        # Times are read only to place a window in a cycle, or to order rows that repeat an id.
         if not _follows_a_cycle(suite.policy) and not self._columns.id:
             self._columns = self._columns.model_copy(update={"time": None})
 
@@ -38,22 +43,25 @@ class Baseline:
         return self.suite.policy
 
     def check(self, live: Any) -> Report:
-        """`live` is one window: a path, a table or a 2-D array of embeddings."""
-        rows = normalise(read(live, like=self._reference), self._layout, self._columns)
+        """`live` is one window: a path, a table or a 2-D array of embeddings.
+
+        Raises `BadInput` if it cannot be read.
+        """
+        frame = read(live, like=self._reference)
+        rows = normalise(frame, self._layout, self._columns)
         return Report(self.suite.run(Window.whole(rows)))
 
 
 def _calibrations(policy: Policy) -> list[Calibration]:
-    return [
-        section.calibration
-        for section in (policy.input, policy.output)
-        if section and section.calibration
-    ]
+    sections = (policy.input, policy.output)
+    return [section.calibration for section in sections if section and section.calibration]
 
 
 def _follows_a_cycle(policy: Policy) -> bool:
     volume = policy.coverage.volume if policy.coverage else None
-    return any(rules.cycle for rules in _calibrations(policy)) or bool(volume and volume.cycle)
+    if volume and volume.cycle:
+        return True
+    return any(rules.cycle for rules in _calibrations(policy))
 
 
 def fit(
@@ -70,10 +78,11 @@ def fit(
 ) -> Baseline:
     """A baseline from a path, a table, a 2-D array of embeddings, or a list of ordinary windows.
 
-    Without a policy, one is suggested. Keywords such as `output="label"` and `time="ts"` name the columns that are
-    not features; see `Columns`.
+    Without a policy, one is suggested. Keywords such as `output="label"` and `time="ts"` name the
+    columns that are not features; see `Columns`. Raises `BadInput` or `BadPolicy`.
     """
-    frames, suggestion = read_reference(reference), None
+    frames = read_reference(reference)
+    suggestion = None
     segments = column_names("segments", segments)
     exclude = column_names("exclude", exclude)
     if policy is None:
@@ -90,21 +99,27 @@ def fit(
         chosen = suggestion.policy
     elif window or segments or exclude or alpha or cycle or zone:
         raise BadInput(
-            "window, segments, exclude, alpha, cycle and zone shape a suggested policy: set them in your own"
+            "window, segments, exclude, alpha, cycle and zone shape a suggested policy: "
+            "set them in your own"
         )
     else:
         chosen = load_policy(policy)
         chosen = chosen.model_copy(update={"columns": name_columns(frames[0], columns, chosen)})
-    rows = reference_rows(
-        frames, chosen.layout, chosen.columns, chosen.window.length if chosen.window else None
-    )
-    if (
-        _calibrations(chosen)
-        and chosen.columns.time
-        and len(frames) == 1
-        and not frames[0].has(chosen.columns.time)
-    ):
-        raise BadPolicy(
-            f"bad policy: columns.time: the reference has no column {chosen.columns.time!r} to calibrate by"
-        )
+    length = chosen.window.length if chosen.window else None
+    rows = reference_rows(frames, chosen.layout, chosen.columns, length)
+    _require_times(chosen, frames)
+    numbers = chosen.output.numbers if chosen.output else None
+    if numbers and CONFIDENCE in numbers.watch:
+        require_usable_probabilities(rows)
     return Baseline(Suite(chosen, rows), frames[0], suggestion)
+
+
+def _require_times(policy: Policy, frames: list[Frame]) -> None:
+    """A reference of one table has only its times to show its ordinary windows by."""
+    time = policy.columns.time
+    if not time or not _calibrations(policy) or len(frames) > 1:
+        return
+    if not frames[0].has(time):
+        raise BadPolicy(
+            f"bad policy: columns.time: the reference has no column {time!r} to calibrate by"
+        )

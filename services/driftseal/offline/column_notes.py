@@ -15,22 +15,26 @@ def footnotes(fitted: Baseline | Suggestion) -> list[str]:
     by_reason = defaultdict(list)
     for name, why in fitted.left_out.items():
         by_reason[why].append(name)
-    return [
-        *(f"Left out {listed(names, 10)}: {why}." for why, names in by_reason.items()),
-        *fitted.notes,
-    ]
+    left_out = [f"Left out {listed(names, 10)}: {why}." for why, names in by_reason.items()]
+    return [*left_out, *fitted.notes]
 
 
 def unshared_columns(live: Frame, reference: Frame, policy: Policy) -> list[str]:
     """Notes on the columns that only one side has, so that nobody takes them for clean."""
-    keep, notes = policy.layout, []
-    if new := [name for name in live.names if not _is_known(name, reference)]:
+    notes = []
+    new = [name for name in live.names if not _is_known(name, reference)]
+    if new:
         notes.append(f"Not checked, because the reference lacks them: {listed(new, 10)}.")
-    if gone := [name for name in (*keep.numeric, *keep.categorical) if not live.has(name)]:
-        notes.append(
-            f"The live data lacks {listed(gone, 10)}. If that is expected, as for a true label, exclude it."
-        )
+    gone = [name for name in _feature_names(policy) if not live.has(name)]
+    if gone:
+        advice = "If that is expected, as for a true label, exclude it."
+        notes.append(f"The live data lacks {listed(gone, 10)}. {advice}")
     return notes
+
+
+def _feature_names(policy: Policy) -> list[str]:
+    layout = policy.layout
+    return [*layout.numeric, *layout.categorical]
 
 
 def _is_known(name: str, reference: Frame) -> bool:
@@ -39,12 +43,11 @@ def _is_known(name: str, reference: Frame) -> bool:
 
 
 def require_some_column(frame: Frame, policy: Policy) -> None:
-    """Data without any of them is the wrong file, not a window to judge."""
-    keep, roles = policy.layout, policy.columns.model_dump(exclude={"time", "id", "trace_id"})
-    if not any(frame.has(name) for name in (*keep.numeric, *keep.categorical, *roles.values())):
-        has = (
-            f"it has {listed(list(map(repr, frame.names)), 20)}"
-            if frame.has_header
-            else "it has no header"
-        )
-        raise BadInput(f"the data has none of the policy's columns: {has}")
+    """Raises `BadInput` if the data has none of the policy's columns: it is the wrong file."""
+    roles = policy.columns.model_dump(exclude={"time", "id", "trace_id"})
+    if any(frame.has(name) for name in (*_feature_names(policy), *roles.values())):
+        return
+    found = "no header"
+    if frame.has_header:
+        found = listed([repr(name) for name in frame.names], 20)
+    raise BadInput(f"the data has none of the policy's columns: it has {found}")

@@ -28,10 +28,12 @@ class Report:
 
     @property
     def control_status(self) -> ControlStatus:
+        """The worst among its results."""
         return statuses.control_status(self.typed_results)
 
     @property
     def finding_status(self) -> FindingStatus:
+        """FINDING if anything drifted, and NO_FINDING only if every result is clean."""
         return statuses.finding_status(self.typed_results)
 
     def result(self, check: str, segment: str = WHOLE_WINDOW) -> dict[str, Any]:
@@ -45,7 +47,8 @@ class Report:
         checks = ", ".join(dict.fromkeys(result.check for result in self.typed_results))
         segments = ", ".join(dict.fromkeys(result.segment for result in self.typed_results))
         raise BadInput(
-            f"there is no result for {check!r} on {segment!r}; checks: {checks}; segments: {segments}"
+            f"there is no result for {check!r} on {segment!r}; "
+            f"checks: {checks}; segments: {segments}"
         )
 
     def to_json(self) -> str:
@@ -61,15 +64,14 @@ class Report:
         fragment: bool = False,
     ) -> str:
         """One self-contained page. `facts` go under its headline."""
-        from driftseal.report.pages import (
-            check_page,
-        )  # Jinja is slow to load, and most checks print no page
+        from driftseal.report.pages import check_page  # noqa: PLC0415 (Jinja is slow to load)
 
-        rows = {"Live": f"{self.typed_results[0].rows:,} rows"}
-        return check_page(overview(self.typed_results), facts or rows, footnotes, fragment)
+        facts = facts or {"Live": f"{self.typed_results[0].rows:,} rows"}
+        return check_page(overview(self.typed_results), facts, footnotes, fragment)
 
     def _repr_html_(self) -> str:
         return self.to_html(fragment=True)
 
     def __repr__(self) -> str:
-        return f"<Report {self.control_status} {self.finding_status}: {overview(self.typed_results).headline}>"
+        headline = overview(self.typed_results).headline
+        return f"<Report {self.control_status} {self.finding_status}: {headline}>"

@@ -1,4 +1,4 @@
-"""What a path on the command line stands for."""
+"""Reads and writes the paths that a command is given."""
 
 from pathlib import Path
 
@@ -12,13 +12,15 @@ def read_source(path: Path, extractor: str | None, like: Frame | None = None) ->
     """With an extractor, a folder of images is a table with the columns id and embedding."""
     if not (extractor and path.is_dir()):
         return read(path, like)
-    from driftseal.producer.extractors import ImageExtractor
+    # Only a folder of images needs the producer and its image libraries.
+    from driftseal.producer.extractors import ImageExtractor  # noqa: PLC0415
 
     with working("Embedding images"):
         return Frame.of(ImageExtractor(extractor).read_folder(path))
 
 
 def write_file(path: Path, content: bytes, inputs: tuple[Path | None, ...] = ()) -> None:
+    """Raises `BadInput` if the path is one of `inputs`, or cannot be written."""
     if path.resolve() in [source.resolve() for source in inputs if source]:
         raise BadInput(f"{path} is one of the files being read: write to another")
     try:

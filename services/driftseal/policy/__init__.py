@@ -29,7 +29,7 @@ _CAUSES = {"missing": "this key is needed", "extra_forbidden": "no such key"}
 
 
 class Policy(Section):
-    """Work on files needs only the checks' sections. Publishing needs `monitor`, `window` and `coverage` too."""
+    """Work on files needs only checks. Publishing needs `monitor`, `window` and `coverage` too."""
 
     monitor: MonitorName | None = None
     """One model on one route."""
@@ -79,34 +79,40 @@ class Policy(Section):
 
     @classmethod
     def parse(cls, content: Mapping[str, Any]) -> Self:
+        """Raises `BadPolicy`, which names each key that is wrong."""
         try:
             return cls.model_validate(content)
         except ValidationError as error:
-            causes = [
-                f"{'.'.join(map(str, problem['loc'])) or 'policy'}: "
-                + _CAUSES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-                for problem in error.errors()
-            ]
-            raise BadPolicy("bad policy: " + "; ".join(causes)) from None
+            raise BadPolicy(f"bad policy: {_causes(error)}") from None
 
     def expired_by(self, moment: datetime) -> PolicyExpired | None:
+        """The reason to give for a window sealed at that moment, or None if it is still valid."""
         if self.expires is None or moment < self.expires:
             return None
         return PolicyExpired(version=self.version, expires=self.expires)
 
     def require_publishable(self) -> tuple[str, WindowPolicy]:
-        """The monitor and window rules of a policy that the services can run."""
-        if self.topk and (unstated := self.topk.binding.unstated):
-            raise BadPolicy(
-                f"bad policy: topk.binding: these keys are needed to publish: {', '.join(unstated)}"
-            )
+        """Its monitor and window rules. Raises `BadPolicy` unless the services can run it."""
+        if self.topk and self.topk.binding.unstated:
+            keys = ", ".join(self.topk.binding.unstated)
+            raise BadPolicy(f"bad policy: topk.binding: these keys are needed to publish: {keys}")
         if self.monitor and self.window and self.coverage:
             return self.monitor, self.window
         absent = next(key for key in ("monitor", "window", "coverage") if not getattr(self, key))
         raise BadPolicy(f"bad policy: {absent}: this key is needed to publish")
 
 
+def _causes(error: ValidationError) -> str:
+    causes = []
+    for problem in error.errors():
+        key = ".".join(map(str, problem["loc"])) or "policy"
+        message = problem["msg"].removeprefix("Value error, ")
+        causes.append(f"{key}: {_CAUSES.get(problem['type'], message)}")
+    return "; ".join(causes)
+
+
 def _registered_checks() -> dict[str, CheckDefinition]:
+    """The fields of `Policy` that hold a `CheckSection`, in their order."""
     checks = {}
     for name, field in Policy.model_fields.items():
         for kind in get_args(field.annotation):

@@ -2,10 +2,12 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from inspect import cleandoc
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit import TOMLDocument
 from tomlkit.items import Table
 
 from driftseal.contracts.errors import BadPolicy
@@ -17,22 +19,28 @@ _LONGEST_INLINE_LIST = 90
 
 
 def load_policy(source: PolicySource) -> Policy:
+    """From a path, a mapping or a policy. Raises `BadPolicy`."""
     if isinstance(source, Policy):
         return source
-    return read_policy(Path(source))[0] if isinstance(source, str | Path) else Policy.parse(source)
+    if isinstance(source, str | Path):
+        policy, _ = read_policy(Path(source))
+        return policy
+    return Policy.parse(source)
 
 
 def read_policy(path: Path) -> tuple[Policy, list[Path]]:
-    """The policy, and the reference files that it names. Those paths are for this machine, so they are never signed."""
+    """The policy, and the reference files that it names. Raises `BadPolicy`.
+
+    Those paths are for this machine, so they are no part of the policy and are never signed.
+    """
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise BadPolicy(f"cannot read the policy {path}: {error}") from None
-    named = content.pop("reference", [])
-    files = [
-        path.parent / Path(str(name)).expanduser()
-        for name in (named if isinstance(named, list) else [named])
-    ]
+    names = content.pop("reference", [])
+    if not isinstance(names, list):
+        names = [names]
+    files = [path.parent / Path(str(name)).expanduser() for name in names]
     return Policy.parse(content), files
 
 
@@ -43,37 +51,53 @@ def render_policy(
     document = tomlkit.document()
     if reference:
         document.add(tomlkit.comment("The file that `policy publish` makes the baseline from."))
-        document.add("reference", _item(list(reference)) if len(reference) > 1 else reference[0])
+        files = list(reference) if len(reference) > 1 else reference[0]
+        document.add("reference", _item(files))
     _render_section(document, policy, "", reasons or {})
     return tomlkit.dumps(document)
 
 
 def _render_section(
-    into: tomlkit.TOMLDocument | Table, section: Section, prefix: str, why: Mapping[str, str]
+    into: TOMLDocument | Table, section: Section, prefix: str, reasons: Mapping[str, str]
 ) -> None:
     content = section.model_dump(mode="json", exclude_none=True)
-    # In TOML, a section's plain keys must come before its tables.
-    for key, value in sorted(content.items(), key=lambda item: isinstance(item[1], dict)):
+    tables = {key: value for key, value in content.items() if isinstance(value, dict)}
+    for key, value in content.items():
+        if key not in tables:  # in TOML, a section's plain keys must come before its tables
+            _add_comments(into, _meaning(section, key), reasons.get(prefix + key))
+            into.add(key, _item(value))
+
+    for key, entries in tables.items():
+        table = tomlkit.table(is_super_table=False)
+        _add_comments(table, _meaning(section, key), reasons.get(prefix + key))
         inner = getattr(section, key)
-        meaning = (
-            inner.__doc__
-            if isinstance(inner, Section)
-            else type(section).model_fields[key].description
-        )
-        target = tomlkit.table(is_super_table=False) if isinstance(value, dict) else into
-        for line in "\n".join(filter(None, [meaning, why.get(prefix + key)])).splitlines():
-            target.add(tomlkit.comment("".join(filter(str.isprintable, line))))
         if isinstance(inner, Section):
-            _render_section(target, inner, f"{prefix}{key}.", why)
-        elif isinstance(value, dict):
-            for name, entry in value.items():
-                target.add(name, _item(entry))
-        into.add(key, _item(value) if target is into else target)
+            _render_section(table, inner, f"{prefix}{key}.", reasons)
+        else:
+            for name, entry in entries.items():
+                table.add(name, _item(entry))
+        into.add(key, table)
+
+
+def _meaning(section: Section, key: str) -> str | None:
+    """The docstring of the key, or of its class if it is a section."""
+    inner = getattr(section, key)
+    if isinstance(inner, Section):
+        return cleandoc(inner.__doc__ or "")
+    return type(section).model_fields[key].description
+
+
+def _add_comments(into: TOMLDocument | Table, *texts: str | None) -> None:
+    for text in filter(None, texts):
+        for line in text.splitlines():
+            printable = "".join(filter(str.isprintable, line))  # a reason may quote the data
+            into.add(tomlkit.comment(printable))
 
 
 def _item(value: Any) -> Any:
-    if isinstance(value, list):
-        array = tomlkit.array()
-        array.extend(value)
-        return array.multiline(len(str(value)) > _LONGEST_INLINE_LIST)
-    return value
+    """A long list has a line for each entry."""
+    if not isinstance(value, list):
+        return value
+    array = tomlkit.array()
+    array.extend(value)
+    return array.multiline(len(str(value)) > _LONGEST_INLINE_LIST)

@@ -1,3 +1,5 @@
+"""The `[severity]` section of a policy."""
+
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -8,7 +10,7 @@ Severity = Literal["low", "medium", "high", "critical"]
 
 
 class SeverityPolicy(Section):
-    """How severe a case is, by the size of its effect. Without this section every case is "medium"."""
+    """How severe a case is, by its effect. Without this section every case is "medium"."""
 
     medium: Share
     """Drift with at least this effect, from 0 to 1, is medium. Less is low."""

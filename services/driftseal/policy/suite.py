@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class Suite:
+    """A policy's checks, fitted to each segment of a reference."""
+
     def __init__(self, policy: Policy, reference: pa.Table, prepared: Arrays | None = None) -> None:
         """Fits the reference, unless `prepared` comes from a fit of the same policy and rows."""
         self.policy = policy
@@ -27,11 +29,12 @@ class Suite:
         self.prepared: Arrays = dict(prepared or {})
         self._segments = Segments(policy.segments)
         self._checks: dict[str, dict[str, Check[Any]]] = {}
+        is_fitted = prepared is not None
         for number, (segment, rows) in enumerate(self._segments.cut(reference)):
-            self._checks[segment] = {
-                name: self._build(name, rows, f"{number}/{name}/", is_fitted=prepared is not None)
-                for name in policy.checks
-            }
+            checks = {}
+            for name in policy.checks:
+                checks[name] = self._build(name, rows, f"{number}/{name}/", is_fitted)
+            self._checks[segment] = checks
 
     def run(self, window: Window) -> list[Result]:
         """The whole window's results, and then each segment's."""
@@ -39,7 +42,8 @@ class Suite:
             self._measure_segment(segment, replace(window, rows=rows))
             for segment, rows in self._segments.cut(window.rows)
         ]
-        for result in by_segment[0]:
+        of_whole_window = by_segment[0]
+        for result in of_whole_window:
             if result.check == COVERAGE and result.reasons:
                 too_low = CoverageTooLow(causes=result.reasons)
                 by_segment = [_never_clean(results, too_low) for results in by_segment]

@@ -1,4 +1,4 @@
-"""Results, for people: charts as inline SVG, and plain words. Nothing here needs a script or an inline style."""
+"""Results, for people: plain words, and charts as SVG that needs no script or inline style."""
 
 from pathlib import Path
 

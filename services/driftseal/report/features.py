@@ -2,36 +2,46 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
+from driftseal.checks.reasons import TooFewRows
 from driftseal.checks.result import Chart, FeatureFigures, Result
 from driftseal.contracts.names import OTHER, REST
 from driftseal.contracts.spelling import category, distinct_numbers, percent, shares, shortened
 from driftseal.report.words import STATES, State
 
-_SEEN_IN_A_CHART = {"distribution", "tails", "rare", "unlisted"}
+_DISTRIBUTION = "distribution"
+_SEEN_IN_A_CHART = {_DISTRIBUTION, "tails", "rare", "unlisted"}
+_LONGEST_VALUE = 40
 
 
 @dataclass(frozen=True)
 class FeatureReport:
+    """One feature of one result, as a line of a table or a card on a page."""
+
     name: str
     state: State
     effect: float | None  # from 0 to 1
     sentence: str
     chart: Chart | None
+    within_ordinary: bool = False  # it is clean, though it changed: ordinary windows vary as much
 
     @property
-    def rank(self) -> tuple[int, float]:
+    def rank(self) -> tuple[int, bool, float]:
         """Sorts the worst first."""
-        return -STATES.index(self.state), -(self.effect or 0)
+        return -STATES.index(self.state), not self.within_ordinary, -(self.effect or 0)
+
+
+class _Change(NamedTuple):
+    size: float  # as a share of the rows
+    sentence: str
 
 
 def features(result: Result) -> list[FeatureReport]:
     """The worst first. Empty when the check measured nothing."""
     figures = result.feature_figures
-    names = dict.fromkeys(
-        [*figures, *result.charts, *result.finding_features, *result.absent_features]
-    )
-    reports = [_report(result, name, figures.get(name, {})) for name in names]
+    names = [*figures, *result.charts, *result.finding_features, *result.absent_features]
+    reports = [_report(result, name, figures.get(name, {})) for name in dict.fromkeys(names)]
     return sorted(reports, key=lambda report: report.rank)
 
 
@@ -39,94 +49,138 @@ def headline(result: Result) -> str:
     """For a result in which something drifted: what did, and how the worst feature moved."""
     worst = result.worst_first[0]
     figures = result.feature_figures.get(worst, {})
-    detail = result.explain(worst) or _sentence(result, worst, figures)
+    detail = _explanation(result, worst, figures) or _sentence(result, worst, figures)
     return f"{result.headline()} {detail}".strip()
 
 
 def _report(result: Result, name: str, figures: FeatureFigures) -> FeatureReport:
     if name in result.absent_features:
         return FeatureReport(name, "unmeasured", None, "The column is absent.", None)
+    state = _state(result, name, figures)
+    has_too_few_rows = any(isinstance(reason, TooFewRows) for reason in result.reasons)
+    if state == "unmeasured" and has_too_few_rows:
+        sentence = "Too few rows for a verdict."
+    else:
+        sentence = _sentence(result, name, figures)
     return FeatureReport(
         name=name,
-        state=_state(result, name, figures),
+        state=state,
         effect=result.effects.get(name),
-        sentence=_sentence(result, name, figures),
+        sentence=sentence,
         chart=result.charts.get(name),
+        within_ordinary=state == "clean" and figures.get("within_ordinary", False),
     )
 
 
 def _state(result: Result, name: str, figures: FeatureFigures) -> State:
     if name in result.finding_features:
         return "drifting"
-    if figures and not any(reason.covers_every_feature for reason in result.reasons):
-        return "unmeasured" if "state" in figures else "clean"
-    return "unmeasured" if result.reasons else "clean"
+    if not figures:  # so only the whole result can tell
+        return "unmeasured" if result.reasons else "clean"
+    if "state" in figures or any(reason.covers_every_feature for reason in result.reasons):
+        return "unmeasured"
+    return "clean"
 
 
 def _sentence(result: Result, name: str, figures: FeatureFigures) -> str:
-    """The check's own explanation says what a chart cannot, such as that a value is stuck."""
-    explanation = result.explain(name)
+    """What the chart shows, and what the check saw that a chart cannot, such as a stuck value."""
+    explanation = _explanation(result, name, figures)
     failed = set(figures.get("failed_tests", []))
-    if "distribution" in failed and failed <= _SEEN_IN_A_CHART:
-        explanation = None  # it would say the same again
-    elif explanation and "distribution" not in failed:
+    if explanation and _DISTRIBUTION not in failed:
         return explanation
-    ordinary = "Ordinary windows vary as much." if figures.get("within_ordinary") else None
-    change = _largest_change(figures, result.charts.get(name), result.rows)
-    return " ".join(filter(None, [change, explanation, ordinary]))
+    parts = [_largest_change(result, name, figures).sentence]
+    if explanation and not failed <= _SEEN_IN_A_CHART:
+        parts.append(explanation)
+    if figures.get("within_ordinary"):
+        parts.append("Ordinary windows vary as much.")
+    return " ".join(parts).strip()
 
 
-def _largest_change(figures: FeatureFigures, chart: Chart | None, rows: int) -> str:
-    changes = [(0.0, "Too few usable values." if "state" in figures else "")]
-    if chart and any(chart["reference"]) and any(chart["live"]):
-        unlisted = list(figures.get("unlisted_values", []))
-        changes = [_moved_numbers(chart) if "edges" in chart else _moved_category(chart, unlisted)]
+def _explanation(result: Result, name: str, figures: FeatureFigures) -> str | None:
+    """The check's own, followed by any larger change that only calibration cleared."""
+    explanation = result.explain(name)
+    if not explanation or _DISTRIBUTION not in figures.get("ordinary_tests", []):
+        return explanation
+    change = _change_in_chart(result.charts.get(name), figures)
+    if change is None or change.size <= result.effects.get(name, 0):
+        return explanation
+    return f"{explanation} Also, {change.sentence} Ordinary windows vary as much as that."
+
+
+def _largest_change(result: Result, name: str, figures: FeatureFigures) -> _Change:
+    """In the values, or in how many are missing or invalid."""
+    in_values = _change_in_chart(result.charts.get(name), figures)
+    if in_values is None:
+        in_values = _Change(0.0, "Too few usable values." if "state" in figures else "")
+    changes = [in_values]
     gaps = [
         ("missing", figures.get("missing_rate_delta"), figures.get("live_missing", 0)),
         ("invalid", figures.get("invalid_rate_delta"), figures.get("live_invalid", 0)),
     ]
-    for kind, change, count in gaps:
-        if change:
-            sentence = f"{percent(count / rows)} are {kind}, a change of {100 * change:.3g} points."
-            changes.append((change, sentence))
-    return max(changes, key=lambda change: change[0])[1]
+    for kind, size, count in gaps:
+        if size:
+            share = percent(count / result.rows)
+            sentence = f"{share} are {kind}, a change of {100 * size:.3g} points."
+            changes.append(_Change(size, sentence))
+    return max(changes, key=lambda change: change.size)
 
 
-def _moved_numbers(chart: Chart) -> tuple[float, str]:
+def _change_in_chart(chart: Chart | None, figures: FeatureFigures) -> _Change | None:
+    """None unless both sides have rows in it."""
+    if not chart or not any(chart["reference"]) or not any(chart["live"]):
+        return None
+    if "edges" in chart:
+        return _moved_numbers(chart)
+    return _moved_category(chart, list(figures.get("unlisted_values", [])))
+
+
+def _moved_numbers(chart: Chart) -> _Change:
     """At the edge that parts the two sides most. The figures are counts, not estimates."""
     edges = distinct_numbers(chart["edges"])
-    cuts = [(f"under {edge}", f"{edge} or more") for edge in edges[:-1] or edges]
-    cuts.append((f"{edges[-1]} or less", f"over {edges[-1]}"))
-    before, after = (
-        [count / sum(side) for count in accumulate(side)]
-        for side in (chart["reference"], chart["live"])
-    )
-    at = max(range(len(cuts)), key=lambda at: abs(after[at] - before[at]))
+    lower_edges = edges[:-1] or edges
+    sides = [(f"under {edge}", f"{edge} or more") for edge in lower_edges]
+    sides.append((f"{edges[-1]} or less", f"over {edges[-1]}"))
+    before = _cumulative_shares(chart["reference"])
+    after = _cumulative_shares(chart["live"])
+    at = max(range(len(sides)), key=lambda at: abs(after[at] - before[at]))
+    below, above = sides[at]
     if after[at] >= before[at]:
-        return _change(cuts[at][0], before[at], after[at])
-    return _change(cuts[at][1], 1 - before[at], 1 - after[at])
+        return _change(below, before[at], after[at])
+    return _change(above, 1 - before[at], 1 - after[at])
 
 
-def _moved_category(chart: Chart, unlisted: list[str]) -> tuple[float, str]:
-    before, after = shares(chart["reference"]), shares(chart["live"])
-    # Of two that moved equally, the one that rose.
+def _cumulative_shares(counts: list[int]) -> list[float]:
+    total = sum(counts)
+    return [count / total for count in accumulate(counts)]
+
+
+def _moved_category(chart: Chart, unlisted: list[str]) -> _Change:
+    before = shares(chart["reference"])
+    after = shares(chart["live"])
+
+    def size_then_rise(at: int) -> tuple[float, bool]:
+        """Of two that moved equally, the one that rose is named."""
+        return round(abs(after[at] - before[at]), 9), after[at] > before[at]
+
     named = [at for at, value in enumerate(chart["categories"]) if value != REST]
-    at = max(named, key=lambda at: (round(abs(after[at] - before[at]), 9), after[at] > before[at]))
-    value = chart["categories"][at]
-    what = f"“{shortened(value, 40)}”" if category(value) == value else category(value).strip("()")
+    at = max(named, key=size_then_rise)
+    return _change(_category_in_words(chart["categories"][at], unlisted), before[at], after[at])
+
+
+def _category_in_words(value: str, unlisted: list[str]) -> str:
     if value == OTHER:
-        what = (
-            f"unlisted values such as “{shortened(unlisted[0], 40)}”"
-            if unlisted
-            else "unlisted values"
-        )
-    return _change(what, before[at], after[at])
+        return f"unlisted values such as {_quoted(unlisted[0])}" if unlisted else "unlisted values"
+    is_reserved = category(value) != value  # such as __MISSING__
+    return category(value).strip("()") if is_reserved else _quoted(value)
 
 
-def _change(what: str, before: float, after: float) -> tuple[float, str]:
-    was, now = percent(before), percent(after)
-    if was == now:
-        return abs(after - before), "About the same as the reference."
-    return abs(
-        after - before
-    ), f"{now} are {what}, {'up' if after > before else 'down'} from {was}."
+def _quoted(value: str) -> str:
+    return f"“{shortened(value, _LONGEST_VALUE)}”"
+
+
+def _change(what: str, before: float, after: float) -> _Change:
+    size = abs(after - before)
+    if percent(before) == percent(after):
+        return _Change(size, "About the same as the reference.")
+    direction = "up" if after > before else "down"
+    return _Change(size, f"{percent(after)} are {what}, {direction} from {percent(before)}.")

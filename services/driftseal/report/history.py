@@ -14,13 +14,15 @@ from driftseal.report.words import STATES, State, summary
 
 @dataclass(frozen=True)
 class PastCase:
+    """One unbroken run of a case in a backtest."""
+
     segment: str
     check: str
     state: State
     severity: Severity
     since: datetime
     until: datetime
-    span: str
+    span: str  # from `since` to `until`, in words
     windows: int
     recovered: bool
     worst: Result  # of its window with the largest effect
@@ -44,6 +46,8 @@ class PastCase:
 
 @dataclass(frozen=True)
 class History:
+    """A backtest, as the terminal and the page show it."""
+
     points: dict[tuple[str, str], list[Point]]  # by segment and check
     cases: list[PastCase]  # in the order that they opened
     remarks: list[str]
@@ -55,13 +59,14 @@ class History:
     @property
     def headline(self) -> str:
         windows = counted(max(map(len, self.points.values())), "window")
-        return f"{counted(len(self.cases), 'case') if self.cases else 'No cases'} in {windows}"
+        cases = counted(len(self.cases), "case") if self.cases else "No cases"
+        return f"{cases} in {windows}"
 
     @property
     def worst_first(self) -> list[PastCase]:
         return sorted(self.cases, key=lambda case: (-STATES.index(case.state), -(case.effect or 0)))
 
     def spans(self, key: tuple[str, str]) -> list[tuple[datetime, datetime]]:
-        return [
-            (case.since, case.until) for case in self.cases if (case.segment, case.check) == key
-        ]
+        """When each case of that segment and check began and ended."""
+        own = [case for case in self.cases if (case.segment, case.check) == key]
+        return [(case.since, case.until) for case in own]

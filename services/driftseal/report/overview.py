@@ -14,6 +14,8 @@ _MUCH_LARGER = 1.5
 
 @dataclass(frozen=True)
 class OverviewLine:
+    """One feature, in one check on one segment."""
+
     segment: str
     check: str
     feature: FeatureReport
@@ -25,6 +27,8 @@ class OverviewLine:
 
 @dataclass(frozen=True)
 class Overview:
+    """One window, as the terminal and the page show it."""
+
     state: State
     headline: str
     remarks: list[str]  # what the drift looks like, and what has no verdict
@@ -33,71 +37,90 @@ class Overview:
     def in_state(self, *states: State) -> list[OverviewLine]:
         return [line for line in self.lines if line.feature.state in states]
 
+    @property
+    def notable(self) -> list[OverviewLine]:
+        """The lines that a short table should not leave out. They are the first of `lines`."""
+        within_ordinary = [line for line in self.lines if line.feature.within_ordinary]
+        return [*self.in_state("drifting", "unmeasured"), *within_ordinary]
+
 
 def place(segment: str, check: str) -> str:
-    return check_title(check) if segment == WHOLE_WINDOW else f"{check_title(check)}, {segment}"
+    """As in "Inputs", or "Inputs, region=eu"."""
+    title = check_title(check)
+    return title if segment == WHOLE_WINDOW else f"{title}, {segment}"
 
 
 def overview(results: Sequence[Result]) -> Overview:
-    lines = [
-        OverviewLine(result.segment, result.check, feature)
-        for result in results
-        for feature in features(result)
-    ]
-    whole = {
-        (line.check, line.feature.name): line.feature
-        for line in lines
-        if line.segment == WHOLE_WINDOW
-    }
-    lines = [line for line in lines if line.segment == WHOLE_WINDOW or _adds(line, whole)]
+    """A segment has lines only where it differs from the whole window."""
+    lines = []
+    of_whole = {}
+    for result in results:
+        for feature in features(result):
+            lines.append(OverviewLine(result.segment, result.check, feature))
+            if result.segment == WHOLE_WINDOW:
+                of_whole[result.check, feature.name] = feature
+    lines = [line for line in lines if _is_shown(line, of_whole)]
     lines.sort(key=lambda line: line.feature.rank)
-    worst = max(map(state, results), key=STATES.index, default=STATES[1])
-    # The whole window's reading, or else that of the first segment with one.
-    readings = [(result.segment, text) for result in results if (text := shift_in_words(result))][
-        :1
-    ]
-    remarks = [
-        text if segment == WHOLE_WINDOW else f"In {segment}: {text}" for segment, text in readings
-    ]
-    return Overview(worst, _headline(worst, lines), [*remarks, *_without_verdict(results)], lines)
+
+    states: list[State] = [state(result) for result in results] or ["unmeasured"]
+    worst = max(states, key=STATES.index)
+    remarks = [*_kind_of_shift(results), *_without_verdict(results)]
+    return Overview(worst, _headline(worst, lines), remarks, lines)
 
 
-def _adds(line: OverviewLine, whole: dict[tuple[str, str], FeatureReport]) -> bool:
-    """Whether a segment's line says more than the whole window's does."""
-    part, known = line.feature, whole.get((line.check, line.feature.name))
-    if known is None or part.state != known.state:
+def _is_shown(line: OverviewLine, of_whole: dict[tuple[str, str], FeatureReport]) -> bool:
+    if line.segment == WHOLE_WINDOW:
+        return True
+    part = line.feature
+    whole = of_whole.get((line.check, part.name))
+    if whole is None or part.state != whole.state:
         return part.state != "clean"
-    return part.state == "drifting" and (part.effect or 0) > _MUCH_LARGER * (known.effect or 0)
+    return part.state == "drifting" and (part.effect or 0) > _MUCH_LARGER * (whole.effect or 0)
 
 
 def _headline(worst: State, lines: list[OverviewLine]) -> str:
-    measured = {(line.check, line.feature.name) for line in lines}
-    drifted = {
-        (line.check, line.feature.name) for line in lines if line.feature.state == "drifting"
-    }
+    all_features = counted(_count_features(lines), "feature")
+    in_worst_state = _count_features([line for line in lines if line.feature.state == worst])
     if worst == "drifting":
-        return f"Drift in {len(drifted):,} of {counted(len(measured), 'feature')}"
+        return f"Drift in {in_worst_state:,} of {all_features}"
     if worst == "clean":
-        return f"No drift in {counted(len(measured), 'feature')}"
-    unknown = {
-        (line.check, line.feature.name) for line in lines if line.feature.state == "unmeasured"
-    }
-    return (
-        f"No verdict on {len(unknown):,} of {counted(len(measured), 'feature')}"
-        if unknown
-        else "No verdict"
-    )
+        return f"No drift in {all_features}"
+    if in_worst_state:
+        return f"No verdict on {in_worst_state:,} of {all_features}"
+    return "No verdict"
+
+
+def _count_features(lines: list[OverviewLine]) -> int:
+    """A feature counts once, however many segments it is in."""
+    return len({(line.check, line.feature.name) for line in lines})
+
+
+def _kind_of_shift(results: Sequence[Result]) -> list[str]:
+    """That of the whole window, or else of the first segment that has one."""
+    for result in results:
+        sentence = shift_in_words(result)
+        if sentence and result.segment == WHOLE_WINDOW:
+            return [sentence]
+        if sentence:
+            return [f"In {result.segment}: {sentence}"]
+    return []
 
 
 def _without_verdict(results: Sequence[Result]) -> list[str]:
-    """One sentence a check: for the whole window, or else for the segments that it could not judge."""
-    told = []
-    for check in dict.fromkeys(result.check for result in results):
-        if unknown := [r for r in results if r.check == check and r.finding_status == "UNKNOWN"]:
-            first, segments = unknown[0], listed([result.segment for result in unknown])
-            where = "" if first.segment == WHOLE_WINDOW else f" in {segments}"
-            example = f"in {first.segment}, " if where and len(unknown) > 1 else ""
-            told.append(
-                f"{check_title(check)} could not be fully measured{where}: {example}{first.reason}."
-            )
-    return told
+    """A sentence for each check that is UNKNOWN: on the whole window, or else on some segments."""
+    unknown_by_check: dict[str, list[Result]] = {result.check: [] for result in results}
+    for result in results:
+        if result.finding_status == "UNKNOWN":
+            unknown_by_check[result.check].append(result)
+    return [_not_measured(unknown) for unknown in unknown_by_check.values() if unknown]
+
+
+def _not_measured(unknown: list[Result]) -> str:
+    first = unknown[0]
+    opening = f"{check_title(first.check)} could not be fully measured"
+    if first.segment == WHOLE_WINDOW:
+        return f"{opening}: {first.reason}."
+    if len(unknown) == 1:
+        return f"{opening} in {first.segment}: {first.reason}."
+    segments = listed([result.segment for result in unknown])
+    return f"{opening} in {segments}: in {first.segment}, {first.reason}."

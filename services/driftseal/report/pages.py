@@ -1,4 +1,7 @@
-"""Self-contained HTML: no script, and nothing fetched. A fragment is the same page, for a notebook's cell."""
+"""Self-contained HTML: no script, and nothing fetched.
+
+A fragment is the same page, for a notebook's cell.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -19,6 +22,7 @@ def check_page(
     footnotes: Sequence[str] = (),
     fragment: bool = False,
 ) -> str:
+    """The page of one window. `facts` go under its headline."""
     return _render("check.html", view=overview, facts=facts, footnotes=footnotes, fragment=fragment)
 
 
@@ -28,6 +32,7 @@ def backtest_page(
     footnotes: Sequence[str] = (),
     fragment: bool = False,
 ) -> str:
+    """The page of a backtest. `facts` go under its headline."""
     return _render(
         "backtest.html", view=history, facts=facts, footnotes=footnotes, fragment=fragment
     )
@@ -46,11 +51,10 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    styles = Markup(
-        "".join(path.read_text("utf-8") for path in (STYLESHEET, STYLESHEET.with_name("page.css")))
-    )
+    stylesheets = (STYLESHEET, STYLESHEET.with_name("page.css"))
+    styles = "".join(path.read_text("utf-8") for path in stylesheets)
     templates.globals |= {
-        "styles": styles,
+        "styles": Markup(styles),
         "distribution": distribution,
         "timeline": timeline,
         "place": place,

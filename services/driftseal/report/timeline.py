@@ -1,5 +1,6 @@
 """A run of windows: one bar each, marked clean, drifting or unmeasured."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,13 +11,16 @@ from driftseal.contracts.spelling import number
 from driftseal.report.svg import across, caption, element, figure, legend, rule, tooltip
 from driftseal.report.words import STATES, State
 
-_TOP, _FLOOR = 24, 112
+_TOP = 24  # in pixels from the top
+_FLOOR = 112
 _MOST_BARS = 400  # past this, neighbours share a bar and the worst of them shows
 _FEWEST_SLOTS = 12  # so that a lone window is a bar and not a wall
 
 
 @dataclass(frozen=True)
 class Point:
+    """One window of a timeline."""
+
     start: datetime
     value: float | None
     state: State
@@ -31,19 +35,21 @@ def timeline(
     threshold: float | None = None,
     cases: Sequence[tuple[datetime, datetime]] = (),
 ) -> Markup:
-    """`points` are in order of time. Each of `cases` shades the windows from its start until its end."""
-    step = -(-len(points) // _MOST_BARS) or 1
+    """`points` are in order of time. Each of `cases` is a start and an end, which are shaded."""
+    step = _points_per_bar(points, _MOST_BARS)
     bars = thinned(points, _MOST_BARS)
     width = 1 / max(len(bars), _FEWEST_SLOTS)
     highest = max([threshold or 0, *(point.value or 0 for point in bars)])
     scale = (_FLOOR - _TOP) / (highest or 1)
 
-    parts = [
-        legend(11, *((state, state) for state in STATES), *([("case", "case")] if cases else []))
-    ]
+    kinds = [*STATES, "case"] if cases else STATES
+    parts = [legend(11, *kinds)]
     for since, until in cases:
-        if held := [at // step for at, point in enumerate(points) if since <= point.start < until]:
-            parts.append(_column("case", held[0] * width, (held[-1] + 1 - held[0]) * width))
+        held = [at for at, point in enumerate(points) if since <= point.start < until]
+        if held:
+            first_bar = held[0] // step
+            last_bar = held[-1] // step
+            parts.append(_column("case", first_bar * width, (last_bar + 1 - first_bar) * width))
     parts += [_bar(point, name, at * width, width, scale) for at, point in enumerate(bars)]
     parts.append(rule("axis", _FLOOR))
     if threshold is not None:
@@ -56,8 +62,13 @@ def timeline(
 
 
 def thinned(points: Sequence[Point], most: int) -> list[Point]:
-    step = -(-len(points) // most) or 1
+    """No more than `most` points: the worst of each group of neighbours."""
+    step = _points_per_bar(points, most)
     return [max(points[at : at + step], key=_badness) for at in range(0, len(points), step)]
+
+
+def _points_per_bar(points: Sequence[Point], most: int) -> int:
+    return max(1, math.ceil(len(points) / most))
 
 
 def _badness(point: Point) -> tuple[bool, int, float]:
@@ -70,40 +81,42 @@ def _level(text: str, y: float) -> Markup:
 
 
 def _column(kind: str, left: float, width: float) -> Markup:
-    return element(
-        "rect", kind, x=across(left), y=_TOP - 4, width=across(width), height=_FLOOR - _TOP + 4
-    )
+    height = _FLOOR - _TOP + 4
+    return element("rect", kind, x=across(left), y=_TOP - 4, width=across(width), height=height)
 
 
 def _bar(point: Point, name: str, left: float, width: float, scale: float) -> Markup:
+    when = point.label or f"{point.start:%Y-%m-%d %H:%M}"
+    description = f"{when}: {point.state}"
+    if point.value is not None:
+        description += f", {name} {number(point.value, 3)}"
     height = max(3.0, (point.value or 0) * scale)
-    value = "" if point.value is None else f", {name} {number(point.value, 3)}"
-    return element(
-        "a" if point.link else "g",
-        "window selected" if point.selected else "window",
-        tooltip(f"{point.label or format(point.start, '%Y-%m-%d %H:%M')}: {point.state}{value}"),
-        _column("column", left, width),
-        element(
-            "rect",
-            point.state,
-            x=across(left + width * 0.1),
-            y=_FLOOR - height,
-            width=across(width * 0.8),
-            height=height,
-        ),
-        href=point.link or "",
+    bar = element(
+        "rect",
+        point.state,
+        x=across(left + width * 0.1),
+        y=_FLOOR - height,
+        width=across(width * 0.8),
+        height=height,
     )
+    tag = "a" if point.link else "g"
+    kind = "window selected" if point.selected else "window"
+    background = _column("column", left, width)
+    return element(tag, kind, tooltip(description), background, bar, href=point.link or "")
 
 
-def _dates(points: Sequence[Point], span: float) -> list[Markup]:
+def _dates(points: Sequence[Point], filled: float) -> list[Markup]:
+    """As many as there is room for. `filled` is the share of the width that has bars."""
     if not points:
         return []
-    whole_days = all((point.start.hour, point.start.minute) == (0, 0) for point in points)
-    form = "%Y-%m-%d" if whole_days else "%Y-%m-%d %H:%M"
-    places = {0.0: 0} | (
-        {0.5: len(points) // 2, 1.0: -1} if span > 0.99 else {span: -1} if span > 0.4 else {}
-    )
-    return [
-        caption(points[at].label or points[at].start.strftime(form), share, _FLOOR + 15)
-        for share, at in places.items()
-    ]
+    named = [(0.0, points[0])]
+    if filled > 0.99:
+        named += [(0.5, points[len(points) // 2]), (1.0, points[-1])]
+    elif filled > 0.4:
+        named.append((filled, points[-1]))
+    are_whole_days = all(point.start.hour == point.start.minute == 0 for point in points)
+    form = "%Y-%m-%d" if are_whole_days else "%Y-%m-%d %H:%M"
+    captions = []
+    for place, point in named:
+        captions.append(caption(point.label or point.start.strftime(form), place, _FLOOR + 15))
+    return captions

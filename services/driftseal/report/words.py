@@ -13,10 +13,12 @@ STATES: tuple[State, ...] = get_args(State)  # the worst last
 
 
 def check_title(check: str) -> str:
+    """What people call a check, such as "Inputs"."""
     return CHECKS[check].title if check in CHECKS else check.capitalize()
 
 
 def state(result: Result) -> State:
+    """Drift in any feature outranks the lack of a verdict on others."""
     if result.finding_features:
         return "drifting"
     return "clean" if result.finding_status == "NO_FINDING" else "unmeasured"
@@ -49,12 +51,14 @@ def lag_in_words(lagging: dict[str, int]) -> str:
     producer_id = max(lagging, key=lagging.__getitem__)
     seconds = lagging[producer_id]
     who = f"the producer {producer_id}" if producer_id else "a sender without a producer id"
-    amount = counted(round(seconds / 60), "minute") if seconds >= 90 else counted(seconds, "second")
+    amount = counted(seconds, "second")
+    if seconds >= 90:
+        amount = counted(round(seconds / 60), "minute")
     return f"windows wait for {who}, whose clock or rows run {amount} behind"
 
 
 def loss_in_words(counts: Counts, attestation: Attestation) -> str:
-    """A bound as a bound, and an unknown as unknown."""
+    """How many rows were lost: a count, a range or a bound, as far as that is known."""
     least = attestation.lost_at_least
     if not attestation.bounds_loss:
         return f"at least {least:,}" if least else "unknown"

@@ -15,13 +15,14 @@ from driftseal.checks.result import Result, finding_status
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.contracts.windows import WindowId
 from driftseal.offline.history.spans import PastWindow
+from driftseal.offline.history.thin_windows import rows_needed
 from driftseal.policy import Policy
 from driftseal.report import Point, State, state
 from driftseal.report.history import History, PastCase
 
 
 class Backtest:
-    """What a policy would have made of a history. `windows`, `cases` and `alerts` are JSON-ready."""
+    """What a policy would have made of a history. `windows`, `cases` and `alerts` suit JSON."""
 
     def __init__(
         self,
@@ -36,6 +37,8 @@ class Backtest:
         self.windows: list[dict[str, Any]] = []
         self.alerts: list[dict[str, Any]] = []
         """What the services would have sent as alerts, in order, had nobody acted on a case."""
+        self.rows_needed = 0
+        """How many rows a window needs for a verdict. It is 0 if none had too few."""
         self._store = _CasesInMemory()
         self._tracks: Tracks = {}
         self._runs: list[PastCase] = []  # a case that recurs has a run for each time
@@ -49,6 +52,7 @@ class Backtest:
 
     @property
     def cases(self) -> list[dict[str, Any]]:
+        """In the order that they opened. A case that recurs is listed for each run."""
         return [
             {
                 "segment": run.segment,
@@ -67,6 +71,7 @@ class Backtest:
         ]
 
     def to_json(self) -> str:
+        """Its cases, alerts, windows and notes."""
         content = {
             "cases": self.cases,
             "alerts": self.alerts,
@@ -77,7 +82,7 @@ class Backtest:
 
     def to_html(self, *, fragment: bool = False) -> str:
         """One self-contained page, or with `fragment` a part of one."""
-        from driftseal.report.pages import backtest_page  # Jinja is slow to load
+        from driftseal.report.pages import backtest_page  # noqa: PLC0415 (Jinja is slow to load)
 
         return backtest_page(self.history, self.facts, self.footnotes, fragment)
 
@@ -97,16 +102,17 @@ class Backtest:
         self._tracks = reducer.take_window(self._tracks, judged)
 
         self.windows.append(_window(span, results))
+        self.rows_needed = max(self.rows_needed, rows_needed(results))
         self.alerts += [_alert(span, case) for case in self._store.take_alerts()]
         for result in results:
             key = result.segment, result.check
-            self._points[key].append(
-                Point(span.start, result.effect, state(result), label=span.first)
-            )
+            point = Point(span.start, result.effect, state(result), label=span.first)
+            self._points[key].append(point)
             if key in self._store.cases:
                 self._follow_run(self._store.cases[key], result)
 
     def _follow_run(self, case: Case, result: Result) -> None:
+        """Ends, starts or extends the case's run, as this window left it."""
         key = case.segment, case.check
         if key in self._open_runs and self._runs[self._open_runs[key]].state != case.condition:
             ended = self._open_runs.pop(key)
@@ -135,24 +141,27 @@ class Backtest:
         self._runs[place] = replace(run, worst=worst)
 
     def _history(self) -> History:
-        shown = {
-            (segment, check): points
-            for (segment, check), points in self._points.items()
-            if (segment, check) in self._store.cases
-            or (segment == WHOLE_WINDOW and check != COVERAGE)
-        }
-        unknown = sum(window["finding_status"] == "UNKNOWN" for window in self.windows)
+        shown = {}
+        for (segment, check), points in self._points.items():
+            is_always_shown = segment == WHOLE_WINDOW and check != COVERAGE
+            if is_always_shown or (segment, check) in self._store.cases:
+                shown[segment, check] = points
+        unknown = [window["finding_status"] for window in self.windows].count("UNKNOWN")
         remarks = [f"{unknown:,} of them could not be fully measured."] if unknown else []
         return History(shown, self._runs, remarks)
 
 
 class _CasesInMemory:
+    """A `CaseStore` that also collects the alerts."""
+
     def __init__(self) -> None:
         self.cases: dict[Key, Case] = {}
         self._alerted: list[Case] = []
 
     def save(self, case: Case) -> None:
-        self.cases[case.segment, case.check] = case.but(id=case.id or len(self.cases) + 1)
+        if not case.id:
+            case = case.but(id=len(self.cases) + 1)
+        self.cases[case.segment, case.check] = case
 
     def record(self, case: Case, entry: Entry, also_in: list[str]) -> None:
         self.save(case)
