@@ -1,4 +1,4 @@
-"""Simulated hourly traffic, whose level and volume follow the day, and whose hours each have a mood of their own."""
+"""Simulated hourly traffic. Its level and volume follow the day, and each hour differs a little."""
 
 import numpy as np
 import pandas as pd

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import driftseal
-from driftseal.contracts.errors import BadPolicy
+from driftseal.checks.features.feature import Signal
+from driftseal.checks.features.numeric_tests import NUMERIC_TESTS
+from driftseal.contracts.errors import BadInput, BadPolicy
 from tests.support.samples import payments, policy
 
 
@@ -137,3 +139,74 @@ def test_an_empty_reference_under_a_policy_is_insufficient():
     assert (
         sum(report.result("output")["live_counts"]) == report.result("output")["live_count"] == 100
     )
+
+
+def tagged(seed, rows, labels):
+    rare = np.random.default_rng(seed).integers(labels, size=rows)
+    return [["common", f"rare {number}"] for number in rare]
+
+
+@pytest.mark.parametrize(("rows", "labels"), [(3_000, 300), (200, 150)])
+def test_labels_that_the_list_lacks_are_drift_only_beyond_what_the_reference_foretells(
+    rows, labels
+):
+    baseline = driftseal.fit({"tags": tagged(0, rows, labels)}, output="tags")
+    for seed in (1, 2, 3):
+        assert baseline.check({"tags": tagged(seed, rows, labels)}).finding_status == "NO_FINDING"
+
+    live = tagged(4, rows, labels)
+    live[::2] = [[*tags, "new"] for tags in live[::2]]
+    found = baseline.check({"tags": live}).result("output")["finding_features"]
+    assert found == ["label.has:__OTHER__"]
+
+
+def test_unlisted_labels_that_vanish_are_drift():
+    baseline = driftseal.fit({"tags": tagged(0, 3_000, 300)}, output="tags")
+    listed = set(baseline.policy.output.labels)
+    live = [[tag for tag in tags if tag in listed] for tags in tagged(1, 3_000, 300)]
+    found = baseline.check({"tags": live}).result("output")["finding_features"]
+    assert found == ["label.has:__OTHER__"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [([-2.5, 3.1], "numbers from 0 to 1"), ("high", "numbers from 0 to 1"), (None, "no values")],
+)
+@pytest.mark.parametrize("with_policy", [False, True])
+def test_a_reference_without_usable_probabilities_is_refused(cell, cause, with_policy):
+    own_policy = None
+    if with_policy:
+        own_policy = driftseal.fit({"p": [[0.3, 0.7]] * 50}, probabilities="p").policy
+    with pytest.raises(BadInput, match=f"probabilities column .*{cause}"):
+        driftseal.fit({"p": [cell] * 50}, own_policy, probabilities="p")
+
+
+def test_one_row_cannot_show_a_large_effect():
+    baseline = driftseal.fit({"town": ["a", "b"] * 20_000})
+    effects = {}
+    for rows in (1, 3, 10, 100):
+        result = baseline.check({"town": ["new"] * rows}).result("input")
+        assert result["finding_features"] == ["town"]
+        effects[rows] = round(result["effect"], 2)
+    assert effects == {1: 0.05, 3: 0.37, 10: 0.74, 100: 1}
+
+
+def test_one_value_among_many_rows_cannot_show_a_large_effect():
+    tips = np.random.default_rng(0).random(100_000)
+    tips[::2] = np.nan
+    tips[1::4] = np.nan
+    live = [1e6] + [None] * 19
+    result = driftseal.fit({"tip": tips}).check({"tip": live}).result("input")
+    assert result["finding_features"] == ["tip"]
+    assert result["effect"] == 0.05
+
+
+def test_an_added_test_is_run_and_takes_its_part_of_the_alpha(monkeypatch):
+    def corrected_p_value():
+        return driftseal.fit(table).check(table).result("input")["corrected_p_value"]
+
+    table = {"x": np.random.default_rng(0).random(100)}
+    monkeypatch.setitem(NUMERIC_TESTS, "added", lambda _: Signal(0.5, True, 1e-4, (0.0,)))
+    among_nine = corrected_p_value()
+    monkeypatch.setitem(NUMERIC_TESTS, "quiet", lambda _: None)
+    assert corrected_p_value() == pytest.approx(among_nine * 10 / 9, rel=1e-4)

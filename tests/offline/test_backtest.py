@@ -56,7 +56,9 @@ def test_it_opens_the_cases_that_the_services_open(site, tmp_path):
     assert effects == [[result.get("effect") for result in results] for results in judged]
     assert outline(past.cases) == [("input", "drifting", "03:00", 3, False)]
     shared = ("check", "segment", "condition", "severity", "windows", "effect", "features")
-    [served] = site.json("cases")
+    served_cases = site.json("cases")
+    assert len(served_cases) == 1, "the services must open the case themselves"
+    served = served_cases[0]
     assert {key: past.cases[0][key] for key in shared} == {key: served[key] for key in shared}
     [event] = map(json.loads, site.run("cases", "--ocsf").stdout.splitlines())
     assert [(alert["at"], alert["kind"]) for alert in past.alerts] == [
@@ -71,7 +73,21 @@ def test_a_leftover_row_is_no_window():
         ("row 1", 10),
         ("row 11", 10),
     ]
-    assert past.footnotes == ["Not judged: 1 row in an unfinished first or last window."]
+    assert past.footnotes == [
+        "Not judged: 1 row in an unfinished first or last window.",
+        "2 of 2 windows had fewer than the 20 rows needed. Try --rows-per-window 20 or more.",
+    ]
+
+
+def test_quiet_nights_get_a_note_that_names_a_longer_window():
+    hours = [payments(3 if hour % 24 < 6 else 40, hour, hour=hour) for hour in range(24 * 3 + 12)]
+    table = pd.concat(hours)
+    options = {"reference": payments(500)}
+    note = "24 of 84 windows had fewer than the 20 rows needed."
+    assert f"{note} Try --window 1d." in backtest(table, window="1h", **options).footnotes
+    in_policy = f'{note} Try length = "1d" under [window] in the policy.'
+    assert in_policy in backtest(table, policy(), **options).footnotes
+    assert "fewer than" not in " ".join(backtest(table, window="1d", **options).footnotes)
 
 
 def test_a_window_that_the_history_ends_within_is_not_judged():

@@ -10,7 +10,6 @@ from driftseal.offline import progress
 def test_long_work_shows_a_bar_on_a_terminal_only(monkeypatch, terminal):
     screen = type("Screen", (io.StringIO,), {"isatty": lambda _: terminal})()
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", -1)
     monkeypatch.setenv("TERM", "xterm")
     assert list(progress.tracked(range(5), "Judging")) == [0, 1, 2, 3, 4]
     assert ("Judging" in screen.getvalue()) == terminal

@@ -2,6 +2,9 @@
 
 import json
 
+import pandas as pd
+
+import driftseal
 from tests.support.machine import shared
 
 
@@ -48,3 +51,11 @@ def test_the_census_years_name_the_absent_label_and_not_the_ids(site):
         ["employed"],
         {"AGEP"},
     )
+
+
+def test_the_growth_of_bike_sharing_is_told_beside_its_new_records(tmp_path):
+    hours = pd.read_csv(shared("data/tabular/bike/hour.csv.gz"))
+    for year, rows in hours.groupby("yr"):
+        rows.to_csv(tmp_path / f"{year}.csv", index=False)
+    report = driftseal.fit(tmp_path / "0.csv").check(tmp_path / "1.csv")
+    assert "49% are 200 or more, up from 27%. Ordinary windows vary" in report.to_html()

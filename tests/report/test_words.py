@@ -1,8 +1,12 @@
+import re
+
 import numpy as np
+import pytest
 
 import driftseal
 from driftseal.contracts.spelling import percent
 from driftseal.report import features, summary
+from driftseal.report.features import headline
 from driftseal.report.overview import overview
 from tests.support.samples import payments, policy
 
@@ -68,3 +72,47 @@ def test_a_share_is_never_rounded_to_none_or_all():
         ">99.9%",
         "100%",
     ]
+
+
+def test_beside_a_finding_from_too_few_rows_no_feature_reads_as_clean():
+    baseline = driftseal.fit(payments(20_000), output="decision")
+    view = overview(baseline.check(payments(3, 1).assign(region="moon")).typed_results)
+    told = {line.feature.name: line.feature for line in view.lines}
+    assert told.pop("region").state == "drifting"
+    assert {(feature.state, feature.sentence) for feature in told.values()} == {
+        ("unmeasured", "Too few rows for a verdict.")
+    }
+
+
+def day(seed, level):
+    """`load` follows the day's level, and `size` is steady."""
+    random = np.random.default_rng(seed)
+    return {"load": random.normal(level, 1, 400), "size": random.normal(size=400)}
+
+
+def days(**roles):
+    levels = np.random.default_rng(0).normal(0, 1, 40)
+    return driftseal.fit([day(seed, level) for seed, level in enumerate(levels)], **roles)
+
+
+def test_a_small_finding_does_not_hide_a_larger_ordinary_change():
+    live = day(100, level=1.2)
+    live["load"][:4] = 9_999
+    result = days().check(live).typed_results[1]
+    load = features(result)[0]
+    assert (load.name, load.effect) == ("load", 0.01)
+    assert load.sentence.startswith("1.0% of values are above the reference's range")
+    assert re.search(r"Also, \d+% are .* or more, up from .* vary as much", load.sentence)
+    assert headline(result).endswith(load.sentence)
+
+
+@pytest.mark.parametrize(
+    ("score", "words"), [("load", "outputs changed"), ("size", "inputs changed")]
+)
+def test_a_change_within_ordinary_variation_is_not_called_no_change(score, words):
+    live = day(100, level=1.2)
+    live["size"] += 1
+    view = overview(days(score=score).check(live).typed_results)
+    assert f"{words} too, but no more than in ordinary windows" in view.remarks[0]
+    assert [line.feature.state for line in view.notable] == ["drifting", "clean"]
+    assert view.notable[1].feature.within_ordinary

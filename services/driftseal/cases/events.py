@@ -15,6 +15,8 @@ Happening = Literal[
 
 
 class Event(BaseModel):
+    """Anything that is sent to a destination."""
+
     uid: str = Field(default_factory=lambda: str(uuid4()))
     at: datetime
 
@@ -29,15 +31,21 @@ class Entry(Event):
 
 
 class Line(Entry):
+    """An entry as the history of a case holds it, with its number."""
+
     id: int
 
 
 class Change(Entry):
+    """An entry with its case, for a destination."""
+
     case: Case  # as the change left it
     also_in: list[str] = []  # other segments with the same drift
 
 
 class Heartbeat(Event):
+    """A sign of life, so that a destination can tell silence from an outage."""
+
     every_seconds: int
     monitors: int
     open_cases: int

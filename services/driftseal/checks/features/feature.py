@@ -153,8 +153,10 @@ class Feature(ABC):
         return stats
 
     def is_certain(self, reference: int, live: int, rows: int) -> bool:
-        """Whether so many of a window's `rows` show what the reference never does, that no test
-        of chance is needed. `reference` and `live` count the rows that show it."""
+        """Whether a fault needs no test of chance: the reference never has it, and many rows do.
+
+        `reference` and `live` count the rows that have it, and `rows` is the window's size.
+        """
         further = self.rules.further
         if further is None or reference or self.reference_rows < FEWEST_KNOWN:
             return False
