@@ -54,6 +54,28 @@ def check_charged_once(history, outcome):
         assert carried + counted <= outcome.account["counts"]["lost"], "a loss was charged twice"
 
 
+def check_rejections_charged(history, outcome):
+    """No rejected or too late row is charged twice. Live, each is charged when it came."""
+    charged = Counter()
+    for manifest in outcome.newest.values():
+        charged.update(manifest["counts"]["rejected"], too_late=manifest["counts"]["too_late"])
+    counts = outcome.account["counts"]
+    counted = Counter(counts["rejected"], too_late=counts["too_late"])
+    del counted["older_policy"]  # a record, but no row
+    assert charged <= counted, "a rejection was charged twice"
+
+    clocks = {record.policy[1]["clock"] for record in history.records if record.policy}
+    if clocks != {"wall"} or "step" in history.events:
+        return
+    # A backlog can keep the last windows open to the end.
+    closed_until = max((end for _, end in outcome.newest), default=0)
+    if closed_until > max((r.time for r in history.records if r.row or r.junk), default=0):
+        assert charged == counted, "a rejection was charged to no window"
+    for (start, end), manifest in outcome.newest.items():
+        junk = [r for r in history.records if r.junk and start <= r.time < end]
+        assert manifest["counts"]["rejected"].get("undecodable", 0) == len(junk)
+
+
 def check_harmless_delays(history, outcome):
     """Backlogs, jobs that run behind and rolling deploys cost no row and no proof. Returns what it saw."""
     rules = [record.policy[1] for record in history.records if record.policy]

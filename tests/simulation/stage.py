@@ -49,6 +49,7 @@ class Stage:
     """The store, the log and what was published."""
 
     rules = {}  # by the digest of their policy
+    is_remote = False
 
     def __init__(self, history):
         records = history.records

@@ -5,7 +5,12 @@ from unittest.mock import patch
 
 from driftseal.assembler.decode import decode
 from tests.simulation.history import History
-from tests.simulation.losses import check_bounds, check_charged_once, check_harmless_delays
+from tests.simulation.losses import (
+    check_bounds,
+    check_charged_once,
+    check_harmless_delays,
+    check_rejections_charged,
+)
 from tests.simulation.model import Outcome, check_chain, check_counts
 from tests.simulation.proofs import check_proofs
 from tests.simulation.stage import Stage
@@ -31,6 +36,7 @@ def judge(history, seed):
     if not rough.stage.deleted:
         check_counts(history, rough)
         check_charged_once(history, rough)
+        check_rejections_charged(history, rough)
         seen = check_harmless_delays(history, rough) + Counter(
             bounds_judged=check_bounds(history, rough)
         )

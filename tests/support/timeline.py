@@ -30,7 +30,10 @@ def instant(seconds):
 
 class Timeline:
     def __init__(self, **rules):
-        self.machine, self.now, self.offset, self.closed = Partition(), 1, 0, []
+        self.machine = Partition()
+        self.now = 1
+        self.offset = 0
+        self.closed = []
         self.activate(1, **rules)
 
     @property
@@ -39,23 +42,20 @@ class Timeline:
 
     def step(self, **events):
         self.offset += 1
-        self.closed += self.machine.apply(Step(instant(self.now), self.offset, **events))[1]
+        _, closed = self.machine.apply(Step(instant(self.now), self.offset, **events))
+        self.closed += closed
 
     def activate(self, version, **rules):
-        terms = ActivePolicy(
-            f"v{version}", version, WindowPolicy(**window_rules(**RULES | rules)), Layout()
-        )
-        self.step(activations=[Activation(MONITOR, terms, self.offset)])
+        window_policy = WindowPolicy(**window_rules(**RULES | rules))
+        policy = ActivePolicy(f"v{version}", version, window_policy, Layout())
+        self.step(activations=[Activation(MONITOR, policy, self.offset)])
 
     def rows(self, producer, times_by_sequence):
-        sequences, times = (
-            np.array(list(times_by_sequence)),
-            np.array(list(map(instant, times_by_sequence.values()))),
-        )
-        everyone, offsets = np.arange(len(times)), np.full(len(times), self.offset)
-        self.step(
-            arrivals=[Arrivals(MONITOR, offsets, times, sequences, [(producer, everyone)], {})]
-        )
+        sequences = np.array(list(times_by_sequence))
+        times = np.array([instant(seconds) for seconds in times_by_sequence.values()])
+        offsets = np.full(len(times), self.offset)
+        producers = [(producer, np.arange(len(times)))]
+        self.step(arrivals=[Arrivals(MONITOR, offsets, times, sequences, producers, {})])
 
     def beat(self, producer, count, span=None, since=0, ordered=True, closing=False):
         earliest, latest = map(instant, span) if span else (None, None)
@@ -71,6 +71,10 @@ class Timeline:
             self.step()
             for producer, count in counts.items():
                 self.beat(producer, count, since=count)
+
+    def lagging(self):
+        lags = self.monitor.lagging(self.machine.time, self.machine.clock)
+        return {producer: lag / SECOND for producer, lag in lags.items()}
 
     def windows(self):
         """Start, end, revision, rows and completeness of each closing."""

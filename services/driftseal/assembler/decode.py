@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, ProducerHeartbeat, Step
-from driftseal.assembler.machine.events import UNNUMBERED, Forwarding, Rejection
+from driftseal.assembler.machine.events import REFUSED, UNNUMBERED, Forwarding, Rejection
 from driftseal.assembler.runs import Run
 from driftseal.assembler.size_limits import SMALLEST_EXCESS_BYTES, excesses
 from driftseal.contracts import avro, limits
@@ -199,7 +199,7 @@ class _Decoder:
         if not 0 < rows <= limits.REFUSED_ROWS:
             self._reject(at, "undecodable")
         elif self._lives_here(monitor, [at]):
-            self._reject(at, "refused", monitor, rows)
+            self._reject(at, REFUSED, monitor, rows)
 
     def _read_forwarding(self, at: int, fields: _Fields) -> None:
         partitions, times, monitors = fields

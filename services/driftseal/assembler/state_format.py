@@ -44,6 +44,11 @@ class SavedLoss(_Saved):
     lost_at_least: int
 
 
+class SavedCharges(_Saved):
+    rejected: dict[str, int]
+    too_late: int
+
+
 class SavedWindow(_Saved):
     start: int
     end: int
@@ -56,6 +61,7 @@ class SavedWindow(_Saved):
     sealed_loss: SavedLoss
     least_loss: SavedLoss
     changed_at: int | None
+    charges: SavedCharges
 
 
 class SavedEra(_Saved):
@@ -109,18 +115,11 @@ class SavedProducers(_Saved):
     loss_changed: bool
 
 
-class SavedUncharged(_Saved):
-    rejected: dict[str, int]
-    too_late: int
-    lost: int
-
-
 class SavedCounters(_Saved):
     accepted: int
     too_late: int
     rejected: dict[str, int]
     last_rejected_offsets: dict[str, int]
-    uncharged: SavedUncharged
 
 
 class SavedDeletion(_Saved):
@@ -144,6 +143,9 @@ class SavedMonitor(_Saved):
     changed: list[int]
     is_forwarded: bool
     unconfirmed_horizon: SavedHorizon
+    uncharged: SavedCharges
+    uncharged_lost: int
+    last_filled: int | None
 
 
 class SavedPartition(_Saved):

@@ -26,9 +26,11 @@ def _from_version_1(state: Json) -> None:
     state["version"] = 2
     machine = state["machine"]
     machine["forwarded_until"] = {}
-    _counters(machine["unclaimed"])
+    _take_uncharged(machine["unclaimed"])
     for monitor in machine["monitors"].values():
-        monitor["counters"] = _counters(monitor.pop("books"))
+        monitor["counters"] = monitor.pop("books")
+        monitor.update(_take_uncharged(monitor["counters"]))
+        monitor["last_filled"] = None
         monitor["is_forwarded"] = False
         monitor["unconfirmed_horizon"] = {"event_time": NEVER, "log_time": NEVER}
         _timeline(monitor["timeline"])
@@ -45,10 +47,13 @@ def _from_version_1(state: Json) -> None:
         }
 
 
-def _counters(counters: Json) -> Json:
-    names = ("rejected", "too_late", "lost")
-    counters["uncharged"] = {name: counters.pop(f"uncharged_{name}") for name in names}
-    return counters
+def _take_uncharged(counters: Json) -> Json:
+    """Removes from the counters what is now kept on their monitor, and returns it."""
+    charges = {
+        "rejected": counters.pop("uncharged_rejected"),
+        "too_late": counters.pop("uncharged_too_late"),
+    }
+    return {"uncharged": charges, "uncharged_lost": counters.pop("uncharged_lost")}
 
 
 def _timeline(timeline: Json) -> None:
@@ -57,6 +62,7 @@ def _timeline(timeline: Json) -> None:
     for window in (*timeline["open"].values(), *timeline["amendable"].values()):
         window["sealed_loss"] = _loss(*window.pop("sealed_doubt"))
         window["least_loss"] = _loss(*window.pop("least_doubt"))
+        window["charges"] = {"rejected": {}, "too_late": 0}
 
 
 def _producers(producers: Json) -> None:

@@ -1,14 +1,13 @@
-"""One partition's work, in the order that makes a crash harmless: files, manifest, publish, checkpoint."""
+"""One partition's work, in an order that survives a crash: files, manifest, publish, checkpoint."""
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 
 from driftseal.assembler.chain import Chain
 from driftseal.assembler.checkpoints import Checkpoints, Superseded
 from driftseal.assembler.decode import decode
+from driftseal.assembler.machine import ClosedWindow, Step
 from driftseal.assembler.machine.monitor import MonitorState
 from driftseal.assembler.row_buffer import RowBuffer
 from driftseal.assembler.runs import Cutter, Run
@@ -22,17 +21,21 @@ from driftseal.infra.evidence import Archive, Signer, paths, sign
 from driftseal.infra.evidence.documents import Account, Tally
 
 _ACCOUNTS_PER_TALLY = 500
-_UNCLAIMED = ""
+_UNCLAIMED = ""  # the account of records that belong to no known monitor
 _NAMED_LAGGING = 5
-_NOTABLE_LAG = 5 * SECOND  # beyond the grace
 
 
 class Worker:
+    """Resumes from the partition's checkpoint. Raises `BadEvidence` if that does not verify."""
+
     def __init__(
         self, partition: int, archive: Archive, signer: Signer, writer: Writer, topics: Topics
     ) -> None:
         self.partition = partition
-        self._archive, self._signer, self._writer, self._topics = archive, signer, writer, topics
+        self._archive = archive
+        self._signer = signer
+        self._writer = writer
+        self._topics = topics
         self._partitions = archive.partition_count()
         self._checkpoints = Checkpoints(archive, signer, partition)
         self._load()
@@ -40,24 +43,23 @@ class Worker:
         self.saved_offset = self._state.machine.next_offset
         self.unsaved_bytes = 0
         self.forwarded: set[str] = set()  # monitors, since the assembler last reported them
-        if archive.store.read(paths.unread(partition)) is not None and self._is_behind(
-            self.saved_offset
-        ):
+        self._blocked: set[str] = set()  # monitors that wait for a silent producer
+        has_lost_records = archive.store.read(paths.unread(partition)) is not None
+        if has_lost_records and self._is_behind(self.saved_offset):
             self._adopt_the_store()
 
     def _load(self) -> None:
         self._state = self._checkpoints.load()
         self._cutter = Cutter(self._state.machine.monitors)
-        self.untallied: set[str] = set()
-        self._holding = RowBuffer(
-            self._archive, self._state.spilled, self._checkpoints.require_newest
-        )
+        self.untallied: set[str] = set()  # monitors whose counts changed since their last tally
+        self._rows = RowBuffer(self._archive, self._state.spilled, self._checkpoints.require_newest)
 
     def _publish(self, monitor: str, record: bytes) -> None:
         self._writer.send(self._topics.windows, monitor, [record])
 
     @property
     def mid_run(self) -> bool:
+        """Whether records wait for their run to end."""
         return self._cutter.waiting
 
     @property
@@ -70,7 +72,10 @@ class Worker:
     def monitor_count(self) -> int:
         return len(self._state.machine.monitors)
 
+    # Records
+
     def consume(self, batch: Batch) -> None:
+        """Raises `Superseded` when the store is ahead, and the worker must start again."""
         try:
             for run in self._cutter.feed(batch):
                 self._step(run)
@@ -82,41 +87,62 @@ class Worker:
             ) from None
 
     def _step(self, run: Run) -> None:
-        machine, chains = self._state.machine, self._state.chains
         if run.deleted:
             self._archive.store.create(paths.unread(self.partition), b"")
             if self._is_behind(sys.maxsize):
                 raise Diverged
         decoded = decode(run, self.partition, self._partitions, self._archive.trust)
-        for monitor, records in decoded.strays.items():
-            self._writer.send(
-                self._topics.envelopes, monitor, records, home_partition(monitor, self._partitions)
-            )
+        self._forward(decoded.strays)
 
-        self.forwarded.update(decoded.strays)
         step = decoded.step
-        placements, closings = machine.apply(step)
+        is_new_second = step.time // SECOND != self.read_until // SECOND
+        placements, closed = self._state.machine.apply(step)
         if placements:
-            self.unsaved_bytes += self._holding.add(placements, decoded)
-        closed = {closing.monitor for closing in closings}
-        chains.update((monitor, Chain()) for monitor in sorted(closed - chains.keys()))
-        for wave in waves(closings):
-            rows = self._holding.release([(closing.monitor, closing.start) for closing in wave])
-            self._sealer.seal(wave, rows, chains, step)
-        for monitor in closed:
-            chains[monitor].forget(machine.monitors[monitor].timeline.amendable)
-
-        named = {
-            event.monitor
-            for events in (step.activations, step.arrivals, step.rejections, closings)
-            for event in events
-        }
-        named.update(beat.monitor for beat in step.heartbeats if beat.numbered > beat.since)
-        self.untallied.update(name if name in machine.monitors else _UNCLAIMED for name in named)
+            self.unsaved_bytes += self._rows.add(placements, decoded)
+        self._seal(closed, step)
+        self._mark_untallied(step, closed)
+        if is_new_second:
+            self._mark_blocked(step.time)
         if step.deleted:
             # An earlier run may have tallied rows as open that are gone now.
             self.untallied.update([_UNCLAIMED, *self._stored_monitors()])
             self._announce_policies()
+
+    def _forward(self, strays: dict[str, list[bytes]]) -> None:
+        for monitor, records in strays.items():
+            home = home_partition(monitor, self._partitions)
+            self._writer.send(self._topics.envelopes, monitor, records, home)
+            self.forwarded.add(monitor)
+
+    def _seal(self, closed: list[ClosedWindow], step: Step) -> None:
+        chains = self._state.chains
+        monitors = {window.monitor for window in closed}
+        for monitor in sorted(monitors - chains.keys()):
+            chains[monitor] = Chain()
+        for wave in waves(closed):
+            rows = self._rows.release([(window.monitor, window.start) for window in wave])
+            self._sealer.seal(wave, rows, chains, step)
+        for monitor in monitors:
+            chains[monitor].forget(self._state.machine.monitors[monitor].timeline.amendable)
+
+    def tick(self) -> None:
+        """Writes a record that moves the partition's time on."""
+        self._writer.send(self._topics.envelopes, None, [TICK], self.partition)
+
+    def checkpoint(self) -> None:
+        offset = self._state.machine.next_offset
+        if offset <= self.saved_offset:
+            return
+        # Every monitor is tallied, so that no figure from a run before a crash remains.
+        self.untallied.update(self._state.machine.monitors)
+        self.tally()
+        self._writer.flush()
+        self._rows.spill(self._checkpoints.spills, self.saved_offset, offset)
+        self._checkpoints.save(self._state)
+        self.saved_offset = offset
+        self.unsaved_bytes = 0
+
+    # After retention has deleted unread records
 
     def _stored_monitors(self) -> list[str]:
         return [
@@ -126,14 +152,15 @@ class Worker:
         ]
 
     def _is_behind(self, offset: int) -> bool:
-        chains = self._state.chains
-        return any(
-            self._sealer.is_behind(name, chains.get(name) or Chain(), offset)
-            for name in self._stored_monitors()
-        )
+        """Whether the store has a window, sealed before this offset, that this state lacks."""
+        for name in self._stored_monitors():
+            chain = self._state.chains.get(name) or Chain()
+            if self._sealer.is_behind(name, chain, offset):
+                return True
+        return False
 
     def _announce_policies(self) -> None:
-        """The deleted records may have put a policy into effect. Announcing one twice changes nothing."""
+        """A deleted record may have put a policy into effect. Announcing one twice is harmless."""
         for name in self._stored_monitors():
             with suppress(BadEvidence, BadInput):
                 policy = self._archive.newest_policy(name).data.decode()
@@ -141,44 +168,65 @@ class Worker:
                 self._writer.send(self._topics.envelopes, name, [activation], self.partition)
 
     def _adopt_the_store(self) -> None:
-        """Saves the last checkpoint again, with every window that was sealed after it taken as it stands."""
+        """Saves the last checkpoint again, with the windows that were sealed after it."""
         self._load()
         state = self._state
         for name in self._stored_monitors():
-            for sealed in self._sealer.adopt(name, state.chains.setdefault(name, Chain())):
-                for start in state.machine.adopt(sealed):
-                    self._holding.drop((name, start))
+            chain = state.chains.setdefault(name, Chain())
+            for stored in self._sealer.adopt(name, chain):
+                for start in state.machine.adopt(stored):
+                    self._rows.drop((name, start))
                 self.untallied.add(name)
         state.adoptions += 1
         self.tally()
         self._writer.flush()
         self._checkpoints.save(state)
 
-    def tick(self) -> None:
-        self._writer.send(self._topics.envelopes, None, [TICK], self.partition)
+    # Tallies
+
+    def _mark_untallied(self, step: Step, closed: list[ClosedWindow]) -> None:
+        names = {beat.monitor for beat in step.heartbeats if beat.numbered > beat.since}
+        for events in (step.activations, step.arrivals, step.rejections, closed):
+            names.update(event.monitor or _UNCLAIMED for event in events)
+        monitors = self._state.machine.monitors
+        self.untallied.update(name if name in monitors else _UNCLAIMED for name in names)
+
+    def _mark_blocked(self, time: int) -> None:
+        """A silent producer sends no record that would get its monitor tallied."""
+        machine = self._state.machine
+        blocked = {
+            name
+            for name, monitor in machine.monitors.items()
+            if monitor.silent_blockers(time, machine.clock)
+        }
+        self.untallied |= blocked | self._blocked
+        self._blocked = blocked
 
     def tally(self) -> None:
-        names: Iterator[str] = iter(sorted(self.untallied))
-        while accounts := {
-            name: self._account(name) for name in islice(names, _ACCOUNTS_PER_TALLY)
-        }:
-            tally = Tally(
-                partition=self.partition, offset=self._state.machine.next_offset, accounts=accounts
-            )
-            self._writer.send(
-                self._topics.results, str(self.partition), [sign(tally, self._signer).data]
-            )
+        """Publishes the signed counts of each monitor whose counts have changed."""
+        names = sorted(self.untallied)
+        offset = self._state.machine.next_offset
+        for first in range(0, len(names), _ACCOUNTS_PER_TALLY):
+            some_names = names[first : first + _ACCOUNTS_PER_TALLY]
+            accounts = {name: self._account(name) for name in some_names}
+            tally = Tally(partition=self.partition, offset=offset, accounts=accounts)
+            signed = sign(tally, self._signer)
+            self._writer.send(self._topics.results, str(self.partition), [signed.data])
         self.untallied.clear()
 
     def _account(self, name: str) -> Account:
         machine = self._state.machine
         if name == _UNCLAIMED:
             monitor = MonitorState(name, counters=machine.unclaimed)
+            lost = machine.offsets_lost
         else:
             monitor = machine.monitors.get(name) or MonitorState(name)
+            lost = monitor.producers.lost()
         counters = monitor.counters
-        sealed = (self._state.chains.get(name) or Chain()).fates.counts()
+        chain = self._state.chains.get(name) or Chain()
+        sealed = chain.fates.counts()
         policy = monitor.timeline.current
+        lags = Counter(monitor.lagging(self.read_until, machine.clock))
         return Account(
             counts=Counts(
                 received=counters.received,
@@ -186,31 +234,11 @@ class Worker:
                 duplicate=sealed.duplicate,
                 rejected=counters.rejected | sealed.rejected,
                 too_late=counters.too_late,
-                lost=machine.offsets_lost if name == _UNCLAIMED else monitor.producers.lost(),
+                lost=lost,
             ),
             open=counters.accepted - sealed.received,
             policy=policy.digest if policy else None,
             last_rejected_offsets=counters.last_rejected_offsets,
             timed_out=monitor.producers.timed_out(),
-            lagging=_furthest_behind(monitor),
+            lagging={who: lag // SECOND for who, lag in lags.most_common(_NAMED_LAGGING)},
         )
-
-    def checkpoint(self) -> None:
-        offset = self._state.machine.next_offset
-        if offset > self.saved_offset:
-            self.untallied.update(
-                self._state.machine.monitors
-            )  # so that no figure from a run before a crash remains
-            self.tally()
-            self._writer.flush()
-            self._holding.spill(self._checkpoints.spills, self.saved_offset, offset)
-            self._checkpoints.save(self._state)
-            self.saved_offset, self.unsaved_bytes = offset, 0
-
-
-def _furthest_behind(monitor: MonitorState) -> dict[str, int]:
-    """The producers that hold up its live windows most, each with its lag in seconds."""
-    if monitor.rules is None or monitor.rules.clock != "wall":
-        return {}
-    lags = Counter(monitor.producers.lagging(monitor.rules.grace + _NOTABLE_LAG))
-    return {name: lag // SECOND for name, lag in lags.most_common(_NAMED_LAGGING)}

@@ -23,13 +23,13 @@ class Deletion:
 def possible_loss(
     window: WindowState,
     grace: int,
-    doubtful: Mapping[str, ProducerProgress],
+    unproven: Mapping[str, ProducerProgress],
     deletions: Sequence[Deletion],
 ) -> tuple[PossibleLoss, list[Shortfall]]:
     """What the window may lack, and the producers that cannot vouch for it."""
     shortfalls = []
     surely_lost = 0
-    for producer_id, producer in doubtful.items():
+    for producer_id, producer in unproven.items():
         shortfall = producer.shortfall(producer_id, window.start, window.end, grace)
         if shortfall:
             shortfalls.append(shortfall)

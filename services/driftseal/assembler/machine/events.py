@@ -14,6 +14,7 @@ from driftseal.rows.layout import Layout
 
 Integers = NDArray[np.int64]
 UNNUMBERED = ""  # the producer id shared by all envelopes that carry no sequence number
+REFUSED = "refused"  # the reason for rows that the gateway would not take
 
 
 class Now(NamedTuple):

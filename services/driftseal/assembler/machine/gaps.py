@@ -65,9 +65,9 @@ class Gaps:
         oldest = runs[:-_MOST_GAPS]
         self.runs = runs[-_MOST_GAPS:]
         if len(oldest):
-            self.merge(
-                _size(oldest), int(oldest[:, _EARLIEST].min()), int(oldest[:, _LATEST].max())
-            )
+            span_start = int(oldest[:, _EARLIEST].min())
+            span_end = int(oldest[:, _LATEST].max())
+            self.merge(_size(oldest), span_start, span_end)
 
     def merge(self, count: int, earliest: int, latest: int) -> None:
         self.merged += count
@@ -117,7 +117,8 @@ class Gaps:
     def mark_counted(self, start: int, end: int) -> None:
         """The window of this span is final, and has counted the gaps that can belong to it."""
         self.runs[self._overlapping(start, end), _COUNTED] = 1
-        self.merged_counted |= self._merged_overlaps(start, end)
+        if self._merged_overlaps(start, end):
+            self.merged_counted = True
 
     def forget(self, before: int, guessed_from: int) -> tuple[int, int]:
         """Drops the gaps that are known to end before a time.
@@ -130,7 +131,8 @@ class Gaps:
         self.runs = self.runs[~old]
         if self.merged_span[1] < before:
             dropped += self.merged
-            uncounted += 0 if self.merged_counted else self.merged
+            if not self.merged_counted:
+                uncounted += self.merged
             self.merged = 0
             self.merged_span = (FOREVER, NEVER)
         return dropped, uncounted

@@ -1,22 +1,16 @@
-"""One monitor: where its rows go, and when its windows close or are amended."""
+"""One monitor's state, and when its windows close or are amended."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from driftseal.assembler.machine.attestation import Deletion, attest, possible_loss
-from driftseal.assembler.machine.counters import Counters, Uncharged
+from driftseal.assembler.machine.counters import Charges, Counters
 from driftseal.assembler.machine.events import (
-    UNNUMBERED,
     Activation,
-    Arrivals,
     ClosedWindow,
     Integers,
     Now,
-    Placement,
     PossibleLoss,
     ProducerHeartbeat,
     StoredWindow,
@@ -24,11 +18,11 @@ from driftseal.assembler.machine.events import (
 from driftseal.assembler.machine.producer import ProducerProgress
 from driftseal.assembler.machine.producers import Producers
 from driftseal.assembler.machine.timeline import Timeline, WindowState
-from driftseal.contracts.time import FOREVER, NEVER, SECOND, YEAR_1900
+from driftseal.contracts.time import FOREVER, NEVER, SECOND
 from driftseal.contracts.window_policy import WindowPolicy
 
-_Selection = NDArray[np.bool_] | NDArray[np.intp]
 _USUAL_FORWARDING_DELAY = 10 * SECOND
+_NOTABLE_LAG = 5 * SECOND  # beyond the grace
 
 
 class Horizon(NamedTuple):
@@ -52,6 +46,9 @@ class MonitorState:
     changed: set[int] = field(default_factory=set)  # starts of windows that await a revision
     is_forwarded: bool = False  # whether some of its records have reached other partitions
     unconfirmed_horizon: Horizon = _NO_HORIZON  # until forwarding has passed its log time
+    uncharged: Charges = field(default_factory=Charges)  # whose window is not known yet
+    uncharged_lost: int = 0  # rows whose loss showed after their own window was final
+    last_filled: int | None = None  # the start of the last accepted row's window, until its seal
 
     @property
     def rules(self) -> WindowPolicy | None:
@@ -69,7 +66,7 @@ class MonitorState:
                 # History's windows reach back, so rows that came before the policy are missing.
                 self.producers.departed.clear()
         elif policy.digest != newest.digest:
-            self.counters.reject("older_policy", 1, activation.offset, charge=False)
+            self.counters.reject("older_policy", 1, activation.offset)
 
     def lose_offsets(self, count: int, now: Now) -> None:
         if self.rules is None:
@@ -79,79 +76,27 @@ class MonitorState:
         end = max(now.time, start) if self.rules.clock == "wall" else FOREVER
         self.deletions.append(Deletion(count, start, end))
 
-    def accept(self, arrivals: Arrivals, now: Now) -> Iterator[Placement]:
-        """Counts the envelopes, and gives each window's part of those that can be used."""
-        usable = np.ones(len(arrivals.times), np.bool_)
-        if self.rules is None:
-            self._reject("no_policy", arrivals, usable, usable.copy())
-        for reason, faulty in arrivals.faults.items():
-            self._reject(reason, arrivals, usable, faulty)
-        times = arrivals.times
-        earliest = int(times.min())
-        latest = int(times.max())
-        ceiling = self._ceiling(now)
-        if earliest < YEAR_1900 or latest > ceiling:
-            self._reject("far_future", arrivals, usable, times > ceiling)
-            self._reject("far_past", arrivals, usable, times < YEAR_1900)
-            times = times.clip(YEAR_1900, ceiling)
-            earliest = int(times.min())
-            latest = int(times.max())
-
-        unnumbered = np.zeros(len(times), np.bool_)
-        for producer_id, positions in arrivals.producers:
-            producer = self.producers.find(producer_id, now)
-            if producer is None:
-                self._reject("too_many_producers", arrivals, usable, positions)
-                continue
-            if producer_id == UNNUMBERED:
-                unnumbered[positions] = True
-            else:  # a rejected row did come, so its number is no gap
-                self._note_numbers(producer, arrivals.sequences[positions], times[positions])
-            own = times[positions][usable[positions]]
-            if len(own) == len(times):
-                self._note_times(producer, earliest, latest, now)
-            else:
-                own_earliest = int(own.min(initial=FOREVER))
-                self._note_times(producer, own_earliest, int(own.max(initial=NEVER)), now)
-
-        kept = usable.nonzero()[0]
-        if not len(kept):
-            return
-        for start, members in self.timeline.place(times[kept], earliest, latest):
-            positions = kept[members]
-            if start == NEVER:
-                self.counters.count_too_late(len(positions))
-                continue
-            window = self.timeline.window(start)
-            if window is None:
-                self._reject("too_many_windows", arrivals, usable, positions)
-                continue
-            own_latest = latest if len(positions) == len(times) else int(times[positions].max())
-            self.latest = max(self.latest, own_latest)
-            window.unnumbered_rows += int(np.count_nonzero(unnumbered[positions]))
-            self._fill(window, arrivals.offsets[positions], now)
-            layout = self.timeline.policies[window.policy].layout
-            yield Placement(self.name, start, layout, positions)
-
     def hear(self, beat: ProducerHeartbeat, now: Now) -> None:
         producer = self.producers.find(beat.producer_id, now)
         if producer is None:
             return
         rules = self.rules
-        self.producers.hear(producer, beat, self._ceiling(now))
+        self.producers.hear(producer, beat, self.ceiling(now))
         if rules and rules.clock == "event":
             passed = NEVER if beat.latest is None else min(beat.latest, self.latest)
             until = self.latest
             producer.late_stream = None
         else:
-            passed = until = min(beat.time, now.time)
+            passed = min(beat.time, now.time)
+            until = passed
             producer.first = min(producer.first, passed)
-            producer.furthest = max(producer.furthest, min(beat.time, self._ceiling(now)))
+            producer.furthest = max(producer.furthest, min(beat.time, self.ceiling(now)))
             if rules:
                 producer.follow_late_stream(beat, rules, now)
         self.producers.keep_alive(producer, passed, rules, now)
         if beat.closing:
-            self.producers.loss_changed |= producer.state == "retired"
+            if producer.state == "retired":
+                self.producers.loss_changed = True
             producer.state = "closed"
             producer.until = max(until, producer.previous_time)
 
@@ -163,43 +108,28 @@ class MonitorState:
         displaced = self.timeline.adopt(stored)
         displaced_rows = sum(window.unsealed_rows for window in displaced)
         self.counters.accepted += stored.added_rows - displaced_rows
-        self.counters.count_too_late(displaced_rows)
+        self.counters.too_late += displaced_rows
+        self.unwindow.charges.too_late += displaced_rows
+        for each in displaced:
+            each.charges.move_to(self.uncharged)
         window = self.timeline.amendable.get(stored.start)
         if window:
             window.revision = stored.revision + 1
-            window.sealed_loss = window.least_loss = stored.loss
+            window.sealed_loss = stored.loss
+            window.least_loss = stored.loss
+            window.charges = Charges()  # the stored manifest has counted them
             window.unnumbered_rows = max(window.unnumbered_rows, stored.unnumbered_rows)
             self._mark_changed(window, clock)
+        if self.last_filled is not None and self.last_filled < stored.end:
+            self.last_filled = None
         return [window.start for window in displaced]
 
-    def _ceiling(self, now: Now) -> int:
+    def ceiling(self, now: Now) -> int:
         """The greatest event time that is accepted."""
         return now.time + (self.rules.maximum_future if self.rules else 0)
 
-    def _reject(
-        self, reason: str, arrivals: Arrivals, usable: NDArray[np.bool_], which: _Selection
-    ) -> None:
-        """Counts those of the selected envelopes that were still usable, and marks them as not."""
-        offsets = arrivals.offsets[which][usable[which]]
-        if len(offsets):
-            has_windows = self.rules is not None
-            self.counters.reject(reason, len(offsets), int(offsets[-1]), charge=has_windows)
-            usable[which] = False
-
-    def _note_numbers(
-        self, producer: ProducerProgress, sequences: Integers, times: Integers
-    ) -> None:
-        grace = self.rules.grace if self.rules else 0
-        self.producers.loss_changed |= producer.receive(sequences, times, grace)
-
-    def _note_times(self, producer: ProducerProgress, earliest: int, latest: int, now: Now) -> None:
-        producer.first = min(producer.first, earliest)
-        producer.furthest = max(producer.furthest, latest)
-        # Only a heartbeat shows that nothing is missing, so rows move no producer that sends them.
-        passed = min(latest, now.time) if producer.settled is None else NEVER
-        self.producers.keep_alive(producer, passed, self.rules, now)
-
-    def _fill(self, window: WindowState, offsets: Integers, now: Now) -> None:
+    def fill(self, window: WindowState, offsets: Integers, now: Now) -> None:
+        """Counts accepted rows into a window."""
         self.counters.accepted += len(offsets)
         window.unsealed_rows += len(offsets)
         window.last_offset = int(offsets[-1])
@@ -238,6 +168,35 @@ class MonitorState:
             self._forget()
         return closed
 
+    def lagging(self, time: int, clock: int) -> dict[str, int]:
+        """The producers that its windows wait for, each with how long it lags or is silent."""
+        lags = {}
+        if self.rules and self.rules.clock == "wall":
+            lags = self.producers.lagging(self.rules.grace + _NOTABLE_LAG)
+        for producer_id, silence in self.silent_blockers(time, clock).items():
+            lags[producer_id] = max(silence, lags.get(producer_id, 0))
+        return lags
+
+    def silent_blockers(self, time: int, clock: int) -> dict[str, int]:
+        """The silent producers that hold back a window which is otherwise due."""
+        silent = self.producers.silent(clock)
+        if not silent or self.rules is None:
+            return {}
+        if self.rules.clock == "wall":
+            end = self.timeline.next_end()
+            reached = time
+        else:
+            end = min((window.end for window in self.timeline.open.values()), default=FOREVER)
+            reached = self.producers.watermark_without(silent)
+        due_at = end + self.rules.grace
+        if end == FOREVER or reached < due_at:
+            return {}
+        return {
+            producer_id: silence
+            for producer_id, silence in silent.items()
+            if self.producers.progress[producer_id].watermark < due_at
+        }
+
     def _confirmed(self, horizon: int, now: Now) -> int:
         """A horizon of the event clock that no backlog of forwarded rows can lie behind."""
         forwarded_until = now.forwarded_until + _USUAL_FORWARDING_DELAY
@@ -254,18 +213,19 @@ class MonitorState:
         self.producers.loss_changed = False
         self._write_off()
         grace = max(policy.rules.grace for policy in self.timeline.policies.values())
-        doubtful = self.producers.doubtful(self.timeline.closed_until + grace)
+        unproven = self.producers.unproven(self.timeline.closed_until + grace)
         for window in self.timeline.amendable.values():
-            if self._loss(window, doubtful) != window.sealed_loss:
+            if self._loss(window, unproven) != window.sealed_loss:
                 self._mark_changed(window, now.clock)
 
     def _write_off(self) -> None:
         """Charges to the next window a loss that showed too late for its own."""
-        self.counters.uncharged.lost += self.producers.write_off(self.timeline.amendable_from)
+        self.uncharged_lost += self.producers.write_off(self.timeline.amendable_from)
 
-    def _loss(self, window: WindowState, doubtful: Mapping[str, ProducerProgress]) -> PossibleLoss:
+    def _loss(self, window: WindowState, unproven: Mapping[str, ProducerProgress]) -> PossibleLoss:
         grace = self.timeline.rules(window).grace
-        return possible_loss(window, grace, doubtful, self.deletions)[0]
+        loss, _ = possible_loss(window, grace, unproven, self.deletions)
+        return loss
 
     def _mark_changed(self, window: WindowState, clock: int) -> None:
         if window.changed_at is None:
@@ -281,8 +241,8 @@ class MonitorState:
                 continue
             self.changed.remove(start)
             window.changed_at = None
-            doubtful = self.producers.doubtful(window.end + rules.grace)
-            if window.unsealed_rows or self._loss(window, doubtful) != window.sealed_loss:
+            unproven = self.producers.unproven(window.end + rules.grace)
+            if window.unsealed_rows or self._loss(window, unproven) != window.sealed_loss:
                 yield self._seal(window)
 
     def _may_revise(self, window: WindowState, now: Now, watermark: int) -> bool:
@@ -297,8 +257,8 @@ class MonitorState:
         if window.revision <= rules.maximum_revisions:
             return True
         # Further changes wait for the late limit, except a first loss, which takes PROVEN back.
-        doubtful = self.producers.doubtful(window.end + rules.grace)
-        return not any(window.sealed_loss) and any(self._loss(window, doubtful))
+        unproven = self.producers.unproven(window.end + rules.grace)
+        return not any(window.sealed_loss) and any(self._loss(window, unproven))
 
     def _expire(self, final_horizon: int) -> bool:
         """Drops the windows that are past their late limit. Returns whether there were any."""
@@ -321,14 +281,10 @@ class MonitorState:
         self.timeline.forget_unused_policies()
 
     def _seal(self, window: WindowState) -> ClosedWindow:
-        # An empty window is never clean, so a later one with rows needs the rejections more.
-        passes_on = window.revision or (not window.unsealed_rows and self.timeline.open)
-        charged = Uncharged() if passes_on else self.counters.take_uncharged()
-        if charged.lost:
-            window.least_loss = PossibleLoss(lost=charged.lost)
+        self._charge_leftovers(window)
         grace = self.timeline.rules(window).grace
-        doubtful = self.producers.doubtful(window.end + grace)
-        window.sealed_loss, shortfalls = possible_loss(window, grace, doubtful, self.deletions)
+        unproven = self.producers.unproven(window.end + grace)
+        window.sealed_loss, shortfalls = possible_loss(window, grace, unproven, self.deletions)
         producers = self.producers.count(window.start, window.end, shortfalls)
         closed = ClosedWindow(
             monitor=self.name,
@@ -337,8 +293,8 @@ class MonitorState:
             revision=window.revision,
             policy=window.policy,
             rows=window.unsealed_rows,
-            rejected=charged.rejected,
-            too_late=charged.too_late,
+            rejected=window.charges.rejected,
+            too_late=window.charges.too_late,
             lost=window.sealed_loss.lost,
             attestation=attest(window, producers, shortfalls),
             first_offset=window.first_offset,
@@ -346,7 +302,26 @@ class MonitorState:
         )
         window.revision += 1
         window.unsealed_rows = 0
+        window.charges = Charges()
         return closed
+
+    def _charge_leftovers(self, window: WindowState) -> None:
+        """Before a seal, gives the window what has found no other."""
+        is_first_seal = window.revision == 0
+        is_live = self.timeline.rules(window).clock == "wall"
+        if window.start == self.last_filled:
+            self.last_filled = None
+            self.uncharged.move_to(window.charges)
+        elif is_first_seal and (is_live or not self.timeline.open):
+            self.uncharged.move_to(window.charges)
+
+        if not is_first_seal or not self.uncharged_lost:
+            return
+        # An empty window is never clean, so a later one with rows needs the loss more.
+        rows_follow = any(later.unsealed_rows for later in self.timeline.open.values())
+        if window.unsealed_rows or not rows_follow:
+            window.least_loss = PossibleLoss(lost=self.uncharged_lost)
+            self.uncharged_lost = 0
 
 
 def _first_start(now: Now) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from driftseal.assembler.machine.counters import Counters
 from driftseal.assembler.machine.events import ClosedWindow, Now, Placement, Step, StoredWindow
 from driftseal.assembler.machine.monitor import MonitorState
+from driftseal.assembler.machine.placing import RowPlacer
 from driftseal.contracts import limits
 from driftseal.contracts.time import DAY, FOREVER, SECOND
 
@@ -43,7 +44,8 @@ class Partition:
         """Returns the starts of the monitor's open windows whose rows are to be dropped."""
         monitor = self._monitor_with_policy(stored.monitor)
         dropped = monitor.adopt(stored, self.clock)
-        self.without_policy += monitor.rules is None
+        if monitor.rules is None:
+            self.without_policy += 1
         return dropped
 
     def _move_time(self, step: Step) -> Now:
@@ -62,10 +64,17 @@ class Partition:
 
     def _accept(self, step: Step, now: Now) -> list[Placement]:
         placements: list[Placement] = []
+        placers: dict[str, RowPlacer] = {}
+
+        def placer_of(monitor: MonitorState) -> RowPlacer:
+            if monitor.name not in placers:
+                placers[monitor.name] = RowPlacer(monitor, now)
+            return placers[monitor.name]
+
         for arrivals in step.arrivals:
             monitor = self._monitor(arrivals.monitor)
             if monitor:
-                placements += monitor.accept(arrivals, now)
+                placements += placer_of(monitor).accept(arrivals)
             else:
                 last_offset = int(arrivals.offsets[-1])
                 self.unclaimed.reject("no_policy", len(arrivals.offsets), last_offset)
@@ -75,8 +84,12 @@ class Partition:
                 monitor.hear(beat, now)
         for rejection in step.rejections:
             monitor = self.monitors.get(rejection.monitor or "")
-            counters = monitor.counters if monitor else self.unclaimed
-            counters.reject(rejection.reason, rejection.rows, rejection.offset)
+            if monitor:
+                placer_of(monitor).reject(rejection)
+            else:
+                self.unclaimed.reject(rejection.reason, rejection.rows, rejection.offset)
+        for placer in placers.values():
+            placer.charge()
         for forwarding in step.forwardings:
             for name in self.monitors.keys() & forwarding.monitors:
                 self.monitors[name].is_forwarded = True

@@ -82,7 +82,8 @@ class ProducerProgress:
         if self.gaps and beat.numbered > settled:
             self.gaps.settle(beat, settled, ceiling)
         self.settled = max(settled, beat.numbered)
-        self.ordered &= beat.ordered
+        if not beat.ordered:
+            self.ordered = False
 
     def follow_late_stream(self, beat: ProducerHeartbeat, rules: WindowPolicy, now: Now) -> None:
         """Makes windows wait for a producer whose newest rows are always late, but not too late."""
@@ -90,8 +91,10 @@ class ProducerProgress:
             self.late_stream = None
         if beat.latest is None:
             return
-        if rules.grace + _HEARTBEAT_SLACK < beat.time - beat.latest <= rules.late_limit:
-            self.late_stream = LateStream(beat.latest, now.clock, self.late_stream is not None)
+        delay = beat.time - beat.latest
+        if rules.grace + _HEARTBEAT_SLACK < delay <= rules.late_limit:
+            was_late = self.late_stream is not None
+            self.late_stream = LateStream(beat.latest, now.clock, is_steady=was_late)
         else:
             self.late_stream = None
 

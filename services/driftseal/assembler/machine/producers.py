@@ -1,17 +1,18 @@
 """A monitor's producers together: which of them windows wait for, and what they lost."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
 from driftseal.assembler.machine.events import UNNUMBERED, Now, ProducerHeartbeat
 from driftseal.assembler.machine.producer import MOST_LOST, ProducerProgress
 from driftseal.contracts import limits
-from driftseal.contracts.time import FOREVER, NEVER
+from driftseal.contracts.time import FOREVER, NEVER, SECOND
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.contracts.windows import Shortfall
 
 _MOST_DEPARTED = 1_000
+_NOTABLE_SILENCE = 5 * SECOND  # the SDK sends a heartbeat each second
 
 
 @dataclass(slots=True)
@@ -43,7 +44,8 @@ class Producers:
             self.loss_changed = True
         settled = producer.settled or 0
         producer.hear(beat, ceiling)
-        self.loss_changed |= producer.gaps.reaches(settled)
+        if producer.gaps.reaches(settled):
+            self.loss_changed = True
 
     def keep_alive(
         self, producer: ProducerProgress, passed: int, rules: WindowPolicy | None, now: Now
@@ -55,7 +57,8 @@ class Producers:
             if now.time - producer.passed > rules.late_limit + rules.producer_timeout:
                 return
         if producer.state != "closed":
-            self.loss_changed |= producer.state == "retired"
+            if producer.state == "retired":
+                self.loss_changed = True
             producer.state = "live"
             producer.heard_at = now.clock
             producer.until = FOREVER
@@ -69,10 +72,10 @@ class Producers:
         for producer_id, producer in self.progress.items():
             if producer.state != "live":
                 continue
-            patience = rules.producer_timeout
+            timeout = rules.producer_timeout
             if producer_id == UNNUMBERED and rules.clock == "wall":
-                patience = rules.grace  # it promises nothing, so live windows hardly wait for it
-            if now.clock - producer.heard_at > patience:
+                timeout = rules.grace  # it promises nothing, so live windows hardly wait for it
+            if now.clock - producer.heard_at > timeout:
                 producer.retire(rules, reach)
                 self.loss_changed = True
             else:
@@ -87,14 +90,33 @@ class Producers:
             if producer.state == "live" and producer.lag > by
         }
 
-    def doubtful(self, until: int) -> dict[str, ProducerProgress]:
-        """The numbered producers that may be unable to vouch for some time before `until`."""
-        return {
-            producer_id: producer
+    def silent(self, clock: int) -> dict[str, int]:
+        """The live producers whose heartbeats have stopped, each with how long ago."""
+        silences = {}
+        for producer_id, producer in self.progress.items():
+            silence = clock - producer.heard_at
+            sends_heartbeats = producer.settled is not None
+            if silence > _NOTABLE_SILENCE and producer.state == "live" and sends_heartbeats:
+                silences[producer_id] = silence
+        return silences
+
+    def watermark_without(self, excluded: Container[str]) -> int:
+        """The least watermark of the other live producers, or FOREVER without any."""
+        watermarks = (
+            producer.watermark
             for producer_id, producer in self.progress.items()
-            if producer_id != UNNUMBERED
-            and (producer.gaps or (producer.state != "closed" and producer.passed < until))
-        }
+            if producer.state == "live" and producer_id not in excluded
+        )
+        return min(watermarks, default=FOREVER)
+
+    def unproven(self, until: int) -> dict[str, ProducerProgress]:
+        """The numbered producers that may be unable to vouch for some time before `until`."""
+        unproven = {}
+        for producer_id, producer in self.progress.items():
+            is_unfinished = producer.state != "closed" and producer.passed < until
+            if producer_id != UNNUMBERED and (producer.gaps or is_unfinished):
+                unproven[producer_id] = producer
+        return unproven
 
     def count(self, start: int, end: int, shortfalls: Iterable[Shortfall]) -> int:
         """How many numbered producers took part in a span."""
@@ -110,7 +132,8 @@ class Producers:
 
     def timed_out(self) -> int:
         """How many fell silent without closing. Each may have lost rows that nothing shows."""
-        return self.forgotten_timeouts + sum(map(self._has_timed_out, self.progress))
+        remembered = [name for name in self.progress if self._has_timed_out(name)]
+        return self.forgotten_timeouts + len(remembered)
 
     def mark_counted(self, start: int, end: int) -> None:
         for producer in self.progress.values():
@@ -150,7 +173,8 @@ class Producers:
         return producer_id != UNNUMBERED and self.progress[producer_id].state == "retired"
 
     def _depart(self, producer_id: str) -> None:
-        self.forgotten_timeouts += self._has_timed_out(producer_id)
+        if self._has_timed_out(producer_id):
+            self.forgotten_timeouts += 1
         self.departed[producer_id] = self.progress.pop(producer_id).expected
         excess = max(0, len(self.departed) - _MOST_DEPARTED)
         for oldest in list(islice(self.departed, excess)):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from driftseal.assembler.machine.counters import Charges
 from driftseal.assembler.machine.events import ActivePolicy, Integers, PossibleLoss, StoredWindow
 from driftseal.contracts import limits
 from driftseal.contracts.time import FOREVER, NEVER, window_end, window_start
@@ -29,6 +30,7 @@ class WindowState:
     sealed_loss: PossibleLoss = _NO_LOSS  # as its newest manifest states it
     least_loss: PossibleLoss = _NO_LOSS  # what no row that comes later can clear
     changed_at: int | None = None  # by the clock of timeouts, while it awaits a revision
+    charges: Charges = field(default_factory=Charges)  # since its last seal
 
 
 class Era(NamedTuple):
@@ -103,6 +105,20 @@ class Timeline:
             end = self._end_of_window_at(start)
             self.open[start] = WindowState(start, end, self._policy_at(start))
         return self.open.get(start)
+
+    def find(self, start: int | None) -> WindowState | None:
+        if start is None:
+            return None
+        return self.open.get(start) or self.amendable.get(start)
+
+    def open_window_at(self, time: int) -> WindowState | None:
+        """The window that covers a time or, if that has closed, the first that has not."""
+        [start] = self._starts(np.array([max(time, self.closed_until)])).tolist()
+        return self.window(start)
+
+    def next_end(self) -> int:
+        """The end of the window that closes next, on the wall clock."""
+        return self._end_of_window_at(self.closed_until)
 
     def close(self, horizon: int) -> Iterator[WindowState]:
         """The current policy's windows that end by `horizon`. A run of empty ones comes as one."""

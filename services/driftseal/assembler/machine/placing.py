@@ -1,0 +1,208 @@
+"""Places a monitor's rows in windows, and charges those that it cannot use to a window."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftseal.assembler.machine.events import (
+    REFUSED,
+    UNNUMBERED,
+    Arrivals,
+    Integers,
+    Now,
+    Placement,
+    Rejection,
+)
+from driftseal.assembler.machine.monitor import MonitorState
+from driftseal.assembler.machine.producer import ProducerProgress
+from driftseal.assembler.machine.timeline import WindowState
+from driftseal.contracts.time import FOREVER, NEVER, YEAR_1900
+
+_Mask = NDArray[np.bool_]
+_Positions = NDArray[np.intp]
+
+
+class RowPlacer:
+    """One monitor's rows in one step. Call `charge` after the last `accept` or `reject`."""
+
+    def __init__(self, monitor: MonitorState, now: Now) -> None:
+        self._monitor = monitor
+        self._now = now
+        self._placed: list[tuple[WindowState, Integers]] = []  # each with its rows' offsets
+        # The offsets of unusable records, by reason (None for too late) and rows per record.
+        self._unusable: defaultdict[tuple[str | None, int], list[int]] = defaultdict(list)
+
+    def accept(self, arrivals: Arrivals) -> list[Placement]:
+        """Counts the envelopes, and returns each window's part of those that can be used."""
+        usable = np.ones(len(arrivals.times), np.bool_)
+        if self._monitor.rules is None:
+            self._reject_rows("no_policy", arrivals, usable, usable.copy())
+        for reason, faulty in arrivals.faults.items():
+            self._reject_rows(reason, arrivals, usable, faulty)
+
+        times = arrivals.times
+        earliest = int(times.min())
+        latest = int(times.max())
+        ceiling = self._monitor.ceiling(self._now)
+        if earliest < YEAR_1900 or latest > ceiling:
+            self._reject_rows("far_future", arrivals, usable, times > ceiling)
+            self._reject_rows("far_past", arrivals, usable, times < YEAR_1900)
+            times = times.clip(YEAR_1900, ceiling)
+            arrivals = arrivals._replace(times=times)
+            earliest = int(times.min())
+            latest = int(times.max())
+
+        unnumbered = self._follow_producers(arrivals, usable, earliest, latest)
+        return self._place(arrivals, usable, unnumbered, earliest, latest)
+
+    def reject(self, rejection: Rejection) -> None:
+        self._monitor.counters.reject(rejection.reason, rejection.rows, rejection.offset)
+        self._unusable[rejection.reason, rejection.rows].append(rejection.offset)
+
+    def charge(self) -> None:
+        """Charges each unusable row to the window whose coverage it lowers."""
+        monitor = self._monitor
+        rules = monitor.rules
+        if rules and rules.clock == "wall":
+            self._charge_by_log_time()
+        else:
+            self._charge_by_neighbours()
+        if self._placed:
+            window, _ = max(self._placed, key=lambda placed: placed[1][-1])
+            monitor.last_filled = window.start
+
+    # Placing
+
+    def _follow_producers(
+        self, arrivals: Arrivals, usable: _Mask, earliest: int, latest: int
+    ) -> _Mask:
+        """Notes each producer's numbers and times. Returns which rows have no number."""
+        times = arrivals.times
+        unnumbered = np.zeros(len(times), np.bool_)
+        for producer_id, positions in arrivals.producers:
+            producer = self._monitor.producers.find(producer_id, self._now)
+            if producer is None:
+                self._reject_rows("too_many_producers", arrivals, usable, positions)
+                continue
+            if producer_id == UNNUMBERED:
+                unnumbered[positions] = True
+            else:  # a rejected row did come, so its number is no gap
+                self._note_numbers(producer, arrivals.sequences[positions], times[positions])
+            own_times = times[positions][usable[positions]]
+            if len(own_times) == len(times):
+                self._note_times(producer, earliest, latest)
+            else:
+                own_earliest = int(own_times.min(initial=FOREVER))
+                own_latest = int(own_times.max(initial=NEVER))
+                self._note_times(producer, own_earliest, own_latest)
+        return unnumbered
+
+    def _note_numbers(
+        self, producer: ProducerProgress, sequences: Integers, times: Integers
+    ) -> None:
+        rules = self._monitor.rules
+        grace = rules.grace if rules else 0
+        if producer.receive(sequences, times, grace):
+            self._monitor.producers.loss_changed = True
+
+    def _note_times(self, producer: ProducerProgress, earliest: int, latest: int) -> None:
+        producer.first = min(producer.first, earliest)
+        producer.furthest = max(producer.furthest, latest)
+        # Only a heartbeat shows that nothing is missing, so rows move no producer that sends them.
+        passed = min(latest, self._now.time) if producer.settled is None else NEVER
+        self._monitor.producers.keep_alive(producer, passed, self._monitor.rules, self._now)
+
+    def _place(
+        self, arrivals: Arrivals, usable: _Mask, unnumbered: _Mask, earliest: int, latest: int
+    ) -> list[Placement]:
+        monitor = self._monitor
+        times = arrivals.times
+        candidates = usable.nonzero()[0]
+        if not len(candidates):
+            return []
+        placements = []
+        for start, members in monitor.timeline.place(times[candidates], earliest, latest):
+            positions = candidates[members]
+            if start == NEVER:
+                monitor.counters.too_late += len(positions)
+                self._unusable[None, 1] += arrivals.offsets[positions].tolist()
+                continue
+            window = monitor.timeline.window(start)
+            if window is None:
+                self._reject_rows("too_many_windows", arrivals, usable, positions)
+                continue
+            own_latest = latest if len(positions) == len(times) else int(times[positions].max())
+            monitor.latest = max(monitor.latest, own_latest)
+            window.unnumbered_rows += int(np.count_nonzero(unnumbered[positions]))
+            offsets = arrivals.offsets[positions]
+            monitor.fill(window, offsets, self._now)
+            self._placed.append((window, offsets))
+            layout = monitor.timeline.policies[window.policy].layout
+            placements.append(Placement(monitor.name, start, layout, positions))
+        return placements
+
+    def _reject_rows(
+        self, reason: str, arrivals: Arrivals, usable: _Mask, which: _Mask | _Positions
+    ) -> None:
+        """Counts those of the selected envelopes that were still usable, and marks them as not."""
+        offsets = arrivals.offsets[which][usable[which]]
+        if not len(offsets):
+            return
+        usable[which] = False
+        self._monitor.counters.reject(reason, len(offsets), int(offsets[-1]))
+        if self._monitor.rules:  # without a policy, no window would have held them
+            self._unusable[reason, 1] += offsets.tolist()
+
+    # Charging
+
+    def _charge_by_log_time(self) -> None:
+        """Live rows are about as old as their records, and a step lies within one second."""
+        if not self._unusable:
+            return
+        window = self._monitor.timeline.open_window_at(self._now.time)
+        charges = window.charges if window else self._monitor.uncharged
+        for (reason, rows), offsets in self._unusable.items():
+            charges.add(reason, rows * len(offsets))
+
+    def _charge_by_neighbours(self) -> None:
+        """In history, an unusable row belongs where the accepted rows around it went."""
+        uncharged = self._monitor.uncharged
+        waiting = uncharged.take()
+        if not waiting and not self._unusable:
+            return
+        accepted, windows = self._accepted_in_order()
+        # Gap n lies between windows[n] and windows[n + 1], just before the nth accepted row.
+        by_gap = [(0, reason, count) for reason, count in waiting]
+        for (reason, rows), offsets in self._unusable.items():
+            gaps, records = np.unique(accepted.searchsorted(offsets), return_counts=True)
+            for gap, count in zip(gaps.tolist(), records.tolist(), strict=True):
+                by_gap.append((gap, reason, rows * count))
+
+        for gap, reason, count in by_gap:
+            before = windows[gap]
+            after = windows[gap + 1]
+            if after is None:
+                uncharged.add(reason, count)
+            elif before is None or reason == REFUSED:
+                # The gateway reports a request's refusals just before it writes the other rows.
+                after.charges.add(reason, count)
+            else:
+                half = count // 2
+                before.charges.add(reason, half)
+                after.charges.add(reason, count - half)
+
+    def _accepted_in_order(self) -> tuple[Integers, list[WindowState | None]]:
+        """The offsets of this step's accepted rows, and the rows' windows.
+
+        The windows begin with that of the row before the step, and end with None.
+        """
+        previous = self._monitor.timeline.find(self._monitor.last_filled)
+        if not self._placed:
+            return np.empty(0, np.int64), [previous, None]
+        offsets = np.concatenate([own for _, own in self._placed])
+        windows = np.empty(len(self._placed), object)
+        windows[:] = [window for window, _ in self._placed]
+        window_of_row = windows.repeat([len(own) for _, own in self._placed])
+        order = offsets.argsort(kind="stable")
+        return offsets[order], [previous, *window_of_row[order].tolist(), None]
