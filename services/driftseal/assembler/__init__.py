@@ -1,4 +1,4 @@
-"""Envelopes in, signed windows out: a pure state machine (`machine/`), and a thin loop around it."""
+"""Envelopes in, signed windows out: a pure state machine (`machine/`), and a loop around it."""
 
 from driftseal.assembler.service import Assembler
 

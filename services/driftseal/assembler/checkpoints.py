@@ -27,7 +27,8 @@ class State:
     machine: Partition = field(default_factory=Partition)
     spilled: SpillIndex = field(default_factory=dict)
     chains: dict[str, Chain] = field(default_factory=dict)
-    adoptions: int = 0  # how often it was changed to agree with the store, which orders checkpoints at one offset
+    # How often it was changed to agree with the store. This orders checkpoints at one offset.
+    adoptions: int = 0
 
     @property
     def name(self) -> str:
@@ -40,12 +41,14 @@ def _state_builder() -> TypeAdapter[State]:
 
 
 def encode_state(state: State) -> bytes:
-    return zlib.compress(SavedState.model_validate(state).model_dump_json().encode(), 1)
+    text = SavedState.model_validate(state).model_dump_json()
+    return zlib.compress(text.encode(), level=1)
 
 
 def decode_state(data: bytes) -> State:
     """Reads the format of this release or of an earlier one."""
-    saved = SavedState.model_validate(upgrade(json.loads(zlib.decompress(data))))
+    stored = json.loads(zlib.decompress(data))
+    saved = SavedState.model_validate(upgrade(stored))
     return _state_builder().validate_python(saved.model_dump())
 
 
@@ -53,21 +56,21 @@ class Checkpoints:
     """Every file's name begins with the offset at which it was written."""
 
     def __init__(self, archive: Archive, signer: Signer, partition: int) -> None:
-        self._archive, self._signer, self._partition = archive, signer, partition
-        folder = paths.partition(partition)
-        self._signed, self._states, self.spills = (
-            paths.checkpoints(partition),
-            f"{folder}/states",
-            f"{folder}/spills",
-        )
-        self._standing_on = ""
+        self._archive = archive
+        self._signer = signer
+        self._partition = partition
+        self._checkpoints = paths.checkpoints(partition)
+        self._states = f"{paths.partition(partition)}/states"
+        self.spills = f"{paths.partition(partition)}/spills"
+        self._current = ""  # the name of the checkpoint that was last loaded or saved
 
     def load(self) -> State:
-        self._standing_on = self._newest()
-        if not self._standing_on:
+        """The newest state, or an empty one. Raises `BadEvidence` if it does not verify."""
+        self._current = self._newest()
+        if not self._current:
             return State()
         try:
-            checkpoint = self._archive.checkpoint(self._partition, self._standing_on)
+            checkpoint = self._archive.checkpoint(self._partition, self._current)
             data = self._archive.get_file(checkpoint.state)
         except BadEvidence:
             self.require_newest()  # a rival deletes what its own checkpoint replaces
@@ -75,34 +78,34 @@ class Checkpoints:
         return decode_state(data)
 
     def require_newest(self) -> None:
-        if self._newest() != self._standing_on:
+        """Raises `Superseded` if another assembler has saved a checkpoint since."""
+        if self._newest() != self._current:
             raise Superseded(f"another assembler has moved partition {self._partition} on")
 
     def _newest(self) -> str:
-        return max(self._archive.store.names(self._signed), default="")
+        return max(self._archive.store.names(self._checkpoints), default="")
 
     def save(self, state: State) -> None:
+        """Stores the state, then its signed checkpoint, and then deletes what they replace."""
+        store = self._archive.store
         offset = state.machine.next_offset
-        file = self._archive.put_file(
-            self._states, ".json.z", encode_state(state), f"{offset:020}-"
-        )
-        signed = sign(
-            Checkpoint(partition=self._partition, offset=offset, state=file), self._signer
-        )
-        self._archive.store.create(f"{self._signed}/{state.name}", signed.data)
-        if not self._standing_on:
-            self._archive.store.create(paths.checkpointed(self._partition), b"")
-        self._standing_on = state.name
+        prefix = f"{offset:020}-"
+        file = self._archive.put_file(self._states, ".json.z", encode_state(state), prefix)
+        checkpoint = Checkpoint(partition=self._partition, offset=offset, state=file)
+        store.create(f"{self._checkpoints}/{state.name}", sign(checkpoint, self._signer).data)
+        if not self._current:
+            store.create(paths.checkpointed(self._partition), b"")
+        self._current = state.name
 
-        # A rival's later checkpoint may name its own spills, so only those whose windows are all sealed can go.
-        held = (
-            spilled.since_offset
-            for windows in state.spilled.values()
-            for spilled in windows.values()
-        )
-        self._delete_before(self._signed, offset)
+        self._delete_before(self._checkpoints, offset)
         self._delete_before(self._states, offset)
-        self._delete_before(self.spills, min(held, default=offset) + 1)
+        # A rival's later checkpoint may name spills that this one does not, so a spill goes only
+        # once all the windows that it can hold are sealed.
+        oldest_unsealed = offset
+        for windows in state.spilled.values():
+            for spilled in windows.values():
+                oldest_unsealed = min(oldest_unsealed, spilled.since_offset)
+        self._delete_before(self.spills, oldest_unsealed + 1)
 
     def _delete_before(self, folder: str, offset: int) -> None:
         for name in self._archive.store.names(folder):

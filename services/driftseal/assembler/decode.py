@@ -69,7 +69,8 @@ class _Decoder:
         is_envelope = self._sort_records(controls)
         if is_envelope.any():
             values = list(compress(self._values, is_envelope.tolist()))
-            self._read_envelopes(*self._parse(avro.ENVELOPE, values, np.flatnonzero(is_envelope)))
+            batch, positions = self._parse(avro.ENVELOPE, values, np.flatnonzero(is_envelope))
+            self._read_envelopes(batch, positions)
         for kind, read in readers.items():
             places = controls[kind.header]
             if places:
@@ -116,8 +117,11 @@ class _Decoder:
         return batch, np.delete(positions, undecodable)
 
     def _reject(self, at: int, reason: str, monitor: str | None = None, rows: int = 1) -> None:
-        key = (self._run.keys[at] or b"")[: limits.TEXT_BYTES].decode(errors="replace")
-        rejection = Rejection(monitor or key, reason, int(self._offsets[at]), rows)
+        """Without a monitor, the record's key names it."""
+        if not monitor:
+            key = self._run.keys[at] or b""
+            monitor = key[: limits.TEXT_BYTES].decode(errors="replace")
+        rejection = Rejection(monitor, reason, int(self._offsets[at]), rows)
         self._step.rejections.append(rejection)
 
     def _lives_here(self, monitor: str, positions: list[int] | Positions) -> bool:
@@ -140,12 +144,7 @@ class _Decoder:
         producers = pc.if_else(bad_numbering, UNNUMBERED, producer_ids).dictionary_encode()
         producer_names = producers.dictionary.to_pylist()
         producer_codes = producers.indices.to_numpy()
-
-        faults = excesses(batch) if self._sizes.max() > SMALLEST_EXCESS_BYTES else {}
-        is_empty = pc.equal(batch["id"], "").to_numpy(zero_copy_only=False)
-        bad_ids = is_empty | _is_unfit(batch["id"]) | bad_numbering
-        if bad_ids.any():
-            faults = {"bad_id": bad_ids} | faults
+        faults = self._faults(batch, bad_numbering)
 
         offsets = self._offsets[positions]
         times = batch["event_time"].to_numpy()
@@ -165,6 +164,19 @@ class _Decoder:
             self._step.arrivals.append(arrivals)
             self._decoded.members[arrivals.monitor] = own
 
+    def _faults(
+        self, batch: pa.RecordBatch, bad_numbering: NDArray[np.bool_]
+    ) -> dict[str, NDArray[np.bool_]]:
+        """By reason, the envelopes to reject. One with several faults counts under the first."""
+        faults = {}
+        is_empty = pc.equal(batch["id"], "").to_numpy(zero_copy_only=False)
+        bad_ids = is_empty | _is_unfit(batch["id"]) | bad_numbering
+        if bad_ids.any():
+            faults["bad_id"] = bad_ids
+        if self._sizes.max() > SMALLEST_EXCESS_BYTES:
+            faults |= excesses(batch)
+        return faults
+
     def _read_heartbeat(self, at: int, fields: _Fields) -> None:
         beat = ProducerHeartbeat(*fields)
         if not self._lives_here(beat.monitor, [at]):
@@ -173,7 +185,8 @@ class _Decoder:
         is_named = 0 < name_bytes <= limits.TEXT_BYTES and "\0" not in beat.producer_id
         times = (beat.time, beat.earliest or 0, beat.latest or 0)
         is_timed = all(NEVER < time < FOREVER for time in times)
-        if is_named and is_timed and 0 <= beat.since <= beat.numbered <= limits.SEQUENCE:
+        is_counted = 0 <= beat.since <= beat.numbered <= limits.SEQUENCE
+        if is_named and is_timed and is_counted:
             self._step.heartbeats.append(beat)
         else:
             self._reject(at, "bad_heartbeat", beat.monitor)

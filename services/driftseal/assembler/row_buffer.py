@@ -4,7 +4,7 @@ import logging
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, chain, takewhile
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -21,25 +21,33 @@ from driftseal.rows.packing import pack, unpack
 
 log = logging.getLogger(__name__)
 
-_TABLE_BYTES, _STRETCH_BYTES = (
-    8_000,
-    200,
-)  # what the objects themselves cost, however few their rows
+# What the objects themselves cost, however few their rows.
+_TABLE_BYTES = 8_000
+_SLICE_BYTES = 200
+
 _CELL_BYTES = 8
 _CELLS_AT_ONCE = 500_000
-# Every so many small pieces of one size become one, or a long window would keep a piece for each checkpoint.
-_PIECES_PER_MERGE = 8
-_LARGEST_MERGE_BYTES = 2**20
 _READ_AHEAD_BYTES = 64 * 2**20
 _FILE_BYTES = 16 * 2**20
 
+# Small pieces are merged, or a long window would keep a piece for each checkpoint.
+_PIECES_PER_MERGE = 8
+_LARGEST_MERGE_BYTES = 2**20
 
-class Stretch(NamedTuple):
+
+class _PackedSlice(NamedTuple):
     """One window's part of a run's packed rows."""
 
     packed: pa.Table
     start: int
     rows: int
+
+
+class _RecentRows(NamedTuple):
+    """They stay packed until needed: unpacking many rows costs little more than a few."""
+
+    layout: Layout
+    slices: list[_PackedSlice]
 
 
 class Piece(NamedTuple):
@@ -49,13 +57,21 @@ class Piece(NamedTuple):
     start: int
     size: int
     sha256: str
-    merges: int
+    merges: int  # how often its rows have been merged
 
 
 @dataclass(slots=True)
 class Spilled:
+    """What one window has in spill files."""
+
     since_offset: int  # no row of this window was read before it
     pieces: list[Piece] = field(default_factory=list)
+
+
+class _UnwrittenPiece(NamedTuple):
+    window: Spilled
+    rows: pa.Table
+    merges: int
 
 
 WindowKey = tuple[str, int]  # monitor and start
@@ -63,133 +79,161 @@ SpillIndex = dict[str, dict[int, Spilled]]  # by monitor and window start
 
 
 class RowBuffer:
+    """It keeps `spilled` up to date. `require_newest` raises if a rival has taken over."""
+
     def __init__(
         self, archive: Archive, spilled: SpillIndex, require_newest: Callable[[], None]
     ) -> None:
-        self._archive, self._spilled, self._require_newest = archive, spilled, require_newest
-        # Kept packed until needed: unpacking many rows costs little more than unpacking a few.
-        self._recent: dict[WindowKey, tuple[Layout, list[Stretch]]] = {}
-        self._ahead: dict[Piece, bytes | None] = {}
+        self._archive = archive
+        self._spilled = spilled
+        self._require_newest = require_newest
+        self._recent: dict[WindowKey, _RecentRows] = {}
+        self._prefetched: dict[Piece, bytes | None] = {}
 
     def add(self, placements: list[Placement], decoded: Decoded) -> int:
         """Returns the bytes that these rows take, now or once they are spilled."""
-        picks = [
-            (each.layout, decoded.members[each.monitor][each.positions]) for each in placements
-        ]
-        packed, start, cells = pack(decoded.envelopes, picks), 0, 0
-        for monitor, window, layout, positions in placements:
-            stretch = Stretch(packed, start, len(positions))
-            self._recent.setdefault((monitor, window), (layout, []))[1].append(stretch)
-            start += stretch.rows
-            cells += stretch.rows * _width(layout)
-        held: int = max(packed.get_total_buffer_size(), _CELL_BYTES * cells)
-        return held + _TABLE_BYTES + _STRETCH_BYTES * len(placements)
+        picks = []
+        for placement in placements:
+            in_batch = decoded.members[placement.monitor][placement.positions]
+            picks.append((placement.layout, in_batch))
+        packed = pack(decoded.envelopes, picks)
+
+        first_row = 0
+        cells = 0
+        for monitor, start, layout, positions in placements:
+            if (monitor, start) not in self._recent:
+                self._recent[monitor, start] = _RecentRows(layout, [])
+            rows = len(positions)
+            self._recent[monitor, start].slices.append(_PackedSlice(packed, first_row, rows))
+            first_row += rows
+            cells += rows * _width(layout)
+        row_bytes: int = max(packed.get_total_buffer_size(), _CELL_BYTES * cells)
+        return row_bytes + _TABLE_BYTES + _SLICE_BYTES * len(placements)
 
     def drop(self, window: WindowKey) -> tuple[list[Piece], Iterator[pa.Table]]:
-        """Returns what was held of it: the spilled pieces, and the rows that came after them."""
-        spilled = self._spilled.get(window[0], {}).pop(window[1], None)
+        """Forgets a window. Returns its spilled pieces, and the rows that came after them."""
+        monitor, start = window
+        spilled = self._spilled.get(monitor, {}).pop(start, None)
+        pieces = spilled.pieces if spilled else []
         recent = self._recent.pop(window, None)
-        return spilled.pieces if spilled else [], _unpacked(*recent) if recent else iter(())
+        if recent is None:
+            return pieces, iter(())
+        return pieces, _unpacked(recent)
 
     def release(self, windows: list[WindowKey]) -> list[Iterator[pa.Table]]:
-        """Gives up each window's rows, oldest first."""
-        held = list(map(self.drop, windows))
-        self._read_ahead(piece for pieces, _ in held for piece in pieces)
+        """Forgets these windows, and returns the rows of each, oldest first."""
+        held = [self.drop(window) for window in windows]
+        self._prefetch(chain.from_iterable(pieces for pieces, _ in held))
         return [chain(self._read(pieces), recent) for pieces, recent in held]
 
-    def _read_ahead(self, pieces: Iterable[Piece]) -> None:
-        """As many as there is room for. The others are read one at a time."""
-        room, first = _READ_AHEAD_BYTES, []
+    def spill(self, folder: str, since_offset: int, offset: int) -> None:
+        """Writes out the rows in memory, which were read between these offsets."""
+        unwritten = self._drain(since_offset)
+        for first in unwritten:
+            self._spill_one_file(f"{folder}/{offset:020}", chain([first], unwritten))
+
+    def _prefetch(self, pieces: Iterable[Piece]) -> None:
+        """Fetches together as many as there is room for. The others are read one at a time."""
+        chosen = []
+        size = 0
         for piece in pieces:
-            if (room := room - piece.size) < 0:
+            size += piece.size
+            if size > _READ_AHEAD_BYTES:
                 break
-            first.append(piece)
-        self._ahead = dict(
-            zip(first, overlapped(self._archive.store, self._fetch, first), strict=True)
-        )
+            chosen.append(piece)
+        contents = overlapped(self._archive.store, self._fetch, chosen)
+        self._prefetched = dict(zip(chosen, contents, strict=True))
 
     def _read(self, pieces: Iterable[Piece]) -> Iterator[pa.Table]:
         for piece in pieces:
-            if data := self._ahead.pop(piece) if piece in self._ahead else self._fetch(piece):
+            if piece in self._prefetched:
+                data = self._prefetched.pop(piece)
+            else:
+                data = self._fetch(piece)
+            if data:
                 yield pa.ipc.open_stream(data).read_all()
 
     def _fetch(self, piece: Piece) -> bytes | None:
-        """A piece that is gone or changed is left out, and the manifest counts its rows as unreadable."""
+        """None for one that is gone or changed. The manifest counts its rows as unreadable."""
+        file = File(path=piece.path, sha256=piece.sha256, size=piece.size)
         try:
-            return self._archive.get_file(
-                File(path=piece.path, sha256=piece.sha256, size=piece.size), piece.start
-            )
+            return self._archive.get_file(file, piece.start)
         except BadEvidence as error:
             self._require_newest()  # a rival that is ahead deletes the spills that it has sealed
             log.error("%s", error)
             return None
 
-    def spill(self, folder: str, since_offset: int, offset: int) -> None:
-        """Writes what is in memory, read between these offsets, in as few files as their size allows."""
-        parts = self._drain(since_offset)
-        for first in parts:
-            self._spill_one_file(f"{folder}/{offset:020}", chain([first], parts))
-
-    def _spill_one_file(self, prefix: str, parts: Iterator[tuple[Spilled, pa.Table, int]]) -> None:
-        """Takes parts until the file is full."""
-        sink, spans = pa.BufferOutputStream(), []
-        for spilled, rows, merges in parts:
+    def _spill_one_file(self, prefix: str, unwritten: Iterator[_UnwrittenPiece]) -> None:
+        """Takes pieces until the file is full."""
+        sink = pa.BufferOutputStream()
+        spans = []
+        for window, rows, merges in unwritten:
             start = sink.tell()
             with pa.ipc.new_stream(sink, rows.schema) as stream:
                 stream.write_table(rows)
-            spans.append((spilled, start, sink.tell(), merges))
+            spans.append((window, start, sink.tell(), merges))
             if sink.tell() >= _FILE_BYTES:
                 break
         data = memoryview(sink.getvalue())
         digests = [sha256(data[start:stop]) for _, start, stop, _ in spans]
-        path = f"{prefix}-{sha256(''.join(digests).encode())[:32]}.arrows"
+        file_digest = sha256("".join(digests).encode())
+        path = f"{prefix}-{file_digest[:32]}.arrows"
         self._archive.store.create(path, data)
-        for (spilled, start, stop, merges), digest in zip(spans, digests, strict=True):
-            spilled.pieces.append(Piece(path, start, stop - start, digest, merges))
+        for (window, start, stop, merges), digest in zip(spans, digests, strict=True):
+            window.pieces.append(Piece(path, start, stop - start, digest, merges))
 
-    def _drain(self, since_offset: int) -> Iterator[tuple[Spilled, pa.Table, int]]:
-        """Each part to spill: its window, its rows, and how often they have been merged."""
-        merges, merged_bytes = [], 0
+    def _drain(self, since_offset: int) -> Iterator[_UnwrittenPiece]:
+        """Empties the memory. Where a window's small pieces are due, its rows merge with them."""
+        plans = []
+        to_merge: list[Piece] = []
+        merged_bytes = 0
         for monitor, start in self._recent:
-            spilled = self._spilled.setdefault(monitor, {}).setdefault(start, Spilled(since_offset))
-            small = _take_small(spilled.pieces) if merged_bytes < _READ_AHEAD_BYTES else []
+            windows = self._spilled.setdefault(monitor, {})
+            spilled = windows.setdefault(start, Spilled(since_offset))
+            small = _take_mergeable(spilled.pieces) if merged_bytes < _READ_AHEAD_BYTES else []
             merged_bytes += sum(piece.size for piece in small)
-            merges.append(((monitor, start), spilled, small))
-        self._read_ahead(piece for _, _, small in merges for piece in small)
-        for window, spilled, small in merges:
-            parts = _unpacked(*self._recent.pop(window))
+            to_merge += small
+            plans.append(((monitor, start), spilled, small))
+        self._prefetch(to_merge)
+
+        for window, spilled, small in plans:
+            tables = _unpacked(self._recent.pop(window))
             if small:
-                yield (
-                    spilled,
-                    concat_rows([*self._read(small), *parts]).combine_chunks(),
-                    small[0].merges + 1,
-                )
+                merged = concat_rows([*self._read(small), *tables]).combine_chunks()
+                yield _UnwrittenPiece(spilled, merged, small[0].merges + 1)
             else:
-                yield from ((spilled, rows, 0) for rows in parts)
+                for rows in tables:
+                    yield _UnwrittenPiece(spilled, rows, 0)
 
 
-def _take_small(pieces: list[Piece]) -> list[Piece]:
-    alike = list(
-        takewhile(
-            lambda piece: piece.merges == pieces[-1].merges, reversed(pieces[-_PIECES_PER_MERGE:])
-        )
-    )
-    if len(alike) < _PIECES_PER_MERGE or sum(piece.size for piece in alike) > _LARGEST_MERGE_BYTES:
+def _take_mergeable(pieces: list[Piece]) -> list[Piece]:
+    """Removes and returns the last pieces, if they are small and were merged equally often."""
+    last = pieces[-_PIECES_PER_MERGE:]
+    if len(last) < _PIECES_PER_MERGE:
         return []
-    del pieces[-len(alike) :]
-    return alike[::-1]
+    are_alike = all(piece.merges == last[0].merges for piece in last)
+    if not are_alike or sum(piece.size for piece in last) > _LARGEST_MERGE_BYTES:
+        return []
+    del pieces[-_PIECES_PER_MERGE:]
+    return last
 
 
 def _width(layout: Layout) -> int:
     return 1 + len(layout.numeric) + len(layout.categorical)
 
 
-def _unpacked(layout: Layout, stretches: list[Stretch]) -> Iterator[pa.Table]:
-    """Each declared feature takes a cell in each row, even where the envelopes are nearly empty."""
-    stride = _CELLS_AT_ONCE // _width(layout)
-    while stretches:  # a few at a time, each freed once it is read
-        count = bisect_left(list(accumulate(stretch.rows for stretch in stretches)), stride) + 1
-        packed = stack([table.slice(start, rows) for table, start, rows in stretches[:count]])
-        del stretches[:count]
-        for start in range(0, len(packed), 2 * stride):
-            yield unpack(packed.slice(start, 2 * stride), layout)
+def _unpacked(recent: _RecentRows) -> Iterator[pa.Table]:
+    """Unpacks a few slices at a time, and frees each once it is read.
+
+    Every declared feature takes a cell in every row, so even tiny envelopes can unpack large.
+    """
+    layout, slices = recent
+    rows_at_once = _CELLS_AT_ONCE // _width(layout)
+    most_rows = 2 * rows_at_once
+    while slices:
+        running_rows = list(accumulate(each.rows for each in slices))
+        count = bisect_left(running_rows, rows_at_once) + 1
+        packed = stack([table.slice(start, rows) for table, start, rows in slices[:count]])
+        del slices[:count]
+        for start in range(0, len(packed), most_rows):
+            yield unpack(packed.slice(start, most_rows), layout)

@@ -1,4 +1,4 @@
-"""The log cut into runs of records. The cuts depend on the records alone, never on how a poll delivered them."""
+"""Cuts the log into runs. The cuts depend on the records alone, never on how polls return them."""
 
 from collections.abc import Iterator, Sized
 from dataclasses import dataclass, field
@@ -10,16 +10,21 @@ from driftseal.assembler.machine.events import Integers
 from driftseal.contracts.avro import TICK
 from driftseal.infra.broker import Batch
 
-# Short runs close windows sooner. But each costs some work for every monitor, so with more of them runs grow.
-_RECORDS_PER_MONITOR, _LEAST_RECORD_LIMIT, _MOST_RECORD_LIMIT = 100, 5_000, 60_000
+# Short runs close windows sooner. But a run costs some work for each monitor, so the limit on its
+# records grows with their number.
+_RECORDS_PER_MONITOR = 100
+_LEAST_RECORD_LIMIT = 5_000
+_MOST_RECORD_LIMIT = 60_000
 _MOST_BYTES = 32 * 2**20
 
 
 @dataclass
 class Run:
+    """Consecutive records that the state machine takes as one step."""
+
     time: int = 0  # of its last record
-    deleted: int = 0
-    size: int = 0
+    deleted: int = 0  # offsets just before it that retention took unread
+    size: int = 0  # in bytes
     offsets: list[Integers] = field(default_factory=list)
     sizes: list[Integers] = field(default_factory=list)
     keys: list[bytes | None] = field(default_factory=list)
@@ -30,53 +35,64 @@ class Cutter:
     """A run ends with a tick, at a size limit, or before a record from another tick interval."""
 
     def __init__(self, monitors: Sized) -> None:
-        """`monitors` is the state machine's own, and each run is applied to it before the next is asked for."""
-        self._monitors, self._run = monitors, Run()
+        """`monitors` is the state machine's own. Apply each run before asking for the next."""
+        self._monitors = monitors
+        self._run = Run()
 
     @property
     def _record_limit(self) -> int:
-        return min(
-            max(_RECORDS_PER_MONITOR * len(self._monitors), _LEAST_RECORD_LIMIT), _MOST_RECORD_LIMIT
-        )
+        wanted = _RECORDS_PER_MONITOR * len(self._monitors)
+        return min(max(wanted, _LEAST_RECORD_LIMIT), _MOST_RECORD_LIMIT)
 
     @property
     def waiting(self) -> bool:
+        """Whether it holds records of a run that has not ended."""
         return bool(self._run.values)
 
     def feed(self, batch: Batch) -> Iterator[Run]:
+        """The runs that this batch completes."""
         sizes = np.fromiter(map(len, batch.values), np.int64, len(batch.values))
         intervals = batch.times // TICK_INTERVAL
-        if self.waiting and (batch.deleted or intervals[0] != self._run.time // TICK_INTERVAL):
+        is_new_interval = intervals[0] != self._run.time // TICK_INTERVAL
+        if self.waiting and (batch.deleted or is_new_interval):
             yield self._take()
         self._run.deleted += batch.deleted
-        ends = set((np.flatnonzero(intervals[1:] != intervals[:-1]) + 1).tolist())
-        ends.update(
-            at + 1 for at in np.flatnonzero(sizes == len(TICK)).tolist() if batch.values[at] == TICK
-        )
+        cuts = _cuts(batch, sizes, intervals)
         start = 0
-        for end in sorted(ends | {len(sizes)}):
+        for end in sorted(cuts | {len(sizes)}):
             while start < end:
                 start = self._extend(batch, sizes, start, end)
-                full = len(self._run.values) == self._record_limit or self._run.size >= _MOST_BYTES
-                if full or start in ends:
+                if self._is_full() or start in cuts:
                     yield self._take()
 
+    def _is_full(self) -> bool:
+        return len(self._run.values) == self._record_limit or self._run.size >= _MOST_BYTES
+
     def _extend(self, batch: Batch, sizes: Integers, start: int, end: int) -> int:
+        """Adds as many of these records as fit. Returns the position after the last."""
         run = self._run
-        totals = sizes[start:end].cumsum()
-        room = min(
-            int(totals.searchsorted(_MOST_BYTES - run.size)) + 1,
-            self._record_limit - len(run.values),
-        )
-        taken = slice(start, min(end, start + room))
-        run.offsets.append(batch.offsets[taken])
-        run.sizes.append(sizes[taken])
-        run.keys += batch.keys[taken]
-        run.values += batch.values[taken]
-        run.size += int(totals[taken.stop - start - 1])
-        run.time = int(batch.times[taken.stop - 1])
-        return int(taken.stop)
+        running_sizes = sizes[start:end].cumsum()
+        room_by_size = int(running_sizes.searchsorted(_MOST_BYTES - run.size)) + 1
+        room_by_count = self._record_limit - len(run.values)
+        count = min(end - start, room_by_size, room_by_count)
+        stop = start + count
+        run.offsets.append(batch.offsets[start:stop])
+        run.sizes.append(sizes[start:stop])
+        run.keys += batch.keys[start:stop]
+        run.values += batch.values[start:stop]
+        run.size += int(running_sizes[count - 1])
+        run.time = int(batch.times[stop - 1])
+        return stop
 
     def _take(self) -> Run:
-        run, self._run = self._run, Run()
+        run = self._run
+        self._run = Run()
         return run
+
+
+def _cuts(batch: Batch, sizes: Integers, intervals: Integers) -> set[int]:
+    """The positions that follow a tick, or begin another tick interval."""
+    interval_starts = np.flatnonzero(intervals[1:] != intervals[:-1]) + 1
+    possible_ticks = np.flatnonzero(sizes == len(TICK)).tolist()
+    after_ticks = [at + 1 for at in possible_ticks if batch.values[at] == TICK]
+    return {*interval_starts.tolist(), *after_ticks}

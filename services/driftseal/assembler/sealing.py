@@ -1,15 +1,15 @@
-"""A closed window becomes Parquet files, then a signed manifest at the head of its monitor's chain."""
+"""Turns a closed window into Parquet files, and a signed manifest at the head of its chain."""
 
+import itertools
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain as concatenate
-from itertools import zip_longest
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from driftseal.assembler.chain import UNREADABLE, Chain, Fates, Link
+from driftseal.assembler.chain import UNREADABLE, Chain, Link, Outcomes
 from driftseal.assembler.machine import ActivePolicy, ClosedWindow, PossibleLoss, Step, StoredWindow
 from driftseal.assembler.merge import ordered_parts
 from driftseal.contracts.errors import BadEvidence
@@ -24,25 +24,40 @@ from driftseal.rows.repeats import REUSED_ID, drop_repeats
 
 log = logging.getLogger(__name__)
 
-_WAVE = 128
-_UNSTORED_BYTES = 8 * 2**20
+_WINDOWS_PER_WAVE = 128
+_MOST_QUEUED_BYTES = 8 * 2**20
 
 
 class Diverged(Exception):
-    """The store holds a true manifest that this state does not lead to: its records are gone from the log."""
+    """The store has a true manifest that this state does not lead to, as its records are gone."""
 
 
-def waves(closings: list[ClosedWindow]) -> Iterator[list[ClosedWindow]]:
-    """Windows of different monitors, whose waits on the store can overlap. Each monitor's keep their order."""
-    by_monitor: dict[str, list[ClosedWindow]] = {}
-    for closing in closings:
-        by_monitor.setdefault(closing.monitor, []).append(closing)
-    for turn in zip_longest(*by_monitor.values()):
-        ready = list(filter(None, turn))
-        yield from (ready[start : start + _WAVE] for start in range(0, len(ready), _WAVE))
+def waves(closed: list[ClosedWindow]) -> Iterator[list[ClosedWindow]]:
+    """Groups of windows that can be written at the same time.
+
+    A wave has at most one window of each monitor, and a monitor's windows keep their order.
+    """
+    by_monitor: defaultdict[str, list[ClosedWindow]] = defaultdict(list)
+    for window in closed:
+        by_monitor[window.monitor].append(window)
+    for one_of_each in itertools.zip_longest(*by_monitor.values()):
+        ready = [window for window in one_of_each if window]
+        for first in range(0, len(ready), _WINDOWS_PER_WAVE):
+            yield ready[first : first + _WINDOWS_PER_WAVE]
+
+
+@dataclass
+class _WrittenRows:
+    files: list[File] = field(default_factory=list)
+    digest: RowDigest = field(default_factory=RowDigest)
+    read: int = 0
+    stored: int = 0
+    reused_id: int = 0
 
 
 class Sealer:
+    """`publish` takes a monitor and a record for the windows topic."""
+
     def __init__(
         self,
         archive: Archive,
@@ -50,13 +65,13 @@ class Sealer:
         partition: int,
         publish: Callable[[str, bytes], None],
     ) -> None:
-        self._archive, self._signer, self._partition, self._publish = (
-            archive,
-            signer,
-            partition,
-            publish,
-        )
-        self._unstored: dict[str, bytes] = {}
+        self._archive = archive
+        self._signer = signer
+        self._partition = partition
+        self._publish = publish
+        self._queued_files: dict[str, bytes] = {}  # by path
+
+    # Sealing
 
     def seal(
         self,
@@ -65,133 +80,90 @@ class Sealer:
         chains: dict[str, Chain],
         step: Step,
     ) -> None:
-        """A rival, or this partition's owner before a crash, may have been here first. What is stored stands."""
-        unplaced = {
-            closing.monitor: self._write_rows(
-                closing, its_rows, chains[closing.monitor].links.get(closing.start), step
-            )
-            for closing, its_rows in zip(wave, rows, strict=True)
-        }
-        self._store_files()
-        while unplaced:
-            mine = {
-                monitor: self._sign(manifest, chains[monitor])
-                for monitor, manifest in unplaced.items()
-            }
-            places = {
-                paths.manifest(monitor, chains[monitor].length): each.data
-                for monitor, each in mine.items()
-            }
-            for (monitor, signed), created in zip(
-                mine.items(), self._archive.create_all(places), strict=True
-            ):
-                if stored := signed if created else self._next(monitor, chains[monitor]):
-                    files = unplaced.pop(monitor).files
-                    # Parquet bytes depend on the library's version and on where the checkpoints fell.
-                    if (
-                        not created
-                        and stored.document.model_copy(update={"files": files}) != signed.document
-                    ):
-                        raise Diverged
-                    self._extend(chains[monitor], stored)
+        """Stores and publishes each window, and extends its chain.
 
-    def _sign(self, manifest: Manifest, chain: Chain) -> Signed[Manifest]:
-        return sign(
-            manifest.model_copy(update={"sequence": chain.length, "previous": chain.head}),
-            self._signer,
-        )
+        A manifest that a rival or an earlier run stored is used in place of this one's.
+        Raises `Diverged` if the two disagree.
+        """
+        pending = {}
+        for window, its_rows in zip(wave, rows, strict=True):
+            link = chains[window.monitor].links.get(window.start)
+            pending[window.monitor] = self._draft_manifest(window, its_rows, link, step)
+        self._store_queued_files()
+        while pending:
+            pending = self._store_manifests(pending, chains)
 
-    def _queue_file(self, closing: ClosedWindow, data: bytes) -> File:
-        prefix = paths.rows_prefix(to_datetime(closing.start))
-        file = named_file(paths.window_rows(closing.monitor), ".parquet", data, prefix)
-        self._unstored[file.path] = data
-        if sum(map(len, self._unstored.values())) >= _UNSTORED_BYTES:
-            self._store_files()
-        return file
+    def _store_manifests(
+        self, drafts: dict[str, Manifest], chains: dict[str, Chain]
+    ) -> dict[str, Manifest]:
+        """Returns the drafts whose place held a forgery. They are to try the next place."""
+        signed = {}
+        by_path = {}
+        for monitor, draft in drafts.items():
+            chain = chains[monitor]
+            linked = draft.model_copy(update={"sequence": chain.length, "previous": chain.head})
+            signed[monitor] = sign(linked, self._signer)
+            by_path[paths.manifest(monitor, chain.length)] = signed[monitor].data
+        created = self._archive.create_all(by_path)
 
-    def _store_files(self) -> None:
-        self._archive.create_all(self._unstored)
-        self._unstored.clear()
-
-    def is_behind(self, monitor: str, chain: Chain, offset: int) -> bool:
-        """Whether the store has a manifest beyond the chain's head that was sealed before this offset."""
-        with suppress(BadEvidence):
-            return self._archive.manifest(monitor, chain.length).document.offsets.closed_at < offset
-        return False
-
-    def adopt(self, monitor: str, chain: Chain) -> Iterator[StoredWindow]:
-        """Extends the chain by each stored manifest beyond its head."""
-        while self._archive.store.read(paths.manifest(monitor, chain.length)) is not None:
-            if stored := self._next(monitor, chain):
-                self._recall(stored.document.window, chain)
-                before = sum(chain.fates)
-                self._extend(chain, stored)
-                yield self._as_event(stored.document, sum(chain.fates) - before)
-
-    def _as_event(self, manifest: Manifest, rows: int) -> StoredWindow:
-        window, attestation, terms = manifest.window, manifest.attestation, None
-        with suppress(BadEvidence):
-            terms = ActivePolicy.of(
-                manifest.policy,
-                self._archive.policy(window.monitor, manifest.policy).document.policy,
-            )
-        place = window.monitor, to_instant(window.start), to_instant(window.end), window.revision
-        doubt = PossibleLoss(
-            manifest.counts.lost,
-            attestation.timed_out,
-            attestation.offsets_lost,
-            attestation.lost_at_least,
-        )
-        return StoredWindow(
-            *place, manifest.policy, terms, rows, attestation.unnumbered_rows, doubt
-        )
-
-    def _extend(self, chain: Chain, signed: Signed[Manifest]) -> None:
-        chain.extend(signed)
-        self._publish(signed.document.window.monitor, signed.data)
-
-    def _next(self, monitor: str, chain: Chain) -> Signed[Manifest] | None:
-        """What lies in the chain's next place. The chain steps over a forgery, which must not blind its monitor."""
-        path = paths.manifest(monitor, chain.length)
-        try:
-            stored = self._archive.manifest(monitor, chain.length)
-            if stored.document.previous != chain.head:
-                raise BadEvidence(f"{path} does not continue its monitor's chain")
-        except BadEvidence as error:
-            self._report(monitor, error)
-            chain.length += 1
-            return None
-        return stored
-
-    def _report(self, monitor: str, error: BadEvidence) -> None:
-        log.error("%s", error)
-        self._publish(
-            monitor, str(error).encode()
-        )  # any unsigned record among the windows opens an `evidence` case
-
-    def _recall(self, window: WindowId, chain: Chain) -> None:
-        """Finds the revision before this one, if this state has forgotten it."""
-        start, sequence = to_instant(window.start), chain.length
-        while window.revision and start not in chain.links and (sequence := sequence - 1) >= 0:
-            try:
-                earlier = self._archive.manifest(window.monitor, sequence)
-            except BadEvidence:
+        displaced = {}
+        for (monitor, mine), was_created in zip(signed.items(), created, strict=True):
+            chain = chains[monitor]
+            if was_created:
+                self._extend(chain, mine)
                 continue
-            if earlier.document.window.start == window.start:
-                chain.links[start] = Link(
-                    sequence, earlier.digest, Fates.of(earlier.document.counts)
-                )
+            stored = self._read_next(monitor, chain)
+            if stored is None:
+                displaced[monitor] = drafts[monitor]
+            elif _agree(stored.document, mine.document):
+                self._extend(chain, stored)
+            else:
+                raise Diverged
+        return displaced
 
-    def _earlier(self, monitor: str, link: Link | None) -> tuple[Counts, list[File]]:
+    def _draft_manifest(
+        self, window: ClosedWindow, rows: Iterator[pa.Table], link: Link | None, step: Step
+    ) -> Manifest:
+        """Queues the window's files. The draft has no place in a chain yet."""
+        earlier_counts, earlier_files = self._earlier_revision(window.monitor, link)
+        earlier_rows = self._sealed_rows(window.monitor, earlier_files)
+        written = self._write_rows(window, itertools.chain(earlier_rows, rows))
+        counts = _counts(window, earlier_counts, written)
+        attestation = window.attestation
+        if UNREADABLE in counts.rejected:
+            attestation = attestation.model_copy(update={"completeness": "INCOMPLETE"})
+        return Manifest(
+            window=WindowId(
+                monitor=window.monitor,
+                start=to_datetime(window.start),
+                end=to_datetime(window.end),
+                revision=window.revision,
+            ),
+            sequence=0,
+            previous=None,
+            policy=window.policy,
+            files=written.files,
+            row_digest=written.digest.hexdigest(),
+            counts=counts,
+            attestation=attestation,
+            offsets=Offsets(
+                partition=self._partition,
+                first=window.first_offset,
+                last=window.last_offset,
+                closed_at=step.next_offset - 1,
+            ),
+            sealed_at=to_datetime(step.time),
+        )
+
+    def _earlier_revision(self, monitor: str, link: Link | None) -> tuple[Counts, list[File]]:
         if link is None:
             return Counts(), []
+        path = paths.manifest(monitor, link.sequence)
         try:
-            earlier = self._archive.get(
-                paths.manifest(monitor, link.sequence), Manifest, link.digest
-            ).document
+            earlier = self._archive.get(path, Manifest, link.digest).document
         except BadEvidence as error:
             self._report(monitor, error)
-            return link.fates.counts(), []
+            return link.outcomes.counts(), []
         return earlier.counts, earlier.files
 
     def _sealed_rows(self, monitor: str, files: list[File]) -> Iterator[pa.Table]:
@@ -201,58 +173,133 @@ class Sealer:
             except BadEvidence as error:
                 self._report(monitor, error)
 
-    def _write_rows(
-        self, closing: ClosedWindow, rows: Iterator[pa.Table], link: Link | None, step: Step
-    ) -> Manifest:
-        start, end = to_datetime(closing.start), to_datetime(closing.end)
-        before, earlier_files = self._earlier(closing.monitor, link)
-        files, digest, read, stored = [], RowDigest(), 0, 0
-
-        reused = 0
-
-        def counted(piece: pa.Table) -> pa.Table:
-            nonlocal read
-            read += piece.num_rows
-            return piece
-
-        for part in ordered_parts(
-            map(counted, concatenate(self._sealed_rows(closing.monitor, earlier_files), rows))
-        ):
+    def _write_rows(self, window: ClosedWindow, pieces: Iterator[pa.Table]) -> _WrittenRows:
+        written = _WrittenRows()
+        for part in ordered_parts(pieces):
             distinct = drop_repeats(part)
-            files.append(self._queue_file(closing, to_parquet(distinct.rows)))
-            digest.update(distinct.rows)
-            stored += distinct.rows.num_rows
-            reused += distinct.reused_id
-        rejected = Counter(before.rejected) + Counter(
-            closing.rejected | {UNREADABLE: before.stored + closing.rows - read, REUSED_ID: reused}
+            written.files.append(self._queue_file(window, to_parquet(distinct.rows)))
+            written.digest.update(distinct.rows)
+            written.read += part.num_rows
+            written.stored += distinct.rows.num_rows
+            written.reused_id += distinct.reused_id
+        return written
+
+    def _queue_file(self, window: ClosedWindow, data: bytes) -> File:
+        prefix = paths.rows_prefix(to_datetime(window.start))
+        file = named_file(paths.window_rows(window.monitor), ".parquet", data, prefix)
+        self._queued_files[file.path] = data
+        if sum(map(len, self._queued_files.values())) >= _MOST_QUEUED_BYTES:
+            self._store_queued_files()
+        return file
+
+    def _store_queued_files(self) -> None:
+        self._archive.create_all(self._queued_files)
+        self._queued_files.clear()
+
+    # Catching up with the store
+
+    def is_behind(self, monitor: str, chain: Chain, offset: int) -> bool:
+        """Whether the store has a manifest beyond the chain's head, sealed before this offset."""
+        try:
+            following = self._archive.manifest(monitor, chain.length).document
+        except BadEvidence:
+            return False
+        return following.offsets.closed_at < offset
+
+    def adopt(self, monitor: str, chain: Chain) -> Iterator[StoredWindow]:
+        """Extends the chain by each stored manifest beyond its head."""
+        while self._archive.store.read(paths.manifest(monitor, chain.length)) is not None:
+            stored = self._read_next(monitor, chain)
+            if stored is None:
+                continue
+            self._recall_earlier_revision(stored.document.window, chain)
+            rows_before = sum(chain.outcomes)
+            self._extend(chain, stored)
+            yield self._as_stored_window(stored.document, sum(chain.outcomes) - rows_before)
+
+    def _recall_earlier_revision(self, window: WindowId, chain: Chain) -> None:
+        """Finds the revision before this one, if this state has forgotten it."""
+        start = to_instant(window.start)
+        if not window.revision or start in chain.links:
+            return
+        for sequence in reversed(range(chain.length)):
+            try:
+                earlier = self._archive.manifest(window.monitor, sequence)
+            except BadEvidence:
+                continue
+            if earlier.document.window.start == window.start:
+                outcomes = Outcomes.of(earlier.document.counts)
+                chain.links[start] = Link(sequence, earlier.digest, outcomes)
+                return
+
+    def _as_stored_window(self, manifest: Manifest, added_rows: int) -> StoredWindow:
+        window = manifest.window
+        attestation = manifest.attestation
+        policy = None
+        with suppress(BadEvidence):
+            published = self._archive.policy(window.monitor, manifest.policy).document
+            policy = ActivePolicy.of(manifest.policy, published.policy)
+        return StoredWindow(
+            monitor=window.monitor,
+            start=to_instant(window.start),
+            end=to_instant(window.end),
+            revision=window.revision,
+            policy_digest=manifest.policy,
+            policy=policy,
+            added_rows=added_rows,
+            unnumbered_rows=attestation.unnumbered_rows,
+            loss=PossibleLoss(
+                lost=manifest.counts.lost,
+                timed_out=attestation.timed_out,
+                offsets_lost=attestation.offsets_lost,
+                lost_at_least=attestation.lost_at_least,
+            ),
         )
-        damage = {"completeness": "INCOMPLETE"} if UNREADABLE in rejected else {}
-        return Manifest(
-            window=WindowId(
-                monitor=closing.monitor, start=start, end=end, revision=closing.revision
-            ),
-            sequence=0,
-            previous=None,
-            policy=closing.policy,
-            files=files,
-            row_digest=digest.hexdigest(),
-            counts=Counts(
-                received=before.received
-                + closing.rows
-                + sum(closing.rejected.values())
-                + closing.too_late,
-                stored=stored,
-                duplicate=before.duplicate + read - stored - reused,
-                rejected=rejected,
-                too_late=before.too_late + closing.too_late,
-                lost=closing.lost,
-            ),
-            attestation=closing.attestation.model_copy(update=damage),
-            offsets=Offsets(
-                partition=self._partition,
-                first=closing.first_offset,
-                last=closing.last_offset,
-                closed_at=step.next_offset - 1,
-            ),
-            sealed_at=to_datetime(step.time),
-        )
+
+    # The chain
+
+    def _extend(self, chain: Chain, signed: Signed[Manifest]) -> None:
+        chain.extend(signed)
+        self._publish(signed.document.window.monitor, signed.data)
+
+    def _read_next(self, monitor: str, chain: Chain) -> Signed[Manifest] | None:
+        """The manifest in the chain's next place.
+
+        None for a forgery. The chain steps over it, so that it cannot stop the monitor.
+        """
+        try:
+            stored = self._archive.manifest(monitor, chain.length)
+            if stored.document.previous != chain.head:
+                path = paths.manifest(monitor, chain.length)
+                raise BadEvidence(f"{path} does not continue its monitor's chain")
+        except BadEvidence as error:
+            self._report(monitor, error)
+            chain.length += 1
+            return None
+        return stored
+
+    def _report(self, monitor: str, error: BadEvidence) -> None:
+        """Any unsigned record in the windows topic opens an `evidence` case."""
+        log.error("%s", error)
+        self._publish(monitor, str(error).encode())
+
+
+def _agree(stored: Manifest, mine: Manifest) -> bool:
+    """Files may differ: their bytes depend on Arrow's version, and on where checkpoints fell."""
+    return stored.model_copy(update={"files": mine.files}) == mine
+
+
+def _counts(window: ClosedWindow, earlier: Counts, written: _WrittenRows) -> Counts:
+    """Those of the revision before, with what has come since."""
+    unreadable = earlier.stored + window.rows - written.read
+    newly_rejected = window.rejected | {UNREADABLE: unreadable, REUSED_ID: written.reused_id}
+    newly_received = window.rows + sum(window.rejected.values()) + window.too_late
+    new_duplicates = written.read - written.stored - written.reused_id
+    return Counts(
+        received=earlier.received + newly_received,
+        stored=written.stored,
+        duplicate=earlier.duplicate + new_duplicates,
+        rejected=Counter(earlier.rejected) + Counter(newly_rejected),  # which drops the zeros
+        too_late=earlier.too_late + window.too_late,
+        lost=window.lost,
+    )

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from driftseal.assembler.checkpoints import Checkpoints, Superseded
@@ -17,18 +16,20 @@ from driftseal.infra.evidence import Archive, Signer
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
-_MID_RUN_TICK_SECONDS = 0.2  # records wait for their run to end, so a pause after some is cut short
+_IDLE_TICK_SECONDS = TICK_INTERVAL / SECOND
+_MID_RUN_TICK_SECONDS = 0.2  # sooner, because records wait for a tick to end their run
 _TALLIED_ACCOUNTS_PER_SECOND = 500
-# The first comes soon and the intervals double, so that an assembler which is often killed still makes progress.
-_FIRST_CHECKPOINT_SECONDS, _CHECKPOINT_SECONDS = 2, 60
 _PARKED_SECONDS = 10
 _FORWARDING_REPORT_SECONDS = 2
+
+# The interval doubles, so that an assembler which is often killed still makes progress.
+_FIRST_CHECKPOINT_SECONDS = 2
+_CHECKPOINT_SECONDS = 60
+
 # A spill costs some work for each monitor, so with more of them it waits for more rows.
-_UNSAVED_BYTES, _UNSAVED_BYTES_PER_MONITOR, _MOST_UNSAVED_BYTES = (
-    64 * 2**20,
-    256 * 2**10,
-    320 * 2**20,
-)
+_UNSAVED_BYTES = 64 * 2**20
+_UNSAVED_BYTES_PER_MONITOR = 256 * 2**10
+_MOST_UNSAVED_BYTES = 320 * 2**20
 
 
 @dataclass
@@ -43,27 +44,28 @@ class _Assigned:
 
 
 class Assembler:
+    """Seals the windows of the partitions that its consumer group gives it."""
+
     def __init__(self, log: Log, archive: Archive, signer: Signer) -> None:
-        self._topics, self._archive, self._signer = log.topics, archive, signer
+        self._topics = log.topics
+        self._archive = archive
+        self._signer = signer
         self._assigned: dict[int, _Assigned] = {}
-        self._parked: dict[
-            int, float
-        ] = {}  # partitions whose checkpoint does not verify, and when it was last tried
-        self._homes = range(archive.partition_count())
+        # The partitions whose checkpoint does not verify, each with when it was last tried.
+        self._parked: dict[int, float] = {}
+        self._partitions = archive.partition_count()
         self._reported_at = time.monotonic()
-        self._trusted = archive.trust.edition()
+        self._trust_edition = archive.trust.edition()
         self._writer = log.writer()
         self._reader = log.reader("assembler", [log.topics.envelopes], owner=self)
 
     def take(self, partition: int) -> int:
+        """Starts on a partition, and returns the offset to read it from."""
         try:
             worker = Worker(partition, self._archive, self._signer, self._writer, self._topics)
         except BadEvidence as error:
-            log.error(
-                "partition %d is left unread, and its monitors will be overdue: %s",
-                partition,
-                error,
-            )
+            message = "partition %d is left unread, and its monitors will be overdue: %s"
+            log.error(message, partition, error)
             self._parked[partition] = time.monotonic()
             return 0
         self._assigned[partition] = _Assigned(worker)
@@ -74,9 +76,11 @@ class Assembler:
         self._parked.pop(partition, None)
 
     def turn(self) -> None:
-        self._archive.trust.require_edition(self._trusted)
+        """One round of the loop. After an `Unavailable`, close it and start another."""
+        self._archive.trust.require_edition(self._trust_edition)
         for batch in self._reader.poll(_POLL_SECONDS):
-            if assigned := self._assigned.get(batch.partition):
+            assigned = self._assigned.get(batch.partition)
+            if assigned:
                 assigned.worker.consume(batch)
                 assigned.active_at = time.monotonic()
         self._retry_parked(time.monotonic())
@@ -85,14 +89,34 @@ class Assembler:
         self._writer.flush()
         if time.monotonic() - self._reported_at >= _FORWARDING_REPORT_SECONDS:
             self._report_forwarding()
-        workers = [assigned.worker for assigned in self._assigned.values()]
-        room = _UNSAVED_BYTES + _UNSAVED_BYTES_PER_MONITOR * sum(
-            worker.monitor_count for worker in workers
-        )
-        while sum(worker.unsaved_bytes for worker in workers) > min(room, _MOST_UNSAVED_BYTES):
-            self._checkpoint(
-                max(self._assigned.values(), key=lambda assigned: assigned.worker.unsaved_bytes)
-            )
+        self._limit_memory()
+
+    def _do_what_is_due(self, assigned: _Assigned, moment: float) -> None:
+        worker = assigned.worker
+        tick_seconds = _MID_RUN_TICK_SECONDS if worker.mid_run else _IDLE_TICK_SECONDS
+        if moment - assigned.active_at >= tick_seconds:
+            worker.tick()
+            assigned.active_at = moment
+        tally_seconds = max(1, len(worker.untallied) / _TALLIED_ACCOUNTS_PER_SECOND)
+        if worker.untallied and moment - assigned.tallied_at >= tally_seconds:
+            worker.tally()
+            assigned.tallied_at = moment
+        if moment - assigned.saved_at >= assigned.checkpoint_seconds:
+            assigned.checkpoint_seconds = min(2 * assigned.checkpoint_seconds, _CHECKPOINT_SECONDS)
+            self._checkpoint(assigned)
+
+    def _retry_parked(self, moment: float) -> None:
+        """Restarts the service once a parked partition's checkpoint can be read."""
+        for partition, tried_at in self._parked.items():
+            if moment - tried_at < _PARKED_SECONDS:
+                continue
+            self._parked[partition] = moment
+            try:
+                Checkpoints(self._archive, self._signer, partition).load()
+            except BadEvidence:
+                continue
+            self.finish()
+            raise Superseded(f"partition {partition} can be read again")
 
     def _report_forwarding(self) -> None:
         """Tells each home partition how far the others have been read, and so forwarded."""
@@ -104,51 +128,33 @@ class Assembler:
             forwarded |= assigned.worker.forwarded
             assigned.worker.forwarded.clear()
         report = {"partitions": list(read_until), "read_until": list(read_until.values())}
-        for home in self._homes:
-            if read_until.keys() - {home}:
-                own = [name for name in forwarded if home_partition(name, len(self._homes)) == home]
-                record = FORWARDING.encode(report | {"monitors": own})
-                self._writer.send(self._topics.envelopes, None, [record], home)
+        for home in range(self._partitions):
+            other_partitions = read_until.keys() - {home}
+            if not other_partitions:
+                continue
+            own = [name for name in forwarded if home_partition(name, self._partitions) == home]
+            record = FORWARDING.encode(report | {"monitors": own})
+            self._writer.send(self._topics.envelopes, None, [record], home)
         self._writer.flush()
 
-    def _retry_parked(self, now: float) -> None:
-        for partition in [
-            partition
-            for partition, tried_at in self._parked.items()
-            if now - tried_at >= _PARKED_SECONDS
-        ]:
-            self._parked[partition] = now
-            with suppress(BadEvidence):
-                Checkpoints(self._archive, self._signer, partition).load()
-                self.finish()
-                raise Superseded(f"partition {partition} can be read again")
-
-    def _do_what_is_due(self, assigned: _Assigned, now: float) -> None:
-        worker = assigned.worker
-        if now - assigned.active_at >= (
-            _MID_RUN_TICK_SECONDS if worker.mid_run else TICK_INTERVAL / SECOND
-        ):
-            worker.tick()
-            assigned.active_at = now
-        if worker.untallied and now - assigned.tallied_at >= max(
-            1, len(worker.untallied) / _TALLIED_ACCOUNTS_PER_SECOND
-        ):
-            worker.tally()
-            assigned.tallied_at = now
-        if now - assigned.saved_at >= assigned.checkpoint_seconds:
-            assigned.checkpoint_seconds = min(2 * assigned.checkpoint_seconds, _CHECKPOINT_SECONDS)
-            self._checkpoint(assigned)
+    def _limit_memory(self) -> None:
+        """Spills the partitions that hold most, until the rest fit."""
+        everyone = self._assigned.values()
+        monitors = sum(each.worker.monitor_count for each in everyone)
+        limit = min(_UNSAVED_BYTES + _UNSAVED_BYTES_PER_MONITOR * monitors, _MOST_UNSAVED_BYTES)
+        while sum(each.worker.unsaved_bytes for each in everyone) > limit:
+            fullest = max(everyone, key=lambda each: each.worker.unsaved_bytes)
+            self._checkpoint(fullest)
 
     def _checkpoint(self, assigned: _Assigned) -> None:
-        assigned.worker.checkpoint()
+        worker = assigned.worker
+        worker.checkpoint()
         assigned.saved_at = time.monotonic()
         # Only for lag monitoring and retention: a restart trusts the checkpoint.
-        self._reader.commit(
-            self._topics.envelopes, assigned.worker.partition, assigned.worker.saved_offset
-        )
+        self._reader.commit(self._topics.envelopes, worker.partition, worker.saved_offset)
 
     def finish(self) -> None:
-        """Before a planned stop. After a failure the state in memory is not to be saved."""
+        """Saves every partition before a planned stop. Never call it after a failure."""
         for assigned in self._assigned.values():
             self._checkpoint(assigned)
 

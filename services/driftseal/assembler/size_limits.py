@@ -6,20 +6,24 @@ from numpy.typing import NDArray
 
 from driftseal.contracts import limits
 
-SMALLEST_EXCESS_BYTES = 2 * limits.FEATURES  # a map's entry takes two bytes or more
-_FLOAT32_BYTES = 4
+# No smaller record can be over a limit, since a map's entry takes two bytes or more.
+SMALLEST_EXCESS_BYTES = 2 * limits.FEATURES
+_MOST_CATEGORICAL = limits.FEATURES + limits.SEGMENTS
+_MOST_VECTOR_BYTES = 4 * limits.VECTOR_LENGTH  # of float32
 
 
 def excesses(envelopes: pa.RecordBatch) -> dict[str, NDArray[np.bool_]]:
     """For each limit that some envelope is over, which of them are."""
+    numeric = _lengths(envelopes["numeric"])
+    categorical = _lengths(envelopes["categorical"])
+    positions = _lengths(envelopes["topk"].field("positions"))
+    embedding_bytes = _lengths(envelopes["embedding"].field("vector"))
+    classes = _lengths(envelopes["output"].field("probabilities"))
     over = {
-        "too_many_features": (_lengths(envelopes["numeric"]) > limits.FEATURES)
-        | (_lengths(envelopes["categorical"]) > limits.FEATURES + limits.SEGMENTS),
-        "too_many_positions": _lengths(envelopes["topk"].field("positions")) > limits.POSITIONS,
-        "vector_too_long": (
-            _lengths(envelopes["embedding"].field("vector")) > limits.VECTOR_LENGTH * _FLOAT32_BYTES
-        )
-        | (_lengths(envelopes["output"].field("probabilities")) > limits.VECTOR_LENGTH),
+        "too_many_features": (numeric > limits.FEATURES) | (categorical > _MOST_CATEGORICAL),
+        "too_many_positions": positions > limits.POSITIONS,
+        "vector_too_long": (embedding_bytes > _MOST_VECTOR_BYTES)
+        | (classes > limits.VECTOR_LENGTH),
     }
     return {reason: which for reason, which in over.items() if which.any()}
 

@@ -172,7 +172,7 @@ class SavedSpill(_Saved):
     pieces: list[SavedPiece]
 
 
-class SavedFates(_Saved):
+class SavedOutcomes(_Saved):
     stored: int
     duplicate: int
     unreadable: int
@@ -182,14 +182,14 @@ class SavedFates(_Saved):
 class SavedLink(_Saved):
     sequence: int
     digest: str
-    fates: SavedFates
+    outcomes: SavedOutcomes
 
 
 class SavedChain(_Saved):
     length: int
     head: str | None
     links: dict[int, SavedLink]
-    fates: SavedFates
+    outcomes: SavedOutcomes
 
 
 class SavedState(_Saved):

@@ -40,10 +40,10 @@ def _from_version_1(state: Json) -> None:
             names = ("path", "start", "size", "sha256", "merges")
             spill["pieces"] = [dict(zip(names, piece, strict=True)) for piece in spill["pieces"]]
     for chain in state["chains"].values():
-        chain["fates"] = _fates(*chain["fates"])
+        chain["outcomes"] = _outcomes(*chain.pop("fates"))
         chain["links"] = {
-            start: {"sequence": sequence, "digest": digest, "fates": _fates(*fates)}
-            for start, (sequence, digest, fates) in chain["links"].items()
+            start: {"sequence": sequence, "digest": digest, "outcomes": _outcomes(*counts)}
+            for start, (sequence, digest, counts) in chain["links"].items()
         }
 
 
@@ -81,5 +81,5 @@ def _loss(lost: int, timed_out: int, offsets_lost: int) -> Json:
     return {"lost": lost, "timed_out": timed_out, "offsets_lost": offsets_lost, "lost_at_least": 0}
 
 
-def _fates(stored: int, duplicate: int, unreadable: int) -> Json:
+def _outcomes(stored: int, duplicate: int, unreadable: int) -> Json:
     return {"stored": stored, "duplicate": duplicate, "unreadable": unreadable, "reused_id": 0}

@@ -1,4 +1,7 @@
-"""Notices an envelopes topic that was made anew. Its offsets start again, so checkpoints would skip its records."""
+"""Notices an envelopes topic that was deleted and made anew.
+
+Its offsets start again, so the checkpoints would skip its records.
+"""
 
 import logging
 import time
@@ -12,12 +15,17 @@ from driftseal.infra.evidence.store import Store
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS, _IDLE_SECONDS = 30, 0.1
+_LOOK_SECONDS = 30
+_IDLE_SECONDS = 0.1
 
 
 class TopicResetWatch:
+    """Compares the topic's id with those in the store. A new one opens an `evidence` case."""
+
     def __init__(self, log: Log, store: Store) -> None:
-        self._log, self._store, self._look_at = log, store, 0.0
+        self._log = log
+        self._store = store
+        self._look_at = 0.0
 
     def turn(self) -> None:
         if time.monotonic() < self._look_at:
@@ -29,7 +37,8 @@ class TopicResetWatch:
 
     def _look(self) -> None:
         topics = self._log.topics
-        identity, known = self._log.identity(topics.envelopes), self._store.names(paths.TOPIC_IDS)
+        identity = self._log.identity(topics.envelopes)
+        known = self._store.names(paths.TOPIC_IDS)
         if identity in known:
             return
         if known:

@@ -224,7 +224,7 @@ class Worker:
             lost = monitor.producers.lost()
         counters = monitor.counters
         chain = self._state.chains.get(name) or Chain()
-        sealed = chain.fates.counts()
+        sealed = chain.outcomes.counts()
         policy = monitor.timeline.current
         lags = Counter(monitor.lagging(self.read_until, machine.clock))
         return Account(

@@ -109,7 +109,7 @@ class MonitorState:
         displaced_rows = sum(window.unsealed_rows for window in displaced)
         self.counters.accepted += stored.added_rows - displaced_rows
         self.counters.too_late += displaced_rows
-        self.unwindow.charges.too_late += displaced_rows
+        self.uncharged.too_late += displaced_rows
         for each in displaced:
             each.charges.move_to(self.uncharged)
         window = self.timeline.amendable.get(stored.start)
