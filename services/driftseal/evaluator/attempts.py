@@ -1,4 +1,4 @@
-"""Marks in the store that outlive the process, so that a window which kills evaluators cannot do so for ever."""
+"""Counts attempts in the store, so that a window which kills evaluators cannot do so for ever."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,14 +12,24 @@ MOST_ATTEMPTS = 5
 
 @contextmanager
 def attempt(store: Store, manifest: Manifest) -> Iterator[bool]:
-    """Whether the window may be tried once more. Only a process that dies within the block leaves its mark."""
+    """Yields whether the window may be tried once more.
+
+    Each attempt puts a mark in the store, which stays only if the process dies within the block.
+    A block that ends well also deletes the marks of the attempts before it.
+    """
     folder = paths.attempts(manifest.window.monitor)
-    marks = [f"{folder}/{manifest.sequence:012}-{number}" for number in range(MOST_ATTEMPTS)]
-    mine = next((at for at, mark in enumerate(marks) if store.create(mark, b"")), None)
-    spent = marks[mine : mine + 1] if mine is not None else []
+    earlier_marks = []
+    own_mark = None
+    for number in range(MOST_ATTEMPTS):
+        mark = f"{folder}/{manifest.sequence:012}-{number}"
+        if store.create(mark, b""):
+            own_mark = mark
+            break
+        earlier_marks.append(mark)
     try:
-        yield mine is not None
-        spent = marks if mine is None else marks[: mine + 1]
-    finally:
-        for mark in spent:
+        yield own_mark is not None
+        for mark in earlier_marks:
             store.delete(mark)
+    finally:
+        if own_mark:
+            store.delete(own_mark)

@@ -15,27 +15,25 @@ from driftseal.infra.evidence.documents import Manifest, Verdict
 
 log = logging.getLogger(__name__)
 
-FAILED = "evidence/1"  # the method of the one result that stands for a window which could not be evaluated
+# The method of the one result that stands for a window which could not be evaluated.
+FAILED = "evidence/1"
 _ATTEMPTS = 3
 
 
 class Evaluation:
     def __init__(self, archive: Archive) -> None:
-        self._archive, self._baselines = archive, Baselines(archive)
+        self._archive = archive
+        self._baselines = Baselines(archive)
 
     def verdict(self, signed: Signed[Manifest]) -> Verdict:
-        """Raises only `Unavailable`, which says nothing about the window."""
+        """The window's results, or one ERROR result if it cannot be evaluated.
+
+        Raises only `Unavailable`, which says nothing about the window.
+        """
         manifest = signed.document
         for _ in range(_ATTEMPTS):
             try:
-                suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
-                window = Window(
-                    self._archive.window_rows(manifest),
-                    manifest.counts,
-                    manifest.attestation,
-                    manifest.sealed_at,
-                )
-                return _verdict(signed, suite.run(window))
+                return _verdict(signed, self._run_checks(manifest))
             except Unavailable:
                 raise
             except BadEvidence as error:
@@ -45,18 +43,24 @@ class Evaluation:
                 failure = type(error).__name__
         return failed_verdict(signed, EvaluationFailed(attempts=_ATTEMPTS, exception=failure))
 
+    def _run_checks(self, manifest: Manifest) -> list[Result]:
+        suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
+        rows = self._archive.window_rows(manifest)
+        return suite.run(Window(rows, manifest.counts, manifest.attestation, manifest.sealed_at))
+
 
 def failed_verdict(signed: Signed[Manifest], reason: Statement) -> Verdict:
+    """The verdict on a window that could not be evaluated."""
     result = CoverageResult(check=COVERAGE, segment=WHOLE_WINDOW, method=FAILED, rows=0)
     return _verdict(signed, [result.concluded(reasons=[reason])])
 
 
 def _verdict(signed: Signed[Manifest], results: list[Result]) -> Verdict:
-    window, sequence, policy = (
-        signed.document.window,
-        signed.document.sequence,
-        signed.document.policy,
-    )
+    manifest = signed.document
     return Verdict(
-        window=window, sequence=sequence, manifest=signed.digest, policy=policy, results=results
+        window=manifest.window,
+        sequence=manifest.sequence,
+        manifest=signed.digest,
+        policy=manifest.policy,
+        results=results,
     )

@@ -105,7 +105,8 @@ class Log(Protocol):
     def create_topics(self, partitions: int) -> None:
         """Leaves those that exist as they are."""
 
-    def partitions(self, topic: str, patience: float = 15) -> int: ...
+    def partitions(self, topic: str, patience: float = 15) -> int:
+        """How many the topic has. It waits up to `patience` seconds for an answer."""
 
     def unsafe_settings(self) -> list[str]:
         """Each setting of a topic that breaks a promise, in words."""
@@ -116,10 +117,13 @@ class Log(Protocol):
     def progress(self, group: str, topics: Sequence[str]) -> Progress: ...
 
     def writer(self, patience: float = 30) -> Writer:
-        """It tries to deliver each record for that many seconds."""
+        """It tries to deliver each record for `patience` seconds."""
 
     def reader(self, group: str, topics: Sequence[str], owner: Owner | None = None) -> Reader:
-        """Shares the partitions with the group's other readers. Without an owner, it starts from the last commit."""
+        """Shares the partitions with the group's other readers.
+
+        Without an owner, it starts from the last commit.
+        """
 
     def delete_before(self, topic: str, partition: int, offset: int) -> None:
-        """What retention does."""
+        """Deletes a partition's oldest records, as retention does."""

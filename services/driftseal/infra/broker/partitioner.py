@@ -3,7 +3,9 @@
 import struct
 from functools import lru_cache
 
-_SEED, _MIX, _WORD = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF
+_SEED = 0x9747B28C
+_MULTIPLIER = 0x5BD1E995
+_32_BITS = 0xFFFFFFFF
 
 
 @lru_cache(maxsize=65_536)
@@ -12,12 +14,20 @@ def home_partition(key: str, partitions: int) -> int:
 
 
 def _murmur2(data: bytes) -> int:
-    whole = len(data) - len(data) % 4
+    """Austin Appleby's 32-bit MurmurHash2, with Kafka's seed."""
+    tail_start = len(data) - len(data) % 4
     state = _SEED ^ len(data)
-    for (word,) in struct.iter_unpack("<I", data[:whole]):
-        mixed = word * _MIX & _WORD
-        state = (state * _MIX ^ (mixed ^ mixed >> 24) * _MIX) & _WORD
-    if tail := data[whole:]:
-        state = (state ^ int.from_bytes(tail, "little")) * _MIX & _WORD
-    state = (state ^ state >> 13) * _MIX & _WORD
-    return state ^ state >> 15
+    for (word,) in struct.iter_unpack("<I", data[:tail_start]):
+        mixed = _multiply(word)
+        mixed ^= mixed >> 24
+        state = _multiply(state) ^ _multiply(mixed)
+    tail = data[tail_start:]
+    if tail:
+        state = _multiply(state ^ int.from_bytes(tail, "little"))
+    state ^= state >> 13
+    state = _multiply(state)
+    return state ^ (state >> 15)
+
+
+def _multiply(word: int) -> int:
+    return (word * _MULTIPLIER) & _32_BITS

@@ -24,27 +24,31 @@ class _OncePerMinute(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if not record.getMessage().startswith("FAIL"):
             return True
-        if due := record.created - self._last >= 60:
-            self._last = record.created
-        return due
+        if record.created - self._last < 60:
+            return False
+        self._last = record.created
+        return True
 
 
 log.addFilter(_OncePerMinute())
 
 
 @contextmanager
-def answering() -> Iterator[None]:
+def translating_errors() -> Iterator[None]:
+    """Raises Kafka's errors as `Unavailable`, or as `BadInput` for a wrong option."""
     try:
         yield
     except (KafkaException, SystemError) as error:
-        # After a fatal error the client still runs its callbacks, and each wraps that error in a SystemError.
+        # After a fatal error the client still runs its callbacks, and each of them wraps that
+        # error in a SystemError.
         origin: BaseException | None = error
         while isinstance(origin, SystemError):
             origin = origin.__cause__
         if not isinstance(origin, KafkaException):
             raise
         cause = origin.args[0]
-        if isinstance(cause, KafkaError) and cause.code() == KafkaError._INVALID_ARG:
+        if not isinstance(cause, KafkaError):
+            raise Unavailable(f"Kafka: {cause}") from error
+        if cause.code() == KafkaError._INVALID_ARG:
             raise BadInput(f"DRIFTSEAL_KAFKA_OPTIONS: {cause.str()}") from None
-        text = f"{cause.str()} ({cause.name()})" if isinstance(cause, KafkaError) else cause
-        raise Unavailable(f"Kafka: {text}") from error
+        raise Unavailable(f"Kafka: {cause.str()} ({cause.name()})") from error

@@ -1,4 +1,4 @@
-"""Confluent Schema Registry framing, rewritten as Avro single-object framing before anything else reads it."""
+"""Rewrites Confluent Schema Registry framing as Avro single-object framing."""
 
 import json
 import uuid
@@ -22,43 +22,44 @@ from driftseal.contracts.errors import BadInput, Unavailable
 
 _GUID_HEADER = "__value_schema_id"
 _NO_SUCH_SCHEMA = 40403
+_GUID_BYTES = 16
+_ID_BYTES = 4
 _Reframe = Callable[[bytes], bytes | None]  # None for a body that is undecodable
 
 
 class Registry:
     def __init__(self, url: str) -> None:
         if not url.startswith(("http://", "https://")):
-            raise BadInput(
-                "DRIFTSEAL_SCHEMA_REGISTRY must be a URL such as https://user:password@registry:8081"
-            )
+            example = "https://user:password@registry:8081"
+            raise BadInput(f"DRIFTSEAL_SCHEMA_REGISTRY must be a URL such as {example}")
         self._client = httpx2.Client(base_url=url, timeout=10)
-        self._readers: dict[bytes, _Reframe] = {}  # a registry never changes what an id means
+        self._reframers: dict[bytes, _Reframe] = {}  # a registry never changes what an id means
 
     def reframe(self, values: list[bytes], messages: Sequence[Message]) -> None:
-        """Changes `values` in place. A record whose schema the registry does not have stays undecodable."""
-        unknown: set[bytes] = (
-            set()
-        )  # forgotten after this batch, because an id may yet be registered
+        """Changes `values` in place. A record of an unknown schema stays undecodable.
+
+        Raises `Unavailable` if the registry does not answer.
+        """
+        unknown: set[bytes] = set()  # only for this batch, because an id may yet be registered
         # No bare body starts with the marker: it would be a string of negative length.
         foreign = map(not_, map(bytes.startswith, values, repeat(MARKER)))
         for at in compress(range(len(values)), foreign):
             reference, body = _split(values[at], messages[at])
-            if reference and reference not in self._readers and reference not in unknown:
+            if reference and reference not in self._reframers and reference not in unknown:
                 schema = self._look_up(reference)
                 if schema is None:
                     unknown.add(reference)
                 else:
-                    self._readers[reference] = _reframer(schema)
-            if reference in self._readers:
-                values[at] = self._readers[reference](body) or b""
+                    self._reframers[reference] = _reframer(schema)
+            if reference in self._reframers:
+                values[at] = self._reframers[reference](body) or b""
 
     def _look_up(self, reference: bytes) -> str | None:
-        """Any answer but the schema or "no such schema" stalls the reader, so that an outage rejects nothing."""
-        path = (
-            f"guids/{uuid.UUID(bytes=reference)}"
-            if len(reference) == 16
-            else f"ids/{int.from_bytes(reference)}"
-        )
+        """None if there is no such schema. Other failures raise, so an outage rejects no row."""
+        if len(reference) == _GUID_BYTES:
+            path = f"guids/{uuid.UUID(bytes=reference)}"
+        else:
+            path = f"ids/{int.from_bytes(reference)}"
         try:
             response = self._client.get(f"/schemas/{path}")
             if response.status_code == 404 and response.json().get("error_code") == _NO_SUCH_SCHEMA:
@@ -75,16 +76,19 @@ class Registry:
 
 
 def _split(value: bytes, message: Message) -> tuple[bytes, bytes]:
-    """A schema's 16-byte GUID or 4-byte id, and the body. The header comes first: a bare body may start with 0."""
-    named = dict(message.headers() or ()).get(_GUID_HEADER)
-    if isinstance(named, bytes) and (named[:1], len(named)) in ((b"\1", 17), (b"\0", 5)):
-        return named[1:], value
+    """The record's schema GUID or id, empty if it has neither, and its body."""
+    # The header is tried first, because a bare body may start with a zero byte too.
+    header = dict(message.headers() or ()).get(_GUID_HEADER)
+    if isinstance(header, bytes):
+        is_guid = header[:1] == b"\1" and len(header) == 1 + _GUID_BYTES
+        is_id = header[:1] == b"\0" and len(header) == 1 + _ID_BYTES
+        if is_guid or is_id:
+            return header[1:], value
+    body_start = 1 + _ID_BYTES
     # An id is a signed number, and a registry has no proper answer for a negative one.
-    return (
-        (value[1:5], value[5:])
-        if len(value) > 5 and value[0] == 0 and value[1] < 0x80
-        else (b"", value)
-    )
+    if len(value) > body_start and value[0] == 0 and value[1] < 0x80:
+        return value[1:body_start], value[body_start:]
+    return b"", value
 
 
 def _reframer(schema: str) -> _Reframe:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from driftseal.infra.broker.kafka.errors import answering
+from driftseal.infra.broker.kafka.errors import translating_errors
 from driftseal.infra.broker.log import Undelivered
 
 _DEFAULTS: dict[str, Any] = {
@@ -17,6 +17,7 @@ _DEFAULTS: dict[str, Any] = {
     "batch.size": 250_000,
 }
 _SMALLEST_BATCH_BYTES = 4_000
+_BY_KEY = -1  # as a partition, it leaves the choice to the partitioner
 
 
 class _Failure(NamedTuple):
@@ -40,15 +41,14 @@ class KafkaWriter:
         self._options: dict[str, Any] = _DEFAULTS | options | {"on_delivery": note_failure}
         self._producer = Producer(self._options)
 
-    @answering()
+    @translating_errors()
     def send(
         self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None
     ) -> None:
-        self._produce(
-            topic, key.encode() if key else None, values, -1 if partition is None else partition
-        )
+        key_bytes = key.encode() if key else None
+        self._produce(topic, key_bytes, values, _BY_KEY if partition is None else partition)
 
-    @answering()
+    @translating_errors()
     def flush(self) -> None:
         self._producer.flush()  # bounded by message.timeout.ms
         while self._has_oversized_batches():
@@ -65,7 +65,7 @@ class KafkaWriter:
             while True:
                 try:
                     produce(topic, value, key, partition)
-                except BufferError:
+                except BufferError:  # the client's queue is full
                     self._producer.poll(0.05)
                     continue
                 except KafkaException as error:
@@ -75,11 +75,13 @@ class KafkaWriter:
     def _has_oversized_batches(self) -> bool:
         """A topic's limit holds for a whole batch, and a writer has no right to read that limit."""
         batch_bytes = int(self._options["batch.size"])
-        return batch_bytes > _SMALLEST_BATCH_BYTES and any(
-            failure.error.code() == KafkaError.MSG_SIZE_TOO_LARGE
-            and len(failure.value) < batch_bytes
-            for failure in self._failures
-        )
+        if batch_bytes <= _SMALLEST_BATCH_BYTES:
+            return False
+        for failure in self._failures:
+            is_too_large = failure.error.code() == KafkaError.MSG_SIZE_TOO_LARGE
+            if is_too_large and len(failure.value) < batch_bytes:
+                return True
+        return False
 
     def _resend_in_smaller_batches(self) -> None:
         self._options["batch.size"] = int(self._options["batch.size"]) // 4
