@@ -44,11 +44,9 @@ def test_rows_lost_from_a_spill_are_counted(site):
     with site.threads("assembler"):
         [manifest] = eventually(lambda: site.manifests(MONITOR))
     counts = manifest.counts
-    assert (counts.stored, counts.rejected, manifest.attestation.completeness) == (
-        1,
-        {"unreadable": 10},
-        "INCOMPLETE",
-    )
+    assert counts.stored == 1
+    assert counts.rejected == {"unreadable": 10}
+    assert manifest.attestation.completeness == "INCOMPLETE"
 
 
 def test_a_bad_checkpoint_parks_only_its_partition_until_it_is_removed(site, monkeypatch):
@@ -82,18 +80,18 @@ def test_windows_sealed_from_records_that_are_gone_stand_and_the_policy_comes_ba
     send(site, 0)
     with closing(Assembler(*signing_as("assembler", site.settings))) as killed:
         eventually(lambda: killed.turn() or site.manifests(MONITOR))
-    for name in site.archive.store.names(
-        paths.checkpoints(HOME)
-    ):  # as if it was killed before its first
+    # As if it was killed before its first checkpoint.
+    for name in site.archive.store.names(paths.checkpoints(HOME)):
         site.archive.store.delete(f"{paths.checkpoints(HOME)}/{name}")
     site.log.delete_before(site.log.topics.envelopes, HOME, 50)
     send(site, 1)
+
+    def all_stored():
+        status = site.status(MONITOR)
+        return status and status["stored"] == 200 and not status["open"]
+
     with site.threads():
-        eventually(
-            lambda: (
-                (status := site.status(MONITOR)) and status["stored"] == 200 and not status["open"]
-            )
-        )
+        eventually(all_stored)
     first = site.manifests(MONITOR)[0]
     assert (first.counts.stored, first.attestation.completeness) == (100, "PROVEN")
     assert {m.counts.stored for m in site.manifests(MONITOR)} == {100}

@@ -4,8 +4,7 @@ import time
 from contextlib import closing, suppress
 from itertools import count
 
-from driftseal.assembler import Assembler, sealing
-from driftseal.assembler import row_buffer as holding
+from driftseal.assembler import Assembler, row_buffer, sealing
 from driftseal.contracts.errors import Unavailable
 from driftseal.infra.evidence import paths
 from driftseal.runtime.wiring import signing_as
@@ -17,7 +16,10 @@ HOURS = 3
 
 
 def send(site, numbers):
-    """Number n belongs to hour n % HOURS, but for the last, which closes them all. Each has every monitor's feature."""
+    """Number n belongs to hour n % HOURS, but for the last, which closes them all.
+
+    Each row has every monitor's feature.
+    """
     writer = site.log.writer()
     for number in numbers:
         for place, monitor in enumerate(FEATURES):
@@ -40,7 +42,8 @@ def send(site, numbers):
 def run_until(site, done, writes=None):
     """One assembler's life, in which the store fails for good after that many new files."""
     log, archive, signer = signing_as("assembler", site.settings)
-    create, made = archive.store.create, count(1)
+    create = archive.store.create
+    made = count(1)
 
     def failing(path, data):
         time.sleep(0.015)  # as slow as an object store, so that writes overlap
@@ -55,9 +58,9 @@ def run_until(site, done, writes=None):
 
 
 def test_each_window_keeps_its_own_rows_through_spills_waves_and_failures(site, monkeypatch):
-    monkeypatch.setattr(sealing, "_WAVE", 3)
-    monkeypatch.setattr(holding, "_FILE_BYTES", 2_000)
-    monkeypatch.setattr(holding, "_READ_AHEAD_BYTES", 1_500)
+    monkeypatch.setattr(sealing, "_WINDOWS_PER_WAVE", 3)
+    monkeypatch.setattr(row_buffer, "_FILE_BYTES", 2_000)
+    monkeypatch.setattr(row_buffer, "_READ_AHEAD_BYTES", 1_500)
     for monitor, name in FEATURES.items():
         features = policy()["input"] | {
             "numeric_features": [name],
@@ -101,10 +104,8 @@ def test_each_window_keeps_its_own_rows_through_spills_waves_and_failures(site, 
                 1_000 * place + number + int(name[-1]) / 10 for number in range(hour, 60, HOURS)
             ]
             assert rows.to_pydict() == {f"numeric.{name}": values}
-            assert (manifest.counts.received, manifest.attestation.completeness) == (
-                20 + (hour == 0),
-                "PROVEN",
-            )
+            assert manifest.counts.received == 20 + (hour == 0)
+            assert manifest.attestation.completeness == "PROVEN"
     with site.threads():
         assert all(site.verdict(monitor, HOURS - 1) for monitor in FEATURES)
     assert site.json("verify")["ok"]

@@ -35,10 +35,8 @@ def test_producers_and_open_windows_past_their_limits_are_counted(monkeypatch):
     for producer in "bc":
         timeline.rows(producer, {0: 1})
     counters = timeline.monitor.counters
-    assert (counters.accepted, counters.rejected) == (
-        4,
-        {"too_many_windows": 2, "too_many_producers": 1},
-    )
+    assert counters.accepted == 4
+    assert counters.rejected == {"too_many_windows": 2, "too_many_producers": 1}
 
 
 def test_a_policy_with_too_many_segments_is_refused():

@@ -78,10 +78,8 @@ def test_a_silent_producer_holds_windows_then_taints_only_its_span():
     assert timeline.windows() == []
     timeline.wait(42, b=0)
     assert [window[4] for window in timeline.windows()] == ["INCOMPLETE"] * 3 + ["PROVEN"]
-    assert (timeline.closed[0].attestation.timed_out, timeline.closed[0].attestation.producers) == (
-        1,
-        2,
-    )
+    assert timeline.closed[0].attestation.timed_out == 1
+    assert timeline.closed[0].attestation.producers == 2
 
 
 def test_a_broker_outage_times_nobody_out():
@@ -104,10 +102,8 @@ def test_a_far_future_row_is_rejected_and_is_neither_a_gap_nor_a_clock():
     timeline = started()
     timeline.rows("a", {2: 10**8, 3: 3})
     timeline.wait(12, a=4)
-    assert (timeline.windows(), timeline.closed[0].rejected) == (
-        [(0, 10, 0, 3, "PROVEN")],
-        {"far_future": 1},
-    )
+    assert timeline.windows() == [(0, 10, 0, 3, "PROVEN")]
+    assert timeline.closed[0].rejected == {"far_future": 1}
 
 
 def test_late_rows_are_batched_into_revisions_and_none_within_the_limit_is_lost():
@@ -127,10 +123,8 @@ def test_late_rows_are_batched_into_revisions_and_none_within_the_limit_is_lost(
     assert (0, 10, 2, 1) in [
         window[:4] for window in timeline.windows()
     ]  # all that waited for the late limit
-    assert (
-        sum(window.too_late for window in timeline.closed),
-        timeline.monitor.counters.received,
-    ) == (0, 5)
+    assert sum(window.too_late for window in timeline.closed) == 0
+    assert timeline.monitor.counters.received == 5
 
 
 def test_rows_past_the_late_limit_are_counted():
@@ -196,7 +190,8 @@ def test_runs_do_not_depend_on_how_polls_cut_the_log(records):
     values = [TICK if is_tick else b"record %d" % n for n, (_, is_tick, _) in enumerate(records)]
 
     def runs(cuts):
-        cutter, spans = Cutter(()), zip([0, *cuts], [*cuts, len(values)], strict=True)
+        cutter = Cutter(())
+        spans = zip([0, *cuts], [*cuts, len(values)], strict=True)
         batches = (
             Batch("t", 0, np.arange(a, b), times[a:b], [None] * (b - a), values[a:b])
             for a, b in spans
@@ -253,10 +248,8 @@ def test_a_forgotten_producer_that_returns_is_not_taken_to_have_lost_its_past():
     assert "a" not in timeline.monitor.producers.progress
     timeline.rows("a", {2: 60})
     timeline.wait(72, a=3, b=0)
-    assert (timeline.windows()[-1], timeline.monitor.producers.lost()) == (
-        (60, 70, 0, 1, "PROVEN"),
-        0,
-    )
+    assert timeline.windows()[-1] == (60, 70, 0, 1, "PROVEN")
+    assert timeline.monitor.producers.lost() == 0
 
 
 def test_history_that_began_before_its_policy_is_not_proven():

@@ -56,7 +56,8 @@ def reader_of(log, group="g", owner=None):
 
 class Owner:
     def __init__(self, offset):
-        self.offset, self.held = offset, set()
+        self.offset = offset
+        self.held = set()
 
     def take(self, partition):
         self.held.add(partition)
@@ -67,7 +68,8 @@ class Owner:
 
 
 def test_records_keep_their_order_key_and_home(log):
-    sent, before = [b"%d" % n for n in range(25_000)], now()
+    sent = [b"%d" % n for n in range(25_000)]
+    before = now()
     write(log, sent, "fraud/checkout")
     with reader_of(log) as reader:
         batches = read(reader, len(sent))
@@ -123,7 +125,8 @@ def test_holding_loses_nothing(log):
 
 
 def test_two_readers_of_a_group_never_hold_one_partition(log):
-    one, two = Owner(0), Owner(0)
+    one = Owner(0)
+    two = Owner(0)
     with reader_of(log, owner=one) as first, reader_of(log, owner=two) as second:
         eventually(
             lambda: first.poll(0.05) or second.poll(0.05) or len(one.held | two.held) == PARTITIONS
@@ -142,7 +145,8 @@ def test_a_missing_topic_is_an_error_that_names_the_cure(log):
 
 
 def test_homes_are_those_of_kafkas_own_partitioner(kafka, tmp_path):
-    log, landed = connect(tmp_path, kafka.address), {}
+    log = connect(tmp_path, kafka.address)
+    landed = {}
     producer = Producer({"bootstrap.servers": kafka.address, "partitioner": "murmur2"})
     for key in ("m/" + "x" * (n % 9) + str(n) for n in range(200)):
         producer.produce(

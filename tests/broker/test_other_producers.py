@@ -59,11 +59,12 @@ def test_the_documented_java_and_plain_producers(real_site):
 
 
 class Registry(BaseHTTPRequestHandler):
-    """The two calls of Confluent's REST API that a reader makes, over the mock that Confluent's serializer filled."""
+    """The two REST calls that a reader makes, over the mock that Confluent's serializer filled."""
 
     def do_GET(self):
         _, _, kind, key = self.path.split("/")
-        client, status = self.server.client, 200
+        client = self.server.client
+        status = 200
         try:
             schema = (
                 client.get_schema(int(key))
@@ -72,9 +73,11 @@ class Registry(BaseHTTPRequestHandler):
             )
             answer = {"schema": schema.schema_str}
         except Exception:
-            status, answer = 404, {"error_code": 40403, "message": "Schema not found"}
+            status = 404
+            answer = {"error_code": 40403, "message": "Schema not found"}
         if self.server.down:
-            status, answer = 404, {"error_code": 404, "message": "a proxy with nothing behind it"}
+            status = 404
+            answer = {"error_code": 404, "message": "a proxy with nothing behind it"}
         self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
@@ -83,7 +86,8 @@ class Registry(BaseHTTPRequestHandler):
 @pytest.fixture
 def registry():
     with HTTPServer(("127.0.0.1", 0), Registry) as server:
-        server.client, server.down = SchemaRegistryClient.new_client({"url": "mock://"}), True
+        server.client = SchemaRegistryClient.new_client({"url": "mock://"})
+        server.down = True
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         yield server
         server.shutdown()
@@ -92,7 +96,8 @@ def registry():
 def test_confluent_framing_waits_for_its_registry_and_rejects_only_unknown_schemas(
     real_site, registry
 ):
-    site, topic = real_site, real_site.log.topics.envelopes
+    site = real_site
+    topic = real_site.log.topics.envelopes
     url = SecretStr(f"http://127.0.0.1:{registry.server_port}")
     site.settings = site.settings.model_copy(update={"schema_registry": url})
     site.publish(payments(200), live_policy("2s"))
@@ -120,5 +125,5 @@ def test_confluent_framing_waits_for_its_registry_and_rejects_only_unknown_schem
         eventually(lambda: supervisor.pulses["assembler"].failures)
         assert not site.manifests(MONITOR)
         registry.down = False
-        status = eventually(lambda: (row := site.status(MONITOR)) and row["stored"] == 10 and row)
-    assert status["rejected"] == {"undecodable": 3}
+        eventually(lambda: (site.status(MONITOR) or {}).get("stored") == 10)
+    assert site.status(MONITOR)["rejected"] == {"undecodable": 3}

@@ -46,7 +46,8 @@ def documented_acls():
 @pytest.fixture(scope="module")
 def secure(tmp_path_factory):
     """The site of each user. The plain listener is the administrator's."""
-    folder, address = tmp_path_factory.mktemp("secure-kafka"), f"127.0.0.1:{free_port()}"
+    folder = tmp_path_factory.mktemp("secure-kafka")
+    address = f"127.0.0.1:{free_port()}"
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -subj /CN=kafka"
     command = [program("openssl"), *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
@@ -123,7 +124,8 @@ def test_each_part_works_with_only_its_documented_rights(secure):
             source.progress(name, source.topics.by_reader[name])  # its own lag, for its metrics
         with secure("producer").producer(MONITOR) as producer:
             producer.observe_batch(payments(200, 1, shift=2, hour=0))
-        watcher, sender = secure("status"), secure("gateway")
+        watcher = secure("status")
+        sender = secure("gateway")
         watcher.archive = sender.archive = secure.archive
         assert watcher.settled(MONITOR, 200)["verdicts"] == {"FINDING": 1}
         with gateway_of(sender) as gateway:

@@ -48,7 +48,8 @@ def test_the_services_run_under_the_new_consumer_protocol(real_site):
 
 
 def test_an_oauth_callback_signs_in(tmp_path):
-    kafka, address = Kafka(tmp_path), f"127.0.0.1:{free_port()}"
+    kafka = Kafka(tmp_path)
+    address = f"127.0.0.1:{free_port()}"
     for key in ("listeners", "advertised.listeners"):
         kafka.settings[key] += f",OAUTH://{address}"
     kafka.settings["listener.security.protocol.map"] += ",OAUTH:SASL_PLAINTEXT"

@@ -8,7 +8,9 @@ def test_a_cache_too_small_for_the_fleet_stays_bounded_and_still_serves_most_tur
     fleet = {
         name: site.publish(payments(500), policy(monitor=name)).digest for name in "abcdefghijkl"
     }
-    baselines, alive, loads = Baselines(site.archive, capacity=1_200_000), weakref.WeakSet(), 0
+    baselines = Baselines(site.archive, capacity=1_200_000)
+    alive = weakref.WeakSet()
+    loads = 0
     for _ in range(20):
         for monitor, digest in fleet.items():
             suite = baselines.suite(monitor, digest)

@@ -64,7 +64,8 @@ def test_windows_whose_records_retention_took_are_judged_from_the_store(site):
 
 def test_a_figure_that_json_cannot_hold_is_an_error_for_its_window_alone(site, monkeypatch):
     seal(site, 2)
-    run, flaws = Suite.run, iter([{"rows": 2**60}, {}])
+    run = Suite.run
+    flaws = iter([{"rows": 2**60}, {}])
     monkeypatch.setattr(Suite, "run", lambda *arguments: [run(*arguments)[0].but(**next(flaws))])
     with site.threads("evaluator"):
         assert [site.results(MONITOR, n)[0]["control_status"] for n in (0, 1)] == ["ERROR", "PASS"]

@@ -1,4 +1,4 @@
-"""`python -m tests.faults` is the whole fault run, on servers of its own. It prints one JSON object."""
+"""`python -m tests.faults` is the whole fault run, on its own servers. It prints JSON."""
 
 import json
 import shutil
@@ -16,7 +16,8 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the disks are unmounted
     if not can_mount():
         print(f"No disk will be filled: {MOUNTING}.", file=sys.stderr)
-    folder, started = Path(tempfile.mkdtemp(prefix="driftseal-faults-")), time.monotonic()
+    folder = Path(tempfile.mkdtemp(prefix="driftseal-faults-"))
+    started = time.monotonic()
     with servers(folder, megabytes=2_048) as own:
         try:
             figures = FaultRun(folder, *own).play(

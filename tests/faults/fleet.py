@@ -1,4 +1,4 @@
-"""The services as processes, and what can be done to them. Each is forked ready-imported, to make a restart cheap."""
+"""The services as processes, forked with their imports done so that a restart is cheap."""
 
 import multiprocessing
 import os
@@ -31,7 +31,8 @@ def serve(role, environment, log):
 
 class Fleet:
     def __init__(self, environment, log_path):
-        self._environment, self._log = environment, log_path
+        self._environment = environment
+        self._log = log_path
         self.members = [None] * len(ROLES)
 
     def places(self, *roles):
@@ -44,7 +45,8 @@ class Fleet:
         self.members[place].start()
 
     def end(self, place, number=signal.SIGKILL):
-        member, self.members[place] = self.members[place], None
+        member = self.members[place]
+        self.members[place] = None
         assert member.is_alive(), f"the {ROLES[place]} ended by itself with {member.exitcode}"
         os.kill(member.pid, number)
         member.join(120)

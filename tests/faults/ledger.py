@@ -1,4 +1,7 @@
-"""The sender's ledger against the Parquet files, the database and the findings topic, each read without Driftseal."""
+"""Compares the sender's ledger with the Parquet files, the database and the findings topic.
+
+Each is read without Driftseal.
+"""
 
 import json
 from collections import Counter
@@ -26,12 +29,13 @@ def check_rows(site, monitor, times, acknowledged, deleted_before):
     newest = {
         manifest["window"]["start"]: manifest for manifest in documents(site, monitor, "manifests")
     }
-    stored, doubted = np.zeros(len(times), int), np.zeros(len(times), bool)
+    stored = np.zeros(len(times), int)
+    incomplete = np.zeros(len(times), bool)
     for manifest in newest.values():
         start, end = times.searchsorted(
             [instant(manifest["window"][edge]) for edge in ("start", "end")]
         )
-        doubted[start:end] = manifest["attestation"]["completeness"] == "INCOMPLETE"
+        incomplete[start:end] = manifest["attestation"]["completeness"] == "INCOMPLETE"
         for file in manifest["files"]:
             ids = pq.ParquetFile(site.settings.home / "evidence" / file["path"]).read(["id"])["id"]
             numbers = ids.cast("int64").to_numpy()
@@ -45,7 +49,7 @@ def check_rows(site, monitor, times, acknowledged, deleted_before):
     assert not (missing & (offsets >= cut)).any(), (
         f"{monitor}: an acknowledged envelope is unaccounted for"
     )
-    assert doubted[stored == 0].all(), f"{monitor}: a window lacks a row and is not INCOMPLETE"
+    assert incomplete[stored == 0].all(), f"{monitor}: a window lacks a row and is not INCOMPLETE"
 
     status = site.status(monitor)
     assert (status["stored"], status["too_late"], status["rejected"]) == (stored.sum(), 0, {}), (
@@ -55,7 +59,9 @@ def check_rows(site, monitor, times, acknowledged, deleted_before):
         assert missing.any() and status["lost"] >= (stored == 0).sum(), status
     else:
         assert (status["received"], status["lost"]) == (len(numbers), (stored == 0).sum()), status
-        assert (stored == 0).any() or not doubted.any(), f"{monitor}: a whole window is INCOMPLETE"
+        assert (stored == 0).any() or not incomplete.any(), (
+            f"{monitor}: a whole window is INCOMPLETE"
+        )
     return Counter(
         acknowledged=len(numbers),
         stored=int(stored.sum()),
@@ -104,7 +110,8 @@ def notifications(site):
     unread = set(consumer.list_topics(topic, 30).topics[topic].partitions)
     consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in unread])
     while unread:
-        if (message := consumer.poll(60)).error():
+        message = consumer.poll(60)
+        if message.error():
             unread.discard(message.partition())
         else:
             yield json.loads(message.value())

@@ -1,4 +1,4 @@
-"""One fault run: traffic flows through real Kafka and Postgres while things are killed, paused, filled and deleted."""
+"""One fault run: traffic flows through Kafka and Postgres while parts are killed or filled."""
 
 import json
 import random
@@ -19,7 +19,8 @@ from tests.support.machine import eventually
 from tests.support.samples import payments, policy
 from tests.support.site import Site
 
-PARTITIONS, PATIENCE = 5, 200
+PARTITIONS = 5
+PATIENCE = 200
 RULES = {
     "clock": "wall",
     "length": "3s",
@@ -27,9 +28,8 @@ RULES = {
     "overdue_after": "2s",
     "maximum_revisions": 50,
 }
-FULL = re.compile(
-    b"No space left on device|could not write init file"
-)  # the latter when Postgres takes no connection
+# Postgres says the latter when it takes no connection.
+FULL = re.compile(b"No space left on device|could not write init file")
 GROUPS = {
     "session.timeout.ms": 2_000,
     "heartbeat.interval.ms": 300,
@@ -39,13 +39,12 @@ GROUPS = {
 
 class FaultRun:
     def __init__(self, folder, kafka, postgres, disks, seed=0):
-        self.kafka, self.postgres, self.disks, self.random = (
-            kafka,
-            postgres,
-            disks,
-            random.Random(seed),
-        )
-        self.site = site = Site(folder, kafka.address, postgres.new_database()).set_up(PARTITIONS)
+        self.kafka = kafka
+        self.postgres = postgres
+        self.disks = disks
+        self.random = random.Random(seed)
+        site = Site(folder, kafka.address, postgres.new_database()).set_up(PARTITIONS)
+        self.site = site
         self.log_path = site.folder / "services.log"
         self.fleet = Fleet(
             site.environment | {"DRIFTSEAL_KAFKA_OPTIONS": json.dumps(GROUPS)}, self.log_path
@@ -63,7 +62,9 @@ class FaultRun:
 
     def play(self, kills, rounds, envelopes, rate):
         """Each round has every fault once. Returns the run's figures."""
-        site, enough, path = self.site, PROCESSES.Event(), self.site.folder / "ledger.npz"
+        site = self.site
+        enough = PROCESSES.Event()
+        path = self.site.folder / "ledger.npz"
         others = [
             self.pause_assembler,
             self.pause_evaluator,
@@ -89,20 +90,19 @@ class FaultRun:
                 sender.join(PATIENCE + envelopes / rate)
             finally:
                 sender.kill()
-            self.drain(sent := np.load(path))
+            sent = np.load(path)
+            self.drain(sent)
         used = {f"{name}_megabytes": disk.used_megabytes for name, disk in self.disks.items()}
         return self.judge(sent) + Counter(fault.__name__ for fault in faults) + Counter(used)
 
     def judge(self, sent):
-        site, figures = self.site, Counter()
+        site = self.site
+        figures = Counter()
         for monitor in traffic.MONITORS:
             its = sent[f"{monitor}.times"], sent[f"{monitor}.acknowledged"]
             figures += ledger.check_rows(site, monitor, *its, self.deleted_before)
-        assert (
-            site.json("verify")["counts"]
-            .keys()
-            .isdisjoint(["not_judged", "manifests_not_witnessed"])
-        )
+        verified = site.json("verify")["counts"]
+        assert verified.keys().isdisjoint(["not_judged", "manifests_not_witnessed"])
         replayed = site.json("replay")["counts"]["exact_results"]
         return figures | Counter(
             ledger.check_cases(site, traffic.MONITORS), replayed_results=replayed
@@ -115,12 +115,8 @@ class FaultRun:
         return ledger.query(self.site, f"SELECT count(*) FROM ({rows}) AS counted")[0][0]
 
     def await_every_monitor(self, table, condition):
-        self.until(
-            lambda: (
-                self.count(f"SELECT DISTINCT monitor FROM {table} WHERE {condition}")
-                == len(traffic.MONITORS)
-            )
-        )
+        monitors = f"SELECT DISTINCT monitor FROM {table} WHERE {condition}"
+        self.until(lambda: self.count(monitors) == len(traffic.MONITORS))
 
     def await_overdue(self):
         self.await_every_monitor("cases", "check_name = 'overdue' AND condition = 'unmeasured'")
@@ -138,12 +134,8 @@ class FaultRun:
         sealed = sum(
             len(ledger.documents(self.site, monitor, "manifests")) for monitor in traffic.MONITORS
         )
-        self.until(
-            lambda: (
-                self.count("SELECT 1 FROM windows JOIN verdicts USING (monitor, sequence)")
-                == sealed
-            )
-        )
+        judged = "SELECT 1 FROM windows JOIN verdicts USING (monitor, sequence)"
+        self.until(lambda: self.count(judged) == sealed)
         self.until(lambda: not self.count("SELECT 1 FROM accounts WHERE open > 0"))
         # With the assemblers gone every monitor falls overdue, and after that nothing more happens.
         self.await_overdue()
@@ -153,11 +145,11 @@ class FaultRun:
 
     def kill(self):
         time.sleep(self.random.uniform(0.3, 2))
-        self.fleet.end(place := self.random.randrange(len(ROLES)))
+        place = self.random.randrange(len(ROLES))
+        self.fleet.end(place)
         self.fleet.start(place)
-        if (
-            self.random.random() < 0.3
-        ):  # or most kills would hit a process that is still joining its group
+        # Without some pauses, most kills would hit a process that is still joining its group.
+        if self.random.random() < 0.3:
             self.await_progress()
 
     def pause(self, role):
@@ -183,9 +175,10 @@ class FaultRun:
         self.postgres.start()
         self.await_progress()
 
-    def fill(self, name, felt):
-        with (disk := self.disks[name]).full():
-            self.until(lambda: disk.fill() or felt())
+    def fill(self, name, is_noticed):
+        disk = self.disks[name]
+        with disk.full():
+            self.until(lambda: disk.fill() or is_noticed())
 
     def complaints(self, log, about):
         """A function that counts the lines about a full disk from now on."""
@@ -224,8 +217,10 @@ class FaultRun:
 
     def stop_and_delete(self):
         """Retention takes all of one partition while no assembler runs."""
-        topic, partition = self.site.log.topics.envelopes, home_partition("steady", PARTITIONS)
-        for place in (assemblers := self.fleet.places("assembler")):
+        topic = self.site.log.topics.envelopes
+        partition = home_partition("steady", PARTITIONS)
+        assemblers = self.fleet.places("assembler")
+        for place in assemblers:
             self.fleet.end(place)
         time.sleep(1)
         self.await_overdue()

@@ -1,4 +1,4 @@
-"""A fault run's own Kafka and Postgres. Where mounting is allowed, they and the store each lie on a small disk."""
+"""A fault run's own Kafka and Postgres, each on a small disk where mounting is allowed."""
 
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,8 +17,9 @@ class Servers(NamedTuple):
 
 @contextmanager
 def servers(folder, megabytes):
-    """Each disk has that size. It takes memory only for what it holds, and one is full at a time."""
-    kafka, postgres = Kafka(folder), Postgres()
+    """Each disk has that size, but takes memory only for what it holds."""
+    kafka = Kafka(folder)
+    postgres = Postgres()
     places = {
         "store": Path(folder, "home", "evidence"),
         "kafka": kafka.data,

@@ -1,4 +1,4 @@
-"""The disks that the fault run does not fill: the embedded log and database, and the temporary folder."""
+"""The disks that the fault run does not fill: the embedded log and database, and TMPDIR."""
 
 import os
 import signal
@@ -48,11 +48,9 @@ def test_embedded_services_outlast_a_full_disk(disk, tmp_path, caplog, store_els
         )
         disk.free()
         status = site.settled(MONITOR, 400)
-    assert (status["stored"], status["verdicts"], status["bad_signatures"]) == (
-        400,
-        {"FINDING": 4},
-        0,
-    )
+    assert status["stored"] == 400
+    assert status["verdicts"] == {"FINDING": 4}
+    assert status["bad_signatures"] == 0
     assert [case["check"] for case in site.json("cases")] == ["input"]
     assert site.json("verify")["ok"] and site.json("replay")["counts"]["verdicts"] == 4
     assert not list((site.settings.home / "evidence" / ".drafts").iterdir())
@@ -73,10 +71,8 @@ def test_a_merge_waits_for_room_in_the_temporary_folder(site, disk, monkeypatch,
             eventually(lambda: services.pulses["assembler"].failures)
         assert site.settled(MONITOR, 1_500)["stored"] == 1_500
     assert "TMPDIR" in caplog.text
-    assert (
-        site.manifests(MONITOR)[-1].attestation.completeness == "PROVEN"
-        and site.json("verify")["ok"]
-    )
+    assert site.manifests(MONITOR)[-1].attestation.completeness == "PROVEN"
+    assert site.json("verify")["ok"]
 
 
 def merge_and_die(folder):
@@ -86,7 +82,8 @@ def merge_and_die(folder):
 
 
 def test_a_killed_merge_leaves_no_rows_in_the_temporary_folder(tmp_path):
-    (process := PROCESSES.Process(target=merge_and_die, args=[str(tmp_path)])).start()
+    process = PROCESSES.Process(target=merge_and_die, args=[str(tmp_path)])
+    process.start()
     process.join()
     assert (process.exitcode, list(tmp_path.iterdir())) == (-signal.SIGKILL, [])
 

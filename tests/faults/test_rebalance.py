@@ -4,7 +4,8 @@ from tests.support.machine import eventually
 
 
 def test_a_partition_that_was_taken_away_during_long_work_is_read_when_it_comes_back(real_site):
-    log, topic = real_site.log, real_site.log.topics.windows
+    log = real_site.log
+    topic = real_site.log.topics.windows
 
     def partitions_read_by(reader, meanwhile=lambda: None):
         meanwhile()

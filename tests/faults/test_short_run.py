@@ -16,7 +16,8 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def figures(tmp_path_factory):
-    with servers(folder := tmp_path_factory.mktemp("faults"), megabytes=256) as own:
+    folder = tmp_path_factory.mktemp("faults")
+    with servers(folder, megabytes=256) as own:
         return FaultRun(folder, *own).play(kills=4, rounds=1, envelopes=10_000, rate=600)
 
 

@@ -1,4 +1,4 @@
-"""Simulated traffic from a plain Kafka client, and its own ledger of what the broker acknowledged."""
+"""Simulated traffic from a plain Kafka client, with a ledger of what the broker acknowledged."""
 
 import random
 import time
@@ -17,19 +17,21 @@ class Stream:
     """One monitor's rows. A row's id is its number."""
 
     def __init__(self, client, topic, monitor):
-        self.monitor, self._send = monitor, partial(client.produce, topic, key=monitor)
-        self._random, self._client = random.Random(monitor), client
-        self.times, self.acknowledged = (
-            [],
-            [],
-        )  # of each number; and number, partition and offset of each record
+        self.monitor = monitor
+        self._send = partial(client.produce, topic, key=monitor)
+        self._random = random.Random(monitor)
+        self._client = client
+        self.times = []  # by number
+        self.acknowledged = []  # the number, partition and offset of each record, in a flat list
 
     def _note(self, number, error, message):
         if not error:
             self.acknowledged += (number, message.partition(), message.offset())
 
     def burst(self, count, closing):
-        now, since, draw = time.time_ns() // 1_000, len(self.times), self._random
+        now = time.time_ns() // 1_000
+        since = len(self.times)
+        draw = self._random
         now = max([now, *self.times[-1:]])
         self.times += [now] * count
         shared = {"monitor": self.monitor, "event_time": now, "producer_id": "ledger"}
@@ -38,8 +40,10 @@ class Stream:
             value = ENVELOPE.encode(
                 shared | {"id": str(number), "sequence": number, "numeric": {"amount": amount}}
             )
-            odd = draw.random() < 1 / (40 * count)
-            for _ in range({"leaks": 0, "repeats": 2}.get(self.monitor, 1) if odd else 1):
+            copies = 1
+            if draw.random() < 1 / (40 * count):
+                copies = {"leaks": 0, "repeats": 2}.get(self.monitor, 1)
+            for _ in range(copies):
                 self._send(value, on_delivery=partial(self._note, number))
         beat = {"time": now, "count": since + count, "since": since, "earliest": now, "latest": now}
         self._send(HEARTBEAT.encode(shared | beat | {"ordered": True, "closing": closing}))
@@ -57,19 +61,19 @@ def send(address, topic, rate, at_least, enough, ledger):
         options | {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 1_000}
     )
     streams = [Stream(client, topic, monitor) for monitor in MONITORS]
-    count, due, closing = rate // _BURSTS_PER_SECOND // len(streams), time.monotonic(), False
+    count = rate // _BURSTS_PER_SECOND // len(streams)
+    due = time.monotonic()
+    closing = False
     while not closing:
-        closing = (
-            enough.is_set() and sum(len(stream.acknowledged) for stream in streams) // 3 >= at_least
-        )
+        acknowledged = sum(len(stream.acknowledged) for stream in streams) // 3
+        closing = enough.is_set() and acknowledged >= at_least
         for stream in streams:
             stream.burst(count, closing)
         due += 1 / _BURSTS_PER_SECOND
         time.sleep(max(0, due - time.monotonic()))
     client.flush()
-    arrays = {f"{stream.monitor}.times": stream.times for stream in streams}
-    np.savez(
-        ledger,
-        **arrays,
-        **{f"{s.monitor}.acknowledged": np.reshape(s.acknowledged, (-1, 3)) for s in streams},
-    )
+    arrays = {}
+    for stream in streams:
+        arrays[f"{stream.monitor}.times"] = stream.times
+        arrays[f"{stream.monitor}.acknowledged"] = np.reshape(stream.acknowledged, (-1, 3))
+    np.savez(ledger, **arrays)

@@ -1,6 +1,6 @@
-"""`python -m tests.fuzz [BATCHES]` fuzzes the decoders, native code included, and prints one JSON object.
+"""`python -m tests.fuzz [BATCHES]` fuzzes the decoders, native code included, and prints JSON.
 
-The process caps its own memory and its time for each batch, so a runaway allocation or a hang ends it.
+The process caps its own memory and time, so a runaway allocation or a hang ends it.
 """
 
 import json
@@ -20,7 +20,8 @@ from tests.simulation.history import History
 from tests.simulation.stage import TOPICS, Stage, activation
 from tests.support.samples import MONITOR, START, window_rules
 
-CPU_SECONDS_PER_BATCH, RECORDS = 5, 40
+CPU_SECONDS_PER_BATCH = 5
+RECORDS = 40
 
 
 def fuzz_decoder(kind, draw, totals):
@@ -48,13 +49,8 @@ def fuzz_decoder(kind, draw, totals):
 def fuzz_assembler(values, totals):
     """Whatever decodes must not stop a partition either."""
     stage = Stage(History(0))
-    stage.values = [
-        activation(
-            1, tuple(window_rules(length="5s", clock="wall", producer_timeout="2s").items())
-        ),
-        *values,
-    ]
-    stage.values += [TICK] * 5
+    rules = window_rules(length="5s", clock="wall", producer_timeout="2s")
+    stage.values = [activation(1, tuple(rules.items())), *values, *[TICK] * 5]
     stage.times = START + np.maximum(0, np.arange(len(stage.values)) - len(values)) * 20 * SECOND
     stage.run_calmly(records_per_checkpoint=len(values) + 2)
     totals["windows_sealed"] += len(stage.published[TOPICS.windows])
@@ -62,9 +58,12 @@ def fuzz_assembler(values, totals):
 
 def main(batches):
     kinds = [ENVELOPE] * 8 + [HEARTBEAT] * 1 + [ACTIVATION]
-    totals, slowest, values = Counter(), 0.0, []
+    totals = Counter()
+    slowest = 0.0
+    values = []
     for seed in range(batches):
-        started, kind = time.process_time(), kinds[seed % len(kinds)]
+        started = time.process_time()
+        kind = kinds[seed % len(kinds)]
         if seed == len(kinds):  # every library has loaded
             cap_memory()
         cap_time(CPU_SECONDS_PER_BATCH if seed >= len(kinds) else 0)
@@ -74,12 +73,8 @@ def main(batches):
             values = []
         slowest = max(slowest, time.process_time() - started) if seed >= len(kinds) else 0
     cap_time(0)
-    print(
-        json.dumps(
-            totals
-            | Counter(slowest_batch_ms=round(slowest * 1_000), peak_megabytes=peak_megabytes())
-        )
-    )
+    totals |= Counter(slowest_batch_ms=round(slowest * 1_000), peak_megabytes=peak_megabytes())
+    print(json.dumps(totals))
 
 
 main(int(sys.argv[1]) if sys.argv[1:] else 5_000)

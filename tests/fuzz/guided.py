@@ -1,7 +1,8 @@
-"""`python -m tests.fuzz.guided [SECONDS]` lets libFuzzer steer by the branches that the native decoder takes.
+"""`python -m tests.fuzz.guided [SECONDS]` lets libFuzzer steer by the native decoder's branches.
 
-The first run installs Atheris into the tests' cache, and builds the installed version of pyruhvro there from its
-source, with coverage counters and Rust's debug assertions. That needs cargo. An input that fails is saved there too.
+The first run installs Atheris into the tests' cache, and builds the installed version of pyruhvro
+there from its source, with coverage counters and Rust's debug assertions. That needs cargo.
+An input that fails is saved there too.
 """
 
 import ctypes
@@ -28,7 +29,8 @@ def build():
     ]
     options = {
         "RUSTFLAGS": " ".join(flags),
-        "CARGO_BUILD_TARGET": host,  # with a target, the flags spare build scripts, which have no fuzzer to link to
+        # With a target, the flags spare build scripts, which have no fuzzer to link to.
+        "CARGO_BUILD_TARGET": host,
         "CARGO_PROFILE_DEV_OVERFLOW_CHECKS": "false",  # as in the wheel that is shipped
         "CARGO_PROFILE_DEV_DEBUG": "0",
         "MATURIN_PEP517_ARGS": "--profile dev",
@@ -52,7 +54,7 @@ def main(seconds):
     if not (FOLDER / "pyruhvro").exists():
         build()
     sys.path.insert(0, str(FOLDER))
-    # Each looks for the one before as it loads: the mutator's hook, libFuzzer, and then the decoder.
+    # Each needs the one before: the mutator's hook, libFuzzer, and then the decoder.
     for library in ("atheris/custom_mutator.*.so", "ubsan_with_fuzzer.so"):
         ctypes.CDLL(str(next(FOLDER.glob(library))), ctypes.RTLD_GLOBAL)
     import atheris
@@ -71,13 +73,13 @@ def main(seconds):
     def mutate(data, most, seed):
         """libFuzzer knows nothing of varints, so half of the changes are ours."""
         draw = random.Random(seed)
-        return (
-            (data[:1] + damaged(data[1:], data[1:], draw))[:most]
-            if seed % 2
-            else atheris.Mutate(data, most)
-        )
+        if seed % 2 == 0:
+            return atheris.Mutate(data, most)
+        changed = data[:1] + damaged(data[1:], data[1:], draw)
+        return changed[:most]
 
-    corpus, draw = Path(tempfile.mkdtemp(prefix="corpus-", dir=FOLDER)), random.Random(0)
+    corpus = Path(tempfile.mkdtemp(prefix="corpus-", dir=FOLDER))
+    draw = random.Random(0)
     for number in range(_SEEDS_PER_KIND * len(kinds)):
         kind = kinds[number % len(kinds)]
         (corpus / str(number)).write_bytes(

@@ -1,4 +1,4 @@
-"""`python -m tests.fuzz.hostile [RECORDS]` decodes runs that are made to cost much, and prints one JSON object.
+"""`python -m tests.fuzz.hostile [RECORDS]` decodes runs made to cost much, and prints JSON.
 
 Each is as many bytes, or as many records, as the assembler decodes at once.
 """
@@ -13,7 +13,9 @@ from tests.fuzz.caps import cap_memory, cap_time, peak_megabytes
 from tests.fuzz.records import varint
 from tests.support.samples import MONITOR, START
 
-RUN_RECORDS, RUN_BYTES, CPU_SECONDS_PER_RUN = 60_000, 32 * 2**20, 30
+RUN_RECORDS = 60_000
+RUN_BYTES = 32 * 2**20
+CPU_SECONDS_PER_RUN = 30
 _ROOM = limits.ENVELOPE_BYTES - 200
 _END = b"\0"  # of an array or map; also a null, and an empty string
 

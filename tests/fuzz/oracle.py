@@ -16,13 +16,12 @@ def schema_of(kind):
 
 
 def plain(value):
-    """The same from Arrow as from fastavro: NaN equals itself, and of a map's repeated keys the last counts."""
+    """One form for Arrow's and fastavro's values: NaN equals itself, and a map's last key wins."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()} or []
     if isinstance(value, list):
-        return (
-            plain(dict(value)) if value and isinstance(value[0], tuple) else list(map(plain, value))
-        )
+        is_map = bool(value) and isinstance(value[0], tuple)
+        return plain(dict(value)) if is_map else list(map(plain, value))
     return repr(value) if isinstance(value, float) else value
 
 
@@ -36,11 +35,10 @@ def oracle(schema, body):
 
 
 def decode_and_compare(kind, values):
-    """The positions of the records that were refused. Each of the others must be what fastavro reads."""
+    """Returns the positions of refused records. The others must be what fastavro reads."""
     batch, undecodable = kind.decode_batch(values)
-    for at, record in zip(
-        sorted(set(range(len(values))) - set(undecodable)), batch.to_pylist(), strict=True
-    ):
+    decoded = sorted(set(range(len(values))) - set(undecodable))
+    for at, record in zip(decoded, batch.to_pylist(), strict=True):
         body = values[at][HEADER_BYTES:]
         assert plain(record) == plain(oracle(schema_of(kind), body)), (
             f"fastavro reads {body.hex()} otherwise"

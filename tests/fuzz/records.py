@@ -5,10 +5,12 @@ import math
 _LONGS = [0, 1, -1, 63, 64, -65, 2**31 - 1, 2**31, -(2**31), 2**40, 2**62, 2**63 - 1, -(2**63)]
 _DOUBLES = [0.0, -0.0, 1.5, -2.25, 5e-324, 1.797e308, math.inf, -math.inf, math.nan]
 _TEXTS = ["", "a", "amount", "region", "fraud/checkout", "naïve", "日本語", "🙂", "\0", "x" * 300]
+_PLAIN_VALUES = {"long": _LONGS, "double": _DOUBLES, "string": _TEXTS, "boolean": [True, False]}
 
 
 def varint(number):
-    rest, data = (number << 1) ^ (number >> 63), bytearray()
+    rest = (number << 1) ^ (number >> 63)
+    data = bytearray()
     while rest > 127:
         data.append(rest & 127 | 128)
         rest >>= 7
@@ -33,15 +35,11 @@ def value_of(schema, draw):
         case "null":
             return None
         case plain:
-            return draw.choice(
-                {"long": _LONGS, "double": _DOUBLES, "string": _TEXTS, "boolean": [True, False]}[
-                    plain
-                ]
-            )
+            return draw.choice(_PLAIN_VALUES[plain])
 
 
 def damaged(body, other, draw):
-    """Lengths and counts that are huge or negative are what make a decoder allocate or loop, so they come often."""
+    """Huge or negative lengths and counts come often, as they make a decoder allocate or loop."""
     for _ in range(draw.choice([1, 1, 1, 2, 4])):
         at = draw.randrange(len(body) + 1)
         body = draw.choice(

@@ -17,11 +17,9 @@ def figures_of(*arguments):
 
 def test_the_decoders_survive_damage_and_agree_with_fastavro():
     figures = figures_of("-m", "tests.fuzz", "100")
-    assert (
-        figures["refused"] > 500
-        and figures["same_as_fastavro"] > 2_000
-        and figures["windows_sealed"]
-    )
+    assert figures["refused"] > 500
+    assert figures["same_as_fastavro"] > 2_000
+    assert figures["windows_sealed"]
 
 
 def test_hostile_runs_stay_under_the_caps():
@@ -45,7 +43,5 @@ def test_bad_records_are_found_in_each_part_of_a_long_batch():
     batch, undecodable = ENVELOPE.decode_batch(
         [envelope(at) + b"\0" * (at in bad) for at in range(10_001)]
     )
-    assert (undecodable, batch["id"].to_pylist()) == (
-        bad,
-        [str(at) for at in range(10_001) if at not in bad],
-    )
+    assert undecodable == bad
+    assert batch["id"].to_pylist() == [str(at) for at in range(10_001) if at not in bad]

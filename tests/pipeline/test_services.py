@@ -24,6 +24,11 @@ def send(site, *frames):
             producer.observe_batch(frame)
 
 
+def stored(site):
+    status = site.status(MONITOR)
+    return status["stored"] if status else 0
+
+
 def cases(site):
     return {(case["check"], case["condition"]) for case in site.json("cases")}
 
@@ -71,13 +76,8 @@ def test_bad_records_are_counted_by_reason_and_the_rest_goes_on(any_site):
         send(any_site, payments(1, hour=0))
         any_site.write(MONITOR, [envelope("next", START + HOUR)])
         results = {result["check"]: result for result in any_site.results(MONITOR, 0)}
-        eventually(
-            lambda: (
-                (row := any_site.status(MONITOR))
-                and row["stored"]
-                and any_site.status("nobody/knows")
-            )
-        )
+        eventually(lambda: stored(any_site))
+        eventually(lambda: any_site.status("nobody/knows"))
         eventually(lambda: any_site.status("nobody/knows")["rejected"] == {"no_policy": 1})
 
     counts = any_site.manifests(MONITOR)[0].counts
@@ -89,12 +89,10 @@ def test_bad_records_are_counted_by_reason_and_the_rest_goes_on(any_site):
         "bad_monitor": 1,
         "bad_policy": 1,
     }
-    assert (counts.received, counts.stored, counts.duplicate, counts.rejected) == (
-        45,
-        33,
-        5,
-        reasons,
-    )
+    assert counts.received == 45
+    assert counts.stored == 33
+    assert counts.duplicate == 5
+    assert counts.rejected == reasons
     amount, region = results["input"]["feature_results"]
     assert (amount["live_invalid"], amount["live_missing"], region["live_invalid"]) == (1, 1, 1)
     kept = [path for path in (any_site.settings.home / "evidence").rglob("*") if path.is_file()]
@@ -116,7 +114,7 @@ def test_live_traffic_closes_by_the_logs_clock_and_silence_is_a_result(any_site)
         with any_site.producer(MONITOR) as producer:
             for row in payments(100, 1).to_dict("records"):
                 producer.observe(row, label=row["decision"])
-        eventually(lambda: (row := any_site.status(MONITOR)) and row["stored"] == 100)
+        eventually(lambda: stored(any_site) == 100)
         eventually(
             lambda: [case for case in any_site.json("cases") if case["reason"] == "no rows came"]
         )

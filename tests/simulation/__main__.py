@@ -1,5 +1,6 @@
-"""`python -m tests.simulation [HISTORIES] [FIRST_SEED]` prints one JSON object, and exits 1 if a history fails."""
+"""`python -m tests.simulation [HISTORIES] [FIRST_SEED]` prints JSON, and exits 1 on a failure."""
 
+import argparse
 import json
 import sys
 import traceback
@@ -7,19 +8,19 @@ from collections import Counter
 
 from tests.simulation.trial import trial
 
-count, first = [*map(int, sys.argv[1:]), *(10_000, 0)[len(sys.argv) - 1 :]]
-totals, failed = Counter(), []
-for seed in range(first, first + count):
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("histories", type=int, nargs="?", default=10_000)
+parser.add_argument("first_seed", type=int, nargs="?", default=0)
+options = parser.parse_args()
+
+totals = Counter()
+failed = []
+for seed in range(options.first_seed, options.first_seed + options.histories):
     try:
         totals.update(trial(seed))
     except Exception as error:
         failed.append(seed)
-        print(
-            seed,
-            repr(error)[:200],
-            traceback.extract_tb(error.__traceback__)[-1].line,
-            file=sys.stderr,
-            flush=True,
-        )
-print(json.dumps({"histories": count, **totals, "failed_seeds": failed}))
-sys.exit(bool(failed))
+        line = traceback.extract_tb(error.__traceback__)[-1].line
+        print(seed, repr(error)[:200], line, file=sys.stderr, flush=True)
+print(json.dumps({"histories": options.histories, **totals, "failed_seeds": failed}))
+sys.exit(1 if failed else 0)

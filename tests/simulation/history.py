@@ -1,4 +1,4 @@
-"""A random history of one monitor: the records that reach the log, and the truth about every row behind them."""
+"""A random history of one monitor: the records that reach the log, and the truth behind them."""
 
 import itertools
 import random
@@ -32,7 +32,9 @@ class Record:
 
     @property
     def producer(self):
-        return self.row.producer if self.row else self.beat and self.beat["producer_id"]
+        if self.row:
+            return self.row.producer
+        return self.beat["producer_id"] if self.beat else None
 
     @property
     def numbered(self):
@@ -63,9 +65,15 @@ class Source:
 
 class History:
     def __init__(self, seed):
-        self.random = draw = random.Random(seed)
-        self.records, self.rows, self._delayed, self._sources = [], [], [], []
-        self._second, self._broker_skew, self._version = 0, 0, 0
+        self.random = random.Random(seed)
+        draw = self.random
+        self.records = []
+        self.rows = []
+        self._delayed = []
+        self._sources = []
+        self._second = 0
+        self._broker_skew = 0
+        self._version = 0
         self.grace = draw.choice([0, 1, 2])
         self.clock = draw.choice(["wall", "wall", "event"])
         self._behind = 1_000 * SECOND if self.clock == "event" else 0
@@ -73,7 +81,9 @@ class History:
         self._calm = draw.choice([1, 5])  # in a calm history one fault is not hidden by another
         self._names = itertools.count()
         self.forwards = draw.random() < 0.3
-        self.events, self._backlog, self._backlog_until = set(), [], 0
+        self.events = set()
+        self._backlog = []
+        self._backlog_until = 0
         self._publish()
         self._forward()
         for _ in range(draw.randint(1, 3) if self._calm == 1 else 1):
@@ -159,11 +169,9 @@ class History:
     def _observe(self, source):
         draw = self.random
         timely = draw.random() >= source.backdates
-        jitter = (
-            draw.randrange(self.grace * SECOND)
-            if self.grace and source.jitters and draw.random() < 0.5
-            else 0
-        )
+        jitter = 0
+        if self.grace and source.jitters and draw.random() < 0.5:
+            jitter = draw.randrange(self.grace * SECOND)
         age = jitter if timely else draw.choice([3, 4, 5, 6, 8, 12, 100, -1_200]) * SECOND
         time = self._now + source.skew - source.lag - self._behind - age
         row = Row(
@@ -177,7 +185,9 @@ class History:
             source,
         )
         self.rows.append(row)
-        source.count, source.ordered = source.count + 1, source.ordered and time >= source.last_time
+        source.count += 1
+        if time < source.last_time:
+            source.ordered = False
         source.last_time = time
         source.unstated.append(time)
         numbers = {"producer_id": source.name, "sequence": row.number} if source.name else {}
@@ -200,7 +210,8 @@ class History:
             "latest": max(source.unstated, default=None),
         }
         if self._send(Record(HEARTBEAT.encode(beat), beat=beat), source):
-            source.since, source.unstated = source.count, []
+            source.since = source.count
+            source.unstated = []
 
     def _live_a_second(self):
         draw = self.random
@@ -237,7 +248,7 @@ class History:
             "step": 5,
             "outage": 3,
         }
-        odds["backlog"] = 30 * self.forwards
+        odds["backlog"] = 30 if self.forwards else 0
         [event] = draw.choices(list(odds), list(odds.values()))
         self.events.add(event)
         if event == "join":

@@ -77,7 +77,7 @@ def check_rejections_charged(history, outcome):
 
 
 def check_harmless_delays(history, outcome):
-    """Backlogs, jobs that run behind and rolling deploys cost no row and no proof. Returns what it saw."""
+    """Backlogs, late jobs and rolling deploys cost no row and no proof. Returns what it saw."""
     rules = [record.policy[1] for record in history.records if record.policy]
     if history.disorder or history.events & {"step", "policy"} or rules[0]["clock"] == "event":
         return Counter()

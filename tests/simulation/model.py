@@ -1,4 +1,4 @@
-"""What must be true of the signed output, given the truth of a history. It shares no logic with the assembler."""
+"""What must be true of a history's signed output. It shares no logic with the assembler."""
 
 import base64
 import hashlib
@@ -19,9 +19,8 @@ def payload(envelope):
 
 
 def instant(text):
-    return (datetime.fromisoformat(text) - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(
-        microseconds=1
-    )
+    since_1970 = datetime.fromisoformat(text) - datetime(1970, 1, 1, tzinfo=UTC)
+    return since_1970 // timedelta(microseconds=1)
 
 
 class Outcome:
@@ -31,7 +30,8 @@ class Outcome:
             data for path, data in sorted(stage.files.items()) if "/manifests/" in path
         ]
         self.chain = [json.loads(payload(data)) for data in self.envelopes]
-        self.first, self.newest = {}, {}
+        self.first = {}
+        self.newest = {}
         for manifest in self.chain:
             manifest["span"] = (
                 instant(manifest["window"]["start"]),
@@ -62,11 +62,14 @@ def total(counts):
 
 
 def check_chain(history, outcome):
-    """One unbroken chain, all of it published, of windows that never overlap and hold only their own rows."""
-    previous, revisions, held = None, Counter(), {}
+    """One unbroken, published chain of windows that never overlap and hold only their own rows."""
+    previous = None
+    revisions = Counter()
+    held = {}
     times = {record.row.id: record.row.time for record in history.records if record.row}
     for sequence, (manifest, data) in enumerate(zip(outcome.chain, outcome.envelopes, strict=True)):
-        span, counts = manifest["span"], manifest["counts"]
+        span = manifest["span"]
+        counts = manifest["counts"]
         assert (manifest["sequence"], manifest["previous"]) == (sequence, previous)
         assert manifest["window"]["revision"] == revisions[span]
         assert data in outcome.stage.published[TOPICS.windows], "a manifest was never published"
@@ -75,39 +78,39 @@ def check_chain(history, outcome):
         assert counts["stored"] == len(manifest["ids"]) == len(set(manifest["ids"]))
         assert all(span[0] <= times[id] < span[1] for id in manifest["ids"])
         assert held.get(span, set()) <= set(manifest["ids"]), "a revision dropped rows"
-        previous, held[span] = hashlib.sha256(payload(data)).hexdigest(), set(manifest["ids"])
+        previous = hashlib.sha256(payload(data)).hexdigest()
+        held[span] = set(manifest["ids"])
         revisions[span] += 1
     assert all(one[1] <= other[0] for one, other in pairwise(outcome.first)), "windows overlap"
     if {record.policy[1]["clock"] for record in history.records if record.policy} == {"wall"}:
         assert all(one[1] == other[0] for one, other in pairwise(outcome.first)), (
             "a span has no window"
         )
-    if account := outcome.account:
+    account = outcome.account
+    if account:
         assert account["counts"]["stored"] == sum(len(ids) for ids in held.values())
         assert account["counts"]["received"] == total(account["counts"]) + account["open"]
         assert account["open"] == 0
 
 
 def check_counts(history, outcome):
-    """Every record in the log is in exactly one column, and the lost are those that a later number gave away."""
-    counts, records = outcome.account["counts"], history.records
+    """Every record is counted exactly once, and the lost are those that a later number revealed."""
+    counts = outcome.account["counts"]
+    records = history.records
     rejected = Counter(counts["rejected"])
     assert rejected["undecodable"] == sum(record.junk for record in records)
-    assert counts["received"] - rejected["undecodable"] - rejected["older_policy"] == sum(
-        bool(r.row) for r in records
-    )
+    envelopes = [record for record in records if record.row]
+    assert counts["received"] - rejected["undecodable"] - rejected["older_policy"] == len(envelopes)
     stored = {id for manifest in outcome.newest.values() for id in manifest["ids"]}
     unstored = sum(record.row.id not in stored for record in records if record.row)
     assert unstored <= counts["too_late"] + rejected["far_future"], "a row vanished"
 
-    arrived, known = {record.row for record in records}, Counter()
+    arrived = {record.row for record in records}
+    known = Counter()
     for record in records:
         if record.producer:
             known[record.producer] = max(known[record.producer], record.numbered)
     lost = sum(row not in arrived and row.number < known[row.producer] for row in history.rows)
     # A row that comes after it was written off is both lost and too late.
-    assert (
-        lost
-        <= counts["lost"]
-        <= lost + (counts["too_late"] + rejected["far_future"] if history.disorder else 0)
-    )
+    counted_twice = counts["too_late"] + rejected["far_future"] if history.disorder else 0
+    assert lost <= counts["lost"] <= lost + counted_twice

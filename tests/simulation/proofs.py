@@ -1,9 +1,11 @@
-"""The promise behind PROVEN, held against each row that a history lost. docs/guarantees.md states it in words."""
+"""The promise behind PROVEN (docs/guarantees.md), held against each row that a history lost."""
 
 from driftseal.contracts.avro import TICK
 from driftseal.contracts.time import SECOND
 
-SHORTEST_TIMEOUT, LONGEST_WINDOW, FUTURE = 3 * SECOND, 10 * SECOND, 20 * SECOND
+SHORTEST_TIMEOUT = 3 * SECOND
+LONGEST_WINDOW = 10 * SECOND
+FUTURE = 20 * SECOND
 
 
 def check_proofs(history, outcome):

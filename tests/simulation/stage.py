@@ -1,4 +1,4 @@
-"""Real assembler workers on a store and a log in memory, where any write can be the last thing that a worker does."""
+"""Real assembler workers on a store and a log in memory, where any write can end in a crash."""
 
 import random
 from contextlib import suppress
@@ -57,9 +57,13 @@ class Stage:
             r.value or activation(r.policy[0], tuple(r.policy[1].items())) for r in records
         ]
         self.times = np.array([record.time for record in records])
-        self.files, self.published = {"partition-count": b"1"}, {topic: [] for topic in TOPICS}
-        self.log_start, self.deleted = 0, set()
-        self.writes, self.crash_at, self.crashes = 0, set(), 0
+        self.files = {"partition-count": b"1"}
+        self.published = {topic: [] for topic in TOPICS}
+        self.log_start = 0
+        self.deleted = set()
+        self.writes = 0
+        self.crash_at = set()
+        self.crashes = 0
         self.archive = Archive(self, TRUST)
 
     def may_crash(self):
@@ -96,11 +100,12 @@ class Stage:
         return self
 
     def run_roughly(self, seed, retention=False):
-        """Two rivals that never learn of each other, each crashing at random, and then one that finishes."""
+        """Two rivals, unaware of each other, that crash at random. Then one that finishes."""
         draw = random.Random(seed)
         self.crash_at = {draw.randrange(1, 120) for _ in range(draw.randint(0, 5))}
         rivals = [Process(self), Process(self)]
-        weights, length = [1, draw.choice([0, 0.3, 1])], len(self.values)
+        weights = [1, draw.choice([0, 0.3, 1])]
+        length = len(self.values)
         while not any(rival.done for rival in rivals):
             [rival] = draw.choices(rivals, weights)
             rival.act(draw.randint(1, length // 3 + 1), checkpoint=draw.random() < 0.3)
@@ -117,7 +122,10 @@ class Process:
     """An assembler that holds the partition. What it sent but did not flush dies with it."""
 
     def __init__(self, stage):
-        self.stage, self.worker, self.position, self.done = stage, None, 0, False
+        self.stage = stage
+        self.worker = None
+        self.position = 0
+        self.done = False
 
     def send(self, topic, key, values, partition=None):
         self.unflushed += [(topic, value) for value in values]
@@ -130,7 +138,9 @@ class Process:
         self.stage.may_crash()
 
     def act(self, records, checkpoint):
-        stage, worker, self.worker = self.stage, self.worker, None
+        stage = self.stage
+        worker = self.worker
+        self.worker = None  # it stays so if it crashes
         with suppress(Crash, Unavailable):
             if worker is None:
                 self.unflushed = []
@@ -145,4 +155,6 @@ class Process:
                 worker.consume(Batch(*place, keys, stage.values[start:stop], start - self.position))
             if checkpoint or stop == len(stage.values):
                 worker.checkpoint()
-            self.worker, self.position, self.done = worker, stop, stop == len(stage.values)
+            self.worker = worker
+            self.position = stop
+            self.done = stop == len(stage.values)

@@ -22,7 +22,9 @@ def trial(seed):
     def decode_once(run, *arguments):
         """Decoding is pure, and is most of the cost of reading a record again."""
         key = run.offsets[0][0], run.offsets[-1][-1], run.deleted
-        return decoded.get(key) or decoded.setdefault(key, decode(run, *arguments))
+        if key not in decoded:
+            decoded[key] = decode(run, *arguments)
+        return decoded[key]
 
     with patch("driftseal.assembler.worker.decode", decode_once):
         return judge(History(seed), seed)
@@ -37,24 +39,21 @@ def judge(history, seed):
         check_counts(history, rough)
         check_charged_once(history, rough)
         check_rejections_charged(history, rough)
-        seen = check_harmless_delays(history, rough) + Counter(
-            bounds_judged=check_bounds(history, rough)
-        )
+        seen += check_harmless_delays(history, rough)
+        seen["bounds_judged"] = check_bounds(history, rough)
         calm = Outcome(Stage(history).run_calmly())
         assert unchained(rough) == unchained(calm), "a restart changed a window"
-    return (
-        seen
-        + Counter(
-            records=len(history.records),
-            crashes=rough.stage.crashes,
-            deleted_records=len(rough.stage.deleted),
-            lost_rows_judged=check_proofs(history, rough),
-            manifests=len(rough.chain),
-        )
-        + Counter(manifest["attestation"]["completeness"] for manifest in rough.newest.values())
+    seen += Counter(
+        records=len(history.records),
+        crashes=rough.stage.crashes,
+        deleted_records=len(rough.stage.deleted),
+        lost_rows_judged=check_proofs(history, rough),
+        manifests=len(rough.chain),
     )
+    seen.update(manifest["attestation"]["completeness"] for manifest in rough.newest.values())
+    return seen
 
 
 def unchained(outcome):
-    """Parquet bytes may differ with where the checkpoints fell, and so may the digests that cover their hashes."""
+    """Without the digests, which cover Parquet bytes that vary with where checkpoints fell."""
     return [manifest | {"previous": None} for manifest in outcome.chain]

@@ -16,22 +16,14 @@ MOUNTING = "mounting a tmpfs needs Linux and root"
 
 
 def _mount(folder, megabytes):
-    command = [
-        "mount",
-        "-t",
-        "tmpfs",
-        "-o",
-        f"size={megabytes}m,mode=700",
-        "driftseal-test",
-        folder,
-    ]
+    options = f"size={megabytes}m,mode=700"
+    command = ["mount", "-t", "tmpfs", "-o", options, "driftseal-test", folder]
     subprocess.run(command, check=True, capture_output=True)
 
 
 def _unmount(folder):
-    subprocess.run(
-        ["umount", "--lazy", folder], check=True
-    )  # lazily, since a failed test may leave a file open
+    """Lazily, since a failed test may leave a file open."""
+    subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @cache
@@ -47,14 +39,14 @@ def can_mount():
 def require_mounting():
     """Optional on a laptop, and required in CI."""
     if not can_mount():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
-            f"no disk was filled: {MOUNTING}"
-        )
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"no disk was filled: {MOUNTING}")
 
 
 class Disk:
     def __init__(self, folder, megabytes):
-        self.folder, self.megabytes = Path(folder), megabytes
+        self.folder = Path(folder)
+        self.megabytes = megabytes
         self._ballast = self.folder / ".ballast"
 
     @property

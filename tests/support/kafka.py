@@ -46,8 +46,11 @@ def unsigned_token(_):
 
 class Kafka:
     def __init__(self, folder, settings=None):
-        self.folder, self.port, controller = Path(folder), free_port(), free_port()
-        self.address, self.data = f"127.0.0.1:{self.port}", self.folder / "data"
+        self.folder = Path(folder)
+        self.port = free_port()
+        controller = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.data = self.folder / "data"
         self.log = self.folder / "kafka.log"
         listeners = f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller}"
         self.settings = {
