@@ -189,8 +189,8 @@ class RowPlacer:
                 after.charges.add(reason, count)
             else:
                 half = count // 2
-                before.charges.add(reason, half)
-                after.charges.add(reason, count - half)
+                before.charges.add(reason, count - half)
+                after.charges.add(reason, half)
 
     def _accepted_in_order(self) -> tuple[Integers, list[WindowState | None]]:
         """The offsets of this step's accepted rows, and the rows' windows.
