@@ -1,1 +1,1 @@
-"""The shapes that every floor agrees on: records, policies, signed documents, limits and errors."""
+"""What every folder agrees on: records, names, times, settings, limits and errors."""

@@ -18,9 +18,11 @@ from driftseal.contracts import avro_writer
 MARKER = b"\xc3\x01"  # of single-object framing. The schema's fingerprint follows it.
 HEADER_BYTES = 10
 _AT_ONCE = 5_000  # more outgrow the processor's caches, and take twice as long each
-_PIECES = 16  # into which a batch that fails is cut. Halving would take two calls a record when many are bad.
+# A batch that fails is cut into this many. Halving would take two calls a record if many are bad.
+_PIECES = 16
 
-# Avro readers ignore trailing bytes. A number that no writer can know, read after each record, shows it had none.
+# Avro readers ignore trailing bytes. To detect them, a secret number is appended to each record
+# and read as one more field: it comes back unchanged only if the record ended where it should.
 _END_FIELD = {"name": "end", "type": "long"}
 _END = secrets.randbits(48)
 # What fastavro raises for bytes that do not fit a schema.
@@ -38,16 +40,16 @@ _END_BYTES = _encoded("long", _END)
 
 
 def header_of(canonical_schema: str) -> bytes:
+    """The first bytes of every record that is written with this schema."""
     return MARKER + bytes.fromhex(fingerprint(canonical_schema, "CRC-64-AVRO"))
 
 
 class RecordType:
+    """Encodes and decodes the records of schemas/NAME.avsc."""
+
     def __init__(self, name: str) -> None:
-        text = (
-            files("driftseal.contracts")
-            .joinpath(f"schemas/{name}.avsc")
-            .read_text(encoding="utf-8")
-        )
+        path = files("driftseal.contracts") / f"schemas/{name}.avsc"
+        text = path.read_text(encoding="utf-8")
         self.schema = fastavro.parse_schema(json.loads(text))
         canonical = to_parsing_canonical_form(self.schema)
         self.header = header_of(canonical)
@@ -70,29 +72,30 @@ class RecordType:
             return None
 
     def encode_batch(self, batch: pa.RecordBatch) -> list[bytes]:
-        framed: list[bytes] = avro_writer.write(
-            batch.to_struct_array(), self._canonical, self.header
-        ).to_pylist()
+        records = avro_writer.write(batch.to_struct_array(), self._canonical, self.header)
+        framed: list[bytes] = records.to_pylist()
         return framed
 
     def decode_batch(self, values: Sequence[bytes]) -> tuple[pa.RecordBatch, list[int]]:
         """The records that decode, in order, and the positions of those that do not."""
         batches: list[pa.RecordBatch] = []
         undecodable: list[int] = []
-        for start in range(0, len(values) or 1, _AT_ONCE):
+        for start in range(0, len(values) or 1, _AT_ONCE):  # no records still make one batch
             part = values[start : start + _AT_ONCE]
             try:
                 batches.append(self._parse(part))
             except ValueError:
                 # The search keeps nothing that it decodes: a batch of one record takes 50 kB.
-                bad = dict.fromkeys(self._culprits(part, start))
-                batches.append(
-                    self._parse([value for at, value in enumerate(part, start) if at not in bad])
-                )
-                undecodable += bad
-        return batches[0] if len(batches) == 1 else pa.concat_batches(batches), undecodable
+                bad = set(self._find_undecodable(part, start))
+                good = [value for at, value in enumerate(part, start) if at not in bad]
+                batches.append(self._parse(good))
+                undecodable += sorted(bad)
+        if len(batches) == 1:
+            return batches[0], undecodable
+        return pa.concat_batches(batches), undecodable
 
-    def _culprits(self, failed: Sequence[bytes], first: int) -> Iterator[int]:
+    def _find_undecodable(self, failed: Sequence[bytes], first: int) -> Iterator[int]:
+        """The positions, counted from `first`, of the records that made a batch fail."""
         if len(failed) == 1:
             yield first
             return
@@ -101,7 +104,7 @@ class RecordType:
             try:
                 self._parse(failed[start : start + size])
             except ValueError:
-                yield from self._culprits(failed[start : start + size], first + start)
+                yield from self._find_undecodable(failed[start : start + size], first + start)
 
     def _parse(self, values: Sequence[bytes]) -> pa.RecordBatch:
         bodies = [value[HEADER_BYTES:] + _END_BYTES for value in values]
@@ -152,6 +155,8 @@ def resolve_envelope(record: bytes, key: bytes | None) -> bytes | None:
     except _UNREADABLE:
         return None
     known_bytes = source.tell()
-    if source.read(1) not in _NULLABLE_BRANCHES or key not in (None, envelope["monitor"].encode()):
+    if source.read(1) not in _NULLABLE_BRANCHES:
+        return None
+    if key is not None and key != envelope["monitor"].encode():
         return None
     return ENVELOPE.header + body[:known_bytes]

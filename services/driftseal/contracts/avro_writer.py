@@ -1,5 +1,9 @@
-"""Arrow arrays as Avro bytes, a column at a time. pyruhvro's writer needs threads, which a fork leaves behind."""
+"""Arrow arrays as Avro bytes, a column at a time.
 
+pyruhvro's writer needs threads, which a forked child does not inherit.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +15,10 @@ Parts = list[pa.Array | bytes]  # joined row by row, they are the encoding
 
 
 def write(array: pa.Array, schema: Any, prefix: bytes = b"") -> pa.Array:
-    """`schema` is in Avro's canonical form, and its only unions are of null and one other type."""
+    """Each value's encoding, after `prefix`.
+
+    `schema` is in Avro's canonical form, and its only unions are of null and one other type.
+    """
     return _join([prefix, *_parts(array, schema)], len(array))
 
 
@@ -22,7 +29,8 @@ def _parts(array: pa.Array, schema: Any) -> Parts:
         return [write(array.dictionary, schema).take(array.indices)]
     match schema:
         case "long":
-            return [_varints(_or_else(array, 0).to_numpy().astype(np.int64, copy=False))]
+            numbers = _or_else(array, 0).to_numpy()
+            return [_varints(numbers.astype(np.int64, copy=False))]
         case "double":
             return [array.view(pa.binary(8)).cast(pa.binary())]
         case "string" | "bytes":
@@ -30,11 +38,10 @@ def _parts(array: pa.Array, schema: Any) -> Parts:
         case {"type": "enum", "symbols": symbols}:
             return _parts(pc.index_in(array, pa.array(symbols, pa.string())), "long")
         case {"type": "record", "fields": fields}:
-            return [
-                part
-                for field in fields
-                for part in _parts(array.field(field["name"]), field["type"])
-            ]
+            parts: Parts = []
+            for field in fields:
+                parts += _parts(array.field(field["name"]), field["type"])
+            return parts
         case {"type": "array", "items": items}:
             return _block(array, items)
         case {"type": "map", "values": values}:
@@ -44,6 +51,7 @@ def _parts(array: pa.Array, schema: Any) -> Parts:
 
 
 def _nullable(array: pa.Array, schema: Any) -> Parts:
+    """The union's branch, 0 for null and 1 (written as 2) otherwise, and then the value."""
     if array.null_count == len(array):
         return [b"\0"]
     if not array.null_count:
@@ -56,15 +64,16 @@ def _block(lists: pa.Array, schema: Any) -> Parts:
     offsets = lists.offsets.to_numpy()
     if offsets[0] == offsets[-1]:
         return [b"\0"]
-    items = _or_else(write(lists.values[offsets[0] : offsets[-1]], schema), b"")
+    values = lists.values[offsets[0] : offsets[-1]]
+    items = _or_else(write(values, schema), b"")
     _, item_offsets, data = items.buffers()
     bounds = np.frombuffer(item_offsets, np.int32)[offsets - offsets[0]]
     counts = np.diff(offsets).astype(np.int64)
-    return [
-        _varints(counts),
-        _binary(bounds, data),
-        b"\0" if counts.all() else pc.if_else(counts > 0, b"\0", b""),
-    ]
+    if counts.all():
+        terminators = b"\0"
+    else:  # an empty list's count is its terminator
+        terminators = pc.if_else(counts > 0, b"\0", b"")
+    return [_varints(counts), _binary(bounds, data), terminators]
 
 
 def _or_else(array: pa.Array, filler: Any) -> pa.Array:
@@ -72,19 +81,23 @@ def _or_else(array: pa.Array, filler: Any) -> pa.Array:
 
 
 def _varints(numbers: NDArray[np.int64]) -> pa.Array | bytes:
-    if (
-        len(numbers) and 0 <= numbers[0] < 64 and (numbers == numbers[0]).all()
-    ):  # most lengths and counts
+    """Zigzag numbers in groups of 7 bits, lowest first. A set top bit says that more follow."""
+    starts_small = len(numbers) > 0 and 0 <= numbers[0] < 64
+    if starts_small and (numbers == numbers[0]).all():  # as most lengths and counts are
         return bytes([2 * int(numbers[0])])
     zigzag = ((numbers << 1) ^ (numbers >> 63)).view(np.uint64)
-    width = max(1, -(-int(zigzag.max(initial=0)).bit_length() // 7))
+    bits = int(zigzag.max(initial=0)).bit_length()
+    width = max(1, math.ceil(bits / 7))
     if width == 1:
         return _binary(np.arange(len(numbers) + 1), zigzag.astype(np.uint8))
-    rest = zigzag[:, None] >> (7 * np.arange(width, dtype=np.uint64))
-    used = rest > 0
+    shifted = zigzag[:, None] >> (7 * np.arange(width, dtype=np.uint64))
+    used = shifted > 0
     used[:, 0] = True
-    groups = (rest.astype(np.uint8) & 0x7F) | ((rest > 0x7F).view(np.uint8) << 7)
-    return _binary(np.append(0, used.sum(axis=1).cumsum()), groups[used])
+    low_bits = shifted.astype(np.uint8) & 0x7F
+    top_bit = (shifted > 0x7F).view(np.uint8) << 7
+    groups = low_bits | top_bit
+    offsets = np.append(0, used.sum(axis=1).cumsum())
+    return _binary(offsets, groups[used])
 
 
 def _binary(offsets: NDArray[np.integer], data: Any) -> pa.Array:
@@ -97,6 +110,7 @@ def _operand(part: pa.Array | bytes) -> Any:
 
 
 def _join(parts: Parts, count: int) -> pa.Array:
+    """Joins the parts row by row. Neighbouring constants are joined first, and only once."""
     merged: Parts = []
     for part in parts:
         if merged and isinstance(part, bytes) and isinstance(merged[-1], bytes):
@@ -105,4 +119,5 @@ def _join(parts: Parts, count: int) -> pa.Array:
             merged.append(part)
     if len(merged) > 1:
         return pc.call_function("binary_join_element_wise", [*map(_operand, merged), _operand(b"")])
-    return pa.repeat(merged[0], count) if isinstance(merged[0], bytes) else merged[0]
+    [only] = merged
+    return pa.repeat(only, count) if isinstance(only, bytes) else only

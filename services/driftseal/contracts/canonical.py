@@ -7,25 +7,26 @@ import orjson
 import rfc8785
 
 _LARGEST_EXACT = 2**53 - 1
+# The types that orjson always writes as RFC 8785 does.
 _ALIKE = {str, int, bool, type(None)}
 
 
 def canonical_json(value: Any) -> bytes:
+    """Raises `rfc8785.CanonicalizationError` for what JSON cannot hold exactly, such as NaN."""
+    options = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
     try:
-        return orjson.dumps(
-            _respelled(value), option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
-        )
+        return orjson.dumps(_respelled(value), option=options)
     except orjson.JSONEncodeError as error:
         raise rfc8785.CanonicalizationError(str(error)) from None
 
 
 def _respelled(value: Any) -> Any:
-    """orjson is far faster than rfc8785, which is left only the values that the two would write differently."""
+    """orjson is far faster, so rfc8785 gets only the values that the two write differently."""
     kind = type(value)
     if kind is float and abs(value) <= _LARGEST_EXACT:
         if value.is_integer():
             return int(value)
-        if abs(value) >= 1e-4:
+        if abs(value) >= 1e-4:  # smaller ones may be written with an exponent
             return value
     elif kind is list:
         return [item if type(item) in _ALIKE else _respelled(item) for item in value]
@@ -37,4 +38,5 @@ def _respelled(value: Any) -> Any:
 
 
 def sha256(data: bytes | memoryview) -> str:
+    """In hexadecimal."""
     return hashlib.sha256(data).hexdigest()

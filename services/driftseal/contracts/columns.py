@@ -1,3 +1,5 @@
+"""The [columns] section of a policy."""
+
 from driftseal.contracts.names import Text
 from driftseal.contracts.section import Section
 

@@ -1,4 +1,8 @@
-"""Locks inside libraries (SQLite's, Arrow's, an import's) do not survive a fork, so a fork waits for their users."""
+"""A lock that makes a fork wait.
+
+Locks inside libraries (SQLite's, Arrow's, an import's) stay held for ever in a forked child.
+A background thread holds `no_fork` while it uses such a library.
+"""
 
 import os
 import threading

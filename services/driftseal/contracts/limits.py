@@ -8,9 +8,7 @@ CATEGORIES = 10_000  # in one vocabulary
 VECTOR_LENGTH = 65_536  # numbers in an embedding, or class probabilities
 POSITIONS = 65_536  # tokens in one response
 SEGMENTS = 1_000
-MONITORS_WITHOUT_POLICY = (
-    1_000  # counted by name in one partition; further ones are counted together
-)
+MONITORS_WITHOUT_POLICY = 1_000  # counted by name in one partition; the rest count together
 PRODUCERS = 10_000  # within the reach of one monitor's open and amendable windows
 SEQUENCE = 2**40  # envelopes from one producer id
 REFUSED_ROWS = 1_000_000  # that one record of a gateway may report

@@ -26,9 +26,11 @@ def is_monitor_name(name: str) -> bool:
 
 
 def monitor_name(name: str) -> str:
+    """Returns the name. Raises `ValueError` if a monitor cannot have it."""
     if not is_monitor_name(name):
+        longest = limits.MONITOR_NAME_LENGTH
         raise ValueError(
-            f"{name[: limits.MONITOR_NAME_LENGTH]!r} is not a monitor name: use up to {limits.MONITOR_NAME_LENGTH} "
+            f"{name[:longest]!r} is not a monitor name: use up to {longest} "
             "letters, digits and . _ : / -, as in fraud/checkout"
         )
     return name

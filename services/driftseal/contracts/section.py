@@ -23,8 +23,9 @@ class Section(BaseModel):
 
 
 def _distinct(names: list[str]) -> list[str]:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"{repeated[0]!r} is listed twice")
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{name!r} is listed twice")
     return names
 
 

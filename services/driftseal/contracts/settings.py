@@ -1,4 +1,4 @@
-"""Where the log, store, database and keys are. Without any DRIFTSEAL_* variable, all live in one folder."""
+"""Where the log, store, database and keys are. By default, all are in one folder."""
 
 import os
 from collections.abc import Mapping
@@ -10,7 +10,8 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from driftseal.contracts.errors import BadInput
 
-PREFIX, FROM_FILE = "DRIFTSEAL_", "_FILE"
+PREFIX = "DRIFTSEAL_"
+FROM_FILE = "_FILE"
 
 
 class _VariablesAndFiles(EnvSettingsSource):
@@ -18,20 +19,27 @@ class _VariablesAndFiles(EnvSettingsSource):
 
     def _load_env_vars(self) -> Mapping[str, str | None]:
         values = dict(super()._load_env_vars())
-        for name in (f"{PREFIX}{field.upper()}" for field in self.settings_cls.model_fields):
-            if path := os.environ.get(name + FROM_FILE):
-                if name.lower() in values:
-                    raise BadInput(f"set {name} or {name}{FROM_FILE}, not both")
-                try:
-                    values[name.lower()] = Path(path).read_text(encoding="utf-8-sig").strip()
-                except (OSError, ValueError) as error:
-                    cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-                    raise BadInput(
-                        f"cannot read the file that {name}{FROM_FILE} names: {cause}"
-                    ) from None
-                if not values[name.lower()]:  # or the embedded default would stand in unnoticed
-                    raise BadInput(f"the file that {name}{FROM_FILE} names is empty")
+        for field in self.settings_cls.model_fields:
+            name = f"{PREFIX}{field.upper()}"
+            if not os.environ.get(name + FROM_FILE):
+                continue
+            if name.lower() in values:
+                raise BadInput(f"set {name} or {name}{FROM_FILE}, not both")
+            values[name.lower()] = _read_file_named_by(name + FROM_FILE)
         return values
+
+
+def _read_file_named_by(variable: str) -> str:
+    file = f"the file that {variable} names"
+    try:
+        value = Path(os.environ[variable]).read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise BadInput(f"cannot read {file}: {error.strerror}") from None
+    except ValueError:
+        raise BadInput(f"cannot read {file}: it is not UTF-8 text") from None
+    if not value:  # or the embedded default would stand in unnoticed
+        raise BadInput(f"{file} is empty")
+    return value
 
 
 class EnvironmentSettings(BaseSettings):
@@ -53,19 +61,22 @@ class EnvironmentSettings(BaseSettings):
 
     @classmethod
     def load(cls) -> Self:
+        """Reads the environment. Raises `BadInput`, which names each wrong variable."""
         try:
             return cls()
         except ValidationError as error:
-            causes = (
-                f"{PREFIX}{'.'.join(map(str, e['loc'][:1])).upper()}: {e['msg']}"
-                for e in error.errors()
-            )
+            causes = []
+            for problem in error.errors():
+                field = str(problem["loc"][0]) if problem["loc"] else ""
+                causes.append(f"{PREFIX}{field.upper()}: {problem['msg']}")
             raise BadInput("; ".join(causes)) from None
         except SettingsError as error:
             raise BadInput(f"a {PREFIX} variable is not valid JSON: {error}") from None
 
 
 class Settings(EnvironmentSettings):
+    """The variables that every service, command and producer shares."""
+
     home: Path = Field(default_factory=lambda: Path.home() / ".driftseal")
     kafka: str | None = None
     kafka_options: dict[str, str | int | bool] = Field(default={}, repr=False)
@@ -81,9 +92,12 @@ class Settings(EnvironmentSettings):
 
     @field_validator("database", "schema_registry")
     @classmethod
-    def _password_ends_once(cls, url: SecretStr | None) -> SecretStr | None:
-        """Otherwise part of the password is taken for the host, and shows in errors."""
-        if url and url.get_secret_value().partition("?")[0].count("@") > 1:
+    def _has_one_at_sign(cls, url: SecretStr | None) -> SecretStr | None:
+        """With a second @, part of the password is taken for the host, and shows in errors."""
+        if url is None:
+            return None
+        address, _, _ = url.get_secret_value().partition("?")
+        if address.count("@") > 1:
             raise ValueError("write each @ in the user's name or password as %40")
         return url
 
@@ -92,6 +106,7 @@ class Settings(EnvironmentSettings):
         return "://" in (self.store or "")
 
     def in_home(self, name: str) -> Path:
+        """A path in the home folder, which is made if it is absent."""
         home = self.home.expanduser().absolute()
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         return home / name

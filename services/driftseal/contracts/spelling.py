@@ -16,13 +16,19 @@ _RESERVED = {
 
 
 def number(value: float, digits: int = 4) -> str:
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e13 else f"{value:,.{digits}g}"
+    """To this many significant digits, except that a large number keeps its whole part."""
+    if 10 ** (digits - 1) <= abs(value) < 1e13:
+        return f"{value:,.0f}"
+    return f"{value:,.{digits}g}"
 
 
 def distinct_numbers(values: Sequence[float]) -> list[str]:
     """With as few digits as tell them apart."""
-    spellings = ([number(value, digits) for value in values] for digits in range(4, 18))
-    return next(spelled for spelled in spellings if len(set(spelled)) == len(set(values)))
+    for digits in range(4, 18):
+        spelled = [number(value, digits) for value in values]
+        if len(set(spelled)) == len(set(values)):
+            break
+    return spelled
 
 
 def percent(share: float) -> str:
@@ -31,15 +37,19 @@ def percent(share: float) -> str:
         return "<0.1%"
     if 0.999 < share < 1:
         return ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%") if share < 0.095 or share > 0.99 else f"{share:.0%}"
+    if share < 0.095 or share > 0.99:
+        return f"{share:.1%}".replace(".0%", "%")
+    return f"{share:.0%}"
 
 
 def shares(counts: Sequence[float]) -> list[float]:
+    """Each count over their sum. All are 0 if the sum is."""
     total = sum(counts) or 1
     return [count / total for count in counts]
 
 
 def category(value: str) -> str:
+    """As it is shown: __MISSING__ becomes (missing)."""
     return _RESERVED.get(value, value)
 
 
@@ -48,12 +58,18 @@ def shortened(text: str, length: int) -> str:
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
-    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    """As in "a, b, c and 4 more". One name past `most` is shown, and not counted."""
+    shown = list(names)
+    if len(names) > most + 1:
+        shown = [*names[:most], f"{len(names) - most:,} more"]
+    start = ", ".join(shown[:-1])
+    return " and ".join(filter(None, [start, *shown[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """As in "1 row" or "1,200 rows"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def printable(text: str) -> str:

@@ -17,7 +17,8 @@ _MICROSECOND = timedelta(microseconds=1)
 _DURATION = re.compile(r"(\d{1,6}) ?(mo|w|d|h|m|s)(?:nth|in|ec|our|ay|eek)?s?")
 
 # Further from 1970 than any event time, yet safe to add durations to.
-NEVER, FOREVER = -(2**61), 2**61
+NEVER = -(2**61)
+FOREVER = 2**61
 YEAR_1900 = -2_208_988_800 * SECOND  # the earliest event time that is accepted
 _YEAR_9000 = 7_030 * 12 * MONTH
 
@@ -32,7 +33,9 @@ def to_datetime(instant: int) -> datetime:
 
 def to_instant(moment: datetime) -> int:
     """A time without a zone is UTC."""
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    if not moment.tzinfo:
+        moment = moment.replace(tzinfo=UTC)
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def window_start(instant: int, length: int) -> int:
@@ -46,32 +49,34 @@ def window_end(instant: int, length: int) -> int:
 
 
 def _boundary(instant: int, length: int, windows_later: int) -> int:
-    if length % MONTH or not YEAR_1900 <= instant < _YEAR_9000:
+    is_whole_months = length % MONTH == 0
+    if not is_whole_months or not YEAR_1900 <= instant < _YEAR_9000:
         return instant - instant % length + windows_later * length
     moment = to_datetime(instant)
-    month = (moment.year - 1970) * 12 + moment.month - 1
-    months = length // MONTH
-    years, month = divmod(month - month % months + windows_later * months, 12)
+    months_since_1970 = (moment.year - 1970) * 12 + moment.month - 1
+    months_in_window = length // MONTH
+    first_month = months_since_1970 - months_since_1970 % months_in_window
+    years, month = divmod(first_month + windows_later * months_in_window, 12)
     return to_instant(datetime(min(1970 + years, 9999), month + 1, 1, tzinfo=UTC))
 
 
 def parse_duration(text: object) -> int:
-    match = _DURATION.fullmatch(text.strip().lower()) if isinstance(text, str) else None
+    """Text such as "5m", in microseconds. Raises `ValueError` for anything else."""
     # "1M" is a month to pandas users, and "5ms" is not five minutes.
-    if not match or str(text).strip().endswith(("M", "ms")):
-        raise ValueError(
-            f'{text!r} is not a duration such as "30s", "5m", "1h", "1d", "1w" or "1mo"'
-        )
-    return int(match[1]) * _UNITS[match[2]]
+    if isinstance(text, str) and not text.strip().endswith(("M", "ms")):
+        match = _DURATION.fullmatch(text.strip().lower())
+        if match:
+            count, unit = match.groups()
+            return int(count) * _UNITS[unit]
+    raise ValueError(f'{text!r} is not a duration such as "30s", "5m", "1h", "1d", "1w" or "1mo"')
 
 
 def format_duration(duration: int) -> str:
-    exact = (
-        f"{duration // size}{unit}"
-        for unit, size in _UNITS.items()
-        if duration and duration % size == 0
-    )
-    return next(exact, "0s")
+    """In the largest unit that divides it, as in "90m"."""
+    for unit, size in _UNITS.items():
+        if duration and duration % size == 0:
+            return f"{duration // size}{unit}"
+    return "0s"
 
 
 Duration = Annotated[

@@ -1,3 +1,5 @@
+"""The [window] section of a policy."""
+
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -8,6 +10,7 @@ from driftseal.contracts.time import Duration
 
 
 def known_zone(name: str) -> str:
+    """Returns the name. Raises `ValueError` if it is no IANA time zone."""
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -25,11 +28,11 @@ class WindowPolicy(Section):
     grace: Duration
     """How long after its end a window waits for rows."""
     producer_timeout: Annotated[Duration, Field(gt=0)]
-    """A producer that is silent this long stops holding windows open, and leaves them INCOMPLETE."""
+    """A producer silent this long stops holding windows open, and leaves them INCOMPLETE."""
     late_limit: Duration
     """How long after it closes a window can be amended."""
     maximum_revisions: Count
-    """How often late rows amend a window at once. Further ones wait for the late limit. With 0 they are too late."""
+    """How often late rows amend a window before its late limit. With 0 they are too late."""
     maximum_future: Duration
     """An event time further than this ahead of the broker's clock is rejected."""
     overdue_after: Duration

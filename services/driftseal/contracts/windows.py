@@ -10,6 +10,8 @@ Completeness = Literal["PROVEN", "UNATTESTED", "INCOMPLETE"]
 
 
 class Shape(BaseModel):
+    """The base of what is signed: immutable, and with no unknown keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
@@ -21,7 +23,10 @@ class WindowId(Shape):
 
 
 class Counts(Shape):
-    """Received = stored + duplicate + rejected + too late (+ open, in a tally). Lost ones never came."""
+    """Received = stored + duplicate + rejected + too late (+ open, in a tally).
+
+    Lost ones never came.
+    """
 
     received: int = 0
     stored: int = 0
