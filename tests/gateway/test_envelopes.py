@@ -3,6 +3,7 @@ import json
 import socket
 import time
 import tracemalloc
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from unittest import mock
@@ -16,7 +17,15 @@ from driftseal.gateway import limits
 from driftseal.gateway.shapes import Row
 from driftseal.policy import Policy
 from driftseal.rows.layout import Layout
-from tests.support.gateway import ENVELOPES, files_holding, gateway_of, live_policy, token, written
+from tests.support.gateway import (
+    ENVELOPES,
+    files_holding,
+    gateway_of,
+    live_policy,
+    refusals,
+    token,
+    written,
+)
 from tests.support.machine import eventually
 from tests.support.samples import HOUR, MONITOR, payments, policy
 
@@ -98,6 +107,59 @@ def test_each_refused_row_has_its_cause_and_spoils_no_other(site, gateway):
     assert gateway.post(ENVELOPES, json=[{}]).status_code == 422
 
 
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"lable": "deny"}, """'lable' is not a field: did you mean "label"?"""),
+        ({"Features": {}}, 'did you mean "features"?'),
+        ({"amount": 1}, 'features go inside "features"'),
+        ({"prediction": "deny"}, "use one of id, time, features, label"),
+        ({"rows": rows(2)}, "send the array of rows itself"),
+        ({"time": "03/04/2026"}, "'03/04/2026' is ambiguous"),
+        ({"time": "3-4-26 10:00"}, "is ambiguous"),
+        ({"time": "31/02/2026"}, "is not a date that can be read"),
+        ({"time": "soon"}, "'soon' is not a date that can be read"),
+        ({"time": 20261399}, "the number is no time"),
+        ({"time": [1]}, "text or a number"),
+    ],
+)
+def test_a_refusal_names_the_real_cause(gateway, row, cause):
+    [refusal] = gateway.post(ENVELOPES, json={"id": 1} | row).json()["refused"]
+    assert cause in refusal["cause"]
+
+
+def test_what_is_refused_whole_counts_as_the_rows_that_it_held(site, gateway):
+    text = json.dumps(rows(5_000)).encode()
+    deflate = {"Content-Encoding": "deflate"}
+    lines = {"Content-Type": "application/x-ndjson"}
+    long_rows = json.dumps(rows(20_000, trace_id="x" * 200)).encode()
+    requests = [
+        ({"json": rows(10_001)}, 413, 10_001),
+        ({"content": gzip.compress(long_rows)}, 413, pytest.approx(20_000, rel=0.3)),
+        ({"content": zlib.compress(text), "headers": deflate}, 400, 5_000),
+        ({"content": text[:-1]}, 400, 5_000),
+        ({"content": text[:-1], "headers": lines}, 422, 5_000),
+        ({"content": "id,amount\n" + "1,1.5\n" * 700}, 400, 701),
+        ({"json": {"rows": rows(50)}}, 422, 50),
+        ({"json": {"data": {"items": rows(50)}}}, 422, 50),
+        ({"json": [rows(50)]}, 422, 50),
+        ({"json": {"id": 1, "time": "soon", "logprobs": [[-1.0]] * 9}}, 422, 1),
+        ({"content": "{oops"}, 400, 1),
+    ]
+    for request, status, _ in requests:
+        assert gateway.post(ENVELOPES, **request).status_code == status
+    assert refusals(site) == [count for _, _, count in requests]
+
+
+def test_a_body_of_which_nothing_can_be_read_is_counted_by_its_size(site, gateway):
+    unknown = {"Content-Encoding": "br"}
+    assert gateway.post(ENVELOPES, content=b"\xff" * 100_000, headers=unknown).status_code == 400
+    assert gateway.post(ENVELOPES, content=b" " * (limits.BODY_BYTES + 1)).status_code == 413
+    compressed, unread = refusals(site)
+    assert 1_000 < compressed < 20_000
+    assert 100_000 < unread < 1_000_000
+
+
 def test_history_needs_its_times(site):
     with gateway_of(site, policy()) as gateway:
         answer = gateway.post(
@@ -143,6 +205,7 @@ def test_a_token_that_outruns_its_rate_waits_and_holds_up_no_other(site):
     with gateway_of(site, rate=100) as gateway:
         assert gateway.post(ENVELOPES, json=rows(3_000)).status_code == 200
         held = gateway.post(ENVELOPES, json=rows(1))
+        assert not refusals(site)  # it will come again
         assert held.status_code == 429 and 1 <= int(held.headers["Retry-After"]) <= 30
         other = {"Authorization": f"Bearer {token(site)['token']}"}
         assert gateway.post(ENVELOPES, json=rows(1), headers=other).status_code == 200
@@ -163,9 +226,9 @@ def test_retries_count_once_across_windows_gateways_and_batches(any_site):
             assert set(
                 pool.map(lambda retry: gateway.post(ENVELOPES, **retry).status_code, retries)
             ) == {200}
-        status = eventually(
-            lambda: (s := site.status(MONITOR))["received"] == 165 and not s["open"] and s
-        )
+        eventually(lambda: site.status(MONITOR)["received"] == 165)
+        eventually(lambda: not site.status(MONITOR)["open"])
+        status = site.status(MONITOR)
     assert (status["stored"], status["duplicate"]) == (70, 95)
 
 

@@ -1,4 +1,4 @@
-"""The events are written from KServe's logger (pkg/logger) and its two protocols. No KServe is run."""
+"""The events follow KServe's logger (pkg/logger) and its two protocols. No KServe is run."""
 
 import json
 from contextlib import suppress
@@ -8,7 +8,7 @@ import httpx2
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.support.gateway import files_holding, gateway_of, live_policy, token, written
+from tests.support.gateway import files_holding, gateway_of, live_policy, refusals, token, written
 from tests.support.machine import CACHE, eventually, free_port, lacking
 from tests.support.programs import running
 from tests.support.samples import MONITOR
@@ -94,7 +94,8 @@ def test_a_half_that_waits_too_long_goes_alone(site):
     with gateway_of(site, join_within="1s") as gateway:
         log(gateway, "request", NAMED, id="failed")
         log(gateway, "response", LABELS, id="unasked")
-        envelopes = eventually(lambda: len(all := written(site)) == 4 and all)
+        eventually(lambda: len(written(site)) == 4)
+    envelopes = written(site)
     assert {(e["trace_id"], e["output"]["outcome"], bool(e["numeric"])) for e in envelopes} == {
         ("failed", "ERROR", True),
         ("unasked", "ANSWER", False),
@@ -146,6 +147,12 @@ def test_a_payload_that_cannot_be_read_says_why(gateway):
     for half, data, cause in BAD:
         answer = log(gateway, half, data)
         assert answer.status_code == 400 and cause in answer.json()["detail"]
+
+
+def test_a_refused_event_counts_each_of_its_instances(site, gateway):
+    assert log(gateway, "request", {"instances": [[1, 2]] * 40}).status_code == 400
+    assert log(gateway, "request", {"inputs": [tensor("x", [30, 2], [1] * 60)]}).status_code == 400
+    assert refusals(site) == [40, 30]
 
 
 def test_an_event_from_a_wrong_clock_is_refused(gateway):
@@ -202,7 +209,8 @@ from mlserver.types import InferenceResponse
 class Model(MLModel):
     async def predict(self, request):
         amounts = NumpyCodec.decode_input(request.inputs[0])
-        return InferenceResponse(model_name="m", outputs=[NumpyCodec.encode_output("output-0", (amounts > 0) * 1)])
+        output = NumpyCodec.encode_output("output-0", (amounts > 0) * 1)
+        return InferenceResponse(model_name="m", outputs=[output])
 """
 
 

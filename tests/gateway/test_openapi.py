@@ -23,7 +23,8 @@ def find_no_server_error(schema, secret, folder, parameters):
         "[parameters]\n" + "".join(f'"{k}" = "{v}"\n' for k, v in parameters)
     )
     options = f"--checks not_a_server_error --seed 1 --max-examples {EXAMPLES} --phases {PHASES}"
-    options += " --suppress-health-check all --request-timeout 60 --max-redirects 0 --generation-database none"
+    options += " --suppress-health-check all --request-timeout 60 --max-redirects 0"
+    options += " --generation-database none"
     command = [Path(sys.executable).with_name("schemathesis"), "run", schema, *options.split()]
     environment = os.environ | {"no_proxy": "127.0.0.1"}
     run = subprocess.run(

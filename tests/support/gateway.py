@@ -8,7 +8,7 @@ from unittest import mock
 import fastavro
 import httpx2
 
-from driftseal.contracts.avro import ENVELOPE, HEADER_BYTES
+from driftseal.contracts.avro import ENVELOPE, HEADER_BYTES, REFUSAL
 from driftseal.runtime.supervisor import Supervisor
 from driftseal.runtime.wiring import builders
 from tests.support.machine import eventually, free_port
@@ -27,7 +27,7 @@ def token(site, role="sender", monitor="fraud/*"):
 
 @contextmanager
 def gateway_of(site, published=None, **settings):
-    """A client with a sender's token. The monitor gets the `published` policy, unless it has one."""
+    """A client with a sender's token. A monitor without a policy gets the `published` one."""
     if MONITOR not in site.archive.monitors():
         site.publish(payments(200), published or live_policy())
     port = free_port()
@@ -48,19 +48,22 @@ def gateway_of(site, published=None, **settings):
         yield client
 
 
-def written(site):
-    """Every envelope in the log, as fastavro reads it."""
+def written(site, kind=ENVELOPE):
+    """Every record of this kind in the log, as fastavro reads it."""
     with closing(site.log.reader("test", [site.log.topics.envelopes])) as reader:
-        values = [
-            value
-            for batch in reader.poll(5 if site.settings.kafka else 0)
-            for value in batch.values
-            if value.startswith(ENVELOPE.header)
-        ]
-    return [
-        fastavro.schemaless_reader(io.BytesIO(value[HEADER_BYTES:]), ENVELOPE.schema)
-        for value in values
-    ]
+        batches = reader.poll(5 if site.settings.kafka else 0)
+    records = []
+    for batch in batches:
+        for value in batch.values:
+            if value.startswith(kind.header):
+                body = io.BytesIO(value[HEADER_BYTES:])
+                records.append(fastavro.schemaless_reader(body, kind.schema))
+    return records
+
+
+def refusals(site):
+    """The rows that each of the gateway's reports counts as refused."""
+    return [record["rows"] for record in written(site, REFUSAL)]
 
 
 def files_holding(site, marker):

@@ -13,7 +13,7 @@ REQUEST = {"model": "helper", "temperature": 1.0, "logprobs": True, "top_logprob
 
 
 def logprobs(count, seed=0, confidence=1.0, positions=12):
-    """By response, position and rank. A response's positions share its prompt's ease, as real ones do."""
+    """By response, position and rank. As in real text, one response's positions are alike."""
     random = np.random.default_rng(seed)
     logits = (
         random.gumbel(size=(count, positions, 12))

@@ -1,1 +1,1 @@
-"""HTTP in, envelopes out: for callers that have no Kafka client, or may not write to the topic."""
+"""HTTP in, envelopes out, for callers that have no Kafka client or may not write to the topic."""

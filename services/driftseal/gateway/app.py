@@ -1,35 +1,21 @@
-"""The routes. A body is read only once its token, rate and declared size have passed."""
+"""The gateway's routes, their statuses and their OpenAPI description."""
 
-import base64
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
-import anyio
 from fastapi import FastAPI, Header, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import Counter
 from pydantic import TypeAdapter
-from starlette.requests import ClientDisconnect
 
-from driftseal.contracts.errors import (
-    BadInput,
-    DriftsealError,
-    Forbidden,
-    NotFound,
-    SignedOut,
-    Unavailable,
-)
+from driftseal.contracts.errors import BadInput, DriftsealError, Forbidden, NotFound, SignedOut
 from driftseal.gateway import kserve, limits
-from driftseal.gateway.body import apparent_rows, unpack
 from driftseal.gateway.kserve.events import STRUCTURED, CloudEvent
+from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.relay import Relay
-from driftseal.gateway.shapes import Problem, Receipt, Row
-from driftseal.gateway.terms import Terms
-from driftseal.infra.access import tokens
+from driftseal.gateway.serving import RequestHandler
+from driftseal.gateway.shapes import ErrorBody, Receipt, Row
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +24,13 @@ _REQUESTS = Counter(
 )
 _ROWS = Counter("driftseal_gateway_rows", "Rows that the gateway accepted or refused.", ["outcome"])
 
-_WORKERS = 16
 _JSON_LINES = (
     "application/x-ndjson",
     "application/jsonl",
     "application/jsonlines",
     "application/x-jsonlines",
 )
-_STATUSES = {
+_ERROR_STATUSES = {
     BadInput: 400,
     SignedOut: 401,
     Forbidden: 403,
@@ -60,127 +45,64 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
     },
     207: {"model": Receipt, "description": "Some rows were refused. The log has the others."},
     422: {"model": Receipt, "description": "Every row was refused."},
-    **{status: {"model": Problem} for status in (*_STATUSES.values(), 503)},
+    **{status: {"model": ErrorBody} for status in (*_ERROR_STATUSES.values(), 503)},
 }
 
 
-class _Desk:
-    def __init__(self, relay: Relay, rate: int) -> None:
-        self._relay, self._rates, self._room = relay, limits.Rates(rate), limits.Room()
-        self._workers = anyio.CapacityLimiter(_WORKERS)
+def create_app(relay: Relay, rate: int) -> FastAPI:
+    """`rate` is the rows a second that each token may send."""
+    app = FastAPI(
+        title="Driftseal gateway", version=version("driftseal"), docs_url=None, redoc_url=None
+    )
+    app.add_exception_handler(DriftsealError, _answer_error)
+    for status in (200, *_ANSWERS):  # a counter that starts at 1 shows no increase
+        _REQUESTS.labels(status)
+    handler = RequestHandler(relay, rate)
 
-    async def serve(
-        self,
-        request: Request,
-        monitor: str,
-        work: Callable[[Terms, bytes], Receipt],
-        is_retried: bool,
+    row = TypeAdapter(Row).json_schema()
+    rows = {"anyOf": [row, {"type": "array", "items": row, "maxItems": limits.ROWS}]}
+    envelope_bodies = {"application/json": rows, _JSON_LINES[0]: {"type": "string"}}
+    kserve_bodies = {STRUCTURED: CloudEvent.model_json_schema(), "application/json": {}}
+
+    @app.post("/v1/envelopes/{monitor:path}", **_openapi_options(envelope_bodies))
+    async def send_envelopes(
+        request: Request, monitor: str, idempotency_key: Annotated[str | None, Header()] = None
     ) -> Response:
-        """`is_retried` says whether the caller sends a request again when it is told to wait."""
-        token, terms = await anyio.to_thread.run_sync(self._let_in, _secret(request), monitor)
-        encoding = request.headers.get("content-encoding", "")
-        with ExitStack() as held:
-            try:
-                self._rates.admit(token)
-                body = await self._read(request, held)
-            except DriftsealError as error:
-                await anyio.to_thread.run_sync(self._report_failure, terms, error, b"", is_retried)
-                raise
-            job = partial(self._work, work, terms, body, encoding, is_retried)
-            receipt = await anyio.to_thread.run_sync(job, limiter=self._workers)
-        self._rates.charge(token, receipt.accepted + receipt.waiting + len(receipt.refused))
-        status = (
-            (207 if receipt.accepted else 422)
-            if receipt.refused
-            else 202
-            if receipt.waiting
-            else 200
-        )
-        _REQUESTS.labels(status).inc()
-        _ROWS.labels("accepted").inc(receipt.accepted)
-        _ROWS.labels("refused").inc(len(receipt.refused))
-        return Response(receipt.model_dump_json(), status, media_type="application/json")
+        """One row, an array of rows, or JSON Lines."""
+        as_lines = request.headers.get("content-type", "").startswith(_JSON_LINES)
 
-    def _let_in(self, secret: str | None, monitor: str) -> tuple[int | None, Terms]:
-        with self._relay.database.reading() as connection:
-            caller = tokens.authenticate(connection, secret)
-        caller.require("send", monitor)
-        return caller.token_id, self._relay.policies.terms(monitor)
+        def send(policy: IngestPolicy, body: bytes) -> Receipt:
+            return relay.send(policy, body, as_lines, idempotency_key)
 
-    def _work(
-        self,
-        work: Callable[[Terms, bytes], Receipt],
-        terms: Terms,
-        body: bytes,
-        encoding: str,
-        is_retried: bool,
-    ) -> Receipt:
-        try:
-            body = unpack(body, encoding)
-            return work(terms, body)
-        except (BadInput, limits.TooLarge) as error:
-            self._report_failure(terms, error, body, is_retried)
-            raise
+        return _answer(await handler.serve(request, monitor, send, is_retried=True))
 
-    def _report_failure(
-        self, terms: Terms, error: DriftsealError, body: bytes, is_retried: bool
-    ) -> None:
-        """The rows of a request that will not come again count against coverage."""
-        if not is_retried or isinstance(error, BadInput):
-            with suppress(Unavailable):  # the caller is owed the first error
-                self._relay.report_refused(terms.monitor, apparent_rows(body))
+    @app.post("/v1/kserve/{monitor:path}", **_openapi_options(kserve_bodies))
+    async def send_kserve_event(
+        request: Request, monitor: str, columns: str = "", classes: str = ""
+    ) -> Response:
+        """An event of KServe's inference logger.
 
-    async def _read(self, request: Request, held: ExitStack) -> bytes:
-        limits.check_bytes(int(request.headers.get("content-length", 0)))
-        held.enter_context(self._room.reserve(limits.REQUEST_BYTES))
-        body = bytearray()
-        try:
-            with anyio.fail_after(limits.READING_SECONDS):
-                async for chunk in request.stream():
-                    limits.check_bytes(len(body) + len(chunk))
-                    held.enter_context(self._room.reserve(len(chunk)))
-                    body += chunk
-        except (TimeoutError, ClientDisconnect):
-            raise BadInput(
-                f"the whole body did not come within {limits.READING_SECONDS} s"
-            ) from None
-        return bytes(body)
+        `columns` and `classes` name bare values, in order, with commas between them.
+        """
+        names = kserve.ValueNames(_split(columns), _split(classes))
+
+        def take(policy: IngestPolicy, body: bytes) -> Receipt:
+            return kserve.take(relay, policy, request.headers, body, names)
+
+        return _answer(await handler.serve(request, monitor, take, is_retried=False))
+
+    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return app
 
 
-def _secret(request: Request) -> str | None:
-    """A bearer token, or the password of basic authentication, which is all that KServe's logger can send."""
-    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "basic":
-        return credentials.strip() if scheme.lower() == "bearer" else None
-    try:
-        return base64.b64decode(credentials).decode().partition(":")[2]
-    except ValueError:
-        return None
+def _split(names: str) -> list[str]:
+    return names.split(",") if names else []
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
-    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
-    _REQUESTS.labels(status).inc()
-    detail, headers = str(error), {}
-    if status == 503:  # the cause names hosts and paths, which are the operator's business
-        log.warning("a request was refused: %s", error)
-        detail, headers = (
-            "the rows were not acknowledged: send the same request again",
-            {"Retry-After": "5"},
-        )
-    elif isinstance(error, limits.TooFast):
-        headers = {"Retry-After": str(error.seconds)}
-    elif status == 401:
-        headers = {"WWW-Authenticate": "Bearer"}
-    return JSONResponse({"detail": detail}, status, headers)
-
-
-def _taking(content: dict[str, Any]) -> dict[str, Any]:
-    """The OpenAPI entry of a route that reads its own body."""
-    body = {
-        "required": True,
-        "content": {kind: {"schema": schema} for kind, schema in content.items()},
-    }
+def _openapi_options(schemas: dict[str, Any]) -> dict[str, Any]:
+    """For a route that reads its own body. `schemas` has one for each media type."""
+    content = {media_type: {"schema": schema} for media_type, schema in schemas.items()}
+    body = {"required": True, "content": content}
     return {
         "response_model": Receipt,
         "responses": _ANSWERS,
@@ -188,49 +110,35 @@ def _taking(content: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def create_app(relay: Relay, rate: int) -> FastAPI:
-    app = FastAPI(
-        title="Driftseal gateway", version=version("driftseal"), docs_url=None, redoc_url=None
-    )
-    app.add_exception_handler(DriftsealError, _refuse)
-    for status in (200, *_ANSWERS):  # a counter that starts at 1 shows no increase
-        _REQUESTS.labels(status)
-    desk, row = _Desk(relay, rate), TypeAdapter(Row).json_schema()
-    rows = {"anyOf": [row, {"type": "array", "items": row, "maxItems": limits.ROWS}]}
+def _answer(receipt: Receipt) -> Response:
+    if receipt.refused:
+        status = 207 if receipt.accepted else 422
+    else:
+        status = 202 if receipt.waiting else 200
+    _REQUESTS.labels(status).inc()
+    _ROWS.labels("accepted").inc(receipt.accepted)
+    _ROWS.labels("refused").inc(len(receipt.refused))
+    return Response(receipt.model_dump_json(), status, media_type="application/json")
 
-    @app.post(
-        "/v1/envelopes/{monitor:path}",
-        **_taking({"application/json": rows, _JSON_LINES[0]: {"type": "string"}}),
-    )
-    async def send_envelopes(
-        request: Request, monitor: str, idempotency_key: Annotated[str | None, Header()] = None
-    ) -> Response:
-        """One row, an array of rows, or JSON Lines."""
-        as_lines = request.headers.get("content-type", "").startswith(_JSON_LINES)
-        return await desk.serve(
-            request,
-            monitor,
-            lambda terms, body: relay.send(terms, body, as_lines, idempotency_key),
-            is_retried=True,
-        )
 
-    @app.post(
-        "/v1/kserve/{monitor:path}",
-        **_taking({STRUCTURED: CloudEvent.model_json_schema(), "application/json": {}}),
-    )
-    async def send_kserve_event(
-        request: Request, monitor: str, columns: str = "", classes: str = ""
-    ) -> Response:
-        """An event of KServe's inference logger. `columns` and `classes` name bare values, in order, with commas."""
-        names = kserve.Names(
-            *(listed.split(",") if listed else () for listed in (columns, classes))
-        )
-        return await desk.serve(
-            request,
-            monitor,
-            lambda terms, body: kserve.take(relay, terms, request.headers, body, names),
-            is_retried=False,
-        )
+async def _answer_error(_: Request, error: Exception) -> Response:
+    status = _status_of(error)
+    _REQUESTS.labels(status).inc()
+    detail = str(error)
+    headers = {}
+    if status == 503:  # the cause names hosts and paths, which only the operator may see
+        log.warning("a request was refused: %s", error)
+        detail = "the rows were not acknowledged: send the same request again"
+        headers["Retry-After"] = "5"
+    elif isinstance(error, limits.TooFast):
+        headers["Retry-After"] = str(error.seconds)
+    elif status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    return JSONResponse({"detail": detail}, status, headers)
 
-    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    return app
+
+def _status_of(error: Exception) -> int:
+    for kind, status in _ERROR_STATUSES.items():
+        if isinstance(error, kind):
+            return status
+    return 503

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
@@ -16,11 +16,23 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _OBJECTS_ON_TWO_LINES = re.compile(rb"\}[ \t\r]*\n\s*\{")
 
 
+class UnreadableLine(NamedTuple):
+    """Stands in the place of a line that is not JSON, which spoils no other."""
+
+    text: bytes
+    cause: str
+
+
+def is_compressed(encoding: str) -> bool:
+    return encoding not in ("", "identity")
+
+
 def unpack(body: bytes, encoding: str) -> bytes:
-    """KServe's logger passes on a model's gzipped reply without saying so, so its start counts."""
-    if encoding.lower() not in ("", "identity", "gzip"):
+    """The body's text. `encoding` is its Content-Encoding, in lower case."""
+    if is_compressed(encoding) and encoding != "gzip":
         raise BadInput("the only Content-Encoding is gzip")
-    if encoding.lower() == "gzip" or body.startswith(_GZIP_START):
+    # KServe's logger passes on a model's gzipped reply without saying so.
+    if encoding == "gzip" or body.startswith(_GZIP_START):
         body = _gunzip(body)
     limits.check_json(body)
     return body.removeprefix(_BYTE_ORDER_MARK)
@@ -39,7 +51,7 @@ def _gunzip(body: bytes) -> bytes:
 
 
 def parse(text: bytes) -> Any:
-    """NaN and Infinity are taken, because Python's own encoder writes them. Nesting stops at 200."""
+    """Takes NaN and Infinity, because Python's own encoder writes them. Nesting stops at 200."""
     try:
         return from_json(text)
     except ValueError as error:
@@ -47,30 +59,31 @@ def parse(text: bytes) -> Any:
 
 
 def parse_rows(body: bytes, as_lines: bool) -> list[Any]:
-    """An object, an array, or one object a line.
-
-    A line that is not JSON stands as its error, and spoils no other.
-    """
-    if not as_lines and not (
-        body[:100].lstrip()[:1] == b"{" and _OBJECTS_ON_TWO_LINES.search(body)
-    ):
-        document = parse(body)
-        rows = document if isinstance(document, list) else [document]
-        limits.check_rows(rows)
-        return rows
-    lines = body.rstrip().split(b"\n", 2 * limits.ROWS)
-    rows = [line for line in lines if line.strip()]
-    limits.check_rows(lines if len(lines) > 2 * limits.ROWS else rows)
-    return list(map(_parse_line, rows))
+    """An object, an array, or one object a line."""
+    if as_lines or _looks_like_lines(body):
+        return _parse_lines(body)
+    document = parse(body)
+    rows = document if isinstance(document, list) else [document]
+    limits.check_rows(len(rows))
+    return rows
 
 
-def apparent_rows(body: bytes) -> int:
-    """About how many rows a body that cannot be read was meant to hold."""
-    return min(max(1, body.count(b'"features"')), limits.ROWS)
+def _looks_like_lines(body: bytes) -> bool:
+    starts_with_object = body[:100].lstrip().startswith(b"{")
+    return starts_with_object and _OBJECTS_ON_TWO_LINES.search(body) is not None
+
+
+def _parse_lines(body: bytes) -> list[Any]:
+    most_lines = 2 * limits.ROWS  # so that a blank line may follow each row
+    lines = body.rstrip().split(b"\n", most_lines)
+    if len(lines) <= most_lines:
+        lines = [line for line in lines if line.strip()]
+    limits.check_rows(len(lines))
+    return list(map(_parse_line, lines))
 
 
 def _parse_line(line: bytes) -> Any:
     try:
         return parse(line)
     except BadInput as error:
-        return error
+        return UnreadableLine(line, str(error))

@@ -11,24 +11,29 @@ _ROUND_SECONDS = 2
 
 
 class Cleanup:
+    """Sends KServe halves that waited too long, and forgets the times kept for retries."""
+
     def __init__(self, relay: Relay, settings: GatewaySettings) -> None:
-        self._relay, self._settings, self._due_at = relay, settings, 0.0
+        self._relay = relay
+        self._settings = settings
+        self._due_at = 0.0
 
     def turn(self) -> None:
         if time.monotonic() < self._due_at:
             time.sleep(0.1)
             return
-        relay, joining = self._relay, self._settings.gateway_join_within
-        relay.log.partitions(relay.log.topics.envelopes, patience=5)
-        behind = kserve.give_up_waiting(relay, now() - joining)
+        relay = self._relay
+        join_within = self._settings.gateway_join_within
+        remember_for = max(join_within, self._settings.gateway_retry_within)
+        relay.log.partitions(relay.log.topics.envelopes, patience=5)  # raises if the log is down
+        is_behind = kserve.give_up_waiting(relay, now() - join_within)
         with relay.database.writing() as connection:
-            behind |= stamps.forget(
-                connection, now() - max(joining, self._settings.gateway_retry_within)
-            )
-        self._due_at = time.monotonic() + (0 if behind else _ROUND_SECONDS)
+            is_behind |= stamps.forget(connection, now() - remember_for)
+        pause = 0 if is_behind else _ROUND_SECONDS
+        self._due_at = time.monotonic() + pause
 
     def finish(self) -> None:
-        """What waits is in the database."""
+        """Nothing to do: whatever waits is in the database."""
 
     def close(self) -> None:
         self._relay.database.close()

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from driftseal.contracts.errors import DriftsealError, Unavailable
@@ -16,7 +16,7 @@ VALUES = 5_000_000
 READING_SECONDS = 60
 REQUEST_BYTES = 64 * 2**10  # what a request holds besides its body
 _BYTES_IN_FLIGHT = 8 * BODY_BYTES
-_LEAST_ROWS = 50  # a request costs about as much as this many rows, whatever it holds
+_REQUEST_COST_ROWS = 50  # a request costs about as much as this many rows, besides its own
 
 
 class TooLarge(DriftsealError):
@@ -40,38 +40,43 @@ def check_json(text: bytes) -> None:
     """Before it is parsed. Brackets and commas inside strings count too."""
     if len(text) <= OBJECTS_AND_ARRAYS:
         return
-    if text.count(b"{") + text.count(b"[") > OBJECTS_AND_ARRAYS or text.count(b",") > VALUES:
+    containers = text.count(b"{") + text.count(b"[")
+    if containers > OBJECTS_AND_ARRAYS or text.count(b",") > VALUES:
         raise TooLarge(
             f"a request may hold {ROWS:,} rows, {OBJECTS_AND_ARRAYS:,} objects and arrays, "
             f"and {VALUES:,} values: send smaller batches"
         )
 
 
-def check_rows(rows: Sized) -> None:
-    if len(rows) > ROWS:
+def check_rows(count: int) -> None:
+    if count > ROWS:
         raise TooLarge(f"a request may hold {ROWS:,} rows: send smaller batches")
 
 
-class Rates:
-    """Each token may run a second ahead of its rate. Rows are paid for once counted, so any batch can pass."""
+class RateLimiter:
+    """Each token may run a second ahead of its rate.
+
+    Rows are charged after their request, when they have been counted, so any batch can pass.
+    """
 
     def __init__(self, rate: int) -> None:
-        self._rate, self._lock = rate, threading.Lock()
-        self._paid_at: dict[int | None, float] = {}
+        self._rate = rate
+        self._lock = threading.Lock()
+        self._paid_off_at: dict[int | None, float] = {}  # by token
 
     def admit(self, token: int | None) -> None:
-        if (ahead := self._paid_at.get(token, 0) - time.monotonic()) > 1:
-            raise TooFast(self._rate, math.ceil(ahead - 1))
-        self.charge(token, _LEAST_ROWS)
+        seconds_ahead = self._paid_off_at.get(token, 0) - time.monotonic()
+        if seconds_ahead > 1:
+            raise TooFast(self._rate, math.ceil(seconds_ahead - 1))
+        self.charge(token, _REQUEST_COST_ROWS)
 
     def charge(self, token: int | None, rows: int) -> None:
         with self._lock:
-            self._paid_at[token] = (
-                max(self._paid_at.get(token, 0), time.monotonic()) + rows / self._rate
-            )
+            start = max(self._paid_off_at.get(token, 0), time.monotonic())
+            self._paid_off_at[token] = start + rows / self._rate
 
 
-class Room:
+class MemoryBudget:
     """The memory that requests in flight share. Only the event loop uses it."""
 
     def __init__(self) -> None:

@@ -9,11 +9,11 @@ import pyarrow as pa
 from driftseal.contracts import limits
 from driftseal.contracts.avro import ENVELOPE, REFUSAL
 from driftseal.contracts.time import now
-from driftseal.gateway.admission import admit
+from driftseal.gateway.admission import Admitted, admit, refused_count
 from driftseal.gateway.body import parse_rows
+from driftseal.gateway.policies import IngestPolicy, PolicyCache
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.gateway.stamps import stamp
-from driftseal.gateway.terms import Policies, Terms
 from driftseal.infra.broker import Log, Writer
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive
@@ -27,42 +27,44 @@ class Relay:
     """Any number of threads may use it."""
 
     def __init__(self, log: Log, archive: Archive, database: Database) -> None:
-        self.log, self.database, self.policies = log, database, Policies(archive)
+        self.log = log
+        self.database = database
+        self.policies = PolicyCache(archive)
         self._idle_writers: deque[Writer] = deque()
-        # Threads gain nothing by sharing the processor, and drive each other's rows from its cache.
+        # Under the GIL, parallel conversions are slower: they evict each other from the CPU cache.
         self._one_at_a_time = threading.Lock()
 
     def send(
-        self, terms: Terms, body: bytes, as_lines: bool, idempotency_key: str | None
+        self, policy: IngestPolicy, body: bytes, as_lines: bool, idempotency_key: str | None
     ) -> Receipt:
+        """Returns once the log has the rows that pass. Raises `BadInput` if none can be read."""
         with self._one_at_a_time:
-            admitted, refused = admit(parse_rows(body, as_lines), terms.rules, idempotency_key)
-        if refused:
-            self.report_refused(terms.monitor, len(refused))
+            rows = parse_rows(body, as_lines)
+            admitted, refused = admit(rows, policy, idempotency_key)
+            lost = refused_count(rows, refused)
+            del rows
+        if lost:
+            self.report_refused(policy.monitor, lost)
         if not admitted:
             return Receipt(refused=refused)
         with self._one_at_a_time:
-            places, ignored, clock = list(admitted), terms.ignored(admitted.values()), now()
-            untimed = {
-                at: row["id"] for at, row in enumerate(admitted.values()) if row["time"] is None
-            }
-            for at in untimed:
-                admitted[places[at]]["time"] = clock
-            table = terms.sanitize(admitted.values())
+            places = list(admitted)
+            ignored = policy.ignored(admitted.values())
+            clock = now()
+            untimed = _fill_times(admitted, clock)
+            table = policy.sanitize(admitted.values())
             del admitted  # before any wait, so that the next request uses the same memory
         if untimed:
-            table = self._with_first_times(terms.monitor, table, untimed, clock)
-        receipt = self.deliver(terms.monitor, table, places)
-        receipt.refused, receipt.ignored = (
-            sorted(refused + receipt.refused, key=lambda refusal: refusal.row),
-            ignored,
-        )
+            table = self._with_first_times(policy.monitor, table, untimed, clock)
+        receipt = self.deliver(policy.monitor, table, places)
+        receipt.refused = sorted(refused + receipt.refused, key=lambda refusal: refusal.row)
+        receipt.ignored = ignored
         return receipt
 
     def _with_first_times(
         self, monitor: str, rows: pa.Table, ids: dict[int, str], clock: int
     ) -> pa.Table:
-        """`ids` are those of the rows that came without a time, by place."""
+        """Gives retried rows the time that they got at first. `ids` is from `_fill_times`."""
         times = layout.event_times(rows).copy()
         with self.database.writing() as connection:
             times[list(ids)] = stamp(connection, monitor, list(ids.values()), clock)
@@ -70,14 +72,11 @@ class Relay:
         return rows.set_column(place, layout.EVENT_TIME, pa.array(times, layout.TIMESTAMP))
 
     def deliver(self, monitor: str, rows: pa.Table, places: Sequence[int]) -> Receipt:
-        """Returns once the log has acknowledged them.
-
-        The envelopes carry no sequence numbers: the gateway cannot know what its callers failed to send.
-        """
+        """Returns once the log has acknowledged them. `places` are the rows' in the request."""
         with self._one_at_a_time:
-            envelopes = ENVELOPE.encode_batch(
-                to_envelopes(rows, monitor, None, pa.nulls(len(rows), pa.int64()))
-            )
+            # No sequence numbers: the gateway cannot know what its callers failed to send.
+            sequences = pa.nulls(len(rows), pa.int64())
+            envelopes = ENVELOPE.encode_batch(to_envelopes(rows, monitor, None, sequences))
         fitting = [envelope for envelope in envelopes if len(envelope) <= limits.ENVELOPE_BYTES]
         cause = f"its envelope is larger than {limits.ENVELOPE_BYTES:,} bytes"
         refused = [
@@ -102,3 +101,13 @@ class Relay:
         writer.send(self.log.topics.envelopes, monitor, records)
         writer.flush()
         self._idle_writers.append(writer)  # not after a failure, which may have ended it for good
+
+
+def _fill_times(admitted: Admitted, clock: int) -> dict[int, str]:
+    """Gives this time to the rows that have none. Returns their ids, by position among all."""
+    untimed = {}
+    for position, row in enumerate(admitted.values()):
+        if row["time"] is None:
+            row["time"] = clock
+            untimed[position] = row["id"]
+    return untimed

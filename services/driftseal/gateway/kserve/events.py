@@ -1,4 +1,4 @@
-"""CloudEvents over HTTP: binary, as KServe sends them, or structured, as a broker may pass them on."""
+"""CloudEvents over HTTP: binary as KServe sends them, or structured as a broker may."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -25,14 +25,17 @@ class CloudEvent(BaseModel):
 
     @property
     def half(self) -> str:
+        """Which half of the inference it is: "request" or "response"."""
         return self.type.rpartition(".")[2]
 
     @property
     def is_explanation(self) -> bool:
         """A call of `:explain` is logged as a prediction is, and has no labels."""
-        fields = self.data if isinstance(self.data, dict) else {}
-        explains = "predictions" not in fields and bool(fields.keys() & _EXPLANATION_KEYS)
-        return self.component == "explainer" or (self.half == "response" and explains)
+        if self.component == "explainer":
+            return True
+        if self.half != "response" or not isinstance(self.data, dict):
+            return False
+        return "predictions" not in self.data and not _EXPLANATION_KEYS.isdisjoint(self.data)
 
 
 def read_event(headers: Mapping[str, str], body: bytes) -> CloudEvent:

@@ -1,6 +1,7 @@
 """The halves of an inference may reach different gateways, so they meet in the database."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pyarrow as pa
 from sqlalchemy import delete, func, select, update
@@ -8,51 +9,55 @@ from sqlalchemy import delete, func, select, update
 from driftseal.contracts.errors import BadInput, DriftsealError
 from driftseal.contracts.names import FAILED
 from driftseal.contracts.time import now
-from driftseal.gateway.admission import numbered_ids, time_reader
+from driftseal.gateway.admission import TimeReader, id_prefix
 from driftseal.gateway.kserve import payloads
 from driftseal.gateway.kserve.events import CloudEvent, read_event
+from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.gateway.stamps import stamp
-from driftseal.gateway.terms import Terms
 from driftseal.infra.database.connection import insert
 from driftseal.infra.database.tables import halves
 from driftseal.rows import layout
 
 _GIVEN_UP_AT_ONCE = 100
-# In place of a half: the inference was sent, or is not to be. What else comes of it is ignored.
-_DONE = b""
-_UNREADABLE = b"unreadable"
+# Markers that are stored in place of a half.
+_DONE = b""  # the inference was sent, or never will be, so its further events are ignored
+_UNREADABLE = b"unreadable"  # a retry may still replace it
 
 
 def take(
-    relay: Relay, terms: Terms, headers: Mapping[str, str], body: bytes, names: payloads.Names
+    relay: Relay,
+    policy: IngestPolicy,
+    headers: Mapping[str, str],
+    body: bytes,
+    names: payloads.ValueNames,
 ) -> Receipt:
     """Keeps one event's half of an inference, and sends the rows once both halves have come."""
     event = read_event(headers, body)
-    needs_response = terms.keep.output or terms.keep.embedding
+    needs_response = policy.allowlist.output or policy.allowlist.embedding
     if event.half == "response" and not needs_response:
         return Receipt()
-    prefix = numbered_ids(event.id)
+    prefix = id_prefix(event.id)
     if event.is_explanation:
-        _meet(relay, terms.monitor, prefix, event.half, _DONE)
+        _store_half(relay, policy.monitor, prefix, event.half, _DONE)
         return Receipt()
     try:
-        rows = _rows(relay, terms, event, names, prefix)
+        rows = _rows(relay, policy, event, names, prefix)
     except DriftsealError:
         if needs_response:  # or the other half, left alone, would be taken for a model's error
-            _meet(relay, terms.monitor, prefix, event.half, _UNREADABLE)
+            _store_half(relay, policy.monitor, prefix, event.half, _UNREADABLE)
         raise
-    table = terms.sanitize(rows)  # before anything is kept
+    table = policy.sanitize(rows)  # before anything is kept
     if not needs_response:
-        receipt = relay.deliver(terms.monitor, table, range(len(table)))
+        receipt = relay.deliver(policy.monitor, table, range(len(table)))
     else:
-        request, response = _meet(relay, terms.monitor, prefix, event.half, _pack(table))
+        request, response = _store_half(relay, policy.monitor, prefix, event.half, _pack(table))
         if request is None or response is None:
             receipt = Receipt(waiting=len(table))
         else:
-            receipt = _send(relay, terms.monitor, prefix, request, response)
-    receipt.ignored = terms.ignored(rows)
+            receipt = _send(relay, policy.monitor, prefix, request, response)
+    receipt.ignored = policy.ignored(rows)
     return receipt
 
 
@@ -70,36 +75,36 @@ def give_up_waiting(relay: Relay, before: int) -> bool:
 
 
 def _rows(
-    relay: Relay, terms: Terms, event: CloudEvent, names: payloads.Names, prefix: str
-) -> list[payloads.Row]:
+    relay: Relay, policy: IngestPolicy, event: CloudEvent, names: payloads.ValueNames, prefix: str
+) -> list[dict[str, Any]]:
     if isinstance(event.data, BadInput):
         raise event.data
     if not isinstance(event.data, dict):
         raise BadInput("not a KServe event: its data must be an object")
     read = payloads.inputs if event.half == "request" else payloads.outputs
-    rows = read(event.data, terms, names)
-    given_time = time_reader(terms.rules, now())(event.time)
+    rows = read(event.data, policy, names)
+    given_time = TimeReader(policy.rules).read(event.time)
     with relay.database.writing() as connection:
         time = now() if given_time is None else given_time
-        [time] = stamp(connection, terms.monitor, [prefix], time)
-    for at, row in enumerate(rows):
-        row |= {"id": f"{prefix}{at:05}", "time": time, "trace_id": event.id}
+        [time] = stamp(connection, policy.monitor, [prefix], time)
+    for place, row in enumerate(rows):
+        row |= {"id": f"{prefix}{place:05}", "time": time, "trace_id": event.id}
     return rows
 
 
-def _meet(
+def _store_half(
     relay: Relay, monitor: str, id: str, half: str, content: bytes
 ) -> tuple[bytes | None, bytes | None]:
-    """Keeps a half, unless one is kept already. Returns the request and the response."""
+    """Stores a half, unless it has come before. Returns the stored request and response."""
     with relay.database.writing() as connection:
         adding = insert(connection, halves)
-        kept = func.nullif(halves.c[half], _UNREADABLE)
-        meeting = adding.on_conflict_do_update(
+        stored = func.nullif(halves.c[half], _UNREADABLE)
+        upsert = adding.on_conflict_do_update(
             index_elements=halves.primary_key,
-            set_={half: func.coalesce(kept, adding.excluded[half])},
+            set_={half: func.coalesce(stored, adding.excluded[half])},
         ).returning(halves.c.request, halves.c.response)
         row = {"monitor": monitor, "id": id, half: content, "kept_at": now()}
-        request, response = connection.execute(meeting, row).one()
+        request, response = connection.execute(upsert, row).one()
     return request, response
 
 
@@ -108,7 +113,7 @@ def _send(
 ) -> Receipt:
     receipt = Receipt()
     # An unreadable half was counted as refused when it came.
-    if not {request, response} & {_DONE, _UNREADABLE}:
+    if {request, response}.isdisjoint({_DONE, _UNREADABLE}):
         receipt = _deliver(relay, monitor, _unpack(request), _unpack(response))
     with relay.database.writing() as connection:
         finished = update(halves).filter_by(monitor=monitor, id=id)
@@ -127,9 +132,8 @@ def _deliver(
     if not answered:  # KServe logs a response only when the model succeeded
         answered = {layout.LABEL: pa.repeat(FAILED, count)}
     elif len(answered[layout.ID]) != count:
-        cause = (
-            f"{len(answered[layout.ID]):,} predictions for {count:,} instances, which go without"
-        )
+        predictions = len(answered[layout.ID])
+        cause = f"{predictions:,} predictions for {count:,} instances, which go without outputs"
         refused.append(Refusal(row=0, cause=cause))
         answered = {}
     receipt = relay.deliver(monitor, pa.table(answered | asked), range(count))
