@@ -1,4 +1,4 @@
-"""Recorded responses, and for the formats without a recording, fixtures written from each provider's specification."""
+"""Recorded responses, and fixtures from the specifications of formats that have no recording."""
 
 import json
 import math
@@ -48,7 +48,7 @@ WITHOUT_TOP_K = {
 
 
 def candidate_lists(text):
-    """An oracle that knows no format: every innermost list of candidates in the text, wherever it is."""
+    """An oracle that knows no format: every innermost list of candidates in the text."""
     for start in re.finditer(r'"(?:top_logprobs|candidates)":\s*(?=\[)', text):
         found = json.JSONDecoder().raw_decode(text, start.end())[0]
         if found and "token" in found[0]:
@@ -68,7 +68,8 @@ def test_every_recording_is_read_right_or_counted_under_its_reason():
             WITHOUT_TOP_K.get(path.name, {}),
         ), path.name
         assert bool(expected) != (path.name in WITHOUT_TOP_K)
-        if served := re.findall(r'"model(?:Version)?":\s*"([^"]+)"', text):
+        served = re.findall(r'"model(?:Version)?":\s*"([^"]+)"', text)
+        if served:
             assert cell["binding"]["model"] == cell["binding"]["revision"] == served[-1]
 
         raw = text.encode()
@@ -310,7 +311,10 @@ def test_a_very_long_response_keeps_its_start():
     assert (len(positions), unusable) == (MOST_NUMBERS // 20, {"over_limit": 100})
 
 
-KEYS = "choices logprobs content top_logprobs logprob delta candidates done stop details output model type usage"
+KEYS = (
+    "choices logprobs content top_logprobs logprob delta candidates "
+    "done stop details output model type usage"
+)
 JUNK = st.recursive(
     st.none()
     | st.booleans()
@@ -365,6 +369,34 @@ def test_each_providers_request_gives_the_same_settings(request_):
         binding
         == read(chat([A]), sampling={"top_p": 1, "temperature": 0.7}, requested_top_k=3)["binding"]
     )
+
+
+@pytest.mark.parametrize(
+    ("request_", "sampling"),
+    [
+        ({"thinking": {"type": "enabled", "budget_tokens": 2_000}}, "thinking=2000"),
+        ({"extra_body": {"thinking": {"type": "disabled"}}}, "thinking=disabled"),
+        ({"extra_body": {"chat_template_kwargs": {"thinking": True}}}, "thinking=true"),
+        ({"verbosity": "low"}, "verbosity=low"),
+        ({"text": {"verbosity": "high"}}, "verbosity=high"),
+        ({"parameters": {"do_sample": True}}, "do_sample=true"),
+        ({"extra_body": {"use_beam_search": True}}, "use_beam_search=true"),
+        ({"options": {"mirostat": 2}}, "mirostat=2"),
+        ({"extra_body": {"sampling_params": {"regex": "MARKER"}}}, "constrained=true"),
+        ({"extra_body": {"nvext": {"guided_json": {"a": 1}}}}, "constrained=true"),
+        ({"extra_body": {"any_vendor": {"options": {"top_k": 4}}}}, "top_k=4"),
+        (
+            {"extra_body": {"google": {"thinking_config": {"thinking_budget": 0}}}},
+            "reasoning_effort=0",
+        ),
+        ({"verbosity": "MARKER"}, "verbosity=other"),
+        ({"verbosity": "medium", "use_beam_search": False, "mirostat": 0}, "default"),
+        ({"tools": [{"type": "function"}]}, "default"),
+        ({"extra_body": {"metadata": {"temperature": 21}}}, "default"),
+    ],
+)
+def test_a_setting_that_changes_the_numbers_is_bound_at_any_depth(request_, sampling):
+    assert read(chat([A]), request_)["binding"]["sampling"] == sampling
 
 
 def test_what_is_seen_overrides_what_is_declared():

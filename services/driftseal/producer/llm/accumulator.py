@@ -1,73 +1,89 @@
-"""What has been read of one response."""
+"""Collects one response's log probabilities and binding, as its chunks are read."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from driftseal.producer.llm.binding import USUAL_BINDING, Request
+from driftseal.producer.llm.binding import USUAL_BINDING, RequestSettings
 from driftseal.producer.llm.fields import number
 
 
-class Reading:
+class LogprobAccumulator:
+    """The providers' readers fill it, and `cell` gives the result."""
+
     def __init__(self, declared: Mapping[str, str], request: Any = None) -> None:
-        self._declared, self.request = declared, Request()
+        self._declared = declared
+        self.request = RequestSettings()
         if request is not None:
             self.request.read(request)
         self.positions: list[list[float]] = []
-        self.unusable: Counter[str] = Counter()
+        self.unusable: Counter[str] = Counter()  # positions, by reason
         self.endpoint: str | None = None
         self.observed: dict[str, str] = {}  # binding fields that the response itself shows
         self.streamed = False
         self._tokens = 0
-        self._gap: str | None = None
+        self._last_gap: str | None = None
         self._finished: dict[Any, bool] = {}  # by choice
 
     def add(self, candidates: Iterable[Any] | None) -> None:
         """One position's log probabilities."""
-        if values := list(map(number, candidates or ())):
+        values = list(map(number, candidates or ()))
+        if values:
             self.positions.append(values)
         else:
             self.unusable["absent"] += 1
 
-    def gap(self, reason: str) -> None:
-        """Output that came without positions. It counts as one, or as what the response's token count leaves."""
+    def add_gap(self, reason: str) -> None:
+        """Output without positions. It counts as one, or as the rest of the response's tokens."""
         self.unusable[reason] += 1
-        self._gap = reason
+        self._last_gap = reason
 
-    def note(self, model: Any = None, tokens: Any = None) -> None:
+    def note_usage(self, model: Any, tokens: Any) -> None:
+        """The model that answered and its count of output tokens, where the response has them."""
         if model and isinstance(model, str):
             self.observed["model"] = model
         if type(tokens) is int:
             self._tokens = tokens
 
-    def progress(self, finished: Any, choice: Any = None) -> None:
-        self._finished[choice or 0] = self._finished.get(choice or 0, False) or bool(finished)
+    def note_choice(self, finished: Any, index: Any = None) -> None:
+        """A stream is whole only if each of its choices has finished."""
+        index = index or 0
+        self._finished[index] = self._finished.get(index, False) or bool(finished)
 
     def restart(self) -> None:
         """For a stream whose last event repeats the whole response."""
-        self.positions, self.unusable, self._gap = [], Counter(), None
+        self.positions = []
+        self.unusable = Counter()
+        self._last_gap = None
 
     def cell(self) -> dict[str, Any]:
         """The envelope's `topk` field."""
-        positions, unusable = self.positions, self.unusable.copy()
-        # A failed call shows nothing of what would have served it, and must not pass for a changed binding.
-        binding = self._binding() if positions or "model" in self.observed else {}
-        if self._gap:
-            unusable[self._gap] += max(0, self._tokens - len(positions) - unusable.total())
-        if self.streamed and not (self._finished and all(self._finished.values())):
+        positions = self.positions
+        unusable = self.unusable.copy()
+        # A failed call has no binding, so that it cannot pass for a changed one.
+        was_served = bool(positions) or "model" in self.observed
+        binding = self._binding() if was_served else {}
+        if self._last_gap:
+            uncounted_tokens = self._tokens - len(positions) - unusable.total()
+            unusable[self._last_gap] += max(0, uncounted_tokens)
+        if self.streamed and not self._is_finished():
             # The start of a response is not distributed like a whole one.
-            unusable["interrupted"] += max(len(positions), not unusable)
+            at_least = 0 if unusable else 1
+            unusable["interrupted"] += max(len(positions), at_least)
             positions = []
         if not positions and not unusable:
-            unusable["absent" if self.endpoint else "invalid"] = 1
-        requested = binding.get("requested_top_k", "")
-        top_k = int(requested) if requested.isdecimal() and int(requested) else None
+            reason = "absent" if self.endpoint else "invalid"
+            unusable[reason] = 1
+        top_k = _requested_top_k(binding)
         return {
             "binding": binding,
             "positions": [_top(values, top_k) for values in positions],
             "unusable": unusable,
         }
+
+    def _is_finished(self) -> bool:
+        return bool(self._finished) and all(self._finished.values())
 
     def _binding(self) -> dict[str, str]:
         """What is seen overrides what is declared, so that a declaration cannot hide a change."""
@@ -77,15 +93,26 @@ class Reading:
 
 
 def bare_cell(positions: Any, declared: dict[str, str]) -> dict[str, Any]:
-    """For a caller that has the numbers already. They are copied, because servers reuse their buffers."""
+    """The `topk` field for a caller that has the numbers already. They are copied."""
     try:
-        copied = positions.tolist() if hasattr(positions, "tolist") else positions
-        copied = [[] if values is None else list(map(number, values)) for values in copied]
+        if hasattr(positions, "tolist"):
+            positions = positions.tolist()
+        copied = [[] if values is None else list(map(number, values)) for values in positions]
     except TypeError:
         copied = [[math.nan]]
-    return {"binding": declared and USUAL_BINDING | declared, "positions": copied}
+    binding = USUAL_BINDING | declared if declared else {}
+    return {"binding": binding, "positions": copied}
+
+
+def _requested_top_k(binding: Mapping[str, str]) -> int | None:
+    requested = binding.get("requested_top_k", "")
+    if requested.isdecimal() and int(requested) > 0:
+        return int(requested)
+    return None
 
 
 def _top(values: list[float], top_k: int | None) -> list[float]:
     """Sorted, and cut to the number requested: servers add the sampled token, or ties."""
-    return values if math.isnan(sum(values)) else sorted(values, reverse=True)[:top_k]
+    if math.isnan(sum(values)):  # cutting might hide the invalid value
+        return values
+    return sorted(values, reverse=True)[:top_k]

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import Any
 
@@ -13,7 +13,9 @@ from driftseal.producer.llm.fields import get, number
 
 USUAL_BINDING = {"population": "generated"}
 
-# Only these are ever read from a request, and only as numbers or as present, so a prompt cannot come along.
+# Only the settings below are read from a request, and none as free text, so no prompt can leak.
+
+# Settings that are numbers, each with its other spelling.
 _NUMBERS = {
     "temperature": None,
     "top_p": "topP",
@@ -24,6 +26,7 @@ _NUMBERS = {
     "presence_penalty": "presencePenalty",
     "repetition_penalty": "repeat_penalty",
 }
+# Settings that limit the output. Only their presence is kept.
 _CONSTRAINTS = (
     "logit_bias",
     "allowed_token_ids",
@@ -68,10 +71,22 @@ _WORDS = {
         ("tool_config", "function_calling_config", "mode"),
         ("toolConfig", "functionCallingConfig", "mode"),
     ),
+    "thinking": (("thinking",), ("thinking", "type"), ("thinking", "budget_tokens")),
+    "verbosity": (("verbosity",),),
+    "do_sample": (("do_sample",),),
+    "use_beam_search": (("use_beam_search",),),
+    "mirostat": (("mirostat",),),
 }
-_KNOWN_WORDS = ("none", "minimal", "low", "medium", "high", "xhigh", "required", "any", "validated")
+_KNOWN_WORDS = {
+    *("none", "minimal", "low", "medium", "high", "xhigh"),
+    *("required", "any", "validated"),
+    *("enabled", "disabled", "adaptive"),
+}
+# Spelling these out changes nothing, and the Responses API echoes the first unasked.
+_DEFAULT_WORDS = {"verbosity": "medium", "use_beam_search": "false", "mirostat": "0"}
 _TOP_K = ("logprobs", "n_probs", "top_n_tokens", "top_logprobs")
-_NESTS = (
+# Objects that hold further settings.
+_SECTIONS = (
     "options",
     "parameters",
     "config",
@@ -80,77 +95,114 @@ _NESTS = (
     "extra_body",
     "sampling_params",
     "text",
+    "chat_template_kwargs",
+    "guided_decoding",
+    "nvext",
+    "google",
 )
+# Within `extra_body` a vendor names its own sections, so any object but these is taken for one.
+_NO_VENDOR_SECTIONS = {*_SECTIONS, *_CONSTRAINTS, "metadata"}
+_DEEPEST_SECTION = 4
 _URL_SECRETS = re.compile(r"(?<=://)[^/]*@|[?#].*", re.DOTALL)
 
 
 def declare(fields: Mapping[str, Any]) -> dict[str, str]:
-    """The caller's fields, as text. `sampling` may be a dict of settings."""
-    if unknown := fields.keys() - set(BINDING_FIELDS):
-        raise BadInput(
-            f"{min(unknown)!r} is no field of a binding; they are {', '.join(BINDING_FIELDS)}"
-        )
+    """The caller's fields, as text. `sampling` may be a dict of settings.
+
+    Raises `BadInput` for a field or setting that is not known.
+    """
+    unknown = fields.keys() - set(BINDING_FIELDS)
+    if unknown:
+        known = ", ".join(BINDING_FIELDS)
+        raise BadInput(f"{min(unknown)!r} is no field of a binding; they are {known}")
     binding = {}
     for name, value in fields.items():
+        if value is None:
+            continue
         if name == "sampling" and isinstance(value, Mapping):
-            if unknown := {key for key in value if not _sampling({key: 1})}:
-                raise BadInput(
-                    f"{min(unknown)!r} is no sampling setting; they are {', '.join([*_NUMBERS, *_WORDS])}"
-                )
-            value = _spell(_sampling(value))
-        if value is not None:
-            binding[name] = _URL_SECRETS.sub("", str(value)) if name == "endpoint" else str(value)
+            binding[name] = _declared_sampling(value)
+        elif name == "endpoint":
+            binding[name] = _URL_SECRETS.sub("", str(value))
+        else:
+            binding[name] = str(value)
     return binding
 
 
-class Request:
-    """What a request asked for. Later sources, such as a response that echoes its settings, override earlier ones."""
+def _declared_sampling(settings: Mapping[str, Any]) -> str:
+    unknown = [name for name in settings if not _sampling({name: 1})]
+    if unknown:
+        known = ", ".join([*_NUMBERS, *_WORDS])
+        raise BadInput(f"{min(unknown)!r} is no sampling setting; they are {known}")
+    return _spell(_sampling(settings))
+
+
+class RequestSettings:
+    """What a request asked for. A later source, such as a response's echo, overrides an earlier."""
 
     def __init__(self) -> None:
         self._fields: dict[str, str] = {}
-        self._sampling: dict[str, str] | None = None
+        self._sampling: dict[str, str] | None = None  # None until a request has been read
 
     def read(self, request: Any) -> None:
         """`request` is a dict, an object, or the JSON text of one."""
         if isinstance(request, str | bytes | bytearray):
             request = _parsed(request)
         self._sampling = self._sampling or {}
-        for part in (request, *(get(request, nest) for nest in _NESTS)):
-            if not part or isinstance(part, str):
-                continue
-            self._sampling |= _sampling(part)
+        for section in _sections(request):
+            self._sampling |= _sampling(section)
             for name in _TOP_K:
-                if type(count := get(part, name)) is int:
+                count = get(section, name)
+                if type(count) is int:
                     self._fields["requested_top_k"] = str(count)
-        if isinstance(model := get(request, "model"), str):
+        model = get(request, "model")
+        if isinstance(model, str):
             self._fields["model"] = model
         if get(request, "echo"):
             self._fields["population"] = "prompt+generated"
 
     @property
     def binding(self) -> dict[str, str]:
-        return self._fields | (
-            {} if self._sampling is None else {"sampling": _spell(self._sampling)}
-        )
+        if self._sampling is None:
+            return dict(self._fields)
+        return self._fields | {"sampling": _spell(self._sampling)}
 
 
-def _sampling(part: Any) -> dict[str, str]:
-    values = {name: number(get(part, name, alias)) for name, alias in _NUMBERS.items()}
-    settings = {name: f"{value:g}" for name, value in values.items() if not math.isnan(value)}
-    constraints = (get(part, name) for name in _CONSTRAINTS)
-    if any(map(_constrains, constraints)):
+def _sections(section: Any, name: str = "", depth: int = 0) -> Iterator[Any]:
+    """The request, and then each object within it that may hold settings."""
+    if not section or isinstance(section, str) or depth > _DEEPEST_SECTION:
+        return
+    yield section
+    for key in _SECTIONS:
+        inner = get(section, key)
+        if inner is not None:
+            yield from _sections(inner, key, depth + 1)
+    if name == "extra_body" and isinstance(section, Mapping):
+        for key, inner in section.items():
+            if isinstance(inner, Mapping) and key not in _NO_VENDOR_SECTIONS:
+                yield from _sections(inner, key, depth + 1)
+
+
+def _sampling(section: Any) -> dict[str, str]:
+    settings = {}
+    for name, alias in _NUMBERS.items():
+        value = get(section, name, alias)
+        if value is not None and not math.isnan(number(value)):
+            settings[name] = f"{number(value):g}"
+    if any(_constrains(get(section, name)) for name in _CONSTRAINTS):
         settings["constrained"] = "true"
     for name, paths in _WORDS.items():
         for path in paths:
-            word = _word(reduce(get, path, part))
-            if word:
+            word = _word(reduce(get, path, section))
+            if word and word != _DEFAULT_WORDS.get(name):
                 settings[name] = word
     return settings
 
 
 def _constrains(value: Any) -> bool:
+    if not value:
+        return False
     kind = value if isinstance(value, str) else get(value, "type")
-    return bool(value) and kind not in _UNCONSTRAINED
+    return kind not in _UNCONSTRAINED
 
 
 def _word(value: Any) -> str | None:
@@ -174,4 +226,6 @@ def _parsed(text: str | bytes | bytearray) -> Any:
 
 
 def _spell(settings: Mapping[str, str]) -> str:
-    return ",".join(f"{name}={value}" for name, value in sorted(settings.items())) or "default"
+    if not settings:
+        return "default"
+    return ",".join(f"{name}={value}" for name, value in sorted(settings.items()))

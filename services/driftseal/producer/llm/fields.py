@@ -7,18 +7,20 @@ from typing import Any
 
 
 def get(source: Any, name: str, alias: str | None = None) -> Any:
+    """The key or attribute `name`, or else `alias`, or else None."""
     if source is None:
         return None
-    value = (
-        source.get(name)
-        if type(source) is dict or isinstance(source, Mapping)
-        else getattr(source, name, None)
-    )
-    return get(source, alias) if value is None and alias else value
+    if type(source) is dict or isinstance(source, Mapping):  # the first test is much faster
+        value = source.get(name)
+    else:
+        value = getattr(source, name, None)
+    if value is None and alias:
+        return get(source, alias)
+    return value
 
 
 def has(source: Any, name: str) -> bool:
-    """Even with a null value."""
+    """Whether it has this key or attribute, even with a null value."""
     return name in source if isinstance(source, Mapping) else hasattr(source, name)
 
 
@@ -26,4 +28,6 @@ def number(value: Any) -> float:
     """NaN, which the check counts as invalid, for anything but a number."""
     if type(value) is float:
         return value
-    return float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return float(value)
+    return math.nan

@@ -1,63 +1,71 @@
-"""The own routes of Ollama, llama.cpp and Text Generation Inference (TGI)."""
+"""The native routes of Ollama, llama.cpp and Text Generation Inference (TGI)."""
 
 import math
 from typing import Any
 
+from driftseal.producer.llm.accumulator import LogprobAccumulator
 from driftseal.producer.llm.fields import get, number
-from driftseal.producer.llm.reading import Reading
 
 _LOG_OF_ZERO = -3.4028234663852886e38  # as llama.cpp writes it when it takes the logarithm itself
 
 
-def read_positions(positions: Any, reading: Reading) -> None:
-    """The list that most servers share with OpenAI. llama.cpp may give plain probabilities in it."""
+def read_positions(positions: Any, into: LogprobAccumulator) -> None:
+    """The list that most servers share with OpenAI. llama.cpp may put plain probabilities in it."""
     for position in positions:
-        if candidates := get(position, "top_logprobs"):
-            reading.add([get(candidate, "logprob") for candidate in candidates])
-        elif candidates := get(position, "top_probs", "probs"):
-            reading.observed["logprobs_mode"] = "post_sampling"
-            reading.add([_logarithm(number(get(candidate, "prob"))) for candidate in candidates])
-        else:
-            reading.add(None)
+        candidates = get(position, "top_logprobs")
+        if candidates:
+            into.add([get(candidate, "logprob") for candidate in candidates])
+            continue
+        candidates = get(position, "top_probs", "probs") or ()
+        if candidates:
+            into.observed["logprobs_mode"] = "post_sampling"
+        into.add([_logarithm(number(get(candidate, "prob"))) for candidate in candidates])
 
 
-def read_ollama(document: Any, reading: Reading) -> None:
-    message, done = get(document, "message"), get(document, "done")
-    reading.endpoint = "ollama.generate" if message is None else "ollama.chat"
-    reading.streamed |= not done
-    reading.note(get(document, "model"), get(document, "eval_count"))
-    reading.progress(done)
-    if positions := get(document, "logprobs"):
-        read_positions(positions, reading)
+def read_ollama(document: Any, into: LogprobAccumulator) -> None:
+    message = get(document, "message")
+    done = get(document, "done")
+    into.endpoint = "ollama.generate" if message is None else "ollama.chat"
+    into.streamed |= not done
+    into.note_usage(get(document, "model"), get(document, "eval_count"))
+    into.note_choice(done)
+    positions = get(document, "logprobs")
+    if positions:
+        read_positions(positions, into)
     elif get(message, "tool_calls"):
-        reading.gap("tool_call")
+        into.add_gap("tool_call")
     elif get(message, "content") or get(document, "response"):
-        reading.gap("absent")
+        into.add_gap("absent")
 
 
-def read_llama_cpp(document: Any, reading: Reading) -> None:
-    reading.endpoint = "llama.cpp.completion"
-    reading.streamed |= get(document, "stop") is False
-    reading.note(get(document, "model"), get(document, "tokens_predicted"))
-    reading.progress(get(document, "stop"))
-    if positions := get(document, "completion_probabilities"):
-        read_positions(positions, reading)
+def read_llama_cpp(document: Any, into: LogprobAccumulator) -> None:
+    stop = get(document, "stop")
+    into.endpoint = "llama.cpp.completion"
+    into.streamed |= stop is False
+    into.note_usage(get(document, "model"), get(document, "tokens_predicted"))
+    into.note_choice(stop)
+    positions = get(document, "completion_probabilities")
+    if positions:
+        read_positions(positions, into)
     elif get(document, "content"):
-        reading.gap("absent")
+        into.add_gap("absent")
 
 
-def read_tgi(document: Any, reading: Reading) -> None:
-    reading.endpoint, details = "tgi.generate", get(document, "details")
-    reading.progress(details is not None or get(document, "generated_text") is not None)
+def read_tgi(document: Any, into: LogprobAccumulator) -> None:
+    details = get(document, "details")
+    into.endpoint = "tgi.generate"
+    into.note_choice(details is not None or get(document, "generated_text") is not None)
     if get(document, "token") is not None:
-        reading.streamed, positions = True, [get(document, "top_tokens")]
+        into.streamed = True
+        positions = [get(document, "top_tokens")]
     else:
-        positions = get(details, "top_tokens") or [None] * len(get(details, "tokens") or ())
+        tokens = get(details, "tokens") or ()
+        positions = get(details, "top_tokens") or [None] * len(tokens)
     for candidates in positions:
-        reading.add([get(candidate, "logprob") for candidate in candidates or ()])
+        into.add([get(candidate, "logprob") for candidate in candidates or ()])
 
 
 def _logarithm(probability: float) -> float:
-    return (
-        math.log(probability) if probability > 0 else _LOG_OF_ZERO if probability == 0 else math.nan
-    )
+    if probability > 0:
+        return math.log(probability)
+    return _LOG_OF_ZERO if probability == 0 else math.nan

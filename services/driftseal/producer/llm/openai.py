@@ -3,82 +3,102 @@
 from collections.abc import Mapping
 from typing import Any
 
+from driftseal.producer.llm.accumulator import LogprobAccumulator
 from driftseal.producer.llm.fields import get, has
 from driftseal.producer.llm.native import read_positions
-from driftseal.producer.llm.reading import Reading
 
 _LAST_EVENTS = ("response.completed", "response.incomplete")
 
 
-def read_choices(document: Any, reading: Reading) -> None:
-    """Chat or legacy Completions, whole or one chunk. The shape decides: llama.cpp uses Chat's on both routes."""
-    reading.note(get(document, "model"), get(get(document, "usage"), "completion_tokens"))
+def read_choices(document: Any, into: LogprobAccumulator) -> None:
+    """Chat or legacy Completions, whole or one chunk."""
+    tokens = get(get(document, "usage"), "completion_tokens")
+    into.note_usage(get(document, "model"), tokens)
     for choice in get(document, "choices"):
-        reading.endpoint = reading.endpoint or ("completions" if has(choice, "text") else "chat")
-        reading.streamed |= has(choice, "delta") and not has(choice, "message")
-        reading.progress(get(choice, "finish_reason"), get(choice, "index"))
-        logprobs, message = get(choice, "logprobs"), get(choice, "message", "delta")
-        if content := get(logprobs, "content"):
-            read_positions(content, reading)
-        elif maps := get(logprobs, "top_logprobs"):
-            for candidates in maps:
-                reading.add(candidates.values() if isinstance(candidates, Mapping) else None)
-        elif tokens := get(logprobs, "token_logprobs"):
-            reading.unusable["absent"] += len(tokens)
-        elif get(message, "content") or get(choice, "text"):
-            reading.gap("absent")
-
-        if refused := get(logprobs, "refusal"):
-            reading.unusable["refusal"] += len(refused)
-        elif get(message, "refusal") or get(choice, "finish_reason") == "content_filter":
-            reading.gap("refusal")
-        if not content and (get(message, "tool_calls") or get(message, "function_call")):
-            reading.gap("tool_call")
+        if not into.endpoint:
+            into.endpoint = "completions" if has(choice, "text") else "chat"
+        into.streamed |= has(choice, "delta") and not has(choice, "message")
+        _read_choice(choice, into)
 
 
-def read_response(response: Any, reading: Reading) -> None:
+def _read_choice(choice: Any, into: LogprobAccumulator) -> None:
+    finish = get(choice, "finish_reason")
+    into.note_choice(finish, get(choice, "index"))
+    logprobs = get(choice, "logprobs")
+    message = get(choice, "message", "delta")
+
+    # The shape decides, and not the route: llama.cpp uses Chat's shape on both.
+    chat_positions = get(logprobs, "content")
+    if chat_positions:
+        read_positions(chat_positions, into)
+    elif get(logprobs, "top_logprobs"):
+        for by_token in get(logprobs, "top_logprobs"):
+            into.add(by_token.values() if isinstance(by_token, Mapping) else None)
+    elif get(logprobs, "token_logprobs"):
+        into.unusable["absent"] += len(get(logprobs, "token_logprobs"))
+    elif get(message, "content") or get(choice, "text"):
+        into.add_gap("absent")
+
+    refused_positions = get(logprobs, "refusal")
+    if refused_positions:
+        into.unusable["refusal"] += len(refused_positions)
+    elif get(message, "refusal") or finish == "content_filter":
+        into.add_gap("refusal")
+    if not chat_positions and (get(message, "tool_calls") or get(message, "function_call")):
+        into.add_gap("tool_call")
+
+
+def read_response(response: Any, into: LogprobAccumulator) -> None:
     """A whole answer of the Responses API."""
-    _read_head(response, reading)
-    reading.progress(True)
+    _read_head(response, into)
+    into.note_choice(finished=True)
     for item in get(response, "output") or ():
         if str(get(item, "type")).endswith("_call"):
-            reading.gap("tool_call")
+            into.add_gap("tool_call")
         for part in get(item, "content") or ():
             if get(part, "type") == "refusal":
-                reading.gap("refusal")
+                into.add_gap("refusal")
             elif get(part, "type") == "output_text":
-                _read_text(part, reading)
+                _read_text(part, into)
 
 
-def read_event(event: Any, reading: Reading) -> None:
-    """One event of a Responses stream. The same positions come up to four times, and are kept once."""
-    reading.streamed = True
-    kind, response = get(event, "type"), get(event, "response")
+def read_event(event: Any, into: LogprobAccumulator) -> None:
+    """One event of a Responses stream. A position comes up to four times, and is kept once."""
+    into.streamed = True
+    kind = get(event, "type")
+    response = get(event, "response")
     if kind == "response.output_text.delta":
-        _read_text(event, reading)
+        _read_text(event, into)
     elif kind in _LAST_EVENTS:
-        parts = (
-            part for item in get(response, "output") or () for part in get(item, "content") or ()
-        )
-        if reading.positions and not any(get(part, "logprobs") for part in parts):
-            _read_head(response, reading)
-            reading.progress(True)
+        if into.positions and not _has_logprobs(response):
+            _read_head(response, into)
+            into.note_choice(finished=True)
         else:  # preferred to the deltas, because it is rounded as an answer without streaming is
-            reading.restart()
-            read_response(response, reading)
+            into.restart()
+            read_response(response, into)
     elif response is not None:
-        _read_head(response, reading)
+        _read_head(response, into)
 
 
-def _read_head(response: Any, reading: Reading) -> None:
-    usage, reading.endpoint = get(response, "usage"), "responses"
-    hidden = get(get(usage, "output_tokens_details"), "reasoning_tokens") or 0
-    reading.note(get(response, "model"), (get(usage, "output_tokens") or 0) - hidden)
-    reading.request.read(response)  # it echoes the settings that were in force
+def _has_logprobs(response: Any) -> bool:
+    for item in get(response, "output") or ():
+        if any(get(part, "logprobs") for part in get(item, "content") or ()):
+            return True
+    return False
 
 
-def _read_text(part: Any, reading: Reading) -> None:
-    if positions := get(part, "logprobs"):
-        read_positions(positions, reading)
+def _read_head(response: Any, into: LogprobAccumulator) -> None:
+    into.endpoint = "responses"
+    usage = get(response, "usage")
+    tokens = get(usage, "output_tokens") or 0
+    hidden_tokens = get(get(usage, "output_tokens_details"), "reasoning_tokens") or 0
+    into.note_usage(get(response, "model"), tokens - hidden_tokens)
+    into.request.read(response)  # it echoes the settings that were in force
+
+
+def _read_text(part: Any, into: LogprobAccumulator) -> None:
+    positions = get(part, "logprobs")
+    if positions:
+        read_positions(positions, into)
     else:
-        reading.gap("absent")
+        into.add_gap("absent")

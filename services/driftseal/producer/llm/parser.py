@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from driftseal.producer.llm.accumulator import LogprobAccumulator
 from driftseal.producer.llm.fields import get, has
 from driftseal.producer.llm.gemini import read_gemini
 from driftseal.producer.llm.native import read_llama_cpp, read_ollama, read_tgi
 from driftseal.producer.llm.openai import read_choices, read_event, read_response
-from driftseal.producer.llm.reading import Reading
 
 _LONGEST_BODY = 256 * 2**20
 _DECODER = json.JSONDecoder()
@@ -21,15 +21,14 @@ def is_stream(response: Any) -> bool:
     """Whether reading it would use it up."""
     if isinstance(response, Iterator | AsyncIterator):
         return True
-    whole = isinstance(response, str | bytes | bytearray | list | tuple | Mapping | BaseModel)
-    return (
-        not whole and isinstance(response, Iterable | AsyncIterable) and _reader(response) is None
-    )
+    if isinstance(response, str | bytes | bytearray | list | tuple | Mapping | BaseModel):
+        return False
+    return isinstance(response, Iterable | AsyncIterable) and _reader(response) is None
 
 
 def http_response(source: Any) -> Any | None:
-    """That of httpx or requests, alone or inside an SDK's raw response."""
-    with suppress(Exception):  # whatever a stranger's __getattr__ does
+    """The httpx or requests response that `source` is or wraps, if any."""
+    with suppress(Exception):  # an unknown object's __getattr__ may raise anything
         response = getattr(source, "http_response", source)
         if hasattr(response, "status_code") and hasattr(response, "headers"):
             return response
@@ -42,18 +41,11 @@ def loaded_body(source: Any) -> bytes | None:
     return body if isinstance(body, bytes) else None
 
 
-def read_whole(response: Any, reading: Reading) -> dict[str, Any]:
-    """A response in any form, read to its end, as the envelope's `topk` field."""
-    feed = Feed(reading)
-    feed.take_whole(response)
-    return feed.finish()
+class ResponseParser:
+    """Takes one response's chunks as they come. One that cannot be read is counted as invalid."""
 
-
-class Feed:
-    """Takes chunks as they come. A chunk that cannot be read is counted, and never raises."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, declared: Mapping[str, str], request: Any = None) -> None:
+        self._accumulator = LogprobAccumulator(declared, request)
         self._body = bytearray()
         self._documents = 0
         self._is_empty = True
@@ -64,7 +56,7 @@ class Feed:
         return not self._is_empty and not self._documents
 
     def expect_stream(self) -> None:
-        self._reading.streamed = True
+        self._accumulator.streamed = True
 
     def take_whole(self, response: Any) -> None:
         """One document, a collection of chunks, the text of either, or an HTTP response."""
@@ -78,49 +70,52 @@ class Feed:
         for chunk in response:
             self.take(chunk)
 
-    def take_what_was_kept(self, source: Any) -> None:
-        """For a source that its caller read by other means than the stand-in."""
+    def take_leftovers(self, source: Any) -> None:
+        """If the caller read the source past its stand-in, takes what the source still holds."""
         if not self._is_empty:
             return
         with suppress(Exception):  # the OpenAI SDK asserts that a chunk has come
-            kept = loaded_body(source) or getattr(source, "current_completion_snapshot", None)
-            if kept is not None:
-                self.take(kept)
+            held = loaded_body(source) or getattr(source, "current_completion_snapshot", None)
+            if held is not None:
+                self.take(held)
 
     def take(self, chunk: Any) -> None:
         self._is_empty = False
         if not isinstance(chunk, str | bytes | bytearray):
             self._read(chunk)
-        elif (
-            len(self._body) < _LONGEST_BODY
-        ):  # raw text may be cut anywhere, so it is parsed at the end
+        elif len(self._body) < _LONGEST_BODY:
+            # Raw text may be cut anywhere, so it is parsed at the end.
             self._body += chunk.encode(errors="replace") if isinstance(chunk, str) else chunk
 
     def finish(self) -> dict[str, Any]:
-        text, at = self._body.decode(errors="replace"), 0
+        """The envelope's `topk` field."""
+        text = self._body.decode(errors="replace")
         self._body.clear()
         try:
             # What lies between the objects is framing: server-sent events, lines, or a JSON array.
-            while (at := text.find("{", at)) >= 0:
-                document, at = _DECODER.raw_decode(text, at)
+            start = text.find("{")
+            while start >= 0:
+                document, end = _DECODER.raw_decode(text, start)
                 self._read(document)
+                start = text.find("{", end)
         except (ValueError, RecursionError):
-            self._reading.unusable["invalid"] += 1
-        return self._reading.cell()
+            self._accumulator.unusable["invalid"] += 1
+        return self._accumulator.cell()
 
     def _read(self, document: Any) -> None:
         try:
             if get(document, "type") == "chunk":  # from the OpenAI SDK's `stream()` helper
                 document = get(document, "chunk")
-            if reader := _reader(document):
+            reader = _reader(document)
+            if reader:
                 self._documents += 1
-                self._reading.streamed |= self._documents > 1
-                reader(document, self._reading)
+                self._accumulator.streamed |= self._documents > 1
+                reader(document, self._accumulator)
         except Exception:  # whatever a server or an SDK's object does
-            self._reading.unusable["invalid"] += 1
+            self._accumulator.unusable["invalid"] += 1
 
 
-def _reader(document: Any) -> Callable[[Any, Reading], None] | None:
+def _reader(document: Any) -> Callable[[Any, LogprobAccumulator], None] | None:
     if get(document, "choices") is not None:
         return read_choices
     if str(get(document, "type")).startswith("response."):

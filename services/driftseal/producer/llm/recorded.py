@@ -1,7 +1,6 @@
 """Recorded responses, as a reference table."""
 
 from collections.abc import Iterable, Mapping
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -9,8 +8,7 @@ import pyarrow as pa
 from driftseal.contracts.errors import BadInput
 from driftseal.producer.llm.binding import declare
 from driftseal.producer.llm.fields import get
-from driftseal.producer.llm.reading import Reading
-from driftseal.producer.llm.sources import read_whole
+from driftseal.producer.llm.parser import ResponseParser
 from driftseal.rows.times import as_times
 from driftseal.rows.topk import TOPK_TYPE, as_topk
 
@@ -18,28 +16,43 @@ _BATCH = 1_000
 
 
 def read_llm(responses: Iterable[Any], request: Any = None, **binding: Any) -> pa.Table:
-    """What `Producer.observe_llm` would send for each response, as the column "logprobs". Streams are read to the end.
+    """What `Producer.observe_llm` would send for each response, as the column "logprobs".
 
     An item may also be a dict with the "response" and, if known, its "request" and "time".
+    Streams are read to the end. Raises `BadInput` for an unknown field of the binding.
     """
     if isinstance(responses, str | bytes | Mapping):
         raise BadInput(f"read_llm takes a list of responses, not one {type(responses).__name__}")
-    declared, times = declare(binding), []
-
-    def read(item: Any) -> dict[str, Any]:
+    declared = declare(binding)
+    times = []
+    cells = []
+    batches = []  # Arrow holds the numbers in far less memory than lists do
+    for item in responses:
         record = item if _is_record(item) else {"response": item}
         times.append(record.get("time"))
-        response = (
-            get(record["response"], "body") or record["response"]
-        )  # OpenAI's Batch API has one more layer
-        return read_whole(response, Reading(declared, record.get("request", request)))
+        cells.append(_read_record(record, declared, request))
+        if len(cells) == _BATCH:
+            batches.append(as_topk(cells))
+            cells = []
+    if cells:
+        batches.append(as_topk(cells))
+    table = pa.table({"logprobs": pa.chunked_array(batches, TOPK_TYPE)})
+    if any(times):
+        table = table.append_column("time", as_times(times, "time"))
+    return table
 
-    cells = map(read, responses)
-    batches = iter(lambda: list(islice(cells, _BATCH)), [])
-    table = pa.table({"logprobs": pa.chunked_array(list(map(as_topk, batches)), TOPK_TYPE)})
-    return table.append_column("time", as_times(times, "time")) if any(times) else table
+
+def _read_record(
+    record: Mapping[str, Any], declared: Mapping[str, str], default_request: Any
+) -> dict[str, Any]:
+    response = record["response"]
+    parser = ResponseParser(declared, record.get("request", default_request))
+    parser.take_whole(get(response, "body") or response)  # OpenAI's Batch API adds the "body"
+    return parser.finish()
 
 
 def _is_record(item: Any) -> bool:
     """Ollama's answers and the Responses API's events have a "response" too."""
-    return isinstance(item, Mapping) and "response" in item and not item.keys() & {"done", "type"}
+    if not isinstance(item, Mapping):
+        return False
+    return "response" in item and "done" not in item and "type" not in item

@@ -5,24 +5,24 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
 from typing import Any, Self
 
-from driftseal.producer.llm.sources import Feed, http_response, is_stream, loaded_body
+from driftseal.producer.llm.parser import ResponseParser, http_response, is_stream, loaded_body
 
-Report = Callable[[Feed], None]
+Report = Callable[[ResponseParser], None]
 
 # The methods by which the OpenAI SDK's stream helpers read a stream to its end.
 _DRAINING = ("get_final_completion", "get_final_response", "until_done")
 _BODY_ITERATORS = ("iter_bytes", "iter_text", "iter_lines", "iter_content")
 
 
-def watch(response: Any, feed: Feed, ended: Report, abandoned: Report) -> Any:
+def watch(response: Any, parser: ResponseParser, ended: Report, abandoned: Report) -> Any:
     """Reports a whole response at once and returns it. For any other it returns a stand-in.
 
     One of the two reports is made, once. `abandoned` may run inside the garbage collector.
     """
-    watcher = _Watcher(feed, ended, abandoned)
+    watcher = _Watcher(parser, ended, abandoned)
     stand_in = watcher.stand_in_for(response)
     if stand_in is response:
-        feed.take_whole(response)
+        parser.take_whole(response)
         watcher.end()
     return stand_in
 
@@ -30,8 +30,8 @@ def watch(response: Any, feed: Feed, ended: Report, abandoned: Report) -> Any:
 class _Watcher:
     """What all stand-ins for one response share."""
 
-    def __init__(self, feed: Feed, ended: Report, abandoned: Report) -> None:
-        self._feed: Feed | None = feed
+    def __init__(self, parser: ResponseParser, ended: Report, abandoned: Report) -> None:
+        self._parser: ResponseParser | None = parser
         self._ended = ended
         self._abandoned = abandoned
         self._source: Any = None
@@ -43,13 +43,13 @@ class _Watcher:
             self._source = source
         if kind is None:
             return source
-        if self._feed and issubclass(kind, _SyncStream | _AsyncStream):
-            self._feed.expect_stream()
+        if self._parser and issubclass(kind, _SyncStream | _AsyncStream):
+            self._parser.expect_stream()
         return kind(source, self)
 
     def take(self, chunk: Any) -> Any:
-        if self._feed:
-            self._feed.take(chunk)
+        if self._parser:
+            self._parser.take(chunk)
         return chunk
 
     def end(self) -> None:
@@ -61,16 +61,16 @@ class _Watcher:
     def __del__(self) -> None:
         self.abandon()
 
-    def _report(self, to: Report) -> None:
-        feed = self._feed
-        if feed:
-            self._feed = None
-            feed.take_what_was_kept(self._source)
-            to(feed)
+    def _report(self, report: Report) -> None:
+        parser = self._parser
+        if parser:
+            self._parser = None
+            parser.take_leftovers(self._source)
+            report(parser)
 
 
 class _StandIn:
-    """By itself, for a context manager that gives a stream."""
+    """Passes everything on to its source. Used as it is for a context manager around a stream."""
 
     def __init__(self, source: Any, watcher: _Watcher) -> None:
         self._source = source
@@ -94,7 +94,9 @@ class _StandIn:
         return await self._source.__aexit__(*details)
 
     def _entered(self, inner: Any) -> Any:
-        return self if inner is self._source else self._watcher.stand_in_for(inner)
+        if inner is self._source:
+            return self
+        return self._watcher.stand_in_for(inner)
 
 
 class _SyncStream(_StandIn):
@@ -116,10 +118,10 @@ class _SyncStream(_StandIn):
         found = super().__getattr__(name)
         return partial(self._drain, found) if name in _DRAINING else found
 
-    def _drain(self, then: Callable[[], Any]) -> Any:
+    def _drain(self, method: Callable[[], Any]) -> Any:
         for _ in self:
             pass
-        return then()
+        return method()
 
 
 class _AsyncStream(_StandIn):
@@ -141,10 +143,10 @@ class _AsyncStream(_StandIn):
         found = _StandIn.__getattr__(self, name)
         return partial(self._drain_async, found) if name in _DRAINING else found
 
-    async def _drain_async(self, then: Callable[[], Any]) -> Any:
+    async def _drain_async(self, method: Callable[[], Any]) -> Any:
         async for _ in self:
             pass
-        return await then()
+        return await method()
 
 
 class _DualStream(_SyncStream, _AsyncStream):
