@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
 
 import fastavro
 import httpx2
@@ -17,6 +18,7 @@ import pytest
 
 import driftseal
 from driftseal.contracts.avro import ENVELOPE
+from driftseal.contracts.time import SECOND, now
 from tests.producer.test_producer import on_the_wire
 from tests.support.gateway import ENVELOPES, gateway_of, live_policy
 from tests.support.machine import ROOT, eventually, free_port, is_listening
@@ -25,6 +27,57 @@ from tests.support.samples import HOUR, MONITOR, START, envelope, payments, poli
 
 def statuses(verdict):
     return {result.check: result.finding_status for result in verdict.results}
+
+
+def stored(site):
+    status = site.status(MONITOR)
+    return status["stored"] if status else 0
+
+
+@contextmanager
+def steady_traffic(producer, rows):
+    """Ten batches a second, since a window without rows opens a case of its own."""
+    stop = threading.Event()
+
+    def send():
+        while not stop.is_set():
+            producer.observe_batch(rows)
+            stop.wait(0.1)
+
+    sender = threading.Thread(target=send)
+    sender.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        sender.join()
+
+
+def cases_since(site, start):
+    """Those that any window between `start` and now has opened or extended."""
+    end = datetime.now(UTC)
+
+    def has_reached_the_end():
+        past_the_end = [m.sequence for m in site.manifests(MONITOR) if m.window.end >= end]
+        verdicts = (site.status(MONITOR) or {}).get("verdicts", {})
+        judged = sum(verdicts.values()) - verdicts.get("PENDING", 0)
+        return past_the_end and judged > past_the_end[0]
+
+    eventually(has_reached_the_end)
+    cases = site.json("cases")
+    return [case for case in cases if datetime.fromisoformat(case["until"]) > start]
+
+
+def await_a_clean_window(site):
+    """Returns its end. Earlier windows may have had too few rows."""
+
+    def clean_window():
+        for manifest in site.manifests(MONITOR):
+            if set(statuses(site.verdict(MONITOR, manifest.sequence)).values()) == {"NO_FINDING"}:
+                return manifest.window
+        return None
+
+    return eventually(clean_window).end
 
 
 def observe_each(producer, frame, **fields):
@@ -41,6 +94,60 @@ def test_a_bad_time_costs_its_own_row_only(site, bad):
             observe_each(producer, payments(200, 1, shift=3, hour=0))
         assert producer.counts.dropped == 1
         assert statuses(site.verdict(MONITOR, 0))["input"] == "FINDING"
+
+
+def send_in_one_batch(producer, good, untimed):
+    producer.observe_batch(pd.concat([good, untimed]), output="decision", time="at")
+
+
+def send_in_two_batches(producer, good, untimed):
+    for table in (good, untimed):
+        producer.observe_batch(table, output="decision", time="at")
+
+
+def send_singly(producer, good, untimed):
+    observe_each(producer, pd.concat([good, untimed]))
+
+
+def send_the_untimed_first(producer, good, untimed):
+    observe_each(producer, untimed)
+    producer.flush()
+    observe_each(producer, good)
+
+
+DECLARATIONS = {"policy": {}, "names": {"numeric": ["amount"], "categorical": ["region"]}}
+
+
+@pytest.mark.parametrize("declared", DECLARATIONS)
+@pytest.mark.parametrize(
+    "send", [send_in_one_batch, send_in_two_batches, send_singly, send_the_untimed_first]
+)
+def test_rows_without_a_time_count_against_the_window_that_they_came_with(site, send, declared):
+    site.publish(payments(500), policy())
+    good = payments(600, 1, hour=0)
+    untimed = payments(400, 2, shift=5, hour=0)
+    untimed.loc[:, "at"] = pd.NaT
+    with site.threads():
+        with site.producer(MONITOR, **DECLARATIONS[declared]) as producer:
+            send(producer, good, untimed)
+            producer.observe_batch(payments(200, 3, hour=1), output="decision", time="at")
+        assert producer.counts.dropped == 400
+        coverage = [statuses(site.verdict(MONITOR, sequence))["coverage"] for sequence in (0, 1)]
+    assert coverage == ["UNKNOWN", "NO_FINDING"]
+    assert [manifest.counts.lost for manifest in site.manifests(MONITOR)] == [400, 0]
+
+
+@pytest.mark.parametrize("declared", DECLARATIONS)
+def test_live_rows_without_a_time_count_against_the_present(site, declared):
+    site.publish(payments(500), live_policy("1s"))
+    with site.producer(MONITOR, **DECLARATIONS[declared]) as producer:
+        producer.observe({"amount": 1})
+        producer.flush()
+        time.sleep(1.5)
+        dropped_at = now()
+        producer.observe({"amount": 1}, time=pd.NaT)
+    [loss] = [beat for beat in on_the_wire(site)[1] if (beat["since"], beat["count"]) == (1, 2)]
+    assert abs(loss["earliest"] - dropped_at) < SECOND
 
 
 def test_rows_that_share_an_id_are_judged_as_check_judges_them(site):
@@ -61,10 +168,25 @@ def test_rows_that_share_an_id_are_judged_as_check_judges_them(site):
     assert served["feature_results"] == offline["feature_results"]
 
 
-def test_an_expired_policy_gives_no_verdict_in_check_either(site):
-    content = policy(expires="2026-01-01T00:00:00Z")
+def test_an_expired_policy_gives_the_same_verdict_in_check_and_the_evaluator(site):
     live = payments(200, 1, hour=0)
-    assert driftseal.fit(payments(500), content).check(live).finding_status == "UNKNOWN"
+    driftseal.fit(payments(500), policy())  # the first fit is slow, and publishing needs one
+    expires = datetime.now(UTC) + timedelta(seconds=3)  # an expired policy cannot be published
+    content = policy(expires=expires.isoformat())
+    site.publish(payments(500), content)
+    eventually(lambda: datetime.now(UTC) > expires)
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            producer.observe_batch(live)
+        served = site.results(MONITOR, 0)
+    offline = driftseal.fit(payments(500), content).check(live)
+    assert offline.finding_status == "UNKNOWN"
+    assert {result["check"] for result in served} == {"coverage", "input", "output"}
+    for result in served:
+        checked = offline.result(result["check"])
+        assert (result["finding_status"], result["reason"]) == ("UNKNOWN", checked["reason"])
+        assert checked["finding_status"] == "UNKNOWN"
+        assert "expired" in checked["reason"]
 
 
 def test_rows_that_the_gateway_refuses_count_against_coverage(site):
@@ -76,11 +198,23 @@ def test_rows_that_the_gateway_refuses_count_against_coverage(site):
         for row in rows[50:]:
             row["time"] = "yesterday-ish"
         assert len(gateway.post(ENVELOPES, json=rows).json()["refused"]) == 450
-        eventually(lambda: (status := site.status(MONITOR)) and status["stored"] == 50)
+        eventually(lambda: stored(site) == 50)
         [manifest] = [each for each in site.manifests(MONITOR) if each.counts.stored]
         assert manifest.counts.rejected == {"refused": 450}
         assert statuses(site.verdict(MONITOR, manifest.sequence))["coverage"] == "UNKNOWN"
         assert "450 envelopes are counted as refused" in site.run("status").output
+
+
+def test_a_request_that_is_too_large_leaves_no_window_clean(site):
+    row = {"features": {"amount": 1, "region": "eu"}, "label": "deny"}
+    rows = [row | {"id": number} for number in range(10_001)]
+    with gateway_of(site, live_policy("2s")) as gateway, site.threads():
+        assert gateway.post(ENVELOPES, json=rows).status_code == 413
+        assert gateway.post(ENVELOPES, json=rows[:200]).status_code == 200
+        eventually(lambda: stored(site) == 200)
+        [manifest] = [each for each in site.manifests(MONITOR) if each.counts.rejected]
+        assert manifest.counts.rejected == {"refused": 10_001}
+        assert statuses(site.verdict(MONITOR, manifest.sequence))["coverage"] == "UNKNOWN"
 
 
 def test_a_running_producer_follows_a_policy_that_adds_a_feature(site):
@@ -95,15 +229,11 @@ def test_a_running_producer_follows_a_policy_that_adds_a_feature(site):
         return [m for m in site.manifests(MONITOR) if m.policy == digest and m.counts.stored]
 
     site.publish(rows(500, 0), first)
-    with site.threads(), site.producer(MONITOR) as producer:
-        producer.observe_batch(rows(20, 0))
-        eventually(lambda: any(manifest.counts.stored for manifest in site.manifests(MONITOR)))
+    with site.threads(), site.producer(MONITOR) as producer, steady_traffic(producer, rows(100, 1)):
+        start = await_a_clean_window(site)
         digest = site.publish(rows(500, 0), second).digest
-        for seed in range(1, 600):
-            producer.observe_batch(rows(20, seed))
-            time.sleep(0.1)
-            if judged_by(digest):
-                break
+        eventually(lambda: judged_by(digest), 60)
+        assert cases_since(site, start) == []
         results = site.results(MONITOR, judged_by(digest)[0].sequence)
     [features] = [result["feature_results"] for result in results if result["check"] == "input"]
     assert {each["feature"]: each["live_missing"] for each in features} == {
@@ -175,17 +305,20 @@ producer = Producer("fraud/checkout")
 
 @app.get("/")
 def predict(amount: float):
-    producer.observe({"amount": amount, "region": "eu" if hash(amount) % 2 else "us"}, label="approve")
+    region = "eu" if hash(amount) % 2 else "us"
+    producer.observe({"amount": amount, "region": region}, label="approve")
 """
 SERVERS = {
     "uvicorn": "uvicorn app:app --log-level error --port {port}",
     "uvicorn workers": "uvicorn app:app --log-level error --workers 2 --port {port}",
-    "gunicorn": "gunicorn app:app --preload -k uvicorn.workers.UvicornWorker -w 2 -b 127.0.0.1:{port}",
+    "gunicorn": (
+        "gunicorn app:app --preload -k uvicorn.workers.UvicornWorker -w 2 -b 127.0.0.1:{port}"
+    ),
 }
 
 
 @pytest.mark.parametrize("server", SERVERS)
-def test_a_rolling_restart_leaves_every_window_proven(site, server):
+def test_a_rolling_restart_leaves_every_window_proven_and_opens_no_case(site, server):
     site.publish(payments(500), live_policy("2s"))
     (site.folder / "app.py").write_text(APP)
 
@@ -205,10 +338,13 @@ def test_a_rolling_restart_leaves_every_window_proven(site, server):
             finally:
                 process.terminate()
 
-    with site.threads("assembler", "findings"):
-        serve(60)
-        serve(60)
-        eventually(lambda: (status := site.status(MONITOR)) and status["stored"] == 120, 20)
+    with site.threads():
+        with site.producer(MONITOR) as other_pod, steady_traffic(other_pod, payments(200, 1)):
+            start = await_a_clean_window(site)
+            serve(60)
+            serve(60)
+            assert cases_since(site, start) == []
+        eventually(lambda: stored(site) == 120 + other_pod.counts.observed, 20)
     assert {m.attestation.completeness for m in site.manifests(MONITOR) if m.counts.stored} == {
         "PROVEN"
     }

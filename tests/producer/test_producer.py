@@ -1,4 +1,8 @@
+"""What the SDK puts on the wire, and what it does to its host."""
+
 import multiprocessing
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -122,10 +126,75 @@ def test_a_forked_child_takes_a_new_id_and_repeats_nothing(any_site):
 
 def test_it_closes_at_exit_and_imports_no_scipy_or_sqlalchemy(real_site):
     real_site.publish(payments(100), policy())
-    code = f"import sys, driftseal; p = driftseal.Producer({MONITOR!r}); p.observe({{'amount': 1}}); p.flush();"
-    code += "assert not {'scipy', 'sqlalchemy', 'numba'} & set(sys.modules)"
+    code = (
+        f"import sys, driftseal; p = driftseal.Producer({MONITOR!r});"
+        "p.observe({'amount': 1}); p.flush();"
+        "assert not {'scipy', 'sqlalchemy', 'numba'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], env=real_site.environment, check=True, timeout=60)
     assert len(on_the_wire(real_site)[0]) == 1
+
+
+HOST = """
+import os, signal, subprocess, time
+from driftseal import Producer
+
+def start():
+    producer = Producer("fraud/checkout", numeric=["x"])
+    producer.observe({"x": 1})
+
+def end_by_default_action(*_):
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+def handle(handler):
+    signal.signal(signal.SIGTERM, handler)
+
+def terminate():
+    os.kill(os.getpid(), signal.SIGTERM)
+"""
+ENDINGS = {
+    "no handler": "start(); terminate()",
+    "a handler set before": "handle(end_by_default_action); start(); terminate()",
+    "a handler set after": "start(); handle(end_by_default_action); terminate()",
+    "a handler that drains first": (
+        "handle(lambda *_: None); start(); terminate(); end_by_default_action()"
+    ),
+}
+
+
+def run_host(site, code):
+    command = [sys.executable, "-c", HOST + code]
+    return subprocess.run(command, env=os.environ | site.environment, timeout=60).returncode
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_it_closes_before_sigterm_ends_its_host(site, ending):
+    assert run_host(site, ENDINGS[ending] + "; time.sleep(20)") == -signal.SIGTERM
+    assert len(on_the_wire(site)[0]) == 1
+
+
+def test_sigterm_still_reaches_a_host_that_goes_on_and_its_children(site):
+    code = """
+seen = []
+def note(*_):
+    seen.append(1)
+
+handle(note)
+start()
+terminate()
+signal.raise_signal(signal.SIGTERM)
+assert len(seen) == 2
+assert not signal.pthread_sigmask(signal.SIG_BLOCK, [])
+child = subprocess.Popen(["sleep", "20"])
+child.terminate()
+assert child.wait() == -signal.SIGTERM
+if not os.fork():
+    os._exit(0 if signal.getsignal(signal.SIGTERM) is note else 1)
+assert os.wait()[1] == 0
+"""
+    assert run_host(site, code) == 0
+    assert len(on_the_wire(site)[0]) == 1
 
 
 def test_set_up_mistakes_are_raised_at_once(site):

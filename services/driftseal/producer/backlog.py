@@ -12,11 +12,12 @@ from driftseal.producer.queue import Queue
 _LONGEST_WAIT = 300 * SECOND
 
 
-class _Call(NamedTuple):
-    time: int
+class _HeldCall(NamedTuple):
+    held_at: int
     rows: int
     size: int
-    make: Callable[[Declaration], None]
+    event_time: int | None  # None for a table, whose time column the policy may name
+    queue_it: Callable[[Declaration], None]
 
 
 class Backlog:
@@ -25,7 +26,7 @@ class Backlog:
     def __init__(self, queue: Queue, capacity: int) -> None:
         self._queue = queue
         self._room = capacity
-        self._calls: deque[_Call] = deque()
+        self._calls: deque[_HeldCall] = deque()
         self._lock = threading.Lock()
         self._declaration: Declaration | None = None
         self.rows = 0
@@ -34,40 +35,53 @@ class Backlog:
     def is_locked(self) -> bool:
         return self._lock.locked()
 
-    def add(self, rows: int, size: int, make: Callable[[Declaration], None]) -> None:
-        """`make` queues the responses, once the declaration is known."""
+    def add(
+        self,
+        rows: int,
+        size: int,
+        event_time: int | None,
+        queue_it: Callable[[Declaration], None],
+    ) -> None:
+        """`queue_it` is called once the declaration is known."""
         with self._lock:
             declaration = self._declaration
             if declaration is None:
-                self._calls.append(_Call(now(), rows, size, make))
+                self._calls.append(_HeldCall(now(), rows, size, event_time, queue_it))
                 self.rows += rows
                 self._room -= size
         if declaration is None:
             self.drop_old()
-        else:  # it came a moment ago
-            make(declaration)
+        else:  # the policy came a moment ago
+            queue_it(declaration)
 
     def drop_old(self, everything: bool = False) -> None:
         with self._lock:
-            oldest_kept = now() - _LONGEST_WAIT
-            while self._calls and (
-                everything or self._room < 0 or self._calls[0].time < oldest_kept
-            ):
-                call = self._calls.popleft()
-                self.rows -= call.rows
-                self._room += call.size
-                self._queue.drop(call.rows, call.time, call.time)
+            oldest_allowed = now() - _LONGEST_WAIT
+            while self._calls:
+                may_wait = self._room >= 0 and self._calls[0].held_at >= oldest_allowed
+                if may_wait and not everything:
+                    return
+                self._drop(self._calls.popleft())
 
     def release(self, declaration: Declaration) -> None:
+        """Queues all that waits, in order."""
         while True:
             with self._lock:
                 if not self._calls:
                     self._declaration = declaration
                     return
                 call = self._calls.popleft()
-            if call.time < declaration.watched_from:
+            if call.held_at < declaration.watched_from:
                 self._queue.skip(call.rows)
             else:
-                call.make(declaration)
+                call.queue_it(declaration)
             with self._lock:
                 self.rows -= call.rows
+
+    def _drop(self, call: _HeldCall) -> None:
+        self.rows -= call.rows
+        self._room += call.size
+        if call.event_time is None:
+            self._queue.drop_undated(call.rows, call.held_at)
+        else:
+            self._queue.drop(call.rows, call.event_time, call.event_time)

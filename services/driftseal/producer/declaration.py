@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Declaration:
+    """The features and outputs that may leave a server, and the columns that hold them."""
+
     layout: Layout
     columns: Columns
     rules: WindowPolicy | None = None
@@ -39,21 +41,22 @@ def published_declaration(archive: "Archive", monitor: str) -> Declaration:
     newest, *older_versions = archive.policy_versions(monitor)
     published = archive.policy_version(monitor, newest).document
     _, rules = published.policy.require_publishable()
-    keep = published.policy.layout
+    allowlist = published.policy.layout
     successor = published
     with suppress(BadEvidence):  # an older policy's key may have been revoked
         for version in older_versions:
             older = archive.policy_version(monitor, version).document
             if now() > _last_use(older, successor):
                 break
-            keep = keep.joined(older.policy.layout)
+            allowlist = allowlist.joined(older.policy.layout)
             successor = older
     is_first_live = rules.clock == "wall" and not older_versions
     watched_from = to_instant(published.issued_at) if is_first_live else NEVER
-    return Declaration(keep, published.policy.columns, rules, watched_from)
+    return Declaration(allowlist, published.policy.columns, rules, watched_from)
 
 
 def _last_use(older: PublishedPolicy, successor: PublishedPolicy) -> int:
+    """When the last window under the older policy stops taking late rows."""
     _, rules = older.policy.require_publishable()
     last_start = to_instant(successor.issued_at) + limits.POLICY_NOTICE + rules.maximum_future
     return last_start + rules.length + rules.grace + rules.late_limit

@@ -21,14 +21,15 @@ _FOLLOW_SECONDS = limits.POLICY_NOTICE / SECOND / 3
 _SEARCH_SECONDS = 1  # until there is a policy
 
 
-class _Shared:
+class _SharedDeclaration:
     """The newest declaration, in memory that forked children share."""
 
     def __init__(self) -> None:
         self._memory = mmap.mmap(-1, 2 * limits.ENVELOPE_BYTES)
 
     def write(self, declaration: Declaration) -> None:
-        data = zlib.compress(pickle.dumps(replace(declaration)))
+        without_caches = replace(declaration)
+        data = zlib.compress(pickle.dumps(without_caches))
         self._memory[: len(data)] = data
 
     def read(self) -> Declaration:
@@ -42,18 +43,22 @@ class PolicyFollower(threading.Thread):
         self,
         monitor: str,
         settings: Settings,
-        tell: Callable[[Declaration | None], None],
+        on_look: Callable[[Declaration | None], None],
         in_parent: "PolicyFollower | None" = None,
     ) -> None:
-        """`tell` is called after each look at the store, with None when that failed."""
+        """`on_look` gets the declaration after each look at the store, or None if that failed."""
         super().__init__(name=f"driftseal policy {monitor}", daemon=True)
         self._monitor = monitor
         self._settings = settings
-        self._tell = tell
+        self._on_look = on_look
         self._archive: Archive | None = None
         # An object store's client hangs after a fork, so a child learns from its parent instead.
         self._asks_parent = in_parent is not None and settings.uses_object_store
-        self._shared: _Shared = in_parent._shared if in_parent and self._asks_parent else _Shared()
+        self._shared: _SharedDeclaration
+        if in_parent and self._asks_parent:
+            self._shared = in_parent._shared
+        else:
+            self._shared = _SharedDeclaration()
         self._has_found = False
         self._has_warned = False
         self._stopped = False
@@ -64,13 +69,14 @@ class PolicyFollower(threading.Thread):
         while not self._stopped:
             self._wake.clear()
             looked = self._looked
-            self._tell(self._look())
+            self._on_look(self._look())
             looked.set()
             self._wake.wait(_FOLLOW_SECONDS if self._has_found else _SEARCH_SECONDS)
 
     def look_now(self, timeout: float | None) -> None:
         """Waits until it has looked at the store once more."""
-        looked = self._looked = threading.Event()
+        looked = threading.Event()
+        self._looked = looked
         self._wake.set()
         looked.wait(timeout)
 

@@ -1,17 +1,10 @@
 """The object that a model server holds."""
 
-import ctypes
-import logging
-import os
-import threading
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import partial
-from multiprocessing.util import Finalize
-from time import sleep
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -24,21 +17,15 @@ from driftseal.contracts.time import now
 from driftseal.infra import broker
 from driftseal.policy.file import PolicySource, load_policy
 from driftseal.producer import llm
-from driftseal.producer.backlog import Backlog
 from driftseal.producer.declaration import Declaration
-from driftseal.producer.queue import ProducerCounts, Queue
-from driftseal.producer.sender import Sender, SendingTerms, Warnings
-from driftseal.producer.shutdown import Termination
-from driftseal.producer.tables import own_rows
+from driftseal.producer.pipeline import CLOSING_SECONDS, POLICY_WAIT_SECONDS, SendPipeline
+from driftseal.producer.queue import ProducerCounts
+from driftseal.producer.sender import SendingTerms, ThrottledLog
+from driftseal.producer.tables import copy_rows
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.times import as_instant
-
-if TYPE_CHECKING:
-    from driftseal.producer.following import PolicyFollower
-
-log = logging.getLogger(__name__)
 
 Time = date | np.datetime64 | str | float
 T = TypeVar("T")
@@ -48,7 +35,20 @@ _RESPONSE_BYTES = 300
 _FEATURE_BYTES = 50
 _UNSANITIZED_FEATURE_BYTES = 500
 _LOGPROB_BYTES = 40
-_POLICY_WAIT_SECONDS = 2
+
+# The keywords that `observe_llm` passes on to `observe`.
+_OBSERVE_KEYWORDS = (
+    "label",
+    "score",
+    "probabilities",
+    "abstained",
+    "error",
+    "embedding",
+    "id",
+    "time",
+    "trace_id",
+    "model_revision",
+)
 
 
 class Producer:
@@ -80,23 +80,16 @@ class Producer:
             self.monitor = monitor_name(monitor)
         except ValueError as error:
             raise BadInput(str(error)) from None
-        self._settings = settings or Settings.load()
-        self._declaration = _given_declaration(policy, numeric, categorical)
-        self._follows_policy = self._declaration is None
+        settings = settings or Settings.load()
+        declaration = _given_declaration(policy, numeric, categorical)
         given = {layout.MODEL_REVISION: model_revision, layout.EXTRACTOR: extractor}
-        self._route = SendingTerms(
-            log=log or broker.connect(self._settings),
-            monitor=monitor,
-            defaults={name: str(value) for name, value in given.items() if value not in (None, "")},
-            keep=self._declaration.layout if self._declaration else Layout(),
-        )
+        defaults = {name: str(value) for name, value in given.items() if value not in (None, "")}
+        terms = SendingTerms(log or broker.connect(settings), monitor, defaults)
         self._binding = llm.declare({"revision": model_revision, **(binding or {})})
-        self._warnings = Warnings(monitor)
-        self._buffer_bytes = buffer_bytes
-        self._follower: PolicyFollower | None = None
-        self._reset()
-        self._start()
-        self._look_for_policy(_POLICY_WAIT_SECONDS)
+        self._warnings = ThrottledLog(monitor)
+        self._pipeline = SendPipeline(terms, declaration, settings, buffer_bytes)
+        self._pipeline.start()
+        self._pipeline.look_for_policy(POLICY_WAIT_SECONDS)
 
     def observe(
         self,
@@ -118,9 +111,13 @@ class Producer:
 
         `time` is a datetime, text or an epoch number. By default it is now.
         """
+        event_time = None
         try:
-            if self._sender is None:
-                self._start()
+            pipeline = self._pipeline
+            if pipeline.sender is None:
+                pipeline.start()
+            if time is not None:
+                event_time = as_instant(time)
             size = _RESPONSE_BYTES
             # Arrays and lists are copied, because servers reuse their buffers.
             if embedding is not None:
@@ -139,26 +136,21 @@ class Producer:
                 label = ABSTAINED
             elif type(label) is list:
                 label = list(label)
-            fields = (
-                label,
-                score,
-                probabilities,
-                logprobs,
-                embedding,
-                id,
-                trace_id,
-                model_revision,
-            )
-            event_time = None if time is None else as_instant(time)
-            features = {} if features is None else features
-            if self._declaration:
-                self._queue_response(event_time, features, fields, size, self._declaration)
+            # In the order of `rows.responses.FIELDS`.
+            fields = label, score, probabilities, logprobs, embedding, id, trace_id, model_revision
+            if features is None:
+                features = {}
+            declaration = pipeline.declaration
+            if declaration:
+                self._queue_response(event_time, features, fields, size, declaration)
                 return
-            event_time = now() if event_time is None else event_time
-            later = partial(self._queue_response, event_time, dict(features), fields, size)
-            self._put_off(later, 1, size + _UNSANITIZED_FEATURE_BYTES * len(features))
+            if event_time is None:
+                event_time = now()
+            queue_it = partial(self._queue_response, event_time, dict(features), fields, size)
+            size += _UNSANITIZED_FEATURE_BYTES * len(features)
+            self._hold_for_policy(queue_it, 1, size, event_time)
         except Exception as problem:  # monitoring must never take a model server down
-            self._drop(problem)
+            self._drop(problem, 1, event_time)
 
     def observe_llm(
         self,
@@ -174,21 +166,20 @@ class Producer:
         holds the call's arguments, of which only the settings are read. Further keywords are
         those of `observe`, or fields of the binding for this response.
         """
+        fields = {name: more.pop(name) for name in _OBSERVE_KEYWORDS if name in more}
         try:
-            self._report_abandoned()
-            fields = {name: more.pop(name) for name in _LLM_FIELDS if name in more}
+            self._pipeline.run_deferred()
             binding = self._binding_for(fields.get("model_revision")) | llm.declare(more)
-            feed = llm.Feed(llm.Reading(binding, request))
-            own = None if features is None else dict(features)
-            report = partial(self._report_llm, own, fields)
+            parser = llm.ResponseParser(binding, request)
+            own_features = None if features is None else dict(features)
+            report = partial(self._report_llm, own_features, fields)
 
-            def report_later(feed: llm.Feed) -> None:
-                # The garbage collector calls this, perhaps in a thread that holds the queue's lock.
-                self._abandoned.append(partial(report, feed))
+            def report_later(parser: llm.ResponseParser) -> None:
+                self._pipeline.deferred.append(partial(report, parser))
 
-            return cast(T, llm.watch(response, feed, report, report_later))
+            return cast(T, llm.watch(response, parser, report, report_later))
         except Exception as error:
-            self._drop(error)
+            self._drop(error, 1, _readable_time(fields))
             return response
 
     def observe_batch(self, table: Any, *, wait: bool = False, **columns: str | None) -> None:
@@ -196,7 +187,7 @@ class Producer:
 
         Keywords such as `output="prediction"` or `time="ts"` name its columns, over those in the
         policy. With `wait`, a full queue blocks until there is room, even while the broker is down.
-        A row whose time cannot be read is dropped. Raises `BadInput` if the table cannot be.
+        A row whose time cannot be read is dropped. Raises `BadInput` if the table cannot be read.
         """
         unknown = columns.keys() - Columns.model_fields.keys()
         if unknown:
@@ -204,53 +195,35 @@ class Producer:
         frame = Frame.of(table)
         for name in filter(None, columns.values()):
             frame.require(name)
-        if self._sender is None:
-            self._start()
-        if self._declaration:
-            self._queue_table(frame, columns, wait, None, self._declaration)
+        if self._pipeline.sender is None:
+            self._pipeline.start()
+        declaration = self._pipeline.declaration
+        if declaration:
+            self._queue_table(frame, columns, declaration, wait=wait)
             return
-        later = partial(self._queue_table, frame.copy(), columns, False, now())
-        self._put_off(later, frame.count, frame.count * _FEATURE_BYTES * len(frame.names))
+        queue_it = partial(self._queue_table, frame.copy(), columns, default_time=now())
+        size = frame.count * len(frame.names) * _FEATURE_BYTES
+        self._hold_for_policy(queue_it, frame.count, size, None)
 
     def observe_rows(self, rows: pa.Table, *, wait: bool = False) -> None:
         """For Driftseal's own callers, whose rows are normalised to this policy already."""
-        if self._sender is None:
-            self._start()
+        if self._pipeline.sender is None:
+            self._pipeline.start()
         if rows.num_rows:
-            self._queue.put_rows(rows, wait)
+            self._pipeline.queue.put_rows(rows, wait)
 
     @property
     def counts(self) -> ProducerCounts:
         """Responses observed, delivered and dropped by this process."""
-        counts = self._queue.counts
-        return counts._replace(observed=counts.observed + self._backlog.rows)
+        return self._pipeline.counts
 
     def flush(self, timeout: float | None = 10) -> ProducerCounts:
         """Waits until all that was observed is delivered or dropped, or awaits a policy."""
-        self._report_abandoned()
-        self._look_for_policy(timeout)
-        self._queue.await_sent(timeout)
-        return self.counts
+        return self._pipeline.flush(timeout)
 
-    def close(self, timeout: float | None = 10) -> ProducerCounts:
+    def close(self, timeout: float | None = CLOSING_SECONDS) -> ProducerCounts:
         """Sends what waits, then the last heartbeat. What is not delivered in time is dropped."""
-        self._report_abandoned()
-        _open_producers.discard(self)
-        self._at_exit.cancel()
-        if self._follower:
-            self._look_for_policy(_POLICY_WAIT_SECONDS)
-            self._follower.stop()
-            self._follower = None
-        self._backlog.drop_old(everything=True)
-        self._queue.close()
-        if self._sender:
-            self._sender.join(timeout)
-        self._queue.abandon()
-        counts = self.counts
-        if counts.dropped:
-            problem = f"{counts.dropped} of {counts.observed} responses were dropped"
-            log.warning("monitor %s: %s", self.monitor, problem)
-        return counts
+        return self._pipeline.close(timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -260,133 +233,82 @@ class Producer:
 
     def _queue_response(
         self,
-        time: int | None,
+        event_time: int | None,
         features: Mapping[str, Any],
         fields: tuple[Any, ...],
         size: int,
         declaration: Declaration,
     ) -> None:
-        own = declaration.features.of(features)
-        self._queue.put(time, (own, *fields), size + _FEATURE_BYTES * len(own))
+        declared = declaration.features.of(features)
+        size += _FEATURE_BYTES * len(declared)
+        self._pipeline.queue.put(event_time, (declared, *fields), size)
 
     def _queue_table(
         self,
         frame: Frame,
-        columns: Mapping[str, str | None],
-        wait: bool,
-        default_time: int | None,
+        given_columns: Mapping[str, str | None],
         declaration: Declaration,
+        *,
+        wait: bool = False,
+        default_time: int | None = None,
     ) -> None:
-        named = declaration.columns.model_copy(update=columns)
-        rows = own_rows(frame, declaration.layout, named, self._binding, default_time)
+        columns = declaration.columns.model_copy(update=given_columns)
+        rows = copy_rows(frame, declaration.layout, columns, self._binding, default_time)
+        untimed = frame.count - len(rows)
+        if untimed:
+            # The loss goes first, so that none of the table's windows closes as complete.
+            self._drop_untimed(untimed, rows)
         self.observe_rows(rows, wait=wait)
-        if len(rows) < frame.count:
-            self._drop(BadInput("it has no readable time"), frame.count - len(rows))
 
-    def _put_off(self, queue_it: Callable[[Declaration], None], rows: int, size: int) -> None:
-        """Until the policy has been read. By then the caller cannot be told of an error."""
+    def _drop_untimed(self, count: int, timed_rows: pa.Table) -> None:
+        """Rows without a readable time may belong anywhere in the span of the others."""
+        self._warnings.warn("a response could not be used: it has no readable time")
+        if len(timed_rows):
+            times = layout.event_times(timed_rows)
+            self._pipeline.queue.drop(count, int(times.min()), int(times.max()))
+        else:
+            self._pipeline.queue.drop_undated(count, now())
+
+    def _hold_for_policy(
+        self,
+        queue_it: Callable[[Declaration], None],
+        rows: int,
+        size: int,
+        event_time: int | None,
+    ) -> None:
+        """By the time the policy has been read, the caller cannot be told of an error."""
 
         def queue_or_drop(declaration: Declaration) -> None:
             try:
                 queue_it(declaration)
             except Exception as error:
-                self._drop(error, rows)
+                self._drop(error, rows, event_time)
 
-        self._backlog.add(rows, size, queue_or_drop)
+        self._pipeline.backlog.add(rows, size, event_time, queue_or_drop)
 
     def _report_llm(
-        self, features: dict[str, Any] | None, fields: dict[str, Any], feed: llm.Feed
+        self, features: dict[str, Any] | None, fields: dict[str, Any], parser: llm.ResponseParser
     ) -> None:
         try:
-            cell = feed.finish()
-            if feed.is_unknown and not fields.get("error"):
-                self._warnings.warn(
-                    "a response has a form that is not known, and counts as invalid"
-                )
+            cell = parser.finish()
+            if parser.is_unknown and not fields.get("error"):
+                problem = "a response has a form that is not known, and counts as invalid"
+                self._warnings.warn(problem)
             self.observe(features, logprobs=cell, **fields)
         except Exception as error:
-            self._drop(error)
+            self._drop(error, 1, _readable_time(fields))
 
     def _binding_for(self, model_revision: str | None) -> dict[str, str]:
         if model_revision is None:
             return self._binding
         return self._binding | {"revision": str(model_revision)}
 
-    def _report_abandoned(self) -> None:
-        with suppress(IndexError):  # another thread took the last
-            while self._abandoned:
-                self._abandoned.popleft()()
-
-    def _drop(self, error: Exception, rows: int = 1) -> None:
-        self._queue.drop(rows, now(), now())
+    def _drop(self, error: Exception, rows: int, event_time: int | None) -> None:
+        if event_time is None:
+            self._pipeline.queue.drop_undated(rows, now())
+        else:
+            self._pipeline.queue.drop(rows, event_time, event_time)
         self._warnings.warn("a response could not be used", error)
-
-    def _look_for_policy(self, timeout: float | None) -> None:
-        if self._sender and self._follower and self._declaration is None:
-            self._follower.look_now(timeout)
-
-    def _follow(self, declaration: Declaration | None) -> None:
-        if declaration is None:
-            self._backlog.drop_old()
-        elif declaration != self._declaration:
-            self._route.keep = declaration.layout
-            self._backlog.release(declaration)
-            self._declaration = declaration
-
-    def _reset(self) -> None:
-        self._queue = Queue(self._buffer_bytes)
-        self._backlog = Backlog(self._queue, self._buffer_bytes)
-        self._abandoned: deque[Callable[[], None]] = deque()  # reports of streams left unread
-        self._starting = threading.Lock()
-        self._sender: Sender | None = None
-
-    def _start(self) -> None:
-        _termination.watch()
-        with self._starting:
-            if self._sender:
-                return
-            if self._follows_policy:
-                # Only a producer that reads the store needs the signing libraries.
-                from driftseal.producer.following import PolicyFollower
-
-                self._follower = PolicyFollower(
-                    self.monitor, self._settings, self._follow, self._follower
-                )
-            self._sender = Sender(self._route, self._queue)
-            # Unlike atexit, this also runs when a multiprocessing child ends.
-            self._at_exit = Finalize(None, self.close, exitpriority=0)
-            if self._follower:
-                self._follower.start()
-            self._sender.start()
-            _open_producers.add(self)
-
-    def _begin_anew(self) -> None:
-        """In a forked child. The parent sends what was queued, and the child takes a new id."""
-        # Freeing inherited clients would wait for threads that did not come through the fork.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._sender, self._follower)))
-        self._reset()
-
-    def _is_interrupted(self) -> bool:
-        """In a signal handler: whether the interrupted code holds a lock that closing needs."""
-        for _ in range(20):  # any other thread lets go at once
-            if not self._queue.is_locked and not self._backlog.is_locked:
-                return False
-            sleep(0.001)
-        return True
-
-
-_LLM_FIELDS = (
-    "label",
-    "score",
-    "probabilities",
-    "abstained",
-    "error",
-    "embedding",
-    "id",
-    "time",
-    "trace_id",
-    "model_revision",
-)
 
 
 def _given_declaration(
@@ -394,7 +316,7 @@ def _given_declaration(
 ) -> Declaration | None:
     if policy is not None:
         loaded = load_policy(policy)
-        return Declaration(loaded.layout, loaded.columns)
+        return Declaration(loaded.layout, loaded.columns, loaded.window)
     if numeric is None and categorical is None:
         return None
     return Declaration(Layout(_names(numeric), _names(categorical)), Columns())
@@ -403,30 +325,20 @@ def _given_declaration(
 def _names(given: Sequence[str] | None) -> tuple[str, ...]:
     if given is None:
         return ()
-    return (given,) if isinstance(given, str) else tuple(map(str, given))
+    if isinstance(given, str):
+        return (given,)
+    return tuple(map(str, given))
 
 
 def _copy_numbers(values: Any) -> np.ndarray[Any, Any]:
+    """Anything but numbers becomes NaN, which the checks count as invalid."""
     try:
         return np.array(values, np.float64).reshape(-1)
     except (TypeError, ValueError):
         return np.array([np.nan])
 
 
-def _close_all() -> bool:
-    producers = list(_open_producers)
-    if any(producer._is_interrupted() for producer in producers):
-        return False
-    for producer in producers:
-        producer.close()
-    return True
-
-
-def _after_fork() -> None:
-    for producer in _open_producers:
-        producer._begin_anew()
-
-
-_open_producers: set[Producer] = set()
-_termination = Termination(_close_all)
-os.register_at_fork(after_in_child=_after_fork)
+def _readable_time(fields: Mapping[str, Any]) -> int | None:
+    with suppress(Exception):  # the caller is handling an error already, and must not raise
+        return as_instant(fields.get("time"))
+    return None

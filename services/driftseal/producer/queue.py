@@ -1,4 +1,4 @@
-"""What the serving threads hand to the sender. A response's place here is its sequence number."""
+"""What the serving threads hand to the sender, which numbers it in this order."""
 
 import threading
 import time
@@ -15,9 +15,12 @@ CHUNK_ROWS = 5_000
 _CHUNK_BYTES = 8 * 2**20
 _STALLED_SECONDS = 1.0
 _YIELD_SECONDS = 0.001
+_ROOM_POLL_SECONDS = 0.05
 
 
 class ProducerCounts(NamedTuple):
+    """A producer's responses in this process."""
+
     observed: int
     delivered: int
     dropped: int
@@ -29,11 +32,17 @@ class ProducerCounts(NamedTuple):
 
 @dataclass(slots=True)
 class Dropped:
-    """Responses that found no room. They keep their numbers, so the windows that they were for show the loss."""
+    """Responses that will not be sent. They are numbered, so that their windows show the loss."""
 
     count: int
     earliest: int
     latest: int
+    is_dated: bool = True  # if not, the span says when they were dropped, and is no event time
+
+    def extend(self, other: "Dropped") -> None:
+        self.count += other.count
+        self.earliest = min(self.earliest, other.earliest)
+        self.latest = max(self.latest, other.latest)
 
 
 @dataclass(slots=True)
@@ -42,34 +51,47 @@ class Chunk:
     size: int = 0
 
 
+class Taken(NamedTuple):
+    chunk: Chunk | None
+    drained_at: int | None  # when the queue was found empty; None if more chunks wait
+    is_last: bool  # the queue is closed, and empty
+
+
 class Queue:
+    """Holds about `capacity` bytes, and counts every response that it is given."""
+
     def __init__(self, capacity: int) -> None:
-        self._capacity, self._half_full, self._size = capacity, capacity // 2, 0
+        self._capacity = capacity
+        self._half_full = capacity // 2
+        self._size = 0
         self._chunks: deque[Chunk] = deque()
-        self._filling: Chunk | None = None
+        self._filling: Chunk | None = None  # the last chunk, while it takes single responses
         self._lock = threading.Lock()
         self._progress = threading.Condition(self._lock)
-        self._observed = self._delivered = self._dropped = 0
+        self._observed = 0
+        self._delivered = 0
+        self._dropped = 0
         self.closed = False
-        self.urgent = threading.Event()
-        # When the sender began to wait for the broker; 0 until the broker has answered, and after it has failed.
+        self.urgent = threading.Event()  # wakes the sender
+        # When the sender began to wait for the broker, or None if it is not waiting.
+        # It is 0 until the broker's first answer, and after a failure.
         self.waiting_since: float | None = 0
 
     # The serving side
 
     def put(self, event_time: int | None, fields: tuple[Any, ...], size: int) -> None:
         if self._size > self._half_full and self._broker_answers():
-            time.sleep(
-                _YIELD_SECONDS
-            )  # a tight loop would otherwise outrun the sender, and lose rows
+            # A tight loop would otherwise outrun the sender, and lose rows.
+            time.sleep(_YIELD_SECONDS)
         with self._lock:
-            has_room = self._size < self._capacity and not self.closed
-            # Stamped under the lock, so that no row is older than a heartbeat taken before it.
-            event_time = now() if event_time is None else event_time
-            if not has_room:
-                self._drop(1, event_time, event_time)
+            if event_time is None:
+                # Stamped under the lock, so that no row is older than a heartbeat taken before it.
+                event_time = now()
+            if self._size >= self._capacity or self.closed:
+                self._drop(Dropped(1, event_time, event_time))
                 return
-            if (chunk := self._filling) is None:
+            chunk = self._filling
+            if chunk is None:
                 chunk = self._filling = Chunk([])
                 self._chunks.append(chunk)
             responses: list[tuple[Any, ...]] = chunk.content  # type: ignore[assignment]
@@ -81,31 +103,36 @@ class Queue:
                 self._filling = None
                 self.urgent.set()
 
-    def put_rows(self, rows: pa.Table, patient: bool) -> None:
+    def put_rows(self, rows: pa.Table, wait: bool) -> None:
         """The rows are in memory already, so they are taken or dropped whole."""
         with self._lock:
-            has_room = self._await_room(patient)
+            has_room = self._await_room(wait)
             if layout.EVENT_TIME not in rows.schema.names:
-                rows = rows.append_column(
-                    layout.EVENT_TIME, pa.repeat(pa.scalar(now(), layout.TIMESTAMP), len(rows))
-                )
+                stamp = pa.scalar(now(), layout.TIMESTAMP)
+                rows = rows.append_column(layout.EVENT_TIME, pa.repeat(stamp, len(rows)))
             if not has_room:
                 times = layout.event_times(rows)
-                self._drop(len(rows), int(times.min()), int(times.max()))
+                self._drop(Dropped(len(rows), int(times.min()), int(times.max())))
                 return
             row_size = rows.nbytes // len(rows) + 1
-            stride = max(1, min(CHUNK_ROWS, _CHUNK_BYTES // row_size))
-            parts = (rows.slice(start, stride) for start in range(0, len(rows), stride))
-            self._chunks.extend(Chunk(part, row_size * len(part)) for part in parts)
+            chunk_rows = max(1, min(CHUNK_ROWS, _CHUNK_BYTES // row_size))
+            for start in range(0, len(rows), chunk_rows):
+                part = rows.slice(start, chunk_rows)
+                self._chunks.append(Chunk(part, row_size * len(part)))
             self._filling = None
             self._size += row_size * len(rows)
             self._observed += len(rows)
             self.urgent.set()
 
     def drop(self, count: int, earliest: int, latest: int) -> None:
-        """Numbers responses of this span that will not be sent, so that their windows show it."""
+        """Counts responses as lost to the windows of this span of event time."""
         with self._lock:
-            self._drop(count, earliest, latest)
+            self._drop(Dropped(count, earliest, latest))
+
+    def drop_undated(self, count: int, dropped_at: int) -> None:
+        """Counts as lost responses whose event time is not known. The sender estimates it."""
+        with self._lock:
+            self._drop(Dropped(count, dropped_at, dropped_at, is_dated=False))
 
     def skip(self, count: int) -> None:
         """Counts as dropped responses that no window is waiting for."""
@@ -116,31 +143,6 @@ class Queue:
     @property
     def is_locked(self) -> bool:
         return self._lock.locked()
-
-    def _broker_answers(self) -> bool:
-        since = self.waiting_since
-        return since is None or (since > 0 and time.monotonic() - since < _STALLED_SECONDS)
-
-    def _await_room(self, patient: bool) -> bool:
-        """Tables that outrun a working broker wait for it. Only a patient caller waits for one that is down."""
-        while self._size >= self._capacity and not self.closed:
-            if not patient and not self._broker_answers():
-                return False
-            self._progress.wait(0.05)
-        return not self.closed
-
-    def _drop(self, count: int, earliest: int, latest: int) -> None:
-        self._observed += count
-        self._dropped += count
-        self._filling = None
-        if self._chunks and isinstance(last := self._chunks[-1].content, Dropped):
-            last.count, last.earliest, last.latest = (
-                last.count + count,
-                min(last.earliest, earliest),
-                max(last.latest, latest),
-            )
-        else:
-            self._chunks.append(Chunk(Dropped(count, earliest, latest)))
 
     @property
     def counts(self) -> ProducerCounts:
@@ -163,20 +165,50 @@ class Queue:
         with self._lock:
             self._dropped = self._observed - self._delivered
 
+    def _broker_answers(self) -> bool:
+        since = self.waiting_since
+        if since is None:
+            return True
+        return since > 0 and time.monotonic() - since < _STALLED_SECONDS
+
+    def _await_room(self, even_if_broker_is_down: bool) -> bool:
+        """Waits while the broker is making room. Returns whether there is some."""
+        while self._size >= self._capacity and not self.closed:
+            if not even_if_broker_is_down and not self._broker_answers():
+                return False
+            self._progress.wait(_ROOM_POLL_SECONDS)
+        return not self.closed
+
+    def _drop(self, dropped: Dropped) -> None:
+        self._observed += dropped.count
+        self._dropped += dropped.count
+        self._filling = None
+        # Drops take no room, so those in a run share a chunk, or an outage would fill the memory.
+        for chunk in reversed(self._chunks):
+            earlier = chunk.content
+            if not isinstance(earlier, Dropped):
+                break
+            if earlier.is_dated == dropped.is_dated:
+                earlier.extend(dropped)
+                return
+        self._chunks.append(Chunk(dropped))
+
     # The sender's side
 
-    def take(self) -> tuple[Chunk | None, int | None, bool]:
-        """The oldest chunk. If no more wait, also the time of that fact, and whether the queue is closed."""
+    def take(self) -> Taken:
+        """The oldest chunk, if there is one."""
         with self._lock:
             chunk = self._chunks.popleft() if self._chunks else None
             if self._chunks:
-                return chunk, None, False
+                return Taken(chunk, None, False)
             self._filling = None
-            return chunk, now(), self.closed
+            return Taken(chunk, now(), self.closed)
 
     def settle(self, size: int, delivered: int, dropped: int) -> None:
+        """Frees a chunk's room, and counts what became of its responses."""
         with self._lock:
             self._size -= size
             self._delivered += delivered
+            # `abandon` may have counted them as dropped already.
             self._dropped = min(self._dropped + dropped, self._observed - self._delivered)
             self._progress.notify_all()

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +20,8 @@ from driftseal.contracts.forks import no_fork
 from driftseal.contracts.time import NEVER, now
 from driftseal.infra.broker import Log, Writer
 from driftseal.infra.broker.log import Undelivered
+from driftseal.producer.declaration import Declaration
+from driftseal.producer.losses import Clock, UndatedLosses
 from driftseal.producer.queue import CHUNK_ROWS, Chunk, Dropped, Queue
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
@@ -45,11 +47,16 @@ class SendingTerms:
     log: Log
     monitor: str
     defaults: dict[str, str]  # for rows that lack the column
-    keep: Layout  # it follows the policy
+    allowlist: Layout = field(default_factory=Layout)
+    clock: Clock = None
+
+    def adopt(self, declaration: Declaration) -> None:
+        self.allowlist = declaration.layout
+        self.clock = declaration.rules.clock if declaration.rules else None
 
 
-class Warnings:
-    """At most one a minute. None may quote a response."""
+class ThrottledLog:
+    """Logs at most one warning a minute. None may quote a response."""
 
     def __init__(self, monitor: str) -> None:
         self._monitor = monitor
@@ -59,13 +66,17 @@ class Warnings:
         if time.monotonic() - self._last < _WARNING_SECONDS:
             return
         self._last = time.monotonic()
-        if error:
-            problem += f": {error if isinstance(error, DriftsealError) else type(error).__name__}"
+        if isinstance(error, DriftsealError):
+            problem += f": {error}"
+        elif error:  # its message might hold a value
+            problem += f": {type(error).__name__}"
         log.warning("monitor %s: %s", self._monitor, problem)
 
 
 @dataclass
 class _NextHeartbeat:
+    """The fields of heartbeat.avsc that change."""
+
     time: int
     count: int = 0
     since: int = 0
@@ -75,18 +86,19 @@ class _NextHeartbeat:
 
 
 class Sender(threading.Thread):
-    def __init__(self, route: SendingTerms, queue: Queue) -> None:
-        super().__init__(name=f"driftseal {route.monitor}", daemon=True)
+    def __init__(self, terms: SendingTerms, queue: Queue) -> None:
+        super().__init__(name=f"driftseal {terms.monitor}", daemon=True)
         self._token = uuid.uuid4().hex[:20]
         # With the host in its id, a producer that lags or loses rows can be found.
         self.producer_id = f"{socket.gethostname()[:_HOST_CHARACTERS]}/{self._token[:12]}"
-        self._route = route
+        self._terms = terms
         self._queue = queue
-        self._writer: Writer | None = route.log.writer(_PATIENCE_SECONDS)
+        self._writer: Writer | None = terms.log.writer(_PATIENCE_SECONDS)
         self._heartbeat = _NextHeartbeat(now())
         self._last_event_time = NEVER
         self._beat_at = -math.inf
-        self._warnings = Warnings(route.monitor)
+        self._undated = UndatedLosses()
+        self._warnings = ThrottledLog(terms.monitor)
 
     def run(self) -> None:
         while True:
@@ -99,20 +111,23 @@ class Sender(threading.Thread):
                 self._queue.urgent.wait(_LINGER_SECONDS)
 
     def _send(self, chunk: Chunk | None, drained_at: int | None, closing: bool) -> None:
+        content = chunk.content if chunk else None
         envelopes: list[bytes] = []
         responses = 0
-        beats_at_once = closing
-        content = chunk.content if chunk else None
         if isinstance(content, Dropped):
-            self._number_dropped(content)
-            beats_at_once = True
+            if content.is_dated:
+                self._number_dropped(content)
+            else:
+                self._undated.add(content)
         elif content is not None:
             responses = len(content)
             envelopes = self._encode(content, self._number(content))
+        self._number_undated(closing)
+
         beat = self._heartbeat
         beat.time = drained_at or beat.time
         is_due = time.monotonic() - self._beat_at >= _HEARTBEAT_SECONDS
-        if beats_at_once or is_due or beat.count - beat.since >= CHUNK_ROWS:
+        if closing or is_due or beat.count - beat.since >= CHUNK_ROWS:
             failed = self._deliver_with_heartbeat(envelopes, closing)
         else:
             failed = self._deliver(envelopes)
@@ -124,10 +139,20 @@ class Sender(threading.Thread):
             times = np.array([response[0] for response in responses], np.int64)
         else:
             times = layout.event_times(responses)
+        # Losses that came before any row are dated by the first, and are numbered before it.
+        self._undated.note_row(int(times[0]))
+        self._number_undated(closing=False)
+        self._undated.note_row(int(times[-1]))
+
         first = self._heartbeat.count
         self._cover(len(times), int(times.min()), int(times.max()))
         self._heartbeat.ordered &= bool((np.diff(times) >= 0).all())
         return np.arange(first, first + len(times))
+
+    def _number_undated(self, closing: bool) -> None:
+        dated = self._undated.take(self._terms.clock, closing)
+        if dated:
+            self._number_dropped(dated)
 
     def _number_dropped(self, dropped: Dropped) -> None:
         """They get a heartbeat to themselves, so that no other rows' times widen their span."""
@@ -135,8 +160,10 @@ class Sender(threading.Thread):
         if self._heartbeat.count > self._heartbeat.since:
             self._deliver_with_heartbeat([], closing=False)
         self._cover(dropped.count, dropped.earliest, dropped.latest)
+        self._deliver_with_heartbeat([], closing=False)
 
     def _cover(self, count: int, earliest: int, latest: int) -> None:
+        """Adds responses of this span of event time to the next heartbeat."""
         beat = self._heartbeat
         beat.count += count
         beat.earliest = earliest if beat.earliest is None else min(beat.earliest, earliest)
@@ -150,7 +177,7 @@ class Sender(threading.Thread):
             with no_fork:
                 numbers = pa.array(sequences)
                 rows = self._complete(self._as_rows(responses), numbers)
-                batch = to_envelopes(rows, self._route.monitor, self.producer_id, numbers)
+                batch = to_envelopes(rows, self._terms.monitor, self.producer_id, numbers)
                 return ENVELOPE.encode_batch(batch)
         except Exception as error:  # this thread must outlive any response
             if len(responses) == 1:
@@ -165,13 +192,13 @@ class Sender(threading.Thread):
             return responses
         times, features, *others = zip(*responses, strict=True)
         fields = dict(zip(FIELDS, others, strict=True))
-        return responses_to_rows(times, features, fields, self._route.keep)
+        return responses_to_rows(times, features, fields, self._terms.allowlist)
 
     def _complete(self, rows: pa.Table, sequences: pa.Array) -> pa.Table:
         padded = pc.ascii_lpad(sequences.cast(pa.string()), 10, "0")  # so that ids sort as sent
         rows = with_ids(rows, pc.binary_join_element_wise(self._token, padded, "-"))
         columns = dict(zip(rows.column_names, rows.columns, strict=True))
-        for name, value in self._route.defaults.items():
+        for name, value in self._terms.defaults.items():
             if name in columns:
                 columns[name] = columns[name].fill_null(value)
             else:
@@ -180,7 +207,7 @@ class Sender(threading.Thread):
 
     def _deliver_with_heartbeat(self, envelopes: list[bytes], closing: bool) -> list[bytes]:
         beat = self._heartbeat
-        identity = {"monitor": self._route.monitor, "producer_id": self.producer_id}
+        identity = {"monitor": self._terms.monitor, "producer_id": self.producer_id}
         record = HEARTBEAT.encode(identity | vars(beat) | {"closing": closing})
         self._beat_at = time.monotonic()
         failed = self._deliver([*envelopes, record])
@@ -188,17 +215,18 @@ class Sender(threading.Thread):
             failed.remove(record)
         else:
             beat.since = beat.count
-            beat.earliest = beat.latest = None
+            beat.earliest = None
+            beat.latest = None
         return failed
 
     def _deliver(self, records: list[bytes]) -> list[bytes]:
         """Returns those that the broker did not acknowledge."""
         if not records:
             return []
-        route = self._route
+        terms = self._terms
         try:
-            self._writer = self._writer or route.log.writer(_PATIENCE_SECONDS)
-            self._writer.send(route.log.topics.envelopes, route.monitor, records)
+            self._writer = self._writer or terms.log.writer(_PATIENCE_SECONDS)
+            self._writer.send(terms.log.topics.envelopes, terms.monitor, records)
             if self._queue.waiting_since is None:
                 self._queue.waiting_since = time.monotonic()
             self._writer.flush()

@@ -16,24 +16,25 @@ from driftseal.rows.topk import with_binding
 _MAY_BE_VIEWS = (layout.PROBABILITIES, layout.TOPK, layout.VECTOR)
 
 
-def own_rows(
+def copy_rows(
     frame: Frame,
-    keep: Layout,
+    allowlist: Layout,
     columns: Columns,
     binding: Mapping[str, str],
     default_time: int | None,
 ) -> pa.Table:
     """Rows that share no memory with the caller's table. Those without a readable time are gone."""
-    found = feature_columns(frame, keep)
-    found |= field_columns(frame, keep, columns.model_copy(update={"time": None}))
+    found = feature_columns(frame, allowlist)
+    found |= field_columns(frame, allowlist, columns.model_copy(update={"time": None}))
     if binding and layout.TOPK in found:
         found[layout.TOPK] = with_binding(found[layout.TOPK], llm.USUAL_BINDING | dict(binding))
     for name in found.keys() & _MAY_BE_VIEWS:
-        found[name] = pa.concat_arrays([found[name]])
+        found[name] = pa.concat_arrays([found[name]])  # a copy
     given_times = frame.column(columns.time, "times")
     if given_times is not None:
-        times = found[layout.EVENT_TIME] = readable_times(given_times, str(columns.time))
-        return pa.table(found).filter(times.is_valid()) if times.null_count else pa.table(found)
+        times = readable_times(given_times, str(columns.time))
+        rows = pa.table(found | {layout.EVENT_TIME: times})
+        return rows.filter(times.is_valid()) if times.null_count else rows
     if default_time is not None:
         found[layout.EVENT_TIME] = pa.repeat(pa.scalar(default_time, layout.TIMESTAMP), frame.count)
     return layout.make_rows(found, frame.count)
