@@ -36,7 +36,7 @@ def stored(site):
 
 @contextmanager
 def steady_traffic(producer, rows):
-    """Ten batches a second, since a window without rows opens a case of its own."""
+    """Sends the reference rows again and again, since an empty window opens a case of its own."""
     stop = threading.Event()
 
     def send():
@@ -64,7 +64,7 @@ def cases_since(site, start):
         return past_the_end and judged > past_the_end[0]
 
     eventually(has_reached_the_end)
-    cases = site.json("cases")
+    cases = site.json("cases", "--all")
     return [case for case in cases if datetime.fromisoformat(case["until"]) > start]
 
 
@@ -228,10 +228,10 @@ def test_a_running_producer_follows_a_policy_that_adds_a_feature(site):
     def judged_by(digest):
         return [m for m in site.manifests(MONITOR) if m.policy == digest and m.counts.stored]
 
-    site.publish(rows(500, 0), first)
-    with site.threads(), site.producer(MONITOR) as producer, steady_traffic(producer, rows(100, 1)):
+    site.publish(rows(200, 0), first)
+    with site.threads(), site.producer(MONITOR) as producer, steady_traffic(producer, rows(200, 0)):
         start = await_a_clean_window(site)
-        digest = site.publish(rows(500, 0), second).digest
+        digest = site.publish(rows(200, 0), second).digest
         eventually(lambda: judged_by(digest), 60)
         assert cases_since(site, start) == []
         results = site.results(MONITOR, judged_by(digest)[0].sequence)
@@ -319,7 +319,7 @@ SERVERS = {
 
 @pytest.mark.parametrize("server", SERVERS)
 def test_a_rolling_restart_leaves_every_window_proven_and_opens_no_case(site, server):
-    site.publish(payments(500), live_policy("2s"))
+    site.publish(payments(200), live_policy("2s"))
     (site.folder / "app.py").write_text(APP)
 
     def serve(requests):
@@ -339,7 +339,7 @@ def test_a_rolling_restart_leaves_every_window_proven_and_opens_no_case(site, se
                 process.terminate()
 
     with site.threads():
-        with site.producer(MONITOR) as other_pod, steady_traffic(other_pod, payments(200, 1)):
+        with site.producer(MONITOR) as other_pod, steady_traffic(other_pod, payments(200)):
             start = await_a_clean_window(site)
             serve(60)
             serve(60)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.forks import no_fork
+from driftseal.contracts.spelling import counted
 from driftseal.contracts.time import NEVER, now
 from driftseal.infra.broker import Log, Writer
 from driftseal.infra.broker.log import Undelivered
@@ -156,7 +157,7 @@ class Sender(threading.Thread):
 
     def _number_dropped(self, dropped: Dropped) -> None:
         """They get a heartbeat to themselves, so that no other rows' times widen their span."""
-        self._warnings.warn(f"{dropped.count:,} responses were dropped")
+        self._warnings.warn(f"dropped {counted(dropped.count, 'response')}")
         if self._heartbeat.count > self._heartbeat.since:
             self._deliver_with_heartbeat([], closing=False)
         self._cover(dropped.count, dropped.earliest, dropped.latest)
