@@ -3,26 +3,32 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_COMPARED_COLUMNS = 32
+from driftseal.detectors.samples import Indices
+
+COMPARED_COLUMNS = 32
 _NEAR = 0.002  # of the mean squared distance between two rows
 _ROWS_AT_ONCE = 2_000
 _SIGNED_COLUMNS = 14
-_MOST_TRIES = 3
+_SIGN_OFFSETS = (0, 14, 7, 18)  # the first signed column of each pass
 
 
 class NearCopies:
+    """Finds the near copies of a fixed set of rows."""
+
     def __init__(self, originals: NDArray[np.float32]) -> None:
         """Rows are principal components, the largest first, so the first few tell them apart."""
-        self._originals = originals[:, :_COMPARED_COLUMNS].astype(np.float64)
+        self._originals = originals[:, :COMPARED_COLUMNS].astype(np.float64)
         self._squares = (self._originals**2).sum(axis=1)
-        spread = self._originals.var(axis=0).sum() if len(originals) else 0.0
-        self._limit = _NEAR * 2 * spread
+        variance = self._originals.var(axis=0).sum() if len(originals) else 0.0
+        self._limit = _NEAR * 2 * variance
 
     def among(self, rows: NDArray[np.float32]) -> NDArray[np.bool_]:
         """Which of these rows are near copies of an original."""
         found = np.zeros(len(rows), np.bool_)
-        for start in range(0, len(rows) if len(self._originals) else 0, _ROWS_AT_ONCE):
-            block = rows[start : start + _ROWS_AT_ONCE, :_COMPARED_COLUMNS].astype(np.float64)
+        if not len(self._originals):
+            return found
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            block = rows[start : start + _ROWS_AT_ONCE, :COMPARED_COLUMNS].astype(np.float64)
             partial = block @ (-2 * self._originals.T)
             partial += self._squares
             nearest = partial.min(axis=1) + (block**2).sum(axis=1)
@@ -30,27 +36,49 @@ class NearCopies:
         return found
 
 
-def retries(rows: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Which rows are the second or third copy of a row that has no more copies than that.
+def group_near_copies(rows: NDArray[np.float32]) -> Indices:
+    """A group number for each row, which its near copies share. Numbers run from 0 without gaps.
 
-    Such copies are one draw from the traffic, and tests that take them for several alarm too often.
-    A row with many copies is common, or a flood, so all of those count. The time is linear: copies
-    nearly always have the same signs in their first columns, and then sort next to each other.
+    It takes a few sorts, and compares no row with more than its neighbours in them.
     """
-    found = np.zeros(len(rows), np.bool_)
+    groups = np.arange(len(rows))
     if len(rows) < 2:
-        return found
-    columns = rows[:, :_COMPARED_COLUMNS].astype(np.float64)
+        return groups
+    columns = rows[:, :COMPARED_COLUMNS].astype(np.float64)
     columns -= columns.mean(axis=0)
-    signs = columns[:, :_SIGNED_COLUMNS] > 0
+    limit = _NEAR * 2 * columns.var(axis=0).sum()
+
+    order, steps = _sort_by_signs(columns, _SIGN_OFFSETS[0])
+    copies = np.count_nonzero(steps < limit)
+    # In few dimensions rows lie close by chance. Unlike copies, many more then lie a bit further.
+    if not copies or np.count_nonzero(steps < 10 * limit) > 1.5 * copies:
+        return groups
+    groups, columns = _join(columns, order, steps < limit)
+
+    # Noise flips the sign of a value near 0, which splits a group. Other columns rejoin it.
+    for offset in _SIGN_OFFSETS[1:]:
+        order, steps = _sort_by_signs(columns, offset)
+        joined, columns = _join(columns, order, steps < limit)
+        groups = joined[groups]
+    return groups
+
+
+def _sort_by_signs(
+    columns: NDArray[np.float64], offset: int
+) -> tuple[Indices, NDArray[np.float64]]:
+    """An order that puts most copies side by side, and the squared distances along it."""
+    signs = columns[:, offset : offset + _SIGNED_COLUMNS] > 0
     buckets = signs @ (1 << np.arange(signs.shape[1]))
     order = np.lexsort((columns[:, -1], buckets))
     steps = (np.diff(columns[order], axis=0) ** 2).sum(axis=1)
-    limit = _NEAR * 2 * columns.var(axis=0).sum()
-    is_copy = np.append(False, steps < limit)
-    # In few dimensions, rows that merely lie close are commoner at a greater distance.
-    if np.count_nonzero(steps < 10 * limit) > 1.5 * np.count_nonzero(is_copy):
-        return found
-    groups = np.cumsum(~is_copy)
-    found[order] = is_copy & (np.bincount(groups)[groups] <= _MOST_TRIES)
-    return found
+    return order, steps
+
+
+def _join(
+    columns: NDArray[np.float64], order: Indices, repeats_previous: NDArray[np.bool_]
+) -> tuple[Indices, NDArray[np.float64]]:
+    """Each row's group number, and one row of each group."""
+    starts_group = np.append(True, ~repeats_previous)
+    groups = np.empty(len(order), np.intp)
+    groups[order] = np.cumsum(starts_group) - 1
+    return groups, columns[order[starts_group]]

@@ -8,18 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Matrix = NDArray[np.floating[Any]]
-Figures = NDArray[np.float64]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 _BLOCK_VALUES = 2**20
 
 
 def as_matrix(values: ArrayLike, name: str, dimensions: int | None = None) -> Matrix:
-    """One vector a row, in float32 unless it came in more. A flat array is one dimension."""
+    """One vector a row, in float32 unless it came in more. A flat array is one dimension.
+
+    Raises `ValueError`, which calls the values `name`, for any other shape or type.
+    """
     matrix = np.asarray(values)
     if matrix.dtype.kind not in "fiub" or matrix.ndim not in (1, 2) or not matrix.size:
         raise ValueError(
-            f"the {name} must be rows of numbers, not an array of {matrix.dtype} and shape {matrix.shape}"
+            f"the {name} must be rows of numbers, "
+            f"not an array of {matrix.dtype} and shape {matrix.shape}"
         )
     matrix = matrix.reshape(len(matrix), -1)
     if dimensions not in (None, matrix.shape[1]):
@@ -35,13 +41,13 @@ def blocks(matrix: NDArray[Any]) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(1, len(matrix)), step))
 
 
-def lengths(matrix: Matrix) -> NDArray[np.float64]:
-    """Not finite for a row that holds NaN or infinity."""
-    norms: NDArray[np.float64] = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
+def lengths(matrix: Matrix) -> Doubles:
+    """Each row's Euclidean norm. Not finite for a row that holds NaN or infinity."""
+    norms: Doubles = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
     return norms
 
 
-def unit(matrix: Matrix) -> NDArray[np.float32]:
+def unit(matrix: Matrix) -> Floats:
     """Each row scaled to length 1."""
     scaled = np.empty(matrix.shape, np.float32)
     np.divide(matrix, lengths(matrix)[:, None], out=scaled, casting="same_kind")
@@ -49,28 +55,36 @@ def unit(matrix: Matrix) -> NDArray[np.float32]:
 
 
 def finite_rows(matrix: Matrix, name: str) -> Matrix:
-    kept = matrix if np.isfinite(matrix).all() else matrix[np.isfinite(matrix).all(axis=1)]
-    if len(kept) < 2:
-        raise ValueError(f"the {name} has {len(kept)} rows without NaN or infinity, and needs 2")
-    return kept
+    """The rows without NaN or infinity. Raises `ValueError` if there are fewer than 2."""
+    is_finite = np.isfinite(matrix)
+    if not is_finite.all():
+        matrix = matrix[is_finite.all(axis=1)]
+    if len(matrix) < 2:
+        raise ValueError(f"the {name} has {len(matrix)} rows without NaN or infinity, and needs 2")
+    return matrix
 
 
 def fingerprints(matrix: Matrix) -> NDArray[np.uint64]:
-    """A number for each row, which equal rows share. It names rows; it does not sign them."""
+    """A fast hash of each row, which equal rows share. It is not cryptographic."""
     words = np.ascontiguousarray(matrix).view(np.uint32)
     multipliers = np.random.PCG64(0).random_raw(words.shape[1]) | np.uint64(1)
     return np.concatenate([words[block] @ multipliers for block in blocks(words)])
 
 
 def seeded_by(keys: NDArray[np.uint64]) -> np.random.PCG64:
-    """Its raw stream, unlike a Generator's, is the same in every version of NumPy."""
-    return np.random.PCG64(
-        int.from_bytes(hashlib.sha256(np.sort(keys).astype("<u8").tobytes()).digest())
-    )
+    """A source of random bits that depends on these fingerprints, but not on their order.
+
+    Its raw stream, unlike a Generator's, is the same in every version of NumPy.
+    """
+    digest = hashlib.sha256(np.sort(keys).astype("<u8").tobytes()).digest()
+    return np.random.PCG64(int.from_bytes(digest))
 
 
 def shuffle(keys: NDArray[np.uint64]) -> Indices:
-    """A random order that the rows' own order has no part in. Its first rows are a fair sample, copies included."""
-    return np.argsort(keys, kind="stable")[
-        np.argsort(seeded_by(keys).random_raw(len(keys)), kind="stable")
-    ]
+    """A random order for the rows with these fingerprints, whatever order they came in.
+
+    Its first rows are a fair sample, copies included.
+    """
+    by_content = np.argsort(keys, kind="stable")
+    permutation = np.argsort(seeded_by(keys).random_raw(len(keys)), kind="stable")
+    return by_content[permutation]

@@ -1,6 +1,10 @@
 """The policy's tests of a window's embeddings, on one segment."""
 
+from functools import cached_property
+
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from driftseal.checks.calibration.history import window_numbers
 from driftseal.checks.check import Arrays, Check, CheckSettings
@@ -10,7 +14,7 @@ from driftseal.checks.embedding.components import ComponentTests
 from driftseal.checks.embedding.joint import JointTests
 from driftseal.checks.embedding.outputs import OutputTests
 from driftseal.checks.embedding.policy import EmbeddingPolicy, EmbeddingTest
-from driftseal.checks.embedding.result import EmbeddingResult
+from driftseal.checks.embedding.result import ClassComparison, EmbeddingResult, OneDistinctVector
 from driftseal.checks.embedding.sample import Measurement, Measurements, VectorSample
 from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.effect_floors import (
@@ -22,6 +26,8 @@ from driftseal.checks.vectors.result import TestFigures
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.window import Window
 from driftseal.detectors.outcome import Outcome
+from driftseal.detectors.repeats import Repeats
+from driftseal.detectors.samples import Mask
 
 # In calibration, p-values only have to show that windows differ.
 _ROUGH_PERMUTATIONS = 99
@@ -38,11 +44,13 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         vectors = Vectors.of(reference, policy)
         if vectors.tally.usable < policy.minimum_reference_rows:
             return {}
-        vectors = vectors.without_retries()
         sample = VectorSample.of(reference, vectors)
-        windows = calibration_windows(window_numbers(reference)[vectors.positions], policy)
-        trials = [_against_the_rest(policy, sample[~rows], sample[rows]) for rows in windows]
-        return ComponentTests.prepare(policy, sample) | prepare_floors(policy.alphas, trials)
+        numbers = window_numbers(reference)[vectors.positions]
+        windows = calibration_windows(numbers, policy)
+        trials = [_against_the_rest(policy, sample, numbers, window) for window in windows]
+        repeats = Repeats(sample.vectors, numbers, policy.minimum_reference_rows)
+        pca = ComponentTests.prepare(policy, sample, repeats.distinct)
+        return pca | prepare_floors(policy.alphas, trials)
 
     def __init__(
         self, settings: CheckSettings[EmbeddingPolicy], reference: pa.Table, prepared: Arrays
@@ -54,9 +62,12 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         self._unready = vectors.tally.too_few(policy, "reference", policy.minimum_reference_rows)
         if self._unready:
             return
-        sample = VectorSample.of(reference, vectors.without_retries())
-        self._tests = _Tests(policy, sample, prepared)
-        self._classes = Classes(sample) if policy.class_alpha else None
+        sample = VectorSample.of(reference, vectors)
+        numbers = window_numbers(reference)[vectors.positions]
+        self._repeats = Repeats(sample.vectors, numbers, policy.minimum_reference_rows)
+        self._usual_tests = _Tests(policy, sample, self._repeats.distinct, prepared)
+        self._reference = sample
+        self._prepared = prepared
         self._floors = effect_floors(policy.alphas, policy.minimum_effects, prepared)
 
     def measure(self, window: Window) -> EmbeddingResult:
@@ -69,48 +80,70 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         if too_few:
             return result.concluded(reasons=too_few)
 
-        live = VectorSample.of(window.rows, vectors.without_retries())
-        measurements = self._tests.measure(live)
+        counted = self._repeats.counted(vectors.matrix)
+        live = VectorSample.of(window.rows, vectors[counted.live])
+        if len(live) < 2:
+            return result.concluded(reasons=[OneDistinctVector()])
+        tests = self._tests_against(counted.reference)
+        measurements = tests.measure(live)
         done = _done(measurements)
-        not_run = [why for why in measurements.values() if isinstance(why, Statement)]
-        tests = {name: self._figures(name, measurement) for name, measurement in done.items()}
-        drifted = [name for name, test in tests.items() if test.drift]
+        figures = {name: self._figures(name, measurement) for name, measurement in done.items()}
+        effects = {name: test.effect for name, test in figures.items()}
+        drifted = [name for name, test in figures.items() if test.drift]
         result = result.but(
-            retries=vectors.tally.usable - len(live.keys),
-            tests=tests,
-            effect=max((tests[name].effect for name in drifted or tests), default=0.0),
-            effects={name: test.effect for name, test in tests.items()},
+            retries=vectors.tally.usable - len(live),
+            tests=figures,
+            effect=max((effects[name] for name in drifted or effects), default=0.0),
+            effects=effects,
             explanations={name: done[name].explanation for name in drifted},
             charts={name: each.chart for name, each in done.items() if each.chart},
         )
-        if drifted:
-            result = self._with_classes(result, live)
+        if drifted and policy.class_alpha:
+            classes = tests.compare_classes(live, policy.class_alpha)
+            if classes:
+                result = result.but(classes=classes)
+        not_run = [why for why in measurements.values() if isinstance(why, Statement)]
         return result.concluded(drifted, [*vectors.tally.gaps(policy), *not_run])
+
+    def _tests_against(self, counted: Mask) -> "_Tests":
+        """They are built anew where the window shows that some repeated vectors are common."""
+        if np.array_equal(counted, self._repeats.distinct):
+            return self._usual_tests
+        return _Tests(self._policy, self._reference, counted, self._prepared)
 
     def _figures(self, test: EmbeddingTest, measurement: Measurement) -> TestFigures:
         figures = TestFigures.of(measurement.outcome, self._floors[test])
         return figures.model_copy(update=measurement.details)
 
-    def _with_classes(self, result: EmbeddingResult, live: VectorSample) -> EmbeddingResult:
-        alpha = self._policy.class_alpha
-        if not self._classes or not alpha:
-            return result
-        parity = self._tests.outputs.label_parity(live, alpha)
-        if not isinstance(parity, Measurement):
-            return result
-        return result.but(classes=self._classes.compare(live, alpha, parity.outcome.drift))
-
 
 class _Tests:
-    def __init__(self, policy: EmbeddingPolicy, reference: VectorSample, prepared: Arrays) -> None:
-        self._components = ComponentTests(policy, reference, prepared)
-        self._joint = JointTests(policy, reference)
-        self.outputs = OutputTests(policy, reference)
+    """All of the policy's tests, against the counted rows of a reference."""
+
+    def __init__(
+        self, policy: EmbeddingPolicy, reference: VectorSample, counted: Mask, prepared: Arrays
+    ) -> None:
+        self._components = ComponentTests(policy, reference, counted, prepared)
+        self._reference = reference[counted]
+        self._joint = JointTests(policy, self._reference)
+        self._outputs = OutputTests(policy, self._reference)
 
     def measure(self, live: VectorSample) -> Measurements:
-        return (
-            self._components.measure(live) | self._joint.measure(live) | self.outputs.measure(live)
-        )
+        return {
+            **self._components.measure(live),
+            **self._joint.measure(live),
+            **self._outputs.measure(live),
+        }
+
+    def compare_classes(self, live: VectorSample, alpha: float) -> ClassComparison | None:
+        """None where either side has no classes."""
+        parity = self._outputs.label_parity(live, alpha)
+        if not isinstance(parity, Measurement):
+            return None
+        return self._classes.compare(live, alpha, balance_moved=parity.outcome.drift)
+
+    @cached_property
+    def _classes(self) -> Classes:
+        return Classes(self._reference)
 
 
 def _done(measurements: Measurements) -> dict[EmbeddingTest, Measurement]:
@@ -118,9 +151,18 @@ def _done(measurements: Measurements) -> dict[EmbeddingTest, Measurement]:
 
 
 def _against_the_rest(
-    policy: EmbeddingPolicy, rest: VectorSample, window: VectorSample
+    policy: EmbeddingPolicy, reference: VectorSample, numbers: NDArray[np.int64], window: Mask
 ) -> dict[EmbeddingTest, Outcome]:
+    """Tests one of the reference's windows against the others, as if it were live."""
+    rest = reference[~window]
+    repeats = Repeats(rest.vectors, numbers[~window], policy.minimum_reference_rows)
+    live = reference[window]
+    counted = repeats.counted(live.vectors)
+    live = live[counted.live]
+    if len(live) < 2:
+        return {}
     alphas = dict.fromkeys(policy.alphas, _ROUGH_ALPHA)
     rough = policy.model_copy(update={"permutations": _ROUGH_PERMUTATIONS, "alphas": alphas})
-    tests = _Tests(rough, rest, ComponentTests.prepare(rough, rest))
-    return {name: each.outcome for name, each in _done(tests.measure(window)).items()}
+    pca = ComponentTests.prepare(rough, rest, repeats.distinct)
+    measurements = _Tests(rough, rest, counted.reference, pca).measure(live)
+    return {name: each.outcome for name, each in _done(measurements).items()}

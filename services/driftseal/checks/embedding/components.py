@@ -1,9 +1,13 @@
-"""Tests of each principal component, and of the reconstruction error, which holds all that PCA discards."""
+"""Tests of each principal component, and of the reconstruction error: all that PCA discards.
+
+The rows that PCA was fitted on spread further along its axes than fresh rows do. So it is fitted on
+the first half of the reference, windows are tested against the second, and copies of fitted rows
+are left out of both.
+"""
 
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from driftseal.checks.check import Arrays
 from driftseal.checks.embedding.policy import EmbeddingPolicy, EmbeddingTest
@@ -19,12 +23,15 @@ from driftseal.detectors import CVM, KS, AndersonDarling
 from driftseal.detectors.near_copies import NearCopies
 from driftseal.detectors.pca import PCA
 from driftseal.detectors.ranks.dimensions import ByDimension, DimensionsOutcome
+from driftseal.detectors.samples import Floats, Mask
 
+_ALL_COLUMNS = slice(None)
+_ERROR_COLUMN = slice(-1, None)
 _DETECTORS: dict[EmbeddingTest, tuple[type[ByDimension], slice]] = {
-    "ks": (KS, slice(None)),
-    "cvm": (CVM, slice(None)),
-    "anderson_darling": (AndersonDarling, slice(None)),
-    "reconstruction": (AndersonDarling, slice(-1, None)),
+    "ks": (KS, _ALL_COLUMNS),
+    "cvm": (CVM, _ALL_COLUMNS),
+    "anderson_darling": (AndersonDarling, _ALL_COLUMNS),
+    "reconstruction": (AndersonDarling, _ERROR_COLUMN),
 }
 _MOST_FITTED_ROWS = 4_000
 _LISTED_COMPONENTS = 10
@@ -32,86 +39,85 @@ _LISTED_COMPONENTS = 10
 
 class ComponentTests:
     @staticmethod
-    def prepare(policy: EmbeddingPolicy, reference: VectorSample) -> Arrays:
-        """PCA takes the first half, but for vectors that the second half has too."""
+    def prepare(policy: EmbeddingPolicy, reference: VectorSample, distinct: Mask) -> Arrays:
+        """Fits PCA on `distinct` rows. `seen` holds the fingerprints that tests must leave out."""
         if not policy.alphas.keys() & _DETECTORS.keys():
             return {}
-        half = _fitted_rows(reference)
-        own = ~np.isin(reference.keys[:half], reference.keys[half:])
-        # Where nearly all vectors recur, so will a window's, and both sides are seen rows alike.
-        recurring = own.sum() < half / 10
-        pca = PCA.fit(
-            reference.vectors[:half] if recurring else reference.vectors[:half][own],
-            policy.components,
-        )
-        seen = reference.keys[:0] if recurring else reference.keys[:half][own]
+        in_first_half = _first_half(reference)
+        candidates = distinct & in_first_half
+        fitted = candidates & ~np.isin(reference.keys, reference.keys[distinct & ~in_first_half])
+        seen = reference.keys[fitted]
+        if fitted.sum() < candidates.sum() / 10:
+            # Nearly all vectors recur. So will a window's, and PCA favours both sides alike.
+            fitted = candidates
+            seen = seen[:0]
+        pca = PCA.fit(reference.vectors[fitted], policy.components)
         return {"mean": pca.mean, "axes": pca.axes, "least_error": pca.least_error, "seen": seen}
 
-    def __init__(self, policy: EmbeddingPolicy, reference: VectorSample, prepared: Arrays) -> None:
+    def __init__(
+        self, policy: EmbeddingPolicy, reference: VectorSample, counted: Mask, prepared: Arrays
+    ) -> None:
         self._tests: dict[EmbeddingTest, tuple[ByDimension, slice]] = {}
         if "axes" not in prepared:
             return
         self._pca = PCA(prepared["mean"], prepared["axes"], prepared["least_error"])
         self._seen = prepared["seen"]
-        half = _fitted_rows(reference)
         was_fitted = np.isin(reference.keys, self._seen)
-        held_out = self._pca.project(reference.vectors[half:][~was_fitted[half:]])
-        self._fitted = NearCopies(self._pca.project(reference.vectors[was_fitted]))
-        repeats = self._fitted.among(held_out)
-        if (
-            repeats.mean() > 0.5
-        ):  # in few dimensions every row has a close neighbour, which leaks nothing
+        is_held_out = counted & ~_first_half(reference) & ~was_fitted
+        held_out = self._pca.project(reference.vectors[is_held_out])
+        self._fitted = NearCopies(self._pca.project(reference.vectors[counted & was_fitted]))
+        is_copy = self._fitted.among(held_out)
+        if is_copy.mean() > 0.5:
+            # In few dimensions every row has a close neighbour, which is no copy.
             self._fitted = NearCopies(held_out[:0])
-            repeats[:] = False
-        self._reference = held_out[~repeats]
+            is_copy[:] = False
+        self._reference = held_out[~is_copy]
         for name, (detector, columns) in _DETECTORS.items():
             if name in policy.alphas:
-                self._tests[name] = (
-                    detector(self._reference[:, columns], policy.alphas[name], policy.correction),
-                    columns,
-                )
+                test = detector(self._reference[:, columns], policy.alphas[name], policy.correction)
+                self._tests[name] = (test, columns)
 
     def measure(self, live: VectorSample) -> Measurements:
         if not self._tests:
             return {}
-        # A window may repeat reference rows. Those that PCA was fitted on would bring the leak back.
         projected = self._pca.project(live.vectors)
-        projected = projected[~(np.isin(live.keys, self._seen) | self._fitted.among(projected))]
+        was_fitted = np.isin(live.keys, self._seen) | self._fitted.among(projected)
+        projected = projected[~was_fitted]
         if len(projected) < 2:
             return {name: OnlyFittedRows(test=name) for name in self._tests}
-        return {
-            name: self._describe(
-                replace(test.test(projected[:, columns]), left_out=len(live.keys) - len(projected)),
-                projected,
-            )
-            for name, (test, columns) in self._tests.items()
-        }
+        measurements: Measurements = {}
+        for name, (test, columns) in self._tests.items():
+            outcome = test.test(projected[:, columns])
+            outcome = replace(outcome, left_out=len(live) - len(projected))
+            measurements[name] = self._describe(outcome, projected)
+        return measurements
 
-    def _describe(self, outcome: DimensionsOutcome, live: NDArray[np.float32]) -> Measurement:
+    def _describe(self, outcome: DimensionsOutcome, live: Floats) -> Measurement:
         components = len(self._pca.axes)
-        first = live.shape[1] - len(
-            outcome.distances
-        )  # the reconstruction error is always the last column
-        order = np.argsort(-outcome.distances, kind="stable")
-        worst, moved = first + int(order[0]), first + order[outcome.drifted[order]]
+        first_tested = live.shape[1] - len(outcome.distances)  # every test takes the last columns
+        worst_first = np.argsort(-outcome.distances, kind="stable")
+        worst = first_tested + int(worst_first[0])
+        moved = first_tested + worst_first[outcome.drifted[worst_first]]
+
         explanation: Statement = ReconstructionErrorChanged(components=components)
         if worst < components:
             count = int((moved < components).sum())
             explanation = ComponentsMoved(moved=count, components=components, worst=worst + 1)
-        names = [
-            f"component {at + 1}" if at < components else "reconstruction error"
-            for at in moved.tolist()
-        ]
-        reference, window = (
-            Numbers.of(side[:, worst].astype(np.float64)) for side in (self._reference, live)
-        )
+        histogram = Histogram(Numbers.of(self._reference[:, worst].astype(np.float64)))
+        chart = histogram.chart(Numbers.of(live[:, worst].astype(np.float64)))
         details = {
-            "dimensions": len(order),
+            "dimensions": len(worst_first),
             "drifted_count": len(moved),
-            "drifted": names[:_LISTED_COMPONENTS],
+            "drifted": [self._name(column) for column in moved[:_LISTED_COMPONENTS].tolist()],
         }
-        return Measurement(outcome, explanation, Histogram(reference).chart(window), details)
+        return Measurement(outcome, explanation, chart, details)
+
+    def _name(self, column: int) -> str:
+        if column < len(self._pca.axes):
+            return f"component {column + 1}"
+        return "reconstruction error"
 
 
-def _fitted_rows(reference: VectorSample) -> int:
-    return min(len(reference.keys) // 2, _MOST_FITTED_ROWS)
+def _first_half(reference: VectorSample) -> Mask:
+    """The rows that PCA may be fitted on. Of a large reference, it is less than half."""
+    return np.arange(len(reference)) < min(len(reference) // 2, _MOST_FITTED_ROWS)

@@ -22,6 +22,7 @@ class EmbeddingResult(VectorResult):
     """Its features are its tests."""
 
     retries: int = 0
+    """Rows that the tests left out as further copies in a burst."""
     classes: ClassComparison | None = None
 
     def headline(self) -> str:
@@ -40,6 +41,13 @@ class EmbeddingResult(VectorResult):
 
 
 # Why a test could not run
+
+
+class OneDistinctVector(Statement):
+    code: str = "one_distinct_vector"
+
+    def sentence(self) -> str:
+        return "the window is one burst of a single vector, and the tests need two different ones"
 
 
 class OnlyFittedRows(Statement):

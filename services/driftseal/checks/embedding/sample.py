@@ -14,6 +14,7 @@ from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.contracts.names import MISSING
 from driftseal.detectors.outcome import Outcome
+from driftseal.detectors.samples import Doubles, Floats, Mask
 from driftseal.detectors.uncertainty import read_probabilities
 from driftseal.rows import layout
 
@@ -22,34 +23,34 @@ from driftseal.rows import layout
 class VectorSample:
     """Responses with usable vectors, in random order."""
 
-    vectors: NDArray[np.float32]
-    keys: NDArray[np.uint64]
-    labels: NDArray[
-        np.object_
-    ]  # the model's label, or else its likeliest class, or else __MISSING__
-    entropies: NDArray[np.float64]  # NaN without usable probabilities
+    vectors: Floats
+    keys: NDArray[np.uint64]  # fingerprints
+    labels: NDArray[np.object_]  # the model's label, else its likeliest class, else __MISSING__
+    entropies: Doubles  # NaN without usable probabilities
 
     @classmethod
     def of(cls, rows: pa.Table, vectors: Vectors) -> Self:
-        count, names = len(vectors.positions), rows.schema.names
-        labels, entropies = pa.nulls(count, pa.string()), np.full(count, np.nan)
-        if layout.PROBABILITIES in names:
+        """`vectors`, with the model's outputs from the table that they came from."""
+        count = len(vectors.positions)
+        labels = pa.nulls(count, pa.string())
+        entropies = np.full(count, np.nan)
+        if layout.PROBABILITIES in rows.schema.names:
             lists = rows[layout.PROBABILITIES].take(vectors.positions).combine_chunks()
+            values = lists.flatten().to_numpy(zero_copy_only=False)
             sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
-            entropies, likeliest = read_probabilities(
-                lists.flatten().to_numpy(zero_copy_only=False), sizes
-            )
+            entropies, likeliest = read_probabilities(values, sizes)
             labels = pa.array(likeliest, mask=np.isnan(entropies)).cast(pa.string())
-        if layout.LABEL in names:
+        if layout.LABEL in rows.schema.names:
             labels = rows[layout.LABEL].take(vectors.positions)
-        return cls(
-            vectors.matrix,
-            vectors.keys,
-            labels.fill_null(MISSING).to_numpy(zero_copy_only=False),
-            entropies,
-        )
+        names = labels.fill_null(MISSING).to_numpy(zero_copy_only=False)
+        return cls(vectors.matrix, vectors.keys, names, entropies)
 
-    def __getitem__(self, rows: NDArray[np.bool_]) -> Self:
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: Mask) -> Self:
+        if rows.all():
+            return self
         return type(self)(
             self.vectors[rows], self.keys[rows], self.labels[rows], self.entropies[rows]
         )
@@ -57,6 +58,8 @@ class VectorSample:
 
 @dataclass(frozen=True)
 class Measurement:
+    """What one test saw in one window."""
+
     outcome: Outcome
     explanation: Statement  # for when it counts as drift
     chart: Chart | None = None

@@ -24,11 +24,11 @@ from driftseal.checks.vectors.effect_floors import (
 from driftseal.checks.vectors.result import TestFigures
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.window import Window
-from driftseal.detectors.near_copies import retries
 from driftseal.detectors.neighbours.excess import Scores, count_test, tail_test
 from driftseal.detectors.neighbours.knn import own_scores
 from driftseal.detectors.neighbours.search import Index, Neighbours
 from driftseal.detectors.outcome import Outcome
+from driftseal.detectors.repeats import Repeats
 from driftseal.detectors.samples import Indices, fingerprints
 from driftseal.rows import layout
 
@@ -45,21 +45,23 @@ class OodCheck(Check[OodPolicy]):
     @classmethod
     def prepare(cls, settings: CheckSettings[OodPolicy], reference: pa.Table) -> Arrays:
         policy = settings.section
-        vectors = Vectors.of(reference, policy).without_retries()
-        if vectors.tally.usable < _rows_needed(policy) or len(vectors.matrix) <= policy.neighbours:
+        vectors = Vectors.of(reference, policy)
+        if vectors.tally.usable < _rows_needed(policy):
             return {}
+        vectors = vectors[_repeats(policy, reference, vectors).distinct]
         numbers = window_numbers(reference)[vectors.positions]
         windows = calibration_windows(numbers, policy)
         # A live row has no neighbours from its own window, so a reference row must have none.
         groups = numbers if windows else np.arange(len(numbers))
         scores = own_scores(Index(vectors.matrix, policy.neighbours), groups)
-        scored = ~np.isnan(scores)
-        trials = [
-            _test(policy, scores[scored & ~rows], scores[scored & rows])
-            for rows in windows
-            if (scored & rows).any() and (scored & ~rows).any()
-        ]
-        return {"scores": np.sort(scores[scored])} | prepare_floors(policy.alphas, trials)
+        is_scored = ~np.isnan(scores)
+        trials = []
+        for window in windows:
+            rest = scores[is_scored & ~window]
+            live = scores[is_scored & window]
+            if len(rest) and len(live):
+                trials.append(_test(policy, rest, live))
+        return {"scores": np.sort(scores[is_scored])} | prepare_floors(policy.alphas, trials)
 
     def __init__(
         self, settings: CheckSettings[OodPolicy], reference: pa.Table, prepared: Arrays
@@ -74,7 +76,10 @@ class OodCheck(Check[OodPolicy]):
             self._unready = [TooFewDistinctVectors(neighbours=policy.neighbours)]
         if self._unready:
             return
-        vectors = vectors.without_retries()
+        self._repeats = _repeats(policy, reference, vectors)
+        # A frequent vector keeps its copies as neighbours, so that it scores 0 when it comes again.
+        is_frequent = self._repeats.copies > policy.neighbours
+        vectors = vectors[self._repeats.distinct | is_frequent]
         self._reference = reference
         self._positions = vectors.positions
         self._keys = vectors.keys
@@ -99,7 +104,8 @@ class OodCheck(Check[OodPolicy]):
         if too_few:
             return result.concluded(reasons=too_few)
 
-        outcomes = _test(policy, self._scores, scores[~retries(live.matrix)])
+        counted = self._repeats.counted(live.matrix)
+        outcomes = _test(policy, self._scores, scores[counted.live])
         tests = {name: TestFigures.of(outcomes[name], self._floors[name]) for name in outcomes}
         effect = max(test.effect for test in tests.values())
         drifted = [FEATURE] if any(test.drift for test in tests.values()) else []
@@ -116,17 +122,19 @@ class OodCheck(Check[OodPolicy]):
         self, result: OodResult, window: Window, live: Vectors, scores: Scores, found: Neighbours
     ) -> OodResult:
         count = int((scores > self._threshold).sum())
-        room = self._policy.listed_rows
+        most_listed = self._policy.listed_rows
         if not window.is_whole:
-            room //= max(1, self._segment_count)
-        worst = np.argsort(-scores, kind="stable")[: min(count, room)]
-        ids = _names(window.rows, live.positions[worst], live.keys[worst])
+            most_listed //= max(1, self._segment_count)
+        worst = np.argsort(-scores, kind="stable")[: min(count, most_listed)]
+        ids = _row_ids(window.rows, live.positions[worst], live.keys[worst])
         trace_ids = _texts(window.rows, layout.TRACE_ID, live.positions[worst])
         flagged = []
         for at, row_id, trace_id in zip(worst, ids, trace_ids, strict=True):
             neighbours = self._neighbours(found, at)
             row = FlaggedRow(id=row_id, score=round(float(scores[at]), 6), neighbours=neighbours)
-            flagged.append(row.model_copy(update={"trace_id": trace_id}) if trace_id else row)
+            if trace_id:
+                row = row.model_copy(update={"trace_id": trace_id})
+            flagged.append(row)
         return result.but(
             threshold=round(self._threshold, 6),
             flagged_count=count,
@@ -137,7 +145,7 @@ class OodCheck(Check[OodPolicy]):
     def _neighbours(self, found: Neighbours, row: int) -> list[Neighbour]:
         nearest = found.indices[row, :_LISTED_NEIGHBOURS]
         distances = found.distances[row, :_LISTED_NEIGHBOURS].tolist()
-        ids = _names(self._reference, self._positions[nearest], self._keys[nearest])
+        ids = _row_ids(self._reference, self._positions[nearest], self._keys[nearest])
         return [
             Neighbour(id=row_id, distance=round(distance, 6))
             for row_id, distance in zip(ids, distances, strict=True)
@@ -170,7 +178,8 @@ def _content_ids(keys: NDArray[np.uint64]) -> list[str]:
     return [f"{_CONTENT_ID}{key:016x}" for key in keys.tolist()]
 
 
-def _names(rows: pa.Table, positions: Indices, keys: NDArray[np.uint64]) -> list[str]:
+def _row_ids(rows: pa.Table, positions: Indices, keys: NDArray[np.uint64]) -> list[str]:
+    """Each row's own id, or else one made from its vector."""
     ids = _texts(rows, layout.ID, positions)
     return [given or derived for given, derived in zip(ids, _content_ids(keys), strict=True)]
 
@@ -179,15 +188,20 @@ def _rows_needed(policy: OodPolicy) -> int:
     return max(policy.minimum_reference_rows, policy.neighbours + 1)
 
 
+def _repeats(policy: OodPolicy, reference: pa.Table, vectors: Vectors) -> Repeats:
+    numbers = window_numbers(reference)[vectors.positions]
+    return Repeats(vectors.matrix, numbers, _rows_needed(policy))
+
+
 def _threshold(policy: OodPolicy, reference: Scores) -> float:
     return float(np.percentile(reference, policy.percentile))
 
 
 def _test(policy: OodPolicy, reference: Scores, live: Scores) -> dict[OodTest, Outcome]:
-    cut = _threshold(policy, reference)
-    return {
-        name: count_test(reference, live, cut, alpha)
-        if name == "count"
-        else tail_test(reference, live, alpha)
-        for name, alpha in policy.alphas.items()
-    }
+    outcomes: dict[OodTest, Outcome] = {}
+    for name, alpha in policy.alphas.items():
+        if name == "count":
+            outcomes[name] = count_test(reference, live, _threshold(policy, reference), alpha)
+        else:
+            outcomes[name] = tail_test(reference, live, alpha)
+    return outcomes

@@ -12,19 +12,21 @@ from driftseal.checks.reasons import Side, too_few
 from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.policy import VectorPolicy
 from driftseal.checks.vectors.result import FewUsableVectors, OtherDimension, OtherExtractor
-from driftseal.detectors.near_copies import retries
-from driftseal.detectors.samples import Indices, fingerprints, lengths, shuffle
+from driftseal.detectors.samples import Floats, Indices, Mask, fingerprints, lengths, shuffle
 from driftseal.rows import layout
 from driftseal.rows.vectors import dimensions_of, stack_vectors
 
-_TELL_COPIES_APART = (layout.REFERENCE_WINDOW, layout.ID, layout.LABEL, layout.TRACE_ID)
+# These columns order the rows that have equal vectors.
+_TIE_BREAKERS = (layout.REFERENCE_WINDOW, layout.ID, layout.LABEL, layout.TRACE_ID)
 
 
 @dataclass(frozen=True)
 class VectorCounts:
+    """How many rows have a usable vector, and why the others have none."""
+
     counts: dict[str, int]  # each row is in exactly one
-    other_extractor: str | None
-    other_length: float | None
+    other_extractor: str | None  # an example
+    other_length: float | None  # an example
 
     @property
     def usable(self) -> int:
@@ -65,41 +67,30 @@ class VectorCounts:
 
 @dataclass(frozen=True)
 class Vectors:
-    """In a random order that their content decides, so that nothing downstream sees the order of the rows."""
+    """A table's usable vectors, in a random order that only their content decides."""
 
-    matrix: NDArray[np.float32]
-    keys: NDArray[np.uint64]
+    matrix: Floats
+    keys: NDArray[np.uint64]  # fingerprints
     positions: Indices  # in the table
     tally: VectorCounts
 
     @classmethod
     def of(cls, rows: pa.Table, policy: VectorPolicy) -> Self:
-        names = rows.schema.names
-        column = (
-            rows[layout.VECTOR]
-            if layout.VECTOR in names
-            else pa.chunked_array([pa.nulls(len(rows), pa.binary())])
-        )
+        column = _vector_column(rows)
         sizes = dimensions_of(column)
-        present, foreign, other_extractor = ~np.isnan(sizes), np.zeros(len(rows), bool), None
-        # Envelopes always have this column. A file need not say what made it: whoever checks it vouches for that.
-        if policy.extractor is not None and layout.EXTRACTOR in names:
-            extractors = rows[layout.EXTRACTOR].fill_null("")
-            foreign = present & pc.not_equal(extractors, policy.extractor).to_numpy()
-            other_extractor = pc.min(extractors.filter(foreign)).as_py()
+        present = ~np.isnan(sizes)
+        foreign, other_extractor = _from_other_extractors(rows, present, policy)
         fitting = ~foreign & (sizes == policy.dimensions)
         misshapen = present & ~foreign & ~fitting
 
         matrix = stack_vectors(column, fitting, policy.dimensions)
+        positions = np.flatnonzero(fitting)
+        keys = fingerprints(matrix)
         norms = lengths(matrix)
         usable = np.flatnonzero(np.isfinite(norms) & (norms > 0))
-        keys, positions = fingerprints(matrix), np.flatnonzero(fitting)
-        if telling := [name for name in _TELL_COPIES_APART if name in names]:
-            texts = rows.select(telling).take(positions[usable])
-            usable = usable[
-                pc.sort_indices(texts, [(name, "ascending") for name in telling]).to_numpy()
-            ]
+        usable = usable[_by_tie_breakers(rows, positions[usable])]
         order = usable[shuffle(keys[usable])]
+
         counts = {
             "usable": len(usable),
             "missing": int((~present).sum()),
@@ -108,14 +99,40 @@ class Vectors:
             "not_finite": int((~np.isfinite(norms)).sum()),
             "zero": int((norms == 0).sum()),
         }
-        tally = VectorCounts(
-            counts, other_extractor, float(sizes[misshapen].max()) if misshapen.any() else None
-        )
+        other_length = float(sizes[misshapen].max()) if misshapen.any() else None
+        tally = VectorCounts(counts, other_extractor, other_length)
         return cls(matrix[order], keys[order], positions[order], tally)
 
-    def without_retries(self) -> Self:
-        is_retry = retries(self.matrix)
-        if not is_retry.any():
+    def __getitem__(self, rows: Mask) -> Self:
+        """Only these rows. The tally is still the whole table's."""
+        if rows.all():
             return self
-        own = ~is_retry
-        return type(self)(self.matrix[own], self.keys[own], self.positions[own], self.tally)
+        return type(self)(self.matrix[rows], self.keys[rows], self.positions[rows], self.tally)
+
+
+def _vector_column(rows: pa.Table) -> pa.ChunkedArray:
+    if layout.VECTOR in rows.schema.names:
+        return rows[layout.VECTOR]
+    return pa.chunked_array([pa.nulls(len(rows), pa.binary())])
+
+
+def _from_other_extractors(
+    rows: pa.Table, present: Mask, policy: VectorPolicy
+) -> tuple[Mask, str | None]:
+    """Which vectors came from an extractor that the policy does not name, and one such name."""
+    # Envelopes always have this column. For a file without it, whoever checks the file vouches.
+    if policy.extractor is None or layout.EXTRACTOR not in rows.schema.names:
+        return np.zeros(len(rows), np.bool_), None
+    extractors = rows[layout.EXTRACTOR].fill_null("")
+    foreign = present & pc.not_equal(extractors, policy.extractor).to_numpy()
+    return foreign, pc.min(extractors.filter(foreign)).as_py()
+
+
+def _by_tie_breakers(rows: pa.Table, positions: Indices) -> Indices:
+    """The order that sorts these rows by their ids, labels and so on."""
+    names = [name for name in _TIE_BREAKERS if name in rows.schema.names]
+    if not names:
+        return np.arange(len(positions))
+    columns = rows.select(names).take(positions)
+    order: Indices = pc.sort_indices(columns, [(name, "ascending") for name in names]).to_numpy()
+    return order

@@ -5,7 +5,7 @@ import numpy as np
 from driftseal.detectors.ranks.dimensions import ByDimension
 from driftseal.detectors.ranks.quadratic import QuadraticLaw
 from driftseal.detectors.ranks.walk import weighted_squared_gaps
-from driftseal.detectors.samples import Figures, Matrix
+from driftseal.detectors.samples import Doubles, Matrix
 
 _LIMIT = QuadraticLaw(
     np.arange(1.0, 31) * np.arange(2.0, 32),
@@ -14,7 +14,7 @@ _LIMIT = QuadraticLaw(
 
 
 class AndersonDarling(ByDimension):
-    def _compare(self, reference: Matrix, live: Matrix) -> tuple[Figures, Figures, Figures]:
+    def _compare(self, reference: Matrix, live: Matrix) -> tuple[Doubles, Doubles, Doubles]:
         n, m = reference.shape[1], live.shape[1]
         ranks = np.arange(1.0, n + m)
         statistics = weighted_squared_gaps(

@@ -5,7 +5,7 @@ import numpy as np
 from driftseal.detectors.ranks.dimensions import ByDimension
 from driftseal.detectors.ranks.quadratic import QuadraticLaw
 from driftseal.detectors.ranks.walk import weighted_squared_gaps
-from driftseal.detectors.samples import Figures, Matrix
+from driftseal.detectors.samples import Doubles, Matrix
 
 _LIMIT = QuadraticLaw((np.pi * np.arange(1, 25)) ** 2, lambda u: np.sin(np.sqrt(u)) / np.sqrt(u))
 
@@ -13,7 +13,7 @@ _LIMIT = QuadraticLaw((np.pi * np.arange(1, 25)) ** 2, lambda u: np.sin(np.sqrt(
 class CVM(ByDimension):
     """On untied data, the statistic and asymptotic p-value of SciPy's `cramervonmises_2samp`."""
 
-    def _compare(self, reference: Matrix, live: Matrix) -> tuple[Figures, Figures, Figures]:
+    def _compare(self, reference: Matrix, live: Matrix) -> tuple[Doubles, Doubles, Doubles]:
         n, m = reference.shape[1], live.shape[1]
         pooled, pairs = n + m, n * m
         statistics = weighted_squared_gaps(reference, live, np.ones(pooled)) / (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftseal.detectors.outcome import Outcome, require_alpha
-from driftseal.detectors.samples import Figures, Matrix, as_matrix, blocks, finite_rows
+from driftseal.detectors.samples import Doubles, Matrix, as_matrix, blocks, finite_rows
 
 Correction = Literal["bonferroni", "fdr"]
 
@@ -17,8 +17,8 @@ Correction = Literal["bonferroni", "fdr"]
 class DimensionsOutcome(Outcome):
     """The headline figures are those of the dimension that moved most."""
 
-    distances: Figures
-    p_values: Figures
+    distances: Doubles
+    p_values: Doubles
     """Before correction."""
     drifted: NDArray[np.bool_]
 
@@ -55,7 +55,7 @@ class ByDimension(ABC):
         )
 
     @abstractmethod
-    def _compare(self, reference: Matrix, live: Matrix) -> tuple[Figures, Figures, Figures]:
+    def _compare(self, reference: Matrix, live: Matrix) -> tuple[Doubles, Doubles, Doubles]:
         """Each dimension's distance, effect and p-value. A row of either argument is one sorted dimension."""
 
 
@@ -67,7 +67,7 @@ def _sorted_columns(rows: Matrix) -> Matrix:
     return columns
 
 
-def _correct(p_values: Figures, correction: Correction) -> Figures:
+def _correct(p_values: Doubles, correction: Correction) -> Doubles:
     corrected = p_values * len(p_values)
     if correction == "fdr":  # Benjamini and Hochberg 1995
         falling = np.argsort(-p_values, kind="stable")

@@ -8,7 +8,7 @@ from scipy.special import kolmogorov
 from driftseal.detectors.ks import ks_p_value
 from driftseal.detectors.ranks.dimensions import ByDimension
 from driftseal.detectors.ranks.walk import largest_gaps
-from driftseal.detectors.samples import Figures, Matrix
+from driftseal.detectors.samples import Doubles, Matrix
 
 _EXACT_PAIRS = 10**7  # an exact p-value costs in step with n m
 
@@ -19,7 +19,7 @@ class KS(ByDimension):
     The other p-values come from the limit law, with Hodges's (1958) correction for the sizes.
     """
 
-    def _compare(self, reference: Matrix, live: Matrix) -> tuple[Figures, Figures, Figures]:
+    def _compare(self, reference: Matrix, live: Matrix) -> tuple[Doubles, Doubles, Doubles]:
         n, m = reference.shape[1], live.shape[1]
         gaps = largest_gaps(reference, live)
         correction = (max(n, m) + 2 * min(n, m) - 3 * math.gcd(n, m)) / 6

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from driftseal.detectors.samples import Figures
+from driftseal.detectors.samples import Doubles
 
 _FIRST_NODES, _LATER_NODES = 96, 12
 
@@ -12,7 +12,7 @@ _FIRST_NODES, _LATER_NODES = 96, 12
 class QuadraticLaw:
     """Smirnov's (1937) formula gives the tail itself, so it keeps its precision far below 1e-16."""
 
-    def __init__(self, roots: Figures, determinant: Callable[[Figures], Figures]) -> None:
+    def __init__(self, roots: Doubles, determinant: Callable[[Doubles], Doubles]) -> None:
         rates, weights = [], []
         for number, (low, high) in enumerate(roots.reshape(-1, 2)):
             count = _LATER_NODES if number else _FIRST_NODES
@@ -29,7 +29,7 @@ class QuadraticLaw:
         self._rates, self._weights = np.concatenate(rates), np.concatenate(weights)
         self._least = 40 / roots[-1]  # below it the series is too short, and the tail is 1
 
-    def tail(self, statistics: Figures) -> Figures:
+    def tail(self, statistics: Doubles) -> Doubles:
         exponents = np.minimum(
             np.outer(statistics, self._rates), 700
         )  # further on, exp underflows, and slowly

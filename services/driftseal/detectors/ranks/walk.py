@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.detectors.loops import compiled
-from driftseal.detectors.samples import Figures, Matrix
+from driftseal.detectors.samples import Doubles, Matrix
 
 
-def largest_gaps(reference: Matrix, live: Matrix) -> Figures:
+def largest_gaps(reference: Matrix, live: Matrix) -> Doubles:
     """For each dimension, a whole number."""
     return _walk_all(reference, live, np.empty((0, 3)))[0]
 
 
-def weighted_squared_gaps(reference: Matrix, live: Matrix, weights: Figures) -> Figures:
+def weighted_squared_gaps(reference: Matrix, live: Matrix, weights: Doubles) -> Doubles:
     """For each dimension, the sum over r = 1 ... n + m of weights[r - 1] times the gap squared."""
     moments = np.zeros((len(weights) + 1, 3))
     np.cumsum(
@@ -28,7 +28,7 @@ def weighted_squared_gaps(reference: Matrix, live: Matrix, weights: Figures) -> 
     return np.maximum(_walk_all(reference, live, moments)[1], 0)
 
 
-def _walk_all(reference: Matrix, live: Matrix, moments: Figures) -> tuple[Figures, Figures]:
+def _walk_all(reference: Matrix, live: Matrix, moments: Doubles) -> tuple[Doubles, Doubles]:
     largest, summed = np.empty(len(live)), np.empty(len(live))
     _walk(reference, live, moments, np.empty(live.shape[1], np.uint32), largest, summed)
     return largest, summed
@@ -38,10 +38,10 @@ def _walk_all(reference: Matrix, live: Matrix, moments: Figures) -> tuple[Figure
 def _walk(
     references: Matrix,
     lives: Matrix,
-    moments: Figures,
+    moments: Doubles,
     below: NDArray[np.uint32],
-    largest: Figures,
-    summed: Figures,
+    largest: Doubles,
+    summed: Doubles,
 ) -> None:
     """The gap is straight between live values, so running sums of w, w r and w r² add up a whole stretch at once."""
 
