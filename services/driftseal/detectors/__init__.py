@@ -1,4 +1,4 @@
-"""Array maths, one method a file."""
+"""Statistical tests and distances on plain arrays, one method a file."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from driftseal.detectors.ranks.ks import KS as KS
 
 # Loaded on first use, so that one small detector does not bring in SciPy.
-_HOMES = {
+_MODULES = {
     "CVM": "ranks.cvm",
     "KNN": "neighbours.knn",
     "KS": "ranks.ks",
@@ -21,5 +21,5 @@ _HOMES = {
     "AndersonDarling": "ranks.anderson_darling",
     "DomainClassifier": "kernels.classifier",
 }
-__all__ = list(_HOMES)
-__getattr__ = on_first_use(__name__, _HOMES)
+__all__ = list(_MODULES)
+__getattr__ = on_first_use(__name__, _MODULES)

@@ -9,7 +9,7 @@ _LEAST_EXPECTED = 5
 
 
 def chi_square_p_value(reference: Counts, live: Counts) -> float:
-    """Neither set is empty. Rare categories are pooled first."""
+    """Takes the counts by category, and pools the rare ones. Neither set may be empty."""
     reference, live = pool_rare(reference, live)
     if len(live) < 2:
         return 1.0
@@ -21,9 +21,9 @@ def chi_square_p_value(reference: Counts, live: Counts) -> float:
 
 
 def pool_rare(reference: Counts, live: Counts) -> tuple[Counts, Counts]:
-    """Categories too rare for the approximation become one, with the next rarest if need be.
+    """Both sets of counts, with the categories too rare for the test pooled into a last one.
 
-    Only the totals of both sets decide, so the pooling favours neither.
+    If that is still too rare, the next rarest joins it. Only totals decide, so no side is favoured.
     """
     totals = reference + live
     n = int(reference.sum())
@@ -34,6 +34,8 @@ def pool_rare(reference: Counts, live: Counts) -> tuple[Counts, Counts]:
     if not rest:
         return reference[is_common], live[is_common]
     if rest < least and is_common.any():
-        is_common[np.where(is_common, totals, n + m).argmin()] = False
+        next_rarest = np.where(is_common, totals, n + m).argmin()
+        is_common[next_rarest] = False
     pooled_reference = np.append(reference[is_common], reference[~is_common].sum())
-    return pooled_reference, np.append(live[is_common], live[~is_common].sum())
+    pooled_live = np.append(live[is_common], live[~is_common].sum())
+    return pooled_reference, pooled_live

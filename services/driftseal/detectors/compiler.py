@@ -1,4 +1,4 @@
-"""Numba, and what it must be taught to compile the loops."""
+"""Compiles loops with Numba, and gives it native forms of `together` and `bisect`."""
 
 import logging
 from bisect import bisect_left, bisect_right
@@ -14,8 +14,11 @@ from driftseal.detectors.loops import together
 
 log = logging.getLogger(__name__)
 
+_CACHE_ERRORS = (OSError, EOFError, UnpicklingError)  # no loop raises these itself
+
 
 def compile_loop(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
+    """The function as native code, which is cached on disk where that is possible."""
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
     uncached: Callable[..., Any] = njit(function, **options)
     try:
@@ -27,11 +30,7 @@ def compile_loop(function: Callable[..., Any], options: dict[str, Any]) -> Calla
         nonlocal native
         try:
             return native(*arguments, **named)
-        except (
-            OSError,
-            EOFError,
-            UnpicklingError,
-        ) as error:  # no loop raises these, so the cache did
+        except _CACHE_ERRORS as error:
             log.warning(
                 "compiling without Numba's cache (NUMBA_CACHE_DIR), which is full or damaged: %r",
                 error,
@@ -44,25 +43,34 @@ def compile_loop(function: Callable[..., Any], options: dict[str, Any]) -> Calla
 
 @overload(together, inline="always")
 def _together(start, stop):  # type: ignore[no-untyped-def]
-    return lambda start, stop: range(
-        np.uint64(start), np.uint64(stop)
-    )  # unsigned, so that the loop is vectorised
+    # Unsigned indices need no test for wrapping around, so the loop can be vectorised.
+    return lambda start, stop: range(np.uint64(start), np.uint64(stop))
 
 
 @register_jitable  # type: ignore[untyped-decorator]
 def _gallop(values: Any, value: float, low: int, past_equal: bool) -> int:
-    """The loops' searches end near where they start, so the step doubles, and then halves."""
-    step, growing = 1, True
+    """Exponential search from `low`, which beats bisection when the answer is near.
+
+    The step doubles until it overshoots, and then halves.
+    """
+    step = 1
+    growing = True
     while step:
         at = np.uint64(low + step - 1)
-        passed = low + step <= len(values) and (
-            values[at] <= value if past_equal else values[at] < value
-        )
-        low += step * passed
+        passed = False
+        if low + step <= len(values):
+            passed = values[at] <= value if past_equal else values[at] < value
+        low += step if passed else 0
         growing &= passed
         step = step << 1 if growing else step >> 1
     return low
 
 
-overload(bisect_left)(lambda a, x, lo: lambda a, x, lo: _gallop(a, x, lo, False))
-overload(bisect_right)(lambda a, x, lo: lambda a, x, lo: _gallop(a, x, lo, True))
+@overload(bisect_left)
+def _bisect_left(a, x, lo):  # type: ignore[no-untyped-def]
+    return lambda a, x, lo: _gallop(a, x, lo, False)
+
+
+@overload(bisect_right)
+def _bisect_right(a, x, lo):  # type: ignore[no-untyped-def]
+    return lambda a, x, lo: _gallop(a, x, lo, True)

@@ -13,10 +13,8 @@ def js_distance(reference: NDArray[np.int64], live: NDArray[np.int64]) -> float:
 
 
 def js_distance_of_shares(before: NDArray[np.float64], after: NDArray[np.float64]) -> float:
+    """The same, from shares that each sum to 1."""
     middle = (before + after) / 2
-    divergence = float(np.add.reduce(rel_entr(before, middle) + rel_entr(after, middle))) / (
-        2 * math.log(2)
-    )
-    return math.sqrt(
-        min(1.0, max(0.0, divergence))
-    )  # rounding can leave nearly equal counts below zero
+    terms = rel_entr(before, middle) + rel_entr(after, middle)
+    divergence = float(np.add.reduce(terms)) / (2 * math.log(2))
+    return math.sqrt(min(1.0, max(0.0, divergence)))  # rounding can take it below 0

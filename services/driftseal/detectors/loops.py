@@ -16,8 +16,8 @@ Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 # A step is about a microsecond of Python.
-_STEPS_OF_A_LIBRARY = 50_000  # it will be called again and again
-_STEPS_OF_A_COMMAND = 600_000  # as long as loading Numba takes
+_STEPS_OF_A_LIBRARY = 50_000  # few, because a long-lived process will soon repay compiling
+_STEPS_OF_A_COMMAND = 600_000  # about as long as loading Numba takes
 
 
 @dataclass
@@ -29,26 +29,33 @@ _budget = _Budget(_STEPS_OF_A_LIBRARY)  # for the whole process
 
 
 def expect_short_run() -> None:
-    """For a process that does one job and ends."""
+    """Puts off compiling for longer, in a process that does one job and ends."""
     if _budget.steps > 0:
         _budget.steps = _STEPS_OF_A_COMMAND
 
 
-def compiled(function: Callable[Arguments, Value], **options: Any) -> Callable[Arguments, Value]:
-    """For a loop that no job is small enough to run in Python. Numba loads at the first call."""
-    native = _on_demand(function, options)
+def compiled(**options: Any) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
+    """Decorates a loop that is always too slow in Python. The options are Numba's."""
 
-    @wraps(function)
-    def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
-        return native()(*arguments, **named)
+    def decorate(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+        native = _on_demand(function, options)
 
-    return call
+        @wraps(function)
+        def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
+            return native()(*arguments, **named)
+
+        return call
+
+    return decorate
 
 
 def compiled_when_busy(
     steps: Callable[..., int],
 ) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
-    """`steps` takes the loop's arguments, and estimates its cost in Python."""
+    """Decorates a loop that Python runs until the budget is spent.
+
+    `steps` takes the loop's arguments, and estimates its cost in Python.
+    """
 
     def decorate(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
         native = _on_demand(function, {})
@@ -72,7 +79,8 @@ def _on_demand(
 ) -> Callable[[], Callable[..., Value]]:
     @cache
     def native() -> Callable[..., Value]:
-        from driftseal.detectors.compiler import compile_loop  # this is what loads Numba
+        # Loading Numba takes half a second, which small jobs never need.
+        from driftseal.detectors.compiler import compile_loop  # noqa: PLC0415
 
         _budget.steps = 0
         return compile_loop(function, options)
@@ -81,5 +89,5 @@ def _on_demand(
 
 
 def together(start: int, stop: int) -> Iterable[Any]:
-    """A range whose turns do not depend on each other. Python takes them at once, as a slice."""
+    """A `range` for a loop with independent iterations. Python gets one slice, to run at once."""
     return (slice(start, stop),)

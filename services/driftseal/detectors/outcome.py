@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
+    """One test's figures. `drift` is its verdict."""
+
     distance: float
     """The test's own statistic."""
     effect: float
@@ -22,6 +24,7 @@ class Outcome:
 
 
 def require_alpha(alpha: float) -> float:
+    """Returns it. Raises `ValueError` unless it is between 0 and 1."""
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must be between 0 and 1, not {alpha}")
     return alpha

@@ -1,4 +1,4 @@
-"""Correlations between columns of coarse ranks. The ranks are small whole numbers, so that every sum is exact."""
+"""Correlations between columns of coarse ranks: small whole numbers, whose sums are exact."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,19 +12,22 @@ _EXACT_ROWS = 2**24 // _CUTS**2  # as many products as float32 can add without r
 
 
 def octiles(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (
-        ordered[_EIGHTHS * len(ordered) // (_CUTS + 1)] if len(ordered) else np.full(_CUTS, np.nan)
-    )
+    """The 7 values that cut a sorted sample into eighths. NaN for an empty one."""
+    if not len(ordered):
+        return np.full(_CUTS, np.nan)
+    return ordered[_EIGHTHS * len(ordered) // (_CUTS + 1)]
 
 
 @compiled_when_busy(steps=lambda values, *_: 25 + len(values) // 40)
 def coarse_ranks(
     values: NDArray[np.float64], cuts: NDArray[np.float64], into: NDArray[np.float32]
 ) -> None:
-    """The cuts under each value, less those over it: from -7 to 7, and 0 for NaN."""
+    """Fills `into` with the cuts under each value, less those over it: -7 to 7, and 0 for NaN."""
     for row in together(0, len(values)):
-        value, rank = values[row], 0
+        value = values[row]
+        rank = 0
         for at in range(_CUTS):
+            # No `if`: in Python `value` is a whole array, and compiled code would branch.
             rank += 1 * (value > cuts[at]) - (value < cuts[at])
         into[row] = rank
 
@@ -32,16 +35,20 @@ def coarse_ranks(
 @one_blas_thread()
 def moments(ranks: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The means and covariances of the rows of `ranks`."""
-    sums, products, count = np.zeros(len(ranks)), np.zeros((len(ranks), len(ranks))), ranks.shape[1]
+    columns, count = ranks.shape
+    sums = np.zeros(columns)
+    products = np.zeros((columns, columns))
     for start in range(0, count, _EXACT_ROWS):
         block = ranks[:, start : start + _EXACT_ROWS]
         sums += block @ np.ones(block.shape[1], np.float32)
         products += block @ block.T
-    return sums / count, (products - sums[:, None] * sums / count) / count
+    covariances = (products - sums[:, None] * sums / count) / count
+    return sums / count, covariances
 
 
 def correlations(covariances: NDArray[np.float64]) -> NDArray[np.float64]:
-    """NaN beside a constant."""
-    spreads = np.sqrt(np.where(covariances.diagonal() > 1e-9, covariances.diagonal(), np.nan))
+    """The correlation matrix. It is NaN for every pair with a constant column."""
+    variances = covariances.diagonal()
+    spreads = np.sqrt(np.where(variances > 1e-9, variances, np.nan))
     found: NDArray[np.float64] = covariances / (spreads[:, None] * spreads)
     return found

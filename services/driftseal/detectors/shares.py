@@ -1,13 +1,15 @@
-"""Whether a share has risen by more than chance: the likelihood-ratio test of a two-by-two table."""
+"""Whether a share has changed by more than chance: the G-test of a two-by-two table."""
 
 import math
 
 
 def rise_p_value(reference: float, reference_rows: int, live: float, live_rows: int) -> float:
-    """One-sided. Half a row is moved from one count to the other, which keeps it valid for small counts."""
-    if not reference:  # a bound on the chance that every such row falls in the live sample
+    """One-sided. `reference` and `live` count the rows of each side that have the property."""
+    if not reference:  # a bound on the probability that all such rows fall in the live sample
         return float((live_rows / (reference_rows + live_rows)) ** live)
-    reference, live = reference + 0.5, live - 0.5
+    # A continuity correction, which keeps the test valid for small counts.
+    reference = reference + 0.5
+    live = live - 0.5
     if live * reference_rows <= reference * live_rows:
         return 1.0
     pooled = (reference + live) / (reference_rows + live_rows)
@@ -22,6 +24,7 @@ def rise_p_value(reference: float, reference_rows: int, live: float, live_rows: 
 
 
 def change_p_value(reference: float, reference_rows: int, live: float, live_rows: int) -> float:
-    """Two-sided."""
+    """As `rise_p_value`, but two-sided."""
     rise = rise_p_value(reference, reference_rows, live, live_rows)
-    return min(1.0, 2 * rise, 2 * rise_p_value(live, live_rows, reference, reference_rows))
+    fall = rise_p_value(live, live_rows, reference, reference_rows)
+    return min(1.0, 2 * rise, 2 * fall)

@@ -1,4 +1,4 @@
-"""How rare a large value is, from a sample too small to have shown one: a normal tail, fitted to its upper part."""
+"""How rare a large value is, by a normal tail fitted to the top of a small sample."""
 
 import math
 
@@ -9,36 +9,36 @@ from scipy.special import ndtri
 _UPPER_SHARE = 0.25
 _LEAST_UPPER = 6
 _LEAST_SPREAD = 0.002
-_DOUBT = 12
-_WINDOWS_PER_INCIDENT = (
-    200  # one in so many of the sample's windows may be an incident, which the tail need not cover
-)
+_SMALL_SAMPLE_MARGIN = 12  # over the sample's size: a slope from few points may be too low
+_WINDOWS_PER_INCIDENT = 200  # the highest of every so many is left out, as it may be an incident
 
 
 def fit_tails(
     samples: NDArray[np.float64], least_spread: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """For each column, the centre and spread of the normal curve whose upper tail covers the column's."""
+    """For each column, the centre and spread of a normal curve that covers its upper tail."""
     count = len(samples)
     upper = min(max(_LEAST_UPPER, round(count * _UPPER_SHARE)), count // 2 + 1)
-    kept = slice(count - upper, count - count // _WINDOWS_PER_INCIDENT)
-    values, scores = (
-        np.sort(samples, axis=0)[kept],
-        ndtri((np.arange(count) + 0.625) / (count + 0.25))[kept],
-    )
-    rises, runs = values[1:] - values[0], (scores[1:] - scores[0])[:, None]
-    # The steeper of the line through them all and the line to the greatest, as a heavy tail bends upwards.
-    slope = np.maximum((rises * runs).sum(axis=0) / (runs**2).sum(), rises[-1] / runs[-1])
-    doubt = 1 + _DOUBT / count  # a slope from few points may be too low
-    return values[0] - slope * scores[0], np.maximum(
-        slope * doubt, max(least_spread, _LEAST_SPREAD)
-    )
+    fitted = slice(count - upper, count - count // _WINDOWS_PER_INCIDENT)
+    values = np.sort(samples, axis=0)[fitted]
+    normal_scores = ndtri((np.arange(count) + 0.625) / (count + 0.25))[fitted]  # Blom's
+
+    # A line on the Q-Q plot. A heavy tail bends upwards, so the steeper of two is taken.
+    rises = values[1:] - values[0]
+    runs = (normal_scores[1:] - normal_scores[0])[:, None]
+    least_squares_slope = (rises * runs).sum(axis=0) / (runs**2).sum()
+    slope_to_greatest = rises[-1] / runs[-1]
+    slope = np.maximum(least_squares_slope, slope_to_greatest)
+
+    centres = values[0] - slope * normal_scores[0]
+    margin = 1 + _SMALL_SAMPLE_MARGIN / count
+    spreads = np.maximum(slope * margin, max(least_spread, _LEAST_SPREAD))
+    return centres, spreads
 
 
 def tail_p_value(
     values: NDArray[np.float64], centres: NDArray[np.float64], spreads: NDArray[np.float64]
 ) -> float:
-    """The chance that any of the values is so large, by Bonferroni's bound."""
-    return min(
-        1.0, len(values) * math.erfc(float(((values - centres) / spreads).max()) / math.sqrt(2)) / 2
-    )
+    """The probability that any of the values is so large, by Bonferroni's bound."""
+    largest_score = float(((values - centres) / spreads).max())
+    return min(1.0, len(values) * math.erfc(largest_score / math.sqrt(2)) / 2)

@@ -1,4 +1,7 @@
-"""BLAS on one thread. Its pool waits by spinning, which on a busy machine makes a small product many times slower."""
+"""Holds BLAS to one thread, and shares work out among Python's threads instead.
+
+BLAS's own threads wait by spinning, which on a busy machine makes small products many times slower.
+"""
 
 import os
 import threading
@@ -14,7 +17,8 @@ Part = TypeVar("Part")
 Value = TypeVar("Value")
 
 _one_user_at_a_time = threading.RLock()  # the limit holds for the whole process
-if hasattr(os, "register_at_fork"):  # a child would wait for ever on a thread that it does not have
+if hasattr(os, "register_at_fork"):  # not on Windows
+    # A child forked while another thread held the lock would wait for ever.
     _release = _one_user_at_a_time.release
     os.register_at_fork(
         before=_one_user_at_a_time.acquire, after_in_parent=_release, after_in_child=_release
@@ -42,7 +46,7 @@ def one_blas_thread() -> Iterator[int]:
 
 
 def shared_out(work: Callable[[Part], Value], parts: Sequence[Part]) -> list[Value]:
-    """On as many threads as BLAS would use. These sleep when idle, and take the work between products too."""
+    """`work` of each part, in order, on as many threads as BLAS would have used."""
     with one_blas_thread() as workers:
         if min(workers, len(parts)) < 2:
             return list(map(work, parts))

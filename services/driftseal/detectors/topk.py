@@ -1,4 +1,4 @@
-"""Features of top-k log probabilities (AID-D-002.001-G003). Mass that was not returned stays unknown."""
+"""Features of top-k log probabilities (AID-D-002.001-G003). Mass not returned stays unknown."""
 
 import math
 from collections.abc import Sequence
@@ -15,24 +15,17 @@ FEATURES = (
     "conditional_topk_entropy_nats",
     "top1_top2_probability_margin",
 )
-STATISTICS = (
-    "mean",
-    "lowest",
-    "highest",
-)  # of a feature, over the usable positions of one response
-_OUTCOMES = (
-    "usable",
-    "absent",
-    "short",
-    "padded",
-    "invalid",
-    "clamped",
-)  # a clamped position is also usable
+# Of a feature, over the usable positions of one response
+STATISTICS = ("mean", "lowest", "highest")
+_MEAN, _LOWEST, _HIGHEST = range(len(STATISTICS))
+_FEATURE_COUNT = len(FEATURES)
+# Of a position. A clamped one is also usable.
+_OUTCOMES = ("usable", "absent", "short", "padded", "invalid", "clamped")
 _USABLE, _ABSENT, _SHORT, _PADDED, _INVALID, _CLAMPED = range(len(_OUTCOMES))
 
 
 class Tolerances(NamedTuple):
-    """The defaults are the standard's."""
+    """The limits of a usable position, as in `[topk]`. The defaults are the standard's."""
 
     mass: float = 1e-6
     positive: float = 0.0
@@ -41,10 +34,10 @@ class Tolerances(NamedTuple):
 
 
 class Summary(NamedTuple):
-    values: NDArray[
-        np.float64
-    ]  # by response, statistic and feature; NaN where a response has no usable position
-    positions: dict[str, NDArray[np.int64]]  # how many of each response have each outcome
+    values: NDArray[np.float64]
+    """By response, statistic and feature. NaN where a response has no usable position."""
+    positions: dict[str, NDArray[np.int64]]
+    """By outcome, how many of each response's positions had it."""
 
 
 def summarise(
@@ -57,18 +50,11 @@ def summarise(
     """The statistics of each response's features. The offsets are those of nested Arrow lists."""
     values = np.full((len(response_offsets) - 1, len(STATISTICS), len(FEATURES)), np.nan)
     counts = np.zeros((len(values), len(_OUTCOMES)), np.int64)
-    arrays: list[NDArray[Any]] = [np.ascontiguousarray(logprobs, np.float64).view()]
-    arrays += [
-        np.ascontiguousarray(offsets, np.int32).view()
-        for offsets in (position_offsets, response_offsets)
-    ]
-    for array in arrays:
-        array.flags.writeable = False  # as Arrow's are, so that one compilation serves every caller
     mass, positive, minimum_mass, padding = map(float, tolerances)
     _summarise(
-        arrays[0],
-        arrays[1],
-        arrays[2],
+        _read_only(logprobs, np.float64),
+        _read_only(position_offsets, np.int32),
+        _read_only(response_offsets, np.int32),
         mass,
         positive,
         minimum_mass,
@@ -80,34 +66,45 @@ def summarise(
     return Summary(values, dict(zip(_OUTCOMES, counts.T, strict=True)))
 
 
+def _read_only(values: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """Arrow's arrays are read-only. Making all so lets one compilation serve every caller."""
+    view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
 def topk_features(
     logprobs: Sequence[float] | NDArray[Any], *, requested_top_k: int
 ) -> dict[str, Any]:
-    """One position's features, with the standard's keys, values and errors."""
+    """One position's features, under the standard's keys.
+
+    The status is INSUFFICIENT_DATA unless there are exactly `requested_top_k` values. Raises
+    `TypeError` if they are not a sequence of numbers, and `ValueError` if they are not log
+    probabilities or `requested_top_k` is below 2.
+    """
     if type(requested_top_k) is not int or requested_top_k < 2:
         raise ValueError("requested_top_k must be a whole number, and at least 2")
     if isinstance(logprobs, str | bytes) or not isinstance(logprobs, Sequence | np.ndarray):
         raise TypeError(f"logprobs must be a sequence of numbers, not {type(logprobs).__name__}")
     sizes = {"requested_top_k": requested_top_k, "returned_count": len(logprobs)}
     if len(logprobs) != requested_top_k:
-        reason = "returned top-k population is incomplete"
         return {
             "control_status": "INSUFFICIENT_DATA",
             "finding_status": "UNKNOWN",
-            "reason": reason,
-        } | sizes
+            "reason": "returned top-k population is incomplete",
+            **sizes,
+        }
     values = np.array([float(value) for value in logprobs])
-    summary = summarise(
-        values, np.array([0, len(values)]), np.array([0, 1]), requested_top_k, Tolerances()
-    )
+    one_position = np.array([0, len(values)])
+    one_response = np.array([0, 1])
+    summary = summarise(values, one_position, one_response, requested_top_k, Tolerances())
     if not summary.positions["usable"][0]:
         raise ValueError(
-            "log probabilities must be finite and at most 0, with a total mass above 0 and at most 1"
+            "log probabilities must be finite and at most 0, "
+            "with a total mass above 0 and at most 1"
         )
-    features = {
-        name: round(value, 8)
-        for name, value in zip(FEATURES, summary.values[0, 0].tolist(), strict=True)
-    }
+    means = summary.values[0, _MEAN].tolist()
+    features = {name: round(value, 8) for name, value in zip(FEATURES, means, strict=True)}
     return {"control_status": "PASS", "finding_status": "NOT_EVALUATED"} | sizes | features
 
 
@@ -124,16 +121,19 @@ def _summarise(
     values: NDArray[np.float64],
     counts: NDArray[np.int64],
 ) -> None:
+    """Fills `values` and `counts`. `top` is scratch space for one position's k candidates."""
     k = len(top)
     for response in range(len(responses) - 1):
         usable = 0
         for position in range(responses[response], responses[response + 1]):
-            start, returned = positions[position], positions[position + 1] - positions[position]
+            start = positions[position]
+            returned = positions[position + 1] - positions[position]
 
             # The k largest, by insertion: servers mostly send them sorted.
             valid = True
             for seen in range(returned):
-                value, at = logprobs[start + seen], seen if seen < k else k
+                value = logprobs[start + seen]
+                at = seen if seen < k else k
                 valid &= -math.inf < value <= positive_tolerance
                 while at and top[at - 1] < value:
                     if at < k:
@@ -141,49 +141,48 @@ def _summarise(
                     at -= 1
                 if at < k:
                     top[at] = value
-            if not valid or returned < k or top[k - 1] <= padding:
-                counts[
-                    response,
-                    _INVALID
-                    if not valid
-                    else _PADDED
-                    if returned >= k
-                    else _SHORT
-                    if returned
-                    else _ABSENT,
-                ] += 1
+            if not valid:
+                counts[response, _INVALID] += 1
+                continue
+            if returned < k:
+                counts[response, _SHORT if returned else _ABSENT] += 1
+                continue
+            if top[k - 1] <= padding:
+                counts[response, _PADDED] += 1
                 continue
 
-            # Weights are relative to the likeliest candidate, which keeps the entropy exact when the mass is tiny.
+            # Weights are relative to the likeliest candidate, so a tiny mass loses no precision.
             peak = top[0] if top[0] < 0 else 0.0
-            total, weighted, second = 1.0, 0.0, 0.0
+            total = 1.0
+            weighted_logs = 0.0
+            weight = 0.0  # ends as the second candidate's
             for rank in range(k - 1, 0, -1):
-                gap = top[rank] - peak if top[rank] < 0 else 0.0
-                second = math.exp(gap)
-                total += second
-                weighted += second * gap
+                log_weight = top[rank] - peak if top[rank] < 0 else 0.0
+                weight = math.exp(log_weight)
+                total += weight
+                weighted_logs += weight * log_weight
             first = math.exp(peak)
             mass = first * total
             if not minimum_mass < mass <= 1 + mass_tolerance:
                 counts[response, _INVALID] += 1
                 continue
-            counts[response, _CLAMPED] += top[0] > 0
-            features = (
-                mass,
-                1 - mass if mass < 1 else 0.0,
-                math.log(total) - weighted / total,
-                first * (1 - second),
-            )
-            for at in range(4):
+            if top[0] > 0:
+                counts[response, _CLAMPED] += 1
+
+            missing_mass = 1 - mass if mass < 1 else 0.0
+            entropy = math.log(total) - weighted_logs / total
+            margin = first * (1 - weight)
+            features = (mass, missing_mass, entropy, margin)
+            for at in range(_FEATURE_COUNT):
                 value = features[at]
-                values[response, 0, at] = values[response, 0, at] + value if usable else value
-                values[response, 1, at] = (
-                    values[response, 1, at] if values[response, 1, at] < value else value
-                )
-                values[response, 2, at] = (
-                    values[response, 2, at] if values[response, 2, at] > value else value
-                )
+                # All three start as NaN, which the first value replaces.
+                so_far = values[response, _MEAN, at]
+                values[response, _MEAN, at] = so_far + value if usable else value
+                lowest = values[response, _LOWEST, at]
+                values[response, _LOWEST, at] = lowest if lowest < value else value
+                highest = values[response, _HIGHEST, at]
+                values[response, _HIGHEST, at] = highest if highest > value else value
             usable += 1
         counts[response, _USABLE] += usable
-        for at in range(4):
-            values[response, 0, at] /= usable
+        for at in range(_FEATURE_COUNT):
+            values[response, _MEAN, at] /= usable

@@ -1,4 +1,7 @@
-"""The kernel between all pairs of rows. Only the half below the diagonal is kept, in strips of float32."""
+"""The Gaussian kernel between all pairs of rows.
+
+Only the half below the diagonal is stored, in horizontal strips of float32.
+"""
 
 from dataclasses import dataclass
 
@@ -6,19 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftseal.detectors.samples import (
+    Floats,
     Matrix,
     as_matrix,
     fingerprints,
     finite_rows,
-    seeded_by,
     shuffle,
 )
 from driftseal.detectors.threads import one_blas_thread, shared_out
 
-Floats = NDArray[np.float32]
-
 MAXIMUM_ROWS = 8_000  # on each side: 512 MB when both are full
-_STRIP_ROWS, _UPPER_ROWS = 256, 1_024
+_STRIP_ROWS = 256
+_UPPER_ROWS = 1_024  # of the half above the diagonal, for each thread at a time
 _BELOW_DIAGONAL = np.tri(_STRIP_ROWS, k=-1, dtype=np.float32)
 _BANDWIDTH_ROWS = 500
 _FURTHEST = 1e6  # bandwidths; keeps squares within float32
@@ -26,7 +28,7 @@ _FURTHEST = 1e6  # bandwidths; keeps squares within float32
 
 @dataclass(frozen=True)
 class Gram:
-    """Of the reference's n rows, then a window's m. A row's kernel with itself counts as 0."""
+    """The kernel matrix of a reference's n rows, then a window's m. Its diagonal counts as 0."""
 
     strips: list[Floats]
     sums: NDArray[np.float64]  # of each row
@@ -36,15 +38,17 @@ class Gram:
     left_out: int
 
     def lower_times(self, weights: Floats) -> Floats:
-        """The kept half, times one column of weights for each deal."""
+        """The half below the diagonal, times each column of weights."""
         product = np.empty_like(weights)
-        shared_out(
-            lambda strip: np.matmul(strip, weights[: strip.shape[1]], out=product[_rows_of(strip)]),
-            self.strips,
-        )
+
+        def multiply(strip: Floats) -> None:
+            np.matmul(strip, weights[: strip.shape[1]], out=product[_rows_of(strip)])
+
+        shared_out(multiply, self.strips)
         return product
 
     def times(self, weights: Floats) -> Floats:
+        """The whole matrix, times each column of weights."""
         product = self.lower_times(weights)
 
         def add_upper(start: int) -> None:
@@ -55,12 +59,13 @@ class Gram:
         shared_out(add_upper, range(0, len(product), _UPPER_ROWS))
         return product
 
-    def random(self) -> np.random.PCG64:
-        return seeded_by(self.keys)
-
 
 class Kernel:
-    """exp(-|x - y|² / bandwidth²). Without a bandwidth, it is the median distance between different reference rows."""
+    """exp(-|x - y|² / bandwidth²), computed once among the reference's rows.
+
+    The default bandwidth is the median distance between different reference rows. A side with more
+    than `maximum_rows` is sampled.
+    """
 
     def __init__(
         self, reference: ArrayLike, bandwidth: float | None = None, maximum_rows: int = MAXIMUM_ROWS
@@ -71,17 +76,17 @@ class Kernel:
         given = as_matrix(reference, "reference")
         rows, _ = self._sample(given, "reference")
         self.left_out = len(given) - len(rows)
-        self._centre = np.median(
-            rows[:_BANDWIDTH_ROWS], axis=0
-        )  # float32 loses small distances far from the origin
-        self.bandwidth = bandwidth or _median_distance(
-            rows[:_BANDWIDTH_ROWS].astype(np.float64) - self._centre
-        )
+        # Rows are centred, because float32 loses small distances far from the origin.
+        self._centre = np.median(rows[:_BANDWIDTH_ROWS], axis=0)
+        if bandwidth is None:
+            bandwidth = _median_distance(rows[:_BANDWIDTH_ROWS].astype(np.float64) - self._centre)
+        self.bandwidth = bandwidth
         self._points = self._lift(rows)
         self._strips = _strips(self._points, 0)
         self._sums = _row_sums(self._strips)
 
     def with_window(self, live: ArrayLike) -> Gram:
+        """Adds a window's rows. Raises `ValueError` if they do not fit the reference."""
         given = as_matrix(live, "window", len(self._centre))
         rows, keys = self._sample(given, "window")
         n = len(self._points)
@@ -96,16 +101,12 @@ class Kernel:
         return rows[shuffle(keys)[: self._maximum_rows]], keys
 
     def _lift(self, rows: Matrix) -> Floats:
-        """With two more columns, one product gives the whole exponent."""
+        """Each scaled row x as (x, |x|², 1), so that one product gives the whole exponent."""
         with np.errstate(over="ignore"):
-            scaled = (
-                ((rows - self._centre) / self.bandwidth)
-                .clip(-_FURTHEST, _FURTHEST)
-                .astype(np.float32)
-            )
-        return np.column_stack(
-            [scaled, np.einsum("ij,ij->i", scaled, scaled), np.ones(len(rows), np.float32)]
-        )
+            in_bandwidths = (rows - self._centre) / self.bandwidth
+        scaled = in_bandwidths.clip(-_FURTHEST, _FURTHEST).astype(np.float32)
+        squares = np.einsum("ij,ij->i", scaled, scaled)
+        return np.column_stack([scaled, squares, np.ones(len(rows), np.float32)])
 
 
 @one_blas_thread()
@@ -118,13 +119,14 @@ def _median_distance(rows: NDArray[np.float64]) -> float:
 
 
 def _strips(points: Floats, first: int) -> list[Floats]:
+    """The strips for the lifted points from `first` on."""
+
     def strip_from(start: int) -> Floats:
         rows = points[start : start + _STRIP_ROWS]
-        strip: Floats = (
-            np.column_stack([2 * rows[:, :-2], -rows[:, -1], -rows[:, -2]])
-            @ points[: start + len(rows)].T
-        )
-        # Above 0 is rounding. Far below, float32 turns subnormal, and products with it crawl.
+        # (2x, -1, -|x|²) · (y, |y|², 1) = -|x - y|²
+        left = np.column_stack([2 * rows[:, :-2], -rows[:, -1], -rows[:, -2]])
+        strip: Floats = left @ points[: start + len(rows)].T
+        # An exponent above 0 is rounding. One far below gives subnormal floats, which are slow.
         np.exp(strip.clip(-30, 0, out=strip), out=strip)
         strip[:, start:] *= _BELOW_DIAGONAL[: len(rows), : len(rows)]
         return strip

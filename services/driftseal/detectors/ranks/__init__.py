@@ -1,1 +1,1 @@
-"""Tests of each dimension on its own, by the ranks of its live values among the reference's."""
+"""Tests of each dimension on its own, by the ranks of live values among the reference's."""

@@ -1,4 +1,4 @@
-"""The two-sample Anderson-Darling test (Pettitt 1976), which weighs the squared gap most in the tails."""
+"""The two-sample Anderson-Darling test (Pettitt 1976), which weighs the tails most."""
 
 import numpy as np
 
@@ -8,16 +8,19 @@ from driftseal.detectors.ranks.walk import weighted_squared_gaps
 from driftseal.detectors.samples import Doubles, Matrix
 
 _LIMIT = QuadraticLaw(
-    np.arange(1.0, 31) * np.arange(2.0, 32),
-    lambda u: -np.cos(np.pi / 2 * np.sqrt(1 + 4 * u)) / (np.pi * u),
+    roots=np.arange(1.0, 31) * np.arange(2.0, 32),
+    determinant=lambda u: -np.cos(np.pi / 2 * np.sqrt(1 + 4 * u)) / (np.pi * u),
 )
 
 
 class AndersonDarling(ByDimension):
+    """The Anderson-Darling test on every dimension."""
+
     def _compare(self, reference: Matrix, live: Matrix) -> tuple[Doubles, Doubles, Doubles]:
-        n, m = reference.shape[1], live.shape[1]
+        n = reference.shape[1]
+        m = live.shape[1]
         ranks = np.arange(1.0, n + m)
-        statistics = weighted_squared_gaps(
-            reference, live, np.append(1 / (ranks * ranks[::-1]), 0)
-        ) / (n * m)
-        return statistics, np.sqrt(statistics * (n + m) / (n * m)), _LIMIT.tail(statistics)
+        weights = np.append(1 / (ranks * ranks[::-1]), 0)
+        statistics = weighted_squared_gaps(reference, live, weights) / (n * m)
+        effects = np.sqrt(statistics * (n + m) / (n * m))
+        return statistics, effects, _LIMIT.tail(statistics)

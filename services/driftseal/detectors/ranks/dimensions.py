@@ -1,4 +1,4 @@
-"""What the tests of each dimension share: one sorted reference, one walk, one correction."""
+"""The base of the tests that compare each dimension on its own, and correct for their number."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -24,20 +24,26 @@ class DimensionsOutcome(Outcome):
 
 
 class ByDimension(ABC):
+    """Tests windows against a reference. Both are arrays with one vector a row.
+
+    Rows with NaN or infinity are left out. Raises `ValueError` if fewer than 2 remain.
+    """
+
     def __init__(
         self, reference: ArrayLike, alpha: float = 0.05, correction: Correction = "bonferroni"
     ) -> None:
         if correction not in ("bonferroni", "fdr"):
             raise ValueError(f"correction must be 'bonferroni' or 'fdr', not {correction!r}")
-        self._alpha, self._correction = require_alpha(alpha), correction
-        self._reference = _sorted_columns(
-            finite_rows(as_matrix(reference, "reference"), "reference")
-        )
+        self._alpha = require_alpha(alpha)
+        self._correction = correction
+        given = as_matrix(reference, "reference")
+        self._reference = _sorted_columns(finite_rows(given, "reference"))
 
     def test(self, live: ArrayLike) -> DimensionsOutcome:
+        """Raises `ValueError` if the window has other dimensions than the reference."""
         given = as_matrix(live, "window", len(self._reference))
         columns = _sorted_columns(finite_rows(given, "window"))
-        # At the coarser precision, where the same values are equal.
+        # Compared at the coarser precision, so that a value still ties with its rounded self.
         coarser = min(columns.dtype, self._reference.dtype, key=lambda dtype: dtype.itemsize)
         distances, effects, p_values = self._compare(
             self._reference.astype(coarser, copy=False), columns.astype(coarser, copy=False)
@@ -56,7 +62,7 @@ class ByDimension(ABC):
 
     @abstractmethod
     def _compare(self, reference: Matrix, live: Matrix) -> tuple[Doubles, Doubles, Doubles]:
-        """Each dimension's distance, effect and p-value. A row of either argument is one sorted dimension."""
+        """Each dimension's distance, effect and p-value. Each row given is a sorted dimension."""
 
 
 def _sorted_columns(rows: Matrix) -> Matrix:
@@ -71,7 +77,6 @@ def _correct(p_values: Doubles, correction: Correction) -> Doubles:
     corrected = p_values * len(p_values)
     if correction == "fdr":  # Benjamini and Hochberg 1995
         falling = np.argsort(-p_values, kind="stable")
-        corrected[falling] = np.minimum.accumulate(
-            corrected[falling] / np.arange(len(p_values), 0, -1)
-        )
+        ranks = np.arange(len(p_values), 0, -1)
+        corrected[falling] = np.minimum.accumulate(corrected[falling] / ranks)
     return np.minimum(corrected, 1)
