@@ -14,7 +14,7 @@ from driftseal.checks.embedding.components import ComponentTests
 from driftseal.checks.embedding.joint import JointTests
 from driftseal.checks.embedding.outputs import OutputTests
 from driftseal.checks.embedding.policy import EmbeddingPolicy, EmbeddingTest
-from driftseal.checks.embedding.result import ClassComparison, EmbeddingResult, OneDistinctVector
+from driftseal.checks.embedding.result import ClassComparison, EmbeddingResult
 from driftseal.checks.embedding.sample import Measurement, Measurements, VectorSample
 from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.effect_floors import (
@@ -82,8 +82,9 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
 
         counted = self._repeats.counted(vectors.matrix)
         live = VectorSample.of(window.rows, vectors[counted.live])
+        gaps = vectors.tally.gaps(policy, len(live))
         if len(live) < 2:
-            return result.concluded(reasons=[OneDistinctVector()])
+            return result.concluded(reasons=gaps)
         tests = self._tests_against(counted.reference)
         measurements = tests.measure(live)
         done = _done(measurements)
@@ -103,7 +104,7 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
             if classes:
                 result = result.but(classes=classes)
         not_run = [why for why in measurements.values() if isinstance(why, Statement)]
-        return result.concluded(drifted, [*vectors.tally.gaps(policy), *not_run])
+        return result.concluded(drifted, [*gaps, *not_run])
 
     def _tests_against(self, counted: Mask) -> "_Tests":
         """They are built anew where the window shows that some repeated vectors are common."""

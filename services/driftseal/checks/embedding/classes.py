@@ -11,39 +11,52 @@ from driftseal.checks.embedding.sample import VectorSample
 from driftseal.detectors import MMD
 from driftseal.detectors.samples import Matrix, unit
 
-_MOST_CLASSES, _MOST_ROWS, _PERMUTATIONS = 200, 500, 999
-_LEAST_LIVE, _LEAST_REFERENCE = 2, 5
+_MOST_CLASSES = 200
+_MOST_ROWS = 500  # of a class
+_LEAST_LIVE_ROWS = 2
+_LEAST_REFERENCE_ROWS = 5
+_PERMUTATIONS = 999
 _LEAST_COMPARED_SHARE = 0.9
 _MOST_LEFT_OVER = 0.25  # of the squared move of the mean
 
 
 class Classes:
+    """A reference's vectors, by the class that the model gave them."""
+
     def __init__(self, reference: VectorSample) -> None:
-        common = [name for name, count in _commonest(reference) if count >= _LEAST_REFERENCE]
-        self._reference = {name: _sample(reference, name) for name in common}
+        self._reference = {}
+        for name, count in _commonest(reference):
+            if count >= _LEAST_REFERENCE_ROWS:
+                self._reference[name] = _sample(reference, name)
         self._mean = unit(reference.vectors).mean(axis=0)
 
     def compare(self, live: VectorSample, alpha: float, balance_moved: bool) -> ClassComparison:
-        p_values, compared = {}, 0
+        """Tests each class that both sides have enough of."""
+        p_values = {}
+        compared_rows = 0
         for name, count in _commonest(live):
-            if count >= _LEAST_LIVE and name in self._reference:
-                test = MMD(self._reference[name], _PERMUTATIONS, alpha=1 / _PERMUTATIONS)
-                p_values[name], compared = test.test(_sample(live, name)).p_value, compared + count
-        # One class that moved much, or many that moved a little.
-        changed = sorted(
-            name for name, p_value in p_values.items() if p_value * len(p_values) <= alpha / 2
-        )
-        together = chdtrc(2 * len(p_values), -2 * sum(map(math.log, p_values.values())))
-        is_covered = compared >= _LEAST_COMPARED_SHARE * len(live.keys)
-        alike = True if is_covered and self._balance_explains(live, list(p_values)) else None
-        if changed or together <= alpha / 2:
+            if count >= _LEAST_LIVE_ROWS and name in self._reference:
+                mmd = MMD(self._reference[name], _PERMUTATIONS, alpha=1 / _PERMUTATIONS)
+                p_values[name] = mmd.test(_sample(live, name)).p_value
+                compared_rows += count
+
+        # Half of alpha is for one class that moved much (Bonferroni), and half for many that
+        # moved a little (Fisher).
+        tests = len(p_values)
+        changed = sorted(name for name in p_values if p_values[name] * tests <= alpha / 2)
+        combined = chdtrc(2 * tests, -2 * sum(map(math.log, p_values.values())))
+        is_covered = compared_rows >= _LEAST_COMPARED_SHARE * len(live)
+        alike = None
+        if changed or combined <= alpha / 2:
             alike = False
+        elif is_covered and self._balance_explains(live, list(p_values)):
+            alike = True
         return ClassComparison(
-            balance_moved=balance_moved, compared=len(p_values), changed=changed, alike=alike
+            balance_moved=balance_moved, compared=tests, changed=changed, alike=alike
         )
 
     def _balance_explains(self, live: VectorSample, names: list[str]) -> bool:
-        """Whether the reference's classes, mixed as the window's are, have nearly the window's mean.
+        """Whether the reference's classes, in the window's shares, give nearly the window's mean.
 
         A test that finds no change within the classes may only lack the power to.
         """
@@ -57,14 +70,12 @@ class Classes:
         left_over = window_mean - shares @ centres
 
         # Sampling alone leaves some of the move over. Its square is about a scaled chi-square.
-        within = np.concatenate(
-            [rows - centre for rows, centre in zip(before, centres, strict=True)]
-        )
-        within = within[:: -(-len(within) // _MOST_ROWS)]
+        residuals = [rows - centre for rows, centre in zip(before, centres, strict=True)]
+        within = np.concatenate(residuals)
+        within = within[:: math.ceil(len(within) / _MOST_ROWS)]
         products = (within @ within.T)[np.triu_indices(len(within), 1)]
-        scale = 1 / sizes.sum() + sum(
-            share**2 / len(rows) for share, rows in zip(shares, before, strict=True)
-        )
+        of_centres = sum(share**2 / len(rows) for share, rows in zip(shares, before, strict=True))
+        scale = 1 / sizes.sum() + of_centres
         noise = scale * (within**2).sum(axis=1).mean()
         noise_deviation = scale * math.sqrt(2 * (products**2).mean())
         most_left_over = left_over @ left_over - noise + 2 * noise_deviation
@@ -72,10 +83,11 @@ class Classes:
 
 
 def _commonest(sample: VectorSample) -> list[tuple[str, int]]:
-    return sorted(Counter(sample.labels.tolist()).items(), key=lambda item: (-item[1], item[0]))[
-        :_MOST_CLASSES
-    ]
+    counts = Counter(sample.labels.tolist())
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return ranked[:_MOST_CLASSES]
 
 
 def _sample(sample: VectorSample, name: str) -> Matrix:
-    return unit(sample.vectors[np.flatnonzero(sample.labels == name)[:_MOST_ROWS]])
+    rows = np.flatnonzero(sample.labels == name)[:_MOST_ROWS]
+    return unit(sample.vectors[rows])

@@ -36,18 +36,19 @@ class EmbeddingPolicy(VectorPolicy):
     )
 
     components: int = Field(ge=1, le=MOST_DIMENSIONS, strict=True)
-    """PCA keeps this many. It is fitted on one half of the reference, and windows are tested against the other."""
+    """PCA keeps this many. Half of the reference fits it, and windows are tested on the rest."""
     correction: Literal["bonferroni", "fdr"]
-    """How ks, cvm and anderson_darling allow for testing every component: "bonferroni" or "fdr"."""
+    """How ks, cvm and anderson_darling correct for many components: "bonferroni" or "fdr"."""
     permutations: Annotated[int, Field(ge=1, le=MOST_PERMUTATIONS, strict=True)]
-    """The most that mmd and classifier may take. They stop early on a window that is clearly ordinary."""
+    """The most that mmd and classifier may take. They stop early on a clearly ordinary window."""
     maximum_kernel_rows: int = Field(ge=2, le=8_000, strict=True)
-    """mmd and classifier take a random sample this large of each side. The result counts the rest."""
+    """mmd and classifier sample this many rows of each side. The result counts the rest."""
     class_alpha: Alpha | None = None
-    """On drift, whether the class balance and each class moved is judged at this level. It words the reading only."""
+    """On drift, the level of the tests that tell label shift from covariate shift."""
     alphas: dict[EmbeddingTest, Alpha] = Field(min_length=1)
-    """The tests to run, each with its share of the false alarms. Any of ks, cvm, anderson_darling, reconstruction,
-    mmd, classifier, uncertainty (needs class probabilities) and label_parity (needs labels or probabilities)."""
+    """The tests to run, each with its share of the false alarms. Any of ks, cvm, anderson_darling,
+    reconstruction, mmd, classifier, uncertainty (needs class probabilities) and label_parity (needs
+    labels or probabilities)."""
     minimum_effects: dict[EmbeddingTest, Share] = {}
     """A smaller effect is no finding, whatever its p-value."""
 
@@ -64,7 +65,5 @@ class EmbeddingPolicy(VectorPolicy):
         return replace(NOTHING, output=True, embedding=True)
 
     def effect_floor(self, feature: str) -> float | None:
-        floors: dict[str, float] = {
-            str(test): floor for test, floor in self.minimum_effects.items()
-        }
+        floors = {str(test): floor for test, floor in self.minimum_effects.items()}
         return floors.get(feature)

@@ -11,6 +11,8 @@ OUTPUT_TESTS: tuple[OutputTest, ...] = ("uncertainty", "label_parity")
 
 
 class ClassComparison(Figures):
+    """What tells label shift from covariate shift."""
+
     balance_moved: bool
     compared: int
     changed: list[str]
@@ -19,7 +21,7 @@ class ClassComparison(Figures):
 
 
 class EmbeddingResult(VectorResult):
-    """Its features are its tests."""
+    """`finding_features` names the tests that found drift."""
 
     retries: int = 0
     """Rows that the tests left out as further copies in a burst."""
@@ -30,24 +32,23 @@ class EmbeddingResult(VectorResult):
 
     def movement(self) -> Movement:
         drifted = set(self.finding_features)
-        of_outputs = self.tests.keys() & OUTPUT_TESTS
-        of_inputs = self.tests.keys() - of_outputs
+        output_tests = self.tests.keys() & OUTPUT_TESTS
+        input_tests = self.tests.keys() - output_tests
+        inputs: tuple[bool | None, ...] = ()
+        outputs: tuple[bool | None, ...] = ()
+        if input_tests or not self.tests:  # with no test run, the inputs have no verdict
+            inputs = (self.has_moved(drifted - output_tests),)
+        if output_tests:
+            outputs = (self.has_moved(drifted & output_tests),)
         return Movement(
-            inputs=(self.has_moved(drifted - of_outputs),) if of_inputs or not self.tests else (),
-            outputs=(self.has_moved(drifted & of_outputs),) if of_outputs else (),
+            inputs=inputs,
+            outputs=outputs,
             class_balance_moved=bool(self.classes and self.classes.balance_moved),
             classes_alike=self.classes.alike if self.classes else None,
         )
 
 
 # Why a test could not run
-
-
-class OneDistinctVector(Statement):
-    code: str = "one_distinct_vector"
-
-    def sentence(self) -> str:
-        return "the window is one burst of a single vector, and the tests need two different ones"
 
 
 class OnlyFittedRows(Statement):
@@ -71,7 +72,10 @@ class FewLiveProbabilities(Statement):
     rows: int
 
     def sentence(self) -> str:
-        return f"uncertainty: only {self.usable:,} of {self.rows:,} rows have usable class probabilities"
+        return (
+            f"uncertainty: only {self.usable:,} of {self.rows:,} rows "
+            "have usable class probabilities"
+        )
 
 
 class NoClasses(Statement):
@@ -91,7 +95,10 @@ class ComponentsMoved(Statement):
     worst: int  # counted from 1
 
     def sentence(self) -> str:
-        return f"{self.moved} of {self.components} principal components moved, number {self.worst} most."
+        return (
+            f"{self.moved} of {self.components} principal components moved, "
+            f"number {self.worst} most."
+        )
 
 
 class ReconstructionErrorChanged(Statement):
@@ -99,7 +106,10 @@ class ReconstructionErrorChanged(Statement):
     components: int
 
     def sentence(self) -> str:
-        return f"The part of the vectors that {self.components} principal components leave out changed in size."
+        return (
+            f"The part of the vectors that {self.components} principal components leave out "
+            "changed in size."
+        )
 
 
 class JointDistributionMoved(Statement):
@@ -122,7 +132,10 @@ class EntropyChanged(Statement):
     live_mean: float
 
     def sentence(self) -> str:
-        return f"The model's certainty changed: mean entropy is {self.live_mean:.3f}, against {self.reference_mean:.3f}."
+        return (
+            f"The model's certainty changed: mean entropy is {self.live_mean:.3f}, "
+            f"against {self.reference_mean:.3f}."
+        )
 
 
 class ClassBalanceMoved(Statement):

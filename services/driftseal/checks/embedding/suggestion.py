@@ -5,9 +5,10 @@ from typing import Any
 
 from driftseal.checks.draft import Draft
 from driftseal.checks.embedding.policy import MOST_PERMUTATIONS, PERMUTATION_TESTS
-from driftseal.checks.vectors.suggestion import divide, suggest_binding
+from driftseal.checks.vectors.suggestion import split_alpha, suggest_shared_keys
 from driftseal.rows import layout
 
+_LEAST_PERMUTATIONS = 999
 _MINIMUM_EFFECTS = {
     "classifier": 0.01,
     "mmd": 0.01,
@@ -21,35 +22,39 @@ _MINIMUM_EFFECTS = {
 
 def suggest(draft: Draft) -> dict[str, Any]:
     columns = set(draft.rows.schema.names)
-    # The classifier is the sharpest on new kinds of input. Each of the others sees something that it does not.
-    weights: dict[str, float] = {"classifier": 16, "mmd": 1, "ks": 1, "cvm": 1, "reconstruction": 1}
-    if layout.PROBABILITIES in columns:
-        weights["uncertainty"] = 3
-        if layout.LABEL not in columns:  # with a label, the output check tests the balance
-            weights["label_parity"] = 1
-    alphas, why = (
-        divide(draft.alpha, weights),
-        "This check's share of the window's alpha, most for the sharpest test.",
-    )
-    if beyond := [name for name in PERMUTATION_TESTS if alphas[name] * MOST_PERMUTATIONS < 1]:
-        alphas = divide(
-            draft.alpha, {name: weight for name, weight in weights.items() if name not in beyond}
-        )
-        why += (
-            f" Permutations cannot reach so small a share, which leaves out {' and '.join(beyond)}."
-        )
-    permutations = max(999, *(math.ceil(1 / alphas.get(name, 1)) for name in PERMUTATION_TESTS))
-    has_classes = columns & {layout.LABEL, layout.PROBABILITIES}
-    return suggest_binding(draft, "embedding") | draft.section(
+    alphas, why_alphas = _alphas(draft.alpha, columns)
+    needed = [math.ceil(1 / alphas[name]) for name in PERMUTATION_TESTS if name in alphas]
+    permutations = max([_LEAST_PERMUTATIONS, *needed])
+    minimum_effects = {name: _MINIMUM_EFFECTS[name] for name in alphas}
+    has_classes = layout.LABEL in columns or layout.PROBABILITIES in columns
+    return suggest_shared_keys(draft, "embedding") | draft.section(
         "embedding",
         components=(256, "The usual number. What they discard is tested too."),
         correction=("bonferroni", "It holds however the components depend on each other."),
         permutations=(permutations, "Enough to reach the smallest alpha."),
         maximum_kernel_rows=(3_000, "Time and memory grow with its square."),
         class_alpha=(0.01 if has_classes else None, "The reference has classes."),
-        alphas=(alphas, why),
-        minimum_effects=(
-            {name: _MINIMUM_EFFECTS[name] for name in alphas},
-            "In large windows, any trifle is significant.",
-        ),
+        alphas=(alphas, why_alphas),
+        minimum_effects=(minimum_effects, "In large windows, any trifle is significant."),
     )
+
+
+def _alphas(alpha: float, columns: set[str]) -> tuple[dict[str, float], str]:
+    """The tests to run, with their shares of alpha; and the reason, for the policy's comment."""
+    # The classifier is the sharpest on new kinds of input. The others see what it misses.
+    weights: dict[str, float] = {"classifier": 16, "mmd": 1, "ks": 1, "cvm": 1, "reconstruction": 1}
+    if layout.PROBABILITIES in columns:
+        weights["uncertainty"] = 3
+        if layout.LABEL not in columns:  # with a label, the output check tests the balance
+            weights["label_parity"] = 1
+    alphas = split_alpha(alpha, weights)
+    why = "This check's share of the window's alpha, most for the sharpest test."
+
+    out_of_reach = [name for name in PERMUTATION_TESTS if alphas[name] * MOST_PERMUTATIONS < 1]
+    if not out_of_reach:
+        return alphas, why
+    for name in out_of_reach:
+        del weights[name]
+    names = " and ".join(out_of_reach)
+    why += f" Permutations cannot reach so small a share, which leaves out {names}."
+    return split_alpha(alpha, weights), why

@@ -104,8 +104,8 @@ class OodCheck(Check[OodPolicy]):
         if too_few:
             return result.concluded(reasons=too_few)
 
-        counted = self._repeats.counted(live.matrix)
-        outcomes = _test(policy, self._scores, scores[counted.live])
+        counted_scores = scores[self._repeats.counted(live.matrix).live]
+        outcomes = _test(policy, self._scores, counted_scores)
         tests = {name: TestFigures.of(outcomes[name], self._floors[name]) for name in outcomes}
         effect = max(test.effect for test in tests.values())
         drifted = [FEATURE] if any(test.drift for test in tests.values()) else []
@@ -116,7 +116,7 @@ class OodCheck(Check[OodPolicy]):
             explanations=dict.fromkeys(drifted, _explain(result)),
             charts={FEATURE: self._histogram.chart(Numbers.of(scores))},
         )
-        return result.concluded(drifted, live.tally.gaps(policy))
+        return result.concluded(drifted, live.tally.gaps(policy, len(counted_scores)))
 
     def _with_flagged_rows(
         self, result: OodResult, window: Window, live: Vectors, scores: Scores, found: Neighbours

@@ -1,4 +1,4 @@
-"""What the responses say produced them, against what the policy approves."""
+"""Compares each response's binding (its model, tokenizer and settings) with the policy's."""
 
 import numpy as np
 import pyarrow as pa
@@ -20,30 +20,32 @@ def commonest(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
 
 
 def seen_bindings(topk: pa.Array) -> dict[str, dict[str, int]]:
-    """The commonest values of each field."""
-    return {name: commonest(values) for name, values in binding_fields(topk.flatten()[0]).items()}
+    """The commonest values of each field of the binding, with their counts."""
+    bindings, _, _ = topk.flatten()
+    return {name: commonest(values) for name, values in binding_fields(bindings).items()}
 
 
 class BindingAudit:
+    """Which responses contradict the approved binding, and which leave out a field of it."""
+
     def __init__(self, approved: Binding, topk: pa.Array) -> None:
         self._approved = approved.stated
-        bindings, positions, _ = topk.flatten()
-        # A failed call has no numbers to bind. It counts against coverage instead.
-        has_numbers = pc.greater(positions.value_lengths(), 0).fill_null(False)
         self.differs = np.zeros(len(topk), np.bool_)
         self.missing: dict[str, int] = {}
         self.changed: dict[str, ChangedField] = {}
+        bindings, positions, _ = topk.flatten()
+        # A failed call has no numbers to bind. It counts against coverage instead.
+        has_numbers = pc.greater(positions.value_lengths(), 0).fill_null(False)
         for name, values in binding_fields(bindings).items():
-            if name in self._approved and (
-                lacking := pc.and_(values.is_null(), has_numbers).true_count
-            ):
-                self.missing[name] = lacking
-            other = pc.not_equal(values, self._approved.get(name, "")).fill_null(False)
-            if other.true_count:
-                self.differs |= other.to_numpy(zero_copy_only=False)
-                self.changed[name] = ChangedField(
-                    responses=other.true_count, values=commonest(values.filter(other))
-                )
+            if name in self._approved:
+                lacking = pc.and_(values.is_null(), has_numbers).true_count
+                if lacking:
+                    self.missing[name] = lacking
+            is_other = pc.not_equal(values, self._approved.get(name, "")).fill_null(False)
+            if is_other.true_count:
+                self.differs |= is_other.to_numpy(zero_copy_only=False)
+                examples = commonest(values.filter(is_other))
+                self.changed[name] = ChangedField(responses=is_other.true_count, values=examples)
 
     def changes(self) -> list[Statement]:
         return [

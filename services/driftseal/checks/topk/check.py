@@ -1,4 +1,4 @@
-"""Are the responses bound as approved, are enough of them usable, and have their features moved?"""
+"""Checks the binding, the coverage and the features of a window's top-k log probabilities."""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from driftseal.checks.calibration.history import window_numbers
 from driftseal.checks.check import Arrays, Check, CheckSettings
 from driftseal.checks.histogram import Histogram, Numbers
 from driftseal.checks.reasons import too_few
+from driftseal.checks.result import Chart
 from driftseal.checks.statement import Statement
 from driftseal.checks.topk import suggestion
 from driftseal.checks.topk.binding import BindingAudit, commonest
@@ -52,7 +53,6 @@ class TopKCheck(Check[TopKPolicy]):
         series = live.series()
         compared = [] if shortages else [self._compare(name, series) for name in FEATURES]
         effects = {tests.feature: tests.ks_statistic for tests in compared}
-        leading = [(tests.statistic, tests.feature) for tests in compared]
         result = TopKResult(
             top_k=self._policy.top_k,
             binding=self._policy.binding.stated,
@@ -61,7 +61,7 @@ class TopKCheck(Check[TopKPolicy]):
             reference=self._reference.denominators(int(self._reference_audit.differs.sum())),
             live=live.denominators(int(audit.differs.sum())),
             feature_results=compared,
-            charts={key[1]: self._histograms[key].chart(series[key]) for key in leading},
+            charts={tests.feature: self._chart(tests, series) for tests in compared},
             explanations={tests.feature: _explain(tests) for tests in compared},
             effects=effects,
             effect=max(effects.values(), default=0.0),
@@ -89,6 +89,11 @@ class TopKCheck(Check[TopKPolicy]):
             feature=feature, statistic=leading, statistics=tests, **vars(tests[leading])
         )
 
+    def _chart(self, tests: FeatureTests, live: dict[tuple[str, str], Numbers]) -> Chart:
+        """Of the statistic that moved most."""
+        key = (tests.statistic, tests.feature)
+        return self._histograms[key].chart(live[key])
+
     def _test(self, reference: Numbers, live: Numbers) -> SeriesTest:
         alpha = self._policy.alpha / len(SERIES)
         distance, p_value = ks_test(reference.observed, live.observed)
@@ -104,14 +109,12 @@ class TopKCheck(Check[TopKPolicy]):
     def _shortages(self, live: ResponseSample) -> list[Statement]:
         policy = self._policy
         usable = self._reference.usable_responses
-        reasons = too_few(
-            "reference", "usable_responses", usable, policy.minimum_reference_responses
-        )
+        needed = policy.minimum_reference_responses
+        reasons = too_few("reference", "usable_responses", usable, needed)
         if reasons and self._reference_audit.changed:
             reasons.append(ReferenceHasOtherBinding(changes=self._reference_audit.changes()))
-        return reasons + too_few(
-            "window", "usable_responses", live.usable_responses, policy.minimum_live_responses
-        )
+        needed = policy.minimum_live_responses
+        return reasons + too_few("window", "usable_responses", live.usable_responses, needed)
 
     def _coverage_gaps(self, live: ResponseSample) -> list[Statement]:
         policy = self._policy
@@ -127,17 +130,17 @@ class TopKCheck(Check[TopKPolicy]):
     def _risen_causes(self, live: ResponseSample) -> Iterator[Statement]:
         """Each cause has its own limit, so that room left for tool calls cannot hide cut lists."""
         policy = self._policy
-        room = policy.maximum_unusable_rise
-        if room is None:
-            room = policy.minimum_ks_distance
-        known = self._reference.responses
+        allowed_rise = policy.maximum_unusable_rise
+        if allowed_rise is None:
+            allowed_rise = policy.minimum_ks_distance
+        reference_rows = self._reference.responses
         for cause, shares in live.unusable_shares.items():
             usual = self._usual_shares[cause]
             total = math.fsum(shares)
             share = total / live.responses
-            if share - usual <= room:
+            if share - usual <= allowed_rise:
                 continue
-            p_value = rise_p_value(usual * known, known, total, live.responses)
+            p_value = rise_p_value(usual * reference_rows, reference_rows, total, live.responses)
             if p_value < policy.alpha / len(live.unusable_shares):
                 yield UnusableShareRose(cause=cause, usual=round(usual, 6), live=round(share, 6))
 

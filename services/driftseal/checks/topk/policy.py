@@ -25,7 +25,7 @@ class TopKPolicy(CheckSection):
     top_k: Annotated[int, Field(ge=2, le=1_000, strict=True)]
     """How many candidates of each position are measured. A position with fewer is short."""
     alpha: Alpha
-    """Shared equally among 12 KS tests: of each feature's mean, lowest and highest value in a response."""
+    """Shared equally among 12 KS tests: each feature's mean, lowest and highest in a response."""
     minimum_ks_distance: Share
     """A smaller KS distance is no finding, whatever its p-value."""
     minimum_reference_responses: Count

@@ -12,6 +12,8 @@ _MEANINGS = {
 
 
 class Denominators(Figures):
+    """How many responses and positions one side has, and how many could be used."""
+
     responses: int
     usable_responses: int
     responses_with_another_binding: int
@@ -41,6 +43,8 @@ class FeatureTests(SeriesTest):
 
 
 class ChangedField(Figures):
+    """How many responses contradict a field of the binding, and their commonest values."""
+
     responses: int
     values: dict[str, int]
 

@@ -1,4 +1,4 @@
-"""A set of responses, as a few values a response."""
+"""Reduces each response's top-k log probabilities to the few values that are tested."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -17,21 +17,27 @@ from driftseal.rows.topk import TOPK_TYPE, unusable_counts
 
 # A mean alone misses a model that is as sure on average, but not at its surest or least sure.
 SERIES = tuple(product(STATISTICS, FEATURES))
-# So that neither this machine's last bit nor, where an extreme saturates, the server's float32 decides a tie.
-_PLACES = {"mean": 10, "lowest": 6, "highest": 6}
+# Values are rounded, so that no tie is broken by this machine's last bit, or by the server's
+# float32 where an extreme saturates.
+_DECIMALS = {"mean": 10, "lowest": 6, "highest": 6}
 
 
 def topk_column(rows: pa.Table) -> pa.Array:
-    return (
-        rows[layout.TOPK].combine_chunks()
-        if layout.TOPK in rows.schema.names
-        else pa.nulls(len(rows), TOPK_TYPE)
-    )
+    """All nulls where the table has no such column."""
+    if layout.TOPK in rows.schema.names:
+        return rows[layout.TOPK].combine_chunks()
+    return pa.nulls(len(rows), TOPK_TYPE)
 
 
-def _shares(
+def _offsets(lists: pa.Array) -> NDArray[np.int32]:
+    offsets: NDArray[np.int32] = lists.offsets.to_numpy() if len(lists) else np.zeros(1, np.int32)
+    return offsets
+
+
+def _unusable_shares(
     usable: NDArray[np.int64], unusable: dict[str, NDArray[np.int64]]
 ) -> dict[str, NDArray[np.float64]]:
+    """By reason, the share of each response's positions. A response with none is wholly absent."""
     gaps = {why: counts for why, counts in unusable.items() if why != "over_limit"}
     positions = usable + sum(gaps.values())
     shares = {why: counts / np.maximum(positions, 1) for why, counts in gaps.items()}
@@ -41,11 +47,9 @@ def _shares(
 
 @dataclass(frozen=True)
 class ResponseSample:
-    """The unit is the response: its tokens are not independent, and pooling them gives false alarms."""
+    """One value a response in each series. Its tokens are correlated, so they are never pooled."""
 
-    values: NDArray[
-        np.float64
-    ]  # by series and response; NaN where a response has no usable position
+    values: NDArray[np.float64]  # by series and response; NaN without a usable position
     usable_positions: int
     clamped_positions: int
     unusable: dict[str, int]  # positions, by reason
@@ -53,31 +57,30 @@ class ResponseSample:
 
     @classmethod
     def of(cls, topk: pa.Array, policy: TopKPolicy) -> Self:
+        """`topk` is as `topk_column` gives it."""
         _, responses, declared = topk.flatten()
         positions = responses.values
-        values, counts = summarise(
-            positions.values.to_numpy(zero_copy_only=False),
-            positions.offsets.to_numpy() if len(positions) else np.zeros(1, np.int32),
-            responses.offsets.to_numpy() if len(responses) else np.zeros(1, np.int32),
-            policy.top_k,
-            Tolerances(
-                policy.mass_tolerance,
-                policy.positive_tolerance,
-                policy.minimum_mass,
-                policy.padding_logprob,
-            ),
+        logprobs = positions.values.to_numpy(zero_copy_only=False)
+        tolerances = Tolerances(
+            mass=policy.mass_tolerance,
+            positive=policy.positive_tolerance,
+            minimum_mass=policy.minimum_mass,
+            padding=policy.padding_logprob,
         )
-        by_response = {why: counts.get(why, 0) + n for why, n in unusable_counts(declared).items()}
-        unusable = {why: int(n.sum()) for why, n in by_response.items()}
-        rounded = [
-            values[:, at].T.round(_PLACES[statistic]) for at, statistic in enumerate(STATISTICS)
-        ]
+        values, counts = summarise(
+            logprobs, _offsets(positions), _offsets(responses), policy.top_k, tolerances
+        )
+        # The producer declares the positions that it dropped, and more may be found here.
+        unusable = {}
+        for why, dropped in unusable_counts(declared).items():
+            unusable[why] = dropped + counts.get(why, 0)
+        rounded = [values[:, at].T.round(_DECIMALS[name]) for at, name in enumerate(STATISTICS)]
         return cls(
-            np.concatenate(rounded),
-            int(counts["usable"].sum()),
-            int(counts["clamped"].sum()),
-            unusable,
-            _shares(counts["usable"], by_response),
+            values=np.concatenate(rounded),
+            usable_positions=int(counts["usable"].sum()),
+            clamped_positions=int(counts["clamped"].sum()),
+            unusable={why: int(by_response.sum()) for why, by_response in unusable.items()},
+            unusable_shares=_unusable_shares(counts["usable"], unusable),
         )
 
     @property

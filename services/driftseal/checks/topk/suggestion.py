@@ -20,13 +20,12 @@ from driftseal.detectors.ks import ks_test
 _FEWEST_RESPONSES = 30
 _MOST_WINDOWS = 200
 _SMALLEST_DISTANCE = 0.05
-_ROUNDED = {
-    "mass_tolerance": 0.005,
-    "positive_tolerance": 0.0001,
-}  # covers bfloat16 and four decimals
+# Enough for a server that rounds to bfloat16, or to four decimals
+_ROUNDING_TOLERANCES = {"mass_tolerance": 0.005, "positive_tolerance": 0.0001}
 
 
 def suggest(draft: Draft) -> dict[str, Any]:
+    """Raises `BadInput` if the reference mixes bindings, or has no usable position."""
     topk = topk_column(draft.rows)
     binding = _binding(topk, draft.reasons)
     section: dict[str, Any] = {
@@ -43,24 +42,26 @@ def suggest(draft: Draft) -> dict[str, Any]:
         "minimum_mass": 0.0,
         "padding_logprob": -9999.0,
     }
-    exact, sample = (
-        ResponseSample.of(topk, TopKPolicy.model_validate(section | more))
-        for more in ({}, _ROUNDED)
-    )
+    strict = ResponseSample.of(topk, TopKPolicy.model_validate(section))
+    sample = ResponseSample.of(topk, TopKPolicy.model_validate(section | _ROUNDING_TOLERANCES))
     if not sample.usable_positions:
+        counts = sample.position_counts().in_words()
         raise BadInput(
-            f"the reference has no usable top-k log probabilities: {sample.position_counts().in_words()}. A cell must be "
-            "a list of positions, each with 2 or more; for providers' responses, see `driftseal extract`"
+            f"the reference has no usable top-k log probabilities: {counts}. "
+            "A cell must be a list of positions, each with 2 or more; "
+            "for providers' responses, see `driftseal extract`"
         )
-    if rounded := sample.usable_positions - exact.usable_positions:
-        section |= _ROUNDED
+    rounded = sample.usable_positions - strict.usable_positions
+    if rounded:
+        section |= _ROUNDING_TOLERANCES
         draft.reasons["topk.mass_tolerance"] = (
             f"The server rounds: {rounded:,} reference positions need this room."
         )
     for unit, share in (("response", sample.response_share), ("position", sample.position_share)):
         section[f"minimum_{unit}_share"] = _share_needed(share)
         draft.reasons[f"topk.minimum_{unit}_share"] = f"In the reference it is {share:.1%}."
-    if (ordinary := _ordinary_distance(draft, sample)) > _SMALLEST_DISTANCE:
+    ordinary = _ordinary_distance(draft, sample)
+    if ordinary > _SMALLEST_DISTANCE:
         section["minimum_ks_distance"] = ordinary
         draft.reasons["topk.minimum_ks_distance"] = (
             "The reference's own windows differ by up to about this much."
@@ -74,7 +75,8 @@ def _binding(topk: pa.Array, reasons: dict[str, str]) -> Binding:
         if len(values) > 1:
             seen = ", ".join(f"{value!r} in {count:,}" for value, count in values.items())
             raise BadInput(
-                f"the reference mixes bindings: {name} is {seen} responses. A monitor has one binding"
+                f"the reference mixes bindings: {name} is {seen} responses. "
+                "A monitor has one binding"
             )
         stated[name] = next(iter(values), None)
     binding = Binding(**stated)
@@ -86,13 +88,12 @@ def _binding(topk: pa.Array, reasons: dict[str, str]) -> Binding:
 
 
 def _top_k(topk: pa.Array, binding: Binding, reasons: dict[str, str]) -> int:
-    lengths = topk.flatten()[1].flatten().value_lengths().to_numpy()
-    usual = int(np.bincount(lengths[lengths > 1].clip(0, 1_000), minlength=3)[2:].argmax()) + 2
-    if (binding.provider, binding.endpoint, binding.requested_top_k) == (
-        "vllm",
-        "chat",
-        str(usual),
-    ) and usual > 2:
+    _, responses, _ = topk.flatten()
+    lengths = responses.flatten().value_lengths().to_numpy()
+    positions_by_length = np.bincount(lengths[lengths > 1].clip(0, 1_000), minlength=3)
+    usual = 2 + int(positions_by_length[2:].argmax())
+    is_vllm_chat = binding.provider == "vllm" and binding.endpoint == "chat"
+    if is_vllm_chat and binding.requested_top_k == str(usual) and usual > 2:
         reasons["topk.top_k"] = (
             "One fewer than requested: vLLM may put the sampled token in place of the last."
         )
@@ -102,7 +103,7 @@ def _top_k(topk: pa.Array, binding: Binding, reasons: dict[str, str]) -> int:
 
 
 def _share_needed(share: float) -> float:
-    """Below the reference's by what chance takes from a small window, and never by more than half."""
+    """The reference's share, less what a small window may lose by chance, but at least half."""
     room = max(0.05, 3 * math.sqrt(share * (1 - share) / _FEWEST_RESPONSES))
     return float(f"{max(share - room, share / 2):.2g}")
 
@@ -122,11 +123,12 @@ def _ordinary_distance(draft: Draft, sample: ResponseSample) -> float:
     return round(ordinary_effect(distances, p_values, draft.alpha), 3)
 
 
-def _against_the_rest(ordered: NDArray[np.float64], own: NDArray[np.bool_]) -> tuple[float, float]:
+def _against_the_rest(
+    ordered: NDArray[np.float64], in_window: NDArray[np.bool_]
+) -> tuple[float, float]:
     """The greatest KS distance among the series, with its p-value corrected for their number."""
-    tests = [
-        ks_test(series[~inside], series[inside])
-        for series, inside in zip(ordered, own, strict=True)
-    ]
+    tests = []
+    for series, inside in zip(ordered, in_window, strict=True):
+        tests.append(ks_test(series[~inside], series[inside]))
     distance, p_value = max(tests)
     return distance, min(1.0, p_value * len(SERIES))

@@ -18,6 +18,7 @@ Test = TypeVar("Test", bound=str)
 def calibration_windows(
     numbers: NDArray[np.int64], policy: VectorPolicy
 ) -> list[NDArray[np.bool_]]:
+    """Masks of the reference's windows to test against the rest. `numbers` gives each row's."""
     return ordinary_windows(
         numbers,
         most=policy.calibration_windows or 0,
@@ -29,7 +30,7 @@ def calibration_windows(
 def prepare_floors(
     alphas: Mapping[Test, float], trials: Sequence[Mapping[Test, Outcome]]
 ) -> Arrays:
-    """Each trial has the outcomes of one ordinary window against the rest."""
+    """The ordinary effect of each test. A trial is one reference window against the rest."""
     prepared = {}
     for test in alphas:
         outcomes = [trial[test] for trial in trials if test in trial]
@@ -43,4 +44,9 @@ def prepare_floors(
 def effect_floors(
     tests: Iterable[Test], minimums: Mapping[Test, float], prepared: Arrays
 ) -> dict[Test, float]:
-    return {test: max(minimums.get(test, 0), prepared[f"ordinary.{test}"].item()) for test in tests}
+    """For each test, the greater of the policy's minimum and the prepared ordinary effect."""
+    floors = {}
+    for test in tests:
+        ordinary = prepared[f"ordinary.{test}"].item()
+        floors[test] = max(minimums.get(test, 0), ordinary)
+    return floors

@@ -9,6 +9,8 @@ from driftseal.detectors.outcome import Outcome
 
 
 class TestFigures(Figures):
+    """One test's outcome, as it is signed."""
+
     drift: bool
     distance: float
     p_value: float
@@ -60,6 +62,18 @@ class FewUsableVectors(Statement):
         return f"only {self.usable:,} of {self.rows:,} rows have a usable vector"
 
 
+class FewVectorsBesideBursts(Statement):
+    code: str = "few_vectors_beside_bursts"
+    counted: int
+    needed: int
+
+    def sentence(self) -> str:
+        return (
+            f"with each burst of copies counted once, the window has {self.counted:,} "
+            f"of the {self.needed:,} vectors needed"
+        )
+
+
 class OtherExtractor(Statement):
     code: str = "other_extractor"
     vectors: int
@@ -78,4 +92,7 @@ class OtherDimension(Statement):
     example: float  # a fraction, where the bytes are not a whole number of values
 
     def sentence(self) -> str:
-        return f"{self.vectors:,} vectors have another dimension than {self.dimensions}, such as {self.example:g}"
+        return (
+            f"{self.vectors:,} vectors have another dimension than {self.dimensions}, "
+            f"such as {self.example:g}"
+        )

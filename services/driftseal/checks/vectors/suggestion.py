@@ -1,8 +1,9 @@
-"""What the embedding and ood sections share."""
+"""Suggests the keys that the `[embedding]` and `[ood]` sections share."""
 
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftseal.checks.draft import Draft, share_of
@@ -11,30 +12,17 @@ from driftseal.rows import layout
 from driftseal.rows.vectors import dimensions_of
 
 
-def suggest_binding(draft: Draft, check: str) -> dict[str, Any]:
-    sizes = dimensions_of(draft.rows[layout.VECTOR])
-    sizes, counts = np.unique(sizes[(sizes >= 2) & (sizes % 1 == 0)], return_counts=True)
-    if not len(sizes):
-        raise BadInput(
-            "the embedding column holds no vectors: each cell must be a list of at least two numbers"
-        )
-    named = layout.EXTRACTOR in draft.rows.schema.names
-    extractors = (
-        sorted(filter(None, pc.unique(draft.rows[layout.EXTRACTOR]).to_pylist())) if named else []
-    )
-    if len(extractors) > 1:
-        raise BadInput(
-            f"the reference mixes the extractors {extractors[0]!r} and {extractors[1]!r}"
-        )
-    unnamed = (
-        ""
-        if extractors
-        else ' The reference names no extractor: add extractor = "..." to bind one.'
-    )
+def suggest_shared_keys(draft: Draft, check: str) -> dict[str, Any]:
+    """Raises `BadInput` if the reference has no vectors, or mixes extractors."""
+    dimensions = _commonest_dimension(draft.rows)
+    extractor = _only_extractor(draft.rows)
+    why_dimensions = "As in the reference."
+    if not extractor:
+        why_dimensions += ' The reference names no extractor: add extractor = "..." to bind one.'
     return draft.section(
         check,
-        dimensions=(int(sizes[counts.argmax()]), "As in the reference." + unnamed),
-        extractor=(extractors[0] if extractors else None, "As in the reference."),
+        dimensions=(dimensions, why_dimensions),
+        extractor=(extractor, "As in the reference."),
         minimum_reference_rows=(50, "Fewer show too little of a space with many dimensions."),
         minimum_live_rows=(20, "With fewer, a clean result would say little."),
         minimum_usable_share=(0.75, "Beyond a quarter, the rows left out could hide a change."),
@@ -42,7 +30,28 @@ def suggest_binding(draft: Draft, check: str) -> dict[str, Any]:
     )
 
 
-def divide(alpha: float, weights: dict[str, float]) -> dict[str, float]:
-    return {
-        name: share_of(alpha, weight / sum(weights.values())) for name, weight in weights.items()
-    }
+def split_alpha(alpha: float, weights: dict[str, float]) -> dict[str, float]:
+    """Each test's share of alpha, in proportion to its weight."""
+    total = sum(weights.values())
+    return {name: share_of(alpha, weight / total) for name, weight in weights.items()}
+
+
+def _commonest_dimension(rows: pa.Table) -> int:
+    sizes = dimensions_of(rows[layout.VECTOR])
+    is_vector = (sizes >= 2) & (sizes % 1 == 0)
+    sizes, counts = np.unique(sizes[is_vector], return_counts=True)
+    if not len(sizes):
+        raise BadInput(
+            "the embedding column holds no vectors: "
+            "each cell must be a list of at least two numbers"
+        )
+    return int(sizes[counts.argmax()])
+
+
+def _only_extractor(rows: pa.Table) -> str | None:
+    if layout.EXTRACTOR not in rows.schema.names:
+        return None
+    names = sorted(name for name in pc.unique(rows[layout.EXTRACTOR]).to_pylist() if name)
+    if len(names) > 1:
+        raise BadInput(f"the reference mixes the extractors {names[0]!r} and {names[1]!r}")
+    return names[0] if names else None

@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from driftseal.checks.reasons import Side, too_few
 from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.policy import VectorPolicy
-from driftseal.checks.vectors.result import FewUsableVectors, OtherDimension, OtherExtractor
+from driftseal.checks.vectors.result import (
+    FewUsableVectors,
+    FewVectorsBesideBursts,
+    OtherDimension,
+    OtherExtractor,
+)
 from driftseal.detectors.samples import Floats, Indices, Mask, fingerprints, lengths, shuffle
 from driftseal.rows import layout
 from driftseal.rows.vectors import dimensions_of, stack_vectors
@@ -39,14 +44,20 @@ class VectorCounts:
         shortage = too_few(side, "usable_vectors", self.usable, needed)
         return [*shortage, *self._from_other_extractor(policy), *self._of_other_dimension(policy)]
 
-    def gaps(self, policy: VectorPolicy) -> list[Statement]:
-        """Why a window that can be measured still cannot be called clean."""
+    def gaps(self, policy: VectorPolicy, counted: int) -> list[Statement]:
+        """Why a window that can be measured still cannot be called clean.
+
+        `counted` is the number of its vectors that are left without the copies in bursts.
+        """
         if self.counts["other_extractor"]:
             return self._from_other_extractor(policy)
         rows = sum(self.counts.values())
-        if self.usable >= policy.minimum_usable_share * rows:
-            return []
-        return [FewUsableVectors(usable=self.usable, rows=rows), *self._of_other_dimension(policy)]
+        if self.usable < policy.minimum_usable_share * rows:
+            shortage = FewUsableVectors(usable=self.usable, rows=rows)
+            return [shortage, *self._of_other_dimension(policy)]
+        if counted < policy.minimum_live_rows:
+            return [FewVectorsBesideBursts(counted=counted, needed=policy.minimum_live_rows)]
+        return []
 
     def _from_other_extractor(self, policy: VectorPolicy) -> list[Statement]:
         count = self.counts["other_extractor"]
