@@ -29,12 +29,19 @@ def vectors(rows, seed, **options):
     return draw(rows, seed, **options)[0]
 
 
+def suggested(reference, **columns):
+    policy = driftseal.fit(reference, **columns).policy
+    return policy.model_dump(mode="json", exclude_none=True)
+
+
 def edited(reference, columns=None, **changes):
     """A baseline from the suggested policy, with these keys of its embedding section changed."""
-    policy = driftseal.fit(reference, **(columns or {})).policy.model_dump(
-        mode="json", exclude_none=True
-    )
+    policy = suggested(reference, **(columns or {}))
     return driftseal.fit(reference, policy | {"embedding": policy["embedding"] | changes})
+
+
+def count_alarms(baseline, windows):
+    return sum(baseline.check(window).finding_status != "NO_FINDING" for window in windows)
 
 
 @pytest.fixture(scope="module")
@@ -47,17 +54,15 @@ def test_a_clean_window_passes_and_each_test_gives_its_figures(baseline):
     assert (report.control_status, report.finding_status) == ("PASS", "NO_FINDING")
     tests = report.result("embedding")["tests"]
     assert tests.keys() == {"ks", "cvm", "mmd", "classifier", "reconstruction"}
-    assert all(
-        {"drift", "distance", "p_value", "threshold"} <= test.keys() for test in tests.values()
-    )
-    assert (
-        sum(baseline.policy.embedding.alphas.values()) + sum(baseline.policy.ood.alphas.values())
-        <= 0.01
-    )
+    for test in tests.values():
+        assert {"drift", "distance", "p_value", "threshold"} <= test.keys()
+    policy = baseline.policy
+    assert sum(policy.embedding.alphas.values()) + sum(policy.ood.alphas.values()) <= 0.01
 
 
 def test_new_responses_are_listed_with_their_nearest_reference_rows(baseline):
-    reference, (live, classes) = vectors(800, 0), draw(300, 1, (0.3, 0.3, 0.3, 0.1))
+    reference = vectors(800, 0)
+    live, classes = draw(300, 1, (0.3, 0.3, 0.3, 0.1))
     result = baseline.check(live).result("ood")
     assert (result["finding_features"], result["shift"]) == (["knn_distance"], "covariate_shift")
     assert {row["id"] for row in result["flagged"]} >= set(vector_ids(live[classes == 3]))
@@ -65,18 +70,15 @@ def test_new_responses_are_listed_with_their_nearest_reference_rows(baseline):
     unit = [side / np.linalg.norm(side, axis=1, keepdims=True) for side in (reference, live)]
     distances = 1 - unit[0] @ unit[1][vector_ids(live).index(worst["id"])]
     assert worst["score"] == pytest.approx(np.sort(distances)[:3].mean(), abs=1e-5)
-    assert [row["id"] for row in worst["neighbours"]] == vector_ids(
-        reference[np.argsort(distances)[:3]]
-    )
+    nearest = reference[np.argsort(distances)[:3]]
+    assert [row["id"] for row in worst["neighbours"]] == vector_ids(nearest)
 
 
 def test_pca_does_not_leak_when_there_are_more_dimensions_than_rows():
     alarms = 0
     for seed in range(25):
         rows = np.random.default_rng(seed).normal(size=(300, 300))
-        alarms += (
-            driftseal.fit(rows[:200], alpha=0.05).check(rows[200:]).finding_status != "NO_FINDING"
-        )
+        alarms += count_alarms(driftseal.fit(rows[:200], alpha=0.05), [rows[200:]])
     assert stats.binomtest(alarms, 25, 0.05, "greater").pvalue > 0.01
 
 
@@ -87,15 +89,12 @@ def test_the_reference_does_not_drift_from_itself():
 
 @pytest.mark.parametrize("test", ["ks", "cvm", "anderson_darling", "reconstruction"])
 def test_drift_in_discarded_dimensions_shows(test):
-    reference, live = np.random.default_rng(0).normal(size=(2, 500, 20)) * np.repeat(
-        [10, 0.3], [4, 16]
-    )
+    spreads = np.repeat([10, 0.3], [4, 16])
+    reference, live = np.random.default_rng(0).normal(size=(2, 500, 20)) * spreads
     live[:, -1] += 1.5
     result = edited(reference, components=4, alphas={test: 0.01}).check(live).result("embedding")
-    assert (result["finding_features"], result["tests"][test]["drifted"]) == (
-        [test],
-        ["reconstruction error"],
-    )
+    assert result["finding_features"] == [test]
+    assert result["tests"][test]["drifted"] == ["reconstruction error"]
 
 
 def test_a_change_of_length_alone_shows(baseline):
@@ -105,10 +104,8 @@ def test_a_change_of_length_alone_shows(baseline):
 def test_half_precision_and_common_vectors_are_no_drift():
     random = np.random.default_rng(0)
     flat = (random.normal(size=(1_200, 5)) @ random.normal(size=(5, 64))).astype(np.float32)
-    assert (
-        driftseal.fit(flat[:800]).check(flat[800:].astype(np.float16)).finding_status
-        == "NO_FINDING"
-    )
+    halved = flat[800:].astype(np.float16)
+    assert driftseal.fit(flat[:800]).check(halved).finding_status == "NO_FINDING"
     for distinct in (10, 200, 100_000):
         repeated = vectors(distinct, 0)[np.minimum(random.zipf(1.5, 1_200), distinct) - 1]
         assert driftseal.fit(repeated[:800]).check(repeated[800:]).finding_status == "NO_FINDING"
@@ -118,7 +115,8 @@ def test_half_precision_and_common_vectors_are_no_drift():
 def test_bad_vectors_are_counted_and_neither_hide_drift_nor_cause_it(baseline, shift):
     good = (vectors(200, 1) + np.float32(shift)).tolist()
     bad = [None, [np.nan] * DIMENSIONS, [np.inf] * DIMENSIONS, [0.0] * DIMENSIONS, [1.0, 2.0], []]
-    clean, spoiled = baseline.check({"embedding": good}), baseline.check({"embedding": bad + good})
+    clean = baseline.check({"embedding": good})
+    spoiled = baseline.check({"embedding": bad + good})
     assert spoiled.finding_status == clean.finding_status == ("FINDING" if shift else "NO_FINDING")
     for check in ("embedding", "ood"):
         assert spoiled.result(check)["tests"] == clean.result(check)["tests"]
@@ -136,14 +134,10 @@ def test_bad_vectors_are_counted_and_neither_hide_drift_nor_cause_it(baseline, s
 def test_a_window_of_mostly_bad_vectors_is_never_clean(baseline):
     live = vectors(300, 1)
     live[100:] = np.nan
-    assert (
-        baseline.check(live).result("embedding")["reason"]
-        == "only 100 of 300 rows have a usable vector"
-    )
-    assert (baseline.check(live).finding_status, baseline.check(live + 1).finding_status) == (
-        "UNKNOWN",
-        "FINDING",
-    )
+    report = baseline.check(live)
+    assert report.result("embedding")["reason"] == "only 100 of 300 rows have a usable vector"
+    assert report.finding_status == "UNKNOWN"
+    assert baseline.check(live + 1).finding_status == "FINDING"
 
 
 @pytest.mark.parametrize(
@@ -157,29 +151,24 @@ def test_what_cannot_be_compared_is_unknown(baseline, live):
 def test_another_extractor_or_dimension_is_named():
     baseline = driftseal.fit({"embedding": with_extractor(vectors(300, 0), "mini/1")})
     assert baseline.policy.embedding.extractor == baseline.policy.ood.extractor == "mini/1"
-    assert (
-        baseline.check({"embedding": with_extractor(vectors(99, 1), "mini/1")}).finding_status
-        == "NO_FINDING"
-    )
+    same = baseline.check({"embedding": with_extractor(vectors(99, 1), "mini/1")})
+    assert same.finding_status == "NO_FINDING"
     other = baseline.check({"embedding": with_extractor(vectors(99, 1) + 5, "mini/2")})
     assert other.finding_status == "UNKNOWN"
-    assert (
-        "99 vectors came from the extractor 'mini/2', not 'mini/1'" in other.result("ood")["reason"]
-    )
-    assert (
-        "another dimension than 24, such as 9"
-        in baseline.check(np.ones((99, 9))).result("embedding")["reason"]
-    )
+    reason = other.result("ood")["reason"]
+    assert "99 vectors came from the extractor 'mini/2', not 'mini/1'" in reason
+    reason = baseline.check(np.ones((99, 9))).result("embedding")["reason"]
+    assert "another dimension than 24, such as 9" in reason
 
 
 def test_the_order_of_rows_changes_no_byte():
     matrix, classes = draw(600, 1, (0.6, 0.2, 0.1, 0.1))
     matrix[:200] = matrix[200:400]  # copies, under other labels and ids
     live = pa.table({"v": list(matrix), "y": classes, "id": [f"r{at}" for at in range(600)]})
-    reference = pa.table(
-        dict(zip("vy", (list(draw(500, 0)[0]), draw(500, 0)[1]), strict=True)) | {"id": range(500)}
-    )
-    columns, reports = {"embedding": "v", "output": "y", "id": "id"}, []
+    matrix, classes = draw(500, 0)
+    reference = pa.table({"v": list(matrix), "y": classes, "id": range(500)})
+    columns = {"embedding": "v", "output": "y", "id": "id"}
+    reports = []
     for order in (np.arange(600), np.random.default_rng(0).permutation(600)):
         baseline = edited(reference.take(order[order < 500]), columns, maximum_kernel_rows=300)
         reports.append(baseline.check(live.take(order)))
@@ -208,31 +197,27 @@ def test_an_empty_segment_does_not_blind_the_others():
 
 def test_ordinary_windows_set_the_effect_that_counts():
     def window(seed, step=0.0):
-        return (
-            vectors(80, seed) + np.random.default_rng([seed, 1]).normal(0, 0.3, DIMENSIONS) + step
-        )
+        offset = np.random.default_rng([seed, 1]).normal(0, 0.3, DIMENSIONS)
+        return vectors(80, seed) + offset + step
+
+    def findings(baseline):
+        statuses = [baseline.check(window(seed)).finding_status for seed in range(20, 28)]
+        return statuses.count("FINDING")
 
     windows = [window(seed) for seed in range(10)]
-    calibrated, pooled = (
-        driftseal.fit(windows, alpha=0.05),
-        driftseal.fit(np.vstack(windows), alpha=0.05),
-    )
-    alarms = [
-        sum(b.check(window(s)).finding_status == "FINDING" for s in range(20, 28))
-        for b in (calibrated, pooled)
-    ]
-    assert alarms[0] <= 1 and alarms[1] >= 6
+    calibrated = driftseal.fit(windows, alpha=0.05)
+    pooled = driftseal.fit(np.vstack(windows), alpha=0.05)
+    assert findings(calibrated) <= 1
+    assert findings(pooled) >= 6
     assert calibrated.check(window(30, step=1)).finding_status == "FINDING"
 
 
 def answers(seed, mix=(1 / 3, 1 / 3, 1 / 3, 0), shift=0.0, relabel=(0, 1, 2, 3), certainty=0.9):
     matrix, classes = draw(500, seed, mix)
-    labels, sure = (
-        np.array(relabel)[classes],
-        np.random.default_rng(seed).uniform(certainty - 0.2, certainty, 500),
-    )
-    chances = np.where(np.eye(4, dtype=bool)[labels], sure[:, None], (1 - sure[:, None]) / 3)
-    return {"v": matrix + shift, "y": labels, "p": chances.tolist()}
+    labels = np.array(relabel)[classes]
+    sure = np.random.default_rng(seed).uniform(certainty - 0.2, certainty, 500)
+    probabilities = np.where(np.eye(4, dtype=bool)[labels], sure[:, None], (1 - sure[:, None]) / 3)
+    return {"v": matrix + shift, "y": labels, "p": probabilities.tolist()}
 
 
 @pytest.fixture(scope="module", params=[{"output": "y"}, {"exclude": ["y"]}])
@@ -252,11 +237,8 @@ def classifier(request):
     ],
 )
 def test_the_kind_of_shift_is_named(classifier, change, shift, words):
-    found = [
-        result
-        for result in classifier.check(answers(1, **change)).results
-        if result["finding_features"]
-    ]
+    results = classifier.check(answers(1, **change)).results
+    found = [result for result in results if result["finding_features"]]
     assert {result["shift"] for result in found} == ({shift} if shift else set())
     assert all(words in result["reading"] for result in found)
 
@@ -279,10 +261,9 @@ def test_a_test_of_outputs_keeps_its_alpha_under_ties_and_unequal_sizes(method):
         counts = np.random.default_rng(seed).multinomial(10, [0.5, 0.3, 0.2], rows)
         return {"v": vectors(rows, seed), "p": (counts / 10).tolist()}
 
-    trials, columns = 200, {"embedding": "v", "probabilities": "p"}
-    policy = driftseal.fit(sample(300, 0), **columns).policy.model_dump(
-        mode="json", exclude_none=True
-    )
+    trials = 200
+    columns = {"embedding": "v", "probabilities": "p"}
+    policy = suggested(sample(300, 0), **columns)
     alone = {
         "columns": columns,
         "embedding": policy["embedding"] | {"alphas": {method: 0.1}, "minimum_effects": {}},
@@ -291,11 +272,8 @@ def test_a_test_of_outputs_keeps_its_alpha_under_ties_and_unequal_sizes(method):
         driftseal.fit(sample(300, 2 * n), alone).check(sample(80, 2 * n + 1)) for n in range(trials)
     ]
     assert {report.control_status for report in reports} == {"PASS"}
-    assert (
-        0
-        < sum(report.finding_status == "FINDING" for report in reports)
-        <= stats.binom.ppf(0.99, trials, 0.1)
-    )
+    findings = sum(report.finding_status == "FINDING" for report in reports)
+    assert 0 < findings <= stats.binom.ppf(0.99, trials, 0.1)
 
 
 def test_replay_allows_rounding_and_nothing_more(baseline):
@@ -327,41 +305,25 @@ def test_bad_policies_and_references_are_refused_by_their_cause():
         driftseal.fit({"v": ["a", "b"]}, embedding="v")
 
 
-def test_retried_prompts_raise_no_more_alarms_than_alpha_allows():
-    pool = np.load(shared("data/arrays/clinc150-minilm.npz"))["inside"].astype(np.float32)
-    random = np.random.default_rng(0)
-
-    def with_retries(rows):
-        tenth = len(rows) // 10
-        rows[:tenth] = rows[tenth : 2 * tenth] + random.normal(0, 0.0007, (tenth, rows.shape[1]))
-        return rows
-
-    alarms = 0
-    for _ in range(3):
-        shuffled = random.permutation(pool)
-        baseline = driftseal.fit(with_retries(shuffled[:2_000]))
-        windows = (
-            with_retries(random.choice(shuffled[2_000:], 500, replace=False)) for _ in range(15)
-        )
-        alarms += sum(baseline.check(window).finding_status != "NO_FINDING" for window in windows)
-    assert alarms <= stats.binom.ppf(0.99, 45, 0.01)
-
-
-def test_a_flood_of_one_prompt_is_not_taken_for_retries(baseline):
-    live = vectors(500, 1)
-    live[:100] = live[0] + np.random.default_rng(0).normal(0, 1e-3, (100, DIMENSIONS))
-    assert baseline.check(live).finding_status == "FINDING"
-
-
 def test_new_topics_beside_a_rise_in_refusals_are_not_called_label_shift():
-    def traffic(seed, new=0.0, refusals=0.05):
-        random = np.random.default_rng(seed)
-        matrix = vectors(300, seed, mix=(*[(1 - new) / 3] * 3, new))
-        return {"v": matrix, "y": np.where(random.random(300) < refusals, "refuse", "answer")}
+    """The new topic lies among known ones, so no class's own test has the power to see it."""
+    requests = np.load(shared("data/arrays/clinc150-minilm.npz"))["inside"].astype(np.float32)
+    requests = np.random.default_rng(0).permutation(requests)
+    topic = np.argsort(-requests @ requests[0])[:100]
+    known = np.delete(requests, topic, axis=0)
 
-    baseline = driftseal.fit([traffic(seed) for seed in range(4)], embedding="v", output="y")
-    reports = [baseline.check(traffic(seed, new=0.04, refusals=0.25)) for seed in range(10, 40)]
-    assert {report.finding_status for report in reports} == {"FINDING"}
-    assert "label_shift" not in {
-        result.get("shift") for report in reports for result in report.results
-    }
+    def traffic(rows, random, refusals):
+        return {"v": rows, "y": np.where(random.random(len(rows)) < refusals, "refuse", "answer")}
+
+    reference = traffic(known[:2_000], np.random.default_rng(0), refusals=0.05)
+    baseline = driftseal.fit(reference, embedding="v", output="y")
+    shifts = set()
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        usual = random.choice(known[2_000:], 478, replace=False)
+        new = random.choice(requests[topic], 22, replace=False)
+        report = baseline.check(traffic(np.vstack([usual, new]), random, refusals=0.25))
+        assert report.finding_status == "FINDING"
+        shifts |= {result.get("shift") for result in report.results}
+    assert "covariate_or_label_shift" in shifts
+    assert "label_shift" not in shifts

@@ -15,7 +15,8 @@ DETECTORS = [MMD, DomainClassifier]
 )
 def test_mmd_equals_the_unbiased_estimate(n, m, offset):
     random = np.random.default_rng(0)
-    reference, live = random.normal(offset, 1, (n, 20)), random.normal(offset + 0.1, 1.1, (m, 20))
+    reference = random.normal(offset, 1, (n, 20))
+    live = random.normal(offset + 0.1, 1.1, (m, 20))
     detector = MMD(reference)
     xx, yy, xy = (
         np.exp(-((distances / detector.kernel.bandwidth) ** 2)).mean()
@@ -30,9 +31,9 @@ def test_mmd_equals_the_unbiased_estimate(n, m, offset):
 @pytest.mark.parametrize("tied", [False, True])
 def test_false_alarms_stay_within_alpha(detector, n, m, tied):
     trials = np.random.default_rng(2).normal(size=(200, n + m, 2))
-    alarms = sum(
-        detector(rows[:n]).test(rows[n:]).drift for rows in (trials > 0 if tied else trials)
-    )
+    if tied:
+        trials = trials > 0
+    alarms = sum(detector(rows[:n]).test(rows[n:]).drift for rows in trials)
     assert stats.binomtest(alarms, 200, 0.05, "greater").pvalue > 0.005
 
 
@@ -58,9 +59,8 @@ def test_identical_rows_and_a_nan_are_no_drift(detector):
 
 
 def test_a_cap_samples_copies_fairly():
-    values = np.random.default_rng(0).normal(size=(10, 4))[
-        np.random.default_rng(1).integers(0, 10, 6_000)
-    ]
+    distinct = np.random.default_rng(0).normal(size=(10, 4))
+    values = distinct[np.random.default_rng(1).integers(0, 10, 6_000)]
     assert MMD(values[:3_000], maximum_rows=300).test(values[3_000:]).effect < 0.06
 
 
@@ -68,9 +68,8 @@ def test_the_classifier_scores_an_auroc():
     reference, live = np.random.default_rng(0).normal(size=(2, 500, 3))
     detector = DomainClassifier(reference)
     assert detector.test(live).distance == pytest.approx(0.5, abs=0.08)
-    assert detector.test(live + np.array([1, 0, 0])).distance == pytest.approx(
-        stats.norm.cdf(0.5**0.5), abs=0.04
-    )
+    shifted = detector.test(live + np.array([1, 0, 0]))
+    assert shifted.distance == pytest.approx(stats.norm.cdf(0.5**0.5), abs=0.04)
 
 
 def test_an_alpha_out_of_reach_is_refused():

@@ -10,6 +10,18 @@ import pytest
 
 from driftseal.detectors import ks, loops, rank_correlation, ties, topk
 
+RUN_A_LONG_LOOP = """
+import numpy
+from driftseal.detectors.ties import piles
+assert len(piles(numpy.zeros(200_000), 2)) == 1
+"""
+REPORT_NUMBA_AT_EXIT = """
+import atexit, sys
+from driftseal.cli import main
+atexit.register(lambda: print({"numba"} & sys.modules.keys(), file=sys.stderr))
+main()
+"""
+
 
 @pytest.fixture
 def both_ways(monkeypatch):
@@ -25,15 +37,13 @@ def both_ways(monkeypatch):
 @pytest.mark.parametrize(("n", "m"), [(1, 1), (2, 9), (40, 40), (1_000, 101), (300, 2_000)])
 def test_rank_statistics_are_equal_to_the_bit(both_ways, n, m, decimals):
     random = np.random.default_rng(n)
-    reference, live = (
-        np.sort(random.normal(mean, size=size).round(decimals)) for mean, size in ((0, n), (0.1, m))
-    )
+    reference = np.sort(random.normal(0, size=n).round(decimals))
+    live = np.sort(random.normal(0.1, size=m).round(decimals))
 
     def work():
         ranks = np.empty(m + 2, np.float32)
-        rank_correlation.coarse_ranks(
-            np.append(live, [np.nan, np.inf]), rank_correlation.octiles(reference), ranks
-        )
+        values = np.append(live, [np.nan, np.inf])
+        rank_correlation.coarse_ranks(values, rank_correlation.octiles(reference), ranks)
         return [*ks.ks_test(reference, live), *ties.piles(live, 2 + m // 50).ravel(), *ranks]
 
     interpreted, native = both_ways(work)
@@ -44,15 +54,13 @@ def test_top_k_features_are_equal_to_the_bit(both_ways):
     random = np.random.default_rng(0)
     positions = np.append(0, random.choice([0, 3, 5, 5, 5, 7], 500).cumsum())
     logprobs = np.log(random.random(positions[-1]) / 4)
-    logprobs[::37] = random.choice(
-        [np.nan, -np.inf, np.inf, 1e-9, -9999, -800], len(logprobs[::37])
-    )
+    odd_values = [np.nan, -np.inf, np.inf, 1e-9, -9999, -800]
+    logprobs[::37] = random.choice(odd_values, len(logprobs[::37]))
     responses = np.array([0, 0, 1, 2, 3, *range(10, 501, 10)])
 
     def work():
-        summary = topk.summarise(
-            logprobs, positions, responses, 5, topk.Tolerances(0.5, 1e-6, 0, -9999)
-        )
+        tolerances = topk.Tolerances(0.5, 1e-6, 0, -9999)
+        summary = topk.summarise(logprobs, positions, responses, 5, tolerances)
         return [
             *np.nan_to_num(summary.values, nan=-1).ravel(),
             *np.concatenate([*summary.positions.values()]),
@@ -63,16 +71,10 @@ def test_top_k_features_are_equal_to_the_bit(both_ways):
 
 
 def test_a_tiny_check_loads_no_numba(tmp_path):
-    (file := tmp_path / "rows.csv").write_text(
-        "x,y\n" + "".join(f"{at % 7}.5,{at % 3}\n" for at in range(200))
-    )
-    code = "import atexit, sys; from driftseal.cli import main; "
-    code += (
-        "atexit.register(lambda: print({'numba'} & sys.modules.keys(), file=sys.stderr)); main()"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", code, "check", file, file], capture_output=True, text=True
-    )
+    file = tmp_path / "rows.csv"
+    file.write_text("x,y\n" + "".join(f"{at % 7}.5,{at % 3}\n" for at in range(200)))
+    command = [sys.executable, "-c", REPORT_NUMBA_AT_EXIT, "check", file, file]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "set()\n")
 
 
@@ -82,22 +84,14 @@ def test_loops_compile_where_no_cache_can_be_written(tmp_path):
         "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
         "NUMBA_CACHE_DIR": f"{tmp_path}/file/cache",
     }
-    code = "import numpy; from driftseal.detectors.ties import piles; assert len(piles(numpy.zeros(200_000), 2)) == 1"
-    subprocess.run([sys.executable, "-c", code], env=os.environ | nowhere, check=True)
+    subprocess.run([sys.executable, "-c", RUN_A_LONG_LOOP], env=os.environ | nowhere, check=True)
 
 
 def test_loops_compile_when_the_cache_is_damaged(tmp_path):
-    code = "import numpy; from driftseal.detectors.ties import piles; assert len(piles(numpy.zeros(200_000), 2)) == 1"
-    command, environment = (
-        [sys.executable, "-c", code],
-        os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
-    )
+    command = [sys.executable, "-c", RUN_A_LONG_LOOP]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run(command, env=environment, check=True)
     for index in tmp_path.rglob("*.nbi"):
         index.write_bytes(b"")  # as after a power cut
-    assert (
-        "damaged"
-        in subprocess.run(
-            command, env=environment, check=True, capture_output=True, text=True
-        ).stderr
-    )
+    done = subprocess.run(command, env=environment, check=True, capture_output=True, text=True)
+    assert "damaged" in done.stderr

@@ -27,13 +27,11 @@ SEEDS = st.integers(0, 2**32)
 )
 def test_small_ks_p_values_keep_their_relative_accuracy(seed, n, m, shift, decimals):
     random = np.random.default_rng(seed)
-    reference, live = (
-        np.sort(random.normal(mean, 1, size).round(decimals)) for mean, size in ((0, n), (shift, m))
-    )
+    reference = np.sort(random.normal(0, 1, n).round(decimals))
+    live = np.sort(random.normal(shift, 1, m).round(decimals))
     oracle = stats.ks_2samp(reference, live)
-    assert ks_test(reference, live) == pytest.approx(
-        (oracle.statistic, oracle.pvalue), rel=1e-9, abs=1e-40
-    )
+    expected = (oracle.statistic, oracle.pvalue)
+    assert ks_test(reference, live) == pytest.approx(expected, rel=1e-9, abs=1e-40)
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 60, 140, 141, 900, 9_000])
@@ -45,9 +43,8 @@ def test_the_kolmogorov_tail_is_scipys_in_every_regime(n):
 
 def test_chi_square_is_scipys_with_rare_categories_pooled():
     oracle = stats.chi2_contingency([[50, 30, 9], [40, 45, 8]], correction=False).pvalue
-    assert chi_square_p_value(
-        np.array([50, 30, 4, 5, 0]), np.array([40, 45, 3, 1, 4])
-    ) == pytest.approx(oracle)
+    p_value = chi_square_p_value(np.array([50, 30, 4, 5, 0]), np.array([40, 45, 3, 1, 4]))
+    assert p_value == pytest.approx(oracle)
 
 
 @pytest.mark.parametrize(
@@ -68,21 +65,18 @@ def test_the_test_of_a_share_keeps_its_level(n, m, share, alpha):
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=60), st.integers(2, 6))
 def test_every_pile_is_found(values, least):
     counts = zip(*np.unique(values, return_counts=True), strict=True)
-    assert piles(np.sort(np.array(values, float)), least)[:, :2].tolist() == [
-        [v, n] for v, n in counts if n >= least
-    ]
+    expected = [[value, count] for value, count in counts if count >= least]
+    assert piles(np.sort(np.array(values, float)), least)[:, :2].tolist() == expected
 
 
 def test_coarse_ranks_give_nearly_spearmans_correlation():
-    columns, ranks = (
-        np.exp(np.random.default_rng(0).normal(size=(2, 5_000)).cumsum(axis=0)),
-        np.empty((2, 5_000), "f4"),
-    )
+    columns = np.exp(np.random.default_rng(0).normal(size=(2, 5_000)).cumsum(axis=0))
+    ranks = np.empty((2, 5_000), np.float32)
     for values, into in zip(columns, ranks, strict=True):
         coarse_ranks(values, octiles(np.sort(values)), into)
-    assert correlations(moments(ranks)[1])[0, 1] == pytest.approx(
-        stats.spearmanr(*columns).statistic, abs=0.03
-    )
+    _, covariances = moments(ranks)
+    spearman = stats.spearmanr(*columns).statistic
+    assert correlations(covariances)[0, 1] == pytest.approx(spearman, abs=0.03)
 
 
 @pytest.mark.parametrize("windows", [10, 30, 300])

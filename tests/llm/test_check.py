@@ -1,3 +1,5 @@
+"""The top-k check, through `fit` and `check`."""
+
 import json
 import math
 
@@ -30,6 +32,10 @@ def statuses(result):
     return result["control_status"], result["finding_status"]
 
 
+def topk_result(baseline, live):
+    return baseline.check(live).result("topk")
+
+
 def cells(count=100, **options):
     table = read_llm(chats(count, seed=1, **options), REQUEST, **DECLARED)
     return table["logprobs"].combine_chunks().to_pylist(maps_as_pydicts="strict")
@@ -41,10 +47,8 @@ def with_topk(baseline, **changes):
 
 
 def test_the_same_model_is_clean_and_a_weaker_one_is_found(bare):
-    assert statuses(bare.check({"lp": logprobs(300, seed=1)}).result("topk")) == (
-        "PASS",
-        "NO_FINDING",
-    )
+    same = topk_result(bare, {"lp": logprobs(300, seed=1)})
+    assert statuses(same) == ("PASS", "NO_FINDING")
     weaker = bare.check({"lp": logprobs(300, seed=1, confidence=0.8)}).result("topk")
     assert (weaker["finding_status"], weaker["finding_features"]) == ("FINDING", sorted(FEATURES))
     assert weaker["effect"] == max(weaker["effects"].values()) > 0.2
@@ -55,46 +59,38 @@ def test_the_same_model_is_clean_and_a_weaker_one_is_found(bare):
     ("statistic", "reduce"), [("mean", np.mean), ("lowest", min), ("highest", max)]
 )
 def test_the_test_is_scipys_on_one_value_a_response(statistic, reduce):
-    reference, live = logprobs(80, positions=3), logprobs(50, seed=1, positions=3)
-    for result in (
-        fit({"lp": reference}, logprobs="lp").check({"lp": live}).result("topk")["feature_results"]
-    ):
-        values = [
-            [
-                reduce([topk_features(p, requested_top_k=5)[result["feature"]] for p in response])
-                for response in side
-            ]
-            for side in (reference, live)
-        ]
-        values = values if statistic == "mean" else [np.round(side, 6) for side in values]
-        assert result["statistics"][statistic]["p_value"] == pytest.approx(
-            ks_2samp(*values).pvalue, abs=1e-7
-        )
-        assert result["statistics"][statistic]["live_mean"] == pytest.approx(
-            np.mean(values[1]), abs=1e-7
-        )
+    def by_response(responses, feature):
+        values = []
+        for response in responses:
+            positions = [topk_features(position, requested_top_k=5) for position in response]
+            values.append(reduce([features[feature] for features in positions]))
+        return values if statistic == "mean" else np.round(values, 6)
+
+    reference = logprobs(80, positions=3)
+    live = logprobs(50, seed=1, positions=3)
+    baseline = fit({"lp": reference}, logprobs="lp")
+    for result in topk_result(baseline, {"lp": live})["feature_results"]:
+        before = by_response(reference, result["feature"])
+        after = by_response(live, result["feature"])
+        test = result["statistics"][statistic]
+        assert test["p_value"] == pytest.approx(ks_2samp(before, after).pvalue, abs=1e-7)
+        assert test["live_mean"] == pytest.approx(np.mean(after), abs=1e-7)
 
 
 def test_a_change_that_leaves_the_means_alone_is_found():
     def responses(seed, spread):
-        first = np.random.default_rng(seed).uniform(0.55, 0.65, (300, 1)) + np.array(
-            [-spread, spread]
-        )
+        means = np.random.default_rng(seed).uniform(0.55, 0.65, (300, 1))
+        first = means + np.array([-spread, spread])
         return {"lp": np.log(np.stack([first, np.full_like(first, 0.1)], axis=2))}
 
-    margin = (
-        fit(responses(0, 0.05), logprobs="lp")
-        .check(responses(1, 0.1))
-        .result("topk")["feature_results"][-1]
-    )
+    baseline = fit(responses(0, 0.05), logprobs="lp")
+    margin = topk_result(baseline, responses(1, 0.1))["feature_results"][-1]
     assert (margin["finding"], margin["statistics"]["mean"]["finding"]) == (True, False)
 
 
 def test_false_alarms_on_a_real_models_output_stay_within_alpha():
-    pool, random = (
-        np.load(shared("data/arrays/distilgpt2-top5.npz"))["logprobs"],
-        np.random.default_rng(0),
-    )
+    pool = np.load(shared("data/arrays/distilgpt2-top5.npz"))["logprobs"]
+    random = np.random.default_rng(0)
     suite = fit({"lp": pool}, logprobs="lp", alpha=0.05).suite
     rows = suite.reference["topk"]
     alarms = 0
@@ -110,15 +106,14 @@ def test_windows_that_differ_by_their_prompts_raise_the_floor():
     windows = [{"lp": logprobs(300, seed, mix, positions=4)} for seed, mix in enumerate(mixes)]
     pooled = fit({"lp": np.concatenate([window["lp"] for window in windows[:30]])}, logprobs="lp")
     calibrated = fit(windows[:30], logprobs="lp")
-    alarms = [
-        sum(b.check(w).finding_status == "FINDING" for w in windows[30:])
-        for b in (pooled, calibrated)
-    ]
-    assert alarms[0] >= 5
-    assert alarms[1] <= 1
-    assert (
-        calibrated.check({"lp": logprobs(300, 99, 0.55, positions=4)}).finding_status == "FINDING"
-    )
+
+    def findings(baseline):
+        return sum(baseline.check(window).finding_status == "FINDING" for window in windows[30:])
+
+    assert findings(pooled) >= 5
+    assert findings(calibrated) <= 1
+    weaker = {"lp": logprobs(300, 99, 0.55, positions=4)}
+    assert calibrated.check(weaker).finding_status == "FINDING"
 
 
 @pytest.mark.parametrize("field", BINDING_FIELDS)
@@ -129,10 +124,8 @@ def test_a_changed_or_missing_field_is_named_and_never_clean(bound, field):
     changed = bound.check({"logprobs": live}).result("topk")
     assert statuses(changed) == ("ERROR", "UNKNOWN")
     assert f"{field} is 'other' in 1 of 100 responses" in changed["reason"]
-    assert (changed["live"]["responses"], changed["live"]["responses_with_another_binding"]) == (
-        99,
-        1,
-    )
+    assert changed["live"]["responses"] == 99
+    assert changed["live"]["responses_with_another_binding"] == 1
 
     del live[7]["binding"][field]
     missing = bound.check({"logprobs": live}).result("topk")
@@ -142,9 +135,8 @@ def test_a_changed_or_missing_field_is_named_and_never_clean(bound, field):
 
 
 def test_another_binding_does_not_hide_drift_under_the_approved_one(bound):
-    result = bound.check(
-        {"logprobs": cells(200, confidence=0.6) + cells(20, model="newer")}
-    ).result("topk")
+    live = cells(200, confidence=0.6) + cells(20, model="newer")
+    result = topk_result(bound, {"logprobs": live})
     assert (result["control_status"], result["finding_features"]) == ("ERROR", sorted(FEATURES))
     assert set(result["changed_fields"]) == {"model", "revision"}
 
@@ -155,17 +147,15 @@ def test_a_reference_with_two_bindings_is_refused():
 
 
 def test_a_policy_cannot_approve_a_binding_that_its_reference_contradicts(bound):
-    policy = with_topk(
-        bound, binding=bound.policy.topk.binding.stated | {"model": "newer", "revision": "newer"}
-    )
-    result = (
-        fit({"logprobs": cells()}, policy).check({"logprobs": cells(model="newer")}).result("topk")
-    )
+    newer = bound.policy.topk.binding.stated | {"model": "newer", "revision": "newer"}
+    baseline = fit({"logprobs": cells()}, with_topk(bound, binding=newer))
+    result = topk_result(baseline, {"logprobs": cells(model="newer")})
     assert statuses(result) == ("INSUFFICIENT_DATA", "UNKNOWN")
-    assert (
-        "the reference has 0 of the 50 usable responses needed; in the reference, model is 'helper-2026-01'"
-        in result["reason"]
+    expected = (
+        "the reference has 0 of the 50 usable responses needed; "
+        "in the reference, model is 'helper-2026-01'"
     )
+    assert expected in result["reason"]
 
 
 def test_truncated_lists_are_tolerated_only_within_the_policys_coverage(bare):
@@ -192,15 +182,10 @@ def test_bad_positions_are_counted_by_reason(bare):
         [-0.1] * 5,
     ]
     bad += [[math.nan, *good[1:]], [None, *good[1:]], [*good[:4], -math.inf]]
-    live = bare.check({"lp": [[good, [-9999, *good], *bad], None, [], "text"]}).result("topk")[
-        "live"
-    ]
-    assert (
-        live["responses"],
-        live["usable_responses"],
-        live["positions"],
-        live["usable_positions"],
-    ) == (4, 1, 13, 2)
+    responses = [[good, [-9999, *good], *bad], None, [], "text"]
+    live = topk_result(bare, {"lp": responses})["live"]
+    assert (live["responses"], live["usable_responses"]) == (4, 1)
+    assert (live["positions"], live["usable_positions"]) == (13, 2)
     counted = {reason: count for reason, count in live["unusable_positions"].items() if count}
     assert counted == {"absent": 2, "short": 1, "padded": 2, "invalid": 6}
 
@@ -273,28 +258,45 @@ def test_every_kind_of_table_and_any_order_give_the_same_report(bare, bound, tmp
     assert len({bare.check(table).to_json() for table in tables}) == 1
 
     table = read_llm(chats(60, seed=1), REQUEST, **DECLARED)
-    (tmp_path / "live.jsonl").write_text(
-        "\n".join(json.dumps({"logprobs": cell}) for cell in cells(60))
-    )
+    lines = [json.dumps({"logprobs": cell}) for cell in cells(60)]
+    (tmp_path / "live.jsonl").write_text("\n".join(lines))
     tables = [table, table.to_pandas(), pl.from_arrow(table), tmp_path / "live.jsonl"]
     assert len({bound.check(table).to_json() for table in tables}) == 1
 
 
-@pytest.mark.parametrize("damage", [lambda position: position[:2], lambda position: []])
-def test_room_left_for_tool_calls_hides_no_cut_lists(damage):
-    def traffic(seed, damaged=0):
-        responses = chats(400, seed)
-        for response in responses[:120]:
-            call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
-            response["choices"][0] |= {"message": {"tool_calls": [call]}, "logprobs": None}
-        for response in responses[120 : 120 + damaged]:
-            for position in response["choices"][0]["logprobs"]["content"][::2]:
-                position["top_logprobs"] = damage(position["top_logprobs"])
-        return read_llm(responses, REQUEST, **DECLARED)
+def chats_with_tool_calls(seed):
+    """Of 400 responses, the first 120 call a tool, and so have no log probabilities."""
+    responses = chats(400, seed)
+    call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    for response in responses[:120]:
+        response["choices"][0] |= {"message": {"tool_calls": [call]}, "logprobs": None}
+    return responses
 
-    baseline = fit(traffic(0), logprobs="logprobs")
-    assert baseline.check(traffic(1)).finding_status == "NO_FINDING"
-    assert baseline.check(traffic(1, damaged=140)).finding_status != "NO_FINDING"
+
+@pytest.fixture(scope="module")
+def with_tool_calls():
+    return fit(read_llm(chats_with_tool_calls(0), REQUEST, **DECLARED), logprobs="logprobs")
+
+
+@pytest.mark.parametrize("candidates", [2, 0])
+def test_room_left_for_tool_calls_hides_no_cut_lists(with_tool_calls, candidates):
+    responses = chats_with_tool_calls(1)
+    intact = with_tool_calls.check(read_llm(responses, REQUEST, **DECLARED))
+    assert intact.finding_status == "NO_FINDING"
+    for response in responses[120:260]:
+        for position in response["choices"][0]["logprobs"]["content"][::2]:
+            del position["top_logprobs"][candidates:]
+    cut = with_tool_calls.check(read_llm(responses, REQUEST, **DECLARED))
+    assert cut.finding_status != "NO_FINDING"
+
+
+def test_room_left_for_tool_calls_hides_no_absent_log_probabilities(with_tool_calls):
+    responses = chats(400, seed=1)
+    for response in responses[:100]:
+        response["choices"][0]["logprobs"] = None
+    result = topk_result(with_tool_calls, read_llm(responses, REQUEST, **DECLARED))
+    assert statuses(result) == ("INSUFFICIENT_DATA", "UNKNOWN")
+    assert "25.0% of a response's positions are absent" in result["reason"]
 
 
 @pytest.mark.parametrize(
@@ -312,8 +314,7 @@ def test_room_left_for_tool_calls_hides_no_cut_lists(damage):
 @pytest.mark.parametrize("form", [dict, json.dumps])
 def test_a_setting_that_changes_the_candidates_changes_the_binding(bound, setting, form):
     def status(request):
-        return bound.check(read_llm(chats(100, 1), form(request), **DECLARED)).result("topk")[
-            "control_status"
-        ]
+        live = read_llm(chats(100, 1), form(request), **DECLARED)
+        return topk_result(bound, live)["control_status"]
 
     assert (status(REQUEST), status(REQUEST | setting)) == ("PASS", "ERROR")

@@ -1,3 +1,5 @@
+"""The top-k column, through Avro and Parquet."""
+
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,8 +32,7 @@ def test_slices_of_cells_survive_the_wire_and_parquet(cells):
         layout.EVENT_TIME: numbers.cast(layout.TIMESTAMP),
     }
     rows = pa.table(columns | {layout.TOPK: as_topk(cells)})
-    batch, _ = ENVELOPE.decode_batch(
-        ENVELOPE.encode_batch(to_envelopes(rows[1:], "m", "p", numbers[1:]))
-    )
+    envelopes = to_envelopes(rows[1:], "m", "p", numbers[1:])
+    batch, _ = ENVELOPE.decode_batch(ENVELOPE.encode_batch(envelopes))
     stored = from_parquet(to_parquet(from_envelopes(batch[1:], Layout())))[layout.TOPK]
     assert as_topk(stored).to_pylist(maps_as_pydicts="strict") == cells[2:]

@@ -1,3 +1,5 @@
+"""The top-k features, against the standard's cases and a plain implementation."""
+
 import json
 import math
 
@@ -20,10 +22,8 @@ def test_the_standards_values(case):
         with pytest.raises(ValueError, match="must be"):
             topk_features(case["logprobs"], requested_top_k=case["requested_top_k"])
     else:
-        assert (
-            topk_features(case["logprobs"], requested_top_k=case["requested_top_k"])
-            == case["expected"]
-        )
+        features = topk_features(case["logprobs"], requested_top_k=case["requested_top_k"])
+        assert features == case["expected"]
 
 
 @pytest.mark.parametrize(
@@ -48,9 +48,9 @@ def oracle(values, k):
     if len(values) < k or not all(-math.inf < value <= 0 for value in values):
         return None
     p = np.exp(sorted(values, reverse=True)[:k])
-    return (
-        [p.sum(), max(0, 1 - p.sum()), entropy(p), p[0] - p[1]] if 0 < p.sum() <= 1.000001 else None
-    )
+    if not 0 < p.sum() <= 1.000001:
+        return None
+    return [p.sum(), max(0, 1 - p.sum()), entropy(p), p[0] - p[1]]
 
 
 VALUES = st.floats(-40, -0.5) | st.sampled_from([0.0, -1.0, -9999.0, 0.1, math.nan, -math.inf])
@@ -60,18 +60,15 @@ VALUES = st.floats(-40, -0.5) | st.sampled_from([0.0, -1.0, -9999.0, 0.1, math.n
 def test_a_window_equals_its_positions_one_by_one(responses, k):
     positions = [position for response in responses for position in response]
     offsets = (np.cumsum([0, *map(len, lists)]) for lists in (positions, responses))
-    values, counts = summarise(
-        np.array([v for position in positions for v in position]), *offsets, k, Tolerances()
-    )
+    logprobs = np.array([value for position in positions for value in position])
+    values, counts = summarise(logprobs, *offsets, k, Tolerances())
 
-    usable = [
-        [found for position in response if (found := oracle(position, k))] for response in responses
-    ]
-    expected = [
-        [f(rows or [[math.nan] * 4], axis=0) for f in (np.mean, np.min, np.max)] for rows in usable
-    ]
-    np.testing.assert_allclose(values, np.reshape(expected, (-1, 3, len(FEATURES))), atol=1e-12)
-    assert counts["usable"].tolist() == list(map(len, usable))
-    assert sum(each for name, each in counts.items() if name != "clamped").tolist() == list(
-        map(len, responses)
-    )
+    assert values.shape == (len(responses), 3, len(FEATURES))
+    for at, response in enumerate(responses):
+        features = [oracle(position, k) for position in response]
+        usable = [row for row in features if row]
+        rows = usable or [[math.nan] * len(FEATURES)]
+        expected = [reduce(rows, axis=0) for reduce in (np.mean, np.min, np.max)]
+        np.testing.assert_allclose(values[at], expected, atol=1e-12)
+        assert counts["usable"][at] == len(usable)
+        assert sum(counts[name][at] for name in counts if name != "clamped") == len(response)

@@ -9,11 +9,10 @@ from tests.support.samples import HOUR, MONITOR, START, window_rules
 
 
 def test_the_services_flag_new_responses_and_refuse_another_extractor(any_site):
-    site, rows = any_site, np.random.default_rng(0).normal(2, 1, (700, 16)).astype(np.float32)
-    reference, hours = (
-        {"embedding": with_extractor(rows[:400], "mini/1")},
-        rows[400:].reshape(3, 100, 16),
-    )
+    site = any_site
+    rows = np.random.default_rng(0).normal(2, 1, (700, 16)).astype(np.float32)
+    reference = {"embedding": with_extractor(rows[:400], "mini/1")}
+    hours = rows[400:].reshape(3, 100, 16)
     hours[1, :20, :8] *= -1
     hours[1, 99] = np.nan
     policy = driftseal.fit(reference).policy.model_dump(mode="json", exclude_none=True)
@@ -25,10 +24,10 @@ def test_the_services_flag_new_responses_and_refuse_another_extractor(any_site):
     ):
         for hour, producer in enumerate((first, first, second)):
             for at, vector in enumerate(hours[hour]):
-                producer.observe(
-                    embedding=vector, id=f"{hour}-{at}", time=(START + hour * HOUR) / 1e6 + at
-                )
-        first.flush(), second.flush()
+                time = (START + hour * HOUR) / 1e6 + at
+                producer.observe(embedding=vector, id=f"{hour}-{at}", time=time)
+        first.flush()
+        second.flush()
     with site.threads():
         site.settled(MONITOR, 300)
 
@@ -41,12 +40,9 @@ def test_the_services_flag_new_responses_and_refuse_another_extractor(any_site):
     )
     assert {result["finding_status"] for result in clean.values()} == {"NO_FINDING"}
     assert {row["id"] for row in drifted["ood"]["flagged"]} >= {f"1-{at}" for at in range(20)}
-    assert (drifted["embedding"]["shift"], drifted["embedding"]["vectors"]["not_finite"]) == (
-        "covariate_shift",
-        1,
-    )
-    assert agree(
-        drifted["embedding"], driftseal.fit(reference, policy).check(hours[1]).result("embedding")
-    )
+    assert drifted["embedding"]["shift"] == "covariate_shift"
+    assert drifted["embedding"]["vectors"]["not_finite"] == 1
+    offline = driftseal.fit(reference, policy).check(hours[1])
+    assert agree(drifted["embedding"], offline.result("embedding"))
     assert foreign["embedding"]["finding_status"] == foreign["ood"]["finding_status"] == "UNKNOWN"
     assert "'mini/2'" in foreign["embedding"]["reason"]
