@@ -57,7 +57,8 @@ def cells_of(fields, keep):
 )
 def test_each_window_keeps_its_own_declared_cells_whatever_it_was_packed_with(layouts, runs):
     """Window 3 stands for envelopes that are rejected."""
-    held, expected = {}, {}
+    held = {}
+    expected = {}
     for run in runs:
         batch, _ = ENVELOPE.decode_batch(
             [envelope(n, **fields) for n, (_, fields) in enumerate(run)]
@@ -66,10 +67,10 @@ def test_each_window_keeps_its_own_declared_cells_whatever_it_was_packed_with(la
         picks = {
             window: np.flatnonzero(windows == window) for window in range(3) if window in windows
         }
-        packed, start = (
-            picks and pack(batch, [(layouts[window], at) for window, at in picks.items()]),
-            0,
-        )
+        if not picks:
+            continue
+        packed = pack(batch, [(layouts[window], at) for window, at in picks.items()])
+        start = 0
         for window, at in picks.items():
             held.setdefault(window, []).append(packed.slice(start, len(at)))
             start += len(at)
@@ -80,6 +81,6 @@ def test_each_window_keeps_its_own_declared_cells_whatever_it_was_packed_with(la
     for window, slices in held.items():
         rows = unpack(stack(slices), layouts[window]).drop_columns("event_time").to_pylist()
         columns = {name for cells in expected[window] for name in cells}
-        assert [
-            {name: None if cell != cell else cell for name, cell in row.items()} for row in rows
-        ] == [{name: cells.get(name) for name in columns} for cells in expected[window]]
+        for row, cells in zip(rows, expected[window], strict=True):
+            found = {name: None if cell != cell else cell for name, cell in row.items()}
+            assert found == {name: cells.get(name) for name in columns}

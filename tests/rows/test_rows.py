@@ -1,3 +1,5 @@
+"""Rows keep their content through every table type, the wire, Parquet and merging."""
+
 import io
 import math
 from decimal import Decimal
@@ -15,6 +17,7 @@ import driftseal
 from driftseal.assembler.merge import ordered_parts
 from driftseal.contracts.avro import ENVELOPE, HEADER_BYTES
 from driftseal.contracts.columns import Columns
+from driftseal.contracts.names import INVALID
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout, concat_rows
 from driftseal.rows.normalise import normalise
@@ -28,42 +31,26 @@ KEEP = Layout(("x", "y"), ("c",))
 
 
 def test_a_bad_number_is_invalid_and_a_null_is_missing():
-    values = [
-        1,
-        "2.5",
-        Decimal(3),
-        True,
-        None,
-        math.nan,
-        pd.NA,
-        "",
-        "many",
-        math.inf,
-        -math.inf,
-        b"4",
-        {"a": 1},
-    ]
-    np.testing.assert_array_equal(
-        as_numbers(values), [1, 2.5, 3, 1] + [math.nan] * 4 + [math.inf] * 5
-    )
+    usable = [1, "2.5", Decimal(3), True, b"4"]
+    missing = [None, math.nan, pd.NA, ""]
+    invalid = ["many", math.inf, -math.inf, b"\xff", {"a": 1}]
+    expected = [1, 2.5, 3, 1, 4] + [math.nan] * 4 + [math.inf] * 5
+    np.testing.assert_array_equal(as_numbers(usable + missing + invalid), expected)
 
 
 def test_categories_have_one_spelling_and_a_bound():
     values = ["red", 7, 7.0, "7", 0.5, None, math.nan, "a\0b", "x" * 257, "\ud800", ["list"]]
-    assert (
-        as_text(values).to_pylist()
-        == ["red", "7", "7", "7", "0.5", None, None] + ["__INVALID__"] * 4
-    )
-    assert as_text(pa.array([[1], None], pa.list_(pa.timestamp("ns")))).to_pylist() == [
-        "__INVALID__",
-        None,
-    ]
+    assert as_text(values).to_pylist() == ["red", "7", "7", "7", "0.5", None, None] + [INVALID] * 4
+    lists = pa.array([[1], None], pa.list_(pa.timestamp("ns")))
+    assert as_text(lists).to_pylist() == [INVALID, None]
     assert as_text(pd.Series([1, 2, None])).to_pylist() == ["1", "2", None]
-    assert as_text(pa.array(["ok", "a\0b", "é" * 129])).to_pylist() == [
-        "ok",
-        "__INVALID__",
-        "__INVALID__",
-    ]
+    assert as_text(pa.array(["ok", "a\0b", "é" * 129])).to_pylist() == ["ok", INVALID, INVALID]
+
+
+def test_numbered_classes_keep_their_order_when_the_keys_are_text():
+    shares = {str(number): number / 66 for number in reversed(range(12))}
+    rows = normalise(Frame.of({"p": [shares]}), KEEP, Columns(probabilities="p"))
+    assert rows["output.probabilities"].to_pylist() == [[number / 66 for number in range(12)]]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +63,8 @@ def test_categories_have_one_spelling_and_a_bound():
     ],
 )
 def test_every_kind_of_table_gives_the_same_report(convert):
-    reference, live = payments(300), payments(100, 1)
+    reference = payments(300)
+    live = payments(100, 1)
     live.loc[:5, ["amount", "region"]] = None
     expected = driftseal.fit(reference, policy()).check(live).to_json()
     assert driftseal.fit(convert(reference), policy()).check(convert(live)).to_json() == expected
@@ -179,7 +167,5 @@ def test_merging_on_disk_equals_sorting_in_memory(ids):
 
 def test_truth_values_saved_as_numbers_are_no_drift():
     flags = np.random.default_rng(0).random(1_000) < 0.3
-    assert (
-        driftseal.fit({"member": flags}).check({"member": flags.astype(int)}).finding_status
-        == "NO_FINDING"
-    )
+    report = driftseal.fit({"member": flags}).check({"member": flags.astype(int)})
+    assert report.finding_status == "NO_FINDING"

@@ -1,3 +1,5 @@
+"""Event times in each written form, and the doubts that are refused."""
+
 import math
 from datetime import UTC, datetime
 
@@ -7,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftseal.contracts.errors import BadInput
-from driftseal.rows.times import as_times
+from driftseal.contracts.time import SECOND, to_instant
+from driftseal.rows.times import as_instant, as_times
 
 
 def days(*written):
@@ -58,6 +61,8 @@ def test_doubt_is_refused_with_its_value(values, message):
             "%d-%b-%Y %H:%M:%S",
             "%B %d, %Y, %I:%M:%S %p",
             "%a, %d %b %Y %H:%M:%S +0000",
+            "%d/%b/%Y:%H:%M:%S +0000",
+            "%Y年%m月%d日 %H:%M:%S",
         ]
     ),
 )
@@ -78,3 +83,26 @@ def test_spellings_agree_with_strftime(moment, form):
 )
 def test_zones_and_numbers(values):
     assert set(as_times(values, "at").to_pylist()) == {datetime(2026, 3, 4, tzinfo=UTC)}
+
+
+@pytest.mark.parametrize(
+    ("digits", "written"),
+    [
+        (202603, "2026-03-01T00:00Z"),
+        (2020030410, "2020-03-04T10:00Z"),
+        (202603041030, "2026-03-04T10:30Z"),
+    ],
+)
+def test_a_date_in_digits_is_read_alike_alone_and_in_a_column(monkeypatch, digits, written):
+    monkeypatch.setattr("driftseal.rows.times.now", lambda: 1_800_000_000 * SECOND)
+    moment = datetime.fromisoformat(written)
+    for value in (digits, str(digits)):
+        assert as_instant(value) == to_instant(moment)
+        assert as_times([value], "at").to_pylist() == [moment]
+
+
+def test_epoch_seconds_that_spell_a_date_stay_epoch_seconds(monkeypatch):
+    seconds = 2026030410
+    assert as_times([seconds, seconds + 50], "at")[0].value == seconds * SECOND
+    monkeypatch.setattr("driftseal.rows.times.now", lambda: seconds * SECOND)
+    assert as_instant(seconds) == seconds * SECOND

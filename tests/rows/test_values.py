@@ -1,3 +1,5 @@
+"""Python, NumPy and pandas values of every type, as numbers and as categories."""
+
 import enum
 import math
 import uuid
@@ -15,31 +17,10 @@ from driftseal.rows.values import as_numbers, as_text
 
 Plan = enum.Enum("Plan", {"FREE": "free", "PAID": 2, "ODD": (1, 2)})
 ODDITIES = [
-    *(
-        None,
-        1,
-        2.5,
-        math.nan,
-        10**30,
-        True,
-        "a",
-        "7",
-        b"x",
-        [1],
-        Decimal("1.5"),
-        date(2026, 3, 1),
-        pd.NA,
-        pd.NaT,
-    ),
-    *(
-        np.float16(0.75),
-        np.float32(0.5),
-        np.int8(3),
-        np.True_,
-        np.datetime64("2026-03-01"),
-        np.timedelta64(2, "s"),
-    ),
-    *(timedelta(minutes=1), Plan.FREE, uuid.UUID(int=1)),
+    *(None, 1, 2.5, math.nan, 10**30, True, "a", "7", b"x", [1]),
+    *(Decimal("1.5"), date(2026, 3, 1), timedelta(minutes=1), Plan.FREE, uuid.UUID(int=1)),
+    *(np.float16(0.75), np.float32(0.5), np.int8(3), np.True_),
+    *(np.datetime64("2026-03-01"), np.timedelta64(2, "s"), pd.NA, pd.NaT),
 ]
 
 

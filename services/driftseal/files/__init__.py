@@ -1,7 +1,10 @@
 """Users' files, as tables. Whatever is skipped or assumed on the way is logged as a warning."""
 
+import bz2
 import gzip
+import lzma
 import os
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -25,18 +28,29 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the last is Excel's plai
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 
 # How files of each kind begin.
-_GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1"
 _FEATHER = b"ARROW1"
 _ARROW_STREAM = b"\xff\xff\xff\xff"
 _NUMPY = b"\x93NUMPY"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ORC = b"ORC"
+_DECOMPRESSORS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]1AY&SY": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+_REFUSED_FORMATS = {
+    b"PK\x03\x04": "a workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "a workbook",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"Obj\x01": "an Avro file",
+}
+_UNREADABLE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, pa.ArrowException)
 
 
 def read(source: Any, like: Frame | None = None) -> Frame:
-    """A path, or any table that `Frame` takes. Raises `BadInput` naming the file and the cause.
+    """Reads a path, or any table that `Frame` takes. Raises `BadInput` with the file and cause.
 
-    What a file leaves in doubt is settled as it was in `like`.
+    What a file leaves in doubt, such as its decimal mark, is settled as it was in `like`.
     """
     if not isinstance(source, str | os.PathLike):
         return Frame.of(source)
@@ -45,13 +59,14 @@ def read(source: Any, like: Frame | None = None) -> Frame:
         return read_folder(path, like, read) if path.is_dir() else _read_file(path, like)
     except FileNotFoundError:
         raise BadInput(f"there is no file {path}") from None
-    except (OSError, EOFError, ValueError, zlib.error, pa.ArrowException) as error:
-        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    except _UNREADABLE as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BadInput(f"cannot read {path}: {cause}") from None
 
 
 def _read_file(path: Path, like: Frame | None) -> Frame:
     """A file's first bytes say what it is, whatever its name."""
-    with path.open("rb") as raw, gzip.open(raw) if raw.peek().startswith(_GZIP) else raw as file:
+    with path.open("rb") as raw, _decompressed(raw) as file:
         start = file.peek(len(_NUMPY))
         if start.startswith(_PARQUET):
             return Frame.of(pyarrow.parquet.ParquetFile(pa.BufferReader(file.read())).read())
@@ -61,16 +76,32 @@ def _read_file(path: Path, like: Frame | None) -> Frame:
             return Frame.of(pa.ipc.open_stream(file.read()).read_all())
         if start.startswith(_NUMPY):
             return _of_array(np.load(file, allow_pickle=False))
-        if start.startswith(_WORKBOOKS):
-            raise BadInput(
-                "it is a workbook or a zip archive; save the table as CSV, Parquet or JSON Lines"
-            )
-        data = bytearray()
-        for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""):
-            data += chunk
-            if len(data) > _MOST_TEXT_BYTES:
-                raise BadInput("it holds more than 2 GiB of text; save it as Parquet")
-    return _of_text(path, _as_utf8(bytes(data)), like)
+        for magic, kind in _REFUSED_FORMATS.items():
+            if start.startswith(magic):
+                raise BadInput(f"it is {kind}; save the table as CSV, Parquet or JSON Lines")
+        data = _read_bounded(file)
+    # A CSV file may begin with these letters too, but ORC also has them before its last byte.
+    if data.startswith(_ORC) and data.endswith(_ORC, 0, -1):
+        from pyarrow import orc  # noqa: PLC0415 (some builds of Arrow lack it)
+
+        return Frame.of(orc.read_table(pa.BufferReader(data)))
+    return _of_text(path, _as_utf8(data), like)
+
+
+def _decompressed(raw: Any) -> Any:
+    for magic, open_compressed in _DECOMPRESSORS.items():
+        if re.match(magic, raw.peek()):
+            return open_compressed(raw)
+    return raw
+
+
+def _read_bounded(file: Any) -> bytes:
+    data = bytearray()
+    for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""):
+        data += chunk
+        if len(data) > _MOST_TEXT_BYTES:
+            raise BadInput("it holds more than 2 GiB; save it as Parquet")
+    return bytes(data)
 
 
 def _as_utf8(data: bytes) -> bytes:
@@ -85,14 +116,17 @@ def _as_utf8(data: bytes) -> bytes:
 def _of_text(path: Path, data: bytes, like: Frame | None) -> Frame:
     if not data or data.isspace():
         raise BadInput("it is empty")
-    if data[:200].lstrip(b"[ \t\r\n").startswith(b"{") or _JSON_SUFFIXES & set(path.suffixes):
+    begins_with_object = data[:200].lstrip(b"[ \t\r\n").startswith(b"{")
+    if begins_with_object or _JSON_SUFFIXES.intersection(path.suffixes):
         return Sheet.of_cells(path, read_records(data).items(), like)
     return read_delimited(path, data, like)
 
 
 def _of_array(array: np.ndarray) -> Frame:
-    if not array.dtype.names and (array.ndim != 2 or array.dtype.kind not in "fiu"):
+    is_matrix = array.ndim == 2 and array.dtype.kind in "fiu"
+    if not is_matrix and not array.dtype.names:
         raise BadInput(
-            f"it holds {array.dtype} of shape {array.shape}, and embeddings are a 2-D array of numbers"
+            f"it holds {array.dtype} of shape {array.shape}, "
+            "and embeddings are a 2-D array of numbers"
         )
     return Frame.of(array)

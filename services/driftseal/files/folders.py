@@ -1,5 +1,6 @@
 """A folder of parts, as Spark, Dask and Arrow write them, read as one table."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,17 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from driftseal.contracts.errors import BadInput
+from driftseal.contracts.spelling import counted
 from driftseal.files.sheet import Sheet
 from driftseal.rows.frame import Frame
-from driftseal.rows.parts import folded, python_cells
-from driftseal.rows.values import as_text
+from driftseal.rows.parts import folded
+from driftseal.rows.values import as_text, is_arrow, python_cells
 
-_SUFFIXES = {".parquet", ".pq", ".feather", ".arrow", ".csv", ".tsv", ".jsonl", ".ndjson", ".json"}
+log = logging.getLogger(__name__)
+
+_BINARY_SUFFIXES = {".parquet", ".pq", ".feather", ".arrow", ".orc"}
+_SUFFIXES = _BINARY_SUFFIXES | {".csv", ".tsv", ".jsonl", ".ndjson", ".json"}
+_BINARY_STARTS = (b"PAR1", b"ARROW1", b"ORC")  # Hive gives its parts no suffix
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 # In these, a log says which of the files still count.
 _TABLE_FORMATS = {
@@ -26,54 +32,80 @@ _TABLE_FORMATS = {
 def read_folder(
     folder: Path, like: Frame | None, read: Callable[[Path, Frame | None], Frame]
 ) -> Frame:
-    """A column that a part lacks is missing in its rows. A subfolder `name=value` adds a column."""
+    """Reads each part with `read`. A column that a part lacks is missing in its rows.
+
+    A subfolder `name=value` adds a column. Raises `BadInput` if the folder has no parts.
+    """
     _require_plain_folder(folder)
-    paths = [path for path in sorted(folder.rglob("*")) if _is_part(path, folder)]
-    if not paths:
-        raise BadInput(
-            "it is a folder with no Parquet, CSV or JSON Lines files (for images, give --extractor)"
-        )
+    paths = _find_parts(folder)
     parts = [read(path, like) for path in paths]
-    columns = [
+    columns_by_part = [
         _columns(path.relative_to(folder), part) for path, part in zip(paths, parts, strict=True)
     ]
-    names: dict[str, str] = {}
-    for own in columns:
-        names |= {key: name for key, (name, _) in own.items() if key not in names}
+    spellings: dict[str, str] = {}
+    for columns in columns_by_part:
+        for key, (name, _) in columns.items():
+            spellings.setdefault(key, name)
+
     united = {}
-    for key, name in names.items():
+    for key, name in spellings.items():
         pieces = [
-            own[key][1] if key in own else pa.nulls(part.count)
-            for own, part in zip(columns, parts, strict=True)
+            columns[key][1] if key in columns else pa.nulls(part.count)
+            for columns, part in zip(columns_by_part, parts, strict=True)
         ]
         united[name] = _unite(pieces)
     first = parts[0]
-    if not isinstance(first, Sheet):
-        return Frame(list(united), sum(p.count for p in parts), list(united.values()).__getitem__)
-    return Sheet.of_cells(
-        folder, united.items(), like, first.separator, first.has_header, first.row_labels
-    )
+    if isinstance(first, Sheet):
+        return Sheet.of_cells(
+            folder, united.items(), like, first.separator, first.has_header, first.row_labels
+        )
+    count = sum(part.count for part in parts)
+    return Frame(list(united), count, list(united.values()).__getitem__)
 
 
 def _require_plain_folder(folder: Path) -> None:
-    """A part of such a table is no more current than the whole."""
-    roots = [folder.resolve()]
-    while "=" in roots[-1].name:
-        roots.append(roots[-1].parent)
+    """Refuses a table that has a log, and any one partition of such a table."""
+    root = folder.resolve()
+    while "=" in root.name:
+        root = root.parent
     for pattern, kind in _TABLE_FORMATS.items():
-        if any(folder.rglob(pattern)) or any(roots[-1].glob(pattern)):
+        if any(folder.rglob(pattern)) or any(root.glob(pattern)):
             raise BadInput(
                 f"it is {kind} table, whose files may be out of date. "
                 "Load it with its own library, and pass the table or save it as Parquet"
             )
 
 
-def _is_part(path: Path, folder: Path) -> bool:
-    steps = path.relative_to(folder).parts
-    is_hidden = any(step.startswith((".", "_")) and "=" not in step for step in steps)
-    if is_hidden or not _SUFFIXES.intersection(map(str.lower, path.suffixes)):
-        return False
-    return path.is_file() and path.stat().st_size > 0
+def _find_parts(folder: Path) -> list[Path]:
+    parts = []
+    skipped = []
+    for path in sorted(folder.rglob("*")):
+        if _is_hidden(path.relative_to(folder)) or not path.is_file() or not path.stat().st_size:
+            continue
+        if _is_part(path):
+            parts.append(path)
+        else:
+            skipped.append(path.name)
+    if not parts:
+        raise BadInput(
+            "it is a folder with no Parquet, CSV or JSON Lines files (for images, give --extractor)"
+        )
+    if skipped:
+        files = counted(len(skipped), "file")
+        log.warning("%s: skipped %s of no known format, such as %r", folder, files, skipped[0])
+    return parts
+
+
+def _is_hidden(path: Path) -> bool:
+    """As `_SUCCESS` and `.part-0.crc` are. A partition's name may begin in any way."""
+    return any(step.startswith((".", "_")) and "=" not in step for step in path.parts)
+
+
+def _is_part(path: Path) -> bool:
+    if _SUFFIXES.intersection(map(str.lower, path.suffixes)):
+        return True
+    with path.open("rb") as file:
+        return file.peek().startswith(_BINARY_STARTS)
 
 
 def _columns(path: Path, part: Frame) -> dict[str, tuple[str, Any]]:
@@ -85,14 +117,16 @@ def _columns(path: Path, part: Frame) -> dict[str, tuple[str, Any]]:
             cell = pa.scalar(None if value == _NO_VALUE else value, pa.string())
             columns[folded(name)] = (name, pa.repeat(cell, part.count))
     for place, name in enumerate(part.names):
-        is_own = part.place(folded(name)) == place
-        columns[folded(name) if is_own else name] = (name, part.fetch(place))
+        # Two names of one part that differ only in case stay two columns.
+        is_unambiguous = part.place(folded(name)) == place
+        key = folded(name) if is_unambiguous else name
+        columns[key] = (name, part.fetch(place))
     return columns
 
 
 def _unite(pieces: list[Any]) -> Any:
     """In the one type that holds them all, or else as text or as Python's values."""
-    if all(isinstance(piece, pa.Array | pa.ChunkedArray) for piece in pieces):
+    if all(map(is_arrow, pieces)):
         tables = [pa.table({"": piece}) for piece in pieces]
         try:
             return pa.concat_tables(tables, promote_options="permissive").column(0)

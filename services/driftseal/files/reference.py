@@ -8,20 +8,20 @@ from driftseal.rows.frame import Frame, is_records
 
 
 def read_reference(reference: Any) -> list[Frame]:
-    """One table, or a list of ordinary windows."""
-    parts = (
-        reference
-        if isinstance(reference, list | tuple) and not is_records(reference)
-        else [reference]
-    )
-    if not parts:
+    """A frame for one table, or for each window of a list. Raises `BadInput`."""
+    if not isinstance(reference, list | tuple) or is_records(reference):
+        return [read(reference)]
+    if not reference:
         raise BadInput("the reference has no rows")
-    if parts is reference and (
-        (isinstance(parts[0], list) and not is_records(parts[0]))
-        or getattr(parts[0], "ndim", None) == 1
-    ):
+    if _is_vector(reference[0]):
         raise BadInput(
             "a list is read as ordinary windows, each a table: give vectors as one 2-D array"
         )
-    first = read(parts[0])
-    return [first, *(read(part, like=first) for part in parts[1:])]
+    first = read(reference[0])
+    return [first, *(read(window, like=first) for window in reference[1:])]
+
+
+def _is_vector(item: Any) -> bool:
+    if isinstance(item, list):
+        return not is_records(item)
+    return getattr(item, "ndim", None) == 1

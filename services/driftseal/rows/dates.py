@@ -1,4 +1,8 @@
-"""Dates and times written as text. A column is read one way throughout, or refused."""
+"""Dates and times written as text. A column is read one way throughout, or refused.
+
+One pattern cuts a whole column into parts, and Arrow parses them as ISO 8601. dateutil is several
+times slower, and Arrow's `strptime` takes one format, where a column may mix them.
+"""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,14 +12,20 @@ from driftseal.rows.layout import TIMESTAMP
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
-_WRITTEN = (
-    rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?P<first>\d{{4}}|\d\d?|{_MONTH})(?P<mark>[-/ ]|\. ?)(?P<second>\d\d?|{_MONTH})(?:[-/]|[.,]? ?)\b"
-    r"(?P<third>\d{4}|\d\d?)"
-    r"(?:(?:T|,? +)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<seconds>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
-    r" ?(?P<half>[ap]m)?)? ?(?:Z|UTC|GMT)?(?P<zone>[+-]\d\d(?::?\d\d)?)?$"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+_DATE = (
+    rf"(?P<first>\d{{4}}|\d\d?|{_MONTH})(?P<mark>[-/ ]|[.年년] ?)"
+    rf"(?P<second>\d\d?|{_MONTH})(?:[-/]|[.,月월]? ?)\b"
+    r"(?P<third>\d{4}|\d\d?)[日일]?"
 )
-_Parts = dict[str, pa.Array]
+_CLOCK = (
+    r"(?:T|:|,? +)(?P<hour>\d\d?)"
+    r"(?::(?P<minute>\d\d)(?::(?P<seconds>\d\d)(?:[.,](?P<fraction>\d+))?)?)? ?(?P<half>[ap]m)?"
+)
+_ZONE = r" ?(?:Z|UTC|GMT)?(?P<zone>[+-]\d\d(?::?\d\d)?)?"
+_WRITTEN = rf"(?i)^(?:{_WEEKDAY})?{_DATE}(?:{_CLOCK})?{_ZONE}$"
+
+_Parts = dict[str, pa.Array]  # by the names of the pattern's groups
 
 
 def are_dates(text: pa.Array) -> pa.Array:
@@ -28,58 +38,38 @@ def look_like_dates(text: pa.Array) -> bool:
     return bool(pc.all(are_dates(text)).as_py())
 
 
-def shown_order(text: pa.Array) -> bool | None:
-    """Whether the day comes before the month, if any value such as 23-04-2026 shows it."""
-    parts = _parts(text)
-    in_doubt = _in_doubt(parts)
-    day_first, month_first = (
-        pc.any(pc.greater(_number(parts[key].filter(in_doubt)), 12)).as_py()
-        for key in ("first", "second")
-    )
-    return True if day_first else False if month_first else None
+def shows_day_first(text: pa.Array) -> bool | None:
+    """Whether the day comes before the month, or None if no value such as 23-04-2026 shows it."""
+    return _shows_day_first(_parts(text))
 
 
 def parse(text: pa.Array, name: str, day_first: bool | None = None) -> pa.Array:
-    """A time without a zone is UTC. `day_first` holds only where the column itself does not show its order."""
-    if (plain := _cast(text)) is not None:
-        return plain
+    """Timestamps, in UTC where the text has no zone. Raises `BadInput` naming the first bad row.
+
+    `day_first` holds only where the column itself does not show its order.
+    """
+    times = _from_iso(text)
+    if times is not None:
+        return times
     parts = _parts(text)
-    if (row := pc.index(pc.and_(text.is_valid(), parts["first"].is_null()), True).as_py()) >= 0:
-        raise _no_time(text, row, name)
-    first, second, third = (_number(parts[key]) for key in ("first", "second", "third"))
-    in_doubt, year_first = _in_doubt(parts), pc.greater(first, 31)
-    order = next((known for known in (shown_order(text), day_first) if known is not None), None)
-    # Nobody who writes dots puts the month first.
-    two_readings = pc.and_(
-        pc.and_(in_doubt, pc.not_equal(first, second)),
-        pc.invert(pc.starts_with(parts["mark"], ".")),
-    )
-    if order is None and (row := pc.index(two_readings, True).as_py()) >= 0:
-        raise BadInput(
-            f"in the time column {name!r}, {text[row].as_py()!r} (row {row + 1:,}) could have its day or its month "
-            "first, and no other row says which: write dates as 2026-04-03"
-        )
-    month_first = pc.or_(pc.utf8_is_alpha(parts["first"]), pc.and_(in_doubt, order is False))
-    year = pc.if_else(year_first, first, third)
-    year = pc.add(
-        year, pc.if_else(pc.less(year, 70), 2000, pc.if_else(pc.less(year, 100), 1900, 0))
-    )
-    month = pc.if_else(month_first, first, second)
-    day = pc.if_else(year_first, third, pc.if_else(month_first, second, first))
-    spelled = _joined(year, "-", month, "-", day, "T", *_clock(parts))
-    if (times := _cast(spelled)) is None:
-        low, high = 0, len(spelled)
-        while high - low > 1:  # Arrow does not say which value it refused
-            middle = (low + high) // 2
-            low, high = (low, middle) if _cast(spelled[low:middle]) is None else (middle, high)
-        raise _no_time(
-            text, low, name, {True: "day", False: "month", None: None}[shown_order(text)]
-        )
+    unmatched_row = _first_true(pc.and_(text.is_valid(), parts["first"].is_null()))
+    if unmatched_row is not None:
+        raise _no_time(text, unmatched_row, name)
+
+    shown_order = _shows_day_first(parts)
+    if shown_order is not None:
+        day_first = shown_order
+    if day_first is None:
+        _require_one_reading(text, parts, name)
+    iso = _joined(*_date(parts, day_first), "T", *_clock(parts))
+    times = _from_iso(iso)
+    if times is None:
+        raise _no_time(text, _first_refused(iso), name, shown_order)
     return times
 
 
-def _cast(text: pa.Array) -> pa.Array | None:
-    """ISO 8601, all with a zone or all without."""
+def _from_iso(text: pa.Array) -> pa.Array | None:
+    """None unless all are ISO 8601, and all have a zone or none has."""
     for form in (TIMESTAMP, pa.timestamp("us")):
         try:
             return text.cast(form).cast(TIMESTAMP)
@@ -88,56 +78,110 @@ def _cast(text: pa.Array) -> pa.Array | None:
     return None
 
 
+def _first_refused(iso: pa.Array) -> int:
+    """By bisection, because Arrow does not say which row it refused."""
+    low = 0
+    high = len(iso)
+    while high - low > 1:
+        middle = (low + high) // 2
+        if _from_iso(iso[low:middle]) is None:
+            high = middle
+        else:
+            low = middle
+    return low
+
+
+def _first_true(flags: pa.Array) -> int | None:
+    row: int = pc.index(flags, True).as_py()
+    return row if row >= 0 else None
+
+
 def _parts(text: pa.Array) -> _Parts:
     found = pc.extract_regex(pc.utf8_trim_whitespace(text), _WRITTEN)
     return dict(zip(found.type.names, found.flatten(), strict=True))
 
 
-def _in_doubt(parts: _Parts) -> pa.Array:
-    return pc.and_(
-        *(pc.match_substring_regex(parts[key], r"^\d\d?$") for key in ("first", "second"))
-    )
+def _order_in_doubt(parts: _Parts) -> pa.Array:
+    """Which rows begin with two short numbers, and so with neither a year nor a month's name."""
+    first_is_short = pc.match_substring_regex(parts["first"], r"^\d\d?$")
+    second_is_short = pc.match_substring_regex(parts["second"], r"^\d\d?$")
+    return pc.and_(first_is_short, second_is_short)
+
+
+def _shows_day_first(parts: _Parts) -> bool | None:
+    in_doubt = _order_in_doubt(parts)
+    for place, day_first in (("first", True), ("second", False)):
+        is_no_month = pc.greater(_number(parts[place].filter(in_doubt)), 12)
+        if is_no_month.true_count:
+            return day_first
+    return None
+
+
+def _require_one_reading(text: pa.Array, parts: _Parts, name: str) -> None:
+    differ = pc.not_equal(_number(parts["first"]), _number(parts["second"]))
+    has_dots = pc.starts_with(parts["mark"], ".")  # nobody who writes dots puts the month first
+    row = _first_true(pc.and_not(pc.and_(_order_in_doubt(parts), differ), has_dots))
+    if row is not None:
+        raise BadInput(
+            f"in the time column {name!r}, {text[row].as_py()!r} (row {row + 1:,}) could have its "
+            "day or its month first, and no other row says which: write dates as 2026-04-03"
+        )
 
 
 def _number(part: pa.Array) -> pa.Array:
     """A month's name is its number, and an absent part is 0."""
-    month = pc.index_in(
-        pc.utf8_slice_codeunits(pc.ascii_lower(part), 0, 3), pa.array(["", *_MONTHS])
-    )
-    return pc.coalesce(month, pc.if_else(month.is_null(), part, None).cast(pa.int32()))
+    abbreviation = pc.utf8_slice_codeunits(pc.ascii_lower(part), 0, 3)
+    month = pc.index_in(abbreviation, pa.array(["", *_MONTHS]))
+    digits = pc.if_else(month.is_null(), part, None)
+    return pc.coalesce(month, digits.cast(pa.int32()))
+
+
+def _date(parts: _Parts, day_first: bool | None) -> list[pa.Array | str]:
+    first = _number(parts["first"])
+    second = _number(parts["second"])
+    third = _number(parts["third"])
+    year_first = pc.greater(first, 31)
+    month_first = pc.utf8_is_alpha(parts["first"])
+    if day_first is False:
+        month_first = pc.or_(month_first, _order_in_doubt(parts))
+
+    year = pc.if_else(year_first, first, third)
+    year = pc.if_else(pc.less(year, 70), pc.add(year, 2000), year)
+    year = pc.if_else(pc.less(year, 100), pc.add(year, 1900), year)
+    month = pc.if_else(month_first, first, second)
+    day = pc.if_else(month_first, second, first)
+    day = pc.if_else(year_first, third, day)
+    return [year, "-", month, "-", day]
 
 
 def _clock(parts: _Parts) -> list[pa.Array | str]:
-    hour, half = _number(parts["hour"]), pc.ascii_lower(parts["half"])
-    hour = pc.if_else(pc.and_(pc.equal(half, "am"), pc.equal(hour, 12)), 0, hour)
-    hour = pc.if_else(pc.and_(pc.equal(half, "pm"), pc.less(hour, 12)), pc.add(hour, 12), hour)
+    hour = _number(parts["hour"])
+    half = pc.ascii_lower(parts["half"])
+    is_midnight = pc.and_(pc.equal(half, "am"), pc.equal(hour, 12))
+    is_afternoon = pc.and_(pc.equal(half, "pm"), pc.less(hour, 12))
+    hour = pc.if_else(is_midnight, 0, hour)
+    hour = pc.if_else(is_afternoon, pc.add(hour, 12), hour)
+    minute = _number(parts["minute"])
+    seconds = _number(parts["seconds"])
     fraction = pc.utf8_rpad(pc.utf8_slice_codeunits(parts["fraction"], 0, 6), 6, "0")
     zone = pc.if_else(pc.equal(parts["zone"], ""), "+00", parts["zone"])
-    return [
-        hour,
-        ":",
-        _number(parts["minute"]),
-        ":",
-        _number(parts["seconds"]),
-        ".",
-        fraction,
-        zone,
-    ]
+    return [hour, ":", minute, ":", seconds, ".", fraction, zone]
 
 
 def _joined(*pieces: pa.Array | str) -> pa.Array:
-    padded = (
+    """With each number padded to two digits."""
+    padded = [
         piece if isinstance(piece, str) else pc.utf8_lpad(piece.cast(pa.string()), 2, "0")
         for piece in pieces
-    )
+    ]
     return pc.binary_join_element_wise(*padded, "")
 
 
-def _no_time(text: pa.Array, row: int, name: str, first: str | None = None) -> BadInput:
-    value = f"{text[row].as_py()[:60]!r} (row {row + 1:,})"
-    why = (
-        f"does not fit the other rows, which have the {first} first"
-        if first
-        else "is no time like 2026-03-04T10:00Z"
-    )
-    return BadInput(f"in the time column {name!r}, {value} {why}")
+def _no_time(text: pa.Array, row: int, name: str, day_first: bool | None = None) -> BadInput:
+    if day_first is None:
+        problem = "is no time like 2026-03-04T10:00Z"
+    else:
+        first = "day" if day_first else "month"
+        problem = f"does not fit the other rows, which have the {first} first"
+    value = text[row].as_py()[:60]
+    return BadInput(f"in the time column {name!r}, {value!r} (row {row + 1:,}) {problem}")

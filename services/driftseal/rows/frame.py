@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.errors import BadInput
 from driftseal.rows.parts import folded, part_of_column, splits
+from driftseal.rows.values import python_cells
 
 EMBEDDING_COLUMN = "embedding"  # the name that a 2-D array goes by as a whole
 UNNAMED_INDEX = "index"
@@ -36,7 +37,10 @@ class Frame:
 
     @staticmethod
     def of(table: Any) -> "Frame":
-        """From pandas, Polars, Arrow, NumPy, a dict of columns, or a list of dicts."""
+        """From pandas, Polars, Arrow, NumPy, a dict of columns, or a list of dicts.
+
+        Raises `BadInput` for anything else.
+        """
         if isinstance(table, Frame):
             return table
         if isinstance(table, np.ndarray):
@@ -75,7 +79,27 @@ class Frame:
         place, path = container
         return part_of_column(self.at(place, "text"), path)
 
+    def spread_fields(self, name: str) -> list[str]:
+        """The fields of an object that a file spreads over columns, as `age` for `user.age`."""
+        prefix = f"{name}."
+        return [other.removeprefix(prefix) for other in self.names if other.startswith(prefix)]
+
+    def objects(self, name: str | None) -> Any | None:
+        """As `column`, but an object that is spread over columns is gathered into dicts again."""
+        if name is None or self.has(name):
+            return self.column(name)
+        fields = self.spread_fields(name)
+        if not fields:
+            return None
+        columns = [python_cells(self.column(f"{name}.{field}")) for field in fields]
+        gathered = []
+        for values in zip(*columns, strict=True):
+            is_absent = all(value is None for value in values)
+            gathered.append(None if is_absent else dict(zip(fields, values, strict=True)))
+        return gathered
+
     def require(self, name: str) -> Any:
+        """As `column`, but raises `BadInput` if there is none."""
         column = self.column(name)
         if column is None:
             names = ", ".join(map(repr, self.names[:50]))
@@ -83,6 +107,7 @@ class Frame:
         return column
 
     def at(self, place: int, kind: Kind | None = None) -> Any:
+        """The column at a place that `place` gave."""
         return self.fetch(place)
 
     def place(self, name: str | None) -> int | None:
@@ -95,8 +120,15 @@ class Frame:
         return alike[0] if len(alike) == 1 else None
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
-        return _Part(
-            self.names, len(rows), self.fetch, self.has_header, self.row_labels, self, rows
+        """A frame of the rows at these positions."""
+        return _ChosenRows(
+            names=self.names,
+            count=len(rows),
+            fetch=self.fetch,
+            has_header=self.has_header,
+            row_labels=self.row_labels,
+            whole=self,
+            rows=rows,
         )
 
     def copy(self) -> "Frame":
@@ -124,7 +156,7 @@ class Frame:
 
 
 @dataclass(frozen=True, eq=False)
-class _Part(Frame):
+class _ChosenRows(Frame):
     """Some rows of a frame, read as the whole is."""
 
     whole: Any = None
@@ -176,13 +208,17 @@ def numbered_names(count: int) -> list[str]:
 
 def distinct_names(labels: Iterable[Any]) -> list[str]:
     """The labels as text. The levels of one from a pandas MultiIndex are joined with dots."""
-    names = [
-        ".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
-        for label in labels
-    ]
+    names = list(map(_label_text, labels))
     if len(set(names)) < len(names):
-        raise BadInput(f"two columns are named {Counter(names).most_common(1)[0][0]!r}")
+        [(repeated, _)] = Counter(names).most_common(1)
+        raise BadInput(f"two columns are named {repeated!r}")
     return names
+
+
+def _label_text(label: Any) -> str:
+    if isinstance(label, tuple):
+        return ".".join(str(level) for level in label if str(level))
+    return str(label)
 
 
 def _of_columns(table: Mapping[Any, Any]) -> Frame:
@@ -229,12 +265,15 @@ def _has_unlike_columns(array: NDArray[Any]) -> bool:
     if len(sample) < 2:
         return False
     with np.errstate(over="ignore", invalid="ignore"):
-        scales = np.subtract(*np.percentile(sample, [90, 10], axis=0))
+        low, high = np.percentile(sample, [10, 90], axis=0)
+        scales = high - low
     varies = np.ptp(sample, axis=0) > 0
-    has_counts = ((sample == sample.round()).all(axis=0) & varies).any()
+    is_whole = (sample == sample.round()).all(axis=0)
+    if (is_whole & varies).any():
+        return True
     scales = scales[scales > 0]
     widest_ratio = 10 if array.shape[1] <= _FEW_COLUMNS else 100  # principal components differ too
-    return bool(has_counts or (len(scales) and scales.max() > widest_ratio * scales.min()))
+    return bool(len(scales) and scales.max() > widest_ratio * scales.min())
 
 
 def _of_pandas(table: Any) -> Frame:
@@ -256,14 +295,18 @@ def _of_pandas(table: Any) -> Frame:
 def _of_arrow(table: Any) -> Frame:
     if hasattr(table, "to_table"):  # a dataset
         table = table.to_table()
-    try:
-        arrow = pa.table(table) if hasattr(table, "__arrow_c_stream__") else None
-    except (pa.ArrowException, TypeError):
-        arrow = None
-    if arrow is None:
+    if not hasattr(table, "__arrow_c_stream__"):
         raise BadInput(
-            f"expected a pandas, Polars or Arrow table, a list of dicts or a 2-D array, not {type(table).__name__}"
+            "expected a pandas, Polars or Arrow table, a list of dicts or a 2-D array, "
+            f"not {type(table).__name__}"
         )
+    try:
+        arrow = pa.table(table)
+    except (pa.ArrowException, TypeError) as error:
+        raise BadInput(
+            f"Arrow cannot read this {type(table).__name__} as a table ({error}). "
+            "If a column has a type that Arrow lacks, such as Int128, cast it to Int64 or Float64"
+        ) from None
     row_labels = None
     for field in arrow.schema:
         if field.name.startswith("__index_level_"):  # how pandas stores an index without a name

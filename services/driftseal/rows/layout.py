@@ -22,12 +22,12 @@ TIMESTAMP = pa.timestamp("us", "UTC")
 
 
 def numeric(name: str) -> str:
-    """A float64 column without nulls: NaN is missing, and infinity is invalid."""
+    """A numeric feature's column: float64, with NaN for missing and infinity for invalid."""
     return f"numeric.{name}"
 
 
 def categorical(name: str) -> str:
-    """A string column: null is missing, and __INVALID__ is invalid."""
+    """A categorical feature's column: text, with null for missing and __INVALID__ for invalid."""
     return f"categorical.{name}"
 
 
@@ -65,14 +65,14 @@ def make_rows(columns: dict[str, pa.Array], count: int) -> pa.Table:
 
 
 def stack(tables: list[pa.Table]) -> pa.Table:
-    """With nulls where a table lacks a column."""
+    """One table after another, with nulls where a table lacks a column."""
     schema = tables[0].schema
     alike = all(table.schema == schema for table in tables[1:])  # far cheaper to see than to unify
     return pa.concat_tables(tables, promote_options="none" if alike else "default")
 
 
 def concat_rows(tables: list[pa.Table]) -> pa.Table:
-    """Rows that lack a column which others have are missing there."""
+    """As `stack`, but an absent number is NaN, as the layout has it."""
     if not tables:
         return make_rows({}, 0)
     rows = stack(tables)
@@ -90,5 +90,6 @@ def numbers(rows: pa.Table, column: str) -> NDArray[np.float64]:
 
 
 def event_times(rows: pa.Table) -> NDArray[np.int64]:
+    """In microseconds since 1970."""
     times: NDArray[np.int64] = rows[EVENT_TIME].cast(pa.int64()).to_numpy()
     return times

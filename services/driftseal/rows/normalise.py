@@ -1,7 +1,7 @@
 """A user's table, as a window's rows. Files, frames, the SDK and the gateway all pass here."""
 
-import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -10,9 +10,10 @@ from driftseal.contracts.columns import Columns
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame, Kind
 from driftseal.rows.layout import Layout
+from driftseal.rows.probabilities import as_probabilities
 from driftseal.rows.times import as_times
 from driftseal.rows.topk import as_topk
-from driftseal.rows.values import as_labels, as_lists, as_numbers, as_text
+from driftseal.rows.values import as_labels, as_numbers, as_text
 from driftseal.rows.vectors import embedding_columns
 
 
@@ -30,6 +31,7 @@ def normalise(frame: Frame, keep: Layout, columns: Columns) -> pa.Table:
 
 
 def feature_columns(frame: Frame, keep: Layout) -> dict[str, pa.Array]:
+    """The declared features that the frame has, by their names in the layout."""
     numeric = [_Source(layout.numeric(name), name, "numbers", as_numbers) for name in keep.numeric]
     categorical = [
         _Source(layout.categorical(name), name, "text", as_text) for name in keep.categorical
@@ -39,28 +41,28 @@ def feature_columns(frame: Frame, keep: Layout) -> dict[str, pa.Array]:
 
 def field_columns(frame: Frame, keep: Layout, columns: Columns) -> dict[str, pa.Array]:
     """All that an envelope has beside its features."""
+    read_times = partial(as_times, name=str(columns.time))
     sources = [
         _Source(layout.ID, columns.id, "text", as_text),
-        _Source(
-            layout.EVENT_TIME,
-            columns.time,
-            "times",
-            lambda cells: as_times(cells, str(columns.time)),
-        ),
+        _Source(layout.EVENT_TIME, columns.time, "times", read_times),
         _Source(layout.TRACE_ID, columns.trace_id, "text", as_text),
         _Source(layout.MODEL_REVISION, layout.MODEL_REVISION, "text", as_text),
     ]
     if keep.output:
-        sources += [
-            _Source(layout.LABEL, columns.output, "text", as_labels),
-            _Source(layout.SCORE, columns.score, "numbers", as_numbers),
-            _Source(layout.PROBABILITIES, columns.probabilities, None, _as_probabilities),
-        ]
-    if keep.topk:
-        sources.append(_Source(layout.TOPK, columns.logprobs, None, as_topk))
+        sources.append(_Source(layout.LABEL, columns.output, "text", as_labels))
+        sources.append(_Source(layout.SCORE, columns.score, "numbers", as_numbers))
     found = _read(frame, sources)
+
+    probabilities = frame.objects(columns.probabilities) if keep.output else None
+    if probabilities is not None:
+        found[layout.PROBABILITIES] = as_probabilities(probabilities)
+    logprobs = frame.column(columns.logprobs) if keep.topk else None
+    if logprobs is not None:
+        found[layout.TOPK] = as_topk(logprobs)
     vectors = frame.column(columns.embedding) if keep.embedding else None
-    return found if vectors is None else found | embedding_columns(vectors)
+    if vectors is not None:
+        found |= embedding_columns(vectors)
+    return found
 
 
 def _read(frame: Frame, sources: list[_Source]) -> dict[str, pa.Array]:
@@ -70,7 +72,3 @@ def _read(frame: Frame, sources: list[_Source]) -> dict[str, pa.Array]:
         if cells is not None:
             found[source.column] = source.convert(cells)
     return found
-
-
-def _as_probabilities(cells: Any) -> pa.Array:
-    return as_lists(cells, pa.list_(pa.float64()), invalid=[math.nan])

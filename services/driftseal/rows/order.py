@@ -21,7 +21,10 @@ def sorted_by_id(rows: pa.Table) -> pa.Table:
 
 
 class RowDigest:
-    """One running hash for each stream of each column, so that the cut into chunks and files does not matter."""
+    """A digest that does not depend on how rows are cut into chunks and files.
+
+    Each column's values, lengths and nulls are streams of bytes, with one running hash each.
+    """
 
     def __init__(self) -> None:
         self._count = 0
@@ -50,12 +53,12 @@ def row_digest(parts: Iterable[pa.Table]) -> str:
 
 
 def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
-    """The bytes of an array's logical content, free of padding, offsets and what lies under nulls."""
+    """The bytes of an array's content, free of padding, offsets and what lies under nulls."""
     kind = array.type
     if kind == pa.float64():
         values = array.to_numpy(zero_copy_only=False)
-        values = np.where(np.isnan(values), np.nan, values)  # one NaN
-        values += 0.0  # and one zero
+        values = np.where(np.isnan(values), np.nan, values)  # NaN has many bit patterns
+        values += 0.0  # turns -0.0 into 0.0
         yield "values", values
         return
     if array.null_count:
@@ -73,11 +76,8 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
         yield from _nested([array.values[offsets[0] : offsets[-1]]])
     elif kind in (pa.string(), pa.large_binary()):
         _, raw_offsets, data = array.buffers()
-        offsets = np.frombuffer(
-            raw_offsets,
-            np.int32 if kind == pa.string() else np.int64,
-            array.offset + len(array) + 1,
-        )
+        offset_type = np.int32 if kind == pa.string() else np.int64
+        offsets = np.frombuffer(raw_offsets, offset_type, array.offset + len(array) + 1)
         offsets = offsets[array.offset :]
         yield "lengths", (offsets[1:] - offsets[:-1]).astype("<i8")
         yield "values", data[int(offsets[0]) : int(offsets[-1])] if data else b""
@@ -87,5 +87,7 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
 
 def _nested(children: list[pa.Array]) -> Iterator[tuple[str, Any]]:
     for at, child in enumerate(children):
-        if len(child):
-            yield from ((f"{at}.{stream}", data) for stream, data in _streams(child))
+        if not len(child):
+            continue
+        for stream, data in _streams(child):
+            yield f"{at}.{stream}", data

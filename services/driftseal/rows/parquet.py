@@ -7,11 +7,8 @@ from driftseal.rows import layout
 
 
 def to_parquet(rows: pa.Table) -> bytes:
-    repetitive = [
-        f.name
-        for f in rows.schema
-        if f.type == pa.string() and f.name not in (layout.ID, layout.TRACE_ID)
-    ]
+    texts = [field.name for field in rows.schema if field.type == pa.string()]
+    repetitive = [name for name in texts if name not in (layout.ID, layout.TRACE_ID)]
     sink = pa.BufferOutputStream()
     pq.write_table(
         rows,

@@ -14,10 +14,9 @@ from driftseal.rows.normalise import normalise
 def reference_rows(
     frames: list[Frame], keep: Layout, columns: Columns, window_length: int | None
 ) -> pa.Table:
-    """Where the reference shows its ordinary windows, by a list or by its times, each row says which it is from."""
-    rows = layout.concat_rows(
-        [normalise(frame, keep, columns) for frame in frames]
-    ).combine_chunks()
+    """The frames' rows. Each is numbered with its window, if a list or the times show windows."""
+    tables = [normalise(frame, keep, columns) for frame in frames]
+    rows = layout.concat_rows(tables).combine_chunks()
     if len(frames) > 1:
         windows = np.repeat(np.arange(len(frames)), [frame.count for frame in frames])
         return rows.append_column(layout.REFERENCE_WINDOW, pa.array(windows, pa.int64()))
@@ -25,10 +24,9 @@ def reference_rows(
 
 
 def number_windows(rows: pa.Table, window_length: int) -> pa.Table:
-    """By their times, unless the rows have none, or came in a list of windows."""
+    """Adds each row's window by its time, unless the rows have windows already, or no times."""
     if layout.REFERENCE_WINDOW in rows.schema.names or layout.EVENT_TIME not in rows.schema.names:
         return rows
-    windows = np.unique(
-        window_starts(layout.event_times(rows), window_length), return_inverse=True
-    )[1]
+    starts = window_starts(layout.event_times(rows), window_length)
+    _, windows = np.unique(starts, return_inverse=True)
     return rows.append_column(layout.REFERENCE_WINDOW, pa.array(windows, pa.int64()))

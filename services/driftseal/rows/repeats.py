@@ -12,7 +12,9 @@ from driftseal.rows import layout
 
 REUSED_ID = "reused_id"
 _MAY_DIFFER_IN_A_RETRY = (layout.ID, layout.EVENT_TIME, layout.TRACE_ID)
-_MOST_RETRIES = 10  # at different times. An id that comes more often names no single response.
+# An id that comes more often than these allow names no single response.
+_MOST_EVENT_TIMES = 10
+_MOST_COPIES = 20  # a file or batch that is sent again keeps its times, so it may come more often
 
 Codes = NDArray[np.int64]
 
@@ -27,6 +29,7 @@ class Distinct(NamedTuple):
 
 
 def has_own_id(rows: pa.Table) -> pa.ChunkedArray:
+    """Which rows have an id that is neither missing, empty nor invalid."""
     return pc.invert(pc.is_in(rows[layout.ID], pa.array([None, "", INVALID])))
 
 
@@ -39,13 +42,14 @@ def with_ids(rows: pa.Table, fallbacks: pa.Array) -> pa.Table:
 
 
 def drop_repeats(rows: pa.Table) -> Distinct:
-    """`rows` are sorted by id, and all have one."""
+    """Keeps the first of each set of copies. `rows` must be sorted by id, and all have one."""
     ids = rows[layout.ID]
     same_as_last = pc.equal(ids[1:], ids[:-1])
     if not pc.any(same_as_last).as_py():
         return Distinct(rows, 0, 0)
     id_codes = np.append(0, np.cumsum(~same_as_last.to_numpy()))
-    shared = np.flatnonzero(np.bincount(id_codes)[id_codes] > 1)
+    rows_of_id = np.bincount(id_codes)[id_codes]
+    shared = np.flatnonzero(rows_of_id > 1)
     id_codes = id_codes[shared]
     sharing = rows.take(shared)
 
@@ -54,9 +58,10 @@ def drop_repeats(rows: pa.Table) -> Distinct:
         if name not in _MAY_DIFFER_IN_A_RETRY:
             versions = _refined(versions, sharing[name])
     is_reused = _distinct_within(id_codes, versions) > 1
+    is_reused |= rows_of_id[shared] > _MOST_COPIES
     if layout.EVENT_TIME in rows.schema.names:
         moments = _refined(id_codes, sharing[layout.EVENT_TIME])
-        is_reused |= _distinct_within(id_codes, moments) > _MOST_RETRIES
+        is_reused |= _distinct_within(id_codes, moments) > _MOST_EVENT_TIMES
 
     is_copy = np.ones(len(shared), np.bool_)
     is_copy[_firsts(versions)] = False
@@ -80,6 +85,7 @@ def _refined(codes: Codes, column: pa.ChunkedArray) -> Codes:
 
 
 def _firsts(codes: Codes) -> NDArray[np.intp]:
+    """The first row of each code."""
     return np.unique(codes, return_index=True)[1]
 
 

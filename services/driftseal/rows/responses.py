@@ -41,14 +41,17 @@ class DeclaredFeatures:
             self._sources[folded(name)].append((name, None))
             for column, path in splits(name):
                 self._sources[folded(column)].append((name, path))
-        self._has_parts = any("." in name for name in self._names)
+        # The names whose values give no part as well, and so need no look-up.
+        self._plain_names = {
+            name for name in self._names if all(path is None for _, path in self.given_by(name))
+        }
 
     def of(self, features: Mapping[Any, Any]) -> dict[str, Any]:
         """A new dict. Of a text or an object it holds only the declared parts."""
         own = dict(features)
-        if not self._has_parts and self._names.issuperset(own):
+        if self._plain_names.issuperset(own):
             return own
-        others = list(own) if self._has_parts else own.keys() - self._names
+        others = [key for key in own if key not in self._plain_names]
         for key in others:
             value = own[key] if key in self._names else own.pop(key)
             for name, path in self.given_by(key):
@@ -69,11 +72,7 @@ def responses_to_rows(
 ) -> pa.Table:
     """`features` come from `DeclaredFeatures`. `fields` has a column for any of `FIELDS`."""
     declared = by_key(features, (*keep.numeric, *keep.categorical))
-    given = {
-        name: fields[name]
-        for name in FIELDS
-        if any(map(is_not, fields.get(name, ()), repeat(None)))
-    }
+    given = {name: fields[name] for name in FIELDS if _has_values(fields.get(name, ()))}
     columns = {layout.EVENT_TIME: pa.array(times, layout.TIMESTAMP)}
     # Two frames, because a feature may well be named "score" or "id".
     columns |= feature_columns(Frame.of(declared), keep)
@@ -90,11 +89,12 @@ def by_key(dicts: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, li
         with suppress(KeyError):
             rows = map(itemgetter(*common), dicts)
             columns = dict(zip(common, map(list, zip(*rows, strict=True)), strict=True))
-    return {
-        key: columns.get(key) or list(map(dict.get, dicts, repeat(key)))
-        for key in keys
-        if any(map(contains, dicts, repeat(key)))
-    }
+    present = [key for key in keys if any(map(contains, dicts, repeat(key)))]
+    return {key: columns.get(key) or list(map(dict.get, dicts, repeat(key))) for key in present}
+
+
+def _has_values(cells: Sequence[Any]) -> bool:
+    return any(map(is_not, cells, repeat(None)))
 
 
 @cache

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.time import SECOND, to_instant
+from driftseal.contracts.time import DAY, SECOND, now, to_instant
 from driftseal.rows import dates
 from driftseal.rows.layout import TIMESTAMP
 from driftseal.rows.values import is_null, to_arrow
@@ -22,6 +22,9 @@ _LATEST = to_instant(datetime.max.replace(tzinfo=UTC))
 _DIGITS = re.compile(r"\s*\d+(\.\d*)?\s*")
 _LEAST_EPOCH = 1e8  # seconds, in 1973
 _SPREADSHEET_DAYS = (2e4, 8e4)
+_DATE_LENGTHS = (6, 8, 10, 12, 14)  # from 202603 to 20260304103000
+_NEVER_EPOCH_LENGTHS = (8, 14)  # as epoch times, these would be in 1970 or after 2500
+_YEAR = 365 * DAY
 _FORMS = "ISO 8601, or seconds or milliseconds since 1970"
 
 
@@ -84,10 +87,16 @@ def readable_times(values: Any, name: str) -> pa.Array:
     return pc.replace_with_mask(pa.nulls(len(array), TIMESTAMP), present, times)
 
 
+def is_date_in_digits(number: float) -> bool:
+    """Whether it spells a month, a day or a time, as 202603, 20260304 and 2026030410 do."""
+    return _from_digits(_date_digits(number)) is not None
+
+
 def zone_of(values: Any) -> str | None:
     """The place that a column's times name, such as America/New_York. UTC names none."""
     zone = getattr(to_arrow(values).type, "tz", None) or ""
-    return zone if "/" in zone and not zone.startswith("Etc/") else None
+    is_place = "/" in zone and not zone.startswith("Etc/")
+    return zone if is_place else None
 
 
 def _instant_or_none(value: Any) -> int | None:
@@ -120,19 +129,40 @@ def _from_texts(text: pa.Array, name: str, day_first: bool | None) -> pa.Array:
 def _from_number(number: Any) -> int | None:
     if not -1e19 < number < 1e19:
         return None
-    scale = _microseconds_per_unit(number)
-    if scale is not None:
-        return round(float(number) * scale)
-    digits = str(math.floor(number)).ljust(14, "0")
-    with suppress(ValueError):
-        return to_instant(datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}"))
-    return None
+    digits = _date_digits(number)
+    if digits:
+        instant = _from_digits(digits)
+        if instant is not None or len(digits) in _NEVER_EPOCH_LENGTHS:
+            return instant
+    return round(float(number) * _microseconds_per_unit(number))
 
 
-def _microseconds_per_unit(number: float) -> float | None:
-    """Dates from 1973 to 5138 fit one epoch unit only. None for digits such as 20260304."""
-    if 1900_00_00 < number < 2100_00_00 or 1900_00_00_000000 < number < 2100_00_00_000000:
+def _date_digits(number: float) -> str:
+    """Its digits if they have a date's length and begin with a year, or else ""."""
+    whole = math.floor(number)
+    digits = str(whole)
+    if not "1900" <= digits < "2100" or len(digits) not in _DATE_LENGTHS:
+        return ""
+    if whole != number and len(digits) not in _NEVER_EPOCH_LENGTHS:
+        return ""
+    # From 2030 on, one in a hundred live epoch seconds also spells a date and an hour.
+    if len(digits) == 10 and abs(whole * SECOND - now()) < _YEAR:
+        return ""
+    return digits
+
+
+def _from_digits(digits: str) -> int | None:
+    if not digits:
         return None
+    day = digits[:8] if len(digits) >= 8 else f"{digits}01"
+    try:
+        return to_instant(datetime.fromisoformat(f"{day}T{digits[8:]:0<6}"))
+    except ValueError:
+        return None
+
+
+def _microseconds_per_unit(number: float) -> float:
+    """Dates from 1973 to 5138 fit one epoch unit only."""
     for limit, scale in ((1e11, SECOND), (1e14, 1e3), (1e17, 1.0)):
         if abs(number) < limit:
             return scale
@@ -143,18 +173,38 @@ def _from_numbers(array: pa.Array, name: str) -> pa.Array:
     numbers = array.cast(pa.float64(), safe=False)
     if not len(numbers):
         return pa.array([], TIMESTAMP)
-    least, greatest = (bound.as_py() for bound in pc.min_max(numbers).values())
-    scale = _microseconds_per_unit(least)
-    # A column of small numbers is far more likely a count than the first years after 1970.
-    if (scale is None or least >= _LEAST_EPOCH) and greatest < 9e18:
-        if scale is not None and scale == _microseconds_per_unit(greatest):
-            instants = pc.round(pc.multiply(numbers, float(scale)))
-            return instants.cast(pa.int64(), safe=False).cast(TIMESTAMP)
-        distinct = numbers.dictionary_encode()
-        times = pa.array(map(_instant_or_none, distinct.dictionary.to_pylist()), TIMESTAMP)
-        if not times.null_count:
-            return times.take(distinct.indices)
+    bounds = pc.min_max(numbers).as_py()
+    least = bounds["min"]
+    greatest = bounds["max"]
+    if least > 0 and greatest < 9e18:
+        times = _from_positive_numbers(numbers, least, greatest)
+        if times is not None:
+            return times
     problem = f"holds numbers from {least:g} to {greatest:g}, which are not epoch times"
     if _SPREADSHEET_DAYS[0] < least <= greatest < _SPREADSHEET_DAYS[1]:
         problem += "; if they are a spreadsheet's day numbers, format them as dates"
     raise BadInput(f"the time column {name!r} {problem}")
+
+
+def _from_positive_numbers(numbers: pa.Array, least: float, greatest: float) -> pa.Array | None:
+    """None unless every one is a time."""
+    if is_date_in_digits(least) and all(map(is_date_in_digits, pc.unique(numbers).to_pylist())):
+        return _one_by_one(numbers)
+    scale = _microseconds_per_unit(least)
+    has_date_digits = any(
+        len(_date_digits(bound)) in _NEVER_EPOCH_LENGTHS for bound in (least, greatest)
+    )
+    if least >= _LEAST_EPOCH and scale == _microseconds_per_unit(greatest) and not has_date_digits:
+        instants = pc.round(pc.multiply(numbers, float(scale)))
+        return instants.cast(pa.int64(), safe=False).cast(TIMESTAMP)
+    # Small numbers are far more likely a count than the first years after 1970.
+    small = pc.unique(numbers.filter(pc.less(numbers, _LEAST_EPOCH)))
+    if not all(map(is_date_in_digits, small.to_pylist())):
+        return None
+    return _one_by_one(numbers)
+
+
+def _one_by_one(numbers: pa.Array) -> pa.Array | None:
+    distinct = numbers.dictionary_encode()
+    times = pa.array(map(_instant_or_none, distinct.dictionary.to_pylist()), TIMESTAMP)
+    return None if times.null_count else times.take(distinct.indices)

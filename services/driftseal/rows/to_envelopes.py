@@ -7,30 +7,25 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.names import ABSTAINED, FAILED, INVALID
 from driftseal.rows import layout
+from driftseal.rows.values import one_chunk
 
-_INVALID, _UNANSWERED = pa.array([INVALID]), pa.array([ABSTAINED, FAILED])
-_OUTCOMES = pa.array(["ABSTENTION", "ERROR", "ANSWER"])
+_INVALID = pa.array([INVALID])
+_UNANSWERED = pa.array([ABSTAINED, FAILED])
+_OUTCOMES = pa.array(["ABSTENTION", "ERROR", "ANSWER"])  # begins in the order of _UNANSWERED
+_ANSWER = 2
 
 
 def to_envelopes(
     rows: pa.Table, monitor: str, producer_id: str | None, sequences: pa.Array
 ) -> pa.RecordBatch:
-    """`rows` must have ids and event times."""
+    """A batch in the envelope's schema. `rows` must have ids and event times."""
     count = rows.num_rows
-    columns = dict(zip(rows.column_names, map(_one_chunk, rows.columns), strict=True))
-    numeric, categorical = (
-        _family(columns, prefix) for prefix in (layout.numeric(""), layout.categorical(""))
-    )
-
-    numbers = np.empty((count, len(numeric)))
-    for at, column in enumerate(numeric.values()):
-        numbers[:, at] = column.to_numpy()
-    by_row = np.arange(len(categorical) * count).reshape(-1, count).T.ravel()
-    texts = pa.concat_arrays([pa.array([], pa.string()), *categorical.values()]).take(by_row)
-    bad_texts = pc.is_in(texts, _INVALID)
-    invalid = np.hstack(
-        [np.isinf(numbers), bad_texts.to_numpy(zero_copy_only=False).reshape(count, -1)]
-    )
+    columns = dict(zip(rows.column_names, map(one_chunk, rows.columns), strict=True))
+    numeric = _with_prefix(columns, layout.numeric(""))
+    categorical = _with_prefix(columns, layout.categorical(""))
+    numbers, invalid_numbers = _numbers_by_row(list(numeric.values()), count)
+    texts, invalid_texts = _texts_by_row(list(categorical.values()), count)
+    invalid = np.hstack([invalid_numbers, invalid_texts])
 
     fields = {
         "id": columns[layout.ID],
@@ -39,14 +34,8 @@ def to_envelopes(
         "model_revision": columns.get(layout.MODEL_REVISION),
         "producer_id": pa.repeat(pa.scalar(producer_id, pa.string()), count),
         "sequence": sequences,
-        "numeric": _map(
-            list(numeric), pa.array(numbers.ravel(), mask=~np.isfinite(numbers).ravel()), count
-        ),
-        "categorical": _map(
-            list(categorical),
-            pc.if_else(bad_texts, None, texts) if bad_texts.true_count else texts,
-            count,
-        ),
+        "numeric": _map(list(numeric), numbers, count),
+        "categorical": _map(list(categorical), texts, count),
         "output": _output(columns, count),
         "topk": columns.get(layout.TOPK),
         "embedding": _embedding(columns, count),
@@ -58,11 +47,25 @@ def to_envelopes(
     )
 
 
-def _one_chunk(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+def _numbers_by_row(columns: list[pa.Array], count: int) -> tuple[pa.Array, NDArray[np.bool_]]:
+    """The cells, row after row, with null for missing and invalid; and which are invalid."""
+    numbers = np.empty((count, len(columns)))
+    for at, column in enumerate(columns):
+        numbers[:, at] = column.to_numpy()
+    return pa.array(numbers.ravel(), mask=~np.isfinite(numbers).ravel()), np.isinf(numbers)
 
 
-def _family(columns: dict[str, pa.Array], prefix: str) -> dict[str, pa.Array]:
+def _texts_by_row(columns: list[pa.Array], count: int) -> tuple[pa.Array, NDArray[np.bool_]]:
+    """As `_numbers_by_row`."""
+    by_column = pa.concat_arrays([pa.array([], pa.string()), *columns])
+    texts = by_column.take(np.arange(len(columns) * count).reshape(-1, count).T.ravel())
+    is_invalid = pc.is_in(texts, _INVALID)
+    if is_invalid.true_count:
+        texts = pc.if_else(is_invalid, None, texts)
+    return texts, is_invalid.to_numpy(zero_copy_only=False).reshape(count, -1)
+
+
+def _with_prefix(columns: dict[str, pa.Array], prefix: str) -> dict[str, pa.Array]:
     return {
         name.removeprefix(prefix): column
         for name, column in columns.items()
@@ -71,13 +74,15 @@ def _family(columns: dict[str, pa.Array], prefix: str) -> dict[str, pa.Array]:
 
 
 def _map(names: list[str], values: pa.Array, count: int) -> pa.Array:
-    keys = pa.DictionaryArray.from_arrays(
-        np.tile(np.arange(len(names), dtype=np.int32), count), pa.array(names, pa.string())
-    )
-    return pa.MapArray.from_arrays(np.arange(count + 1, dtype=np.int32) * len(names), keys, values)
+    """For each row, a map from all of the names to its run of `values`."""
+    places = np.tile(np.arange(len(names), dtype=np.int32), count)
+    keys = pa.DictionaryArray.from_arrays(places, pa.array(names, pa.string()))
+    offsets = np.arange(count + 1, dtype=np.int32) * len(names)
+    return pa.MapArray.from_arrays(offsets, keys, values)
 
 
 def _names_where(flags: NDArray[np.bool_], names: list[str]) -> pa.Array:
+    """For each row, the names of its flagged columns."""
     rows, columns = np.divmod(np.flatnonzero(flags), max(1, len(names)))
     offsets = np.searchsorted(rows, np.arange(len(flags) + 1)).astype(np.int32)
     return pa.ListArray.from_arrays(offsets, pa.array(names, pa.string()).take(columns))
@@ -88,16 +93,16 @@ def _output(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
         return None
     label = columns.get(layout.LABEL, pa.nulls(count, pa.string()))
     unanswered = pc.index_in(label, _UNANSWERED)
+    if unanswered.null_count < count:
+        label = pc.if_else(unanswered.is_null(), label, None)
     probabilities = columns.get(layout.PROBABILITIES, pa.nulls(count, pa.list_(pa.float64())))
     if probabilities.values.null_count:
         probabilities = pa.ListArray.from_arrays(
             probabilities.offsets, probabilities.values.fill_null(np.nan)
         )
     fields = {
-        "outcome": pa.DictionaryArray.from_arrays(unanswered.fill_null(2), _OUTCOMES),
-        "label": label
-        if unanswered.null_count == count
-        else pc.if_else(unanswered.is_null(), label, None),
+        "outcome": pa.DictionaryArray.from_arrays(unanswered.fill_null(_ANSWER), _OUTCOMES),
+        "label": label,
         "score": columns.get(layout.SCORE, pa.nulls(count, pa.float64())),
         "probabilities": probabilities,
     }
@@ -105,7 +110,8 @@ def _output(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
 
 
 def _embedding(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
-    if (vectors := columns.get(layout.VECTOR)) is None:
+    vectors = columns.get(layout.VECTOR)
+    if vectors is None:
         return None
     extractor = columns.get(layout.EXTRACTOR, pa.repeat("", count))
     return pa.StructArray.from_arrays(

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.contracts.binding import BINDING_FIELDS
-from driftseal.rows.values import as_lists, as_text, bounded
+from driftseal.rows.values import as_lists, as_text, bounded, is_arrow
 
 POSITIONS = pa.list_(pa.list_(pa.float64()))
 BINDING = pa.map_(pa.string(), pa.string())
@@ -28,20 +28,23 @@ REASONS = (
     "invalid",
     "over_limit",
 )
-MOST_NUMBERS = 80_000  # in one response, so that it fits an envelope; later positions are counted as over_limit
+# In one response, so that it fits an envelope. Later positions are counted as over_limit.
+MOST_NUMBERS = 80_000
 _LARGEST_COUNT = 2**31
 _INVALID_CELL = [[math.nan]]
 
 
 def as_topk(cells: Any) -> pa.Array:
-    """From a table's column. A cell is a list of positions, or a record with the envelope's three fields."""
-    if isinstance(cells, pa.Array | pa.ChunkedArray):
+    """From a column whose cells are lists of positions, or records with the envelope's fields."""
+    if is_arrow(cells):
         if cells.type == TOPK_TYPE:
             return sanitize_topk(pa.chunked_array(cells).combine_chunks())
         if not isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
             cells = cells.to_pylist()
-    bindings, unusable = pa.nulls(len(cells), BINDING), pa.nulls(len(cells), UNUSABLE)
-    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+    if is_arrow(cells):
+        bindings = pa.nulls(len(cells), BINDING)
+        unusable = pa.nulls(len(cells), UNUSABLE)
+    else:
         records = [_record(cell) for cell in cells]
         cells = [record.get("positions", []) for record in records]
         bindings = _map_of([record.get("binding") for record in records], BINDING)
@@ -57,7 +60,7 @@ def sanitize_topk(received: pa.Array) -> pa.Array:
 
 
 def with_binding(topk: pa.Array, declared: Mapping[str, str]) -> pa.Array:
-    """With the fields that a cell lacks filled in."""
+    """With the declared value in each field of a binding that a cell does not state."""
     binding, positions, unusable = topk.flatten()
     fields = binding_fields(binding)
     fields |= {name: fields[name].fill_null(value) for name, value in declared.items()}
@@ -68,6 +71,7 @@ def binding_fields(bindings: pa.Array) -> dict[str, pa.Array]:
     """Each field of the bindings as a column, null where it is not stated."""
     rows, keys, values = _flat(bindings)
     fields = pc.index_in(keys, pa.array(BINDING_FIELDS)).fill_null(len(BINDING_FIELDS)).to_numpy()
+    # For each field and row, the last entry that states it. Unknown keys share one further field.
     places = np.full((len(BINDING_FIELDS) + 1, len(bindings)), -1)
     np.maximum.at(places, (fields, rows), np.arange(len(rows)))
     values = pc.if_else(pc.equal(values, ""), None, bounded(values))
@@ -78,7 +82,7 @@ def binding_fields(bindings: pa.Array) -> dict[str, pa.Array]:
 
 
 def unusable_counts(unusable: pa.Array) -> dict[str, NDArray[np.int64]]:
-    """Each reason as a column. An unknown one counts as invalid: its positions are kept, and its text is not."""
+    """Each reason as a column of counts. An unknown reason counts as invalid."""
     rows, reasons, amounts = _flat(unusable)
     known = pc.index_in(reasons, pa.array(REASONS)).fill_null(REASONS.index("invalid")).to_numpy()
     table = np.zeros((len(REASONS), len(unusable)), np.int64)
@@ -91,7 +95,8 @@ def _assemble(
 ) -> pa.Array:
     """One form for equal content: keys once each and in order, and no null inside a cell."""
     positions, left_out = _within_limit(_without_nulls(positions))
-    fields, counts = binding_fields(binding), unusable_counts(unusable)
+    fields = binding_fields(binding)
+    counts = unusable_counts(unusable)
     counts["over_limit"] += left_out
     reasons = {reason: pa.array(values, mask=values == 0) for reason, values in counts.items()}
     return pa.StructArray.from_arrays(
@@ -114,9 +119,8 @@ def _join(columns: dict[str, pa.Array]) -> pa.Array:
     given = values.is_valid().to_numpy(zero_copy_only=False).reshape(len(columns), -1).T
     rows, keys = np.nonzero(given)
     offsets = _offsets(given.sum(axis=1))
-    return pa.MapArray.from_arrays(
-        offsets, pa.array(list(columns)).take(keys), values.take(keys * len(given) + rows)
-    )
+    names = pa.array(list(columns)).take(keys)
+    return pa.MapArray.from_arrays(offsets, names, values.take(keys * len(given) + rows))
 
 
 def _offsets(lengths: NDArray[np.integer]) -> NDArray[np.int32]:
@@ -129,23 +133,24 @@ def _lengths(lists: pa.Array) -> NDArray[np.int32]:
 
 
 def _without_nulls(responses: pa.Array) -> pa.Array:
+    """A null list becomes an empty one, and a null number NaN."""
     positions = responses.flatten()
-    positions = pa.ListArray.from_arrays(
-        _offsets(_lengths(positions)), positions.flatten().fill_null(math.nan)
-    )
+    numbers = positions.flatten().fill_null(math.nan)
+    positions = pa.ListArray.from_arrays(_offsets(_lengths(positions)), numbers)
     return pa.ListArray.from_arrays(_offsets(_lengths(responses)), positions)
 
 
 def _within_limit(responses: pa.Array) -> tuple[pa.Array, NDArray[np.int64] | int]:
+    """Each response's positions up to MOST_NUMBERS, and how many of them were cut off."""
     starts = responses.offsets.to_numpy()
-    spent = _offsets(np.maximum(_lengths(responses.values), 1))
-    if np.diff(spent[starts]).max(initial=0) <= MOST_NUMBERS:
+    running_size = _offsets(np.maximum(_lengths(responses.values), 1))
+    if np.diff(running_size[starts]).max(initial=0) <= MOST_NUMBERS:
         return responses, 0
-    kept = spent[1:] - np.repeat(spent[starts[:-1]], np.diff(starts)) <= MOST_NUMBERS
-    new_starts = _offsets(kept)[starts]
-    return pa.ListArray.from_arrays(new_starts, responses.values.filter(kept)), np.diff(
-        starts - new_starts
-    )
+    size_before_response = np.repeat(running_size[starts[:-1]], np.diff(starts))
+    fits = running_size[1:] - size_before_response <= MOST_NUMBERS
+    new_starts = _offsets(fits)[starts]
+    shortened = pa.ListArray.from_arrays(new_starts, responses.values.filter(fits))
+    return shortened, np.diff(starts - new_starts)
 
 
 def _record(cell: Any) -> Mapping[str, Any]:
@@ -161,24 +166,23 @@ def _record(cell: Any) -> Mapping[str, Any]:
 
 def _map_of(cells: Sequence[Any], kind: pa.DataType) -> pa.Array:
     entries = [_entries(cell) for cell in cells]
-    keys, values = (as_text([entry[side] for cell in entries for entry in cell]) for side in (0, 1))
+    keys = as_text([key for pairs in entries for key, _ in pairs])
+    values = as_text([value for pairs in entries for _, value in pairs])
     if kind == UNUSABLE:
-        values = pc.if_else(pc.match_substring_regex(values, r"^[0-9]{1,18}$"), values, None).cast(
-            pa.int64()
-        )
-    return pa.MapArray.from_arrays(
-        _offsets(np.array(list(map(len, entries)))), keys.fill_null(""), values
-    )
+        is_count = pc.match_substring_regex(values, r"^[0-9]{1,18}$")
+        values = pc.if_else(is_count, values, None).cast(pa.int64())
+    offsets = _offsets(np.array(list(map(len, entries))))
+    return pa.MapArray.from_arrays(offsets, keys.fill_null(""), values)
 
 
 def _entries(cell: Any) -> list[tuple[Any, Any]]:
     """JSON gives a map as a dict, pandas as pairs, and Polars as records of a key and a value."""
+    if cell is None:
+        return []
+    if isinstance(cell, Mapping):
+        return list(cell.items())
     try:
-        if cell is None or isinstance(cell, Mapping):
-            return list(cell.items()) if cell else []
-        return [
-            (key, value)
-            for key, value in (e.values() if isinstance(e, Mapping) else e for e in cell)
-        ]
+        pairs = [entry.values() if isinstance(entry, Mapping) else entry for entry in cell]
+        return [(key, value) for key, value in pairs]
     except (TypeError, ValueError):
         return []

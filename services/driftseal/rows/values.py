@@ -5,7 +5,7 @@ import json
 import math
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -29,57 +29,77 @@ _PLAIN_NUMBERS = {int, float, np.float64}
 _SAFE_ALONE = (bool, np.bool_, np.integer, np.float32, date, timedelta, Decimal)
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _PANDAS_NULLS = ("NAType", "NaTType")
-_SPELLED_AS_PRINTED = (str, numbers.Real, Decimal, np.bool_, UUID, date, time, np.datetime64)
+_PANDAS_PRINTABLES = ("Interval", "Period")
+_PRINTABLES = (str, numbers.Real, Decimal, np.bool_, UUID, date, time, np.datetime64)
+# NumPy prints no commas between the items of an array.
+_GAP_BETWEEN_TEXTS = re.compile(r"'\s+'")
+_GAP_BETWEEN_NUMBERS = re.compile(r"(?<=[\d\].])\s+(?=[-\d\[])")
+
+
+def is_arrow(cells: Any) -> bool:
+    return isinstance(cells, pa.Array | pa.ChunkedArray)
+
+
+def is_list_type(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+    return any(test(kind) for test in tests)
+
+
+def python_cells(cells: Any) -> Any:
+    """An Arrow column as a list, with dicts for its maps. Any other column is returned as it is."""
+    return cells.to_pylist(maps_as_pydicts="lossy") if is_arrow(cells) else cells
 
 
 def to_arrow(values: Any) -> pa.Array:
     """One flat array of scalars. Python values of mixed types become text, so 7 equals "7"."""
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
+    if not is_arrow(values):
         values = _convert(values)
     if isinstance(values, pa.ChunkedArray):
-        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+        values = one_chunk(values)
     if pa.types.is_dictionary(values.type):
         return to_arrow(values.dictionary).take(values.indices)
-    return (
-        values.cast(pa.string()) if values.type in (pa.large_string(), pa.string_view()) else values
-    )
+    if values.type in (pa.large_string(), pa.string_view()):
+        return values.cast(pa.string())
+    return values
+
+
+def one_chunk(column: pa.ChunkedArray) -> pa.Array:
+    """Without the copy that `combine_chunks` makes of a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _convert(values: Any) -> pa.Array:
-    """Arrow is never left to reconcile mixed Python types: it can crash on them, or change a value's neighbours."""
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
+    holds_objects = str(getattr(values, "dtype", "object")).lower() == "object"
     try:
-        if str(getattr(values, "dtype", "object")).lower() != "object":
-            array = pa.array(values, from_pandas=True)
-            plain = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-            if not (
-                pa.types.is_nested(plain)
-                or pa.types.is_binary(plain)
-                or isinstance(plain, pa.BaseExtensionType)
-            ):
-                return array
-        else:
-            kinds = set(map(type, values)) - {type(None)}
-            if kinds <= _PLAIN_NUMBERS:
-                return pa.array(
-                    values, pa.int64() if kinds == {int} else pa.float64(), from_pandas=True
-                )
-            if kinds <= {
-                str,
-                float,
-            }:  # pandas marks missing text with NaN; any other float is refused here
-                return pa.array(values, pa.string(), from_pandas=True)
-            alike = [kind for kind in kinds if kind.__name__ not in _PANDAS_NULLS]
-            if (
-                len(alike) == 1
-                and issubclass(alike[0], _SAFE_ALONE)
-                and not issubclass(alike[0], np.timedelta64)
-            ):
-                return pa.array(values, from_pandas=True)
+        array = _from_objects(values) if holds_objects else _from_typed(values)
     except _UNCONVERTIBLE:
-        pass
-    return pa.array([_spell(value) for value in values], pa.string())
+        array = None
+    return _spell_each(values) if array is None else array
+
+
+def _from_typed(values: Any) -> pa.Array | None:
+    """None unless the type is one of plain scalars."""
+    array = pa.array(values, from_pandas=True)
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    if pa.types.is_nested(kind) or pa.types.is_binary(kind):
+        return None
+    return None if isinstance(kind, pa.BaseExtensionType) else array
+
+
+def _from_objects(values: Any) -> pa.Array | None:
+    """None for mixed types: Arrow can crash on them, or change a value to suit its neighbours."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= _PLAIN_NUMBERS:
+        number_type = pa.int64() if kinds == {int} else pa.float64()
+        return pa.array(values, number_type, from_pandas=True)
+    if kinds <= {str, float}:  # pandas marks missing text with NaN; Arrow refuses any other float
+        return pa.array(values, pa.string(), from_pandas=True)
+    others = [kind for kind in kinds if kind.__name__ not in _PANDAS_NULLS]
+    if len(others) != 1 or issubclass(others[0], np.timedelta64):
+        return None
+    return pa.array(values, from_pandas=True) if issubclass(others[0], _SAFE_ALONE) else None
 
 
 def as_numbers(values: Any) -> pa.Array:
@@ -90,7 +110,7 @@ def as_numbers(values: Any) -> pa.Array:
         floats = np.fromiter(values, np.float64, len(values))
     else:
         floats = _parse_numbers(to_arrow(values)).to_numpy(zero_copy_only=False, writable=True)
-    if len(floats) and not floats.min() > -np.inf:
+    if len(floats) and not floats.min() > -np.inf:  # with a NaN, the minimum is NaN
         floats[floats == -np.inf] = np.inf
     return pa.Array.from_buffers(pa.float64(), len(floats), [None, pa.py_buffer(floats)])
 
@@ -105,17 +125,16 @@ def as_text(values: Any) -> pa.Array:
     if pa.types.is_nested(array.type):
         return pc.if_else(array.is_valid(), INVALID, None)
     if isinstance(array.type, pa.BaseExtensionType):  # a UUID, above all
-        return pa.array([_spell(value) for value in array.to_pylist()], pa.string())
+        return _spell_each(array.to_pylist())
     if pa.types.is_floating(array.type):
-        distinct = (
-            array.cast(pa.float32()) if array.type == pa.float16() else array
-        ).dictionary_encode()
-        spelled = [_spell(value) for value in distinct.dictionary.to_numpy()]
-        return pa.array(spelled, pa.string()).take(distinct.indices)
+        if array.type == pa.float16():
+            array = array.cast(pa.float32())
+        distinct = array.dictionary_encode()
+        return _spell_each(distinct.dictionary.to_numpy()).take(distinct.indices)
     try:
         return bounded(array.cast(pa.string()))
     except _UNCONVERTIBLE:
-        return pa.array([_spell(value) for value in array.to_pylist()], pa.string())
+        return _spell_each(array.to_pylist())
 
 
 def as_labels(values: Any) -> pa.Array:
@@ -123,9 +142,8 @@ def as_labels(values: Any) -> pa.Array:
     labels = as_text(values)
     if not pc.any(pc.equal(labels, INVALID)).as_py():
         return labels
-    cells = values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values
     spelled = labels.to_pylist()
-    for at, cell in enumerate(cells):
+    for at, cell in enumerate(python_cells(values)):
         if isinstance(cell, SEQUENCES):
             items = {_spell(item) for item in cell} - {None}
             spelled[at] = _spell(json.dumps(sorted(map(str, items)), ensure_ascii=False))
@@ -139,12 +157,20 @@ def label_set(label: str | None) -> list[str | None]:
 
 
 def unpacked(cell: Any) -> Any:
-    """A list or object that a text file holds as JSON, or as Python prints it."""
-    if isinstance(cell, str) and cell.startswith(("[", "{")) and len(cell) <= _LONGEST_LITERAL:
-        # NumPy prints no commas between the items.
-        for parse, text in ((json.loads, cell), (ast.literal_eval, re.sub(r"'\s+'", "', '", cell))):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return parse(text)
+    """The list or object that a text spells as JSON, or as Python or NumPy print it.
+
+    Any other cell is returned as it is.
+    """
+    if not isinstance(cell, str) or not cell.startswith(("[", "{")) or len(cell) > _LONGEST_LITERAL:
+        return cell
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    if "'" in cell:
+        literal = _GAP_BETWEEN_TEXTS.sub("', '", cell)
+    else:
+        literal = _GAP_BETWEEN_NUMBERS.sub(", ", cell)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(literal)
     return cell
 
 
@@ -155,17 +181,15 @@ def is_unfit(text: pa.Array) -> pa.Array | None:
         return None
     bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
     lengths = bounds[1:] - bounds[:-1]
-    if (
-        lengths.max() <= limits.TEXT_BYTES
-        and np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]].all()
-    ):
+    characters = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
+    if lengths.max() <= limits.TEXT_BYTES and characters.all():
         return None
-    return pc.or_(pa.array(lengths > limits.TEXT_BYTES), pc.match_substring(text, "\0")).fill_null(
-        False
-    )
+    is_long = pa.array(lengths > limits.TEXT_BYTES)
+    return pc.or_(is_long, pc.match_substring(text, "\0")).fill_null(False)
 
 
 def bounded(text: pa.Array) -> pa.Array:
+    """With __INVALID__ for each string that is too long or holds a NUL."""
     unfit = is_unfit(text)
     return text if unfit is None else pc.if_else(unfit, INVALID, text)
 
@@ -173,13 +197,13 @@ def bounded(text: pa.Array) -> pa.Array:
 def as_lists(values: Any, list_type: pa.DataType, invalid: Sequence[Any]) -> pa.Array:
     """Nested lists of numbers. A cell of another shape becomes `invalid`."""
     try:
-        if isinstance(values, pa.Array | pa.ChunkedArray):
+        if is_arrow(values):
             return pa.chunked_array(values.cast(list_type)).combine_chunks()
         if isinstance(values, np.ma.MaskedArray):
             values = values.tolist()
         return pa.array(values, list_type, from_pandas=True)
     except _UNCONVERTIBLE:
-        cells = values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values
+        cells = python_cells(values)
         return pa.array([_list_cell(cell, list_type, invalid) for cell in cells], list_type)
 
 
@@ -195,9 +219,8 @@ def _parse_numbers(array: pa.Array) -> pa.Array:
     if pa.types.is_float64(array.type):
         return array
     if pa.types.is_duration(array.type):
-        return pc.divide(
-            array.cast(pa.int64()).cast(pa.float64(), safe=False), _PER_SECOND[array.type.unit]
-        )
+        ticks = array.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(ticks, _PER_SECOND[array.type.unit])
     if array.type != pa.string():
         try:
             return array.cast(pa.float64(), safe=False)
@@ -218,7 +241,12 @@ def is_null(value: Any) -> bool:
     return value is None or value is np.ma.masked or type(value).__name__ in _PANDAS_NULLS
 
 
+def _spell_each(values: Iterable[Any]) -> pa.Array:
+    return pa.array([_spell(value) for value in values], pa.string())
+
+
 def _spell(value: Any) -> str | None:
+    """One value as a category: None if it is missing, and __INVALID__ if it can be none."""
     if is_null(value):
         return None
     if isinstance(value, Enum):
@@ -226,24 +254,31 @@ def _spell(value: Any) -> str | None:
     elif isinstance(value, timedelta):
         value = value.total_seconds()
     elif isinstance(value, np.timedelta64):
-        value = (
-            value / np.timedelta64(1, "s")
-            if np.datetime_data(value.dtype)[0] not in "YM"
-            else math.inf
-        )
+        unit, _ = np.datetime_data(value.dtype)
+        if unit in ("Y", "M"):  # they have no fixed length
+            return INVALID
+        value = value / np.timedelta64(1, "s")
     elif isinstance(value, np.datetime64) and np.isnat(value):
         return None
+    elif isinstance(value, bytes):
+        value = value.decode(errors="surrogateescape")  # what is not UTF-8 is refused below
+
     if isinstance(value, float | np.floating):
-        if not math.isfinite(value):
-            return None if math.isnan(value) else INVALID
-        return str(int(value)) if abs(float(value)) < 2**63 and value == int(value) else str(value)
-    if not isinstance(value, _SPELLED_AS_PRINTED) and type(value).__name__ not in (
-        "Interval",
-        "Period",
-    ):
+        return _spell_float(value)
+    if not isinstance(value, _PRINTABLES) and type(value).__name__ not in _PANDAS_PRINTABLES:
         return INVALID
     try:
         text = str.__str__(value) if isinstance(value, str) else str(value)
-        return text if "\0" not in text and len(text.encode()) <= limits.TEXT_BYTES else INVALID
+        is_fit = "\0" not in text and len(text.encode()) <= limits.TEXT_BYTES
     except ValueError:  # a lone surrogate, or an integer of thousands of digits
         return INVALID
+    return text if is_fit else INVALID
+
+
+def _spell_float(value: float | np.floating) -> str | None:
+    if math.isnan(value):
+        return None
+    if math.isinf(value):
+        return INVALID
+    is_whole = abs(float(value)) < 2**63 and value == int(value)
+    return str(int(value)) if is_whole else str(value)

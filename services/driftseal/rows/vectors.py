@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.rows import layout
-from driftseal.rows.values import as_lists, as_text
+from driftseal.rows.values import as_lists, as_text, one_chunk
 
 
 def embedding_columns(cells: Any) -> dict[str, pa.Array]:
@@ -17,19 +17,23 @@ def embedding_columns(cells: Any) -> dict[str, pa.Array]:
     kind = getattr(cells, "type", None)
     if not isinstance(kind, pa.StructType) or not {"extractor", "vector"} <= set(kind.names):
         return {layout.VECTOR: as_vectors(cells)}
-    extractors, vectors = (pc.struct_field(cells, name) for name in ("extractor", "vector"))
+    extractors = pc.struct_field(cells, "extractor")
+    vectors = pc.struct_field(cells, "vector")
     return {layout.EXTRACTOR: as_text(extractors), layout.VECTOR: as_vectors(vectors)}
 
 
 def as_vectors(cells: Any) -> pa.Array:
-    """From a 2-D array, or a column of lists or of bytes. Vectors of the wrong length are kept, to be counted."""
+    """From a 2-D array, or a column of lists or bytes. Those of a wrong length are kept too."""
     if getattr(cells, "type", None) in (pa.binary(), pa.large_binary()):
         return pa.chunked_array(cells).combine_chunks().cast(pa.large_binary())
     if isinstance(cells, np.ndarray) and cells.ndim == 2 and cells.dtype.kind in "fiu":
-        values, offsets, validity = cells, np.arange(len(cells) + 1) * cells.shape[1], None
+        values = cells
+        offsets = np.arange(len(cells) + 1) * cells.shape[1]
+        validity = None
     else:
         lists = as_lists(cells, pa.large_list(pa.float64()), invalid=[math.nan])
-        values, offsets = lists.values.to_numpy(zero_copy_only=False), lists.offsets.to_numpy()
+        values = lists.values.to_numpy(zero_copy_only=False)
+        offsets = lists.offsets.to_numpy()
         validity = lists.is_valid().buffers()[1]
     with np.errstate(over="ignore"):
         data = np.ascontiguousarray(values, "<f4").reshape(-1)
@@ -38,7 +42,7 @@ def as_vectors(cells: Any) -> pa.Array:
 
 
 def dimensions_of(vectors: pa.ChunkedArray) -> NDArray[np.float64]:
-    """NaN for a row without a vector, and a fraction for one cut short."""
+    """Each row's dimensions: NaN without a vector, and a fraction for one that is cut short."""
     sizes: NDArray[np.float64] = pc.binary_length(vectors).to_numpy() / 4
     return sizes
 
@@ -46,11 +50,10 @@ def dimensions_of(vectors: pa.ChunkedArray) -> NDArray[np.float64]:
 def stack_vectors(
     vectors: pa.ChunkedArray, chosen: NDArray[np.bool_], dimensions: int
 ) -> NDArray[np.float32]:
-    """The chosen rows, which all have that many dimensions. Where it can be, the result is a view."""
+    """A matrix of the chosen rows, which must all have these dimensions. It may be a view."""
     if not chosen.any():
         return np.empty((0, dimensions), np.float32)
-    kept = vectors if chosen.all() else vectors.filter(chosen)
-    array = kept.chunk(0) if kept.num_chunks == 1 else kept.combine_chunks()
+    array = one_chunk(vectors if chosen.all() else vectors.filter(chosen))
     _, offsets, data = array.buffers()
     start = int(np.frombuffer(offsets, np.int64)[array.offset])
     return np.frombuffer(data, "<f4", len(array) * dimensions, start).reshape(-1, dimensions)

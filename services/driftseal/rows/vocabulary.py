@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER
+from driftseal.rows.values import one_chunk
 from driftseal.rows.written_numbers import NO_VALUE
 
 _TRUTH_VALUES = {"true": "1", "false": "0"}
@@ -34,6 +35,8 @@ class ValueCounts:
 
 
 class Vocabulary:
+    """With `ignore_spelling`, a value also matches in another case or number format."""
+
     def __init__(self, values: Sequence[str], ignore_spelling: bool) -> None:
         self.values = list(values)
         self._ignore_spelling = ignore_spelling
@@ -46,9 +49,8 @@ class Vocabulary:
         self._loose = _unambiguous(list(map(_loose_form, values)) if ignore_spelling else [])
 
     def count(self, column: pa.ChunkedArray) -> ValueCounts:
-        """A word for no value, such as N/A, is missing unless it is listed."""
-        whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        encoded = pc.dictionary_encode(whole, options=_WITH_NULLS)
+        """Counts the values. A word for no value, such as N/A, is missing unless it is listed."""
+        encoded = pc.dictionary_encode(one_chunk(column), options=_WITH_NULLS)
         rows = encoded.indices.to_numpy()
         elsewhere = -1 if self.other is None else self.other
         listed = [0] * len(self.values)
@@ -61,9 +63,11 @@ class Vocabulary:
             at = None if name == INVALID else self._exact.get(name)
             if at is None and name not in (MISSING, INVALID):
                 name, at, is_respelled = self._look_up(name)
-                respelled += count * is_respelled
+                if is_respelled:
+                    respelled += count
             places.append(elsewhere if at is None else at)
-            missing += count * (name == MISSING)
+            if name == MISSING:
+                missing += count
             if at is not None:
                 listed[at] += count
             elif name == INVALID:
@@ -125,5 +129,6 @@ def _loose_form(value: str) -> str | Decimal:
 
 
 def _unambiguous(forms: Sequence[object]) -> dict[object, int]:
+    """The place of each form that only one listed value has."""
     uses = Counter(forms)
     return {form: at for at, form in enumerate(forms) if uses[form] == 1}

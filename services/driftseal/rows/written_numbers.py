@@ -10,14 +10,21 @@ Mark = Literal[".", ","]  # the decimal mark
 NO_VALUE = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?")
 NO_NUMBER = (*NO_VALUE, "none", "nil", "n.a.", "-nan", "-", "--", "–", "—", ".")
 
-_FORM = r"(?i)^[-+]?(\d*{0}\d+|\d+{0}?|[1-9]\d{{0,2}}({1}\d\d)*({1}\d{{3}})+({0}\d*)?)(e[-+]?\d+)?$"
-_FORMS: dict[Mark, str] = {".": _FORM.format(r"\.", ","), ",": _FORM.format(",", r"\.")}
+
+def _number_pattern(mark: str, group_mark: str) -> str:
+    plain = rf"\d*{mark}\d+|\d+{mark}?"
+    # Groups of two come before those of three in India, as in 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}({group_mark}\d\d)*({group_mark}\d{{3}})+({mark}\d*)?"
+    return rf"(?i)^[-+]?({plain}|{grouped})(e[-+]?\d+)?$"
+
+
+_FORMS: dict[Mark, str] = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
 _REWRITES = (
     ("−", "-"),
     (r"(\d)[ '’](\d{3})\b", r"\1\2"),
     # Neighbouring groups overlap, so each pass joins every other one.
     (r"(\d)[ '’](\d{3})\b", r"\1\2"),
-    (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),
+    (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),  # accounts write -12 as (12) or 12-
     (r"^([-+]?)[$€£¥₹] ?| ?[%€]$", r"\1"),
 )
 
@@ -27,7 +34,8 @@ _DURATIONS = (
     # As pandas, Python and clocks print them.
     r"^(?:(?P<d>-?\d+) days?,? \+?)?(?P<h>\d+):(?P<m>[0-5]\d):(?P<s>[0-5]\d(?:\.\d+)?)$",
     # ISO 8601.
-    rf"^p(?:(?P<d>{_AMOUNT})d)?t?(?:(?P<h>{_AMOUNT})h)?(?:(?P<m>{_AMOUNT})m)?(?:(?P<s>{_AMOUNT})s)?$",
+    rf"^p(?:(?P<d>{_AMOUNT})d)?t?"
+    rf"(?:(?P<h>{_AMOUNT})h)?(?:(?P<m>{_AMOUNT})m)?(?:(?P<s>{_AMOUNT})s)?$",
     # As Go and Polars print them.
     "^" + " ?".join(rf"(?:(?P<{unit}>{_AMOUNT}){unit})?" for unit in _SECONDS_IN) + "$",
 )

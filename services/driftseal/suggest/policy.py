@@ -1,4 +1,4 @@
-"""The sections, put together under one alpha."""
+"""A suggested policy: each check's section under one alpha, and how the monitor runs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.reference import number_windows, reference_rows
 from driftseal.rows.times import zone_of
-from driftseal.suggest import history, operations
+from driftseal.suggest import history
 from driftseal.suggest.columns import find_columns
 from driftseal.suggest.kinds import A_DATE_PART
 from driftseal.suggest.selection import Features, select_features
@@ -49,13 +49,15 @@ class Options:
     zone: str | None = None
 
     def require_sound(self, reference: Frame) -> None:
-        if self.alpha is not None and not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
-            shown = (
-                self.alpha
-                if isinstance(self.alpha, Real)
-                else f"the {type(self.alpha).__name__} {self.alpha!r}"
+        """Raises `BadInput` naming an option that cannot be met."""
+        alpha: object = self.alpha
+        if isinstance(alpha, Real):
+            if not 0 < float(alpha) < 1:
+                raise BadInput(f"alpha must be between 0 and 1, not {alpha}")
+        elif alpha is not None:
+            raise BadInput(
+                f"alpha must be between 0 and 1, not the {type(alpha).__name__} {alpha!r}"
             )
-            raise BadInput(f"alpha must be between 0 and 1, not {shown}")
         if self.cycle not in (None, "1d", "1w"):
             raise BadInput(f'cycle must be "1d" or "1w", not {self.cycle!r}')
         try:
@@ -69,7 +71,7 @@ class Options:
             except ValueError as error:
                 raise BadInput(f"zone: {error}") from None
         for name in (*self.segments, *self.exclude):
-            if not any(column.startswith(f"{name}.") for column in reference.names):
+            if not reference.spread_fields(name):
                 reference.require(name)
 
 
@@ -82,97 +84,158 @@ class Suggestion:
 
 
 def suggest(frames: list[Frame], options: Options) -> Suggestion:
-    if not (frames := [frame for frame in frames if frame.count]):
+    """A policy for one table, or for a list of ordinary windows.
+
+    Raises `BadInput` if the reference has nothing to check, or an option cannot be met.
+    """
+    frames = [frame for frame in frames if frame.count]
+    if not frames:
         raise BadInput("the reference has no rows")
     options.require_sound(frames[0])
     columns, notes = find_columns(frames, options.columns, {*options.exclude, *options.segments})
     found = _features(frames, options, columns)
-    if found.texts:
-        notes.append(f"Of the free text in {listed(found.texts, 10)}, only the length is watched.")
+    notes += _notes_on(found)
     features = Layout(tuple(found.numeric), (*found.categorical, *options.segments))
     checks = _checks(features, columns, found)
 
     rows = reference_rows(frames, features, columns, None)
-    length = _length(rows, options)
-    rows = number_windows(rows, parse_duration(length[0]))
-    segments = {
-        name: seen_values(rows[layout.categorical(name)], limits.SEGMENTS + 1)
-        for name in options.segments
-    }
-    if sum(map(len, segments.values())) > limits.SEGMENTS:
-        raise BadInput(
-            f"segments: {', '.join(segments)} would give more than {limits.SEGMENTS:,} values"
-        )
-    windows = (
-        len(np.unique(rows[layout.REFERENCE_WINDOW]))
-        if layout.REFERENCE_WINDOW in rows.schema.names
-        else 0
-    )
-    if options.cycle and (windows < FEWEST_WINDOWS or not columns.time):
+    length, why_length = _length(rows, options)
+    rows = number_windows(rows, parse_duration(length))
+    segments = _segments(rows, options.segments)
+    has_history = _count_windows(rows) >= FEWEST_WINDOWS
+    if options.cycle and not (has_history and columns.time):
         raise BadInput(
             f"a cycle needs a reference with a time column and at least {FEWEST_WINDOWS} windows"
         )
 
     alpha = options.alpha or _ALPHA
     # One file that is checked against another is no window, so its size says nothing.
-    has_volume = windows >= FEWEST_WINDOWS and bool(
-        len(frames) > 1 or options.window or options.monitor
-    )
-    volume_share = _VOLUME_SHARE if has_volume else 0
-    # Coverage has the volume's share, and the other checks divide the rest.
-    parts = (len(checks) - 1) * (1 + sum(map(len, segments.values())))
-    draft = Draft(rows, features, alpha * (1 - volume_share) / parts, notes=notes)
+    is_for_windows = len(frames) > 1 or options.window or options.monitor
+    volume_share = _VOLUME_SHARE if has_history and is_for_windows else 0
+    # Coverage has the volume's share. The other checks divide the rest, in each segment.
+    shares = (len(checks) - 1) * (1 + sum(map(len, segments.values())))
+    draft = Draft(rows, features, alpha * (1 - volume_share) / shares, notes=notes)
     draft.volume_alpha = share_of(alpha, volume_share)
     draft.cycle = options.cycle
-    zone = options.zone or (columns.time and zone_of(frames[0].column(columns.time, "times")))
-    window = WindowPolicy.model_validate(
-        operations.window(draft, length, options.clock) | {"zone": zone or None}
-    )
-    if {"input", "output"} & set(checks):
-        history.choose_calibration(
-            draft, alpha, window, options.cycle, A_DATE_PART in found.left_out.values()
-        )
+
+    window_section = _window_section(draft, (length, why_length), options.clock)
+    window_section["zone"] = _zone(frames[0], options, columns)
+    window = WindowPolicy.model_validate(window_section)
+    if "input" in checks or "output" in checks:
+        dated = A_DATE_PART in found.left_out.values()
+        history.choose_calibration(draft, alpha, window, options.cycle, dated)
     content: dict[str, Any] = {
         "monitor": options.monitor,
         "columns": columns,
         "segments": segments,
         "window": window,
-        "alarm": operations.alarm(draft, alpha),
-        "severity": operations.severity(draft),
+        "alarm": _alarm_section(draft, alpha),
+        "severity": _severity_section(draft),
     }
-    content |= {name: CHECKS[name].load().suggest(draft) for name in checks}
+    for name in checks:
+        content[name] = CHECKS[name].load().suggest(draft)
     return Suggestion(Policy.parse(content), draft.reasons, found.left_out, draft.notes)
 
 
 def _features(frames: list[Frame], options: Options, columns: Columns) -> Features:
-    taken = {*columns.model_dump(exclude_none=True).values(), *options.exclude, *options.segments}
     if frames[0].is_array and columns.embedding:  # then its columns are the vectors' dimensions
         return Features()
-    if not (given := options.features):
+    taken = {*columns.model_dump(exclude_none=True).values(), *options.exclude, *options.segments}
+    if not options.features:
         return select_features(frames, taken, columns.time)
-    numeric, categorical = (
-        [name for name in kind if name not in taken] for kind in (given.numeric, given.categorical)
+    return Features(
+        numeric=[name for name in options.features.numeric if name not in taken],
+        categorical=[name for name in options.features.categorical if name not in taken],
     )
-    return Features(numeric, categorical)
+
+
+def _notes_on(found: Features) -> list[str]:
+    notes = []
+    if found.length_only:
+        names = listed(found.length_only, 10)
+        notes.append(f"Of the free text in {names}, only the length is watched.")
+    if found.presence_only:
+        names = listed(found.presence_only, 10)
+        notes.append(
+            f"Of {names}, only the presence is watched. Exclude any that live rows will not have."
+        )
+    return notes
 
 
 def _checks(features: Layout, columns: Columns, found: Features) -> list[str]:
     checks = [name for name, check in CHECKS.items() if check.is_suggested(features, columns)]
-    if checks == [COVERAGE]:
-        why = "; ".join(f"{name}: {reason}" for name, reason in found.left_out.items())
-        raise BadInput(f"the reference has no column to check{why and f' ({why})'}")
-    return checks
+    if checks != [COVERAGE]:
+        return checks
+    problem = "the reference has no column to check"
+    if found.left_out:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in found.left_out.items())
+        problem += f" ({reasons})"
+    raise BadInput(problem)
 
 
 def _length(rows: pa.Table, options: Options) -> tuple[str, str]:
+    """The window's length, and the reason for it."""
     if options.window:
         return options.window, "As asked."
     if layout.EVENT_TIME not in rows.schema.names:
-        return history.LENGTHS[
-            0
-        ], "The reference has no times. Set a length in which a window has enough rows."
-    length = history.window_length(layout.event_times(rows))
-    return (
-        length,
-        "The shortest that the reference's times allow, and in which it usually has enough rows.",
+        why = "The reference has no times. Set a length in which a window has enough rows."
+        return history.LENGTHS[0], why
+    why = "The shortest that the reference's times allow, and in which it usually has enough rows."
+    return history.window_length(layout.event_times(rows), options.cycle), why
+
+
+def _segments(rows: pa.Table, names: Sequence[str]) -> dict[str, list[str]]:
+    segments = {
+        name: seen_values(rows[layout.categorical(name)], limits.SEGMENTS + 1) for name in names
+    }
+    if sum(map(len, segments.values())) > limits.SEGMENTS:
+        raise BadInput(
+            f"segments: {', '.join(segments)} would give more than {limits.SEGMENTS:,} values"
+        )
+    return segments
+
+
+def _count_windows(rows: pa.Table) -> int:
+    if layout.REFERENCE_WINDOW not in rows.schema.names:
+        return 0
+    return len(np.unique(rows[layout.REFERENCE_WINDOW]))
+
+
+def _zone(reference: Frame, options: Options, columns: Columns) -> str | None:
+    if options.zone:
+        return options.zone
+    return zone_of(reference.column(columns.time, "times")) if columns.time else None
+
+
+def _window_section(draft: Draft, length: tuple[str, str], clock: str) -> dict[str, Any]:
+    return draft.section(
+        "window",
+        length=length,
+        clock=(clock, "As asked." if clock == "event" else "Live traffic is the usual case."),
+        grace=("30s", "Longer than a producer holds a batch."),
+        producer_timeout=("2m", "Several heartbeats, so that a pause is not taken for a crash."),
+        late_limit=("1h", "Covers a restart or a short outage."),
+        maximum_revisions=(5, "Bounds the work that late rows can cause."),
+        maximum_future=("5m", "More than ordinary clock skew."),
+        overdue_after=("5m", "More than the producer timeout and a restart."),
+    )
+
+
+def _alarm_section(draft: Draft, alpha: float) -> dict[str, Any]:
+    return draft.section(
+        "alarm",
+        false_case_every=("30d", "About one a month."),
+        window_alpha=(alpha, "The alpha that the checks share."),
+        severe_effect=(0.2, "Half a standard deviation, or a fifth of the rows."),
+        clean_windows_to_recover=(2, "So that drift near a limit does not come and go."),
+    )
+
+
+def _severity_section(draft: Draft) -> dict[str, Any]:
+    return draft.section(
+        "severity",
+        medium=(0.1, "Twice the floor of a finding."),
+        high=(0.25, "A quarter of the rows have moved."),
+        critical=(0.5, "Most of the rows have moved."),
+        unmeasured=("medium", "Not knowing needs a look, but seldom at night."),
     )

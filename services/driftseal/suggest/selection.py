@@ -1,5 +1,6 @@
 """The features of a suggested policy, and the columns that it leaves out."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,15 +8,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftseal.contracts import limits
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
-from driftseal.rows.parts import LENGTH, folded, python_cells, splits
+from driftseal.rows.parts import EACH, LENGTH, PRESENT, folded, splits
 from driftseal.rows.times import as_times
-from driftseal.rows.values import is_null
+from driftseal.rows.values import is_null, python_cells
 from driftseal.suggest import kinds
-from driftseal.suggest.nested import fits_a_policy, paths_within
+from driftseal.suggest.date_columns import is_named_as_event_time
+from driftseal.suggest.nested import paths_within
+from driftseal.suggest.sequences import follows_the_rows
 
 _DEEPEST = 10
+_OWN_KEY_NAME = re.compile(r"(?i)_?id|uuid|guid|index|level_0|unnamed: \d+|")
+_ITEMS_UNWATCHED = "its items are neither numbers nor categories, so only their count is watched"
+# A declared category overrules a guess of any of these kinds.
+_GUESSES = (
+    kinds.NUMERIC,
+    kinds.FREE_TEXT,
+    kinds.AN_ID,
+    kinds.AN_ID_OR_TEXT,
+    kinds.A_ROW_NUMBER,
+    kinds.A_COUNTER,
+)
 
 
 @dataclass
@@ -23,18 +38,17 @@ class Features:
     numeric: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # each with why
-    texts: list[str] = field(default_factory=list)  # of which only the length is watched
+    length_only: list[str] = field(default_factory=list)  # columns of free text
+    presence_only: list[str] = field(default_factory=list)  # columns whose values are left out
 
 
 def select_features(frames: list[Frame], taken: Collection[str], time: str | None) -> Features:
     """`taken` are the columns that have another role, or were excluded."""
     selection = _Selection(frames, taken, time)
-    names: dict[str, str] = {}
-    for frame in frames[::-1]:
-        names |= {folded(name): name for name in frame.names}
-    others = [name for name in names.values() if frames[0].place(name) is None]
-    found = dict(pair for name in (*frames[0].names, *others) for pair in selection.kinds(name))
-    only_counts = set(found.values()) in ({kinds.A_ROW_NUMBER}, {kinds.A_COUNTER})
+    found: dict[str, str] = {}
+    for name in _column_names(frames):
+        found.update(selection.kinds(name))
+    only_counts = set(found.values()) <= {kinds.A_ROW_NUMBER, kinds.A_COUNTER}
     if len(found) == 1 and only_counts and not taken:  # nobody checks a table of row numbers
         found = dict.fromkeys(found, kinds.NUMERIC)
 
@@ -46,10 +60,26 @@ def select_features(frames: list[Frame], taken: Collection[str], time: str | Non
             features.categorical.append(name)
         elif kind == kinds.FREE_TEXT:
             features.numeric.append(f"{name}.{LENGTH}")
-            features.texts.append(name)
+            features.length_only.append(name)
         else:
             features.left_out[name] = kind
+
+    # An input check of presence alone would call a table clean of which no value was measured.
+    if features.numeric or features.categorical:
+        for name, kind in features.left_out.items():
+            if selection.is_attribute(name, kind):
+                features.categorical.append(f"{name}.{PRESENT}")
+                features.presence_only.append(name)
     return features
+
+
+def _column_names(frames: list[Frame]) -> list[str]:
+    """Those of the first frame, then the others' under their earliest spelling."""
+    spellings: dict[str, str] = {}
+    for frame in reversed(frames):
+        spellings |= {folded(name): name for name in frame.names}
+    others = [name for name in spellings.values() if frames[0].place(name) is None]
+    return [*frames[0].names, *others]
 
 
 class _Selection:
@@ -66,37 +96,63 @@ class _Selection:
         containers = [column for column, _ in splits(name)]
         if self._taken.intersection(map(folded, [name, *containers])):
             return
-        if not fits_a_policy(f"{name}.{LENGTH}"):
+        if not _fits_a_policy(f"{name}.{PRESENT}"):
             yield name, "its name is too long"
             return
         columns = [frame.column(name) for frame in self._frames if frame.has(name)]
         paths = paths_within(columns)
-        if paths and depth < _DEEPEST:
-            for path in paths:
-                yield from self.kinds(f"{name}.{path}", depth + 1)
-        elif paths is not None:
-            yield name, kinds.NEITHER
-        else:
+        if paths is None:
             yield name, self._kind(name, columns[0])
+            return
+        if not paths or depth >= _DEEPEST:
+            yield name, kinds.NEITHER
+            return
+        if paths == [LENGTH] and not _holds(columns[0], dict):
+            yield name, _ITEMS_UNWATCHED
+        is_field_of_items = name.rpartition(".")[2].startswith(EACH)
+        for path in paths:
+            if path != LENGTH or not is_field_of_items:  # that length is the outer list's
+                yield from self.kinds(f"{name}.{path}", depth + 1)
+
+    def is_attribute(self, name: str, kind: str) -> bool:
+        """Whether ids or times describe a row, as a customer or a date of birth does.
+
+        The row's own key and time do not. A server seldom passes those among its features, so
+        their absence must be no finding.
+        """
+        if kind not in (kinds.AN_ID, kinds.AN_ID_OR_TEXT, kinds.A_TIME):
+            return False
+        if name == self._frames[0].row_labels or is_named_as_event_time(name):
+            return False
+        if _OWN_KEY_NAME.fullmatch(name.strip()):
+            return False
+        return not follows_the_rows(self._values(name))
+
+    def _values(self, name: str) -> Any:
+        values = kinds.whole_column(self._frames, name)
+        if self._time_order is not None and len(values) == len(self._time_order):
+            return values.take(self._time_order)
+        return values
 
     def _kind(self, name: str, first_column: object) -> str:
         if folded(name) == layout.MODEL_REVISION:
             return "the model's revision"
-        values = kinds.whole_column(self._frames, name)
-        order = self._time_order
-        if order is not None and len(values) == len(order):
-            values = values.take(order)
-        kind = kinds.kind_of(name, values, in_time_order=order is not None or len(self._frames) > 1)
+        in_time_order = self._time_order is not None or len(self._frames) > 1
+        kind = kinds.kind_of(name, self._values(name), in_time_order)
         if name == self._frames[0].row_labels and kind not in (kinds.A_TIME, kinds.CATEGORICAL):
             return kinds.A_ROW_NUMBER
-        is_declared = kinds.is_declared_categorical(first_column)
-        if is_declared and kind in (kinds.NUMERIC, kinds.FREE_TEXT, kinds.A_ROW_NUMBER):
+        if kind in _GUESSES and kinds.is_declared_categorical(first_column):
             return kinds.CATEGORICAL
-        if kind == kinds.FREE_TEXT and _holds_no_text(first_column):
+        if kind == kinds.FREE_TEXT and not _holds(first_column, str):
             return kinds.NEITHER
         return kind
 
 
-def _holds_no_text(column: Any) -> bool:
+def _holds(column: Any, cell_type: type) -> bool:
+    """Whether any of its first cells has this type. If all of them are null, it may."""
     cells = python_cells(column[:1_000])
-    return not any(isinstance(cell, str) for cell in cells) and not all(map(is_null, cells))
+    return any(isinstance(cell, cell_type) for cell in cells) or all(map(is_null, cells))
+
+
+def _fits_a_policy(name: str) -> bool:
+    return "\0" not in name and len(name.encode(errors="replace")) <= limits.TEXT_BYTES
