@@ -5,6 +5,7 @@ judges a second sample of it, and then a third with a gross fault in that column
 """
 
 import json
+import math
 import sys
 from collections import Counter
 
@@ -16,15 +17,19 @@ import driftseal
 
 ALPHA = 0.01
 
-# A shape takes the generator, and gives a function from row numbers and "is it faulty" to a column.
+# A shape takes the random generator, and returns a function that draws a column from the rows'
+# numbers and whether it is faulty. A shape that needs a name of its own returns a named Series.
 
 
 def flag(random):
     rate = random.uniform(0.03, 0.5)
     kind = random.choice(["bool", "int8", "float"])
-    return lambda rows, faulty: (
-        random.random(len(rows)) < (1 - rate / 2 if faulty else rate)
-    ).astype(kind)
+
+    def draw(rows, faulty):
+        share = 1 - rate / 2 if faulty else rate
+        return (random.random(len(rows)) < share).astype(kind)
+
+    return draw
 
 
 def count(random):
@@ -57,27 +62,39 @@ def code(random):
 
 
 def zipf(random):
-    values = int(np.exp(random.uniform(np.log(20), np.log(50_000))))
-    weights = np.arange(1, values + 1) ** -random.uniform(0.7, 1.6)
+    """Half of these have a long tail: more categories than a policy lists, and none common."""
+    if random.random() < 0.5:
+        values = int(random.integers(1_500, 5_000))
+        exponent = random.uniform(0, 0.4)
+    else:
+        values = int(np.exp(random.uniform(np.log(20), np.log(50_000))))
+        exponent = random.uniform(0.7, 1.6)
+    weights = np.arange(1, values + 1) ** -exponent
 
     def draw(rows, faulty):
         drawn = random.choice(values, len(rows), p=weights / weights.sum())
-        return [f"{'other' if faulty else 'brand'} {each:x}" for each in drawn]
+        word = "other" if faulty else "brand"
+        return [f"{word} {each:x}" for each in drawn]
 
     return draw
 
 
 def key(random):
+    lines = int(random.integers(1, 5))  # rows that share a key
     step = int(random.integers(1, 5))
-    spelling = random.choice(["number", "text", "random"])
+    spelling = random.choice(["number", "text", "random"], p=[0.4, 0.4, 0.2])
 
     def draw(rows, _):
         if spelling == "random":
             return [random.bytes(16).hex() for _ in rows]
-        keys = 500_000 + rows * step + random.integers(step, size=len(rows))
+        keys = 500_000 + rows // lines * step + random.integers(step, size=len(rows))
         return keys if spelling == "number" else [f"INV-{each}" for each in keys]
 
     return draw
+
+
+def formatted(seconds, spelling):
+    return pd.to_datetime(1_700_000_000 + seconds, unit="s").strftime(str(spelling)).to_list()
 
 
 def date_text(random):
@@ -85,9 +102,7 @@ def date_text(random):
         ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d %b %Y", "%Y/%m/%d %H:%M", "%Y%m%d"]
     )
     step = int(random.integers(300, 3_000))
-    return lambda rows, _: (
-        pd.to_datetime(1_700_000_000 + rows * step, unit="s").strftime(str(spelling)).to_list()
-    )
+    return lambda rows, _: formatted(rows * step, spelling)
 
 
 def duration_text(random):
@@ -111,9 +126,11 @@ def nested(random):
         fields = {"user": {"age": age}} if form == "deep" else {"age": age, "plan": "pro"}
         return json.dumps(fields) if form == "json" else fields
 
-    return lambda rows, faulty: list(
-        map(cell, random.normal(70 if faulty else 40, 10, len(rows)).round(1))
-    )
+    def draw(rows, faulty):
+        ages = random.normal(70 if faulty else 40, 10, len(rows))
+        return [cell(age) for age in ages.round(1)]
+
+    return draw
 
 
 def counting_index(random):
@@ -123,13 +140,117 @@ def counting_index(random):
 
 def category_index(random):
     stores = [f"store {number}" for number in range(random.integers(3, 30))]
-    return lambda rows, faulty: pd.Index(
-        random.choice(stores[:1] if faulty else stores, len(rows)), name="store"
-    )
+
+    def draw(rows, faulty):
+        return pd.Index(random.choice(stores[:1] if faulty else stores, len(rows)), name="store")
+
+    return draw
 
 
-INFORMATIVE = [flag, count, sparse_amount, code, zipf, duration_text, nested, category_index]
-SHAPES = [*INFORMATIVE, key, date_text, counting_index]
+def misleading_columns(random, size, faulty):
+    """Informative columns whose names or spellings recall a date, an id or a time."""
+    scale = 60 if faulty else 1
+    married = 0.3 if faulty else 0.93
+    flags = (random.random(size) < (0.9 if faulty else 0.05)).astype(int)
+    departments = ["Marketing"] if faulty else ["Marketing", "Decor", "Novel"]
+    codes = ["200101", "200102"] if faulty else ["200101", "200102", "200103", "200204"]
+    return {
+        "status": random.choice(["Married", "Separated"], size, p=[married, 1 - married]),
+        "plan": ["yearly" if faulty else "monthly"] * size,
+        "level": ["senior" if faulty else "junior"] * size,
+        "department": np.sort(random.choice(departments, size)),
+        "same_day": flags,
+        "returned_within_week": flags,
+        "claims_per_year": random.poisson(0.1 * scale, size),
+        "product_code": random.choice(codes, size).tolist(),
+        "price_index": random.normal(1_500 if faulty else 1_000, 20, size).round(),
+        "tokens_number": random.lognormal(8, 1, size).round() * scale,
+        "Turkey": random.integers(10**6, size=size) * scale,
+        "price": random.choice([199_901, 200_005, 205_010], size) * scale,
+        "response_time_ns": random.normal(1.5e9, 1e8, size).round() * scale,
+    }
+
+
+def hard_key_columns(random, rows, lines):
+    """Keys and dates that no two samples share. `lines` rows have each batch's number."""
+    size = len(rows)
+    is_later = int(rows[0] > 0)
+    bursts = random.pareto(1.1, size).astype(int) + 1
+    return {
+        "reference": [f"ORD-2026-{row // 3:06}" for row in rows],
+        "token": [f"{10**7 + row // 3:x}" for row in rows],
+        "invoice": 10**6 * (1 + is_later) + bursts.cumsum(),
+        "InvoiceNo": 536_000 + rows // lines,
+        "batch": 1_000 + rows // lines,
+        "origin": [f"run-{row // lines}" for row in rows],
+        "ds": [20260304 + is_later] * size,
+        "created": random.permutation(1.7e9 + rows * 10.5),
+        "order_date": 45_000 + rows // 300,
+        "billed": formatted(rows * 9_000, "%m/%Y"),
+        "when": formatted(rows * 900, "%Y年%m月%d日"),
+    }
+
+
+def attribute_columns(random, size, faulty):
+    """Columns of which only the presence is watched."""
+    numbers = random.integers(10**9, size=size)
+    columns = {
+        "email": [f"user{number}@example.com" for number in numbers],
+        "url": [f"https://example.com/{number}" for number in numbers],
+        "birth_date": pd.to_datetime(numbers, unit="s"),
+        "customer_id": numbers % 1_000,
+    }
+    return dict.fromkeys(columns, [None] * size) if faulty else columns
+
+
+def list_columns(random, size, faulty):
+    """Lists whose lengths stay the same when their items change."""
+    mean = 5 if faulty else 0
+    lengths = random.integers(1, 5, size)
+    readings = [random.normal(mean, 1, length).tolist() for length in lengths]
+    prefix = "new" if faulty else "tag"
+    return {
+        "readings": readings,
+        "items": [[{"price": price} for price in prices] for prices in readings],
+        "spectrum": random.normal(mean, 1, (size, 32)).tolist(),
+        "tags": [[f"{prefix}{n}" for n in pair] for pair in random.integers(500, size=(size, 2))],
+    }
+
+
+def one_of(random, columns):
+    """A shape that always draws the same one of the columns that `columns` makes."""
+    choice = int(random.integers(1_000))
+
+    def draw(rows, faulty):
+        drawn = columns(rows, faulty)
+        name = list(drawn)[choice % len(drawn)]
+        return pd.Series(drawn[name], name=name)
+
+    return draw
+
+
+def misleading_name(random):
+    return one_of(random, lambda rows, faulty: misleading_columns(random, len(rows), faulty))
+
+
+def hard_key(random):
+    lines = int(random.integers(40, 201))
+    return one_of(random, lambda rows, _: hard_key_columns(random, rows, lines))
+
+
+def attribute(random):
+    return one_of(random, lambda rows, faulty: attribute_columns(random, len(rows), faulty))
+
+
+def list_items(random):
+    return one_of(random, lambda rows, faulty: list_columns(random, len(rows), faulty))
+
+
+INFORMATIVE = [
+    *(flag, count, sparse_amount, code, zipf, duration_text, nested, category_index),
+    *(misleading_name, attribute, list_items),
+]
+SHAPES = [*INFORMATIVE, key, date_text, counting_index, hard_key]
 
 
 def trial(shape, seed):
@@ -141,11 +262,10 @@ def trial(shape, seed):
     def table(first, size, faulty=False):
         frame = pd.DataFrame({"ordinary": random.normal(size=size)})
         column = draw(np.arange(first, first + size), faulty)
-        return (
-            frame.set_index(column)
-            if isinstance(column, pd.Index)
-            else frame.assign(subject=column)
-        )
+        if isinstance(column, pd.Index):
+            return frame.set_index(column)
+        frame[getattr(column, "name", "subject")] = column
+        return frame
 
     baseline = driftseal.fit(table(0, reference_rows), alpha=ALPHA)
     alarmed = baseline.check(table(reference_rows, live_rows)).finding_status != "NO_FINDING"
@@ -167,6 +287,7 @@ def measure(shape, tables, first_seed=0):
 
 
 if __name__ == "__main__":
-    rows = [measure(shape, -(-1_000 // len(SHAPES)), first_seed=1_000) for shape in SHAPES]
+    tables = math.ceil(1_000 / len(SHAPES))
+    rows = [measure(shape, tables, first_seed=1_000) for shape in SHAPES]
     print(*map(json.dumps, rows), sep="\n")
     sys.exit(not all(row["holds"] for row in rows))

@@ -9,7 +9,14 @@ import pyarrow as pa
 import pytest
 
 import driftseal
-from tests.benchmarks.column_shapes import SHAPES, measure
+from tests.benchmarks.column_shapes import (
+    SHAPES,
+    attribute_columns,
+    hard_key_columns,
+    list_columns,
+    measure,
+    misleading_columns,
+)
 
 
 def verdict(reference, live, **options):
@@ -81,7 +88,7 @@ def test_a_rising_key_is_left_out_and_named(name):
 
 
 def test_the_index_that_pandas_saves_is_no_feature(site, tmp_path):
-    table = pd.DataFrame({"amount": normal(6_000)}).query("amount > -0.2 or amount < -1")
+    table = pd.DataFrame({"amount": normal(12_000)}).query("amount > 0.3")
     table[:2_000].to_csv(tmp_path / "reference.csv")
     table[2_000:].to_csv(tmp_path / "live.csv")
     assert site.run("check", tmp_path / "reference.csv", tmp_path / "live.csv").exit_code == 0
@@ -105,30 +112,82 @@ def test_a_field_of_a_struct_is_a_feature(library):
     assert report.result("input")["finding_features"] == ["user.age"]
 
 
-def test_a_declared_category_is_believed():
-    table = pd.DataFrame(
-        {"zip": pd.Categorical(np.random.default_rng(0).integers(1_000, 1_300, 3_000))}
-    )
-    assert driftseal.fit(table).policy.input.categorical_features == ["zip"]
+@pytest.mark.parametrize("name", ["zip", "merchant_id"])
+def test_a_declared_category_is_believed(name):
+    codes = np.random.default_rng(0).integers(1_000, 1_300, 3_000)
+    table = pd.DataFrame({name: pd.Categorical(codes)})
+    assert driftseal.fit(table).policy.input.categorical_features == [name]
+
+
+@pytest.mark.parametrize("library", [pa.table, pd.DataFrame])
+def test_bytes_are_categories(library):
+    def table(grades):
+        return library({"grade": grades * 200})
+
+    assert verdict(table([b"a", b"b"]), table([b"b", b"a"])) == "NO_FINDING"
+    assert verdict(table([b"a", b"b"]), table([b"z", b"z"])) == "FINDING"
+
+
+@pytest.mark.parametrize("columns", [misleading_columns, attribute_columns, list_columns])
+def test_a_gross_fault_is_found_in_every_informative_column(columns):
+    random = np.random.default_rng(0)
+    reference, steady, faulty = (columns(random, 3_000, fault) for fault in (False, False, True))
+    for name in reference:
+        baseline = driftseal.fit({name: reference[name], "x": normal(3_000)})
+        statuses = [
+            baseline.check({name: live[name], "x": normal(3_000, 1)}).finding_status
+            for live in (steady, faulty)
+        ]
+        assert statuses == ["NO_FINDING", "FINDING"], name
+
+
+@pytest.mark.parametrize("lines", [40, 200])
+def test_keys_and_dates_of_many_forms_do_not_drift(lines):
+    random = np.random.default_rng(0)
+    reference = hard_key_columns(random, np.arange(3_000), lines)
+    live = hard_key_columns(random, np.arange(3_000, 6_000), lines)
+    for name in reference:
+        baseline = driftseal.fit({name: reference[name], "x": normal(3_000)})
+        assert name in baseline.left_out or name == baseline.policy.columns.time
+        report = baseline.check({name: live[name], "x": normal(3_000, 1)})
+        assert report.finding_status == "NO_FINDING", name
+
+
+def test_only_the_presence_of_an_id_is_stored_and_the_rows_own_key_may_be_absent():
+    table = attribute_columns(np.random.default_rng(0), 500, False) | {"x": normal(500)}
+    baseline = driftseal.fit(table | {"order_id": np.arange(500)})
+    assert baseline.check(table).finding_status == "NO_FINDING"
+    assert "example.com" not in str(baseline.suite.reference.to_pydict())
+    assert any("only the presence" in note for note in baseline.notes)
+
+
+def test_items_that_are_not_watched_are_named():
+    baseline = driftseal.fit({"boxes": [[[1.5, 2.5]], []] * 100})
+    assert "only their count" in baseline.left_out["boxes"]
+
+
+def test_thousands_of_copies_under_one_id_are_not_clean_but_a_resent_file_is():
+    ordinary = pd.DataFrame({"id": np.arange(1_000), "x": normal(1_000)})
+    baseline = driftseal.fit(ordinary, id="id")
+    stuck = pd.DataFrame({"id": [-1] * 9_000, "x": 0.5})
+    assert baseline.check(pd.concat([ordinary, stuck])).finding_status != "NO_FINDING"
+    assert baseline.check(pd.concat([ordinary] * 12)).finding_status == "NO_FINDING"
 
 
 def test_free_text_is_watched_for_presence_and_length_and_never_kept():
-    def table(
-        seed, text="Please tell me, MARKER, at length and in plain words, all about number {}"
-    ):
+    prompt = "Please tell me, MARKER, at length and in plain words, all about number {}"
+
+    def table(seed, text=prompt):
         numbers = np.random.default_rng(seed).integers(10**6, size=1_000)
-        return pd.DataFrame(
-            {"prompt": [text and text.format(n) for n in numbers], "x": normal(1_000, seed)}
-        )
+        prompts = [text.format(number) if text else None for number in numbers]
+        return pd.DataFrame({"prompt": prompts, "x": normal(1_000, seed)})
 
     baseline = driftseal.fit(table(0))
     assert baseline.check(table(1)).finding_status == "NO_FINDING"
     assert baseline.check(table(1, None)).finding_status == "FINDING"
     assert baseline.check(table(1, "{}?")).finding_status == "FINDING"
-    assert (
-        "MARKER"
-        not in str(baseline.suite.reference.to_pydict()) + baseline.policy.model_dump_json()
-    )
+    assert "MARKER" not in str(baseline.suite.reference.to_pydict())
+    assert "MARKER" not in baseline.policy.model_dump_json()
 
 
 def test_columns_may_be_named_by_integers():
@@ -141,11 +200,12 @@ def test_an_array_of_unlike_columns_is_a_table():
         random = np.random.default_rng(seed)
         columns = [
             random.normal(age, 9, 600).round(),
-            random.lognormal(10, 1, 600),
+            random.normal(50_000, 15_000, 600),
             random.random(600) < 0.3,
         ]
         return np.column_stack(columns)
 
+    assert driftseal.fit(people(0)).policy.input is not None
     assert verdict(people(0), people(1)) == "NO_FINDING"
     assert verdict(people(0), people(1, age=50)) == "FINDING"
 
@@ -190,3 +250,4 @@ def test_other_forms_of_a_table_are_read(form):
 def test_generated_tables_are_quiet_and_their_faults_are_found(shape):
     figures = measure(shape, tables=8)
     assert figures["holds"], figures
+    assert figures["alarms"] <= 1, figures

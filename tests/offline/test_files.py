@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -121,12 +122,8 @@ def test_each_way_of_saving_gives_the_tables_rows(saved, way):
 @pytest.mark.parametrize("way", ["clean", "semicolons and decimal commas", "JSON Lines"])
 def test_a_reference_shows_its_kinds(saved, way):
     frame = saved(SAVED[way])
-    assert [str(frame.column(name).type)[:6] for name in TABLE] == [
-        "timest",
-        "double",
-        "string",
-        "string",
-    ]
+    types = [str(frame.column(name).type).partition("[")[0] for name in TABLE]
+    assert types == ["timestamp", "double", "string", "string"]
 
 
 def test_parquet_and_arrays(tmp_path):
@@ -160,6 +157,7 @@ def test_without_a_header_columns_go_by_their_order(saved):
         ("1.5e+00 -2.0e-01\n2.5e+00 nan\n", ["column1", "column2"], 2),
         ("x,y\n1,Part\n2,Sum\n", ["x", "y"], 2),
         ("x,y\n", ["x", "y"], 0),
+        ("ORCID,y\n1,2\n3,4\n", ["ORCID", "y"], 2),
     ],
 )
 def test_the_header_is_told_from_the_rows(saved, content, names, count):
@@ -213,14 +211,16 @@ def test_an_outage_of_empty_rows_is_missing_data_and_not_spacing(saved):
 
 
 def test_lists_and_nested_keys(saved):
-    assert saved('v,y\n"[0.5, 1]",1\n[ 2.  -1.5],2\n').column("v").to_pylist() == [
-        [0.5, 1],
-        [2, -1.5],
-    ]
-    assert numbers(saved('{"user": {"age": 30}}\n{"user": {"age": "31"}}\n'), "user.age") == [
-        30,
-        31,
-    ]
+    lists = saved('v,y\n"[0.5, 1]",1\n[ 2.  -1.5],2\n')
+    assert lists.column("v").to_pylist() == [[0.5, 1], [2, -1.5]]
+    assert numbers(lists, "v.mean") == [0.75, 0.25]
+    users = saved('{"user": {"age": 30}}\n{"user": {"age": "31"}}\n')
+    assert numbers(users, "user.age") == [30, 31]
+
+
+def test_a_column_that_arrow_cannot_hold_is_refused_with_the_way_out():
+    with pytest.raises(BadInput, match="Int128, cast it"):
+        read(pl.DataFrame({"x": pl.Series([1], dtype=pl.Int128)}))
 
 
 @pytest.mark.parametrize(
@@ -237,6 +237,7 @@ def test_lists_and_nested_keys(saved):
         ('{"x": ' + "[" * 100_000, "nested too deeply"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "ended before"),
         (b"PK\x03\x04", "workbook"),
+        (b"\x28\xb5\x2f\xfd", "Zstandard"),
         (b"PAR1 and no more", "Parquet"),
     ],
     ids=lambda value: str(value)[:30],
@@ -258,9 +259,7 @@ def test_a_refusal_names_the_cause(saved, content, message):
     st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", "."), ("|", "."), (",", ",")]),
 )
 def test_what_pandas_writes_is_read_back(tmp_path_factory, cells, dialect):
-    table, path = (
-        pd.DataFrame([(0.5, "a"), *cells], columns=["x", "note"]),
-        tmp_path_factory.mktemp("csv") / "t.csv",
-    )
+    table = pd.DataFrame([(0.5, "a"), *cells], columns=["x", "note"])
+    path = tmp_path_factory.mktemp("csv") / "t.csv"
     table.to_csv(path, sep=dialect[0], decimal=dialect[1], index=False)
     assert (numbers(read(path)), texts(read(path), "note")) == (list(table.x), list(table.note))

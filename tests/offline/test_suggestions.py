@@ -1,3 +1,5 @@
+"""What a suggested policy makes of a reference: its columns, windows and alphas."""
+
 import tomllib
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 
 import driftseal
 from driftseal.contracts.errors import BadInput
+from driftseal.contracts.time import parse_duration
 from driftseal.files.reference import read_reference
 from driftseal.policy import Policy
 from driftseal.policy.file import render_policy
@@ -41,6 +44,11 @@ TIMES = pd.date_range("2026-03-01", periods=ROWS, freq="20min")
         ("signup_at", RANDOM.integers(16 * 10**8, 17 * 10**8, ROWS), "a time"),
         ("date", 46_082 + RANDOM.random(ROWS), "a time"),
         ("month", np.arange(ROWS) // 50 + 1, "a part of the date"),
+        ("month", np.repeat(["March", "April", "May"], ROWS // 3), "a part of the date"),
+        ("born_in", RANDOM.choice(["March", "April", "May"], ROWS), "categorical"),
+        ("store_id", np.arange(ROWS) // 50, "categorical"),
+        ("batch_id", np.arange(ROWS) // 50, "an id"),
+        ("price_index", np.sort(RANDOM.normal(1_000, 20, ROWS).round()), "numeric"),
         ("spare", [None] * ROWS, "it has no values"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -48,26 +56,19 @@ TIMES = pd.date_range("2026-03-01", periods=ROWS, freq="20min")
 def test_column_kinds(name, values, kind):
     baseline = driftseal.fit(payments(ROWS).assign(**{name: values}))
     features = baseline.policy.input
-    kinds = dict.fromkeys(features.numeric_features, "numeric") | dict.fromkeys(
-        features.categorical_features, "categorical"
-    )
+    kinds = dict.fromkeys(features.numeric_features, "numeric")
+    kinds |= dict.fromkeys(features.categorical_features, "categorical")
     assert (kinds | baseline.left_out)[name] == kind
 
 
 def test_a_run_of_whole_numbers_alone_is_a_feature():
-    assert (
-        driftseal.fit({"x": np.arange(100)}).check({"x": np.arange(50, 150)}).finding_status
-        == "FINDING"
-    )
+    baseline = driftseal.fit({"x": np.arange(100)})
+    assert baseline.check({"x": np.arange(50, 150)}).finding_status == "FINDING"
 
 
 def test_the_row_numbers_of_a_real_file_are_left_out():
-    assert (
-        suggest(read_reference(shared("data/tabular/bike/hour.csv.gz")), Options()).left_out[
-            "instant"
-        ]
-        == "a row number"
-    )
+    frames = read_reference(shared("data/tabular/bike/hour.csv.gz"))
+    assert suggest(frames, Options()).left_out["instant"] == "a row number"
 
 
 def test_a_column_that_only_later_windows_have_is_watched():
@@ -83,6 +84,26 @@ def test_the_time_column_and_window_length_are_found():
         "windows",
         None,
     )
+
+
+HOURS = pd.date_range("2026-03-02", periods=28 * 24, freq="h")
+
+
+@pytest.mark.parametrize(
+    ("hours", "options", "length"),
+    [
+        (HOURS, {}, "1h"),
+        (HOURS[(HOURS.day < 9) | (HOURS.day > 22)], {}, "1h"),
+        (HOURS[HOURS.hour > 5], {}, "1d"),
+        (HOURS[HOURS.hour > 5], {"cycle": "1d"}, "1h"),
+        (HOURS[HOURS.day_of_week < 5], {}, "1w"),
+    ],
+    ids=["steady", "one long hole", "empty nights", "a daily cycle", "no weekends"],
+)
+def test_suggested_windows_are_seldom_empty(hours, options, length):
+    times = hours.repeat(60)
+    policy = driftseal.fit(payments(len(times)).assign(ts=times), **options).policy
+    assert policy.window.length == parse_duration(length)
 
 
 def test_calibration_on_a_time_column_that_is_absent_is_refused():
@@ -119,12 +140,9 @@ def test_every_value_has_a_reason_in_the_file_and_the_alphas_add_up():
         for key, value in values.items()
         if key.startswith(("input", "output")) and "alpha" in key
     )
-    assert (
-        0.0099
-        < 3 * checks + values["coverage.volume.alpha"]
-        <= 0.01
-        == values["alarm.window_alpha"]
-    )
+    total = 3 * checks + values["coverage.volume.alpha"]
+    assert 0.0099 < total <= 0.01
+    assert values["alarm.window_alpha"] == 0.01
 
 
 @pytest.mark.parametrize(
@@ -139,21 +157,18 @@ def test_every_value_has_a_reason_in_the_file_and_the_alphas_add_up():
         ({"segments": "amount"}, "more than 1,000 values"),
     ],
 )
-def test_a_wish_that_cannot_be_met_is_named(options, message):
+def test_an_option_that_cannot_be_met_is_named(options, message):
     with pytest.raises(BadInput, match=message):
         driftseal.fit(payments(2_000), **options)
 
 
 def test_the_adult_split_shows_no_drift_and_the_wines_do():
-    adult, wine = shared("data/tabular/adult"), shared("data/tabular/wine")
-    assert (
-        driftseal.fit(adult / "adult.data.gz").check(adult / "adult.test.gz").finding_status
-        == "NO_FINDING"
-    )
+    adult = shared("data/tabular/adult")
+    report = driftseal.fit(adult / "adult.data.gz").check(adult / "adult.test.gz")
+    assert report.finding_status == "NO_FINDING"
+
+    wine = shared("data/tabular/wine")
     for reference, live in (("red", "white"), ("white", "red")):
-        report = driftseal.fit(wine / f"winequality-{reference}.csv").check(
-            wine / f"winequality-{live}.csv"
-        )
-        assert {"total sulfur dioxide", "chlorides"} < set(
-            report.result("input")["finding_features"]
-        )
+        baseline = driftseal.fit(wine / f"winequality-{reference}.csv")
+        result = baseline.check(wine / f"winequality-{live}.csv").result("input")
+        assert {"total sulfur dioxide", "chlorides"} < set(result["finding_features"])

@@ -12,7 +12,7 @@ import pytest
 
 import driftseal
 from tests.support.gateway import gateway_of
-from tests.support.samples import payments, policy
+from tests.support.samples import MONITOR, payments, policy, window_rules
 
 ROWS = 120
 NUMBERS = [
@@ -67,15 +67,15 @@ TYPED = {
 
 def odd_rows(seed):
     """Each column is all text, as files hold it, or all of one other type."""
-    chance = random.Random(seed)
+    draw = random.Random(seed)
     cells = {"amount": NUMBERS, "region": CATEGORIES, "decision": LABELS, "at": TIMES}
-    cells = {name: TYPED[name] if chance.random() < 0.3 else odd for name, odd in cells.items()}
+    cells = {name: TYPED[name] if draw.random() < 0.3 else odd for name, odd in cells.items()}
     names = {
-        "amount": chance.choice(["amount", "Amount"]),
-        "region": chance.choice(["region", " REGION"]),
+        "amount": draw.choice(["amount", "Amount"]),
+        "region": draw.choice(["region", " REGION"]),
     }
     return [
-        {names.get(name, name): chance.choice(odd) for name, odd in cells.items()}
+        {names.get(name, name): draw.choice(odd) for name, odd in cells.items()}
         for _ in range(ROWS)
     ]
 
@@ -151,3 +151,68 @@ def test_every_way_in_reads_a_row_alike(site, tmp_path, seed):
             found[way] = figures(site.results(f"fraud/{way}", 0))
     for way, own in found.items():
         assert own == found["check parquet"], way
+
+
+PROBABILITY_FORMS = {
+    "list": lambda p: [1 - p, p],
+    "number": lambda p: p,
+    "dict": lambda p: {"yes": p, "no": 1 - p},
+}
+
+
+def scored_rows(seed, form):
+    """With a list of objects, tags and an email, of which only parts are watched."""
+    draw = random.Random(seed)
+    return [
+        {
+            "p": PROBABILITY_FORMS[form](draw.randrange(64) / 64),
+            "items": [{"price": draw.randrange(999) / 8} for _ in range(draw.randrange(1, 4))],
+            "tags": [f"tag{draw.randrange(60)}" for _ in range(2)],
+            "email": f"user{draw.randrange(10**9)}@example.com" if number % 9 else None,
+            "at": "2026-03-04T00:10:00Z",
+        }
+        for number in range(ROWS)
+    ]
+
+
+@pytest.mark.parametrize("form", ["number", "dict"])
+def test_every_table_reads_probabilities_and_parts_alike(tmp_path, form):
+    baseline = driftseal.fit(scored_rows(0, "list"), probabilities="p", exclude=["at"])
+    features = baseline.policy.input
+    watched = {*features.numeric_features, *features.categorical_features}
+    assert {"items.each:price.mean", "tags.sample", "email.present"} <= watched
+
+    expected = figures(baseline.check(scored_rows(1, "list")).results)
+    rows = scored_rows(1, form)
+    tables = {name: make(rows) for name, make in FRAMES.items()}
+    for name, write in FILES.items():
+        tables[name] = tmp_path / f"live.{name}"
+        write(rows, tables[name])
+    for way, table in tables.items():
+        assert figures(baseline.check(table).results) == expected, way
+
+
+@pytest.mark.parametrize("way", ["observe", "http"])
+@pytest.mark.parametrize("form", ["number", "dict"])
+def test_single_responses_read_probabilities_and_parts_as_a_table_does(site, form, way):
+    reference = scored_rows(0, "list")
+    suggested = driftseal.fit(reference, probabilities="p", exclude=["at"]).policy
+    own = suggested.model_dump(mode="json", exclude_none=True)
+    own |= {"monitor": MONITOR, "window": window_rules()}
+    expected = figures(driftseal.fit(reference, own).check(scored_rows(1, "list")).results)
+    site.publish(reference, own)
+
+    responses = [
+        {"id": number, "features": row, "probabilities": row["p"], "time": row["at"]}
+        for number, row in enumerate(scored_rows(1, form))
+    ]
+    with gateway_of(site) as gateway, site.threads():
+        if way == "http":
+            responses.append({"id": "closes the window", "time": "2026-03-05"})
+            assert gateway.post(f"/v1/envelopes/{MONITOR}", json=responses).json()["refused"] == []
+        else:
+            with site.producer(MONITOR) as producer:
+                for response in responses:
+                    producer.observe(**response)
+        site.verdict(MONITOR, 0)
+        assert figures(site.results(MONITOR, 0)) == expected
