@@ -1,6 +1,7 @@
 """Columns as real tables have them: steady ones stay quiet, and a fault in any of them shows."""
 
 import re
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -155,7 +156,8 @@ def test_keys_and_dates_of_many_forms_do_not_drift(lines):
 
 def test_only_the_presence_of_an_id_is_stored_and_the_rows_own_key_may_be_absent():
     table = attribute_columns(np.random.default_rng(0), 500, False) | {"x": normal(500)}
-    baseline = driftseal.fit(table | {"order_id": np.arange(500)})
+    keys = {"ticket_ref": np.arange(500), "request_id": [str(uuid.uuid4()) for _ in range(500)]}
+    baseline = driftseal.fit(table | keys)
     assert baseline.check(table).finding_status == "NO_FINDING"
     assert "example.com" not in str(baseline.suite.reference.to_pydict())
     assert any("only the presence" in note for note in baseline.notes)

@@ -163,9 +163,9 @@ def _strongest_cycle(history: ReferenceHistory, window: WindowPolicy) -> str | N
         series.append(np.bincount(window_of_row, ranks) / history.sizes)
 
     found = None
-    for cycle in _CYCLES:
-        phases = np.array(history.phases(Phases.of(cycle, window)))
-        distinct, groups = np.unique(phases, return_inverse=True)
+    for cycle in ("1d", "1w"):
+        phases = history.phases(Phases.of(cycle, window))
+        distinct, groups = np.unique(np.array(phases), return_inverse=True)
         if len(distinct) < 2 or len(groups) < FEWEST_IN_PHASE * len(distinct):
             continue
         if min(_anova(values, groups) for values in series) < _SURE / len(series):

@@ -27,10 +27,11 @@ _OTHER_EVENTS = "build|event|job|message|trace"
 _KEY_WORDS = "no|nr|key|pk|sk|seq|sequence|serial|ref"
 # These also name quantities, as in `education_num` and `price_index`.
 _COUNT_WORDS = "num|number|idx|index|row|counter|offset"
-_KEY_NAME = re.compile(
-    rf"(^| )({_KEY_WORDS})$|^({_EVENTS})$|^id |#$"
-    rf"|(^| )({_EVENTS}|{_OTHER_EVENTS}) ?(id|{_KEY_WORDS}|{_COUNT_WORDS})$"
+_EVENT_KEY = (
+    rf"^({_EVENTS})$|(^| )({_EVENTS}|{_OTHER_EVENTS}) ?(id|uuid|{_KEY_WORDS}|{_COUNT_WORDS})$"
 )
+_KEY_NAME = re.compile(rf"{_EVENT_KEY}|(^| )({_KEY_WORDS})$|^id |#$")
+_OWN_KEY_NAME = re.compile(rf"{_EVENT_KEY}|^(id|uuid|guid|index|level 0|unnamed \d+|)$")
 _COUNT_NAME = re.compile(rf"(^| )({_COUNT_WORDS})$|(key|number)$")
 _WORD_BREAK = re.compile(r"[^\w#]+|_+|(?<=[a-z])(?=[A-Z])")
 
@@ -40,6 +41,11 @@ _HEXADECIMAL = r"(?i)^(0x)?[0-9a-f]{4,32}$"
 
 def is_named_as_id(name: str) -> bool:
     return bool(_ID_NAME.search(name))
+
+
+def is_named_as_own_key(name: str) -> bool:
+    """Whether it names the row's own key, as `id` and `request_id` do, and not a customer's."""
+    return bool(_OWN_KEY_NAME.search(_words(name)))
 
 
 def are_row_numbers(numbers: Numbers, distinct: int) -> bool:

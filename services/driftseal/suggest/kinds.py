@@ -47,7 +47,7 @@ def whole_column(frames: list[Frame], name: str) -> pa.Array:
     if not parts:
         return pa.nulls(0)
     types = {part.type for part in parts}
-    if len(types) > 1 and all(map(_is_number, types)):
+    if len(types) > 1 and all(map(is_number_type, types)):
         parts = list(map(as_numbers, parts))
     elif len(types) > 1 or types <= {pa.binary(), pa.large_binary()}:
         parts = list(map(as_text, parts))
@@ -63,7 +63,7 @@ def is_declared_categorical(column: object) -> bool:
 
 def kind_of(name: str, values: pa.Array, in_time_order: bool = False) -> str:
     """Returns NUMERIC, CATEGORICAL, FREE_TEXT, or the reason why the column is no feature."""
-    if _is_number(values.type):
+    if is_number_type(values.type):
         numbers = as_numbers(values).to_numpy()
         kind = _kind_of_numbers(name, numbers[np.isfinite(numbers)], in_time_order)
         # Row numbers are floats only where a gap made them so. Others are a grid of measurements.
@@ -81,7 +81,7 @@ def kind_of(name: str, values: pa.Array, in_time_order: bool = False) -> str:
     return {pa.bool_(): CATEGORICAL, pa.null(): EMPTY}.get(values.type, NEITHER)
 
 
-def _is_number(kind: pa.DataType) -> bool:
+def is_number_type(kind: pa.DataType) -> bool:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
     return any(test(kind) for test in tests)
 

@@ -1,6 +1,5 @@
 """The features of a suggested policy, and the columns that it leaves out."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,11 +15,11 @@ from driftseal.rows.times import as_times
 from driftseal.rows.values import is_null, python_cells
 from driftseal.suggest import kinds
 from driftseal.suggest.date_columns import is_named_as_event_time
+from driftseal.suggest.key_columns import is_named_as_own_key
 from driftseal.suggest.nested import paths_within
 from driftseal.suggest.sequences import follows_the_rows
 
 _DEEPEST = 10
-_OWN_KEY_NAME = re.compile(r"(?i)_?id|uuid|guid|index|level_0|unnamed: \d+|")
 _ITEMS_UNWATCHED = "its items are neither numbers nor categories, so only their count is watched"
 # A declared category overrules a guess of any of these kinds.
 _GUESSES = (
@@ -48,9 +47,12 @@ def select_features(frames: list[Frame], taken: Collection[str], time: str | Non
     found: dict[str, str] = {}
     for name in _column_names(frames):
         found.update(selection.kinds(name))
-    only_counts = set(found.values()) <= {kinds.A_ROW_NUMBER, kinds.A_COUNTER}
-    if len(found) == 1 and only_counts and not taken:  # nobody checks a table of row numbers
-        found = dict.fromkeys(found, kinds.NUMERIC)
+    if len(found) == 1 and not taken:
+        # Nobody checks a table of row numbers or of dates alone, so its numbers are quantities.
+        [(name, kind)] = found.items()
+        is_date_in_numbers = kind == kinds.A_TIME and _holds_numbers(frames, name)
+        if is_date_in_numbers or kind in (kinds.A_ROW_NUMBER, kinds.A_COUNTER):
+            found[name] = kinds.NUMERIC
 
     features = Features()
     for name, kind in found.items():
@@ -124,7 +126,7 @@ class _Selection:
             return False
         if name == self._frames[0].row_labels or is_named_as_event_time(name):
             return False
-        if _OWN_KEY_NAME.fullmatch(name.strip()):
+        if is_named_as_own_key(name):
             return False
         return not follows_the_rows(self._values(name))
 
@@ -146,6 +148,10 @@ class _Selection:
         if kind == kinds.FREE_TEXT and not _holds(first_column, str):
             return kinds.NEITHER
         return kind
+
+
+def _holds_numbers(frames: list[Frame], name: str) -> bool:
+    return kinds.is_number_type(kinds.whole_column(frames, name).type)
 
 
 def _holds(column: Any, cell_type: type) -> bool:
