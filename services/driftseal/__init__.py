@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from driftseal.producer import read_llm as read_llm
 
 # Loaded on first use: a model server that only produces should not pay for the statistics.
-_HOMES = {
+_MODULES = {
     "Baseline": "offline",
     "DriftsealError": "contracts.errors",
     "Producer": "producer",
@@ -25,5 +25,5 @@ _HOMES = {
     "read_llm": "producer",
     "topk_features": "detectors.topk",
 }
-__all__ = list(_HOMES)
-__getattr__ = on_first_use(__name__, _HOMES)
+__all__ = list(_MODULES)
+__getattr__ = on_first_use(__name__, _MODULES)

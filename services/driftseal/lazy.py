@@ -5,12 +5,13 @@ from importlib import import_module
 from typing import Any
 
 
-def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """The package's `__getattr__`. `homes` gives the module, within the package, that defines each name."""
+def on_first_use(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
+    """Returns the package's `__getattr__`. `modules` says which submodule defines each name."""
 
     def attribute(name: str) -> Any:
-        if name not in homes:
+        if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{homes[name]}"), name)
+        module = import_module(f"{package}.{modules[name]}")
+        return getattr(module, name)
 
     return attribute

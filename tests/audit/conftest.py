@@ -1,3 +1,5 @@
+"""A site with a history to audit."""
+
 import shutil
 
 import pytest
@@ -12,7 +14,10 @@ RULES = {"late_limit": "1h"}
 
 @pytest.fixture(scope="session")
 def _audited(tmp_path_factory):
-    """Seven windows under two policies. The fifth and sixth drift, and the first two are pruned, one at a time."""
+    """Seven windows under two policies.
+
+    The fifth and sixth drift, and the first two are pruned, one at a time.
+    """
     site = Site(tmp_path_factory.mktemp("audited")).set_up(1)
     sent = 0
     with site.threads():
@@ -23,7 +28,8 @@ def _audited(tmp_path_factory):
                     producer.observe_batch(
                         payments(100, hour + 10, shift=3 * (hour in (4, 5)), hour=hour)
                     )
-            site.settled(MONITOR, sent := sent + 100 * len(hours))
+            sent += 100 * len(hours)
+            site.settled(MONITOR, sent)
             if hours[-1] < 4:
                 assert site.json("prune", "--older-than", "0s")["monitors"][0]["windows"] == 1
         eventually(lambda: site.json("cases", "--all"))

@@ -12,7 +12,7 @@ from driftseal.findings.intake.missed import Missed
 from driftseal.findings.intake.service import Findings
 from driftseal.infra.broker.embedded import EmbeddedWriter
 from driftseal.infra.database import Database
-from driftseal.runtime.services.assembler import sentinel
+from driftseal.runtime.services.assembler import topic_reset_watch
 from tests.audit.test_keys import send
 from tests.audit.test_tampering import problems
 from tests.findings.desk import Desk
@@ -120,9 +120,9 @@ def test_a_missed_window_that_comes_late_makes_nothing_overdue(site):
 
 def test_an_envelopes_topic_that_is_made_anew_opens_a_case_once(any_site, caplog):
     site, first = any_site, any_site.log.identity(any_site.log.topics.envelopes)
-    sentinel(site.settings).turn()
+    topic_reset_watch(site.settings).turn()
     assert site.run("init").exit_code == 0
-    sentinel(site.settings).turn()
+    topic_reset_watch(site.settings).turn()
     assert "made anew" not in caplog.text
     if site.settings.kafka:
         admin, topic = (
@@ -142,5 +142,5 @@ def test_an_envelopes_topic_that_is_made_anew_opens_a_case_once(any_site, caplog
         [case] = eventually(lambda: site.json("cases"))
     assert (case["check"], "deleted and made anew" in case["summary"]) == ("evidence", True)
     eventually(lambda: len(site.archive.store.names("topic-ids")) == 2)
-    sentinel(site.settings).turn()
+    topic_reset_watch(site.settings).turn()
     assert "made anew" not in caplog.text

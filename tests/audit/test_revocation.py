@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from driftseal.audit.prune import prunings
+from driftseal.audit.pruning_records import prunings
 from driftseal.evaluator import Evaluation
 from driftseal.infra.evidence import paths, sign
 from driftseal.infra.evidence.documents import Pruning
@@ -16,7 +16,7 @@ from tests.support.samples import MONITOR, payments
 
 
 def revoke(site, *roles):
-    """As documented: the assembler runs between the two steps, so that its checkpoint has the new key."""
+    """The assembler runs between the two steps, so that its checkpoint has the new key."""
     old = [oldest_key(site, role) for role in roles]
     for role in roles:
         site.json("keys", "rotate", role)
@@ -37,7 +37,7 @@ def keep(site, *arguments):
 
 
 @pytest.mark.parametrize("roles", [*([role] for role in ROLES), ROLES], ids=[*ROLES, "all"])
-def test_what_was_witnessed_verifies_replays_and_is_pruned_again(audited, roles, tmp_path):
+def test_what_the_database_held_verifies_replays_and_is_pruned_again(audited, roles, tmp_path):
     old = revoke(audited, *roles)
     assert keep(audited, *old, "--prunings", "--dry-run")["kept"]
     assert (
@@ -144,7 +144,8 @@ def test_the_lists_are_bound_to_the_trust_file_and_only_a_revoked_key_has_them(a
     assert (refused.exit_code, "is not revoked" in refused.stderr) == (2, True)
     keep(audited, *revoke(audited, "evaluator"))
     for path in (audited.evidence / "kept").iterdir():
-        overwrite(path, (whole := path.read_bytes()) + b" ")
+        whole = path.read_bytes()
+        overwrite(path, whole + b" ")
         assert "was revoked" in problems(audited)
         overwrite(path, whole)
     assert audited.json("verify")["ok"]

@@ -1,3 +1,5 @@
+"""`policy init --from-windows`: stored windows as a new baseline."""
+
 import pandas as pd
 
 import driftseal
@@ -106,3 +108,64 @@ def test_windows_of_a_fault_stay_out_of_a_new_baseline(site, tmp_path):
     assert "The new baseline against the published one" in output
     (reference,) = tmp_path.glob("new-*.parquet")
     assert driftseal.fit(reference, target).check(hours[-1]).finding_status == "FINDING"
+
+
+def send(site, tmp_path, windows, received):
+    pd.concat(windows).to_csv(tmp_path / "live.csv", index=False)
+    site.json("send", tmp_path / "live.csv", "--monitor", MONITOR)
+    site.settled(MONITOR, received)
+
+
+def renew(site, tmp_path, *options):
+    command = ["policy", "init", "--from-windows", "--monitor", MONITOR, "--force"]
+    return site.run(*command, "--to", tmp_path / "new.toml", *options)
+
+
+def test_drift_in_one_segment_is_named_before_it_is_accepted(site, tmp_path):
+    hours = [payments(300, hour + 1, hour=hour) for hour in range(3)]
+    for rows in hours:  # the two moves cancel out over all rows
+        rows["amount"] = rows["amount"].abs().where(rows["region"] == "eu", -rows["amount"].abs())
+    site.publish(payments(2_000), policy(segments={"region": ["eu", "us"]}))
+    with site.threads():
+        send(site, tmp_path, hours, 900)
+    lines = [line.strip() for line in renew(site, tmp_path).stdout.splitlines()]
+    assert any(line.startswith("amount changed in region=eu. ") for line in lines)
+    assert not any(line.startswith("amount shows no") for line in lines)
+    assert "region shows no drift." in lines
+
+
+def test_windows_that_lack_a_feature_are_left_out_and_a_dropped_one_is_ignored(site, tmp_path):
+    def rows(count, seed, hour=None):
+        frame = payments(count, seed, hour=hour)
+        return frame.assign(old=frame["amount"], fee=payments(count, seed + 50)["amount"])
+
+    def publish_with(version, *features):
+        rules = policy(version=version)
+        rules["input"]["numeric_features"] += features
+        site.publish(rows(500, 0), rules)
+
+    with site.threads():
+        publish_with(1)
+        send(site, tmp_path, [rows(200, hour + 1, hour) for hour in range(4)], 800)
+        publish_with(2, "old", "fee")
+        refusal = renew(site, tmp_path, "--since", "2026-03-01").stderr
+        send(site, tmp_path, [rows(200, 5, hour=4)], 1_000)
+        publish_with(3, "fee")
+        send(site, tmp_path, [rows(200, hour + 1, hour) for hour in (5, 6, 7)], 1_600)
+    assert "these windows lack old and fee" in refusal
+    output = renew(site, tmp_path, "--since", "2026-03-01").stdout
+    assert "Saved 800 rows of 4 verified windows, 2026-03-01 04:00 to" in output
+    assert "Left out 4 windows without fee, which an earlier version" in output
+    assert "disagree" not in output
+
+
+def test_short_windows_have_seconds_and_a_new_section_shows_its_keys(site, tmp_path):
+    rows = payments(1_500, 1, shift=3)
+    rows["at"] = pd.date_range("2026-03-01", periods=len(rows), freq="100ms", tz="UTC")
+    site.publish(payments(500), policy({"length": "10s"}))
+    with site.threads():
+        send(site, tmp_path, [rows], 1_500)
+    output = renew(site, tmp_path).stdout
+    print(output)
+    assert "2026-03-01 00:00:00 to 2026-03-01 00:02:30 UTC" in output
+    assert "coverage.volume: new, with minimum_share = " in output

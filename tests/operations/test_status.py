@@ -1,6 +1,9 @@
 """Each usual mistake is made, and `status` must name it."""
 
+from driftseal.checks.statement import Statement
 from driftseal.contracts.time import now
+from driftseal.runtime.health.diagnosis.unmeasured import MENDS_BY_CODE
+from tests.assembler.test_lateness_and_loss import numbered
 from tests.support.machine import eventually, free_port
 from tests.support.samples import HOUR, MONITOR, envelope, payments, policy
 from tests.support.site import Site
@@ -75,3 +78,55 @@ def test_mistakes_in_the_traffic(site):
     assert f"or send to {MONITOR}" in found["no_policy"] and "fraud/quiet" in found["no_traffic"]
     assert "DRIFTSEAL_SCHEMA_REGISTRY" in found["undecodable"] and "clock" in found["far_future"]
     assert "no input verdict" in site.run("status").output
+    assert "under their own names" in site.run("status").output
+
+
+def unmeasured(site):
+    found = site.json("status")["problems"]
+    return [f"{each['problem']} {each['mend']}" for each in found if each["kind"] == "unmeasured"]
+
+
+def test_a_retry_with_the_same_ids_is_no_problem(site):
+    site.publish(payments(200), policy(columns={"output": "decision", "time": "at", "id": "key"}))
+    rows = payments(100, 1, hour=0).assign(key=range(100))
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            producer.observe_batch(rows)
+            producer.observe_batch(rows)
+        assert site.settled(MONITOR, 200)["duplicate"] == 100
+        assert problems(site) == {}
+
+
+def test_traffic_that_stopped_is_one_problem(site):
+    site.publish(payments(200), policy({"clock": "wall", "length": "1s"}))
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            producer.observe_batch(payments(100, 1))
+        eventually(lambda: "no rows came" in problems(site).get("unmeasured", ""))
+        [problem] = site.json("status")["problems"]
+    assert "Check that the sender is running" in problem["mend"]
+
+
+def test_a_window_too_small_for_every_check_is_one_problem(site):
+    site.publish(payments(200), policy())
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            producer.observe_batch(payments(5, 1, hour=0))
+        site.settled(MONITOR, 5)
+    [problem] = unmeasured(site)
+    assert "no input or output verdict" in problem and "a longer window" in problem
+
+
+def test_a_loss_that_cannot_be_counted_says_why(site):
+    site.publish(payments(200), policy({"producer_timeout": "1s"}))
+    with site.threads():
+        site.write(MONITOR, [numbered(number) for number in range(300)])
+        site.settled(MONITOR, 300)
+    output = site.run("status").output
+    assert "how many are lost is unknown, because 1 producer timed out" in output
+    assert "Close each before its process ends" in output
+
+
+def test_each_code_with_advice_is_one_that_a_check_gives():
+    codes = {kind.model_fields["code"].default for kind in Statement.__subclasses__()}
+    assert MENDS_BY_CODE.keys() <= codes

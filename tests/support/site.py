@@ -17,8 +17,9 @@ from driftseal.infra import broker
 from driftseal.infra.evidence import Archive, paths
 from driftseal.infra.evidence.documents import Verdict
 from driftseal.monitors.publish import publish
+from driftseal.runtime.installation import set_up
 from driftseal.runtime.supervisor import Supervisor
-from driftseal.runtime.wiring import PIPELINE, builders, set_up, signing_as
+from driftseal.runtime.wiring import PIPELINE, builders, signing_as
 from tests.support.machine import eventually, free_port
 from tests.support.results import shown
 
@@ -41,7 +42,8 @@ class Site:
         return self.connect()
 
     def connect(self):
-        self.archive, self.log = Archive.open(self.settings), broker.connect(self.settings)
+        self.archive = Archive.open(self.settings)
+        self.log = broker.connect(self.settings)
         return self
 
     # Commands
@@ -104,21 +106,19 @@ class Site:
         return shown(self.verdict(monitor, sequence).results)
 
     def status(self, monitor):
-        return next(
-            (row for row in self.json("status")["monitors"] if row["monitor"] == monitor), None
-        )
+        by_name = {row["monitor"]: row for row in self.json("status")["monitors"]}
+        return by_name.get(monitor)
 
     def settled(self, monitor, received):
-        """The monitor's status, once that many envelopes have come and every window has its verdict."""
+        """The monitor's status, once that many envelopes have come and every window is judged."""
 
         def check():
             row = self.status(monitor)
-            counted = row and row["received"] == received and not row["open"]
-            judged = counted and not row["verdicts"].get("PENDING")
-            return (
-                judged
-                and row["windows"] == len({m.window.start for m in self.manifests(monitor)})
-                and row
-            )
+            if not row or row["received"] != received:
+                return None
+            if row["open"] or row["verdicts"].get("PENDING"):
+                return None
+            sealed = {manifest.window.start for manifest in self.manifests(monitor)}
+            return row if row["windows"] == len(sealed) else None
 
         return eventually(check)

@@ -1,125 +1,173 @@
-"""One case's evidence in a zip file, laid out as the store is. It carries no keys: trust must come another way."""
+"""One case's evidence in a zip file, laid out as the store is. It carries no keys."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from driftseal.audit.prune import pruned_manifests, prunings
+from driftseal.audit.chain_span import ChainSpan
+from driftseal.audit.database_crosscheck import crosschecked_span, sequences_covering
+from driftseal.audit.pruning_records import pruned_manifests, prunings
 from driftseal.audit.report import AuditReport
-from driftseal.audit.scope import ChainSpan
 from driftseal.contracts.errors import BadEvidence, BadInput
-from driftseal.infra.evidence import paths
-from driftseal.infra.evidence.archive import Archive
+from driftseal.contracts.settings import Settings
+from driftseal.findings.triage.queue import get_case
+from driftseal.infra.database import Database
+from driftseal.infra.evidence import Archive, Signed, Trust, load_signer, paths, sign
 from driftseal.infra.evidence.documents import BaselineRecord, Bundle, Manifest
-from driftseal.infra.evidence.signing import Signed, Signer, sign
-from driftseal.infra.evidence.trust import Trust
 
+# Limits against a zip bomb.
 _LARGEST_ENTRY_BYTES = 4 * 2**30
+_SMALL_ENTRY_BYTES = 2**20  # allowed at any ratio
+_HIGHEST_COMPRESSION_RATIO = 100
 
 
-def export_bundle(
-    archive: Archive,
-    case: dict[str, object],
-    places: range,
-    witness: ChainSpan,
-    target: Path,
-    signer: Signer,
-) -> Bundle:
-    """`case` has the bundle's `case`, `monitor`, `segment` and `check`."""
-    monitor = str(case["monitor"])
-    manifests = [archive.manifest(monitor, sequence) for sequence in places]
-    verdicts = [verdict and verdict.digest for verdict in map(archive.verdict, manifests)]
-    # The index vouches for these, so it must not cover up what was removed or replaced in the store.
-    for sequence, signed, verdict in zip(places, manifests, verdicts, strict=True):
-        for where, stored, witnessed in (
-            (paths.manifest, signed.digest, witness.manifests),
-            (paths.verdict, verdict, witness.verdicts),
-        ):
-            if witnessed.get(sequence, stored) != stored:
-                raise BadEvidence(
-                    f"{where(monitor, sequence)} is missing, or differs from {witness.witness}"
-                )
-    stretch = {
-        "first": places[0],
-        "last": places[-1],
-        "head": manifests[-1].digest,
-        "verdicts": verdicts,
-    }
-    index = Bundle.model_validate(case | stretch | {"exported_at": datetime.now(UTC)})
+def export_bundle(settings: Settings, case_id: int, target: Path) -> Bundle:
+    """Writes a new file, and returns its index, which the policy key signs.
+
+    Raises `BadEvidence` if the store and the database disagree on the case's windows.
+    """
+    archive = Archive.open(settings)
+    with closing(Database.open(settings)) as database, database.reading() as connection:
+        case = get_case(connection, case_id)
+        sequences = sequences_covering(connection, case.monitor, case.since, case.until)
+        span = crosschecked_span(connection, case.monitor, archive.trust, AuditReport())
+    if not sequences:
+        raise BadInput(f"case {case_id} rests on no window, so there is nothing to export")
+    signer = load_signer(settings, archive.trust, "policy")
+
+    manifests = [archive.manifest(case.monitor, sequence) for sequence in sequences]
+    verdicts = [_crosschecked_verdict(archive, manifest, span) for manifest in manifests]
+    index = Bundle(
+        case=case_id,
+        monitor=case.monitor,
+        segment=case.segment,
+        check=case.check,
+        exported_at=datetime.now(UTC),
+        first=sequences[0],
+        last=sequences[-1],
+        head=manifests[-1].digest,
+        verdicts=verdicts,
+    )
     contents = dict.fromkeys(_contents(archive, index, manifests))
+    _write_zip(target, sign(index, signer), archive, contents)
+    return index
+
+
+def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive, ChainSpan]:
+    """The bundle as a store, and the part of a chain that its index promises.
+
+    An entry that nothing signed names is added to the report.
+    """
+    store = _ZipStore(path)
+    archive = Archive(store, trust)
+    index = archive.get(paths.BUNDLE, Bundle).document
+    strays = _stray_files(archive, index, store.files())
+    if strays:  # whoever unpacks the file would take them for evidence
+        problem = f"the bundle holds {min(strays)!r}, which nothing signed in it names"
+        report.add(index.monitor, problem)
+    numbered = enumerate(index.verdicts, index.first)
+    span = ChainSpan(
+        index.monitor,
+        first=index.first,
+        crosscheck="the bundle's index",
+        manifests={index.last: index.head},
+        verdicts={sequence: digest for sequence, digest in numbered if digest},
+    )
+    return archive, span
+
+
+def policy_files(archive: Archive, monitor: str, digest: str) -> list[str]:
+    """The paths of a policy and of its baseline."""
+    published = archive.policy(monitor, digest).document
+    baseline_path = paths.baseline(monitor, published.baseline)
+    baseline = archive.get(baseline_path, BaselineRecord).document
+    return [
+        paths.policy(monitor, published.policy.version),
+        paths.policy_by_digest(monitor, digest),
+        baseline_path,
+        baseline.rows.path,
+        baseline.prepared.path,
+    ]
+
+
+def stored_bytes(archive: Archive, path: str) -> bytes:
+    """Raises `BadEvidence` if the file is missing."""
+    data = archive.store.read(path)
+    if data is None:
+        raise BadEvidence(f"{path} is missing from the store")
+    return data
+
+
+def _crosschecked_verdict(
+    archive: Archive, manifest: Signed[Manifest], span: ChainSpan
+) -> str | None:
+    """Its digest. The index must not put a signature on a removal or a swap in the store."""
+    sequence = manifest.document.sequence
+    verdict = archive.verdict(manifest)
+    verdict_digest = verdict.digest if verdict else None
+
+    def require_same(path: str, stored: str | None, known: Mapping[int, str]) -> None:
+        if sequence in known and known[sequence] != stored:
+            raise BadEvidence(f"{path} is missing, or differs from {span.crosscheck}")
+
+    require_same(paths.manifest(span.monitor, sequence), manifest.digest, span.manifests)
+    require_same(paths.verdict(span.monitor, sequence), verdict_digest, span.verdicts)
+    return verdict_digest
+
+
+def _write_zip(
+    target: Path, index: Signed[Bundle], archive: Archive, contents: Iterable[str]
+) -> None:
     try:
         bundle = ZipFile(target, "x")
     except OSError as error:
         raise BadInput(f"cannot write {target}: {error.strerror}") from None
     try:
         with bundle:
-            bundle.writestr(paths.BUNDLE, sign(index, signer).data)
+            bundle.writestr(paths.BUNDLE, index.data)
             for path in contents:
-                if (data := archive.store.read(path)) is None:
-                    raise BadEvidence(f"{path} is missing from the store")
-                bundle.writestr(path, data)
+                bundle.writestr(path, stored_bytes(archive, path))
     except BaseException:
         target.unlink()
         raise
-    return index
 
 
 def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]) -> Iterator[str]:
+    """The paths that belong in the bundle, beside its index. Some come twice."""
     monitor = index.monitor
     yield from archive.trust.kept_files(monitor)
-    records = []
-    with suppress(
-        BadEvidence
-    ):  # as after a revocation; such records excuse no rows, and hold up no other windows
+    try:
         records = prunings(archive, monitor)
+    except BadEvidence:  # as after a revocation. They excuse no rows, and block no other window.
+        records = []
     pruned = pruned_manifests(records)
-    if any(signed.digest in pruned for signed in manifests):
-        yield from (paths.pruning(monitor, number) for number in range(len(records)))
-    for digest in dict.fromkeys(signed.document.policy for signed in manifests):
-        published = archive.policy(monitor, digest).document
-        baseline = archive.get(
-            path := paths.baseline(monitor, published.baseline), BaselineRecord
-        ).document
-        yield from (
-            paths.policy(monitor, published.policy.version),
-            paths.policy_by_digest(monitor, digest),
-        )
-        yield from (path, baseline.rows.path, baseline.prepared.path)
-    for signed, verdict in zip(manifests, index.verdicts, strict=True):
-        yield paths.manifest(monitor, signed.document.sequence)
+    if any(manifest.digest in pruned for manifest in manifests):
+        for number in range(len(records)):
+            yield paths.pruning(monitor, number)
+    for digest in dict.fromkeys(manifest.document.policy for manifest in manifests):
+        yield from policy_files(archive, monitor, digest)
+    for manifest, verdict in zip(manifests, index.verdicts, strict=True):
+        yield paths.manifest(monitor, manifest.document.sequence)
         if verdict:
-            yield paths.verdict(monitor, signed.document.sequence)
-        if signed.digest not in pruned:
-            yield from (file.path for file in signed.document.files)
+            yield paths.verdict(monitor, manifest.document.sequence)
+        if manifest.digest not in pruned:
+            yield from (file.path for file in manifest.document.files)
 
 
-def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive, ChainSpan]:
-    archive = Archive(store := _ZipStore(path), trust)
-    index = archive.get(paths.BUNDLE, Bundle).document
-    strays: set[str] = set()
-    with suppress(BadEvidence):  # the audit names it
-        manifests = [
-            archive.manifest(index.monitor, sequence)
-            for sequence in range(index.first, index.last + 1)
-        ]
-        strays = store.files() - {paths.BUNDLE, *_contents(archive, index, manifests)}
-    if strays:  # whoever unpacks the file would take them for evidence
-        report.add(
-            index.monitor, f"the bundle holds {min(strays)!r}, which nothing signed in it names"
-        )
-    verdicts = {
-        sequence: digest for sequence, digest in enumerate(index.verdicts, index.first) if digest
-    }
-    return archive, ChainSpan(
-        index.monitor, index.first, "the bundle's index", {index.last: index.head}, verdicts
-    )
+def _stray_files(archive: Archive, index: Bundle, files: set[str]) -> set[str]:
+    sequences = range(index.first, index.last + 1)
+    try:
+        manifests = [archive.manifest(index.monitor, sequence) for sequence in sequences]
+        return files - {paths.BUNDLE, *_contents(archive, index, manifests)}
+    except BadEvidence:  # the audit that follows names the damage
+        return set()
 
 
 class _ZipStore:
-    """Read in place, so that no name in the file can reach the disk."""
+    """A read-only store. It is never unpacked, so that no name in it can reach the disk."""
 
     is_remote = False
 
@@ -128,32 +176,32 @@ class _ZipStore:
             self._zip = ZipFile(path)
         except (OSError, BadZipFile) as error:
             raise BadInput(f"cannot read the bundle {path}: {error}") from None
-        self._entries = {entry.filename: entry for entry in self._zip.infolist()}
-        if len(self._entries) < len(
-            self._zip.infolist()
-        ):  # another program might show the one that was not checked
+        entries = self._zip.infolist()
+        self._entries = {entry.filename: entry for entry in entries}
+        # Of two with one name, another program might show the one that was not checked.
+        if len(self._entries) < len(entries):
             raise BadEvidence(f"{path} has two entries with one name")
 
     def files(self) -> set[str]:
         return {name for name, entry in self._entries.items() if not entry.is_dir()}
 
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes | None:
-        if (entry := self._entries.get(path)) is None:
+        entry = self._entries.get(path)
+        if entry is None:
             return None
-        if entry.file_size > min(_LARGEST_ENTRY_BYTES, 2**20 + 100 * entry.compress_size):
+        plausible_size = _SMALL_ENTRY_BYTES + _HIGHEST_COMPRESSION_RATIO * entry.compress_size
+        if entry.file_size > min(_LARGEST_ENTRY_BYTES, plausible_size):
             raise BadEvidence(f"{path} would unpack to {entry.file_size:,} bytes")
         try:
             with self._zip.open(entry) as file:
-                return file.read(entry.file_size)[slice(*span or (None,))]
+                data = file.read(entry.file_size)
         except (BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
             raise BadEvidence(f"{path} cannot be unpacked: {error}") from None
+        return data[span[0] : span[1]] if span else data
 
     def names(self, folder: str) -> list[str]:
-        inside = (
-            name.removeprefix(f"{folder}/")
-            for name in self._entries
-            if name.startswith(f"{folder}/")
-        )
+        prefix = f"{folder}/"
+        inside = [name.removeprefix(prefix) for name in self._entries if name.startswith(prefix)]
         return sorted({name.partition("/")[0] for name in inside})
 
     def create(self, path: str, data: bytes | memoryview) -> bool:

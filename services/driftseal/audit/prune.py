@@ -1,19 +1,24 @@
-"""Old rows are deleted only after a signed record says which."""
+"""Deletes old windows' rows, after a signed record has said which."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from datetime import UTC, datetime, timedelta
-from itertools import takewhile
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from driftseal.contracts.errors import BadEvidence, Unavailable
-from driftseal.infra.evidence import paths
-from driftseal.infra.evidence.archive import Archive
-from driftseal.infra.evidence.documents import Manifest, Pruning
-from driftseal.infra.evidence.signing import Signed, Signer, sign
+from driftseal.audit.database_crosscheck import TimeSpan, crosschecked_span, times_that_cases_need
+from driftseal.audit.pruning_records import pruned_manifests, prunings, record_pruning
+from driftseal.audit.report import AuditReport
+from driftseal.audit.sources import chosen_monitors
+from driftseal.audit.verify import verify_monitor
+from driftseal.contracts.settings import Settings
+from driftseal.contracts.windows import WindowId
+from driftseal.infra.database import Database
+from driftseal.infra.evidence import Archive, Signed, Signer, load_signer, paths
+from driftseal.infra.evidence.documents import Manifest
 
-Revisions = list[Signed[Manifest]]
-Span = tuple[datetime, datetime]
+Revisions = list[Signed[Manifest]]  # of one window, oldest first
 
 
 class Pruned(NamedTuple):
@@ -24,99 +29,112 @@ class Pruned(NamedTuple):
     locked_files: int  # that the store would not delete yet. A later run tries again.
 
 
-def prunings(archive: Archive, monitor: str) -> list[Signed[Pruning]]:
-    """A monitor's records, which form a chain of their own."""
-    records: list[Signed[Pruning]] = []
-    for number, _ in enumerate(archive.numbers(paths.prunings(monitor))):
-        signed = archive.get(path := paths.pruning(monitor, number), Pruning)
-        place = signed.document.monitor, signed.document.number, signed.document.previous
-        if place != (monitor, number, records[-1].digest if records else None):
-            raise BadEvidence(f"{path} does not continue its monitor's record of pruning")
-        records.append(signed)
-    return records
+def prune_evidence(
+    settings: Settings, monitor: str | None, before: datetime, dry_run: bool
+) -> tuple[list[Pruned], AuditReport]:
+    """Prunes the windows that were last sealed before a moment, of one monitor or of all.
+
+    A monitor that does not verify is left as it is, and the report says why: a record of pruning
+    must never excuse evidence that was already gone or changed.
+    """
+    archive = Archive.open(settings)
+    signer = None if dry_run else load_signer(settings, archive.trust, "policy")
+    report = AuditReport()
+    pruned = []
+    with closing(Database.open(settings)) as database:
+        for name in chosen_monitors(archive.monitors(), monitor):
+            with database.reading() as connection:
+                span = crosschecked_span(connection, name, archive.trust, report)
+                needed = times_that_cases_need(connection, name)
+            # A gap in the database is no problem here: a window that it lacks is not pruned.
+            verify_monitor(archive, replace(span, expects_all=False), report)
+            if report.has_problem_with(name):
+                continue
+            with report.catching(name):
+                old = list(_old_windows(archive, name, before, span.verdicts))
+                pruned.append(_prune(archive, name, old, needed, signer))
+    return pruned, report
 
 
-def pruned_manifests(records: list[Signed[Pruning]]) -> set[str]:
-    return {digest for record in records for digest in record.document.manifests}
+def _old_windows(
+    archive: Archive, monitor: str, before: datetime, judged: Collection[int]
+) -> Iterator[Revisions]:
+    """Those with rows that no revision or new case can need.
+
+    `judged` has the sequence numbers whose verdicts are in the database.
+    """
+    by_start: dict[datetime, Revisions] = defaultdict(list)
+    for signed in archive.manifests(monitor):
+        by_start[signed.document.window.start].append(signed)
+    ends = [revisions[0].document.window.end for revisions in by_start.values()]
+    closed_until = max(ends, default=before)
+
+    for revisions in by_start.values():
+        newest = revisions[-1].document
+        if _can_be_amended(archive, newest, closed_until):
+            return  # so can all later ones, since the assembler releases windows in order
+        has_rows = any(signed.document.files for signed in revisions)
+        # Until the database has a window's verdicts, a case may still open on it.
+        is_judged = all(signed.document.sequence in judged for signed in revisions)
+        if newest.sealed_at < before and has_rows and is_judged:
+            yield revisions
 
 
-def prune(
+def _can_be_amended(archive: Archive, manifest: Manifest, closed_until: datetime) -> bool:
+    policy = archive.policy(manifest.window.monitor, manifest.policy).document.policy
+    _, rules = policy.require_publishable()
+    return closed_until - manifest.window.end <= timedelta(microseconds=rules.late_limit)
+
+
+def _prune(
     archive: Archive,
     monitor: str,
-    before: datetime,
-    judged: Collection[int],
-    cases: Collection[Span],
+    old: list[Revisions],
+    needed: Collection[TimeSpan],
     signer: Signer | None,
 ) -> Pruned:
-    """Takes the rows of windows that were last sealed before a moment. Without a signer it only counts them.
-
-    The caller has verified the monitor: a record must not excuse evidence that was already gone or changed.
-    """
+    """Without a signer it only counts."""
     records = prunings(archive, monitor)
-    recorded, windows = pruned_manifests(records), defaultdict[datetime, Revisions](list)
-    for signed in archive.manifests(monitor):
-        windows[signed.document.window.start].append(signed)
-    closed_until = max(
-        (revisions[0].document.window.end for revisions in windows.values()), default=before
-    )
-    # The assembler lets go of windows in order, so one with a long `late_limit` keeps all later ones amendable.
-    final = takewhile(
-        lambda each: _is_final(archive, each[-1].document, closed_until), windows.values()
-    )
-    old = [
-        each
-        for each in final
-        if each[-1].document.sealed_at < before and any(s.document.files for s in each)
-    ]
-    # Until the database has a window's verdicts, a case may still open on it.
-    old = [each for each in old if all(signed.document.sequence in judged for signed in each)]
-    # A window already recorded is still swept, because an earlier run may have ended between its record and its files.
-    free = [
-        each for each in old if each[-1].digest in recorded or not _is_in(each[-1].document, cases)
-    ]
-    fresh = [each for each in free if each[-1].digest not in recorded]
-    prefixes, folder = (
-        {paths.rows_prefix(each[0].document.window.start) for each in free},
-        paths.window_rows(monitor),
-    )
-    files = [name for name in archive.store.names(folder) if name[: name.find("-") + 1] in prefixes]
+    recorded = pruned_manifests(records)
+    to_record = []
+    to_delete = []
+    for revisions in old:
+        newest = revisions[-1]
+        if newest.digest in recorded:  # an earlier run may have ended before it deleted the files
+            to_delete.append(newest.document.window)
+        elif not _overlaps(newest.document.window, needed):
+            to_delete.append(newest.document.window)
+            to_record.append(revisions)
+    files = _row_files(archive, monitor, to_delete)
 
-    if signer and fresh:
-        _record(
-            archive, monitor, records, [signed.digest for each in fresh for signed in each], signer
-        )
-    locked = sum(not archive.store.erase(f"{folder}/{name}") for name in files) if signer else 0
-    return Pruned(monitor, len(fresh), len(files) - locked, len(old) - len(free), locked)
-
-
-def _is_final(archive: Archive, newest: Manifest, closed_until: datetime) -> bool:
-    """Beyond amendment: a revision would need its rows."""
-    _, rules = archive.policy(
-        newest.window.monitor, newest.policy
-    ).document.policy.require_publishable()
-    return closed_until - newest.window.end > timedelta(microseconds=rules.late_limit)
-
-
-def _is_in(manifest: Manifest, spans: Collection[Span]) -> bool:
-    return any(
-        since < manifest.window.end and manifest.window.start < until for since, until in spans
-    )
-
-
-def _record(
-    archive: Archive,
-    monitor: str,
-    earlier: Sequence[Signed[Pruning]],
-    digests: list[str],
-    signer: Signer,
-) -> None:
-    previous = earlier[-1].digest if earlier else None
-    record = Pruning(
+    locked = 0
+    if signer:
+        digests = [signed.digest for revisions in to_record for signed in revisions]
+        if digests:
+            record_pruning(archive, monitor, records, digests, signer)
+        for path in files:
+            if not archive.store.erase(path):
+                locked += 1
+    return Pruned(
         monitor=monitor,
-        number=len(earlier),
-        previous=previous,
-        pruned_at=datetime.now(UTC),
-        manifests=digests,
+        windows=len(to_record),
+        files=len(files) - locked,
+        kept_for_cases=len(old) - len(to_delete),
+        locked_files=locked,
     )
-    if not archive.store.create(paths.pruning(monitor, record.number), sign(record, signer).data):
-        raise Unavailable(f"another `driftseal prune` is at work on {monitor}")
+
+
+def _overlaps(window: WindowId, spans: Collection[TimeSpan]) -> bool:
+    return any(since < window.end and window.start < until for since, until in spans)
+
+
+def _row_files(archive: Archive, monitor: str, windows: list[WindowId]) -> list[str]:
+    """Found by name, so that files which a crash left and no manifest lists are among them."""
+    folder = paths.window_rows(monitor)
+    prefixes = {paths.rows_prefix(window.start) for window in windows}
+    files = []
+    for name in archive.store.names(folder):
+        start, dash, _ = name.partition("-")
+        if start + dash in prefixes:
+            files.append(f"{folder}/{name}")
+    return files

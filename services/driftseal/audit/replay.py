@@ -1,96 +1,134 @@
-"""Stored verdicts, computed again from the Parquet files and compared."""
+"""Computes stored verdicts again from their Parquet files, and compares."""
 
-from driftseal.audit import AuditReport, ChainSpan
-from driftseal.audit.prune import pruned_manifests, prunings
-from driftseal.audit.report import RetiredResult
-from driftseal.audit.retired_methods import RETIRED_METHODS
+from pathlib import Path
+
+from driftseal.audit.chain_span import ChainSpan
+from driftseal.audit.pruning_records import pruned_manifests, prunings
+from driftseal.audit.report import AuditReport, RetiredResult
+from driftseal.audit.retired import LAST_RELEASE_BY_METHOD, RetiredExport, release_to_replay
+from driftseal.audit.sources import AuditSource
 from driftseal.checks.reasons import FigureNotWritable
 from driftseal.checks.result import Result
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadEvidence
+from driftseal.contracts.settings import Settings
+from driftseal.detectors.loops import expect_short_run
 from driftseal.evaluator.evaluation import FAILED, Evaluation
 from driftseal.infra.evidence import Archive, Signed, paths
-from driftseal.infra.evidence.documents import Manifest, Verdict
+from driftseal.infra.evidence.documents import Verdict
 from driftseal.infra.evidence.signing import UNWRITABLE, payload_of
 
 
-def replay_monitor(archive: Archive, scope: ChainSpan, report: AuditReport) -> None:
-    monitor, evaluation, pruned = scope.monitor, Evaluation(archive), set()
-    report.counts["monitors"] += 1
-    with report.noting(monitor):
-        pruned = pruned_manifests(prunings(archive, monitor))
-    for sequence in scope.sequences(archive):
-        with report.noting(monitor):
-            manifest = archive.manifest(monitor, sequence)
-            if (stored := archive.verdict(manifest)) is None:
-                if sequence in scope.verdicts:
-                    raise BadEvidence(
-                        f"{paths.verdict(monitor, sequence)} is missing from the store"
-                    )
-                report.counts["not_judged"] += 1
-            elif manifest.digest in pruned:
-                report.counts["pruned"] += 1
-            else:
-                _require_only_figures(stored)
-                _compare(manifest, stored.document, evaluation.verdict(manifest), report)
+def replay_evidence(
+    settings: Settings, source: AuditSource, export_to: Path | None = None
+) -> AuditReport:
+    """With `export_to`, windows whose methods are retired are copied there for an older release."""
+    export = RetiredExport(export_to) if export_to else None
+    if source.bundle:  # it has few windows, which seldom repay compiling
+        expect_short_run()
+    report = AuditReport()
+    for archive, span in source.chains(settings, report):
+        _ChainReplay(archive, span, report, export).run()
+    return report
 
 
-def _require_only_figures(stored: Signed[Verdict]) -> None:
-    """Reading a result drops any sentence beside its codes, so a comparison would not see one."""
+class _ChainReplay:
+    def __init__(
+        self, archive: Archive, span: ChainSpan, report: AuditReport, export: RetiredExport | None
+    ) -> None:
+        self._archive = archive
+        self._span = span
+        self._monitor = span.monitor
+        self._report = report
+        self._export = export
+        self._evaluation = Evaluation(archive)
+        self._pruned: set[str] = set()
+
+    def run(self) -> None:
+        self._report.counts["monitors"] += 1
+        with self._report.catching(self._monitor):
+            self._pruned = pruned_manifests(prunings(self._archive, self._monitor))
+        for sequence in self._span.sequences(self._archive):
+            with self._report.catching(self._monitor):
+                self._replay_window(sequence)
+
+    def _replay_window(self, sequence: int) -> None:
+        path = paths.verdict(self._monitor, sequence)
+        manifest = self._archive.manifest(self._monitor, sequence)
+        stored = self._archive.verdict(manifest)
+        if stored is None:
+            if sequence in self._span.verdicts:
+                raise BadEvidence(f"{path} is missing from the store")
+            self._report.counts["not_judged"] += 1
+            return
+        if manifest.digest in self._pruned:
+            self._report.counts["pruned"] += 1
+            return
+
+        _require_only_figures(stored, path)
+        replayed = self._evaluation.verdict(manifest)
+        if replayed.results[0].method == FAILED:
+            raise BadEvidence(f"{path} cannot be replayed: {replayed.results[0].reason}")
+        self._report.counts["verdicts"] += 1
+        before = _by_check_and_segment(stored.document, path)
+        after = _by_check_and_segment(replayed, path)
+        for key in before | after:
+            self._compare(path, key, before.get(key), after.get(key))
+
+        if self._export:
+            for release in filter(None, set(map(release_to_replay, before.values()))):
+                self._export.add(release, self._archive, manifest.document)
+
+    def _compare(
+        self, path: str, key: tuple[str, str], stored: Result | None, replayed: Result | None
+    ) -> None:
+        report = self._report
+        check, segment = key
+        subject = f"{path}: the {check} result for {segment}"
+        if stored is None:
+            report.add(self._monitor, f"{subject} is not in the stored verdict")
+            return
+        if replayed is None:
+            report.add(self._monitor, f"{subject} is not given by a replay")
+            return
+        release = release_to_replay(stored)
+        if release:
+            retired = RetiredResult(self._monitor, path, check, segment, stored.method, release)
+            report.retired.append(retired)
+        elif stored.signed_form() == replayed.signed_form():
+            report.counts["exact_results"] += 1
+        elif stored.agrees_with(replayed):
+            report.counts["results_within_tolerance"] += 1
+        else:
+            report.add(self._monitor, f"{subject} {_difference(stored, replayed)}")
+
+
+def _require_only_figures(stored: Signed[Verdict], path: str) -> None:
+    """Parsing a result drops any sentence beside its codes, so a comparison would not see one."""
     verdict = stored.document
-    if any(result.method in RETIRED_METHODS for result in verdict.results):
-        return
+    if any(result.method in LAST_RELEASE_BY_METHOD for result in verdict.results):
+        return  # those releases signed their sentences
     if sha256(payload_of(verdict)) != stored.digest:
-        path = paths.verdict(verdict.window.monitor, verdict.sequence)
         raise BadEvidence(f"{path} holds more than the codes and figures of its results")
 
 
-def _compare(
-    manifest: Signed[Manifest], stored: Verdict, replayed: Verdict, report: AuditReport
-) -> None:
-    monitor = manifest.document.window.monitor
-    path = paths.verdict(monitor, manifest.document.sequence)
-    if replayed.results[0].method == FAILED:
-        raise BadEvidence(f"{path} cannot be replayed: {replayed.results[0].reason}")
-    report.counts["verdicts"] += 1
-    before = _by_place(stored, path)
-    after = _by_place(replayed, path)
-    for check, segment in before | after:
-        was = before.get((check, segment))
-        now = after.get((check, segment))
-        subject = f"{path}: the {check} result for {segment}"
-        if was is None:
-            report.add(monitor, f"{subject} is not in the stored verdict")
-        elif now is None:
-            report.add(monitor, f"{subject} is not given by a replay")
-        elif was.method in RETIRED_METHODS and was.method.partition("/")[0] == check:
-            release = RETIRED_METHODS[was.method]
-            report.retired.append(RetiredResult(monitor, path, check, segment, was.method, release))
-        elif was.signed_form() == now.signed_form():
-            report.counts["exact_results"] += 1
-        elif was.agrees_with(now):
-            report.counts["results_within_tolerance"] += 1
-        else:
-            report.add(monitor, f"{subject} {_difference(was, now)}")
-
-
-def _by_place(verdict: Verdict, path: str) -> dict[tuple[str, str], Result]:
-    """As they are read back from canonical JSON, so that equal values here are equal bytes."""
+def _by_check_and_segment(verdict: Verdict, path: str) -> dict[tuple[str, str], Result]:
+    """The results are read back from canonical JSON, so that equal values mean equal bytes."""
     try:
         results = Verdict.model_validate_json(payload_of(verdict)).results
     except UNWRITABLE:
         raise BadEvidence(f"{path} cannot be replayed: {FigureNotWritable().sentence()}") from None
-    by_place = {(result.check, result.segment): result for result in results}
-    if len(by_place) < len(results):
+    by_key = {(result.check, result.segment): result for result in results}
+    if len(by_key) < len(results):
         raise BadEvidence(f"{path} repeats a result")
-    return by_place
+    return by_key
 
 
 def _difference(stored: Result, replayed: Result) -> str:
-    was = stored.signed_form()
-    now = replayed.signed_form()
-    keys = [key for key in was | now if was.get(key) != now.get(key)]
+    before = stored.signed_form()
+    after = replayed.signed_form()
+    differing = [key for key in before | after if before.get(key) != after.get(key)]
     for key in ("method", "finding_status", "control_status"):
-        if key in keys:
-            return f"has the {key} {was.get(key)}, and a replay has {now.get(key)}"
-    return "differs in " + ", ".join(keys)
+        if key in differing:
+            return f"has the {key} {before.get(key)}, and a replay has {after.get(key)}"
+    return "differs in " + ", ".join(differing)

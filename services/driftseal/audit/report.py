@@ -15,30 +15,31 @@ class AuditProblem(NamedTuple):
 
 
 class RetiredResult(NamedTuple):
-    """One that this release cannot replay."""
+    """A result whose method this release no longer has."""
 
     monitor: str
     verdict: str  # its path in the store
     check: str
     segment: str
     method: str
-    release: str  # that replays it
+    release: str  # the last that can replay it
 
 
 @dataclass
 class AuditReport:
     counts: Counter[str] = field(default_factory=Counter)
-    problems: dict[AuditProblem, None] = field(
-        default_factory=dict
-    )  # a set, in the order of finding
+    problems: dict[AuditProblem, None] = field(default_factory=dict)  # an ordered set
     retired: list[RetiredResult] = field(default_factory=list)
 
     def add(self, monitor: str | None, problem: str) -> None:
         self.problems[AuditProblem(monitor, problem)] = None
 
+    def has_problem_with(self, monitor: str) -> bool:
+        return any(problem.monitor == monitor for problem in self.problems)
+
     @contextmanager
-    def noting(self, monitor: str | None, where: str = "") -> Iterator[None]:
-        """Bad evidence ends the block, and the audit goes on."""
+    def catching(self, monitor: str | None, where: str = "") -> Iterator[None]:
+        """`BadEvidence` ends the block and becomes a problem, so that the audit goes on."""
         try:
             yield
         except BadEvidence as error:

@@ -1,62 +1,64 @@
-"""The work of `keys keep`: each monitor's evidence against the database, and lists of what holds."""
+"""The work of `keys keep`: an allowlist of the sound documents that revoked keys signed."""
 
-from collections import defaultdict
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import closing
 
-from driftseal.audit import AuditReport
-from driftseal.audit.database_crosscheck import witness
-from driftseal.audit.revocation_review import Survey
-from driftseal.contracts.canonical import sha256
+from driftseal.audit.database_crosscheck import crosschecked_span
+from driftseal.audit.report import AuditReport
+from driftseal.audit.revocation_review import RevocationReview
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
-from driftseal.evaluator import Evaluation
-from driftseal.evaluator.evaluation import FAILED
 from driftseal.infra.database import Database
-from driftseal.infra.evidence import Archive, Signed, Trust
+from driftseal.infra.evidence import Archive, Trust
 from driftseal.infra.evidence.allowlist import OPERATORS, Kept, list_of
-from driftseal.infra.evidence.documents import Manifest
 from driftseal.infra.evidence.keys import find_key, keep_documents
-from driftseal.infra.evidence.signing import UNWRITABLE, payload_of
 
 
-def keep(
-    settings: Settings, prefixes: tuple[str, ...], with_prunings: bool, dry_run: bool
-) -> Survey:
-    strict = Archive.open(settings)
-    chosen = [find_key(strict.trust, prefix) for prefix in prefixes]
-    for entry in chosen:
-        if not entry.get("revoked"):  # until then its thief can add to the database
-            raise BadInput(
-                f"the key {entry['keyid'][:12]} is not revoked: run `driftseal keys revoke` first"
-            )
-    entries = [
-        entry | {"revoked": None} if entry in chosen else entry for entry in strict.trust.entries
-    ]
-    lenient = Archive(strict.store, Trust(entries))
-    evaluation = Evaluation(lenient)
+def allowlist_documents(
+    settings: Settings, key_prefixes: Sequence[str], with_prunings: bool, dry_run: bool
+) -> RevocationReview:
+    """Trusts again what these keys signed and other evidence confirms. Returns the counts.
 
-    def replayed(manifest: Signed[Manifest]) -> str | None:
-        # Whoever can hide a window's rows can foretell its ERROR, so that vouches for nothing.
-        if (verdict := evaluation.verdict(manifest)).results[0].method != FAILED:
-            with suppress(*UNWRITABLE):
-                return sha256(payload_of(verdict))
-        return None
+    Raises `BadInput` unless each prefix names one revoked key.
+    """
+    current = Archive.open(settings)
+    keyids = [_revoked_keyid(current.trust, prefix) for prefix in key_prefixes]
+    archive = Archive(current.store, _as_if_not_revoked(current.trust, keyids))
+    review = RevocationReview(archive, current.trust, with_prunings)
 
-    survey, kept = Survey(lenient, strict.trust, replayed, with_prunings), Kept(strict.store)
-    digests, lists = defaultdict[str, list[str]](list), {}
-
-    def write(name: str) -> None:
-        if (found := digests.pop(name, None)) and not dry_run:
-            lists[name] = kept.write_list(found)
-
+    allowlist = Kept(current.store)
+    lists = {}  # the digest of each written list, by its name
+    signed_by_operator = []
     with closing(Database.open(settings)) as database:
-        for monitor in lenient.monitors():
+        for monitor in archive.monitors():
             with database.reading() as connection:
-                scope = witness(connection, monitor, lenient.trust, AuditReport())
-            for signed in survey.vouched_for(scope):
-                digests[list_of(signed.document)].append(signed.digest)
-            write(monitor)
-    write(OPERATORS)
+                span = crosschecked_span(connection, monitor, archive.trust, AuditReport())
+            own = []
+            for signed in review.confirmed_documents(span):
+                if list_of(signed.document) == OPERATORS:
+                    signed_by_operator.append(signed.digest)
+                else:
+                    own.append(signed.digest)
+            if own and not dry_run:
+                lists[monitor] = allowlist.write_list(own)
+    if signed_by_operator and not dry_run:
+        lists[OPERATORS] = allowlist.write_list(signed_by_operator)
     if lists:
-        keep_documents(settings, [entry["keyid"] for entry in chosen], kept.write_index(lists))
-    return survey
+        keep_documents(settings, keyids, allowlist.write_index(lists))
+    return review
+
+
+def _revoked_keyid(trust: Trust, prefix: str) -> str:
+    entry = find_key(trust, prefix)
+    keyid: str = entry["keyid"]
+    if not entry.get("revoked"):  # until then its thief can add to the database
+        raise BadInput(f"the key {keyid[:12]} is not revoked: run `driftseal keys revoke` first")
+    return keyid
+
+
+def _as_if_not_revoked(trust: Trust, keyids: list[str]) -> Trust:
+    entries = [dict(entry) for entry in trust.entries]
+    for entry in entries:
+        if entry["keyid"] in keyids:
+            entry["revoked"] = None
+    return Trust(entries)

@@ -1,185 +1,230 @@
-"""Every signature, role, hash, digest and link of a monitor's evidence."""
+"""Checks every signature, role, hash, digest and link of the evidence."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
-from driftseal.audit.prune import pruned_manifests, prunings
+from driftseal.audit.chain_span import ChainSpan
+from driftseal.audit.pruning_records import pruned_manifests, prunings
 from driftseal.audit.report import AuditReport
-from driftseal.audit.scope import ChainSpan
+from driftseal.audit.sources import AuditSource
 from driftseal.contracts.errors import BadEvidence
-from driftseal.infra.evidence import paths
-from driftseal.infra.evidence.archive import Archive
+from driftseal.contracts.settings import Settings
+from driftseal.infra.evidence import Archive, Signed, paths
 from driftseal.infra.evidence.documents import Manifest, PublishedPolicy
-from driftseal.infra.evidence.signing import Signed
 
 
-def verify_monitor(archive: Archive, scope: ChainSpan, report: AuditReport) -> None:
-    _Verifier(archive, scope, report).run()
+def verify_evidence(settings: Settings, source: AuditSource) -> AuditReport:
+    """Checkpoints belong to no monitor, so they are checked only when all monitors are."""
+    report = AuditReport()
+    archive = None
+    for archive, span in source.chains(settings, report):
+        verify_monitor(archive, span, report)
+    if archive and not source.monitor:
+        for name in archive.store.names(paths.PARTITIONS):
+            if name.isdecimal():
+                _verify_newest_checkpoint(archive, int(name), report)
+    return report
 
 
-def verify_checkpoints(archive: Archive, report: AuditReport) -> None:
-    for partition in map(int, filter(str.isdecimal, archive.store.names(paths.PARTITIONS))):
-        started = archive.store.read(paths.checkpointed(partition)) is not None
-        names = archive.store.names(folder := paths.checkpoints(partition))
-        if started and not names:
+def verify_monitor(archive: Archive, span: ChainSpan, report: AuditReport) -> None:
+    """Adds one monitor's counts and problems to the report."""
+    _ChainVerifier(archive, span, report).run()
+
+
+def _verify_newest_checkpoint(archive: Archive, partition: int, report: AuditReport) -> None:
+    folder = paths.checkpoints(partition)
+    has_had_one = archive.store.read(paths.checkpointed(partition)) is not None
+    names = archive.store.names(folder)
+    if not names:
+        if has_had_one:
             report.add(None, f"the checkpoint in {folder} is missing from the store")
-        for name in names[-1:]:
-            try:
-                archive.get_file(archive.checkpoint(partition, name).state)
-                report.counts["checkpoints"] += 1
-            except BadEvidence as error:
-                if name in archive.store.names(
-                    folder
-                ):  # or else a running assembler has just replaced it
-                    report.add(None, str(error))
+        return
+    try:
+        archive.get_file(archive.checkpoint(partition, names[-1]).state)
+        report.counts["checkpoints"] += 1
+    except BadEvidence as error:
+        was_replaced = names[-1] not in archive.store.names(folder)  # by a running assembler
+        if not was_replaced:
+            report.add(None, str(error))
 
 
-class _Verifier:
-    def __init__(self, archive: Archive, scope: ChainSpan, report: AuditReport) -> None:
-        self._archive, self._scope, self._report, self._monitor = (
-            archive,
-            scope,
-            report,
-            scope.monitor,
-        )
-        self._policies: set[str] = set()
-        self._pruned: set[str] = set()
-        self._revisions: dict[datetime, int] = {}
-        self._closed_until: datetime | None = None
-        self._version = 0
-        self._unjudged: list[Signed[Manifest]] = []
-        self._witnessed = {"manifests": scope.manifests, "verdicts": scope.verdicts}
-        self._last_witnessed = {
-            kind: max(digests, default=-1) for kind, digests in self._witnessed.items()
+class _ChainVerifier:
+    def __init__(self, archive: Archive, span: ChainSpan, report: AuditReport) -> None:
+        self._archive = archive
+        self._span = span
+        self._monitor = span.monitor
+        self._report = report
+        self._known_digests: dict[str, Mapping[int, str]] = {
+            "manifests": span.manifests,
+            "verdicts": span.verdicts,
         }
+        self._last_known = {
+            kind: max(digests, default=-1) for kind, digests in self._known_digests.items()
+        }
+        self._pruned: set[str] = set()
 
-    def _problem(self, problem: str) -> None:
-        self._report.add(self._monitor, problem)
+        # What the chain has shown so far.
+        self._verified_policies: set[str] = set()
+        self._policy_version = 0
+        self._next_revisions: dict[datetime, int] = {}  # by the window's start
+        self._closed_until: datetime | None = None
+        self._unjudged: list[Signed[Manifest]] = []
 
     def run(self) -> None:
-        archive, scope, report, monitor = self._archive, self._scope, self._report, self._monitor
-        report.counts["monitors"] += 1
-        for version in archive.numbers(paths.policies(monitor)):
-            with report.noting(monitor):
-                self._policy(archive.policy_version(monitor, version).digest)
-        with report.noting(monitor):
-            if scope.policy:
-                self._policy(scope.policy)
-        with report.noting(monitor):
-            records = prunings(archive, monitor)
+        self._report.counts["monitors"] += 1
+        self._verify_policies()
+        with self._report.catching(self._monitor):
+            records = prunings(self._archive, self._monitor)
             self._pruned = pruned_manifests(records)
-            report.counts["prunings"] += len(records)
+            self._report.counts["prunings"] += len(records)
+        self._verify_chain()
+        self._report.counts["not_judged"] += len(self._unjudged)
 
-        expected, previous = scope.first, None
-        for sequence in scope.sequences(archive):
-            if sequence > expected:
-                self._problem(
-                    f"{paths.manifest(monitor, expected)} is missing from the store: the chain resumes at {sequence}"
-                )
-            signed = None
-            with report.noting(monitor):
-                signed = archive.manifest(monitor, sequence)
-                self._window(signed, previous if sequence == expected else None)
-            expected, previous = sequence + 1, signed
-        report.counts["not_judged"] += len(self._unjudged)
+    def _add_problem(self, problem: str) -> None:
+        self._report.add(self._monitor, problem)
 
-    def _policy(self, digest: str) -> PublishedPolicy:
-        archive, monitor = self._archive, self._monitor
-        published = archive.policy(monitor, digest).document
-        if digest not in self._policies:
-            self._policies.add(digest)
-            with self._report.noting(monitor):
-                if archive.policy_version(monitor, published.policy.version).digest != digest:
-                    raise BadEvidence(
-                        f"{paths.policy(monitor, published.policy.version)} is not the one that was in effect"
-                    )
-                self._report.counts["policies"] += 1
-            with self._report.noting(monitor):
-                archive.baseline(monitor, published.baseline)
-                self._report.counts["baselines"] += 1
+    def _verify_policies(self) -> None:
+        for version in self._archive.numbers(paths.policies(self._monitor)):
+            with self._report.catching(self._monitor):
+                signed = self._archive.policy_version(self._monitor, version)
+                self._verified_policy(signed.digest)
+        if self._span.policy:
+            with self._report.catching(self._monitor):
+                self._verified_policy(self._span.policy)
+
+    def _verified_policy(self, digest: str) -> PublishedPolicy:
+        """The first time, its numbered copy and its baseline are verified too."""
+        published = self._archive.policy(self._monitor, digest).document
+        if digest in self._verified_policies:
+            return published
+        self._verified_policies.add(digest)
+        version = published.policy.version
+        with self._report.catching(self._monitor):
+            if self._archive.policy_version(self._monitor, version).digest != digest:
+                path = paths.policy(self._monitor, version)
+                raise BadEvidence(f"{path} is not the one that was in effect")
+            self._report.counts["policies"] += 1
+        with self._report.catching(self._monitor):
+            self._archive.baseline(self._monitor, published.baseline)
+            self._report.counts["baselines"] += 1
         return published
 
-    def _window(self, signed: Signed[Manifest], previous: Signed[Manifest] | None) -> None:
-        manifest, report, monitor = signed.document, self._report, self._monitor
-        path = paths.manifest(monitor, manifest.sequence)
-        report.counts["manifests"] += 1
-        if (previous or not manifest.sequence) and manifest.previous != (
-            previous and previous.digest
-        ):
-            self._problem(f"{path} does not follow the manifest before it")
-        self._compare(path, signed.digest, manifest.sequence, "manifests")
-        with report.noting(monitor, path):
-            self._order(manifest)
-        with report.noting(monitor):
-            version = self._policy(manifest.policy).policy.version
-            if not manifest.window.revision:
-                if version < self._version:
-                    self._problem(
-                        f"{path} goes back from policy version {self._version} to {version}"
-                    )
-                self._version = version
-        with report.noting(monitor, path):
-            self._rows(signed)
-        with report.noting(monitor):
-            self._verdict(signed)
-
-    def _compare(self, path: str, stored: str, sequence: int, kind: str) -> None:
-        witnessed = self._witnessed[kind].get(sequence)
-        if witnessed not in (None, stored):
-            self._problem(f"{path} is not the one that {self._scope.witness} holds")
-        elif not witnessed and self._scope.lags:
-            if sequence < self._last_witnessed[kind]:  # it learns of a chain in order
-                self._problem(
-                    f"{path} is missing from {self._scope.witness}, which holds a later one"
+    def _verify_chain(self) -> None:
+        expected = self._span.first
+        previous = None
+        for sequence in self._span.sequences(self._archive):
+            if sequence > expected:
+                missing = paths.manifest(self._monitor, expected)
+                self._add_problem(
+                    f"{missing} is missing from the store: the chain resumes at {sequence}"
                 )
-                return
-            self._report.counts[f"{kind}_not_witnessed"] += 1
+            if sequence != expected:
+                previous = None
+            signed = None
+            with self._report.catching(self._monitor):
+                signed = self._archive.manifest(self._monitor, sequence)
+                self._verify_window(signed, previous)
+            previous = signed
+            expected = sequence + 1
 
-    def _order(self, manifest: Manifest) -> None:
-        window, closed_until = manifest.window, self._closed_until
+    def _verify_window(self, signed: Signed[Manifest], previous: Signed[Manifest] | None) -> None:
+        """`previous` is None where the manifest before this one could not be read."""
+        manifest = signed.document
+        path = paths.manifest(self._monitor, manifest.sequence)
+        self._report.counts["manifests"] += 1
+        if _has_wrong_link(manifest, previous):
+            self._add_problem(f"{path} does not follow the manifest before it")
+        self._crosscheck("manifests", manifest.sequence, signed.digest, path)
+        with self._report.catching(self._monitor, path):
+            self._verify_order(manifest)
+        with self._report.catching(self._monitor):
+            self._verify_no_rollback(manifest, path)
+        with self._report.catching(self._monitor, path):
+            self._verify_rows(signed)
+        with self._report.catching(self._monitor):
+            self._verify_verdict(signed)
+
+    def _crosscheck(self, kind: str, sequence: int, stored_digest: str, path: str) -> None:
+        source = self._span.crosscheck
+        known_digest = self._known_digests[kind].get(sequence)
+        if known_digest is not None:
+            if known_digest != stored_digest:
+                self._add_problem(f"{path} is not the one that {source} holds")
+        elif self._span.expects_all:
+            if sequence < self._last_known[kind]:  # it takes a chain in order
+                self._add_problem(f"{path} is missing from {source}, which holds a later one")
+            else:
+                self._report.counts[f"{kind}_not_witnessed"] += 1
+
+    def _verify_order(self, manifest: Manifest) -> None:
+        window = manifest.window
         # In a part of a chain, a window's earlier revisions may lie before the part.
-        due = self._revisions.get(window.start, window.revision if self._scope.first else 0)
-        self._revisions[window.start] = window.revision + 1
-        if not window.revision:
+        first_revision = window.revision if self._span.first else 0
+        due = self._next_revisions.get(window.start, first_revision)
+        self._next_revisions[window.start] = window.revision + 1
+        overlaps = False
+        if window.revision == 0:
+            overlaps = self._closed_until is not None and window.start < self._closed_until
             self._closed_until = window.end
         if window.revision != due:
             raise BadEvidence(f"it is revision {window.revision} of its window, where {due} is due")
-        if not window.revision and closed_until and window.start < closed_until:
+        if overlaps:
             raise BadEvidence("its window overlaps an earlier one")
 
-    def _rows(self, signed: Signed[Manifest]) -> None:
-        manifest, counts = signed.document, signed.document.counts
-        if counts.received != counts.stored + counts.duplicate + counts.too_late + sum(
-            counts.rejected.values()
-        ):
+    def _verify_no_rollback(self, manifest: Manifest, path: str) -> None:
+        version = self._verified_policy(manifest.policy).policy.version
+        if manifest.window.revision:  # it keeps the policy of its window
+            return
+        if version < self._policy_version:
+            self._add_problem(
+                f"{path} goes back from policy version {self._policy_version} to {version}"
+            )
+        self._policy_version = version
+
+    def _verify_rows(self, signed: Signed[Manifest]) -> None:
+        manifest = signed.document
+        counts = manifest.counts
+        rejected = sum(counts.rejected.values())
+        if counts.received != counts.stored + counts.duplicate + counts.too_late + rejected:
             raise BadEvidence("its counts do not add up")
         if signed.digest in self._pruned:
             self._report.counts["pruned"] += 1
             return
-        rows = sum(
-            part.num_rows for part in self._archive.parts(manifest.files, manifest.row_digest)
-        )
+        parts = self._archive.parts(manifest.files, manifest.row_digest)
+        rows = sum(part.num_rows for part in parts)
         if rows != counts.stored:
             raise BadEvidence(
                 f"it counts {counts.stored:,} stored rows, and its files hold {rows:,}"
             )
         self._report.counts.update(files=len(manifest.files), rows=rows)
 
-    def _verdict(self, manifest: Signed[Manifest]) -> None:
+    def _verify_verdict(self, manifest: Signed[Manifest]) -> None:
         sequence = manifest.document.sequence
-        path, witnessed = paths.verdict(self._monitor, sequence), self._scope.verdicts.get(sequence)
-        if verdict := self._archive.verdict(manifest):
+        path = paths.verdict(self._monitor, sequence)
+        verdict = self._archive.verdict(manifest)
+        if verdict:
             self._report.counts["verdicts"] += 1
-            self._compare(path, verdict.digest, sequence, "verdicts")
+            self._crosscheck("verdicts", sequence, verdict.digest, path)
             self._require_earlier_verdicts()
-        elif witnessed:
-            self._problem(f"{path} is missing from the store, and {self._scope.witness} holds it")
+        elif sequence in self._span.verdicts:
+            source = self._span.crosscheck
+            self._add_problem(f"{path} is missing from the store, and {source} holds it")
         else:
             self._unjudged.append(manifest)
 
     def _require_earlier_verdicts(self) -> None:
-        """An evaluator judges a chain in order. It may have done so since these were looked at."""
-        skipped, self._unjudged = self._unjudged, []
+        """An evaluator judges a chain in order. It may be running, so each is looked for again."""
+        skipped = self._unjudged
+        self._unjudged = []
         for manifest in skipped:
             if not self._archive.verdict(manifest):
                 path = paths.verdict(self._monitor, manifest.document.sequence)
-                self._problem(f"{path} is missing from the store, though a later window was judged")
+                self._add_problem(
+                    f"{path} is missing from the store, though a later window was judged"
+                )
+
+
+def _has_wrong_link(manifest: Manifest, previous: Signed[Manifest] | None) -> bool:
+    if previous:
+        return manifest.previous != previous.digest
+    return manifest.sequence == 0 and manifest.previous is not None

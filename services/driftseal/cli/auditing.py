@@ -1,31 +1,25 @@
-"""What `verify` and `replay` share: their options, what they cover, and how they end."""
+"""`verify`, `replay`, `bundle` and `prune`: the commands on signed evidence."""
 
+import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn
 
 import click
 
-from driftseal.cli.output import json_option, print_json, say
-from driftseal.contracts.errors import BadInput
+from driftseal.audit.bundle import export_bundle
+from driftseal.audit.prune import Pruned, prune_evidence
+from driftseal.audit.replay import replay_evidence
+from driftseal.audit.report import AuditReport
+from driftseal.audit.sources import AuditSource
+from driftseal.audit.verify import verify_evidence
+from driftseal.cli.options import EXISTING_FILE, FILE, json_option, together
+from driftseal.cli.output import print_json, say
+from driftseal.cli.tables import print_table
+from driftseal.contracts.settings import Settings
+from driftseal.contracts.time import now, parse_duration, to_datetime
 
-if TYPE_CHECKING:
-    from driftseal.audit import ChainSpan
-    from driftseal.infra.evidence import Archive
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_OPTIONS = (
-    click.argument("bundle", type=_FILE, required=False),
-    click.option("--monitor", help="Only this monitor."),
-    click.option("--trust", type=_FILE, help="The trust file, if not this installation's."),
-    click.option(
-        "--store-only",
-        is_flag=True,
-        help="Do without the database, and so miss removed newest windows.",
-    ),
-    json_option,
-)
+# The counts that get a sentence of their own.
 _NOTES = {
     "pruned": "windows had their rows pruned, under a signed record.",
     "not_judged": "windows have no verdict yet.",
@@ -33,97 +27,183 @@ _NOTES = {
     "verdicts_not_witnessed": "verdicts are not in the database yet.",
 }
 
-
-def audit_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
-def scopes(
-    report: "AuditReport",
-    bundle: Path | None,
-    monitor: str | None,
-    trust: Path | None,
-    store_only: bool,
-) -> Iterator[tuple["Archive", "ChainSpan"]]:
-    from driftseal.audit import ChainSpan, open_bundle
-    from driftseal.contracts.settings import Settings
-    from driftseal.infra.evidence import Archive, Trust
-
-    settings = Settings.load().model_copy(update={"trust": trust} if trust else {})
-    if bundle:
-        with report.noting(None):
-            archive, scope = open_bundle(bundle, Trust.load(settings), report)
-            yield from ((archive, scope) for _ in chosen({scope.monitor}, monitor))
-        return
-    archive = Archive.open(settings)
-    if store_only:
-        archive.partition_count()  # a mistyped store is not an empty one in good order
-        yield from ((archive, ChainSpan(name)) for name in chosen(set(archive.monitors()), monitor))
-        return
-
-    from driftseal.audit.database_crosscheck import witness, witnessed_monitors
-    from driftseal.infra.database import Database
-
-    database = Database.open(settings)
-    with database.reading() as connection:
-        names = witnessed_monitors(connection).union(archive.monitors())
-    for name in chosen(names, monitor):
-        # The database is read first: the services write to the store before it, so the store then holds no less.
-        with database.reading() as connection:
-            scope = witness(connection, name, archive.trust, report)
-        yield archive, scope
-    database.close()
+_monitor_option = click.option("--monitor", help="Only this monitor.")
+_source_options = together(
+    click.argument("bundle", type=EXISTING_FILE, required=False),
+    _monitor_option,
+    click.option("--trust", type=EXISTING_FILE, help="The trust file, if not this installation's."),
+    click.option(
+        "--store-only",
+        is_flag=True,
+        help="Do without the database, and so miss removed newest windows.",
+    ),
+)
 
 
-def chosen(names: set[str], monitor: str | None) -> list[str]:
-    if monitor is not None and monitor not in names:
-        raise BadInput(f"there is no evidence for a monitor {monitor!r}")
-    return [monitor] if monitor else sorted(names)
+@click.command()
+@_source_options
+@json_option
+def verify(as_json: bool, **options: Any) -> None:
+    """Check every signature, hash and chain.
 
-
-def conclude(report: "AuditReport", verb: str, as_json: bool) -> None:
-    """Exits 1 if anything is wrong, and else 3 if some results could not be replayed."""
-    counts: dict[str, Any] = dict(+report.counts)
-    exit_code = 1 if report.problems else 3 if report.retired else 0
+    It covers the store and the database, or else one exported BUNDLE. It exits 1 if anything is
+    wrong.
+    """
+    report = verify_evidence(Settings.load(), AuditSource(**options))
     if as_json:
-        outcome = {
-            "ok": not exit_code,
-            "counts": counts,
-            "problems": [problem._asdict() for problem in report.problems],
-        }
-        if report.retired:
-            outcome["not_replayed"] = [result._asdict() for result in report.retired]
-        print_json(outcome)
+        print_json(_as_json(report))
     else:
-        for monitor, problem in report.problems:
-            say(f"{monitor}: {problem}" if monitor else problem)
-        _name_retired(report)
-        figures = [
-            f"{name.replace('_', ' ')} {count:,}"
-            for name, count in counts.items()
-            if name not in _NOTES
-        ]
-        say(f"{verb}: {', '.join(figures) or 'nothing'}.")
-        for name in filter(counts.get, _NOTES):
-            say(f"{counts[name]:,} {_NOTES[name]}")
-        if report.problems:
-            say(f"Problems: {len(report.problems):,}.")
-        elif report.retired:
-            say(f"Not replayed: {len(report.retired):,} results. Nothing else differs.")
-        else:
-            say("All of it holds.")
-    click.get_current_context().exit(exit_code)
+        _print_report(report, "Verified")
+    _exit(report)
 
 
-def _name_retired(report: "AuditReport") -> None:
+@click.command()
+@_source_options
+@click.option(
+    "--export-retired",
+    "export_to",
+    metavar="FOLDER",
+    type=click.Path(path_type=Path),
+    help="Copy the windows that need an older release to a new folder, for it to replay.",
+)
+@json_option
+def replay(export_to: Path | None, as_json: bool, **options: Any) -> None:
+    """Compute every stored result again, and compare.
+
+    It covers the store, or else one exported BUNDLE. It exits 1 if a result differs or cannot be
+    computed, and 3 if the rest agree but some were made by a method that this release no longer
+    has.
+    """
+    source = AuditSource(**options)
+    report = replay_evidence(Settings.load(), source, export_to)
+    if as_json:
+        print_json(_as_json(report))
+    else:
+        _print_report(report, "Replayed")
+        _advise_on_retired(report, export_to, source.trust)
+    _exit(report)
+
+
+@click.command()
+@click.argument("case_id", metavar="CASE", type=click.IntRange(1, 2**63 - 1))
+@click.argument("file", type=FILE)
+@json_option
+def bundle(case_id: int, file: Path, as_json: bool) -> None:
+    """Export a case's evidence as a zip file.
+
+    `verify` and `replay` take the FILE on any machine that has the public keys. It holds the rows
+    of the case's windows and of their baselines.
+    """
+    index = export_bundle(Settings.load(), case_id, file)
+    if as_json:
+        print_json(index.model_dump() | {"file": str(file)})
+    else:
+        say(f"Wrote {file}: manifests {index.first} to {index.last} of {index.monitor}.")
+
+
+@click.command()
+@click.option(
+    "--older-than",
+    "age",
+    required=True,
+    metavar="DURATION",
+    help='Since a window was last sealed: "90d".',
+)
+@_monitor_option
+@click.option("--dry-run", is_flag=True, help="Count, and delete nothing.")
+@json_option
+def prune(age: str, monitor: str | None, dry_run: bool, as_json: bool) -> None:
+    """Delete old windows' rows, under a signed record.
+
+    Manifests, verdicts and baselines stay, and so do the rows behind open cases. A monitor whose
+    evidence does not verify is left as it is, and the command then exits 1.
+    """
+    try:
+        before = to_datetime(max(0, now() - parse_duration(age)))
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--older-than") from None
+    pruned, report = prune_evidence(Settings.load(), monitor, before, dry_run)
+    if as_json:
+        monitors = [counts._asdict() for counts in pruned]
+        problems = [problem._asdict() for problem in report.problems]
+        print_json({"dry_run": dry_run, "monitors": monitors, "problems": problems})
+    else:
+        print_table([field.replace("_", " ") for field in Pruned._fields], pruned)
+        for name, problem in report.problems:
+            say(f"{name} was left as it is: {problem}", err=True)
+        if dry_run:
+            say("Nothing was deleted.")
+    _exit(report)
+
+
+def _exit(report: AuditReport) -> NoReturn:
+    if report.problems:
+        raise click.exceptions.Exit(1)
+    raise click.exceptions.Exit(3 if report.retired else 0)
+
+
+def _nonzero_counts(report: AuditReport) -> dict[str, int]:
+    return {name: count for name, count in report.counts.items() if count}
+
+
+def _as_json(report: AuditReport) -> dict[str, Any]:
+    outcome = {
+        "ok": not (report.problems or report.retired),
+        "counts": _nonzero_counts(report),
+        "problems": [problem._asdict() for problem in report.problems],
+    }
+    if report.retired:
+        outcome["not_replayed"] = [result._asdict() for result in report.retired]
+    return outcome
+
+
+def _print_report(report: AuditReport, verb: str) -> None:
+    for monitor, problem in report.problems:
+        say(f"{monitor}: {problem}" if monitor else problem)
+    _print_retired(report)
+
+    counts = _nonzero_counts(report)
+    figures = [
+        f"{name.replace('_', ' ')} {counts[name]:,}" for name in counts if name not in _NOTES
+    ]
+    say(f"{verb}: {', '.join(figures) or 'nothing'}.")
+    for name, note in _NOTES.items():
+        if name in counts:
+            say(f"{counts[name]:,} {note}")
+
+    if report.problems:
+        say(f"Problems: {len(report.problems):,}.")
+    elif report.retired:
+        say(f"Not replayed: {len(report.retired):,} results. Nothing else differs.")
+    else:
+        say("All of it holds.")
+
+
+def _print_retired(report: AuditReport) -> None:
     verdicts = defaultdict(list)
     for result in report.retired:
         verdicts[result.monitor, result.method, result.release].append(result.verdict)
     for (monitor, method, release), paths in verdicts.items():
-        span = paths[0] if paths[0] == paths[-1] else f"{paths[0]} to {Path(paths[-1]).name}"
+        where = paths[0]
+        if paths[-1] != paths[0]:
+            where += f" to {Path(paths[-1]).name}"
         say(
-            f"{monitor}: {len(paths):,} results in {span} were made by {method}, "
-            f"which this release no longer has: replay them with {release}"
+            f"{monitor}: {len(paths):,} results in {where} were made by {method}, "
+            f"which needs release {release}"
         )
+
+
+def _advise_on_retired(report: AuditReport, export_to: Path | None, trust: Path | None) -> None:
+    for release in sorted({result.release for result in report.retired}):
+        if export_to is None:
+            say(
+                f"Release {release} reports newer windows as malformed, so give it a copy of its "
+                "own: run this again with --export-retired FOLDER."
+            )
+            continue
+        store = export_to / release
+        command = f"DRIFTSEAL_STORE={shlex.quote(str(store))} driftseal replay --store-only"
+        if trust:
+            command += f" --trust {shlex.quote(str(trust))}"
+        say(f"Copied the windows of {release} to {store}. With that release installed, run:")
+        say(f"  {command}")

@@ -1,23 +1,39 @@
-"""Options that the commands on files share."""
+"""Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from driftseal.contracts.errors import BadInput
+
+Callback = Callable[..., Any]
+Decorator = Callable[[Callback], Callback]
+
 FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 DATA = click.Path(path_type=Path)  # a file, or a folder of Parquet files or of images
 
+
+def together(*options: Decorator) -> Decorator:
+    """Several options as one decorator. `--help` lists them in this order."""
+
+    def decorate(callback: Callback) -> Callback:
+        for option in reversed(options):
+            callback = option(callback)
+        return callback
+
+    return decorate
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 extractor_option = click.option(
     "--extractor", metavar="MODEL", help="Embed a folder of images with this model."
 )
-html_option = click.option("--html", type=FILE, help="Also write one self-contained page.")
-policy_option = click.option(
-    "--policy", type=FILE, help="A policy file. Without one, a policy is suggested."
-)
 
-_SUGGESTING = (
+# Which column is what, and what else shapes a suggested policy.
+suggesting_options = together(
     click.option("--output", metavar="COLUMN", help="The model's label."),
     click.option("--score", metavar="COLUMN", help="The model's score."),
     click.option("--time", metavar="COLUMN", help="The event time."),
@@ -48,8 +64,32 @@ _SUGGESTING = (
 )
 
 
-def suggesting_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Which column is what, and what else shapes a suggested policy."""
-    for option in reversed(_SUGGESTING):
-        command = option(command)
-    return command
+def target_options(default: str) -> Decorator:
+    """`--to` and `--force`, for a command that writes one file."""
+    return together(
+        click.option(
+            "--to",
+            "target",
+            type=FILE,
+            default=default,
+            show_default=True,
+            help="The file to write.",
+        ),
+        click.option("--force", is_flag=True, help="Replace that file."),
+    )
+
+
+def require_new(target: Path, force: bool) -> None:
+    if target.exists() and not force:
+        raise BadInput(f"{target} exists: name another file with --to, or replace it with --force")
+
+
+def parse_pairs(pairs: Iterable[str], option: str, form: str) -> dict[str, str]:
+    """Reads the values of a repeated option whose `form` is such as KEY=VALUE."""
+    parsed = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise BadInput(f"{option} takes {form}, not {pair!r}")
+        parsed[key] = value
+    return parsed

@@ -1,1 +1,1 @@
-"""Services as running processes: wiring, the supervisor, logs, probes and diagnosis."""
+"""An installation at work: its setup, its services as processes, and what operators ask of it."""

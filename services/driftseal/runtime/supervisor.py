@@ -1,4 +1,4 @@
-"""Keeps services running. After any failure one is built anew from what is durable, as after a crash."""
+"""Keeps services running. One that fails is built anew from what is durable, as after a crash."""
 
 import logging
 import signal
@@ -13,7 +13,9 @@ from driftseal.contracts.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 15.0
+_FIRST_BACKOFF_SECONDS = 0.5
+_LONGEST_BACKOFF_SECONDS = 15.0
+_RECOVERED_AFTER_SECONDS = 30.0  # a run this long resets the backoff
 _STUCK_SECONDS = 900
 
 
@@ -22,14 +24,18 @@ class Service(Protocol):
         """A short piece of work, or a short wait for some."""
 
     def finish(self) -> None:
-        """Before a planned stop."""
+        """Called before a planned stop."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Called after any stop, planned or not."""
+
+
+Builder = Callable[[Settings], Service]
 
 
 @dataclass
-class Pulse:
-    """What can be seen of a service from outside."""
+class Liveness:
+    """What probes and metrics see of a service."""
 
     ready: bool = False  # its last turn ended well
     failures: int = 0
@@ -37,24 +43,22 @@ class Pulse:
 
     @property
     def stuck(self) -> bool:
-        """A service that keeps failing is not stuck: a restart of the process would not help it."""
+        """A service that keeps failing is not stuck: restarting the process would not help it."""
         return time.monotonic() - self.seen_at > _STUCK_SECONDS
 
 
 class Supervisor:
-    def __init__(
-        self, settings: Settings, builders: Iterable[Callable[[Settings], Service]]
-    ) -> None:
+    """Runs each service in a thread, for the length of a `with` block.
+
+    A `BadInput` from one service stops them all, and is raised at the end of the block.
+    """
+
+    def __init__(self, settings: Settings, builders: Iterable[Builder]) -> None:
         self._settings = settings
         self._stop = threading.Event()
         self._fatal: BadInput | None = None
-        self._threads = [
-            threading.Thread(
-                target=self._keep_running, args=[build], name=build.__name__, daemon=True
-            )
-            for build in builders
-        ]
-        self.pulses = {thread.name: Pulse() for thread in self._threads}
+        self._threads = [self._thread_for(build) for build in builders]
+        self.pulses = {thread.name: Liveness() for thread in self._threads}
 
     def __enter__(self) -> Self:
         for thread in self._threads:
@@ -72,12 +76,8 @@ class Supervisor:
     def running(self) -> bool:
         return not self._stop.is_set()
 
-    def wait_for_signal(self) -> None:
-        self.stop_on_signal()
-        self.wait()
-
     def stop_on_signal(self) -> None:
-        """SIGINT or SIGTERM. A second one ends the process at once, which loses nothing."""
+        """On SIGINT or SIGTERM. A second one ends the process at once, which loses nothing."""
 
         def stop(number: int, _: object) -> None:
             signal.signal(number, signal.SIG_DFL)
@@ -87,37 +87,47 @@ class Supervisor:
             signal.signal(number, stop)
 
     def wait(self) -> None:
+        """Until the services are told to stop."""
         while self.running:
             time.sleep(0.1)
 
-    def _keep_running(self, build: Callable[[Settings], Service]) -> None:
-        pause, pulse = _FIRST_PAUSE_SECONDS, self.pulses[build.__name__]
+    def _thread_for(self, build: Builder) -> threading.Thread:
+        return threading.Thread(
+            target=self._keep_running, args=[build], name=build.__name__, daemon=True
+        )
+
+    def _keep_running(self, build: Builder) -> None:
+        liveness = self.pulses[build.__name__]
+        backoff = _FIRST_BACKOFF_SECONDS
         while self.running:
-            started = pulse.seen_at = time.monotonic()
+            started_at = time.monotonic()
+            liveness.seen_at = started_at
             try:
-                self._run(build(self._settings), pulse)
+                self._run(build(self._settings), liveness)
             except BadInput as error:  # a wrong setting does not mend itself
                 self._fatal = error
                 self._stop.set()
             except Exception as error:
-                pulse.failures += 1
-                lasted = time.monotonic() - started > 2 * _LONGEST_PAUSE_SECONDS
-                pause = _FIRST_PAUSE_SECONDS if lasted else min(2 * pause, _LONGEST_PAUSE_SECONDS)
-                log.error(
-                    "%s; trying again in %.0f s",
-                    error,
-                    pause,
-                    exc_info=not isinstance(error, DriftsealError),
-                )
-                self._stop.wait(pause)
+                liveness.failures += 1
+                backoff = _next_backoff(backoff, time.monotonic() - started_at)
+                is_unexpected = not isinstance(error, DriftsealError)
+                log.error("%s; trying again in %.0f s", error, backoff, exc_info=is_unexpected)
+                self._stop.wait(backoff)
 
-    def _run(self, service: Service, pulse: Pulse) -> None:
+    def _run(self, service: Service, liveness: Liveness) -> None:
         try:
             log.info("started")
             while self.running:
                 service.turn()
-                pulse.ready, pulse.seen_at = True, time.monotonic()
+                liveness.ready = True
+                liveness.seen_at = time.monotonic()
             service.finish()
         finally:
-            pulse.ready = False
+            liveness.ready = False
             service.close()
+
+
+def _next_backoff(backoff: float, seconds_run: float) -> float:
+    if seconds_run > _RECOVERED_AFTER_SECONDS:
+        return _FIRST_BACKOFF_SECONDS
+    return min(2 * backoff, _LONGEST_BACKOFF_SECONDS)

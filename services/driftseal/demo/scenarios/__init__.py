@@ -1,1 +1,9 @@
-"""One monitor a file, each with `play(stage)`."""
+"""The demo's scenarios. Each publishes one monitor's policy, and sends its traffic."""
+
+from driftseal.demo.scenarios import assistant, checkout, search
+
+SCENARIOS = {
+    "assistant": assistant.run,
+    "checkout": checkout.run,
+    "search": search.run,
+}

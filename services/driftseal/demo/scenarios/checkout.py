@@ -1,27 +1,27 @@
-"""A fraud model: stable, then a client starts to send larger amounts from Europe, then a producer loses envelopes."""
-
-from typing import Any
+"""A fraud model. Amounts from Europe grow, and later a producer loses envelopes."""
 
 import numpy as np
 
-from driftseal.demo.stage import Stage
+from driftseal.demo.simulation import Columns, SimulatedMonitor
 
-_ROWS = 1_000
-
-
-def play(stage: Stage) -> None:
-    stage.publish(_payments(stage.random, 10 * _ROWS), segments=["region"], output="decision")
-    stage.play("stable", [_payments(stage.random, _ROWS) for _ in range(6)])
-    stage.play("with amounts tripled in eu", [_payments(stage.random, _ROWS, 3) for _ in range(4)])
-    lossy = [_payments(stage.random, _ROWS, 3) for _ in range(2)]
-    stage.play("from a producer that loses one envelope in five", lossy, losing_every=5)
+_ROWS = 1_000  # an hour
 
 
-def _payments(random: np.random.Generator, rows: int, european_factor: float = 1) -> dict[str, Any]:
+def run(monitor: SimulatedMonitor) -> None:
+    random = monitor.random
+    monitor.publish(_payments(random, 10 * _ROWS), segments=["region"], output="decision")
+    stable = [_payments(random, _ROWS) for _ in range(6)]
+    monitor.send("stable", stable)
+    tripled = [_payments(random, _ROWS, european_factor=3) for _ in range(4)]
+    monitor.send("with amounts tripled in eu", tripled)
+    lossy = [_payments(random, _ROWS, european_factor=3) for _ in range(2)]
+    monitor.send("from a producer that loses one envelope in five", lossy, lose_one_in=5)
+
+
+def _payments(random: np.random.Generator, rows: int, european_factor: float = 1) -> Columns:
     region = random.choice(["eu", "us"], rows, p=[0.45, 0.55])
-    amount = (
-        random.lognormal(3.5, 0.8, rows) * np.where(region == "eu", european_factor, 1)
-    ).round(2)
+    factor = np.where(region == "eu", european_factor, 1)
+    amount = (random.lognormal(3.5, 0.8, rows) * factor).round(2)
     risk = np.log(amount) + random.normal(0, 0.7, rows)
     return {
         "amount": amount,

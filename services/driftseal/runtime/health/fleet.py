@@ -1,10 +1,10 @@
-"""The monitors' metrics. No label holds a name that a sender chose, a feature or a segment."""
+"""The monitors' metrics. No label holds a feature, a segment, or a name that a sender chose."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import NamedTuple, Self
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -14,143 +14,161 @@ from sqlalchemy import Connection, func, select
 from driftseal.cases.case import OVERDUE
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.settings import Settings
 from driftseal.findings.routing import outbox
 from driftseal.findings.triage.queue import OPEN
 from driftseal.infra.access.scope import EVERY_MONITOR
 from driftseal.infra.database import Database
 from driftseal.infra.database.tables import accounts, cases, monitors, refusals, results, windows
 from driftseal.runtime.health.newest import of_newest_window
+from driftseal.runtime.health.settings import HealthSettings
 
 log = logging.getLogger(__name__)
 
-_OTHERS = "(other)"
-_OUTCOMES = ("stored", "duplicate", "too_late")
-_FAMILIES: dict[str, tuple[Any, str, str]] = {
-    "received": (CounterMetricFamily, "monitor", "Envelopes that the assembler has read."),
-    "settled": (CounterMetricFamily, "monitor outcome", "Envelopes stored, repeated or too late."),
-    "rejected": (CounterMetricFamily, "monitor reason", "Envelopes rejected."),
-    "lost": (GaugeMetricFamily, "monitor", "Envelopes that were numbered and have not come."),
-    "coverage_ratio": (
-        GaugeMetricFamily,
-        "monitor",
-        "The share of the newest window's rows that were stored.",
+Labels = tuple[str, ...]
+Sample = tuple[str, Labels, float]  # the family's name, its labels' values, and the value
+
+
+class _Family(NamedTuple):
+    kind: type[CounterMetricFamily | GaugeMetricFamily]
+    description: str
+    labels: Labels
+
+
+def _counter(description: str, *labels: str) -> _Family:
+    return _Family(CounterMetricFamily, description, labels)
+
+
+def _gauge(description: str, *labels: str) -> _Family:
+    return _Family(GaugeMetricFamily, description, labels)
+
+
+_FAMILIES = {
+    "received": _counter("Envelopes that the assembler has read.", "monitor"),
+    "settled": _counter("Envelopes stored, repeated or too late.", "monitor", "outcome"),
+    "rejected": _counter("Envelopes rejected.", "monitor", "reason"),
+    "lost": _gauge("Envelopes that were numbered and have not come.", "monitor"),
+    "coverage_ratio": _gauge("The share of the newest window's rows that were stored.", "monitor"),
+    "window_end_timestamp_seconds": _gauge("When the newest judged window ended.", "monitor"),
+    "verdict": _gauge(
+        "1 for each check's status on the newest window.", "monitor", "check", "status"
     ),
-    "window_end_timestamp_seconds": (
-        GaugeMetricFamily,
-        "monitor",
-        "When the newest judged window ended.",
+    "drift_score": _gauge(
+        "Each check's largest effect size on the newest window.", "monitor", "check"
     ),
-    "verdict": (
-        GaugeMetricFamily,
-        "monitor check status",
-        "1 for each check's status on the newest window.",
-    ),
-    "drift_score": (
-        GaugeMetricFamily,
-        "monitor check",
-        "Each check's largest effect size on the newest window.",
-    ),
-    "monitors": (
-        GaugeMetricFamily,
-        "status",
-        "All monitors with a policy, by their newest verdict.",
-    ),
-    "overdue_monitors": (GaugeMetricFamily, "", "Monitors whose next result is overdue."),
-    "open_cases": (
-        GaugeMetricFamily,
-        "condition severity",
-        "Cases that are neither resolved nor recovered.",
-    ),
-    "bad_signatures": (CounterMetricFamily, "", "Records that failed verification."),
-    "deliveries": (CounterMetricFamily, "destination", "Events that a destination took."),
-    "delivery_failures": (CounterMetricFamily, "destination", "Attempts to deliver that failed."),
-    "delivery_wait_seconds": (
-        GaugeMetricFamily,
-        "destination",
-        "How long the oldest undelivered event has waited.",
+    "monitors": _gauge("All monitors with a policy, by their newest verdict.", "status"),
+    "overdue_monitors": _gauge("Monitors whose next result is overdue."),
+    "open_cases": _gauge("Cases that are neither resolved nor recovered.", "condition", "severity"),
+    "bad_signatures": _counter("Records that failed verification."),
+    "deliveries": _counter("Events that a destination took.", "destination"),
+    "delivery_failures": _counter("Attempts to deliver that failed.", "destination"),
+    "delivery_wait_seconds": _gauge(
+        "How long the oldest undelivered event has waited.", "destination"
     ),
 }
+_OTHER_MONITORS = "(other)"
 
-Sample = tuple[str, tuple[str, ...], float]
 
+class FleetCollector(Collector):
+    """Reads the database at each scrape. Only the first `most_monitors`, by name, get a label."""
 
-class Fleet(Collector):
     def __init__(self, database: Database, most_monitors: int) -> None:
-        self._database, self._most_monitors = database, most_monitors
+        self._database = database
+        self._most_monitors = most_monitors
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        return cls(Database.open(settings), HealthSettings.load().metrics_monitors)
 
     def collect(self) -> Iterator[Metric]:
-        sums: Mapping[str, Counter[Any]] = defaultdict(Counter)
         try:
             with self._database.reading() as connection:
-                for family, labels, value in list(self._samples(connection)):
-                    sums[family][labels] += value  # type: ignore[assignment]
+                samples = list(self._samples(connection))
         except DriftsealError as error:
             log.warning("the monitors' metrics are unknown: %s", error)
-        yield GaugeMetricFamily(
-            "driftseal_database_up", "Whether the database answered.", bool(sums)
-        )
-        for name, values in sums.items():
-            kind, label_names, about = _FAMILIES[name]
-            metric = kind(f"driftseal_{name}", about, labels=label_names.split())
-            for labels, value in values.items():
-                metric.add_metric(labels, value)
-            yield metric
+            samples = []
+        is_up = bool(samples)
+        yield GaugeMetricFamily("driftseal_database_up", "Whether the database answered.", is_up)
+        yield from _summed(samples)
 
     def _samples(self, connection: Connection) -> Iterator[Sample]:
-        published = select(monitors.c.name, monitors.c.last_status).where(
-            monitors.c.policy.is_not(None)
+        query = (
+            select(monitors.c.name, monitors.c.last_status)
+            .where(monitors.c.policy.is_not(None))
+            .order_by(monitors.c.name)
         )
-        statuses = connection.execute(published.order_by(monitors.c.name)).all()
-        yield from (("monitors", (status or "PENDING",), 1) for _, status in statuses)
-        named = {name for name, _ in statuses[: self._most_monitors]}
-        yield from _accounts(connection, named)
-        yield from _newest_windows(connection, named)
-        yield from _casework(connection, datetime.now(UTC))
+        published = connection.execute(query).all()
+        for _, status in published:
+            yield "monitors", (status or "PENDING",), 1
+        labelled = {name for name, _ in published[: self._most_monitors]}
+        yield from _accounts(connection, labelled)
+        yield from _newest_coverage(connection, labelled)
+        yield from _newest_results(connection, labelled)
+        yield from _open_cases(connection)
+        yield from _deliveries(connection, datetime.now(UTC))
+        bad_signatures = connection.scalar(select(func.count()).select_from(refusals))
+        yield "bad_signatures", (), bad_signatures or 0
 
 
-def _accounts(connection: Connection, named: set[str]) -> Iterator[Sample]:
+def _summed(samples: list[Sample]) -> Iterator[Metric]:
+    """Samples with the same name and labels add up."""
+    sums: dict[str, dict[Labels, float]] = defaultdict(lambda: defaultdict(float))
+    for name, labels, value in samples:
+        sums[name][labels] += value
+    for name, values in sums.items():
+        family = _FAMILIES[name]
+        metric = family.kind(f"driftseal_{name}", family.description, labels=family.labels)
+        for labels, value in values.items():
+            metric.add_metric(labels, value)
+        yield metric
+
+
+def _accounts(connection: Connection, labelled: set[str]) -> Iterator[Sample]:
     for account in connection.execute(select(accounts)).mappings():
-        name = account["monitor"] if account["monitor"] in named else _OTHERS
-        yield from ((family, (name,), account[family]) for family in ("received", "lost"))
-        yield from (("settled", (name, outcome), account[outcome]) for outcome in _OUTCOMES)
-        yield from (
-            ("rejected", (name, reason), count) for reason, count in account["rejected"].items()
-        )
+        name = account["monitor"] if account["monitor"] in labelled else _OTHER_MONITORS
+        yield "received", (name,), account["received"]
+        yield "lost", (name,), account["lost"]
+        for outcome in ("stored", "duplicate", "too_late"):
+            yield "settled", (name, outcome), account[outcome]
+        for reason, count in account["rejected"].items():
+            yield "rejected", (name, reason), count
 
 
-def _newest_windows(connection: Connection, named: set[str]) -> Iterator[Sample]:
-    counts = of_newest_window(
-        connection, windows, "window_end", "stored", "lost", "too_late", "rejected"
-    )
-    for name, end, stored, lost, too_late, rejected in counts:
-        if name in named:
-            yield "window_end_timestamp_seconds", (name,), end.timestamp()
-            if expected := stored + lost + too_late + sum(rejected.values()):
-                yield "coverage_ratio", (name,), stored / expected
-    judged = of_newest_window(
-        connection, results, "check_name", "finding_status", "effect", segment=WHOLE_WINDOW
-    )
-    for name, check, status, effect in judged:
-        if name in named:
-            yield "verdict", (name, check, status), 1
-            if effect is not None:
-                yield "drift_score", (name, check), effect
+def _newest_coverage(connection: Connection, labelled: set[str]) -> Iterator[Sample]:
+    columns = ("window_end", "stored", "lost", "too_late", "rejected")
+    for window in of_newest_window(connection, windows, *columns):
+        if window.monitor not in labelled:
+            continue
+        yield "window_end_timestamp_seconds", (window.monitor,), window.window_end.timestamp()
+        expected = window.stored + window.lost + window.too_late + sum(window.rejected.values())
+        if expected:
+            yield "coverage_ratio", (window.monitor,), window.stored / expected
 
 
-def _casework(connection: Connection, now: datetime) -> Iterator[Sample]:
-    kind = cases.c.check_name, cases.c.condition, cases.c.severity
-    counted = select(*kind, func.count()).where(*OPEN.clauses(EVERY_MONITOR)).group_by(*kind)
+def _newest_results(connection: Connection, labelled: set[str]) -> Iterator[Sample]:
+    columns = ("check_name", "finding_status", "effect")
+    newest = of_newest_window(connection, results, *columns, segment=WHOLE_WINDOW)
+    for name, check, status, effect in newest:
+        if name not in labelled:
+            continue
+        yield "verdict", (name, check, status), 1
+        if effect is not None:
+            yield "drift_score", (name, check), effect
+
+
+def _open_cases(connection: Connection) -> Iterator[Sample]:
+    groups = (cases.c.check_name, cases.c.condition, cases.c.severity)
+    query = select(*groups, func.count()).where(*OPEN.clauses(EVERY_MONITOR)).group_by(*groups)
     yield "overdue_monitors", (), 0
-    for check, condition, severity, count in connection.execute(counted):
+    for check, condition, severity, count in connection.execute(query):
         yield "open_cases", (condition, severity), count
         if check == OVERDUE:
             yield "overdue_monitors", (), count
-    yield "bad_signatures", (), connection.scalar(select(func.count()).select_from(refusals)) or 0
+
+
+def _deliveries(connection: Connection, now: datetime) -> Iterator[Sample]:
     for health in outbox.health(connection):
+        waited = now - (health.waiting_since or now)
         yield "deliveries", (health.name,), health.delivered
         yield "delivery_failures", (health.name,), health.failures
-        yield (
-            "delivery_wait_seconds",
-            (health.name,),
-            (now - (health.waiting_since or now)).total_seconds(),
-        )
+        yield "delivery_wait_seconds", (health.name,), waited.total_seconds()

@@ -10,7 +10,6 @@ from prometheus_client.registry import Collector
 from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.settings import Settings
 from driftseal.infra import broker
-from driftseal.runtime.health.settings import HealthSettings
 from driftseal.runtime.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -19,21 +18,23 @@ log = logging.getLogger(__name__)
 def registry_for(
     settings: Settings, supervisor: Supervisor, services: Sequence[str]
 ) -> CollectorRegistry:
+    """All that a process with these services exports."""
     disable_created_metrics()  # type: ignore[no-untyped-call]
     registry = CollectorRegistry()
-    for collector in (REGISTRY, _Loops(supervisor), _Lag(broker.connect(settings), services)):
-        registry.register(collector)
+    registry.register(REGISTRY)
+    registry.register(_LivenessCollector(supervisor))
+    registry.register(_LagCollector(broker.connect(settings), services))
     if "findings" in services:
-        from driftseal.infra.database import Database
-        from driftseal.runtime.health.fleet import Fleet
+        # Imported here, so that the assembler and the evaluator never load SQLAlchemy.
+        from driftseal.runtime.health.fleet import FleetCollector  # noqa: PLC0415
 
-        registry.register(Fleet(Database.open(settings), HealthSettings.load().metrics_monitors))
+        registry.register(FleetCollector.open(settings))
     return registry
 
 
-class _Loops(Collector):
+class _LivenessCollector(Collector):
     def __init__(self, supervisor: Supervisor) -> None:
-        self._pulses = supervisor.pulses
+        self._services = supervisor.pulses
 
     def collect(self) -> Iterator[Metric]:
         ready = GaugeMetricFamily(
@@ -42,40 +43,39 @@ class _Loops(Collector):
         failures = CounterMetricFamily(
             "driftseal_failures", "Times a service was built anew.", labels=["service"]
         )
-        for name, pulse in self._pulses.items():
-            ready.add_metric([name], pulse.ready)
-            failures.add_metric([name], pulse.failures)
-        yield from (ready, failures)
+        for name, liveness in self._services.items():
+            ready.add_metric([name], liveness.ready)
+            failures.add_metric([name], liveness.failures)
+        yield ready
+        yield failures
 
 
-class _Lag(Collector):
+class _LagCollector(Collector):
     def __init__(self, source: broker.Log, services: Sequence[str]) -> None:
         self._log = source
-        self._groups = {
+        self._topics_by_group = {
             name: topics for name, topics in source.topics.by_reader.items() if name in services
         }
 
     def collect(self) -> Iterator[Metric]:
-        if not self._groups:
+        groups = self._topics_by_group
+        if not groups:
             return
+        try:
+            progress = {name: self._log.progress(name, topics) for name, topics in groups.items()}
+        except Unavailable as error:
+            log.warning("the lag is unknown: %s", error)
+            progress = {}
+
         lag = GaugeMetricFamily(
             "driftseal_lag_records", "Written since a service's last commit.", labels=["service"]
         )
         written = CounterMetricFamily(
             "driftseal_written_records", "Written for a service.", labels=["service"]
         )
-        try:
-            progress = {
-                name: self._log.progress(name, topics) for name, topics in self._groups.items()
-            }
-        except Unavailable as error:
-            log.warning("the lag is unknown: %s", error)
-            progress = {}
-        for name, each in progress.items():
-            lag.add_metric([name], each.lag)
-            written.add_metric([name], each.written)
-        yield from (
-            lag,
-            written,
-            GaugeMetricFamily("driftseal_log_up", "Whether the log answered.", bool(progress)),
-        )
+        for name, group in progress.items():
+            lag.add_metric([name], group.lag)
+            written.add_metric([name], group.written)
+        yield lag
+        yield written
+        yield GaugeMetricFamily("driftseal_log_up", "Whether the log answered.", bool(progress))

@@ -11,14 +11,18 @@ from driftseal.infra.database.tables import monitors, verdicts
 def of_newest_window(
     connection: Connection, table: Table, *columns: str, **equal: Any
 ) -> Sequence[Any]:
-    """The monitor and these columns, from `windows` or `results`."""
-    judged = select(verdicts.c.sequence).where(
-        verdicts.c.monitor == monitors.c.name, verdicts.c.revision == 0
+    """Rows of the monitor and these columns, from `windows` or `results`, filtered by `equal`."""
+    newest_sequence = (
+        select(verdicts.c.sequence)
+        .where(verdicts.c.monitor == monitors.c.name, verdicts.c.revision == 0)
+        .order_by(verdicts.c.sequence.desc())
+        .limit(1)
+        .correlate(monitors)
+        .scalar_subquery()
     )
-    sequence = (
-        judged.order_by(verdicts.c.sequence.desc()).limit(1).correlate(monitors).scalar_subquery()
+    query = (
+        select(table.c.monitor, *table.c[columns])
+        .filter_by(**equal)
+        .where(table.c.monitor == monitors.c.name, table.c.sequence == newest_sequence)
     )
-    query = select(table.c.monitor, *table.c[columns]).filter_by(**equal)
-    return connection.execute(
-        query.where(table.c.monitor == monitors.c.name, table.c.sequence == sequence)
-    ).all()
+    return connection.execute(query).all()

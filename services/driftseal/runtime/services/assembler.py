@@ -1,3 +1,5 @@
+"""Builds the assembler, and the watch for an `envelopes` topic that was made anew."""
+
 from driftseal.assembler import Assembler
 from driftseal.assembler.topic_reset import TopicResetWatch
 from driftseal.contracts.settings import Settings
@@ -10,8 +12,5 @@ def assembler(settings: Settings) -> Assembler:
     return Assembler(*signing_as("assembler", settings))
 
 
-def sentinel(settings: Settings) -> TopicResetWatch:
+def topic_reset_watch(settings: Settings) -> TopicResetWatch:
     return TopicResetWatch(broker.connect(settings), open_store(settings))
-
-
-BUILDERS = [assembler, sentinel]

@@ -1,3 +1,5 @@
+"""Builds the evaluator."""
+
 from driftseal.contracts.settings import Settings
 from driftseal.evaluator import Evaluator
 from driftseal.runtime.wiring import signing_as
@@ -5,6 +7,3 @@ from driftseal.runtime.wiring import signing_as
 
 def evaluator(settings: Settings) -> Evaluator:
     return Evaluator(*signing_as("evaluator", settings))
-
-
-BUILDERS = [evaluator]

@@ -1,3 +1,5 @@
+"""Builds the findings service: intake, delivery and the web app."""
+
 import logging
 from contextlib import closing
 from datetime import timedelta
@@ -16,6 +18,7 @@ from driftseal.infra.database import Database
 from driftseal.infra.database.restores import HighWater
 from driftseal.infra.evidence import Archive
 from driftseal.infra.http_server import Server, listen
+from driftseal.web.app import build_app
 
 log = logging.getLogger(__name__)
 
@@ -32,18 +35,16 @@ def findings(settings: Settings) -> Findings:
 
 
 def dispatcher(settings: Settings) -> Dispatcher:
-    routes, site_url = Routes.load(settings), FindingsSettings.load().public_url
+    routes = Routes.load(settings)
+    site_url = FindingsSettings.load().public_url
     return Dispatcher(broker.connect(settings), _database(settings), routes, site_url)
 
 
 def web(settings: Settings) -> Server:
-    from driftseal.web.app import build_app
-
-    own = FindingsSettings.load()
-    server = Server(
-        build_app(_database(settings), Archive.open(settings), own), listen(own.host, own.port)
-    )
-    log.info("the queue is at %s; `driftseal token link NAME` signs you in", own.public_url)
+    options = FindingsSettings.load()
+    app = build_app(_database(settings), Archive.open(settings), options)
+    server = Server(app, listen(options.host, options.port))
+    log.info("the queue is at %s; `driftseal token link NAME` signs you in", options.public_url)
     return server
 
 
@@ -61,7 +62,5 @@ def _make_tables(url: SecretStr | None, home: Path) -> None:
 
 @cache
 def _high_water(url: SecretStr | None, home: Path) -> HighWater:
+    """One for each database. It outlives a rebuilt service, which can so notice a restore."""
     return HighWater()
-
-
-BUILDERS = [findings, dispatcher, web]

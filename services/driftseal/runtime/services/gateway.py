@@ -1,3 +1,5 @@
+"""Builds the gateway's HTTP server, and the cleanup of its tables."""
+
 from driftseal.contracts.settings import Settings
 from driftseal.gateway.app import create_app
 from driftseal.gateway.cleanup import Cleanup
@@ -10,10 +12,9 @@ from driftseal.infra.http_server import Server, listen
 
 
 def gateway(settings: Settings) -> Server:
-    own = GatewaySettings.load()
-    return Server(
-        create_app(_relay(settings), own.gateway_rate), listen(own.gateway_host, own.gateway_port)
-    )
+    options = GatewaySettings.load()
+    app = create_app(_relay(settings), options.gateway_rate)
+    return Server(app, listen(options.gateway_host, options.gateway_port))
 
 
 def gateway_upkeep(settings: Settings) -> Cleanup:
@@ -22,6 +23,3 @@ def gateway_upkeep(settings: Settings) -> Cleanup:
 
 def _relay(settings: Settings) -> Relay:
     return Relay(broker.connect(settings), Archive.open(settings), Database.open(settings))
-
-
-BUILDERS = [gateway, gateway_upkeep]

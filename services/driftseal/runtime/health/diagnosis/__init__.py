@@ -1,29 +1,39 @@
-"""The usual mistakes in setting up, and how to mend each."""
+"""The work of `status`: the usual mistakes in setting up, and how to mend each."""
 
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.settings import Settings
 from driftseal.infra.database import Database, queries
-from driftseal.runtime.health.diagnosis import parts
+from driftseal.runtime.health.diagnosis import parts, traffic, unmeasured
 from driftseal.runtime.health.diagnosis.problem import SetupProblem
-from driftseal.runtime.health.diagnosis.traffic import traffic_problems
 
 
-def examine(settings: Settings) -> tuple[list[dict[str, Any]] | None, list[SetupProblem]]:
-    """The monitors' totals, unless the database cannot be read, and what is wrong."""
-    monitors, problems = None, list(parts.misspelt_settings())
-    if problem := parts.never_set_up(settings):
-        return None, [*problems, problem]
+class Diagnosis(NamedTuple):
+    monitors: list[dict[str, Any]] | None  # their totals; None if the database cannot be read
+    problems: list[SetupProblem]
+
+
+def examine(settings: Settings) -> Diagnosis:
+    """A log, store or database that cannot be read is one of the problems, and raises nothing."""
+    problems = list(parts.misspelt_settings())
+    empty_home = parts.never_set_up(settings)
+    if empty_home:
+        return Diagnosis(None, [*problems, empty_home])
     problems += parts.log_problems(settings)
+
+    monitors = None
+    verdicts: dict[str, bytes] = {}
     try:
         with closing(Database.open(settings)) as database, database.reading() as connection:
             monitors = queries.list_monitors(connection)
-            problems += traffic_problems(connection, monitors)
+            problems += traffic.traffic_problems(connection, monitors)
+            verdicts = unmeasured.newest_unknown_verdicts(connection)
     except DriftsealError as error:
         problems.append(parts.database_problem(error))
-    problems += parts.evidence_problems(
-        settings, {row["monitor"] for row in monitors or () if row["policy_version"]}
-    )
-    return monitors, problems
+
+    published = {row["monitor"] for row in monitors or () if row["policy_version"]}
+    problems += parts.evidence_problems(settings, published)
+    problems += unmeasured.unmeasured_problems(settings, verdicts)
+    return Diagnosis(monitors, problems)

@@ -1,7 +1,9 @@
+"""One thing that `status` finds wrong."""
+
 from typing import NamedTuple
 
 
 class SetupProblem(NamedTuple):
-    kind: str
+    kind: str  # for scripts
     problem: str
-    mend: str
+    mend: str  # what to do about it

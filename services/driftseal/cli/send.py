@@ -1,12 +1,17 @@
+"""`send`: a file's rows as a monitor's traffic."""
+
 from pathlib import Path
 
 import click
 
-from driftseal.cli.options import DATA, extractor_option
-from driftseal.cli.output import json_option, print_json, say
+from driftseal.cli.options import DATA, extractor_option, json_option
+from driftseal.cli.output import print_json, say
+from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.settings import Settings
+from driftseal.monitors.sending import send_file
 
 
-@click.command("send")
+@click.command()
 @click.argument("file", type=DATA)
 @click.option("--monitor", required=True, help="Its published policy says which columns are sent.")
 @click.option(
@@ -17,7 +22,7 @@ from driftseal.cli.output import json_option, print_json, say
 )
 @extractor_option
 @json_option
-def command(
+def send(
     file: Path,
     monitor: str,
     time: str | None,
@@ -26,10 +31,6 @@ def command(
     as_json: bool,
 ) -> None:
     """Send FILE's rows to a monitor, one envelope each."""
-    from driftseal.contracts.errors import Unavailable
-    from driftseal.contracts.settings import Settings
-    from driftseal.monitors.sending import send_file
-
     if time and rows_per_window:
         raise click.UsageError("give --time or --rows-per-window, not both")
     counts = send_file(Settings.load(), file, monitor, time, rows_per_window, extractor)

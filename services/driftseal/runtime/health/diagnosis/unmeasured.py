@@ -1,0 +1,128 @@
+"""Why a monitor's newest window has no verdict, and what to do. Reason codes choose the advice."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from sqlalchemy import Connection, select
+
+from driftseal.checks.reasons import TooFewRows
+from driftseal.checks.result import Result
+from driftseal.checks.statement import Statement
+from driftseal.contracts.errors import DriftsealError
+from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
+from driftseal.contracts.settings import Settings
+from driftseal.infra.database.tables import results, verdicts
+from driftseal.infra.evidence import Archive, verify
+from driftseal.infra.evidence.documents import Verdict
+from driftseal.runtime.health.diagnosis.problem import SetupProblem
+from driftseal.runtime.health.newest import of_newest_window
+
+_CHECK_THE_SENDER = "Check that the sender is running, and still sends to this monitor."
+_FILL_THE_WINDOW = "If the sender is sending all that it should, choose a longer window."
+_SEND_THE_COLUMNS = "Send the policy's columns under their own names."
+_LARGER_REFERENCE = "Publish a policy with a larger reference."
+_LIST_THE_VALUES = "Correct those values at the sender, or publish a policy that lists them."
+_SAME_EXTRACTOR = "Embed with the baseline's extractor, or publish a baseline from the new one."
+_SAME_BINDING = "Go back to the approved model and settings, or publish a baseline for these."
+_ASK_FOR_LOGPROBS = "Ask the model for its top-k log probabilities in every request."
+_READ_THE_LOG = "Read the evaluator's log."
+_OTHERWISE = "See `driftseal cases`, and this check's page in the manual."
+
+MENDS_BY_CODE = {
+    "rows_not_stored": "Mend what is lost or rejected, or change the policy's coverage section.",
+    "producers_timed_out": "Check that those producers run. Close each before its process ends.",
+    "unnumbered_rows": "Number the envelopes, or set accept_unattested in the coverage section.",
+    "rows_in_no_segment": "Send that column, or publish a policy whose segments list its values.",
+    "columns_missing": _SEND_THE_COLUMNS,
+    "too_few_values": "Send usable values in those columns, or choose a longer window.",
+    "values_not_in_policy": _LIST_THE_VALUES,
+    "labels_not_in_policy": _LIST_THE_VALUES,
+    "few_usable_vectors": "Send a finite vector of the policy's size with every row.",
+    "other_extractor": _SAME_EXTRACTOR,
+    "other_dimension": _SAME_EXTRACTOR,
+    "few_live_probabilities": "Send the class probabilities with every row.",
+    "few_reference_probabilities": "Publish a reference that has class probabilities.",
+    "binding_changed": _SAME_BINDING,
+    "revisions_mixed": "Send each revision of the model to a monitor of its own.",
+    "binding_incomplete": "Declare those fields in the producer's binding.",
+    "reference_has_other_binding": "Publish a reference that was made with the policy's binding.",
+    "few_usable_responses": _ASK_FOR_LOGPROBS,
+    "few_usable_positions": _ASK_FOR_LOGPROBS,
+    "policy_expired": "Publish a new version of the policy, with a later `expires`.",
+    "check_failed": _READ_THE_LOG,
+    "evaluation_failed": _READ_THE_LOG,
+    "figure_not_writable": _READ_THE_LOG,
+    "evaluator_died": "Read the evaluator's log, and check that it has enough memory.",
+    "evidence_unusable": "Run `driftseal verify`.",
+    "recorded_text": "An older release judged it. Run `driftseal status` after the next window.",
+}
+
+
+def newest_unknown_verdicts(connection: Connection) -> dict[str, bytes]:
+    """By monitor, the signed verdict on its newest window, where a check of all rows is UNKNOWN."""
+    unknown = of_newest_window(
+        connection, results, "sequence", segment=WHOLE_WINDOW, finding_status="UNKNOWN"
+    )
+    signed = {}
+    for monitor, sequence in sorted(set(unknown)):
+        query = select(verdicts.c.signed).filter_by(monitor=monitor, sequence=sequence)
+        signed[monitor] = connection.scalar(query) or b""
+    return signed
+
+
+def unmeasured_problems(
+    settings: Settings, signed_verdicts: Mapping[str, bytes]
+) -> Iterator[SetupProblem]:
+    """One problem for each thing to do, however many checks it stops."""
+    archive = None
+    for monitor, signed in signed_verdicts.items():
+        try:
+            archive = archive or Archive.open(settings)
+            verdict = verify(signed, archive.trust, Verdict).document
+        except DriftsealError as error:
+            yield SetupProblem(
+                "unmeasured",
+                f"{monitor}: the newest window lacks a verdict, and the reason is unread: {error}.",
+                "Use the services' trust file. If this is it, run `driftseal verify`.",
+            )
+        else:
+            yield from _problems_of(monitor, verdict.results)
+
+
+def _problems_of(monitor: str, all_results: Sequence[Result]) -> Iterator[SetupProblem]:
+    whole = [result for result in all_results if result.segment == WHOLE_WINDOW]
+    causes = [(result, reason) for result in whole for reason in result.reasons]
+    codes = {reason.code for _, reason in causes}
+    if "no_rows" in codes and "rows_not_stored" not in codes:
+        problem = f"{monitor}: no rows came in the newest window."
+        yield SetupProblem("unmeasured", problem, _CHECK_THE_SENDER)
+        return
+
+    by_mend = defaultdict(list)
+    for result, reason in causes:
+        if not _is_consequence(result, reason, codes):
+            by_mend[_mend(result, reason)].append((result.check, reason.sentence()))
+    for mend, found in by_mend.items():
+        checks = " or ".join(dict.fromkeys(check for check, _ in found))
+        reasons = "; ".join(dict.fromkeys(sentence for _, sentence in found))
+        problem = f"{monitor}: the newest window has no {checks} verdict: {reasons}."
+        yield SetupProblem("unmeasured", problem, mend)
+
+
+def _is_consequence(result: Result, reason: Statement, codes: set[str]) -> bool:
+    """Whether it only follows from what the coverage check reports. `codes` are the window's."""
+    if reason.code in ("coverage_too_low", "no_rows"):
+        return True
+    if "no_rows" in codes:
+        return result.check != COVERAGE
+    return "rows_not_stored" in codes and _mend(result, reason) == _FILL_THE_WINDOW
+
+
+def _mend(result: Result, reason: Statement) -> str:
+    if not isinstance(reason, TooFewRows):
+        return MENDS_BY_CODE.get(reason.code, _OTHERWISE)
+    if reason.side == "reference":
+        return _LARGER_REFERENCE
+    if result.rows < reason.needed:
+        return _FILL_THE_WINDOW
+    return _SEND_THE_COLUMNS  # enough rows came, but too few had what this check reads
