@@ -44,5 +44,6 @@ def audited(_audited, tmp_path):
     site.environment["DRIFTSEAL_TOPIC_PREFIX"] = _audited.settings.topic_prefix
     site.settings = _audited.settings.model_copy(update={"home": site.settings.home})
     site.set_up()
-    site.evidence, site.archive = site.settings.home / "evidence", Archive.open(site.settings)
+    site.evidence = site.settings.home / "evidence"
+    site.archive = Archive.open(site.settings)
     return site

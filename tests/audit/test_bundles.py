@@ -20,7 +20,8 @@ def repacked(bundle, name, data):
     target = bundle.with_name("changed.zip")
     with ZipFile(bundle) as source, ZipFile(target, "w", ZIP_DEFLATED) as copy:
         for entry in source.namelist():
-            if (content := data if entry == name else source.read(entry)) is not None:
+            content = data if entry == name else source.read(entry)
+            if content is not None:
                 copy.writestr(entry, content)
     return target
 
@@ -66,8 +67,9 @@ def test_bad_calls_name_their_cause(audited, bundle, tmp_path):
 
 
 def test_an_entry_added_to_a_bundle_is_caught(audited, bundle):
+    name = f"{paths.window_rows(MONITOR)}/more.parquet"
     with ZipFile(bundle, "a") as file:
-        file.writestr(name := f"{paths.window_rows(MONITOR)}/more.parquet", b"rows")
+        file.writestr(name, b"rows")
     assert name in problems(audited, "verify", bundle)
 
 

@@ -72,8 +72,10 @@ def test_after_the_policy_key_is_revoked_nothing_is_clean_until_a_new_version_is
 
 
 def test_a_key_kept_elsewhere_can_be_trusted_for_one_role(audited, tmp_path):
-    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
-    public, private = tmp_path / "public.pem", tmp_path / "private.pem"
+    key = ec.generate_private_key(ec.SECP256R1())
+    pem = serialization.Encoding.PEM
+    public = tmp_path / "public.pem"
+    private = tmp_path / "private.pem"
     public.write_bytes(
         key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
     )
@@ -92,9 +94,8 @@ def test_a_key_kept_elsewhere_can_be_trusted_for_one_role(audited, tmp_path):
 def test_under_an_expired_policy_drift_is_reported_and_nothing_is_clean(site):
     with pytest.raises(BadPolicy, match="expired"):
         site.publish(payments(500), policy(expires="2020-01-01T00:00:00Z"))
-    site.publish(
-        payments(500), policy(expires=(expires := datetime.now(UTC) + timedelta(seconds=2)))
-    )
+    expires = datetime.now(UTC) + timedelta(seconds=2)
+    site.publish(payments(500), policy(expires=expires))
     eventually(lambda: datetime.now(UTC) > expires)
     send(site, payments(100, shift=3, hour=0))
     with site.threads("assembler", "evaluator"):
@@ -108,7 +109,9 @@ def test_under_an_expired_policy_drift_is_reported_and_nothing_is_clean(site):
 
 
 def test_a_key_revoked_during_an_evaluation_does_not_sign_its_verdict(audited, monkeypatch):
-    old, evaluate, new = oldest_key(audited, "evaluator"), Evaluation.verdict, []
+    old = oldest_key(audited, "evaluator")
+    evaluate = Evaluation.verdict
+    new = []
 
     def revoking(evaluation, manifest):
         if not new:

@@ -35,8 +35,8 @@ def empty_the_topics(site):
 
 def catch_up(site, windows):
     def whole():
-        counts = (outcome := site.run("verify", "--json")).exit_code == 0 and outcome.stdout
-        return counts and "not_witnessed" not in counts
+        outcome = site.run("verify", "--json")
+        return outcome.exit_code == 0 and "not_witnessed" not in outcome.stdout
 
     with site.threads("findings"):
         eventually(whole)
@@ -69,10 +69,12 @@ def test_a_policy_that_reached_only_the_store_ends_no_case(site):
         eventually(lambda: site.json("cases"))
     with patch.object(EmbeddedWriter, "send", side_effect=Unavailable), pytest.raises(Unavailable):
         site.publish(payments(500), policy())
-    findings = Findings(site.log, site.archive, database := Database.open(site.settings))
+    database = Database.open(site.settings)
+    findings = Findings(site.log, site.archive, database)
     time.sleep(1)  # until its first round is due
     findings.turn()
-    findings.close(), database.close()
+    findings.close()
+    database.close()
     assert [(case["check"], case["condition"]) for case in site.json("cases")] == [
         ("policy", "unmeasured")
     ]
@@ -102,7 +104,8 @@ def test_a_gap_that_the_database_already_has_is_filled(site):
 
 
 def test_a_missed_window_that_comes_late_makes_nothing_overdue(site):
-    desk, start = Desk(site), int(datetime.now(UTC).timestamp() - 5 * 3_600) * 10**6
+    desk = Desk(site)
+    start = int(datetime.now(UTC).timestamp() - 5 * 3_600) * 10**6
     clean = {
         "check": "input",
         "segment": "all",
@@ -119,16 +122,15 @@ def test_a_missed_window_that_comes_late_makes_nothing_overdue(site):
 
 
 def test_an_envelopes_topic_that_is_made_anew_opens_a_case_once(any_site, caplog):
-    site, first = any_site, any_site.log.identity(any_site.log.topics.envelopes)
+    site = any_site
+    first = site.log.identity(site.log.topics.envelopes)
     topic_reset_watch(site.settings).turn()
     assert site.run("init").exit_code == 0
     topic_reset_watch(site.settings).turn()
     assert "made anew" not in caplog.text
     if site.settings.kafka:
-        admin, topic = (
-            AdminClient({"bootstrap.servers": site.settings.kafka}),
-            site.log.topics.envelopes,
-        )
+        admin = AdminClient({"bootstrap.servers": site.settings.kafka})
+        topic = site.log.topics.envelopes
         admin.delete_topics([topic])[topic].result(30)
         eventually(lambda: topic not in admin.list_topics(timeout=30).topics)
     else:

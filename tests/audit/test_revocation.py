@@ -68,7 +68,8 @@ def test_a_verdict_that_the_thief_put_in_the_store_is_not_kept(audited, when):
     clean = audited.verdict(MONITOR, 4).model_copy(
         update={"results": audited.verdict(MONITOR, 3).results}
     )
-    forged, path = sign(clean, signer(audited, "evaluator")), paths.verdict(MONITOR, 4)
+    forged = sign(clean, signer(audited, "evaluator"))
+    path = paths.verdict(MONITOR, 4)
     old = revoke(audited, "evaluator")
     if when == "after":
         keep(audited, *old)
@@ -78,7 +79,8 @@ def test_a_verdict_that_the_thief_put_in_the_store_is_not_kept(audited, when):
 
 
 def test_an_error_forged_for_a_window_whose_rows_are_hidden_is_not_kept(audited):
-    manifest, thief = audited.archive.manifest(MONITOR, 4), signer(audited, "evaluator")
+    manifest = audited.archive.manifest(MONITOR, 4)
+    thief = signer(audited, "evaluator")
     old = revoke(audited, "evaluator")
     (audited.evidence / manifest.document.files[0].path).unlink()
     forged = sign(Evaluation(audited.archive).verdict(manifest), thief)
@@ -112,7 +114,8 @@ def test_a_backdated_window_and_policy_that_the_thief_added_are_not_kept(audited
 
 
 def test_records_of_pruning_are_kept_only_on_the_operators_word(audited):
-    thief, last = signer(audited, "policy"), prunings(audited.archive, MONITOR)[-1]
+    thief = signer(audited, "policy")
+    last = prunings(audited.archive, MONITOR)[-1]
     old = revoke(audited, "policy")
     figures = keep(audited, *old)
     assert (figures["left"], figures["policies"]) == ({"pruning": 2}, {MONITOR: [2, 1]})

@@ -98,7 +98,8 @@ def test_untouched_evidence_verifies_and_replays(audited):
 def test_a_change_or_another_signer_is_caught_and_named(audited, kind):
     pattern, role = KINDS[kind]
     path = max(audited.evidence.glob(pattern))
-    true, name = path.read_bytes(), str(path.relative_to(audited.evidence))
+    true = path.read_bytes()
+    name = str(path.relative_to(audited.evidence))
     forgers = [
         CryptoSigner.generate_ed25519(),
         *(signer(audited, other) for other in ROLES if other != role),
@@ -121,7 +122,8 @@ def test_each_removal_is_caught(audited, kind):
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "checkpoint"])
 def test_a_change_of_order_is_caught(audited, kind):
     one, other = sorted(audited.evidence.glob(KINDS[kind][0]))[-2:]
-    first, second = one.read_bytes(), other.read_bytes()
+    first = one.read_bytes()
+    second = other.read_bytes()
     overwrite(one, second)
     overwrite(other, first)
     assert one.name in problems(audited)

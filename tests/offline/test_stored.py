@@ -166,6 +166,5 @@ def test_short_windows_have_seconds_and_a_new_section_shows_its_keys(site, tmp_p
     with site.threads():
         send(site, tmp_path, [rows], 1_500)
     output = renew(site, tmp_path).stdout
-    print(output)
     assert "2026-03-01 00:00:00 to 2026-03-01 00:02:30 UTC" in output
     assert "coverage.volume: new, with minimum_share = " in output

@@ -27,14 +27,14 @@ def init(partitions: int | None, as_json: bool) -> None:
     """Make the keys, topics and tables. It is safe to run again."""
     from driftseal.runtime.installation import set_up  # noqa: PLC0415 (see the module's docstring)
 
-    installation = set_up(Settings.load(), partitions)
+    outcome = set_up(Settings.load(), partitions)
     if as_json:
-        print_json(vars(installation))
+        print_json(vars(outcome))
         return
-    keys = "made" if installation.made_keys else "kept"
-    say(f"Keys: {keys}; the trust file is {installation.trust}")
-    say(f"Topics and tables: ready. Partitions: {installation.partitions}")
-    for warning in installation.warnings:
+    keys = "made" if outcome.made_keys else "kept"
+    say(f"Keys: {keys}; the trust file is {outcome.trust}")
+    say(f"Topics and tables: ready. Partitions: {outcome.partitions}")
+    for warning in outcome.warnings:
         say(f"Warning: {warning}.")
 
 

@@ -14,7 +14,7 @@ _KAFKA_PARTITIONS = 12
 
 
 @dataclass(frozen=True)
-class Installation:
+class SetupOutcome:
     made_keys: bool
     trust: str  # the trust file's path
     topics: broker.Topics
@@ -22,7 +22,7 @@ class Installation:
     warnings: list[str]
 
 
-def set_up(settings: Settings, partitions: int | None = None) -> Installation:
+def set_up(settings: Settings, partitions: int | None = None) -> SetupOutcome:
     """What exists is left as it is. Raises `BadInput` for a store that replaces objects."""
     made_keys = create_keys(settings)
 
@@ -41,7 +41,7 @@ def set_up(settings: Settings, partitions: int | None = None) -> Installation:
 
     with closing(Database.open(settings)) as database:
         database.migrate()
-    return Installation(
+    return SetupOutcome(
         made_keys=made_keys,
         trust=str(trust_path(settings)),
         topics=log.topics,
