@@ -129,7 +129,9 @@ def _next_version(
     """The published policy, with the suggested one's checks."""
     old = as_json(published)
     new = as_json(suggested)
-    merged = dict(old, version=published.version + 1, columns=roles)
+    merged = dict(old)
+    merged["version"] = published.version + 1
+    merged["columns"] = roles
     for check in published.checks:
         if check not in new:
             raise BadInput(f"these windows hold nothing for the {check} check")
