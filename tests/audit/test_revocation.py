@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from driftseal.audit.prune import prunings
+from driftseal.audit.pruning_records import prunings
 from driftseal.evaluator import Evaluation
 from driftseal.infra.evidence import paths, sign
 from driftseal.infra.evidence.documents import Pruning
@@ -16,7 +16,7 @@ from tests.support.samples import MONITOR, payments
 
 
 def revoke(site, *roles):
-    """As documented: the assembler runs between the two steps, so that its checkpoint has the new key."""
+    """The assembler runs between the two steps, so that its checkpoint has the new key."""
     old = [oldest_key(site, role) for role in roles]
     for role in roles:
         site.json("keys", "rotate", role)
@@ -37,7 +37,7 @@ def keep(site, *arguments):
 
 
 @pytest.mark.parametrize("roles", [*([role] for role in ROLES), ROLES], ids=[*ROLES, "all"])
-def test_what_was_witnessed_verifies_replays_and_is_pruned_again(audited, roles, tmp_path):
+def test_what_the_database_held_verifies_replays_and_is_pruned_again(audited, roles, tmp_path):
     old = revoke(audited, *roles)
     assert keep(audited, *old, "--prunings", "--dry-run")["kept"]
     assert (
@@ -68,7 +68,8 @@ def test_a_verdict_that_the_thief_put_in_the_store_is_not_kept(audited, when):
     clean = audited.verdict(MONITOR, 4).model_copy(
         update={"results": audited.verdict(MONITOR, 3).results}
     )
-    forged, path = sign(clean, signer(audited, "evaluator")), paths.verdict(MONITOR, 4)
+    forged = sign(clean, signer(audited, "evaluator"))
+    path = paths.verdict(MONITOR, 4)
     old = revoke(audited, "evaluator")
     if when == "after":
         keep(audited, *old)
@@ -78,7 +79,8 @@ def test_a_verdict_that_the_thief_put_in_the_store_is_not_kept(audited, when):
 
 
 def test_an_error_forged_for_a_window_whose_rows_are_hidden_is_not_kept(audited):
-    manifest, thief = audited.archive.manifest(MONITOR, 4), signer(audited, "evaluator")
+    manifest = audited.archive.manifest(MONITOR, 4)
+    thief = signer(audited, "evaluator")
     old = revoke(audited, "evaluator")
     (audited.evidence / manifest.document.files[0].path).unlink()
     forged = sign(Evaluation(audited.archive).verdict(manifest), thief)
@@ -112,7 +114,8 @@ def test_a_backdated_window_and_policy_that_the_thief_added_are_not_kept(audited
 
 
 def test_records_of_pruning_are_kept_only_on_the_operators_word(audited):
-    thief, last = signer(audited, "policy"), prunings(audited.archive, MONITOR)[-1]
+    thief = signer(audited, "policy")
+    last = prunings(audited.archive, MONITOR)[-1]
     old = revoke(audited, "policy")
     figures = keep(audited, *old)
     assert (figures["left"], figures["policies"]) == ({"pruning": 2}, {MONITOR: [2, 1]})
@@ -144,7 +147,8 @@ def test_the_lists_are_bound_to_the_trust_file_and_only_a_revoked_key_has_them(a
     assert (refused.exit_code, "is not revoked" in refused.stderr) == (2, True)
     keep(audited, *revoke(audited, "evaluator"))
     for path in (audited.evidence / "kept").iterdir():
-        overwrite(path, (whole := path.read_bytes()) + b" ")
+        whole = path.read_bytes()
+        overwrite(path, whole + b" ")
         assert "was revoked" in problems(audited)
         overwrite(path, whole)
     assert audited.json("verify")["ok"]
