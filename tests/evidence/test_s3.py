@@ -1,9 +1,12 @@
 """The evidence store on SeaweedFS, a real S3-compatible server."""
 
+import base64
+import hashlib
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from botocore.session import get_session
@@ -17,6 +20,9 @@ from tests.support.samples import MONITOR, payments, policy
 from tests.support.site import Site
 
 KEYS = {"access_key_id": "driftseal", "secret_access_key": "s3-MARKER-secret"}
+# As AWS writes it: the code stands on the second line.
+ERROR = """<?xml version="1.0" encoding="UTF-8"?>
+<Error><Code>{code}</Code><Message>{message}</Message></Error>"""
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +37,8 @@ def options(tmp_path_factory):
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     parts = ("master", "volume", "filer", "s3")
     ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
-    flags = "-ip=127.0.0.1 -ip.bind=127.0.0.1 -dir=. -master.telemetry=false -master.volumeSizeLimitMB=16 -volume.max=20"
+    flags = "-ip=127.0.0.1 -ip.bind=127.0.0.1 -dir=. -master.telemetry=false"
+    flags += " -master.volumeSizeLimitMB=16 -volume.max=20"
     flags += " -master.peers=none -s3 -s3.config=s3.json -s3.port.iceberg=0"
     command = [
         program("weed"),
@@ -54,7 +61,7 @@ def test_of_rival_writers_one_wins_and_nothing_is_replaced(options):
     store = ObjectStore("s3://evidence/rivals", options)
 
     def create(path, data):
-        """SeaweedFS can keep a loser waiting on its lock until the call times out. A service then calls again."""
+        """SeaweedFS can hold a loser until the call times out. A service then calls again."""
         with suppress(Unavailable):
             return store.create(path, data)
         return store.create(path, data)
@@ -108,30 +115,64 @@ def test_init_refuses_a_store_that_replaces_objects(site, monkeypatch):
     assert outcome.exit_code == 2 and "If-None-Match" in outcome.output
 
 
-class Conflicting(Receiver):
-    """S3 while a rival's write, which then fails, is under way."""
+class StandInS3(Receiver):
+    """Holds no object. It refuses the first writes with these errors, and takes the rest."""
+
+    def __init__(self, *errors):
+        super().__init__()
+        self.errors = list(errors)  # each a status, a code and a message
+        self.checksums = []
 
     def build(self):
-        server = super().build()
-        handler = server.RequestHandlerClass
-        handler.do_PUT = handler.do_HEAD = handler.do_POST
-        return server
+        s3 = self
 
-    def answer(self, path, headers, body):
-        if not body:
-            return 404, {}
-        assert headers[
-            "x-amz-checksum-sha256"
-        ]  # AWS asks for it under Object Lock, and SeaweedFS does not
-        self.taken.append(body)
-        return 409 if len(self.taken) == 1 else 200, {}
+        class Handler(BaseHTTPRequestHandler):
+            def do_HEAD(self):
+                self.reply(404)
+
+            def do_PUT(self):
+                s3.taken.append(self.rfile.read(int(self.headers["content-length"])))
+                s3.checksums.append(self.headers["x-amz-checksum-sha256"])
+                if s3.errors:
+                    status, code, message = s3.errors.pop(0)
+                    self.reply(status, ERROR.format(code=code, message=message))
+                else:
+                    self.reply(200)
+
+            def reply(self, status, body=""):
+                self.send_response(status)
+                self.send_header("etag", '"1"')
+                self.end_headers()
+                self.wfile.write(body.encode())
+
+            def log_message(self, *_):
+                pass
+
+        return ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+
+    def store(self):
+        return ObjectStore("s3://evidence", KEYS | {"endpoint": f"http://127.0.0.1:{self.port}"})
 
 
 def test_a_conflict_is_not_taken_for_an_object_that_exists():
-    with Conflicting() as server:
-        store = ObjectStore("s3://evidence", KEYS | {"endpoint": f"http://127.0.0.1:{server.port}"})
-        assert store.create("file", b"rows")
-    assert server.taken == ["rows", "rows"]
+    """S3 answers so while a rival's write, which may then fail, is under way."""
+    with StandInS3((409, "ConditionalRequestConflict", "Another write is under way")) as s3:
+        assert s3.store().create("file", b"rows")
+    assert s3.taken == [b"rows", b"rows"]
+
+
+def test_a_write_carries_its_checksum():
+    """AWS asks for it under Object Lock. SeaweedFS does not, so its tests cannot tell."""
+    with StandInS3() as s3:
+        s3.store().create("file", b"rows")
+    assert s3.checksums == [base64.b64encode(hashlib.sha256(b"rows").digest()).decode()]
+
+
+@pytest.mark.parametrize(("status", "code"), [(400, "InvalidRequest"), (403, "AccessDenied")])
+def test_a_refusal_names_the_error_code_of_s3(status, code):
+    with StandInS3((status, code, "Not in this bucket")) as s3, pytest.raises(Unavailable) as error:
+        s3.store().create("file", b"rows")
+    assert str(error.value).endswith(f"{code}: Not in this bucket")
 
 
 def test_a_bucket_with_object_lock_takes_writes_and_an_erasure_leaves_no_version(options):

@@ -1,5 +1,8 @@
+"""Signatures, keys, the create-only store and canonical JSON."""
+
 import base64
 import json
+from importlib.metadata import metadata
 
 import numpy as np
 import pytest
@@ -112,7 +115,19 @@ def test_canonical_json_spells_numbers_of_every_size_as_the_reference_does():
     assert canonical_json(values) == rfc8785.dumps(values)
 
 
-def test_a_key_service_whose_library_is_missing_names_the_extra(site):
-    settings = site.settings.model_copy(update={"policy_key": "hv:policy/1"})
-    with pytest.raises(DriftsealError, match="`vault` extra"):
+@pytest.mark.parametrize(
+    ("uri", "import_error", "extra"),
+    [
+        ("hv:policy/1", "_vault_signer.VAULT_IMPORT_ERROR", "vault"),
+        ("awskms:alias/policy", "_aws_signer.AWS_IMPORT_ERROR", "aws"),
+    ],
+)
+def test_a_key_service_whose_library_is_missing_names_the_extra(
+    site, monkeypatch, uri, import_error, extra
+):
+    # So that no key service is called, even where its library is installed.
+    monkeypatch.setattr(f"securesystemslib.signer.{import_error}", "its library is missing")
+    settings = site.settings.model_copy(update={"policy_key": uri})
+    with pytest.raises(DriftsealError, match=f"its library is missing.*`{extra}` extra"):
         load_signer(settings, site.archive.trust, "policy")
+    assert extra in metadata("driftseal").get_all("Provides-Extra")

@@ -3,9 +3,11 @@
 import json
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import httpx2
 import psycopg
 import pytest
 
@@ -25,28 +27,88 @@ def drift(site, monitor):
 
 
 def cases(site):
+    """Each case's monitor by its id. Empty while the database does not answer."""
     outcome = site.run("cases", "--json")
-    return (
-        {}
-        if outcome.exit_code
-        else {case["id"]: case["monitor"] for case in json.loads(outcome.stdout)}
-    )
+    if outcome.exit_code:
+        return {}
+    return {case["id"]: case["monitor"] for case in json.loads(outcome.stdout)}
+
+
+def back_up_and_go_on(site, postgres, url, dump):
+    """The backup holds one case, and lacks two whose ids are not in the order of their names."""
+    drift(site, "fraud/first")
+    subprocess.run([postgres.programs / "pg_dump", "-Fc", "-f", dump, url], check=True)
+    drift(site, "fraud/z")
+    drift(site, "fraud/a")
+    return cases(site)
+
+
+def restore(postgres, url, dump, *options):
+    subprocess.run([postgres.programs / "pg_restore", *options, "-d", url, dump], check=True)
+
+
+def assert_refilled(site, before):
+    eventually(lambda: len(cases(site)) == len(before))
+    after = cases(site)
+    shared_ids = before.keys() & after.keys()
+    misleading_ids = [number for number in shared_ids if after[number] != before[number]]
+    assert not misleading_ids, "an old link opens another monitor's case"
+    assert shared_ids == {1}
+    assert sorted(after.values()) == sorted(before.values())
+    assert "found restored" in site.run("status").output
 
 
 def test_a_restore_under_running_services_is_refilled_and_no_id_is_used_again(tmp_path, postgres):
-    url, dump = postgres.new_database(), tmp_path / "backup.dump"
+    url = postgres.new_database()
+    dump = tmp_path / "backup.dump"
     site = Site(tmp_path, database=url).set_up()
     with site.threads():
-        drift(site, "fraud/first")
-        subprocess.run([postgres.programs / "pg_dump", "-Fc", "-f", dump, url], check=True)
-        drift(site, "fraud/z")
-        drift(site, "fraud/a")
-        before = cases(site)
-        subprocess.run([postgres.programs / "pg_restore", "--clean", "-d", url, dump], check=True)
-        after = eventually(lambda: len(found := cases(site)) == 3 and found)
-        assert "found restored" in site.run("status").output
-    assert sorted(after.values()) == sorted(before.values())
-    assert before.keys() & after.keys() == {1}
+        before = back_up_and_go_on(site, postgres, url, dump)
+        restore(postgres, url, dump, "--clean")
+        assert_refilled(site, before)
+
+
+def test_the_services_wait_through_a_slow_restore(tmp_path, postgres):
+    url = postgres.new_database()
+    dump = tmp_path / "backup.dump"
+    site = Site(tmp_path, database=url).set_up()
+    with site.threads() as services:
+        pulse = services.pulses["findings"]
+
+        def assert_waiting():
+            failures = pulse.failures
+            eventually(lambda: pulse.failures > failures or not services.running, seconds=30)
+            assert services.running
+            assert not pulse.ready
+            assert "as during a restore" in site.run("cases").output
+
+        before = back_up_and_go_on(site, postgres, url, dump)
+        restore(postgres, url, dump, "--clean", "--section=pre-data")  # empty tables
+        assert_waiting()
+        restore(postgres, url, dump, "--section=data")  # rows, but no keys or triggers
+        assert_waiting()
+        restore(postgres, url, dump, "--section=post-data")
+        assert_refilled(site, before)
+
+
+def test_readyz_fails_while_postgres_is_read_only_and_recovers_after(tmp_path):
+    port = free_port()
+
+    def readiness():
+        return httpx2.get(f"http://127.0.0.1:{port}/readyz").status_code
+
+    with Postgres() as server:
+        site = Site(tmp_path, database=server.new_database()).set_up()
+        site.environment["DRIFTSEAL_METRICS_PORT"] = str(port)
+        with site.processes("findings"):
+            eventually(lambda: is_listening(port) and readiness() == 200)
+            server.set_read_only(True)
+            eventually(lambda: readiness() == 503, seconds=30)
+            for _ in range(30):  # long enough for the services to be started again
+                time.sleep(0.1)
+                assert readiness() == 503
+            server.set_read_only(False)
+            eventually(lambda: readiness() == 200)
 
 
 def test_it_recovers_from_a_read_only_spell_and_from_a_restart(tmp_path):
@@ -57,12 +119,9 @@ def test_it_recovers_from_a_read_only_spell_and_from_a_restart(tmp_path):
         client = desk.client()
 
         def set_read_only(value):
-            with psycopg.connect(
-                url, autocommit=True, options="-c default_transaction_read_only=off"
-            ) as admin:
-                admin.execute(
-                    f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = {value}"
-                )
+            setting = "default_transaction_read_only"
+            with psycopg.connect(url, autocommit=True, options=f"-c {setting}=off") as admin:
+                admin.execute(f"ALTER DATABASE {admin.info.dbname} SET {setting} = {value}")
 
         set_read_only("on")
         desk.database.close()
@@ -86,7 +145,8 @@ def test_a_url_may_list_several_hosts_and_a_wrong_option_is_named(tmp_path, post
 
 @pytest.fixture
 def pooled_url(postgres, tmp_path):
-    port, config = free_port(), postgres.folder / f"pgbouncer-{os.getpid()}.ini"
+    port = free_port()
+    config = postgres.folder / f"pgbouncer-{os.getpid()}.ini"
     config.write_text(
         f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=driftseal\n"
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"

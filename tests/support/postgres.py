@@ -14,14 +14,16 @@ from tests.support.machine import free_port, lacking
 
 def _programs():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    if not (initdb := debian[-1] if debian else shutil.which("initdb")):
+    initdb = debian[-1] if debian else shutil.which("initdb")
+    if not initdb:
         lacking("PostgreSQL")
     return Path(initdb).resolve().parent
 
 
 class Postgres:
     def __init__(self):
-        self.programs, self.port = _programs(), free_port()
+        self.programs = _programs()
+        self.port = free_port()
         # Postgres refuses to run as root, and pytest's own folders are closed to other users.
         self.user = "nobody" if os.geteuid() == 0 else None
         self.folder = Path(tempfile.mkdtemp(prefix="driftseal-postgres-"))
@@ -50,9 +52,9 @@ class Postgres:
 
     @property
     def running(self):
-        return (self.data / "postmaster.pid").exists() and not self._run(
-            "pg_ctl", "status", check=False
-        ).returncode
+        if not (self.data / "postmaster.pid").exists():
+            return False
+        return self._run("pg_ctl", "status", check=False).returncode == 0
 
     def stop(self):
         if self.running:
@@ -63,10 +65,21 @@ class Postgres:
 
     def new_database(self):
         """The URL of an empty one."""
-        name, server = f"test_{uuid.uuid4().hex}", f"postgresql://driftseal@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        name = f"test_{uuid.uuid4().hex}"
+        self._execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def set_read_only(self, read_only):
+        """For the whole server, and for open connections too, as in a failover."""
+        self._execute(f"ALTER SYSTEM SET default_transaction_read_only = {read_only}")
+        self._execute("SELECT pg_reload_conf()")
+
+    def _url(self, database):
+        return f"postgresql://driftseal@127.0.0.1:{self.port}/{database}"
+
+    def _execute(self, statement):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def __enter__(self):
         self.start()
