@@ -12,22 +12,22 @@ from driftseal.contracts.errors import Unavailable
 
 _GRACE_SECONDS = 5
 _HEADER_SECONDS = 10
-_HEADER_BYTES = 2**20
+_MAX_HEADER_BYTES = 2**20
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Raises `Unavailable`, so that the other services of this process go on."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:  # not fatal: the other services of this process go on
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
         raise Unavailable(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    # Only with its protocol named does asyncio turn off Nagle's delay, which adds 40 ms to each answer.
+    # asyncio sets TCP_NODELAY only if the socket names its protocol. Without, answers wait 40 ms.
     return socket.socket(listener.family, listener.type, socket.IPPROTO_TCP, listener.detach())
 
 
 class _Protocol(HttpToolsProtocol):
-    """uvicorn waits without end for a request's headers, and keeps any amount of them."""
+    """Limits the time and size of a request's headers, as uvicorn does not."""
 
     _deadline: asyncio.TimerHandle | None = None
     _header_bytes = 0
@@ -41,7 +41,7 @@ class _Protocol(HttpToolsProtocol):
         super().data_received(data)
         if was_waiting and self._deadline:
             self._header_bytes += len(data)
-            if self._header_bytes > _HEADER_BYTES:
+            if self._header_bytes > _MAX_HEADER_BYTES:
                 self.transport.close()
         elif self.cycle is None or self.cycle.response_complete:
             self._await_headers()  # these bytes have stopped uvicorn's own timer
@@ -63,6 +63,8 @@ class _Protocol(HttpToolsProtocol):
 
 
 class Server:
+    """Serves the app in a thread of its own, from the moment that it is made."""
+
     def __init__(self, app: ASGIApp, listener: socket.socket) -> None:
         # There is no access log, since an address may hold a sign-in link's token.
         config = uvicorn.Config(
@@ -73,7 +75,8 @@ class Server:
             server_header=False,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
-        self._server, self._listener = uvicorn.Server(config), listener
+        self._server = uvicorn.Server(config)
+        self._listener = listener
         self._thread = threading.Thread(
             target=self._server.run, args=[[listener]], name="http", daemon=True
         )

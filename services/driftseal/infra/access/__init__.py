@@ -1,4 +1,4 @@
-"""Who may do what: tokens, roles and monitor scopes, and sign-in through OpenID Connect."""
+"""Who may do what: tokens, roles and monitor scopes."""
 
 from driftseal.infra.access.principal import Permission, Principal, Role
 

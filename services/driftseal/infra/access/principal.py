@@ -32,11 +32,13 @@ class Principal:
             raise BadInput(f"a name is 1 to {_NAME_LENGTH} printable characters")
 
     def may(self, permission: Permission, monitor: str | None = None) -> bool:
-        return permission in _PERMISSIONS[self.role] and (
-            monitor is None or self.scope.covers(monitor)
-        )
+        """Whether the role allows it, and the scope covers any monitor that is given."""
+        if permission not in _PERMISSIONS[self.role]:
+            return False
+        return monitor is None or self.scope.covers(monitor)
 
     def require(self, permission: Permission, monitor: str | None = None) -> None:
+        """Raises `Forbidden` where `may` is false."""
         if not self.may(permission):
             raise Forbidden(f"the role {self.role} may not {permission}")
         if not self.may(permission, monitor):

@@ -1,7 +1,7 @@
 """A set of monitors, as tokens, routes and filters name one."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AfterValidator
 from sqlalchemy import ColumnElement, false, func, or_, true
@@ -22,19 +22,31 @@ class Scope:
                     f"{pattern[:140]!r} is neither a monitor's name nor a pattern such as fraud/*"
                 )
 
+    @classmethod
+    def matching(cls, pattern: str) -> Self:
+        """The scope of a filter, in which an empty pattern picks every monitor."""
+        return cls((pattern or "*",))
+
     def covers(self, monitor: str) -> bool:
-        return any(
-            monitor.startswith(p[:-1]) if p.endswith("*") else monitor == p for p in self.patterns
-        )
+        for pattern in self.patterns:
+            if pattern == monitor:
+                return True
+            if pattern.endswith("*") and monitor.startswith(pattern.removesuffix("*")):
+                return True
+        return False
 
     def clause(self, monitor: ColumnElement[str]) -> ColumnElement[bool]:
+        """`covers` as an SQL condition on a column of names."""
         if "*" in self.patterns:
             return true()
-        # Not LIKE, which ignores case in SQLite.
-        tests = (
-            func.substr(monitor, 1, len(p) - 1) == p[:-1] if p[-1] == "*" else monitor == p
-            for p in self.patterns
-        )
+        tests = []
+        for pattern in self.patterns:
+            if pattern.endswith("*"):
+                prefix = pattern.removesuffix("*")
+                # Not LIKE, which ignores case in SQLite.
+                tests.append(func.substr(monitor, 1, len(prefix)) == prefix)
+            else:
+                tests.append(monitor == pattern)
         return or_(false(), *tests)
 
 

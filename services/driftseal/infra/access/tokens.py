@@ -1,4 +1,4 @@
-"""Tokens, and browsers' sessions. A secret is 256 random bits, shown once and kept only as its SHA-256."""
+"""Tokens and browser sessions. A secret is 256 random bits, and only its SHA-256 is stored."""
 
 import secrets
 from datetime import UTC, datetime, timedelta
@@ -13,10 +13,13 @@ from driftseal.infra.access.scope import Scope
 from driftseal.infra.database.tables import tokens
 
 SESSION_LIFE = timedelta(hours=12)
+_MAX_ID_DIGITS = 9
 
 
 def issue(connection: Connection, holder: Principal, life: timedelta | None = None) -> str:
-    return _add(connection, holder, datetime.now(UTC) + life if life else None, session=False)
+    """Returns a new token's secret. Without `life` it never expires."""
+    expires_at = datetime.now(UTC) + life if life else None
+    return _add(connection, holder, expires_at, session=False)
 
 
 def link(connection: Connection, holder: Principal, site_url: str) -> str:
@@ -25,23 +28,21 @@ def link(connection: Connection, holder: Principal, site_url: str) -> str:
 
 
 def open_session(connection: Connection, holder: Principal) -> str:
-    """It ends no later than the token that it was opened with."""
+    """Returns a new session's secret. It ends no later than the token that opened it."""
     now = datetime.now(UTC)
     connection.execute(delete(tokens).where(tokens.c.session, tokens.c.expires_at < now))
-    return _add(
-        connection,
-        holder,
-        min(now + SESSION_LIFE, holder.expires_at or now + SESSION_LIFE),
-        session=True,
-    )
+    expires_at = now + SESSION_LIFE
+    if holder.expires_at:
+        expires_at = min(expires_at, holder.expires_at)
+    return _add(connection, holder, expires_at, session=True)
 
 
 def authenticate(connection: Connection, secret: str | None, *, session: bool = False) -> Principal:
+    """The holder of a token, or with `session` of a session. Raises `SignedOut`."""
     if not secret:
         raise SignedOut("a token is needed: make one with `driftseal token create`")
-    row = connection.execute(
-        select(tokens).filter_by(digest=_digest(secret), session=session).where(_live())
-    ).first()
+    query = select(tokens).filter_by(digest=_digest(secret), session=session).where(_live())
+    row = connection.execute(query).first()
     if row is None:
         raise SignedOut("the token is unknown, expired or revoked")
     return Principal(row.name, row.role, Scope(tuple(row.monitors)), row.id, row.expires_at)
@@ -62,32 +63,31 @@ def revoke(connection: Connection, which: int | str) -> list[tuple[int, str]]:
     if not ended:
         kind = "id" if isinstance(which, int) else "name"
         raise NotFound(f"no token in force has the {kind} {which!r}")
-    return sorted((id, name) for id, name in ended)
+    return sorted((row.id, row.name) for row in ended)
 
 
 def id_or_name(connection: Connection, text: str) -> int | str:
-    """What a person means by it. Raises `BadInput` if it is one token's id and another's name."""
-    if not (text.isdecimal() and len(text) < 10):
+    """Reads text as an id or a name. Raises `BadInput` if it fits one token each way."""
+    if not text.isdecimal() or len(text) > _MAX_ID_DIGITS:
         return text
-    named = set(connection.scalars(select(tokens.c.id).filter_by(name=text)))
-    if not named:
-        return int(text)
-    holder = connection.scalar(select(tokens.c.name).filter_by(id=int(text)).where(_live()))
-    if holder is not None and named != {int(text)}:
+    token_id = int(text)
+    ids_with_that_name = set(connection.scalars(select(tokens.c.id).filter_by(name=text)))
+    if not ids_with_that_name:
+        return token_id
+    holder = connection.scalar(select(tokens.c.name).filter_by(id=token_id).where(_live()))
+    if holder is not None and ids_with_that_name != {token_id}:
         raise BadInput(
-            f"{text} is both a name and the id of a token of {holder}: say which with --name {text} or --id {text}"
+            f"{text} is both a name and the id of a token of {holder}: "
+            f"say which with --name {text} or --id {text}"
         )
     return text
 
 
 def in_force(connection: Connection) -> list[dict[str, Any]]:
+    """The tokens and sessions that have neither expired nor been revoked, oldest first."""
     shown = tokens.c["id", "name", "role", "monitors", "session", "created_at", "expires_at"]
-    return [
-        dict(row)
-        for row in connection.execute(
-            select(*shown).where(_live()).order_by(tokens.c.id)
-        ).mappings()
-    ]
+    query = select(*shown).where(_live()).order_by(tokens.c.id)
+    return [dict(row) for row in connection.execute(query).mappings()]
 
 
 def _add(
@@ -99,11 +99,12 @@ def _add(
         "name": holder.name,
         "role": holder.role,
         "monitors": holder.scope.patterns,
+        "session": session,
+        "parent": holder.token_id,
+        "created_at": datetime.now(UTC),
+        "expires_at": expires_at,
     }
-    span = {"created_at": datetime.now(UTC), "expires_at": expires_at}
-    connection.execute(
-        tokens.insert(), row | span | {"session": session, "parent": holder.token_id}
-    )
+    connection.execute(tokens.insert(), row)
     return secret
 
 
@@ -112,6 +113,5 @@ def _digest(secret: str) -> str:
 
 
 def _live() -> ColumnElement[bool]:
-    return tokens.c.revoked_at.is_(None) & (
-        tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
-    )
+    is_unexpired = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
+    return tokens.c.revoked_at.is_(None) & is_unexpired

@@ -21,6 +21,7 @@ _one_migration = threading.Lock()  # Alembic keeps its context in a global
 _POSTGRES_SCHEME = re.compile(r"^postgres(ql)?(\+\w+)?://")
 _URL_FORM = "DRIFTSEAL_DATABASE must be a URL such as postgresql://user:password@host/driftseal"
 _NO_TABLES = "the database has no tables yet: run `driftseal init`"
+# Postgres's SQLSTATE codes.
 _UNDEFINED_TABLE = "42P01"
 _READ_ONLY = "25006"
 _REFUSED_BY_TRIGGER = "P0001"
@@ -43,26 +44,27 @@ class Database:
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
+        """The one that DRIFTSEAL_DATABASE names, or else SQLite in the home folder."""
         url = settings.database.get_secret_value() if settings.database else None
         return cls(url or f"sqlite:///{settings.in_home('findings.sqlite')}")
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        """A transaction for queries."""
         self._require_current()
         with self._transaction() as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
+        """A transaction that commits when the block ends without an error."""
         with self.reading() as connection:
             self._lock_if_embedded(connection)
             yield connection
 
     def migrate(self) -> None:
         """Makes the tables, or brings them up to date."""
-        # Alembic is slow to import, and seldom needed.
-        from alembic import command
-        from alembic.config import Config
+        from alembic import command, config  # noqa: PLC0415 (slow to import, and seldom needed)
 
         if self._embedded:
             with self._transaction() as connection:
@@ -71,10 +73,10 @@ class Database:
             self._lock_if_embedded(connection)
             if not self._embedded:
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
-            config = Config(attributes={"connection": connection})
+            options = config.Config(attributes={"connection": connection})
             scripts = Path(__file__).with_name("migrations")
-            config.set_main_option("script_location", str(scripts).replace("%", "%%"))
-            command.upgrade(config, "head")
+            options.set_main_option("script_location", str(scripts).replace("%", "%%"))
+            command.upgrade(options, "head")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -106,15 +108,20 @@ class Database:
                     connection = self._begin(stack)  # the server has restarted since the last use
                 yield connection
         except (exc.DataError, exc.IntegrityError):
-            raise
+            raise  # the statement is at fault, and trying again would not help
         except exc.DBAPIError as error:
-            if getattr(error.orig, "sqlstate", None) == _REFUSED_BY_TRIGGER:
+            state = getattr(error.orig, "sqlstate", None)
+            if state == _REFUSED_BY_TRIGGER:
                 raise
-            raise self._explained(error) from error
+            self._is_current = False
+            if state == _READ_ONLY:
+                self.engine.dispose()  # after a failover, only a new connection finds the primary
+            raise Unavailable(_explain(error, state)) from error
         except exc.TimeoutError as error:
             raise Unavailable("the database: every connection is busy") from error
 
     def _begin(self, stack: ExitStack) -> Connection:
+        """Starts a transaction that ends with `stack`. A failed start leaves nothing on it."""
         with ExitStack() as attempt:
             connection = attempt.enter_context(self.engine.begin())
             if not self._embedded and connection.exec_driver_sql(_RESTORE_UNDER_WAY).scalar():
@@ -123,17 +130,14 @@ class Database:
             stack.push(attempt.pop_all())
         return connection
 
-    def _explained(self, error: exc.DBAPIError) -> Exception:
-        cause = str(error.orig).splitlines()[0]
-        state = getattr(error.orig, "sqlstate", None)
-        self._is_current = False
-        if "no such table" in cause or state == _UNDEFINED_TABLE:
-            return Unavailable(_NO_TABLES)
-        if state == _READ_ONLY:
-            self.engine.dispose()  # after a failover, only a new connection finds the primary
-        if state == _NOT_PERMITTED:
-            cause += ". After an upgrade, run `driftseal init` as the tables' owner"
-        return Unavailable(f"the database: {cause}")
+
+def _explain(error: exc.DBAPIError, state: str | None) -> str:
+    cause = str(error.orig).splitlines()[0]
+    if state == _UNDEFINED_TABLE or "no such table" in cause:  # SQLite has no code for it
+        return _NO_TABLES
+    if state == _NOT_PERMITTED:
+        cause += ". After an upgrade, run `driftseal init` as the tables' owner"
+    return f"the database: {cause}"
 
 
 def _sqlite_engine(url: str) -> Engine:
@@ -146,7 +150,7 @@ def _sqlite_engine(url: str) -> Engine:
 
 def _postgres_engine(url: str) -> Engine:
     """libpq reads the URL itself, so all that it takes works, such as several hosts."""
-    import psycopg  # the embedded default needs none
+    import psycopg  # noqa: PLC0415 (slow to import, and SQLite is the default)
 
     if not _POSTGRES_SCHEME.match(url):
         raise BadInput(_URL_FORM)
@@ -157,24 +161,27 @@ def _postgres_engine(url: str) -> Engine:
         unknown = re.search(r'invalid URI query parameter: "(\w{1,40})"', str(error))
         cause = f"libpq has no option {unknown[1]}" if unknown else "libpq cannot read this one"
         raise BadInput(f"{_URL_FORM}: {cause}") from None
-    defaults = {"connect_timeout": 10} | (
-        {"target_session_attrs": "read-write"} if "," in str(given.get("host")) else {}
-    )
+    defaults: dict[str, str | int | None] = {"connect_timeout": 10}
+    has_several_hosts = "," in str(given.get("host"))
+    if has_several_hosts:
+        defaults["target_session_attrs"] = "read-write"
     address = psycopg.conninfo.make_conninfo("", **(defaults | given))
-    # A pooler in transaction mode gives each transaction another session, so none is prepared.
+    # No prepared statements, since a pooler may give each transaction another session.
     connect = partial(psycopg.connect, address, prepare_threshold=None)
     return create_engine("postgresql+psycopg://", creator=connect, hide_parameters=True)
 
 
 def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that can be told what to do on a conflict."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    if connection.dialect.name == "sqlite":
+        return sqlite.insert(table)
+    return postgresql.insert(table)
 
 
 def upsert(
     connection: Connection, table: Table, where: ColumnElement[bool] | None = None
 ) -> Insert:
-    """An insert that replaces the row with its key."""
+    """An insert that replaces any row with the same key, if that row meets `where`."""
     statement = insert(connection, table)
     return statement.on_conflict_do_update(
         index_elements=table.primary_key, set_=dict(statement.excluded), where=where

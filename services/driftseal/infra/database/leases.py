@@ -1,4 +1,4 @@
-"""Work that one process does for all."""
+"""Leases, which choose the one process that does a job for all."""
 
 from datetime import datetime, timedelta
 
@@ -9,10 +9,11 @@ from driftseal.infra.database.tables import leases
 
 
 def take(connection: Connection, name: str, holder: str, now: datetime, length: timedelta) -> bool:
-    """Takes a lease that has run out, or renews the holder's own."""
-    statement = upsert(connection, leases, (leases.c.until <= now) | (leases.c.holder == holder))
+    """Takes a lease that has run out, or renews the holder's own. False if another holds it."""
+    is_free = (leases.c.until <= now) | (leases.c.holder == holder)
+    statement = upsert(connection, leases, is_free).returning(leases.c.name)
     row = {"name": name, "holder": holder, "until": now + length}
-    return connection.scalar(statement.returning(leases.c.name), row) is not None
+    return connection.scalar(statement, row) is not None
 
 
 def give_up(connection: Connection, name: str, holder: str) -> None:

@@ -15,12 +15,10 @@ Sealed = TypeVar("Sealed", Manifest, Verdict)
 def read_sealed(
     connection: Connection, trust: Trust, kind: type[Sealed], monitor: str, sequence: int
 ) -> Signed[Sealed]:
+    """Raises `NotFound` if there is none, and `BadEvidence` if it fails verification."""
     table = windows if kind is Manifest else verdicts
-    if (
-        data := connection.scalar(
-            select(table.c.signed).filter_by(monitor=monitor, sequence=sequence)
-        )
-    ) is None:
+    data = connection.scalar(select(table.c.signed).filter_by(monitor=monitor, sequence=sequence))
+    if data is None:
         raise NotFound(f"there is no {kind.kind} {sequence} of {monitor}")
     signed = verify(data, trust, kind)
     if (signed.document.window.monitor, signed.document.sequence) != (monitor, sequence):

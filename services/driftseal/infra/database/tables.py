@@ -1,4 +1,4 @@
-"""The tables. Signed documents are kept as the bytes that were signed; the other columns are for queries."""
+"""The tables. `signed` holds a document's signed bytes, and the other columns are for queries."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -32,10 +32,14 @@ class Instant(TypeDecorator[datetime]):
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC)
+        return None if value is None else value.astimezone(UTC)
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+        if value is None:
+            return None
+        if value.tzinfo is None:
+            return value.replace(tzinfo=UTC)
+        return value.astimezone(UTC)
 
 
 Json = JSON().with_variant(JSONB(), "postgresql")
@@ -51,14 +55,14 @@ def _optional(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind) for name in names]
 
 
-def _of_window() -> list[Column[Any]]:
+def _window_key() -> list[Column[Any]]:
     return [
         Column("monitor", Text, primary_key=True),
         Column("sequence", BigInteger, primary_key=True),
     ]
 
 
-def _span() -> list[Column[Any]]:
+def _window_bounds() -> list[Column[Any]]:
     return [*_required(Instant, "window_start", "window_end"), *_required(Integer, "revision")]
 
 
@@ -83,6 +87,7 @@ monitors = Table(
     Column("last_until", Instant),
 )
 
+# Each monitor's running counts of envelopes, in each partition.
 accounts = Table(
     "accounts",
     metadata,
@@ -98,8 +103,8 @@ accounts = Table(
 windows = Table(
     "windows",
     metadata,
-    *_of_window(),
-    *_span(),
+    *_window_key(),
+    *_window_bounds(),
     *_required(Text, "digest", "completeness"),
     *_counts(),
     Column("due_at", Instant, index=True),  # null once its verdict has come
@@ -112,8 +117,8 @@ windows = Table(
 verdicts = Table(
     "verdicts",
     metadata,
-    *_of_window(),
-    *_span(),
+    *_window_key(),
+    *_window_bounds(),
     *_required(Text, "digest", "manifest", "control_status", "finding_status"),
     *_required(LargeBinary, "signed"),
 )
@@ -123,14 +128,13 @@ results = Table(
     metadata,
     *_required(Text, "monitor", "segment", "check_name"),
     *_required(BigInteger, "sequence"),
-    *_span(),
+    *_window_bounds(),
     *_required(Text, "control_status", "finding_status"),
     Column("effect", Double),
     *_required(Json, "features"),
     Column("reason", Text),
-    PrimaryKeyConstraint(
-        "monitor", "segment", "check_name", "sequence"
-    ),  # a case's timeline is one range of it
+    # In this order, so that a case's timeline is one range of the index.
+    PrimaryKeyConstraint("monitor", "segment", "check_name", "sequence"),
     Index("ix_results_window", "monitor", "sequence"),
 )
 
@@ -146,6 +150,7 @@ spans = Table(
     Index("ix_spans_until", "monitor", "until"),
 )
 
+# Records of the internal topics that failed verification, or could not be stored.
 refusals = Table(
     "refusals",
     metadata,
@@ -211,7 +216,7 @@ destinations = Table(
     Column("error", Text),  # the last
 )
 
-# How far the topics have been stored. Behind the consumer group's, it shows a restored backup.
+# How far the topics have been stored. If that is behind the commits, a backup was restored.
 positions = Table(
     "positions",
     metadata,
@@ -220,6 +225,7 @@ positions = Table(
     *_required(BigInteger, "next_offset"),
 )
 
+# Each restore that was noticed, and the id at which cases then resumed.
 restores = Table(
     "restores",
     metadata,

@@ -1,10 +1,11 @@
 """Lists of the documents that stay trusted though their key is revoked.
 
-They lie in the store, one for each monitor, since they can be long. The trust file holds the hash of their index.
+They can be long, so they lie in the store, one for each monitor. An index names the lists by their
+digests, and the trust file names the index by its digest.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 
 from driftseal.contracts.canonical import canonical_json, sha256
@@ -18,36 +19,46 @@ _CACHED_FILES = 64
 
 
 def list_of(document: Document) -> str:
-    return document.window.monitor if isinstance(document, Manifest | Verdict) else OPERATORS
+    """The name of the list that this document would be on."""
+    if isinstance(document, Manifest | Verdict):
+        return document.window.monitor
+    return OPERATORS
 
 
 class Kept:
+    """The allowlists in one store. Reading raises `BadEvidence` if one is missing or changed."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._read = lru_cache(_CACHED_FILES)(self._load)
 
     def write_list(self, digests: Iterable[str]) -> str:
+        """Stores a list of documents' digests, and returns its own."""
         return self._write(dict.fromkeys(digests, ""))
 
     def write_index(self, lists: dict[str, str]) -> str:
-        """By the hash of each name, so that a bundle does not give away the other monitors."""
-        return self._write({sha256(name.encode()): digest for name, digest in lists.items()})
+        """Stores an index of lists' digests by name, and returns its own digest."""
+        return self._write({_index_key(name): digest for name, digest in lists.items()})
+
+    def holds(self, index: str, name: str, digest: str) -> bool:
+        """Whether the list of that name, in that index, has this document."""
+        list_digest = self._read(index).get(_index_key(name))
+        return list_digest is not None and digest in self._read(list_digest)
+
+    def files(self, index: str, monitor: str) -> list[str]:
+        """The paths that are needed to verify one monitor's evidence."""
+        digests = [index]
+        for name in (monitor, OPERATORS):
+            list_digest = self._read(index).get(_index_key(name))
+            if list_digest:
+                digests.append(list_digest)
+        return [paths.kept(digest) for digest in digests]
 
     def _write(self, content: dict[str, str]) -> str:
         data = canonical_json(content)
-        self._store.create(paths.kept(digest := sha256(data)), data)
+        digest = sha256(data)
+        self._store.create(paths.kept(digest), data)
         return digest
-
-    def holds(self, index: str, name: str, digest: str) -> bool:
-        own = self._read(index).get(sha256(name.encode()))
-        return own is not None and digest in self._read(own)
-
-    def files(self, index: str, monitor: str) -> Iterator[str]:
-        """Those that one monitor's evidence may need."""
-        yield paths.kept(index)
-        for name in (monitor, OPERATORS):
-            if own := self._read(index).get(sha256(name.encode())):
-                yield paths.kept(own)
 
     def _load(self, digest: str) -> dict[str, str]:
         data = self._store.read(paths.kept(digest))
@@ -55,3 +66,8 @@ class Kept:
             raise BadEvidence(f"{paths.kept(digest)} is missing or changed")
         content: dict[str, str] = json.loads(data)
         return content
+
+
+def _index_key(name: str) -> str:
+    """Hashed, so that one monitor's bundle does not give away the names of the others."""
+    return sha256(name.encode())

@@ -35,13 +35,16 @@ from driftseal.rows.parquet import from_parquet, to_parquet
 Arrays = dict[str, NDArray[Any]]
 _CACHED_POLICIES = 10_000
 _NUMBERED = re.compile(r"[0-9]{12}\.json")
-_POINTER = re.compile(rb"verdict ([!-~]{1,128}) (\d{1,12})")
+_POINTER = re.compile(rb"verdict (?P<monitor>[!-~]{1,128}) (?P<sequence>\d{1,12})")
 
 
 class Archive:
+    """Any read raises `BadEvidence` if it fails verification, and any call `Unavailable`."""
+
     def __init__(self, store: Store, trust: Trust) -> None:
-        self.store, self.trust = store, trust
-        trust.look_in(store)
+        self.store = store
+        self.trust = trust
+        trust.read_allowlists_from(store)
         self._policies = lru_cache(_CACHED_POLICIES)(self._policy)
 
     @classmethod
@@ -49,20 +52,27 @@ class Archive:
         return cls(open_store(settings), Trust.load(settings))
 
     def create_all(self, contents: Mapping[str, bytes]) -> list[bool]:
-        return overlapped(
-            self.store, lambda path: self.store.create(path, contents[path]), contents
-        )
+        """Writes many paths at once. For each, False if it existed."""
+
+        def create(path: str) -> bool:
+            return self.store.create(path, contents[path])
+
+        return overlapped(self.store, create, contents)
 
     # Documents and files
 
     def find(self, path: str, kind: type[D]) -> Signed[D] | None:
+        """The document at `path`, or None if there is none."""
         data = self.store.read(path)
+        if data is None:
+            return None
         try:
-            return None if data is None else verify(data, self.trust, kind)
+            return verify(data, self.trust, kind)
         except BadEvidence as error:
             raise BadEvidence(f"{path}: {error}") from None
 
     def get(self, path: str, kind: type[D], digest: str | None = None) -> Signed[D]:
+        """The document at `path`, which must exist, and have `digest` if that is given."""
         signed = self.find(path, kind)
         if signed is None:
             raise BadEvidence(f"{path} is missing from the store")
@@ -71,19 +81,18 @@ class Archive:
         return signed
 
     def put(self, path: str, signed: Signed[D]) -> Signed[D]:
-        """The document now at `path`: this one, or the one that a rival stored first."""
-        return (
-            signed
-            if self.store.create(path, signed.data)
-            else self.get(path, type(signed.document))
-        )
+        """Returns the document now at `path`: this one, or one that was stored there first."""
+        if self.store.create(path, signed.data):
+            return signed
+        return self.get(path, type(signed.document))
 
     def receive(self, record: bytes, *kinds: type[D]) -> Signed[D]:
         """The document in a record of the log, or the stored verdict that the record points to."""
-        if (pointer := _POINTER.fullmatch(record)) and is_monitor_name(
-            monitor := pointer[1].decode()
-        ):
-            record = self.store.read(paths.verdict(monitor, int(pointer[2]))) or b""
+        pointer = _POINTER.fullmatch(record)
+        if pointer:
+            monitor = pointer["monitor"].decode()
+            if is_monitor_name(monitor):
+                record = self.store.read(paths.verdict(monitor, int(pointer["sequence"]))) or b""
         return verify(record, self.trust, *kinds)
 
     def put_file(self, folder: str, suffix: str, data: bytes, prefix: str = "") -> File:
@@ -93,7 +102,8 @@ class Archive:
 
     def get_file(self, file: File, offset: int | None = None) -> bytes:
         """A whole file, or with `offset` one that lies within another."""
-        data = self.store.read(file.path, None if offset is None else (offset, offset + file.size))
+        span = None if offset is None else (offset, offset + file.size)
+        data = self.store.read(file.path, span)
         if data is None:
             raise BadEvidence(f"{file.path} is missing from the store")
         if sha256(data) != file.sha256:
@@ -101,7 +111,7 @@ class Archive:
         return data
 
     def numbers(self, folder: str) -> list[int]:
-        """Those of a folder's numbered documents, ascending."""
+        """The numbers of a folder's numbered documents, ascending."""
         return [int(name[:12]) for name in self.store.names(folder) if _NUMBERED.fullmatch(name)]
 
     # Policies and baselines
@@ -110,14 +120,17 @@ class Archive:
         return [paths.monitor_of(folder) for folder in self.store.names(paths.MONITORS)]
 
     def policy(self, monitor: str, digest: str) -> Signed[PublishedPolicy]:
+        # The edition is part of the cache's key, so a change of trust verifies each anew.
         return self._policies(monitor, digest, self.trust.edition())
 
     def _policy(self, monitor: str, digest: str, _edition: object) -> Signed[PublishedPolicy]:
         return self.get(paths.policy_by_digest(monitor, digest), PublishedPolicy, digest)
 
     def policy_version(self, monitor: str, version: int) -> Signed[PublishedPolicy]:
-        signed = self.get(path := paths.policy(monitor, version), PublishedPolicy)
-        if (signed.document.policy.monitor, signed.document.policy.version) != (monitor, version):
+        path = paths.policy(monitor, version)
+        signed = self.get(path, PublishedPolicy)
+        policy = signed.document.policy
+        if policy.monitor != monitor or policy.version != version:
             raise BadEvidence(f"{path} was signed for another monitor or version")
         return signed
 
@@ -133,13 +146,15 @@ class Archive:
         versions = self.numbers(paths.policies(monitor)) if is_monitor_name(monitor) else []
         if not versions:
             raise NoPolicy(
-                f"the monitor {monitor[:200]!r} has no published policy: run `driftseal policy publish`"
+                f"the monitor {monitor[:200]!r} has no published policy: "
+                "run `driftseal policy publish`"
             )
         return versions[::-1]
 
     def put_baseline(
         self, monitor: str, rows: pa.Table, prepared: Arrays, signer: Signer
     ) -> Signed[BaselineRecord]:
+        """Stores reference rows and the arrays prepared from them, under a signed record."""
         arrays = io.BytesIO()
         np.savez(arrays, allow_pickle=False, **prepared)
         record = BaselineRecord(
@@ -153,40 +168,31 @@ class Archive:
         return self.put(paths.baseline(monitor, signed.digest), signed)
 
     def baseline(self, monitor: str, digest: str) -> tuple[pa.Table, Arrays]:
+        """The reference rows, and the arrays prepared from them."""
         record = self.get(paths.baseline(monitor, digest), BaselineRecord, digest).document
-        with np.load(io.BytesIO(self.get_file(record.prepared)), allow_pickle=False) as arrays:
+        prepared = io.BytesIO(self.get_file(record.prepared))
+        with np.load(prepared, allow_pickle=False) as arrays:
             return self._rows([record.rows], record.row_digest), dict(arrays)
 
     # Windows
 
     def manifests(self, monitor: str) -> Iterator[Signed[Manifest]]:
         """In the order of the chain."""
-        return (
-            self.manifest(monitor, sequence) for sequence in self.numbers(paths.manifests(monitor))
-        )
+        sequences = self.numbers(paths.manifests(monitor))
+        return (self.manifest(monitor, sequence) for sequence in sequences)
 
     def manifest(self, monitor: str, sequence: int) -> Signed[Manifest]:
-        signed = self.get(path := paths.manifest(monitor, sequence), Manifest)
+        path = paths.manifest(monitor, sequence)
+        signed = self.get(path, Manifest)
         if (signed.document.window.monitor, signed.document.sequence) != (monitor, sequence):
             raise BadEvidence(f"{path} was signed for another place in a chain")
         return signed
 
     def verdict(self, manifest: Signed[Manifest]) -> Signed[Verdict] | None:
         """None while the window has not been judged."""
-        signed = self.find(
-            path := paths.verdict(manifest.document.window.monitor, manifest.document.sequence),
-            Verdict,
-        )
-        about = (
-            manifest.digest,
-            manifest.document.window,
-            manifest.document.sequence,
-            manifest.document.policy,
-        )
-        if (
-            signed
-            and ((its := signed.document).manifest, its.window, its.sequence, its.policy) != about
-        ):
+        path = paths.verdict(manifest.document.window.monitor, manifest.document.sequence)
+        signed = self.find(path, Verdict)
+        if signed and not _is_verdict_on(signed.document, manifest):
             raise BadEvidence(f"{path} is the verdict on another manifest")
         return signed
 
@@ -201,28 +207,34 @@ class Archive:
         running = RowDigest()
         for file in files:
             try:
-                running.update(part := from_parquet(self.get_file(file)))
+                part = from_parquet(self.get_file(file))
+                running.update(part)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError):
                 raise BadEvidence(f"{file.path} does not hold rows") from None
             yield part
         if running.hexdigest() != digest:
             raise BadEvidence("the rows do not have the digest that was signed")
 
-    # The log's shape
+    # Partitions
 
     def checkpoint(self, partition: int, name: str) -> Checkpoint:
-        checkpoint = self.get(path := f"{paths.checkpoints(partition)}/{name}", Checkpoint).document
+        path = f"{paths.checkpoints(partition)}/{name}"
+        checkpoint = self.get(path, Checkpoint).document
         if checkpoint.partition != partition or not name.startswith(f"{checkpoint.offset:020}"):
             raise BadEvidence(f"{path} was signed for another partition or offset")
         return checkpoint
 
     def fix_partition_count(self, count: int) -> int:
-        """The count at the first `init`. Monitors keep their homes if the topic grows later."""
+        """Stores the count unless one is stored, and returns the stored one.
+
+        So monitors stay in their partitions if the topic grows later.
+        """
         self.store.create(paths.PARTITION_COUNT, str(count).encode())
         return self.partition_count()
 
     def partition_count(self) -> int:
-        if (data := self.store.read(paths.PARTITION_COUNT)) is None:
+        data = self.store.read(paths.PARTITION_COUNT)
+        if data is None:
             raise BadInput(
                 "the evidence store is not set up: run `driftseal init`, or set DRIFTSEAL_STORE"
             )
@@ -236,6 +248,16 @@ def named_file(folder: str, suffix: str, data: bytes, prefix: str = "") -> File:
 
 
 def as_record(verdict: Signed[Verdict]) -> bytes:
-    """What stands for a stored verdict in the log: itself, or a pointer if no record can hold it."""
-    pointer = f"verdict {verdict.document.window.monitor} {verdict.document.sequence}"
-    return verdict.data if len(verdict.data) <= limits.ENVELOPE_BYTES else pointer.encode()
+    """The log's record of a stored verdict: itself, or a pointer if it is too large."""
+    if len(verdict.data) <= limits.ENVELOPE_BYTES:
+        return verdict.data
+    return f"verdict {verdict.document.window.monitor} {verdict.document.sequence}".encode()
+
+
+def _is_verdict_on(verdict: Verdict, manifest: Signed[Manifest]) -> bool:
+    return (
+        verdict.manifest == manifest.digest
+        and verdict.window == manifest.document.window
+        and verdict.sequence == manifest.document.sequence
+        and verdict.policy == manifest.document.policy
+    )

@@ -33,9 +33,8 @@ class BaselineRecord(Document):
     row_count: int
     row_digest: Digest
     prepared: File
-    signer: (
-        str  # the key's id, so that the same rows can be published again once that key is revoked
-    )
+    # The key's id. Under a new key the same rows get a new digest, and so can be published again.
+    signer: str
 
 
 class PublishedPolicy(Document):
@@ -99,7 +98,7 @@ class Account(Shape):
 
 
 class Tally(Document):
-    """The accounts that changed in one partition. The empty name holds what belongs to no monitor."""
+    """The accounts that changed in one partition. The empty name is for records of no monitor."""
 
     kind = "tally"
     signed_by = "assembler"

@@ -22,18 +22,23 @@ ROLES: tuple[Role, ...] = get_args(Role)
 _EXTRAS = {"awskms": "aws", "azurekms": "azure", "gcpkms": "gcp", "hv": "vault"}  # by URI scheme
 
 
+def _configured_uri(settings: Settings, role: Role) -> str | None:
+    uri: str | None = getattr(settings, f"{role}_key")
+    return uri
+
+
 def _key_path(settings: Settings, role: Role) -> Path:
     return settings.in_home("keys") / f"{role}.pem"
 
 
 def _replace(path: Path, data: bytes, mode: int) -> None:
-    """All at once, because running services read these files."""
+    """Replaces the file atomically, because running services read it."""
     try:
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            dir=path.parent, prefix="."
-        ) as folder:  # a full disk leaves no draft
-            with (draft := Path(folder, path.name)).open("wb") as file:
+        # A temporary folder is private, and takes the draft with it if writing fails.
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+            draft = Path(folder, path.name)
+            with draft.open("wb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
@@ -44,7 +49,8 @@ def _replace(path: Path, data: bytes, mode: int) -> None:
 
 
 def _write_trust(settings: Settings, entries: list[Entry]) -> None:
-    _replace(trust_path(settings), (json.dumps({"keys": entries}, indent=2) + "\n").encode(), 0o644)
+    text = json.dumps({"keys": entries}, indent=2) + "\n"
+    _replace(trust_path(settings), text.encode(), 0o644)
 
 
 def _now() -> str:
@@ -56,28 +62,29 @@ def _entry(role: Role, key: Key) -> Entry:
 
 
 def create_keys(settings: Settings) -> bool:
-    """A key file for each role, and a trust file that lists them. Does nothing where a trust file exists."""
+    """Makes a key file for each role, and a trust file. False if a trust file exists already."""
     if trust_path(settings).exists():
         return False
     entries = []
     for role in ROLES:
-        if not (path := _key_path(settings, role)).exists():
+        path = _key_path(settings, role)
+        if not path.exists():
             _replace(path, CryptoSigner.generate_ed25519().private_bytes, 0o600)
-        entries.append(
-            _entry(role, CryptoSigner(load_pem_private_key(path.read_bytes(), None)).public_key)
-        )
+        signer = CryptoSigner(load_pem_private_key(path.read_bytes(), None))
+        entries.append(_entry(role, signer.public_key))
     _write_trust(settings, entries)
     return True
 
 
 def rotate_key(settings: Settings, role: Role) -> str:
-    """A new key file takes the old one's place. What the old key signed stays trusted."""
-    if getattr(settings, f"{role}_key"):
+    """Replaces the role's key file, and returns the new id. The old key stays trusted."""
+    if _configured_uri(settings, role):
         raise BadInput(
-            f"DRIFTSEAL_{role.upper()}_KEY names the {role} key: use `driftseal keys add`, then change it"
+            f"DRIFTSEAL_{role.upper()}_KEY names the {role} key: "
+            "use `driftseal keys add`, then change it"
         )
-    entries, signer = Trust.load(settings).entries, CryptoSigner.generate_ed25519()
-    entries = [*entries, _entry(role, signer.public_key)]
+    signer = CryptoSigner.generate_ed25519()
+    entries = [*Trust.load(settings).entries, _entry(role, signer.public_key)]
     _write_trust(settings, entries)  # first, so that no crash leaves a key that nobody trusts
     _replace(_key_path(settings, role), signer.private_bytes, 0o600)
     _write_trust(settings, entries)  # again, so that no running service keeps the old key
@@ -85,7 +92,7 @@ def rotate_key(settings: Settings, role: Role) -> str:
 
 
 def add_key(settings: Settings, role: Role, public_pem: bytes) -> str:
-    """Trusts a key whose private half is kept elsewhere."""
+    """Trusts a key whose private half is kept elsewhere, and returns its id."""
     try:
         key = SSlibKey.from_crypto(load_pem_public_key(public_pem))
     except (ValueError, UnsupportedAlgorithm):
@@ -100,6 +107,7 @@ def add_key(settings: Settings, role: Role, public_pem: bytes) -> str:
 
 
 def find_key(trust: Trust, prefix: str) -> Entry:
+    """The one key whose id begins so. Raises `BadInput` if there is none, or several."""
     matches = [entry for entry in trust.entries if entry["keyid"].startswith(prefix)]
     if len(matches) != 1:
         raise BadInput(
@@ -109,20 +117,20 @@ def find_key(trust: Trust, prefix: str) -> Entry:
 
 
 def revoke_key(settings: Settings, prefix: str) -> str:
-    """Nothing that the key ever signed is trusted any more, until it is kept."""
+    """Distrusts all that a key ever signed, except what is allowlisted later. Returns its id."""
     trust = Trust.load(settings)
     entry = find_key(trust, prefix)
-    if [key.keyid for key in trust.keys(entry["role"])] == [entry["keyid"]]:
-        raise BadInput(
-            f"that is the only {entry['role']} key: run `driftseal keys rotate {entry['role']}` first"
-        )
+    role = entry["role"]
+    trusted_ids = [key.keyid for key in trust.keys(role)]
+    if trusted_ids == [entry["keyid"]]:
+        raise BadInput(f"that is the only {role} key: run `driftseal keys rotate {role}` first")
     entry.setdefault("revoked", _now())
     _write_trust(settings, trust.entries)
     return str(entry["keyid"])
 
 
 def keep_documents(settings: Settings, keyids: list[str], index: str) -> None:
-    """Trusts those documents of these revoked keys that the index lists, beside any that are kept already."""
+    """Adds an index of allowlists to these revoked keys, beside any that they have."""
     entries = Trust.load(settings).entries
     for entry in entries:
         if entry["keyid"] in keyids:
@@ -131,16 +139,21 @@ def keep_documents(settings: Settings, keyids: list[str], index: str) -> None:
 
 
 def load_signer(settings: Settings, trust: Trust, role: Role) -> Signer:
-    """The role's private key, paired with whichever trusted public key it proves to match."""
-    uri = getattr(settings, f"{role}_key") or f"file2:{_key_path(settings, role)}"
+    """The role's private key, paired with the trusted public key that it proves to match.
+
+    Raises `BadInput`, with the cause, if it cannot sign or matches none.
+    """
+    uri = _configured_uri(settings, role) or f"file2:{_key_path(settings, role)}"
     cause = "the trust file lists no key for that role"
     for key in reversed(trust.keys(role)):
         try:
             signer = Signer.from_priv_key_uri(uri, key)
             key.verify_signature(signer.sign(b"driftseal"), b"driftseal")
         except (UnsupportedLibraryError, ImportError) as error:
-            extra = _EXTRAS.get(uri.partition(":")[0])
-            cause = f"{error}: install Driftseal with its `{extra}` extra" if extra else str(error)
+            cause = str(error).removesuffix(".")
+            scheme = uri.partition(":")[0]
+            if scheme in _EXTRAS:
+                cause += f": install Driftseal with its `{_EXTRAS[scheme]}` extra"
         except UnverifiedSignatureError:
             cause = "it matches no key that the trust file lists for that role"
         except Exception as error:  # each key service has errors of its own

@@ -46,7 +46,7 @@ def window_rows(name: str) -> str:
 
 
 def rows_prefix(start: datetime) -> str:
-    """Begins the name of every file written for a window, so that pruning also finds those left by a crash."""
+    """Begins the name of each file of a window, so that pruning also finds those a crash left."""
     return f"{start:%Y%m%dT%H%M%S}-"
 
 
@@ -75,6 +75,7 @@ def policy_by_digest(name: str, digest: str) -> str:
 
 
 def kept(digest: str) -> str:
+    """An allowlist, or an index of them."""
     return f"kept/{digest}.json"
 
 
@@ -88,7 +89,7 @@ def checkpointed(number: int) -> str:
 
 
 def unread(number: int) -> str:
-    """Written when retention first takes a partition's records unread. From then on two assemblers can disagree."""
+    """Written when retention first deletes unread records. Two assemblers may then disagree."""
     return f"{partition(number)}/unread"
 
 

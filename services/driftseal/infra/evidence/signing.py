@@ -19,10 +19,8 @@ from driftseal.infra.evidence.trust import Trust
 from driftseal.policy.stored_results import FOR_SIGNING
 
 D = TypeVar("D", bound=Document, covariant=True)
-UNWRITABLE = (
-    CanonicalizationError,
-    PydanticSerializationError,
-)  # raised for a value that canonical JSON cannot hold
+# What signing raises for a value that canonical JSON cannot hold.
+UNWRITABLE = (CanonicalizationError, PydanticSerializationError)
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ def payload_type(kind: type[Document]) -> str:
 
 
 def payload_of(document: Document) -> bytes:
+    """The bytes that are signed, and whose digest names the document."""
     is_policy = isinstance(document, PublishedPolicy)
     content = document.model_dump(mode="json", exclude_none=is_policy, context=FOR_SIGNING)
     return canonical_json(content)
@@ -45,34 +44,35 @@ def payload_of(document: Document) -> bytes:
 def sign(document: D, signer: Signer) -> Signed[D]:  # type: ignore[misc]
     envelope = Envelope(payload_of(document), payload_type(type(document)), {})
     envelope.sign(signer)
-    return Signed(
-        document,
-        sha256(envelope.payload),
-        json.dumps(envelope.to_dict(), separators=(",", ":")).encode(),
-    )
+    data = json.dumps(envelope.to_dict(), separators=(",", ":")).encode()
+    return Signed(document, sha256(envelope.payload), data)
 
 
 def verify(data: bytes, trust: Trust, *kinds: type[D]) -> Signed[D]:
-    """A document of one of these kinds, signed by a trusted key of that kind's role, or kept from a revoked one."""
+    """The document in `data`. Raises `BadEvidence` unless it is of one of these kinds, and trusted.
+
+    Trusted means signed by a key of its kind's role: one in force, or a revoked one whose allowlist
+    has the document.
+    """
     expected = " or ".join(kind.kind for kind in kinds)
     try:
         envelope = Envelope.from_dict(json.loads(data))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise BadEvidence(f"not a signed {expected}") from None
-    kind = next((kind for kind in kinds if payload_type(kind) == envelope.payload_type), None)
+    matching = (kind for kind in kinds if payload_type(kind) == envelope.payload_type)
+    kind = next(matching, None)
     if kind is None:
         raise BadEvidence(f"not a signed {expected}: it has another payload type")
     if _is_signed_by(envelope, trust.keys(kind.signed_by)):
         return _parsed(envelope, kind, data)
-    for key in trust.keeping(kind.signed_by):
+    for key in trust.keys_with_allowlists(kind.signed_by):
         if _is_signed_by(envelope, [key]):
             signed = _parsed(envelope, kind, data)
-            if trust.keeps(key, signed.document, signed.digest):
+            if trust.allows(key, signed.document, signed.digest):
                 return signed
-    cause = trust.objection(envelope.signatures, kind.signed_by)
-    raise BadEvidence(
-        f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key{cause}"
-    )
+    message = f"the {kind.kind} has no valid signature from a trusted {kind.signed_by} key"
+    cause = trust.why_distrusted(envelope.signatures, kind.signed_by)
+    raise BadEvidence(f"{message}: {cause}" if cause else message)
 
 
 def _is_signed_by(envelope: Envelope, keys: list[Key]) -> bool:

@@ -1,4 +1,4 @@
-"""Where evidence lives: a folder or an object store. A path is written once and never changed."""
+"""Where evidence lives: a folder or an object store. A path is written once, and never changed."""
 
 import os
 import secrets
@@ -36,15 +36,17 @@ class Store(Protocol):
 
 
 def open_store(settings: Settings) -> Store:
+    """The one that DRIFTSEAL_STORE names, or else a folder at home."""
     if settings.store and settings.uses_object_store:
-        from driftseal.infra.evidence.object_store import ObjectStore
+        # obstore is slow to import, and a folder is the default.
+        from driftseal.infra.evidence.object_store import ObjectStore  # noqa: PLC0415
 
         return ObjectStore(settings.store, settings.store_options)
-    return FolderStore(Path(settings.store) if settings.store else settings.in_home("evidence"))
+    return FolderStore(Path(settings.store or settings.in_home("evidence")))
 
 
 @contextmanager
-def _answering() -> Iterator[None]:
+def _errors_as_unavailable() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -59,7 +61,7 @@ class FolderStore:
 
     @cached_property
     def _drafts(self) -> Path:
-        """A killed writer leaves its draft, whose rows must not outlive pruning."""
+        """The folder for unfinished files. Old ones are deleted, since pruning would miss them."""
         folder = self._root / ".drafts"
         folder.mkdir(parents=True, exist_ok=True)
         for draft in folder.iterdir():
@@ -68,14 +70,14 @@ class FolderStore:
                     draft.unlink()
         return folder
 
-    @_answering()
+    @_errors_as_unavailable()
     def create(self, path: str, data: bytes | memoryview) -> bool:
-        draft, target = self._drafts / secrets.token_hex(), self._root / path
-        _make_folder(folder := target.parent)
+        draft = self._drafts / secrets.token_hex()
+        target = self._root / path
+        _make_folder(target.parent)
         try:
-            with os.fdopen(
-                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb"
-            ) as file:
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400)
+            with os.fdopen(descriptor, "wb") as file:
                 os.fchmod(file.fileno(), 0o440)
                 file.write(data)
                 file.flush()
@@ -85,29 +87,29 @@ class FolderStore:
             return False
         finally:
             draft.unlink(missing_ok=True)
-        _sync(folder)
+        _sync(target.parent)
         return True
 
-    @_answering()
+    @_errors_as_unavailable()
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes | None:
         try:
             with (self._root / path).open("rb") as file:
-                return os.pread(file.fileno(), span[1] - span[0], span[0]) if span else file.read()
+                if span is None:
+                    return file.read()
+                start, stop = span
+                return os.pread(file.fileno(), stop - start, start)
         except FileNotFoundError:
             return None
 
-    @_answering()
+    @_errors_as_unavailable()
     def names(self, folder: str) -> list[str]:
         try:
-            return sorted(
-                entry.name
-                for entry in (self._root / folder).iterdir()
-                if not entry.name.startswith(".")
-            )
+            names = [entry.name for entry in (self._root / folder).iterdir()]
         except FileNotFoundError:
             return []
+        return sorted(name for name in names if not name.startswith("."))
 
-    @_answering()
+    @_errors_as_unavailable()
     def delete(self, path: str) -> None:
         (self._root / path).unlink(missing_ok=True)
 
@@ -117,6 +119,7 @@ class FolderStore:
 
 
 def _make_folder(folder: Path) -> None:
+    """With its parents, each synced so that it survives a power cut."""
     if not folder.is_dir():
         _make_folder(folder.parent)
         folder.mkdir(exist_ok=True)

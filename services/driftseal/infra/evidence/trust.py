@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from securesystemslib.signer import Key
 
@@ -14,7 +14,13 @@ from driftseal.infra.evidence.allowlist import Kept, list_of
 from driftseal.infra.evidence.documents import Document, Role
 from driftseal.infra.evidence.store import Store
 
-Entry = dict[str, Any]
+Entry = dict[str, Any]  # one key, as the file has it
+
+
+class _RevokedKey(NamedTuple):
+    role: Role
+    key: Key
+    indexes: list[str]  # the digests of its allowlists' indexes
 
 
 def trust_path(settings: Settings) -> Path:
@@ -31,80 +37,98 @@ class Trust:
     def __init__(self, entries: list[Entry], path: Path | None = None) -> None:
         self._path = path
         self._edition: tuple[int, ...] = ()
-        self._kept: Kept | None = None
-        self._take(entries)
+        self._allowlists: Kept | None = None
+        self._set_entries(entries)
         self.edition()
 
     @classmethod
     def load(cls, settings: Settings) -> Self:
+        """Raises `BadInput` if the file is missing or unreadable."""
         return cls([], trust_path(settings))
 
-    def look_in(self, store: Store) -> None:
-        """For the lists of what revoked keys keep."""
-        self._kept = Kept(store)
-
-    def _take(self, entries: list[Entry]) -> None:
-        self._keys = [(entry["role"], _key(entry)) for entry in entries if not entry.get("revoked")]
-        self._revoked = [
-            (e["role"], _key(e), list(e["kept"]))
-            for e in entries
-            if e.get("revoked") and e.get("kept")
-        ]
-        self.entries = entries
+    def read_allowlists_from(self, store: Store) -> None:
+        self._allowlists = Kept(store)
 
     def edition(self) -> object:
-        """Differs after each change of the file, which it reads again."""
-        if path := self._path:
-            # A file that was good before may be in the middle of being copied.
-            failure = Unavailable if self._edition else BadInput
-            try:
-                status = path.stat()
-                if (
-                    edition := (status.st_ino, status.st_mtime_ns, status.st_size)
-                ) != self._edition:
-                    self._take(json.loads(path.read_bytes())["keys"])
-                    self._edition = edition
-            except FileNotFoundError:
-                raise failure(
-                    f"there is no trust file at {path}: run `driftseal init`, or set DRIFTSEAL_TRUST"
-                ) from None
-            except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-                raise failure(f"cannot read the trust file {path}: {error!r}") from None
+        """Reads the file again if it has changed. Returns a value that differs after a change."""
+        if self._path:
+            self._reload_if_changed(self._path)
         return self._edition
 
     def require_edition(self, edition: object) -> None:
-        """A service that signs starts again after a change, with its newest key and nothing cached."""
+        """Raises `Unavailable` after a change, so that a service restarts with its newest key."""
         if self.edition() != edition:
             raise Unavailable("the trust file has changed")
 
     def keys(self, role: Role) -> list[Key]:
-        """Oldest first."""
+        """Those of the role that are not revoked, oldest first."""
         self.edition()
         return [key for its_role, key in self._keys if its_role == role]
 
-    def keeping(self, role: Role) -> list[Key]:
-        """The revoked keys of which some documents are kept."""
-        return [key for its_role, key, _ in self._revoked if its_role == role]
+    def keys_with_allowlists(self, role: Role) -> list[Key]:
+        """The role's revoked keys, some of whose documents are still trusted."""
+        return [revoked.key for revoked in self._revoked if revoked.role == role]
 
-    def keeps(self, key: Key, document: Document, digest: str) -> bool:
-        for index in (
-            index for _, its_key, indexes in self._revoked if its_key == key for index in indexes
-        ):
-            with suppress(BadEvidence):  # a bundle lacks those that were made after it
-                if self._kept and self._kept.holds(index, list_of(document), digest):
+    def allows(self, key: Key, document: Document, digest: str) -> bool:
+        """Whether an allowlist of this revoked key has the document."""
+        if self._allowlists is None:
+            return False
+        for index in self._indexes(key):
+            with suppress(BadEvidence):  # a bundle lacks the lists that were made after it
+                if self._allowlists.holds(index, list_of(document), digest):
                     return True
         return False
 
     def kept_files(self, monitor: str) -> Iterator[str]:
-        for index in (index for _, _, indexes in self._revoked for index in indexes):
-            with suppress(BadEvidence):
-                yield from list(self._kept.files(index, monitor)) if self._kept else []
+        """The paths of the allowlists that are needed to verify one monitor's evidence."""
+        if self._allowlists is None:
+            return
+        for revoked in self._revoked:
+            for index in revoked.indexes:
+                with suppress(BadEvidence):
+                    yield from self._allowlists.files(index, monitor)
 
-    def objection(self, keyids: Collection[str], role: Role) -> str:
-        """The end of a message, for a document that claims a known key which does not count."""
+    def why_distrusted(self, keyids: Collection[str], role: Role) -> str | None:
+        """Why one of these keys cannot sign for the role, if the file says."""
         for entry in self.entries:
-            if entry["keyid"] in keyids and entry.get("revoked"):
-                return f": the key {entry['keyid'][:12]} was revoked"
-            if entry["keyid"] in keyids and entry["role"] != role:
-                return f": the key {entry['keyid'][:12]} has the role {entry['role']}"
-        return ""
+            if entry["keyid"] not in keyids:
+                continue
+            short_id = entry["keyid"][:12]
+            if entry.get("revoked"):
+                return f"the key {short_id} was revoked"
+            if entry["role"] != role:
+                return f"the key {short_id} has the role {entry['role']}"
+        return None
+
+    def _indexes(self, key: Key) -> Iterator[str]:
+        for revoked in self._revoked:
+            if revoked.key == key:
+                yield from revoked.indexes
+
+    def _reload_if_changed(self, path: Path) -> None:
+        # A file that was good before may be in the middle of being copied.
+        failure = Unavailable if self._edition else BadInput
+        try:
+            status = path.stat()
+            edition = (status.st_ino, status.st_mtime_ns, status.st_size)
+            if edition != self._edition:
+                self._set_entries(json.loads(path.read_bytes())["keys"])
+                self._edition = edition
+        except FileNotFoundError:
+            raise failure(
+                f"there is no trust file at {path}: run `driftseal init`, or set DRIFTSEAL_TRUST"
+            ) from None
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise failure(f"cannot read the trust file {path}: {error!r}") from None
+
+    def _set_entries(self, entries: list[Entry]) -> None:
+        in_force = []
+        revoked = []
+        for entry in entries:
+            if not entry.get("revoked"):
+                in_force.append((entry["role"], _key(entry)))
+            elif entry.get("kept"):
+                revoked.append(_RevokedKey(entry["role"], _key(entry), list(entry["kept"])))
+        self._keys = in_force
+        self._revoked = revoked
+        self.entries = entries

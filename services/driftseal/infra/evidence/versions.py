@@ -9,6 +9,7 @@ from obstore.store import S3Store
 
 from driftseal.contracts.errors import Unavailable
 
+# obstore's name for each option, and botocore's.
 _CLIENT_OPTIONS = {
     "endpoint": "endpoint_url",
     "region": "region_name",
@@ -21,13 +22,15 @@ _CLIENT_OPTIONS = {
 def erase_versions(store: S3Store, path: str) -> bool:
     """False if Object Lock, or a lack of rights, keeps a version."""
     config: dict[str, Any] = dict(store.config)
-    place = {"Bucket": config["bucket"]}
+    options = {theirs: config.get(ours) for ours, theirs in _CLIENT_OPTIONS.items()}
+    bucket = config["bucket"]
     key = f"{store.prefix}/{path}" if store.prefix else path
     try:
-        client = _client(**{theirs: config.get(ours) for ours, theirs in _CLIENT_OPTIONS.items()})
-        for version in client.list_object_versions(Prefix=key, **place).get("Versions", []):
+        client = _client(**options)
+        listing = client.list_object_versions(Bucket=bucket, Prefix=key)
+        for version in listing.get("Versions", []):
             if version["Key"] == key:
-                client.delete_object(Key=key, VersionId=version["VersionId"], **place)
+                client.delete_object(Bucket=bucket, Key=key, VersionId=version["VersionId"])
     except ClientError as error:
         if error.response["Error"]["Code"] in ("AccessDenied", "InvalidRequest"):
             return False

@@ -239,12 +239,15 @@ def _make_history_append_only() -> None:
     if op.get_bind().dialect.name == "sqlite":
         for verb in ("update", "delete"):
             op.execute(
-                f"CREATE TRIGGER no_{verb} BEFORE {verb} ON history BEGIN SELECT RAISE(ABORT, {complaint}); END"
+                f"CREATE TRIGGER no_{verb} BEFORE {verb} ON history "
+                f"BEGIN SELECT RAISE(ABORT, {complaint}); END"
             )
     else:
         op.execute(
-            f"CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE {complaint}; END $$"
+            "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql "
+            f"AS $$ BEGIN RAISE {complaint}; END $$"
         )
         op.execute(
-            "CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON history EXECUTE FUNCTION refuse()"
+            "CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON history "
+            "EXECUTE FUNCTION refuse()"
         )
