@@ -8,6 +8,8 @@ from pydantic import Field
 from driftseal.contracts.settings import EnvironmentSettings
 from driftseal.contracts.time import Duration
 
+_LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
 
 class FindingsSettings(EnvironmentSettings):
     host: str = "127.0.0.1"
@@ -18,8 +20,10 @@ class FindingsSettings(EnvironmentSettings):
 
     @property
     def public_url(self) -> str:
-        """Where people reach the web app."""
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return (self.url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}").rstrip(
-            "/"
-        )
+        """Where people reach the web app, without a slash at the end."""
+        if self.url:
+            return self.url.rstrip("/")
+        host = _LOOPBACK_OF_WILDCARD.get(self.host, self.host)
+        if ":" in host:
+            host = f"[{host}]"
+        return f"http://{host}:{self.port}"

@@ -1,4 +1,7 @@
-"""What retention took from the topics unread is still in the store."""
+"""Finds documents that are in the evidence store but not in the database.
+
+The topics' retention may have deleted them unread, or a restore may have lost them.
+"""
 
 import logging
 import time
@@ -21,128 +24,131 @@ log = logging.getLogger(__name__)
 Kind = type[Manifest] | type[Verdict]
 _TABLES: dict[Kind, Table] = {Manifest: windows, Verdict: verdicts}
 _PATHS = {Manifest: paths.manifest, Verdict: paths.verdict}
+_FOLDERS = {Manifest: paths.manifests, Verdict: paths.verdicts}
 _ROUND_SECONDS = 600
 _RETRY_SECONDS = 10
 
 
 class Missed:
+    """`before` fills the gap that a record reveals. `sweep` finds what no later record reveals."""
+
     def __init__(self, archive: Archive, database: Database) -> None:
-        self._archive, self._database = archive, database
-        self._expected: dict[
-            tuple[Kind, str], int
-        ] = {}  # so that a record that comes in turn costs no query
+        self._archive = archive
+        self._database = database
+        # By kind and monitor, so that a record that comes in order costs no query.
+        self._next_sequences: dict[tuple[Kind, str], int] = {}
         self._round: Iterator[Signed[Any] | None] | None = None
-        self._round_at = 0.0
-        self._trusted: object = None  # the edition of the trust file when the last round began
-        self._holes_sought = False
+        self._next_round_at = 0.0
+        self._trust_edition: object = None  # when the last round began
+        self._has_searched_holes = False
         self.is_refilling = False
 
     def refill(self) -> None:
-        """Starts a round at once, because the database has lost what it had."""
-        self._expected.clear()
-        self._trusted = None
+        """Makes the next sweep start a full round, because the database has lost rows."""
+        self._next_sequences.clear()
+        self._trust_edition = None
         self.is_refilling = True
 
     def before(self, signed: Signed[Any]) -> Iterator[Signed[Any]]:
-        """Those of its kind that should have come before this record, in order."""
-        if not isinstance(document := signed.document, Manifest | Verdict):
+        """The documents of this one's kind and monitor that should have come before it."""
+        document = signed.document
+        if not isinstance(document, Manifest | Verdict):
             return
-        key = kind, monitor = type(document), document.window.monitor
-        if document.sequence > (expected := self._expected.get(key, 0)):
-            expected = max(expected, self._next(kind, monitor))
+        kind = type(document)
+        monitor = document.window.monitor
+        expected = self._next_sequences.get((kind, monitor), 0)
         if document.sequence > expected:
-            between = (n for n in self._numbers(kind, monitor) if expected <= n < document.sequence)
-            yield from self._stored(kind, monitor, between)
-        self._expected[key] = max(expected, document.sequence + 1)
+            expected = max(expected, self._next_in_database(kind, monitor))
+        if document.sequence > expected:
+            gap = range(expected, document.sequence)
+            in_store = self._sequences_in_store(kind, monitor)
+            yield from self._load(kind, monitor, [number for number in in_store if number in gap])
+        self._next_sequences[kind, monitor] = max(expected, document.sequence + 1)
 
     def sweep(self, seconds: float) -> Iterator[Signed[Any]]:
-        """For about that long, goes on with a round of all monitors: the newest records have no later one to tell."""
+        """Goes on with a round of all monitors for about that long, and yields what is missing."""
         started = time.monotonic()
         try:
-            if (edition := self._archive.trust.edition()) != self._trusted:
-                self._trusted, self._holes_sought, self._round, self._round_at = (
-                    edition,
-                    False,
-                    None,
-                    started,
-                )
-            if self._round is None and started >= self._round_at:
-                self._round, self._round_at = self._new_round(), started + _ROUND_SECONDS
+            self._start_round_if_due(started)
             for signed in self._round or ():
                 if signed:
                     yield signed
                 if time.monotonic() - started >= seconds:
                     return
-        except (
-            Unavailable
-        ) as error:  # without the store, the topics are still read and the clock is watched
+        except Unavailable as error:
+            # Not raised: the topics must still be read, and overdue results reported.
             log.warning("cannot look for missed results until the next round: %s", error)
-            self._round_at = min(self._round_at, started + _RETRY_SECONDS)
+            self._next_round_at = min(self._next_round_at, started + _RETRY_SECONDS)
             self.is_refilling = False
         self._round = None
 
+    def _start_round_if_due(self, now: float) -> None:
+        edition = self._archive.trust.edition()
+        if edition != self._trust_edition:  # documents that were refused may be trusted now
+            self._trust_edition = edition
+            self._has_searched_holes = False
+            self._round = None
+            self._next_round_at = now
+        if self._round is None and now >= self._next_round_at:
+            self._round = self._new_round()
+            self._next_round_at = now + _ROUND_SECONDS
+
     def _new_round(self) -> Iterator[Signed[Any] | None]:
-        """With a None after each monitor, as a place to pause."""
+        """Yields None after each monitor, so that a sweep can pause though nothing is missing."""
         for monitor in filter(is_monitor_name, self._archive.monitors()):
-            yield from self._policy(monitor)
+            yield from self._missing_policy(monitor)
             for kind in _TABLES:
-                yield from self._lacking(kind, monitor)
+                yield from self._missing_documents(kind, monitor)
             yield None
-        self._holes_sought = True
+        self._has_searched_holes = True
         self.is_refilling = False
 
-    def _policy(self, monitor: str) -> Iterator[Signed[Any]]:
-        """That of the newest window. One that is only in the store may never have taken effect."""
+    def _missing_policy(self, monitor: str) -> Iterator[Signed[Any]]:
+        """The newest window's policy. A newer one in the store may never have taken effect."""
         with self._database.reading() as connection:
             known = connection.scalar(select(monitors.c.policy_version).filter_by(name=monitor))
-        if self._archive.newest_version(monitor) > (known or 0) and (
-            sequences := self._numbers(Manifest, monitor)
-        ):
+        if self._archive.newest_version(monitor) <= (known or 0):
+            return
+        sequences = self._sequences_in_store(Manifest, monitor)
+        if sequences:
             with suppress(BadEvidence):
-                yield self._archive.policy(
-                    monitor, self._archive.manifest(monitor, sequences[-1]).document.policy
-                )
+                newest = self._archive.manifest(monitor, sequences[-1])
+                yield self._archive.policy(monitor, newest.document.policy)
 
-    def _lacking(self, kind: Kind, monitor: str) -> Iterator[Signed[Any]]:
-        first, read = self._next(kind, monitor), self._archive.store.read
-        if (
-            not self._holes_sought
-        ):  # only an earlier release, or a key that was not trusted then, leaves holes
-            yield from self._stored(kind, monitor, self._holes(kind, monitor, first))
-        yield from self._stored(
-            kind, monitor, takewhile(lambda n: read(_PATHS[kind](monitor, n)), count(first))
-        )
+    def _missing_documents(self, kind: Kind, monitor: str) -> Iterator[Signed[Any]]:
+        def is_in_store(sequence: int) -> bool:
+            return bool(self._archive.store.read(_PATHS[kind](monitor, sequence)))
 
-    def _next(self, kind: Kind, monitor: str) -> int:
+        first_new = self._next_in_database(kind, monitor)
+        # Only an earlier release or an untrusted key leaves holes, so one search is enough.
+        if not self._has_searched_holes:
+            yield from self._load(kind, monitor, self._holes(kind, monitor, first_new))
+        yield from self._load(kind, monitor, takewhile(is_in_store, count(first_new)))
+
+    def _next_in_database(self, kind: Kind, monitor: str) -> int:
+        query = select(func.max(_TABLES[kind].c.sequence)).filter_by(monitor=monitor)
         with self._database.reading() as connection:
-            last = connection.scalar(
-                select(func.max(_TABLES[kind].c.sequence)).filter_by(monitor=monitor)
-            )
+            last = connection.scalar(query)
         return 0 if last is None else int(last) + 1
 
     def _holes(self, kind: Kind, monitor: str, end: int) -> list[int]:
-        table = _TABLES[kind]
+        """The sequences below `end` that the store has and the database lacks."""
+        column = _TABLES[kind].c.sequence
         with self._database.reading() as connection:
-            if (
-                connection.scalar(select(func.count(table.c.sequence)).filter_by(monitor=monitor))
-                == end
-            ):
+            row_count = connection.scalar(select(func.count(column)).filter_by(monitor=monitor))
+            if row_count == end:
                 return []
-            held = set(connection.scalars(select(table.c.sequence).filter_by(monitor=monitor)))
-        return [
-            sequence
-            for sequence in self._numbers(kind, monitor)
-            if sequence < end and sequence not in held
-        ]
+            in_database = set(connection.scalars(select(column).filter_by(monitor=monitor)))
+        in_store = self._sequences_in_store(kind, monitor)
+        return [number for number in in_store if number < end and number not in in_database]
 
-    def _numbers(self, kind: Kind, monitor: str) -> list[int]:
-        return self._archive.numbers(
-            (paths.manifests if kind is Manifest else paths.verdicts)(monitor)
-        )
+    def _sequences_in_store(self, kind: Kind, monitor: str) -> list[int]:
+        return self._archive.numbers(_FOLDERS[kind](monitor))
 
-    def _stored(self, kind: Kind, monitor: str, sequences: Iterable[int]) -> Iterator[Signed[Any]]:
+    def _load(self, kind: Kind, monitor: str, sequences: Iterable[int]) -> Iterator[Signed[Any]]:
         for sequence in sequences:
-            with suppress(BadEvidence):  # `verify` names it
+            with suppress(BadEvidence):  # `driftseal verify` reports it
                 manifest = self._archive.manifest(monitor, sequence)
-                if signed := manifest if kind is Manifest else self._archive.verdict(manifest):
+                signed = manifest if kind is Manifest else self._archive.verdict(manifest)
+                if signed:
                     yield signed

@@ -1,4 +1,4 @@
-"""One monitor while its row is locked: how each record moves its tracks, its due time and its cases."""
+"""A monitor's locked row, and how each record changes its tracks, due time and cases."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,9 +23,17 @@ from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.documents import PublishedPolicy, Verdict
 from driftseal.policy import Policy
 
-_KEPT = ("policy", "policy_version", "due_at", "tracks", "last_status", "last_since", "last_until")
+_COLUMNS = (
+    "policy",
+    "policy_version",
+    "due_at",
+    "tracks",
+    "last_status",
+    "last_since",
+    "last_until",
+)
 _LOCK = (
-    select(monitors.c.name, *monitors.c[_KEPT])
+    select(monitors.c.name, *monitors.c[_COLUMNS])
     .where(monitors.c.name.in_(bindparam("names")))
     .order_by(monitors.c.name)
     .with_for_update()
@@ -34,12 +42,17 @@ _SAVE = update(monitors).where(monitors.c.name == bindparam("key"))
 
 
 class LockedMonitor:
+    """Changes gather in `row`, and `save_monitors` writes them."""
+
     def __init__(
         self, connection: Connection, archive: Archive, now: datetime, row: dict[str, Any]
     ) -> None:
-        self._connection, self._archive, self._now = connection, archive, now
+        self._connection = connection
+        self._archive = archive
+        self._now = now
         self.name: str = row.pop("name")
-        self.row, self._as_read = row, dict(row)
+        self.row = row
+        self._as_read = dict(row)
 
     @cached_property
     def reducer(self) -> Reducer:
@@ -47,47 +60,55 @@ class LockedMonitor:
         return Reducer(store, self.name, self.policy(), self._now)
 
     def policy(self, digest: str | None = None) -> Policy | None:
-        """That one, or the newest."""
-        if digest := digest or self.row["policy"]:
+        """The policy with this digest, or else the newest. None if there is no verified one."""
+        digest = digest or self.row["policy"]
+        if digest:
             with suppress(BadEvidence):  # the evaluator reports it, as an ERROR result
                 return self._archive.policy(self.name, digest).document.policy
         return None
 
     def adopt(self, signed: Signed[PublishedPolicy]) -> None:
+        """Makes this the monitor's policy, unless it has this version or a later one."""
         policy = signed.document.policy
-        if policy.version > (self.row["policy_version"] or 0):
-            due_at = self.row["due_at"] or _next_due(
-                [policy.require_publishable()[1]], signed.document.issued_at
-            )
-            self.row |= {
-                "policy": signed.digest,
-                "policy_version": policy.version,
-                "due_at": due_at,
-            }
-            self.reducer.end_gap(POLICY, "A policy was published.")
+        if policy.version <= (self.row["policy_version"] or 0):
+            return
+        if not self.row["due_at"]:
+            _, window_policy = policy.require_publishable()
+            self.row["due_at"] = _next_due([window_policy], signed.document.issued_at)
+        self.row["policy"] = signed.digest
+        self.row["policy_version"] = policy.version
+        self.reducer.end_gap(POLICY, "A policy was published.")
 
-    def judge(self, verdict: Verdict, lagging: dict[str, int]) -> dict[str, Any]:
-        """Returns the span that the window now belongs to. `lagging` has seconds by producer."""
-        window, policy = verdict.window, self.policy(verdict.policy)
-        self._follow(policy, verdict)
-        # The next window may be under this policy or a newer one.
-        rules = [each.window for each in (policy, self.policy()) if each and each.window]
-        if rules and self._is_newest(window):
-            due_at = _next_due(
-                rules, max(window.end, self._now) if rules[0].clock == "event" else window.end
-            )
-            # Results come, only late, and the next one will wait for the same producers.
-            lag = timedelta(seconds=max(lagging.values(), default=0))
-            self.row["due_at"] = due_at and due_at + lag
-        return self._span(window, finding_status(verdict.results))
+    def take_verdict(self, verdict: Verdict, lagging: dict[str, int]) -> dict[str, Any]:
+        """Returns the row of `spans` that holds the window. `lagging` is seconds by producer."""
+        policy = self.policy(verdict.policy)
+        self._update_cases(policy, verdict)
+        if self._is_newest(verdict.window):
+            self._update_due_time(policy, verdict.window, lagging)
+        return self._extend_span(verdict.window, finding_status(verdict.results))
+
+    def _update_due_time(
+        self, policy: Policy | None, window: WindowId, lagging: dict[str, int]
+    ) -> None:
+        # The next window may be under this window's policy or under the newest.
+        window_policies = [each.window for each in (policy, self.policy()) if each and each.window]
+        if not window_policies:
+            return
+        after = window.end
+        if window_policies[0].clock == "event":  # the window may lie far in the past
+            after = max(after, self._now)
+        due_at = _next_due(window_policies, after)
+        if due_at:  # the next window will wait for the same lagging producers
+            due_at += timedelta(seconds=max(lagging.values(), default=0))
+        self.row["due_at"] = due_at
 
     def _is_newest(self, window: WindowId) -> bool:
         """Neither a revision, nor a window that was missed and comes after later ones."""
-        return not window.revision and (
-            self.row["last_until"] is None or window.end > self.row["last_until"]
-        )
+        if window.revision:
+            return False
+        return self.row["last_until"] is None or window.end > self.row["last_until"]
 
-    def _follow(self, policy: Policy | None, verdict: Verdict) -> None:
+    def _update_cases(self, policy: Policy | None, verdict: Verdict) -> None:
         stored = map(Track.model_validate, self.row["tracks"] or [])
         before = {(track.segment, track.check): track for track in stored}
         judged = JudgedWindow(
@@ -101,17 +122,20 @@ class LockedMonitor:
         if after != before:
             self.row["tracks"] = [track.model_dump(mode="json") for track in after.values()]
 
-    def _span(self, window: WindowId, status: str) -> dict[str, Any]:
-        since, row = window.start, self.row
+    def _extend_span(self, window: WindowId, status: str) -> dict[str, Any]:
+        """A span is a run of adjacent windows with one status."""
+        row = self.row
+        since = window.start
+        revises_newest = window.revision > 0 and window.end == row["last_until"]
         if self._is_newest(window):
-            if (row["last_until"], row["last_status"]) == (window.start, status):
+            if row["last_until"] == window.start and row["last_status"] == status:
                 since = row["last_since"]
-            row |= {"last_status": status, "last_since": since, "last_until": window.end}
-        elif window.revision and window.end == row["last_until"] and status != row["last_status"]:
-            row |= {
-                "last_status": status,
-                "last_since": window.end,
-            }  # the next window starts a span of its own
+            row["last_status"] = status
+            row["last_since"] = since
+            row["last_until"] = window.end
+        elif revises_newest and status != row["last_status"]:
+            row["last_status"] = status
+            row["last_since"] = window.end  # the next window starts a span of its own
         return {
             "monitor": self.name,
             "since": since,
@@ -128,28 +152,35 @@ class LockedMonitor:
 def lock_monitors(
     connection: Connection, archive: Archive, now: datetime, names: Iterable[str]
 ) -> dict[str, LockedMonitor]:
-    """Work on one monitor is done in turn, whichever process does it. Locks are taken in order of name."""
-    wanted = {"names": sorted(set(names))}
-    rows = connection.execute(_LOCK, wanted).mappings().all()
-    if unknown := sorted(set(wanted["names"]) - {row["name"] for row in rows}):
-        connection.execute(
-            insert(connection, monitors).on_conflict_do_nothing(),
-            [{"name": name} for name in unknown],
-        )
-        rows = connection.execute(_LOCK, wanted).mappings().all()
+    """Locks these monitors until the transaction ends, adding those that are new.
+
+    Locks are taken in order of name, so that two processes cannot deadlock.
+    """
+    wanted = sorted(set(names))
+    rows = connection.execute(_LOCK, {"names": wanted}).mappings().all()
+    known = {row["name"] for row in rows}
+    new_rows = [{"name": name} for name in wanted if name not in known]
+    if new_rows:
+        connection.execute(insert(connection, monitors).on_conflict_do_nothing(), new_rows)
+        rows = connection.execute(_LOCK, {"names": wanted}).mappings().all()
     return {row["name"]: LockedMonitor(connection, archive, now, dict(row)) for row in rows}
 
 
 def save_monitors(connection: Connection, locked: Iterable[LockedMonitor]) -> None:
-    if rows := [monitor.row | {"key": monitor.name} for monitor in locked if monitor.changed]:
+    rows = [monitor.row | {"key": monitor.name} for monitor in locked if monitor.changed]
+    if rows:
         connection.execute(_SAVE, rows)
 
 
-def _next_due(possible_rules: list[WindowPolicy], after: datetime) -> datetime | None:
-    """When the window that follows `after` is overdue, under any of these rules. History is never due."""
-    if possible_rules[-1].clock == "event":
+def _next_due(window_policies: list[WindowPolicy], after: datetime) -> datetime | None:
+    """When the result of the window that follows `after` is overdue under all of these policies.
+
+    None if the last goes by event time, where no result is owed by the wall clock.
+    """
+    if window_policies[-1].clock == "event":
         return None
     start = to_instant(after)
-    return to_datetime(
-        max(window_end(start, r.length) + r.grace + r.overdue_after for r in possible_rules)
-    )
+    deadlines = [
+        window_end(start, each.length) + each.grace + each.overdue_after for each in window_policies
+    ]
+    return to_datetime(max(deadlines))

@@ -1,6 +1,6 @@
-"""Signed records become rows, a batch at a time. Each may come any number of times, and counts once."""
+"""Turns signed records into rows, a batch at a time. A record that comes again counts once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -23,6 +23,7 @@ from driftseal.infra.database.tables import (
 )
 from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.documents import Account, Manifest, PublishedPolicy, Tally, Verdict
+from driftseal.infra.evidence.signing import D
 
 KINDS = PublishedPolicy, Manifest, Verdict, Tally
 
@@ -42,149 +43,189 @@ class RefusedRecord:
     topic: str
     partition: int
     log_offset: int
-    monitor: str  # only a claim
+    monitor: str  # from the record's key, which nobody signed
     reason: str
 
 
 class Intake:
+    """Stores records within the caller's transaction."""
+
     def __init__(self, connection: Connection, archive: Archive, now: datetime) -> None:
-        self._connection, self._archive, self._now = connection, archive, now
+        self._connection = connection
+        self._archive = archive
+        self._now = now
 
     def take(self, records: Sequence[Signed[Any]]) -> None:
-        policies, manifests, judged, tallies = (
-            [r for r in records if isinstance(r.document, kind)] for kind in KINDS
-        )
-        unwatched = self._tally(tallies)
-        names = [*unwatched, *(signed.document.policy.monitor for signed in policies)]
-        names += [signed.document.window.monitor for signed in (*manifests, *judged)]
+        """Stores verified records of any of `KINDS`, and updates their monitors' cases."""
+        policies = _of_kind(records, PublishedPolicy)
+        manifests = _of_kind(records, Manifest)
+        judged = _of_kind(records, Verdict)
+        window_keys = {_key(signed) for signed in manifests} | {_key(signed) for signed in judged}
+        without_policy = self._store_tallies(_of_kind(records, Tally))
+
+        names = set(without_policy)
+        names.update(_monitor_of(signed) for signed in policies)
+        names.update(name for name, _ in window_keys)
         if not names:
             return
         locked = lock_monitors(self._connection, self._archive, self._now, names)
         for signed in policies:
-            locked[signed.document.policy.monitor].adopt(signed)
-        for name, count in unwatched.items():
+            locked[_monitor_of(signed)].adopt(signed)
+        for name, count in without_policy.items():
             if not locked[name].row["policy"]:
-                locked[name].reducer.report_gap(
-                    POLICY, f"{count:,} responses came, but no policy is published to check them"
-                )
+                reason = f"{count:,} responses came, but no policy is published to check them"
+                locked[name].reducer.report_gap(POLICY, reason)
         if manifests:
-            rows = [
-                self._window(locked[signed.document.window.monitor], signed) for signed in manifests
-            ]
-            self._connection.execute(
-                insert(self._connection, windows).on_conflict_do_nothing(), rows
-            )
+            self._store_manifests(locked, manifests)
         if judged:
-            self._judge(locked, judged)
-        if places := {
-            _key(signed) for signed in (*manifests, *judged)
-        }:  # either of the two may come first
-            self._connection.execute(
-                _NO_LONGER_DUE, [{"name": name, "number": number} for name, number in places]
-            )
+            self._store_verdicts(locked, judged)
+        if window_keys:  # a verdict may come before its manifest, so both can end the wait
+            parameters = [{"name": name, "number": number} for name, number in window_keys]
+            self._connection.execute(_NO_LONGER_DUE, parameters)
         save_monitors(self._connection, locked.values())
 
     def refuse(self, refusal: RefusedRecord) -> None:
-        """A claim can name no new monitor."""
+        """Notes the record and opens a case: on the monitor that it names, if that exists."""
         connection = self._connection
         name = connection.scalar(select(monitors.c.name).filter_by(name=refusal.monitor)) or ""
         monitor = lock_monitors(connection, self._archive, self._now, [name])[name]
-        statement = (
-            insert(connection, refusals).on_conflict_do_nothing().returning(refusals.c.topic)
-        )
-        if connection.scalar(statement, vars(refusal) | {"monitor": name}):
+        adding = insert(connection, refusals).on_conflict_do_nothing().returning(refusals.c.topic)
+        is_new = connection.scalar(adding, vars(refusal) | {"monitor": name})
+        if is_new:
             place = f"{refusal.topic}, partition {refusal.partition}, offset {refusal.log_offset}"
             monitor.reducer.report_gap(EVIDENCE, f"ERROR at {place}: {refusal.reason}", "high")
 
-    def _tally(self, tallies: Sequence[Signed[Tally]]) -> dict[str, int]:
-        """Returns the monitors whose traffic has no policy, each with its count."""
+    def _store_tallies(self, tallies: Sequence[Signed[Tally]]) -> dict[str, int]:
+        """Returns, for each monitor without a policy, how many responses were rejected for that."""
         newest: dict[tuple[str, int], tuple[int, Account]] = {}
-        for tally in sorted(
-            (signed.document for signed in tallies), key=lambda tally: tally.offset
-        ):
-            newest |= {
-                (name, tally.partition): (tally.offset, account)
-                for name, account in tally.accounts.items()
-            }
+        documents = [signed.document for signed in tallies]
+        for tally in sorted(documents, key=lambda tally: tally.offset):
+            for name, account in tally.accounts.items():
+                newest[name, tally.partition] = (tally.offset, account)
         if not newest:
             return {}
-        rows = [
-            {"monitor": name, "partition": partition, "log_offset": offset}
-            | account.model_dump(include={"open", "last_rejected_offsets", "timed_out", "lagging"})
-            | account.counts.model_dump()
-            for (name, partition), (offset, account) in sorted(newest.items())
-        ]
-        newer = insert(self._connection, accounts).excluded.log_offset > accounts.c.log_offset
-        self._connection.execute(upsert(self._connection, accounts, newer), rows)
-        return {
-            name: count
-            for (name, _), (_, account) in newest.items()
-            if not account.policy and (count := account.counts.rejected.get("no_policy"))
-        }
 
-    def _window(self, monitor: LockedMonitor, signed: Signed[Manifest]) -> dict[str, Any]:
-        manifest, policy = signed.document, monitor.policy(signed.document.policy)
-        patience = timedelta(
-            microseconds=policy.window.overdue_after if policy and policy.window else 0
-        )
-        row = (
-            _place(manifest)
-            | manifest.counts.model_dump()
-            | {"digest": signed.digest, "signed": signed.data}
-        )
-        row["lost_at_least"] = manifest.attestation.lost_at_least
-        row["lost_at_most"] = manifest.counts.lost if manifest.attestation.bounds_loss else None
-        return row | {
-            "completeness": manifest.attestation.completeness,
-            "due_at": self._now + patience,
-        }
+        rows = []
+        without_policy = {}
+        for (name, partition), (offset, account) in sorted(newest.items()):
+            rows.append(_account_row(name, partition, offset, account))
+            rejected = account.counts.rejected.get("no_policy")
+            if rejected and not account.policy:
+                without_policy[name] = rejected
+        is_newer = insert(self._connection, accounts).excluded.log_offset > accounts.c.log_offset
+        self._connection.execute(upsert(self._connection, accounts, is_newer), rows)
+        return without_policy
 
-    def _judge(self, locked: dict[str, LockedMonitor], judged: Sequence[Signed[Verdict]]) -> None:
-        connection, firsts = self._connection, {_key(signed): signed for signed in reversed(judged)}
-        statement = (
-            insert(connection, verdicts).on_conflict_do_nothing().returning(*verdicts.primary_key)
-        )
-        added = connection.execute(statement, [_verdict_row(signed) for signed in firsts.values()])
-        if not (fresh := [firsts[key].document for key in sorted(map(tuple, added))]):
+    def _store_manifests(
+        self, locked: dict[str, LockedMonitor], manifests: Sequence[Signed[Manifest]]
+    ) -> None:
+        rows = []
+        for signed in manifests:
+            policy = locked[signed.document.window.monitor].policy(signed.document.policy)
+            due_at = self._now
+            if policy and policy.window:
+                due_at += timedelta(microseconds=policy.window.overdue_after)
+            rows.append(_window_row(signed, due_at))
+        self._connection.execute(insert(self._connection, windows).on_conflict_do_nothing(), rows)
+
+    def _store_verdicts(
+        self, locked: dict[str, LockedMonitor], judged: Sequence[Signed[Verdict]]
+    ) -> None:
+        connection = self._connection
+        new_verdicts = self._insert_verdicts(judged)
+        if not new_verdicts:
             return
-        connection.execute(
-            results.insert(), [row for verdict in fresh for row in _result_rows(verdict)]
-        )
+        result_rows = [row for verdict in new_verdicts for row in _result_rows(verdict)]
+        connection.execute(results.insert(), result_rows)
+
         lagging = lagging_producers(connection, list(locked))
-        runs = (locked[v.window.monitor].judge(v, lagging.get(v.window.monitor, {})) for v in fresh)
-        longest = {(run["monitor"], run["since"], run["revision"]): run for run in runs}
-        connection.execute(upsert(connection, spans), list(longest.values()))
+        span_rows = {}
+        for verdict in new_verdicts:
+            name = verdict.window.monitor
+            span = locked[name].take_verdict(verdict, lagging.get(name, {}))
+            span_rows[name, span["since"], span["revision"]] = span  # the last is the longest
+        connection.execute(upsert(connection, spans), list(span_rows.values()))
+
+    def _insert_verdicts(self, judged: Sequence[Signed[Verdict]]) -> list[Verdict]:
+        """Returns those that the database did not have, by monitor and sequence."""
+        by_key = {_key(signed): signed for signed in reversed(judged)}  # the first of each wins
+        rows = [_verdict_row(signed) for signed in by_key.values()]
+        adding = insert(self._connection, verdicts).on_conflict_do_nothing()
+        added = self._connection.execute(adding.returning(*verdicts.primary_key), rows)
+        return [by_key[key].document for key in sorted(map(tuple, added))]
+
+
+def _of_kind(records: Sequence[Signed[Any]], kind: type[D]) -> list[Signed[D]]:
+    return [signed for signed in records if isinstance(signed.document, kind)]
+
+
+def _monitor_of(signed: Signed[PublishedPolicy]) -> str:
+    monitor = signed.document.policy.monitor
+    if monitor is None:
+        raise ValueError("a published policy must name its monitor")
+    return monitor
 
 
 def _key(signed: Signed[Manifest] | Signed[Verdict]) -> tuple[str, int]:
     return signed.document.window.monitor, signed.document.sequence
 
 
-def _place(document: Manifest | Verdict) -> dict[str, Any]:
-    window = document.window
-    span = {"window_start": window.start, "window_end": window.end, "revision": window.revision}
-    return {"monitor": window.monitor, "sequence": document.sequence, **span}
+def _account_row(name: str, partition: int, offset: int, account: Account) -> dict[str, Any]:
+    return {
+        "monitor": name,
+        "partition": partition,
+        "log_offset": offset,
+        **account.model_dump(include={"open", "last_rejected_offsets", "timed_out", "lagging"}),
+        **account.counts.model_dump(),
+    }
+
+
+def _window_columns(document: Manifest | Verdict) -> dict[str, Any]:
+    return {
+        "monitor": document.window.monitor,
+        "sequence": document.sequence,
+        "window_start": document.window.start,
+        "window_end": document.window.end,
+        "revision": document.window.revision,
+    }
+
+
+def _window_row(signed: Signed[Manifest], due_at: datetime) -> dict[str, Any]:
+    manifest = signed.document
+    return {
+        **_window_columns(manifest),
+        **manifest.counts.model_dump(),
+        "digest": signed.digest,
+        "signed": signed.data,
+        "lost_at_least": manifest.attestation.lost_at_least,
+        "lost_at_most": manifest.counts.lost if manifest.attestation.bounds_loss else None,
+        "completeness": manifest.attestation.completeness,
+        "due_at": due_at,
+    }
 
 
 def _verdict_row(signed: Signed[Verdict]) -> dict[str, Any]:
     verdict = signed.document
-    row = _place(verdict) | {
+    return {
+        **_window_columns(verdict),
         "digest": signed.digest,
         "manifest": verdict.manifest,
         "signed": signed.data,
-    }
-    return row | {
         "control_status": control_status(verdict.results),
         "finding_status": finding_status(verdict.results),
     }
 
 
-def _result_rows(verdict: Verdict) -> list[dict[str, Any]]:
-    place = _place(verdict)
-    return [
-        place
-        | {"segment": result.segment, "check_name": result.check}
-        | {"control_status": result.control_status, "finding_status": finding_status([result])}
-        | {"effect": result.effect, "features": result.finding_features, "reason": result.reason}
-        for result in verdict.results
-    ]
+def _result_rows(verdict: Verdict) -> Iterator[dict[str, Any]]:
+    window_columns = _window_columns(verdict)
+    for result in verdict.results:
+        yield {
+            **window_columns,
+            "segment": result.segment,
+            "check_name": result.check,
+            "control_status": result.control_status,
+            "finding_status": finding_status([result]),
+            "effect": result.effect,
+            "features": result.finding_features,
+            "reason": result.reason,
+        }

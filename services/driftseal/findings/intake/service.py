@@ -1,4 +1,4 @@
-"""The loop: verify each record, store them, commit."""
+"""The intake loop: verify each record, store them, and then commit their offsets."""
 
 import logging
 import time
@@ -27,10 +27,11 @@ log = logging.getLogger(__name__)
 _GROUP = "findings"
 _LONGEST_CATCHING_UP = 120 * SECOND
 _POLL_SECONDS = 0.02
-_WATCH_SECONDS, _SWEEP_SECONDS = 1, 0.05
+_WATCH_SECONDS = 1
+_SWEEP_SECONDS = 0.05
 _RECORDS_PER_TRANSACTION = 200
 # These come from what a record holds, so trying again would never help.
-_UNFIT = (
+_RECORD_ERRORS = (
     exc.DataError,
     exc.IntegrityError,
     ArithmeticError,
@@ -41,12 +42,20 @@ _UNFIT = (
 )
 
 
+_TOPIC_RESET_REASON = (
+    "the envelopes topic was deleted and made anew, so its records up to each "
+    "checkpoint's offset are skipped"
+)
+
+
 class _Record(NamedTuple):
     content: Signed[Any] | RefusedRecord
-    place: tuple[Batch, int] | None = None  # none if it comes from the store
+    place: tuple[Batch, int] | None = None  # its batch and index. None if it is from the store.
 
 
 class Findings:
+    """The service that reads the windows and results topics into the database."""
+
     def __init__(
         self,
         log: Log,
@@ -55,10 +64,15 @@ class Findings:
         heartbeat: timedelta = timedelta(minutes=5),
         high_water: HighWater | None = None,
     ) -> None:
-        """`high_water` is to outlive the service, which a restore makes fail and start again."""
-        self._archive, self._database, self._heartbeat = archive, database, heartbeat
-        self._log, self._topics = log, [log.topics.windows, log.topics.results]
-        self._watched_at, self._started, self._caught_up = time.monotonic(), now(), False
+        """Give every rebuilt service the same `high_water`: a restore makes the service fail."""
+        self._log = log
+        self._archive = archive
+        self._database = database
+        self._heartbeat = heartbeat
+        self._topics = [log.topics.windows, log.topics.results]
+        self._watched_at = time.monotonic()
+        self._started = now()
+        self._caught_up = False
         self._missed = Missed(archive, database)
         self._high_water = high_water or HighWater()
         self._knows_commits = False
@@ -68,29 +82,34 @@ class Findings:
         if not self._knows_commits:
             self._learn_commits()
         batches = self._reader.poll(_POLL_SECONDS)
-        self._store_all(self._records(batches))
         if batches:
-            with self._writing() as connection:
-                reached = {(batch.topic, batch.partition): batch.next_offset for batch in batches}
-                self._high_water.advance(connection, reached)
-            self._remember_high_water()
-        for batch in batches:
-            self._reader.commit(batch.topic, batch.partition, batch.next_offset)
-        self._caught_up |= bool(batches) and all(
-            batch.times[-1] > self._started for batch in batches
-        )
+            self._store_all(self._records(batches))
+            self._commit(batches)
+            if all(batch.times[-1] > self._started for batch in batches):
+                self._caught_up = True
         if time.monotonic() - self._watched_at >= _WATCH_SECONDS:
             self._watched_at = time.monotonic()
-            with self._writing() as connection:
-                beat(connection, datetime.now(UTC), self._heartbeat)
-            self._store_all(map(_Record, self._missed.sweep(_SWEEP_SECONDS)))
-            if self._has_caught_up() and not self._missed.is_refilling:
-                watch(self._database, self._archive, datetime.now(UTC))
-            self._remember_high_water()
+            self._do_periodic_work()
+
+    def _commit(self, batches: list[Batch]) -> None:
+        reached = {(batch.topic, batch.partition): batch.next_offset for batch in batches}
+        with self._writing() as connection:
+            self._high_water.advance(connection, reached)
+        self._remember_high_water()
+        for batch in batches:
+            self._reader.commit(batch.topic, batch.partition, batch.next_offset)
+
+    def _do_periodic_work(self) -> None:
+        with self._writing() as connection:
+            beat(connection, datetime.now(UTC), self._heartbeat)
+        self._store_all(map(_Record, self._missed.sweep(_SWEEP_SECONDS)))
+        if self._has_caught_up() and not self._missed.is_refilling:
+            watch(self._database, self._archive, datetime.now(UTC))
+        self._remember_high_water()
 
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
-        """Nothing is written to a restored database before the restore has been noticed."""
+        """A transaction that first looks for a restore, so that no case gets a forgotten id."""
         with self._database.writing() as connection:
             if self._high_water.notice_restore(connection, datetime.now(UTC)):
                 log.warning("the database is behind the log, as after a restore: refilling it")
@@ -98,11 +117,10 @@ class Findings:
             yield connection
 
     def _learn_commits(self) -> None:
-        """Without the log nothing comes, and the clock must still be watched."""
         try:
             commits = self._log.progress(_GROUP, self._topics).commits
         except Unavailable:
-            return
+            return  # overdue results must be reported even while the log is down
         with self._database.writing() as connection:
             self._high_water.include_commits(connection, commits)
         self._knows_commits = True
@@ -122,66 +140,70 @@ class Findings:
         return self._caught_up
 
     def _records(self, batches: list[Batch]) -> Iterator[_Record]:
+        """The batches' records, each after any that were missed before it."""
         for batch in batches:
-            for at in range(len(batch.values)):
-                if isinstance(content := self._verified(batch, at), Signed):
+            for index in range(len(batch.values)):
+                content = self._verified(batch, index)
+                if isinstance(content, Signed):
                     yield from map(_Record, self._missed.before(content))
-                yield _Record(content, (batch, at))
+                yield _Record(content, (batch, index))
 
     def _store_all(self, records: Iterator[_Record]) -> None:
-        while some := list(islice(records, _RECORDS_PER_TRANSACTION)):
-            self._store(some)
+        while True:
+            chunk = list(islice(records, _RECORDS_PER_TRANSACTION))
+            if not chunk:
+                return
+            self._store(chunk)
 
     def _store(self, records: list[_Record]) -> None:
         """A record that cannot be stored is refused, and holds up no other."""
+        signed = [content for content, _ in records if isinstance(content, Signed)]
         refusals = [content for content, _ in records if isinstance(content, RefusedRecord)]
         try:
             with self._writing() as connection:
-                signed = [content for content, _ in records if isinstance(content, Signed)]
                 Intake(connection, self._archive, datetime.now(UTC)).take(signed)
-        except _UNFIT as error:
-            if len(records) > 1:
+        except _RECORD_ERRORS as error:
+            if len(records) == 1:
+                self._give_up(records[0], error)
+            else:
                 for record in records:
                     self._store([record])
-                return
-            if not (place := records[0].place):
-                log.exception("cannot store a document from the evidence store")
-                return
-            refusals = [
-                _refusal(*place, f"it is signed, but cannot be stored ({type(error).__name__})")
-            ]
-            log.exception("cannot store offset %d of %s", refusals[0].log_offset, refusals[0].topic)
-        for refusal in refusals:
-            with self._writing() as connection:
-                Intake(connection, self._archive, datetime.now(UTC)).refuse(refusal)
+        else:
+            for refusal in refusals:
+                self._refuse(refusal)
 
-    def _verified(self, batch: Batch, at: int) -> Signed[Any] | RefusedRecord:
-        if batch.values[at] == TOPIC_RESET:
-            return _refusal(
-                batch,
-                at,
-                "the envelopes topic was deleted and made anew, so its records up to each "
-                "checkpoint's offset are skipped",
-            )
+    def _give_up(self, record: _Record, error: Exception) -> None:
+        if record.place is None:
+            log.exception("cannot store a document from the evidence store")
+            return
+        batch, index = record.place
+        reason = f"it is signed, but cannot be stored ({type(error).__name__})"
+        refusal = _refusal(batch, index, reason)
+        log.exception("cannot store offset %d of %s", refusal.log_offset, refusal.topic)
+        self._refuse(refusal)
+
+    def _refuse(self, refusal: RefusedRecord) -> None:
+        with self._writing() as connection:
+            Intake(connection, self._archive, datetime.now(UTC)).refuse(refusal)
+
+    def _verified(self, batch: Batch, index: int) -> Signed[Any] | RefusedRecord:
+        value = batch.values[index]
+        if value == TOPIC_RESET:
+            return _refusal(batch, index, _TOPIC_RESET_REASON)
         try:
-            return self._archive.receive(batch.values[at], *KINDS)
+            return self._archive.receive(value, *KINDS)
         except BadEvidence as error:
-            return _refusal(batch, at, str(error))
+            return _refusal(batch, index, str(error))
 
     def finish(self) -> None:
-        """Each turn leaves nothing behind."""
+        """Nothing is buffered between turns."""
 
     def close(self) -> None:
         self._reader.close()
         self._database.close()
 
 
-def _refusal(batch: Batch, at: int, reason: str) -> RefusedRecord:
-    key = (batch.keys[at] or b"").decode(errors="replace")
-    return RefusedRecord(
-        batch.topic,
-        batch.partition,
-        int(batch.offsets[at]),
-        key if is_monitor_name(key) else "",
-        reason,
-    )
+def _refusal(batch: Batch, index: int, reason: str) -> RefusedRecord:
+    key = (batch.keys[index] or b"").decode(errors="replace")
+    monitor = key if is_monitor_name(key) else ""
+    return RefusedRecord(batch.topic, batch.partition, int(batch.offsets[index]), monitor, reason)

@@ -1,6 +1,7 @@
-"""The loop: route new events, and keep a courier running for each destination that has some.
+"""The dispatch loop: route new events, and run a worker for each destination that has some.
 
-One process does this at a time, under a short lease. Delivery is at least once, and a repeat has the same id.
+One process does this at a time, under a short lease. Delivery is at least once, and a repeat has
+the same id.
 """
 
 import time
@@ -24,101 +25,125 @@ from driftseal.infra.database import Database, leases
 from driftseal.infra.database.tables import cases
 
 _IDLE_SECONDS = 0.1
-_RENEW_SECONDS, _TIDY_SECONDS = 1, 60
-_LEASE = timedelta(seconds=5)
+_RENEW_SECONDS = 1
+_TIDY_SECONDS = 60
+_LEASE_NAME = "dispatch"
+_LEASE_LENGTH = timedelta(seconds=5)
 
 
 class Dispatcher:
+    """The service that empties the outbox. `site_url` begins the link in each finding."""
+
     def __init__(self, log: Log, database: Database, routes: Routes, site_url: str) -> None:
-        self._database, self._routes, self._site_url = database, routes, site_url
+        self._database = database
+        self._routes = routes
+        self._site_url = site_url
         self._destinations: dict[str, Destination] = {TOPIC: Topic(log=log), **routes.destinations}
-        self._couriers = {
-            name: DeliveryWorker(name, each, database) for name, each in self._destinations.items()
+        self._workers = {
+            name: DeliveryWorker(name, destination, database)
+            for name, destination in self._destinations.items()
         }
-        self._threads = ThreadPoolExecutor(len(self._couriers), "courier")
-        self._trips: dict[str, Future[None]] = {}
-        self._holder, self._leading, self._renew_at = str(uuid4()), False, 0.0
+        self._threads = ThreadPoolExecutor(len(self._workers), "delivery")
+        self._running: dict[str, Future[None]] = {}
+        self._holder = str(uuid4())
+        self._is_leader = False
+        self._renew_at = 0.0
         self._tidy_at = 0.0
 
     def turn(self) -> None:
-        if time.monotonic() >= self._renew_at:
-            with self._database.writing() as connection:
-                self._leading = leases.take(
-                    connection, "dispatch", self._holder, datetime.now(UTC), _LEASE
-                )
-            self._renew_at = time.monotonic() + _RENEW_SECONDS
-        if self._leading and time.monotonic() >= self._tidy_at:
-            with self._database.writing() as connection:
-                removed.tidy(connection, list(self._destinations), datetime.now(UTC))
-            self._tidy_at = time.monotonic() + _TIDY_SECONDS
-        for name in [name for name, trip in self._trips.items() if trip.done()]:
-            self._trips.pop(name).result()
-        if not (self._leading and self._dispatch()):
+        self._renew_lease_if_due()
+        self._collect_finished_workers()
+        has_routed = False
+        if self._is_leader:
+            self._tidy_if_due()
+            has_routed = self._dispatch()
+        if not has_routed:
             time.sleep(_IDLE_SECONDS)
+
+    def finish(self) -> None:
+        self._stop_workers()
+        with self._database.writing() as connection:
+            leases.give_up(connection, _LEASE_NAME, self._holder)
+
+    def close(self) -> None:
+        self._stop_workers()
+        self._database.close()
+
+    def _renew_lease_if_due(self) -> None:
+        if time.monotonic() < self._renew_at:
+            return
+        with self._database.writing() as connection:
+            now = datetime.now(UTC)
+            self._is_leader = leases.take(connection, _LEASE_NAME, self._holder, now, _LEASE_LENGTH)
+        self._renew_at = time.monotonic() + _RENEW_SECONDS
+
+    def _tidy_if_due(self) -> None:
+        if time.monotonic() < self._tidy_at:
+            return
+        with self._database.writing() as connection:
+            removed.tidy(connection, list(self._destinations), datetime.now(UTC))
+        self._tidy_at = time.monotonic() + _TIDY_SECONDS
+
+    def _collect_finished_workers(self) -> None:
+        for name, future in list(self._running.items()):
+            if future.done():
+                del self._running[name]
+                future.result()  # raises what the worker raised
 
     def _dispatch(self) -> bool:
         """True when it routed something."""
-        free = [
-            n
-            for n, c in self._couriers.items()
-            if n not in self._trips and c.resting_until <= time.monotonic()
+        idle = [
+            name
+            for name, worker in self._workers.items()
+            if name not in self._running and not worker.is_backing_off
         ]
         with self._database.reading() as connection:
-            busy = outbox.with_work(connection, [UNROUTED, *free], datetime.now(UTC))
-        for name in busy:
+            with_work = outbox.with_work(connection, [UNROUTED, *idle], datetime.now(UTC))
+        for name in with_work:
             if name == UNROUTED:
                 self._route()
             else:
-                self._trips[name] = self._threads.submit(
-                    self._couriers[name].run, lambda: self._leading
-                )
-        return UNROUTED in busy
+                worker = self._workers[name]
+                self._running[name] = self._threads.submit(worker.run, lambda: self._is_leader)
+        return UNROUTED in with_work
 
     def _route(self) -> None:
-        teams: dict[int, str | None] = {}
+        new_teams: dict[int, str | None] = {}
         with self._database.writing() as connection:
-            taken = outbox.unrouted(connection)
-            outbox.fan_out(
-                connection, taken, [copy for row in taken for copy in self._copies(row, teams)]
-            )
-        for (
-            case_id,
-            team,
-        ) in teams.items():  # one at a time, since intake locks cases in another order
+            unrouted = outbox.unrouted(connection)
+            copies = [copy for row in unrouted for copy in self._copies(row, new_teams)]
+            outbox.fan_out(connection, unrouted, copies)
+        # A transaction for each, since intake locks cases in another order and could deadlock.
+        for case_id, team in new_teams.items():
             with self._database.writing() as connection:
                 connection.execute(update(cases).filter_by(id=case_id), {"team": team})
 
-    def _copies(self, row: Row[Any], teams: dict[int, str | None]) -> Iterator[dict[str, Any]]:
-        """One for each destination of the event. Notes in `teams` a case whose team changes."""
+    def _copies(self, row: Row[Any], new_teams: dict[int, str | None]) -> Iterator[dict[str, Any]]:
+        """An outbox row for each destination of the event. Notes a changed team in `new_teams`."""
         event: Change | Heartbeat
         if row.case_id is None:
-            event, names = Heartbeat.model_validate(row.event), list(self._destinations)
+            event = Heartbeat.model_validate(row.event)
+            names = list(self._destinations)
         else:
             event = Change.model_validate(row.event)
             case = event.case
             route = self._routes.route(case.monitor, case.labels, case.check, case.severity)
-            if route.team != teams.get(case.id, case.team):
-                teams[case.id] = route.team
-            event.case, names = case.but(team=route.team), route.destinations
+            if route.team != new_teams.get(case.id, case.team):
+                new_teams[case.id] = route.team
+            event.case = case.but(team=route.team)
+            names = route.destinations
         finding = ocsf.render(event, self._site_url)
-        copy = {
-            "case_id": row.case_id,
-            "event": finding,
-            "queued_at": row.queued_at,
-            "due_at": row.due_at,
-            "refusals": 0,
-        }
-        return (copy | {"destination": n} for n in names if self._destinations[n].takes(finding))
+        for name in names:
+            if self._destinations[name].takes(finding):
+                yield {
+                    "destination": name,
+                    "case_id": row.case_id,
+                    "event": finding,
+                    "queued_at": row.queued_at,
+                    "due_at": row.due_at,
+                    "refusals": 0,
+                }
 
-    def finish(self) -> None:
-        self._stop_couriers()
-        with self._database.writing() as connection:
-            leases.give_up(connection, "dispatch", self._holder)
-
-    def close(self) -> None:
-        self._stop_couriers()
-        self._database.close()
-
-    def _stop_couriers(self) -> None:
-        self._leading = False
+    def _stop_workers(self) -> None:
+        self._is_leader = False
         self._threads.shutdown()

@@ -1,7 +1,7 @@
 """Events as OCSF 1.8 Detection Findings."""
 
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
@@ -12,8 +12,9 @@ from driftseal.cases.events import Change, Event, Heartbeat
 Finding = dict[str, Any]
 
 PRODUCT = {"name": "Driftseal", "vendor_name": "Driftseal", "version": version("driftseal")}
-_CLASS = 2004
-_ACTIVITIES = {"Create": 1, "Update": 2, "Close": 3, "Heartbeat": 99}
+_CLASS_UID = 2004
+_ACTIVITY_IDS = {"Create": 1, "Update": 2, "Close": 3, "Heartbeat": 99}
+_ACTIVITIES = {"opened": "Create", "recurred": "Create", "recovered": "Close", "resolved": "Close"}
 _STATUSES = {
     "new": (1, "New"),
     "claimed": (2, "In Progress"),
@@ -21,6 +22,18 @@ _STATUSES = {
     "resolved": (4, "Resolved"),
 }
 _NAMED_FEATURES = 20
+_EVIDENCE_FIELDS = {"windows", "effect", "sequence", "reason"}
+_UNMAPPED_FIELDS = {
+    "monitor",
+    "segment",
+    "check",
+    "condition",
+    "status",
+    "team",
+    "assignee",
+    "labels",
+    "led_by",
+}
 
 # The threat mappings of AID-D-002.001. Drift can corroborate one of these, and proves none.
 _ATLAS = {
@@ -36,26 +49,33 @@ _OWASP = {
     "ML02:2023": "Data Poisoning Attack",
     "ML01:2023": "Input Manipulation Attack",
 }
+POSSIBLE_CAUSES = _ATLAS | _OWASP
 
 
 def render(event: Change | Heartbeat, site_url: str) -> Finding:
-    return _change(event, site_url) if isinstance(event, Change) else _heartbeat(event)
+    """The event as a JSON-ready finding. `site_url` begins the link to its case."""
+    if isinstance(event, Change):
+        return _change(event, site_url)
+    return _heartbeat(event)
+
+
+def time_of(finding: Finding) -> datetime:
+    return datetime.fromtimestamp(finding["time"] / 1_000, UTC)
 
 
 def to_line(finding: Finding) -> str:
+    """Compact JSON, on one line."""
     return json.dumps(finding, separators=(",", ":"))
 
 
 def _change(change: Change, site_url: str) -> Finding:
     case = change.case
-    activity = {
-        "opened": "Create",
-        "recurred": "Create",
-        "recovered": "Close",
-        "resolved": "Close",
-    }.get(change.action, "Update")
+    activity = _ACTIVITIES.get(change.action, "Update")
     status_id, status = _STATUSES[case.status if case.active else "resolved"]
-    finding: Finding = _head(change, activity) | {
+    evidence = case.model_dump(mode="json", include=_EVIDENCE_FIELDS)
+    evidence["features"] = case.features[:_NAMED_FEATURES]
+    finding: Finding = {
+        **_head(change, activity),
         "severity_id": case.level + 1,
         "severity": case.severity.capitalize(),
         "status_id": status_id,
@@ -65,44 +85,31 @@ def _change(change: Change, site_url: str) -> Finding:
         "message": case.summary,
         "finding_info": _info(case, site_url),
         "resources": [{"type": "ML model", "uid": case.monitor, "name": case.monitor}],
-        "evidences": [
-            {
-                "data": case.model_dump(
-                    mode="json", include={"windows", "effect", "sequence", "reason"}
-                )
-                | {"features": case.features[:_NAMED_FEATURES]}
-            }
-        ],
-        "unmapped": case.model_dump(
-            include={
-                "monitor",
-                "segment",
-                "check",
-                "condition",
-                "status",
-                "team",
-                "assignee",
-                "labels",
-                "led_by",
-            }
-        )
-        | {
-            "case_id": case.id,
-            "action": change.action,
-            "actor": change.actor,
-            "also_in": change.also_in,
-        },
+        "evidences": [{"data": evidence}],
+        "unmapped": _unmapped(change),
     }
-    if case.features:
-        finding["unmapped"]["possible_causes"] = [
-            f"{uid} {name}" for uid, name in (_ATLAS | _OWASP).items()
-        ]
-    return finding | ({"comment": change.note} if change.actor and change.note else {})
+    if change.actor and change.note:
+        finding["comment"] = change.note
+    return finding
+
+
+def _unmapped(change: Change) -> dict[str, Any]:
+    """What OCSF has no field for."""
+    fields = {
+        **change.case.model_dump(include=_UNMAPPED_FIELDS),
+        "case_id": change.case.id,
+        "action": change.action,
+        "actor": change.actor,
+        "also_in": change.also_in,
+    }
+    if change.case.features:
+        fields["possible_causes"] = [f"{uid} {name}" for uid, name in POSSIBLE_CAUSES.items()]
+    return fields
 
 
 def _info(case: Case, site_url: str) -> dict[str, Any]:
     kind = "drift" if case.features else "gap"
-    info = {
+    info: dict[str, Any] = {
         "uid": str(uuid5(NAMESPACE_URL, f"driftseal:{case.monitor} {case.check} {case.segment}")),
         "uid_alt": str(case.id),
         "title": f"{case.monitor or 'No monitor'}: {case.check} {kind} in {case.segment}",
@@ -119,16 +126,21 @@ def _info(case: Case, site_url: str) -> dict[str, Any]:
         "first_seen_time": _milliseconds(case.since),
         "last_seen_time": _milliseconds(case.until),
     }
-    attacks = [{"technique": {"uid": uid, "name": name}} for uid, name in _ATLAS.items()]
-    return info | ({"attacks": attacks} if case.features else {})
+    if case.features:
+        info["attacks"] = [
+            {"technique": {"uid": uid, "name": name}} for uid, name in _ATLAS.items()
+        ]
+    return info
 
 
 def _heartbeat(beat: Heartbeat) -> Finding:
-    return _head(beat, "Heartbeat") | {
+    message = f"Driftseal is running. Monitors: {beat.monitors}. Open cases: {beat.open_cases}."
+    return {
+        **_head(beat, "Heartbeat"),
         "severity_id": 1,
         "severity": "Informational",
         "is_alert": False,
-        "message": f"Driftseal is running. Monitors: {beat.monitors}. Open cases: {beat.open_cases}.",
+        "message": message,
         "finding_info": {
             "uid": "heartbeat",
             "title": "Driftseal heartbeat",
@@ -142,11 +154,11 @@ def _head(event: Event, activity: str) -> Finding:
     return {
         "category_uid": 2,
         "category_name": "Findings",
-        "class_uid": _CLASS,
+        "class_uid": _CLASS_UID,
         "class_name": "Detection Finding",
-        "activity_id": _ACTIVITIES[activity],
+        "activity_id": _ACTIVITY_IDS[activity],
         "activity_name": activity,
-        "type_uid": _CLASS * 100 + _ACTIVITIES[activity],
+        "type_uid": _CLASS_UID * 100 + _ACTIVITY_IDS[activity],
         "time": _milliseconds(event.at),
         "metadata": {"version": "1.8.0", "uid": event.uid, "product": PRODUCT},
     }

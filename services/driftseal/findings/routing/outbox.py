@@ -1,7 +1,8 @@
-"""Events that wait for a destination, and how each destination fares. Nothing leaves until it is delivered."""
+"""Events that wait until their destination has taken them, and each destination's health."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,7 +15,8 @@ from driftseal.infra.database.tables import destinations, outbox
 NOT_ROUTED = "(not routed yet)"
 _BATCH = 200
 _LONGEST_PAUSE = timedelta(minutes=5)
-_HOLDS_ITS_PLACE = 8  # after this many refusals, an event lets the later ones of its case pass
+_MAX_DOUBLINGS = 20  # of the pause, so that it cannot overflow
+_REFUSALS_BEFORE_OVERTAKING = 8  # after these, the later events of the same case may go first
 
 
 class Health(BaseModel):
@@ -31,47 +33,47 @@ class Health(BaseModel):
 
     @property
     def failing(self) -> bool:
-        return bool(self.waiting_since and self.failed_at and self.failed_at >= self.waiting_since)
+        """Whether an attempt has failed since the oldest waiting event was queued."""
+        if self.waiting_since is None or self.failed_at is None:
+            return False
+        return self.failed_at >= self.waiting_since
 
 
 def unrouted(connection: Connection) -> Sequence[Row[Any]]:
+    """Locks and returns the oldest events that have no destination yet."""
     query = select(outbox).filter_by(destination=UNROUTED).order_by(outbox.c.id).limit(_BATCH)
     return connection.execute(query.with_for_update()).all()
 
 
 def fan_out(
-    connection: Connection, taken: Sequence[Row[Any]], copies: list[dict[str, Any]]
+    connection: Connection, routed: Sequence[Row[Any]], copies: list[dict[str, Any]]
 ) -> None:
-    """Replaces unrouted rows with one for each destination. A new heartbeat replaces one that still waits."""
-    connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in taken])))
-    if beating := {copy["destination"] for copy in copies if copy["case_id"] is None}:
-        connection.execute(
-            delete(outbox).where(outbox.c.destination.in_(beating), outbox.c.case_id.is_(None))
-        )
+    """Replaces events with their copies for each destination. A heartbeat replaces older ones."""
+    connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in routed])))
+    with_heartbeat = {copy["destination"] for copy in copies if copy["case_id"] is None}
+    if with_heartbeat:
+        heartbeats = delete(outbox).where(outbox.c.case_id.is_(None))
+        connection.execute(heartbeats.where(outbox.c.destination.in_(with_heartbeat)))
     if copies:
         connection.execute(outbox.insert(), copies)
 
 
 def with_work(connection: Connection, names: Sequence[str], now: datetime) -> list[str]:
-    tests = (
-        select(outbox.c.id).where(outbox.c.destination == name, outbox.c.due_at <= now).exists()
-        for name in names
-    )
-    return [
-        name
-        for name, found in zip(names, connection.execute(select(*tests)).one(), strict=True)
-        if found
-    ]
+    """Those of these destinations for which an event is due."""
+    due_events = select(outbox.c.id).where(outbox.c.due_at <= now)
+    tests = [due_events.where(outbox.c.destination == name).exists() for name in names]
+    has_work = connection.execute(select(*tests)).one()
+    return list(compress(names, has_work))
 
 
 def due(connection: Connection, destination: str, now: datetime) -> Sequence[Row[Any]]:
-    """At most one event of each case, so that a case's events arrive in order."""
+    """The next batch. It has at most one event of each case, so that a case's come in order."""
     earlier = outbox.alias()
     held_up = select(earlier.c.id).where(
         earlier.c.destination == destination,
         earlier.c.case_id == outbox.c.case_id,
         earlier.c.id < outbox.c.id,
-        earlier.c.refusals < _HOLDS_ITS_PLACE,
+        earlier.c.refusals < _REFUSALS_BEFORE_OVERTAKING,
     )
     query = select(outbox).where(
         outbox.c.destination == destination, outbox.c.due_at <= now, ~held_up.exists()
@@ -79,7 +81,7 @@ def due(connection: Connection, destination: str, now: datetime) -> Sequence[Row
     return connection.execute(query.order_by(outbox.c.id).limit(_BATCH)).all()
 
 
-def settle(
+def record_attempt(
     connection: Connection,
     name: str,
     now: datetime,
@@ -87,35 +89,39 @@ def settle(
     refused: list[Row[Any]],
     error: str | None,
 ) -> None:
+    """Removes the delivered ids, postpones the refused rows, and updates the health of `name`."""
     connection.execute(delete(outbox).where(outbox.c.id.in_(delivered)))
     for row in refused:
-        pause = min(timedelta(seconds=2 ** min(row.refusals, 20)), _LONGEST_PAUSE)
-        connection.execute(
-            update(outbox).filter_by(id=row.id),
-            {"refusals": row.refusals + 1, "due_at": now + pause},
-        )
-    news: dict[str, Any] = {}
+        _postpone(connection, row, now)
+
+    changes: dict[str, Any] = {}
     if delivered:
-        news |= {"delivered": destinations.c.delivered + len(delivered), "delivered_at": now}
+        changes["delivered"] = destinations.c.delivered + len(delivered)
+        changes["delivered_at"] = now
     if error:
-        news |= {
-            "failures": destinations.c.failures + max(1, len(refused)),
-            "failed_at": now,
-            "error": error,
-        }
-    connection.execute(
-        insert(connection, destinations).on_conflict_do_nothing(),
-        {"name": name, "delivered": 0, "failures": 0},
-    )
-    connection.execute(update(destinations).filter_by(name=name).values(news))
+        changes["failures"] = destinations.c.failures + max(1, len(refused))
+        changes["failed_at"] = now
+        changes["error"] = error
+    first_row = {"name": name, "delivered": 0, "failures": 0}
+    connection.execute(insert(connection, destinations).on_conflict_do_nothing(), first_row)
+    connection.execute(update(destinations).filter_by(name=name).values(changes))
+
+
+def _postpone(connection: Connection, row: Row[Any], now: datetime) -> None:
+    doublings = min(row.refusals, _MAX_DOUBLINGS)
+    pause = min(timedelta(seconds=2**doublings), _LONGEST_PAUSE)
+    changes = {"refusals": row.refusals + 1, "due_at": now + pause}
+    connection.execute(update(outbox).filter_by(id=row.id), changes)
 
 
 def health(connection: Connection) -> list[Health]:
-    found = {row["name"]: dict(row) for row in connection.execute(select(destinations)).mappings()}
-    waiting = select(outbox.c.destination, func.count(), func.min(outbox.c.queued_at)).group_by(
-        outbox.c.destination
-    )
-    for name, count, since in connection.execute(waiting):
-        name = name or NOT_ROUTED
-        found[name] = found.get(name, {"name": name}) | {"waiting": count, "waiting_since": since}
-    return [Health(**found[name]) for name in sorted(found)]
+    """Of each destination that has had an event, by name. Unrouted events count as `NOT_ROUTED`."""
+    rows = connection.execute(select(destinations)).mappings()
+    by_name = {row["name"]: Health(**row) for row in rows}
+    waiting = select(outbox.c.destination, func.count(), func.min(outbox.c.queued_at))
+    for destination, count, since in connection.execute(waiting.group_by(outbox.c.destination)):
+        name = NOT_ROUTED if destination == UNROUTED else destination
+        entry = by_name.setdefault(name, Health(name=name))
+        entry.waiting = count
+        entry.waiting_since = since
+    return [by_name[name] for name in sorted(by_name)]

@@ -1,4 +1,4 @@
-"""The routes file: destinations, and the rules that give each case its team and destinations."""
+"""The routes file: destinations, and the rules that give a case its team and destinations."""
 
 import tomllib
 from collections.abc import Mapping
@@ -24,6 +24,7 @@ from driftseal.policy.severity import Severity
 TOPIC = "topic"
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+# The one list of the kinds of destination. `kind` in the routes file chooses among them.
 AnyDestination = Annotated[
     Webhook | Splunk | Elasticsearch | Syslog | Chat, Field(discriminator="kind")
 ]
@@ -36,7 +37,7 @@ def _known_check(name: str) -> str:
 
 
 class Rule(BaseModel):
-    """It matches a case that meets all of its conditions."""
+    """One [[routes]] table. It matches a case that meets all of its conditions."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -61,12 +62,16 @@ class Rule(BaseModel):
 
 @dataclass(frozen=True)
 class Route:
+    """Where one case goes, and the rules that said so."""
+
     rules: list[int]  # counted from 1
     team: str | None
     destinations: list[str]
 
 
 class Routes(BaseModel):
+    """The whole routes file."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     destinations: dict[Name, AnyDestination] = {}
@@ -77,30 +82,29 @@ class Routes(BaseModel):
         if TOPIC in self.destinations:
             raise ValueError(f"the name {TOPIC} belongs to the findings topic")
         named = {name for rule in self.routes for name in rule.to} - {TOPIC}
-        if unknown := named - self.destinations.keys():
+        unknown = named - self.destinations.keys()
+        if unknown:
             raise ValueError(
                 f"a route leads to {min(unknown)}, which is not among the destinations"
             )
-        if unused := self.destinations.keys() - named:
-            raise ValueError(
-                f'no route leads to {min(unused)}: add [[routes]] with to = ["{min(unused)}"]'
-            )
+        unused = self.destinations.keys() - named
+        if unused:
+            name = min(unused)
+            raise ValueError(f'no route leads to {name}: add [[routes]] with to = ["{name}"]')
         return self
 
     @classmethod
     def load(cls, settings: Settings, path: Path | None = None) -> Self:
-        usual = settings.in_home("routes.toml")
-        if not (
-            path := path or FindingsSettings.load().routes or (usual if usual.exists() else None)
-        ):
-            return cls()
+        """Reads `path`, DRIFTSEAL_ROUTES, or else any routes.toml at home. Raises `BadInput`."""
+        path = path or FindingsSettings.load().routes
+        if not path:
+            path = settings.in_home("routes.toml")
+            if not path.exists():
+                return cls()
         try:
             return cls.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         except ValidationError as error:
-            causes = (
-                f"{_place(e['loc'])}{e['msg'].removeprefix('Value error, ')}"
-                for e in error.errors()
-            )
+            causes = [_explain(each["loc"], each["msg"]) for each in error.errors()]
             raise BadInput(f"{path}: {'; '.join(causes)}") from None
         except (OSError, ValueError) as error:
             raise BadInput(f"cannot read the routes in {path}: {error}") from None
@@ -108,24 +112,28 @@ class Routes(BaseModel):
     def route(
         self, monitor: str, labels: Mapping[str, str], check: str, severity: Severity
     ) -> Route:
-        """Each rule that matches adds its destinations, until one says stop. The first to name a team decides it."""
+        """Each rule that matches adds its destinations, until one says stop.
+
+        The first to name a team decides it. Without any, the team is the label of that name.
+        """
         matched: dict[int, Rule] = {}
         for number, rule in enumerate(self.routes, 1):
             if rule.matches(monitor, labels, check, severity):
                 matched[number] = rule
                 if rule.stop:
                     break
-        team = next((rule.team for rule in matched.values() if rule.team), labels.get("team"))
-        return Route(
-            list(matched),
-            team,
-            list(dict.fromkeys([TOPIC, *(n for r in matched.values() for n in r.to)])),
-        )
+        teams = [rule.team for rule in matched.values() if rule.team]
+        team = teams[0] if teams else labels.get("team")
+        names = [TOPIC]
+        for rule in matched.values():
+            names += rule.to
+        return Route(rules=list(matched), team=team, destinations=list(dict.fromkeys(names)))
 
 
-def _place(path: tuple[int | str, ...]) -> str:
-    return (
-        ".".join(str(step + 1 if isinstance(step, int) else step) for step in path) + ": "
-        if path
-        else ""
-    )
+def _explain(location: tuple[int | str, ...], message: str) -> str:
+    """One of pydantic's errors, with positions counted from 1."""
+    message = message.removeprefix("Value error, ")
+    if not location:
+        return message
+    steps = [str(step + 1) if isinstance(step, int) else step for step in location]
+    return f"{'.'.join(steps)}: {message}"

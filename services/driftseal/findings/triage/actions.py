@@ -48,32 +48,38 @@ Action = Annotated[Move | Snooze | Resolve | Comment, Field(discriminator="actio
 def act(
     connection: Connection, who: Principal, case_id: int, action: Action, now: datetime
 ) -> Case:
+    """Returns the case afterwards. Raises `Forbidden`, `NotFound` or `Conflict`."""
     who.require("triage")
-    if not (found := lock(connection, cases.c.id == case_id, who.scope.clause(cases.c.monitor))):
+    found = lock(connection, cases.c.id == case_id, who.scope.clause(cases.c.monitor))
+    if not found:
         raise NotFound(f"there is no case {case_id}")
     [case] = found
-    if action.action != "comment":
-        _check(case, who, action)
+    _require_allowed(case, who, action)
     changed, happening, detail = _outcome(case, who, action, now)
     if changed == case and action.action != "comment":
         return case
-    note = " ".join(filter(None, [detail, action.note])) or None
-    return record(connection, changed, Entry(at=now, action=happening, actor=who.name, note=note))
+    note = f"{detail} {action.note}".strip()
+    entry = Entry(at=now, action=happening, actor=who.name, note=note or None)
+    return record(connection, changed, entry)
 
 
-def _check(case: Case, who: Principal, action: Action) -> None:
+def _require_allowed(case: Case, who: Principal, action: Action) -> None:
+    if action.action == "comment":
+        return
     if case.status == "resolved":
         if action.action != "reopen":
             raise Conflict(f"case {case.id} is resolved: reopen it first")
-    elif case.assignee not in (None, who.name) and (
-        action.action == "claim" or not who.may("administer")
-    ):
+        return
+    is_claimed_by_another = case.assignee not in (None, who.name)
+    may_override = who.may("administer") and action.action != "claim"
+    if is_claimed_by_another and not may_override:
         raise Conflict(f"case {case.id} is claimed by {case.assignee}")
 
 
 def _outcome(
     case: Case, who: Principal, action: Action, now: datetime
 ) -> tuple[Case, Happening, str]:
+    """The changed case, the word for its history, and a sentence to put before the note."""
     match action:
         case Snooze(hours=hours):
             until = now + timedelta(hours=hours)

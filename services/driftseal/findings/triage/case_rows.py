@@ -16,20 +16,18 @@ def read(connection: Connection, query: Select[Any]) -> list[Case]:
 
 
 def lock(connection: Connection, *which: ColumnElement[bool]) -> list[Case]:
-    return read(
-        connection, select(cases).where(*which).order_by(cases.c.id).with_for_update(key_share=True)
-    )
+    """The cases that meet these conditions, locked until the transaction ends."""
+    query = select(cases).where(*which).order_by(cases.c.id)
+    return read(connection, query.with_for_update(key_share=True))
 
 
 def save(connection: Connection, case: Case) -> Case:
     """A case whose id is 0 is new, and comes back with its id."""
-    row = case.model_dump(exclude={"id", "check"}) | {
-        "check_name": case.check,
-        "priority": case.priority,
-    }
-    row["words"] = " ".join(
-        [case.monitor, case.segment, case.summary, *case.features[:_SEARCHED_FEATURES]]
-    ).lower()
+    searched = [case.monitor, case.segment, case.summary, *case.features[:_SEARCHED_FEATURES]]
+    row = case.model_dump(exclude={"id", "check"})
+    row["check_name"] = case.check
+    row["priority"] = case.priority
+    row["words"] = " ".join(searched).lower()
     if not case.id:
         adding = cases.insert().returning(cases.c.id)
         if connection.dialect.name == "sqlite":

@@ -13,7 +13,7 @@ from driftseal.infra.database import tables
 
 
 class DatabaseCases:
-    """The caller holds the lock on the monitor. Most windows change no case, and read none."""
+    """The caller holds the monitor's lock. Cases are read on first use: most windows need none."""
 
     def __init__(self, connection: Connection, monitor: str) -> None:
         self._connection = connection
@@ -42,4 +42,7 @@ class DatabaseCases:
 
     def _worst_condition(self) -> str | None:
         conditions = {case.condition for case in self.cases.values()}
-        return next((each for each in ("drifting", "unmeasured") if each in conditions), None)
+        for condition in ("drifting", "unmeasured"):
+            if condition in conditions:
+                return condition
+        return None

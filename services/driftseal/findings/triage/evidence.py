@@ -14,7 +14,8 @@ from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.documents import Manifest, Verdict
 from driftseal.policy import Policy
 
-_BEFORE, _AFTER = 72, 24
+_WINDOWS_BEFORE = 72
+_WINDOWS_AFTER = 24
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Evidence:
     result: Result
     verdict: Signed[Verdict]
     manifest: Signed[Manifest] | None  # its topic may lag behind the verdict's
-    policy: Policy | None
+    policy: Policy | None  # None if it cannot be read or verified
 
     def floor(self, feature: str) -> float | None:
         """The least effect at which this feature's main test is a finding, if the policy says."""
@@ -31,30 +32,28 @@ class Evidence:
 
 
 def windows_around(connection: Connection, case: Case, sequence: int) -> list[Row[Any]]:
-    """The newest revision of each, in order of time."""
-    stored = (
-        select(windows.c.stored)
-        .filter_by(monitor=case.monitor, sequence=results.c.sequence)
-        .scalar_subquery()
-    )
-    query = select(
-        *results.c["sequence", "window_start", "finding_status", "effect"], stored.label("stored")
-    )
-    query = query.filter_by(monitor=case.monitor, segment=case.segment, check_name=case.check)
-    query = query.where(results.c.sequence.between(sequence - _BEFORE, sequence + _AFTER)).order_by(
-        results.c.sequence
+    """The case's results near this window, in order of time: the newest revision of each."""
+    stored = select(windows.c.stored).filter_by(monitor=case.monitor, sequence=results.c.sequence)
+    columns = results.c["sequence", "window_start", "finding_status", "effect"]
+    query = (
+        select(*columns, stored.scalar_subquery().label("stored"))
+        .filter_by(monitor=case.monitor, segment=case.segment, check_name=case.check)
+        .where(results.c.sequence.between(sequence - _WINDOWS_BEFORE, sequence + _WINDOWS_AFTER))
+        .order_by(results.c.sequence)
     )
     newest = {row.window_start: row for row in connection.execute(query)}
     return [newest[start] for start in sorted(newest)]
 
 
 def evidence_for(connection: Connection, archive: Archive, case: Case, sequence: int) -> Evidence:
-    """Raises `BadEvidence` when a signature, or the link from verdict to manifest, does not hold."""
+    """The case's result in one window, verified now. Raises `NotFound` if there is none.
+
+    Raises `BadEvidence` when a signature, or the link from verdict to manifest, does not hold.
+    """
     verdict = read_sealed(connection, archive.trust, Verdict, case.monitor, sequence)
-    ours = (
-        r for r in verdict.document.results if (r.segment, r.check) == (case.segment, case.check)
-    )
-    if (result := next(ours, None)) is None:
+    by_key = {(result.segment, result.check): result for result in verdict.document.results}
+    result = by_key.get((case.segment, case.check))
+    if result is None:
         raise NotFound(f"window {sequence} has no result for this case")
     try:
         manifest = read_sealed(connection, archive.trust, Manifest, case.monitor, sequence)

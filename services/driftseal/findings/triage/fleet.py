@@ -15,7 +15,8 @@ from driftseal.infra.database.tables import monitors, spans
 State = Literal["drifting", "unmeasured", "clean"]
 WORST_FIRST: tuple[State, ...] = ("drifting", "unmeasured", "clean")
 
-# Clean only when the newest window was, and no case says otherwise.
+# A monitor's state, as its index in WORST_FIRST.
+# It is clean only when its newest window was, and no case says otherwise.
 _RANK = case(
     ((monitors.c.condition == "drifting") | (monitors.c.last_status == "FINDING"), 0),
     (monitors.c.condition.is_(None) & (monitors.c.last_status == "NO_FINDING"), 2),
@@ -29,12 +30,14 @@ class FleetFilter(BaseModel):
     q: Words = ""
 
     def clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
+        """The conditions for the monitors that this filter picks within the scope."""
         name = monitors.c.name
-        found = [name != "", scope.clause(name), Scope((self.monitor or "*",)).clause(name)]
-        found += [name.icontains(self.q.strip(), autoescape=True)] if self.q else []
-        return found + (
-            [_RANK.in_([WORST_FIRST.index(state) for state in self.state])] if self.state else []
-        )
+        clauses = [name != "", scope.clause(name), Scope.matching(self.monitor).clause(name)]
+        if self.q:
+            clauses.append(name.icontains(self.q.strip(), autoescape=True))
+        if self.state:
+            clauses.append(_RANK.in_([WORST_FIRST.index(state) for state in self.state]))
+        return clauses
 
 
 class Standing(BaseModel):
@@ -44,7 +47,7 @@ class Standing(BaseModel):
     measured_until: datetime | None
 
     @property
-    def place(self) -> tuple[int, str]:
+    def sort_key(self) -> tuple[int, str]:
         return WORST_FIRST.index(self.state), self.monitor
 
 
@@ -62,35 +65,37 @@ def standings(
     limit: int,
     after: tuple[int, str] | None,
 ) -> list[Standing]:
-    """The worst first, and then by name."""
+    """The worst first, and then by name. `after` is the sort key of the last one seen."""
     rank = _RANK.label("rank")
-    query = select(monitors.c.name, rank, monitors.c.policy_version, monitors.c.last_until).where(
-        *wanted.clauses(scope)
+    query = (
+        select(monitors.c.name, rank, monitors.c.policy_version, monitors.c.last_until)
+        .where(*wanted.clauses(scope))
+        .order_by(rank, monitors.c.name)
+        .limit(limit)
     )
     if after:
         query = query.where(tuple_(_RANK, monitors.c.name) > after)
     return [
-        Standing(monitor=name, state=WORST_FIRST[at], policy_version=version, measured_until=until)
-        for name, at, version, until in connection.execute(
-            query.order_by(rank, monitors.c.name).limit(limit)
+        Standing(
+            monitor=row.name,
+            state=WORST_FIRST[row.rank],
+            policy_version=row.policy_version,
+            measured_until=row.last_until,
         )
+        for row in connection.execute(query)
     ]
 
 
 def count_by_state(connection: Connection, wanted: FleetFilter, scope: Scope) -> dict[State, int]:
-    rank = _RANK.label("rank")
-    counts = dict(
-        connection.execute(
-            select(rank, func.count()).where(*wanted.clauses(scope)).group_by("rank")
-        ).all()
-    )
-    return {state: counts.get(at, 0) for at, state in enumerate(WORST_FIRST)}
+    query = select(_RANK.label("rank"), func.count()).where(*wanted.clauses(scope)).group_by("rank")
+    counts = dict(connection.execute(query).all())
+    return {state: counts.get(rank, 0) for rank, state in enumerate(WORST_FIRST)}
 
 
 def spans_of(
     connection: Connection, names: Sequence[str], since: datetime, until: datetime
 ) -> dict[str, list[Span]]:
-    """Revisions come after what they amend."""
+    """Each monitor's spans that overlap this time. Revisions come after what they amend."""
     query = select(*spans.c["monitor", "since", "until", "revision", "finding_status"])
     query = query.where(spans.c.monitor.in_(names), spans.c.until > since, spans.c.since < until)
     found: defaultdict[str, list[Span]] = defaultdict(list)

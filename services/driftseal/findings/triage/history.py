@@ -1,4 +1,4 @@
-"""Each change to a case is one event: a line of its history, and a row of the outbox, in the same transaction."""
+"""Writes each change of a case to its history and to the outbox, in one transaction."""
 
 from datetime import datetime
 from typing import cast
@@ -10,12 +10,13 @@ from driftseal.cases.events import Change, Entry, Heartbeat, Line
 from driftseal.findings.triage.case_rows import save
 from driftseal.infra.database.tables import history, outbox
 
-UNROUTED = ""
+UNROUTED = ""  # an event's destination in the outbox, until the dispatcher routes it
 
 
 def record(
     connection: Connection, case: Case, entry: Entry, also_in: list[str] | None = None
 ) -> Case:
+    """Saves the case with its event, and returns it with its id."""
     case = save(connection, case.but(updated_at=entry.at))
     connection.execute(history.insert(), entry.model_dump() | {"case_id": case.id})
     announce(connection, Change(**dict(entry), case=case, also_in=also_in or []))
@@ -23,14 +24,16 @@ def record(
 
 
 def announce(connection: Connection, event: Change | Heartbeat) -> None:
+    """Puts the event in the outbox."""
     row = {
         "destination": UNROUTED,
+        "case_id": event.case.id if isinstance(event, Change) else None,
         "event": event.model_dump(mode="json"),
         "queued_at": event.at,
         "due_at": event.at,
+        "refusals": 0,
     }
-    case_id = event.case.id if isinstance(event, Change) else None
-    connection.execute(outbox.insert(), row | {"case_id": case_id, "refusals": 0})
+    connection.execute(outbox.insert(), row)
 
 
 def last_resolved_at(connection: Connection, case_id: int) -> datetime | None:
@@ -41,9 +44,9 @@ def last_resolved_at(connection: Connection, case_id: int) -> datetime | None:
 def lines(
     connection: Connection, case_id: int, limit: int, before: int | None = None
 ) -> list[Line]:
-    """Newest first."""
+    """A case's history, newest first. `before` is the id of the last line seen."""
     query = select(history).filter_by(case_id=case_id).order_by(history.c.id.desc()).limit(limit)
-    rows = connection.execute(
-        query if before is None else query.where(history.c.id < before)
-    ).mappings()
+    if before is not None:
+        query = query.where(history.c.id < before)
+    rows = connection.execute(query).mappings()
     return [Line.model_validate(dict(row)) for row in rows]

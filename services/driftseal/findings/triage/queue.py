@@ -38,23 +38,27 @@ class CaseFilter(BaseModel):
     q: Words = Field(default="", description="Words in the monitor, segment, summary or features.")
 
     def clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
-        c = cases.c
+        """The conditions for the cases that this filter picks within the scope."""
         among: dict[ColumnElement[str], Sequence[str]] = {
-            c.status: self.status,
-            c.condition: self.condition,
-            c.severity: self.severity,
+            cases.c.status: self.status,
+            cases.c.condition: self.condition,
+            cases.c.severity: self.severity,
         }
         equal = {
-            c.check_name: self.check,
-            c.segment: self.segment,
-            c.team: self.team,
-            c.assignee: self.assignee,
+            cases.c.check_name: self.check,
+            cases.c.segment: self.segment,
+            cases.c.team: self.team,
+            cases.c.assignee: self.assignee,
         }
-        found = [scope.clause(c.monitor), Scope((self.monitor or "*",)).clause(c.monitor)]
-        found += [column.in_(values) for column, values in among.items() if values]
-        found += [column == value for column, value in equal.items() if value]
-        found += [c.words.contains(word, autoescape=True) for word in self.q.lower().split()]
-        return found
+        words = self.q.lower().split()
+        clauses = [
+            scope.clause(cases.c.monitor),
+            Scope.matching(self.monitor).clause(cases.c.monitor),
+        ]
+        clauses += [column.in_(values) for column, values in among.items() if values]
+        clauses += [column == value for column, value in equal.items() if value]
+        clauses += [cases.c.words.contains(word, autoescape=True) for word in words]
+        return clauses
 
 
 OPEN = CaseFilter(status=["new", "claimed", "snoozed"], condition=["drifting", "unmeasured"])
@@ -67,16 +71,21 @@ def list_cases(
     limit: int | None = None,
     after: tuple[int, int] | None = None,
 ) -> list[Case]:
-    """`after` is the priority and id of the last case seen."""
+    """In the order of the queue. `after` is the `sort_key` of the last case seen."""
     query = (
         select(cases)
         .where(*wanted.clauses(scope))
         .order_by(cases.c.priority.desc(), cases.c.id.desc())
         .limit(limit)
     )
-    return read(
-        connection, query.where(tuple_(cases.c.priority, cases.c.id) < after) if after else query
-    )
+    if after:
+        query = query.where(tuple_(cases.c.priority, cases.c.id) < after)
+    return read(connection, query)
+
+
+def sort_key(case: Case) -> tuple[int, int]:
+    """The queue begins with the highest."""
+    return case.priority, case.id
 
 
 def count_by_status(
@@ -91,24 +100,22 @@ def count_by_status(
 def count_for(
     connection: Connection, wanted: CaseFilter, who: Principal
 ) -> tuple[dict[str, int], int]:
-    """The counts by status, and how many of the claimed ones are this person's, in one pass."""
-    held = func.count().filter(cases.c.assignee == who.name)
-    query = (
-        select(cases.c.status, func.count(), held)
-        .where(*wanted.clauses(who.scope))
-        .group_by(cases.c.status)
-    )
-    rows = connection.execute(query).all()
-    return {status: count for status, count, _ in rows}, sum(
-        own for status, _, own in rows if status == "claimed"
-    )
+    """The counts by status, and how many of the claimed cases are this person's, in one query."""
+    assigned = func.count().filter(cases.c.assignee == who.name)
+    query = select(cases.c.status, func.count(), assigned).where(*wanted.clauses(who.scope))
+    by_status = {}
+    own_claims = 0
+    for status, count, own in connection.execute(query.group_by(cases.c.status)):
+        by_status[status] = count
+        if status == "claimed":
+            own_claims = own
+    return by_status, own_claims
 
 
 def get_case(connection: Connection, case_id: int, scope: Scope = EVERY_MONITOR) -> Case:
-    if not (
-        found := read(
-            connection, select(cases).where(cases.c.id == case_id, scope.clause(cases.c.monitor))
-        )
-    ):
+    """Raises `NotFound`, also for a case outside the scope."""
+    query = select(cases).where(cases.c.id == case_id, scope.clause(cases.c.monitor))
+    found = read(connection, query)
+    if not found:
         raise NotFound(f"there is no case {case_id}")
     return found[0]

@@ -1,1 +1,1 @@
-"""One kind of destination a file."""
+"""Each kind of destination has a file here, and is listed in `rules.AnyDestination`."""

@@ -1,4 +1,4 @@
-"""What every destination is."""
+"""The base class of destinations."""
 
 import os
 from abc import ABC, abstractmethod
@@ -9,14 +9,17 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 
 from driftseal.findings.routing.ocsf import Finding
 
-Outcomes = Iterator[str | None]
+Outcomes = Iterator[str | None]  # for each finding: None if delivered, or why it was refused
 
 
 def _from_environment(value: Any) -> Any:
+    """Replaces "env:NAME" with that variable's value."""
     if not (isinstance(value, str) and value.startswith("env:")):
         return value
-    if not (found := os.environ.get(value[4:], "").strip()):
-        raise ValueError(f"the variable {value[4:]} is not set")
+    name = value.removeprefix("env:")
+    found = os.environ.get(name, "").strip()
+    if not found:
+        raise ValueError(f"the variable {name} is not set")
     return found
 
 
@@ -24,7 +27,7 @@ Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
 
 
 class Destination(BaseModel, ABC):
-    """A table of the routes file, which can deliver."""
+    """A receiver of findings. Its fields are the keys of its table in the routes file."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
@@ -32,6 +35,7 @@ class Destination(BaseModel, ABC):
     timeout_seconds: float = Field(default=10, gt=0, le=120)
 
     def takes(self, finding: Finding) -> bool:
+        """Whether this destination wants a finding that a route leads to it."""
         return bool(finding["is_alert"]) or not self.alerts_only
 
     @abstractmethod

@@ -8,7 +8,7 @@ from driftseal.findings.routing.destinations.destination import Outcomes, Secret
 from driftseal.findings.routing.destinations.http import HttpDestination
 from driftseal.findings.routing.ocsf import Finding, to_line
 
-_INCORRECT_INDEX = 7  # every event has the same one
+_INCORRECT_INDEX = 7  # Splunk blames one event, but every event names the same index
 
 
 class Splunk(HttpDestination):
@@ -18,19 +18,20 @@ class Splunk(HttpDestination):
     sourcetype: str = "ocsf:detection_finding"
 
     def send(self, findings: Sequence[Finding]) -> Outcomes:
-        fixed = {"source": "driftseal", "sourcetype": self.sourcetype} | (
-            {"index": self.index} if self.index else {}
-        )
-        lines = [
-            to_line(fixed | {"time": finding["time"] / 1_000, "event": finding})
-            for finding in findings
-        ]
+        lines = [self._line(finding) for finding in findings]
         refusal = self._submit(lines)
         if refusal is None or len(lines) == 1:
-            yield from (refusal for _ in lines)
-        else:
-            # Its `invalid-event-number` does not show which events it kept, so each goes alone.
-            yield from (self._submit([line]) for line in lines)
+            yield from [refusal] * len(lines)
+            return
+        # Splunk's answer does not show which events of a refused batch it kept, so each goes alone.
+        for line in lines:
+            yield self._submit([line])
+
+    def _line(self, finding: Finding) -> str:
+        metadata = {"source": "driftseal", "sourcetype": self.sourcetype}
+        if self.index:
+            metadata["index"] = self.index
+        return to_line({**metadata, "time": finding["time"] / 1_000, "event": finding})
 
     def _submit(self, lines: list[str]) -> str | None:
         """None once all are stored, or why one was refused."""

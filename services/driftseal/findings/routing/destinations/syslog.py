@@ -2,30 +2,26 @@
 
 import socket
 import ssl
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
 
 from pydantic import Field, FilePath
 
 from driftseal.contracts.errors import Unavailable
 from driftseal.findings.routing.destinations.destination import Destination, Outcomes
-from driftseal.findings.routing.ocsf import PRODUCT, Finding
+from driftseal.findings.routing.ocsf import POSSIBLE_CAUSES, PRODUCT, Finding, time_of
 
-_OBJECTION_SECONDS = 0.25
-_LOCAL0 = 16 * 8
-_LEVELS = {
-    1: (6, 0),
-    2: (5, 3),
-    3: (4, 5),
-    4: (3, 8),
-    5: (2, 10),
-}  # OCSF's severity: syslog's and CEF's
+_EARLY_CLOSE_SECONDS = 0.25
+_FACILITY_LOCAL0 = 16 * 8
+_MAX_CEF_MESSAGE = 1_023
+# Both by OCSF's severity_id.
+_SYSLOG_SEVERITIES = {1: 6, 2: 5, 3: 4, 4: 3, 5: 2}
+_CEF_SEVERITIES = {1: 0, 2: 3, 3: 5, 4: 8, 5: 10}
 _CONTROLS = dict.fromkeys([*range(32), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
-_HEADER = _CONTROLS | {ord("\\"): "\\\\", ord("|"): "\\|"}
-_VALUE = _CONTROLS | {ord("\\"): "\\\\", ord("="): "\\=", ord("\n"): "\\n", ord("\r"): "\\r"}
-_CUSTOM = ("monitor", "segment", "check", "condition", "team")
+_HEADER_ESCAPES = _CONTROLS | str.maketrans({"\\": "\\\\", "|": "\\|"})
+_VALUE_ESCAPES = _CONTROLS | str.maketrans({"\\": "\\\\", "=": "\\=", "\n": "\\n", "\r": "\\r"})
+_CUSTOM_STRINGS = ("monitor", "segment", "check", "condition", "team")  # CEF's cs1 to cs5
 
 
 class Syslog(Destination):
@@ -37,93 +33,97 @@ class Syslog(Destination):
     ca_file: FilePath | None = None
 
     def send(self, findings: Sequence[Finding]) -> Outcomes:
-        """Syslog has no acknowledgment. The nearest thing is a receiver that reads to the end and closes in order."""
+        """Syslog has no acknowledgment, so an orderly close by the receiver counts as one."""
+        frames = b"".join(self._framed(_message(finding).encode()) for finding in findings)
         try:
-            with ExitStack() as stack:
-                link = stack.enter_context(
-                    socket.create_connection((self.host, self.port), self.timeout_seconds)
-                )
-                if self.tls:
-                    context = ssl.create_default_context(cafile=self.ca_file)
-                    link = stack.enter_context(context.wrap_socket(link, server_hostname=self.host))
-                link.sendall(
-                    b"".join(self._framed(_message(finding).encode()) for finding in findings)
-                )
-                _require_still_open(link)
-                link.settimeout(self.timeout_seconds)
-                _close_in_order(link)
+            with self._connect() as connection:
+                connection.sendall(frames)
+                _require_still_open(connection)
+                connection.settimeout(self.timeout_seconds)
+                _close_in_order(connection)
         except OSError as error:
             raise Unavailable(f"{type(error).__name__}: {error}") from None
-        yield from (None for _ in findings)
+        yield from [None] * len(findings)
+
+    @contextmanager
+    def _connect(self) -> Iterator[socket.socket]:
+        with socket.create_connection((self.host, self.port), self.timeout_seconds) as plain:
+            if not self.tls:
+                yield plain
+                return
+            context = ssl.create_default_context(cafile=self.ca_file)
+            with context.wrap_socket(plain, server_hostname=self.host) as secured:
+                yield secured
 
     def _framed(self, message: bytes) -> bytes:
-        return message + b"\n" if self.framing == "newline" else b"%d %b" % (len(message), message)
+        if self.framing == "newline":
+            return message + b"\n"
+        return b"%d %b" % (len(message), message)
 
 
-def _require_still_open(link: socket.socket) -> None:
+def _require_still_open(connection: socket.socket) -> None:
     """A receiver that cannot read the frames closes first, and may do so in good order."""
-    link.settimeout(_OBJECTION_SECONDS)
+    connection.settimeout(_EARLY_CLOSE_SECONDS)
     with suppress(TimeoutError):
-        if not link.recv(1):
+        if not connection.recv(1):
             raise Unavailable(
                 "the receiver closed the connection first: check that it takes this framing"
             )
 
 
-def _close_in_order(link: socket.socket) -> None:
-    if isinstance(link, ssl.SSLSocket):
-        with suppress(ssl.SSLEOFError):  # many receivers close without TLS's own farewell
-            link.unwrap()
+def _close_in_order(connection: socket.socket) -> None:
+    if isinstance(connection, ssl.SSLSocket):
+        with suppress(ssl.SSLEOFError):  # many receivers close without TLS's close_notify
+            connection.unwrap()
     else:
-        link.shutdown(socket.SHUT_WR)
-        link.recv(1)
+        connection.shutdown(socket.SHUT_WR)
+        connection.recv(1)
 
 
 def _message(finding: Finding) -> str:
-    at = datetime.fromtimestamp(finding["time"] / 1_000, UTC).isoformat(timespec="milliseconds")
-    priority = _LOCAL0 + _LEVELS[finding["severity_id"]][0]
-    return f"<{priority}>1 {at} {socket.gethostname()} driftseal - - - {_cef(finding)}"
+    timestamp = time_of(finding).isoformat(timespec="milliseconds")
+    priority = _FACILITY_LOCAL0 + _SYSLOG_SEVERITIES[finding["severity_id"]]
+    return f"<{priority}>1 {timestamp} {socket.gethostname()} driftseal - - - {_cef(finding)}"
 
 
 def _cef(finding: Finding) -> str:
-    info, extra = finding["finding_info"], finding["unmapped"]
-    head = [
-        *(PRODUCT[key] for key in ("vendor_name", "name", "version")),
+    info = finding["finding_info"]
+    header = [
+        "CEF:0",
+        PRODUCT["vendor_name"],
+        PRODUCT["name"],
+        PRODUCT["version"],
         ":".join(info["types"]),
         info["title"],
+        str(_CEF_SEVERITIES[finding["severity_id"]]),
     ]
+    escaped_header = "|".join(text.translate(_HEADER_ESCAPES) for text in header)
+    pairs = []
+    for key, value in _cef_extension(finding).items():
+        if value is not None:
+            pairs.append(f"{key}={str(value).translate(_VALUE_ESCAPES)}")
+    return f"{escaped_header}|{' '.join(pairs)}"
+
+
+def _cef_extension(finding: Finding) -> dict[str, Any]:
+    info = finding["finding_info"]
+    unmapped = finding["unmapped"]
     fields = {
         "rt": finding["time"],
         "externalId": finding["metadata"]["uid"],
-        "act": extra["action"],
-    }
-    fields |= {
+        "act": unmapped["action"],
         "start": info.get("first_seen_time"),
         "end": info.get("last_seen_time"),
-        "suser": extra.get("actor"),
+        "suser": unmapped.get("actor"),
     }
-    if "case_id" in extra:
-        fields |= {
-            "cn1Label": "case",
-            "cn1": extra["case_id"],
-            "cn2Label": "alert",
-            "cn2": int(finding["is_alert"]),
-        }
-    for number, name in enumerate(_CUSTOM, 1):
-        if extra.get(name):
-            fields |= {f"cs{number}Label": name, f"cs{number}": extra[name]}
-    if causes := extra.get("possible_causes"):
-        fields |= {
-            "cs6Label": "possibleCauses",
-            "cs6": " ".join(cause.split()[0] for cause in causes),
-        }
-    fields |= {"request": info.get("src_url"), "msg": finding["message"][:1_023]}
-    pairs = (
-        f"{key}={str(value).translate(_VALUE)}"
-        for key, value in fields.items()
-        if value is not None
-    )
-    severity = str(_LEVELS[finding["severity_id"]][1])
-    return "|".join(
-        ["CEF:0", *(text.translate(_HEADER) for text in head), severity, " ".join(pairs)]
-    )
+    if "case_id" in unmapped:
+        fields |= {"cn1Label": "case", "cn1": unmapped["case_id"]}
+        fields |= {"cn2Label": "alert", "cn2": int(finding["is_alert"])}
+    for number, name in enumerate(_CUSTOM_STRINGS, 1):
+        if unmapped.get(name):
+            fields |= {f"cs{number}Label": name, f"cs{number}": unmapped[name]}
+    if unmapped.get("possible_causes"):
+        fields |= {"cs6Label": "possibleCauses", "cs6": " ".join(POSSIBLE_CAUSES)}
+    fields["request"] = info.get("src_url")
+    fields["msg"] = finding["message"][:_MAX_CEF_MESSAGE]
+    return fields

@@ -15,13 +15,12 @@ class Topic(Destination, arbitrary_types_allowed=True):
     _idle_writer: Writer | None = None
 
     def send(self, findings: Sequence[Finding]) -> Outcomes:
-        writer, self._idle_writer = self._idle_writer or self.log.writer(self.timeout_seconds), None
+        # A failure may end a writer for good, so one is kept only after a success.
+        writer = self._idle_writer or self.log.writer(self.timeout_seconds)
+        self._idle_writer = None
         for finding in findings:
-            writer.send(
-                self.log.topics.findings,
-                finding["unmapped"].get("monitor", ""),
-                [to_line(finding).encode()],
-            )
+            monitor = finding["unmapped"].get("monitor", "")
+            writer.send(self.log.topics.findings, monitor, [to_line(finding).encode()])
         writer.flush()
-        self._idle_writer = writer  # not after a failure, which may have ended it for good
-        yield from (None for _ in findings)
+        self._idle_writer = writer
+        yield from [None] * len(findings)
