@@ -1,3 +1,5 @@
+"""Sites with a findings service, empty or after real traffic."""
+
 import shutil
 
 import pandas as pd
@@ -17,9 +19,9 @@ def desk(site):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def any_desk(request, tmp_path):
-    url = (
-        request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
-    )
+    url = None
+    if request.param == "postgres":
+        url = request.getfixturevalue("postgres").new_database()
     desk = Desk(Site(tmp_path, database=url).set_up())
     yield desk
     desk.database.close()
@@ -46,7 +48,7 @@ def _played(tmp_path_factory):
 
 @pytest.fixture
 def played(_played, tmp_path):
-    """After real traffic: three hours, in which a feature and then a label, both oddly named, drift in each segment."""
+    """After three hours of traffic: an oddly named feature, then label, drifts in each segment."""
     shutil.copytree(_played.settings.home, tmp_path / "home")
     desk = Desk(Site(tmp_path).set_up())
     yield desk

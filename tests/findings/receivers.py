@@ -1,4 +1,4 @@
-"""Local stand-ins for each kind of destination. Each checks what it is sent, and can be told to misbehave."""
+"""Local stand-ins for destinations. Each checks what it is sent, and can be made to misbehave."""
 
 import json
 import socket

@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture
 def page(browser, played):
-    """Signed in. No page may raise, break its content security policy, or ask anything of another host."""
+    """Signed in. No page may raise, break its content security policy, or call another host."""
     listener, faults = listen("127.0.0.1", 0), []
     port = listener.getsockname()[1]
     with (

@@ -1,4 +1,4 @@
-"""Delivery to syslog-ng and rsyslog themselves, and to Splunk and PagerDuty as their documents describe them."""
+"""Delivery to real syslog-ng and rsyslog, and to stand-ins for Splunk and PagerDuty."""
 
 import json
 import sys
@@ -17,14 +17,17 @@ SYSLOG_NG = """@version: 3.38
 log {{ source {{ {source}; }}; destination {{ file("{folder}/stored.log"); }}; }};
 """
 SYSLOG_NG_SOURCES = {
-    "syslog-ng": 'syslog(ip("127.0.0.1") port({port}) transport("tls") tls(key-file("{folder}/server.pem") '
-    'cert-file("{folder}/server.pem") peer-verify(optional-untrusted)))',
+    "syslog-ng": (
+        'syslog(ip("127.0.0.1") port({port}) transport("tls") tls(key-file("{folder}/server.pem") '
+        'cert-file("{folder}/server.pem") peer-verify(optional-untrusted)))'
+    ),
     "syslog-ng lines": 'network(ip("127.0.0.1") port({port}) flags(syslog-protocol))',
     "syslog-ng frames": 'syslog(ip("127.0.0.1") port({port}) transport("tcp"))',
 }
 RSYSLOG = """
 global(workDirectory="{folder}" defaultNetstreamDriverCAFile="{folder}/ca.pem"
-       defaultNetstreamDriverCertFile="{folder}/server.pem" defaultNetstreamDriverKeyFile="{folder}/server.pem")
+       defaultNetstreamDriverCertFile="{folder}/server.pem"
+       defaultNetstreamDriverKeyFile="{folder}/server.pem")
 module(load="imtcp" streamDriver.name="gtls" streamDriver.mode="1" streamDriver.authMode="anon")
 input(type="imtcp" address="127.0.0.1" port="{port}")
 action(type="omfile" file="{folder}/stored.log")

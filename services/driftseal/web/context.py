@@ -10,7 +10,7 @@ from driftseal.infra.access import Principal
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive
 
-LARGEST_ID = 2**53
+LARGEST_ID = 2**53  # beyond it, a JSON number is not exact
 
 
 @dataclass(frozen=True)

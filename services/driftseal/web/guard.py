@@ -15,8 +15,8 @@ from driftseal.infra.database import Database
 SIGN_IN = "/sign-in"
 HEADERS = {
     "content-security-policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
@@ -26,41 +26,49 @@ HEADERS = {
 
 
 class Guard:
+    """Checks each request's token or session cookie, and starts and ends sessions."""
+
     def __init__(self, database: Database, settings: FindingsSettings) -> None:
-        self._database, self._url = database, urlsplit(settings.public_url)
+        self._database = database
+        self._url = urlsplit(settings.public_url)
         self.secure = self._url.scheme == "https"
-        # Browsers share cookies between the ports of a host.
-        self._cookie = "__Host-driftseal" if self.secure else f"driftseal-{self._url.port or 80}"
+        if self.secure:
+            self._cookie = "__Host-driftseal"
+        else:  # named by port, since browsers share cookies between the ports of a host
+            self._cookie = f"driftseal-{self._url.port or 80}"
 
     def admit(self, request: Request) -> None:
-        """Leaves the principal, and a session's CSRF token, in `request.state`."""
-        path, reads = request.scope["path"], request.method in ("GET", "HEAD")
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        bearer = bearer.strip() if scheme.lower() == "bearer" else ""
-        if not reads and not bearer and self.is_from_elsewhere(request):
+        """Sets `who`, `in_session` and `csrf` in its state. Raises `SignedOut` or `Forbidden`."""
+        path = request.scope["path"]
+        is_write = request.method not in ("GET", "HEAD")
+        bearer = _bearer_token(request)
+        if is_write and not bearer and self.is_from_elsewhere(request):
             raise Forbidden("this request came from another site")
         if path == SIGN_IN or path.startswith(f"{SIGN_IN}/"):
             return
-        # The API has no CSRF token, so it changes nothing for a cookie.
-        cookie = (
-            None if bearer or (is_api(request) and not reads) else request.cookies.get(self._cookie)
-        )
+
+        secret = bearer
+        # The API has no CSRF token, so a cookie may only read it.
+        takes_cookie = not (is_write and is_api(request))
+        if not bearer and takes_cookie:
+            secret = request.cookies.get(self._cookie, "")
         with self._database.reading() as connection:
-            who: Principal = tokens.authenticate(connection, bearer or cookie, session=not bearer)
+            who = tokens.authenticate(connection, secret, session=not bearer)
         who.require("read")
-        request.state.who, request.state.in_session = who, not bearer
-        request.state.csrf = hmac.new(
-            (bearer or cookie or "").encode(), b"csrf", "sha256"
-        ).hexdigest()
+        request.state.who = who
+        request.state.in_session = not bearer
+        request.state.csrf = hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
 
     def is_from_elsewhere(self, request: Request) -> bool:
-        if site := request.headers.get("sec-fetch-site"):
-            return site not in ("same-origin", "none")
+        """Whether the browser says that another site made this request."""
+        fetch_site = request.headers.get("sec-fetch-site")
+        if fetch_site:
+            return fetch_site not in ("same-origin", "none")
         origin = request.headers.get("origin")
-        return bool(origin) and str(origin).partition("://")[2] not in (
-            request.headers.get("host"),
-            self._url.netloc,
-        )
+        if not origin:
+            return False
+        origin_host = origin.partition("://")[2]
+        return origin_host not in (request.headers.get("host"), self._url.netloc)
 
     def start_session(self, response: Response, who: Principal) -> None:
         who.require("read")
@@ -83,5 +91,12 @@ def is_api(request: Request) -> bool:
 
 
 def require_csrf_token(request: Request, given: str) -> None:
+    """Raises `Forbidden` unless `given` is this session's token."""
     if not hmac.compare_digest(given.encode(errors="replace"), request.state.csrf.encode()):
         raise Forbidden("this form is out of date: load the page again")
+
+
+def _bearer_token(request: Request) -> str:
+    """Empty if there is none."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""

@@ -4,6 +4,7 @@ import hmac
 from typing import Any, Literal, get_args
 
 import httpx2
+from authlib.common.errors import AuthlibBaseError
 from joserfc.errors import JoseError
 from pydantic import BaseModel, Field, SecretStr
 from starlette.requests import Request
@@ -15,10 +16,12 @@ from driftseal.infra.access.principal import Principal
 from driftseal.infra.access.scope import Patterns, Scope
 from driftseal.rows.parts import part_of
 
-PersonRole = Literal["viewer", "investigator", "admin"]
+PersonRole = Literal["viewer", "investigator", "admin"]  # lowest first
 
 
 class Grant(BaseModel, extra="forbid"):
+    """What the members of one group get."""
+
     role: PersonRole
     monitors: Patterns = ("*",)
 
@@ -37,7 +40,9 @@ class OidcSettings(EnvironmentSettings):
 
 class Provider:
     def __init__(self, settings: OidcSettings, redirect_url: str) -> None:
-        from authlib.integrations.starlette_client import OAuth
+        """Raises `BadInput` if a setting is missing."""
+        # Slow to import, and only a site with a provider needs it.
+        from authlib.integrations.starlette_client import OAuth  # noqa: PLC0415
 
         if not (
             settings.oidc_issuer
@@ -46,9 +51,12 @@ class Provider:
             and settings.oidc_groups
         ):
             raise BadInput(
-                "DRIFTSEAL_OIDC_ISSUER needs DRIFTSEAL_OIDC_CLIENT_ID, _CLIENT_SECRET and _GROUPS beside it"
+                "DRIFTSEAL_OIDC_ISSUER needs DRIFTSEAL_OIDC_CLIENT_ID, _CLIENT_SECRET and _GROUPS "
+                "beside it"
             )
-        self._settings, self._redirect_url = settings, redirect_url
+        self._settings = settings
+        self._redirect_url = redirect_url
+        self._issuer = settings.oidc_issuer.rstrip("/")
         secret = settings.oidc_client_secret.get_secret_value()
         # Signs the cookie that holds a sign-in's state, and is the same in every replica.
         self.cookie_key = hmac.new(secret.encode(), b"driftseal sign-in", "sha256").hexdigest()
@@ -56,7 +64,7 @@ class Provider:
             "provider",
             client_id=settings.oidc_client_id,
             client_secret=secret,
-            server_metadata_url=f"{settings.oidc_issuer.rstrip('/')}/.well-known/openid-configuration",
+            server_metadata_url=f"{self._issuer}/.well-known/openid-configuration",
             client_kwargs={
                 "scope": settings.oidc_scopes,
                 "code_challenge_method": "S256",
@@ -65,20 +73,17 @@ class Provider:
         )
 
     async def begin(self, request: Request) -> Response:
+        """The redirect to the provider. Raises `Unavailable`."""
         try:
             redirect: Response = await self._client.authorize_redirect(request, self._redirect_url)
         except (httpx2.HTTPError, ValueError) as error:
-            raise Unavailable(
-                f"the sign-in provider did not answer ({type(error).__name__})"
-            ) from None
+            raise _no_answer(error) from None
         return redirect
 
     async def finish(self, request: Request) -> Principal:
-        from authlib.common.errors import AuthlibBaseError
-
-        issuer = str(self._settings.oidc_issuer).rstrip("/")
+        """Who came back from the provider. Raises `SignedOut`, `Forbidden` or `Unavailable`."""
         checks = {
-            "iss": {"essential": True, "values": [issuer, f"{issuer}/"]},
+            "iss": {"essential": True, "values": [self._issuer, f"{self._issuer}/"]},
             "aud": {"essential": True, "value": self._settings.oidc_client_id},
         }
         try:
@@ -88,15 +93,13 @@ class Provider:
                 stated = {name: value for name, value in claims.items() if value is not None}
                 claims = await self._userinfo(answer, claims["sub"]) | stated
         except httpx2.HTTPError as error:
-            raise Unavailable(
-                f"the sign-in provider did not answer ({type(error).__name__})"
-            ) from None
+            raise _no_answer(error) from None
         except (AuthlibBaseError, JoseError, KeyError, ValueError) as error:
             raise SignedOut(f"the provider's answer was refused ({type(error).__name__})") from None
         return self._principal(claims)
 
     async def _userinfo(self, answer: dict[str, Any], subject: str) -> dict[str, Any]:
-        """Okta, for one, gives the groups only here."""
+        """Some providers, such as Okta, give the groups only here."""
         if "userinfo_endpoint" not in await self._client.load_server_metadata():
             return {}
         claims = dict(await self._client.userinfo(token=answer))
@@ -113,35 +116,48 @@ class Provider:
 
     def _principal(self, claims: dict[str, Any]) -> Principal:
         """The highest role among their groups, on the monitors for which they have that role."""
-        settings = self._settings
-        groups = self._groups(claims)
-        if groups is None and _has_too_many_groups(claims):
-            raise Forbidden(
-                "you are in more groups than the provider lists (an overage): have it send only the groups "
-                "assigned to this application, or use app roles with DRIFTSEAL_OIDC_GROUPS_CLAIM=roles"
-            )
-        if groups is None:
-            raise Forbidden(
-                f"the provider sent no claim {settings.oidc_groups_claim!r}, only {', '.join(sorted(claims))}: "
-                "see DRIFTSEAL_OIDC_GROUPS_CLAIM and DRIFTSEAL_OIDC_SCOPES"
-            )
-        # Keycloak writes a top-level group's name as a path.
-        names = {*groups, *(group.removeprefix("/") for group in groups)}
-        grants = [grant for group, grant in settings.oidc_groups.items() if group in names]
+        grants = self._grants(claims)
         if not grants:
             raise Forbidden("you are in no group that has access")
         role = max((grant.role for grant in grants), key=get_args(PersonRole).index)
-        patterns = dict.fromkeys(
-            pattern for grant in grants if grant.role == role for pattern in grant.monitors
-        )
-        unverified = settings.oidc_name_claim == "email" and claims.get("email_verified") in (
-            False,
-            "false",
-        )
-        name = None if unverified else claims.get(settings.oidc_name_claim)
-        return Principal(str(name or claims["sub"]), role, Scope(tuple(patterns)))
+        patterns: list[str] = []
+        for grant in grants:
+            if grant.role == role:
+                patterns += grant.monitors
+        scope = Scope(tuple(dict.fromkeys(patterns)))
+        return Principal(self._name(claims), role, scope)
+
+    def _grants(self, claims: dict[str, Any]) -> list[Grant]:
+        groups = self._groups(claims)
+        if groups is None and _has_too_many_groups(claims):
+            raise Forbidden(
+                "you are in more groups than the provider lists (an overage): "
+                "have it send only the groups assigned to this application, "
+                "or use app roles with DRIFTSEAL_OIDC_GROUPS_CLAIM=roles"
+            )
+        if groups is None:
+            raise Forbidden(
+                f"the provider sent no claim {self._settings.oidc_groups_claim!r}, "
+                f"only {', '.join(sorted(claims))}: "
+                "see DRIFTSEAL_OIDC_GROUPS_CLAIM and DRIFTSEAL_OIDC_SCOPES"
+            )
+        names = set(groups)
+        names.update(group.removeprefix("/") for group in groups)  # Keycloak writes them as paths
+        return [grant for group, grant in self._settings.oidc_groups.items() if group in names]
+
+    def _name(self, claims: dict[str, Any]) -> str:
+        """The subject stands in for an unverified address, which could be anyone's."""
+        claim = self._settings.oidc_name_claim
+        is_unverified = claim == "email" and claims.get("email_verified") in (False, "false")
+        if is_unverified or not claims.get(claim):
+            return str(claims["sub"])
+        return str(claims[claim])
 
 
 def _has_too_many_groups(claims: dict[str, Any]) -> bool:
     """Entra ID then sends a pointer to Microsoft Graph in their place."""
     return "groups" in claims.get("_claim_names", ()) or bool(claims.get("hasgroups"))
+
+
+def _no_answer(error: Exception) -> Unavailable:
+    return Unavailable(f"the sign-in provider did not answer ({type(error).__name__})")

@@ -24,9 +24,8 @@ _PROBLEMS = {
 
 router = APIRouter(
     prefix=PREFIX,
-    dependencies=[
-        Security(HTTPBearer(auto_error=False))
-    ],  # only for the schema: the guard does the work
+    # Only for the OpenAPI description: the guard checks the token.
+    dependencies=[Security(HTTPBearer(auto_error=False))],
     responses={
         status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()
     },

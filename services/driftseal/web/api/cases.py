@@ -15,7 +15,8 @@ from driftseal.web.context import Id, Site, Who
 
 router = APIRouter(tags=["cases"])
 
-PLACE, _LINE = TypeAdapter(tuple[Number, Number]), TypeAdapter(Number)
+CASE_CURSOR = TypeAdapter(tuple[Number, Number])
+_HISTORY_CURSOR = TypeAdapter(Number)
 
 
 class CaseQuery(Paging, queue.CaseFilter):
@@ -25,9 +26,10 @@ class CaseQuery(Paging, queue.CaseFilter):
 @router.get("/cases")
 def list_cases(site: Site, who: Who, query: Annotated[CaseQuery, Query()]) -> Page[Case]:
     """In the order of the queue: the most severe first, and recovered cases last."""
+    after = query.after(CASE_CURSOR)
     with site.database.reading() as connection:
-        found = queue.list_cases(connection, query, who.scope, query.limit + 1, query.after(PLACE))
-    return page(found, query.limit, lambda case: (case.priority, case.id))
+        found = queue.list_cases(connection, query, who.scope, query.limit + 1, after)
+    return page(found, query.limit, queue.sort_key)
 
 
 @router.get("/cases/{case_id}")
@@ -43,11 +45,8 @@ def list_history(
     """Newest first."""
     with site.database.reading() as connection:
         case = queue.get_case(connection, case_id, who.scope)
-        return page(
-            history.lines(connection, case.id, query.limit + 1, query.after(_LINE)),
-            query.limit,
-            lambda line: line.id,
-        )
+        lines = history.lines(connection, case.id, query.limit + 1, query.after(_HISTORY_CURSOR))
+    return page(lines, query.limit, lambda line: line.id)
 
 
 @router.post("/cases/{case_id}/actions")

@@ -14,7 +14,7 @@ from driftseal.web.context import Site, Who
 
 router = APIRouter(tags=["monitors"])
 
-PLACE = TypeAdapter(tuple[Number, Words])
+MONITOR_CURSOR = TypeAdapter(tuple[Number, Words])
 
 
 class MonitorQuery(Paging, fleet.FleetFilter):
@@ -42,22 +42,18 @@ class Monitor(fleet.Standing):
 @router.get("/monitors")
 def list_monitors(site: Site, who: Who, query: Annotated[MonitorQuery, Query()]) -> Page[Monitor]:
     """Each monitor's state and totals: the worst first, and then by name."""
+    after = query.after(MONITOR_CURSOR)
     with site.database.reading() as connection:
-        found = fleet.standings(connection, query, who.scope, query.limit + 1, query.after(PLACE))
-        totals = {
-            row["monitor"]: row
-            for row in queries.list_monitors(connection, [each.monitor for each in found])
-        }
-    return page(
-        [Monitor(**totals[each.monitor] | dict(each)) for each in found],
-        query.limit,
-        lambda each: each.place,
-    )
+        standings = fleet.standings(connection, query, who.scope, query.limit + 1, after)
+        rows = queries.list_monitors(connection, [each.monitor for each in standings])
+    totals = {row["monitor"]: row for row in rows}
+    found = [Monitor.model_validate(totals[each.monitor] | dict(each)) for each in standings]
+    return page(found, query.limit, lambda monitor: monitor.sort_key)
 
 
 @router.get("/destinations")
 def list_destinations(site: Site, who: Who) -> list[outbox.Health]:
-    """What each destination has taken, what waits, and its last error. For admins of every monitor."""
+    """Each destination's deliveries, backlog and last error. For admins of every monitor."""
     who.require("administer", "*")
     with site.database.reading() as connection:
         return outbox.health(connection)

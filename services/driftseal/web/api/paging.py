@@ -1,4 +1,4 @@
-"""Cursor paging. A cursor holds the sort key of the last item seen, so a deep page costs what the first does."""
+"""Cursor paging. A cursor is the last item's sort key, so a deep page is as cheap as the first."""
 
 import base64
 import json
@@ -20,12 +20,11 @@ class Paging(BaseModel):
     cursor: str = Field(default="", max_length=4_000, description="The `next` of the page before.")
 
     def after(self, key: TypeAdapter[Key]) -> Key | None:
+        """The sort key in the cursor, or None on the first page. Raises `BadInput`."""
+        if not self.cursor:
+            return None
         try:
-            return (
-                key.validate_json(base64.urlsafe_b64decode(self.cursor + "=="))
-                if self.cursor
-                else None
-            )
+            return key.validate_json(base64.urlsafe_b64decode(self.cursor + "=="))
         except ValueError:
             raise BadInput("cursor: it is not one that this list gave") from None
 
@@ -36,9 +35,10 @@ class Page(BaseModel, Generic[Item]):
 
 
 def page(found: Sequence[Item], limit: int, key: Callable[[Item], Any]) -> Page[Item]:
-    """`found` was asked for with one more than `limit`, to learn whether a page follows."""
-    last = json.dumps(key(found[limit - 1])).encode() if len(found) > limit else None
-    return Page(
-        items=list(found[:limit]),
-        next=base64.urlsafe_b64encode(last).decode().rstrip("=") if last else None,
-    )
+    """Fetch one more than `limit` into `found`: the extra item shows that a page follows."""
+    items = list(found[:limit])
+    if len(found) <= limit:
+        return Page(items=items, next=None)
+    last_key = json.dumps(key(items[-1])).encode()
+    cursor = base64.urlsafe_b64encode(last_key).decode().rstrip("=")
+    return Page(items=items, next=cursor)

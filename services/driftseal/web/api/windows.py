@@ -1,7 +1,8 @@
-"""Windows, their coverage and their results. Lists run by monitor from Z to A, and then from the newest."""
+"""Windows, their coverage and their results. Lists go by monitor from Z to A, newest first."""
 
 import base64
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Path, Query
@@ -22,9 +23,10 @@ from driftseal.web.context import Id, Installation, Site, Who
 
 router = APIRouter(tags=["windows"])
 
-Moment = Annotated[
-    AwareDatetime, Field(ge=datetime(2, 1, 1, tzinfo=UTC), le=datetime(9998, 1, 1, tzinfo=UTC))
-]
+# Far enough from the calendar's ends that no change of zone overflows.
+_EARLIEST = datetime(2, 1, 1, tzinfo=UTC)
+_LATEST = datetime(9998, 1, 1, tzinfo=UTC)
+Moment = Annotated[AwareDatetime, Field(ge=_EARLIEST, le=_LATEST)]
 Name = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/-]*$", max_length=128)]
 Document = TypeVar("Document")
 
@@ -94,7 +96,8 @@ class ResultQuery(SpanQuery):
     finding_status: list[FindingStatus] = []
 
 
-_KEYS: dict[Table, tuple[tuple[str, ...], TypeAdapter[Any]]] = {
+# For each table, the columns that its list is sorted by, and the type of a cursor over them.
+_SORT_KEYS: dict[Table, tuple[tuple[str, ...], TypeAdapter[Any]]] = {
     windows: (("monitor", "sequence"), TypeAdapter(tuple[Words, Number])),
     results: (
         ("monitor", "sequence", "segment", "check"),
@@ -108,9 +111,8 @@ Row = TypeVar("Row", bound=BaseModel)
 def list_windows(site: Site, who: Who, query: Annotated[WindowQuery, Query()]) -> Page[WindowRow]:
     """Each revision of each window."""
     own = windows.c[(*Place.model_fields, "digest", "completeness", "stored")]
-    rows = select(*own, verdicts.c.control_status, verdicts.c.finding_status).outerjoin(
-        verdicts, _same_window(verdicts)
-    )
+    statuses = verdicts.c["control_status", "finding_status"]
+    rows = select(*own, *statuses).outerjoin(verdicts, _same_window(verdicts))
     return _list(site, who, WindowRow, windows, rows, query)
 
 
@@ -119,9 +121,8 @@ def list_coverage(
     site: Site, who: Who, query: Annotated[CoverageQuery, Query()]
 ) -> Page[CoverageRow]:
     """What became of each window's envelopes, and whether enough were stored."""
-    own = windows.c[
-        (*Place.model_fields, *Counts.model_fields, "completeness", "lost_at_least", "lost_at_most")
-    ]
+    loss = ("completeness", "lost_at_least", "lost_at_most")
+    own = windows.c[(*Place.model_fields, *Counts.model_fields, *loss)]
     its_result = (
         _same_window(results)
         & (results.c.segment == WHOLE_WINDOW)
@@ -134,9 +135,8 @@ def list_coverage(
 @router.get("/results")
 def list_results(site: Site, who: Who, query: Annotated[ResultQuery, Query()]) -> Page[ResultRow]:
     """One row for each check on each segment of each window."""
-    return _list(
-        site, who, ResultRow, results, select(results, results.c.check_name.label("check")), query
-    )
+    rows = select(results, results.c.check_name.label("check"))
+    return _list(site, who, ResultRow, results, rows, query)
 
 
 @router.get("/windows/{monitor:path}/{sequence}")
@@ -158,29 +158,35 @@ def _same_window(other: Table) -> ColumnElement[bool]:
 def _list(
     site: Installation,
     who: Principal,
-    shape: type[Row],
+    model: type[Row],
     table: Table,
     rows: Select[Any],
     query: SpanQuery,
 ) -> Page[Row]:
-    columns, (names, key) = rows.selected_columns, _KEYS[table]
-    order = [columns[name] for name in names]
-    tests = [scope.clause(table.c.monitor) for scope in (who.scope, Scope((query.monitor or "*",)))]
-    tests += [
-        columns[name].in_(values) for name, values in query if values and isinstance(values, list)
-    ]
-    if query.since:
-        tests.append(table.c.window_start >= query.since)
-    if query.until:
-        tests.append(table.c.window_start < query.until)
-    if after := query.after(key):
-        tests.append(tuple_(*order) < after)
+    """One page of `rows`, which select from `table`."""
+    key_names, cursor_type = _SORT_KEYS[table]
+    key_columns = [rows.selected_columns[name] for name in key_names]
+    rows = _filtered(rows, table, query).where(who.scope.clause(table.c.monitor))
+    after = query.after(cursor_type)
+    if after:
+        rows = rows.where(tuple_(*key_columns) < after)
+    descending = [column.desc() for column in key_columns]
+    rows = rows.order_by(*descending).limit(query.limit + 1)
     with site.database.reading() as connection:
-        found = connection.execute(
-            rows.where(*tests).order_by(*(c.desc() for c in order)).limit(query.limit + 1)
-        )
-        items = [shape.model_validate(dict(row)) for row in found.mappings()]
-    return page(items, query.limit, lambda item: [getattr(item, name) for name in names])
+        items = [model.model_validate(dict(row)) for row in connection.execute(rows).mappings()]
+    return page(items, query.limit, attrgetter(*key_names))
+
+
+def _filtered(rows: Select[Any], table: Table, query: SpanQuery) -> Select[Any]:
+    rows = rows.where(Scope.matching(query.monitor).clause(table.c.monitor))
+    for name, values in query:
+        if isinstance(values, list) and values:  # each list filters the column of its name
+            rows = rows.where(rows.selected_columns[name].in_(values))
+    if query.since:
+        rows = rows.where(table.c.window_start >= query.since)
+    if query.until:
+        rows = rows.where(table.c.window_start < query.until)
+    return rows
 
 
 def _verified(

@@ -12,11 +12,13 @@ from driftseal.web.guard import SIGN_IN
 router = APIRouter()
 
 _STATIC = Path(__file__).with_name("static")
+_STYLESHEET = report.STYLESHEET.read_bytes() + (_STATIC / "app.css").read_bytes()
 _ASSETS = {
-    "app.css": ("text/css", report.STYLESHEET.read_bytes() + (_STATIC / "app.css").read_bytes()),
+    "app.css": ("text/css", _STYLESHEET),
     "app.js": ("text/javascript", (_STATIC / "app.js").read_bytes()),
     "icon.svg": ("image/svg+xml", (_STATIC / "icon.svg").read_bytes()),
 }
+# Each address changes with its content, so browsers may cache it for good.
 ADDRESSES = {
     name: f"{SIGN_IN}/assets/{name}?{sha256(data)[:8]}" for name, (_, data) in _ASSETS.items()
 }

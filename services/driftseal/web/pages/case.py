@@ -21,7 +21,11 @@ from driftseal.web.pages.rendering import render
 
 router = APIRouter()
 
-_CHARTS, _MOST_CHARTS, _HISTORY, _RELATED = 6, 200, 100, 12
+_FEWEST_CHARTS = 2
+_MOST_CHARTS = 6
+_MOST_CHARTS_ON_REQUEST = 200
+_HISTORY_LINES = 100
+_RELATED_CASES = 12
 _STATES: dict[str, report.State] = {
     "FINDING": "drifting",
     "NO_FINDING": "clean",
@@ -38,84 +42,81 @@ def case_page(
     window: Annotated[Number | None, Query()] = None,
     more: bool = False,
 ) -> Response:
+    """`window` is the sequence to show in place of the case's own. `more` shows every chart."""
     with site.database.reading() as connection:
         case = queue.get_case(connection, case_id, who.scope)
-        others = (
-            queue.list_cases(connection, queue.OPEN, Scope((case.monitor,)), _RELATED + 1)
-            if case.monitor
-            else []
-        )
-        lines = history.lines(connection, case.id, _HISTORY)
         sequence = case.sequence if window is None else window
-        shown = {} if sequence is None else _window(connection, site.archive, case, sequence, more)
-    values: dict[str, Any] = {
-        "evidence": None,
-        "forgery": None,
-        "timeline": None,
-        "sequence": sequence,
-    } | shown
-    return render(
-        request,
-        "case.html",
-        case=case,
-        lines=lines,
-        related=[c for c in others if c.id != case.id],
-        **values,
-    )
+        values: dict[str, Any] = {
+            "case": case,
+            "sequence": sequence,
+            "lines": history.lines(connection, case.id, _HISTORY_LINES),
+            "related": _related(connection, case),
+            "evidence": None,
+            "verification_error": None,
+        }
+        if sequence is not None:
+            values |= _window_values(connection, site.archive, case, sequence, more)
+    return render(request, "case.html", **values)
 
 
 @router.get("/cases/{case_id}/requests")
 def requests_part(
     request: Request, site: Site, who: Who, case_id: Id, window: Annotated[Number, Query()]
 ) -> Response:
-    """It reads the window's rows, so the page fetches it afterwards."""
+    """Reading the window's rows is slow, so the page's script fetches this part afterwards."""
     with site.database.reading() as connection:
-        evidence = evidence_for(
-            connection, site.archive, queue.get_case(connection, case_id, who.scope), window
-        )
+        case = queue.get_case(connection, case_id, who.scope)
+        evidence = evidence_for(connection, site.archive, case, window)
     try:
-        return render(request, "requests.html", found=examples(site.archive, evidence))
+        found = examples(site.archive, evidence)
     except (BadEvidence, BadInput, Unavailable) as error:
         return render(request, "requests.html", found=None, problem=str(error))
+    return render(request, "requests.html", found=found)
 
 
-def _window(
+def _related(connection: Connection, case: Case) -> list[Case]:
+    """The other open cases of its monitor."""
+    if not case.monitor:
+        return []
+    found = queue.list_cases(connection, queue.OPEN, Scope((case.monitor,)), _RELATED_CASES + 1)
+    return [other for other in found if other.id != case.id]
+
+
+def _window_values(
     connection: Connection, archive: Archive, case: Case, sequence: int, more: bool
 ) -> dict[str, Any]:
     try:
         evidence = evidence_for(connection, archive, case, sequence)
     except BadEvidence as error:
-        return {"forgery": str(error)}
+        return {"verification_error": str(error)}
     features = report.features(evidence.result)
-    charts = (
-        _MOST_CHARTS
-        if more
-        else min(_CHARTS, max(2, sum(feature.state != "clean" for feature in features)))
-    )
+    if more:
+        shown = features[:_MOST_CHARTS_ON_REQUEST]
+    else:
+        notable = [feature for feature in features if feature.state != "clean"]
+        wanted = max(_FEWEST_CHARTS, len(notable))
+        shown = features[: min(wanted, _MOST_CHARTS)]
+    threshold = evidence.floor(case.features[0]) if case.features else None
     return {
         "evidence": evidence,
         "state": report.state(evidence.result),
-        "told": report.shift_in_words(evidence.result) or report.summary(evidence.result),
-        "features": features[:charts],
-        "hidden": max(0, len(features) - charts),
+        "explanation": report.shift_in_words(evidence.result) or report.summary(evidence.result),
+        "features": shown,
+        "hidden": len(features) - len(shown),
         "grades": severity.thresholds(evidence.policy),
-        "timeline": _timeline(
-            connection, case, sequence, evidence.floor(case.features[0]) if case.features else None
-        ),
+        "timeline": _timeline(connection, case, sequence, threshold),
     }
 
 
 def _timeline(connection: Connection, case: Case, sequence: int, threshold: float | None) -> Markup:
-    points = [
-        report.Point(
-            row.window_start,
-            row.stored if case.effect is None else row.effect,
-            _STATES[row.finding_status],
-            f"?window={row.sequence}",
-            row.sequence == sequence,
-        )
-        for row in windows_around(connection, case, sequence)
-    ]
-    return report.timeline(
-        points, "rows" if case.effect is None else "effect", threshold, [(case.since, case.until)]
-    )
+    """A bar for each window: its effect, or its rows if the case has no effect to show."""
+    has_effect = case.effect is not None
+    points = []
+    for row in windows_around(connection, case, sequence):
+        height = row.effect if has_effect else row.stored
+        state = _STATES[row.finding_status]
+        link = f"?window={row.sequence}"
+        is_shown = row.sequence == sequence
+        points.append(report.Point(row.window_start, height, state, link, is_shown))
+    unit = "effect" if has_effect else "rows"
+    return report.timeline(points, unit, threshold, [(case.since, case.until)])

@@ -13,20 +13,22 @@ from pydantic import Field
 
 from driftseal import report
 from driftseal.findings.triage import fleet
-from driftseal.web.api.monitors import PLACE, MonitorQuery
+from driftseal.web.api.monitors import MONITOR_CURSOR, MonitorQuery
 from driftseal.web.api.paging import page
 from driftseal.web.context import Site, Who
 from driftseal.web.pages.rendering import render
 
 router = APIRouter()
 
+# For each range, how many cells it has and how long each is.
 _RANGES = {
-    "1h": (60, 1),
-    "6h": (72, 5),
-    "24h": (96, 15),
-    "7d": (168, 60),
-    "30d": (120, 360),
-}  # cells, and minutes in each
+    "1h": (60, timedelta(minutes=1)),
+    "6h": (72, timedelta(minutes=5)),
+    "24h": (96, timedelta(minutes=15)),
+    "7d": (168, timedelta(hours=1)),
+    "30d": (120, timedelta(hours=6)),
+}
+# A cell's rank is its index in _STATES. Zero is a cell without a result.
 _RANKS = {"NO_FINDING": 1, "UNKNOWN": 2, "FINDING": 3}
 _STATES: tuple[report.State | None, ...] = (None, "clean", "unmeasured", "drifting")
 
@@ -38,6 +40,8 @@ class FleetQuery(MonitorQuery):
 
 @dataclass(frozen=True)
 class Axis:
+    """Time across the page, in cells of equal length."""
+
     start: datetime
     cell: timedelta
     cells: int
@@ -46,39 +50,46 @@ class Axis:
         return self.start + cell * self.cell
 
     def outlines(self, spans: Sequence[fleet.Span]) -> dict[report.State, str]:
-        """For each state, an SVG path over its cells. A cell shows the worst of its windows."""
-        ranks = [0] * self.cells
-        for start, end, revision, status in spans:
-            since, until, rank = (
-                (start - self.start) / self.cell,
-                (end - self.start) / self.cell,
-                _RANKS[status],
-            )
-            for at in range(max(0, math.floor(since)), min(self.cells, math.ceil(until))):
-                if rank > ranks[at] or (revision and since <= at <= until - 1):
-                    ranks[at] = rank
+        """For each state, an SVG path over its cells."""
         paths: defaultdict[report.State, str] = defaultdict(str)
         first = 0
-        for rank, run in groupby(ranks):
+        for rank, run in groupby(self._ranks(spans)):
             length = len(list(run))
-            if state := _STATES[rank]:
+            state = _STATES[rank]
+            if state:
                 paths[state] += f"M{first} 0h{length}v1H{first}z"
             first += length
         return paths
+
+    def _ranks(self, spans: Sequence[fleet.Span]) -> list[int]:
+        """A cell shows its worst window, unless a revision covers all of the cell."""
+        ranks = [0] * self.cells
+        for span in spans:
+            since = (span.since - self.start) / self.cell
+            until = (span.until - self.start) / self.cell
+            rank = _RANKS[span.finding_status]
+            first = max(0, math.floor(since))
+            end = min(self.cells, math.ceil(until))
+            for cell in range(first, end):
+                is_revised = span.revision > 0 and since <= cell <= until - 1
+                if is_revised or rank > ranks[cell]:
+                    ranks[cell] = rank
+        return ranks
 
 
 @router.get("/fleet")
 def fleet_page(
     request: Request, site: Site, who: Who, query: Annotated[FleetQuery, Query()]
 ) -> Response:
+    after = query.after(MONITOR_CURSOR)
+    in_any_state = query.model_copy(update={"state": []})
     with site.database.reading() as connection:
-        found = fleet.standings(connection, query, who.scope, query.limit + 1, query.after(PLACE))
-        listed = page(found, query.limit, lambda each: each.place)
+        found = fleet.standings(connection, query, who.scope, query.limit + 1, after)
+        listed = page(found, query.limit, lambda standing: standing.sort_key)
         axis = _axis(query.range, listed.items)
-        spans = fleet.spans_of(
-            connection, [each.monitor for each in listed.items], axis.start, axis.at(axis.cells)
-        )
-        counts = fleet.count_by_state(connection, query.model_copy(update={"state": []}), who.scope)
+        names = [standing.monitor for standing in listed.items]
+        spans = fleet.spans_of(connection, names, axis.start, axis.at(axis.cells))
+        counts = fleet.count_by_state(connection, in_any_state, who.scope)
     rows = [(each, axis.outlines(spans.get(each.monitor, []))) for each in listed.items]
     return render(
         request,
@@ -92,16 +103,14 @@ def fleet_page(
     )
 
 
-def _axis(name: str, shown: Sequence[fleet.Standing]) -> Axis:
-    """It ends now, or with the newest result when all of them are older than it reaches."""
-    cells, minutes = _RANGES[name]
-    cell, end = timedelta(minutes=minutes), datetime.now(UTC)
+def _axis(range_name: str, shown: Sequence[fleet.Standing]) -> Axis:
+    """It ends now, or with the newest result if it would otherwise show none."""
+    cells, cell = _RANGES[range_name]
+    length = cells * cell
+    end = datetime.now(UTC)
     newest = max((each.measured_until for each in shown if each.measured_until), default=end)
-    if newest <= end - cells * cell:
+    if newest <= end - length:
         end = newest
-    return Axis(
-        datetime.fromtimestamp(math.ceil(end.timestamp() / cell.seconds) * cell.seconds, UTC)
-        - cells * cell,
-        cell,
-        cells,
-    )
+    cells_since_epoch = math.ceil(end.timestamp() / cell.seconds)
+    aligned_end = datetime.fromtimestamp(cells_since_epoch * cell.seconds, UTC)
+    return Axis(aligned_end - length, cell, cells)

@@ -1,5 +1,6 @@
 """The queue, and the form that acts on cases."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -12,7 +13,7 @@ from driftseal.contracts.spelling import counted, shortened
 from driftseal.findings.routing import outbox
 from driftseal.findings.triage import queue
 from driftseal.findings.triage.actions import Action, act
-from driftseal.web.api.cases import PLACE, CaseQuery
+from driftseal.web.api.cases import CASE_CURSOR, CaseQuery
 from driftseal.web.api.paging import Number, page
 from driftseal.web.context import Site, Who
 from driftseal.web.guard import require_csrf_token
@@ -28,7 +29,7 @@ _VIEWS: dict[str, list[Status]] = {
     "resolved": ["resolved"],
     "all": ["new", "claimed", "snoozed", "resolved"],
 }
-_DONE = {
+_PAST_TENSE = {
     "claim": "Claimed",
     "release": "Released",
     "snooze": "Snoozed",
@@ -50,41 +51,41 @@ class QueueQuery(CaseQuery):
         return {name: value for name, value in given.items() if value != [""]}
 
 
-class Order(BaseModel):
+class ActionForm(BaseModel):
     csrf: str = ""
     do: str  # an action, and after a colon its hours or resolution
     case: list[Number] = Field(default=[], max_length=200)
     note: str = ""
-    back: str = "/"
+    back: str = "/"  # the page to return to
 
 
 @router.get("/")
 def queue_page(
     request: Request, site: Site, who: Who, query: Annotated[QueueQuery, Query()]
 ) -> Response:
-    mine = query.model_copy(update={"status": _VIEWS["mine"], "assignee": who.name})
-    wanted = (
-        mine
-        if query.view == "mine"
-        else query.model_copy(update={"status": query.status or _VIEWS[query.view]})
-    )
+    if query.view == "mine":
+        wanted = query.model_copy(update={"status": _VIEWS["mine"], "assignee": who.name})
+    else:
+        wanted = query.model_copy(update={"status": query.status or _VIEWS[query.view]})
+    after = query.after(CASE_CURSOR)
     with site.database.reading() as connection:
-        found = queue.list_cases(connection, wanted, who.scope, query.limit + 1, query.after(PLACE))
-        by_status, held = queue.count_for(connection, query, who)
-        failing = sum(each.failing for each in outbox.health(connection))
-    counts = {
-        view: sum(by_status.get(status, 0) for status in statuses)
-        for view, statuses in _VIEWS.items()
-    }
-    listed = page(found, query.limit, lambda case: (case.priority, case.id))
+        found = queue.list_cases(connection, wanted, who.scope, query.limit + 1, after)
+        by_status, own_claims = queue.count_for(connection, query, who)
+        failing = [each for each in outbox.health(connection) if each.failing]
+
+    counts = {}
+    for view, statuses in _VIEWS.items():
+        counts[view] = sum(by_status.get(status, 0) for status in statuses)
+    counts["mine"] = own_claims
+    listed = page(found, query.limit, queue.sort_key)
     return render(
         request,
         "queue.html",
         query=query,
         rows=_grouped(listed.items),
         cursor=listed.next,
-        counts=counts | {"mine": held},
-        failing=failing,
+        counts=counts,
+        failing=len(failing),
         severities=SEVERITIES[::-1],
         checks=ALL_CHECKS,
     )
@@ -92,51 +93,67 @@ def queue_page(
 
 @router.post("/actions")
 def act_on_cases(
-    request: Request, site: Site, who: Who, order: Annotated[Order, Form()]
+    request: Request, site: Site, who: Who, form: Annotated[ActionForm, Form()]
 ) -> Response:
-    require_csrf_token(request, order.csrf)
+    """Each case has its own transaction, so one that refuses stops no other."""
+    require_csrf_token(request, form.csrf)
     who.require("triage")
-    action, done, problems = _action(order), [], []
-    for case_id in dict.fromkeys(order.case):
+    action = _action(form)
+    done = []
+    problems = []
+    for case_id in dict.fromkeys(form.case):
         try:
             with site.database.writing() as connection:
-                done.append(act(connection, who, case_id, action, datetime.now(UTC)).id)
+                act(connection, who, case_id, action, datetime.now(UTC))
         except (Conflict, NotFound) as error:
             problems.append(str(error))
-    told = (
-        [
-            f"{_DONE[action.action]} {f'case {done[0]}' if len(done) == 1 else counted(len(done), 'case')}."
-        ]
-        if done
-        else []
-    )
+        else:
+            done.append(case_id)
+    return go_to(form.back, _notice(action, done, problems))
+
+
+def _notice(action: Action, done: list[int], problems: list[str]) -> Notice:
+    sentences = []
+    if done:
+        which = f"case {done[0]}" if len(done) == 1 else counted(len(done), "case")
+        sentences.append(f"{_PAST_TENSE[action.action]} {which}.")
     if problems:
-        told.append(f"{counted(len(problems), 'case')} not changed: {shortened(problems[0], 120)}.")
-    notice = Notice(
-        text=" ".join(told) or "No case was chosen.",
+        cause = shortened(problems[0], 120)
+        sentences.append(f"{counted(len(problems), 'case')} not changed: {cause}.")
+    return Notice(
+        text=" ".join(sentences) or "No case was chosen.",
         failed=bool(problems),
         undo=_UNDO.get(action.action, ""),
         cases=done,
     )
-    return go_to(order.back, notice)
 
 
-def _action(order: Order) -> Action:
-    name, _, detail = order.do.partition(":")
-    more = {"hours" if name == "snooze" else "resolution": detail} if detail else {}
+def _action(form: ActionForm) -> Action:
+    name, _, detail = form.do.partition(":")
+    fields = {"action": name, "note": form.note}
+    if detail:
+        key = "hours" if name == "snooze" else "resolution"
+        fields[key] = detail
     try:
-        return _ACTION.validate_python({"action": name, "note": order.note} | more)
+        return _ACTION.validate_python(fields)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise BadInput(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+        field = ".".join(map(str, problem["loc"]))
+        raise BadInput(f"{field}: {problem['msg']}") from None
 
 
 def _grouped(cases: list[Case]) -> list[tuple[Case, bool]]:
-    """Each case, and whether it sits under the one that leads the same drift."""
-    leads = {case.id: at for at, case in enumerate(cases) if case.active and not case.led_by}
-    rows = [(case, case.active and case.led_by in leads) for case in cases]
-    places = {
-        case.id: (leads[case.led_by or 0] if under else at, under)
-        for at, (case, under) in enumerate(rows)
-    }
-    return sorted(rows, key=lambda row: places[row[0].id])
+    """Each case, and whether it has been moved under the case that leads the same drift."""
+    lead_ids = {case.id for case in cases if case.active and not case.led_by}
+    top_level = []
+    followers: defaultdict[int | None, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.active and case.led_by in lead_ids:
+            followers[case.led_by].append(case)
+        else:
+            top_level.append(case)
+    rows = []
+    for case in top_level:
+        rows.append((case, False))
+        rows += [(follower, True) for follower in followers[case.id]]
+    return rows

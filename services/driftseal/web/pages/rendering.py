@@ -1,7 +1,8 @@
-"""Templates, and what all pages share. Every value is escaped unless it is one of our own charts."""
+"""Templates, and what all pages share. Every value is escaped, except our own charts."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -15,9 +16,11 @@ from driftseal.contracts import spelling
 from driftseal.report.words import loss_in_words
 from driftseal.web.pages.assets import ADDRESSES
 
-_NOTICE = "driftseal-notice"
-_LOCAL = re.compile(r"/(?![/\\])[!-~]*")
-_UNITS = (("d", 86_400), ("h", 3_600), ("min", 60))
+_NOTICE_COOKIE = "driftseal-notice"
+_LOCAL_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
+_MINUTE = timedelta(minutes=1)
+_HOUR = timedelta(hours=1)
+_DAY = timedelta(days=1)
 _TITLES = {"overdue": "Overdue result", "evidence": "Bad signature", "policy": "No policy"}
 
 
@@ -30,16 +33,20 @@ class Notice(BaseModel):
     cases: list[int] = []
 
 
-def _distance(moment: datetime) -> str:
-    seconds = (datetime.now(UTC) - moment).total_seconds()
-    # Under two days, hours say more.
-    sizes = (
-        (unit, size) for unit, size in _UNITS if abs(seconds) >= size * (2 if unit == "d" else 1)
-    )
-    if not (found := next(sizes, None)):
-        return "just now" if seconds >= 0 else "in a moment"
-    amount = f"{round(abs(seconds) / found[1])} {found[0]}"
-    return f"{amount} ago" if seconds > 0 else f"in {amount}"
+def _relative_time(moment: datetime) -> str:
+    """Such as "3 h ago" or "in 2 d"."""
+    now = datetime.now(UTC)
+    is_past = moment <= now
+    distance = abs(now - moment)
+    if distance < _MINUTE:
+        return "just now" if is_past else "in a moment"
+    if distance < _HOUR:
+        amount = f"{round(distance / _MINUTE)} min"
+    elif distance < 2 * _DAY:
+        amount = f"{round(distance / _HOUR)} h"
+    else:
+        amount = f"{round(distance / _DAY)} d"
+    return f"{amount} ago" if is_past else f"in {amount}"
 
 
 _templates = Environment(
@@ -56,7 +63,7 @@ _templates.globals |= {
     "loss_in_words": loss_in_words,
 }
 _templates.filters |= {
-    "distance": _distance,
+    "relative_time": _relative_time,
     "moment": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
     "check_title": lambda check: _TITLES.get(check) or report.check_title(check),
     "number": spelling.number,
@@ -67,47 +74,50 @@ _templates.filters |= {
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    def link(**changes: Any) -> str:
-        """This page, from its start, with some parameters changed. Empty ones are left out."""
-        kept = [
-            (k, v)
-            for k, v in request.query_params.multi_items()
-            if k not in changes and k != "cursor"
-        ]
-        return f"{request.url.path}?{urlencode([(k, v) for k, v in [*kept, *changes.items()] if v])}".rstrip(
-            "?"
-        )
-
+    """The template with these values, and those that every page has."""
     shared = {
         "who": getattr(request.state, "who", None),
         "csrf": getattr(request.state, "csrf", ""),
+        "here": here(request),
+        "link": partial(_link, request),
+        "notice": _notice(request),
     }
-    shared |= {"here": here(request), "link": link, "notice": _notice(request)}
-    response = HTMLResponse(
-        _templates.get_template(template).render(shared | values).encode(errors="replace"), status
-    )
-    if _NOTICE in request.cookies:
-        response.delete_cookie(_NOTICE)
+    html = _templates.get_template(template).render(shared | values)
+    response = HTMLResponse(html.encode(errors="replace"), status)
+    if _NOTICE_COOKIE in request.cookies:
+        response.delete_cookie(_NOTICE_COOKIE)
     return response
 
 
 def here(request: Request) -> str:
+    """The request's own path and query."""
+    path = quote(request.scope["path"])
     query = request.scope["query_string"].decode(errors="replace")
-    return quote(request.scope["path"]) + (f"?{query}" if query else "")
+    return f"{path}?{query}" if query else path
 
 
 def go_to(address: str, notice: Notice | None = None) -> RedirectResponse:
-    """Never to another site."""
-    response = RedirectResponse(address if _LOCAL.fullmatch(address) else "/", 303)
+    """A redirect within this site. Any other address leads to the queue."""
+    if not _LOCAL_ADDRESS.fullmatch(address):
+        address = "/"
+    response = RedirectResponse(address, 303)
     if notice:
-        response.set_cookie(
-            _NOTICE, quote(notice.model_dump_json()), max_age=30, httponly=True, samesite="strict"
-        )
+        value = quote(notice.model_dump_json())
+        response.set_cookie(_NOTICE_COOKIE, value, max_age=30, httponly=True, samesite="strict")
     return response
+
+
+def _link(request: Request, **changes: Any) -> str:
+    """The first page of this list, with some parameters changed. Empty ones are left out."""
+    dropped = {"cursor", *changes}
+    parameters = [pair for pair in request.query_params.multi_items() if pair[0] not in dropped]
+    parameters += changes.items()
+    query = urlencode([(name, value) for name, value in parameters if value])
+    return f"{request.url.path}?{query}" if query else request.url.path
 
 
 def _notice(request: Request) -> Notice | None:
     try:
-        return Notice.model_validate_json(unquote(request.cookies.get(_NOTICE, "")))
+        return Notice.model_validate_json(unquote(request.cookies.get(_NOTICE_COOKIE, "")))
     except ValidationError:
         return None

@@ -17,40 +17,43 @@ from driftseal.web.pages.rendering import go_to, here, render
 router = APIRouter()
 
 _LONGEST_LINK = timedelta(days=1)
-Onward = Annotated[str, Query(alias="next", max_length=2_000)]
+NextPage = Annotated[str, Query(alias="next", max_length=2_000)]
 
 
 @router.get(SIGN_IN)
-def sign_in_page(request: Request, site: Site, token: str = "", onward: Onward = "/") -> Response:
+def sign_in_page(
+    request: Request, site: Site, token: str = "", next_page: NextPage = "/"
+) -> Response:
     """With `token` it is a sign-in link. Another site's link only fills in the form."""
     if not token or request.app.state.guard.is_from_elsewhere(request):
-        return _form(request, 200, onward, token=token)
+        return _form(request, 200, next_page, token=token)
     who = _holder(site, token)
     if not who.expires_at or who.expires_at > datetime.now(UTC) + _LONGEST_LINK:
         raise SignedOut(
             "a link stays in the browser's history, so its token must expire within a day"
         )
-    return _enter(request, who, onward)
+    return _start_session(request, who, next_page)
 
 
 @router.post(SIGN_IN)
 def sign_in(
-    request: Request, site: Site, token: Annotated[str, Form()] = "", onward: Onward = "/"
+    request: Request, site: Site, token: Annotated[str, Form()] = "", next_page: NextPage = "/"
 ) -> Response:
-    return _enter(request, _holder(site, token.strip()), onward)
+    return _start_session(request, _holder(site, token.strip()), next_page)
 
 
 @router.get(f"{SIGN_IN}/provider")
-async def to_provider(request: Request, onward: Onward = "/") -> Response:
+async def to_provider(request: Request, next_page: NextPage = "/") -> Response:
     provider = _provider(request)
-    request.session["next"] = onward
+    request.session["next"] = next_page
     return await provider.begin(request)
 
 
 @router.get(f"{SIGN_IN}/callback")
 async def from_provider(request: Request) -> Response:
     who = await _provider(request).finish(request)
-    return await run_in_threadpool(_enter, request, who, request.session.pop("next", "/"))
+    next_page = request.session.pop("next", "/")
+    return await run_in_threadpool(_start_session, request, who, next_page)
 
 
 @router.post("/sign-out")
@@ -62,24 +65,25 @@ def sign_out(request: Request, csrf: Annotated[str, Form()] = "") -> Response:
 
 
 def refusal(request: Request, status: int, message: str) -> Response:
+    """The sign-in form for someone who is signed out, and otherwise a page with the message."""
     sentence = f"{message[:1].upper()}{message[1:]}."
     if status != HTTPStatus.UNAUTHORIZED:
-        return render(
-            request, "refusal.html", status, title=HTTPStatus(status).phrase, message=sentence
-        )
+        title = HTTPStatus(status).phrase
+        return render(request, "refusal.html", status, title=title, message=sentence)
     if request.scope["path"].startswith(SIGN_IN):
         return _form(request, status, request.query_params.get("next", "/"), sentence)
-    return _form(request, status, here(request) if request.method == "GET" else "/")
+    next_page = here(request) if request.method == "GET" else "/"
+    return _form(request, status, next_page)
 
 
 def _form(
-    request: Request, status: int, onward: str, problem: str = "", token: str = ""
+    request: Request, status: int, next_page: str, problem: str = "", token: str = ""
 ) -> Response:
     return render(
         request,
         "sign_in.html",
         status,
-        onward=onward,
+        next_page=next_page,
         problem=problem,
         token=token,
         provider=request.app.state.provider,
@@ -91,8 +95,8 @@ def _holder(site: Installation, token: str) -> Principal:
         return tokens.authenticate(connection, token)
 
 
-def _enter(request: Request, who: Principal, onward: str) -> Response:
-    response = go_to(onward)
+def _start_session(request: Request, who: Principal, next_page: str) -> Response:
+    response = go_to(next_page)
     request.app.state.guard.start_session(response, who)
     return response
 
