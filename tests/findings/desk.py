@@ -39,7 +39,9 @@ def result(features=(), effect=0.2, segment="all", check="input"):
 
 class Desk:
     def __init__(self, site):
-        self.site, self.database, self._next = site, Database.open(site.settings), {}
+        self.site = site
+        self.database = Database.open(site.settings)
+        self._next = {}
         self.policies = {}
 
     def publish(self, monitor=MONITOR, **changes):

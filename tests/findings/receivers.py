@@ -19,7 +19,10 @@ class Receiver:
     """`mood` is "well", "failing", "stalling", or "picky", which refuses each event of case 2."""
 
     def __init__(self):
-        self.mood, self.taken, self.calls, self._released = "well", [], 0, threading.Event()
+        self.mood = "well"
+        self.taken = []
+        self.calls = 0
+        self._released = threading.Event()
         self.server = self.build()
         self.port = self.server.server_address[1]
 
@@ -56,9 +59,10 @@ class Receiver:
         return self.mood != "failing"
 
     def take(self, event, case):
-        if accepted := not (self.mood == "picky" and case == 2):
-            self.taken.append(event)
-        return accepted
+        if self.mood == "picky" and case == 2:
+            return False
+        self.taken.append(event)
+        return True
 
     def release(self):
         self._released.set()
@@ -108,7 +112,8 @@ class ElasticsearchReceiver(Receiver):
 
     def answer(self, path, headers, body):
         assert (path, headers["authorization"], body[-1]) == ("/_bulk", f"ApiKey {SECRET}", "\n")
-        lines, items = [json.loads(line) for line in body.splitlines()], []
+        lines = [json.loads(line) for line in body.splitlines()]
+        items = []
         for action, event in zip(lines[::2], lines[1::2], strict=True):
             assert event.pop("@timestamp")
             if action["create"]["_id"] in [known["metadata"]["uid"] for known in self.taken]:
@@ -133,7 +138,11 @@ class ChatReceiver(Receiver):
 
 
 def octet_counted(stream):
-    while length := b"".join(takewhile(bytes.isdigit, iter(lambda: stream.read(1), b""))):
+    single_bytes = iter(lambda: stream.read(1), b"")
+    while True:
+        length = b"".join(takewhile(bytes.isdigit, single_bytes))
+        if not length:
+            return
         yield stream.read(int(length)).decode()
 
 

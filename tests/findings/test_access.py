@@ -98,7 +98,8 @@ def test_roles(played):
 
 
 def test_a_form_needs_its_sessions_csrf_token_and_this_site(played):
-    client, csrf = signed_in(played, token := played.token())
+    token = played.token()
+    client, csrf = signed_in(played, token)
     order = {"do": "claim", "case": 1, "back": "//elsewhere.example"}
     for given in ("", signed_in(played, token)[1]):
         assert client.post("/actions", data=order | {"csrf": given}).status_code == 403

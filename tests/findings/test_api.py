@@ -30,7 +30,8 @@ def test_signed_bytes_are_those_in_the_store(played, client):
         ("windows", Manifest, paths.manifest),
     ):
         answer = client.get(f"/api/v1/{name}/{MONITOR}/1").json()
-        assert (data := base64.b64decode(answer["signed"])) == archive.store.read(path(MONITOR, 1))
+        data = base64.b64decode(answer["signed"])
+        assert data == archive.store.read(path(MONITOR, 1))
         assert verify(data, archive.trust, kind).document == kind.model_validate(answer["document"])
 
 

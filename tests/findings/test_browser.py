@@ -27,7 +27,8 @@ def browser():
 @pytest.fixture
 def page(browser, played):
     """Signed in. No page may raise, break its content security policy, or call another host."""
-    listener, faults = listen("127.0.0.1", 0), []
+    listener = listen("127.0.0.1", 0)
+    faults = []
     port = listener.getsockname()[1]
     with (
         closing(Server(played.app(port=port), listener)),
@@ -85,7 +86,8 @@ def test_filter_claim_snooze_and_resolve_with_the_mouse(page):
 
 
 def test_keyboard_triage_bulk_actions_and_undo(page, played):
-    rows, notice = page.locator(".row"), page.get_by_role("status")
+    rows = page.locator(".row")
+    notice = page.get_by_role("status")
     first, second, third = (row.get_attribute("data-case") for row in rows.all())
     press(page, "j", "c")
     expect(notice).to_contain_text(f"Claimed case {first}.")
@@ -115,9 +117,7 @@ def test_odd_names_stay_text_and_every_page_fits(page, width, scheme):
     for address in ("/", "/cases/1", "/cases/4", "/fleet", "/delivery", "/?team=<img id=planted>"):
         page.goto(address)
         if "cases" in address:
-            expect(page.locator("h1")).to_contain_text(
-                ODD_NAME[:39]
-            )  # a long category is cut short
+            expect(page.locator("h1")).to_contain_text(ODD_NAME[:39])  # a long one is cut short
             expect(page.locator("[data-fetch] tbody tr").first).to_contain_text("<b>trace-")
             expect(page.get_by_role("heading", name="Signatures")).to_contain_text("verified")
         assert page.locator("#planted").count() == 0
@@ -139,7 +139,8 @@ def test_the_demos_link_signs_you_in_though_its_port_is_taken(browser, tmp_path)
     ):
         try:
             page = tab.new_page()
-            page.goto(link := next(line for line in demo.stdout if "/sign-in" in line).split()[-1])
+            link = next(line for line in demo.stdout if "/sign-in" in line).split()[-1]
+            page.goto(link)
             shown = [row.get_attribute("data-case") for row in page.locator(".row").all()]
             assert {str(case["id"]) for case in site.json("cases")} <= set(shown) != set()
             for number in shown:

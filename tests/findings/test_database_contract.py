@@ -74,7 +74,8 @@ def test_a_result_that_does_not_come_is_overdue_until_it_does(desk):
 
 
 def test_a_verdict_that_never_comes_mutes_no_later_silence(desk):
-    client, now = desk.client(), datetime.now(UTC)
+    client = desk.client()
+    now = datetime.now(UTC)
     desk.publish(window=window_rules() | {"clock": "wall", "overdue_after": "0s"})
     lost, then = (
         desk.verdict(n, result(), start=int(now.timestamp()) // 3_600 * HOUR) for n in (0, 1)
@@ -125,14 +126,18 @@ def test_every_list_pages_within_its_tokens_monitors(desk):
             desk.window(result(["amount"]), result(["label"], 0.6, check="output"), monitor=monitor)
     client = desk.client("first", "viewer", "--monitor", "fraud/*")
     for name, count in (("cases", 4), ("results", 8), ("monitors", 2)):
-        seen, cursor = [], ""
+        seen = []
+        cursor = ""
         while cursor is not None:
             page = client.get(f"/api/v1/{name}", params={"limit": 1, "cursor": cursor}).json()
-            seen, cursor = seen + page["items"], page["next"]
+            seen = seen + page["items"]
+            cursor = page["next"]
         assert seen == client.get(f"/api/v1/{name}").json()["items"]
         assert (len(seen), {item["monitor"] for item in seen}) == (count, {"fraud/a", "fraud/b"})
     for address in ("/", "/fleet?range=7d"):
-        assert ["fraud/a" in (text := client.get(address).text), "Fraud/c" in text] == [True, False]
+        text = client.get(address).text
+        assert "fraud/a" in text
+        assert "Fraud/c" not in text
 
 
 def test_a_record_that_cannot_be_stored_is_a_case_and_holds_up_no_other(desk):

@@ -52,7 +52,8 @@ def assert_holds_everything(receiver, desk):
 
 
 def test_the_topic_tells_each_cases_life_in_ocsf(any_site):
-    desk, events = Desk(any_site), []
+    desk = Desk(any_site)
+    events = []
     client = desk.client()
     desk.window(result(["amount"]))
     act(client, 1, "claim")
@@ -148,7 +149,9 @@ def test_an_odd_name_stays_text_in_every_destination(desk, tmp_path):
     certificate = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes()
     (tmp_path / "tls.pem").write_bytes(certificate + authority.cert_pem.bytes())
     desk.window(*(result([ODD_NAME], segment=f"{name}={ODD_NAME}") for name in "ab"))
-    syslog, chat, splunk = SyslogReceiver(tmp_path / "tls.pem"), ChatReceiver(), SplunkReceiver()
+    syslog = SyslogReceiver(tmp_path / "tls.pem")
+    chat = ChatReceiver()
+    splunk = SplunkReceiver()
     with syslog, chat, splunk, desk.dispatching(routes_to(syslog=syslog, chat=chat, splunk=splunk)):
         eventually(desk.drained)
 

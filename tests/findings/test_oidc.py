@@ -18,7 +18,10 @@ GROUPS = {"staff": {"role": "viewer"}, "risk": {"role": "investigator", "monitor
 
 
 class Provider(Receiver):
-    key, claims, asked, userinfo = KEY, {}, {}, {"sub": "u1"}
+    key = KEY
+    claims = {}
+    asked = {}
+    userinfo = {"sub": "u1"}
 
     @property
     def issuer(self):
@@ -109,7 +112,8 @@ def test_a_wrong_answer_signs_nobody_in(desk, provider):
         assert sign_in(client, provider).status_code == 401
     provider.claims = {"groups": "risky"}
     assert sign_in(client, provider).status_code == 403
-    provider.claims, provider.key = {}, OTHER_KEY
+    provider.claims = {}
+    provider.key = OTHER_KEY
     assert sign_in(client, provider).status_code == 401
     assert desk.site.json("token", "list") == []
 
@@ -121,7 +125,8 @@ def test_a_provider_that_is_down_is_named(desk, provider):
 
 
 def test_groups_are_read_from_userinfo_or_from_a_nested_claim(desk, provider, monkeypatch):
-    provider.claims, provider.userinfo = {"groups": None}, {"sub": "u1", "groups": ["risk"]}
+    provider.claims = {"groups": None}
+    provider.userinfo = {"sub": "u1", "groups": ["risk"]}
     assert sign_in(TestClient(desk.app()), provider).status_code == 200
     monkeypatch.setenv("DRIFTSEAL_OIDC_GROUPS_CLAIM", "realm_access.roles")
     provider.claims = {"realm_access": {"roles": ["staff"]}}

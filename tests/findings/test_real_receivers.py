@@ -36,7 +36,9 @@ action(type="omfile" file="{folder}/stored.log")
 
 @contextmanager
 def syslog_server(kind, folder):
-    authority, port, config = trustme.CA(), free_port(), folder / "server.conf"
+    authority = trustme.CA()
+    port = free_port()
+    config = folder / "server.conf"
     authority.cert_pem.write_to_path(folder / "ca.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
         folder / "server.pem"

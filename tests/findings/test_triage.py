@@ -180,7 +180,8 @@ def test_a_case_ends_when_the_policy_drops_its_segment_but_not_when_evaluation_f
 
 def test_only_its_holder_or_an_admin_moves_a_claimed_case(desk, client):
     desk.window(result(["amount"]))
-    other, admin = desk.client("second"), desk.client("third", "admin")
+    other = desk.client("second")
+    admin = desk.client("third", "admin")
     assert [act(client, 1, "claim").status_code for _ in range(2)] == [200, 200]
     assert act(other, 1, "resolve", resolution="fixed").json() == {
         "detail": "case 1 is claimed by first"

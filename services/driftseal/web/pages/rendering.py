@@ -21,7 +21,7 @@ _LOCAL_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 _MINUTE = timedelta(minutes=1)
 _HOUR = timedelta(hours=1)
 _DAY = timedelta(days=1)
-_TITLES = {"overdue": "Overdue result", "evidence": "Bad signature", "policy": "No policy"}
+_TITLES = {"overdue": "Overdue result", "evidence": "Refused record", "policy": "No policy"}
 
 
 class Notice(BaseModel):

@@ -3,72 +3,106 @@
 
 const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+// Before the page is drawn, so that it does not flash in the other scheme.
 if (localStorage.scheme) root.dataset.scheme = localStorage.scheme;
 
-function switchScheme() {
-  const dark = root.dataset.scheme ? root.dataset.scheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.scheme = root.dataset.scheme = dark ? "light" : "dark";
+function isDark() {
+  if (root.dataset.scheme) return root.dataset.scheme === "dark";
+  return matchMedia("(prefers-color-scheme: dark)").matches;
 }
 
+function switchScheme() {
+  root.dataset.scheme = isDark() ? "light" : "dark";
+  localStorage.scheme = root.dataset.scheme;
+}
+
+// "Select all", the count beside it, and ranges by shift-click.
+function setUpSelection(form, boxes) {
+  const selectAll = form.querySelector("[data-all]");
+  let lastClicked = 0;
+
+  function showCount() {
+    const count = boxes.filter((box) => box.checked).length;
+    selectAll.checked = count === boxes.length;
+    selectAll.indeterminate = count > 0 && !selectAll.checked;
+    form.querySelector("[data-count]").textContent = count ? `${count} selected` : "Select all";
+  }
+
+  selectAll?.addEventListener("change", () => {
+    for (const box of boxes) box.checked = selectAll.checked;
+    showCount();
+  });
+  boxes.forEach((box, index) => {
+    box.addEventListener("click", (event) => {
+      if (event.shiftKey) {
+        const range = boxes.slice(Math.min(lastClicked, index), Math.max(lastClicked, index));
+        for (const other of range) other.checked = box.checked;
+      }
+      lastClicked = index;
+      showCount();
+    });
+  });
+}
+
+// Returns what each of the queue's keys does.
 function setUpQueue(form) {
   const rows = all(".row", form);
   const boxes = all("[name=case]", form);
-  const everything = form.querySelector("[data-all]");
-  const chosen = () => boxes.filter((box) => box.checked).length;
-  let at = -1;
-  let anchor = 0;
+  let cursor = -1;
 
-  function move(to) {
-    rows[at]?.classList.remove("current");
-    at = Math.max(0, Math.min(rows.length - 1, to));
-    rows[at].classList.add("current");
-    rows[at].scrollIntoView({ block: "nearest" });
-    sessionStorage.place = JSON.stringify({ page: location.href, at, id: rows[at].dataset.case });
-  }
-
-  function count() {
-    everything.checked = chosen() === boxes.length;
-    everything.indeterminate = chosen() > 0 && !everything.checked;
-    form.querySelector("[data-count]").textContent = chosen() ? `${chosen()} selected` : "Select all";
+  function moveTo(index) {
+    rows[cursor]?.classList.remove("current");
+    cursor = Math.max(0, Math.min(rows.length - 1, index));
+    const row = rows[cursor];
+    row.classList.add("current");
+    row.scrollIntoView({ block: "nearest" });
+    const place = { page: location.href, index: cursor, id: row.dataset.case };
+    sessionStorage.cursor = JSON.stringify(place);
   }
 
   // After an action the cursor stays on its case, or takes the one that moved up into its place.
-  const place = JSON.parse(sessionStorage.place ?? "{}");
-  if (place.page === location.href) {
-    const same = rows.findIndex((row) => row.dataset.case === place.id);
-    move(same < 0 ? place.at : same);
+  const saved = JSON.parse(sessionStorage.cursor ?? "{}");
+  if (saved.page === location.href) {
+    const sameCase = rows.findIndex((row) => row.dataset.case === saved.id);
+    moveTo(sameCase < 0 ? saved.index : sameCase);
   }
   sessionStorage.queue = location.href;
 
-  everything?.addEventListener("change", () => {
-    for (const box of boxes) box.checked = everything.checked;
-    count();
-  });
-  boxes.forEach((box, index) =>
-    box.addEventListener("click", (event) => {
-      const range = event.shiftKey ? boxes.slice(Math.min(anchor, index), Math.max(anchor, index)) : [];
-      for (const other of range) other.checked = box.checked;
-      anchor = index;
-      count();
-    }),
-  );
+  setUpSelection(form, boxes);
+  // With nothing selected, an action is for the case under the cursor.
   form.addEventListener("submit", () => {
-    if (!chosen() && boxes[at]) boxes[at].checked = true;
+    const hasSelection = boxes.some((box) => box.checked);
+    if (!hasSelection && boxes[cursor]) boxes[cursor].checked = true;
   });
-  const open = () => rows[at]?.querySelector("a").click();
-  return { j: () => move(at + 1), k: () => move(at - 1), x: () => boxes[at]?.click(), o: open, Enter: open };
+
+  const open = () => rows[cursor]?.querySelector("a").click();
+  return {
+    j: () => moveTo(cursor + 1),
+    k: () => moveTo(cursor - 1),
+    x: () => boxes[cursor]?.click(),
+    o: open,
+    Enter: open,
+  };
 }
 
-function listen(keys) {
+// A key presses the element that names it in data-key. An open menu takes all keys.
+function actionFor(key, pageKeys) {
+  const menu = document.querySelector(":popover-open");
+  const reachable = all("[data-key]").filter((each) => each.closest("[popover]") === menu);
+  const target = reachable.find((each) => each.dataset.key === key);
+  if (target?.matches("input")) return () => target.focus();
+  if (target) return () => target.click();
+  return menu ? undefined : pageKeys[key];
+}
+
+function setUpKeys(pageKeys) {
   addEventListener("keydown", (event) => {
     const typing = event.target.matches("input:not([type=checkbox]), textarea, select");
     if (typing && event.key === "Escape") event.target.blur();
     if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "Enter" && event.target.matches("a, button")) return;
-    const menu = document.querySelector(":popover-open");
-    const target = all("[data-key]").find((each) => each.dataset.key === event.key && each.closest("[popover]") === menu);
-    const press = target && (() => (target.matches("input") ? target.focus() : target.click()));
-    const action = press ?? (menu ? undefined : keys[event.key]);
+    const action = actionFor(event.key, pageKeys);
     if (action) {
       event.preventDefault();
       action();
@@ -76,20 +110,29 @@ function listen(keys) {
   });
 }
 
+// A menu applies at once, and empty filters stay out of the address.
+function setUpFilters(form) {
+  for (const menu of all("select", form)) {
+    menu.addEventListener("change", () => form.requestSubmit());
+  }
+  form.addEventListener("formdata", ({ formData }) => {
+    for (const [name, value] of [...formData]) {
+      if (!value) formData.delete(name);
+    }
+  });
+}
+
+async function loadPart(part) {
+  const answer = await fetch(part.dataset.fetch);
+  // It is our own template, which escapes every value.
+  if (answer.ok) part.innerHTML = await answer.text();
+}
+
 addEventListener("DOMContentLoaded", () => {
   const queue = document.querySelector("form.queue");
-  listen(queue ? setUpQueue(queue) : {});
+  setUpKeys(queue ? setUpQueue(queue) : {});
   document.querySelector("[data-theme]")?.addEventListener("click", switchScheme);
-  for (const menu of all(".filters select")) menu.addEventListener("change", () => menu.form.requestSubmit());
-  for (const form of all(".filters")) {
-    form.addEventListener("formdata", ({ formData }) => {
-      for (const [name, value] of [...formData]) if (!value) formData.delete(name);
-    });
-  }
+  for (const form of all(".filters")) setUpFilters(form);
   for (const link of all("[data-queue]")) link.href = sessionStorage.queue ?? link.href;
-  for (const part of all("[data-fetch]")) {
-    fetch(part.dataset.fetch).then(async (answer) => {
-      if (answer.ok) part.innerHTML = await answer.text(); // our own template, which escapes every value
-    });
-  }
+  for (const part of all("[data-fetch]")) loadPart(part);
 });
