@@ -8,8 +8,8 @@ import pytest
 from confluent_kafka.admin import AdminClient
 
 from driftseal.contracts.errors import Unavailable
-from driftseal.findings.intake.missed import Missed
-from driftseal.findings.intake.service import Findings
+from driftseal.findings.intake.backfill import Backfill
+from driftseal.findings.intake.service import IntakeService
 from driftseal.infra.broker.embedded import EmbeddedWriter
 from driftseal.infra.database import Database
 from driftseal.runtime.services.assembler import topic_reset_watch
@@ -47,7 +47,7 @@ def catch_up(site, windows):
 def test_results_that_retention_took_are_fetched_in_order_when_the_next_comes(
     any_site, monkeypatch
 ):
-    monkeypatch.setattr(Missed, "sweep", lambda *_: [])
+    monkeypatch.setattr(Backfill, "sweep", lambda *_: [])
     any_site.publish(payments(500), policy())
     judge(any_site, 0, 1)
     empty_the_topics(any_site)
@@ -70,7 +70,7 @@ def test_a_policy_that_reached_only_the_store_ends_no_case(site):
     with patch.object(EmbeddedWriter, "send", side_effect=Unavailable), pytest.raises(Unavailable):
         site.publish(payments(500), policy())
     database = Database.open(site.settings)
-    findings = Findings(site.log, site.archive, database)
+    findings = IntakeService(site.log, site.archive, database)
     time.sleep(1)  # until its first round is due
     findings.turn()
     findings.close()
@@ -84,7 +84,7 @@ def test_a_round_pauses_within_a_monitor_and_goes_on_where_it_was(site):
     site.publish(payments(500), policy())
     judge(site, 0, 1)
     desk = Desk(site)
-    missed = Missed(site.archive, desk.database)
+    missed = Backfill(site.archive, desk.database)
     turns = [[signed.document.kind for signed in missed.sweep(0)] for _ in range(7)]
     desk.database.close()
     assert turns == [["policy"], ["manifest"], ["manifest"], ["verdict"], ["verdict"], [], []]

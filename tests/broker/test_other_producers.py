@@ -122,7 +122,7 @@ def test_confluent_framing_waits_for_its_registry_and_rejects_only_unknown_schem
     assert kafka.flush(30) == 0
 
     with site.threads("assembler", "findings") as supervisor:
-        eventually(lambda: supervisor.pulses["assembler"].failures)
+        eventually(lambda: supervisor.liveness["assembler"].failures)
         assert not site.manifests(MONITOR)
         registry.down = False
         eventually(lambda: (site.status(MONITOR) or {}).get("stored") == 10)

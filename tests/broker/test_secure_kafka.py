@@ -115,11 +115,11 @@ def test_each_part_works_with_only_its_documented_rights(secure):
     assert secure("init").run("init").exit_code == 0
     secure("publisher").publish(payments(500), policy())
     with ExitStack() as stack:
-        pulses = {}
+        liveness = {}
         for name in ("assembler", "evaluator", "findings"):
-            pulses |= stack.enter_context(
+            liveness |= stack.enter_context(
                 Supervisor(secure(name).settings, builders(name)[:2])
-            ).pulses
+            ).liveness
             source = connect(secure(name).settings)
             source.progress(name, source.topics.by_reader[name])  # its own lag, for its metrics
         with secure("producer").producer(MONITOR) as producer:
@@ -133,7 +133,7 @@ def test_each_part_works_with_only_its_documented_rights(secure):
         outside = connect(secure("status").settings)
         eventually(lambda: outside.progress("findings", [outside.topics.findings]).written)
         assert watcher.json("status")["problems"] == []
-    assert not any(pulse.failures for pulse in pulses.values())
+    assert not any(pulse.failures for pulse in liveness.values())
 
 
 def test_a_sender_can_neither_read_envelopes_nor_write_results(secure):

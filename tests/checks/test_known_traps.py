@@ -259,3 +259,10 @@ def test_columns_of_lists_and_of_durations_are_checked():
 def test_a_reference_that_cannot_serve_is_refused_with_the_cause(reference, options, cause):
     with pytest.raises(driftseal.DriftsealError, match=cause):
         driftseal.fit(reference, **options)
+
+
+def test_of_two_categories_that_moved_equally_the_first_is_named_on_any_processor():
+    baseline = driftseal.fit({"region": ["eu"] * 173 + ["us"] * 187})
+    for eu in range(20, 41):
+        result = baseline.check({"region": ["eu"] * eu + ["us"] * (60 - eu)}).result("input")
+        assert result["feature_results"][0]["most_changed"] == "eu"

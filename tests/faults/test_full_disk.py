@@ -44,7 +44,7 @@ def test_embedded_services_outlast_a_full_disk(disk, tmp_path, caplog, store_els
     disk.fill()
     with site.threads() as services:
         eventually(
-            lambda: disk.fill() or all(pulse.failures >= 2 for pulse in services.pulses.values())
+            lambda: disk.fill() or all(pulse.failures >= 2 for pulse in services.liveness.values())
         )
         disk.free()
         status = site.settled(MONITOR, 400)
@@ -68,7 +68,7 @@ def test_a_merge_waits_for_room_in_the_temporary_folder(site, disk, monkeypatch,
         site.settled(MONITOR, 1_000)
         with disk.full():
             send(site, 500, [0])  # late, so they are merged with the sealed rows
-            eventually(lambda: services.pulses["assembler"].failures)
+            eventually(lambda: services.liveness["assembler"].failures)
         assert site.settled(MONITOR, 1_500)["stored"] == 1_500
     assert "TMPDIR" in caplog.text
     assert site.manifests(MONITOR)[-1].attestation.completeness == "PROVEN"

@@ -73,7 +73,7 @@ def test_the_services_wait_through_a_slow_restore(tmp_path, postgres):
     dump = tmp_path / "backup.dump"
     site = Site(tmp_path, database=url).set_up()
     with site.threads() as services:
-        pulse = services.pulses["findings"]
+        pulse = services.liveness["findings"]
 
         def assert_waiting():
             failures = pulse.failures

@@ -237,7 +237,7 @@ def test_what_the_log_did_not_take_is_not_acknowledged(site, gateway):
     log.rename(log.with_suffix(".away"))
     answer = gateway.post(ENVELOPES, json=rows(2))
     assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
-    eventually(lambda: not gateway.pulses["gateway_upkeep"].ready)
+    eventually(lambda: not gateway.liveness["gateway_cleanup"].ready)
     log.with_suffix(".away").replace(log)
     assert gateway.post(ENVELOPES, json=rows(2)).status_code == 200
     assert len(written(site)) == 2

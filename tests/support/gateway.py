@@ -43,8 +43,8 @@ def gateway_of(site, published=None, **settings):
             base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60, trust_env=False
         ) as client,
     ):
-        eventually(lambda: all(pulse.ready for pulse in supervisor.pulses.values()))
-        client.pulses = supervisor.pulses
+        eventually(lambda: all(pulse.ready for pulse in supervisor.liveness.values()))
+        client.liveness = supervisor.liveness
         yield client
 
 

@@ -138,7 +138,7 @@ def _write_zip(
 def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]) -> Iterator[str]:
     """The paths that belong in the bundle, beside its index. Some come twice."""
     monitor = index.monitor
-    yield from archive.trust.kept_files(monitor)
+    yield from archive.trust.allowlist_files(monitor)
     try:
         records = prunings(archive, monitor)
     except BadEvidence:  # as after a revocation. They excuse no rows, and block no other window.

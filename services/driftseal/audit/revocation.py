@@ -10,8 +10,8 @@ from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive, Trust
-from driftseal.infra.evidence.allowlist import OPERATORS, Kept, list_of
-from driftseal.infra.evidence.keys import find_key, keep_documents
+from driftseal.infra.evidence.allowlist import POLICY_KEY_LIST, Allowlists, list_of
+from driftseal.infra.evidence.keys import add_allowlist, find_key
 
 
 def allowlist_documents(
@@ -26,7 +26,7 @@ def allowlist_documents(
     archive = Archive(current.store, _as_if_not_revoked(current.trust, keyids))
     review = RevocationReview(archive, current.trust, with_prunings)
 
-    allowlist = Kept(current.store)
+    allowlist = Allowlists(current.store)
     lists = {}  # the digest of each written list, by its name
     signed_by_operator = []
     with closing(Database.open(settings)) as database:
@@ -35,16 +35,16 @@ def allowlist_documents(
                 span = crosschecked_span(connection, monitor, archive.trust, AuditReport())
             own = []
             for signed in review.confirmed_documents(span):
-                if list_of(signed.document) == OPERATORS:
+                if list_of(signed.document) == POLICY_KEY_LIST:
                     signed_by_operator.append(signed.digest)
                 else:
                     own.append(signed.digest)
             if own and not dry_run:
                 lists[monitor] = allowlist.write_list(own)
     if signed_by_operator and not dry_run:
-        lists[OPERATORS] = allowlist.write_list(signed_by_operator)
+        lists[POLICY_KEY_LIST] = allowlist.write_list(signed_by_operator)
     if lists:
-        keep_documents(settings, keyids, allowlist.write_index(lists))
+        add_allowlist(settings, keyids, allowlist.write_index(lists))
     return review
 
 

@@ -27,13 +27,14 @@ def show_check(view: Overview, facts: Mapping[str, str], footnotes: Sequence[str
     """The worst features first. Clean ones only fill a short table."""
     out = console()
     _print_heading(out, view, facts)
-    not_clean = len(view.in_state("drifting", "unmeasured"))
-    row_count = min(_MOST_ROWS, max(_FEWEST_ROWS, not_clean))
+    notable = len(view.notable)
+    row_count = min(_MOST_ROWS, max(_FEWEST_ROWS, notable))
     table = new_table("", "Feature", "Check", "Effect", "What changed")
     for line in view.lines[:row_count]:
         feature = line.feature
+        verdict = "ordinary" if feature.within_ordinary else _WORDS[feature.state]
         table.add_row(
-            plain_text(_WORDS[feature.state], _COLOURS[feature.state]),
+            plain_text(verdict, _COLOURS[feature.state]),
             plain_text(feature.name, "bold"),
             plain_text(line.place, "dim"),
             _effect(feature.effect),

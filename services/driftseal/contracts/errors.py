@@ -39,3 +39,7 @@ class NotFound(DriftsealError):
 
 class Conflict(DriftsealError):
     """The case's status does not allow it, or someone else holds the case."""
+
+
+class NoSuchTopic(Unavailable):
+    """The log answered, and lacks one of Driftseal's topics."""

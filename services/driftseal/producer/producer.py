@@ -25,6 +25,7 @@ from driftseal.producer.tables import copy_rows
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
+from driftseal.rows.probabilities import class_probabilities
 from driftseal.rows.times import as_instant
 
 Time = date | np.datetime64 | str | float
@@ -124,7 +125,7 @@ class Producer:
                 embedding = _copy_numbers(embedding)
                 size += embedding.nbytes
             if probabilities is not None:
-                probabilities = _copy_numbers(probabilities)
+                probabilities = _copy_numbers(class_probabilities(probabilities))
                 size += probabilities.nbytes
             if logprobs is not None:
                 if not isinstance(logprobs, Mapping):

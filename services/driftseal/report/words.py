@@ -47,14 +47,14 @@ def no_verdict(result: Result) -> str:
 
 
 def lag_in_words(lagging: dict[str, int]) -> str:
-    """`lagging` has the seconds that each producer runs behind."""
+    """`lagging` has the seconds that each producer runs behind, or has been silent."""
     producer_id = max(lagging, key=lagging.__getitem__)
     seconds = lagging[producer_id]
     who = f"the producer {producer_id}" if producer_id else "a sender without a producer id"
     amount = counted(seconds, "second")
     if seconds >= 90:
         amount = counted(round(seconds / 60), "minute")
-    return f"windows wait for {who}, whose clock or rows run {amount} behind"
+    return f"windows wait for {who}, which is silent or runs {amount} behind"
 
 
 def loss_in_words(counts: Counts, attestation: Attestation) -> str:

@@ -18,6 +18,9 @@ EXTRACTOR = "embedding.extractor"
 VECTOR = "embedding.vector"  # little-endian float32 bytes
 REFERENCE_WINDOW = "reference_window"  # in a baseline: which ordinary window the row came from
 
+# The envelope's optional text fields. Each is kept in a column of the same name.
+TEXT_FIELDS = (MODEL_REVISION, TRACE_ID)
+
 TIMESTAMP = pa.timestamp("us", "UTC")
 
 

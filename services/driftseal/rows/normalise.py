@@ -45,9 +45,12 @@ def field_columns(frame: Frame, keep: Layout, columns: Columns) -> dict[str, pa.
     sources = [
         _Source(layout.ID, columns.id, "text", as_text),
         _Source(layout.EVENT_TIME, columns.time, "times", read_times),
-        _Source(layout.TRACE_ID, columns.trace_id, "text", as_text),
-        _Source(layout.MODEL_REVISION, layout.MODEL_REVISION, "text", as_text),
     ]
+    for field in layout.TEXT_FIELDS:
+        column = getattr(
+            columns, field, field
+        )  # by its own name, unless `Columns` has a key for it
+        sources.append(_Source(field, column, "text", as_text))
     if keep.output:
         sources.append(_Source(layout.LABEL, columns.output, "text", as_labels))
         sources.append(_Source(layout.SCORE, columns.score, "numbers", as_numbers))

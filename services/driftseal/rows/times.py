@@ -25,7 +25,6 @@ _SPREADSHEET_DAYS = (2e4, 8e4)
 _DATE_LENGTHS = (6, 8, 10, 12, 14)  # from 202603 to 20260304103000
 _NEVER_EPOCH_LENGTHS = (8, 14)  # as epoch times, these would be in 1970 or after 2500
 _YEAR = 365 * DAY
-_FORMS = "ISO 8601, or seconds or milliseconds since 1970"
 
 
 def as_instant(value: Any) -> int:
@@ -45,7 +44,7 @@ def as_instant(value: Any) -> int:
     else:
         instant = None
     if instant is None or not _EARLIEST <= instant <= _LATEST:
-        raise BadInput(f"time: it must be {_FORMS}")
+        raise BadInput("time: it is missing, ambiguous or no date: write it like 2026-03-04T10:00Z")
     return instant
 
 

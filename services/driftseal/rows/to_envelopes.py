@@ -31,7 +31,6 @@ def to_envelopes(
         "id": columns[layout.ID],
         "monitor": pa.repeat(monitor, count),
         "event_time": columns[layout.EVENT_TIME].cast(pa.int64()),
-        "model_revision": columns.get(layout.MODEL_REVISION),
         "producer_id": pa.repeat(pa.scalar(producer_id, pa.string()), count),
         "sequence": sequences,
         "numeric": _map(list(numeric), numbers, count),
@@ -39,9 +38,9 @@ def to_envelopes(
         "output": _output(columns, count),
         "topk": columns.get(layout.TOPK),
         "embedding": _embedding(columns, count),
-        "trace_id": columns.get(layout.TRACE_ID),
         "invalid": _names_where(invalid, [*numeric, *categorical]),
     }
+    fields |= {name: columns.get(name) for name in layout.TEXT_FIELDS}
     return pa.record_batch(
         {name: pa.nulls(count) if array is None else array for name, array in fields.items()}
     )

@@ -67,7 +67,7 @@ def drop_destination(settings: Settings, name: str) -> int:
         if name == outbox.NOT_ROUTED or name not in known:
             raise BadInput(f"there is no destination {name!r}: see `driftseal routes status`")
         # The database decides, since this machine's routes file may not be the service's.
-        if known[name].error != removed.REMOVED:
+        if not known[name].is_removed:
             raise BadInput(
                 f"{name} is in use: take it out of the findings service's routes file, "
                 "and restart it"

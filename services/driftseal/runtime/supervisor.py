@@ -58,7 +58,7 @@ class Supervisor:
         self._stop = threading.Event()
         self._fatal: BadInput | None = None
         self._threads = [self._thread_for(build) for build in builders]
-        self.pulses = {thread.name: Liveness() for thread in self._threads}
+        self.liveness = {thread.name: Liveness() for thread in self._threads}
 
     def __enter__(self) -> Self:
         for thread in self._threads:
@@ -97,7 +97,7 @@ class Supervisor:
         )
 
     def _keep_running(self, build: Builder) -> None:
-        liveness = self.pulses[build.__name__]
+        liveness = self.liveness[build.__name__]
         backoff = _FIRST_BACKOFF_SECONDS
         while self.running:
             started_at = time.monotonic()

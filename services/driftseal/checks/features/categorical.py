@@ -146,7 +146,7 @@ class CategoricalFeature(Feature):
             if rules.alpha:
                 stats.figures["p_value"] = round(p_value, 8)
             if distance:
-                stats.figures["most_changed"] = self._name(int(np.abs(moves).argmax()), live)
+                stats.figures["most_changed"] = self._name(_largest(np.abs(moves)), live)
         measures = (effect, *both_ways(*moves[self._followed].tolist()))
         large = effect >= rules.minimum_distance
         stats.signals[DISTRIBUTION] = Signal(effect, large, p_value, measures)
@@ -202,7 +202,7 @@ class CategoricalFeature(Feature):
 
         moves = np.arcsin(np.sqrt(after)) - np.arcsin(np.sqrt(before))
         sizes = np.abs(moves) if calibrating else np.where(large, np.abs(moves), 0)
-        at = int(sizes.argmax())
+        at = _largest(sizes)
         count_before = self._values_before.item(at)
         alone = change_p_value(count_before, self._total, live.values.item(at), live.total)
         tried = int(np.count_nonzero(self._values_before + live.values))
@@ -288,3 +288,8 @@ def _explain_unlisted(share: float, unlisted: dict[str, int]) -> UnlistedValuesR
 def _commonest(counts: dict[str, int]) -> dict[str, int]:
     ranked = heapq.nsmallest(_NAMED_UNLISTED, counts.items(), key=lambda item: (-item[1], item[0]))
     return dict(ranked)
+
+
+def _largest(sizes: NDArray[np.float64]) -> int:
+    """Its place. Processors differ in the last bit of an arcsine, which must not break a tie."""
+    return int(sizes.round(12).argmax())

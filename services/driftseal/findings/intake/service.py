@@ -14,12 +14,12 @@ from driftseal.contracts.avro import TOPIC_RESET
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
 from driftseal.contracts.time import SECOND, now
-from driftseal.findings.intake.missed import Missed
+from driftseal.findings.intake.backfill import Backfill
 from driftseal.findings.intake.records import KINDS, Intake, RefusedRecord
 from driftseal.findings.intake.watch import beat, watch
 from driftseal.infra.broker import Batch, Log
 from driftseal.infra.database import Database
-from driftseal.infra.database.restores import HighWater
+from driftseal.infra.database.restores import HighWaterMark
 from driftseal.infra.evidence import Archive, Signed
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class _Record(NamedTuple):
     place: tuple[Batch, int] | None = None  # its batch and index. None if it is from the store.
 
 
-class Findings:
+class IntakeService:
     """The service that reads the windows and results topics into the database."""
 
     def __init__(
@@ -62,7 +62,7 @@ class Findings:
         archive: Archive,
         database: Database,
         heartbeat: timedelta = timedelta(minutes=5),
-        high_water: HighWater | None = None,
+        high_water: HighWaterMark | None = None,
     ) -> None:
         """Give every rebuilt service the same `high_water`: a restore makes the service fail."""
         self._log = log
@@ -73,8 +73,8 @@ class Findings:
         self._watched_at = time.monotonic()
         self._started = now()
         self._caught_up = False
-        self._missed = Missed(archive, database)
-        self._high_water = high_water or HighWater()
+        self._backfill = Backfill(archive, database)
+        self._high_water = high_water or HighWaterMark()
         self._knows_commits = False
         self._reader = log.reader(_GROUP, self._topics)
 
@@ -102,8 +102,8 @@ class Findings:
     def _do_periodic_work(self) -> None:
         with self._writing() as connection:
             beat(connection, datetime.now(UTC), self._heartbeat)
-        self._store_all(map(_Record, self._missed.sweep(_SWEEP_SECONDS)))
-        if self._has_caught_up() and not self._missed.is_refilling:
+        self._store_all(map(_Record, self._backfill.sweep(_SWEEP_SECONDS)))
+        if self._has_caught_up() and not self._backfill.is_refilling:
             watch(self._database, self._archive, datetime.now(UTC))
         self._remember_high_water()
 
@@ -113,7 +113,7 @@ class Findings:
         with self._database.writing() as connection:
             if self._high_water.notice_restore(connection, datetime.now(UTC)):
                 log.warning("the database is behind the log, as after a restore: refilling it")
-                self._missed.refill()
+                self._backfill.refill()
             yield connection
 
     def _learn_commits(self) -> None:
@@ -145,7 +145,7 @@ class Findings:
             for index in range(len(batch.values)):
                 content = self._verified(batch, index)
                 if isinstance(content, Signed):
-                    yield from map(_Record, self._missed.before(content))
+                    yield from map(_Record, self._backfill.before(content))
                 yield _Record(content, (batch, index))
 
     def _store_all(self, records: Iterator[_Record]) -> None:

@@ -30,6 +30,7 @@ class Health(BaseModel):
     failures: int = 0
     failed_at: datetime | None = None
     error: str | None = None
+    is_removed: bool = False  # from the routes file
 
     @property
     def failing(self) -> bool:

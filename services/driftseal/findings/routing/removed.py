@@ -12,8 +12,7 @@ from driftseal.infra.database.tables import destinations, outbox
 log = logging.getLogger(__name__)
 
 _GRACE = timedelta(days=1)  # the file may be wrong, or missing on this machine
-# Stored as the destination's last error, which is also what marks it as removed.
-REMOVED = (
+_REMOVED = (
     "it is not in the routes file: "
     "its events are dropped after a day, or by `driftseal routes drop`"
 )
@@ -22,18 +21,19 @@ REMOVED = (
 def tidy(connection: Connection, configured: Collection[str], now: datetime) -> None:
     """Shows a removed destination as failing for a day, and then drops it and its events."""
     returned = update(destinations).where(
-        destinations.c.name.in_(configured), destinations.c.error == REMOVED
+        destinations.c.name.in_(configured), destinations.c.is_removed
     )
-    connection.execute(returned, {"error": None, "failed_at": None})
+    connection.execute(returned, {"is_removed": False, "error": None, "failed_at": None})
     for destination in health(connection):
         name = destination.name
         if name in configured or name == NOT_ROUTED:
             continue
         if not destination.waiting:
             drop(connection, name)
-        elif destination.error != REMOVED:
-            log.warning("%d events wait for %s, but %s", destination.waiting, name, REMOVED)
-            record_attempt(connection, name, now, delivered=[], refused=[], error=REMOVED)
+        elif not destination.is_removed:
+            log.warning("%d events wait for %s, but %s", destination.waiting, name, _REMOVED)
+            record_attempt(connection, name, now, delivered=[], refused=[], error=_REMOVED)
+            connection.execute(update(destinations).filter_by(name=name), {"is_removed": True})
         elif destination.failed_at and now - destination.failed_at >= _GRACE:
             dropped = drop(connection, name)
             log.warning("dropped %d events for %s, which is not in the routes file", dropped, name)

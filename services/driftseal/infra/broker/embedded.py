@@ -12,7 +12,7 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.errors import NoSuchTopic, Unavailable
 from driftseal.contracts.forks import no_fork
 from driftseal.contracts.time import SECOND, now
 from driftseal.infra.broker.log import RECORDS_PER_POLL, Batch, Owner, Progress, Topics, Undelivered
@@ -83,7 +83,7 @@ def _partition_ids(database: sqlite3.Connection, topic: str) -> list[int]:
     query = "SELECT id FROM partitions WHERE topic = ? ORDER BY number"
     rows = database.execute(query, [topic]).fetchall()
     if not rows:
-        raise Unavailable(f"the embedded log has no topic {topic}: run `driftseal init`")
+        raise NoSuchTopic(f"the embedded log has no topic {topic}: run `driftseal init`")
     return [partition for (partition,) in rows]
 
 

@@ -12,7 +12,7 @@ Positions = Mapping[tuple[str, int], int]  # next offsets, by topic and partitio
 _ID_EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 
 
-class HighWater:
+class HighWaterMark:
     """The highest offsets and case id that the database has held. With less, it was restored."""
 
     def __init__(self) -> None:

@@ -21,6 +21,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
@@ -214,6 +215,7 @@ destinations = Table(
     *_required(BigInteger, "delivered", "failures"),
     *_optional(Instant, "delivered_at", "failed_at"),
     Column("error", Text),  # the last
+    Column("is_removed", Boolean, nullable=False, server_default=false()),  # from the routes file
 )
 
 # How far the topics have been stored. If that is behind the commits, a backup was restored.

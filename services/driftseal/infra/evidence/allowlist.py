@@ -14,7 +14,9 @@ from driftseal.infra.evidence import paths
 from driftseal.infra.evidence.documents import Document, Manifest, Verdict
 from driftseal.infra.evidence.store import Store
 
-OPERATORS = ""  # the list of all that the policy key signed, since a baseline names no monitor
+POLICY_KEY_LIST = (
+    ""  # the list of all that the policy key signed, since a baseline names no monitor
+)
 _CACHED_FILES = 64
 
 
@@ -22,10 +24,10 @@ def list_of(document: Document) -> str:
     """The name of the list that this document would be on."""
     if isinstance(document, Manifest | Verdict):
         return document.window.monitor
-    return OPERATORS
+    return POLICY_KEY_LIST
 
 
-class Kept:
+class Allowlists:
     """The allowlists in one store. Reading raises `BadEvidence` if one is missing or changed."""
 
     def __init__(self, store: Store) -> None:
@@ -48,22 +50,22 @@ class Kept:
     def files(self, index: str, monitor: str) -> list[str]:
         """The paths that are needed to verify one monitor's evidence."""
         digests = [index]
-        for name in (monitor, OPERATORS):
+        for name in (monitor, POLICY_KEY_LIST):
             list_digest = self._read(index).get(_index_key(name))
             if list_digest:
                 digests.append(list_digest)
-        return [paths.kept(digest) for digest in digests]
+        return [paths.allowlist(digest) for digest in digests]
 
     def _write(self, content: dict[str, str]) -> str:
         data = canonical_json(content)
         digest = sha256(data)
-        self._store.create(paths.kept(digest), data)
+        self._store.create(paths.allowlist(digest), data)
         return digest
 
     def _load(self, digest: str) -> dict[str, str]:
-        data = self._store.read(paths.kept(digest))
+        data = self._store.read(paths.allowlist(digest))
         if data is None or sha256(data) != digest:
-            raise BadEvidence(f"{paths.kept(digest)} is missing or changed")
+            raise BadEvidence(f"{paths.allowlist(digest)} is missing or changed")
         content: dict[str, str] = json.loads(data)
         return content
 

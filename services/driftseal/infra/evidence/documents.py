@@ -94,7 +94,7 @@ class Account(Shape):
     policy: Digest | None
     last_rejected_offsets: dict[str, int]
     timed_out: int = 0  # producers. With any, `lost` is a lower bound.
-    lagging: dict[str, int] = {}  # the producers that windows wait for, by id, with seconds behind
+    lagging: dict[str, int] = {}  # producers that windows wait for: seconds behind or silent
 
 
 class Tally(Document):

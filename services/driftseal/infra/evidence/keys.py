@@ -15,7 +15,7 @@ from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
 from driftseal.infra.evidence.documents import Role
-from driftseal.infra.evidence.trust import Entry, Trust
+from driftseal.infra.evidence.trust import KeyEntry, Trust
 from driftseal.infra.evidence.trust import trust_path as trust_path
 
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -48,7 +48,7 @@ def _replace(path: Path, data: bytes, mode: int) -> None:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
 
 
-def _write_trust(settings: Settings, entries: list[Entry]) -> None:
+def _write_trust(settings: Settings, entries: list[KeyEntry]) -> None:
     text = json.dumps({"keys": entries}, indent=2) + "\n"
     _replace(trust_path(settings), text.encode(), 0o644)
 
@@ -57,7 +57,7 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _entry(role: Role, key: Key) -> Entry:
+def _entry(role: Role, key: Key) -> KeyEntry:
     return {"role": role, "keyid": key.keyid, "added": _now(), "key": key.to_dict()}
 
 
@@ -106,7 +106,7 @@ def add_key(settings: Settings, role: Role, public_pem: bytes) -> str:
     return key.keyid
 
 
-def find_key(trust: Trust, prefix: str) -> Entry:
+def find_key(trust: Trust, prefix: str) -> KeyEntry:
     """The one key whose id begins so. Raises `BadInput` if there is none, or several."""
     matches = [entry for entry in trust.entries if entry["keyid"].startswith(prefix)]
     if len(matches) != 1:
@@ -129,7 +129,7 @@ def revoke_key(settings: Settings, prefix: str) -> str:
     return str(entry["keyid"])
 
 
-def keep_documents(settings: Settings, keyids: list[str], index: str) -> None:
+def add_allowlist(settings: Settings, keyids: list[str], index: str) -> None:
     """Adds an index of allowlists to these revoked keys, beside any that they have."""
     entries = Trust.load(settings).entries
     for entry in entries:

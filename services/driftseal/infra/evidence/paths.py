@@ -74,7 +74,7 @@ def policy_by_digest(name: str, digest: str) -> str:
     return f"{monitor(name)}/policy-digests/{digest}.json"
 
 
-def kept(digest: str) -> str:
+def allowlist(digest: str) -> str:
     """An allowlist, or an index of them."""
     return f"kept/{digest}.json"
 

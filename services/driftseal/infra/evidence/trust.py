@@ -10,11 +10,11 @@ from securesystemslib.signer import Key
 
 from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
 from driftseal.contracts.settings import Settings
-from driftseal.infra.evidence.allowlist import Kept, list_of
+from driftseal.infra.evidence.allowlist import Allowlists, list_of
 from driftseal.infra.evidence.documents import Document, Role
 from driftseal.infra.evidence.store import Store
 
-Entry = dict[str, Any]  # one key, as the file has it
+KeyEntry = dict[str, Any]  # one key, as the file has it
 
 
 class _RevokedKey(NamedTuple):
@@ -27,17 +27,17 @@ def trust_path(settings: Settings) -> Path:
     return settings.trust or settings.in_home("trust.json")
 
 
-def _key(entry: Entry) -> Key:
+def _key(entry: KeyEntry) -> Key:
     return Key.from_dict(entry["keyid"], dict(entry["key"]))
 
 
 class Trust:
     """It follows its file, so a rotation or revocation reaches running services."""
 
-    def __init__(self, entries: list[Entry], path: Path | None = None) -> None:
+    def __init__(self, entries: list[KeyEntry], path: Path | None = None) -> None:
         self._path = path
         self._edition: tuple[int, ...] = ()
-        self._allowlists: Kept | None = None
+        self._allowlists: Allowlists | None = None
         self._set_entries(entries)
         self.edition()
 
@@ -47,7 +47,7 @@ class Trust:
         return cls([], trust_path(settings))
 
     def read_allowlists_from(self, store: Store) -> None:
-        self._allowlists = Kept(store)
+        self._allowlists = Allowlists(store)
 
     def edition(self) -> object:
         """Reads the file again if it has changed. Returns a value that differs after a change."""
@@ -79,7 +79,7 @@ class Trust:
                     return True
         return False
 
-    def kept_files(self, monitor: str) -> Iterator[str]:
+    def allowlist_files(self, monitor: str) -> Iterator[str]:
         """The paths of the allowlists that are needed to verify one monitor's evidence."""
         if self._allowlists is None:
             return
@@ -121,7 +121,7 @@ class Trust:
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise failure(f"cannot read the trust file {path}: {error!r}") from None
 
-    def _set_entries(self, entries: list[Entry]) -> None:
+    def _set_entries(self, entries: list[KeyEntry]) -> None:
         in_force = []
         revoked = []
         for entry in entries:

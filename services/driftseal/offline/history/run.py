@@ -70,7 +70,7 @@ def backtest(
         raise BadInput("the history has no rows")
     given = None if policy is None else load_policy(policy)
     time = None if columns.get("time") is None else str(columns["time"])
-    cut = _cut(frame, given, window, rows_per_window, time)
+    cut = _cut(frame, given, window, rows_per_window, time, cycle)
 
     spans = cut.spans
     if frames:
@@ -121,7 +121,12 @@ def backtest(
 
 
 def _cut(
-    frame: Frame, policy: Policy | None, window: str | None, size: int | None, time: str | None
+    frame: Frame,
+    policy: Policy | None,
+    window: str | None,
+    size: int | None,
+    time: str | None,
+    cycle: str | None,
 ) -> _Cut:
     """Into windows of `size` rows if that is given, and otherwise by time."""
     Options(window=window).require_sound(frame)
@@ -139,7 +144,7 @@ def _cut(
 
     time = time or _time_column(frame, policy)
     times = read_times(frame, time)
-    length = length or parse_duration(window_length(times))
+    length = length or parse_duration(window_length(times, cycle))
     spans = by_time(times, length)
     if not spans:
         duration = format_duration(length)

@@ -34,7 +34,7 @@ def registry_for(
 
 class _LivenessCollector(Collector):
     def __init__(self, supervisor: Supervisor) -> None:
-        self._services = supervisor.pulses
+        self._services = supervisor.liveness
 
     def collect(self) -> Iterator[Metric]:
         ready = GaugeMetricFamily(

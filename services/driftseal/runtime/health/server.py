@@ -42,7 +42,7 @@ def serving_health(supervisor: Supervisor, registry: CollectorRegistry) -> Itera
 
 class _HealthApp:
     def __init__(self, supervisor: Supervisor, registry: CollectorRegistry) -> None:
-        self._services = supervisor.pulses
+        self._services = supervisor.liveness
         self._metrics: WSGIApplication = make_wsgi_app(registry)
 
     def __call__(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:

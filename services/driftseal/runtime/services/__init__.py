@@ -14,7 +14,7 @@ BUILDERS = {
     ),
     "gateway": (
         "driftseal.runtime.services.gateway:gateway",
-        "driftseal.runtime.services.gateway:gateway_upkeep",
+        "driftseal.runtime.services.gateway:gateway_cleanup",
     ),
 }
 NAMES = list(BUILDERS)

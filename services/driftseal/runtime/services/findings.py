@@ -9,13 +9,13 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from driftseal.contracts.settings import Settings
-from driftseal.findings.intake import Findings
+from driftseal.findings.intake import IntakeService
 from driftseal.findings.routing.dispatcher import Dispatcher
 from driftseal.findings.routing.rules import Routes
 from driftseal.findings.settings import FindingsSettings
 from driftseal.infra import broker
 from driftseal.infra.database import Database
-from driftseal.infra.database.restores import HighWater
+from driftseal.infra.database.restores import HighWaterMark
 from driftseal.infra.evidence import Archive
 from driftseal.infra.http_server import Server, listen
 from driftseal.web.app import build_app
@@ -23,9 +23,9 @@ from driftseal.web.app import build_app
 log = logging.getLogger(__name__)
 
 
-def findings(settings: Settings) -> Findings:
+def findings(settings: Settings) -> IntakeService:
     heartbeat = timedelta(microseconds=FindingsSettings.load().heartbeat)
-    return Findings(
+    return IntakeService(
         broker.connect(settings),
         Archive.open(settings),
         _database(settings),
@@ -61,6 +61,6 @@ def _make_tables(url: SecretStr | None, home: Path) -> None:
 
 
 @cache
-def _high_water(url: SecretStr | None, home: Path) -> HighWater:
+def _high_water(url: SecretStr | None, home: Path) -> HighWaterMark:
     """One for each database. It outlives a rebuilt service, which can so notice a restore."""
-    return HighWater()
+    return HighWaterMark()

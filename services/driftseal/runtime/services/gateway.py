@@ -17,7 +17,7 @@ def gateway(settings: Settings) -> Server:
     return Server(app, listen(options.gateway_host, options.gateway_port))
 
 
-def gateway_upkeep(settings: Settings) -> Cleanup:
+def gateway_cleanup(settings: Settings) -> Cleanup:
     return Cleanup(_relay(settings), GatewaySettings.load())
 
 

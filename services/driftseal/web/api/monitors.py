@@ -30,7 +30,7 @@ class Monitor(fleet.Standing):
     lost: int = Field(description="A lower bound, if any producer has timed out.")
     timed_out: int
     lagging: dict[str, int] = Field(
-        description="Seconds behind, by the producer that windows wait for."
+        description="Seconds behind or silent, by the producer that windows wait for."
     )
     rejected: dict[str, int]
     windows: int

@@ -7,7 +7,7 @@ from typing import Any
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
-from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.errors import NoSuchTopic, Unavailable
 from driftseal.infra.broker.kafka.errors import ANSWER_SECONDS, DENIED, NOT_LET_IN
 from driftseal.infra.broker.kafka.topic_settings import APPEND_TIME
 from driftseal.infra.broker.log import Progress
@@ -48,10 +48,10 @@ class KafkaAdmin:
             time.sleep(0.05)
 
     def require(self, topic: str, patience: float) -> int:
-        """The topic's partition count. Raises `Unavailable` if there is no such topic."""
+        """The topic's partition count. Raises `NoSuchTopic` if there is no such topic."""
         count = self.partitions(topic, patience)
         if count is None:
-            raise Unavailable(
+            raise NoSuchTopic(
                 f"Kafka has no topic {topic}: run `driftseal init`, or check DRIFTSEAL_TOPIC_PREFIX"
             )
         return count

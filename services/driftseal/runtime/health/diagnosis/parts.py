@@ -4,7 +4,7 @@ import difflib
 import os
 from collections.abc import Iterator
 
-from driftseal.contracts.errors import DriftsealError
+from driftseal.contracts.errors import DriftsealError, NoSuchTopic
 from driftseal.contracts.settings import FROM_FILE, PREFIX, Settings
 from driftseal.findings.settings import FindingsSettings
 from driftseal.gateway.settings import GatewaySettings
@@ -17,7 +17,6 @@ from driftseal.runtime.logs import LogSettings
 
 # By a phrase in the error, since librdkafka gives one code to many causes. The first match counts.
 _KAFKA_MENDS = {
-    "no topic": "Run `driftseal init`, and give every service the same DRIFTSEAL_TOPIC_PREFIX.",
     "authoriz": "Give this user the ACLs that docs/operations.md lists.",
     "certificate": (
         "Set ssl.ca.location in DRIFTSEAL_KAFKA_OPTIONS, "
@@ -117,6 +116,8 @@ def log_problems(settings: Settings) -> Iterator[SetupProblem]:
 
 
 def _kafka_mend(error: DriftsealError) -> str:
+    if isinstance(error, NoSuchTopic):
+        return "Run `driftseal init`, and give every service the same DRIFTSEAL_TOPIC_PREFIX."
     text = str(error).lower()
     for phrase, mend in _KAFKA_MENDS.items():
         if phrase in text:

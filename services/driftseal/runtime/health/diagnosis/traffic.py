@@ -84,8 +84,8 @@ def _envelope_problems(name: str, totals: dict[str, Any]) -> Iterator[SetupProbl
         yield SetupProblem(
             "lagging",
             f"{name}: {lag_in_words(totals['lagging'])}.",
-            "Set that host's clock, or send its rows sooner. "
-            "Until then results come that much later.",
+            "If it was killed, windows close after the policy's producer_timeout. "
+            "Otherwise set that host's clock, or send its rows sooner.",
         )
     if totals["bad_signatures"]:
         yield SetupProblem(

@@ -1,4 +1,4 @@
-"""Bounds on a window's loss, producers that lag or timed out, and what shows a restore."""
+"""Bounds on a window's loss, lagging producers, removed destinations, and what shows a restore."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,6 +20,13 @@ def upgrade() -> None:
         "accounts", sa.Column("timed_out", sa.BigInteger, nullable=False, server_default="0")
     )
     op.add_column("accounts", sa.Column("lagging", Json, nullable=False, server_default="{}"))
+    op.add_column(
+        "destinations",
+        sa.Column("is_removed", sa.Boolean, nullable=False, server_default=sa.false()),
+    )
+    op.execute(
+        "UPDATE destinations SET is_removed = true WHERE error LIKE 'it is not in the routes file%'"
+    )
     op.create_table(
         "positions",
         sa.Column("topic", sa.Text, primary_key=True),

@@ -29,7 +29,7 @@ _ROUND_SECONDS = 600
 _RETRY_SECONDS = 10
 
 
-class Missed:
+class Backfill:
     """`before` fills the gap that a record reveals. `sweep` finds what no later record reveals."""
 
     def __init__(self, archive: Archive, database: Database) -> None:
