@@ -34,7 +34,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """In CI, a test that cannot run fails. Public data is no part of the project, so may be absent."""
+    """In CI a test that cannot run fails, unless it needs public data, which lives elsewhere."""
     report = yield
     is_skipped = report.skipped and not hasattr(report, "wasxfail")
     if is_skipped and os.environ.get("CI") == "true" and NO_PUBLIC_DATA not in str(report.longrepr):

@@ -66,7 +66,7 @@ def prompts(clinc, domains):
 
 @torch.inference_mode()
 def sample(model, tokens, temperature):
-    """For prompts of one length: each sampled position's top log probabilities, after temperature."""
+    """For prompts of one length: each position's top log probabilities, after temperature."""
     cache, tops = None, []
     for _ in range(TOKENS):
         step = model(tokens, past_key_values=cache, use_cache=True, logits_to_keep=1)

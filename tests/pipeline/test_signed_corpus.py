@@ -1,4 +1,4 @@
-"""The standard's two verification lists, from envelopes through signed Parquet to canonical JSON."""
+"""The standard's two verification lists, from envelopes through signed Parquet to JSON."""
 
 import base64
 import json

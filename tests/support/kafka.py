@@ -1,6 +1,7 @@
 """A real Apache Kafka broker on loopback, from Apache's own jars."""
 
 import base64
+import fcntl
 import hashlib
 import json
 import shutil
@@ -21,16 +22,15 @@ def jars(pom=POM):
         if not shutil.which(program):
             lacking(program)
     folder = CACHE / f"jars-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        draft = tempfile.mkdtemp(dir=CACHE)
-        options = ["-DincludeScope=runtime", f"-DoutputDirectory={draft}"]
-        subprocess.run(
-            ["mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies", *options],
-            check=True,
-            cwd=draft,
-        )
-        Path(draft).rename(folder)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "maven.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # test files run side by side
+        if not folder.exists():
+            draft = tempfile.mkdtemp(dir=CACHE)
+            command = ["mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies"]
+            options = ["-DincludeScope=runtime", f"-DoutputDirectory={draft}"]
+            subprocess.run([*command, *options], check=True, cwd=draft)
+            Path(draft).rename(folder)
     return f"{folder}/*"
 
 
