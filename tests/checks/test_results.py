@@ -1,6 +1,8 @@
 """Results are signed as codes and figures, and worded only when shown."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -109,3 +111,12 @@ def test_a_sentence_smuggled_into_a_verdict_fails_replay(site, monkeypatch):
         1,
         True,
     )
+
+
+def test_a_service_that_only_reads_results_knows_every_code():
+    code = "from driftseal.checks.statement import Statement; import driftseal.web.app; "
+    code += "print(*sorted(kind.__name__ for kind in Statement.__subclasses__()))"
+    known = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    for check in CHECKS.values():
+        check.load()
+    assert known == sorted(kind.__name__ for kind in Statement.__subclasses__())

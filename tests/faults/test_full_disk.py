@@ -89,12 +89,12 @@ def test_a_killed_merge_leaves_no_rows_in_the_temporary_folder(tmp_path):
 
 
 def test_a_full_disk_under_numbas_cache_is_no_verdict_on_a_window(site, disk, capfd):
-    site.publish(payments(50_000), policy())  # enough to be worth compiling for
-    send(site, 100, [0])
+    site.publish(payments(4_000), policy())
+    send(site, 3_000, range(5))  # enough to be worth compiling for
     with site.threads("assembler"):
-        eventually(lambda: site.manifests(MONITOR))
+        eventually(lambda: len(site.manifests(MONITOR)) == 5)
     site.environment["NUMBA_CACHE_DIR"] = str(disk.folder)
     with disk.full(), site.processes("evaluator"):
-        results = site.results(MONITOR, 0)
+        results = [result for sequence in range(5) for result in site.results(MONITOR, sequence)]
     assert {result["control_status"] for result in results} == {"PASS"}
     assert "NUMBA_CACHE_DIR" in capfd.readouterr().err

@@ -102,7 +102,7 @@ def test_a_small_finding_does_not_hide_a_larger_ordinary_change():
     load = features(result)[0]
     assert (load.name, load.effect) == ("load", 0.01)
     assert load.sentence.startswith("1.0% of values are above the reference's range")
-    assert re.search(r"Also, \d+% are .* or more, up from .* vary as much", load.sentence)
+    assert re.search(r"Also, \d+% are .* or more, up from .* within the limits", load.sentence)
     assert headline(result).endswith(load.sentence)
 
 
@@ -113,6 +113,6 @@ def test_a_change_within_ordinary_variation_is_not_called_no_change(score, words
     live = day(100, level=1.2)
     live["size"] += 1
     view = overview(days(score=score).check(live).typed_results)
-    assert f"{words} too, but no more than in ordinary windows" in view.remarks[0]
+    assert f"{words} too, but within the limits set from ordinary" in view.remarks[0]
     assert [line.feature.state for line in view.notable] == ["drifting", "clean"]
     assert view.notable[1].feature.within_ordinary

@@ -108,6 +108,8 @@ def _require_only_figures(stored: Signed[Verdict], path: str) -> None:
     verdict = stored.document
     if any(result.method in LAST_RELEASE_BY_METHOD for result in verdict.results):
         return  # those releases signed their sentences
+    if all(result.method == FAILED for result in verdict.results):
+        return  # 0.1.0 worded these too, and the comparison reports each of them anyway
     if sha256(payload_of(verdict)) != stored.digest:
         raise BadEvidence(f"{path} holds more than the codes and figures of its results")
 

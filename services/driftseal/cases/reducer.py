@@ -47,6 +47,11 @@ class JudgedWindow:
     policy: Policy | None  # that judged it. None if it could not be verified.
     is_newest: bool = True  # neither a revision, nor one that was missed and comes late
 
+    @property
+    def has_every_check(self) -> bool:
+        """An evaluation that failed gives one result in place of them all."""
+        return len(self.results) > 1
+
 
 class Reducer:
     """Applies what happened at one moment to one monitor's cases."""
@@ -64,9 +69,9 @@ class Reducer:
         """Changes the cases, and returns the monitor's tracks after this window."""
         results = {(result.segment, result.check): result for result in judged.results}
         changed = follow(judged.policy, tracks, judged.window, judged.results, self._is_resolved)
-        # A verdict of one result is an evaluation that failed. It says nothing of the policy.
-        shows_the_policy = len(results) > 1 and judged.is_newest
-        dropped = tracks.keys() - results.keys() if shows_the_policy else set()
+        dropped: set[Key] = set()
+        if judged.is_newest and judged.has_every_check:
+            dropped = tracks.keys() - results.keys()
 
         ended: dict[Key, str | None] = dict.fromkeys(dropped, "The policy no longer checks this.")
         sightings = []
@@ -109,8 +114,11 @@ class Reducer:
         )
         for case in cases:
             if case.snoozed_until and case.snoozed_until <= self._now:
-                tell = self._alert if case.active else self._record
-                tell(case.awake(), "woke", note="The snooze ran out.")
+                note = "The snooze ran out."
+                if case.active:
+                    self._alert(case.awake(), "woke", note=note)
+                else:
+                    self._record(case.awake(), "woke", note)
 
     def _apply(self, sightings: Sequence[Sighting], ended: Mapping[Key, str | None]) -> None:
         """`ended` has the runs that are over, each with a note."""
@@ -121,7 +129,7 @@ class Reducer:
         for sighting in sorted(sightings, key=_worst_first):  # the first of a group is its lead
             self._see(sighting, sightings)
         if ended:
-            self._alert_on_orphans()
+            self._alert_if_lead_recovered()
 
     def _see(self, sighting: Sighting, together: Sequence[Sighting]) -> None:
         old = self._store.cases.get((sighting.segment, sighting.check))
@@ -178,7 +186,7 @@ class Reducer:
                 return other
         return None
 
-    def _alert_on_orphans(self) -> None:
+    def _alert_if_lead_recovered(self) -> None:
         """Alerts on a grouped case when its lead has recovered."""
         cases = sorted(self._store.cases.values(), key=lambda case: -case.level)
         recovered = {case.id for case in cases if not case.active}

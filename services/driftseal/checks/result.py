@@ -1,13 +1,14 @@
 """One check's result on one segment of one window."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, NotRequired, Self
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self
 
-from pydantic import model_validator
+from pydantic import PlainSerializer, model_validator
 from typing_extensions import TypedDict
 
 from driftseal.checks.reasons import RecordedText
-from driftseal.checks.statement import AnyStatement, Figures, Statement, joined
+from driftseal.checks.shift_pattern import ShiftPattern
+from driftseal.checks.statement import AnyStatement, Figures, Statement, dump_statement, joined
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.contracts.spelling import counted
 
@@ -91,7 +92,9 @@ class Result(Figures):
     charts: dict[str, Chart] = {}
 
     shift: str | None = None
-    shift_explanation: AnyStatement | None = None
+    shift_explanation: (
+        Annotated[ShiftPattern | AnyStatement, PlainSerializer(dump_statement)] | None
+    ) = None
 
     @model_validator(mode="before")
     @classmethod

@@ -1,72 +1,9 @@
 """What kind of shift a segment shows, from all of its checks together."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from driftseal.checks.result import Movement, Result
-from driftseal.checks.statement import Statement
-
-Pattern = Literal[
-    "inputs",
-    "inputs_only",
-    "inputs_with_ordinary_outputs",
-    "class_balance",
-    "inputs_and_outputs",
-    "inputs_or_class_balance",
-    "outputs_only",
-    "outputs_with_ordinary_inputs",
-    "outputs",
-]
-
-_KINDS: dict[Pattern, str] = {
-    "inputs": "covariate_shift",
-    "inputs_only": "covariate_shift",
-    "inputs_with_ordinary_outputs": "covariate_shift",
-    "class_balance": "label_shift",
-    "inputs_and_outputs": "covariate_shift",
-    "inputs_or_class_balance": "covariate_or_label_shift",
-    "outputs_only": "output_shift",
-    "outputs_with_ordinary_inputs": "output_shift",
-    "outputs": "unexplained_output_shift",
-}
-_SENTENCES: dict[Pattern, str] = {
-    "inputs": "The inputs moved (covariate shift).",
-    "inputs_only": (
-        "The inputs moved (covariate shift), and no change was found in the model's outputs."
-    ),
-    "inputs_with_ordinary_outputs": (
-        "The inputs moved (covariate shift). The model's outputs changed too, but no more than "
-        "in ordinary windows."
-    ),
-    "class_balance": (
-        "The class balance moved, and that explains the move in the inputs (label shift)."
-    ),
-    "inputs_and_outputs": "The inputs moved (covariate shift), and so did the model's outputs.",
-    "inputs_or_class_balance": (
-        "The inputs and the model's outputs both moved: covariate shift, or label shift if each "
-        "class is as it was, which could not be shown."
-    ),
-    "outputs_only": (
-        "The outputs moved, and no change was found in the inputs: a changed model, or concept "
-        "drift, which only labels can confirm."
-    ),
-    "outputs_with_ordinary_inputs": (
-        "The outputs moved. The inputs changed too, but no more than in ordinary windows, so the "
-        "cause may be a changed model, or concept drift, which only labels can confirm."
-    ),
-    "outputs": (
-        "The outputs moved. The inputs were not measured, so the cause may lie there or in the "
-        "model."
-    ),
-}
-
-
-class ShiftPattern(Statement):
-    code: str = "shift"
-    moved: Pattern
-
-    def sentence(self) -> str:
-        return _SENTENCES[self.moved]
+from driftseal.checks.shift_pattern import Pattern, ShiftPattern
 
 
 def with_shift(results: list[Result]) -> list[Result]:
@@ -77,12 +14,11 @@ def with_shift(results: list[Result]) -> list[Result]:
     pattern = _pattern(movements)
     if pattern is None:
         return results
+    shift = ShiftPattern(moved=pattern)
     described = []
     for result, movement in zip(results, movements, strict=True):
         if any(movement.inputs) or any(movement.outputs):
-            result = result.but(
-                shift=_KINDS[pattern], shift_explanation=ShiftPattern(moved=pattern)
-            )
+            result = result.but(shift=shift.kind, shift_explanation=shift)
         described.append(result)
     return described
 

@@ -47,11 +47,11 @@ def _parse(value: Any) -> Any:
     return kind.model_validate(value)
 
 
-def _dump(statement: Statement) -> dict[str, Any]:
+def dump_statement(statement: Statement) -> dict[str, Any]:
     return statement.model_dump(mode="json")
 
 
-AnyStatement = Annotated[Statement, BeforeValidator(_parse), PlainSerializer(_dump)]
+AnyStatement = Annotated[Statement, BeforeValidator(_parse), PlainSerializer(dump_statement)]
 """The type of a field that holds a statement of any subclass."""
 
 

@@ -20,13 +20,13 @@ def parse_result(stored: Any) -> Result:
     return kind.model_validate(stored)
 
 
-def _dump(result: Result, info: SerializationInfo[Any]) -> dict[str, Any]:
+def _dump(result: Result, info: "SerializationInfo[Any]") -> dict[str, Any]:
     return result.signed_form() if info.context == FOR_SIGNING else result.shown_form()
 
 
 StoredResult = Annotated[
     Result,
     PlainValidator(parse_result),
-    PlainSerializer(_dump),
+    PlainSerializer(_dump, return_type=dict[str, Any]),
     WithJsonSchema({"type": "object", "additionalProperties": True}),
 ]

@@ -13,6 +13,7 @@ from driftseal.report.words import STATES, State
 _DISTRIBUTION = "distribution"
 _SEEN_IN_A_CHART = {_DISTRIBUTION, "tails", "rare", "unlisted"}
 _LONGEST_VALUE = 40
+_WITHIN_LIMITS = "That is within the limits set from ordinary windows."
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class FeatureReport:
     effect: float | None  # from 0 to 1
     sentence: str
     chart: Chart | None
-    within_ordinary: bool = False  # it is clean, though it changed: ordinary windows vary as much
+    within_ordinary: bool = False  # it is clean, though it changed beyond chance
 
     @property
     def rank(self) -> tuple[int, bool, float]:
@@ -49,7 +50,9 @@ def headline(result: Result) -> str:
     """For a result in which something drifted: what did, and how the worst feature moved."""
     worst = result.worst_first[0]
     figures = result.feature_figures.get(worst, {})
-    detail = _explanation(result, worst, figures) or _sentence(result, worst, figures)
+    # `_sentence` starts with the chart's change, which says little of a top-k or vector test.
+    detail = None if figures else result.explain(worst)
+    detail = detail or _sentence(result, worst, figures)
     return f"{result.headline()} {detail}".strip()
 
 
@@ -92,7 +95,7 @@ def _sentence(result: Result, name: str, figures: FeatureFigures) -> str:
     if explanation and not failed <= _SEEN_IN_A_CHART:
         parts.append(explanation)
     if figures.get("within_ordinary"):
-        parts.append("Ordinary windows vary as much.")
+        parts.append(_WITHIN_LIMITS)
     return " ".join(parts).strip()
 
 
@@ -104,7 +107,7 @@ def _explanation(result: Result, name: str, figures: FeatureFigures) -> str | No
     change = _change_in_chart(result.charts.get(name), figures)
     if change is None or change.size <= result.effects.get(name, 0):
         return explanation
-    return f"{explanation} Also, {change.sentence} Ordinary windows vary as much as that."
+    return f"{explanation} Also, {change.sentence} {_WITHIN_LIMITS}"
 
 
 def _largest_change(result: Result, name: str, figures: FeatureFigures) -> _Change:

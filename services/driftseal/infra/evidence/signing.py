@@ -88,6 +88,12 @@ def _parsed(envelope: Envelope, kind: type[D], data: bytes) -> Signed[D]:
         return Signed(kind.model_validate_json(envelope.payload), sha256(envelope.payload), data)
     except ValidationError as error:
         problem = error.errors()[0]
+        if problem["type"] == "extra_forbidden":
+            key = ".".join(map(str, problem["loc"]))
+            raise BadEvidence(
+                f"the {kind.kind} is signed, but has the key {key}, which this version of "
+                "Driftseal does not know: upgrade it"
+            ) from None
         raise BadEvidence(
             f"the {kind.kind} is signed but malformed at {problem['loc']}: {problem['msg']}"
         ) from None
