@@ -1,13 +1,15 @@
 """The way back after a key has leaked."""
 
 import json
+from unittest import mock
 
 import pytest
 
 from driftseal.audit.pruning_records import prunings
+from driftseal.contracts.errors import BadEvidence
 from driftseal.evaluator import Evaluation
-from driftseal.infra.evidence import paths, sign
-from driftseal.infra.evidence.documents import Pruning
+from driftseal.infra.evidence import paths, sign, verify
+from driftseal.infra.evidence.documents import Manifest, Pruning
 from driftseal.infra.evidence.keys import ROLES
 from tests.audit.test_keys import oldest_key, send
 from tests.audit.test_tampering import overwrite, problems, signer, sql
@@ -152,3 +154,12 @@ def test_the_lists_are_bound_to_the_trust_file_and_only_a_revoked_key_has_them(a
         assert "was revoked" in problems(audited)
         overwrite(path, whole)
     assert audited.json("verify")["ok"]
+
+
+def test_an_allowlist_gives_a_revoked_key_no_other_role(audited):
+    leaked = signer(audited, "evaluator")
+    keep(audited, *revoke(audited, "evaluator"))
+    trust = audited.archive.trust
+    forged = sign(audited.manifests(MONITOR)[0], leaked)
+    with mock.patch.object(trust, "allows", return_value=True), pytest.raises(BadEvidence):
+        verify(forged.data, trust, Manifest)

@@ -223,3 +223,12 @@ def test_a_gap_in_the_database_is_caught_and_a_lag_is_not(audited, table, path):
     assert f"{path(MONITOR, 4)} is missing from the database" in problems(audited)
     sql(audited, f"DELETE FROM {table} WHERE sequence > 4")
     assert audited.json("verify")["ok"]
+
+
+def test_a_verdict_that_names_another_manifest_is_refused(audited):
+    forged = audited.verdict(MONITOR, 4).model_copy(update={"manifest": "0" * 64})
+    path = audited.evidence / paths.verdict(MONITOR, 4)
+    path.unlink()
+    path.write_bytes(sign(forged, signer(audited, "evaluator")).data)
+    for command in ("verify", "replay"):
+        assert "the verdict on another manifest" in audited.run(command, "--store-only").output

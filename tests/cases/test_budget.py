@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import driftseal
+from driftseal.cases.budget import Budget
 from driftseal.cases.tracks import follow
 from driftseal.contracts.time import to_datetime
 from driftseal.contracts.windows import WindowId
@@ -83,3 +84,16 @@ def test_false_cases_stay_within_the_budget(window, months):
     figures = simulate(window, months, np.random.default_rng(0))
     assert 0 < figures["false cases"] <= 1
     assert (figures["windows to a severe case"], figures["to a mild one"] <= 3) == (1, True)
+
+
+def test_a_clean_revision_takes_no_evidence_away(policy):
+    suspected = after(policy, [(0, 0, "m")])
+    assert suspected.evidence > 0
+    assert after(policy, [(0, 0, "m"), (0, 1, ".")]) == suspected
+
+
+def test_segments_share_the_budget():
+    whole = driftseal.fit(payments(200), output="decision").policy
+    in_three = driftseal.fit(payments(200), output="decision", segments=["region"]).policy
+    allowed = [Budget.of(each, HOUR).severe_p_value for each in (whole, in_three)]
+    assert allowed[1] == pytest.approx(allowed[0] / 3)

@@ -46,3 +46,8 @@ def test_a_gap_in_coverage_is_one_case_and_mutes_no_drift():
 
 def test_an_unmeasured_check_is_a_case():
     assert after((0, 0, UNKNOWN)) == {"input": ("unmeasured", 1)}
+
+
+def test_an_error_is_a_case_of_its_own_even_where_coverage_is_short():
+    assert after((0, 0, UNKNOWN, UNKNOWN)).get("input") is None
+    assert after((0, 0, unmeasured("ERROR", "it failed"), UNKNOWN))["input"] == ("unmeasured", 1)

@@ -78,3 +78,13 @@ def test_a_broken_check_blinds_no_other(monkeypatch):
         "ERROR",
         "FINDING",
     )
+
+
+def test_no_segment_is_clean_when_the_window_lacks_rows():
+    suite = driftseal.fit(payments(1_000), policy(segments={"region": ["eu", "us"]})).suite
+    rows = normalise(Frame.of(payments(500, 1)), suite.policy.layout, suite.policy.columns)
+    counts = Counts(received=500, stored=500, lost=500)
+    results = suite.run(
+        Window(rows, counts, Attestation(completeness="INCOMPLETE"), datetime.now(UTC))
+    )
+    assert [result.finding_status for result in results] == ["UNKNOWN"] * 9

@@ -89,7 +89,7 @@ def test_a_killed_merge_leaves_no_rows_in_the_temporary_folder(tmp_path):
 
 
 def test_a_full_disk_under_numbas_cache_is_no_verdict_on_a_window(site, disk, capfd):
-    site.publish(payments(4_000), policy())
+    site.publish(payments(4_000, 99, shift=3), policy())
     send(site, 3_000, range(5))  # enough to be worth compiling for
     with site.threads("assembler"):
         eventually(lambda: len(site.manifests(MONITOR)) == 5)

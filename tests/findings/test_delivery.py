@@ -18,6 +18,7 @@ from tests.findings.receivers import (
     RECEIVERS,
     SECRET,
     ChatReceiver,
+    ElasticsearchReceiver,
     SplunkReceiver,
     SyslogReceiver,
     WebhookReceiver,
@@ -270,3 +271,64 @@ def test_the_topic_gets_a_new_writer_after_one_has_failed(site):
     with pytest.raises(Unavailable):
         list(topic.send([event]))
     assert [list(topic.send([event])) for _ in range(2)] == [[None], [None]]
+
+
+def test_a_cases_next_event_waits_for_the_one_that_was_refused(desk):
+    class RefusesOnce(WebhookReceiver):
+        def take(self, event, case):
+            return self.calls > 1 and super().take(event, case)
+
+    desk.window(result(["amount"]))
+    desk.window(result())
+    with RefusesOnce() as receiver, desk.dispatching(routes_to(siem=receiver)):
+        eventually(lambda: len(receiver.taken) == 2)
+    assert [event["unmapped"]["action"] for event in receiver.taken] == ["opened", "recovered"]
+
+
+def test_a_heartbeat_displaces_no_event_that_waits(desk):
+    with WebhookReceiver() as receiver, desk.dispatching(routes_to(siem=receiver)):
+        receiver.mood = "failing"
+        desk.window(result(["amount"]))
+        eventually(lambda: desk.health().get("siem", {}).get("error"))
+        with desk.database.writing() as connection:
+            beat(connection, datetime.now(UTC), timedelta(minutes=5))
+        eventually(lambda: desk.health()["topic"]["delivered"] == 2)
+        assert desk.health()["siem"]["waiting"] == 2
+
+
+def test_a_redirect_is_no_delivery(desk):
+    class Redirects(WebhookReceiver):
+        def answer(self, *_):
+            return 302, {}
+
+    desk.window(result(["amount"]))
+    with Redirects() as receiver, desk.dispatching(routes_to(siem=receiver)):
+        eventually(lambda: desk.health().get("siem", {}).get("error") == "HTTP 302", 15)
+    assert desk.health()["siem"]["delivered"] == 0
+
+
+def test_an_event_that_elasticsearch_already_has_is_delivered(desk):
+    class LosesItsFirstAnswer(ElasticsearchReceiver):
+        def answer(self, *request):
+            answer = super().answer(*request)
+            return answer if self.calls > 1 else (503, {})
+
+    desk.window(result(["amount"]))
+    with LosesItsFirstAnswer() as receiver, desk.dispatching(routes_to(siem=receiver)):
+        eventually(lambda: desk.health().get("siem", {}).get("delivered") == 1, 15)
+    assert len(receiver.taken) == 1
+
+
+def test_the_text_of_an_unexpected_error_is_never_shown(desk, monkeypatch, caplog):
+    monkeypatch.setattr(Topic, "send", Mock(side_effect=RuntimeError(SECRET)))
+    desk.window(result(["amount"]))
+    with desk.dispatching():
+        assert eventually(lambda: desk.health().get("topic", {}).get("error")) == "RuntimeError"
+    assert SECRET not in caplog.text
+
+
+def test_a_route_with_labels_passes_over_a_monitor_that_lacks_them(desk):
+    desk.publish(labels={"tier": "2"})
+    routes = '[[routes]]\nlabels = { tier = "1" }\nteam = "risk"\n'
+    desk.site.settings.in_home("routes.toml").write_text(routes)
+    assert desk.site.json("routes", "preview", MONITOR)["rules"] == []

@@ -296,3 +296,15 @@ def test_a_gap_in_coverage_does_not_reopen_a_resolved_case(desk, client):
     act(client, 1, "resolve", resolution="expected")
     desk.window(GAP, result() | unmeasured("INSUFFICIENT_DATA", "no rows came"))
     assert [found["check"] for found in desk.site.json("cases")] == ["coverage"]
+
+
+def test_a_segment_that_is_worse_than_its_lead_alerts_by_itself(desk, client):
+    desk.window(result(["amount"], 0.12), result(segment="region=eu"))
+    desk.window(result(["amount"], 0.12), result(["amount"], 0.9, segment="region=eu"))
+    assert (story(client, 1), story(client, 2)) == (["opened!"], ["opened!"])
+
+
+def test_a_window_that_could_not_be_evaluated_ends_no_case(desk, client):
+    desk.window(result(["amount"]), result(check="output"))
+    desk.window(GAP | unmeasured("ERROR", "evaluation failed"))
+    assert case(client)["condition"] == "drifting"

@@ -95,6 +95,7 @@ class Result(Figures):
     shift_explanation: (
         Annotated[ShiftPattern | AnyStatement, PlainSerializer(dump_statement)] | None
     ) = None
+    """A `ShiftPattern`, or the text that 0.1.0 recorded."""
 
     @model_validator(mode="before")
     @classmethod
