@@ -88,6 +88,15 @@ def test_a_rising_key_is_left_out_and_named(name):
     assert baseline.check(table[2_000:]).finding_status == "NO_FINDING"
 
 
+def test_a_table_sorted_by_store_shows_that_stores_have_gone():
+    def table(stores, seed):
+        numbers = np.random.default_rng(seed).integers(stores, size=2_000)
+        return {"store_no": np.sort(numbers), "x": normal(2_000, seed)}
+
+    assert verdict(table(5, 0), table(5, 1)) == "NO_FINDING"
+    assert verdict(table(5, 0), table(2, 1)) == "FINDING"
+
+
 def test_the_index_that_pandas_saves_is_no_feature(site, tmp_path):
     table = pd.DataFrame({"amount": normal(12_000)}).query("amount > 0.3")
     table[:2_000].to_csv(tmp_path / "reference.csv")

@@ -61,6 +61,93 @@ def test_column_kinds(name, values, kind):
     assert (kinds | baseline.left_out)[name] == kind
 
 
+def whole_numbers(low, high):
+    return np.random.default_rng(0).integers(low, high, ROWS)
+
+
+EPOCH_SIZED = whole_numbers(7 * 10**8, 2 * 10**9)
+SPREADSHEET_SIZED = whole_numbers(31_000, 59_000)
+
+
+def left_out(name, values):
+    return driftseal.fit(payments(ROWS).assign(**{name: values})).left_out.get(name)
+
+
+def is_feature(name, values):
+    layout = driftseal.fit(payments(ROWS).assign(**{name: values})).policy.layout
+    return name in (*layout.numeric, *layout.categorical)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("bytes_at_rest", 1_000 * EPOCH_SIZED),
+        ("income_at_signup", EPOCH_SIZED),
+        ("price_at_time", EPOCH_SIZED),
+        ("balance_at_ts", EPOCH_SIZED),
+        ("modified_bytes", EPOCH_SIZED),
+        ("file_size", whole_numbers(10**9, 10**9 + 10**6)),
+        ("salary_at_start_date", SPREADSHEET_SIZED),
+        ("due_date_balance", SPREADSHEET_SIZED),
+        ("price", whole_numbers(100, 10_000)),
+        ("store_no", whole_numbers(1, 6)),
+        ("store_no", whole_numbers(1_001, 1_081)),
+        ("StoreKey", whole_numbers(1, 13)),
+        ("Store #", whole_numbers(1, 6)),
+        ("route_ref", [f"R{number}" for number in whole_numbers(1, 6)]),
+        ("floor_number", whole_numbers(1, 31)),
+        ("session", whole_numbers(1, 5)),
+        ("id_checks", whole_numbers(0, 6)),
+        ("model_year", whole_numbers(1_995, 2_024)),
+        ("tenure_month", whole_numbers(0, 13)),
+        ("birth_month", np.tile(["March", "May", "June"], ROWS // 3)),
+        ("orders_last_week", whole_numbers(0, 9)),
+        ("hour_offset", whole_numbers(-5, 5)),
+        ("hr", whole_numbers(55, 120)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_feature_that_recalls_a_time_or_key_is_kept_sorted_or_not(name, values):
+    assert is_feature(name, values)
+    assert is_feature(name, np.sort(values))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["views_at_launch", "rows_updated", "SalesToDate", "steps_per_epoch", "epoch_duration_ns"],
+)
+def test_a_word_of_time_within_a_name_makes_no_time(name):
+    assert is_feature(name, EPOCH_SIZED)
+
+
+def test_a_running_sum_is_a_counter():
+    assert left_out("total_bytes", whole_numbers(1, 900).cumsum()) == "it only counts upwards"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("paidAt", "paid_at_ms", "price_updated_at", "price_updated_at_utc", "last_modified"),
+        *("created_on", "date_of_birth", "ship_date_actual", "balance_date", "UTCDate", "Date2"),
+        *("seconds_since_epoch", "valid_to_ts"),
+    ],
+)
+def test_the_name_of_a_time_is_known_in_many_forms(name):
+    assert left_out(name, EPOCH_SIZED) == "a time"
+
+
+@pytest.mark.parametrize("name", ["day_of_week", "dayofweek", "DayOfWeek", "order_month", "hr"])
+def test_the_name_of_a_date_part_is_known_in_many_forms(name):
+    assert left_out(name, np.arange(ROWS) // 100) == "a part of the date"
+
+
+def test_a_few_rising_values_are_a_counter_only_in_time_order():
+    table = payments(ROWS).assign(store_no=np.arange(ROWS) // 120)
+    in_time_order = driftseal.fit(table.assign(date=TIMES))
+    assert in_time_order.left_out == {"store_no": "it only counts upwards"}
+    assert driftseal.fit(table.assign(date=TIMES[0]), time="date").left_out == {}
+
+
 def test_a_run_of_whole_numbers_alone_is_a_feature():
     baseline = driftseal.fit({"x": np.arange(100)})
     assert baseline.check({"x": np.arange(50, 150)}).finding_status == "FINDING"

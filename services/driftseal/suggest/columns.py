@@ -15,7 +15,7 @@ from driftseal.rows.times import as_times
 from driftseal.rows.topk import TOPK_TYPE
 from driftseal.rows.values import is_arrow
 from driftseal.suggest.date_columns import is_named_as_event_time
-from driftseal.suggest.kinds import A_TIME, NUMERIC, kind_of, whole_column
+from driftseal.suggest.kinds import ColumnKind, kind_of, whole_column
 from driftseal.suggest.sequences import monotone_share
 
 _USUAL_OUTPUT_NAMES = ("label", "output", "prediction")
@@ -141,7 +141,7 @@ def _require_checked(roles: Mapping[str, str], policy: Policy) -> None:
 
 def _is_quantity(name: str, values: pa.Array) -> bool:
     """Class numbers are none: they are whole, and run from about 0 with few gaps."""
-    if kind_of(name, values) != NUMERIC:
+    if kind_of(name, values) is not ColumnKind.NUMERIC:
         return False
     distinct = pc.count_distinct(values).as_py()
     if distinct <= _MOST_NUMBERED_LABELS:
@@ -156,7 +156,7 @@ def _event_time(frame: Frame, names: list[str]) -> str | None:
     """A column of times that is named as the event's, or that the rows follow."""
     for name in sorted(names, key=is_named_as_event_time, reverse=True):
         values = whole_column([frame], name)
-        if kind_of(name, values) != A_TIME:
+        if kind_of(name, values) is not ColumnKind.TIME:
             continue
         try:
             times = as_times(values, name).cast(pa.int64()).to_numpy()

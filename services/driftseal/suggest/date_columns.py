@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 from driftseal.rows import dates
 from driftseal.rows.times import is_date_in_digits
 from driftseal.rows.values import as_numbers
+from driftseal.suggest.names import has_quantity, is_named_as_quantity, subject_of, words_of
 from driftseal.suggest.sequences import (
     FEWEST_ROWS,
+    NEARLY_ALL,
     Numbers,
     are_whole,
     comes_in_runs,
@@ -20,12 +22,13 @@ from driftseal.suggest.sequences import (
 )
 
 _EVENT_TIME_NAMES = ("time", "timestamp", "ts", "datetime", "date", "event_time", "created_at")
-_INSTANT_NAME = re.compile(
-    r"(?i:(^|[\W_])(ts|timestamp|datetime|date|epoch|at|created|updated|modified)($|[\W_]))"
-    r"|Date|Timestamp|[a-z]At$"
-)
-_TIME_NAME = re.compile(r"(?i:(^|[\W_])time($|[\W_]))|Time")  # also a duration's
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])(?<!to[\W_])date($|[\W_]))|(?<!To)Date")
+_INSTANT_WORDS = {"ts", "timestamp", "datetime", "date", "epoch"}
+_CHANGE_WORDS = {"created", "updated", "modified"}
+# These only say how a time is written, as in `paid_at_ms`.
+_FORMAT_WORDS = {
+    *("s", "sec", "secs", "seconds", "ms", "millis", "us", "micros", "ns", "nanos"),
+    *("utc", "gmt", "local", "unix", "epoch", "ts", "timestamp", "int", "raw"),
+}
 _MONTH_NAME = re.compile(r"(?i)(^|[\W_])(period|month|year_?month|ym|yyyymm|dt|ds)$")
 
 _EPOCH_RANGES = [(6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1989 to 2096
@@ -48,10 +51,17 @@ _PART_RANGES = {
     "hr": (0, 24),
 }
 _PART_NAME = re.compile(
-    rf"(?i)(?P<prefix>.*?[\W_])??(?P<part>{'|'.join(_PART_RANGES)})"
-    r"(_?of_?\w+|_?(no|num|number|name|index))?"
+    rf"""
+    (?P<prefix>.+?\ )??
+    (?P<part>{"|".join(_PART_RANGES)})
+    ( \ of\ .+ | of(year|quarter|month|week|day) | \ ?(no|num|number|name|index) )?
+    """,
+    re.VERBOSE,
 )
-_RATE_NAME = re.compile(r"(?i)(^|[\W_])per[\W_]")
+# With these, a week is a span over which something is counted: `orders_last_week`.
+_SPAN_WORDS = {"per", "within", "last", "past", "previous", "prior", "this", "next"}
+# With these, a year or month describes the row's subject, and not when the row was written.
+_ATTRIBUTE_WORDS = {"age", "birth", "build", "construction", "manufacture", "model", "tenure"}
 
 _YEAR = r"(19|20)\d\d"
 _MONTH_NUMBER = r"(0[1-9]|1[0-2])"
@@ -75,12 +85,48 @@ def is_named_as_event_time(name: str) -> bool:
     return name.strip().casefold() in _EVENT_TIME_NAMES
 
 
+def _is_named_as_instant(name: str) -> bool:
+    """As `paid_at`, `order_date` and `date_added` are, but not `bytes_at_rest`."""
+    if is_named_as_event_time(name):
+        return True
+    words = words_of(name)
+    subject = subject_of(words)
+    if not subject:
+        return False
+    if subject[-1] in _INSTANT_WORDS or subject[-1] == "at":
+        return True
+    if _ends_in_time_format(words[len(subject) :]):
+        return not has_quantity(subject[-1:])  # `price_at_ts` is a price
+    if has_quantity(subject):  # `rows_updated`, `epoch_duration`
+        return False
+    return any(word in _INSTANT_WORDS or word in _CHANGE_WORDS for word in subject)
+
+
+def _ends_in_time_format(ending: list[str]) -> bool:
+    """For the words after a name's subject, as in `paid_at_ms` and `seconds_since_epoch`."""
+    match ending:
+        case ["at", *others]:
+            return _FORMAT_WORDS.issuperset(others)
+        case ["since", "epoch", *_] | ["to", "ts" | "timestamp" | "datetime", *_]:
+            return True
+    return False
+
+
+def _is_named_as_date(name: str) -> bool:
+    """Ordinary amounts have the size of a spreadsheet's days, so those need a plainer name."""
+    if is_named_as_event_time(name):
+        return True
+    return "date" in words_of(name) and _is_named_as_instant(name)
+
+
 def numbers_are_times(name: str, numbers: Numbers) -> bool:
     """Whether they are epoch times, a spreadsheet's day numbers, or digits such as 20260304."""
+    if is_named_as_quantity(name) and not _is_named_as_instant(name):
+        return False
     least = numbers.min()
     greatest = numbers.max()
     if _SPREADSHEET_DAYS[0] <= least and greatest < _SPREADSHEET_DAYS[1]:
-        return is_named_as_event_time(name) or bool(_DATE_NAME.search(name))
+        return _is_named_as_date(name)
     if is_date_in_digits(least) and all(map(is_date_in_digits, np.unique(numbers))):
         # Few numbers of eight or more digits spell a date by chance. Many codes of six do.
         is_month = greatest < _MONTHS_IN_DIGITS[1]
@@ -94,7 +140,7 @@ def _are_months(name: str, numbers: Numbers) -> bool:
     """For numbers such as 202603."""
     if numbers.min() < _MONTHS_IN_DIGITS[0]:
         return False
-    if is_named_as_event_time(name) or _INSTANT_NAME.search(name) or _MONTH_NAME.search(name):
+    if _is_named_as_instant(name) or _MONTH_NAME.search(name):
         return True
     years, months = np.divmod(np.unique(numbers), 100)
     are_consecutive = (np.diff(12 * years + months) == 1).all()
@@ -104,12 +150,13 @@ def _are_months(name: str, numbers: Numbers) -> bool:
 
 def _are_epoch_times(name: str, numbers: Numbers) -> bool:
     """For numbers of an epoch time's size, which a second in nanoseconds has too."""
-    if is_named_as_event_time(name) or _INSTANT_NAME.search(name):
+    if _is_named_as_instant(name):
         return True
     if len(numbers) < FEWEST_ROWS or not np.ptp(numbers):
         return False
     relative_span = np.ptp(numbers) / numbers.min()  # 0.01 is about half a year
-    is_narrow = relative_span < (0.2 if _TIME_NAME.search(name) else 0.01)
+    may_be_time = "time" in words_of(name)  # or a duration
+    is_narrow = relative_span < (0.2 if may_be_time else 0.01)
     is_even = is_evenly_spread(numbers)
     if (np.diff(numbers) >= 0).all():
         return bool(is_narrow or is_even)
@@ -118,11 +165,16 @@ def _are_epoch_times(name: str, numbers: Numbers) -> bool:
 
 def numbers_are_date_parts(name: str, numbers: Numbers, in_time_order: bool) -> bool:
     """Whether whole numbers are a year, a month or the like, which moves on with the rows."""
-    named = _PART_NAME.fullmatch(name.strip())
-    if not named or _RATE_NAME.search(name):
+    words = words_of(name)
+    named = _PART_NAME.fullmatch(" ".join(words))
+    if not named or not _SPAN_WORDS.isdisjoint(words):
         return False
-    low, high = _PART_RANGES[named["part"].lower()]
+    if _is_named_as_attribute(name) and not in_time_order:
+        return False
+    low, high = _PART_RANGES[named["part"]]
     is_in_range = low <= numbers.min() and numbers.max() <= high
+    if named["part"] == "hr" and not is_in_range:  # a heart rate
+        return False
     is_bare = not named["prefix"]
     is_flag = numbers.max() <= 1
     if not is_bare and (is_flag or not is_in_range):
@@ -133,6 +185,10 @@ def numbers_are_date_parts(name: str, numbers: Numbers, in_time_order: bool) -> 
     return comes_in_runs(numbers) or _counts_forward(numbers)
 
 
+def _is_named_as_attribute(name: str) -> bool:
+    return not _ATTRIBUTE_WORDS.isdisjoint(words_of(name))
+
+
 def _counts_forward(numbers: Numbers) -> bool:
     """In shuffled rows at most half of the changes are a step up by one."""
     steps = np.diff(numbers)
@@ -141,20 +197,22 @@ def _counts_forward(numbers: Numbers) -> bool:
 
 
 def texts_are_times(name: str, sample: pa.Array) -> bool:
-    if true_share(dates.are_dates(sample)) > 0.9:
+    if true_share(dates.are_dates(sample)) > NEARLY_ALL:
         return True
     is_digits = pc.match_substring_regex(sample, r"^[1-9]\d{5,18}$")
-    if true_share(is_digits) > 0.9:
+    if true_share(is_digits) > NEARLY_ALL:
         return numbers_are_times(name, as_numbers(sample.filter(is_digits)).to_numpy())
     # 10:30:00 is a duration under any other name.
-    return is_named_as_event_time(name) and matching_share(sample, r"^\d\d?:\d\d") > 0.9
+    return is_named_as_event_time(name) and matching_share(sample, r"^\d\d?:\d\d") > NEARLY_ALL
 
 
-def texts_are_date_parts(text: pa.Array, sample: pa.Array) -> bool:
+def texts_are_date_parts(name: str, text: pa.Array, sample: pa.Array, in_time_order: bool) -> bool:
     """Whether they are periods such as 2026-03, or months and weekdays that follow the rows."""
     if matching_share(sample, _PERIOD) == 1:
         return True
     if len(text) < FEWEST_ROWS or matching_share(sample, _CALENDAR_WORD) < 1:
+        return False
+    if _is_named_as_attribute(name) and not in_time_order:
         return False
     codes = text.dictionary_encode().indices.to_numpy()
     return not codes.any() or comes_in_runs(codes)

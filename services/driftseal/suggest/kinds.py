@@ -1,6 +1,7 @@
 """Which columns are numbers, which are categories, and which would only make noise."""
 
 import math
+from enum import Enum, auto
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from driftseal.suggest import date_columns, key_columns
 from driftseal.suggest.key_columns import MOST_CODES
 from driftseal.suggest.sequences import (
     FEWEST_ROWS,
+    NEARLY_ALL,
     Numbers,
     are_whole,
     matching_share,
@@ -21,21 +23,28 @@ from driftseal.suggest.sequences import (
     true_share,
 )
 
-NUMERIC = "numeric"
-CATEGORICAL = "categorical"
-FREE_TEXT = "free text"
-# Each of the others is shown as the reason for leaving a column out.
-AN_ID = "an id"
-AN_ID_OR_TEXT = "an id or free text: too few values repeat"
-A_ROW_NUMBER = "a row number"
-A_COUNTER = "it only counts upwards"
-A_TIME = "a time"
-A_DATE_PART = "a part of the date"
-NEITHER = "neither numbers nor categories"
-EMPTY = "it has no values"
-
 LONGEST_CATEGORY = 60
 _SAMPLE_ROWS = 2_000
+
+
+class ColumnKind(Enum):
+    """What a column holds. The first three become features, and the others are left out."""
+
+    NUMERIC = auto()
+    CATEGORICAL = auto()
+    FREE_TEXT = auto()
+
+    ID = auto()
+    ID_OR_TEXT = auto()
+    ROW_NUMBER = auto()
+    COUNTER = auto()
+    TIME = auto()
+    DATE_PART = auto()
+    MODEL_REVISION = auto()
+    EMPTY = auto()
+    UNSUPPORTED = auto()
+    UNSUPPORTED_ITEMS = auto()  # lists, whose length is still a feature
+    NAME_TOO_LONG = auto()
 
 
 def whole_column(frames: list[Frame], name: str) -> pa.Array:
@@ -61,24 +70,28 @@ def is_declared_categorical(column: object) -> bool:
     return str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
 
 
-def kind_of(name: str, values: pa.Array, in_time_order: bool = False) -> str:
-    """Returns NUMERIC, CATEGORICAL, FREE_TEXT, or the reason why the column is no feature."""
+def kind_of(name: str, values: pa.Array, in_time_order: bool = False) -> ColumnKind:
+    """`in_time_order` says that the values are known to be in the order of their rows' times."""
     if is_number_type(values.type):
         numbers = as_numbers(values).to_numpy()
         kind = _kind_of_numbers(name, numbers[np.isfinite(numbers)], in_time_order)
         # Row numbers are floats only where a gap made them so. Others are a grid of measurements.
         is_grid = pa.types.is_floating(values.type) and not values.null_count
-        if kind == A_ROW_NUMBER and is_grid and not in_time_order:
-            return NUMERIC
+        if kind is ColumnKind.ROW_NUMBER and is_grid and not in_time_order:
+            return ColumnKind.NUMERIC
         return kind
     if pa.types.is_temporal(values.type):
-        return A_TIME
+        return ColumnKind.TIME
     if values.type == pa.string():
         plain = pc.ascii_lower(pc.utf8_trim_whitespace(values))
         means_missing = pc.is_in(plain, pa.array(NO_VALUE))
         text = values.filter(pc.invert(means_missing)).drop_null()
         return _kind_of_text(name, text, in_time_order)
-    return {pa.bool_(): CATEGORICAL, pa.null(): EMPTY}.get(values.type, NEITHER)
+    if values.type == pa.bool_():
+        return ColumnKind.CATEGORICAL
+    if values.type == pa.null():
+        return ColumnKind.EMPTY
+    return ColumnKind.UNSUPPORTED
 
 
 def is_number_type(kind: pa.DataType) -> bool:
@@ -86,71 +99,74 @@ def is_number_type(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def _kind_of_numbers(name: str, numbers: Numbers, in_time_order: bool) -> str:
+def _kind_of_numbers(name: str, numbers: Numbers, in_time_order: bool) -> ColumnKind:
     if not len(numbers):
-        return EMPTY
+        return ColumnKind.EMPTY
     if date_columns.numbers_are_times(name, numbers):
-        return A_TIME
+        return ColumnKind.TIME
     distinct = len(np.unique(numbers))
     if not are_whole(numbers):
         is_total = in_time_order and len(numbers) >= FEWEST_ROWS and monotone_share(numbers) == 1
-        return A_COUNTER if is_total and key_columns.keeps_rising(numbers, distinct) else NUMERIC
+        if is_total and key_columns.keeps_rising(numbers, distinct):
+            return ColumnKind.COUNTER
+        return ColumnKind.NUMERIC
 
     if key_columns.is_named_as_id(name):
         if not _are_codes(distinct, len(numbers)):
-            return AN_ID
+            return ColumnKind.ID
         is_counter = key_columns.is_counter(name, numbers, distinct, in_time_order)
-        return AN_ID if is_counter else CATEGORICAL
+        return ColumnKind.ID if is_counter else ColumnKind.CATEGORICAL
     if len(numbers) < FEWEST_ROWS:
-        return NUMERIC
+        return ColumnKind.NUMERIC
     if date_columns.numbers_are_date_parts(name, numbers, in_time_order):
-        return A_DATE_PART
+        return ColumnKind.DATE_PART
     if key_columns.are_row_numbers(numbers, distinct):
-        return A_ROW_NUMBER
+        return ColumnKind.ROW_NUMBER
     if key_columns.is_counter(name, numbers, distinct, in_time_order):
-        return A_COUNTER
+        return ColumnKind.COUNTER
     if key_columns.are_shuffled_keys(name, numbers, distinct):
-        return AN_ID
-    return NUMERIC
+        return ColumnKind.ID
+    return ColumnKind.NUMERIC
 
 
-def _kind_of_text(name: str, text: pa.Array, in_time_order: bool) -> str:
+def _kind_of_text(name: str, text: pa.Array, in_time_order: bool) -> ColumnKind:
     if not len(text):
-        return EMPTY
+        return ColumnKind.EMPTY
     sample = text[:: math.ceil(len(text) / _SAMPLE_ROWS)]
     if true_share(pc.equal(sample, INVALID)) > 0.5:  # too long for a category, or no text at all
-        return FREE_TEXT
+        return ColumnKind.FREE_TEXT
     counts = pc.value_counts(text).field(1).to_numpy()
     distinct = len(counts)
     if key_columns.is_named_as_id(name):
         if not _are_codes(distinct, len(text)):
-            return AN_ID
-        return AN_ID if key_columns.texts_are_keys(name, text, in_time_order) else CATEGORICAL
+            return ColumnKind.ID
+        are_keys = key_columns.texts_are_keys(name, text, in_time_order)
+        return ColumnKind.ID if are_keys else ColumnKind.CATEGORICAL
     if date_columns.texts_are_times(name, sample):
-        return A_TIME
-    if date_columns.texts_are_date_parts(text, sample):
-        return A_DATE_PART
+        return ColumnKind.TIME
+    if date_columns.texts_are_date_parts(name, text, sample, in_time_order):
+        return ColumnKind.DATE_PART
     if _are_quantities(sample, distinct, mostly_distinct=2 * distinct > len(text)):
         return kind_of(name, as_numbers(text), in_time_order)
 
     mean_spaces = pc.mean(pc.count_substring(sample, " ")).as_py()
     mean_length = pc.mean(pc.utf8_length(sample)).as_py()
     if mean_length > LONGEST_CATEGORY or (mean_spaces >= 5 and distinct > MOST_CODES):
-        return FREE_TEXT
+        return ColumnKind.FREE_TEXT
     is_one_word = mean_spaces < 0.5
     if is_one_word and key_columns.texts_are_keys(name, text, in_time_order):
-        return AN_ID
-    seldom_repeats = len(text) >= FEWEST_ROWS and (counts == 1).sum() > 0.9 * len(text)
+        return ColumnKind.ID
+    seldom_repeats = len(text) >= FEWEST_ROWS and (counts == 1).sum() > NEARLY_ALL * len(text)
     if not seldom_repeats:
-        return CATEGORICAL
-    if is_one_word and matching_share(sample, r"\d") > 0.9:
-        return AN_ID_OR_TEXT
-    return FREE_TEXT
+        return ColumnKind.CATEGORICAL
+    if is_one_word and matching_share(sample, r"\d") > NEARLY_ALL:
+        return ColumnKind.ID_OR_TEXT
+    return ColumnKind.FREE_TEXT
 
 
 def _are_quantities(text: pa.Array, distinct: int, mostly_distinct: bool) -> bool:
     """Codes look like numbers too, but they are whole, and repeat or keep their leading zeros."""
-    if np.isfinite(as_numbers(text).to_numpy()).mean() <= 0.9:
+    if np.isfinite(as_numbers(text).to_numpy()).mean() <= NEARLY_ALL:
         return False
     whole_share = matching_share(text, r"^\d+$")
     if whole_share < 0.5:

@@ -26,11 +26,26 @@ from driftseal.rows.reference import number_windows, reference_rows
 from driftseal.rows.times import zone_of
 from driftseal.suggest import history
 from driftseal.suggest.columns import find_columns
-from driftseal.suggest.kinds import A_DATE_PART
+from driftseal.suggest.kinds import ColumnKind
 from driftseal.suggest.selection import Features, select_features
 
 _ALPHA = 0.01
 _VOLUME_SHARE = 0.05
+_WHY_LEFT_OUT = {
+    ColumnKind.ID: "an id",
+    ColumnKind.ID_OR_TEXT: "an id or free text: too few values repeat",
+    ColumnKind.ROW_NUMBER: "a row number",
+    ColumnKind.COUNTER: "it only counts upwards",
+    ColumnKind.TIME: "a time",
+    ColumnKind.DATE_PART: "a part of the date",
+    ColumnKind.MODEL_REVISION: "the model's revision",
+    ColumnKind.EMPTY: "it has no values",
+    ColumnKind.UNSUPPORTED: "neither numbers nor categories",
+    ColumnKind.UNSUPPORTED_ITEMS: (
+        "its items are neither numbers nor categories, so only their count is watched"
+    ),
+    ColumnKind.NAME_TOO_LONG: "its name is too long",
+}
 
 
 @dataclass(frozen=True)
@@ -122,7 +137,7 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     window_section["zone"] = _zone(frames[0], options, columns)
     window = WindowPolicy.model_validate(window_section)
     if "input" in checks or "output" in checks:
-        dated = A_DATE_PART in found.left_out.values()
+        dated = ColumnKind.DATE_PART in found.left_out.values()
         history.choose_calibration(draft, alpha, window, options.cycle, dated)
     content: dict[str, Any] = {
         "monitor": options.monitor,
@@ -134,7 +149,7 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     }
     for name in checks:
         content[name] = CHECKS[name].load().suggest(draft)
-    return Suggestion(Policy.parse(content), draft.reasons, found.left_out, draft.notes)
+    return Suggestion(Policy.parse(content), draft.reasons, _left_out(found), draft.notes)
 
 
 def _features(frames: list[Frame], options: Options, columns: Columns) -> Features:
@@ -147,6 +162,10 @@ def _features(frames: list[Frame], options: Options, columns: Columns) -> Featur
         numeric=[name for name in options.features.numeric if name not in taken],
         categorical=[name for name in options.features.categorical if name not in taken],
     )
+
+
+def _left_out(found: Features) -> dict[str, str]:
+    return {name: _WHY_LEFT_OUT[kind] for name, kind in found.left_out.items()}
 
 
 def _notes_on(found: Features) -> list[str]:
@@ -168,7 +187,7 @@ def _checks(features: Layout, columns: Columns, found: Features) -> list[str]:
         return checks
     problem = "the reference has no column to check"
     if found.left_out:
-        reasons = "; ".join(f"{name}: {reason}" for name, reason in found.left_out.items())
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in _left_out(found).items())
         problem += f" ({reasons})"
     raise BadInput(problem)
 

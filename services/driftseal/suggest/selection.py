@@ -16,19 +16,19 @@ from driftseal.rows.values import is_null, python_cells
 from driftseal.suggest import kinds
 from driftseal.suggest.date_columns import is_named_as_event_time
 from driftseal.suggest.key_columns import is_named_as_own_key
+from driftseal.suggest.kinds import ColumnKind
 from driftseal.suggest.nested import paths_within
 from driftseal.suggest.sequences import follows_the_rows
 
 _DEEPEST = 10
-_ITEMS_UNWATCHED = "its items are neither numbers nor categories, so only their count is watched"
 # A declared category overrules a guess of any of these kinds.
 _GUESSES = (
-    kinds.NUMERIC,
-    kinds.FREE_TEXT,
-    kinds.AN_ID,
-    kinds.AN_ID_OR_TEXT,
-    kinds.A_ROW_NUMBER,
-    kinds.A_COUNTER,
+    ColumnKind.NUMERIC,
+    ColumnKind.FREE_TEXT,
+    ColumnKind.ID,
+    ColumnKind.ID_OR_TEXT,
+    ColumnKind.ROW_NUMBER,
+    ColumnKind.COUNTER,
 )
 
 
@@ -36,7 +36,7 @@ _GUESSES = (
 class Features:
     numeric: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  # each with why
+    left_out: dict[str, ColumnKind] = field(default_factory=dict)
     length_only: list[str] = field(default_factory=list)  # columns of free text
     presence_only: list[str] = field(default_factory=list)  # columns whose values are left out
 
@@ -44,23 +44,23 @@ class Features:
 def select_features(frames: list[Frame], taken: Collection[str], time: str | None) -> Features:
     """`taken` are the columns that have another role, or were excluded."""
     selection = _Selection(frames, taken, time)
-    found: dict[str, str] = {}
+    found: dict[str, ColumnKind] = {}
     for name in _column_names(frames):
         found.update(selection.kinds(name))
     if len(found) == 1 and not taken:
         # Nobody checks a table of row numbers or of dates alone, so its numbers are quantities.
         [(name, kind)] = found.items()
-        is_date_in_numbers = kind == kinds.A_TIME and _holds_numbers(frames, name)
-        if is_date_in_numbers or kind in (kinds.A_ROW_NUMBER, kinds.A_COUNTER):
-            found[name] = kinds.NUMERIC
+        is_date_in_numbers = kind is ColumnKind.TIME and _holds_numbers(frames, name)
+        if is_date_in_numbers or kind in (ColumnKind.ROW_NUMBER, ColumnKind.COUNTER):
+            found[name] = ColumnKind.NUMERIC
 
     features = Features()
     for name, kind in found.items():
-        if kind == kinds.NUMERIC:
+        if kind is ColumnKind.NUMERIC:
             features.numeric.append(name)
-        elif kind == kinds.CATEGORICAL:
+        elif kind is ColumnKind.CATEGORICAL:
             features.categorical.append(name)
-        elif kind == kinds.FREE_TEXT:
+        elif kind is ColumnKind.FREE_TEXT:
             features.numeric.append(f"{name}.{LENGTH}")
             features.length_only.append(name)
         else:
@@ -91,15 +91,16 @@ class _Selection:
         self._time_order: NDArray[np.intp] | None = None
         if time and len(frames) == 1:
             times = as_times(frames[0].column(time, "times"), time).to_numpy(zero_copy_only=False)
-            self._time_order = np.argsort(times, kind="stable")
+            if (times != times[0]).any():  # one date for all rows puts them in no order
+                self._time_order = np.argsort(times, kind="stable")
 
-    def kinds(self, name: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    def kinds(self, name: str, depth: int = 0) -> Iterator[tuple[str, ColumnKind]]:
         """The column's kind, or those of the parts of its cells."""
         containers = [column for column, _ in splits(name)]
         if self._taken.intersection(map(folded, [name, *containers])):
             return
         if not _fits_a_policy(f"{name}.{PRESENT}"):
-            yield name, "its name is too long"
+            yield name, ColumnKind.NAME_TOO_LONG
             return
         columns = [frame.column(name) for frame in self._frames if frame.has(name)]
         paths = paths_within(columns)
@@ -107,22 +108,22 @@ class _Selection:
             yield name, self._kind(name, columns[0])
             return
         if not paths or depth >= _DEEPEST:
-            yield name, kinds.NEITHER
+            yield name, ColumnKind.UNSUPPORTED
             return
         if paths == [LENGTH] and not _holds(columns[0], dict):
-            yield name, _ITEMS_UNWATCHED
+            yield name, ColumnKind.UNSUPPORTED_ITEMS
         is_field_of_items = name.rpartition(".")[2].startswith(EACH)
         for path in paths:
             if path != LENGTH or not is_field_of_items:  # that length is the outer list's
                 yield from self.kinds(f"{name}.{path}", depth + 1)
 
-    def is_attribute(self, name: str, kind: str) -> bool:
+    def is_attribute(self, name: str, kind: ColumnKind) -> bool:
         """Whether ids or times describe a row, as a customer or a date of birth does.
 
         The row's own key and time do not. A server seldom passes those among its features, so
         their absence must be no finding.
         """
-        if kind not in (kinds.AN_ID, kinds.AN_ID_OR_TEXT, kinds.A_TIME):
+        if kind not in (ColumnKind.ID, ColumnKind.ID_OR_TEXT, ColumnKind.TIME):
             return False
         if name == self._frames[0].row_labels or is_named_as_event_time(name):
             return False
@@ -136,17 +137,18 @@ class _Selection:
             return values.take(self._time_order)
         return values
 
-    def _kind(self, name: str, first_column: object) -> str:
+    def _kind(self, name: str, first_column: object) -> ColumnKind:
         if folded(name) == layout.MODEL_REVISION:
-            return "the model's revision"
+            return ColumnKind.MODEL_REVISION
         in_time_order = self._time_order is not None or len(self._frames) > 1
         kind = kinds.kind_of(name, self._values(name), in_time_order)
-        if name == self._frames[0].row_labels and kind not in (kinds.A_TIME, kinds.CATEGORICAL):
-            return kinds.A_ROW_NUMBER
+        is_index = name == self._frames[0].row_labels
+        if is_index and kind not in (ColumnKind.TIME, ColumnKind.CATEGORICAL):
+            return ColumnKind.ROW_NUMBER
         if kind in _GUESSES and kinds.is_declared_categorical(first_column):
-            return kinds.CATEGORICAL
-        if kind == kinds.FREE_TEXT and not _holds(first_column, str):
-            return kinds.NEITHER
+            return ColumnKind.CATEGORICAL
+        if kind is ColumnKind.FREE_TEXT and not _holds(first_column, str):
+            return ColumnKind.UNSUPPORTED
         return kind
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Numbers = NDArray[np.float64]
 
 FEWEST_ROWS = 20  # among fewer, a pattern is no evidence
+NEARLY_ALL = 0.9  # a share that allows for some stray rows
 
 
 def true_share(flags: pa.Array) -> float:
@@ -36,7 +37,7 @@ def follows_the_rows(values: pa.Array) -> bool:
         ranks = pc.rank(values.drop_null(), tiebreaker="dense").cast(pa.int64())
     except pa.ArrowNotImplementedError:  # a type without an order, such as an interval
         return False
-    return monotone_share(ranks.to_numpy()) > 0.9
+    return monotone_share(ranks.to_numpy()) > NEARLY_ALL
 
 
 def comes_in_runs(values: NDArray[np.number]) -> bool:
