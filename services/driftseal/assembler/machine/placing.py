@@ -1,6 +1,7 @@
 """Places a monitor's rows in windows, and charges those that it cannot use to a window."""
 
 from collections import defaultdict
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,19 @@ from driftseal.contracts.time import FOREVER, NEVER, YEAR_1900
 
 _Mask = NDArray[np.bool_]
 _Positions = NDArray[np.intp]
+_Reason = str | None  # why rows were rejected, or `_TOO_LATE`
+
+_TOO_LATE: Final = None  # as `Charges` spells it
+
+
+class _PlacedRows(NamedTuple):
+    """Rows that one window accepted."""
+
+    window: WindowState
+    offsets: Integers  # in the log's order
+
+    def last_offset(self) -> int:
+        return int(self.offsets[-1])
 
 
 class RowPlacer:
@@ -29,9 +43,9 @@ class RowPlacer:
     def __init__(self, monitor: MonitorState, now: Now) -> None:
         self._monitor = monitor
         self._now = now
-        self._placed: list[tuple[WindowState, Integers]] = []  # each with its rows' offsets
-        # The offsets of unusable records, by reason (None for too late) and rows per record.
-        self._unusable: defaultdict[tuple[str | None, int], list[int]] = defaultdict(list)
+        self._placed: list[_PlacedRows] = []
+        # The offsets of unusable records, by reason and rows per record.
+        self._unusable: defaultdict[tuple[_Reason, int], list[int]] = defaultdict(list)
 
     def accept(self, arrivals: Arrivals) -> list[Placement]:
         """Counts the envelopes, and returns each window's part of those that can be used."""
@@ -69,8 +83,8 @@ class RowPlacer:
         else:
             self._charge_by_neighbours()
         if self._placed:
-            window, _ = max(self._placed, key=lambda placed: placed[1][-1])
-            monitor.last_filled = window.start
+            newest = max(self._placed, key=_PlacedRows.last_offset)
+            monitor.last_filled = newest.window.start
 
     # Placing
 
@@ -87,7 +101,7 @@ class RowPlacer:
                 continue
             if producer_id == UNNUMBERED:
                 unnumbered[positions] = True
-            else:  # a rejected row did come, so its number is no gap
+            else:  # a rejected row did come, so its number is not lost
                 self._note_numbers(producer, arrivals.sequences[positions], times[positions])
             own_times = times[positions][usable[positions]]
             if len(own_times) == len(times):
@@ -126,7 +140,7 @@ class RowPlacer:
             positions = candidates[members]
             if start == NEVER:
                 monitor.counters.too_late += len(positions)
-                self._unusable[None, 1] += arrivals.offsets[positions].tolist()
+                self._unusable[_TOO_LATE, 1] += arrivals.offsets[positions].tolist()
                 continue
             window = monitor.timeline.window(start)
             if window is None:
@@ -137,7 +151,7 @@ class RowPlacer:
             window.unnumbered_rows += int(np.count_nonzero(unnumbered[positions]))
             offsets = arrivals.offsets[positions]
             monitor.fill(window, offsets, self._now)
-            self._placed.append((window, offsets))
+            self._placed.append(_PlacedRows(window, offsets))
             layout = monitor.timeline.policies[window.policy].layout
             placements.append(Placement(monitor.name, start, layout, positions))
         return placements
@@ -172,37 +186,35 @@ class RowPlacer:
         if not waiting and not self._unusable:
             return
         accepted, windows = self._accepted_in_order()
-        # Gap n lies between windows[n] and windows[n + 1], just before the nth accepted row.
-        by_gap = [(0, reason, count) for reason, count in waiting]
+        # Each charge is filed under the index, in `accepted`, of the row that follows it.
+        charges = [(0, reason, count) for reason, count in waiting]
         for (reason, rows), offsets in self._unusable.items():
-            gaps, records = np.unique(accepted.searchsorted(offsets), return_counts=True)
-            for gap, count in zip(gaps.tolist(), records.tolist(), strict=True):
-                by_gap.append((gap, reason, rows * count))
+            next_rows, records = np.unique(accepted.searchsorted(offsets), return_counts=True)
+            for next_row, count in zip(next_rows.tolist(), records.tolist(), strict=True):
+                charges.append((next_row, reason, rows * count))
 
-        for gap, reason, count in by_gap:
-            before = windows[gap]
-            after = windows[gap + 1]
-            if after is None:
+        before_step = self._monitor.timeline.find(self._monitor.last_filled)
+        for next_row, reason, count in charges:
+            if next_row == len(accepted):  # no row follows yet, so it waits for a later step
                 uncharged.add(reason, count)
-            elif before is None or reason == REFUSED:
-                # The gateway reports a request's refusals just before it writes the other rows.
+                continue
+            before = windows[next_row - 1] if next_row else before_step
+            after = windows[next_row]
+            # The gateway reports a request's refusals just before it writes the other rows.
+            if before is None or reason == REFUSED:
                 after.charges.add(reason, count)
             else:
                 half = count // 2
                 before.charges.add(reason, count - half)
                 after.charges.add(reason, half)
 
-    def _accepted_in_order(self) -> tuple[Integers, list[WindowState | None]]:
-        """The offsets of this step's accepted rows, and the rows' windows.
-
-        The windows begin with that of the row before the step, and end with None.
-        """
-        previous = self._monitor.timeline.find(self._monitor.last_filled)
+    def _accepted_in_order(self) -> tuple[Integers, list[WindowState]]:
+        """The offsets of this step's accepted rows, least first, and each row's window."""
         if not self._placed:
-            return np.empty(0, np.int64), [previous, None]
-        offsets = np.concatenate([own for _, own in self._placed])
+            return np.empty(0, np.int64), []
+        offsets = np.concatenate([placed.offsets for placed in self._placed])
         windows = np.empty(len(self._placed), object)
-        windows[:] = [window for window, _ in self._placed]
-        window_of_row = windows.repeat([len(own) for _, own in self._placed])
+        windows[:] = [placed.window for placed in self._placed]
+        window_of_row = windows.repeat([len(placed.offsets) for placed in self._placed])
         order = offsets.argsort(kind="stable")
-        return offsets[order], [previous, *window_of_row[order].tolist(), None]
+        return offsets[order], window_of_row[order].tolist()
