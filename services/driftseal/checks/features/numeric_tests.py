@@ -108,10 +108,10 @@ class NumericComparison:
         self.calibrating = calibrating
         self.below, self.in_low_tail, self.in_high_tail, self.above = reference_range.count(live)
         self.off_mode = live[live != mode.value] if mode else live
-        self.known_pile, self.new_pile = self._worst_piles()
+        self.old_value_pile, self.new_value_pile = self._worst_piles()
 
     def _worst_piles(self) -> tuple[_Pile, _Pile]:
-        """At a value that the reference has, and at one that it lacks."""
+        """The pile that grew most at a value that the reference has, and at one that it lacks."""
         reference = self.reference
         floor = self.further.minimum_pile_up
         found = piles(self.live, max(2, math.ceil(floor * len(self.live))))
@@ -121,142 +121,166 @@ class NumericComparison:
         # The window may only be rounded more coarsely, so count all that would round to a value.
         rounding_to = reference.searchsorted(highs, "right") - reference.searchsorted(lows)
         effects = counts / len(self.live) - rounding_to / len(reference)
-        is_known = reference.take(reference.searchsorted(values), mode="clip") == values
+        is_old_value = reference.take(reference.searchsorted(values), mode="clip") == values
         # The tails are sparse, so a value that they lack is nothing new.
-        is_known |= (values < self.range.low_cut) | (values > self.range.high_cut)
+        is_old_value |= (values < self.range.low_cut) | (values > self.range.high_cut)
 
-        known_pile = _NO_PILE
-        new_pile = _NO_PILE
+        old_value_pile = _NO_PILE
+        new_value_pile = _NO_PILE
         least_effect = 0 if self.calibrating else floor
         for at in np.flatnonzero(effects > least_effect).tolist():
             pile = _Pile(effects[at], values[at], rounding_to[at], counts[at])
-            if is_known[at]:
-                known_pile = max(known_pile, pile)
+            if is_old_value[at]:
+                old_value_pile = max(old_value_pile, pile)
             else:
-                new_pile = max(new_pile, pile)
-        return known_pile, new_pile
+                new_value_pile = max(new_value_pile, pile)
+        return old_value_pile, new_value_pile
 
 
-def _pile_up(both: NumericComparison) -> Signal | None:
+def _pile_up(comparison: NumericComparison) -> Signal | None:
     """A value that sticks, or a cap."""
-    return _pile_signal(both, both.known_pile)
+    return _pile_signal(comparison, comparison.old_value_pile)
 
 
-def _new_value(both: NumericComparison) -> Signal | None:
+def _new_value(comparison: NumericComparison) -> Signal | None:
     """A pile at a new value, such as a default. Ordinary windows seldom have one."""
-    return _pile_signal(both, both.new_pile)
+    return _pile_signal(comparison, comparison.new_value_pile)
 
 
-def _pile_signal(both: NumericComparison, pile: _Pile) -> Signal | None:
-    if pile is _NO_PILE and not both.calibrating:
+def _pile_signal(comparison: NumericComparison, pile: _Pile) -> Signal | None:
+    if pile is _NO_PILE and not comparison.calibrating:
         return None
-    floor = both.further.minimum_pile_up
-    n = len(both.reference)
-    m = len(both.live)
-    alone = rise_p_value(pile.reference_count, n, pile.live_count, m)
-    p_value = min(1.0, alone / floor)  # it is the worst of up to 1 / floor piles
+    floor = comparison.further.minimum_pile_up
+    n = len(comparison.reference)
+    m = len(comparison.live)
+    single_p_value = rise_p_value(pile.reference_count, n, pile.live_count, m)
+    p_value = min(1.0, single_p_value / floor)  # it is the worst of up to 1 / floor piles
     share_before = pile.reference_count / n
     explain = partial(share_changed, "exactly", share_before, pile.live_count / m, pile.value)
-    return Signal(float(pile.effect), pile.effect > floor, p_value, (pile.effect,), explain)
+    return Signal(
+        effect=float(pile.effect),
+        large=pile.effect > floor,
+        p_value=p_value,
+        measures=(pile.effect,),
+        explain=explain,
+    )
 
 
-def _below_range(both: NumericComparison) -> Signal | None:
-    return _range_signal(both, "below", both.below) if both.below or both.calibrating else None
+def _below_range(comparison: NumericComparison) -> Signal | None:
+    if not comparison.below and not comparison.calibrating:
+        return None
+    return _range_signal(comparison, "below", comparison.below)
 
 
-def _above_range(both: NumericComparison) -> Signal | None:
-    return _range_signal(both, "above", both.above) if both.above or both.calibrating else None
+def _above_range(comparison: NumericComparison) -> Signal | None:
+    if not comparison.above and not comparison.calibrating:
+        return None
+    return _range_signal(comparison, "above", comparison.above)
 
 
-def _range_signal(both: NumericComparison, side: Side, count: int) -> Signal | None:
+def _range_signal(comparison: NumericComparison, side: Side, count: int) -> Signal | None:
     """Sentinels such as -999, and wrong units."""
-    n = len(both.reference)
-    m = len(both.live)
-    large = count >= max(1, both.further.minimum_out_of_range * m)
-    if not large and not both.calibrating:
+    n = len(comparison.reference)
+    m = len(comparison.live)
+    reaches_floor = count >= max(1, comparison.further.minimum_out_of_range * m)
+    if not reaches_floor and not comparison.calibrating:
         return None
     if side == "below":
-        edge = both.range.least
+        edge = comparison.range.least
         middle = count // 2
     else:
-        edge = both.range.greatest
+        edge = comparison.range.greatest
         middle = -1 - count // 2
-    typical = both.live.item(middle) if count else edge
-    spans = min(LARGEST, abs(typical - edge) / both.range.span)
+    typical = comparison.live.item(middle) if count else edge
+    spans = min(LARGEST, abs(typical - edge) / comparison.range.span)
     is_far = n >= FEWEST_KNOWN and spans > _FAR_SPANS
-    is_certain = is_far and both.feature.is_certain(0, count, m)
+    is_certain = is_far and comparison.feature.is_certain(0, count, m)
     p_value = 0.0 if is_certain else rise_p_value(0, n, count, m)
-    explain = partial(both.range.explain_excess, side, count / m, typical)
-    return Signal(count / m, large, p_value, (math.log1p(spans),), explain)
+    explain = partial(comparison.range.explain_excess, side, count / m, typical)
+    return Signal(
+        effect=count / m,
+        large=reaches_floor,
+        p_value=p_value,
+        measures=(math.log1p(spans),),
+        explain=explain,
+    )
 
 
-def _tails(both: NumericComparison) -> Signal | None:
+def _tails(comparison: NumericComparison) -> Signal | None:
     """More values in either of the reference's tails."""
-    known = both.range
-    n = len(both.reference)
-    m = len(both.live)
-    low_rise = both.in_low_tail / m - known.in_low_tail / n
-    high_rise = both.in_high_tail / m - known.in_high_tail / n
+    reference_range = comparison.range
+    n = len(comparison.reference)
+    m = len(comparison.live)
+    low_rise = comparison.in_low_tail / m - reference_range.in_low_tail / n
+    high_rise = comparison.in_high_tail / m - reference_range.in_high_tail / n
     effect = max(0.0, low_rise, high_rise)
     side: Side
     if high_rise > low_rise:
         side = "above"
-        cut = known.high_cut
-        before = known.in_high_tail
-        after = both.in_high_tail
+        cut = reference_range.high_cut
+        before = reference_range.in_high_tail
+        after = comparison.in_high_tail
     else:
         side = "below"
-        cut = known.low_cut
-        before = known.in_low_tail
-        after = both.in_low_tail
-    has_multiplied = after / m >= both.further.minimum_rare_ratio * before / n
-    large = has_multiplied and effect >= both.further.minimum_rare_change
-    if not large and not both.calibrating:
+        cut = reference_range.low_cut
+        before = reference_range.in_low_tail
+        after = comparison.in_low_tail
+    has_multiplied = after / m >= comparison.further.minimum_rare_ratio * before / n
+    reaches_floor = has_multiplied and effect >= comparison.further.minimum_rare_change
+    if not reaches_floor and not comparison.calibrating:
         return None
     p_value = min(1.0, 2 * rise_p_value(before, n, after, m))
     measures = (
-        share_change(known.in_low_tail / n, both.in_low_tail / m),
-        share_change(known.in_high_tail / n, both.in_high_tail / m),
+        share_change(reference_range.in_low_tail / n, comparison.in_low_tail / m),
+        share_change(reference_range.in_high_tail / n, comparison.in_high_tail / m),
     )
     explain = partial(share_changed, side, before / n, after / m, min(cut, LARGEST))
-    return Signal(effect, large, p_value, measures, explain)
+    return Signal(
+        effect=effect, large=reaches_floor, p_value=p_value, measures=measures, explain=explain
+    )
 
 
-def _off_mode(both: NumericComparison) -> Signal | None:
+def _off_mode(comparison: NumericComparison) -> Signal | None:
     """How often a number differs from its usual value."""
-    assert both.mode is not None
-    before = len(both.mode.others)
-    after = len(both.off_mode)
-    share_before = before / len(both.reference)
-    share_after = after / len(both.live)
+    assert comparison.mode is not None
+    before = len(comparison.mode.others)
+    after = len(comparison.off_mode)
+    share_before = before / len(comparison.reference)
+    share_after = after / len(comparison.live)
     effect = abs(share_after - share_before)
-    by_ratio = (both.further.minimum_rare_ratio - 1) * min(share_before, share_after)
-    large = effect >= max(both.further.minimum_rare_change, by_ratio)
-    if not large and not both.calibrating:
+    by_ratio = (comparison.further.minimum_rare_ratio - 1) * min(share_before, share_after)
+    reaches_floor = effect >= max(comparison.further.minimum_rare_change, by_ratio)
+    if not reaches_floor and not comparison.calibrating:
         return None
-    p_value = change_p_value(before, len(both.reference), after, len(both.live))
+    p_value = change_p_value(before, len(comparison.reference), after, len(comparison.live))
     measures = both_ways(share_change(share_before, share_after))
-    explain = partial(share_changed, "not", share_before, share_after, both.mode.value)
-    return Signal(effect, large, p_value, measures, explain)
+    explain = partial(share_changed, "not", share_before, share_after, comparison.mode.value)
+    return Signal(
+        effect=effect, large=reaches_floor, p_value=p_value, measures=measures, explain=explain
+    )
 
 
-def _off_mode_values(both: NumericComparison) -> Signal | None:
+def _off_mode_values(comparison: NumericComparison) -> Signal | None:
     """What a number is when it differs from its usual value."""
-    assert both.mode is not None
-    before = both.mode.others
-    after = both.off_mode
+    assert comparison.mode is not None
+    before = comparison.mode.others
+    after = comparison.off_mode
     if not len(before) or not len(after):
         return None
     gap = largest_gap(before, after)
     distance = gap / (len(before) * len(after))
-    effect = distance * max(len(before) / len(both.reference), len(after) / len(both.live))
-    is_distant = distance >= both.feature.rules.minimum_distance
-    large = is_distant and effect >= both.further.minimum_out_of_range
-    if not large and not both.calibrating:
+    share_before = len(before) / len(comparison.reference)
+    share_after = len(after) / len(comparison.live)
+    effect = distance * max(share_before, share_after)
+    is_distant = distance >= comparison.feature.rules.minimum_distance
+    reaches_floor = is_distant and effect >= comparison.further.minimum_out_of_range
+    if not reaches_floor and not comparison.calibrating:
         return None
     p_value = ks_p_value(gap, len(before), len(after))
-    explain = partial(_explain_off_mode, both.mode.value, before, after)
-    return Signal(effect, large, p_value, (distance,), explain)
+    explain = partial(_explain_off_mode, comparison.mode.value, before, after)
+    return Signal(
+        effect=effect, large=reaches_floor, p_value=p_value, measures=(distance,), explain=explain
+    )
 
 
 def _explain_off_mode(mode: float, reference: Sorted, live: Sorted) -> OffModeValuesChanged:

@@ -20,7 +20,8 @@ _GREATEST_KURTOSIS = 6  # past it, a few rows decide a correlation, and its p-va
 _ROWS_FOR_KURTOSIS = 50_000
 _NEAR_ONE = 0.995  # correlations are clipped to this, since Fisher's z is infinite at 1
 _SHRINKAGE = 0.05  # keeps the matrix of correlations invertible
-_MUCH_MORE = 1.5
+# Of a pair, one feature alone is reported if its relations changed this many times as much.
+_SOLE_CAUSE_RATIO = 1.5
 
 
 class Relations:
@@ -75,28 +76,28 @@ class Relations:
         after = correlations(covariances)
         is_measured = self._is_pair & ~np.isnan(after)
         after = np.where(is_measured, after.clip(-_NEAR_ONE, _NEAR_ONE), self._before)
-        is_open = ~np.array(explained)
-        changes = np.where(is_open[:, None] & is_open, np.abs(after - self._before), 0)
-        large = changes >= self._minimum_change
-        if not calibrating and not large.any():
+        is_unexplained = ~np.array(explained)
+        is_judged = is_unexplained[:, None] & is_unexplained
+        changes = np.where(is_judged, np.abs(after - self._before), 0)
+        pairs_reach_floor = changes >= self._minimum_change
+        if not calibrating and not pairs_reach_floor.any():
             return
 
         moves = np.arctanh(after) - np.arctanh(self._before)  # in Fisher's z
         variances = self._inflation * (1 / (rows - 3) + 1 / (self._rows - 3))
         scores = np.abs(moves) / np.sqrt(variances)
         if not calibrating:
-            scores[~large] = 0
-        blame = (scores**2).sum(axis=1).tolist()
+            scores[~pairs_reach_floor] = 0
+        total_changes = (scores**2).sum(axis=1).tolist()  # over all of each feature's pairs
         greatest_changes = changes.max(axis=1).tolist()
         partners = self.partners.tolist()
         for at, other in enumerate(scores.argmax(axis=1).tolist()):
-            # Of a pair, the one whose other relations changed much more is taken for the cause.
-            may_be_cause = _MUCH_MORE * blame[at] > blame[other]
-            is_large = large.item(at, other)
-            if not calibrating and not (is_large and may_be_cause):
+            may_be_cause = _SOLE_CAUSE_RATIO * total_changes[at] > total_changes[other]
+            reaches_floor = pairs_reach_floor.item(at, other)
+            if not calibrating and not (reaches_floor and may_be_cause):
                 continue
-            alone = math.erfc(scores.item(at, other) / math.sqrt(2))
-            p_value = min(1.0, (len(scores) - 1) * alone)
+            pair_p_value = math.erfc(scores.item(at, other) / math.sqrt(2))
+            p_value = min(1.0, (len(scores) - 1) * pair_p_value)  # it is the worst of its pairs
 
             partner = partners[at]
             scatter = 0.0
@@ -108,7 +109,14 @@ class Relations:
             before = self._before.item(at, other)
             explain = partial(_explain, self._names[other], before, after.item(at, other))
             effect = changes.item(at, other) / 2
-            yield self._names[at], Signal(effect, is_large, p_value, measures, explain)
+            signal = Signal(
+                effect=effect,
+                large=reaches_floor,
+                p_value=p_value,
+                measures=measures,
+                explain=explain,
+            )
+            yield self._names[at], signal
 
     def _scatter(self, at: int, partner: int, means: Floats, covariances: Floats) -> float:
         """How much farther than the reference's rows a window's lie from the line through a pair.
