@@ -116,8 +116,10 @@ class NumericFeature(Feature):
             stats.effect = max(stats.effect, distance)
 
         if self._range:
-            both = NumericComparison(self, self._values, self._range, self._mode, live, calibrating)
-            self._run_value_tests(stats, both)
+            comparison = NumericComparison(
+                self, self._values, self._range, self._mode, live, calibrating
+            )
+            self._run_value_tests(stats, comparison)
         measures: tuple[float, ...] = ()
         if self._shape:
             stats.level, moves = self._shape.change(live)
