@@ -298,6 +298,39 @@ def test_replay_allows_rounding_and_nothing_more(baseline):
     assert not agree(ood | {"method": "ood/1"}, ood)
 
 
+@pytest.mark.parametrize(
+    ("check", "path", "rounding", "too_much"),
+    [
+        ("embedding", ("effect",), 0.005, 0.02),
+        ("embedding", ("effects", "ks"), 0.005, 0.02),
+        ("embedding", ("tests", "ks", "distance"), 0.0001, 0.02),
+        ("embedding", ("tests", "ks", "rows_left_out"), 0, 1),
+        ("embedding", ("charts", "ks", "live", 0), 2, 3),
+        ("embedding", ("charts", "ks", "edges", 0), 0.00005, 1),
+        ("embedding", ("retries",), 0, 1),
+        ("ood", ("flagged_count",), 2, 3),
+        ("ood", ("threshold",), 0.0001, 0.02),
+        ("ood", ("tests", "count", "distance"), 0.005, 0.02),
+        ("ood", ("tests", "tail", "p_value"), 1e-13, 0.5),
+        ("ood", ("flagged", 0, "score"), 0.0001, 0.02),
+        ("ood", ("flagged", 0, "neighbours", 0, "distance"), 0.0001, 0.02),
+    ],
+)
+def test_each_figure_has_its_own_tolerance_in_replay(baseline, check, path, rounding, too_much):
+    stored = baseline.check(vectors(300, 1, mix=(0.3, 0.3, 0.3, 0.1))).result(check)
+
+    def moved(step):
+        replayed = json.loads(json.dumps(stored))
+        parent = replayed
+        for key in path[:-1]:
+            parent = parent[key]
+        parent[path[-1]] += step
+        return replayed
+
+    assert agree(stored, moved(rounding))
+    assert not agree(stored, moved(too_much))
+
+
 def test_bad_policies_and_references_are_refused_by_their_cause():
     with pytest.raises(BadPolicy, match="cannot reach the alpha of mmd"):
         edited(vectors(100, 0), permutations=100, alphas={"mmd": 0.001})

@@ -1,13 +1,27 @@
 """The out-of-distribution check's figures and words."""
 
+import math
+from collections.abc import Sequence
+from typing import Self
+
 from driftseal.checks.result import Movement
 from driftseal.checks.statement import Figures, Statement
+from driftseal.checks.vectors import tolerance
 from driftseal.checks.vectors.result import VectorResult
+
+_MOVED_COUNT_P_VALUE_FACTOR = 20  # what a flagged row or two more can do to a p-value
 
 
 class Neighbour(Figures):
     id: str
     distance: float
+
+    @property
+    def sort_key(self) -> float:
+        return self.distance
+
+    def tolerances(self) -> tolerance.FieldTolerances:
+        return {"distance": tolerance.close}
 
 
 class FlaggedRow(Figures):
@@ -15,6 +29,16 @@ class FlaggedRow(Figures):
     score: float
     neighbours: list[Neighbour]
     trace_id: str | None = None
+
+    @property
+    def sort_key(self) -> float:
+        return self.score
+
+    def tolerances(self) -> tolerance.FieldTolerances:
+        return {"score": tolerance.close, "neighbours": _rankings_agree}
+
+
+Ranking = Sequence[Neighbour | FlaggedRow]
 
 
 class OodResult(VectorResult):
@@ -30,6 +54,41 @@ class OodResult(VectorResult):
     def movement(self) -> Movement:
         moved = self.has_moved(self.finding_features)
         return Movement(inputs=(moved,), has_unfamiliar_rows=bool(moved))
+
+    def tolerances(self) -> tolerance.FieldTolerances:
+        return super().tolerances() | {
+            "threshold": tolerance.close,
+            "flagged_count": tolerance.within(tolerance.MOVED_ROWS),
+            "flagged": _rankings_agree,
+        }
+
+    def test_tolerances(self, test: str, replayed: Self) -> tolerance.FieldTolerances:
+        rules = super().test_tolerances(test, replayed)
+        if test == "count":  # its distance is a share of the window
+            rules["distance"] = self.share_tolerance()
+        if self.flagged_count != replayed.flagged_count:
+            rules["p_value"] = tolerance.within_factor(_MOVED_COUNT_P_VALUE_FACTOR)
+        return rules
+
+
+def _rankings_agree(stored: Ranking, replayed: Ranking) -> bool:
+    """The rule for a sorted list of rows, in which nearly tied ones may change places."""
+    if abs(len(stored) - len(replayed)) > tolerance.MOVED_ROWS:
+        return False
+    for row, other in zip(stored, replayed, strict=False):
+        if not tolerance.close(row.sort_key, other.sort_key):
+            return False
+    return _all_listed(stored, replayed) and _all_listed(replayed, stored)
+
+
+def _all_listed(rows: Ranking, others: Ranking) -> bool:
+    for row in rows:
+        if math.isclose(row.sort_key, rows[-1].sort_key, abs_tol=tolerance.ABSOLUTE_ERROR):
+            continue  # rounding may have pushed it off the end of the other list
+        same_id = [other for other in others if other.id == row.id]
+        if not any(tolerance.fields_agree(row, other, row.tolerances()) for other in same_id):
+            return False
+    return True
 
 
 class TooFewDistinctVectors(Statement):

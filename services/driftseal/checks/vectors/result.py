@@ -4,8 +4,11 @@ from typing import Self
 
 from driftseal.checks.result import Result, least_p_value
 from driftseal.checks.statement import Figures, Statement
-from driftseal.checks.vectors.tolerance import within_tolerance
+from driftseal.checks.vectors import tolerance
 from driftseal.detectors.outcome import Outcome
+
+_MOST_TESTED_ROWS = 2_000  # a capped test may have taken no more, however many there were
+_P_VALUE_FACTOR = 2  # one permutation more or fewer, where few are as extreme
 
 
 class TestFigures(Figures):
@@ -46,7 +49,42 @@ class VectorResult(Result):
     tests: dict[str, TestFigures] = {}
 
     def agrees_with(self, replayed: Result) -> bool:
-        return within_tolerance(self.signed_form(), replayed.signed_form())
+        if not isinstance(replayed, type(self)):
+            return False
+        if not tolerance.fields_agree(self, replayed, self.tolerances()):
+            return False
+        for name, test in self.tests.items():
+            rules = self.test_tolerances(name, replayed)
+            if not tolerance.fields_agree(test, replayed.tests[name], rules):
+                return False
+        return True
+
+    def tolerances(self) -> tolerance.FieldTolerances:
+        """The fields that a replay may change, and how far. A subclass adds its own."""
+        return {
+            "effect": self.share_tolerance(),
+            "effects": tolerance.each_value(self.share_tolerance()),
+            "charts": tolerance.each_value(tolerance.charts_agree),
+            "explanations": tolerance.same_keys,  # they repeat figures that are compared elsewhere
+            "tests": tolerance.same_keys,  # their figures follow `test_tolerances`
+        }
+
+    def test_tolerances(self, test: str, replayed: Self) -> tolerance.FieldTolerances:
+        """Likewise, for the figures of the test with this name."""
+        return {
+            "distance": tolerance.close,
+            "p_value": tolerance.within_factor(_P_VALUE_FACTOR),
+            "threshold": tolerance.close,
+            "effect": self.share_tolerance(),
+            "minimum_effect": tolerance.close,
+        }
+
+    def share_tolerance(self) -> tolerance.Tolerance:
+        """The rule for a share of the rows: it may move by a few rows of the smaller side."""
+        live_rows = self.vectors.get("usable", _MOST_TESTED_ROWS)
+        reference_rows = self.reference_vectors.get("usable", _MOST_TESTED_ROWS)
+        rows = max(1, min(live_rows, reference_rows, _MOST_TESTED_ROWS))
+        return tolerance.within(tolerance.MOVED_ROWS / rows)
 
     @property
     def least_p_value(self) -> float | None:

@@ -1,81 +1,86 @@
-"""How far a replayed result may differ, since BLAS rounds differently on each machine."""
+"""Rules for how far a replayed figure may differ, since BLAS rounds differently on each machine.
+
+A rule takes the stored value and the replayed one, and says whether they agree. Each result
+declares which of its fields follow which rule.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any
 
-Json = dict[str, Any]
+from driftseal.checks.result import Chart
+from driftseal.checks.statement import Figures
 
-_ABSOLUTE = 1e-4
-_RELATIVE = 0.01
-_ROWS = 2  # that rounding may carry over a threshold or the edge of a bin
-_MOST_ROWS = 2_000  # a capped test may have taken no more, however many there were
-_P_VALUE_FACTOR = 2  # one permutation more or fewer, where few are as extreme
-_COUNT_P_VALUE_FACTOR = 20  # where the count that is tested moved
+Tolerance = Callable[[Any, Any], bool]
+FieldTolerances = dict[str, Tolerance]  # by the name of a field
 
-
-def within_tolerance(stored: Json, replayed: Json) -> bool:
-    """Compares two signed forms. Statuses, findings and counts of vectors must be exact."""
-    live_rows = replayed.get("vectors", {}).get("usable", _MOST_ROWS)
-    reference_rows = replayed.get("reference_vectors", {}).get("usable", _MOST_ROWS)
-    rows = max(1, min(live_rows, reference_rows, _MOST_ROWS))
-    p_value_factor = _P_VALUE_FACTOR
-    if stored.get("flagged_count") != replayed.get("flagged_count"):
-        p_value_factor = _COUNT_P_VALUE_FACTOR
-    tolerance = _Tolerance(share=_ROWS / rows, p_value_factor=p_value_factor)
-    return tolerance.holds(stored, replayed, ())
+ABSOLUTE_ERROR = 1e-4
+MOVED_ROWS = 2  # that rounding may carry over a threshold or the edge of a bin
+_RELATIVE_ERROR = 0.01
+_NEGLIGIBLE_P_VALUE = 1e-12
 
 
-@dataclass(frozen=True)
-class _Tolerance:
-    share: float  # of the rows
-    p_value_factor: float
-
-    def holds(self, a: Any, b: Any, path: tuple[str, ...]) -> bool:
-        """Whether two JSON values agree. `path` holds the keys that lead to them."""
-        if isinstance(a, dict) and isinstance(b, dict):
-            if a.keys() != b.keys():
-                return False
-            if path == ("explanations",):  # they repeat figures that are compared elsewhere
-                return True
-            return all(self.holds(a[key], b[key], (*path, key)) for key in a)
-        if isinstance(a, list) and isinstance(b, list):
-            if path[-1] == "flagged":
-                return self._same_rows(a, b, "score")
-            if path[-1] == "neighbours":
-                return self._same_rows(a, b, "distance")
-            if len(a) != len(b):
-                return False
-            return all(self.holds(x, y, path) for x, y in zip(a, b, strict=True))
-        if {type(a), type(b)} <= {int, float}:
-            return self._close(a, b, path)
-        return bool(a == b)
-
-    def _close(self, a: float, b: float, path: tuple[str, ...]) -> bool:
-        if path[-1] in ("flagged_count", "reference", "live"):  # the last two are a chart's bins
-            return abs(a - b) <= _ROWS
-        if path[-1] == "p_value":
-            return max(a, b) <= self.p_value_factor * min(a, b) + 1e-12
-        if "effect" in path or "effects" in path or path == ("tests", "count", "distance"):
-            return abs(a - b) <= self.share
-        if isinstance(a, int) and isinstance(b, int):
-            return a == b
-        return math.isclose(a, b, rel_tol=_RELATIVE, abs_tol=_ABSOLUTE)
-
-    def _same_rows(self, a: list[Json], b: list[Json], figure: str) -> bool:
-        """Compares lists that are sorted by `figure`. Nearly tied rows may change places."""
-        if abs(len(a) - len(b)) > _ROWS:
+def fields_agree(stored: Figures, replayed: Figures, rules: FieldTolerances) -> bool:
+    """Whether each field follows its rule. A field that has no rule, or is None, must be equal."""
+    stored_form = stored.model_dump(mode="json", exclude_unset=True)
+    replayed_form = replayed.model_dump(mode="json", exclude_unset=True)
+    if stored_form.keys() != replayed_form.keys():
+        return False
+    for name, value in stored_form.items():
+        if value == replayed_form[name]:
+            continue
+        if name not in rules or value is None or replayed_form[name] is None:
             return False
-        for x, y in zip(a, b, strict=False):
-            if not self._close(x[figure], y[figure], (figure,)):
-                return False
-        return self._all_listed(a, b, figure) and self._all_listed(b, a, figure)
+        if not rules[name](getattr(stored, name), getattr(replayed, name)):
+            return False
+    return True
 
-    def _all_listed(self, rows: list[Json], others: list[Json], figure: str) -> bool:
-        for row in rows:
-            if math.isclose(row[figure], rows[-1][figure], abs_tol=_ABSOLUTE):
-                continue  # rounding may have pushed it off the end of the other list
-            same_id = [other for other in others if other["id"] == row["id"]]
-            if not any(self.holds(row, other, (figure,)) for other in same_id):
-                return False
-        return True
+
+def close(stored: float, replayed: float) -> bool:
+    """The rule for distances and scores."""
+    return math.isclose(stored, replayed, rel_tol=_RELATIVE_ERROR, abs_tol=ABSOLUTE_ERROR)
+
+
+def within(difference: float) -> Tolerance:
+    """The rule that two numbers differ by at most this much."""
+    return lambda stored, replayed: abs(stored - replayed) <= difference
+
+
+def within_factor(factor: float) -> Tolerance:
+    """The rule that neither of two p-values is more than this many times the other."""
+
+    def rule(stored: float, replayed: float) -> bool:
+        return max(stored, replayed) <= factor * min(stored, replayed) + _NEGLIGIBLE_P_VALUE
+
+    return rule
+
+
+def same_keys(stored: Mapping[str, Any], replayed: Mapping[str, Any]) -> bool:
+    """The rule for a mapping whose values are not compared."""
+    return stored.keys() == replayed.keys()
+
+
+def each_value(rule: Tolerance) -> Tolerance:
+    """The rule that two mappings have the same keys, and that their values follow `rule`."""
+
+    def for_mappings(stored: Mapping[str, Any], replayed: Mapping[str, Any]) -> bool:
+        if not same_keys(stored, replayed):
+            return False
+        return all(rule(stored[key], replayed[key]) for key in stored)
+
+    return for_mappings
+
+
+def charts_agree(stored: Chart, replayed: Chart) -> bool:
+    """The rule for a chart: the same bins, with nearly the same counts."""
+    return (
+        same_keys(stored, replayed)
+        and stored.get("categories") == replayed.get("categories")
+        and _items_agree(stored.get("edges", []), replayed.get("edges", []), close)
+        and _items_agree(stored["reference"], replayed["reference"], within(MOVED_ROWS))
+        and _items_agree(stored["live"], replayed["live"], within(MOVED_ROWS))
+    )
+
+
+def _items_agree(stored: list[Any], replayed: list[Any], rule: Tolerance) -> bool:
+    return len(stored) == len(replayed) and all(map(rule, stored, replayed))
