@@ -87,3 +87,68 @@ def test_a_window_of_a_few_bursts_is_never_clean(bursts):
     for check in ("embedding", "ood"):
         assert report.result(check)["finding_status"] == "UNKNOWN"
         assert f"has {bursts} of the 20 vectors needed" in report.result(check)["reason"]
+
+
+def sparse(rows, random, is_foreign=False):
+    """Of 256 columns, 4 are not zero. Most rows have nothing in their first 32."""
+    filled = 12 if is_foreign else 4
+    columns = random.random((rows, 256)).argsort(axis=1)[:, :filled]
+    matrix = np.zeros((rows, 256), np.float32)
+    np.put_along_axis(matrix, columns, random.uniform(0.5, 1.5, columns.shape), axis=1)
+    return matrix
+
+
+def after_a_category(rows, random, is_foreign=False):
+    """The first 32 columns embed one of 300 categories, and the other 96 are the row's own."""
+    categories = np.random.default_rng(99).normal(size=(300, 32))
+    own = random.normal(-1 if is_foreign else 1, 1, (rows, 96))
+    return np.hstack([random.choice(categories, rows), own]).astype(np.float32)
+
+
+def of_unlike_lengths(rows, random, is_foreign=False):
+    """One row in twenty is a thousand times as long as the others."""
+    matrix = vectors(rows, random, mix=(0, 0, 0, 1) if is_foreign else (0.5, 0.5, 0, 0))
+    matrix[::20] *= 1_000
+    return matrix
+
+
+@pytest.mark.parametrize("shape", [sparse, after_a_category, of_unlike_lengths])
+def test_rows_that_are_only_partly_alike_are_not_taken_for_copies(shape):
+    random = np.random.default_rng(0)
+    baseline = driftseal.fit(shape(2_000, random))
+    clean = baseline.check(shape(500, random))
+    assert clean.finding_status == "NO_FINDING"
+    assert clean.result("embedding")["retries"] == 0
+    mixed = np.vstack([shape(450, random), shape(50, random, is_foreign=True)])
+    assert baseline.check(mixed).result("ood")["finding_status"] == "FINDING"
+
+
+@pytest.mark.parametrize("shape", [sparse, after_a_category])
+def test_retries_are_found_among_rows_that_are_partly_alike(shape):
+    random = np.random.default_rng(0)
+    baseline = driftseal.fit(with_bursts(shape(800, random), [10] * 8))
+    report = baseline.check(with_bursts(shape(300, random), [10] * 3))
+    assert report.finding_status == "NO_FINDING"
+    assert report.result("embedding")["retries"] == 27
+
+
+def test_ood_flags_its_stated_share_where_every_reference_row_was_retried():
+    """Copies count as neighbours, so the threshold holds only if it was set among them too."""
+    baseline = driftseal.fit(with_bursts(vectors(2_000, 0), [5] * 2_000))
+    result = baseline.check(vectors(5_000, 1)).result("ood")
+    assert result["flagged_count"] == pytest.approx(result["expected_count"], rel=0.4)
+
+
+def test_a_frequent_vector_is_familiar_however_far_from_the_rest():
+    frequent = with_bursts(-vectors(1, 5), [60])
+    baseline = driftseal.fit(np.vstack([vectors(800, 0), frequent[:40]]))
+    alone = baseline.check(vectors(400, 1)).result("ood")
+    beside = baseline.check(np.vstack([vectors(400, 1), frequent[40:]])).result("ood")
+    assert beside["flagged_count"] == alone["flagged_count"]
+
+
+def test_noisy_copies_of_the_rows_that_pca_was_fitted_on_are_left_out():
+    reference = np.random.default_rng(0).normal(size=(400, 300)).astype(np.float32)
+    report = driftseal.fit(reference).check(with_bursts(reference, [1] * 400))
+    assert report.finding_status == "NO_FINDING"
+    assert report.result("embedding")["tests"]["ks"]["rows_left_out"] == 200

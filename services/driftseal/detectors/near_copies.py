@@ -1,84 +1,125 @@
-"""Rows that repeat others but for noise, as when one text is embedded twice on a GPU."""
+"""Rows that repeat others but for noise, as when one text is embedded twice on a GPU.
+
+Comparing every pair would take too long. So rows are sorted by a sketch, a random projection that
+all their columns bear on, which puts copies side by side. Only rows that are neighbours in that
+order are compared, and it is their whole vectors that decide.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from driftseal.detectors.samples import Indices
+from driftseal.detectors.samples import Doubles, Floats, Indices, Mask, blocks, lengths
 
-COMPARED_COLUMNS = 32
-_NEAR = 0.002  # of the mean squared distance between two rows
-_ROWS_AT_ONCE = 2_000
-_SIGNED_COLUMNS = 14
-_SIGN_OFFSETS = (0, 14, 7, 18)  # the first signed column of each pass
+# Rows are copies if their squared distance is under this share of the mean one between two rows.
+_NEAR = 0.002
 
+# In few dimensions rows lie close by chance. Copies differ from those in that hardly any more
+# pairs turn up when the limit is widened.
+_WIDER_LIMIT = 10  # times the limit for copies
+_MOST_GROWTH = 1.5  # of the number of pairs within it
 
-class NearCopies:
-    """Finds the near copies of a fixed set of rows."""
-
-    def __init__(self, originals: NDArray[np.float32]) -> None:
-        """Rows are principal components, the largest first, so the first few tell them apart."""
-        self._originals = originals[:, :COMPARED_COLUMNS].astype(np.float64)
-        self._squares = (self._originals**2).sum(axis=1)
-        variance = self._originals.var(axis=0).sum() if len(originals) else 0.0
-        self._limit = _NEAR * 2 * variance
-
-    def among(self, rows: NDArray[np.float32]) -> NDArray[np.bool_]:
-        """Which of these rows are near copies of an original."""
-        found = np.zeros(len(rows), np.bool_)
-        if not len(self._originals):
-            return found
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            block = rows[start : start + _ROWS_AT_ONCE, :COMPARED_COLUMNS].astype(np.float64)
-            partial = block @ (-2 * self._originals.T)
-            partial += self._squares
-            nearest = partial.min(axis=1) + (block**2).sum(axis=1)
-            found[start : start + _ROWS_AT_ONCE] = nearest < self._limit
-        return found
+_SKETCH_COLUMNS = 32
+_SKETCH_ERROR = 4  # a sketch overstates a squared distance by this factor once in 10^12 pairs
+_SIGNED_COLUMNS = 14  # their signs make a sort's buckets
+_SORTS = 4
 
 
-def group_near_copies(rows: NDArray[np.float32]) -> Indices:
+class _SortedRows(NamedTuple):
+    positions: Indices
+    gaps: Doubles
+    """From each row to the next: the squared distance, in multiples of the limit for copies."""
+
+
+def group_near_copies(rows: Floats) -> Indices:
     """A group number for each row, which its near copies share. Numbers run from 0 without gaps.
 
-    It takes a few sorts, and compares no row with more than its neighbours in them.
+    Rows must be finite and not zero. If all are equal, nothing shows what is near, and each is
+    its own group.
     """
     groups = np.arange(len(rows))
-    if len(rows) < 2:
+    if all(np.array_equal(row, rows[0]) for row in rows):
         return groups
-    columns = rows[:, :COMPARED_COLUMNS].astype(np.float64)
-    columns -= columns.mean(axis=0)
-    limit = _NEAR * 2 * columns.var(axis=0).sum()
-
-    order, steps = _sort_by_signs(columns, _SIGN_OFFSETS[0])
-    copies = np.count_nonzero(steps < limit)
-    # In few dimensions rows lie close by chance. Unlike copies, many more then lie a bit further.
-    if not copies or np.count_nonzero(steps < 10 * limit) > 1.5 * copies:
+    sorter = _Sorter(rows)
+    if not sorter.variance:  # they differ too little for the sketch to show
         return groups
-    groups, columns = _join(columns, order, steps < limit)
 
-    # Noise flips the sign of a value near 0, which splits a group. Other columns rejoin it.
-    for offset in _SIGN_OFFSETS[1:]:
-        order, steps = _sort_by_signs(columns, offset)
-        joined, columns = _join(columns, order, steps < limit)
-        groups = joined[groups]
+    # Noise flips the sign of a value near 0, which splits a group. Later sorts rejoin it.
+    representatives = np.arange(len(rows))  # one row of each group
+    for turn in range(_SORTS):
+        positions, gaps = sorter.sort(representatives, turn)
+        if turn == 0 and not _has_copies(gaps):
+            break
+        starts_group = np.append(True, gaps >= 1)
+        new_groups = np.empty(len(representatives), np.intp)  # by old group number
+        new_groups[groups[positions]] = np.cumsum(starts_group) - 1
+        groups = new_groups[groups]
+        representatives = positions[starts_group]
     return groups
 
 
-def _sort_by_signs(
-    columns: NDArray[np.float64], offset: int
-) -> tuple[Indices, NDArray[np.float64]]:
-    """An order that puts most copies side by side, and the squared distances along it."""
-    signs = columns[:, offset : offset + _SIGNED_COLUMNS] > 0
-    buckets = signs @ (1 << np.arange(signs.shape[1]))
-    order = np.lexsort((columns[:, -1], buckets))
-    steps = (np.diff(columns[order], axis=0) ** 2).sum(axis=1)
-    return order, steps
+def are_near_copies(rows: Floats, originals: Floats) -> Mask:
+    """Which of `rows` are near copies of any of `originals`."""
+    if not len(originals):
+        return np.zeros(len(rows), np.bool_)
+    groups = group_near_copies(np.concatenate([rows, originals]))
+    return np.isin(groups[: len(rows)], groups[len(rows) :])
 
 
-def _join(
-    columns: NDArray[np.float64], order: Indices, repeats_previous: NDArray[np.bool_]
-) -> tuple[Indices, NDArray[np.float64]]:
-    """Each row's group number, and one row of each group."""
-    starts_group = np.append(True, ~repeats_previous)
-    groups = np.empty(len(order), np.intp)
-    groups[order] = np.cumsum(starts_group) - 1
-    return groups, columns[order[starts_group]]
+def _has_copies(gaps: Doubles) -> bool:
+    near = np.count_nonzero(gaps < 1)
+    fairly_near = np.count_nonzero(gaps < _WIDER_LIMIT)
+    return bool(near > 0 and fairly_near <= _MOST_GROWTH * near)
+
+
+class _Sorter:
+    """Sorts rows so that most copies come side by side."""
+
+    def __init__(self, rows: Floats) -> None:
+        self._rows = rows
+        self._sketches = _sketch(rows)
+        self._sketches -= self._sketches.mean(axis=0)
+        self.variance = float(self._sketches.var(axis=0).sum())
+
+    def sort(self, positions: Indices, turn: int) -> _SortedRows:
+        """Sorts the rows at these positions. Each turn goes by other columns of the sketch."""
+        columns_per_turn = _SKETCH_COLUMNS // _SORTS
+        sketches = np.roll(self._sketches[positions], turn * columns_per_turn, axis=1)
+        signs = sketches[:, :_SIGNED_COLUMNS] > 0
+        buckets = signs @ (1 << np.arange(_SIGNED_COLUMNS))
+        order = np.lexsort((sketches[:, -1], buckets))
+        positions = positions[order]
+
+        # Most neighbours are so far apart that their sketches show it.
+        sketch_gaps = _gaps(np.diff(sketches[order], axis=0), self.variance)
+        candidates = np.flatnonzero(sketch_gaps < _SKETCH_ERROR * _WIDER_LIMIT)
+        gaps = np.full(len(sketch_gaps), np.inf)
+        for block in blocks(self._rows[: len(candidates)]):
+            pairs = candidates[block]
+            gaps[pairs] = self._whole_gaps(positions[pairs], positions[pairs + 1])
+        return _SortedRows(positions, gaps)
+
+    def _whole_gaps(self, firsts: Indices, seconds: Indices) -> Doubles:
+        rows = self._rows[firsts].astype(np.float64)
+        # A few very long rows raise the variance, and must not make copies of all the short ones.
+        variances = np.minimum(self.variance, lengths(rows) ** 2)
+        return _gaps(rows - self._rows[seconds], variances)
+
+
+def _gaps(differences: Doubles, variance: Doubles | float) -> Doubles:
+    """The squared length of each difference, in multiples of the limit for copies."""
+    mean_squared_distance = 2 * variance
+    return lengths(differences) ** 2 / (_NEAR * mean_squared_distance)
+
+
+def _sketch(rows: Floats) -> Doubles:
+    """A fixed random projection, which keeps distances roughly as they are.
+
+    It is in double precision, so that one machine's rounding does not sort rows unlike another's.
+    """
+    # The raw stream, unlike a Generator's, is the same in every version of NumPy.
+    bits = np.random.PCG64(0).random_raw((rows.shape[1], _SKETCH_COLUMNS))
+    uniform = bits / 2.0**64 - 0.5  # its variance is 1/12
+    projection = uniform * math.sqrt(12 / _SKETCH_COLUMNS)
+    return np.concatenate([rows[block] @ projection for block in blocks(rows)])

@@ -14,14 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from driftseal.detectors.near_copies import COMPARED_COLUMNS, group_near_copies
-from driftseal.detectors.samples import Indices, Mask
+from driftseal.detectors.near_copies import group_near_copies
+from driftseal.detectors.samples import Doubles, Floats, Indices, Mask
 
 _LEAST_ALLOWANCE = 2  # anyone may retry twice, whether or not the reference shows it
 _ALLOWED_BURSTS = 3  # the allowance, in multiples of the reference's largest burst
 _MOST_BURST_SHARE = 0.2  # of the reference's rows
 _MOST_BURST_WINDOWS = 2  # of the reference's windows
-_NEARLY_ALL = 0.9
+_FIXED_SET_SHARE = 0.9  # of a window's rows; if so many are common vectors, none is a burst
+_SIMILAR_SIZE = 2  # groups within this factor in size are about as likely to miss a window
 _ABSENCE_ALPHA = 0.01
 
 
@@ -32,12 +33,32 @@ class CountedRows(NamedTuple):
     live: Mask
 
 
+class _RepeatedGroups(NamedTuple):
+    """The reference's groups of several rows. Each field has one entry for each group."""
+
+    numbers: Indices
+    examples: Floats
+    copies: Indices
+    may_be_burst: Mask
+
+
+class _PooledGroups(NamedTuple):
+    """The groups of a window's rows and the reference's repeated vectors, taken together."""
+
+    of_live_rows: Indices
+    """The group of each row of the window."""
+    of_repeated: Indices
+    """The group that each of the reference's repeated groups falls in."""
+    live_copies: Indices
+    """For each group, its rows in the window."""
+    reference_copies: Doubles
+    """For each group, its rows in the reference, or 0 if it is not repeated there."""
+
+
 class Repeats:
     """The groups of near copies in a reference. All rows must come in random order."""
 
-    def __init__(
-        self, reference: NDArray[np.float32], windows: NDArray[np.int64], fewest_distinct: int
-    ) -> None:
+    def __init__(self, reference: Floats, windows: NDArray[np.int64], fewest_distinct: int) -> None:
         """`windows` numbers each row's window.
 
         With fewer than `fewest_distinct` groups, all are taken for common, and every row counts.
@@ -47,79 +68,108 @@ class Repeats:
         if self._is_small_set:
             groups = np.arange(len(groups))
         self._groups = groups
-        self._sizes = np.bincount(groups)
-        self._ranks = _ranks_in_groups(groups)
 
-        self.distinct: Mask = self._ranks == 0
+        self.ranks: Indices = _ranks_in_groups(groups)
+        """Each row's number within its group, from 0."""
+        self.distinct: Mask = self.ranks == 0
         """One row of each group."""
-        self.copies: Indices = self._sizes[groups]
+        self.copies: Indices = np.bincount(groups)[groups]
         """The size of each row's group."""
 
         examples = np.flatnonzero(self.distinct & (self.copies > 1))
-        self._examples = reference[examples, :COMPARED_COLUMNS]
-        self._repeated = groups[examples]  # the numbers of the groups with several rows
-        is_brief = _windows_spanned(groups, windows)[self._repeated] <= _MOST_BURST_WINDOWS
-        is_minor = self.copies[examples] <= _MOST_BURST_SHARE * len(groups)
-        self._may_be_burst = is_brief & is_minor
+        numbers = groups[examples]
+        copies = self.copies[examples]
+        is_brief = _windows_spanned(groups, windows)[numbers] <= _MOST_BURST_WINDOWS
+        is_minor = copies <= _MOST_BURST_SHARE * len(groups)
+        self._repeated = _RepeatedGroups(numbers, reference[examples], copies, is_brief & is_minor)
 
-    def counted(self, live: NDArray[np.float32]) -> CountedRows:
+    def originals(self) -> Indices:
+        """For each row, the position of the `distinct` row of its group."""
+        positions = np.flatnonzero(self.distinct)
+        by_group = positions[np.argsort(self._groups[positions])]
+        return by_group[self._groups]
+
+    def counted(self, live: Floats) -> CountedRows:
         """The rows to compare, for this window. It must not be empty."""
         if self._is_small_set:
             return CountedRows(self.distinct, np.ones(len(live), np.bool_))
-        pooled = group_near_copies(np.concatenate([live[:, :COMPARED_COLUMNS], self._examples]))
-        live_groups = pooled[: len(live)]
-        matches = pooled[len(live) :]  # of the reference's repeated groups
-        live_sizes = np.bincount(live_groups, minlength=pooled.max() + 1)
-        sizes = self._sizes[self._repeated]
-        allowance = self._allowance(sizes, live_sizes[matches], len(live))
+        pooled = self._pool(live)
+        allowances = self._allowances(pooled)
         live_per_reference = len(live) / len(self._groups)
-        expected_live = np.bincount(matches, sizes, len(live_sizes)) * live_per_reference
-        expected_reference = live_sizes[matches] / live_per_reference
 
-        # A surplus of a common vector may be drift. It passes for a burst only up to the size of
-        # the bursts that this window has of other vectors.
-        is_common = expected_live > 0
-        common_allowance = min(allowance, live_sizes[~is_common].max(initial=1) - 1)
-        allowances = np.where(is_common & (live_sizes > 0), common_allowance, allowance)
-
-        live_limits = _without_surplus(live_sizes, expected_live, allowances)
-        reference_limits = np.ones(len(self._sizes))
-        reference_limits[self._repeated] = _without_surplus(
-            sizes, expected_reference, allowances[matches]
+        live_limits = _without_surplus(
+            pooled.live_copies,
+            expected=pooled.reference_copies * live_per_reference,
+            allowances=allowances,
+        )
+        reference_limits = np.ones(len(self._groups))  # by group number
+        reference_limits[self._repeated.numbers] = _without_surplus(
+            self._repeated.copies,
+            expected=pooled.live_copies[pooled.of_repeated] / live_per_reference,
+            allowances=allowances[pooled.of_repeated],
         )
         return CountedRows(
-            reference=self._ranks < reference_limits[self._groups],
-            live=_ranks_in_groups(live_groups) < live_limits[live_groups],
+            reference=self.ranks < reference_limits[self._groups],
+            live=_ranks_in_groups(pooled.of_live_rows) < live_limits[pooled.of_live_rows],
         )
 
-    def _allowance(self, sizes: Indices, live_sizes: Indices, live_rows: int) -> int:
-        """How many copies a burst may add. The sizes are of the reference's repeated groups."""
-        if live_sizes.sum() >= _NEARLY_ALL * live_rows:  # the traffic draws from a fixed set
+    def _pool(self, live: Floats) -> _PooledGroups:
+        groups = group_near_copies(np.concatenate([live, self._repeated.examples]))
+        count = groups.max() + 1
+        of_live_rows = groups[: len(live)]
+        of_repeated = groups[len(live) :]
+        reference_copies = np.bincount(of_repeated, self._repeated.copies, minlength=count)
+        return _PooledGroups(
+            of_live_rows,
+            of_repeated,
+            live_copies=np.bincount(of_live_rows, minlength=count),
+            reference_copies=reference_copies.astype(np.float64),
+        )
+
+    def _allowances(self, pooled: _PooledGroups) -> Indices:
+        """For each pooled group, how many surplus copies pass for a burst."""
+        allowance = self._burst_allowance(pooled)
+        # A surplus of a common vector may be drift. It passes for a burst only up to the size of
+        # the bursts that this window has of other vectors.
+        is_new = pooled.reference_copies == 0
+        most_retries = pooled.live_copies[is_new].max(initial=1) - 1
+        is_common = ~is_new & (pooled.live_copies > 0)
+        return np.where(is_common, min(allowance, most_retries), allowance)
+
+    def _burst_allowance(self, pooled: _PooledGroups) -> int:
+        """How many copies a burst may add, going by the reference's largest burst.
+
+        A burst does not come again, so it is a repeated group that the window lacks. But a window
+        also lacks some common vectors by chance, so groups of similar size are judged together.
+        """
+        copies = self._repeated.copies
+        live_copies = pooled.live_copies[pooled.of_repeated]
+        live_rows = len(pooled.of_live_rows)
+        if live_copies.sum() >= _FIXED_SET_SHARE * live_rows:
             return 0
-        is_absent = live_sizes == 0
+        is_absent = live_copies == 0
         reference_share = len(self._groups) / (len(self._groups) + live_rows)
-        for size in np.unique(sizes[is_absent & self._may_be_burst])[::-1].tolist():
-            is_peer = (size <= 2 * sizes) & (sizes <= 2 * size)
-            if _are_bursts(sizes[is_peer], is_absent[is_peer], reference_share):
+        burst_sizes = np.unique(copies[is_absent & self._repeated.may_be_burst]).tolist()
+        for size in reversed(burst_sizes):
+            is_similar = (size / _SIMILAR_SIZE <= copies) & (copies <= size * _SIMILAR_SIZE)
+            if _are_bursts(copies[is_similar], is_absent[is_similar], reference_share):
                 return int(_ALLOWED_BURSTS * size)
         return _LEAST_ALLOWANCE
 
 
-def _are_bursts(sizes: Indices, is_absent: Mask, reference_share: float) -> bool:
+def _are_bursts(copies: Indices, is_absent: Mask, reference_share: float) -> bool:
     """Whether the window lacks too many of these reference groups for them all to be common."""
     if is_absent.all():
         return True
     # A common vector is absent if every copy after its first fell to the reference.
-    absence_rate = (reference_share ** (sizes - 1)).mean()
-    p_value = bdtrc(is_absent.sum() - 1, len(sizes), absence_rate)
+    absence_rate = (reference_share ** (copies - 1)).mean()
+    p_value = bdtrc(is_absent.sum() - 1, len(copies), absence_rate)
     return bool(p_value < _ABSENCE_ALPHA)
 
 
-def _without_surplus(
-    sizes: Indices, expected: NDArray[np.floating], allowances: Indices
-) -> NDArray[np.float64]:
+def _without_surplus(copies: Indices, expected: Doubles, allowances: Indices) -> Doubles:
     """The most rows of each group that count: at least one."""
-    limits: NDArray[np.float64] = np.maximum(sizes - allowances, np.maximum(expected, 1))
+    limits: Doubles = np.maximum(copies - allowances, np.maximum(expected, 1))
     return limits
 
 

@@ -20,7 +20,7 @@ from driftseal.checks.embedding.sample import Measurement, Measurements, VectorS
 from driftseal.checks.histogram import Histogram, Numbers
 from driftseal.checks.statement import Statement
 from driftseal.detectors import CVM, KS, AndersonDarling
-from driftseal.detectors.near_copies import NearCopies
+from driftseal.detectors.near_copies import are_near_copies
 from driftseal.detectors.pca import PCA
 from driftseal.detectors.ranks.dimensions import ByDimension, DimensionsOutcome
 from driftseal.detectors.samples import Floats, Mask
@@ -34,6 +34,7 @@ _DETECTORS: dict[EmbeddingTest, tuple[type[ByDimension], slice]] = {
     "reconstruction": (AndersonDarling, _ERROR_COLUMN),
 }
 _MOST_FITTED_ROWS = 4_000
+_MOST_COPIED_SHARE = 0.5  # of the held-out rows
 _LISTED_COMPONENTS = 10
 
 
@@ -64,14 +65,14 @@ class ComponentTests:
         self._seen = prepared["seen"]
         was_fitted = np.isin(reference.keys, self._seen)
         is_held_out = counted & ~_first_half(reference) & ~was_fitted
-        held_out = self._pca.project(reference.vectors[is_held_out])
-        self._fitted = NearCopies(self._pca.project(reference.vectors[counted & was_fitted]))
-        is_copy = self._fitted.among(held_out)
-        if is_copy.mean() > 0.5:
-            # In few dimensions every row has a close neighbour, which is no copy.
-            self._fitted = NearCopies(held_out[:0])
+        held_out = reference.vectors[is_held_out]
+        self._fitted = reference.vectors[counted & was_fitted]
+        is_copy = are_near_copies(held_out, self._fitted)
+        if is_copy.mean() > _MOST_COPIED_SHARE:
+            # Most vectors recur. So will a window's, and PCA favours both sides alike.
+            self._fitted = held_out[:0].copy()
             is_copy[:] = False
-        self._reference = held_out[~is_copy]
+        self._reference = self._pca.project(held_out)[~is_copy]
         for name, (detector, columns) in _DETECTORS.items():
             if name in policy.alphas:
                 test = detector(self._reference[:, columns], policy.alphas[name], policy.correction)
@@ -80,9 +81,8 @@ class ComponentTests:
     def measure(self, live: VectorSample) -> Measurements:
         if not self._tests:
             return {}
-        projected = self._pca.project(live.vectors)
-        was_fitted = np.isin(live.keys, self._seen) | self._fitted.among(projected)
-        projected = projected[~was_fitted]
+        was_fitted = np.isin(live.keys, self._seen) | are_near_copies(live.vectors, self._fitted)
+        projected = self._pca.project(live.vectors)[~was_fitted]
         if len(projected) < 2:
             return {name: OnlyFittedRows(test=name) for name in self._tests}
         measurements: Measurements = {}

@@ -1,5 +1,7 @@
 """Each response's distance to its nearest reference rows, and tests on how many are far."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
@@ -48,7 +50,7 @@ class OodCheck(Check[OodPolicy]):
         vectors = Vectors.of(reference, policy)
         if vectors.tally.usable < _rows_needed(policy):
             return {}
-        vectors = vectors[_repeats(policy, reference, vectors).distinct]
+        vectors = _indexed(policy, vectors, _repeats(policy, reference, vectors))
         numbers = window_numbers(reference)[vectors.positions]
         windows = calibration_windows(numbers, policy)
         # A live row has no neighbours from its own window, so a reference row must have none.
@@ -77,9 +79,7 @@ class OodCheck(Check[OodPolicy]):
         if self._unready:
             return
         self._repeats = _repeats(policy, reference, vectors)
-        # A frequent vector keeps its copies as neighbours, so that it scores 0 when it comes again.
-        is_frequent = self._repeats.copies > policy.neighbours
-        vectors = vectors[self._repeats.distinct | is_frequent]
+        vectors = _indexed(policy, vectors, self._repeats)
         self._reference = reference
         self._positions = vectors.positions
         self._keys = vectors.keys
@@ -191,6 +191,21 @@ def _rows_needed(policy: OodPolicy) -> int:
 def _repeats(policy: OodPolicy, reference: pa.Table, vectors: Vectors) -> Repeats:
     numbers = window_numbers(reference)[vectors.positions]
     return Repeats(vectors.matrix, numbers, _rows_needed(policy))
+
+
+def _indexed(policy: OodPolicy, vectors: Vectors, repeats: Repeats) -> Vectors:
+    """The reference rows among which both the reference's own rows and live ones find neighbours.
+
+    A repeated vector is there once. A frequent one is there once for each neighbour, so that it
+    scores about 0 when it comes again. Those copies are made exact, because `own_scores` leaves
+    out only exact ones, and noisy ones would bring the threshold down to their noise.
+    """
+    is_frequent = repeats.copies > policy.neighbours
+    if not is_frequent.any():
+        return vectors[repeats.distinct]
+    is_indexed = repeats.distinct | (is_frequent & (repeats.ranks < policy.neighbours))
+    originals = repeats.originals()[is_indexed]
+    return replace(vectors[is_indexed], matrix=vectors.matrix[originals])
 
 
 def _threshold(policy: OodPolicy, reference: Scores) -> float:
