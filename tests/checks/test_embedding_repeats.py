@@ -134,8 +134,9 @@ def test_retries_are_found_among_rows_that_are_partly_alike(shape):
 
 def test_ood_flags_its_stated_share_where_every_reference_row_was_retried():
     """Copies count as neighbours, so the threshold holds only if it was set among them too."""
-    baseline = driftseal.fit(with_bursts(vectors(2_000, 0), [5] * 2_000))
-    result = baseline.check(vectors(5_000, 1)).result("ood")
+    random = np.random.default_rng(0)
+    baseline = driftseal.fit(with_bursts(random.normal(size=(2_000, 16)), [5] * 2_000))
+    result = baseline.check(random.normal(size=(5_000, 16))).result("ood")
     assert result["flagged_count"] == pytest.approx(result["expected_count"], rel=0.4)
 
 
