@@ -1,8 +1,6 @@
 """Each usual mistake is made, and `status` must name it."""
 
-from driftseal.checks.statement import Statement
 from driftseal.contracts.time import now
-from driftseal.runtime.health.diagnosis.unmeasured import MENDS_BY_CODE
 from tests.assembler.test_lateness_and_loss import numbered
 from tests.support.machine import eventually, free_port
 from tests.support.samples import HOUR, MONITOR, envelope, payments, policy
@@ -125,8 +123,3 @@ def test_a_loss_that_cannot_be_counted_says_why(site):
     output = site.run("status").output
     assert "how many are lost is unknown, because 1 producer timed out" in output
     assert "Close each before its process ends" in output
-
-
-def test_each_code_with_advice_is_one_that_a_check_gives():
-    codes = {kind.model_fields["code"].default for kind in Statement.__subclasses__()}
-    assert MENDS_BY_CODE.keys() <= codes

@@ -45,6 +45,7 @@ class PolicyExpired(Statement):
     version: int
     expires: AwareDatetime
 
+    advice = "Publish a new version of the policy, with a later `expires`."
     is_error = True
 
     def sentence(self) -> str:
@@ -55,6 +56,7 @@ class CheckFailed(Statement):
     code: str = "check_failed"
     exception: str
 
+    advice = "Read the evaluator's log."
     is_error = True
 
     def sentence(self) -> str:
@@ -66,6 +68,7 @@ class EvaluationFailed(Statement):
     attempts: int
     exception: str
 
+    advice = "Read the evaluator's log."
     is_error = True
 
     def sentence(self) -> str:
@@ -76,6 +79,7 @@ class EvaluatorDied(Statement):
     code: str = "evaluator_died"
     attempts: int
 
+    advice = "Read the evaluator's log, and check that it has enough memory."
     is_error = True
 
     def sentence(self) -> str:
@@ -88,6 +92,7 @@ class EvidenceUnusable(Statement):
     code: str = "evidence_unusable"
     error: str
 
+    advice = "Run `driftseal verify`."
     is_error = True
 
     def sentence(self) -> str:
@@ -100,6 +105,7 @@ class RecordedText(Statement):
     code: str = "recorded_text"
     text: str
 
+    advice = "An older release judged it. Run `driftseal status` after the next window."
     covers_every_feature = True  # the text does not say which it spares
 
     def sentence(self) -> str:
@@ -109,6 +115,7 @@ class RecordedText(Statement):
 class FigureNotWritable(Statement):
     code: str = "figure_not_writable"
 
+    advice = "Read the evaluator's log."
     is_error = True
 
     def sentence(self) -> str:

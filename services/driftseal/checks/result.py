@@ -56,11 +56,14 @@ class FeatureFigures(TypedDict, total=False):
     not_in_policy: list[str]
 
 
-class Movement(NamedTuple):
-    """What one result shows of the kind of shift. Each value is None where it has no verdict."""
+Change = Literal["moved", "steady", "unknown"]
 
-    inputs: tuple[bool | None, ...] = ()
-    outputs: tuple[bool | None, ...] = ()
+
+class Movement(NamedTuple):
+    """What one result shows of the kind of shift."""
+
+    inputs: Change | None = None  # None if the check does not watch them
+    outputs: Change | None = None
     class_balance_moved: bool = False
     classes_alike: bool | None = None
     has_unfamiliar_rows: bool = False
@@ -200,11 +203,11 @@ class Result(Figures):
         """The names that the feature's own column may have in a window, if it has one."""
         return ()
 
-    def has_moved(self, drifted: Iterable[str]) -> bool | None:
-        """For `movement`: None if nothing drifted and the result has no verdict."""
+    def change(self, drifted: Iterable[str]) -> Change:
+        """Of the inputs or of the outputs, given those of their features that drifted."""
         if list(drifted):
-            return True
-        return False if self.control_status == "PASS" else None
+            return "moved"
+        return "steady" if self.control_status == "PASS" else "unknown"
 
 
 def least_p_value(tests: Iterable[tuple[bool, float]]) -> float | None:

@@ -17,19 +17,19 @@ def with_shift(results: list[Result]) -> list[Result]:
     shift = ShiftPattern(moved=pattern)
     described = []
     for result, movement in zip(results, movements, strict=True):
-        if any(movement.inputs) or any(movement.outputs):
+        if "moved" in (movement.inputs, movement.outputs):
             result = result.but(shift=shift.kind, shift_explanation=shift)
         described.append(result)
     return described
 
 
 def _pattern(movements: Sequence[Movement]) -> Pattern | None:
-    inputs = {moved for each in movements for moved in each.inputs}
-    outputs = {moved for each in movements for moved in each.outputs}
-    if True not in inputs:
-        if True not in outputs:
+    inputs = {each.inputs for each in movements} - {None}
+    outputs = {each.outputs for each in movements} - {None}
+    if "moved" not in inputs:
+        if "moved" not in outputs:
             return None
-        if inputs != {False}:
+        if inputs != {"steady"}:
             return "outputs"
         if any(each.inputs_within_ordinary for each in movements):
             return "outputs_with_ordinary_inputs"
@@ -40,9 +40,9 @@ def _pattern(movements: Sequence[Movement]) -> Pattern | None:
     has_unfamiliar_rows = any(each.has_unfamiliar_rows for each in movements)
     if balance_moved and classes_alike == {True} and not has_unfamiliar_rows:
         return "class_balance"
-    if True in outputs or balance_moved:
+    if "moved" in outputs or balance_moved:
         return "inputs_and_outputs" if classes_alike else "inputs_or_class_balance"
-    if outputs != {False}:
+    if outputs != {"steady"}:
         return "inputs"
     if any(each.outputs_within_ordinary for each in movements):
         return "inputs_with_ordinary_outputs"

@@ -20,6 +20,8 @@ class Statement(Figures):
 
     code: str
 
+    advice: ClassVar[str] = "See `driftseal cases`, and this check's page in the manual."
+    """What `status` tells an operator to do about this reason."""
     is_error: ClassVar[bool] = False
     """Whether a result with this reason is an ERROR. Otherwise it is INSUFFICIENT_DATA."""
     covers_every_feature: ClassVar[bool] = False

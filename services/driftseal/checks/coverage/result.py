@@ -28,6 +28,8 @@ class RowsNotStored(Statement):
     expected_at_least: int
     expected_at_most: int | None  # unknown after a producer has timed out
 
+    advice = "Mend what is lost or rejected, or change the policy's coverage section."
+
     def sentence(self) -> str:
         expected = f"{self.expected_at_least:,}"
         if self.expected_at_most is None:
@@ -43,6 +45,8 @@ class ProducersTimedOut(Statement):
     producers: int
     example: str | None
 
+    advice = "Check that those producers run. Close each before its process ends."
+
     def sentence(self) -> str:
         example = f", such as {self.example}" if self.example else ""
         return f"{self.timed_out:,} of {self.producers:,} producers timed out{example}"
@@ -51,6 +55,8 @@ class ProducersTimedOut(Statement):
 class UnnumberedRows(Statement):
     code: str = "unnumbered_rows"
     rows: int
+
+    advice = "Number the envelopes, or set accept_unattested in the coverage section."
 
     def sentence(self) -> str:
         return f"{self.rows:,} rows came without sequence numbers"
@@ -61,6 +67,8 @@ class RowsInNoSegment(Statement):
     column: str
     outside: int
     stored: int
+
+    advice = "Send that column, or publish a policy whose segments list its values."
 
     def sentence(self) -> str:
         return f"{self.outside:,} of {self.stored:,} rows are in no segment of {self.column}"

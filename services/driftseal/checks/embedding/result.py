@@ -34,12 +34,12 @@ class EmbeddingResult(VectorResult):
         drifted = set(self.finding_features)
         output_tests = self.tests.keys() & OUTPUT_TESTS
         input_tests = self.tests.keys() - output_tests
-        inputs: tuple[bool | None, ...] = ()
-        outputs: tuple[bool | None, ...] = ()
+        inputs = None
+        outputs = None
         if input_tests or not self.tests:  # with no test run, the inputs have no verdict
-            inputs = (self.has_moved(drifted - output_tests),)
+            inputs = self.change(drifted - output_tests)
         if output_tests:
-            outputs = (self.has_moved(drifted & output_tests),)
+            outputs = self.change(drifted & output_tests)
         return Movement(
             inputs=inputs,
             outputs=outputs,
@@ -62,6 +62,8 @@ class OnlyFittedRows(Statement):
 class FewReferenceProbabilities(Statement):
     code: str = "few_reference_probabilities"
 
+    advice = "Publish a reference that has class probabilities."
+
     def sentence(self) -> str:
         return "uncertainty: too few reference rows have usable class probabilities"
 
@@ -70,6 +72,8 @@ class FewLiveProbabilities(Statement):
     code: str = "few_live_probabilities"
     usable: int
     rows: int
+
+    advice = "Send the class probabilities with every row."
 
     def sentence(self) -> str:
         return (

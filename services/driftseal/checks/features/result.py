@@ -43,6 +43,8 @@ class TooFewValues(Statement):
     code: str = "too_few_values"
     features: list[str]
 
+    advice = "Send usable values in those columns, or choose a longer window."
+
     def sentence(self) -> str:
         return f"too few usable values in {', '.join(self.features)}"
 

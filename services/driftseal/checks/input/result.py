@@ -15,7 +15,7 @@ class InputResult(FeatureSetResult):
 
     def movement(self) -> Movement:
         return Movement(
-            inputs=(self.has_moved(self.finding_features),),
+            inputs=self.change(self.finding_features),
             inputs_within_ordinary=self.changed_within_ordinary,
         )
 
@@ -30,6 +30,8 @@ class InputResult(FeatureSetResult):
 class ColumnsMissing(Statement):
     code: str = "columns_missing"
 
+    advice = "Send the policy's columns under their own names."
+
     def sentence(self) -> str:
         return "required feature columns missing"  # the standard's own words
 
@@ -38,6 +40,7 @@ class ValuesNotInPolicy(Statement):
     code: str = "values_not_in_policy"
     features: list[str]
 
+    advice = "Correct those values at the sender, or publish a policy that lists them."
     is_error = True
 
     def sentence(self) -> str:

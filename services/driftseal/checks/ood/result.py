@@ -52,8 +52,8 @@ class OodResult(VectorResult):
         return "More inputs than usual are unfamiliar."
 
     def movement(self) -> Movement:
-        moved = self.has_moved(self.finding_features)
-        return Movement(inputs=(moved,), has_unfamiliar_rows=bool(moved))
+        change = self.change(self.finding_features)
+        return Movement(inputs=change, has_unfamiliar_rows=change == "moved")
 
     def tolerances(self) -> tolerance.FieldTolerances:
         return super().tolerances() | {
@@ -94,6 +94,8 @@ def _all_listed(rows: Ranking, others: Ranking) -> bool:
 class TooFewDistinctVectors(Statement):
     code: str = "too_few_distinct_vectors"
     neighbours: int
+
+    advice = "Publish a reference with more different vectors."
 
     def sentence(self) -> str:
         return f"the reference needs more than {self.neighbours} different vectors"

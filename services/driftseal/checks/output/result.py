@@ -24,7 +24,7 @@ class OutputResult(FeatureSetResult):
 
     def movement(self) -> Movement:
         return Movement(
-            outputs=(self.has_moved(self.finding_features),),
+            outputs=self.change(self.finding_features),
             outputs_within_ordinary=self.changed_within_ordinary,
         )
 
@@ -36,6 +36,7 @@ class LabelsNotInPolicy(Statement):
     code: str = "labels_not_in_policy"
     labels: list[str]
 
+    advice = "Correct those values at the sender, or publish a policy that lists them."
     is_error = True
 
     def sentence(self) -> str:

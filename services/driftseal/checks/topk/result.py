@@ -62,7 +62,7 @@ class TopKResult(Result):
         return "Token probabilities drifted."
 
     def movement(self) -> Movement:
-        return Movement(outputs=(self.has_moved(self.finding_features),))
+        return Movement(outputs=self.change(self.finding_features))
 
     @property
     def least_p_value(self) -> float | None:
@@ -91,6 +91,7 @@ class BindingChanged(Statement):
     changed: int
     responses: int
 
+    advice = "Go back to the approved model and settings, or publish a baseline for these."
     is_error = True
 
     def sentence(self) -> str:
@@ -106,6 +107,7 @@ class RevisionsMixed(Statement):
     code: str = "revisions_mixed"
     revisions: list[str]
 
+    advice = "Send each revision of the model to a monitor of its own."
     is_error = True
 
     def sentence(self) -> str:
@@ -115,6 +117,8 @@ class RevisionsMixed(Statement):
 class BindingIncomplete(Statement):
     code: str = "binding_incomplete"
     responses_by_field: dict[str, int]
+
+    advice = "Declare those fields in the producer's binding."
 
     def sentence(self) -> str:
         lacking = sorted(self.responses_by_field.items())
@@ -126,6 +130,8 @@ class ReferenceHasOtherBinding(Statement):
     code: str = "reference_has_other_binding"
     changes: list[AnyStatement]
 
+    advice = "Publish a reference that was made with the policy's binding."
+
     def sentence(self) -> str:
         return f"in the reference, {joined(self.changes)}"
 
@@ -134,6 +140,8 @@ class FewUsableResponses(Statement):
     code: str = "few_usable_responses"
     usable: int
     responses: int
+
+    advice = "Ask the model for its top-k log probabilities in every request."
 
     def sentence(self) -> str:
         return f"only {self.usable:,} of {self.responses:,} responses have a usable position"
@@ -144,6 +152,8 @@ class FewUsablePositions(Statement):
     usable: int
     positions: int
     unusable: dict[str, int]
+
+    advice = "Ask the model for its top-k log probabilities in every request."
 
     def in_words(self) -> str:
         by_reason = sorted(self.unusable.items())
@@ -160,6 +170,8 @@ class UnusableShareRose(Statement):
     cause: str
     usual: float
     live: float
+
+    advice = "Ask the model for its top-k log probabilities in every request."
 
     def sentence(self) -> str:
         return (

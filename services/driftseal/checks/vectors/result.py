@@ -96,6 +96,8 @@ class FewUsableVectors(Statement):
     usable: int
     rows: int
 
+    advice = "Send a finite vector of the policy's size with every row."
+
     def sentence(self) -> str:
         return f"only {self.usable:,} of {self.rows:,} rows have a usable vector"
 
@@ -104,6 +106,8 @@ class FewVectorsBesideBursts(Statement):
     code: str = "few_vectors_beside_bursts"
     counted: int
     needed: int
+
+    advice = "Choose a longer window, so that it holds more different requests."
 
     def sentence(self) -> str:
         return (
@@ -118,6 +122,8 @@ class OtherExtractor(Statement):
     extractor: str | None
     approved: str | None
 
+    advice = "Embed with the baseline's extractor, or publish a baseline from the new one."
+
     def sentence(self) -> str:
         source = f"the extractor {self.extractor!r}" if self.extractor else "an unnamed extractor"
         return f"{self.vectors:,} vectors came from {source}, not {self.approved!r}"
@@ -128,6 +134,8 @@ class OtherDimension(Statement):
     vectors: int
     dimensions: int
     example: float  # a fraction, where the bytes are not a whole number of values
+
+    advice = "Embed with the baseline's extractor, or publish a baseline from the new one."
 
     def sentence(self) -> str:
         return (

@@ -1,4 +1,4 @@
-"""Why a monitor's newest window has no verdict, and what to do. Reason codes choose the advice."""
+"""Why a monitor's newest window has no verdict, and what to do. Each reason has its advice."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,41 +21,6 @@ _CHECK_THE_SENDER = "Check that the sender is running, and still sends to this m
 _FILL_THE_WINDOW = "If the sender is sending all that it should, choose a longer window."
 _SEND_THE_COLUMNS = "Send the policy's columns under their own names."
 _LARGER_REFERENCE = "Publish a policy with a larger reference."
-_LIST_THE_VALUES = "Correct those values at the sender, or publish a policy that lists them."
-_SAME_EXTRACTOR = "Embed with the baseline's extractor, or publish a baseline from the new one."
-_SAME_BINDING = "Go back to the approved model and settings, or publish a baseline for these."
-_ASK_FOR_LOGPROBS = "Ask the model for its top-k log probabilities in every request."
-_READ_THE_LOG = "Read the evaluator's log."
-_OTHERWISE = "See `driftseal cases`, and this check's page in the manual."
-
-MENDS_BY_CODE = {
-    "rows_not_stored": "Mend what is lost or rejected, or change the policy's coverage section.",
-    "producers_timed_out": "Check that those producers run. Close each before its process ends.",
-    "unnumbered_rows": "Number the envelopes, or set accept_unattested in the coverage section.",
-    "rows_in_no_segment": "Send that column, or publish a policy whose segments list its values.",
-    "columns_missing": _SEND_THE_COLUMNS,
-    "too_few_values": "Send usable values in those columns, or choose a longer window.",
-    "values_not_in_policy": _LIST_THE_VALUES,
-    "labels_not_in_policy": _LIST_THE_VALUES,
-    "few_usable_vectors": "Send a finite vector of the policy's size with every row.",
-    "other_extractor": _SAME_EXTRACTOR,
-    "other_dimension": _SAME_EXTRACTOR,
-    "few_live_probabilities": "Send the class probabilities with every row.",
-    "few_reference_probabilities": "Publish a reference that has class probabilities.",
-    "binding_changed": _SAME_BINDING,
-    "revisions_mixed": "Send each revision of the model to a monitor of its own.",
-    "binding_incomplete": "Declare those fields in the producer's binding.",
-    "reference_has_other_binding": "Publish a reference that was made with the policy's binding.",
-    "few_usable_responses": _ASK_FOR_LOGPROBS,
-    "few_usable_positions": _ASK_FOR_LOGPROBS,
-    "policy_expired": "Publish a new version of the policy, with a later `expires`.",
-    "check_failed": _READ_THE_LOG,
-    "evaluation_failed": _READ_THE_LOG,
-    "figure_not_writable": _READ_THE_LOG,
-    "evaluator_died": "Read the evaluator's log, and check that it has enough memory.",
-    "evidence_unusable": "Run `driftseal verify`.",
-    "recorded_text": "An older release judged it. Run `driftseal status` after the next window.",
-}
 
 
 def newest_unknown_verdicts(connection: Connection) -> dict[str, bytes]:
@@ -120,7 +85,7 @@ def _is_consequence(result: Result, reason: Statement, codes: set[str]) -> bool:
 
 def _mend(result: Result, reason: Statement) -> str:
     if not isinstance(reason, TooFewRows):
-        return MENDS_BY_CODE.get(reason.code, _OTHERWISE)
+        return reason.advice
     if reason.side == "reference":
         return _LARGER_REFERENCE
     if result.rows < reason.needed:
