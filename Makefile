@@ -7,7 +7,7 @@ demo: .venv/runtime
 	$(BIN)/driftseal demo
 
 quick: .venv/development
-	$(BIN)/pytest -q -n 2 -m quick
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m quick
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -80,6 +80,7 @@ def test_a_window_counts_once_however_often_it_is_revised(policy):
 
 
 @pytest.mark.parametrize(("window", "months"), [("5m", 10), ("1h", 100), ("1d", 300)])
+@pytest.mark.slow
 def test_false_cases_stay_within_the_budget(window, months):
     figures = simulate(window, months, np.random.default_rng(0))
     assert 0 < figures["false cases"] <= 1

@@ -23,6 +23,7 @@ def with_common_vector(rows, share):
 
 
 @pytest.mark.parametrize(("copies", "references"), [(2, 3), (4, 1), (10, 1), (50, 1)])
+@pytest.mark.slow
 def test_retried_prompts_raise_no_more_alarms_than_alpha_allows(copies, references):
     pool = np.load(shared("data/arrays/clinc150-minilm.npz"))["inside"].astype(np.float32)
     random = np.random.default_rng(0)
@@ -40,6 +41,7 @@ def test_retried_prompts_raise_no_more_alarms_than_alpha_allows(copies, referenc
     assert alarms <= stats.binom.ppf(0.99, 15 * references, 0.01)
 
 
+@pytest.mark.slow
 def test_bursts_of_many_sizes_beside_a_common_vector_stay_within_alpha():
     def traffic(rows, seed):
         sizes = np.random.default_rng(seed).geometric(0.1, rows // 50)

@@ -256,6 +256,7 @@ def test_missing_probabilities_leave_the_other_tests_running(classifier):
 
 
 @pytest.mark.parametrize("method", ["uncertainty", "label_parity"])
+@pytest.mark.slow
 def test_a_test_of_outputs_keeps_its_alpha_under_ties_and_unequal_sizes(method):
     def sample(rows, seed):
         counts = np.random.default_rng(seed).multinomial(10, [0.5, 0.3, 0.2], rows)
@@ -338,6 +339,7 @@ def test_bad_policies_and_references_are_refused_by_their_cause():
         driftseal.fit({"v": ["a", "b"]}, embedding="v")
 
 
+@pytest.mark.slow
 def test_new_topics_beside_a_rise_in_refusals_are_not_called_label_shift():
     """The new topic lies among known ones, so no class's own test has the power to see it."""
     requests = np.load(shared("data/arrays/clinc150-minilm.npz"))["inside"].astype(np.float32)

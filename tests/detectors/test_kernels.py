@@ -29,6 +29,7 @@ def test_mmd_equals_the_unbiased_estimate(n, m, offset):
 @pytest.mark.parametrize("detector", DETECTORS)
 @pytest.mark.parametrize(("n", "m"), [(60, 60), (150, 15), (20, 100)])
 @pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.slow
 def test_false_alarms_stay_within_alpha(detector, n, m, tied):
     trials = np.random.default_rng(2).normal(size=(200, n + m, 2))
     if tied:

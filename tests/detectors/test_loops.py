@@ -87,6 +87,7 @@ def test_loops_compile_where_no_cache_can_be_written(tmp_path):
     subprocess.run([sys.executable, "-c", RUN_A_LONG_LOOP], env=os.environ | nowhere, check=True)
 
 
+@pytest.mark.slow
 def test_loops_compile_when_the_cache_is_damaged(tmp_path):
     command = [sys.executable, "-c", RUN_A_LONG_LOOP]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}

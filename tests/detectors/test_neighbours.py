@@ -68,6 +68,7 @@ def test_unusable_rows_keep_their_places():
 
 @pytest.mark.parametrize(("n", "m"), [(300, 300), (500, 25), (100, 600)])
 @pytest.mark.parametrize(("dimensions", "tied"), [(3, False), (6, True)])
+@pytest.mark.slow
 def test_false_alarms_stay_within_alpha(n, m, dimensions, tied):
     trials = np.random.default_rng(4).normal(size=(150, n + m, dimensions))
     if tied:

@@ -237,6 +237,7 @@ def test_a_monitor_whose_results_stop_is_no_longer_clean(desk, client):
     assert client.get("/api/v1/monitors").json()["items"][0]["state"] == "unmeasured"
 
 
+@pytest.mark.slow
 def test_results_that_wait_in_the_log_after_a_restart_are_not_overdue(desk):
     desk.window(result())  # long ago, so the next is due
     with closing(desk.site.log.reader("findings", [desk.site.log.topics.results])) as rival:

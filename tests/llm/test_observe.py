@@ -264,6 +264,7 @@ def test_extract_names_what_is_wrong(site, lines, option, cause):
     assert (outcome.exit_code, cause in outcome.output) == (2, True)
 
 
+@pytest.mark.slow
 def test_changes_open_cases_and_no_text_is_kept_anywhere(any_site, caplog):
     caplog.set_level(logging.DEBUG)
     site = any_site

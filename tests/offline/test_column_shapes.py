@@ -258,6 +258,7 @@ def test_other_forms_of_a_table_are_read(form):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_generated_tables_are_quiet_and_their_faults_are_found(shape):
     figures = measure(shape, tables=8)
     assert figures["holds"], figures

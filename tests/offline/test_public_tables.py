@@ -3,6 +3,7 @@
 import json
 
 import pandas as pd
+import pytest
 
 import driftseal
 from tests.support.machine import shared
@@ -43,6 +44,7 @@ def test_beijings_na_is_missing(site):
     )
 
 
+@pytest.mark.slow
 def test_the_census_years_name_the_absent_label_and_not_the_ids(site):
     files = "employment_MA_reference.parquet", "employment_MA_analysis.parquet"
     result = inputs(run(site, "check", "employment", *files, "--output", "prediction"))
@@ -58,4 +60,4 @@ def test_the_growth_of_bike_sharing_is_told_beside_its_new_records(tmp_path):
     for year, rows in hours.groupby("yr"):
         rows.to_csv(tmp_path / f"{year}.csv", index=False)
     report = driftseal.fit(tmp_path / "0.csv").check(tmp_path / "1.csv")
-    assert "49% are 200 or more, up from 27%. Ordinary windows vary" in report.to_html()
+    assert "49% are 200 or more, up from 27%. That is within the limits" in report.to_html()

@@ -1,6 +1,7 @@
 """`policy init --from-windows`: stored windows as a new baseline."""
 
 import pandas as pd
+import pytest
 
 import driftseal
 from driftseal.contracts.time import SECOND
@@ -134,6 +135,7 @@ def test_drift_in_one_segment_is_named_before_it_is_accepted(site, tmp_path):
     assert "region shows no drift." in lines
 
 
+@pytest.mark.slow
 def test_windows_that_lack_a_feature_are_left_out_and_a_dropped_one_is_ignored(site, tmp_path):
     def rows(count, seed, hour=None):
         frame = payments(count, seed, hour=hour)
