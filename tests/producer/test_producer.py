@@ -136,7 +136,7 @@ def test_it_closes_at_exit_and_imports_no_scipy_or_sqlalchemy(real_site):
 
 
 HOST = """
-import os, signal, subprocess, time
+import os, signal, subprocess, sys, threading, time
 from driftseal import Producer
 
 def start():
@@ -152,6 +152,14 @@ def handle(handler):
 
 def terminate():
     os.kill(os.getpid(), signal.SIGTERM)
+
+def chain(then):
+    def handler(number, frame):
+        if callable(previous):
+            previous(number, frame)
+        then()
+
+    previous = signal.signal(signal.SIGTERM, handler)
 """
 ENDINGS = {
     "no handler": "start(); terminate()",
@@ -159,6 +167,15 @@ ENDINGS = {
     "a handler set after": "start(); handle(end_by_default_action); terminate()",
     "a handler that drains first": (
         "handle(lambda *_: None); start(); terminate(); end_by_default_action()"
+    ),
+    "a handler that chains first": "start(); chain(end_by_default_action); terminate()",
+    "a handler that puts ours back": (
+        "start(); ours = signal.signal(signal.SIGTERM, lambda *_: None); terminate();"
+        "handle(ours); terminate()"
+    ),
+    "a producer from another thread": (
+        "thread = threading.Thread(target=start); thread.start(); thread.join();"
+        "time.sleep(0.1); terminate()"
     ),
 }
 
@@ -194,6 +211,103 @@ if not os.fork():
 assert os.wait()[1] == 0
 """
     assert run_host(site, code) == 0
+    assert len(on_the_wire(site)[0]) == 1
+
+
+@pytest.mark.parametrize("earlier_handlers", [0, 1])
+def test_a_host_that_chains_sigterm_handlers_finishes_its_own_shutdown(site, earlier_handlers):
+    code = f"""
+seen = []
+if {earlier_handlers}:
+    handle(lambda *_: seen.append("earlier"))
+producer = Producer("fraud/checkout", numeric=["x"])
+chain(lambda: seen.append("later"))
+for _ in range(2):
+    signal.raise_signal(signal.SIGTERM)
+    producer.observe({{"x": 1}})
+assert (seen.count("earlier"), seen.count("later")) == (2 * {earlier_handlers}, 2)
+"""
+    assert run_host(site, code) == 0
+    assert len(on_the_wire(site)[0]) == 2
+
+
+SLOW_BROKER = """
+from driftseal.contracts.avro import HEARTBEAT
+from driftseal.contracts.settings import Settings
+from driftseal.infra import broker
+
+class SlowLog:
+    "Calls `delay` before it writes a closing heartbeat."
+
+    def __init__(self, delay):
+        self.log = broker.connect(Settings.load())
+        self.topics = self.log.topics
+        self.delay = delay
+
+    def writer(self, patience):
+        self.real_writer = self.log.writer(patience)
+        return self
+
+    def send(self, topic, key, records):
+        if records[-1].startswith(HEARTBEAT.header):
+            [heartbeat] = HEARTBEAT.decode_batch(records[-1:])[0].to_pylist()
+            if heartbeat["closing"]:
+                self.delay()
+        self.real_writer.send(topic, key, records)
+
+    def flush(self):
+        self.real_writer.flush()
+
+def start_slow(delay):
+    producer = Producer("fraud/checkout", numeric=["x"], log=SlowLog(delay))
+    producer.observe({"x": 1})
+    return producer
+"""
+EXIT_CODES = {"terminate(); time.sleep(20)": -signal.SIGTERM, "sys.exit()": 0}
+
+
+@pytest.mark.parametrize("ending", EXIT_CODES, ids=["sigterm", "exit"])
+def test_producers_drain_side_by_side(site, ending):
+    code = """
+all_are_closing = threading.Barrier(4, timeout=8)
+for _ in range(4):
+    start_slow(all_are_closing.wait)
+"""
+    assert run_host(site, SLOW_BROKER + code + ending) == EXIT_CODES[ending]
+    assert len(on_the_wire(site, producers=4)[0]) == 4
+
+
+@pytest.mark.parametrize("ending", EXIT_CODES, ids=["sigterm", "exit"])
+def test_producers_with_a_silent_broker_end_within_one_grace_period(site, ending):
+    code = """
+from driftseal.producer import pipeline
+
+pipeline.CLOSING_SECONDS = 1
+never = threading.Event()
+for _ in range(25):
+    start_slow(never.wait)
+signal.alarm(20)  # stands in for Kubernetes' SIGKILL
+"""
+    assert run_host(site, SLOW_BROKER + code + ending) == EXIT_CODES[ending]
+
+
+@pytest.mark.parametrize(
+    ("handler", "exit_code"),
+    [("signal.SIG_DFL", -signal.SIGTERM), ("lambda *_: sys.exit(3)", 3)],
+    ids=["default action", "a handler that exits"],
+)
+def test_sigterm_during_close_lets_the_producer_drain(site, handler, exit_code):
+    code = f"""
+def interrupt():
+    time.sleep(0.2)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
+    time.sleep(1)
+
+handle({handler})
+start_slow(interrupt).close()
+time.sleep(20)
+"""
+    assert run_host(site, SLOW_BROKER + code) == exit_code
     assert len(on_the_wire(site)[0]) == 1
 
 

@@ -21,7 +21,7 @@ class _HeldCall(NamedTuple):
 
 
 class Backlog:
-    """What waits too long, or finds no room, counts as dropped."""
+    """Holds calls until the policy is read. What waits too long, or finds no room, is dropped."""
 
     def __init__(self, queue: Queue, capacity: int) -> None:
         self._queue = queue
@@ -55,6 +55,7 @@ class Backlog:
             queue_it(declaration)
 
     def drop_old(self, everything: bool = False) -> None:
+        """Drops the oldest calls, until the rest are recent and fit."""
         with self._lock:
             oldest_allowed = now() - _LONGEST_WAIT
             while self._calls:

@@ -39,6 +39,8 @@ class _SharedDeclaration:
 
 
 class PolicyFollower(threading.Thread):
+    """Reads the published policy again and again, until it is stopped."""
+
     def __init__(
         self,
         monitor: str,
@@ -73,12 +75,12 @@ class PolicyFollower(threading.Thread):
             looked.set()
             self._wake.wait(_FOLLOW_SECONDS if self._has_found else _SEARCH_SECONDS)
 
-    def look_now(self, timeout: float | None) -> None:
-        """Waits until it has looked at the store once more."""
+    def request_look(self) -> threading.Event:
+        """Returns an event that is set when it has looked at the store once more."""
         looked = threading.Event()
         self._looked = looked
         self._wake.set()
-        looked.wait(timeout)
+        return looked
 
     def stop(self) -> None:
         self._stopped = True
@@ -98,7 +100,8 @@ class PolicyFollower(threading.Thread):
         return declaration
 
     def _read_store(self) -> Declaration:
-        self._archive = self._archive or Archive.open(self._settings)
+        if self._archive is None:
+            self._archive = Archive.open(self._settings)
         declaration = published_declaration(self._archive, self._monitor)
         self._shared.write(declaration)
         return declaration

@@ -66,7 +66,7 @@ class SendPipeline:
                 self._follower = self._new_follower()
             self.sender = Sender(self._terms, self.queue)
             # Unlike atexit, this also runs when a multiprocessing child ends.
-            self._at_exit = Finalize(None, self.close, [CLOSING_SECONDS], exitpriority=0)
+            self._at_exit = Finalize(None, _close_open_pipelines, exitpriority=0)
             if self._follower:
                 self._follower.start()
             self.sender.start()
@@ -75,8 +75,14 @@ class SendPipeline:
 
     def look_for_policy(self, timeout: float | None) -> None:
         """While no policy has been read, waits for one more look at the store."""
-        if self.sender and self._follower and self.declaration is None:
-            self._follower.look_now(timeout)
+        _look_for_policies([self], timeout)
+
+    def request_policy(self) -> threading.Event | None:
+        """Asks for a look at the store, and returns its event. None if no policy is awaited."""
+        follower = self._follower
+        if self.sender and follower and self.declaration is None:
+            return follower.request_look()
+        return None
 
     def run_deferred(self) -> None:
         with suppress(IndexError):  # another thread took the last
@@ -91,23 +97,30 @@ class SendPipeline:
         return self.counts
 
     def close(self, timeout: float | None) -> ProducerCounts:
-        self.run_deferred()
-        _open_pipelines.discard(self)
-        self._at_exit.cancel()
-        if self._follower:
-            self.look_for_policy(POLICY_WAIT_SECONDS)
-            self._follower.stop()
+        _close_together([self], timeout)
+        return self.counts
+
+    def begin_closing(self) -> None:
+        """Takes no more responses. The sender goes on with those that are queued."""
+        follower = self._follower
+        if follower:
+            follower.stop()
             self._follower = None
         self.backlog.drop_old(everything=True)
         self.queue.close()
+
+    def finish_closing(self, timeout: float | None) -> None:
+        """Waits for the sender. What it has not delivered by then is dropped."""
         if self.sender:
-            self.sender.join(timeout)
+            self.sender.finished.wait(timeout)
         self.queue.abandon()
+        # Not before the wait, or a SIGTERM or an exit during it would cut the sending short.
+        _open_pipelines.discard(self)
+        self._at_exit.cancel()
         counts = self.counts
         if counts.dropped:
             problem = f"{counts.dropped} of {counts.observed} responses were dropped"
             log.warning("monitor %s: %s", self._terms.monitor, problem)
-        return counts
 
     def reset_after_fork(self) -> None:
         """In a forked child. The parent sends what was queued, and the child takes a new id."""
@@ -146,12 +159,46 @@ class SendPipeline:
             self.declaration = declaration
 
 
-def _close_all() -> bool:
-    pipelines = list(_open_pipelines)
-    if any(pipeline.is_interrupted() for pipeline in pipelines):
-        return False
+class _Deadline:
+    """One timeout that several waits share. None is no limit."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._end = None if seconds is None else time.monotonic() + seconds
+
+    def seconds_left(self) -> float | None:
+        if self._end is None:
+            return None
+        return max(0.0, self._end - time.monotonic())
+
+
+def _look_for_policies(pipelines: list[SendPipeline], timeout: float | None) -> None:
+    deadline = _Deadline(timeout)
+    looks = [pipeline.request_policy() for pipeline in pipelines]
+    for looked in looks:
+        if looked:
+            looked.wait(deadline.seconds_left())
+
+
+def _close_together(pipelines: list[SendPipeline], timeout: float | None) -> None:
+    """All drain at once, so that many producers take no longer to close than one."""
     for pipeline in pipelines:
-        pipeline.close(CLOSING_SECONDS)
+        pipeline.run_deferred()
+    _look_for_policies(pipelines, POLICY_WAIT_SECONDS)
+    for pipeline in pipelines:
+        pipeline.begin_closing()
+    deadline = _Deadline(timeout)
+    for pipeline in pipelines:
+        pipeline.finish_closing(deadline.seconds_left())
+
+
+def _close_open_pipelines() -> None:
+    _close_together(list(_open_pipelines), CLOSING_SECONDS)
+
+
+def _close_on_sigterm() -> bool:
+    if any(pipeline.is_interrupted() for pipeline in list(_open_pipelines)):
+        return False
+    _close_open_pipelines()
     return True
 
 
@@ -166,5 +213,5 @@ def _after_fork() -> None:
 
 
 _open_pipelines: set[SendPipeline] = set()
-_sigterm = SigtermHook(_close_all, _any_is_sending)
+_sigterm = SigtermHook(_close_on_sigterm, _any_is_sending)
 os.register_at_fork(after_in_child=_after_fork)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from driftseal.contracts.time import now
+from driftseal.producer.numbering import Dropped
 from driftseal.rows import layout
 
 CHUNK_ROWS = 5_000
@@ -31,21 +32,6 @@ class ProducerCounts(NamedTuple):
 
 
 @dataclass(slots=True)
-class Dropped:
-    """Responses that will not be sent. They are numbered, so that their windows show the loss."""
-
-    count: int
-    earliest: int
-    latest: int
-    is_dated: bool = True  # if not, the span says when they were dropped, and is no event time
-
-    def extend(self, other: "Dropped") -> None:
-        self.count += other.count
-        self.earliest = min(self.earliest, other.earliest)
-        self.latest = max(self.latest, other.latest)
-
-
-@dataclass(slots=True)
 class Chunk:
     content: list[tuple[Any, ...]] | pa.Table | Dropped
     size: int = 0
@@ -55,6 +41,31 @@ class Taken(NamedTuple):
     chunk: Chunk | None
     drained_at: int | None  # when the queue was found empty; None if more chunks wait
     is_last: bool  # the queue is closed, and empty
+
+
+class BrokerHealth:
+    """Whether the broker is making room in the queue. Only the sender updates it."""
+
+    def __init__(self) -> None:
+        self._answered_last_request = False
+        self._request_sent_at: float | None = None  # None between requests
+
+    def request_sent(self) -> None:
+        self._request_sent_at = time.monotonic()
+
+    def request_answered(self) -> None:
+        self._request_sent_at = None
+        self._answered_last_request = True
+
+    def request_failed(self) -> None:
+        self._answered_last_request = False
+        self._request_sent_at = None
+
+    def is_answering(self) -> bool:
+        if not self._answered_last_request:
+            return False
+        sent_at = self._request_sent_at
+        return sent_at is None or time.monotonic() - sent_at < _STALLED_SECONDS
 
 
 class Queue:
@@ -73,14 +84,13 @@ class Queue:
         self._dropped = 0
         self.closed = False
         self.urgent = threading.Event()  # wakes the sender
-        # When the sender began to wait for the broker, or None if it is not waiting.
-        # It is 0 until the broker's first answer, and after a failure.
-        self.waiting_since: float | None = 0
+        self.broker = BrokerHealth()
 
     # The serving side
 
     def put(self, event_time: int | None, fields: tuple[Any, ...], size: int) -> None:
-        if self._size > self._half_full and self._broker_answers():
+        """Queues one response, or drops it if the queue is full or closed."""
+        if self._size > self._half_full and self.broker.is_answering():
             # A tight loop would otherwise outrun the sender, and lose rows.
             time.sleep(_YIELD_SECONDS)
         with self._lock:
@@ -92,7 +102,8 @@ class Queue:
                 return
             chunk = self._filling
             if chunk is None:
-                chunk = self._filling = Chunk([])
+                chunk = Chunk([])
+                self._filling = chunk
                 self._chunks.append(chunk)
             responses: list[tuple[Any, ...]] = chunk.content  # type: ignore[assignment]
             responses.append((event_time, *fields))
@@ -165,16 +176,10 @@ class Queue:
         with self._lock:
             self._dropped = self._observed - self._delivered
 
-    def _broker_answers(self) -> bool:
-        since = self.waiting_since
-        if since is None:
-            return True
-        return since > 0 and time.monotonic() - since < _STALLED_SECONDS
-
     def _await_room(self, even_if_broker_is_down: bool) -> bool:
         """Waits while the broker is making room. Returns whether there is some."""
         while self._size >= self._capacity and not self.closed:
-            if not even_if_broker_is_down and not self._broker_answers():
+            if not even_if_broker_is_down and not self.broker.is_answering():
                 return False
             self._progress.wait(_ROOM_POLL_SECONDS)
         return not self.closed

@@ -1,4 +1,4 @@
-"""The thread that numbers, encodes and sends a producer's responses, and its heartbeats."""
+"""The thread that encodes and sends a producer's responses, and its heartbeats."""
 
 import logging
 import math
@@ -18,12 +18,11 @@ from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.forks import no_fork
 from driftseal.contracts.spelling import counted
-from driftseal.contracts.time import NEVER, now
 from driftseal.infra.broker import Log, Writer
 from driftseal.infra.broker.log import Undelivered
 from driftseal.producer.declaration import Declaration
-from driftseal.producer.losses import Clock, UndatedLosses
-from driftseal.producer.queue import CHUNK_ROWS, Chunk, Dropped, Queue
+from driftseal.producer.numbering import Clock, Dropped, Numbering
+from driftseal.producer.queue import CHUNK_ROWS, Chunk, Queue
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
 from driftseal.rows.repeats import with_ids
@@ -74,34 +73,31 @@ class ThrottledLog:
         log.warning("monitor %s: %s", self._monitor, problem)
 
 
-@dataclass
-class _NextHeartbeat:
-    """The fields of heartbeat.avsc that change."""
-
-    time: int
-    count: int = 0
-    since: int = 0
-    earliest: int | None = None
-    latest: int | None = None
-    ordered: bool = True
-
-
 class Sender(threading.Thread):
+    """Drains the queue, and ends with a closing heartbeat once the queue is closed."""
+
     def __init__(self, terms: SendingTerms, queue: Queue) -> None:
         super().__init__(name=f"driftseal {terms.monitor}", daemon=True)
         self._token = uuid.uuid4().hex[:20]
         # With the host in its id, a producer that lags or loses rows can be found.
         self.producer_id = f"{socket.gethostname()[:_HOST_CHARACTERS]}/{self._token[:12]}"
+        # In place of `join`: once a signal's exception has interrupted that, Python 3.11 takes the
+        # thread for ended, and never waits for it again.
+        self.finished = threading.Event()
         self._terms = terms
         self._queue = queue
         self._writer: Writer | None = terms.log.writer(_PATIENCE_SECONDS)
-        self._heartbeat = _NextHeartbeat(now())
-        self._last_event_time = NEVER
+        self._numbering = Numbering(self._send_heartbeat, self._warn_of_loss)
         self._beat_at = -math.inf
-        self._undated = UndatedLosses()
         self._warnings = ThrottledLog(terms.monitor)
 
     def run(self) -> None:
+        try:
+            self._drain()
+        finally:
+            self.finished.set()
+
+    def _drain(self) -> None:
         while True:
             self._queue.urgent.clear()
             chunk, drained_at, closing = self._queue.take()
@@ -112,65 +108,33 @@ class Sender(threading.Thread):
                 self._queue.urgent.wait(_LINGER_SECONDS)
 
     def _send(self, chunk: Chunk | None, drained_at: int | None, closing: bool) -> None:
+        numbering = self._numbering
         content = chunk.content if chunk else None
         envelopes: list[bytes] = []
         responses = 0
         if isinstance(content, Dropped):
-            if content.is_dated:
-                self._number_dropped(content)
-            else:
-                self._undated.add(content)
+            numbering.add_dropped(content)
         elif content is not None:
             responses = len(content)
-            envelopes = self._encode(content, self._number(content))
-        self._number_undated(closing)
+            sequences = numbering.add_rows(_event_times(content), self._terms.clock)
+            envelopes = self._encode(content, sequences)
+        numbering.settle_undated(self._terms.clock, closing)
 
-        beat = self._heartbeat
-        beat.time = drained_at or beat.time
+        if drained_at:
+            numbering.heartbeat.time = drained_at
         is_due = time.monotonic() - self._beat_at >= _HEARTBEAT_SECONDS
-        if closing or is_due or beat.count - beat.since >= CHUNK_ROWS:
+        if closing or is_due or numbering.unreported >= CHUNK_ROWS:
             failed = self._deliver_with_heartbeat(envelopes, closing)
         else:
             failed = self._deliver(envelopes)
         delivered = len(envelopes) - len(failed)
         self._queue.settle(chunk.size if chunk else 0, delivered, responses - delivered)
 
-    def _number(self, responses: _Responses) -> NDArray[np.int64]:
-        if isinstance(responses, list):
-            times = np.array([response[0] for response in responses], np.int64)
-        else:
-            times = layout.event_times(responses)
-        # Losses that came before any row are dated by the first, and are numbered before it.
-        self._undated.note_row(int(times[0]))
-        self._number_undated(closing=False)
-        self._undated.note_row(int(times[-1]))
-
-        first = self._heartbeat.count
-        self._cover(len(times), int(times.min()), int(times.max()))
-        self._heartbeat.ordered &= bool((np.diff(times) >= 0).all())
-        return np.arange(first, first + len(times))
-
-    def _number_undated(self, closing: bool) -> None:
-        dated = self._undated.take(self._terms.clock, closing)
-        if dated:
-            self._number_dropped(dated)
-
-    def _number_dropped(self, dropped: Dropped) -> None:
-        """They get a heartbeat to themselves, so that no other rows' times widen their span."""
-        self._warnings.warn(f"dropped {counted(dropped.count, 'response')}")
-        if self._heartbeat.count > self._heartbeat.since:
-            self._deliver_with_heartbeat([], closing=False)
-        self._cover(dropped.count, dropped.earliest, dropped.latest)
+    def _send_heartbeat(self) -> None:
         self._deliver_with_heartbeat([], closing=False)
 
-    def _cover(self, count: int, earliest: int, latest: int) -> None:
-        """Adds responses of this span of event time to the next heartbeat."""
-        beat = self._heartbeat
-        beat.count += count
-        beat.earliest = earliest if beat.earliest is None else min(beat.earliest, earliest)
-        beat.latest = latest if beat.latest is None else max(beat.latest, latest)
-        beat.ordered &= earliest >= self._last_event_time
-        self._last_event_time = latest
+    def _warn_of_loss(self, count: int) -> None:
+        self._warnings.warn(f"dropped {counted(count, 'response')}")
 
     def _encode(self, responses: _Responses, sequences: NDArray[np.int64]) -> list[bytes]:
         """Leaves out each response that cannot be encoded, and no other."""
@@ -207,7 +171,7 @@ class Sender(threading.Thread):
         return pa.table(columns)
 
     def _deliver_with_heartbeat(self, envelopes: list[bytes], closing: bool) -> list[bytes]:
-        beat = self._heartbeat
+        beat = self._numbering.heartbeat
         identity = {"monitor": self._terms.monitor, "producer_id": self.producer_id}
         record = HEARTBEAT.encode(identity | vars(beat) | {"closing": closing})
         self._beat_at = time.monotonic()
@@ -215,9 +179,7 @@ class Sender(threading.Thread):
         if record in failed:
             failed.remove(record)
         else:
-            beat.since = beat.count
-            beat.earliest = None
-            beat.latest = None
+            self._numbering.heartbeat_acknowledged()
         return failed
 
     def _deliver(self, records: list[bytes]) -> list[bytes]:
@@ -226,15 +188,21 @@ class Sender(threading.Thread):
             return []
         terms = self._terms
         try:
-            self._writer = self._writer or terms.log.writer(_PATIENCE_SECONDS)
+            if self._writer is None:
+                self._writer = terms.log.writer(_PATIENCE_SECONDS)
             self._writer.send(terms.log.topics.envelopes, terms.monitor, records)
-            if self._queue.waiting_since is None:
-                self._queue.waiting_since = time.monotonic()
+            self._queue.broker.request_sent()
             self._writer.flush()
         except Exception as error:  # this thread must outlive any broker
             self._warnings.warn("sending failed", error)
-            self._queue.waiting_since = 0
+            self._queue.broker.request_failed()
             self._writer = None  # some failures end a client for good
             return error.values if isinstance(error, Undelivered) else records
-        self._queue.waiting_since = None
+        self._queue.broker.request_answered()
         return []
+
+
+def _event_times(responses: _Responses) -> NDArray[np.int64]:
+    if isinstance(responses, list):
+        return np.array([response[0] for response in responses], np.int64)
+    return layout.event_times(responses)

@@ -25,7 +25,8 @@ def copy_rows(
 ) -> pa.Table:
     """Rows that share no memory with the caller's table. Those without a readable time are gone."""
     found = feature_columns(frame, allowlist)
-    found |= field_columns(frame, allowlist, columns.model_copy(update={"time": None}))
+    without_time = columns.model_copy(update={"time": None})
+    found |= field_columns(frame, allowlist, without_time)
     if binding and layout.TOPK in found:
         found[layout.TOPK] = with_binding(found[layout.TOPK], llm.USUAL_BINDING | dict(binding))
     for name in found.keys() & _MAY_BE_VIEWS:
@@ -36,5 +37,6 @@ def copy_rows(
         rows = pa.table(found | {layout.EVENT_TIME: times})
         return rows.filter(times.is_valid()) if times.null_count else rows
     if default_time is not None:
-        found[layout.EVENT_TIME] = pa.repeat(pa.scalar(default_time, layout.TIMESTAMP), frame.count)
+        stamp = pa.scalar(default_time, layout.TIMESTAMP)
+        found[layout.EVENT_TIME] = pa.repeat(stamp, frame.count)
     return layout.make_rows(found, frame.count)
