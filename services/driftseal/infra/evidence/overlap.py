@@ -10,6 +10,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _THREADS = 32
+_THREADS_ON_A_DISK = 4  # more only cost processor time
 _FEWEST_ON_A_DISK = 64  # for fewer calls to a local disk, threads cost more than the waits
 
 
@@ -18,5 +19,6 @@ def overlapped(store: Store, call: Callable[[Item], Value], items: Collection[It
     fewest = 2 if store.is_remote else _FEWEST_ON_A_DISK
     if len(items) < fewest:
         return list(map(call, items))
-    with ThreadPoolExecutor(_THREADS, "store") as pool:
+    threads = _THREADS if store.is_remote else _THREADS_ON_A_DISK
+    with ThreadPoolExecutor(threads, "store") as pool:
         return list(pool.map(call, items))
