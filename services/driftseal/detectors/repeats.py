@@ -114,7 +114,8 @@ class Repeats:
         )
 
     def _pool(self, live: Floats) -> _PooledGroups:
-        groups = group_near_copies(np.concatenate([live, self._repeated.examples]))
+        examples = self._repeated.examples
+        groups = group_near_copies(np.concatenate([live, examples]) if len(examples) else live)
         count = groups.max() + 1
         of_live_rows = groups[: len(live)]
         of_repeated = groups[len(live) :]

@@ -153,6 +153,8 @@ class CategoricalFeature(Feature):
 
     def _with_new_values(self, live: _LiveCounts) -> tuple[Counts, Counts]:
         """Both sides' counts of each value, with those that only the window has at the end."""
+        if not live.unlisted:
+            return self._values_before, live.values
         known = self.reference.unlisted
         new = sorted(count for name, count in live.unlisted.items() if name not in known)
         before = np.append(self._values_before, np.zeros(len(new), np.int64))
