@@ -56,7 +56,7 @@ def follow(
     for result in results:
         key = (result.segment, result.check)
         track = tracks.get(key) or Track(segment=result.segment, check=result.check)
-        is_gap = result.finding_status == "UNKNOWN" and not _is_due_to_coverage(result, uncovered)
+        is_gap = _is_gap(result, uncovered)
         interrupts_drift = is_gap and track.condition == "drifting" and not result.finding_features
         if interrupts_drift and _is_after_run(track, window) and is_resolved(key):
             # An open case shows that something is wrong. Nobody looks at a resolved one.
@@ -66,6 +66,13 @@ def follow(
         if moved != track:
             changed[key] = moved
     return changed
+
+
+def _is_gap(result: Result, uncovered: set[str]) -> bool:
+    """Whether the result is UNKNOWN for a reason of its own, which a person must look into."""
+    if result.finding_status != "UNKNOWN" or result.is_waiting:
+        return False
+    return not _is_due_to_coverage(result, uncovered)
 
 
 def _is_due_to_coverage(result: Result, uncovered: set[str]) -> bool:
@@ -78,7 +85,6 @@ def _is_due_to_coverage(result: Result, uncovered: set[str]) -> bool:
 
 
 def _move(track: Track, window: WindowId, result: Result, is_gap: bool, budget: Budget) -> Track:
-    """`is_gap` says that the result is UNKNOWN for a reason of its own."""
     if result.finding_features:
         track = _after_finding(track, window, result, budget)
     elif result.finding_status == "NO_FINDING":

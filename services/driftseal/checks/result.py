@@ -159,6 +159,11 @@ class Result(Figures):
         return joined(self.reasons) or None
 
     @property
+    def is_waiting(self) -> bool:
+        """Whether it is UNKNOWN only for reasons that are expected, and pass by themselves."""
+        return bool(self.reasons) and all(reason.is_waiting for reason in self.reasons)
+
+    @property
     def worst_first(self) -> list[str]:
         """The features that drifted."""
         return sorted(self.finding_features, key=lambda name: -self.effects.get(name, 0))

@@ -24,6 +24,8 @@ class Statement(Figures):
     """What `status` tells an operator to do about this reason."""
     is_error: ClassVar[bool] = False
     """Whether a result with this reason is an ERROR. Otherwise it is INSUFFICIENT_DATA."""
+    is_waiting: ClassVar[bool] = False
+    """Whether it is expected, and passes by itself. A result that only waits opens no case."""
     covers_every_feature: ClassVar[bool] = False
     """Whether a result with this reason leaves none of its features clean."""
 

@@ -237,7 +237,7 @@ class CategoricalFeature(Feature):
     def _chart(self, after: Counts) -> Chart:
         """The largest categories and the one that moved most, in the vocabulary's order."""
         before = self._bins_before
-        shown = np.flatnonzero(before + after)
+        shown = (before + after).nonzero()[0]
         is_cut = len(shown) > _CHART_BARS
         if is_cut:
             live_shares = after / max(1, after.sum())
@@ -266,7 +266,7 @@ class CategoricalFeature(Feature):
     def _values(self, bins: Counts, counts: ValueCounts) -> Counts:
         """The counts of the listed values, and then of the reference's unlisted ones."""
         unlisted = [counts.unlisted.get(name, 0) for name in self._known_unlisted]
-        values = np.append(bins, np.array(unlisted, np.int64))
+        values = np.concatenate((bins, unlisted)) if unlisted else bins.copy()
         values[self._other] = 0
         return values
 

@@ -4,7 +4,7 @@ A signal is one when its effect reaches its floor, chance does not explain it, a
 windows do not show it.
 """
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from driftseal.checks.calibration.limits import Limits, signal_key
 from driftseal.checks.features.feature import FeatureStats, Signal
@@ -51,19 +51,19 @@ class Judgement:
         """
         effects = {name: round(self._effect(name, few_rows), 6) for name in self.all_stats}
         drifted_or_all = self.findings or self.all_stats
-        result = result.but(
-            feature_results=[self._figures(name) for name in self.all_stats],
-            effect=max((effects[name] for name in drifted_or_all), default=0.0),
-            effects=effects,
-            explanations=self._explanations(),
-            charts={name: stats.chart for name, stats in self.all_stats.items() if stats.chart},
-        )
+        fields: dict[str, Any] = {
+            "feature_results": [self._figures(name) for name in self.all_stats],
+            "effect": max((effects[name] for name in drifted_or_all), default=0.0),
+            "effects": effects,
+            "explanations": self._explanations(),
+            "charts": {name: stats.chart for name, stats in self.all_stats.items() if stats.chart},
+        }
         if self._alpha:
-            alpha = float(f"{self._alpha:.6g}")
-            result = result.but(alpha=alpha, corrected_p_value=round(self._corrected_p_value, 8))
+            fields["alpha"] = float(f"{self._alpha:.6g}")
+            fields["corrected_p_value"] = round(self._corrected_p_value, 8)
         if self._limits.about:
-            result = result.but(calibration=self._limits.about)
-        return result
+            fields["calibration"] = self._limits.about
+        return result.but(**fields)
 
     def _figures(self, name: str) -> FeatureFigures:
         figures: FeatureFigures = {"feature": name, "finding": name in self.findings}
