@@ -6,6 +6,7 @@ Whoever reads a policy or a result imports these, so they must not import a chec
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from driftseal.checks.result import Result
@@ -15,6 +16,9 @@ from driftseal.rows.layout import NOTHING, Layout
 
 if TYPE_CHECKING:
     from driftseal.checks.check import Check
+
+
+_resolve_name = cache(pkgutil.resolve_name)
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class CheckDefinition:
     """Whether a reference with these features and columns gets this check."""
 
     def load(self) -> "type[Check[Any]]":
-        check: type[Check[Any]] = pkgutil.resolve_name(self.implementation)
+        check: type[Check[Any]] = _resolve_name(self.implementation)
         return check
 
 

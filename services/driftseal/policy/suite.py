@@ -54,7 +54,9 @@ class Suite:
     def _build(self, name: str, rows: pa.Table, prefix: str, is_fitted: bool) -> Check[Any]:
         """`prefix` marks this check's arrays among all that are prepared."""
         check = CHECKS[name].load()
-        settings = CheckSettings(self.policy.checks[name], self.policy.window, self.policy.segments)
+        settings = CheckSettings(
+            getattr(self.policy, name), self.policy.window, self.policy.segments
+        )
         if is_fitted:
             arrays = {
                 key.removeprefix(prefix): array

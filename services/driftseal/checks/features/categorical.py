@@ -92,7 +92,8 @@ class CategoricalFeature(Feature):
         stats.counts = live.listed
         stats.compared_values = min(self._total, len(column) - live.invalid)
         if stats.compared_values:
-            counts = _LiveCounts(bins, self._values(bins, live), live.unlisted, int(bins.sum()))
+            total = sum(bins.tolist())
+            counts = _LiveCounts(bins, self._values(bins, live), live.unlisted, total)
             self._run_value_tests(stats, self, counts, calibrating)
             self._compare(counts, stats, calibrating)
         if self._is_mostly_unknown or not self._total or 2 * live.invalid > len(column):
@@ -199,7 +200,7 @@ class CategoricalFeature(Feature):
         changes = np.abs(after - before)
         by_ratio = (further.minimum_rare_ratio - 1) * np.minimum(after, before)
         large = changes >= np.maximum(further.minimum_rare_change, by_ratio)
-        if not calibrating and not large.any():
+        if not calibrating and not np.count_nonzero(large):
             return None
 
         moves = np.arcsin(np.sqrt(after)) - np.arcsin(np.sqrt(before))
@@ -209,7 +210,8 @@ class CategoricalFeature(Feature):
         alone = change_p_value(count_before, self._total, live.values.item(at), live.total)
         tried = int(np.count_nonzero(self._values_before + live.values))
         uncommon_rise = float(moves.max(where=before < _UNCOMMON_SHARE, initial=0.0))
-        measures = (float(moves.max()), -float(moves.min()), uncommon_rise)
+        each_move = moves.tolist()
+        measures = (max(each_move), -min(each_move), uncommon_rise)
 
         names = [*self._names[: len(self._bins_before)], *self._known_unlisted]
         explain = partial(

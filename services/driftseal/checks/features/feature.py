@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from operator import neg
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Signal(NamedTuple):
     """What one test saw of one feature in one window."""
 
     effect: float  # from 0 to 1
-    large: bool  # whether the effect reaches its floor
+    reaches_floor: bool  # whether the effect is large enough to be a finding
     p_value: float  # if rows are independent
     measures: tuple[float, ...]  # to compare with ordinary windows: greater is stranger
     explain: Callable[[], Statement] | None = None  # called only for a finding
@@ -87,13 +87,13 @@ class Feature(ABC):
         """None where a large effect is enough. Raises `KeyError` for a test that is not counted."""
         if test == DISTRIBUTION:
             return self.rules.alpha
-        further = self.rules.further
-        if further is None:
-            return None
+        return self._further_alphas[test] if self.rules.further else None
+
+    @cached_property
+    def _further_alphas(self) -> dict[str, float]:
+        assert self.rules.further
         tests = [*self._reference_gaps, *self.value_tests, RELATION]
-        if test not in tests:
-            raise KeyError(test)
-        return further.alpha / self.rules.features / len(tests)
+        return dict.fromkeys(tests, self.rules.further.alpha / self.rules.features / len(tests))
 
     @abstractmethod
     def read(self, column: pa.ChunkedArray, ranks: Ranks | None, calibrating: bool) -> FeatureStats:

@@ -79,7 +79,7 @@ class FeatureSet:
         judgement = Judgement(all_stats, limits, alpha)
         for name, stats in all_stats.items():
             for test, signal in stats.signals.items():
-                if signal.large:
+                if signal.reaches_floor:
                     judgement.weigh(name, test, signal, self.features[name].alpha(test))
         if self._relations and ranks is not None:
             # A feature that has drifted, or is absent, explains any change in its relations.

@@ -34,6 +34,8 @@ class Judgement:
 
     def weigh(self, name: str, test: str, signal: Signal, alpha: float | None) -> None:
         """For a signal that reaches its floor. `alpha` is its test's own, if it has one."""
+        if alpha and self._alpha and signal.p_value * self._alpha >= alpha:
+            return  # its corrected p-value is 1, whatever ordinary windows show
         among_windows = self._limits.p_value(signal_key(test, name), signal.measures)
         p_value = max(signal.p_value, among_windows)
         if alpha is None or p_value < alpha:

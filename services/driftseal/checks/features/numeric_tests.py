@@ -159,7 +159,7 @@ def _pile_signal(comparison: NumericComparison, pile: _Pile) -> Signal | None:
     explain = partial(share_changed, "exactly", share_before, pile.live_count / m, pile.value)
     return Signal(
         effect=float(pile.effect),
-        large=pile.effect > floor,
+        reaches_floor=pile.effect > floor,
         p_value=p_value,
         measures=(pile.effect,),
         explain=explain,
@@ -199,7 +199,7 @@ def _range_signal(comparison: NumericComparison, side: Side, count: int) -> Sign
     explain = partial(comparison.range.explain_excess, side, count / m, typical)
     return Signal(
         effect=count / m,
-        large=reaches_floor,
+        reaches_floor=reaches_floor,
         p_value=p_value,
         measures=(math.log1p(spans),),
         explain=explain,
@@ -236,7 +236,11 @@ def _tails(comparison: NumericComparison) -> Signal | None:
     )
     explain = partial(share_changed, side, before / n, after / m, min(cut, LARGEST))
     return Signal(
-        effect=effect, large=reaches_floor, p_value=p_value, measures=measures, explain=explain
+        effect=effect,
+        reaches_floor=reaches_floor,
+        p_value=p_value,
+        measures=measures,
+        explain=explain,
     )
 
 
@@ -256,7 +260,11 @@ def _off_mode(comparison: NumericComparison) -> Signal | None:
     measures = both_ways(share_change(share_before, share_after))
     explain = partial(share_changed, "not", share_before, share_after, comparison.mode.value)
     return Signal(
-        effect=effect, large=reaches_floor, p_value=p_value, measures=measures, explain=explain
+        effect=effect,
+        reaches_floor=reaches_floor,
+        p_value=p_value,
+        measures=measures,
+        explain=explain,
     )
 
 
@@ -279,7 +287,11 @@ def _off_mode_values(comparison: NumericComparison) -> Signal | None:
     p_value = ks_p_value(gap, len(before), len(after))
     explain = partial(_explain_off_mode, comparison.mode.value, before, after)
     return Signal(
-        effect=effect, large=reaches_floor, p_value=p_value, measures=(distance,), explain=explain
+        effect=effect,
+        reaches_floor=reaches_floor,
+        p_value=p_value,
+        measures=(distance,),
+        explain=explain,
     )
 
 

@@ -98,6 +98,8 @@ class Relations:
                 continue
             pair_p_value = math.erfc(scores.item(at, other) / math.sqrt(2))
             p_value = min(1.0, (len(scores) - 1) * pair_p_value)  # it is the worst of its pairs
+            if not calibrating and p_value * len(scores) >= 1:
+                continue  # chance gives as much in one feature or another
 
             partner = partners[at]
             scatter = 0.0
@@ -111,7 +113,7 @@ class Relations:
             effect = changes.item(at, other) / 2
             signal = Signal(
                 effect=effect,
-                large=reaches_floor,
+                reaches_floor=reaches_floor,
                 p_value=p_value,
                 measures=measures,
                 explain=explain,

@@ -84,10 +84,9 @@ def require_usable_probabilities(reference: pa.Table) -> None:
 
 def _with_invalid_as_unlisted(labels: pa.ChunkedArray) -> pa.ChunkedArray:
     """An invalid label is still an answer, so it is counted as one that no vocabulary lists."""
-    is_invalid = pc.equal(labels, INVALID)
-    if not pc.any(is_invalid).as_py():
+    if INVALID not in labels.unique().to_pylist():
         return labels
-    return pc.if_else(is_invalid, UNREADABLE_LABEL, labels)
+    return pc.if_else(pc.equal(labels, INVALID), UNREADABLE_LABEL, labels)
 
 
 def _of_probabilities(lists: pa.ChunkedArray, classes: int) -> dict[str, pa.ChunkedArray]:
