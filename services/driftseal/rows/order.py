@@ -57,8 +57,8 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
     kind = array.type
     if kind == pa.float64():
         values = array.to_numpy(zero_copy_only=False)
-        values = np.where(np.isnan(values), np.nan, values)  # NaN has many bit patterns
-        values += 0.0  # turns -0.0 into 0.0
+        values = values + 0.0  # a copy, with 0.0 for -0.0
+        values[np.isnan(values)] = np.nan  # NaN has many bit patterns
         yield "values", values
         return
     if array.null_count:
