@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self
 from pydantic import PlainSerializer, model_validator
 from typing_extensions import TypedDict
 
+from driftseal.checks.cause import Cause
 from driftseal.checks.reasons import RecordedText
 from driftseal.checks.shift_pattern import ShiftPattern
 from driftseal.checks.statement import AnyStatement, Figures, Statement, dump_statement, joined
@@ -93,6 +94,8 @@ class Result(Figures):
     corrected_p_value: float | None = None
     explanations: dict[str, AnyStatement] = {}
     charts: dict[str, Chart] = {}
+    causes: list[Cause] = []
+    """What explains its findings, the most important first."""
 
     shift: str | None = None
     shift_explanation: (

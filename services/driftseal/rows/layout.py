@@ -17,6 +17,7 @@ TOPK = "topk"  # as in the envelope: binding, positions, unusable
 EXTRACTOR = "embedding.extractor"
 VECTOR = "embedding.vector"  # little-endian float32 bytes
 REFERENCE_WINDOW = "reference_window"  # in a baseline: which ordinary window the row came from
+ROW_NUMBER = "row_number"  # in a table that is checked by hand: the row's place in it, from 0
 
 # The envelope's optional text fields. Each is kept in a column of the same name.
 TEXT_FIELDS = (MODEL_REVISION, TRACE_ID)
@@ -32,6 +33,12 @@ def numeric(name: str) -> str:
 def categorical(name: str) -> str:
     """A categorical feature's column: text, with null for missing and __INVALID__ for invalid."""
     return f"categorical.{name}"
+
+
+def user_name(column: str) -> str:
+    """A feature's own name, or the name of any other column."""
+    kind, _, name = column.partition(".")
+    return name if kind in ("numeric", "categorical") else column
 
 
 @dataclass(frozen=True)

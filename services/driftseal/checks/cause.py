@@ -1,0 +1,95 @@
+"""What explains a finding: where it lies, since when, how much it matters, and its best rows."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pydantic import AwareDatetime, Field
+
+from driftseal.checks.slice import Term, slice_as_dict
+from driftseal.checks.statement import AnyStatement, Figures
+from driftseal.rows import layout
+
+EXAMPLES = 10
+
+
+class Cause(Figures):
+    """Signed with its result. Figures must be rounded so that every machine computes the same."""
+
+    feature: str
+    slice: list[Term] = []
+    """Empty when no slice explains it."""
+    rows: int
+    """How many of the window's rows are in the slice, or in the group that `statement` is about."""
+    statement: AnyStatement
+    impact: float | None = None
+    """How far it moves the model's outputs, from 0 to 1. None where that is not known."""
+    began: AwareDatetime | None = None
+    """The minute at which it began, if that was within the window."""
+    examples: list[str] = []
+    """The ids of the rows that show it best, best first."""
+    traces: list[str] = []
+    """The trace ids of those rows that have one."""
+    row_numbers: list[int] = Field(default=[], exclude=True)
+    """The same rows' places in a table given by hand. They depend on order, so are not signed."""
+
+    def shown_by(self, rows: pa.Table, scores: NDArray[np.floating]) -> Self:
+        """A copy whose examples are the rows with the highest scores. NaN rules a row out."""
+        best = best_rows(rows, scores)
+        return self.model_copy(
+            update={
+                "examples": _values(rows, layout.ID, best),
+                "traces": _values(rows, layout.TRACE_ID, best),
+                "row_numbers": _values(rows, layout.ROW_NUMBER, best),
+            }
+        )
+
+    def sentence(self) -> str:
+        if self.began is None:
+            return self.statement.sentence()
+        return f"{self.statement.sentence()} It began at {self.began:%H:%M UTC on %Y-%m-%d}."
+
+    def shown_form(self) -> dict[str, Any]:
+        """As `Report.causes`, alerts and events give it."""
+        return {
+            "feature": self.feature,
+            "slice": slice_as_dict(self.slice),
+            "rows": self.rows,
+            "summary": self.sentence(),
+            "impact": self.impact,
+            "began": self.model_dump(mode="json", include={"began"})["began"],
+            "examples": self.examples or self.row_numbers,
+            "traces": self.traces,
+        }
+
+
+def best_rows(rows: pa.Table, scores: NDArray[np.floating]) -> NDArray[np.int64]:
+    """The places of the highest scores, highest first. Ids break ties, so order does not."""
+    places = np.flatnonzero(~np.isnan(scores))
+    if not len(places):
+        return places
+    if len(places) > EXAMPLES:
+        least = np.partition(scores[places], -EXAMPLES)[-EXAMPLES]
+        places = places[scores[places] >= least]
+    keys = {"score": pa.array(-scores[places])}
+    for column in (layout.ID, layout.TRACE_ID, layout.ROW_NUMBER):
+        if column in rows.schema.names:
+            keys[column] = rows[column].take(places)
+    ascending = [(key, "ascending") for key in keys]
+    best: NDArray[np.int64] = places[pc.select_k_unstable(pa.table(keys), EXAMPLES, ascending)]
+    return best
+
+
+def most_important_first(causes: Iterable[Cause]) -> list[Cause]:
+    """By impact. Those without one follow, in the order given."""
+    return sorted(causes, key=lambda cause: (cause.impact is None, -(cause.impact or 0)))
+
+
+def _values(rows: pa.Table, column: str, places: NDArray[np.int64]) -> list[Any]:
+    if column not in rows.schema.names:
+        return []
+    values: list[Any] = rows[column].take(places).drop_null().to_pylist()
+    return values
