@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftseal.detectors.samples import Doubles, Floats, Indices, Mask, blocks, lengths
+from driftseal.detectors.samples import Doubles, Indices, Mask, Rows, blocks, lengths
+from driftseal.detectors.views import Stack
 
 # Rows are copies if their squared distance is under this share of the mean one between two rows.
 _NEAR = 0.002
@@ -32,14 +33,14 @@ class _SortedRows(NamedTuple):
     """From each row to the next: the squared distance, in multiples of the limit for copies."""
 
 
-def group_near_copies(rows: Floats) -> Indices:
+def group_near_copies(rows: Rows) -> Indices:
     """A group number for each row, which its near copies share. Numbers run from 0 without gaps.
 
     Rows must be finite and not zero. If all are equal, nothing shows what is near, and each is
     its own group.
     """
     groups = np.arange(len(rows))
-    if all(np.array_equal(row, rows[0]) for row in rows):
+    if all((rows[block] == rows[:1]).all() for block in blocks(rows)):
         return groups
     sorter = _Sorter(rows)
     if not sorter.variance:  # they differ too little for the sketch to show
@@ -59,11 +60,11 @@ def group_near_copies(rows: Floats) -> Indices:
     return groups
 
 
-def are_near_copies(rows: Floats, originals: Floats) -> Mask:
+def are_near_copies(rows: Rows, originals: Rows) -> Mask:
     """Which of `rows` are near copies of any of `originals`."""
     if not len(originals):
         return np.zeros(len(rows), np.bool_)
-    groups = group_near_copies(np.concatenate([rows, originals]))
+    groups = group_near_copies(Stack(rows, originals))
     return np.isin(groups[: len(rows)], groups[len(rows) :])
 
 
@@ -76,7 +77,7 @@ def _has_copies(gaps: Doubles) -> bool:
 class _Sorter:
     """Sorts rows so that most copies come side by side."""
 
-    def __init__(self, rows: Floats) -> None:
+    def __init__(self, rows: Rows) -> None:
         self._rows = rows
         self._sketches = _sketch(rows)
         self._sketches -= self._sketches.mean(axis=0)
@@ -95,7 +96,7 @@ class _Sorter:
         sketch_gaps = _gaps(np.diff(sketches[order], axis=0), self.variance)
         candidates = np.flatnonzero(sketch_gaps < _SKETCH_ERROR * _WIDER_LIMIT)
         gaps = np.full(len(sketch_gaps), np.inf)
-        for block in blocks(self._rows[: len(candidates)]):
+        for block in blocks(self._rows):
             pairs = candidates[block]
             gaps[pairs] = self._whole_gaps(positions[pairs], positions[pairs + 1])
         return _SortedRows(positions, gaps)
@@ -113,7 +114,7 @@ def _gaps(differences: Doubles, variance: Doubles | float) -> Doubles:
     return lengths(differences) ** 2 / (_NEAR * mean_squared_distance)
 
 
-def _sketch(rows: Floats) -> Doubles:
+def _sketch(rows: Rows) -> Doubles:
     """A fixed random projection, which keeps distances roughly as they are.
 
     It is in double precision, so that one machine's rounding does not sort rows unlike another's.

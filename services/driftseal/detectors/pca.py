@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from driftseal.detectors.samples import Doubles, Floats, Matrix, blocks, lengths
+from driftseal.detectors.samples import Doubles, Floats, Matrix, Rows, blocks, lengths
 from driftseal.detectors.threads import one_blas_thread
 
 _ROUNDING = 1e-3  # of a vector's length: what half precision can change
@@ -40,7 +40,7 @@ class PCA:
         return cls(mean, axes, least_error)
 
     @one_blas_thread()
-    def project(self, rows: Matrix) -> Floats:
+    def project(self, rows: Rows) -> Floats:
         """Each row's components, then its reconstruction error: the length of what they discard.
 
         It works in float64, so that BLAS's rounding does not break the ties between copies.

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from driftseal.detectors.near_copies import group_near_copies
-from driftseal.detectors.samples import Doubles, Floats, Indices, Mask
+from driftseal.detectors.samples import Doubles, Floats, Indices, Mask, Rows
+from driftseal.detectors.views import Stack
 
 _LEAST_ALLOWANCE = 2  # anyone may retry twice, whether or not the reference shows it
 _ALLOWED_BURSTS = 3  # the allowance, in multiples of the reference's largest burst
@@ -58,7 +59,7 @@ class _PooledGroups(NamedTuple):
 class Repeats:
     """The groups of near copies in a reference. All rows must come in random order."""
 
-    def __init__(self, reference: Floats, windows: NDArray[np.int64], fewest_distinct: int) -> None:
+    def __init__(self, reference: Rows, windows: NDArray[np.int64], fewest_distinct: int) -> None:
         """`windows` numbers each row's window.
 
         With fewer than `fewest_distinct` groups, all are taken for common, and every row counts.
@@ -89,7 +90,7 @@ class Repeats:
         by_group = positions[np.argsort(self._groups[positions])]
         return by_group[self._groups]
 
-    def counted(self, live: Floats) -> CountedRows:
+    def counted(self, live: Rows) -> CountedRows:
         """The rows to compare, for this window. It must not be empty."""
         if self._is_small_set:
             return CountedRows(self.distinct, np.ones(len(live), np.bool_))
@@ -113,9 +114,8 @@ class Repeats:
             live=_ranks_in_groups(pooled.of_live_rows) < live_limits[pooled.of_live_rows],
         )
 
-    def _pool(self, live: Floats) -> _PooledGroups:
-        examples = self._repeated.examples
-        groups = group_near_copies(np.concatenate([live, examples]) if len(examples) else live)
+    def _pool(self, live: Rows) -> _PooledGroups:
+        groups = group_near_copies(Stack(live, self._repeated.examples))
         count = groups.max() + 1
         of_live_rows = groups[: len(live)]
         of_repeated = groups[len(live) :]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,17 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 _BLOCK_VALUES = 2**20
+
+
+class Rows(Protocol):
+    """A matrix, or something that gives its rows as one on demand. Read it in `blocks`."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice | Indices | Mask, /) -> NDArray[Any]: ...
 
 
 def as_matrix(values: ArrayLike, name: str, dimensions: int | None = None) -> Matrix:
@@ -35,7 +46,7 @@ def as_matrix(values: ArrayLike, name: str, dimensions: int | None = None) -> Ma
     return matrix.astype(np.result_type(matrix.dtype, np.float32), copy=False)
 
 
-def blocks(matrix: NDArray[Any]) -> Iterator[slice]:
+def blocks(matrix: Rows) -> Iterator[slice]:
     """Runs of rows small enough that a copy of one costs little memory."""
     step = max(1, _BLOCK_VALUES // max(1, matrix.shape[1]))
     return (slice(start, start + step) for start in range(0, max(1, len(matrix)), step))
@@ -64,11 +75,14 @@ def finite_rows(matrix: Matrix, name: str) -> Matrix:
     return matrix
 
 
-def fingerprints(matrix: Matrix) -> NDArray[np.uint64]:
+def fingerprints(matrix: Rows) -> NDArray[np.uint64]:
     """A fast hash of each row, which equal rows share. It is not cryptographic."""
-    words = np.ascontiguousarray(matrix).view(np.uint32)
-    multipliers = np.random.PCG64(0).random_raw(words.shape[1]) | np.uint64(1)
-    return np.concatenate([words[block] @ multipliers for block in blocks(words)])
+    hashes = []
+    for block in blocks(matrix):
+        words = np.ascontiguousarray(matrix[block]).view(np.uint32)
+        multipliers = np.random.PCG64(0).random_raw(words.shape[1]) | np.uint64(1)
+        hashes.append(words @ multipliers)
+    return np.concatenate(hashes)
 
 
 def seeded_by(keys: NDArray[np.uint64]) -> np.random.PCG64:

@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 from driftseal.checks.embedding.result import ClassComparison
 from driftseal.checks.embedding.sample import VectorSample
 from driftseal.detectors import MMD
-from driftseal.detectors.samples import Matrix, unit
+from driftseal.detectors.samples import Matrix, blocks, unit
 
 _MOST_CLASSES = 200
 _MOST_ROWS = 500  # of a class
@@ -28,7 +28,8 @@ class Classes:
         for name, count in _commonest(reference):
             if count >= _LEAST_REFERENCE_ROWS:
                 self._reference[name] = _sample(reference, name)
-        self._mean = unit(reference.vectors).mean(axis=0)
+        vectors = reference.vectors
+        self._mean = sum(unit(vectors[at]).sum(axis=0) for at in blocks(vectors)) / len(vectors)
 
     def compare(self, live: VectorSample, alpha: float, balance_moved: bool) -> ClassComparison:
         """Tests each class that both sides have enough of."""

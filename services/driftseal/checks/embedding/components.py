@@ -65,12 +65,12 @@ class ComponentTests:
         self._seen = prepared["seen"]
         was_fitted = np.isin(reference.keys, self._seen)
         is_held_out = counted & ~_first_half(reference) & ~was_fitted
-        held_out = reference.vectors[is_held_out]
-        self._fitted = reference.vectors[counted & was_fitted]
+        held_out = reference.vectors.only(is_held_out)
+        self._fitted = reference.vectors.only(counted & was_fitted)
         is_copy = are_near_copies(held_out, self._fitted)
         if is_copy.mean() > _MOST_COPIED_SHARE:
             # Most vectors recur. So will a window's, and PCA favours both sides alike.
-            self._fitted = held_out[:0].copy()
+            self._fitted = held_out.only(slice(0))
             is_copy[:] = False
         self._reference = self._pca.project(held_out)[~is_copy]
         for name, (detector, columns) in _DETECTORS.items():

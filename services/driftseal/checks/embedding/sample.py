@@ -14,8 +14,9 @@ from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.contracts.names import MISSING
 from driftseal.detectors.outcome import Outcome
-from driftseal.detectors.samples import Doubles, Floats, Mask
+from driftseal.detectors.samples import Doubles, Mask
 from driftseal.detectors.uncertainty import read_probabilities
+from driftseal.detectors.views import Selection
 from driftseal.rows import layout
 
 
@@ -23,7 +24,7 @@ from driftseal.rows import layout
 class VectorSample:
     """Responses with usable vectors, in random order."""
 
-    vectors: Floats
+    vectors: Selection
     keys: NDArray[np.uint64]  # fingerprints
     labels: NDArray[np.object_]  # the model's label, else its likeliest class, else __MISSING__
     entropies: Doubles  # NaN without usable probabilities
@@ -52,7 +53,7 @@ class VectorSample:
         if rows.all():
             return self
         return type(self)(
-            self.vectors[rows], self.keys[rows], self.labels[rows], self.entropies[rows]
+            self.vectors.only(rows), self.keys[rows], self.labels[rows], self.entropies[rows]
         )
 
 

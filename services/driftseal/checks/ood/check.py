@@ -205,7 +205,7 @@ def _indexed(policy: OodPolicy, vectors: Vectors, repeats: Repeats) -> Vectors:
         return vectors[repeats.distinct]
     is_indexed = repeats.distinct | (is_frequent & (repeats.ranks < policy.neighbours))
     originals = repeats.originals()[is_indexed]
-    return replace(vectors[is_indexed], matrix=vectors.matrix[originals])
+    return replace(vectors[is_indexed], matrix=vectors.matrix.only(originals))
 
 
 def _threshold(policy: OodPolicy, reference: Scores) -> float:

@@ -17,7 +17,8 @@ from driftseal.checks.vectors.result import (
     OtherDimension,
     OtherExtractor,
 )
-from driftseal.detectors.samples import Floats, Indices, Mask, fingerprints, lengths, shuffle
+from driftseal.detectors.samples import Indices, Mask, fingerprints, lengths, shuffle
+from driftseal.detectors.views import Selection
 from driftseal.rows import layout
 from driftseal.rows.vectors import dimensions_of, stack_vectors
 
@@ -80,7 +81,7 @@ class VectorCounts:
 class Vectors:
     """A table's usable vectors, in a random order that only their content decides."""
 
-    matrix: Floats
+    matrix: Selection
     keys: NDArray[np.uint64]  # fingerprints
     positions: Indices  # in the table
     tally: VectorCounts
@@ -112,13 +113,13 @@ class Vectors:
         }
         other_length = float(sizes[misshapen].max()) if misshapen.any() else None
         tally = VectorCounts(counts, other_extractor, other_length)
-        return cls(matrix[order], keys[order], positions[order], tally)
+        return cls(Selection(matrix, order), keys[order], positions[order], tally)
 
     def __getitem__(self, rows: Mask) -> Self:
         """Only these rows. The tally is still the whole table's."""
         if rows.all():
             return self
-        return type(self)(self.matrix[rows], self.keys[rows], self.positions[rows], self.tally)
+        return type(self)(self.matrix.only(rows), self.keys[rows], self.positions[rows], self.tally)
 
 
 def _vector_column(rows: pa.Table) -> pa.ChunkedArray:

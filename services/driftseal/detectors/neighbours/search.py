@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.detectors.loops import compiled
-from driftseal.detectors.samples import Floats, Matrix, blocks, fingerprints, lengths, unit
+from driftseal.detectors.samples import Floats, Matrix, Rows, blocks, fingerprints, lengths, unit
 from driftseal.detectors.threads import shared_out
 
 Integers = NDArray[np.int64]
@@ -44,7 +44,7 @@ class Neighbours:
 class Index:
     """Finds the k nearest rows of a reference."""
 
-    def __init__(self, reference: Matrix, k: int) -> None:
+    def __init__(self, reference: Rows, k: int) -> None:
         """Every row, here and in queries, must be finite and not zero."""
         self._k = k
         self._axes, self._width = _choose_head(reference, k)
@@ -54,7 +54,7 @@ class Index:
             self._heads[block], self._tails[block] = self._split(reference[block])
         self._tail_lengths = self._heads[:, -1].copy()
 
-    def search(self, rows: Matrix) -> Neighbours:
+    def search(self, rows: Rows) -> Neighbours:
         """Copies are searched once, or rounding would break their tie differently by machine."""
         _, firsts, copy_of = np.unique(fingerprints(rows), return_index=True, return_inverse=True)
         distinct = np.sort(firsts)
@@ -138,7 +138,7 @@ def _split(rotated: Floats, width: int) -> tuple[Floats, Floats]:
     return heads, tails
 
 
-def _choose_head(reference: Matrix, k: int) -> tuple[Floats | None, int]:
+def _choose_head(reference: Rows, k: int) -> tuple[Floats | None, int]:
     """The axes and width that make a trial search cheapest. They change speed, not results."""
     count, dimensions = reference.shape
     if count < max(_LEAST_ROWS_TO_ROTATE, 8 * dimensions, 8 * k) or dimensions < 64:
