@@ -13,6 +13,7 @@ from driftseal.audit.pruning_records import pruned_manifests, prunings
 from driftseal.audit.report import AuditReport
 from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.settings import Settings
+from driftseal.evaluator.stored_past import pooled_with
 from driftseal.findings.triage.queue import get_case
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive, Signed, Trust, load_signer, paths, sign
@@ -144,7 +145,8 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
     except BadEvidence:  # as after a revocation. They excuse no rows, and block no other window.
         records = []
     pruned = pruned_manifests(records)
-    if any(manifest.digest in pruned for manifest in manifests):
+    followed, pooled = _earlier_evidence(archive, index, manifests)
+    if any(manifest.digest in pruned for manifest in (*manifests, *pooled)):
         for number in range(len(records)):
             yield paths.pruning(monitor, number)
     for digest in dict.fromkeys(manifest.document.policy for manifest in manifests):
@@ -155,6 +157,28 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
             yield paths.verdict(monitor, manifest.document.sequence)
         if manifest.digest not in pruned:
             yield from (file.path for file in manifest.document.files)
+    for sequence in followed:
+        yield paths.verdict(monitor, sequence)
+    for manifest in pooled:
+        yield paths.manifest(monitor, manifest.document.sequence)
+        if manifest.digest not in pruned:
+            yield from (file.path for file in manifest.document.files)
+
+
+def _earlier_evidence(
+    archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
+) -> tuple[list[int], list[Signed[Manifest]]]:
+    """What a replay needs from before the first window: verdicts by number, and pooled windows."""
+    followed = []
+    pooled = []
+    for manifest, digest in zip(manifests, index.verdicts, strict=True):
+        verdict = archive.verdict(manifest) if digest else None
+        if verdict is None:
+            continue
+        if verdict.document.follows:
+            followed.append(verdict.document.follows.sequence)
+        pooled += pooled_with(archive, manifest.document, verdict.document)
+    return followed, pooled
 
 
 def _stray_files(archive: Archive, index: Bundle, files: set[str]) -> set[str]:

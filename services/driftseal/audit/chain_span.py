@@ -20,8 +20,11 @@ class ChainSpan:
     """Whether the crosscheck should come to hold every document, so that a gap in it counts."""
 
     def sequences(self, archive: Archive) -> list[int]:
-        """Every sequence number that the store or the crosscheck knows, ascending."""
+        """Every sequence number that the store or the crosscheck knows, from `first`.
+
+        A bundle may hold earlier documents, which only its first windows' replays read.
+        """
         known = {*self.manifests, *self.verdicts}
         known.update(archive.numbers(paths.manifests(self.monitor)))
         known.update(archive.numbers(paths.verdicts(self.monitor)))
-        return sorted(known)
+        return sorted(sequence for sequence in known if sequence >= self.first)

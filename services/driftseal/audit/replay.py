@@ -14,6 +14,7 @@ from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.settings import Settings
 from driftseal.detectors.loops import expect_short_run
 from driftseal.evaluator.evaluation import FAILED, Evaluation
+from driftseal.evaluator.stored_past import pooled_with
 from driftseal.infra.evidence import Archive, Signed, paths
 from driftseal.infra.evidence.documents import Verdict
 from driftseal.infra.evidence.signing import UNWRITABLE, payload_of
@@ -61,12 +62,13 @@ class _ChainReplay:
                 raise BadEvidence(f"{path} is missing from the store")
             self._report.counts["not_judged"] += 1
             return
-        if manifest.digest in self._pruned:
+        rests_on = [manifest, *pooled_with(self._archive, manifest.document, stored.document)]
+        if any(each.digest in self._pruned for each in rests_on):
             self._report.counts["pruned"] += 1
             return
 
         _require_only_figures(stored, path)
-        replayed = self._evaluation.verdict(manifest)
+        replayed = self._evaluation.replay(manifest, stored.document)
         if replayed.results[0].method == FAILED:
             raise BadEvidence(f"{path} cannot be replayed: {replayed.results[0].reason}")
         self._report.counts["verdicts"] += 1

@@ -8,8 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from driftseal.checks.result import Result
-from driftseal.contracts.names import COVERAGE
+from driftseal.contracts.names import BREAKS, SUPPORTING_CHECKS
 from driftseal.policy import Policy
 
 _WHEN_DRIFTING = 0.5  # the share of windows with a finding that the CUSUM is tuned to notice
@@ -32,7 +31,7 @@ class Budget:
         if not policy or not policy.alarm:
             return cls()
         alarm = policy.alarm
-        checks = len(policy.checks.keys() - {COVERAGE})
+        checks = len(policy.checks.keys() - SUPPORTING_CHECKS)
         segments = 1 + sum(map(len, policy.segments.values()))
         tracks = checks * segments
         # As shares of windows: those with a false finding, and those that may open a false case.
@@ -51,7 +50,11 @@ class Budget:
             clean_windows=alarm.clean_windows_to_recover,
         )
 
-    def is_severe(self, result: Result) -> bool:
+    def for_check(self, check: str) -> Self:
+        """A break has paid for its false alarms with its own alpha, so it opens a case at once."""
+        return type(self)(clean_windows=self.clean_windows) if check == BREAKS else self
+
+    def is_severe(self, effect: float | None, p_value: float | None) -> bool:
         """A check that gives no corrected p-value is judged by its effect alone."""
-        is_large = result.effect is None or result.effect >= self.severe_effect
-        return is_large and (result.corrected_p_value or 0.0) <= self.severe_p_value
+        is_large = effect is None or effect >= self.severe_effect
+        return is_large and (p_value or 0.0) <= self.severe_p_value

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
+from driftseal.cases.faults import KnownFault
 from driftseal.policy import CHECKS
 from driftseal.policy.severity import Severity
 
@@ -47,7 +48,9 @@ class Case(BaseModel):
     sequence: int | None = None
     """The newest window that is evidence for it."""
     led_by: int | None = None
-    """The case that raised the alert for the same drift in another segment."""
+    """The case that raised the alert for its incident."""
+    faults: list[KnownFault] = []
+    """What is wrong with each feature, or lately was."""
     labels: dict[str, str] = {}
     team: str | None = None
     assignee: str | None = None

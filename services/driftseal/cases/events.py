@@ -1,5 +1,6 @@
 """What happens to a case, for its history and for destinations."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 from uuid import uuid4
@@ -7,6 +8,7 @@ from uuid import uuid4
 from pydantic import BaseModel, Field
 
 from driftseal.cases.case import Case
+from driftseal.policy.severity import Severity
 
 Happening = Literal[
     "opened", "recurred", "worsened", "continued", "recovered", "woke",
@@ -36,11 +38,32 @@ class Line(Entry):
     id: int
 
 
+AlertKind = Literal["break", "drift", "gap"]
+
+
+@dataclass(frozen=True)
+class News:
+    """What is new in a case. Its event tells this, and not all that the case holds."""
+
+    kind: AlertKind
+    severity: Severity
+    features: list[str]
+    summary: str
+    slice: dict[str, str] = field(default_factory=dict)
+    also_in: list[str] = field(default_factory=list)  # other segments of the same incident
+    lead: Case | None = None  # whose alert stands for it
+
+    def told_of(self, case: Case) -> Case:
+        """The case as its event shows it."""
+        return case.but(severity=self.severity, features=self.features, summary=self.summary)
+
+
 class Change(Entry):
     """An entry with its case, for a destination."""
 
     case: Case  # as the change left it
-    also_in: list[str] = []  # other segments with the same drift
+    also_in: list[str] = []  # other segments of the same incident
+    lead: Case | None = None  # whose alert stands for this change, which would otherwise be one
 
 
 class Heartbeat(Event):

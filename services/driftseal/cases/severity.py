@@ -1,5 +1,7 @@
 """How severe a case is, by its policy."""
 
+from driftseal.checks.result import Result
+from driftseal.contracts.names import BREAKS, COVERAGE
 from driftseal.policy import Policy
 from driftseal.policy.severity import Severity
 
@@ -21,6 +23,17 @@ def of_drift(policy: Policy | None, effect: float | None) -> Severity:
         if effect >= least:
             return grade
     return "low"
+
+
+def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Severity:
+    """A break is at least medium. Where breaks are looked for, slow drift of the inputs is low."""
+    grade = of_drift(policy, result.effect)
+    if result.check == BREAKS:
+        return "medium" if grade == "low" else grade
+    is_of_inputs = result.check == COVERAGE or result.movement().inputs == "moved"
+    if policy and policy.breaks and is_of_inputs and not outputs_moved:
+        return "low"
+    return grade
 
 
 def of_gap(policy: Policy | None) -> Severity:

@@ -47,25 +47,30 @@ def follow(
 ) -> Tracks:
     """The tracks that this window changes. `policy` is None when it could not be verified."""
     budget = Budget.of(policy, to_instant(window.end) - to_instant(window.start))
-    uncovered = set()
-    for result in results:
-        if result.check == COVERAGE and result.control_status != "PASS":
-            uncovered.add(result.segment)
-
+    gaps = gaps_among(results)
     changed = {}
     for result in results:
         key = (result.segment, result.check)
         track = tracks.get(key) or Track(segment=result.segment, check=result.check)
-        is_gap = _is_gap(result, uncovered)
+        is_gap = key in gaps
         interrupts_drift = is_gap and track.condition == "drifting" and not result.finding_features
         if interrupts_drift and _is_after_run(track, window) and is_resolved(key):
             # An open case shows that something is wrong. Nobody looks at a resolved one.
             changed[key] = _extend(track.but(clean_windows=0), window, "unmeasured", result)
             continue
-        moved = _move(track, window, result, is_gap, budget)
+        moved = _move(track, window, result, is_gap, budget.for_check(result.check))
         if moved != track:
             changed[key] = moved
     return changed
+
+
+def gaps_among(results: Sequence[Result]) -> set[tuple[str, str]]:
+    """The segment and check of each result that is a gap."""
+    uncovered = set()
+    for result in results:
+        if result.check == COVERAGE and result.control_status != "PASS":
+            uncovered.add(result.segment)
+    return {(result.segment, result.check) for result in results if _is_gap(result, uncovered)}
 
 
 def _is_gap(result: Result, uncovered: set[str]) -> bool:
@@ -110,7 +115,7 @@ def _after_finding(track: Track, window: WindowId, result: Result, budget: Budge
     evidence = track.evidence
     if window.start not in track.suspects:
         evidence += budget.rise
-    if evidence < budget.enough and not budget.is_severe(result):
+    if evidence < budget.enough and not budget.is_severe(result.effect, result.corrected_p_value):
         return track.but(evidence=evidence, suspects=suspects)
     return _extend(track, window, "drifting", result).but(
         since=suspects[0],

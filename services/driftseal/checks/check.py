@@ -1,7 +1,7 @@
 """What every check does: suggest its section, calibrate on a reference, and measure a window."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -15,6 +15,7 @@ from driftseal.checks.window import Window
 from driftseal.contracts.window_policy import WindowPolicy
 
 Arrays = dict[str, NDArray[Any]]
+FeatureColumns = Mapping[str, pa.ChunkedArray]
 S = TypeVar("S", bound=CheckSection)
 
 
@@ -25,6 +26,8 @@ class CheckSettings(Generic[S]):
     section: S
     window: WindowPolicy | None
     segments: Mapping[str, Sequence[str]]
+    followed_columns: Callable[[pa.Table], FeatureColumns]
+    """Those of all the other checks. It is for a check that follows windows."""
 
 
 class Check(ABC, Generic[S]):
@@ -54,3 +57,7 @@ class Check(ABC, Generic[S]):
     @abstractmethod
     def measure(self, window: Window) -> Result:
         """Must not depend on the order of the rows."""
+
+    def followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        """Columns of numbers or text, a value for each row, in which to look for sudden changes."""
+        return {}

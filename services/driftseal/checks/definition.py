@@ -31,6 +31,8 @@ class CheckDefinition:
     """Its subclass of `Check`, as "module:Class": it suggests, calibrates and measures."""
     is_suggested: Callable[[Layout, Columns], object]
     """Whether a reference with these features and columns gets this check."""
+    follows_windows: bool = False
+    """Whether it judges a window by those before it. It then needs a run of whole windows."""
 
     def load(self) -> "type[Check[Any]]":
         check: type[Check[Any]] = _resolve_name(self.implementation)

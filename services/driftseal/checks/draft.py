@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from driftseal.contracts.time import HOUR
 from driftseal.rows.layout import Layout
 
 
@@ -21,6 +22,8 @@ class Draft:
     calibration: dict[str, Any] | None = None  # where the reference shows ordinary windows
     volume_alpha: float = 0.0  # zero where the size of a window is not checked
     cycle: str | None = None
+    window_length: int = HOUR
+    budget: float = 1.0  # the share of windows that may open a false case
 
     def section(self, name: str, **choices: tuple[Any, str]) -> dict[str, Any]:
         """Each key is given as its value and the reason for it."""

@@ -17,6 +17,7 @@ class TooFewRows(Statement):
     count: int
     needed: int
 
+    is_shortage = True
     covers_every_feature = True
 
     def sentence(self) -> str:
@@ -30,6 +31,29 @@ def too_few(side: Side, unit: Unit, count: int, needed: int) -> list[Statement]:
     if count >= needed:
         return []
     return [TooFewRows(side=side, unit=unit, count=count, needed=needed)]
+
+
+class WaitingForRows(Statement):
+    code: str = "waiting_for_rows"
+    causes: list[AnyStatement]
+
+    advice = "Nothing: these rows are judged once enough have come."
+    is_waiting = True
+    covers_every_feature = True
+
+    def sentence(self) -> str:
+        return f"it waits for more rows, since {joined(self.causes)}"
+
+
+class SegmentTooRare(Statement):
+    code: str = "segment_too_rare"
+
+    advice = "Publish a baseline with more of this segment's rows."
+    is_waiting = True
+    covers_every_feature = True
+
+    def sentence(self) -> str:
+        return "it waits for a baseline with enough of this segment's rows"
 
 
 class CoverageTooLow(Statement):

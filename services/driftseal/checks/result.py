@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self
 
-from pydantic import PlainSerializer, model_validator
+from pydantic import AwareDatetime, PlainSerializer, model_validator
 from typing_extensions import TypedDict
 
 from driftseal.checks.cause import Cause
@@ -35,6 +35,7 @@ class FeatureFigures(TypedDict, total=False):
     kind: Literal["numeric", "categorical"]
     finding: bool
     failed_tests: list[str]
+    corrected_p_value: float  # of a feature that drifted
     within_ordinary: bool  # chance does not explain its change, but ordinary windows show as much
     ordinary_tests: list[str]  # of a feature that drifted: other tests of which that is true
     state: Literal["INSUFFICIENT_DATA", "ERROR"]  # absent when it was measured
@@ -73,6 +74,23 @@ class Movement(NamedTuple):
     outputs_within_ordinary: bool = False
 
 
+class Fault(NamedTuple):
+    """One thing that is wrong with one feature."""
+
+    feature: str
+    kind: str  # such as "missing", "stuck" or "values"
+    effect: float
+    p_value: float  # corrected for all of the check's tests
+
+
+class Pool(Figures):
+    """The rows of thin windows, which are judged together."""
+
+    since: AwareDatetime  # the start of the first
+    rows: int
+    needed: int  # for the next try
+
+
 class Result(Figures):
     """A check's subclass adds its own figures. Only the fields that were given are written."""
 
@@ -87,6 +105,11 @@ class Result(Figures):
     """What drifted. It is named, and routed, even when the check as a whole is UNKNOWN."""
     reasons: list[AnyStatement] = []
     """Why it is UNKNOWN."""
+
+    pool: Pool | None = None
+    """The rows that wait to be judged with the next window's."""
+    pooled_since: AwareDatetime | None = None
+    """The start of the first earlier window whose rows were judged with this one's."""
 
     effect: float | None = None
     effects: dict[str, float] = {}
@@ -183,6 +206,19 @@ class Result(Figures):
         if others:
             return f"{worst} drifted, with {counted(len(others), 'other feature')}."
         return f"{worst} drifted."
+
+    def faults(self) -> list[Fault]:
+        """What is wrong with each feature that drifted, the worst first."""
+        p_value = self.corrected_p_value or 0.0
+        return [
+            Fault(name, "values", self.effects.get(name, self.effect or 0.0), p_value)
+            for name in self.worst_first
+        ]
+
+    @property
+    def is_carried(self) -> bool:
+        """Whether the next window's result depends on this one."""
+        return self.is_waiting
 
     def agrees_with(self, replayed: "Result") -> bool:
         """Whether a replay that is not exactly equal still confirms this result."""

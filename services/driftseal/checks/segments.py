@@ -30,6 +30,14 @@ class Segments:
                 own_rows = rows.take(members[at]) if at in members else rows.slice(0, 0)
                 yield f"{column}={value}", own_rows
 
+    def one(self, rows: pa.Table, segment: str) -> pa.Table:
+        """The rows of one segment, or all for the whole window."""
+        for column, vocabulary in self._columns.items():
+            for at, value in enumerate(vocabulary.values):
+                if segment == f"{column}={value}":
+                    return rows.filter(self._codes(rows, column) == at)
+        return rows
+
     def outside(self, rows: pa.Table) -> dict[str, int]:
         """For each segment column, the rows that fall in none of its segments."""
         counts = {}

@@ -26,6 +26,8 @@ class Statement(Figures):
     """Whether a result with this reason is an ERROR. Otherwise it is INSUFFICIENT_DATA."""
     is_waiting: ClassVar[bool] = False
     """Whether it is expected, and passes by itself. A result that only waits opens no case."""
+    is_shortage: ClassVar[bool] = False
+    """Whether more rows would end it."""
     covers_every_feature: ClassVar[bool] = False
     """Whether a result with this reason leaves none of its features clean."""
 

@@ -7,6 +7,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftseal.checks.result import Result
 from driftseal.contracts.windows import Attestation, Counts
 from driftseal.rows import layout
 from driftseal.rows.order import sorted_by_id
@@ -21,6 +22,12 @@ class Window:
     counts: Counts
     attestation: Attestation
     sealed_at: datetime
+
+    # Of a window in a monitor's run
+    start: datetime | None = None
+    is_first: bool = False
+    previous: Result | None = None
+    """The same check's result in the window before, if that `is_carried`."""
 
     @property
     def is_whole(self) -> bool:

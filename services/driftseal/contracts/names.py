@@ -17,6 +17,9 @@ FAILED = "__ERROR__"
 WHOLE_WINDOW = "all"
 
 COVERAGE = "coverage"  # the check that says whether the others saw enough rows
+BREAKS = "breaks"
+SUPPORTING_CHECKS = frozenset({COVERAGE, BREAKS})  # they watch no columns of their own
+VOLUME = "volume"  # stands for a feature, in findings on how many rows came
 
 _MONITOR = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/-]*")
 

@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 SECOND = 1_000_000
 HOUR = 3_600 * SECOND
 DAY = 24 * HOUR
+WEEK = 7 * DAY
 MONTH = 2_629_746 * SECOND  # the calendar's mean. Windows of whole months follow the calendar.
-_UNITS = {"mo": MONTH, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
+_UNITS = {"mo": MONTH, "w": WEEK, "d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _DURATION = re.compile(r"(\d{1,6}) ?(mo|w|d|h|m|s)(?:nth|in|ec|our|ay|eek)?s?")

@@ -10,8 +10,14 @@ from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.evaluator.baselines import Baselines
+from driftseal.evaluator.stored_past import (
+    Predecessor,
+    StoredPast,
+    find_predecessor,
+    named_predecessor,
+)
 from driftseal.infra.evidence import Archive, Signed
-from driftseal.infra.evidence.documents import Manifest, Verdict
+from driftseal.infra.evidence.documents import Link, Manifest, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -24,16 +30,36 @@ class Evaluation:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._baselines = Baselines(archive)
+        self._newest: dict[str, Predecessor] = {}  # by monitor
 
     def verdict(self, signed: Signed[Manifest]) -> Verdict:
         """The window's results, or one ERROR result if it cannot be evaluated.
 
         Raises only `Unavailable`, which says nothing about the window.
         """
+        return self._verdict(signed, self._predecessor(signed.document))
+
+    def replay(self, signed: Signed[Manifest], stored: Verdict) -> Verdict:
+        """As `verdict`, after the one that `stored` names. Raises `BadEvidence` without that."""
+        return self._verdict(signed, named_predecessor(self._archive, stored))
+
+    def remember(self, stored: Signed[Verdict]) -> None:
+        """Saves reading this verdict again when the monitor's next window comes."""
+        if stored.document.has_every_check:
+            self._newest[stored.document.window.monitor] = Predecessor.of(stored)
+
+    def _predecessor(self, manifest: Manifest) -> Predecessor | None:
+        newest = self._newest.get(manifest.window.monitor)
+        if newest and newest.is_just_before(manifest):
+            return newest
+        return find_predecessor(self._archive, manifest)
+
+    def _verdict(self, signed: Signed[Manifest], before: Predecessor | None) -> Verdict:
         manifest = signed.document
+        past = StoredPast(self._archive, manifest, before)
         for _ in range(_ATTEMPTS):
             try:
-                return _verdict(signed, self._run_checks(manifest))
+                return _verdict(signed, self._run_checks(manifest, past), past.follows)
             except Unavailable:
                 raise
             except BadEvidence as error:
@@ -43,10 +69,17 @@ class Evaluation:
                 failure = type(error).__name__
         return failed_verdict(signed, EvaluationFailed(attempts=_ATTEMPTS, exception=failure))
 
-    def _run_checks(self, manifest: Manifest) -> list[Result]:
+    def _run_checks(self, manifest: Manifest, past: StoredPast) -> list[Result]:
         suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
-        rows = self._archive.window_rows(manifest)
-        return suite.run(Window(rows, manifest.counts, manifest.attestation, manifest.sealed_at))
+        window = Window(
+            self._archive.window_rows(manifest),
+            manifest.counts,
+            manifest.attestation,
+            manifest.sealed_at,
+            start=manifest.window.start,
+            is_first=manifest.sequence == 0,
+        )
+        return suite.run(window, past)
 
 
 def failed_verdict(signed: Signed[Manifest], reason: Statement) -> Verdict:
@@ -55,7 +88,9 @@ def failed_verdict(signed: Signed[Manifest], reason: Statement) -> Verdict:
     return _verdict(signed, [result.concluded(reasons=[reason])])
 
 
-def _verdict(signed: Signed[Manifest], results: list[Result]) -> Verdict:
+def _verdict(
+    signed: Signed[Manifest], results: list[Result], follows: Link | None = None
+) -> Verdict:
     manifest = signed.document
     return Verdict(
         window=manifest.window,
@@ -63,4 +98,5 @@ def _verdict(signed: Signed[Manifest], results: list[Result]) -> Verdict:
         manifest=signed.digest,
         policy=manifest.policy,
         results=results,
+        follows=follows,
     )

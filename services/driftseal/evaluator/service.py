@@ -82,6 +82,7 @@ class Evaluator:
         """A verdict that a rival or an earlier run stored is verified and published again."""
         try:
             verdict = self._archive.verdict(manifest) or self._judge(manifest, partition)
+            self._evaluation.remember(verdict)
             record = as_record(verdict)
         except BadEvidence as error:
             failed = failed_verdict(manifest, EvidenceUnusable(error=str(error)))

@@ -7,6 +7,7 @@ from typing import Any, Self, get_args
 
 from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
+from driftseal.checks.breaks.policy import BreaksPolicy
 from driftseal.checks.coverage.policy import CoveragePolicy
 from driftseal.checks.definition import CheckDefinition, CheckSection
 from driftseal.checks.embedding.policy import EmbeddingPolicy
@@ -18,7 +19,7 @@ from driftseal.checks.topk.policy import TopKPolicy
 from driftseal.contracts import limits
 from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadPolicy
-from driftseal.contracts.names import COVERAGE, MonitorName, Text
+from driftseal.contracts.names import SUPPORTING_CHECKS, MonitorName, Text
 from driftseal.contracts.section import Section, Vocabulary
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.policy.alarm import AlarmPolicy
@@ -51,6 +52,7 @@ class Policy(Section):
     topk: TopKPolicy | None = None
     embedding: EmbeddingPolicy | None = None
     ood: OodPolicy | None = None
+    breaks: BreaksPolicy | None = None
 
     alarm: AlarmPolicy | None = None
     severity: SeverityPolicy | None = None
@@ -70,9 +72,11 @@ class Policy(Section):
 
     @model_validator(mode="after")
     def _has_work_within_limits(self) -> Self:
-        if not self.checks.keys() - {COVERAGE}:
-            sections = ", ".join(name for name in CHECKS if name != COVERAGE)
+        if not self.checks.keys() - SUPPORTING_CHECKS:
+            sections = ", ".join(name for name in CHECKS if name not in SUPPORTING_CHECKS)
             raise ValueError(f"it has nothing to check: add one of the sections {sections}")
+        if self.breaks and not self.window:
+            raise ValueError("breaks needs the window section")
         if sum(map(len, self.segments.values())) > limits.SEGMENTS:
             raise ValueError(f"segments lists more than {limits.SEGMENTS} values")
         return self

@@ -1,20 +1,28 @@
 """All of a policy's checks, on all of its segments."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
 
-from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.breaks.result import BreaksResult
+from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
+from driftseal.checks.coverage.result import NoRows, QuietTime
 from driftseal.checks.reasons import CheckFailed, CoverageTooLow
 from driftseal.checks.result import Result
 from driftseal.checks.segments import Segments
 from driftseal.checks.shift import with_shift
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
-from driftseal.contracts.names import COVERAGE
+from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.policy import CHECKS, Policy
+from driftseal.policy.past import Past
+from driftseal.policy.pooling import measure_pooled
+from driftseal.rows import layout
 
 log = logging.getLogger(__name__)
 
@@ -26,24 +34,32 @@ class Suite:
         """Fits the reference, unless `prepared` comes from a fit of the same policy and rows."""
         self.policy = policy
         self.reference = reference
-        self.prepared: Arrays = dict(prepared or {})
+        self._prepared: Arrays = dict(prepared or {})
+        self._is_fitted = prepared is not None
         self._segments = Segments(policy.segments)
         self._checks: dict[str, dict[str, Check[Any]]] = {}
-        is_fitted = prepared is not None
+        names = [name for name in policy.checks if not CHECKS[name].follows_windows]
         for number, (segment, rows) in enumerate(self._segments.cut(reference)):
-            checks = {}
-            for name in policy.checks:
-                checks[name] = self._build(name, rows, f"{number}/{name}/", is_fitted)
-            self._checks[segment] = checks
+            self._checks[segment] = {name: self._build(name, rows, number) for name in names}
 
-    def run(self, window: Window) -> list[Result]:
-        """The whole window's results, and then each segment's."""
+    @property
+    def prepared(self) -> Arrays:
+        """What every check prepared, to be signed with the baseline."""
+        _ = self._following_checks
+        return self._prepared
+
+    def run(self, window: Window, past: Past | None = None) -> list[Result]:
+        """The whole window's results, and then each segment's.
+
+        Without `past` the window stands alone: nothing is pooled, and no break is looked for.
+        """
         by_segment = [
-            self._measure_segment(segment, replace(window, rows=rows))
+            self._measure_segment(segment, replace(window, rows=rows), past)
             for segment, rows in self._segments.cut(window.rows)
         ]
-        of_whole_window = by_segment[0]
-        for result in of_whole_window:
+        if past:
+            by_segment = self._with_expected_silence(by_segment)
+        for result in by_segment[0]:
             if result.check == COVERAGE and result.reasons:
                 too_low = CoverageTooLow(causes=result.reasons)
                 by_segment = [_never_clean(results, too_low) for results in by_segment]
@@ -51,37 +67,96 @@ class Suite:
         expired = self.policy.expired_by(window.sealed_at)
         return _never_clean(results, expired) if expired else results
 
-    def _build(self, name: str, rows: pa.Table, prefix: str, is_fitted: bool) -> Check[Any]:
-        """`prefix` marks this check's arrays among all that are prepared."""
+    @cached_property
+    def _following_checks(self) -> dict[str, Check[Any]]:
+        """Built on first use, since a check of one file never needs them."""
+        names = [name for name in self.policy.checks if CHECKS[name].follows_windows]
+        return {name: self._build(name, self.reference, 0) for name in names}
+
+    def _build(self, name: str, rows: pa.Table, segment_number: int) -> Check[Any]:
+        policy = self.policy
         check = CHECKS[name].load()
-        settings = CheckSettings(
-            getattr(self.policy, name), self.policy.window, self.policy.segments
-        )
-        if is_fitted:
+        section = getattr(policy, name)
+        settings = CheckSettings(section, policy.window, policy.segments, self._followed_columns)
+        prefix = f"{segment_number}/{name}/"
+        if self._is_fitted:
             arrays = {
                 key.removeprefix(prefix): array
-                for key, array in self.prepared.items()
+                for key, array in self._prepared.items()
                 if key.startswith(prefix)
             }
         else:
             arrays = check.prepare(settings, rows)
-            self.prepared |= {prefix + key: array for key, array in arrays.items()}
+            self._prepared |= {prefix + key: array for key, array in arrays.items()}
         return check(settings, rows, arrays)
 
-    def _measure_segment(self, segment: str, window: Window) -> list[Result]:
+    def _followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        """Where two checks have a column of one name, the second is named with its check."""
+        columns: dict[str, pa.ChunkedArray] = {}
+        for check_name, check in self._checks[WHOLE_WINDOW].items():
+            for name, column in check.followed_columns(rows).items():
+                columns[f"{check_name}.{name}" if name in columns else name] = column
+        for name in self.policy.segments:
+            if layout.categorical(name) in rows.schema.names:
+                columns.setdefault(name, rows[layout.categorical(name)])
+        return columns
+
+    def _measure_segment(self, segment: str, window: Window, past: Past | None) -> list[Result]:
+        checks = self._checks[segment]
+        if past is None:
+            return [self._measure(segment, name, check, window) for name, check in checks.items()]
+
+        if segment == WHOLE_WINDOW:
+            checks = checks | self._following_checks
+        pooling = self.policy.coverage.pooling if self.policy.coverage else None
+        rows_since = partial(self._rows_since, past, segment)
         results = []
-        for name, check in self._checks[segment].items():
-            try:
-                result = check.measure(window)
-            except MemoryError:
-                raise  # says nothing about the rows, so the caller may try again
-            except Exception as error:  # one broken check must not stop the others
-                log.exception("the %s check failed on segment %r", name, segment)
-                failure = CheckFailed(exception=type(error).__name__)
-                result = CHECKS[name].result().concluded(reasons=[failure])
-            rows = window.rows.num_rows
-            results.append(result.but(check=name, segment=segment, method=check.method, rows=rows))
+        for name, check in checks.items():
+            measure = partial(self._measure, segment, name, check)
+            own_window = replace(window, previous=past.carried.get((segment, name)))
+            if pooling:
+                results.append(measure_pooled(pooling, own_window, measure, rows_since))
+            else:
+                results.append(measure(own_window))
         return results
+
+    def _measure(self, segment: str, name: str, check: Check[Any], window: Window) -> Result:
+        try:
+            result = check.measure(window)
+        except MemoryError:
+            raise  # says nothing about the rows, so the caller may try again
+        except Exception as error:  # one broken check must not stop the others
+            log.exception("the %s check failed on segment %r", name, segment)
+            failure = CheckFailed(exception=type(error).__name__)
+            result = CHECKS[name].result().concluded(reasons=[failure])
+        rows = window.rows.num_rows
+        return result.but(check=name, segment=segment, method=check.method, rows=rows)
+
+    def _rows_since(self, past: Past, segment: str, start: datetime) -> Iterator[pa.Table]:
+        for rows in past.rows_since(start):
+            own_rows = self._segments.one(rows, segment)
+            if own_rows.num_rows:
+                yield own_rows
+
+    def _with_expected_silence(self, by_segment: list[list[Result]]) -> list[list[Result]]:
+        """An empty window is no gap at a quiet time, and an empty segment never is by itself.
+
+        A segment that vanishes is a break in its column.
+        """
+        breaks = [result for result in by_segment[0] if isinstance(result, BreaksResult)]
+        if not breaks:
+            return by_segment
+        whole, *segments = by_segment
+        if not breaks[0].expects_traffic:
+            whole = _as_quiet(whole)
+        return [whole, *map(_as_quiet, segments)]
+
+
+def _as_quiet(results: list[Result]) -> list[Result]:
+    return [
+        result.concluded(reasons=[QuietTime()]) if result.reasons == [NoRows()] else result
+        for result in results
+    ]
 
 
 def _never_clean(results: list[Result], reason: Statement) -> list[Result]:

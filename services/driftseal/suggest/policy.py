@@ -14,7 +14,7 @@ from driftseal.checks.features.vocabulary import seen_values
 from driftseal.contracts import limits
 from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.names import COVERAGE
+from driftseal.contracts.names import SUPPORTING_CHECKS
 from driftseal.contracts.spelling import listed
 from driftseal.contracts.time import parse_duration
 from driftseal.contracts.window_policy import WindowPolicy, known_zone
@@ -31,6 +31,7 @@ from driftseal.suggest.selection import Features, select_features
 
 _ALPHA = 0.01
 _VOLUME_SHARE = 0.05
+_FALSE_CASE_EVERY = "30d"
 _WHY_LEFT_OUT = {
     ColumnKind.ID: "an id",
     ColumnKind.ID_OR_TEXT: "an id or free text: too few values repeat",
@@ -127,11 +128,13 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     # One file that is checked against another is no window, so its size says nothing.
     is_for_windows = len(frames) > 1 or options.window or options.monitor
     volume_share = _VOLUME_SHARE if has_history and is_for_windows else 0
-    # Coverage has the volume's share. The other checks divide the rest, in each segment.
-    shares = (len(checks) - 1) * (1 + sum(map(len, segments.values())))
+    # Coverage has the volume's share. The baseline's checks divide the rest, in each segment.
+    shares = len(set(checks) - SUPPORTING_CHECKS) * (1 + sum(map(len, segments.values())))
     draft = Draft(rows, features, alpha * (1 - volume_share) / shares, notes=notes)
     draft.volume_alpha = share_of(alpha, volume_share)
     draft.cycle = options.cycle
+    draft.window_length = parse_duration(length)
+    draft.budget = draft.window_length / parse_duration(_FALSE_CASE_EVERY)
 
     window_section = _window_section(draft, (length, why_length), options.clock)
     window_section["zone"] = _zone(frames[0], options, columns)
@@ -183,7 +186,7 @@ def _notes_on(found: Features) -> list[str]:
 
 def _checks(features: Layout, columns: Columns, found: Features) -> list[str]:
     checks = [name for name, check in CHECKS.items() if check.is_suggested(features, columns)]
-    if checks != [COVERAGE]:
+    if set(checks) - SUPPORTING_CHECKS:
         return checks
     problem = "the reference has no column to check"
     if found.left_out:
@@ -243,7 +246,7 @@ def _window_section(draft: Draft, length: tuple[str, str], clock: str) -> dict[s
 def _alarm_section(draft: Draft, alpha: float) -> dict[str, Any]:
     return draft.section(
         "alarm",
-        false_case_every=("30d", "About one a month."),
+        false_case_every=(_FALSE_CASE_EVERY, "About one a month."),
         window_alpha=(alpha, "The alpha that the checks share."),
         severe_effect=(0.2, "Half a standard deviation, or a fifth of the rows."),
         clean_windows_to_recover=(2, "So that drift near a limit does not come and go."),

@@ -39,9 +39,12 @@ class Phases:
         """Its phase, and then those that summer time could make it, where the zone is unknown."""
         if layout.EVENT_TIME not in rows.schema.names or not rows.num_rows:
             return []
-        earliest = int(layout.event_times(rows).min())
-        hour = earliest - earliest % HOUR
-        local_hours = [hour + offset for offset in self._utc_offsets(earliest)]
+        return self.at_instant(int(layout.event_times(rows).min()))
+
+    def at_instant(self, instant: int) -> list[int]:
+        """As `possible`, for a window that begins then."""
+        hour = instant - instant % HOUR
+        local_hours = [hour + offset for offset in self._utc_offsets(instant)]
         phases = [local % self.length // self.step for local in local_hours]
         return list(dict.fromkeys(phases))
 

@@ -12,6 +12,7 @@ from driftseal.checks.coverage.result import (
     CoverageResult,
     LowVolume,
     NoRows,
+    NoTrafficYet,
     ProducersTimedOut,
     RowsInNoSegment,
     RowsNotStored,
@@ -21,9 +22,8 @@ from driftseal.checks.coverage.volume import Volume
 from driftseal.checks.segments import Segments
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
+from driftseal.contracts.names import VOLUME
 from driftseal.contracts.windows import Counts
-
-VOLUME = "volume"
 
 
 class CoverageCheck(Check[CoveragePolicy]):
@@ -51,6 +51,8 @@ class CoverageCheck(Check[CoveragePolicy]):
             producer_share=1 - attestation.timed_out / max(1, attestation.producers),
             rows_in_no_segment=self._segments.outside(window.rows),
         )
+        if _is_before_first_traffic(window, expected):
+            return result.concluded(reasons=[NoTrafficYet()])
         reasons = list(self._shortfalls(window, result))
         if reasons:
             return result.concluded(reasons=reasons)
@@ -96,6 +98,13 @@ class CoverageCheck(Check[CoveragePolicy]):
             for column, outside in result.rows_in_no_segment.items():
                 if (stored - outside) / stored < policy.minimum_segmented_share:
                     yield RowsInNoSegment(column=column, outside=outside, stored=stored)
+
+
+def _is_before_first_traffic(window: Window, expected: int) -> bool:
+    if expected:
+        return False
+    previous = window.previous
+    return window.is_first or (previous is not None and previous.reasons == [NoTrafficYet()])
 
 
 def _rows_not_stored(window: Window, expected: int) -> RowsNotStored:

@@ -1,9 +1,14 @@
 """The `[coverage]` section of a policy, which registers the check."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from driftseal.checks.calibration.policy import Cycle
 from driftseal.checks.coverage.result import CoverageResult
 from driftseal.checks.definition import CheckDefinition, CheckSection
-from driftseal.contracts.section import Alpha, Section, Share
+from driftseal.contracts.section import Alpha, Count, Section, Share
+from driftseal.contracts.time import Duration
 
 
 class VolumePolicy(Section):
@@ -15,6 +20,15 @@ class VolumePolicy(Section):
     """A shortfall that chance explains at this level is no finding."""
     cycle: Cycle | None = None
     """"1d" or "1w": compare with ordinary windows at the same time of day or week."""
+
+
+class PoolingPolicy(Section):
+    """A window or segment with too few rows for a verdict waits, and is judged with later ones."""
+
+    longest: Annotated[Duration, Field(gt=0)]
+    """How long rows may wait. If the whole monitor has too few after that, it is a gap."""
+    most_rows: Count
+    """If this many rows are still too few, as where a column is nearly empty, it is a gap."""
 
 
 class CoveragePolicy(CheckSection):
@@ -37,3 +51,4 @@ class CoveragePolicy(CheckSection):
     accept_unattested: bool
     """Whether rows without sequence numbers, whose loss cannot be seen, can give a clean result."""
     volume: VolumePolicy | None = None
+    pooling: PoolingPolicy | None = None

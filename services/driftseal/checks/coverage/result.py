@@ -22,6 +22,26 @@ class NoRows(Statement):
         return "no rows came"
 
 
+class NoTrafficYet(Statement):
+    code: str = "no_traffic_yet"
+
+    advice = "Start the producers."
+    is_waiting = True
+
+    def sentence(self) -> str:
+        return "it waits for the monitor's first traffic"
+
+
+class QuietTime(Statement):
+    code: str = "quiet_time"
+
+    advice = "Nothing: this time is usually quiet."
+    is_waiting = True
+
+    def sentence(self) -> str:
+        return "no rows came, as is usual at this time"
+
+
 class RowsNotStored(Statement):
     code: str = "rows_not_stored"
     stored: int

@@ -3,6 +3,11 @@
 from typing import Any
 
 from driftseal.checks.draft import Draft
+from driftseal.contracts.time import WEEK, format_duration
+
+# Windows
+_FEWEST_POOLED = 60
+_MOST_POOLED = 1_440
 
 
 def suggest(draft: Draft) -> dict[str, Any]:
@@ -25,4 +30,17 @@ def suggest(draft: Draft) -> dict[str, Any]:
             minimum_share=(0.5, "Half of the quietest ordinary windows."),
             alpha=(draft.volume_alpha, "A twentieth of the window's alpha."),
         )
+    section["pooling"] = draft.section(
+        "coverage.pooling",
+        longest=(
+            format_duration(_longest_wait(draft.window_length)),
+            "Covers nights and weekends.",
+        ),
+        most_rows=(500, "Many times what a check needs."),
+    )
     return section
+
+
+def _longest_wait(length: int) -> int:
+    windows = min(_MOST_POOLED, max(_FEWEST_POOLED, WEEK // length))
+    return windows * length

@@ -1,7 +1,7 @@
 """A check's features together, and the base of the checks that are made of them."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
 from driftseal.checks.calibration.limits import Limits, OrdinaryWindows, signal_key
-from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
 from driftseal.checks.features.feature import (
     DISTRIBUTION,
     RELATION,
@@ -25,7 +25,6 @@ from driftseal.checks.features.relations import Relations
 from driftseal.checks.reasons import Unit, too_few
 from driftseal.checks.statement import Statement
 
-FeatureColumns = Mapping[str, pa.ChunkedArray]
 S = TypeVar("S", bound=FeatureSetPolicy)
 
 _MOST_RELATED = 64
@@ -174,6 +173,9 @@ class FeatureSetCheck(Check[S]):
         self._features = self.feature_set(settings.section, reference)
         zone = settings.window.zone if settings.window else None
         self._ordinary = OrdinaryWindows(prepared, zone)
+
+    def followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        return self.columns(self._section, rows)
 
     def _judge(self, rows: pa.Table, alpha: float | None) -> Judgement:
         columns = self.columns(self._section, rows)

@@ -30,7 +30,7 @@ class Judgement:
         self._limits = limits
         self._alpha = alpha
         self._ordinary: dict[str, list[str]] = {}  # the tests that only calibration cleared
-        self._corrected_p_value = 1.0
+        self._corrected_p_values: dict[str, float] = {}
 
     def weigh(self, name: str, test: str, signal: Signal, alpha: float | None) -> None:
         """For a signal that reaches its floor. `alpha` is its test's own, if it has one."""
@@ -44,7 +44,7 @@ class Judgement:
             self._ordinary.setdefault(name, []).append(test)
         if self._alpha:
             corrected = p_value * self._alpha / alpha if alpha else 0.0
-            self._corrected_p_value = min(self._corrected_p_value, corrected)
+            self._corrected_p_values[name] = min(self._corrected_p_values.get(name, 1.0), corrected)
 
     def added_to(self, result: R, few_rows: int | None) -> R:
         """A copy of the result with each feature's figures, effect, chart and explanation.
@@ -62,7 +62,9 @@ class Judgement:
         }
         if self._alpha:
             fields["alpha"] = float(f"{self._alpha:.6g}")
-            fields["corrected_p_value"] = round(self._corrected_p_value, 8)
+            fields["corrected_p_value"] = round(
+                min(self._corrected_p_values.values(), default=1.0), 8
+            )
         if self._limits.about:
             fields["calibration"] = self._limits.about
         return result.but(**fields)
@@ -72,6 +74,8 @@ class Judgement:
         figures.update(self.all_stats[name].figures)
         if name in self.findings:
             figures["failed_tests"] = list(self.findings[name])
+            if self._alpha:
+                figures["corrected_p_value"] = round(self._corrected_p_values[name], 8)
             if name in self._ordinary:
                 figures["ordinary_tests"] = self._ordinary[name]
         elif name in self._ordinary:

@@ -4,11 +4,20 @@ from collections.abc import Mapping
 from typing import Literal
 
 from driftseal.checks.calibration.result import CalibrationUsed
-from driftseal.checks.result import FeatureFigures, Result, least_p_value
+from driftseal.checks.result import Fault, FeatureFigures, Result, least_p_value
 from driftseal.checks.statement import Statement
 from driftseal.contracts.names import OTHER
 
 Share = float
+
+# The kind of fault that a test shows, where that is no mere change in the values.
+_KINDS = {
+    "missing": "missing",
+    "invalid": "missing",
+    "missing or invalid": "missing",
+    "pile_up": "stuck",
+    "new_value": "stuck",
+}
 
 
 class FeatureSetResult(Result):
@@ -22,6 +31,18 @@ class FeatureSetResult(Result):
     @property
     def feature_figures(self) -> Mapping[str, FeatureFigures]:
         return {figures["feature"]: figures for figures in self.feature_results}
+
+    def faults(self) -> list[Fault]:
+        """One of each kind that a feature's failed tests show."""
+        all_figures = self.feature_figures
+        faults = []
+        for fault in super().faults():
+            figures = all_figures.get(fault.feature, {})
+            tests = figures.get("failed_tests", [])
+            p_value = figures.get("corrected_p_value", fault.p_value)
+            kinds = dict.fromkeys(_KINDS.get(test, "values") for test in tests) or ["values"]
+            faults += [fault._replace(kind=kind, p_value=p_value) for kind in kinds]
+        return faults
 
     @property
     def changed_within_ordinary(self) -> bool:
@@ -44,6 +65,7 @@ class TooFewValues(Statement):
     features: list[str]
 
     advice = "Send usable values in those columns, or choose a longer window."
+    is_shortage = True
 
     def sentence(self) -> str:
         return f"too few usable values in {', '.join(self.features)}"

@@ -24,7 +24,8 @@ def lock(connection: Connection, *which: ColumnElement[bool]) -> list[Case]:
 def save(connection: Connection, case: Case) -> Case:
     """A case whose id is 0 is new, and comes back with its id."""
     searched = [case.monitor, case.segment, case.summary, *case.features[:_SEARCHED_FEATURES]]
-    row = case.model_dump(exclude={"id", "check"})
+    row = case.model_dump(exclude={"id", "check", "faults"})
+    row["faults"] = [fault.model_dump(mode="json") for fault in case.faults]
     row["check_name"] = case.check
     row["priority"] = case.priority
     row["words"] = " ".join(searched).lower()

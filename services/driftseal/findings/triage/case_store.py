@@ -3,13 +3,16 @@
 from datetime import datetime
 from functools import cached_property
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from driftseal.cases.case import Case
-from driftseal.cases.events import Entry
-from driftseal.cases.reducer import Key
+from driftseal.cases.events import Entry, News
+from driftseal.cases.store import Key
 from driftseal.findings.triage import case_rows, history
+from driftseal.findings.triage.queue import get_case
 from driftseal.infra.database import tables
+
+_MOST_LEADS = 200
 
 
 class DatabaseCases:
@@ -24,11 +27,31 @@ class DatabaseCases:
         locked = case_rows.lock(self._connection, tables.cases.c.monitor == self._monitor)
         return {(case.segment, case.check): case for case in locked}
 
+    def get(self, case_id: int) -> Case:
+        for case in self.cases.values():
+            if case.id == case_id:
+                return case
+        return get_case(self._connection, case_id)
+
+    def leads_in_fleet(self, check: str, seen_since: datetime) -> list[Case]:
+        cases = tables.cases.c
+        query = select(tables.cases).where(
+            cases.check_name == check,
+            cases.condition.in_(("drifting", "unmeasured")),
+            cases.status.in_(("new", "claimed")),
+            cases.led_by.is_(None),
+            cases.monitor != self._monitor,
+            cases.until >= seen_since,
+        )
+        return case_rows.read(self._connection, query.order_by(cases.id).limit(_MOST_LEADS))
+
     def save(self, case: Case) -> None:
         self._remember(case_rows.save(self._connection, case))
 
-    def record(self, case: Case, entry: Entry, also_in: list[str]) -> None:
-        self._remember(history.record(self._connection, case, entry, also_in))
+    def record(self, case: Case, entry: Entry, news: News | None = None) -> Case:
+        case = history.record(self._connection, case, entry, news)
+        self._remember(case)
+        return case
 
     def last_resolved_at(self, case: Case) -> datetime | None:
         return history.last_resolved_at(self._connection, case.id)

@@ -6,20 +6,23 @@ from typing import cast
 from sqlalchemy import Connection, func, select
 
 from driftseal.cases.case import Case
-from driftseal.cases.events import Change, Entry, Heartbeat, Line
+from driftseal.cases.events import Change, Entry, Heartbeat, Line, News
 from driftseal.findings.triage.case_rows import save
 from driftseal.infra.database.tables import history, outbox
 
 UNROUTED = ""  # an event's destination in the outbox, until the dispatcher routes it
 
 
-def record(
-    connection: Connection, case: Case, entry: Entry, also_in: list[str] | None = None
-) -> Case:
+def record(connection: Connection, case: Case, entry: Entry, news: News | None = None) -> Case:
     """Saves the case with its event, and returns it with its id."""
     case = save(connection, case.but(updated_at=entry.at))
     connection.execute(history.insert(), entry.model_dump() | {"case_id": case.id})
-    announce(connection, Change(**dict(entry), case=case, also_in=also_in or []))
+    change = Change(**dict(entry), case=case)
+    if news:
+        change = Change(
+            **dict(entry), case=news.told_of(case), also_in=news.also_in, lead=news.lead
+        )
+    announce(connection, change)
     return case
 
 

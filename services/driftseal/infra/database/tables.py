@@ -176,6 +176,8 @@ cases = Table(
     *_optional(BigInteger, "sequence", "led_by"),
     *_required(Text, "words"),  # what a search looks in, in lower case
     Column("snoozed_until", Instant, index=True),
+    Column("faults", Json, nullable=False, server_default="[]"),
+    Index("ix_cases_led_by", "led_by"),
     UniqueConstraint("monitor", "segment", "check_name", name="uq_cases_key"),
     Index("ix_cases_queue", "priority", "id"),
     Index("ix_cases_kind", "check_name", "condition"),

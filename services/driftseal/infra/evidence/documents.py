@@ -1,5 +1,6 @@
 """What the services sign. A document is named by the SHA-256 of its canonical JSON."""
 
+from datetime import datetime
 from typing import ClassVar, Literal
 
 from pydantic import AwareDatetime
@@ -73,6 +74,13 @@ class Manifest(Document):
     sealed_at: AwareDatetime  # by the log's clock
 
 
+class Link(Shape):
+    """An earlier verdict of the same monitor."""
+
+    sequence: int
+    digest: Digest
+
+
 class Verdict(Document):
     """Every result for one manifest."""
 
@@ -84,6 +92,17 @@ class Verdict(Document):
     manifest: Digest
     policy: Digest
     results: list[StoredResult]
+    follows: Link | None = None  # whose memory and waiting rows these results rest on
+
+    @property
+    def has_every_check(self) -> bool:
+        """An evaluation that failed gives one result in place of them all."""
+        return len(self.results) > 1
+
+    @property
+    def pooled_since(self) -> datetime | None:
+        """The start of the first earlier window whose rows were judged with this one's."""
+        return min(filter(None, (result.pooled_since for result in self.results)), default=None)
 
 
 class Account(Shape):

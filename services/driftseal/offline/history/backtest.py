@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import Any
 
 from driftseal.cases.case import Case
-from driftseal.cases.events import Entry
-from driftseal.cases.reducer import JudgedWindow, Key, Reducer
+from driftseal.cases.events import Entry, News
+from driftseal.cases.reducer import JudgedWindow, Reducer
+from driftseal.cases.store import Key
 from driftseal.cases.tracks import Tracks
 from driftseal.checks.result import Result, finding_status
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
@@ -103,7 +104,7 @@ class Backtest:
 
         self.windows.append(_window(span, results))
         self.rows_needed = max(self.rows_needed, rows_needed(results))
-        self.alerts += [_alert(span, case) for case in self._store.take_alerts()]
+        self.alerts += [_alert(span, *alert) for alert in self._store.take_alerts()]
         for result in results:
             key = result.segment, result.check
             point = Point(span.start, result.effect, state(result), label=span.first)
@@ -156,22 +157,30 @@ class _CasesInMemory:
 
     def __init__(self) -> None:
         self.cases: dict[Key, Case] = {}
-        self._alerted: list[Case] = []
+        self._alerted: list[tuple[Case, News]] = []
+
+    def get(self, case_id: int) -> Case:
+        return next(case for case in self.cases.values() if case.id == case_id)
+
+    def leads_in_fleet(self, check: str, seen_since: datetime) -> list[Case]:
+        """A backtest has one monitor."""
+        return []
 
     def save(self, case: Case) -> None:
-        if not case.id:
-            case = case.but(id=len(self.cases) + 1)
         self.cases[case.segment, case.check] = case
 
-    def record(self, case: Case, entry: Entry, also_in: list[str]) -> None:
+    def record(self, case: Case, entry: Entry, news: News | None = None) -> Case:
+        if not case.id:
+            case = case.but(id=len(self.cases) + 1)
         self.save(case)
-        if entry.alert:
-            self._alerted.append(case)
+        if entry.alert and news:
+            self._alerted.append((case, news))
+        return case
 
     def last_resolved_at(self, case: Case) -> None:
         """Nobody resolves a case in a backtest."""
 
-    def take_alerts(self) -> list[Case]:
+    def take_alerts(self) -> list[tuple[Case, News]]:
         alerted = self._alerted
         self._alerted = []
         return alerted
@@ -181,16 +190,15 @@ def _badness(result: Result) -> tuple[bool, float]:
     return bool(result.finding_features), result.effect or 0
 
 
-def _alert(span: PastWindow, case: Case) -> dict[str, Any]:
-    column, _, value = case.segment.partition("=")
+def _alert(span: PastWindow, case: Case, news: News) -> dict[str, Any]:
     return {
         "at": span.first,
-        "kind": "drift" if case.condition == "drifting" else "gap",
+        "kind": news.kind,
         "check": case.check,
-        "severity": case.severity,
-        "features": case.features,
-        "summary": case.summary,
-        "slice": {} if case.segment == WHOLE_WINDOW else {column: value},
+        "severity": news.severity,
+        "features": news.features,
+        "summary": news.summary,
+        "slice": news.slice,
     }
 
 

@@ -1,7 +1,9 @@
 """From a table of history to a baseline and the windows that are judged against it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ from driftseal.offline.history.thin_windows import count_thin, longer_window
 from driftseal.offline.progress import tracked, working
 from driftseal.policy import Policy
 from driftseal.policy.file import PolicySource, load_policy
+from driftseal.policy.past import Carried, carried_of
 from driftseal.rows.frame import Frame
 from driftseal.rows.normalise import normalise
 from driftseal.suggest import Options
@@ -196,10 +199,28 @@ def _judge(
     # Live windows would have been sealed as they ended. History is sealed when it is sent.
     rules = baseline.policy.window
     was_live = has_times and rules is not None and rules.clock == "wall"
+    past = _JudgedSoFar(rows)
     for span in tracked(spans, "Judging"):
         sealed_at = span.end if was_live else None
         window = Window.whole(rows.take(span.rows), sealed_at)
-        yield span, baseline.suite.run(window)
+        window = replace(window, start=span.start, is_first=not past.spans)
+        results = baseline.suite.run(window, past)
+        past.spans.append(span)
+        past.carried = carried_of(results)
+        yield span, results
+
+
+class _JudgedSoFar:
+    """The `Past` of the next window."""
+
+    def __init__(self, rows: pa.Table) -> None:
+        self._rows = rows
+        self.spans: list[PastWindow] = []
+        self.carried: Carried = {}
+
+    def rows_since(self, start: datetime) -> Iterator[pa.Table]:
+        for span in takewhile(lambda span: span.start >= start, reversed(self.spans)):
+            yield Window.whole(self._rows.take(span.rows)).rows
 
 
 def _size_in_words(cut: _Cut) -> str:

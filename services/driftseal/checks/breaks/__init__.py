@@ -1,0 +1,1 @@
+"""Sudden changes: each window against the monitor's own recent windows."""

@@ -1,0 +1,127 @@
+"""Judges a window against the memory that the window before it left."""
+
+import math
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+
+from driftseal.checks.breaks import fitting, suggestion
+from driftseal.checks.breaks.cycles import phases_of_week
+from driftseal.checks.breaks.description import Description
+from driftseal.checks.breaks.evidence import with_breaks
+from driftseal.checks.breaks.memory import Memory, pack, unpack
+from driftseal.checks.breaks.plan import Plan
+from driftseal.checks.breaks.policy import BreaksPolicy
+from driftseal.checks.breaks.result import BreaksResult, Recollection
+from driftseal.checks.breaks.schedule import Schedule
+from driftseal.checks.breaks.series import Floats
+from driftseal.checks.breaks.summaries import Summaries
+from driftseal.checks.breaks.tracker import Tracker
+from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.reasons import too_few
+from driftseal.checks.window import Window
+from driftseal.contracts.time import DAY, to_instant
+
+# After a gap this long, in both, the last level says little about the next window.
+_STALE_WINDOWS = 4
+_STALE_TIME = 4 * DAY
+_MOST_COUNTED = 10_000  # windows. From there on the count makes no difference.
+
+
+class BreaksCheck(Check[BreaksPolicy]):
+    method = "breaks/1"
+    suggest = staticmethod(suggestion.suggest)
+
+    @classmethod
+    def prepare(cls, settings: CheckSettings[BreaksPolicy], reference: pa.Table) -> Arrays:
+        return fitting.fit(settings, reference)
+
+    def __init__(
+        self, settings: CheckSettings[BreaksPolicy], reference: pa.Table, prepared: Arrays
+    ) -> None:
+        assert settings.window
+        self._policy = settings.section
+        self._followed_columns = settings.followed_columns
+        self._length = settings.window.length
+        self._week = phases_of_week(settings.window)
+        self._summaries = Summaries(Plan.model_validate_json(prepared["plan"].tobytes()))
+        self._tracker = Tracker(self._policy, self._summaries, prepared["noise"])
+        self._first = Recollection.model_validate_json(prepared["memory"].tobytes())
+        self._lowest, self._highest = prepared["range"]
+        self._cycles = prepared["cycles"]
+
+    def measure(self, window: Window) -> BreaksResult:
+        assert window.start
+        start = to_instant(window.start)
+        recalled = self._recall(window)
+        counts = window.counts
+        sent = counts.received - counts.duplicate + counts.lost
+        schedule = Schedule(self._week, self._length, unpack(recalled.schedule), recalled.silence)
+        silence = schedule.take(start, sent)
+        result = BreaksResult(
+            expects_traffic=bool(sent) or silence.surprise >= -math.log2(self._policy.alpha)
+        )
+
+        rows = window.rows.num_rows
+        shortage = too_few("window", "rows", rows, self._policy.minimum_rows)
+        reading = None
+        summary = self._summaries.volume_alone(sent)
+        if not shortage:
+            reading = self._summaries.read(self._followed_columns(window.rows), rows, sent)
+            summary = reading.summary
+
+        memory = Memory.of_table(unpack(recalled.series))
+        offsets = self._offsets(start, summary.values - memory.level)
+        values = summary.values - offsets
+        expected = memory.level
+        is_stale = self._is_stale(recalled.summarised_at, start)
+        if is_stale:
+            expected = self._nearest_known(values, memory.level)
+        moves = self._tracker.judge(memory, values, summary.counts, expected)
+        learned = self._tracker.learn(memory, moves, recalled.windows)
+
+        usual = np.where(moves.is_broken, expected, memory.former)
+        breaks = Description(self._summaries, reading, moves, usual, offsets).breaks()
+        stays_stale = shortage or (is_stale and breaks and learned.held.any())
+        remembered = Recollection(
+            origin=recalled.origin,
+            windows=min(_MOST_COUNTED, recalled.windows + (1 if sent else 0)),
+            summarised_at=recalled.summarised_at if stays_stale else window.start,
+            series=pack(learned.table()),
+            schedule=pack(schedule.bits),
+            silence=silence,
+        )
+        result = with_breaks(
+            result.but(memory=remembered), breaks, self._summaries, reading, window.rows
+        )
+        return result.concluded(breaks, shortage)
+
+    def _recall(self, window: Window) -> Recollection:
+        """A new baseline starts from its own memory."""
+        previous = window.previous
+        memory = previous.memory if isinstance(previous, BreaksResult) else None
+        if memory and memory.origin == self._first.origin:
+            return memory
+        return self._first
+
+    def _offsets(self, start: int, moves: Floats) -> Floats:
+        """Each series' cycle. Where summer time leaves the hour in doubt, the nearest stands."""
+        if not len(self._cycles):
+            return np.zeros(len(moves))
+        possible = self._cycles[self._week.at_instant(start)].astype(np.float64)
+        nearest = np.abs(np.nan_to_num(moves) - possible).argmin(axis=0)
+        offsets: Floats = possible[nearest, np.arange(len(moves))]
+        return offsets
+
+    def _is_stale(self, summarised_at: datetime | None, start: int) -> bool:
+        if summarised_at is None:
+            return True
+        gap = abs(start - to_instant(summarised_at))
+        return gap > max(_STALE_WINDOWS * self._length, _STALE_TIME)
+
+    def _nearest_known(self, values: Floats, level: Floats) -> Floats:
+        """Without recent windows, any level that the baseline's windows had is as good."""
+        lowest = np.fmin(self._lowest, level)
+        highest = np.fmax(self._highest, level)
+        return np.where(np.isnan(values), level, values.clip(lowest, highest))

@@ -1,0 +1,51 @@
+"""What one window's result hands to the next: all that was learned of the windows before."""
+
+import base64
+import zlib
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from driftseal.checks.breaks.series import Floats
+
+_STORED = np.dtype("<f2")
+
+
+@dataclass
+class Memory:
+    """An array of each kind, with a number for each series. Half precision keeps a result small."""
+
+    level: Floats
+    """Where the series has been of late, apart from its cycle. NaN until it has had a value."""
+    rise: Floats
+    """How far above its level it usually comes."""
+    fall: Floats
+    held: Floats
+    """For how many windows in a row its feature has been broken, so that it has learned nothing."""
+    former: Floats
+    """Its level before a break that has lasted. NaN without one."""
+    former_age: Floats
+    """The windows since that break last stood out."""
+
+    @classmethod
+    def blank(cls, series: int) -> Self:
+        unknown = np.full(series, np.nan)
+        zeros = np.zeros(series)
+        return cls(unknown, zeros, zeros, zeros, unknown, zeros)
+
+    def table(self) -> Floats:
+        return np.array([getattr(self, field.name) for field in fields(self)])
+
+    @classmethod
+    def of_table(cls, table: Floats) -> Self:
+        return cls(*table.reshape(len(fields(cls)), -1))
+
+
+def pack(numbers: Floats) -> str:
+    """As text for a signed result."""
+    return base64.b64encode(zlib.compress(numbers.astype(_STORED).tobytes(), 1)).decode()
+
+
+def unpack(text: str) -> Floats:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), _STORED).astype(np.float64)

@@ -1,0 +1,170 @@
+"""What is followed of a monitor's columns. It is chosen from the baseline, and signed with it."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from driftseal.checks.breaks.series import Floats
+from driftseal.checks.check import FeatureColumns
+from driftseal.checks.features.vocabulary import seen_values
+from driftseal.contracts.names import OTHER
+from driftseal.detectors.rank_correlation import coarse_ranks, octiles
+from driftseal.rows.vocabulary import Vocabulary
+
+LARGEST = 1e100  # greater numbers count as this, so that sums stay finite
+
+_DECILES_IN_DEVIATIONS = 2.56  # from the first decile to the ninth, of a normal distribution
+_LONG_TAIL_UNITS = 4  # from the median to the last percentile
+_LINEAR_UNITS = 4
+_LINEAR_IF_LONG_TAILED = 1
+_LEAST_CORRELATION = 0.3
+_ROWS_FOR_PARTNERS = 20_000
+_FOLLOWED_CATEGORIES = 16
+_FEWEST_TO_SLICE = 200  # rows, in an ordinary window
+_FEWEST_IN_SLICE = 10  # rows, in an ordinary window
+_LEAST_SLICE_SHARE = 0.015
+_GREATEST_SLICE_SHARE = 0.75
+_MOST_PAIRED_COLUMNS = 8
+_MOST_SLICED = 800  # slices times numeric features, which bounds the size of a result
+_MOST_SLICES = 200
+
+
+class NumberPlan(BaseModel):
+    name: str
+    centre: float
+    unit: float  # about a standard deviation, but without the tails
+    linear_units: float  # further from the centre, a value counts by its logarithm
+    least: float
+    greatest: float
+    mean_size: float
+    partner: int | None = None  # the feature that it is most correlated with
+    gap_partner: int | None = None  # the one that is most often missing with it
+
+
+class CategoryPlan(BaseModel):
+    name: str
+    known: list[str]
+    followed: list[int]  # places in `known`
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary([*self.known, OTHER], ignore_spelling=True)
+
+
+SlicePlan = list[tuple[int, int]]  # each is a category column's number, and a place in its `known`
+
+
+class Plan(BaseModel):
+    numbers: list[NumberPlan]
+    categories: list[CategoryPlan]
+    slices: list[SlicePlan]
+
+
+def make_plan(
+    columns: FeatureColumns,
+    sliceable: FeatureColumns,
+    segments: Mapping[str, Sequence[str]],
+    window_rows: float,
+) -> Plan:
+    """`sliceable` has the columns that may define a slice, and `window_rows` a window's size."""
+    numeric = {name: column for name, column in columns.items() if column.type == pa.float64()}
+    numbers = [_number_plan(name, column.to_numpy()) for name, column in numeric.items()]
+    _choose_partners(numbers, list(numeric.values()))
+
+    categorical = {name: column for name, column in columns.items() if name not in numeric}
+    categories = []
+    for name, column in categorical.items():
+        categories.append(_category_plan(name, column, segments.get(name, ())))
+
+    slices: list[SlicePlan] = []
+    if numbers and window_rows >= _FEWEST_TO_SLICE:
+        least_share = max(_LEAST_SLICE_SHARE, _FEWEST_IN_SLICE / window_rows)
+        most = min(_MOST_SLICES, _MOST_SLICED // len(numbers))
+        slices = _slices(categories, sliceable, least_share)[:most]
+    return Plan(numbers=numbers, categories=categories, slices=slices)
+
+
+def _number_plan(name: str, column: Floats) -> NumberPlan:
+    values = column[np.isfinite(column)].clip(-LARGEST, LARGEST)
+    if not len(values):
+        values = np.zeros(1)
+    quantiles = np.quantile(values, [0, 0.01, 0.1, 0.5, 0.9, 0.99, 1]).tolist()
+    least, far_low, low, centre, high, far_high, greatest = quantiles
+    unit = (high - low) / _DECILES_IN_DEVIATIONS
+    if not unit and least < greatest:
+        unit = float(values.std())
+    has_long_tail = max(far_high - centre, centre - far_low) > _LONG_TAIL_UNITS * unit
+    return NumberPlan(
+        name=name,
+        centre=centre,
+        unit=max(unit or abs(centre) or 1.0, 1 / LARGEST),
+        linear_units=_LINEAR_IF_LONG_TAILED if has_long_tail else _LINEAR_UNITS,
+        least=least,
+        greatest=greatest,
+        mean_size=float(np.abs(values).mean()),
+    )
+
+
+def _choose_partners(numbers: list[NumberPlan], columns: list[pa.ChunkedArray]) -> None:
+    if len(numbers) < 2 or not len(columns[0]):
+        return
+    step = 1 + len(columns[0]) // _ROWS_FOR_PARTNERS
+    values = np.array([column.to_numpy()[::step] for column in columns])
+    ranks = np.empty(values.shape, np.float32)
+    for own_values, own_ranks in zip(values, ranks, strict=True):
+        coarse_ranks(own_values, octiles(np.sort(own_values[np.isfinite(own_values)])), own_ranks)
+    with np.errstate(all="ignore"):
+        correlations = np.nan_to_num(np.abs(np.corrcoef(ranks)))
+    gaps = np.isnan(values).astype(np.float32)
+    shared_gaps = gaps @ gaps.T
+    np.fill_diagonal(correlations, 0)
+    np.fill_diagonal(shared_gaps, 0)
+    for at, number in enumerate(numbers):
+        if correlations[at].max() >= _LEAST_CORRELATION:
+            number.partner = int(correlations[at].argmax())
+        if 2 * shared_gaps[at].max() > gaps[at].sum():
+            number.gap_partner = int(shared_gaps[at].argmax())
+
+
+def _category_plan(name: str, column: pa.ChunkedArray, segments: Sequence[str]) -> CategoryPlan:
+    """It follows the commonest values, and each that is a segment."""
+    plan = CategoryPlan(name=name, known=seen_values(column), followed=[])
+    counts = plan.vocabulary().count(column).listed[:-1]
+    commonest = np.argsort(-counts, kind="stable")[:_FOLLOWED_CATEGORIES].tolist()
+    declared = [at for at, value in enumerate(plan.known) if value in segments]
+    plan.followed = sorted({*commonest, *declared})
+    return plan
+
+
+def _slices(
+    categories: list[CategoryPlan], sliceable: FeatureColumns, least_share: float
+) -> list[SlicePlan]:
+    """Single categories and then pairs, the largest first. No two hold the same rows."""
+    codes = {}
+    for at, category in enumerate(categories):
+        if category.name in sliceable:
+            codes[at] = category.vocabulary().codes(sliceable[category.name])
+
+    singles: dict[tuple[int, int], int] = {}  # their rows
+    for at, own_codes in codes.items():
+        counts = np.bincount(own_codes[own_codes >= 0])[: len(categories[at].known)]
+        is_large = counts >= least_share * len(own_codes)
+        for place in np.flatnonzero(is_large & (counts <= _GREATEST_SLICE_SHARE * len(own_codes))):
+            singles[at, int(place)] = counts.item(place)
+
+    pairs: dict[tuple[tuple[int, int], ...], int] = {}
+    sliced_columns = sorted({at for at, _ in singles})[:_MOST_PAIRED_COLUMNS]
+    for first, second in combinations(sliced_columns, 2):
+        width = len(categories[second].known) + 2
+        keys, counts = np.unique(codes[first] * width + codes[second] + 1, return_counts=True)
+        is_large = counts >= least_share * len(codes[first])
+        for key, count in zip(keys[is_large].tolist(), counts[is_large].tolist(), strict=True):
+            terms = (first, key // width), (second, key % width - 1)
+            if all(count < singles.get(term, 0) for term in terms):
+                pairs[terms] = count
+
+    largest_singles = sorted(singles, key=lambda term: -singles[term])
+    largest_pairs = sorted(pairs, key=lambda terms: -pairs[terms])
+    return [[term] for term in largest_singles] + [list(terms) for terms in largest_pairs]

@@ -1,0 +1,158 @@
+"""What broke, and what the next window is judged against."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import AwareDatetime
+
+from driftseal.checks.breaks.memory import unpack
+from driftseal.checks.breaks.schedule import Silence
+from driftseal.checks.breaks.series import Statistic
+from driftseal.checks.result import Fault, Result
+from driftseal.checks.slice import Term, slice_in_words
+from driftseal.checks.statement import Figures, Statement
+from driftseal.contracts.spelling import category, counted, number, percent, shortened
+from driftseal.rows import layout
+
+_LONGEST_VALUE = 40
+_TOLERANCE = 0.005  # a few steps of half precision
+_VALUES = {
+    "low": "Its lowest values are",
+    "middle": "Its middle values are",
+    "high": "Its highest values are",
+    "size": "Its mean size is",
+    "mean": "Its mean is",
+}
+_SHARES = {
+    "missing": "are missing",
+    "invalid": "are invalid",
+    "unlisted": "are not in the baseline",
+    "commonest": "are one and the same",
+    "far_outside": "lie far outside the baseline's range",
+    "outside": "lie outside the baseline's range",
+}
+_KINDS = {
+    "missing": "missing",
+    "missing_alone": "missing",
+    "invalid": "missing",
+    "commonest": "stuck",
+    "constant": "stuck",
+}
+
+
+class Broke(Statement):
+    """How a feature differs from recent windows. Both figures are in its own units, or shares."""
+
+    code: str = "broke"
+    statistic: Statistic
+    live: float
+    recent: float
+    other: str | None = None  # the category of a share, or the second feature of a pair
+    slice: list[Term] = []
+    rows: int  # in the slice, or in the window
+
+    @property
+    def kind(self) -> str:
+        if self.statistic == "commonest" and self.live < self.recent:
+            return "values"
+        return _KINDS.get(self.statistic, "values")
+
+    def sentence(self) -> str:
+        change = self._change()
+        if not self.slice:
+            return change
+        where = f"In the {counted(self.rows, 'row')} with {slice_in_words(self.slice)}"
+        return f"{where}, {change[0].lower()}{change[1:]}"
+
+    def _change(self) -> str:
+        live = number(self.live, 3)
+        recent = number(self.recent, 3)
+        match self.statistic:
+            case "constant":
+                return f"Every value is {number(self.live)}."
+            case "spread":
+                ratio = number(self.live / self.recent, 2)
+                return f"Its values spread {ratio} times as widely as in recent windows."
+            case "rows":
+                change = f"{counted(round(self.live), 'row')} came"
+            case "correlation":
+                change = f"Its correlation with {self.other} is {self.live:.2f}"
+                recent = f"{self.recent:.2f}"
+            case statistic if statistic in _VALUES:
+                change = f"{_VALUES[statistic]} about {live}"
+            case _:
+                change = f"{percent(self.live)} of values {self._what()}"
+                recent = percent(self.recent)
+        return f"{change}, against {recent} in recent windows."
+
+    def _what(self) -> str:
+        if self.statistic == "share":
+            return f"are “{shortened(category(self.other or ''), _LONGEST_VALUE)}”"
+        if self.statistic == "missing_alone":
+            return f"are missing in rows that have {self.other}"
+        return _SHARES[self.statistic]
+
+
+class Recollection(Figures):
+    """All that the next window needs of this one and of those before it."""
+
+    origin: str
+    """Names the baseline's own memory, from which this one grew."""
+    windows: int
+    """How many it has learned from."""
+    summarised_at: AwareDatetime | None
+    """The start of the last window with enough rows."""
+    series: str
+    schedule: str
+    silence: Silence
+
+    def is_close_to(self, other: "Recollection") -> bool:
+        packed = {"series", "schedule"}
+        if self.model_dump(exclude=packed) != other.model_dump(exclude=packed):
+            return False
+        mine = np.concatenate([unpack(self.series), unpack(self.schedule)])
+        theirs = np.concatenate([unpack(other.series), unpack(other.schedule)])
+        return mine.shape == theirs.shape and np.allclose(
+            mine, theirs, _TOLERANCE, _TOLERANCE, True
+        )
+
+
+class BreaksResult(Result):
+    expects_traffic: bool = True
+    """False for an empty window at a time that is usually quiet."""
+    memory: Recollection | None = None
+
+    @property
+    def is_carried(self) -> bool:
+        return self.memory is not None
+
+    def shown_form(self) -> dict[str, Any]:
+        """Without the memory, which tells a person nothing."""
+        shown = super().shown_form()
+        shown.pop("memory", None)
+        return shown
+
+    def headline(self) -> str:
+        worst, *others = self.worst_first
+        if others:
+            return f"{worst} changed suddenly, with {counted(len(others), 'other feature')}."
+        return f"{worst} changed suddenly."
+
+    def faults(self) -> list[Fault]:
+        faults = []
+        for feature in self.worst_first:
+            broke = self.explanations[feature]
+            kind = broke.kind if isinstance(broke, Broke) else "values"
+            faults.append(Fault(feature, kind, self.effects[feature], 0.0))
+        return faults
+
+    def columns_of(self, feature: str) -> Sequence[str]:
+        return [layout.numeric(feature), layout.categorical(feature), f"output.{feature}"]
+
+    def agrees_with(self, replayed: Result) -> bool:
+        """Logarithms differ between processors in their last bit, and so may the memory."""
+        if not isinstance(replayed, BreaksResult) or not self.memory or not replayed.memory:
+            return False
+        is_same = self.but(memory=None).signed_form() == replayed.but(memory=None).signed_form()
+        return is_same and self.memory.is_close_to(replayed.memory)

@@ -1,0 +1,121 @@
+"""The series of numeric features within slices.
+
+Each is a slice's figure less the whole window's, so that what moves all rows moves none of them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from driftseal.checks.breaks.numbers import FEWEST_VALUES, NumberSeries, Scaled
+from driftseal.checks.breaks.plan import Plan
+from driftseal.checks.breaks.series import Counts, Floats, Mask, Series, Statistic, Summary, angle
+from driftseal.checks.slice import Term
+from driftseal.rows import layout
+from driftseal.rows.vocabulary import ValueCounts
+
+STATISTICS: tuple[Statistic, ...] = ("mean", "outside", "missing", "constant")
+_USUAL_OUTSIDE = 0.02  # of the window
+
+
+class Moments(NamedTuple):
+    """With a row for each slice and a last one for the whole window, and a column a feature."""
+
+    rows: Floats
+    usable: Floats
+    mean: Floats
+    variance: Floats
+    outside: Floats  # the share of values beyond the baseline's range
+    missing: Floats  # the share of rows that lack it, and do not lack the feature that it goes with
+
+
+class SliceSeries:
+    def __init__(self, plan: Plan, numbers: NumberSeries) -> None:
+        self._plan = plan
+        self._numbers = numbers
+        self.series = [
+            Series(feature.name, statistic, slice=number)
+            for number in range(len(plan.slices))
+            for feature in plan.numbers
+            for statistic in STATISTICS
+        ]
+
+    def terms(self, number: int) -> list[Term]:
+        terms = []
+        for column, place in self._plan.slices[number]:
+            category = self._plan.categories[column]
+            terms.append(
+                Term(column=layout.categorical(category.name), value=category.known[place])
+            )
+        return terms
+
+    def paired_means(self) -> Counts:
+        """Two rows of places among its series: means, and those of their features' partners."""
+        features = len(self._plan.numbers)
+        places = np.arange(len(self.series))[:: len(STATISTICS)].reshape(-1, max(1, features))
+        pairs = [
+            (at, plan.partner)
+            for at, plan in enumerate(self._plan.numbers)
+            if plan.partner is not None
+        ]
+        own_and_partners = np.array(pairs, np.int64).reshape(-1, 2).T
+        return np.array([places[:, numbers].ravel() for numbers in own_and_partners], np.int64)
+
+    def members(self, counted: list[ValueCounts]) -> list[Counts]:
+        """The places of each slice's rows."""
+        terms = {term for terms in self._plan.slices for term in terms}
+        codes = {column: counted[column].places[counted[column].rows] for column, _ in terms}
+        of_term = {
+            (column, place): np.flatnonzero(codes[column] == place) for column, place in terms
+        }
+        members = []
+        for first, *others in self._plan.slices:
+            rows = of_term[first]
+            for column, place in others:
+                rows = rows[codes[column][rows] == place]
+            members.append(rows)
+        return members
+
+    def moments(self, numbers: Scaled, members: list[Counts]) -> Moments:
+        count = numbers.raw.shape[1]
+        groups = [*members, np.arange(count)]
+        sizes = np.array([len(rows) for rows in groups])
+        bounds = np.concatenate([[0], sizes.cumsum()])
+        ones = np.ones(bounds[-1])
+        membership = csr_array((ones, np.concatenate(groups), bounds), (len(groups), count))
+
+        def sums(values: Floats | Mask) -> Floats:
+            totals: Floats = membership @ np.ascontiguousarray(values.T, np.float64)
+            return totals
+
+        is_usable = np.isfinite(numbers.raw)
+        scores = np.where(is_usable, numbers.scores, 0)
+        is_outside = (numbers.raw < self._numbers.least) | (numbers.raw > self._numbers.greatest)
+        partners = self._numbers.gap_partners
+        is_missing = ~is_usable & (is_usable[partners] | (partners < 0)[:, None])
+        usable = sums(is_usable)
+        rows = np.broadcast_to(sizes[:, None], usable.shape).astype(float)
+        with np.errstate(all="ignore"):
+            mean = sums(scores) / usable
+            variance = sums(scores * scores) / usable - mean * mean
+            outside = sums(is_outside & is_usable) / usable
+            return Moments(rows, usable, mean, variance, outside, sums(is_missing) / rows)
+
+    def summarise(self, moments: Moments) -> Summary:
+        is_constant = moments.variance < 1e-9
+        figures = [
+            moments.mean,
+            angle(moments.outside),
+            angle(moments.missing),
+            angle(is_constant.astype(float)),
+        ]
+        stacked = np.stack(figures, axis=-1)
+        counts = np.stack([moments.usable, moments.usable, moments.rows, moments.usable], axis=-1)
+        values = stacked[:-1] - stacked[-1]
+        values[counts[:-1] < FEWEST_VALUES] = np.nan
+        # Once a season has taken the other rows beyond the baseline's range, that says nothing.
+        outside = np.nan_to_num(moments.outside) * moments.usable
+        is_usual = outside[-1] - outside[:-1] > _USUAL_OUTSIDE * moments.usable[-1]
+        values[is_usual, STATISTICS.index("outside")] = np.nan
+        return Summary(values, counts[:-1])

@@ -1,0 +1,84 @@
+"""All of a monitor's series, and what is fixed about each of them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftseal.checks.breaks.categories import CategorySeries
+from driftseal.checks.breaks.numbers import NumberSeries, Scaled
+from driftseal.checks.breaks.plan import Plan
+from driftseal.checks.breaks.series import WHOLE, Counts, Mask, Series, Statistic, Summary, joined
+from driftseal.checks.breaks.slices import Moments, SliceSeries
+from driftseal.checks.check import FeatureColumns
+from driftseal.contracts.names import VOLUME
+from driftseal.rows.vocabulary import ValueCounts
+
+FEW_ROWS = 10  # added to a window's size, so that 1 row against 3 is no fall by two thirds
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One window's rows, in the forms that its series were made from."""
+
+    numbers: Scaled
+    categories: list[ValueCounts]
+    members: list[Counts]  # of each slice
+    moments: Moments | None
+    summary: Summary
+
+
+class Summaries:
+    """The first series is the volume. Then come numbers, categories and slices."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.numbers = NumberSeries(plan.numbers)
+        self.categories = CategorySeries(plan.categories)
+        self.slices = SliceSeries(plan, self.numbers)
+        self.series = [
+            Series(VOLUME, "rows"),
+            *self.numbers.series,
+            *self.categories.series,
+            *self.slices.series,
+        ]
+        features = [each.name for each in plan.numbers] + [each.name for each in plan.categories]
+        self.feature_numbers = {name: at for at, name in enumerate(features)}
+        self.features = np.array(
+            [self.feature_numbers.get(each.feature, -1) for each in self.series]
+        )
+        """Each series' feature, as a number. The volume has the last."""
+        self.features[0] = len(features)
+        self.in_slice = np.array([each.slice != WHOLE for each in self.series])
+        self._statistics = np.array([each.statistic for each in self.series])
+
+    def of_statistics(self, *statistics: Statistic) -> Mask:
+        return np.isin(self._statistics, statistics)
+
+    def read(self, columns: FeatureColumns, rows: int, sent: int) -> Reading:
+        """`sent` is the window's own volume, which pooled rows do not add to."""
+        numbers = self.numbers.scale(columns, rows)
+        categories = self.categories.count(columns, rows)
+        parts = [
+            _volume(sent),
+            self.numbers.summarise(numbers),
+            self.categories.summarise(categories, rows),
+        ]
+        members: list[Counts] = []
+        moments = None
+        if self.plan.slices:
+            members = self.slices.members(categories)
+            moments = self.slices.moments(numbers, members)
+            parts.append(self.slices.summarise(moments))
+        return Reading(numbers, categories, members, moments, joined(parts))
+
+    def volume_alone(self, sent: int) -> Summary:
+        """For a window with too few rows to summarise."""
+        others = len(self.series) - 1
+        return joined([_volume(sent), Summary(np.full(others, np.nan), np.zeros(others))])
+
+
+def _volume(sent: int) -> Summary:
+    """Silence has no value here. The schedule judges that."""
+    value = math.log(sent + FEW_ROWS) if sent else math.nan
+    return Summary(np.array([value]), np.array([float(sent + FEW_ROWS)]))
