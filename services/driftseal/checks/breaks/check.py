@@ -46,9 +46,10 @@ class BreaksCheck(Check[BreaksPolicy]):
         self._length = settings.window.length
         self._week = phases_of_week(settings.window)
         self._summaries = Summaries(Plan.model_validate_json(prepared["plan"].tobytes()))
-        self._tracker = Tracker(self._policy, self._summaries, prepared["noise"])
+        self._tracker = Tracker(self._policy, self._summaries, self._length, prepared["noise"])
+        self._tracker.floors = np.fmax(self._tracker.floors, prepared["largest_moves"])
         self._first = Recollection.model_validate_json(prepared["memory"].tobytes())
-        self._lowest, self._highest = prepared["range"]
+        self._range = prepared["range"]
         self._cycles = prepared["cycles"]
 
     def measure(self, window: Window) -> BreaksResult:
@@ -74,14 +75,13 @@ class BreaksCheck(Check[BreaksPolicy]):
         memory = Memory.of_table(unpack(recalled.series))
         offsets = self._offsets(start, summary.values - memory.level)
         values = summary.values - offsets
-        expected = memory.level
+        # Without recent windows, any level that the baseline's windows had is as good.
         is_stale = self._is_stale(recalled.summarised_at, start)
-        if is_stale:
-            expected = self._nearest_known(values, memory.level)
-        moves = self._tracker.judge(memory, values, summary.counts, expected)
+        known = self._range if is_stale else None
+        moves = self._tracker.judge(memory, values, summary.counts, known)
         learned = self._tracker.learn(memory, moves, recalled.windows)
 
-        usual = np.where(moves.is_broken, expected, memory.former)
+        usual = np.where(moves.is_broken, moves.expected, memory.former)
         breaks = Description(self._summaries, reading, moves, usual, offsets).breaks()
         stays_stale = shortage or (is_stale and breaks and learned.held.any())
         remembered = Recollection(
@@ -119,9 +119,3 @@ class BreaksCheck(Check[BreaksPolicy]):
             return True
         gap = abs(start - to_instant(summarised_at))
         return gap > max(_STALE_WINDOWS * self._length, _STALE_TIME)
-
-    def _nearest_known(self, values: Floats, level: Floats) -> Floats:
-        """Without recent windows, any level that the baseline's windows had is as good."""
-        lowest = np.fmin(self._lowest, level)
-        highest = np.fmax(self._highest, level)
-        return np.where(np.isnan(values), level, values.clip(lowest, highest))

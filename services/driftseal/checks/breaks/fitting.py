@@ -34,6 +34,8 @@ _MOST_ROWS = 50_000  # from which the baseline as a whole is summarised
 _LAST_WINDOWS = 200  # of a long baseline, these are all summarised
 _SPREAD_WINDOWS = 800  # and so many of the others, for the cycles
 _ORIGIN_LENGTH = 16
+_ROOM = 1.1  # over the largest move of the baseline's windows
+_WILD = 2  # limits
 _SPARSE_NOISE = 3.0  # of a feature that has too few values for the samples to tell
 
 
@@ -77,10 +79,11 @@ class _Fit:
         whole = self._read(self._rows, sent=0)
         noise = self._noise(whole)
         memory = Memory.blank(len(noise))
-        memory.level = whole.summary.values
+        memory.level = memory.slow_level = whole.summary.values
         lowest = highest = whole.summary.values
         profile = np.zeros((WEEK // self._week.step, len(noise)))
         learned = 0
+        largest_moves = np.zeros(len(noise))
         starts = self._starts()
 
         if self._has_windows:
@@ -92,7 +95,7 @@ class _Fit:
             with warnings.catch_warnings(action="ignore"):  # a series may have no value at all
                 lowest = np.nanmin(values, axis=0)
                 highest = np.nanmax(values, axis=0)
-            memory, learned = self._learn(windows._replace(values=values), noise)
+            memory, learned, largest_moves = self._learn(windows._replace(values=values), noise)
 
         bits, silence = self._schedule(starts)
         series = pack(memory.table())
@@ -109,6 +112,7 @@ class _Fit:
             "plan": _as_bytes(plan),
             "memory": _as_bytes(first.model_dump_json()),
             "noise": noise,
+            "largest_moves": largest_moves,
             "range": np.array([lowest, highest]),
             "cycles": profile.astype(np.float32) if profile.any() else profile[:0],
         }
@@ -185,18 +189,25 @@ class _Fit:
             ).summary
             waiting = 0
 
-    def _learn(self, windows: _Windows, noise: Floats) -> tuple[Memory, int]:
-        """The memory after the baseline's last unbroken run of windows, and how many taught it."""
-        tracker = Tracker(self._policy, self._summaries, noise)
+    def _learn(self, windows: _Windows, noise: Floats) -> tuple[Memory, int, Floats]:
+        """From the baseline's last unbroken run of windows: a memory, their count, and floors.
+
+        No move that those windows made is a break. One wild window could blind a series for good,
+        so that holds only near its limit.
+        """
+        tracker = Tracker(self._policy, self._summaries, self._window.length, noise)
         memory = Memory.blank(len(noise))
         is_whole = len(windows.numbers) == len(self._history.sizes)
         run = slice(None) if is_whole else slice(-_LAST_WINDOWS, None)
-        learned = 0
+        sizes = []
+        limits = []
         for values, counts in zip(windows.values[run], windows.counts[run], strict=True):
-            moves = tracker.judge(memory, values, counts, memory.level)
-            memory = tracker.learn(memory, moves, learned, is_trusted=True)
-            learned += 1
-        return memory, learned
+            moves = tracker.judge(memory, values, counts)
+            memory = tracker.learn(memory, moves, len(sizes), is_trusted=True)
+            sizes.append(np.nan_to_num(np.abs(values - moves.expected)))
+            limits.append(moves.limits)
+        largest = _ROOM * np.max(sizes, axis=0)
+        return memory, len(sizes), np.minimum(largest, _WILD * np.median(limits, axis=0))
 
     def _schedule(self, starts: Counts | None) -> tuple[Floats, Silence]:
         schedule = Schedule(self._week, self._window.length, None, Silence())

@@ -18,6 +18,8 @@ class Memory:
 
     level: Floats
     """Where the series has been of late, apart from its cycle. NaN until it has had a value."""
+    slow_level: Floats
+    """Where it has been over about a day. Any value between the two levels is expected."""
     rise: Floats
     """How far above its level it usually comes."""
     fall: Floats
@@ -32,7 +34,7 @@ class Memory:
     def blank(cls, series: int) -> Self:
         unknown = np.full(series, np.nan)
         zeros = np.zeros(series)
-        return cls(unknown, zeros, zeros, zeros, unknown, zeros)
+        return cls(unknown, unknown, zeros, zeros, zeros, unknown, zeros)
 
     def table(self) -> Floats:
         return np.array([getattr(self, field.name) for field in fields(self)])

@@ -50,18 +50,6 @@ class SliceSeries:
             )
         return terms
 
-    def paired_means(self) -> Counts:
-        """Two rows of places among its series: means, and those of their features' partners."""
-        features = len(self._plan.numbers)
-        places = np.arange(len(self.series))[:: len(STATISTICS)].reshape(-1, max(1, features))
-        pairs = [
-            (at, plan.partner)
-            for at, plan in enumerate(self._plan.numbers)
-            if plan.partner is not None
-        ]
-        own_and_partners = np.array(pairs, np.int64).reshape(-1, 2).T
-        return np.array([places[:, numbers].ravel() for numbers in own_and_partners], np.int64)
-
     def members(self, counted: list[ValueCounts]) -> list[Counts]:
         """The places of each slice's rows."""
         terms = {term for terms in self._plan.slices for term in terms}

@@ -15,6 +15,7 @@ from driftseal.contracts.names import VOLUME
 from driftseal.rows.vocabulary import ValueCounts
 
 FEW_ROWS = 10  # added to a window's size, so that 1 row against 3 is no fall by two thirds
+_MOVE_JOINTLY = ("low", "middle", "high", "size", "spread", "mean")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,18 @@ class Summaries:
 
     def of_statistics(self, *statistics: Statistic) -> Mask:
         return np.isin(self._statistics, statistics)
+
+    def paired_series(self) -> Counts:
+        """Two rows of places: series of levels and spreads, and the same of each one's partner."""
+        numbers = self.plan.numbers
+        partners = {each.name: numbers[each.partner].name for each in numbers if each.partner is not None}
+        places = {series: at for at, series in enumerate(self.series)}
+        pairs = [
+            (at, places[series._replace(feature=partners[series.feature])])
+            for series, at in places.items()
+            if series.statistic in _MOVE_JOINTLY and series.feature in partners
+        ]
+        return np.array(pairs, np.int64).reshape(-1, 2).T
 
     def read(self, columns: FeatureColumns, rows: int, sent: int) -> Reading:
         """`sent` is the window's own volume, which pooled rows do not add to."""

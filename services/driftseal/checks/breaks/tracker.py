@@ -9,14 +9,17 @@ from driftseal.checks.breaks.memory import Memory
 from driftseal.checks.breaks.policy import BreaksPolicy
 from driftseal.checks.breaks.series import Floats, Mask, Statistic
 from driftseal.checks.breaks.summaries import Summaries
+from driftseal.contracts.time import DAY
 
 _LEVEL_RATE = 0.25  # the weight of a new window in the level
 _LEVEL_NOISE = 1.3  # a move is between two estimates, so its variance is this much greater
 _OTHER_SIDE = 0.5  # a usual rise is at least this share of the usual fall, and the reverse
 _LEARNED_SHARE = 0.6  # of the limit: no window teaches a larger move, so a fault hides no other
+_MILD = 0.6
 _TOGETHER = 0.7  # of their limits, is enough where low, middle and high values all move one way
 _GROSS = 2.5  # limits. A break that large never becomes ordinary by lasting.
-_JOINT_SHARE = 0.3  # of a feature's move in a slice, if its partner makes as much
+_JOINT_SHARE = 0.3  # of a feature's move: a partner that makes as much moves with it
+_JOINT_FACTOR = 1.5  # limits. In one of many slices, a joint move must be gross.
 _NEVER_SEEN = 0.05  # the arcsine of a share of 0.25%
 _NEVER_SEEN_NOISE = 0.8  # a share of about none varies less than the arcsine scale says
 _FORMER_KEPT = 10  # times the windows in which a break settles
@@ -42,13 +45,18 @@ _FLOORS: dict[Statistic, float] = {
 _MISSING_IN_SLICE_FLOOR = 0.8
 
 
+# These have wilder ordinary moves than their usual ones foretell, so their margins are wider.
+_ERRATIC: dict[Statistic, float] = {"correlation": 2.0, "high": 1.3, "spread": 1.0}
+
+Range = Floats  # a row of lowest values, and a row of highest
+
+
 class Moves(NamedTuple):
     """One window's series, each against what was expected of it."""
 
     values: Floats  # without their cycles
     expected: Floats
     limits: Floats
-    scores: Floats  # above 1, a series is broken
     is_broken: Mask
     """Against its recent level."""
     stays_broken: Mask
@@ -56,16 +64,22 @@ class Moves(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, policy: BreaksPolicy, summaries: Summaries, noise: Floats) -> None:
+    def __init__(
+        self, policy: BreaksPolicy, summaries: Summaries, window_length: int, noise: Floats
+    ) -> None:
         """`noise` is each series' standard error in one row."""
         self._policy = policy
         self._features = summaries.features
-        floors = np.array([_FLOORS[series.statistic] for series in summaries.series])
+        self._slow_rate = min(_LEVEL_RATE, window_length / DAY / 2)
+        statistics = [series.statistic for series in summaries.series]
         missing_in_slice = summaries.of_statistics("missing") & summaries.in_slice
+        floors = np.array([_FLOORS[statistic] for statistic in statistics])
         floors[missing_in_slice] = _MISSING_IN_SLICE_FLOOR
-        self._floors = policy.minimum_move * floors
+        self.floors = policy.minimum_move * floors
+        self._margins = policy.margin * np.array([_ERRATIC.get(each, 1) for each in statistics])
         deviations = -ndtri(policy.alpha / len(floors) / 2)
         self._chance = round(float(deviations), 3) * noise * np.sqrt(_LEVEL_NOISE)
+
         self._is_rare_share = summaries.of_statistics(*_RARE_SHARES) & ~summaries.in_slice
         self._is_defect = summaries.of_statistics(*_DEFECTS)
         self._only_rises = summaries.of_statistics(*_ONLY_RISES) | missing_in_slice
@@ -74,16 +88,21 @@ class Tracker:
         partners = [summaries.series[at].other for at in self._correlations.tolist()]
         numbers = [summaries.feature_numbers.get(name or "", 0) for name in partners]
         self._partners = np.array(numbers, np.intp)
-        self._paired_means = np.flatnonzero(summaries.in_slice)[summaries.slices.paired_means()]
+        self._pairs = summaries.paired_series()
+        self._joint_factors = np.where(summaries.in_slice, _GROSS, _JOINT_FACTOR)[self._pairs[0]]
 
-    def judge(self, memory: Memory, values: Floats, counts: Floats, expected: Floats) -> Moves:
+    def judge(
+        self, memory: Memory, values: Floats, counts: Floats, known: Range | None = None
+    ) -> Moves:
+        """`values` are without their cycles. Any within `known` is expected too."""
+        lowest = np.minimum(memory.level, memory.slow_level)
+        highest = np.maximum(memory.level, memory.slow_level)
+        if known is not None:
+            lowest = np.fmin(lowest, known[0])
+            highest = np.fmax(highest, known[1])
+        expected = values.clip(lowest, highest)
         moves = values - expected
-        own_side = np.where(moves > 0, memory.rise, memory.fall)
-        other_side = np.where(moves > 0, memory.fall, memory.rise)
-        usual = np.maximum(own_side, _OTHER_SIDE * other_side)
-        by_chance = self._chance / np.sqrt(np.maximum(counts, 1))
-        by_chance[self._is_rare_share & (expected < _NEVER_SEEN)] *= _NEVER_SEEN_NOISE
-        limits = np.maximum(np.maximum(self._policy.margin * usual, self._floors), by_chance)
+        limits = self._limits(memory, moves > 0, counts)
 
         signed_scores = np.where(np.isnan(moves), 0, moves / limits)
         scores = np.abs(signed_scores)
@@ -97,7 +116,17 @@ class Tracker:
         stays_broken = np.where(self._is_defect, from_former > limits, is_gross)
         stays_broken &= memory.former_age == 0
         self._excuse_correlations(scores, (scores > 1) | stays_broken)
-        return Moves(values, expected, limits, scores, scores > 1, stays_broken)
+        return Moves(values, expected, limits, scores > 1, stays_broken)
+
+    def _limits(self, memory: Memory, rises: Mask, counts: Floats) -> Floats:
+        """A break is large in itself, beyond the usual moves, and beyond chance."""
+        own_side = np.where(rises, memory.rise, memory.fall)
+        other_side = np.where(rises, memory.fall, memory.rise)
+        by_habit = self._margins * np.maximum(own_side, _OTHER_SIDE * other_side)
+        by_chance = self._chance / np.sqrt(np.maximum(counts, 1))
+        by_chance[self._is_rare_share & (memory.level < _NEVER_SEEN)] *= _NEVER_SEEN_NOISE
+        limits: Floats = np.maximum(np.maximum(by_habit, by_chance), self.floors)
+        return limits
 
     def _add_shifts(self, signed_scores: Floats, scores: Floats) -> None:
         """Gives the middle the score of a shift of all values, if that is higher."""
@@ -106,13 +135,13 @@ class Tracker:
         scores[self._lows + 1] = np.maximum(scores[self._lows + 1], least / _TOGETHER)
 
     def _excuse_joint_moves(self, moves: Floats, scores: Floats) -> None:
-        """In one of many slices, related features often move together for a cause in the world.
+        """Related features move together for causes in the world, such as a storm.
 
-        A fault in the data seldom keeps their relation, so such a move must be gross to count.
+        A fault in the data seldom keeps their relation, so a joint move must be larger to count.
         """
-        own, partners = self._paired_means
+        own, partners = self._pairs
         is_joint = np.abs(moves[partners]) >= _JOINT_SHARE * np.abs(moves[own])
-        scores[own[is_joint]] /= _GROSS
+        scores[own[is_joint]] /= self._joint_factors[is_joint]
 
     def _excuse_correlations(self, scores: Floats, is_broken: Mask) -> None:
         """A feature that is broken in itself explains any change in its partner's correlation."""
@@ -135,18 +164,23 @@ class Tracker:
 
         sizes = np.abs(move)
         if not is_trusted:
-            sizes = np.minimum(sizes, _LEARNED_SHARE * moves.limits)
+            is_gross = sizes > _GROSS * moves.limits
+            sizes = np.minimum(sizes, np.where(is_gross, _LEARNED_SHARE, _MILD) * moves.limits)
         teaches = ~np.isnan(move) & ~has_returned & (~is_held | (memory.held == 0))
         rate = max(1 / self._policy.remembered_windows, 2 / (windows + 3))
         rise = _toward(memory.rise, sizes, rate, teaches & (move > 0))
         fall = _toward(memory.fall, sizes, rate, teaches & (move <= 0))
 
-        step = _LEVEL_RATE * move.clip(-moves.limits, moves.limits)
-        level = np.where(has_value & ~is_held, moves.expected + step, memory.level)
+        follows = has_value & ~is_held
+        target = moves.expected + move.clip(-moves.limits, moves.limits)
+        level = memory.level + _LEVEL_RATE * np.where(follows, target - memory.level, 0)
+        slow_step = self._slow_rate * np.where(follows, target - memory.slow_level, 0)
         held = np.where(is_held, memory.held + 1, np.where(has_value, 0, memory.held))
         settles = held >= self._policy.settles_after
-        starts_anew = has_value & (settles | has_returned | np.isnan(memory.level))
+        is_found = follows & (np.isnan(memory.level) | (np.abs(target - level) > moves.limits))
+        starts_anew = has_value & (settles | has_returned | is_found)
         level = np.where(starts_anew, moves.values, level)
+        slow_level = np.where(starts_anew, moves.values, memory.slow_level + slow_step)
 
         former_age = np.where(
             moves.stays_broken | np.isnan(memory.former), 0, memory.former_age + 1
@@ -154,7 +188,7 @@ class Tracker:
         is_forgotten = is_back | (former_age > _FORMER_KEPT * self._policy.settles_after)
         former = np.where(is_forgotten, np.nan, memory.former)
         former = np.where(settles & is_broken & np.isnan(former), memory.level, former)
-        return Memory(level, rise, fall, np.where(settles, 0, held), former, former_age)
+        return Memory(level, slow_level, rise, fall, np.where(settles, 0, held), former, former_age)
 
     def _held(self, is_broken: Mask) -> Mask:
         """Every series of a broken feature, so that none takes in its part of the fault."""
