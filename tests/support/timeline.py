@@ -45,9 +45,9 @@ class Timeline:
         _, closed = self.machine.apply(Step(instant(self.now), self.offset, **events))
         self.closed += closed
 
-    def activate(self, version, **rules):
+    def activate(self, version, stopped=None, **rules):
         window_policy = WindowPolicy(**window_rules(**RULES | rules))
-        policy = ActivePolicy(f"v{version}", version, window_policy, Layout())
+        policy = ActivePolicy(f"v{version}", version, window_policy, Layout(), stopped)
         self.step(activations=[Activation(MONITOR, policy, self.offset)])
 
     def rows(self, producer, times_by_sequence):

@@ -198,13 +198,13 @@ class _Decoder:
         try:
             signed = verify(envelope.encode(), self._trust, PublishedPolicy)
             policy = signed.document.policy
-            signed_for, rules = policy.require_publishable()
+            signed_for, _ = policy.require_publishable()
         except (BadEvidence, BadPolicy):
             signed_for = None
         if signed_for != monitor:
             self._reject(at, "bad_policy", monitor)
             return
-        active = ActivePolicy(signed.digest, policy.version, rules, policy.layout)
+        active = ActivePolicy.of(signed.digest, policy)
         self._step.activations.append(Activation(monitor, active, int(self._offsets[at])))
 
     def _read_refusal(self, at: int, fields: _Fields) -> None:

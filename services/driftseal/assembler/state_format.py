@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.policy import Stop
 
 VERSION = 2
 
@@ -35,6 +36,7 @@ class SavedPolicy(_Saved):
     version: int
     rules: WindowPolicy
     layout: SavedLayout
+    stopped: Stop | None
 
 
 class SavedLoss(_Saved):

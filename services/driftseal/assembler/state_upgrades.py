@@ -58,6 +58,8 @@ def _take_uncharged(counters: Json) -> Json:
 
 def _timeline(timeline: Json) -> None:
     timeline["policies"] = timeline.pop("terms")
+    for policy in timeline["policies"].values():
+        policy["stopped"] = None
     timeline["eras"] = [{"start": start, "policy": policy} for start, policy in timeline["eras"]]
     for window in (*timeline["open"].values(), *timeline["amendable"].values()):
         window["sealed_loss"] = _loss(*window.pop("sealed_doubt"))

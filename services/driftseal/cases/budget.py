@@ -31,6 +31,8 @@ class Budget:
         """One track's part of the policy's budget."""
         if not policy or not policy.alarm:
             return cls()
+        if policy.window and policy.window.clock == "run":
+            window_length = policy.window.length  # how often a run comes, however short it is
         alarm = policy.alarm
         checks = len(policy.checks.keys() - {COVERAGE})
         segments = 1 + sum(map(len, policy.segments.values()))

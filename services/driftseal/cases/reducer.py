@@ -107,6 +107,9 @@ class Reducer:
     def end_gap(self, check: str, note: str) -> None:
         self._apply([], {(WHOLE_WINDOW, check): note})
 
+    def end_all(self, note: str) -> None:
+        self._apply([], dict.fromkeys(self._store.cases, note))
+
     def end_snoozes(self) -> None:
         """Those that have run out. The worst case goes first, and a lead before its followers."""
         cases = sorted(

@@ -17,6 +17,8 @@ class _Entry(NamedTuple):
 
 
 _COMMANDS = {
+    "accept": _Entry("monitors:accept", "Sign a baseline made from a monitor's stored windows."),
+    "apply": _Entry("monitors:apply", "Publish the monitor files that have changed."),
     "backtest": _Entry("offline:backtest", "Show the cases that a history would have opened."),
     "bundle": _Entry("auditing:bundle", "Export a case's evidence as a zip file."),
     "cases": _Entry("cases:cases", "List what is drifting or unmeasured."),
@@ -25,9 +27,12 @@ _COMMANDS = {
     "extract": _Entry("extract:extract", "Make a reference from recorded LLM responses."),
     "init": _Entry("services:init", "Make the keys, topics and tables."),
     "keys": _Entry("keys:keys", "List, rotate and revoke signing keys."),
+    "pause": _Entry("monitors:pause", "Stop a monitor for a while."),
     "policy": _Entry("policy:policy", "Suggest, publish and show a monitor's policy."),
     "prune": _Entry("auditing:prune", "Delete old windows' rows, under a signed record."),
     "replay": _Entry("auditing:replay", "Compute every stored result again, and compare."),
+    "resume": _Entry("monitors:resume", "Start a paused or retired monitor again."),
+    "retire": _Entry("monitors:retire", "End a monitor, and keep its evidence."),
     "routes": _Entry("routes:routes", "See where cases go, and whether they arrive."),
     "send": _Entry("send:send", "Send a file's rows to a monitor."),
     "serve": _Entry("services:serve", "Run one service."),

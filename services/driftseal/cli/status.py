@@ -28,12 +28,14 @@ def status(as_json: bool) -> None:
     It exits 2 when the database cannot be read.
     """
     monitors, problems = examine(Settings.load())
+    retired = [totals for totals in monitors or () if totals["stage"] == "retired"]
+    fleet = [totals for totals in monitors or () if totals["stage"] != "retired"]
     if as_json:
         found = [problem._asdict() for problem in problems]
-        print_json({"monitors": monitors or [], "problems": found})
+        print_json({"monitors": fleet, "retired": retired, "problems": found})
     else:
         if monitors is not None:
-            _print_monitors(monitors)
+            _print_monitors(fleet)
         _print_problems(problems)
     if monitors is None:
         raise click.exceptions.Exit(2)
@@ -73,6 +75,8 @@ def _envelope_row(totals: Totals) -> list[Any]:
 
 def _window_row(totals: Totals) -> list[Any]:
     version = totals["policy_version"] or "none"
+    if totals["stage"]:
+        version = f"{version}, {totals['stage']}"
     return [_name(totals), version, totals["windows"], totals["completeness"], totals["verdicts"]]
 
 

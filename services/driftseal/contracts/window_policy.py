@@ -1,10 +1,11 @@
 """The [window] section of a policy."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
+from driftseal.contracts.cron import valid_cron
 from driftseal.contracts.section import Count, Section
 from driftseal.contracts.time import Duration
 
@@ -22,9 +23,10 @@ class WindowPolicy(Section):
     """How the assembler cuts and closes windows."""
 
     length: Annotated[Duration, Field(gt=0)]
-    """The span of event time in one window."""
-    clock: Literal["wall", "event"]
-    """"wall" for live traffic; "event" for history, whose windows close as its own times pass."""
+    """The span of event time in one window. For a batch job, the time between its runs."""
+    clock: Literal["wall", "event", "run"]
+    """"wall" for live traffic; "event" for history, whose windows close as its own times pass;
+    "run" for a batch job, each run of which is one window."""
     grace: Duration
     """How long after its end a window waits for rows."""
     producer_timeout: Annotated[Duration, Field(gt=0)]
@@ -39,3 +41,11 @@ class WindowPolicy(Section):
     """A result that has not come this long after its window's end and grace opens a case."""
     zone: Annotated[str, AfterValidator(known_zone)] | None = None
     """The time zone that a cycle follows. Without one, a cycle allows for an hour either way."""
+    cron: Annotated[str, AfterValidator(valid_cron)] | None = None
+    """When a batch job runs, in that zone or in UTC. Without it, a run is due each `length`."""
+
+    @model_validator(mode="after")
+    def _only_jobs_have_cron(self) -> Self:
+        if self.cron and self.clock != "run":
+            raise ValueError('cron needs clock = "run"')
+        return self

@@ -1,1 +1,1 @@
-"""What a person does to a monitor: draft, publish and renew its policy, and send it history."""
+"""What a person does to a monitor: apply, publish, accept, stop, and send it history."""

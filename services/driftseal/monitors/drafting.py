@@ -57,7 +57,7 @@ def draft_from_windows(
 ) -> PolicyDraft:
     """Writes the monitor's next policy to `target`, and its stored rows beside it."""
     archive = Archive.open(settings)
-    renewal = renew(archive, monitor, _parse_time(since), _parse_time(until), alpha, cycle)
+    renewal = renew(archive, monitor, parse_time(since), parse_time(until), alpha, cycle)
     file = _save_reference(target, renewal.reference)
     _write_policy(target, renewal.suggestion, [file])
     return PolicyDraft(renewal.suggestion, renewal_notes(renewal, file))
@@ -82,7 +82,7 @@ def _save_reference(target: Path, reference: pa.Table) -> Path:
     return file
 
 
-def _parse_time(text: str | None) -> datetime | None:
+def parse_time(text: str | None) -> datetime | None:
     if not text:
         return None
     try:

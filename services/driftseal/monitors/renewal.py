@@ -1,8 +1,7 @@
-"""Makes a policy's next version from stored windows, when their drift is the new normal."""
+"""Makes a policy's next version from stored windows, as its first normal or a new one."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 import pyarrow as pa
 
@@ -12,6 +11,8 @@ from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import COVERAGE
 from driftseal.contracts.time import format_duration
 from driftseal.infra.evidence import Archive
+from driftseal.monitors.differences import as_json
+from driftseal.monitors.stored_reference import as_reference, with_outputs
 from driftseal.monitors.window_choice import ChosenWindows, choose_windows
 from driftseal.policy import Policy
 from driftseal.policy.suite import Suite
@@ -19,17 +20,6 @@ from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.suggest import Options, Suggestion, suggest
-
-_STORED_COLUMN_OF_ROLE = {
-    "time": layout.EVENT_TIME,
-    "id": layout.ID,
-    "trace_id": layout.TRACE_ID,
-    "output": layout.LABEL,
-    "score": layout.SCORE,
-    "probabilities": layout.PROBABILITIES,
-    "logprobs": layout.TOPK,
-    "embedding": layout.VECTOR,
-}
 
 
 @dataclass(frozen=True)
@@ -61,45 +51,33 @@ def renew(
     next_version = _next_version(published, suggestion.policy, roles, alpha)
 
     old_reference, old_prepared = archive.baseline(monitor, newest.baseline)
-    old_suite = Suite(published, old_reference, old_prepared)
+    comparison = []
+    if old_reference.num_rows:
+        checking = published.model_copy(update={"learning": None})
+        old_suite = Suite(checking, old_reference, old_prepared)
+        comparison = old_suite.run(Window.whole(chosen.rows.drop_columns(layout.ID)))
     return Renewal(
         published=published,
         suggestion=replace(suggestion, policy=next_version),
         reference=reference,
         chosen=chosen,
-        comparison=old_suite.run(Window.whole(chosen.rows.drop_columns(layout.ID))),
+        comparison=comparison,
     )
 
 
-def as_json(policy: Policy) -> dict[str, Any]:
-    """With the keys that its file has."""
-    return policy.model_dump(mode="json", exclude_none=True)
-
-
 def _as_reference(rows: pa.Table, policy: Policy) -> tuple[pa.Table, dict[str, str]]:
-    """The rows under the names that the user's files have, and the column of each role."""
-    present = set(rows.schema.names)
-    stored = {name: layout.numeric(name) for name in policy.layout.numeric}
-    stored |= {name: layout.categorical(name) for name in policy.layout.categorical}
-    columns = {}
-    for name, column in stored.items():
-        if column not in present:
+    collected = policy.layout
+    named = policy.columns.model_dump(exclude_none=True)
+    if policy.learning and policy.learning.output:
+        named = with_outputs(named, collected)
+    reference, roles = as_reference(rows, collected, named)
+    for name in (*collected.numeric, *collected.categorical):
+        if name not in reference.column_names:
             raise BadInput(
-                f"these windows have no column {name!r}: make the new policy from a file instead"
+                f"these windows have no column {name!r}: send it, take it out of the monitor, "
+                "or make the new policy from a file instead"
             )
-        columns[name] = rows[column]
-
-    roles = {}
-    declared = {"time": layout.EVENT_TIME} | policy.columns.model_dump(exclude_none=True)
-    for role, name in declared.items():
-        column = _STORED_COLUMN_OF_ROLE[role]
-        if column in present:
-            roles[role] = name
-            columns.setdefault(name, rows[column])
-    if "embedding" in roles and layout.EXTRACTOR in present:
-        fields = [rows[layout.EXTRACTOR].combine_chunks(), rows[layout.VECTOR].combine_chunks()]
-        columns[roles["embedding"]] = pa.StructArray.from_arrays(fields, ["extractor", "vector"])
-    return pa.table(columns), roles
+    return reference, roles
 
 
 def _options(
@@ -109,12 +87,15 @@ def _options(
     if alpha is None and published.alarm:
         alpha = published.alarm.window_alpha
     collected = published.layout
-    categorical = tuple(name for name in collected.categorical if name not in published.segments)
+    segments = list(published.segments)
+    if published.learning:
+        segments += published.learning.segments
+    categorical = tuple(name for name in collected.categorical if name not in segments)
     return Options(
         monitor=monitor,
         window=format_duration(window.length),
         clock=window.clock,
-        segments=list(published.segments),
+        segments=segments,
         alpha=alpha,
         cycle=cycle,
         features=Layout(collected.numeric, categorical),
@@ -132,7 +113,11 @@ def _next_version(
     merged = dict(old)
     merged["version"] = published.version + 1
     merged["columns"] = roles
-    for check in published.checks:
+    checks = published.checks
+    if published.learning:
+        del merged["learning"]
+        checks = suggested.checks
+    for check in checks:
         if check not in new:
             raise BadInput(f"these windows hold nothing for the {check} check")
         merged[check] = new[check]
@@ -143,7 +128,7 @@ def _next_version(
         merged["topk"]["binding"] = old["topk"]["binding"] | new["topk"]["binding"]
     merged["segments"] = {}
     for column, values in new["segments"].items():
-        merged["segments"][column] = list(dict.fromkeys(old["segments"][column] + values))
+        merged["segments"][column] = list(dict.fromkeys(old["segments"].get(column, []) + values))
     if alpha and published.alarm:
         merged["alarm"] = old["alarm"] | {"window_alpha": alpha}
     return Policy.parse(merged)

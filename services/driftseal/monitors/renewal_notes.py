@@ -1,15 +1,19 @@
 """What a person should know before they publish a renewed policy."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftseal.checks.result import Result
-from driftseal.contracts.names import WHOLE_WINDOW
-from driftseal.contracts.spelling import counted, listed
+from driftseal.contracts.names import MISSING, WHOLE_WINDOW
+from driftseal.contracts.spelling import category, counted, listed, number, percent
 from driftseal.contracts.windows import WindowId
-from driftseal.monitors.renewal import Renewal, as_json
+from driftseal.monitors.differences import changed_keys
+from driftseal.monitors.renewal import Renewal
 from driftseal.monitors.window_choice import ChosenWindows, time_format
 from driftseal.offline.column_notes import footnotes
 from driftseal.report.overview import overview
@@ -19,23 +23,65 @@ _NAMED_AT_MOST = 5
 
 def renewal_notes(renewal: Renewal, saved_as: Path) -> list[str]:
     """Lines to print. `saved_as` is the file that holds the new reference."""
-    changes = _changes(as_json(renewal.published), as_json(renewal.suggestion.policy))
-    return [
-        _saved(renewal, saved_as),
-        *_left_out(renewal.chosen),
-        *footnotes(renewal.suggestion),
-        "The new baseline against the published one:",
-        *(f"  {line}" for line in _comparison(renewal.comparison)),
-        "Changes to the published policy:",
-        *(f"  {line}" for line in changes),
-    ]
+    return [f"Saved {_extent(renewal)}, as {saved_as}.", *_findings(renewal)]
 
 
-def _saved(renewal: Renewal, file: Path) -> str:
+def proposal_notes(renewal: Renewal) -> list[str]:
+    return [f"The proposed baseline has {_extent(renewal)}.", *_findings(renewal)]
+
+
+def _extent(renewal: Renewal) -> str:
     windows = renewal.chosen.windows
     size = f"{counted(len(renewal.reference), 'row')} of {counted(len(windows), 'verified window')}"
     form = time_format(*windows)
-    return f"Saved {size}, {windows[0].start:{form}} to {windows[-1].end:{form}} UTC, as {file}."
+    return f"{size}, {windows[0].start:{form}} to {windows[-1].end:{form}} UTC"
+
+
+def _findings(renewal: Renewal) -> Iterator[str]:
+    yield from _left_out(renewal.chosen)
+    yield from footnotes(renewal.suggestion)
+    if renewal.published.learning:
+        yield "What was learned:"
+        yield from (f"  {line}" for line in _learned(renewal))
+    if renewal.comparison:
+        yield "The new baseline against the published one:"
+        yield from (f"  {line}" for line in _comparison(renewal.comparison))
+        yield "Changes to the published policy:"
+        changes = changed_keys(renewal.published, renewal.suggestion.policy)
+        yield from (f"  {line}" for line in changes)
+
+
+def _learned(renewal: Renewal) -> Iterator[str]:
+    """Each column that the published baseline lacks."""
+    known = renewal.published.checked_layout
+    columns = renewal.suggestion.policy.columns
+    passed_over = {*known.numeric, *known.categorical, columns.time, columns.id, columns.trace_id}
+    if known.output:
+        passed_over |= {columns.output, columns.score}
+    for name, column in zip(renewal.reference.column_names, renewal.reference.columns, strict=True):
+        if name in passed_over:
+            continue
+        if column.type == pa.float64():
+            yield f"{name}: {_numbers_in_words(column)}."
+        elif column.type == pa.string():
+            yield f"{name}: {_categories_in_words(column)}."
+
+
+def _numbers_in_words(column: pa.ChunkedArray) -> str:
+    values = column.filter(pc.is_finite(column)).to_numpy()
+    if not len(values):
+        return "no usable value"
+    low, median, high = map(number, np.quantile(values, [0.01, 0.5, 0.99]))
+    words = f"median {median}, with 98% from {low} to {high}"
+    if len(values) < len(column):
+        words += f"; {percent(1 - len(values) / len(column))} missing or invalid"
+    return words
+
+
+def _categories_in_words(column: pa.ChunkedArray) -> str:
+    counts = Counter(column.fill_null(MISSING).to_pylist()).most_common()
+    shares = [f"{category(value)} {percent(count / len(column))}" for value, count in counts]
+    return listed(shares, _NAMED_AT_MOST)
 
 
 def _left_out(chosen: ChosenWindows) -> Iterator[str]:
@@ -44,6 +90,8 @@ def _left_out(chosen: ChosenWindows) -> Iterator[str]:
             f"Left out {counted(len(windows), 'window')} without {features}, which an earlier "
             f"version of the policy did not collect: {_starts(windows)} UTC."
         )
+    if chosen.surplus:
+        yield f"Left out {counted(chosen.surplus, 'window')}, evenly, to keep the baseline in size."
     for feature, windows in _by_cause(chosen.disagreeing).items():
         yield (
             f"Left out {counted(len(windows), 'window')} in which {feature} disagrees with the "
@@ -78,53 +126,3 @@ def _comparison(results: Sequence[Result]) -> Iterator[str]:
             yield f"{feature.name} could not be compared{where}. {feature.sentence}".rstrip()
         elif (line.check, feature.name) not in drifted:
             yield f"{feature.name} shows no drift."
-
-
-def _changes(before: dict[str, Any], after: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    """One line for each key of a policy that differs."""
-    for key in after | before:
-        old = before.get(key)
-        new = after.get(key)
-        if isinstance(old, dict) and isinstance(new, dict):
-            yield from _changes(old, new, f"{prefix}{key}.")
-        elif old != new:
-            yield f"{prefix}{key}: {_change(old, new)}"
-
-
-def _change(old: Any, new: Any) -> str:
-    if isinstance(new, dict):
-        return f"new, with {_keys_of(new)}" if new else "new"
-    if isinstance(old, dict):
-        return "removed"
-    if _is_list_of_names(old) and _is_list_of_names(new):
-        return _change_of_names(old, new)
-    return f"{_value(old)} -> {_value(new)}"
-
-
-def _is_list_of_names(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
-
-
-def _change_of_names(old: list[str], new: list[str]) -> str:
-    added = [name for name in new if name not in old]
-    removed = [name for name in old if name not in new]
-    parts = []
-    if added:
-        parts.append(f"added {listed(added, _NAMED_AT_MOST)}")
-    if removed:
-        parts.append(f"removed {listed(removed, _NAMED_AT_MOST)}")
-    return "; ".join(parts) or "the same values, in another order"
-
-
-def _keys_of(section: dict[str, Any]) -> str:
-    return listed([f"{key} = {_value(value)}" for key, value in section.items()], _NAMED_AT_MOST)
-
-
-def _value(value: Any) -> str:
-    if value is None:
-        return "unset"
-    if isinstance(value, dict):
-        return f"{{{_keys_of(value)}}}"
-    if isinstance(value, list):
-        return f"[{listed([_value(item) for item in value], _NAMED_AT_MOST)}]"
-    return str(value)

@@ -1,13 +1,17 @@
 """Chooses the stored windows that a new baseline is made from."""
 
+import math
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
+import numpy as np
 import pyarrow as pa
 
+from driftseal.checks.learning.subjects import not_collected
 from driftseal.checks.result import FindingStatus, finding_status
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.spelling import listed
+from driftseal.contracts.time import NEVER, to_instant, window_end, window_start
 from driftseal.contracts.windows import WindowId
 from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.documents import Manifest
@@ -15,7 +19,6 @@ from driftseal.monitors.agreement import disagreeing_windows
 from driftseal.offline.progress import tracked
 from driftseal.policy import Policy
 from driftseal.rows import layout
-from driftseal.rows.layout import Layout
 
 _MOST_ROWS = 2_000_000
 
@@ -28,6 +31,8 @@ class ChosenWindows:
     """Left out, each with what its policy did not collect."""
     disagreeing: dict[WindowId, str]
     """Left out, each with the feature in which it differs from the rest."""
+    surplus: int
+    """How many were left out because a learning period held more rows than a baseline takes."""
 
 
 def choose_windows(
@@ -35,21 +40,26 @@ def choose_windows(
 ) -> ChosenWindows:
     """The span's complete windows that hold all that the policy collects, and agree.
 
-    Without `since`, the span starts with the latest run of drift. Raises `BadInput` if the span
-    gives no sound baseline.
+    Without `since`, the span starts with the latest run of drift, unless the monitor is learning.
+    Raises `BadInput` if the span gives no sound baseline.
     """
-    monitor, _ = policy.require_publishable()
+    monitor, rules = policy.require_publishable()
     complete = _complete_windows(archive, monitor, since, until)
-    if since is None:
+    if since is None and not policy.learning:
         complete = _latest_run_of_drift(archive, complete)
     manifests = [signed.document for signed in complete]
 
     lacking = _lacking_windows(archive, manifests, policy)
     manifests = [manifest for manifest in manifests if manifest.window not in lacking]
+    available = len(manifests)
+    if policy.learning:
+        manifests = _evenly_within_limit(manifests)
     _require_within_limit(manifests)
 
     tables = [archive.window_rows(manifest) for manifest in tracked(manifests, "Reading windows")]
     windows = [manifest.window for manifest in manifests]
+    if rules.clock == "run":
+        tables = _dated_by_run(tables, windows, rules.length)
     outliers = disagreeing_windows(tables, policy)
     disagreeing = {windows[position]: feature for position, feature in outliers.items()}
     _require_majority(disagreeing, len(windows))
@@ -60,7 +70,18 @@ def choose_windows(
         rows=layout.concat_rows([tables[position] for position in agreeing]),
         lacking=lacking,
         disagreeing=disagreeing,
+        surplus=available - len(windows),
     )
+
+
+def learned_for(archive: Archive, policy: Policy) -> timedelta:
+    """From the first window with rows that holds all that the policy collects, to the last."""
+    monitor, _ = policy.require_publishable()
+    manifests = [signed.document for signed in archive.manifests(monitor)]
+    for manifest in manifests:
+        if manifest.counts.stored and not _lacks(archive, manifest, policy):
+            return max(each.window.end for each in manifests) - manifest.window.start
+    return timedelta()
 
 
 def time_format(*windows: WindowId) -> str:
@@ -115,11 +136,9 @@ def _lacking_windows(
     archive: Archive, manifests: list[Manifest], policy: Policy
 ) -> dict[WindowId, str]:
     """Those sealed under an earlier policy that collected less. Raises `BadInput` if all were."""
-    wanted = policy.layout
     lacking = {}
     for manifest in manifests:
-        earlier = archive.policy(manifest.window.monitor, manifest.policy).document.policy
-        names = _not_collected(wanted, earlier.layout)
+        names = _lacks(archive, manifest, policy)
         if names:
             lacking[manifest.window] = listed(names)
     if len(lacking) == len(manifests):
@@ -130,16 +149,31 @@ def _lacking_windows(
     return lacking
 
 
-def _not_collected(wanted: Layout, collected: Layout) -> list[str]:
-    names = [name for name in wanted.numeric if name not in collected.numeric]
-    names += [name for name in wanted.categorical if name not in collected.categorical]
-    if wanted.output and not collected.output:
-        names.append("the outputs")
-    if wanted.topk and not collected.topk:
-        names.append("the token probabilities")
-    if wanted.embedding and not collected.embedding:
-        names.append("the embeddings")
-    return names
+def _lacks(archive: Archive, manifest: Manifest, policy: Policy) -> list[str]:
+    earlier = archive.policy(manifest.window.monitor, manifest.policy).document.policy
+    return not_collected(policy.layout, earlier.layout)
+
+
+def _evenly_within_limit(manifests: list[Manifest]) -> list[Manifest]:
+    """Whole windows from all of the span, so that each keeps its true size."""
+    sizes = np.array([manifest.counts.stored for manifest in manifests])
+    kept = np.arange(len(manifests))
+    while sizes[kept].sum() > _MOST_ROWS and len(kept) > 1:
+        count = math.floor(len(kept) * _MOST_ROWS / sizes[kept].sum())
+        kept = np.linspace(0, len(manifests) - 1, max(1, count)).round().astype(np.intp)
+    return [manifests[position] for position in kept]
+
+
+def _dated_by_run(tables: list[pa.Table], windows: list[WindowId], length: int) -> list[pa.Table]:
+    """A reference shows its windows by its times, so each run gets a time of its own."""
+    dated = []
+    free_from = NEVER
+    for rows, window in zip(tables, windows, strict=True):
+        time = max(free_from, window_start(to_instant(window.start), length))
+        free_from = window_end(time, length)
+        times = pa.array(np.full(len(rows), time), layout.TIMESTAMP)
+        dated.append(rows.drop_columns(layout.EVENT_TIME).append_column(layout.EVENT_TIME, times))
+    return dated
 
 
 def _require_within_limit(manifests: list[Manifest]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
@@ -11,6 +11,7 @@ from driftseal.checks.coverage.policy import CoveragePolicy
 from driftseal.checks.definition import CheckDefinition, CheckSection
 from driftseal.checks.embedding.policy import EmbeddingPolicy
 from driftseal.checks.input.policy import InputPolicy
+from driftseal.checks.learning.policy import LearningPolicy
 from driftseal.checks.ood.policy import OodPolicy
 from driftseal.checks.output.policy import OutputPolicy
 from driftseal.checks.reasons import PolicyExpired
@@ -25,6 +26,8 @@ from driftseal.policy.alarm import AlarmPolicy
 from driftseal.policy.severity import SeverityPolicy
 from driftseal.rows.layout import NOTHING, Layout
 
+Stop = Literal["paused", "retired"]
+
 _CAUSES = {"missing": "this key is needed", "extra_forbidden": "no such key"}
 
 
@@ -37,6 +40,8 @@ class Policy(Section):
     """Raise it for each change. An older version is refused."""
     expires: AwareDatetime | None = None
     """A window sealed after this moment cannot be clean, until a newer version is published."""
+    stopped: Stop | None = None
+    """The monitor has no windows under this version, and its traffic is only counted."""
     columns: Columns = Field(default_factory=Columns)
     segments: dict[Text, Vocabulary] = {}
     """Each listed value of a column is checked on its own, beside the whole window."""
@@ -51,6 +56,7 @@ class Policy(Section):
     topk: TopKPolicy | None = None
     embedding: EmbeddingPolicy | None = None
     ood: OodPolicy | None = None
+    learning: LearningPolicy | None = None
 
     alarm: AlarmPolicy | None = None
     severity: SeverityPolicy | None = None
@@ -67,6 +73,11 @@ class Policy(Section):
         for section in self.checks.values():
             kept = kept.joined(section.layout())
         return kept.joined(replace(NOTHING, categorical=tuple(self.segments)))
+
+    @property
+    def checked_layout(self) -> Layout:
+        """The same, without what is only being learned."""
+        return self.model_copy(update={"learning": None}).layout
 
     @model_validator(mode="after")
     def _has_work_within_limits(self) -> Self:

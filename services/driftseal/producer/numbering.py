@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.time import NEVER, SECOND, now
 
-Clock = Literal["wall", "event"] | None  # None for a producer that has no policy
+Clock = Literal["wall", "event", "run"] | None  # None for a producer that has no policy
 
 _WAIT_FOR_FIRST_ROW = 5 * SECOND
 

@@ -152,6 +152,23 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     return Suggestion(Policy.parse(content), draft.reasons, _left_out(found), draft.notes)
 
 
+def suggest_to_learn(options: Options, learning: Mapping[str, Any]) -> Policy:
+    """A policy with no reference. It stores what `learning` names, and checks only coverage."""
+    alpha = options.alpha or _ALPHA
+    draft = Draft(layout.make_rows({}, 0), layout.NOTHING, alpha)
+    window = _window_section(draft, (options.window or history.LENGTHS[0], ""), options.clock)
+    content = {
+        "monitor": options.monitor,
+        "columns": options.columns,
+        "window": window | {"zone": options.zone},
+        "alarm": _alarm_section(draft, alpha),
+        "severity": _severity_section(draft),
+        COVERAGE: CHECKS[COVERAGE].load().suggest(draft),
+        "learning": learning,
+    }
+    return Policy.parse(content)
+
+
 def _features(frames: list[Frame], options: Options, columns: Columns) -> Features:
     if frames[0].is_array and columns.embedding:  # then its columns are the vectors' dimensions
         return Features()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.contracts.windows import Attestation
-from driftseal.policy import Policy
+from driftseal.policy import Policy, Stop
 from driftseal.rows.layout import Layout
 
 Integers = NDArray[np.int64]
@@ -34,11 +34,12 @@ class ActivePolicy:
     version: int
     rules: WindowPolicy
     layout: Layout
+    stopped: Stop | None = None
 
     @classmethod
     def of(cls, digest: str, policy: Policy) -> Self:
         _, rules = policy.require_publishable()
-        return cls(digest, policy.version, rules, policy.layout)
+        return cls(digest, policy.version, rules, policy.layout, policy.stopped)
 
 
 class Activation(NamedTuple):

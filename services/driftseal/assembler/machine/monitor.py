@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from driftseal.assembler.machine import jobs
 from driftseal.assembler.machine.attestation import Deletion, attest, possible_loss
 from driftseal.assembler.machine.counters import Charges, Counters
 from driftseal.assembler.machine.events import (
@@ -42,7 +43,7 @@ class MonitorState:
     producers: Producers = field(default_factory=Producers)
     counters: Counters = field(default_factory=Counters)
     deletions: list[Deletion] = field(default_factory=list)
-    latest: int = NEVER  # the greatest event time accepted
+    latest: int = NEVER  # the greatest event time accepted, or turned away during a stop
     changed: set[int] = field(default_factory=set)  # starts of windows that await a revision
     is_forwarded: bool = False  # whether some of its records have reached other partitions
     unconfirmed_horizon: Horizon = _NO_HORIZON  # until forwarding has passed its log time
@@ -55,13 +56,24 @@ class MonitorState:
         policy = self.timeline.current
         return policy.rules if policy else None
 
+    @property
+    def is_job(self) -> bool:
+        return self.rules is not None and self.rules.clock == "run"
+
     # What comes in
 
     def activate(self, activation: Activation, now: Now) -> None:
         newest = self.timeline.newest
         policy = activation.policy
         if newest is None or policy.version > newest.version:
-            self.timeline.activate(policy, _first_start(now), self.producers.any_live)
+            start = _first_start(now)
+            if policy.stopped:
+                self.timeline.cut_short(_next_second(max(now.time, self.latest)), "wall")
+            elif newest and newest.stopped:
+                # No window may span rows that were turned away, or be charged with them.
+                start = max(start, _next_second(self.latest))
+                self.uncharged = Charges()
+            self.timeline.activate(policy, start, self.producers.any_live)
             if newest is None and policy.rules.clock == "event":
                 # History's windows reach back, so rows that came before the policy are missing.
                 self.producers.departed.clear()
@@ -73,7 +85,7 @@ class MonitorState:
             return
         start = self.timeline.closed_until
         # In history, how far the deleted rows went shows only when the next ones come.
-        end = max(now.time, start) if self.rules.clock == "wall" else FOREVER
+        end = FOREVER if self.rules.clock == "event" else max(now.time, start)
         self.deletions.append(Deletion(count, start, end))
 
     def hear(self, beat: ProducerHeartbeat, now: Now) -> None:
@@ -99,6 +111,11 @@ class MonitorState:
                 self.producers.loss_changed = True
             producer.state = "closed"
             producer.until = max(until, producer.previous_time)
+
+    def hear_job(self, beat: ProducerHeartbeat, now: Now) -> None:
+        time = self.timeline.run_time(now.time)
+        beat = jobs.as_arrived(beat, self.timeline, self.producers, time)
+        self.hear(beat, now._replace(time=time))
 
     def adopt(self, stored: StoredWindow, clock: int) -> list[int]:
         """Takes a stored window as it stands.
@@ -147,10 +164,17 @@ class MonitorState:
     def advance(self, now: Now) -> list[ClosedWindow]:
         """The windows and revisions that are due."""
         rules = self.rules
-        if rules is None:
-            self.producers.forget_all_but_numbers(_first_start(now))
-            return []
-        if rules.clock == "wall":
+        if rules is None or self.timeline.stopped:
+            return self._idle(now)
+        if rules.clock == "run":
+            time = self.timeline.run_time(now.time)
+            watermark = self.producers.watermark(rules, now, reach=time)
+            final_horizon = min(watermark, time) - rules.grace
+            horizon = final_horizon
+            if self.timeline.open and jobs.has_ended(self.producers, now.clock, rules.grace):
+                horizon = _next_second(time)
+                self.timeline.cut_short(horizon, "run")
+        elif rules.clock == "wall":
             watermark = self.producers.watermark(rules, now, reach=now.time)
             if self.is_forwarded:
                 watermark = min(watermark, now.forwarded_until)
@@ -196,6 +220,14 @@ class MonitorState:
             for producer_id, silence in silent.items()
             if self.producers.progress[producer_id].watermark < due_at
         }
+
+    def _idle(self, now: Now) -> list[ClosedWindow]:
+        """Without a policy, or under a stopped one. Revisions that wait are made at once."""
+        revisions = list(self._revise(now, FOREVER, FOREVER))
+        if self._expire(FOREVER):
+            self._forget()
+        self.producers.forget_all_but_numbers(_first_start(now))
+        return revisions
 
     def _confirmed(self, horizon: int, now: Now) -> int:
         """A horizon of the event clock that no backlog of forwarded rows can lie behind."""
@@ -322,6 +354,10 @@ class MonitorState:
         if window.unsealed_rows or not rows_follow:
             window.least_loss = PossibleLoss(lost=self.uncharged_lost)
             self.uncharged_lost = 0
+
+
+def _next_second(time: int) -> int:
+    return time - time % SECOND + SECOND
 
 
 def _first_start(now: Now) -> int:

@@ -80,7 +80,9 @@ class Partition:
                 self.unclaimed.reject("no_policy", len(arrivals.offsets), last_offset)
         for beat in step.heartbeats:
             monitor = self._monitor(beat.monitor)
-            if monitor:
+            if monitor and monitor.is_job:
+                monitor.hear_job(beat, now)
+            elif monitor:
                 monitor.hear(beat, now)
         for rejection in step.rejections:
             monitor = self.monitors.get(rejection.monitor or "")

@@ -1,11 +1,12 @@
 """Places a monitor's rows in windows, and charges those that it cannot use to a window."""
 
 from collections import defaultdict
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from driftseal.assembler.machine import jobs
 from driftseal.assembler.machine.events import (
     REFUSED,
     UNNUMBERED,
@@ -19,12 +20,14 @@ from driftseal.assembler.machine.monitor import MonitorState
 from driftseal.assembler.machine.producer import ProducerProgress
 from driftseal.assembler.machine.timeline import WindowState
 from driftseal.contracts.time import FOREVER, NEVER, YEAR_1900
+from driftseal.policy import Stop
 
 _Mask = NDArray[np.bool_]
 _Positions = NDArray[np.intp]
 _Reason = str | None  # why rows were rejected, or `_TOO_LATE`
 
 _TOO_LATE: Final = None  # as `Charges` spells it
+_OUTSIDE_ANY_WINDOW = ("no_policy", *get_args(Stop))  # reasons that lower no window's coverage
 
 
 class _PlacedRows(NamedTuple):
@@ -43,26 +46,36 @@ class RowPlacer:
     def __init__(self, monitor: MonitorState, now: Now) -> None:
         self._monitor = monitor
         self._now = now
+        if monitor.is_job:
+            self._now = now._replace(time=monitor.timeline.run_time(now.time))
         self._placed: list[_PlacedRows] = []
         # The offsets of unusable records, by reason and rows per record.
         self._unusable: defaultdict[tuple[_Reason, int], list[int]] = defaultdict(list)
 
     def accept(self, arrivals: Arrivals) -> list[Placement]:
         """Counts the envelopes, and returns each window's part of those that can be used."""
+        monitor = self._monitor
         usable = np.ones(len(arrivals.times), np.bool_)
-        if self._monitor.rules is None:
+        if monitor.rules is None:
             self._reject_rows("no_policy", arrivals, usable, usable.copy())
+        elif monitor.timeline.stopped:
+            self._turn_away(monitor.timeline.stopped, arrivals, usable, usable.copy())
         for reason, faulty in arrivals.faults.items():
             self._reject_rows(reason, arrivals, usable, faulty)
 
         times = arrivals.times
         earliest = int(times.min())
         latest = int(times.max())
-        ceiling = self._monitor.ceiling(self._now)
+        ceiling = monitor.ceiling(self._now)
         if earliest < YEAR_1900 or latest > ceiling:
             self._reject_rows("far_future", arrivals, usable, times > ceiling)
             self._reject_rows("far_past", arrivals, usable, times < YEAR_1900)
             times = times.clip(YEAR_1900, ceiling)
+            arrivals = arrivals._replace(times=times)
+            earliest = int(times.min())
+            latest = int(times.max())
+        if monitor.is_job:
+            times = jobs.arrival_times(arrivals, monitor.producers, self._now.time)
             arrivals = arrivals._replace(times=times)
             earliest = int(times.min())
             latest = int(times.max())
@@ -117,6 +130,9 @@ class RowPlacer:
     ) -> None:
         rules = self._monitor.rules
         grace = rules.grace if rules else 0
+        if self._monitor.is_job:  # nothing that it has yet to send can belong to an earlier run
+            run_start = self._monitor.timeline.run_start(self._now.time)
+            producer.previous_time = max(producer.previous_time, run_start)
         if producer.receive(sequences, times, grace):
             self._monitor.producers.loss_changed = True
 
@@ -144,7 +160,11 @@ class RowPlacer:
                 continue
             window = monitor.timeline.window(start)
             if window is None:
-                self._reject_rows("too_many_windows", arrivals, usable, positions)
+                stopped = monitor.timeline.stopped_at(start)
+                if stopped:
+                    self._turn_away(stopped, arrivals, usable, positions)
+                else:
+                    self._reject_rows("too_many_windows", arrivals, usable, positions)
                 continue
             own_latest = latest if len(positions) == len(times) else int(times[positions].max())
             monitor.latest = max(monitor.latest, own_latest)
@@ -156,6 +176,15 @@ class RowPlacer:
             placements.append(Placement(monitor.name, start, layout, positions))
         return placements
 
+    def _turn_away(
+        self, stopped: Stop, arrivals: Arrivals, usable: _Mask, which: _Mask | _Positions
+    ) -> None:
+        monitor = self._monitor
+        self._reject_rows(stopped, arrivals, usable, which)
+        if monitor.rules and monitor.rules.clock == "wall":
+            latest = min(int(arrivals.times[which].max()), monitor.ceiling(self._now))
+            monitor.latest = max(monitor.latest, latest)
+
     def _reject_rows(
         self, reason: str, arrivals: Arrivals, usable: _Mask, which: _Mask | _Positions
     ) -> None:
@@ -165,7 +194,7 @@ class RowPlacer:
             return
         usable[which] = False
         self._monitor.counters.reject(reason, len(offsets), int(offsets[-1]))
-        if self._monitor.rules:  # without a policy, no window would have held them
+        if reason not in _OUTSIDE_ANY_WINDOW:
             self._unusable[reason, 1] += offsets.tolist()
 
     # Charging

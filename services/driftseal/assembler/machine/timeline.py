@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from driftseal.assembler.machine.counters import Charges
 from driftseal.assembler.machine.events import ActivePolicy, Integers, PossibleLoss, StoredWindow
 from driftseal.contracts import limits
-from driftseal.contracts.time import FOREVER, NEVER, window_end, window_start
+from driftseal.contracts.time import FOREVER, NEVER, SECOND, window_end, window_start
 from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.policy import Stop
 from driftseal.rows.cut import groups, window_starts
 
 _NO_LOSS = PossibleLoss()
@@ -64,6 +66,14 @@ class Timeline:
     def amendable_from(self) -> int:
         return next(iter(self.amendable), self.closed_until)
 
+    @property
+    def stopped(self) -> Stop | None:
+        """Why it has no more windows, once the last has closed."""
+        return self.stopped_at(self.closed_until) if len(self.eras) == 1 else None
+
+    def stopped_at(self, time: int) -> Stop | None:
+        return self.policies[self._policy_at(time)].stopped
+
     def rules(self, window: WindowState) -> WindowPolicy:
         return self.policies[window.policy].rules
 
@@ -79,29 +89,51 @@ class Timeline:
         if is_live and not was_live and not self.open:
             self.closed_until = max(self.closed_until, time)
         start = self.open_until
-        needs_more = current is not None and not current.layout.covers(policy.layout)
-        if needs_more and has_producers and was_live and is_live:
+        if was_live and is_live and not policy.stopped:
+            start = max(start, self._end_of_stop(time))
+            needs_more = current is not None and not current.layout.covers(policy.layout)
             followed_at = time + limits.POLICY_NOTICE
-            if start < followed_at:
+            if needs_more and has_producers and start < followed_at:
                 start = self._end_of_window_at(followed_at)
         earlier = [era for era in self.eras if era.start < start and start > self.closed_until]
         self.eras = [*earlier, Era(start, policy.digest)]
         self.policies[policy.digest] = policy
 
+    def cut_short(self, end: int, clock: str) -> None:
+        """Ends the open windows of that clock by this time. A policy that waits then begins."""
+        for window in self.open.values():
+            if window.start < end < window.end and self.rules(window).clock == clock:
+                if self.eras[-1].start == window.end:
+                    self.eras[-1] = self.eras[-1]._replace(start=end)
+                window.end = end
+
+    def run_time(self, time: int) -> int:
+        """The log's time, unless the last run's window already covers that."""
+        return max(time, min(self.open, default=self.closed_until))
+
+    def run_start(self, time: int) -> int:
+        """That of the run which is under way at a `run_time`, or would begin then."""
+        unfinished = (start for start, window in self.open.items() if window.end > time)
+        return min(unfinished, default=time - time % SECOND)
+
     def place(
         self, times: Integers, earliest: int, latest: int
     ) -> Iterable[tuple[int, NDArray[np.intp]]]:
         """Each window's start, or NEVER for rows that are too late, with its rows' positions."""
+        if self.policies[self.eras[0].policy].rules.clock == "run":
+            is_late = times < self.closed_until
+            return groups(np.where(is_late, self._amendable_starts(times), self.run_start(latest)))
         start = window_start(earliest, self.policies[self.eras[-1].policy].rules.length)
         if start in self.open and latest < self.open[start].end:
             return [(start, np.arange(len(times)))]
         return groups(self._starts(times))
 
     def window(self, start: int) -> WindowState | None:
-        """Opens one that is new. None when there is no room for it."""
+        """Opens one that is new. None when there is no room for it, or the monitor is stopped."""
         if start < self.closed_until:
             return self.amendable[start]
-        if start not in self.open and len(self.open) < limits.OPEN_WINDOWS:
+        has_room = len(self.open) < limits.OPEN_WINDOWS
+        if start not in self.open and has_room and not self.stopped_at(start):
             end = self._end_of_window_at(start)
             self.open[start] = WindowState(start, end, self._policy_at(start))
         return self.open.get(start)
@@ -124,6 +156,9 @@ class Timeline:
         """The current policy's windows that end by `horizon`. A run of empty ones comes as one."""
         policy = self.eras[0].policy
         era_end = self.eras[1].start if len(self.eras) > 1 else FOREVER
+        if self.policies[policy].stopped or self.policies[policy].rules.clock == "run":
+            yield from self._close_only_open(horizon, era_end)
+            return
         limit = era_end
         if horizon < era_end:
             limit = window_start(horizon, self.policies[policy].rules.length)
@@ -164,6 +199,23 @@ class Timeline:
             used.update(window.policy for window in self.amendable.values())
             self.policies = {key: policy for key, policy in self.policies.items() if key in used}
 
+    def _close_only_open(self, horizon: int, era_end: int) -> Iterator[WindowState]:
+        """No window is owed between a job's runs, or while the monitor is stopped."""
+        for start in sorted(self.open):
+            if self.open[start].end <= min(horizon, era_end):
+                yield self._close(self.open.pop(start))
+        if era_end <= horizon and len(self.eras) > 1:
+            self.closed_until = max(self.closed_until, era_end)
+            del self.eras[0]
+
+    def _end_of_stop(self, time: int) -> int:
+        """When its latest stop ended. One that still lasts ends at this time."""
+        end = NEVER
+        for era, following in pairwise([*self.eras, Era(time, "")]):
+            if self.policies[era.policy].stopped:
+                end = max(era.start, following.start)
+        return end
+
     def _skip_to(self, policy: ActivePolicy, start: int) -> list[WindowState]:
         """Makes it the current policy. Removes and returns the open windows of older ones."""
         self.policies[policy.digest] = policy
@@ -182,8 +234,9 @@ class Timeline:
 
     def _end_of_window_at(self, time: int) -> int:
         era_end = next((era.start for era in self.eras if era.start > time), FOREVER)
-        length = self.policies[self._policy_at(time)].rules.length
-        return min(window_end(time, length), era_end)
+        rules = self.policies[self._policy_at(time)].rules
+        end = time + rules.length if rules.clock == "run" else window_end(time, rules.length)
+        return min(end, era_end)
 
     def _starts(self, times: Integers) -> Integers:
         """The start of each time's window, or NEVER where that window takes no more rows."""

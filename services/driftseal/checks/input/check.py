@@ -1,5 +1,7 @@
 """Each declared feature of a window against the reference's."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 
 from driftseal.checks.features.categorical import CategoricalFeature
@@ -8,7 +10,7 @@ from driftseal.checks.features.feature_set import FeatureSetCheck
 from driftseal.checks.features.numeric import NumericFeature
 from driftseal.checks.features.result import TooFewValues
 from driftseal.checks.input import suggestion
-from driftseal.checks.input.policy import InputPolicy
+from driftseal.checks.input.policy import FeatureOverride, InputPolicy
 from driftseal.checks.input.result import ColumnsMissing, InputResult, ValuesNotInPolicy
 from driftseal.checks.window import Window
 from driftseal.rows import layout
@@ -34,10 +36,10 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
     ) -> Feature:
         if column.type == pa.float64():
             alpha = section.numeric_ks_alpha / len(section.numeric_features)
-            rules = _rules(section, alpha, section.minimum_ks_distance or 0.0)
+            rules = _rules(section, name, alpha)
             return NumericFeature(rules, column)
         alpha = (section.categorical_alpha or 0) / len(section.categorical_features)
-        rules = _rules(section, alpha, section.categorical_js_threshold)
+        rules = _rules(section, name, alpha)
         vocabulary = Vocabulary(section.categories[name], bool(section.ignore_spelling))
         return CategoricalFeature(rules, column, vocabulary)
 
@@ -66,10 +68,10 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
         return _conclude(section, result, drifted)
 
 
-def _rules(section: InputPolicy, alpha: float, minimum_distance: float) -> Rules:
-    return Rules(
+def _rules(section: InputPolicy, feature: str, alpha: float) -> Rules:
+    rules = Rules(
         alpha=alpha or None,
-        minimum_distance=minimum_distance,
+        minimum_distance=section.effect_floor(feature) or 0.0,
         further=section.further_tests,
         features=len(section.numeric_features) + len(section.categorical_features),
         calibrated=bool(section.calibration),
@@ -78,6 +80,23 @@ def _rules(section: InputPolicy, alpha: float, minimum_distance: float) -> Rules
         minimum_observed=section.minimum_observed_values,
         tolerance=section.value_tolerance,
     )
+    override = section.override(feature)
+    return _overridden(rules, override) if override else rules
+
+
+def _overridden(rules: Rules, override: FeatureOverride) -> Rules:
+    if override.maximum_missing_rate_delta is not None:
+        rules = replace(rules, maximum_gap_change=override.maximum_missing_rate_delta)
+    if override.maximum_other_rate is not None:
+        rules = replace(rules, maximum_other_rate=override.maximum_other_rate)
+    if override.minimum_distance is None or rules.further is None:
+        return rules
+    # Or the further tests would still find the very changes that the override allows.
+    floors = {
+        key: max(getattr(rules.further, key), override.minimum_distance)
+        for key in ("minimum_pile_up", "minimum_out_of_range", "minimum_rare_change")
+    }
+    return replace(rules, further=rules.further.model_copy(update=floors))
 
 
 def _total_alpha(section: InputPolicy) -> float | None:

@@ -9,8 +9,17 @@ from driftseal.checks.definition import CheckDefinition
 from driftseal.checks.features.policy import FeatureSetPolicy
 from driftseal.checks.input.result import InputResult
 from driftseal.contracts.names import OTHER, Text
-from driftseal.contracts.section import Alpha, Count, Names, Share, Vocabulary
+from driftseal.contracts.section import Alpha, Count, Names, Section, Share, Vocabulary
 from driftseal.rows.layout import NOTHING, Layout
+
+
+class FeatureOverride(Section):
+    """One feature's own thresholds, in place of the section's."""
+
+    minimum_distance: Share | None = None
+    """A smaller KS or JS distance is no finding, nor is a further test's change in fewer rows."""
+    maximum_missing_rate_delta: Share | None = None
+    maximum_other_rate: Share | None = None
 
 
 class InputPolicy(FeatureSetPolicy):
@@ -62,6 +71,8 @@ class InputPolicy(FeatureSetPolicy):
     ignore_spelling: bool | None = None
     """Whether a value that differs from a listed one only in case, outer spaces or a full stop
     counts as that one."""
+    overrides: dict[Text, FeatureOverride] | None = None
+    """By feature, the thresholds that are its own."""
 
     @model_validator(mode="after")
     def _features_fit_together(self) -> Self:
@@ -78,6 +89,9 @@ class InputPolicy(FeatureSetPolicy):
         unknown = set(self.sparse_features or ()) - numeric
         if unknown:
             raise ValueError(f"{min(unknown)!r} is in sparse_features but not in numeric_features")
+        unknown = set(self.overrides or ()) - numeric - categorical
+        if unknown:
+            raise ValueError(f"{min(unknown)!r} is in overrides but is no feature")
         if self.calibration and not (self.further_tests and self.categorical_alpha):
             raise ValueError("calibration needs further_tests and categorical_alpha")
         lists_other = any(OTHER in values for values in self.categories.values())
@@ -92,7 +106,13 @@ class InputPolicy(FeatureSetPolicy):
             categorical=tuple(self.categorical_features),
         )
 
+    def override(self, feature: str) -> FeatureOverride | None:
+        return self.overrides.get(feature) if self.overrides else None
+
     def effect_floor(self, feature: str) -> float | None:
+        override = self.override(feature)
+        if override and override.minimum_distance is not None:
+            return override.minimum_distance
         if feature in self.numeric_features:
             return self.minimum_ks_distance
         return self.categorical_js_threshold

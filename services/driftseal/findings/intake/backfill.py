@@ -104,11 +104,19 @@ class Backfill:
         self.is_refilling = False
 
     def _missing_policy(self, monitor: str) -> Iterator[Signed[Any]]:
-        """The newest window's policy. A newer one in the store may never have taken effect."""
+        """The newest window's policy. A newer one in the store may never have taken effect.
+
+        A stop has no window to show that it did, so it is taken as it stands.
+        """
         with self._database.reading() as connection:
             known = connection.scalar(select(monitors.c.policy_version).filter_by(name=monitor))
         if self._archive.newest_version(monitor) <= (known or 0):
             return
+        with suppress(BadEvidence):
+            published = self._archive.newest_policy(monitor)
+            if published.document.policy.stopped:
+                yield published
+                return
         sequences = self._sequences_in_store(Manifest, monitor)
         if sequences:
             with suppress(BadEvidence):

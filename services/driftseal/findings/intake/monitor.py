@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from driftseal.cases.case import POLICY
+from driftseal.cases.case import OVERDUE, POLICY
 from driftseal.cases.reducer import JudgedWindow, Reducer
 from driftseal.cases.tracks import Track
 from driftseal.checks.result import finding_status
+from driftseal.contracts.cron import next_run
 from driftseal.contracts.errors import BadEvidence
-from driftseal.contracts.time import to_datetime, to_instant, window_end
+from driftseal.contracts.time import format_duration, to_datetime, to_instant, window_end
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.contracts.windows import WindowId
 from driftseal.findings.triage.case_store import DatabaseCases
@@ -21,7 +22,7 @@ from driftseal.infra.database.connection import insert
 from driftseal.infra.database.tables import monitors
 from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.documents import PublishedPolicy, Verdict
-from driftseal.policy import Policy
+from driftseal.policy import Policy, Stop
 
 _COLUMNS = (
     "policy",
@@ -31,6 +32,8 @@ _COLUMNS = (
     "last_status",
     "last_since",
     "last_until",
+    "stage",
+    "learning_since",
 )
 _LOCK = (
     select(monitors.c.name, *monitors.c[_COLUMNS])
@@ -72,20 +75,58 @@ class LockedMonitor:
         policy = signed.document.policy
         if policy.version <= (self.row["policy_version"] or 0):
             return
-        if not self.row["due_at"]:
-            _, window_policy = policy.require_publishable()
-            self.row["due_at"] = _next_due([window_policy], signed.document.issued_at)
+        earlier = self.policy()
+        _, rules = policy.require_publishable()
+        is_rescheduled = rules.clock == "run" and earlier is not None and earlier.window != rules
+        if is_rescheduled or not self.row["due_at"]:
+            self.row["due_at"] = _next_due([rules], signed.document.issued_at)
+        if not (earlier and earlier.learning and earlier.layout.covers(policy.layout)):
+            self.row["learning_since"] = None
         self.row["policy"] = signed.digest
         self.row["policy_version"] = policy.version
+        self.row["stage"] = policy.stopped or ("learning" if policy.learning else None)
         self.reducer.end_gap(POLICY, "A policy was published.")
+        if policy.stopped:
+            self._stop(policy.stopped)
+        elif earlier and earlier.stopped:
+            self.row["last_status"] = None  # what it was before the stop says nothing of now
 
     def take_verdict(self, verdict: Verdict, lagging: dict[str, int]) -> dict[str, Any]:
         """Returns the row of `spans` that holds the window. `lagging` is seconds by producer."""
         policy = self.policy(verdict.policy)
-        self._update_cases(policy, verdict)
-        if self._is_newest(verdict.window):
-            self._update_due_time(policy, verdict.window, lagging)
+        # A stop cuts the last window short, and nobody is waiting to hear of it.
+        if self.row["stage"] not in get_args(Stop):
+            self._update_cases(policy, verdict)
+            if self._is_newest(verdict.window):
+                self._update_due_time(policy, verdict.window, lagging)
+                self._follow_learning(policy, verdict)
         return self._extend_span(verdict.window, finding_status(verdict.results))
+
+    def _stop(self, stopped: Stop) -> None:
+        """A pause leaves the cases that people may be working on."""
+        note = f"The monitor was {stopped}."
+        self.row["due_at"] = None
+        self.reducer.end_gap(OVERDUE, note)
+        if stopped == "retired":
+            self.row["tracks"] = None
+            self.reducer.end_all(note)
+
+    def _follow_learning(self, judged_by: Policy | None, verdict: Verdict) -> None:
+        """Opens a case once it has enough, or it might go on learning with nobody told."""
+        newest = self.policy() if self.row["stage"] == "learning" else None
+        if not (newest and newest.learning and judged_by):
+            return
+        has_rows = any(result.rows for result in verdict.results)
+        if has_rows and not self.row["learning_since"] and judged_by.layout.covers(newest.layout):
+            self.row["learning_since"] = verdict.window.start
+        since = self.row["learning_since"]
+        period = newest.learning.period
+        if since and verdict.window.end - since >= timedelta(microseconds=period):
+            reason = (
+                f"a baseline is ready, after {format_duration(period)} of learning: "
+                f"run `driftseal accept {self.name}`"
+            )
+            self.reducer.report_gap(POLICY, reason, "low")
 
     def _update_due_time(
         self, policy: Policy | None, window: WindowId, lagging: dict[str, int]
@@ -181,6 +222,15 @@ def _next_due(window_policies: list[WindowPolicy], after: datetime) -> datetime 
         return None
     start = to_instant(after)
     deadlines = [
-        window_end(start, each.length) + each.grace + each.overdue_after for each in window_policies
+        _next_end(each, start) + each.grace + each.overdue_after for each in window_policies
     ]
     return to_datetime(max(deadlines))
+
+
+def _next_end(rules: WindowPolicy, after: int) -> int:
+    """The end of the next window, or when a job's next run is expected."""
+    if rules.cron:
+        return next_run(rules.cron, after, rules.zone)
+    if rules.clock == "run":
+        return after + rules.length
+    return window_end(after, rules.length)

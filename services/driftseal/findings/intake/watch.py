@@ -11,9 +11,10 @@ from driftseal.findings.intake.monitor import lock_monitors
 from driftseal.findings.triage.history import announce
 from driftseal.findings.triage.queue import OPEN, count_by_status
 from driftseal.infra.database import Database, leases
-from driftseal.infra.database.queries import lagging_producers
+from driftseal.infra.database.queries import NOT_RETIRED, lagging_producers
 from driftseal.infra.database.tables import cases, monitors, verdicts, windows
 from driftseal.infra.evidence import Archive
+from driftseal.policy import Policy
 from driftseal.report.words import lag_in_words
 
 _EVIDENCE_CASE_RECOVERS_AFTER = timedelta(hours=1)
@@ -36,7 +37,7 @@ def watch(database: Database, archive: Archive, now: datetime) -> None:
             if name in quiet:
                 monitor.reducer.end_gap(EVIDENCE, "No record has failed verification for an hour.")
             if name in overdue:
-                reason = _overdue_reason(overdue[name], lagging.get(name))
+                reason = _overdue_reason(monitor.policy(), overdue[name], lagging.get(name))
                 monitor.reducer.report_gap(OVERDUE, reason, since=overdue[name])
             else:
                 monitor.reducer.end_gap(OVERDUE, "Results come again.")
@@ -51,7 +52,7 @@ def beat(connection: Connection, now: datetime, every: timedelta) -> None:
     heartbeat = Heartbeat(
         at=now,
         every_seconds=int(every.total_seconds()),
-        monitors=connection.scalar(select(func.count(monitors.c.policy))) or 0,
+        monitors=connection.scalar(select(func.count(monitors.c.policy)).where(NOT_RETIRED)) or 0,
         open_cases=sum(count_by_status(connection, OPEN).values()),
     )
     announce(connection, heartbeat)
@@ -93,8 +94,10 @@ def _is_written_off() -> ColumnElement[bool]:
     return later_verdicts.exists() & resolved_since.exists()
 
 
-def _overdue_reason(due_at: datetime, lagging: dict[str, int] | None) -> str:
-    reason = f"a result was due at {due_at:%Y-%m-%d %H:%M:%S} UTC and has not come"
+def _overdue_reason(policy: Policy | None, due_at: datetime, lagging: dict[str, int] | None) -> str:
+    is_job = policy and policy.window and policy.window.clock == "run"
+    awaited = "the result of the job's next run" if is_job else "a result"
+    reason = f"{awaited} was due at {due_at:%Y-%m-%d %H:%M:%S} UTC and has not come"
     if lagging:
         reason += f": {lag_in_words(lagging)}"
     return reason

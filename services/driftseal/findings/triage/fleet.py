@@ -3,24 +3,29 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, case, func, select, tuple_
 
 from driftseal.findings.triage.queue import Pattern, Words
 from driftseal.infra.access.scope import Scope
+from driftseal.infra.database.queries import NOT_RETIRED
 from driftseal.infra.database.tables import monitors, spans
 
-State = Literal["drifting", "unmeasured", "clean"]
-WORST_FIRST: tuple[State, ...] = ("drifting", "unmeasured", "clean")
+State = Literal["drifting", "unmeasured", "learning", "paused", "clean"]
+WORST_FIRST: tuple[State, ...] = get_args(State)
 
 # A monitor's state, as its index in WORST_FIRST.
 # It is clean only when its newest window was, and no case says otherwise.
+_IS_DRIFTING = (monitors.c.condition == "drifting") | (monitors.c.last_status == "FINDING")
+_IS_CLEAN = monitors.c.condition.is_(None) & (monitors.c.last_status == "NO_FINDING")
 _RANK = case(
-    ((monitors.c.condition == "drifting") | (monitors.c.last_status == "FINDING"), 0),
-    (monitors.c.condition.is_(None) & (monitors.c.last_status == "NO_FINDING"), 2),
-    else_=1,
+    (monitors.c.stage == "paused", WORST_FIRST.index("paused")),
+    (_IS_DRIFTING, WORST_FIRST.index("drifting")),
+    (monitors.c.stage == "learning", WORST_FIRST.index("learning")),
+    (_IS_CLEAN, WORST_FIRST.index("clean")),
+    else_=WORST_FIRST.index("unmeasured"),
 )
 
 
@@ -33,6 +38,7 @@ class FleetFilter(BaseModel):
         """The conditions for the monitors that this filter picks within the scope."""
         name = monitors.c.name
         clauses = [name != "", scope.clause(name), Scope.matching(self.monitor).clause(name)]
+        clauses.append(NOT_RETIRED)
         if self.q:
             clauses.append(name.icontains(self.q.strip(), autoescape=True))
         if self.state:

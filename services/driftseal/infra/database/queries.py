@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Executable, and_, func, select
 from driftseal.infra.database.tables import accounts, monitors, refusals, verdicts, windows
 
 Row = dict[str, Any]
+NOT_RETIRED = monitors.c.stage.is_distinct_from("retired")
 _TOTALS = ("received", "stored", "duplicate", "too_late", "lost", "open", "timed_out")
 
 
@@ -16,9 +17,10 @@ def list_monitors(connection: Connection, names: Sequence[str] | None = None) ->
     """The totals of these monitors, or of all. The empty name holds records that name none."""
     found: defaultdict[str, Row] = defaultdict(_empty_totals)
 
-    versions = select(monitors.c.name, monitors.c.policy_version)
-    for name, version in connection.execute(versions.where(_among(monitors.c.name, names))):
+    versions = select(monitors.c.name, monitors.c.policy_version, monitors.c.stage)
+    for name, version, stage in connection.execute(versions.where(_among(monitors.c.name, names))):
         found[name]["policy_version"] = version
+        found[name]["stage"] = stage
 
     their_accounts = select(accounts).where(_among(accounts.c.monitor, names))
     for account in connection.execute(their_accounts).mappings():
@@ -77,6 +79,7 @@ def _window_counts(names: Sequence[str] | None) -> Executable:
 def _empty_totals() -> Row:
     return {
         "policy_version": None,
+        "stage": None,
         "last_rejected_offsets": {},
         "lagging": {},
         **dict.fromkeys(_TOTALS, 0),

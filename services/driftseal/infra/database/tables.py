@@ -86,6 +86,8 @@ monitors = Table(
     Column("last_status", Text),  # of its newest span
     Column("last_since", Instant),
     Column("last_until", Instant),
+    Column("stage", Text),  # learning, paused or retired. Null while it is checked as usual.
+    Column("learning_since", Instant),  # the start of its first window with rows to learn from
 )
 
 # Each monitor's running counts of envelopes, in each partition.

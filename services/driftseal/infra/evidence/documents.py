@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, JsonValue
 
 from driftseal.contracts.names import Digest, MonitorName
 from driftseal.contracts.windows import Attestation, Counts, Shape, WindowId
@@ -37,6 +37,14 @@ class BaselineRecord(Document):
     signer: str
 
 
+class Origin(Shape):
+    """The monitor file that a policy was made from, by which `apply` knows what has changed."""
+
+    choices: dict[str, JsonValue]
+    reference: Digest | None = None  # of the files that it names
+    is_accepted: bool = False  # whether a baseline of stored windows has taken their place
+
+
 class PublishedPolicy(Document):
     """A policy bound to its baseline."""
 
@@ -46,6 +54,7 @@ class PublishedPolicy(Document):
     policy: Policy
     baseline: Digest
     issued_at: AwareDatetime
+    origin: Origin | None = None
 
 
 class Offsets(Shape):

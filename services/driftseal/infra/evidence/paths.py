@@ -25,6 +25,11 @@ def policy(name: str, version: int) -> str:
     return f"{policies(name)}/{version:012}.json"
 
 
+def announced(name: str, version: int) -> str:
+    """Written once the log has taken that version."""
+    return f"{monitor(name)}/announced/{version:012}"
+
+
 def manifests(name: str) -> str:
     return f"{monitor(name)}/manifests"
 

@@ -56,7 +56,7 @@ _FAMILIES = {
     "drift_score": _gauge(
         "Each check's largest effect size on the newest window.", "monitor", "check"
     ),
-    "monitors": _gauge("All monitors with a policy, by their newest verdict.", "status"),
+    "monitors": _gauge("All monitors with a policy, by their stage or newest verdict.", "status"),
     "overdue_monitors": _gauge("Monitors whose next result is overdue."),
     "open_cases": _gauge("Cases that are neither resolved nor recovered.", "condition", "severity"),
     "bad_signatures": _counter("Records that failed verification."),
@@ -67,6 +67,7 @@ _FAMILIES = {
     ),
 }
 _OTHER_MONITORS = "(other)"
+_RETIRED_MONITORS = "(retired)"
 
 
 class FleetCollector(Collector):
@@ -93,15 +94,20 @@ class FleetCollector(Collector):
 
     def _samples(self, connection: Connection) -> Iterator[Sample]:
         query = (
-            select(monitors.c.name, monitors.c.last_status)
+            select(monitors.c.name, monitors.c.stage, monitors.c.last_status)
             .where(monitors.c.policy.is_not(None))
             .order_by(monitors.c.name)
         )
-        published = connection.execute(query).all()
-        for _, status in published:
-            yield "monitors", (status or "PENDING",), 1
-        labelled = {name for name, _ in published[: self._most_monitors]}
-        yield from _accounts(connection, labelled)
+        published = []
+        retired = set()
+        for name, stage, status in connection.execute(query):
+            if stage == "retired":
+                retired.add(name)
+            else:
+                published.append(name)
+                yield "monitors", ((stage or status or "pending").upper(),), 1
+        labelled = set(published[: self._most_monitors])
+        yield from _accounts(connection, labelled, retired)
         yield from _newest_coverage(connection, labelled)
         yield from _newest_results(connection, labelled)
         yield from _open_cases(connection)
@@ -123,8 +129,11 @@ def _summed(samples: list[Sample]) -> Iterator[Metric]:
         yield metric
 
 
-def _accounts(connection: Connection, labelled: set[str]) -> Iterator[Sample]:
+def _accounts(connection: Connection, labelled: set[str], retired: set[str]) -> Iterator[Sample]:
     for account in connection.execute(select(accounts)).mappings():
+        if account["monitor"] in retired:
+            yield "rejected", (_RETIRED_MONITORS, "retired"), account["rejected"].get("retired", 0)
+            continue
         name = account["monitor"] if account["monitor"] in labelled else _OTHER_MONITORS
         yield "received", (name,), account["received"]
         yield "lost", (name,), account["lost"]

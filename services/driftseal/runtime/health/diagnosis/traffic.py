@@ -5,10 +5,13 @@ from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
+from driftseal.cases.case import POLICY
+from driftseal.contracts.spelling import counted
 from driftseal.findings.routing import outbox
 from driftseal.infra.database.restores import last_restore
+from driftseal.infra.database.tables import cases
 from driftseal.report.words import lag_in_words
 from driftseal.runtime.health.diagnosis.problem import SetupProblem
 
@@ -26,7 +29,8 @@ _MENDS = {
         "Check the producer's clock, its time zone, and that event_time is in microseconds."
     ),
     "too_late": (
-        'Check that event_time is UTC microseconds. History needs a policy with clock = "event".'
+        'Check that event_time is UTC microseconds. History needs a policy with clock = "event", '
+        "and a batch job needs a schedule."
     ),
     "lost": (
         "Read the producers' logs for dropped responses, "
@@ -49,10 +53,31 @@ def traffic_problems(
     published = [totals["monitor"] for totals in monitors if totals["policy_version"]]
     for totals in monitors:
         name = totals["monitor"] or NO_MONITOR
-        yield from _policy_problems(name, totals, published)
-        yield from _envelope_problems(name, totals)
+        if totals["stage"] in ("paused", "retired"):
+            yield from _stop_problems(name, totals["stage"], totals["rejected"])
+        else:
+            yield from _policy_problems(name, totals, published)
+            yield from _envelope_problems(name, totals)
+    learning = {totals["monitor"] for totals in monitors if totals["stage"] == "learning"}
+    yield from _learned_problems(connection, learning)
     yield from _restore_problems(connection)
     yield from _delivery_problems(connection)
+
+
+def _stop_problems(name: str, stopped: str, rejected: dict[str, int]) -> Iterator[SetupProblem]:
+    if rejected.get(stopped):
+        yield SetupProblem(
+            stopped,
+            f"{name} is {stopped}, and has turned away {counted(rejected[stopped], 'response')}.",
+            f"Stop sending to it, or run `driftseal resume {name}`.",
+        )
+
+
+def _learned_problems(connection: Connection, learning: set[str]) -> Iterator[SetupProblem]:
+    proposals = select(cases.c.monitor).filter_by(check_name=POLICY, condition="unmeasured")
+    for name in sorted(learning.intersection(connection.scalars(proposals))):
+        problem = f"{name} has learned enough for a baseline."
+        yield SetupProblem("learned", problem, f"Run `driftseal accept {name}`.")
 
 
 def _policy_problems(
@@ -72,7 +97,8 @@ def _policy_problems(
 def _envelope_problems(name: str, totals: dict[str, Any]) -> Iterator[SetupProblem]:
     # A duplicate is no fault: it is a retry, and was counted once.
     faults = {"too_late": totals["too_late"], "lost": totals["lost"], **totals["rejected"]}
-    faults.pop("no_policy", None)
+    for outside_any_window in ("no_policy", "paused", "retired"):
+        faults.pop(outside_any_window, None)
     for fault, count in faults.items():
         if count > _NOTABLE_SHARE * totals["received"]:
             problem = (

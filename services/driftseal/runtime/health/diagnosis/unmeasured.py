@@ -56,7 +56,8 @@ def unmeasured_problems(
 
 def _problems_of(monitor: str, all_results: Sequence[Result]) -> Iterator[SetupProblem]:
     whole = [result for result in all_results if result.segment == WHOLE_WINDOW]
-    causes = [(result, reason) for result in whole for reason in result.reasons]
+    gaps = [result for result in whole if not result.is_waiting]
+    causes = [(result, reason) for result in gaps for reason in result.reasons]
     codes = {reason.code for _, reason in causes}
     if "no_rows" in codes and "rows_not_stored" not in codes:
         problem = f"{monitor}: no rows came in the newest window."

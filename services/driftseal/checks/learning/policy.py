@@ -1,0 +1,41 @@
+"""The `[learning]` section of a policy, which registers the check."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from driftseal.checks.definition import CheckDefinition, CheckSection
+from driftseal.checks.result import Result
+from driftseal.contracts.section import Names
+from driftseal.contracts.time import Duration
+from driftseal.rows.layout import Layout
+
+
+class LearningPolicy(CheckSection):
+    """What is stored, and not yet checked, so that `driftseal accept` can make its baseline."""
+
+    definition = CheckDefinition(
+        title="Learning",
+        result=Result,
+        implementation="driftseal.checks.learning.check:LearningCheck",
+        is_suggested=lambda features, columns: False,
+    )
+
+    period: Annotated[Duration, Field(gt=0)]
+    """How much traffic is enough, from the first window that has rows."""
+    numeric: Names
+    """Features that are numbers."""
+    categorical: Names
+    """Features that are categories."""
+    segments: Names
+    """Columns whose values will also be checked on their own."""
+    output: bool
+    """Whether the model's label, score and class probabilities are stored."""
+    topk: bool
+    """Whether top-k log probabilities are stored."""
+    embedding: bool
+    """Whether embeddings are stored."""
+
+    def layout(self) -> Layout:
+        categorical = (*self.categorical, *self.segments)
+        return Layout(tuple(self.numeric), categorical, self.output, self.topk, self.embedding)

@@ -1,0 +1,198 @@
+"""From a monitor file to its next policy and baseline."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from driftseal.checks.learning.policy import LearningPolicy
+from driftseal.checks.learning.subjects import not_collected
+from driftseal.contracts.errors import BadInput
+from driftseal.contracts.spelling import listed
+from driftseal.contracts.time import format_duration, parse_duration
+from driftseal.files.reference import read_reference
+from driftseal.monitors.declared.choices import Choices
+from driftseal.monitors.declared.files import MonitorFile
+from driftseal.monitors.declared.overrides import overridden
+from driftseal.monitors.stored_reference import as_reference
+from driftseal.offline import fit
+from driftseal.offline.column_notes import footnotes
+from driftseal.offline.sources import read_source
+from driftseal.policy import Policy
+from driftseal.policy.suite import Suite
+from driftseal.rows import layout
+from driftseal.rows.frame import Frame
+from driftseal.rows.layout import NOTHING, Layout
+from driftseal.suggest import Options, Suggestion, suggest, suggest_to_learn
+
+_OUTPUT_ROLES = {"output", "score", "probabilities"}
+_LEARNING_LENGTHS = ("1h", "10m", "1m", "10s")
+_WINDOWS_TO_LEARN_FROM = 24
+
+
+class KeptBaseline(NamedTuple):
+    """A published baseline that stays, because a person accepted it or no file takes its place."""
+
+    policy: Policy
+    rows: pa.Table
+
+
+class Fitted(NamedTuple):
+    suite: Suite
+    notes: list[str]
+
+
+def fit_file(file: MonitorFile, version: int, kept: KeptBaseline | None) -> Fitted:
+    """What its baseline has is checked, and the rest is learned. Raises `BadFiles`."""
+    frames = _read_reference(file)
+    with file.blaming("reference" if frames else "learn"):
+        options, guess = _wanted(file, frames, kept)
+        _require_features(file, options)
+        known = options
+        if kept:
+            frames, known = _from_kept(kept, options)
+        elif frames:
+            known = _within(frames[0], options)
+        if not frames:
+            return _only_learning(file.choices, options, version)
+        learning = _learning(file.choices, options, known)
+        is_as_guessed = guess and not kept and known.features == _features_of(guess.policy)
+        suggestion = guess if guess and is_as_guessed else suggest(frames, known)
+    with file.blaming("policy"):
+        policy, unused = overridden(suggestion.policy, file.choices)
+        suite = fit(frames, policy).suite
+        changes: dict[str, Any] = {"version": version, "learning": learning}
+        if learning:
+            changes["columns"] = suite.policy.columns.model_copy(update=file.choices.roles)
+        policy = suite.policy.model_copy(update=changes)
+    notes = [*footnotes(suggestion), *unused]
+    return Fitted(Suite(policy, suite.reference, suite.prepared), notes)
+
+
+def _read_reference(file: MonitorFile) -> list[Frame]:
+    choices = file.choices
+    if not choices.reference:
+        return []
+    with file.blaming("reference"):
+        first_path, *other_paths = file.reference
+        first = read_source(first_path, choices.extractor)
+        others = [read_source(path, choices.extractor, like=first) for path in other_paths]
+    named = {role: [name] for role, name in choices.roles.items()}
+    named["segments"] = choices.segments
+    if file.sets("exclude"):
+        named["exclude"] = choices.exclude
+    if not choices.learn:
+        named |= {"numeric": choices.numeric, "categorical": choices.categorical}
+    for key, names in named.items():
+        with file.blaming(key):
+            for name in names:
+                if not first.spread_fields(name):
+                    first.require(name)
+    return read_reference([first, *others])
+
+
+def _wanted(
+    file: MonitorFile, frames: list[Frame], kept: KeptBaseline | None
+) -> tuple[Options, Suggestion | None]:
+    """Every feature and role that is to be checked, and what the reference alone suggests."""
+    choices = file.choices
+    options = replace(choices.options(), exclude=())
+    guess = None
+    guessed = NOTHING
+    if frames:
+        first = frames[0]
+        present = [name for name in choices.exclude if first.has(name) or first.spread_fields(name)]
+        guess = suggest(frames, replace(options, exclude=present))
+        guessed = _features_of(guess.policy)
+    basis = guess or kept
+    if basis:
+        roles = basis.policy.columns.model_dump(exclude_none=True)
+        options = replace(options, columns=roles if guess else roles | choices.roles)
+    if not options.window:
+        options = replace(options, window=_length(choices, kept or guess))
+
+    declared = choices.listed_features
+    listed_names = {*declared.numeric, *declared.categorical}
+    numeric = [name for name in guessed.numeric if name not in listed_names]
+    categorical = [name for name in guessed.categorical if name not in listed_names]
+    features = Layout((*numeric, *declared.numeric), (*categorical, *declared.categorical))
+    return replace(options, features=features), guess
+
+
+def _features_of(policy: Policy) -> Layout:
+    categorical = [name for name in policy.layout.categorical if name not in policy.segments]
+    return Layout(policy.layout.numeric, tuple(categorical))
+
+
+def _length(choices: Choices, basis: KeptBaseline | Suggestion | None) -> str:
+    """That of the baseline, or the longest of which the learning period holds enough."""
+    if basis and basis.policy.window:
+        return format_duration(basis.policy.window.length)
+    for name in _LEARNING_LENGTHS:
+        if parse_duration(name) * _WINDOWS_TO_LEARN_FROM <= (choices.learn or 0):
+            return name
+    return _LEARNING_LENGTHS[-1]
+
+
+def _require_features(file: MonitorFile, options: Options) -> None:
+    """Defaults may override a feature that only some monitors have."""
+    features = options.features or NOTHING
+    names = [*features.numeric, *features.categorical, *options.segments]
+    for name in file.choices.features:
+        if name not in names and file.sets("features", name):
+            with file.blaming("features", name):
+                raise BadInput(f"there is no such feature; the features are {listed(names, 50)}")
+
+
+def _from_kept(kept: KeptBaseline, options: Options) -> tuple[list[Frame], Options]:
+    """The baseline's rows as a reference, or none if they hold nothing that is wanted."""
+    features = (options.features or NOTHING).joined(Layout(categorical=tuple(options.segments)))
+    table, roles = as_reference(kept.rows, features, options.columns)
+    keys = {name for role, name in roles.items() if role in ("time", "id", "trace_id")}
+    if not set(table.column_names) - keys:
+        return [], options
+    frame = Frame.of(table)
+    return [frame], replace(_within(frame, options), columns=roles)
+
+
+def _within(frame: Frame, options: Options) -> Options:
+    """With only the features and segments that the frame has."""
+    wanted = options.features or NOTHING
+    numeric = tuple(filter(frame.has, wanted.numeric))
+    categorical = tuple(filter(frame.has, wanted.categorical))
+    segments = list(filter(frame.has, options.segments))
+    return replace(options, features=Layout(numeric, categorical), segments=segments)
+
+
+def _learning(choices: Choices, wanted: Options, known: Options) -> LearningPolicy | None:
+    """All that is wanted, and that the baseline lacks. Raises `BadInput` without `learn`."""
+    section = _lacking(wanted, known)
+    lacking = not_collected(LearningPolicy.model_construct(**section).layout(), NOTHING)
+    if not lacking:
+        return None
+    if not choices.learn:
+        raise BadInput(f'the baseline lacks {listed(lacking)}: add learn = "7d" to learn that')
+    return LearningPolicy.model_validate(section | {"period": format_duration(choices.learn)})
+
+
+def _lacking(wanted: Options, known: Options) -> dict[str, Any]:
+    features = wanted.features or NOTHING
+    has = known.features or NOTHING
+    roles = wanted.columns.keys() - known.columns.keys()
+    return {
+        "numeric": [name for name in features.numeric if name not in has.numeric],
+        "categorical": [name for name in features.categorical if name not in has.categorical],
+        "segments": [name for name in wanted.segments if name not in known.segments],
+        "output": bool(roles & _OUTPUT_ROLES),
+        "topk": "logprobs" in roles,
+        "embedding": "embedding" in roles,
+    }
+
+
+def _only_learning(choices: Choices, options: Options, version: int) -> Fitted:
+    """The outputs are always stored, since a server passes them without naming a column."""
+    period = format_duration(choices.learn or 0)
+    learning = _lacking(options, Options()) | {"period": period, "output": True}
+    policy, _ = overridden(suggest_to_learn(options, learning), choices)
+    policy = policy.model_copy(update={"version": version})
+    return Fitted(Suite(policy, layout.make_rows({}, 0)), [])
