@@ -1,12 +1,7 @@
 """Every error that Driftseal raises on purpose."""
 
-
-class DriftsealError(Exception):
-    """The message names the cause, and is fit to show to a user."""
-
-
-class BadInput(DriftsealError, ValueError):
-    """A file, table, setting or argument cannot be used."""
+from driftseal_client.errors import BadInput as BadInput
+from driftseal_client.errors import DriftsealError as DriftsealError
 
 
 class BadPolicy(BadInput):

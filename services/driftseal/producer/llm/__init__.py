@@ -1,9 +1,9 @@
 """Providers' responses, reduced to numbers. Token text and bytes are never copied."""
 
-from driftseal.producer.llm.accumulator import bare_cell
-from driftseal.producer.llm.binding import USUAL_BINDING, declare
-from driftseal.producer.llm.parser import ResponseParser
 from driftseal.producer.llm.recorded import read_llm
-from driftseal.producer.llm.streams import watch
+from driftseal_client.llm.accumulator import bare_cell
+from driftseal_client.llm.binding import USUAL_BINDING, declare
+from driftseal_client.llm.parser import ResponseParser
+from driftseal_client.llm.streams import watch
 
 __all__ = ["USUAL_BINDING", "ResponseParser", "bare_cell", "declare", "read_llm", "watch"]

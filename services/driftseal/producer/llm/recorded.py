@@ -6,11 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from driftseal.contracts.errors import BadInput
-from driftseal.producer.llm.binding import declare
-from driftseal.producer.llm.fields import get
-from driftseal.producer.llm.parser import ResponseParser
 from driftseal.rows.times import as_times
 from driftseal.rows.topk import TOPK_TYPE, as_topk
+from driftseal_client.llm.binding import declare
+from driftseal_client.llm.fields import get
+from driftseal_client.llm.parser import ResponseParser
 
 _BATCH = 1_000
 

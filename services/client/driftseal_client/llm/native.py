@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from driftseal.producer.llm.accumulator import LogprobAccumulator
-from driftseal.producer.llm.fields import get, number
+from driftseal_client.llm.accumulator import LogprobAccumulator
+from driftseal_client.llm.fields import get, number
 
 _LOG_OF_ZERO = -3.4028234663852886e38  # as llama.cpp writes it when it takes the logarithm itself
 

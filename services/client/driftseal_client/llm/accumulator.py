@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from driftseal.producer.llm.binding import USUAL_BINDING, RequestSettings
-from driftseal.producer.llm.fields import number
+from driftseal_client.llm.binding import USUAL_BINDING, RequestSettings
+from driftseal_client.llm.fields import number
 
 
 class LogprobAccumulator:

@@ -5,13 +5,11 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, It
 from contextlib import suppress
 from typing import Any
 
-from pydantic import BaseModel
-
-from driftseal.producer.llm.accumulator import LogprobAccumulator
-from driftseal.producer.llm.fields import get, has
-from driftseal.producer.llm.gemini import read_gemini
-from driftseal.producer.llm.native import read_llama_cpp, read_ollama, read_tgi
-from driftseal.producer.llm.openai import read_choices, read_event, read_response
+from driftseal_client.llm.accumulator import LogprobAccumulator
+from driftseal_client.llm.fields import get, has
+from driftseal_client.llm.gemini import read_gemini
+from driftseal_client.llm.native import read_llama_cpp, read_ollama, read_tgi
+from driftseal_client.llm.openai import read_choices, read_event, read_response
 
 _LONGEST_BODY = 256 * 2**20
 _DECODER = json.JSONDecoder()
@@ -21,7 +19,9 @@ def is_stream(response: Any) -> bool:
     """Whether reading it would use it up."""
     if isinstance(response, Iterator | AsyncIterator):
         return True
-    if isinstance(response, str | bytes | bytearray | list | tuple | Mapping | BaseModel):
+    if isinstance(response, str | bytes | bytearray | list | tuple | Mapping):
+        return False
+    if hasattr(type(response), "__fields_set__"):  # a pydantic model iterates over its fields
         return False
     return isinstance(response, Iterable | AsyncIterable) and _reader(response) is None
 
@@ -44,7 +44,9 @@ def loaded_body(source: Any) -> bytes | None:
 class ResponseParser:
     """Takes one response's chunks as they come. One that cannot be read is counted as invalid."""
 
-    def __init__(self, declared: Mapping[str, str], request: Any = None) -> None:
+    def __init__(
+        self, declared: Mapping[str, str], request: Any = None, started: float | None = None
+    ) -> None:
         self._accumulator = LogprobAccumulator(declared, request)
         self._body = bytearray()
         self._documents = 0
@@ -101,6 +103,12 @@ class ResponseParser:
         except (ValueError, RecursionError):
             self._accumulator.unusable["invalid"] += 1
         return self._accumulator.cell()
+
+    def observation(
+        self, features: Mapping[str, Any] | None, given: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """The keywords of `observe` for the finished response. What the caller gave comes first."""
+        return {"features": features, "logprobs": self.finish(), **given}
 
     def _read(self, document: Any) -> None:
         try:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from driftseal.producer.llm.accumulator import LogprobAccumulator
-from driftseal.producer.llm.fields import get
+from driftseal_client.llm.accumulator import LogprobAccumulator
+from driftseal_client.llm.fields import get
 
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from driftseal.producer.llm.accumulator import LogprobAccumulator
-from driftseal.producer.llm.fields import get, has
-from driftseal.producer.llm.native import read_positions
+from driftseal_client.llm.accumulator import LogprobAccumulator
+from driftseal_client.llm.fields import get, has
+from driftseal_client.llm.native import read_positions
 
 _LAST_EVENTS = ("response.completed", "response.incomplete")
 

@@ -7,10 +7,21 @@ from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import Any
 
-from driftseal.contracts.binding import BINDING_FIELDS
-from driftseal.contracts.errors import BadInput
-from driftseal.producer.llm.fields import get, number
+from driftseal_client.errors import BadInput
+from driftseal_client.llm.fields import get, number
 
+BINDING_FIELDS = (
+    "provider",
+    "endpoint",
+    "model",
+    "revision",
+    "tokenizer",
+    "api_version",
+    "sampling",
+    "requested_top_k",
+    "logprobs_mode",
+    "population",
+)
 USUAL_BINDING = {"population": "generated"}
 
 # Only the settings below are read from a request, and none as free text, so no prompt can leak.

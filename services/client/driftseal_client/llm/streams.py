@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
-from driftseal.producer.llm.parser import ResponseParser, http_response, is_stream, loaded_body
+from driftseal_client.llm.parser import ResponseParser, http_response, is_stream, loaded_body
 
 Report = Callable[[ResponseParser], None]
 
@@ -102,7 +102,7 @@ class _StandIn:
 class _SyncStream(_StandIn):
     _chunks: Any = None
 
-    def __iter__(self) -> Self:
+    def __iter__(self) -> "_SyncStream":
         return self
 
     def __next__(self) -> Any:
@@ -127,7 +127,7 @@ class _SyncStream(_StandIn):
 class _AsyncStream(_StandIn):
     _chunks: Any = None
 
-    def __aiter__(self) -> Self:
+    def __aiter__(self) -> "_AsyncStream":
         return self
 
     async def __anext__(self) -> Any:
