@@ -1,22 +1,24 @@
-"""Collects one response's log probabilities and binding, as its chunks are read."""
+"""Collects one response's behaviour, log probabilities and binding, as its chunks are read."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from driftseal_client.llm.behaviour import Behaviour
 from driftseal_client.llm.binding import USUAL_BINDING, RequestSettings
 from driftseal_client.llm.fields import number
 
 
-class LogprobAccumulator:
-    """The providers' readers fill it, and `cell` gives the result."""
+class Accumulator:
+    """The providers' readers fill it, and `cell` and `features` give the result."""
 
     def __init__(self, declared: Mapping[str, str], request: Any = None) -> None:
         self._declared = declared
         self.request = RequestSettings()
+        self.behaviour = Behaviour()
         if request is not None:
-            self.request.read(request)
+            self.read_request(request)
         self.positions: list[list[float]] = []
         self.unusable: Counter[str] = Counter()  # positions, by reason
         self.endpoint: str | None = None
@@ -25,6 +27,14 @@ class LogprobAccumulator:
         self._tokens = 0
         self._last_gap: str | None = None
         self._finished: dict[Any, bool] = {}  # by choice
+
+    def read_request(self, request: Any) -> None:
+        self.request.read(request)
+        self.behaviour.wants_json = self.request.wants_json
+
+    @property
+    def requested_model(self) -> str | None:
+        return self.request.binding.get("model") or self._declared.get("model")
 
     def add(self, candidates: Iterable[Any] | None) -> None:
         """One position's log probabilities."""
@@ -47,7 +57,11 @@ class LogprobAccumulator:
             self._tokens = tokens
 
     def note_choice(self, finished: Any, index: Any = None) -> None:
-        """A stream is whole only if each of its choices has finished."""
+        """A stream is whole only if each of its choices has finished.
+
+        `finished` is the provider's reason, or else whether it has.
+        """
+        self.behaviour.note_finish(finished)
         index = index or 0
         self._finished[index] = self._finished.get(index, False) or bool(finished)
 
@@ -56,6 +70,20 @@ class LogprobAccumulator:
         self.positions = []
         self.unusable = Counter()
         self._last_gap = None
+        self.behaviour.forget_text()
+
+    def features(self) -> dict[str, Any]:
+        """Those of `Behaviour`."""
+        behaviour = self.behaviour
+        if self.streamed and not self._is_finished():
+            behaviour.outcomes.add("interrupted")
+        elif self.endpoint:
+            behaviour.outcomes.add("answer")
+        model = self.observed.get("model")
+        # A request may use an alias, which must not pass for another model when the call fails.
+        if not model and behaviour.outcome in ("answer", "tool_call", "cut_off"):
+            model = self.requested_model
+        return behaviour.features(model, self._binding().get("sampling"))
 
     def cell(self) -> dict[str, Any]:
         """The envelope's `topk` field."""

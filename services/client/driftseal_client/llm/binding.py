@@ -61,14 +61,22 @@ _CONSTRAINTS = (
     "guided_choice",
     "guided_grammar",
     "structured_outputs",
+    "output_format",
+    "textFormat",
 )
 _UNCONSTRAINED = ("text", "text/plain")
+# Constraints that may ask for something other than JSON, and the kinds of theirs that ask for it.
+_FORMATS = ("format", "response_format", "output_format", "textFormat", "text_format")
+_MEDIA_TYPES = ("response_mime_type", "responseMimeType")
+_JSON_KINDS = ("json", "json_object", "json_schema", "object", "array", "application/json")
 # Settings that are words, each with its paths in the providers' requests. Any word that is not
 # listed is spelled "other", so that no name from a request can come along.
 _WORDS = {
     "reasoning_effort": (
         ("reasoning_effort",),
         ("reasoning", "effort"),
+        ("output_config", "effort"),
+        ("outputConfig", "effort"),
         ("think",),
         ("thinking_config", "thinking_level"),
         ("thinkingConfig", "thinkingLevel"),
@@ -110,6 +118,10 @@ _SECTIONS = (
     "guided_decoding",
     "nvext",
     "google",
+    "output_config",
+    "outputConfig",
+    "inferenceConfig",
+    "additionalModelRequestFields",
 )
 # Within `extra_body` a vendor names its own sections, so any object but these is taken for one.
 _NO_VENDOR_SECTIONS = {*_SECTIONS, *_CONSTRAINTS, "metadata"}
@@ -151,6 +163,7 @@ class RequestSettings:
     """What a request asked for. A later source, such as a response's echo, overrides an earlier."""
 
     def __init__(self) -> None:
+        self.wants_json = False
         self._fields: dict[str, str] = {}
         self._sampling: dict[str, str] | None = None  # None until a request has been read
 
@@ -161,11 +174,12 @@ class RequestSettings:
         self._sampling = self._sampling or {}
         for section in _sections(request):
             self._sampling |= _sampling(section)
+            self.wants_json |= _asks_for_json(section)
             for name in _TOP_K:
                 count = get(section, name)
                 if type(count) is int:
                     self._fields["requested_top_k"] = str(count)
-        model = get(request, "model")
+        model = get(request, "model", "modelId")
         if isinstance(model, str):
             self._fields["model"] = model
         if get(request, "echo"):
@@ -216,6 +230,19 @@ def _constrains(value: Any) -> bool:
     return kind not in _UNCONSTRAINED
 
 
+def _asks_for_json(section: Any) -> bool:
+    if get(section, "json_schema", "guided_json"):
+        return True
+    for name in (*_FORMATS, *_MEDIA_TYPES):
+        value = get(section, name)
+        if isinstance(value, type):  # an SDK's helpers take a class as the schema
+            return True
+        kind = value if isinstance(value, str) else get(value, "type")
+        if kind in _JSON_KINDS:
+            return True
+    return False
+
+
 def _word(value: Any) -> str | None:
     """None for a setting that is absent, or at its default."""
     value = getattr(value, "value", value)  # of an SDK's enum
@@ -224,7 +251,7 @@ def _word(value: Any) -> str | None:
     if isinstance(value, int):
         return str(value).lower()
     word = value.lower() if isinstance(value, str) else "other"
-    if word == "auto":
+    if "auto" in (word, get(value, "type")):
         return None
     return word if word in _KNOWN_WORDS else "other"
 

@@ -1,16 +1,17 @@
 """Stand-ins for responses that are not whole yet. They read as their caller does, never ahead."""
 
-from collections.abc import AsyncIterable, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
-from driftseal_client.llm.parser import ResponseParser, http_response, is_stream, loaded_body
+from driftseal_client.llm.fields import get
+from driftseal_client.llm.parser import ResponseParser, holds_stream, http_response, is_stream, loaded_body
 
 Report = Callable[[ResponseParser], None]
 
-# The methods by which the OpenAI SDK's stream helpers read a stream to its end.
-_DRAINING = ("get_final_completion", "get_final_response", "until_done")
+# The methods by which the SDKs' stream helpers read a stream to its end.
+_DRAINING = ("get_final_completion", "get_final_response", "get_final_message", "get_final_text", "until_done")
 _BODY_ITERATORS = ("iter_bytes", "iter_text", "iter_lines", "iter_content")
 
 
@@ -20,6 +21,9 @@ def watch(response: Any, parser: ResponseParser, ended: Report, abandoned: Repor
     One of the two reports is made, once. `abandoned` may run inside the garbage collector.
     """
     watcher = _Watcher(parser, ended, abandoned)
+    if holds_stream(response):
+        parser.take_head(response)
+        return response | {"stream": watcher.stand_in_for(response["stream"])}
     stand_in = watcher.stand_in_for(response)
     if stand_in is response:
         parser.take_whole(response)
@@ -43,8 +47,10 @@ class _Watcher:
             self._source = source
         if kind is None:
             return source
-        if self._parser and issubclass(kind, _SyncStream | _AsyncStream):
-            self._parser.expect_stream()
+        if self._parser:
+            self._parser.time_stream()
+            if issubclass(kind, _SyncStream | _AsyncStream):
+                self._parser.expect_stream()
         return kind(source, self)
 
     def take(self, chunk: Any) -> Any:
@@ -52,8 +58,19 @@ class _Watcher:
             self._parser.take(chunk)
         return chunk
 
-    def end(self) -> None:
+    def end(self, error: Exception | None = None) -> None:
+        is_failure = error and not isinstance(error, StopIteration | StopAsyncIteration)
+        if self._parser and is_failure:
+            self._parser.take_error(error)
         self._report(self._ended)
+
+    @contextmanager
+    def failures(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.end(error)
+            raise
 
     def abandon(self) -> None:
         self._report(self._abandoned)
@@ -80,14 +97,16 @@ class _StandIn:
         return getattr(object.__getattribute__(self, "_source"), name)
 
     def __enter__(self) -> Any:
-        return self._entered(self._source.__enter__())
+        with self._watcher.failures():  # a stream helper sends its request only now
+            return self._entered(self._source.__enter__())
 
     def __exit__(self, *details: object) -> Any:
         self._watcher.abandon()
         return self._source.__exit__(*details)
 
     async def __aenter__(self) -> Any:
-        return self._entered(await self._source.__aenter__())
+        with self._watcher.failures():
+            return self._entered(await self._source.__aenter__())
 
     async def __aexit__(self, *details: object) -> Any:
         self._watcher.abandon()
@@ -110,12 +129,14 @@ class _SyncStream(_StandIn):
             self._chunks = iter(self._source)
         try:
             return self._watcher.take(next(self._chunks))
-        except Exception:  # the end, or the provider's own error
-            self._watcher.end()
+        except Exception as error:  # the end, or the provider's own error
+            self._watcher.end(error)
             raise
 
     def __getattr__(self, name: str) -> Any:
         found = super().__getattr__(name)
+        if name == "text_stream":  # Anthropic's own would read past this stand-in
+            return (event.delta.text for event in self if _is_text(event))
         return partial(self._drain, found) if name in _DRAINING else found
 
     def _drain(self, method: Callable[[], Any]) -> Any:
@@ -135,12 +156,14 @@ class _AsyncStream(_StandIn):
             self._chunks = aiter(self._source)
         try:
             return self._watcher.take(await anext(self._chunks))
-        except Exception:
-            self._watcher.end()
+        except Exception as error:
+            self._watcher.end(error)
             raise
 
     def __getattr__(self, name: str) -> Any:
         found = _StandIn.__getattr__(self, name)
+        if name == "text_stream":
+            return (event.delta.text async for event in self if _is_text(event))
         return partial(self._drain_async, found) if name in _DRAINING else found
 
     async def _drain_async(self, method: Callable[[], Any]) -> Any:
@@ -172,8 +195,12 @@ class _UnreadBody(_StandIn):
         return stand_in
 
 
+def _is_text(event: Any) -> bool:
+    return bool(get(get(event, "delta"), "type") == "text_delta")
+
+
 def _stand_in_class(source: Any) -> type[_StandIn] | None:
-    if isinstance(source, dict):
+    if isinstance(source, dict | BaseException):
         return None
     if http_response(source) is not None:
         return _UnreadBody if loaded_body(source) is None else None
