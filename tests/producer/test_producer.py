@@ -15,8 +15,8 @@ import pytest
 from driftseal import Producer
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.forks import no_fork
 from driftseal.contracts.settings import Settings
+from driftseal_client.forks import no_fork
 from tests.support.machine import eventually, free_port
 from tests.support.samples import MONITOR, payments, policy
 
@@ -280,7 +280,7 @@ for _ in range(4):
 @pytest.mark.parametrize("ending", EXIT_CODES, ids=["sigterm", "exit"])
 def test_producers_with_a_silent_broker_end_within_one_grace_period(site, ending):
     code = """
-from driftseal.producer import pipeline
+from driftseal_client.sending import pipeline
 
 pipeline.CLOSING_SECONDS = 1
 never = threading.Event()

@@ -94,7 +94,7 @@ def test_zones_and_numbers(values):
     ],
 )
 def test_a_date_in_digits_is_read_alike_alone_and_in_a_column(monkeypatch, digits, written):
-    monkeypatch.setattr("driftseal.rows.times.now", lambda: 1_800_000_000 * SECOND)
+    monkeypatch.setattr("driftseal_client.rows.times.now", lambda: 1_800_000_000 * SECOND)
     moment = datetime.fromisoformat(written)
     for value in (digits, str(digits)):
         assert as_instant(value) == to_instant(moment)
@@ -104,5 +104,5 @@ def test_a_date_in_digits_is_read_alike_alone_and_in_a_column(monkeypatch, digit
 def test_epoch_seconds_that_spell_a_date_stay_epoch_seconds(monkeypatch):
     seconds = 2026030410
     assert as_times([seconds, seconds + 50], "at")[0].value == seconds * SECOND
-    monkeypatch.setattr("driftseal.rows.times.now", lambda: seconds * SECOND)
+    monkeypatch.setattr("driftseal_client.rows.times.now", lambda: seconds * SECOND)
     assert as_instant(seconds) == seconds * SECOND

@@ -7,3 +7,7 @@ class DriftsealError(Exception):
 
 class BadInput(DriftsealError, ValueError):
     """A file, table, setting or argument cannot be used."""
+
+
+class Unavailable(DriftsealError):
+    """The gateway, log, store or database did not answer. The same call may work later."""

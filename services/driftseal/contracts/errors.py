@@ -2,6 +2,7 @@
 
 from driftseal_client.errors import BadInput as BadInput
 from driftseal_client.errors import DriftsealError as DriftsealError
+from driftseal_client.errors import Unavailable as Unavailable
 
 
 class BadPolicy(BadInput):
@@ -14,10 +15,6 @@ class NoPolicy(BadInput):
 
 class BadEvidence(DriftsealError):
     """A signed object is absent, or its signature, role or digest does not hold."""
-
-
-class Unavailable(DriftsealError):
-    """The log, store or database did not answer. The same call may work later."""
 
 
 class SignedOut(DriftsealError):

@@ -1,8 +1,10 @@
 """Sizes past which input is refused and counted."""
 
+from driftseal_client.limits import MONITOR_NAME_LENGTH as MONITOR_NAME_LENGTH
+from driftseal_client.limits import POLICY_NOTICE as POLICY_NOTICE
+from driftseal_client.limits import TEXT_BYTES as TEXT_BYTES
+
 ENVELOPE_BYTES = 900_000  # under Kafka's default record limit
-TEXT_BYTES = 256  # an id, label, category or feature name
-MONITOR_NAME_LENGTH = 128
 FEATURES = 5_000
 CATEGORIES = 10_000  # in one vocabulary
 VECTOR_LENGTH = 65_536  # numbers in an embedding, or class probabilities
@@ -13,7 +15,3 @@ PRODUCERS = 10_000  # within the reach of one monitor's open and amendable windo
 SEQUENCE = 2**40  # envelopes from one producer id
 REFUSED_ROWS = 1_000_000  # that one record of a gateway may report
 OPEN_WINDOWS = 100_000  # for one monitor
-
-# Microseconds between a policy that needs more of each response and its first live window.
-# Producers and gateways look for a new policy three times as often.
-POLICY_NOTICE = 15_000_000

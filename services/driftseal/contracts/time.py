@@ -1,41 +1,26 @@
 """Instants and durations are whole microseconds everywhere but in what people read."""
 
 import re
-import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
-SECOND = 1_000_000
-HOUR = 3_600 * SECOND
-DAY = 24 * HOUR
+from driftseal_client.clock import DAY as DAY
+from driftseal_client.clock import FOREVER as FOREVER
+from driftseal_client.clock import HOUR as HOUR
+from driftseal_client.clock import NEVER as NEVER
+from driftseal_client.clock import SECOND as SECOND
+from driftseal_client.clock import now as now
+from driftseal_client.clock import to_datetime as to_datetime
+from driftseal_client.clock import to_instant as to_instant
+
 MONTH = 2_629_746 * SECOND  # the calendar's mean. Windows of whole months follow the calendar.
 _UNITS = {"mo": MONTH, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _DURATION = re.compile(r"(\d{1,6}) ?(mo|w|d|h|m|s)(?:nth|in|ec|our|ay|eek)?s?")
 
-# Further from 1970 than any event time, yet safe to add durations to.
-NEVER = -(2**61)
-FOREVER = 2**61
 YEAR_1900 = -2_208_988_800 * SECOND  # the earliest event time that is accepted
 _YEAR_9000 = 7_030 * 12 * MONTH
-
-
-def now() -> int:
-    return time.time_ns() // 1_000
-
-
-def to_datetime(instant: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=instant)
-
-
-def to_instant(moment: datetime) -> int:
-    """A time without a zone is UTC."""
-    if not moment.tzinfo:
-        moment = moment.replace(tzinfo=UTC)
-    return (moment - _EPOCH) // _MICROSECOND
 
 
 def window_start(instant: int, length: int) -> int:

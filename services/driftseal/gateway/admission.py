@@ -25,6 +25,9 @@ _STRICT_TYPES = (
     ("abstained", bool, "true or false"),
     ("error", bool, "true or false"),
 )
+# Made ids are padded, so that they sort as sent.
+_PLACE_DIGITS = 5
+_NUMBER_DIGITS = 10
 _QUOTED_CHARACTERS = 60
 _LEAST_LIKENESS = 0.75  # of a misspelt name to a field's
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])\d\d?[-/ ]\d\d?[-/ ]\d")
@@ -39,21 +42,43 @@ def id_prefix(key: str) -> str:
     return sha256(key.encode(errors="replace"))[:24] + "-"
 
 
+class Untimely(BadInput):
+    """No window would take a row of this time."""
+
+    def __init__(self, problem: str, instant: int) -> None:
+        super().__init__(f"time: {problem}")
+        self.instant = instant
+
+
 def admit(
-    rows: list[Any], policy: IngestPolicy, idempotency_key: str | None
+    rows: list[Any], policy: IngestPolicy, idempotency_key: str | None, first: int | None = None
 ) -> tuple[Admitted, list[Refusal]]:
+    """`first` is the number of the first row, if they are numbered.
+
+    A numbered row whose only fault is its time is both refused and admitted. The assembler then
+    counts it by that reason, where a gap would make every window since that time INCOMPLETE.
+    """
     prefix = id_prefix(idempotency_key) if idempotency_key else None
+    digits = _PLACE_DIGITS if first is None else _NUMBER_DIGITS
     event_time = TimeReader(policy.rules).read
     admitted = {}
     refused = []
     for place, row in enumerate(rows):
+        if row is None and first is not None:
+            continue
         try:
             _check_shape(row, policy)
-            row["id"] = _id(row.get("id"), prefix, place)
+            given_id = row.get("id")
+            if given_id is None and prefix:
+                row["id"] = prefix + str((first or 0) + place).zfill(digits)
+            else:
+                row["id"] = _id(given_id)
             row["time"] = event_time(row.get("time"))
             admitted[place] = row
         except BadInput as error:
             refused.append(Refusal(row=place, cause=str(error)))
+            if isinstance(error, Untimely) and first is not None:
+                admitted[place] = row | {"time": error.instant}
     return admitted, refused
 
 
@@ -104,14 +129,12 @@ def _is_batch(value: Any) -> bool:
     return False
 
 
-def _id(given: Any, prefix: str | None, place: int) -> str:
+def _id(given: Any) -> str:
     if given is None:
-        if not prefix:
-            raise BadInput(
-                "id: give each row an id, or the request an Idempotency-Key header, "
-                "so a retry counts once"
-            )
-        return f"{prefix}{place:05}"
+        raise BadInput(
+            "id: give each row an id, or the request an Idempotency-Key header, "
+            "so a retry counts once"
+        )
     text = str(given) if type(given) is int else given
     if isinstance(text, str):
         has_usable_length = 0 < len(text.encode()) <= limits.TEXT_BYTES
@@ -145,12 +168,12 @@ class TimeReader:
             raise BadInput(f"time: {_why_unreadable(given)}") from None
         if instant > self._latest:
             allowed = format_duration(self._rules.maximum_future)
-            raise BadInput(f"time: it is more than {allowed} in the future")
+            raise Untimely(f"it is more than {allowed} in the future", instant)
         if instant < self._earliest:
             allowed = format_duration(self._rules.late_limit)
-            raise BadInput(f"time: its window closed more than {allowed} ago")
+            raise Untimely(f"its window closed more than {allowed} ago", instant)
         if instant < YEAR_1900:
-            raise BadInput("time: it is before 1900")
+            raise Untimely("it is before 1900", instant)
         return instant
 
 

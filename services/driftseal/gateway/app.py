@@ -15,7 +15,8 @@ from driftseal.gateway.kserve.events import STRUCTURED, CloudEvent
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.serving import RequestHandler
-from driftseal.gateway.shapes import ErrorBody, Receipt, Row
+from driftseal.gateway.shapes import DeclarationBody, ErrorBody, NumberedBatch, Receipt, Row
+from driftseal.infra.access.principal import Principal
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,10 @@ _ERROR_STATUSES = {
     limits.TooLarge: 413,
     limits.TooFast: 429,
 }
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    status: {"model": ErrorBody} for status in (*_ERROR_STATUSES.values(), 503)
+}
+_NEEDS_TOKEN: dict[str, Any] = {"security": [{"token": []}]}
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     202: {
         "model": Receipt,
@@ -45,7 +50,7 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
     },
     207: {"model": Receipt, "description": "Some rows were refused. The log has the others."},
     422: {"model": Receipt, "description": "Every row was refused."},
-    **{status: {"model": ErrorBody} for status in (*_ERROR_STATUSES.values(), 503)},
+    **_ERRORS,
 }
 
 
@@ -62,6 +67,7 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
     row = TypeAdapter(Row).json_schema()
     rows = {"anyOf": [row, {"type": "array", "items": row, "maxItems": limits.ROWS}]}
     envelope_bodies = {"application/json": rows, _JSON_LINES[0]: {"type": "string"}}
+    batch = _batch_schema(row)
     kserve_bodies = {STRUCTURED: CloudEvent.model_json_schema(), "application/json": {}}
 
     @app.post("/v1/envelopes/{monitor:path}", **_openapi_options(envelope_bodies))
@@ -71,10 +77,27 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
         """One row, an array of rows, or JSON Lines."""
         as_lines = request.headers.get("content-type", "").startswith(_JSON_LINES)
 
-        def send(policy: IngestPolicy, body: bytes) -> Receipt:
+        def send(_: Principal, policy: IngestPolicy, body: bytes) -> Receipt:
             return relay.send(policy, body, as_lines, idempotency_key)
 
-        return _answer(await handler.serve(request, monitor, send, is_retried=True))
+        return _answer(await handler.serve(request, monitor, send, (BadInput, limits.TooLarge)))
+
+    @app.post("/v1/batches/{monitor:path}", **_openapi_options({"application/json": batch}))
+    async def send_batch(request: Request, monitor: str) -> Response:
+        """Numbered rows, a heartbeat, or both. With them a window can be PROVEN."""
+
+        def send(caller: Principal, policy: IngestPolicy, body: bytes) -> Receipt:
+            return relay.send_batch(policy, body, caller.token_id)
+
+        # A batch that was cut off comes again, or shows as a gap in the numbers.
+        return _answer(await handler.serve(request, monitor, send, (limits.TooLarge,)))
+
+    @app.get("/v1/declarations/{monitor:path}", responses=_ERRORS, openapi_extra=_NEEDS_TOKEN)
+    async def read_declaration(request: Request, monitor: str) -> DeclarationBody:
+        """The features and outputs that may be sent. Ask again every five seconds."""
+        policy = await handler.look_up(request, monitor)
+        _REQUESTS.labels(200).inc()
+        return policy.declaration()
 
     @app.post("/v1/kserve/{monitor:path}", **_openapi_options(kserve_bodies))
     async def send_kserve_event(
@@ -86,13 +109,24 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
         """
         names = kserve.ValueNames(_split(columns), _split(classes))
 
-        def take(policy: IngestPolicy, body: bytes) -> Receipt:
+        def take(_: Principal, policy: IngestPolicy, body: bytes) -> Receipt:
             return kserve.take(relay, policy, request.headers, body, names)
 
-        return _answer(await handler.serve(request, monitor, take, is_retried=False))
+        # KServe sends no event twice, even when it is told to wait.
+        return _answer(await handler.serve(request, monitor, take, (DriftsealError,)))
 
     app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return app
+
+
+def _batch_schema(row: dict[str, Any]) -> dict[str, Any]:
+    """With its parts written in place, since references would point outside it."""
+    schema = NumberedBatch.model_json_schema()
+    heartbeat = schema.pop("$defs")["Heartbeat"]
+    schema["properties"]["heartbeat"] = {"anyOf": [heartbeat, {"type": "null"}]}
+    schema["properties"]["rows"]["items"] = {"anyOf": [row, {"type": "null"}]}
+    schema["properties"]["rows"]["maxItems"] = limits.ROWS
+    return schema
 
 
 def _split(names: str) -> list[str]:
@@ -106,7 +140,7 @@ def _openapi_options(schemas: dict[str, Any]) -> dict[str, Any]:
     return {
         "response_model": Receipt,
         "responses": _ANSWERS,
-        "openapi_extra": {"requestBody": body, "security": [{"token": []}]},
+        "openapi_extra": {"requestBody": body, **_NEEDS_TOKEN},
     }
 
 
@@ -115,10 +149,14 @@ def _answer(receipt: Receipt) -> Response:
         status = 207 if receipt.accepted else 422
     else:
         status = 202 if receipt.waiting else 200
+    _count(status, receipt)
+    return Response(receipt.model_dump_json(), status, media_type="application/json")
+
+
+def _count(status: int, receipt: Receipt) -> None:
     _REQUESTS.labels(status).inc()
     _ROWS.labels("accepted").inc(receipt.accepted)
     _ROWS.labels("refused").inc(len(receipt.refused))
-    return Response(receipt.model_dump_json(), status, media_type="application/json")
 
 
 async def _answer_error(_: Request, error: Exception) -> Response:

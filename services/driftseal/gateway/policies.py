@@ -1,23 +1,30 @@
 """What the gateway needs of each monitor's policy."""
 
+import base64
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import asdict
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from driftseal.contracts import limits
 from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import NoPolicy, NotFound
 from driftseal.contracts.names import ABSTAINED, FAILED
+from driftseal.contracts.time import NEVER
 from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.gateway.shapes import DeclarationBody
 from driftseal.infra.evidence import Archive
 from driftseal.producer.declaration import published_declaration
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
-from driftseal.rows.responses import DeclaredFeatures, by_key, responses_to_rows
+from driftseal.rows.responses import by_key, responses_to_rows
 from driftseal.rows.values import as_text
+from driftseal_client.rows.responses import DeclaredFeatures
 
 _POLICY_SECONDS = 2
 _NAMED_IGNORED = 20
@@ -32,13 +39,26 @@ class IngestPolicy(NamedTuple):
     rules: WindowPolicy
     columns: Columns
     features: DeclaredFeatures
+    watched_from: int
+
+    def declaration(self) -> DeclarationBody:
+        return DeclarationBody(
+            **asdict(self.allowlist),
+            columns=self.columns.model_dump(exclude_none=True),
+            clock=self.rules.clock,
+            watched_from=None if self.watched_from == NEVER else self.watched_from,
+        )
 
     def sanitize(self, rows: Collection[dict[str, Any]]) -> pa.Table:
         """Only what the policy declares. `rows` have ids, and times in microseconds."""
         listed = list(rows)
         given_fields = set().union(*listed)
         fields = by_key(listed, list(given_fields))
-        features = [self.features.of(row.get("features") or {}) for row in listed]
+        features = [row.get("features") or {} for row in listed]
+        if not self.features.are_plain(set().union(*features)):
+            features = list(map(self.features.of, features))
+        if "embedding" in fields:
+            fields["embedding"] = list(map(_vector, fields["embedding"]))
         if fields.keys() & {"error", "abstained"}:
             fields["output"] = list(map(_output, listed))
         else:
@@ -76,13 +96,21 @@ class PolicyCache:
 
     def _read(self, monitor: str) -> IngestPolicy:
         try:
-            declared = published_declaration(self._archive, monitor)
+            declared, rules = published_declaration(self._archive, monitor)
         except NoPolicy as error:
             raise NotFound(str(error)) from None
-        assert declared.rules
+        columns = Columns(**declared.columns)
         return IngestPolicy(
-            monitor, declared.layout, declared.rules, declared.columns, declared.features
+            monitor, declared.layout, rules, columns, declared.features, declared.watched_from
         )
+
+
+def _vector(cell: Any) -> Any:
+    """Text is base64 of little-endian float32. Any other text stays, and counts as invalid."""
+    if isinstance(cell, str):
+        with suppress(ValueError):
+            return np.frombuffer(base64.b64decode(cell, validate=True), "<f4").astype(np.float64)
+    return cell
 
 
 def _output(row: dict[str, Any]) -> Any:

@@ -4,12 +4,14 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from driftseal.contracts import limits
 from driftseal.contracts.avro import ENVELOPE, REFUSAL
 from driftseal.contracts.time import now
 from driftseal.gateway.admission import Admitted, admit, refused_count
+from driftseal.gateway.batches import Numbers, read_batch
 from driftseal.gateway.body import parse_rows
 from driftseal.gateway.policies import IngestPolicy, PolicyCache
 from driftseal.gateway.shapes import Receipt, Refusal
@@ -28,6 +30,7 @@ class Relay:
 
     def __init__(self, log: Log, archive: Archive, database: Database) -> None:
         self.log = log
+        self.archive = archive
         self.database = database
         self.policies = PolicyCache(archive)
         self._idle_writers: deque[Writer] = deque()
@@ -45,7 +48,33 @@ class Relay:
             del rows
         if lost:
             self.report_refused(policy.monitor, lost)
+        return self._forward(policy, admitted, refused, None)
+
+    def send_batch(self, policy: IngestPolicy, body: bytes, token: int | None) -> Receipt:
+        """As `send`, for numbered rows. Their heartbeat follows them into the log."""
+        with self._one_at_a_time:
+            rows, numbers = read_batch(body, policy.monitor, token)
+            admitted, refused = admit(rows, policy, numbers.producer_id, numbers.first)
+            untimely = {refusal.row for refusal in refused if refusal.row in admitted}
+            del rows
+        if len(refused) > len(untimely) and not numbers.heartbeat:  # which would show their gap
+            self.report_refused(policy.monitor, len(refused) - len(untimely))
+        admitted_places = set(admitted)
+        receipt = self._forward(policy, admitted, refused, numbers)
+        receipt.accepted = len(admitted_places - {refusal.row for refusal in receipt.refused})
+        return receipt
+
+    def _forward(
+        self,
+        policy: IngestPolicy,
+        admitted: Admitted,
+        refused: list[Refusal],
+        numbers: Numbers | None,
+    ) -> Receipt:
+        """It empties `admitted` before any wait, so that the next request uses the same memory."""
         if not admitted:
+            if numbers and numbers.heartbeat:
+                self._write(policy.monitor, [numbers.heartbeat])
             return Receipt(refused=refused)
         with self._one_at_a_time:
             places = list(admitted)
@@ -53,10 +82,10 @@ class Relay:
             clock = now()
             untimed = _fill_times(admitted, clock)
             table = policy.sanitize(admitted.values())
-            del admitted  # before any wait, so that the next request uses the same memory
+            admitted.clear()
         if untimed:
             table = self._with_first_times(policy.monitor, table, untimed, clock)
-        receipt = self.deliver(policy.monitor, table, places)
+        receipt = self.deliver(policy.monitor, table, places, numbers)
         receipt.refused = sorted(refused + receipt.refused, key=lambda refusal: refusal.row)
         receipt.ignored = ignored
         return receipt
@@ -71,12 +100,17 @@ class Relay:
         place = rows.schema.get_field_index(layout.EVENT_TIME)
         return rows.set_column(place, layout.EVENT_TIME, pa.array(times, layout.TIMESTAMP))
 
-    def deliver(self, monitor: str, rows: pa.Table, places: Sequence[int]) -> Receipt:
+    def deliver(
+        self, monitor: str, rows: pa.Table, places: Sequence[int], numbers: Numbers | None = None
+    ) -> Receipt:
         """Returns once the log has acknowledged them. `places` are the rows' in the request."""
         with self._one_at_a_time:
-            # No sequence numbers: the gateway cannot know what its callers failed to send.
+            producer_id = None
             sequences = pa.nulls(len(rows), pa.int64())
-            envelopes = ENVELOPE.encode_batch(to_envelopes(rows, monitor, None, sequences))
+            if numbers:
+                producer_id = numbers.producer_id
+                sequences = pa.array(np.add(places, numbers.first, dtype=np.int64))
+            envelopes = ENVELOPE.encode_batch(to_envelopes(rows, monitor, producer_id, sequences))
         fitting = [envelope for envelope in envelopes if len(envelope) <= limits.ENVELOPE_BYTES]
         cause = f"its envelope is larger than {limits.ENVELOPE_BYTES:,} bytes"
         refused = [
@@ -84,9 +118,10 @@ class Relay:
             for place, envelope in zip(places, envelopes, strict=True)
             if len(envelope) > limits.ENVELOPE_BYTES
         ]
-        if refused:
+        heartbeat = numbers.heartbeat if numbers else None
+        if refused and not heartbeat:
             self.report_refused(monitor, len(refused))
-        self._write(monitor, fitting)
+        self._write(monitor, [*fitting, heartbeat] if heartbeat else fitting)
         return Receipt(accepted=len(fitting), refused=refused)
 
     def report_refused(self, monitor: str, rows: int) -> None:

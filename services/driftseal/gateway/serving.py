@@ -7,21 +7,23 @@ from contextlib import ExitStack, suppress
 import anyio
 from starlette.requests import ClientDisconnect, Request
 
-from driftseal.contracts.errors import BadInput, DriftsealError, Unavailable
+from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.gateway import estimate, limits
 from driftseal.gateway.body import is_compressed, unpack
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Receipt
 from driftseal.infra.access import tokens
+from driftseal.infra.access.principal import Principal
 
-Work = Callable[[IngestPolicy, bytes], Receipt]
+Work = Callable[[Principal, IngestPolicy, bytes], Receipt]
+Errors = tuple[type[Exception], ...]
 
 _WORKERS = 16
 
 
 class RequestHandler:
-    """What both routes do around their own work."""
+    """What the routes do around their own work."""
 
     def __init__(self, relay: Relay, rate: int) -> None:
         self._relay = relay
@@ -29,14 +31,20 @@ class RequestHandler:
         self._memory = limits.MemoryBudget()
         self._workers = anyio.CapacityLimiter(_WORKERS)
 
-    async def serve(self, request: Request, monitor: str, work: Work, is_retried: bool) -> Receipt:
-        """`is_retried` says whether the caller sends a request again when it is told to wait."""
-        token, policy = await anyio.to_thread.run_sync(self._authorize, _secret(request), monitor)
+    async def look_up(self, request: Request, monitor: str) -> IngestPolicy:
+        caller, policy = await anyio.to_thread.run_sync(self._authorize, _secret(request), monitor)
+        self._rate_limiter.admit(caller.token_id)
+        return policy
+
+    async def serve(self, request: Request, monitor: str, work: Work, lost_on: Errors) -> Receipt:
+        """A request that is turned away unread counts as refused if its error is in `lost_on`."""
+        caller, policy = await anyio.to_thread.run_sync(self._authorize, _secret(request), monitor)
+        token = caller.token_id
         with ExitStack() as reservations:
-            body = await self._receive(request, token, policy, reservations, is_retried)
+            body = await self._receive(request, token, policy, reservations, lost_on)
 
             def unpack_and_work() -> Receipt:
-                return work(policy, unpack(body, _encoding(request)))
+                return work(caller, policy, unpack(body, _encoding(request)))
 
             try:
                 receipt = await anyio.to_thread.run_sync(unpack_and_work, limiter=self._workers)
@@ -46,11 +54,14 @@ class RequestHandler:
         self._rate_limiter.charge(token, receipt.accepted + receipt.waiting + len(receipt.refused))
         return receipt
 
-    def _authorize(self, secret: str | None, monitor: str) -> tuple[int | None, IngestPolicy]:
+    def _authenticate(self, secret: str | None) -> Principal:
         with self._relay.database.reading() as connection:
-            caller = tokens.authenticate(connection, secret)
+            return tokens.authenticate(connection, secret)
+
+    def _authorize(self, secret: str | None, monitor: str) -> tuple[Principal, IngestPolicy]:
+        caller = self._authenticate(secret)
         caller.require("send", monitor)
-        return caller.token_id, self._relay.policies.get(monitor)
+        return caller, self._relay.policies.get(monitor)
 
     async def _receive(
         self,
@@ -58,16 +69,14 @@ class RequestHandler:
         token: int | None,
         policy: IngestPolicy,
         reservations: ExitStack,
-        is_retried: bool,
+        lost_on: Errors,
     ) -> bytes:
         body = bytearray()
         try:
             self._rate_limiter.admit(token)
             await self._read(request, body, reservations)
-        except DriftsealError as error:
-            is_final = isinstance(error, BadInput | limits.TooLarge)
-            if is_final or not is_retried:
-                await anyio.to_thread.run_sync(self._report_lost, policy, request, bytes(body))
+        except lost_on:
+            await anyio.to_thread.run_sync(self._report_lost, policy, request, bytes(body))
             raise
         return bytes(body)
 

@@ -3,8 +3,22 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, with_config
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    WithJsonSchema,
+    with_config,
+)
 from typing_extensions import TypedDict
+
+from driftseal.contracts import limits
+from driftseal.rows.times import as_instant
+
+_PRODUCER_ID_BYTES = 200  # the token's prefix takes some of an id's limit
 
 
 def _lenient(about: str, *types: str, **more: Any) -> WithJsonSchema:
@@ -36,10 +50,65 @@ class Row(TypedDict, total=False):
         Any,
         _lenient("Positions, each a list of numbers; or {binding, positions}.", "array", "object"),
     ]
-    embedding: Annotated[Any, _lenient("A vector.", "array", items=_NUMBERS)]
+    embedding: Annotated[
+        Any,
+        _lenient(
+            "A vector, or base64 of its little-endian float32.", "array", "string", items=_NUMBERS
+        ),
+    ]
     extractor: Annotated[Any, _lenient("What made the vector.", "string")]
     trace_id: Annotated[Any, _lenient("What an investigator looks the request up by.", "string")]
     model_revision: Annotated[Any, _lenient("The revision that answered.", "string")]
+
+
+def _identifier(text: str) -> str:
+    if not text.isprintable() or len(text.encode()) > _PRODUCER_ID_BYTES:
+        raise ValueError(f"it must be printable text of at most {_PRODUCER_ID_BYTES} bytes")
+    return text
+
+
+_Count = Annotated[int, Field(strict=True, ge=0, le=limits.SEQUENCE)]
+_Time = Annotated[
+    int,
+    BeforeValidator(as_instant),
+    WithJsonSchema({"description": "As a row's time.", "type": ["string", "number"]}),
+]
+
+
+class Heartbeat(BaseModel, extra="forbid"):
+    """A producer's statement of what it has numbered. The fields are those of heartbeat.avsc."""
+
+    time: _Time
+    count: _Count
+    since: _Count = 0
+    earliest: _Time | None = None
+    latest: _Time | None = None
+    ordered: StrictBool = False
+    closing: StrictBool = False
+
+
+class NumberedBatch(BaseModel, extra="forbid"):
+    """Rows with consecutive numbers, and any heartbeat that follows them."""
+
+    producer_id: Annotated[str, Field(min_length=1), AfterValidator(_identifier)]
+    first: _Count = Field(description="The number of the first row. A producer starts at 0.")
+    rows: list[Any] = Field(default=[], description="A null stands for a row that was dropped.")
+    heartbeat: Heartbeat | None = None
+
+
+class DeclarationBody(BaseModel):
+    """What the monitor's policies ask of each response."""
+
+    numeric: list[str]
+    categorical: list[str]
+    output: bool
+    topk: bool
+    embedding: bool
+    columns: dict[str, Any] = Field(description="The policy's [columns] section.")
+    clock: str
+    watched_from: int | None = Field(
+        description="No window holds an earlier response. In microseconds since 1970."
+    )
 
 
 class Refusal(BaseModel):

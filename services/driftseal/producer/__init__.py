@@ -2,6 +2,6 @@
 
 from driftseal.producer.llm import read_llm
 from driftseal.producer.producer import Producer
-from driftseal.producer.queue import ProducerCounts
+from driftseal_client.sending.queue import ProducerCounts
 
 __all__ = ["Producer", "ProducerCounts", "read_llm"]

@@ -1,39 +1,25 @@
 """What a monitor's policies ask of each response, as the SDK and the gateway need to know it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from driftseal.contracts import limits
-from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.time import NEVER, now, to_instant
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.infra.evidence.documents import PublishedPolicy
-from driftseal.rows.layout import Layout
-from driftseal.rows.responses import DeclaredFeatures
+from driftseal_client.declaration import Declaration
 
 if TYPE_CHECKING:
     from driftseal.infra.evidence import Archive
 
 
-@dataclass(frozen=True)
-class Declaration:
-    """The features and outputs that may leave a server, and the columns that hold them."""
-
-    layout: Layout
-    columns: Columns
-    rules: WindowPolicy | None = None
-    watched_from: int = NEVER
-    """No window holds an earlier response."""
-
-    @cached_property
-    def features(self) -> DeclaredFeatures:
-        return DeclaredFeatures(self.layout)
+class Published(NamedTuple):
+    declaration: Declaration
+    rules: WindowPolicy
 
 
-def published_declaration(archive: "Archive", monitor: str) -> Declaration:
+def published_declaration(archive: "Archive", monitor: str) -> Published:
     """The newest policy's, with what older ones declare while their windows can take rows.
 
     Raises `NoPolicy` when the monitor has no policy.
@@ -52,7 +38,8 @@ def published_declaration(archive: "Archive", monitor: str) -> Declaration:
             successor = older
     is_first_live = rules.clock == "wall" and not older_versions
     watched_from = to_instant(published.issued_at) if is_first_live else NEVER
-    return Declaration(allowlist, published.policy.columns, rules, watched_from)
+    columns = published.policy.columns.model_dump()
+    return Published(Declaration(allowlist, columns, rules.clock, watched_from), rules)
 
 
 def _last_use(older: PublishedPolicy, successor: PublishedPolicy) -> int:

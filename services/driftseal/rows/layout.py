@@ -1,10 +1,10 @@
 """The columns of a window. A column that no row supplied is left out of the table."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from driftseal_client.rows.layout import Layout as Layout
 
 ID = "id"
 EVENT_TIME = "event_time"  # timestamp, microseconds, UTC
@@ -32,31 +32,6 @@ def numeric(name: str) -> str:
 def categorical(name: str) -> str:
     """A categorical feature's column: text, with null for missing and __INVALID__ for invalid."""
     return f"categorical.{name}"
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a monitor keeps. Anything else is dropped where it enters."""
-
-    numeric: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    output: bool = True
-    topk: bool = True
-    embedding: bool = True
-
-    def covers(self, other: "Layout") -> bool:
-        """Whether it keeps all that the other does."""
-        return self.joined(other) == self
-
-    def joined(self, other: "Layout") -> "Layout":
-        """What either keeps."""
-        return Layout(
-            numeric=tuple(dict.fromkeys([*self.numeric, *other.numeric])),
-            categorical=tuple(dict.fromkeys([*self.categorical, *other.categorical])),
-            output=self.output or other.output,
-            topk=self.topk or other.topk,
-            embedding=self.embedding or other.embedding,
-        )
 
 
 NOTHING = Layout(output=False, topk=False, embedding=False)

@@ -1,6 +1,5 @@
 """Single responses, as the SDK and the gateway get them, brought to a window's rows."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -15,53 +14,7 @@ from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import feature_columns, field_columns
-from driftseal.rows.parts import folded, part_of, splits
-
-# What a response has beside its time and features. All but the last are named as in `Columns`.
-FIELDS = (
-    "output",
-    "score",
-    "probabilities",
-    "logprobs",
-    "embedding",
-    "id",
-    "trace_id",
-    "model_revision",
-)
-
-
-class DeclaredFeatures:
-    """Picks the declared features from one response, by the rules that a table's columns follow."""
-
-    def __init__(self, keep: Layout) -> None:
-        self._names = {*keep.numeric, *keep.categorical}
-        # By folded name, the features that a value gives, each with its path in the value.
-        self._sources: defaultdict[str, list[tuple[str, str | None]]] = defaultdict(list)
-        for name in self._names:
-            self._sources[folded(name)].append((name, None))
-            for column, path in splits(name):
-                self._sources[folded(column)].append((name, path))
-        # The names whose values give no part as well, and so need no look-up.
-        self._plain_names = {
-            name for name in self._names if all(path is None for _, path in self.given_by(name))
-        }
-
-    def of(self, features: Mapping[Any, Any]) -> dict[str, Any]:
-        """A new dict. Of a text or an object it holds only the declared parts."""
-        own = dict(features)
-        if self._plain_names.issuperset(own):
-            return own
-        others = [key for key in own if key not in self._plain_names]
-        for key in others:
-            value = own[key] if key in self._names else own.pop(key)
-            for name, path in self.given_by(key):
-                if name not in own:
-                    own[name] = value if path is None else part_of(value, path)
-        return own
-
-    def given_by(self, key: object) -> list[tuple[str, str | None]]:
-        """The declared features that come from a value of this name, each with its path."""
-        return self._sources.get(folded(key), [])
+from driftseal_client.rows.responses import FIELDS
 
 
 def responses_to_rows(

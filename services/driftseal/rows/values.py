@@ -1,17 +1,11 @@
 """Any column of values, brought to one of the layout's types. A bad value spoils only itself."""
 
-import ast
 import json
 import math
-import numbers
-import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from datetime import date, time, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
-from enum import Enum
 from typing import Any
-from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -20,20 +14,16 @@ import pyarrow.compute as pc
 from driftseal.contracts import limits
 from driftseal.contracts.names import INVALID
 from driftseal.rows import written_numbers
+from driftseal_client.rows.values import COLLECTIONS, PANDAS_NULLS, spell
+from driftseal_client.rows.values import is_null as is_null
+from driftseal_client.rows.values import unpacked as unpacked
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _UNCONVERTIBLE = (pa.ArrowException, ValueError, TypeError, OverflowError)
-SEQUENCES = (list, tuple, set, frozenset, np.ndarray)
-_LONGEST_LITERAL = 100_000
+SEQUENCES = (*COLLECTIONS, np.ndarray)
 _PLAIN_NUMBERS = {int, float, np.float64}
 _SAFE_ALONE = (bool, np.bool_, np.integer, np.float32, date, timedelta, Decimal)
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_PANDAS_NULLS = ("NAType", "NaTType")
-_PANDAS_PRINTABLES = ("Interval", "Period")
-_PRINTABLES = (str, numbers.Real, Decimal, np.bool_, UUID, date, time, np.datetime64)
-# NumPy prints no commas between the items of an array.
-_GAP_BETWEEN_TEXTS = re.compile(r"'\s+'")
-_GAP_BETWEEN_NUMBERS = re.compile(r"(?<=[\d\].])\s+(?=[-\d\[])")
 
 
 def is_arrow(cells: Any) -> bool:
@@ -96,7 +86,7 @@ def _from_objects(values: Any) -> pa.Array | None:
         return pa.array(values, number_type, from_pandas=True)
     if kinds <= {str, float}:  # pandas marks missing text with NaN; Arrow refuses any other float
         return pa.array(values, pa.string(), from_pandas=True)
-    others = [kind for kind in kinds if kind.__name__ not in _PANDAS_NULLS]
+    others = [kind for kind in kinds if kind.__name__ not in PANDAS_NULLS]
     if len(others) != 1 or issubclass(others[0], np.timedelta64):
         return None
     return pa.array(values, from_pandas=True) if issubclass(others[0], _SAFE_ALONE) else None
@@ -145,33 +135,15 @@ def as_labels(values: Any) -> pa.Array:
     spelled = labels.to_pylist()
     for at, cell in enumerate(python_cells(values)):
         if isinstance(cell, SEQUENCES):
-            items = {_spell(item) for item in cell} - {None}
-            spelled[at] = _spell(json.dumps(sorted(map(str, items)), ensure_ascii=False))
+            items = {spell(item) for item in cell} - {None}
+            spelled[at] = spell(json.dumps(sorted(map(str, items)), ensure_ascii=False))
     return pa.array(spelled, pa.string())
 
 
 def label_set(label: str | None) -> list[str | None]:
     """The labels in a cell that `as_labels` spelled, or that a text file holds as a list."""
     items = unpacked(label)
-    return list(map(_spell, items)) if isinstance(items, SEQUENCES) else [label]
-
-
-def unpacked(cell: Any) -> Any:
-    """The list or object that a text spells as JSON, or as Python or NumPy print it.
-
-    Any other cell is returned as it is.
-    """
-    if not isinstance(cell, str) or not cell.startswith(("[", "{")) or len(cell) > _LONGEST_LITERAL:
-        return cell
-    with suppress(ValueError, RecursionError):
-        return json.loads(cell)
-    if "'" in cell:
-        literal = _GAP_BETWEEN_TEXTS.sub("', '", cell)
-    else:
-        literal = _GAP_BETWEEN_NUMBERS.sub(", ", cell)
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return ast.literal_eval(literal)
-    return cell
+    return list(map(spell, items)) if isinstance(items, SEQUENCES) else [label]
 
 
 def is_unfit(text: pa.Array) -> pa.Array | None:
@@ -234,51 +206,5 @@ def _parse_numbers(array: pa.Array) -> pa.Array:
     return pc.coalesce(plain, written_numbers.parse(others.dictionary).take(others.indices))
 
 
-def is_null(value: Any) -> bool:
-    """Whether it is one of the marks that Python, NumPy and pandas have for no value."""
-    if isinstance(value, float):
-        return math.isnan(value)
-    return value is None or value is np.ma.masked or type(value).__name__ in _PANDAS_NULLS
-
-
 def _spell_each(values: Iterable[Any]) -> pa.Array:
-    return pa.array([_spell(value) for value in values], pa.string())
-
-
-def _spell(value: Any) -> str | None:
-    """One value as a category: None if it is missing, and __INVALID__ if it can be none."""
-    if is_null(value):
-        return None
-    if isinstance(value, Enum):
-        value = value.value if isinstance(value.value, str | numbers.Real) else value.name
-    elif isinstance(value, timedelta):
-        value = value.total_seconds()
-    elif isinstance(value, np.timedelta64):
-        unit, _ = np.datetime_data(value.dtype)
-        if unit in ("Y", "M"):  # they have no fixed length
-            return INVALID
-        value = value / np.timedelta64(1, "s")
-    elif isinstance(value, np.datetime64) and np.isnat(value):
-        return None
-    elif isinstance(value, bytes):
-        value = value.decode(errors="surrogateescape")  # what is not UTF-8 is refused below
-
-    if isinstance(value, float | np.floating):
-        return _spell_float(value)
-    if not isinstance(value, _PRINTABLES) and type(value).__name__ not in _PANDAS_PRINTABLES:
-        return INVALID
-    try:
-        text = str.__str__(value) if isinstance(value, str) else str(value)
-        is_fit = "\0" not in text and len(text.encode()) <= limits.TEXT_BYTES
-    except ValueError:  # a lone surrogate, or an integer of thousands of digits
-        return INVALID
-    return text if is_fit else INVALID
-
-
-def _spell_float(value: float | np.floating) -> str | None:
-    if math.isnan(value):
-        return None
-    if math.isinf(value):
-        return INVALID
-    is_whole = abs(float(value)) < 2**63 and value == int(value)
-    return str(int(value)) if is_whole else str(value)
+    return pa.array([spell(value) for value in values], pa.string())

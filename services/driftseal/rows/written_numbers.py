@@ -5,9 +5,10 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftseal_client.rows.values import NO_VALUE as NO_VALUE
+
 Mark = Literal[".", ","]  # the decimal mark
 
-NO_VALUE = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?")
 NO_NUMBER = (*NO_VALUE, "none", "nil", "n.a.", "-nan", "-", "--", "–", "—", ".")
 
 

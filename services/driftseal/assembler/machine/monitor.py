@@ -81,6 +81,9 @@ class MonitorState:
         if producer is None:
             return
         rules = self.rules
+        counted_before = producer.settled or 0
+        if producer.state == "closed" and beat.numbered > counted_before:
+            producer.state = "live"  # it was only suspended
         self.producers.hear(producer, beat, self.ceiling(now))
         if rules and rules.clock == "event":
             passed = NEVER if beat.latest is None else min(beat.latest, self.latest)
@@ -94,7 +97,7 @@ class MonitorState:
             if rules:
                 producer.follow_late_stream(beat, rules, now)
         self.producers.keep_alive(producer, passed, rules, now)
-        if beat.closing:
+        if beat.closing and beat.numbered >= counted_before:  # or it is a late copy
             if producer.state == "retired":
                 self.producers.loss_changed = True
             producer.state = "closed"

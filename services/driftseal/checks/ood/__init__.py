@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from driftseal.lazy import on_first_use
+from driftseal_client.lazy import on_first_use
 
 if TYPE_CHECKING:
     from driftseal.checks.ood.check import vector_ids as vector_ids

@@ -13,10 +13,10 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from driftseal.contracts.errors import NoSuchTopic, Unavailable
-from driftseal.contracts.forks import no_fork
 from driftseal.contracts.time import SECOND, now
 from driftseal.infra.broker.log import RECORDS_PER_POLL, Batch, Owner, Progress, Topics, Undelivered
 from driftseal.infra.broker.partitioner import home_partition
+from driftseal_client.forks import no_fork
 
 _IDLE_SECONDS = 0.02
 _BUSY_SECONDS = 30

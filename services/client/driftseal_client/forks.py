@@ -8,8 +8,9 @@ import os
 import threading
 
 no_fork = threading.RLock()
-os.register_at_fork(
-    before=no_fork.acquire,
-    after_in_parent=no_fork.release,
-    after_in_child=no_fork._at_fork_reinit,  # type: ignore[attr-defined]
-)
+if hasattr(os, "register_at_fork"):  # Windows has no forks
+    os.register_at_fork(
+        before=no_fork.acquire,
+        after_in_parent=no_fork.release,
+        after_in_child=no_fork._at_fork_reinit,  # type: ignore[attr-defined]
+    )

@@ -1,7 +1,6 @@
 """A producer's queue and background threads, from their start through forks to the exit."""
 
 import ctypes
-import logging
 import os
 import threading
 import time
@@ -9,19 +8,15 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.util import Finalize
-from typing import TYPE_CHECKING
 
-from driftseal.contracts.settings import Settings
-from driftseal.producer.backlog import Backlog
-from driftseal.producer.declaration import Declaration
-from driftseal.producer.queue import ProducerCounts, Queue
-from driftseal.producer.sender import Sender, SendingTerms
-from driftseal.producer.shutdown import SigtermHook
-
-if TYPE_CHECKING:
-    from driftseal.producer.following import PolicyFollower
-
-log = logging.getLogger(__name__)
+from driftseal_client.declaration import Declaration
+from driftseal_client.sending.backlog import Backlog
+from driftseal_client.sending.following import PolicyFollower
+from driftseal_client.sending.queue import ProducerCounts, Queue
+from driftseal_client.sending.sender import Sender
+from driftseal_client.sending.shutdown import SigtermHook
+from driftseal_client.sending.transport import Transport
+from driftseal_client.sending.warnings import log
 
 POLICY_WAIT_SECONDS = 2
 CLOSING_SECONDS = 10
@@ -37,19 +32,17 @@ class SendPipeline:
 
     def __init__(
         self,
-        terms: SendingTerms,
+        monitor: str,
+        transport: Transport,
         declaration: Declaration | None,
-        settings: Settings,
         buffer_bytes: int,
     ) -> None:
         self.declaration = declaration
         self._follows_policy = declaration is None
-        self._terms = terms
-        self._settings = settings
+        self._monitor = monitor
+        self._transport = transport
         self._buffer_bytes = buffer_bytes
         self._follower: PolicyFollower | None = None
-        if declaration:
-            terms.adopt(declaration)
         self._reset()
 
     @property
@@ -63,8 +56,9 @@ class SendPipeline:
             if self.sender:
                 return
             if self._follows_policy:
-                self._follower = self._new_follower()
-            self.sender = Sender(self._terms, self.queue)
+                read = self._transport.open_policy_reader()
+                self._follower = PolicyFollower(self._monitor, read, self._follow)
+            self.sender = Sender(self._monitor, self._transport, self.queue, self.declaration)
             # Unlike atexit, this also runs when a multiprocessing child ends.
             self._at_exit = Finalize(None, _close_open_pipelines, exitpriority=0)
             if self._follower:
@@ -74,11 +68,11 @@ class SendPipeline:
         _sigterm.install()
 
     def look_for_policy(self, timeout: float | None) -> None:
-        """While no policy has been read, waits for one more look at the store."""
+        """While no policy has been read, waits for one more look."""
         _look_for_policies([self], timeout)
 
     def request_policy(self) -> threading.Event | None:
-        """Asks for a look at the store, and returns its event. None if no policy is awaited."""
+        """Asks for a look, and returns its event. None if no policy is awaited."""
         follower = self._follower
         if self.sender and follower and self.declaration is None:
             return follower.request_look()
@@ -90,10 +84,13 @@ class SendPipeline:
                 call = self.deferred.popleft()
                 call()
 
-    def flush(self, timeout: float | None) -> ProducerCounts:
+    def flush(self, timeout: float | None, suspend: bool) -> ProducerCounts:
+        deadline = _Deadline(timeout)
         self.run_deferred()
         self.look_for_policy(timeout)
-        self.queue.await_sent(timeout)
+        if suspend and self.sender and not self.backlog.rows:
+            self.queue.suspend(deadline.seconds_left())
+        self.queue.await_sent(deadline.seconds_left())
         return self.counts
 
     def close(self, timeout: float | None) -> ProducerCounts:
@@ -107,12 +104,16 @@ class SendPipeline:
             follower.stop()
             self._follower = None
         self.backlog.drop_old(everything=True)
+        is_unheard_of = not self.counts.observed and not self.queue.broker.has_ever_answered
+        if self.sender and is_unheard_of:  # no window waits for it, so its exit need not either
+            self.sender.channel.stop_retrying()
         self.queue.close()
 
     def finish_closing(self, timeout: float | None) -> None:
         """Waits for the sender. What it has not delivered by then is dropped."""
         if self.sender:
             self.sender.finished.wait(timeout)
+            self.sender.channel.stop_retrying()
         self.queue.abandon()
         # Not before the wait, or a SIGTERM or an exit during it would cut the sending short.
         _open_pipelines.discard(self)
@@ -120,7 +121,7 @@ class SendPipeline:
         counts = self.counts
         if counts.dropped:
             problem = f"{counts.dropped} of {counts.observed} responses were dropped"
-            log.warning("monitor %s: %s", self._terms.monitor, problem)
+            log.warning("monitor %s: %s", self._monitor, problem)
 
     def reset_after_fork(self) -> None:
         """In a forked child. The parent sends what was queued, and the child takes a new id."""
@@ -137,24 +138,18 @@ class SendPipeline:
         return True
 
     def _reset(self) -> None:
-        self.queue = Queue(self._buffer_bytes)
+        self.queue = Queue(self._buffer_bytes, self._transport.may_pause)
         self.backlog = Backlog(self.queue, self._buffer_bytes)
         # Calls from the garbage collector, which may run while its thread holds the queue's lock.
         self.deferred: deque[Callable[[], None]] = deque()
         self.sender = None
         self._starting = threading.Lock()
 
-    def _new_follower(self) -> "PolicyFollower":
-        # Only a producer that reads the store needs the signing libraries, which load slowly.
-        from driftseal.producer.following import PolicyFollower  # noqa: PLC0415
-
-        return PolicyFollower(self._terms.monitor, self._settings, self._follow, self._follower)
-
     def _follow(self, declaration: Declaration | None) -> None:
         if declaration is None:
             self.backlog.drop_old()
-        elif declaration != self.declaration:
-            self._terms.adopt(declaration)
+        elif self.sender and declaration != self.declaration:
+            self.sender.declaration = declaration
             self.backlog.release(declaration)
             self.declaration = declaration
 
@@ -184,9 +179,9 @@ def _close_together(pipelines: list[SendPipeline], timeout: float | None) -> Non
     for pipeline in pipelines:
         pipeline.run_deferred()
     _look_for_policies(pipelines, POLICY_WAIT_SECONDS)
+    deadline = _Deadline(timeout)
     for pipeline in pipelines:
         pipeline.begin_closing()
-    deadline = _Deadline(timeout)
     for pipeline in pipelines:
         pipeline.finish_closing(deadline.seconds_left())
 
@@ -214,4 +209,5 @@ def _after_fork() -> None:
 
 _open_pipelines: set[SendPipeline] = set()
 _sigterm = SigtermHook(_close_on_sigterm, _any_is_sending)
-os.register_at_fork(after_in_child=_after_fork)
+if hasattr(os, "register_at_fork"):  # Windows has no forks
+    os.register_at_fork(after_in_child=_after_fork)

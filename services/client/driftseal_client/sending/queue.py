@@ -1,19 +1,19 @@
 """What the serving threads hand to the sender, which numbers it in this order."""
 
+import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-import pyarrow as pa
-
-from driftseal.contracts.time import now
-from driftseal.producer.numbering import Dropped
-from driftseal.rows import layout
+from driftseal_client.clock import now
+from driftseal_client.rows.responses import Response
+from driftseal_client.sending.numbering import Dropped
 
 CHUNK_ROWS = 5_000
-_CHUNK_BYTES = 8 * 2**20
+CHUNK_BYTES = 8 * 2**20
 _STALLED_SECONDS = 1.0
 _YIELD_SECONDS = 0.001
 _ROOM_POLL_SECONDS = 0.05
@@ -31,9 +31,20 @@ class ProducerCounts(NamedTuple):
         return self.observed - self.delivered - self.dropped
 
 
+class Table(Protocol):
+    """Many responses in columns, as `driftseal.Producer` takes them."""
+
+    def __len__(self) -> int: ...
+
+    def event_times(self) -> list[int]: ...
+
+    def records(self) -> list[dict[str, Any]]:
+        """Each row with the fields of the gateway's JSON."""
+
+
 @dataclass(slots=True)
 class Chunk:
-    content: list[tuple[Any, ...]] | pa.Table | Dropped
+    content: list[Response] | Table | Dropped
     size: int = 0
 
 
@@ -41,12 +52,14 @@ class Taken(NamedTuple):
     chunk: Chunk | None
     drained_at: int | None  # when the queue was found empty; None if more chunks wait
     is_last: bool  # the queue is closed, and empty
+    suspend_at: int | None = None  # the count of responses, if the producer rests after these
 
 
 class BrokerHealth:
     """Whether the broker is making room in the queue. Only the sender updates it."""
 
     def __init__(self) -> None:
+        self.has_ever_answered = False
         self._answered_last_request = False
         self._request_sent_at: float | None = None  # None between requests
 
@@ -56,6 +69,7 @@ class BrokerHealth:
     def request_answered(self) -> None:
         self._request_sent_at = None
         self._answered_last_request = True
+        self.has_ever_answered = True
 
     def request_failed(self) -> None:
         self._answered_last_request = False
@@ -71,9 +85,9 @@ class BrokerHealth:
 class Queue:
     """Holds about `capacity` bytes, and counts every response that it is given."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, may_pause: bool) -> None:
         self._capacity = capacity
-        self._half_full = capacity // 2
+        self._pause_above = capacity // 2 if may_pause else math.inf
         self._size = 0
         self._chunks: deque[Chunk] = deque()
         self._filling: Chunk | None = None  # the last chunk, while it takes single responses
@@ -82,6 +96,9 @@ class Queue:
         self._observed = 0
         self._delivered = 0
         self._dropped = 0
+        # The counts of responses at which a suspension was last asked for, and acknowledged.
+        self._suspend_at: int | None = None
+        self._suspended_at: int | None = None
         self.closed = False
         self.urgent = threading.Event()  # wakes the sender
         self.broker = BrokerHealth()
@@ -90,7 +107,7 @@ class Queue:
 
     def put(self, event_time: int | None, fields: tuple[Any, ...], size: int) -> None:
         """Queues one response, or drops it if the queue is full or closed."""
-        if self._size > self._half_full and self.broker.is_answering():
+        if self._size > self._pause_above and self.broker.is_answering():
             # A tight loop would otherwise outrun the sender, and lose rows.
             time.sleep(_YIELD_SECONDS)
         with self._lock:
@@ -105,34 +122,31 @@ class Queue:
                 chunk = Chunk([])
                 self._filling = chunk
                 self._chunks.append(chunk)
-            responses: list[tuple[Any, ...]] = chunk.content  # type: ignore[assignment]
-            responses.append((event_time, *fields))
+            responses: list[Response] = chunk.content  # type: ignore[assignment]
+            responses.append((event_time,) + fields)  # noqa: RUF005 (twice as fast as unpacking)
             chunk.size += size
             self._size += size
             self._observed += 1
-            if len(responses) == CHUNK_ROWS or chunk.size >= _CHUNK_BYTES:
+            if len(responses) == CHUNK_ROWS or chunk.size >= CHUNK_BYTES:
                 self._filling = None
                 self.urgent.set()
 
-    def put_rows(self, rows: pa.Table, wait: bool) -> None:
-        """The rows are in memory already, so they are taken or dropped whole."""
+    def put_table(self, cut: Callable[[int], list[tuple[Table, int]]], wait: bool) -> None:
+        """A table is in memory already, so it is taken or dropped whole.
+
+        `cut` gets the time for rows that have none, and returns the parts with their sizes.
+        """
         with self._lock:
             has_room = self._await_room(wait)
-            if layout.EVENT_TIME not in rows.schema.names:
-                stamp = pa.scalar(now(), layout.TIMESTAMP)
-                rows = rows.append_column(layout.EVENT_TIME, pa.repeat(stamp, len(rows)))
-            if not has_room:
-                times = layout.event_times(rows)
-                self._drop(Dropped(len(rows), int(times.min()), int(times.max())))
-                return
-            row_size = rows.nbytes // len(rows) + 1
-            chunk_rows = max(1, min(CHUNK_ROWS, _CHUNK_BYTES // row_size))
-            for start in range(0, len(rows), chunk_rows):
-                part = rows.slice(start, chunk_rows)
-                self._chunks.append(Chunk(part, row_size * len(part)))
+            for part, size in cut(now()):
+                if has_room:
+                    self._chunks.append(Chunk(part, size))
+                    self._size += size
+                    self._observed += len(part)
+                else:
+                    times = part.event_times()
+                    self._drop(Dropped(len(times), min(times), max(times)))
             self._filling = None
-            self._size += row_size * len(rows)
-            self._observed += len(rows)
             self.urgent.set()
 
     def drop(self, count: int, earliest: int, latest: int) -> None:
@@ -165,6 +179,17 @@ class Queue:
             target = self._observed
             self.urgent.set()
             self._progress.wait_for(lambda: self._delivered + self._dropped >= target, timeout)
+
+    def suspend(self, timeout: float | None) -> None:
+        """Waits until a closing heartbeat covers every response, or another one comes."""
+        with self._lock:
+            target = self._observed
+            self._suspend_at = target
+            self.urgent.set()
+            self._progress.wait_for(
+                lambda: self._suspended_at == target or self._observed > target or self.closed,
+                timeout,
+            )
 
     def close(self) -> None:
         with self._lock:
@@ -207,7 +232,17 @@ class Queue:
             if self._chunks:
                 return Taken(chunk, None, False)
             self._filling = None
-            return Taken(chunk, now(), self.closed)
+            suspend_at = self._observed if self._suspend_at == self._observed else None
+            return Taken(chunk, now(), self.closed, suspend_at)
+
+    def is_suspended(self, taken: Taken) -> bool:
+        """Whether a closing heartbeat has said all that there is to say."""
+        return taken.suspend_at is not None and taken.suspend_at == self._suspended_at
+
+    def note_suspended(self, taken: Taken) -> None:
+        with self._lock:
+            self._suspended_at = taken.suspend_at
+            self._progress.notify_all()
 
     def settle(self, size: int, delivered: int, dropped: int) -> None:
         """Frees a chunk's room, and counts what became of its responses."""

@@ -6,14 +6,10 @@ the heartbeat's span of event time. If the response had no readable time, that s
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from driftseal.contracts.time import NEVER, SECOND, now
-
-Clock = Literal["wall", "event"] | None  # None for a producer that has no policy
+from driftseal_client.clock import NEVER, SECOND, now
+from driftseal_client.declaration import Clock
 
 _WAIT_FOR_FIRST_ROW = 5 * SECOND
 
@@ -34,7 +30,7 @@ class Dropped:
 
 
 @dataclass
-class NextHeartbeat:
+class Heartbeat:
     """The fields of heartbeat.avsc that change."""
 
     time: int
@@ -43,6 +39,7 @@ class NextHeartbeat:
     earliest: int | None = None
     latest: int | None = None
     ordered: bool = True
+    closing: bool = False
 
 
 class _SeenRow(NamedTuple):
@@ -54,7 +51,7 @@ class Numbering:
     """Calls `send_heartbeat` around each loss, and `on_loss` with the count of its responses."""
 
     def __init__(self, send_heartbeat: Callable[[], None], on_loss: Callable[[int], None]) -> None:
-        self.heartbeat = NextHeartbeat(now())
+        self.heartbeat = Heartbeat(now())
         self._send_heartbeat = send_heartbeat
         self._on_loss = on_loss
         self._last_event_time = NEVER  # of a row or a loss
@@ -71,17 +68,18 @@ class Numbering:
         self.heartbeat.earliest = None
         self.heartbeat.latest = None
 
-    def add_rows(self, times: NDArray[np.int64], clock: Clock) -> NDArray[np.int64]:
-        """Returns the numbers of the rows that have these event times."""
+    def add_rows(self, times: list[int], clock: Clock) -> int:
+        """Numbers the rows that have these event times. Returns the first one's number."""
         if self._undated:
-            first_row = _SeenRow(int(times[0]), now())
+            first_row = _SeenRow(times[0], now())
             self._number_undated(self._undated, first_row, clock)
-        self._previous_row = _SeenRow(int(times[-1]), now())
+        self._previous_row = _SeenRow(times[-1], now())
 
         first = self.heartbeat.count
-        self._cover(len(times), int(times.min()), int(times.max()))
-        self.heartbeat.ordered &= bool((np.diff(times) >= 0).all())
-        return np.arange(first, first + len(times))
+        ascending = sorted(times)
+        self._cover(len(times), ascending[0], ascending[-1])
+        self.heartbeat.ordered &= times == ascending
+        return first
 
     def add_dropped(self, dropped: Dropped) -> None:
         """Those without an event time wait for `add_rows` or `settle_undated`."""

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from driftseal.contracts.time import SECOND, now
-from driftseal.producer.declaration import Declaration
-from driftseal.producer.queue import Queue
+from driftseal_client.clock import SECOND, now
+from driftseal_client.declaration import Declaration
+from driftseal_client.sending.queue import Queue
 
 _LONGEST_WAIT = 300 * SECOND
 
@@ -78,6 +78,7 @@ class Backlog:
                 call.queue_it(declaration)
             with self._lock:
                 self.rows -= call.rows
+                self._room += call.size
 
     def _drop(self, call: _HeldCall) -> None:
         self.rows -= call.rows

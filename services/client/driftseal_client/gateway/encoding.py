@@ -1,0 +1,114 @@
+"""Responses as JSON that the gateway reads as `driftseal.Producer` would read the objects."""
+
+import json
+import sys
+from array import array
+from binascii import b2a_base64
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+from driftseal_client.clock import to_datetime
+from driftseal_client.names import INVALID
+from driftseal_client.rows.layout import Layout
+from driftseal_client.rows.responses import FIELDS, Response
+from driftseal_client.rows.times import MICROSECONDS
+from driftseal_client.rows.values import is_numpy, is_sequence, spell
+from driftseal_client.sending.numbering import Heartbeat
+
+_ROW_FIELDS = ("time", "features", *("label" if name == "output" else name for name in FIELDS))
+_AS_THEY_ARE = frozenset({float, bool, type(None)})
+_LOGPROB_FIELDS = ("binding", "positions", "unusable")
+
+
+def _as_builtin(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else value.tolist()
+
+
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_builtin).encode
+
+
+def as_record(response: Response) -> dict[str, Any]:
+    pairs = zip(_ROW_FIELDS, response, strict=True)
+    return {name: value for name, value in pairs if value is not None}
+
+
+def heartbeat_fields(heartbeat: Heartbeat) -> dict[str, Any]:
+    fields = dict(vars(heartbeat))
+    for name in ("time", "earliest", "latest"):
+        if fields[name] is not None:
+            fields[name] = _time(fields[name])
+    return fields
+
+
+class RowEncoder:
+    """Writes only what the layout keeps. A value that would be invalid is not written out."""
+
+    def __init__(self, keep: Layout, defaults: Mapping[str, str]) -> None:
+        self._categorical = frozenset(keep.categorical)
+        self._defaults = defaults
+        self._writers: dict[str, Callable[[Any], Any]] = {
+            "time": _time,
+            "features": self._features,
+            "id": _id,
+            "trace_id": spell,
+            "model_revision": spell,
+        }
+        if keep.output:
+            self._writers |= {"label": _label, "score": _number, "probabilities": _numbers}
+        if keep.topk:
+            self._writers["logprobs"] = _logprobs
+        if keep.embedding:
+            self._writers |= {"embedding": _vector, "extractor": spell}
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        writers = self._writers
+        given = {**self._defaults, **record}
+        row = {name: writers[name](value) for name, value in given.items() if name in writers}
+        return to_json(row).encode(errors="replace")
+
+    def _features(self, features: dict[str, Any]) -> dict[str, Any]:
+        written = dict(features)
+        for name, value in features.items():
+            if type(value) not in _AS_THEY_ARE:
+                written[name] = spell(value) if name in self._categorical else _number(value)
+        return written
+
+
+def _time(instant: int) -> int | str:
+    return instant if instant in MICROSECONDS else to_datetime(instant).isoformat()
+
+
+def _id(value: Any) -> str | None:
+    """Without a usable id, a row gets one from its number."""
+    text = spell(value)
+    return None if text in ("", INVALID) else text
+
+
+def _label(value: Any) -> Any:
+    return list(map(spell, value)) if is_sequence(value) else spell(value)
+
+
+def _number(value: Any) -> float | str | None:
+    """Anything but a number goes as text, which may spell one."""
+    if isinstance(value, float | int | Real) and not is_numpy(value, "timedelta64"):
+        with suppress(OverflowError):
+            return float(value)
+    return spell(value)
+
+
+def _numbers(values: Any) -> Any:
+    return values if isinstance(values, list) else values.tolist()
+
+
+def _logprobs(cell: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: cell[name] for name in _LOGPROB_FIELDS if name in cell}
+
+
+def _vector(values: Any) -> str:
+    """Base64 of little-endian float32, which is a quarter of the size of its digits."""
+    numbers = array("f", values.tolist())
+    if sys.byteorder == "big":
+        numbers.byteswap()
+    return b2a_base64(numbers.tobytes(), newline=False).decode()

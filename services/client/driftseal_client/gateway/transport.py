@@ -1,0 +1,171 @@
+"""Posts batches until the gateway acknowledges them. A repeat has the same ids, and counts once."""
+
+import gzip
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+from driftseal_client.clock import NEVER
+from driftseal_client.declaration import Declaration
+from driftseal_client.errors import Unavailable
+from driftseal_client.gateway.connection import Connection, Reply, checked_token, parse_addresses
+from driftseal_client.gateway.encoding import RowEncoder, as_record, heartbeat_fields, to_json
+from driftseal_client.rows.layout import Layout
+from driftseal_client.sending.numbering import Heartbeat
+from driftseal_client.sending.queue import BrokerHealth
+from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
+from driftseal_client.sending.warnings import ThrottledLog
+
+_REQUEST_BYTES = 4 * 2**20  # before compression
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 5
+_LONGEST_RETRY_AFTER = 60
+_RECEIPTS = (200, 207, 422)
+_UNREADABLE = 400
+_TOO_LARGE = 413
+_DROPPED = b"null"  # it keeps its place, so that the rows after it keep their numbers
+_NOTHING = Delivery(0, heartbeat=False)
+
+
+class GatewayTransport:
+    linger_seconds = 1.0  # so that rows travel with the heartbeat that is due anyway
+    may_pause = False
+
+    def __init__(
+        self, monitor: str, url: str | Sequence[str], token: str, defaults: Mapping[str, str]
+    ) -> None:
+        """Raises `BadInput` for an address or token of the wrong form."""
+        self.monitor = monitor
+        self.defaults = defaults
+        self._addresses = parse_addresses(url)
+        self._token = checked_token(token)
+
+    def connect(self) -> Connection:
+        return Connection(self._addresses, self._token)
+
+    def open_channel(self, producer_id: str, health: BrokerHealth) -> "GatewayChannel":
+        return GatewayChannel(self, producer_id, health)
+
+    def open_policy_reader(self) -> Callable[[], Declaration]:
+        connection = self.connect()
+
+        def read() -> Declaration:
+            with closing(connection):  # the gateway would close it before the next look
+                reply = connection.request(f"/v1/declarations/{self.monitor}")
+            if reply.status != 200 or "numeric" not in reply.document:
+                raise reply.error()
+            return _declaration(reply.document)
+
+        return read
+
+
+class GatewayChannel:
+    def __init__(self, transport: GatewayTransport, producer_id: str, health: BrokerHealth) -> None:
+        self._path = f"/v1/batches/{transport.monitor}"
+        self._defaults = transport.defaults
+        self._connection = transport.connect()
+        self._producer_id = producer_id
+        self._health = health
+        self._gives_up = threading.Event()
+        self._warnings = ThrottledLog(transport.monitor)
+
+    def deliver(self, batch: Batch) -> Delivery:
+        delivery = self._send(list(self._encode(batch)), batch.first, batch.heartbeat)
+        if batch.heartbeat and batch.heartbeat.closing:
+            self._connection.close()
+        return delivery
+
+    def stop_retrying(self) -> None:
+        self._gives_up.set()
+
+    def _encode(self, batch: Batch) -> Iterator[bytes]:
+        """Row by row: one call for all of them would hold the GIL, and stall the host."""
+        responses = batch.responses
+        records = map(as_record, responses) if isinstance(responses, list) else responses.records()
+        encoder = RowEncoder(batch.allowlist, self._defaults)
+        for record in records:
+            try:
+                yield encoder.encode(record)
+            except Exception as error:  # the sender must outlive any response
+                self._warnings.warn("a response could not be encoded", error)
+                yield _DROPPED
+
+    def _send(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> Delivery:
+        if len(rows) > 1 and sum(map(len, rows)) > _REQUEST_BYTES:
+            return self._send_halves(rows, first, heartbeat)
+        reply = self._post(self._body(rows, first, heartbeat))
+        if reply is None:
+            return _NOTHING
+        if reply.status == _TOO_LARGE and len(rows) > 1:  # a proxy may have a lower limit
+            return self._send_halves(rows, first, heartbeat)
+        if reply.status not in _RECEIPTS:
+            self._warnings.warn("a batch was refused", reply.error())
+            # The heartbeat goes alone, so that the loss is counted.
+            return self._send([], 0, heartbeat) if rows and heartbeat else _NOTHING
+        match reply.document:
+            case {"refused": [{"cause": cause}, *_]}:
+                self._warnings.warn(f"the gateway refused a response: {cause}")
+        return Delivery(min(reply.document["accepted"], len(rows)), heartbeat is not None)
+
+    def _send_halves(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> Delivery:
+        half = len(rows) // 2
+        earlier = self._send(rows[:half], first, None)
+        later = self._send(rows[half:], first + half, heartbeat)
+        return Delivery(earlier.responses + later.responses, later.heartbeat)
+
+    def _body(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> bytes:
+        fields: dict[str, Any] = {"producer_id": self._producer_id, "first": first}
+        if heartbeat:
+            fields["heartbeat"] = heartbeat_fields(heartbeat)
+        opening = to_json(fields).encode(errors="replace").removesuffix(b"}")
+        return gzip.compress(b'%s,"rows":[%s]}' % (opening, b",".join(rows)), compresslevel=1)
+
+    def _post(self, body: bytes) -> Reply | None:
+        """The first reply that no retry would change. None if none came in time."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        backoff: float = _FIRST_PAUSE_SECONDS
+        while True:
+            retry_after = 0
+            self._health.request_sent()
+            try:
+                reply = self._connection.request(self._path, body)
+                if _is_final(reply):
+                    self._health.request_answered()
+                    return reply
+                retry_after = min(reply.retry_after, _LONGEST_RETRY_AFTER)
+                problem = reply.error()
+            except Unavailable as error:
+                problem = error
+            self._health.request_failed()
+            self._warnings.warn("sending failed", problem)
+            pause = retry_after + _jittered(backoff)
+            if time.monotonic() + pause > deadline or self._gives_up.wait(pause):
+                return None
+            backoff = min(2 * backoff, _LONGEST_PAUSE_SECONDS)
+
+
+def _is_final(reply: Reply) -> bool:
+    """Only a receipt acknowledges: a proxy's sign-in page has the status 200 too."""
+    if reply.status in _RECEIPTS:
+        return type(reply.document.get("accepted")) is int
+    return reply.status in (_UNREADABLE, _TOO_LARGE)
+
+
+def _jittered(seconds: float) -> float:
+    """So that a fleet does not return all at once. `random` would disturb a host's seed."""
+    return seconds * (0.5 + os.urandom(1)[0] / 512)
+
+
+def _declaration(document: dict[str, Any]) -> Declaration:
+    layout = Layout(
+        numeric=tuple(document["numeric"]),
+        categorical=tuple(document["categorical"]),
+        output=document["output"],
+        topk=document["topk"],
+        embedding=document["embedding"],
+    )
+    watched_from = NEVER if document["watched_from"] is None else document["watched_from"]
+    return Declaration(layout, document["columns"], document["clock"], watched_from)

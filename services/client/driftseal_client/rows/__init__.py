@@ -1,0 +1,1 @@
+"""How one value or one response is read. Driftseal reads tables by the same rules."""

@@ -1,0 +1,64 @@
+"""The parts of one response, and the features of it that may leave the process."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from driftseal_client.rows.layout import Layout
+from driftseal_client.rows.parts import folded, part_of, splits
+
+# What a response has beside its time and features.
+FIELDS = (
+    "output",
+    "score",
+    "probabilities",
+    "logprobs",
+    "embedding",
+    "id",
+    "trace_id",
+    "model_revision",
+)
+Response = tuple[Any, ...]  # its event time, its features, and then `FIELDS`
+
+_REMEMBERED_NAMES = 10_000
+
+
+class DeclaredFeatures:
+    """Picks the declared features from one response, by the rules that a table's columns follow."""
+
+    def __init__(self, keep: Layout) -> None:
+        self._names = {*keep.numeric, *keep.categorical}
+        # By folded name, the features that a value gives, each with its path in the value.
+        self._sources: defaultdict[str, list[tuple[str, str | None]]] = defaultdict(list)
+        for name in self._names:
+            self._sources[folded(name)].append((name, None))
+            for column, path in splits(name):
+                self._sources[folded(column)].append((name, path))
+        # Every response repeats the same names, and folding one is slow.
+        self._given_by = lru_cache(_REMEMBERED_NAMES, typed=True)(self.given_by)
+        # The names whose values give no part as well, and so need no look-up.
+        self._plain_names = {
+            name for name in self._names if all(path is None for _, path in self.given_by(name))
+        }
+
+    def of(self, features: Mapping[Any, Any]) -> dict[str, Any]:
+        """A new dict. Of a text or an object it holds only the declared parts."""
+        own = dict(features)
+        if self._plain_names.issuperset(own):
+            return own
+        others = [key for key in own if key not in self._plain_names]
+        for key in others:
+            value = own[key] if key in self._names else own.pop(key)
+            for name, path in self._given_by(key):
+                if name not in own:
+                    own[name] = value if path is None else part_of(value, path)
+        return own
+
+    def are_plain(self, keys: set[str]) -> bool:
+        """Whether `of` would only leave out the undeclared ones among values of these names."""
+        return not any(map(self.given_by, keys - self._plain_names))
+
+    def given_by(self, key: object) -> list[tuple[str, str | None]]:
+        """The declared features that come from a value of this name, each with its path."""
+        return self._sources.get(folded(key), [])

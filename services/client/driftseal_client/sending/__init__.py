@@ -1,0 +1,1 @@
+"""From a call of `observe` to a numbered delivery, whatever carries it."""

@@ -1,0 +1,136 @@
+"""A producer's way straight to the log: Avro envelopes, and the policy from the store."""
+
+import secrets
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
+from driftseal.contracts.settings import Settings
+from driftseal.infra import broker
+from driftseal.infra.broker import Log, Writer
+from driftseal.infra.broker.log import Undelivered
+from driftseal.producer.tables import ArrowTable
+from driftseal.rows import layout
+from driftseal.rows.layout import Layout
+from driftseal.rows.repeats import with_ids
+from driftseal.rows.responses import responses_to_rows
+from driftseal.rows.to_envelopes import to_envelopes
+from driftseal_client.forks import no_fork
+from driftseal_client.rows.responses import FIELDS, Response
+from driftseal_client.sending.queue import BrokerHealth
+from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
+from driftseal_client.sending.warnings import ThrottledLog
+
+if TYPE_CHECKING:
+    from driftseal.producer.policy_reader import PolicyReader
+
+_COLUMNS = {"model_revision": layout.MODEL_REVISION, "extractor": layout.EXTRACTOR}
+
+
+class LogTransport:
+    linger_seconds = 0.2
+    may_pause = True
+
+    def __init__(
+        self, monitor: str, settings: Settings, log: Log | None, defaults: Mapping[str, str]
+    ) -> None:
+        self.monitor = monitor
+        self.log = log or broker.connect(settings)
+        self.default_columns = {_COLUMNS[name]: value for name, value in defaults.items()}
+        self._settings = settings
+        self._reader: PolicyReader | None = None
+
+    def open_channel(self, producer_id: str, health: BrokerHealth) -> "LogChannel":
+        return LogChannel(self, producer_id, health)
+
+    def open_policy_reader(self) -> "PolicyReader":
+        # Only a producer that reads the store needs the signing libraries, which load slowly.
+        from driftseal.producer.policy_reader import PolicyReader  # noqa: PLC0415
+
+        self._reader = PolicyReader(self.monitor, self._settings, in_parent=self._reader)
+        return self._reader
+
+
+class LogChannel:
+    def __init__(self, transport: LogTransport, producer_id: str, health: BrokerHealth) -> None:
+        self._monitor = transport.monitor
+        self._log = transport.log
+        self._default_columns = transport.default_columns
+        self._producer_id = producer_id
+        self._id_prefix = secrets.token_hex(10)
+        self._health = health
+        self._writer: Writer | None = self._log.writer(PATIENCE_SECONDS)
+        self._warnings = ThrottledLog(self._monitor)
+
+    def deliver(self, batch: Batch) -> Delivery:
+        responses = batch.responses
+        content = responses.rows if isinstance(responses, ArrowTable) else responses
+        envelopes = self._encode(content, batch.first, batch.allowlist) if len(content) else []
+        if batch.heartbeat is None:
+            return Delivery(len(envelopes) - len(self._write(envelopes)), heartbeat=False)
+        identity = {"monitor": self._monitor, "producer_id": self._producer_id}
+        heartbeat = HEARTBEAT.encode(identity | vars(batch.heartbeat))
+        failed = self._write([*envelopes, heartbeat])
+        failed_envelopes = len(failed) - failed.count(heartbeat)
+        return Delivery(len(envelopes) - failed_envelopes, heartbeat not in failed)
+
+    def stop_retrying(self) -> None:
+        """The writer's retries cannot be interrupted, and end by themselves."""
+
+    def _encode(
+        self, responses: list[Response] | pa.Table, first: int, keep: Layout
+    ) -> list[bytes]:
+        """Leaves out each response that cannot be encoded, and no other."""
+        try:
+            with no_fork:
+                sequences = pa.array(np.arange(first, first + len(responses)))
+                rows = self._complete(_as_rows(responses, keep), sequences)
+                batch = to_envelopes(rows, self._monitor, self._producer_id, sequences)
+                return ENVELOPE.encode_batch(batch)
+        except Exception as error:  # the sender must outlive any response
+            if len(responses) == 1:
+                self._warnings.warn("a response could not be encoded", error)
+                return []
+        half = len(responses) // 2
+        first_half = self._encode(responses[:half], first, keep)
+        return first_half + self._encode(responses[half:], first + half, keep)
+
+    def _complete(self, rows: pa.Table, sequences: pa.Array) -> pa.Table:
+        padded = pc.ascii_lpad(sequences.cast(pa.string()), 10, "0")  # so that ids sort as sent
+        rows = with_ids(rows, pc.binary_join_element_wise(self._id_prefix, padded, "-"))
+        columns = dict(zip(rows.column_names, rows.columns, strict=True))
+        for name, value in self._default_columns.items():
+            if name in columns:
+                columns[name] = columns[name].fill_null(value)
+            else:
+                columns[name] = pa.repeat(value, len(rows))
+        return pa.table(columns)
+
+    def _write(self, records: list[bytes]) -> list[bytes]:
+        """Returns those that the broker did not acknowledge."""
+        if not records:
+            return []
+        try:
+            if self._writer is None:
+                self._writer = self._log.writer(PATIENCE_SECONDS)
+            self._writer.send(self._log.topics.envelopes, self._monitor, records)
+            self._health.request_sent()
+            self._writer.flush()
+        except Exception as error:  # the sender must outlive any broker
+            self._warnings.warn("sending failed", error)
+            self._health.request_failed()
+            self._writer = None  # some failures end a client for good
+            return error.values if isinstance(error, Undelivered) else records
+        self._health.request_answered()
+        return []
+
+
+def _as_rows(responses: list[Response] | pa.Table, keep: Layout) -> pa.Table:
+    if not isinstance(responses, list):
+        return responses
+    times, features, *others = zip(*responses, strict=True)
+    return responses_to_rows(times, features, dict(zip(FIELDS, others, strict=True)), keep)
