@@ -36,7 +36,7 @@ def extract(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Take the log probabilities from recorded LLM responses, and leave the text.
+    """Take behaviour and log probabilities from recorded LLM responses, and leave the text.
 
     A .jsonl file holds one response a line. Any other file is one response, or the body of one
     stream.
@@ -60,12 +60,14 @@ def extract(
 
 
 def _print_summary(extracted: ExtractedReference, target: Path) -> None:
-    size = f"{extracted.positions:,} positions of {extracted.responses:,} responses"
+    size = f"{extracted.responses:,} responses"
+    if extracted.positions:
+        size = f"{extracted.positions:,} positions of {size}"
     say(f"Wrote {target}, with {size}.")
     for name, values in extracted.bindings.items():
         if values:
             say(f"  {name}: {' and '.join(values)}")
-        else:
+        elif name in extracted.missing_fields:
             say(f"  {name}: unknown; give it with --bind {name}=VALUE")
     time_option = " --time time" if extracted.has_times else ""
     say(f"Next: driftseal policy init {target}{time_option} --monitor NAME")

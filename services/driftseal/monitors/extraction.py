@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 from driftseal.checks.topk.binding import seen_bindings
 from driftseal.contracts.binding import BINDING_FIELDS
 from driftseal.contracts.errors import BadInput
-from driftseal.producer.llm import declare, read_llm
+from driftseal.producer.llm import read_llm
+from driftseal_client.llm import declare
+from driftseal_client.llm.behaviour import OUTCOME
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,14 @@ class ExtractedReference:
 
     @property
     def missing_fields(self) -> list[str]:
-        return [name for name in BINDING_FIELDS if not self.bindings[name]]
+        """Only log probabilities need a whole binding."""
+        return [name for name in BINDING_FIELDS if self.positions and not self.bindings[name]]
 
 
 def extract_reference(
     files: Sequence[Path], request_file: Path | None, binding: Mapping[str, str], target: Path
 ) -> ExtractedReference:
-    """Writes the responses' log probabilities to a Parquet file. Raises `BadInput` if none has any.
+    """Writes the responses' behaviour and numbers to Parquet. Raises `BadInput` if none is known.
 
     `request_file` stands in for the requests that were not recorded.
     """
@@ -41,8 +44,8 @@ def extract_reference(
         table = read_llm(_responses(files), request, **declared)
         topk = table["logprobs"].combine_chunks()
         positions = len(topk.field("positions").flatten())
-        if not positions:
-            raise BadInput(f"none of the {len(topk):,} responses has top-k log probabilities")
+        if table[OUTCOME].null_count == len(table):
+            raise BadInput(f"none of the {len(table):,} responses has a form that is known")
         pq.write_table(table, target)
     except OSError as error:
         raise BadInput(str(error)) from None

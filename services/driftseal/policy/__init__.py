@@ -7,6 +7,7 @@ from typing import Any, Self, get_args
 
 from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
+from driftseal.checks.behaviour.policy import BehaviourPolicy
 from driftseal.checks.coverage.policy import CoveragePolicy
 from driftseal.checks.definition import CheckDefinition, CheckSection
 from driftseal.checks.embedding.policy import EmbeddingPolicy
@@ -22,6 +23,7 @@ from driftseal.contracts.names import COVERAGE, MonitorName, Text
 from driftseal.contracts.section import Section, Vocabulary
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.policy.alarm import AlarmPolicy
+from driftseal.policy.otlp import OtlpRule
 from driftseal.policy.severity import SeverityPolicy
 from driftseal.rows.layout import NOTHING, Layout
 
@@ -42,12 +44,14 @@ class Policy(Section):
     """Each listed value of a column is checked on its own, beside the whole window."""
     labels: dict[Text, Text] = {}
     """For routing, such as team = "risk"."""
+    otlp: OtlpRule | None = None
     window: WindowPolicy | None = None
 
     # A check is registered by its line here. Results come in this order.
     coverage: CoveragePolicy | None = None
     input: InputPolicy | None = None
     output: OutputPolicy | None = None
+    behaviour: BehaviourPolicy | None = None
     topk: TopKPolicy | None = None
     embedding: EmbeddingPolicy | None = None
     ood: OodPolicy | None = None
@@ -93,9 +97,11 @@ class Policy(Section):
 
     def require_publishable(self) -> tuple[str, WindowPolicy]:
         """Its monitor and window rules. Raises `BadPolicy` unless the services can run it."""
-        if self.topk and self.topk.binding.unstated:
-            keys = ", ".join(self.topk.binding.unstated)
-            raise BadPolicy(f"bad policy: topk.binding: these keys are needed to publish: {keys}")
+        for at, binding in enumerate(self.topk.bindings if self.topk else ()):
+            if binding.unstated:
+                place = "topk.further_bindings" if at else "topk.binding"
+                keys = ", ".join(binding.unstated)
+                raise BadPolicy(f"bad policy: {place}: these keys are needed to publish: {keys}")
         if self.monitor and self.window and self.coverage:
             return self.monitor, self.window
         absent = next(key for key in ("monitor", "window", "coverage") if not getattr(self, key))

@@ -14,6 +14,7 @@ from driftseal.rows.frame import EMBEDDING_COLUMN, Frame
 from driftseal.rows.times import as_times
 from driftseal.rows.topk import TOPK_TYPE
 from driftseal.rows.values import is_arrow
+from driftseal.suggest.behaviour import llm_roles
 from driftseal.suggest.date_columns import is_named_as_event_time
 from driftseal.suggest.kinds import ColumnKind, kind_of, whole_column
 from driftseal.suggest.sequences import monotone_share
@@ -72,6 +73,10 @@ def find_columns(
         for role, name in name_columns(first, named).model_dump(exclude_none=True).items()
         if named.get(role) is not None or name not in not_these
     }
+    for role, name in llm_roles(frames, not_these).items():
+        if named.get(role) is None:
+            roles.pop(role, None)
+            roles |= {role: name} if name else {}
     notes = []
     output = roles.get("output")
     if output and "score" not in roles and _is_quantity(output, whole_column(frames, output)):

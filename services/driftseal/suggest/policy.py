@@ -20,11 +20,13 @@ from driftseal.contracts.time import parse_duration
 from driftseal.contracts.window_policy import WindowPolicy, known_zone
 from driftseal.policy import CHECKS, Policy
 from driftseal.rows import layout
+from driftseal.rows.behaviour import without_behaviour
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.reference import number_windows, reference_rows
 from driftseal.rows.times import zone_of
 from driftseal.suggest import history
+from driftseal.suggest.behaviour import has_behaviour, llm_features
 from driftseal.suggest.columns import find_columns
 from driftseal.suggest.kinds import ColumnKind
 from driftseal.suggest.selection import Features, select_features
@@ -129,14 +131,16 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     volume_share = _VOLUME_SHARE if has_history and is_for_windows else 0
     # Coverage has the volume's share. The other checks divide the rest, in each segment.
     shares = (len(checks) - 1) * (1 + sum(map(len, segments.values())))
-    draft = Draft(rows, features, alpha * (1 - volume_share) / shares, notes=notes)
+    draft = Draft(
+        rows, without_behaviour(features), alpha * (1 - volume_share) / shares, notes=notes
+    )
     draft.volume_alpha = share_of(alpha, volume_share)
     draft.cycle = options.cycle
 
     window_section = _window_section(draft, (length, why_length), options.clock)
     window_section["zone"] = _zone(frames[0], options, columns)
     window = WindowPolicy.model_validate(window_section)
-    if "input" in checks or "output" in checks:
+    if {"input", "output", "behaviour"}.intersection(checks):
         dated = ColumnKind.DATE_PART in found.left_out.values()
         history.choose_calibration(draft, alpha, window, options.cycle, dated)
     content: dict[str, Any] = {
@@ -157,7 +161,8 @@ def _features(frames: list[Frame], options: Options, columns: Columns) -> Featur
         return Features()
     taken = {*columns.model_dump(exclude_none=True).values(), *options.exclude, *options.segments}
     if not options.features:
-        return select_features(frames, taken, columns.time)
+        select = llm_features if has_behaviour(frames) else select_features
+        return select(frames, taken, columns.time)
     return Features(
         numeric=[name for name in options.features.numeric if name not in taken],
         categorical=[name for name in options.features.categorical if name not in taken],
@@ -182,7 +187,8 @@ def _notes_on(found: Features) -> list[str]:
 
 
 def _checks(features: Layout, columns: Columns, found: Features) -> list[str]:
-    checks = [name for name, check in CHECKS.items() if check.is_suggested(features, columns)]
+    seen = dict.fromkeys(CHECKS, without_behaviour(features)) | {"behaviour": features}
+    checks = [name for name, check in CHECKS.items() if check.is_suggested(seen[name], columns)]
     if checks != [COVERAGE]:
         return checks
     problem = "the reference has no column to check"

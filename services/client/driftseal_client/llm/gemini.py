@@ -3,7 +3,12 @@
 from typing import Any
 
 from driftseal_client.llm.accumulator import Accumulator
-from driftseal_client.llm.behaviour import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, REASONING_TOKENS
+from driftseal_client.llm.behaviour import (
+    CACHED_TOKENS,
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    REASONING_TOKENS,
+)
 from driftseal_client.llm.fields import get
 
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")

@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from driftseal_client.llm.accumulator import Accumulator
-from driftseal_client.llm.behaviour import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, REASONING_TOKENS
+from driftseal_client.llm.behaviour import (
+    CACHED_TOKENS,
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    REASONING_TOKENS,
+)
 from driftseal_client.llm.fields import get, has
 from driftseal_client.llm.native import read_positions
 

@@ -8,7 +8,12 @@ from typing import Any
 
 from driftseal_client.llm.accumulator import Accumulator
 from driftseal_client.llm.anthropic import MESSAGE_EVENTS, read_message, read_message_event
-from driftseal_client.llm.bedrock import is_converse_event, read_converse, read_converse_event, read_request_id
+from driftseal_client.llm.bedrock import (
+    is_converse_event,
+    read_converse,
+    read_converse_event,
+    read_request_id,
+)
 from driftseal_client.llm.behaviour import FIRST_TOKEN, LATENCY, label_of
 from driftseal_client.llm.fields import get, has
 from driftseal_client.llm.gemini import read_gemini

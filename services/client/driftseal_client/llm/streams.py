@@ -6,12 +6,24 @@ from functools import partial
 from typing import Any
 
 from driftseal_client.llm.fields import get
-from driftseal_client.llm.parser import ResponseParser, holds_stream, http_response, is_stream, loaded_body
+from driftseal_client.llm.parser import (
+    ResponseParser,
+    holds_stream,
+    http_response,
+    is_stream,
+    loaded_body,
+)
 
 Report = Callable[[ResponseParser], None]
 
 # The methods by which the SDKs' stream helpers read a stream to its end.
-_DRAINING = ("get_final_completion", "get_final_response", "get_final_message", "get_final_text", "until_done")
+_DRAINING = (
+    "get_final_completion",
+    "get_final_response",
+    "get_final_message",
+    "get_final_text",
+    "until_done",
+)
 _BODY_ITERATORS = ("iter_bytes", "iter_text", "iter_lines", "iter_content")
 
 

@@ -1,15 +1,21 @@
 """Compares each response's binding (its model, tokenizer and settings) with the policy's."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from driftseal.checks.statement import Statement
+from driftseal.checks.topk.policy import TopKPolicy
 from driftseal.checks.topk.result import BindingChanged, BindingIncomplete, ChangedField
 from driftseal.contracts.binding import Binding
 from driftseal.rows.topk import binding_fields
 
 _VALUES_NAMED = 3
+# The fields that say which model answered, by their weight in finding the nearest binding.
+_IDENTITY = {"model": 1_000, "revision": 100, "provider": 100, "tokenizer": 100}
 
 
 def commonest(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
@@ -25,34 +31,54 @@ def seen_bindings(topk: pa.Array) -> dict[str, dict[str, int]]:
     return {name: commonest(values) for name, values in binding_fields(bindings).items()}
 
 
-class BindingAudit:
-    """Which responses contradict the approved binding, and which leave out a field of it."""
+def is_same_model(binding: Binding, other: Binding) -> bool:
+    return all(getattr(binding, name) == getattr(other, name) for name in _IDENTITY)
 
-    def __init__(self, approved: Binding, topk: pa.Array) -> None:
-        self._approved = approved.stated
-        self.differs = np.zeros(len(topk), np.bool_)
+
+def labels_of(bindings: list[Binding]) -> list[str]:
+    """As little of each binding as tells it from the others: nothing, if it is the only one."""
+    stated = [dict(binding) for binding in bindings]
+    varying = [name for name in stated[0] if len({each[name] for each in stated}) > 1]
+    if len({binding.model for binding in bindings}) == len(bindings) > 1:
+        varying = ["model"]
+    return [", ".join(str(each[name]) for name in varying) for each in stated]
+
+
+class BindingAudit:
+    """Which approved binding each response has, or how it differs from the nearest."""
+
+    def __init__(self, policy: TopKPolicy, topk: pa.Array) -> None:
+        self._approved = policy.bindings
+        bindings, positions, _ = topk.flatten()
+        self._fields = binding_fields(bindings)
+        distances = np.array([self._distances(binding) for binding in self._approved])
+        self._nearest = distances.argmin(axis=0)
+        skipped = pa.array(policy.models_without_logprobs or [], pa.string())
+        self._is_judged = ~_as_mask(pc.is_in(self._fields["model"], skipped))
+        self.differs = (distances.min(axis=0) > 0) & self._is_judged
+        self.responses = int(self._is_judged.sum())
+
         self.missing: dict[str, int] = {}
         self.changed: dict[str, ChangedField] = {}
-        bindings, positions, _ = topk.flatten()
+        self.unapproved: Counter[str] = Counter()  # responses, by their model
+        self._expected: dict[str, str | None] = {}
         # A failed call has no numbers to bind. It counts against coverage instead.
-        has_numbers = pc.greater(positions.value_lengths(), 0).fill_null(False)
-        for name, values in binding_fields(bindings).items():
-            if name in self._approved:
-                lacking = pc.and_(values.is_null(), has_numbers).true_count
-                if lacking:
-                    self.missing[name] = lacking
-            is_other = pc.not_equal(values, self._approved.get(name, "")).fill_null(False)
-            if is_other.true_count:
-                self.differs |= is_other.to_numpy(zero_copy_only=False)
-                examples = commonest(values.filter(is_other))
-                self.changed[name] = ChangedField(responses=is_other.true_count, values=examples)
+        has_numbers = _as_mask(pc.greater(positions.value_lengths(), 0)) & self._is_judged
+        is_named = np.zeros(len(topk), np.bool_)
+        for name in dict.fromkeys([*_IDENTITY, *self._fields]):
+            is_named |= self._audit_field(name, has_numbers, is_named)
+
+    def members(self, binding: int) -> NDArray[np.bool_]:
+        """The responses that have the binding at this place in the policy."""
+        members: NDArray[np.bool_] = (self._nearest == binding) & self._is_judged & ~self.differs
+        return members
 
     def changes(self) -> list[Statement]:
         return [
             BindingChanged(
                 field=name,
                 values=list(change.values),
-                approved=self._approved.get(name),
+                approved=self._expected[name],
                 changed=change.responses,
                 responses=len(self.differs),
             )
@@ -61,3 +87,38 @@ class BindingAudit:
 
     def gaps(self) -> list[Statement]:
         return [BindingIncomplete(responses_by_field=self.missing)] if self.missing else []
+
+    def _distances(self, binding: Binding) -> NDArray[np.int64]:
+        distances = np.zeros(len(self._fields["model"]), np.int64)
+        for name, value in binding:
+            is_other = _as_mask(pc.not_equal(self._fields[name], value or ""))
+            distances += _IDENTITY.get(name, 1) * is_other
+        return distances
+
+    def _audit_field(
+        self, name: str, has_numbers: NDArray[np.bool_], is_named: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        """Returns the responses that this field shows to come from a model that is not approved."""
+        values = self._fields[name]
+        approved = pa.array([getattr(each, name) for each in self._approved], pa.string())
+        expected = approved.take(self._nearest)
+        is_stated = _as_mask(expected.is_valid())
+        lacking = int((_as_mask(values.is_null()) & is_stated & has_numbers).sum())
+        if lacking:
+            self.missing[name] = lacking
+        is_other = _as_mask(pc.not_equal(values, expected.fill_null(""))) & self._is_judged
+        if is_other.any():
+            examples = commonest(values.filter(is_other))
+            self.changed[name] = ChangedField(responses=int(is_other.sum()), values=examples)
+            self._expected[name] = next(iter(commonest(expected.filter(is_other))), None)
+        is_foreign: NDArray[np.bool_] = is_other & is_stated & ~is_named & (name in _IDENTITY)
+        names = self._fields["model"].fill_null("").filter(is_foreign)
+        if name != "model":
+            names = pc.binary_join_element_wise(names, values.filter(is_foreign), f" with {name} ")
+        self.unapproved.update(names.to_pylist())
+        return is_foreign
+
+
+def _as_mask(truths: pa.Array) -> NDArray[np.bool_]:
+    mask: NDArray[np.bool_] = truths.fill_null(False).to_numpy(zero_copy_only=False)
+    return mask

@@ -1,5 +1,6 @@
 """The top-k check's figures, and its reasons for giving no verdict."""
 
+from driftseal.checks.approval import is_model_feature
 from driftseal.checks.result import Movement, Result, least_p_value
 from driftseal.checks.statement import AnyStatement, Figures, Statement, joined
 
@@ -59,6 +60,8 @@ class TopKResult(Result):
     feature_results: list[FeatureTests] = []
 
     def headline(self) -> str:
+        if any(map(is_model_feature, self.finding_features)):
+            return "A model that is not approved answered."
         return "Token probabilities drifted."
 
     def movement(self) -> Movement:
@@ -77,9 +80,10 @@ class SeriesMeans(Statement):
     live: float
 
     def sentence(self) -> str:
+        feature, space, binding = self.feature.partition(" ")
         return (
-            f"A response's {self.statistic} {_MEANINGS[self.feature]} averages {self.live:.4g}, "
-            f"against {self.reference:.4g} in the reference."
+            f"A response's {self.statistic} {_MEANINGS[feature]} averages {self.live:.4g}, "
+            f"against {self.reference:.4g} in the reference{space}{binding}."
         )
 
 

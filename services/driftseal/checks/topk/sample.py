@@ -108,19 +108,22 @@ class ResponseSample:
         """By statistic and feature."""
         return {key: Numbers.of(values) for key, values in zip(SERIES, self.values, strict=True)}
 
-    def denominators(self, with_another_binding: int) -> Denominators:
-        return Denominators(
-            responses=self.responses,
-            usable_responses=self.usable_responses,
-            responses_with_another_binding=with_another_binding,
-            positions=self.positions,
-            usable_positions=self.usable_positions,
-            clamped_positions=self.clamped_positions,
-            unusable_positions=self.unusable,
-        )
-
     def position_counts(self) -> FewUsablePositions:
         unusable = {why: count for why, count in self.unusable.items() if count}
         return FewUsablePositions(
             usable=self.usable_positions, positions=self.positions, unusable=unusable
         )
+
+
+def denominators(samples: list[ResponseSample], with_another_binding: int) -> Denominators:
+    """Of all the approved bindings together."""
+    reasons = samples[0].unusable
+    return Denominators(
+        responses=sum(each.responses for each in samples),
+        usable_responses=sum(each.usable_responses for each in samples),
+        responses_with_another_binding=with_another_binding,
+        positions=sum(each.positions for each in samples),
+        usable_positions=sum(each.usable_positions for each in samples),
+        clamped_positions=sum(each.clamped_positions for each in samples),
+        unusable_positions={why: sum(each.unusable[why] for each in samples) for why in reasons},
+    )

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from driftseal.demo.simulation import Columns, SimulatedMonitor
-from driftseal.producer.llm import declare
 from driftseal.rows.topk import as_topk, with_binding
+from driftseal_client.llm import declare
 
 _RESPONSES = 200  # an hour
 _POSITIONS = 12

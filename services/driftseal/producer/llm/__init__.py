@@ -1,9 +1,5 @@
-"""Providers' responses, reduced to numbers. Token text and bytes are never copied."""
+"""Recorded responses of LLMs, as a table. The readers of each provider are the client's."""
 
 from driftseal.producer.llm.recorded import read_llm
-from driftseal_client.llm.accumulator import bare_cell
-from driftseal_client.llm.binding import USUAL_BINDING, declare
-from driftseal_client.llm.parser import ResponseParser
-from driftseal_client.llm.streams import watch
 
-__all__ = ["USUAL_BINDING", "ResponseParser", "bare_cell", "declare", "read_llm", "watch"]
+__all__ = ["read_llm"]

@@ -1,0 +1,110 @@
+"""Judges a window's behaviour, and whether enough of its responses could be compared."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from driftseal.checks.approval import FewCompared, ModelNotApproved, unapproved
+from driftseal.checks.behaviour import suggestion
+from driftseal.checks.behaviour.comparison import Comparison
+from driftseal.checks.behaviour.policy import BehaviourPolicy
+from driftseal.checks.behaviour.result import BehaviourResult, BindingCounts, QuantitiesAbsent
+from driftseal.checks.behaviour.traffic import Traffic
+from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
+from driftseal.checks.calibration.limits import OrdinaryWindows, signal_key
+from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.features.feature import FeatureStats, Signal
+from driftseal.checks.features.judgement import Judgement
+from driftseal.checks.reasons import too_few
+from driftseal.checks.statement import Statement
+from driftseal.checks.window import Window
+
+_APPROVAL = "approval"
+
+
+class BehaviourCheck(Check[BehaviourPolicy]):
+    method = "behaviour/1"
+    suggest = staticmethod(suggestion.suggest)
+
+    @classmethod
+    def prepare(cls, settings: CheckSettings[BehaviourPolicy], reference: pa.Table) -> Arrays:
+        policy = settings.section
+        if not policy.calibration:
+            return {}
+
+        def observer(other_folds: pa.Table) -> Observer:
+            comparison = Comparison(policy, Traffic(other_folds, policy.bindings))
+            return lambda rows: _observations(comparison.read(Traffic(rows, policy.bindings)))
+
+        return calibrate(reference, policy.calibration, settings.window, observer)
+
+    def __init__(
+        self, settings: CheckSettings[BehaviourPolicy], reference: pa.Table, prepared: Arrays
+    ) -> None:
+        self._policy = settings.section
+        self._reference = Traffic(reference, self._policy.bindings)
+        self._comparison = Comparison(self._policy, self._reference)
+        zone = settings.window.zone if settings.window else None
+        self._ordinary = OrdinaryWindows(prepared, zone)
+
+    def measure(self, window: Window) -> BehaviourResult:
+        rows = window.rows
+        live = Traffic(rows, self._policy.bindings)
+        models = unapproved(live.unapproved, rows.num_rows)
+        judgement = self._judge(rows, self._comparison.read(live), models)
+        result = BehaviourResult(
+            bindings=self._counts(live),
+            unapproved_models={each.model: each.count for each in models.values()},
+            stray_responses=live.strays.total(),
+        )
+        result = judgement.added_to(result, few_rows=None)
+        return result.concluded(judgement.findings, self._gaps(live, result.bindings, len(rows)))
+
+    def _judge(
+        self, rows: pa.Table, compared: dict[str, FeatureStats], models: dict[str, ModelNotApproved]
+    ) -> Judgement:
+        certain = {name: _certain(statement) for name, statement in models.items()}
+        judgement = Judgement(certain | compared, self._ordinary.limits(rows), self._policy.alpha)
+        for name, stats in certain.items():
+            judgement.weigh(name, _APPROVAL, stats.signals[_APPROVAL], alpha=None)
+        tests = sum(len(stats.signals) for stats in compared.values())
+        for name, stats in compared.items():
+            for test, signal in stats.signals.items():
+                if signal.large:
+                    judgement.weigh(name, test, signal, self._policy.alpha / tests)
+        return judgement
+
+    def _counts(self, live: Traffic) -> list[BindingCounts]:
+        sides = zip(self._policy.bindings, self._reference.profiles, live.profiles, strict=True)
+        return [
+            BindingCounts(**dict(binding), reference=before.count, live=after.count)
+            for binding, before, after in sides
+        ]
+
+    def _gaps(self, live: Traffic, counts: list[BindingCounts], rows: int) -> list[Statement]:
+        policy = self._policy
+        in_reference = max(1, policy.minimum_reference_responses)
+        in_window = max(1, policy.minimum_live_responses)
+        shortage = too_few("reference", "usable_responses", self._reference.served, in_reference)
+        shortage = shortage or too_few("window", "usable_responses", live.served, in_window)
+        if shortage:
+            return shortage
+        enough = [each for each in counts if each.reference >= in_reference]
+        compared = sum(each.live for each in enough if each.live >= in_window)
+        responses = rows - live.failed
+        if not compared or compared < policy.minimum_compared_share * responses:
+            return [FewCompared(compared=compared, responses=responses)]
+        absent = list(self._comparison.absent(live))
+        return [QuantitiesAbsent(features=absent)] if absent else []
+
+
+def _certain(statement: Statement) -> FeatureStats:
+    """A breach of the policy, which no test of chance can excuse."""
+    signal = Signal(effect=1.0, large=True, p_value=0.0, measures=(), explain=lambda: statement)
+    return FeatureStats(figures={}, signals={_APPROVAL: signal}, effect=1.0)
+
+
+def _observations(compared: dict[str, FeatureStats]) -> Iterator[Observation]:
+    for name, stats in compared.items():
+        for test, signal in stats.signals.items():
+            yield Observation(signal_key(test, name), signal.p_value, signal.measures, None)

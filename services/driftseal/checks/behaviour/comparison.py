@@ -1,0 +1,209 @@
+"""A window's traffic against the reference's, one series at a time."""
+
+import heapq
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftseal.checks.behaviour.policy import BehaviourPolicy
+from driftseal.checks.behaviour.result import (
+    STRAY_SETTINGS,
+    QuantityChanged,
+    ResponseShareChanged,
+    StraySettingsRose,
+    feature_name,
+)
+from driftseal.checks.behaviour.traffic import FAILURES, Portion, Profile, Traffic
+from driftseal.checks.features.feature import FeatureStats, Signal, both_ways, share_change
+from driftseal.checks.histogram import Histogram, Numbers
+from driftseal.detectors.js import js_distance
+from driftseal.detectors.ks import ks_test
+from driftseal.detectors.mann_whitney import mann_whitney_p_value
+from driftseal.detectors.shares import change_p_value, rise_p_value
+
+_MOST_TOOLS = 200
+_TIMES = ("latency", "first_token")
+_NAMED_SETTINGS = 3
+
+Values = NDArray[np.float64]
+
+
+class Comparison:
+    """Gives each series one signal, and none to a share that is zero on both sides."""
+
+    def __init__(self, policy: BehaviourPolicy, reference: Traffic) -> None:
+        self._policy = policy
+        self._reference = reference
+        self._quantities = [
+            {name: profile.quantity(name) for name in policy.quantities}
+            for profile in reference.profiles
+        ]
+        self._labels = _labels(policy)
+
+    def read(self, live: Traffic) -> dict[str, FeatureStats]:
+        """By feature. One that either side has no responses for is left out."""
+        found = {}
+        for name in FAILURES:
+            found[name] = self._share(
+                name, None, self._reference.failures[name], live.failures[name]
+            )
+        found[STRAY_SETTINGS] = self._strays(live)
+        for at, profile in enumerate(live.profiles):
+            for series, stats in self._of_binding(at, profile):
+                found[feature_name(series, self._labels[at])] = stats
+        return {name: stats for name, stats in found.items() if stats}
+
+    def absent(self, live: Traffic) -> Iterator[str]:
+        """The quantities that the reference leads one to expect, and that the window lacks."""
+        for at, profile in enumerate(live.profiles):
+            for name, usual in self._quantities[at].items():
+                seen = profile.quantity(name)
+                expected = _size(seen) * len(usual.observed) / max(1, _size(usual))
+                is_expected = expected >= max(1, self._policy.minimum_live_responses)
+                if is_expected and 3 * len(seen.observed) < self._policy.minimum_live_responses:
+                    yield feature_name(name, self._labels[at])
+
+    def _of_binding(self, at: int, live: Profile) -> Iterator[tuple[str, FeatureStats | None]]:
+        reference = self._reference.profiles[at]
+        label = self._labels[at]
+        calls = reference.tools + live.tools
+        tools = heapq.nsmallest(_MOST_TOOLS, calls, key=lambda tool: (-calls[tool], tool))
+        for series in (*reference.portions, *tools):
+            yield (
+                series,
+                self._share(series, label, reference.portion(series), live.portion(series)),
+            )
+        for series, usual in self._quantities[at].items():
+            yield series, self._quantity(series, label, usual, live.quantity(series))
+
+    def _share(
+        self, series: str, binding: str | None, before: Portion, after: Portion
+    ) -> FeatureStats | None:
+        if not before.total or not after.total:
+            return None
+        p_value = change_p_value(*before, *after)
+        stats = _share_stats(series, before, after, p_value)
+        if before.having or after.having:
+            explain = partial(
+                ResponseShareChanged,
+                series=series,
+                binding=binding,
+                reference=round(before.share, 6),
+                live=round(after.share, 6),
+            )
+            large = stats.effect >= self._policy.minimum_effect
+            measures = both_ways(share_change(before.share, after.share))
+            stats.signals["share"] = Signal(stats.effect, large, p_value, measures, explain)
+        return stats
+
+    def _strays(self, live: Traffic) -> FeatureStats | None:
+        before = Portion(self._reference.strays.total(), self._reference.served)
+        after = Portion(live.strays.total(), live.served)
+        if not before.total or not after.having:
+            return None
+        p_value = rise_p_value(*before, *after)
+        stats = _share_stats(STRAY_SETTINGS, before, after, p_value)
+        ranked = sorted(live.strays, key=lambda settings: (-live.strays[settings], settings))
+        examples = ranked[:_NAMED_SETTINGS]
+        explain = partial(StraySettingsRose, live=round(after.share, 6), examples=examples)
+        large = after.share > self._policy.maximum_stray_share
+        measures = (share_change(before.share, after.share),)
+        stats.signals["share"] = Signal(stats.effect, large, p_value, measures, explain)
+        return stats
+
+    def _quantity(
+        self, series: str, binding: str | None, usual: Numbers, seen: Numbers
+    ) -> FeatureStats | None:
+        before = usual.observed
+        after = seen.observed
+        if not len(before) or not len(after):
+            return None
+        distance, of_shape = ks_test(before, after)
+        p_value = min(1.0, 2 * of_shape, 2 * mann_whitney_p_value(before, after))
+        large = distance >= self._policy.minimum_effect
+        if series in _TIMES:
+            large = large and self._is_felt(before, after)
+        moves = np.log1p(_landmarks(after)) - np.log1p(_landmarks(before))
+        measures = (distance, *both_ways(*moves.tolist()))
+        explain = partial(_explain_quantity, series, binding, before, after)
+        stats = FeatureStats(
+            figures={
+                "kind": "numeric",
+                "reference_observed": len(before),
+                "live_observed": len(after),
+                "ks_statistic": round(distance, 6),
+                "p_value": round(p_value, 8),
+            },
+            signals={"quantity": Signal(distance, large, p_value, measures, explain)},
+            effect=distance,
+        )
+        stats.chart = Histogram(usual).chart(seen)
+        return stats
+
+    def _is_felt(self, before: Values, after: Values) -> bool:
+        """Times differ with every change of load, by more than chance and less than matters."""
+        shorter = np.minimum(_landmarks(before), _landmarks(after))
+        longer = np.maximum(_landmarks(before), _landmarks(after))
+        by_ratio = longer >= shorter * self._policy.minimum_time_ratio
+        return bool((by_ratio & (longer - shorter >= self._policy.minimum_time_change)).any())
+
+
+def _labels(policy: BehaviourPolicy) -> list[str | None]:
+    """As little of each binding as tells it from the others."""
+    if len(policy.bindings) == 1:
+        return [None]
+    models = [binding.model for binding in policy.bindings]
+    labels: list[str | None] = []
+    for binding in policy.bindings:
+        if models.count(binding.model) == 1:
+            labels.append(binding.model)
+        else:
+            labels.append(f"{binding.model}, {binding.sampling or 'other settings'}")
+    return labels
+
+
+def _share_stats(series: str, before: Portion, after: Portion, p_value: float) -> FeatureStats:
+    reference = [before.having, before.total - before.having]
+    live = [after.having, after.total - after.having]
+    distance = js_distance(np.array(reference), np.array(live))
+    stats = FeatureStats(
+        figures={
+            "kind": "categorical",
+            "jensen_shannon_distance": round(distance, 6),
+            "p_value": round(p_value, 8),
+        },
+        signals={},
+        effect=distance,
+    )
+    stats.chart = {"categories": [series, "the rest"], "reference": reference, "live": live}
+    return stats
+
+
+def _size(numbers: Numbers) -> int:
+    return len(numbers.observed) + numbers.missing + numbers.invalid
+
+
+def _landmarks(values: Values) -> Values:
+    """The median and the ninth decile, of sorted values."""
+    return values[[len(values) // 2, len(values) * 9 // 10]]
+
+
+def _explain_quantity(
+    series: str, binding: str | None, before: Values, after: Values
+) -> QuantityChanged:
+    statistic = "median"
+    reference = np.median(before)
+    live = np.median(after)
+    if reference == live:
+        statistic = "mean"
+        reference = before.mean()
+        live = after.mean()
+    return QuantityChanged(
+        series=series,
+        binding=binding,
+        statistic=statistic,
+        reference=round(float(reference), 3),
+        live=round(float(live), 3),
+    )

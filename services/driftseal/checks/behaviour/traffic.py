@@ -1,0 +1,136 @@
+"""A table's responses, sorted among the approved bindings and counted."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from driftseal.checks.behaviour.policy import ApprovedModel
+from driftseal.checks.behaviour.result import BROKEN_JSON, TOOL
+from driftseal.checks.histogram import Numbers
+from driftseal.contracts.names import MISSING
+from driftseal.rows import layout
+from driftseal_client.llm import behaviour
+from driftseal_client.llm.behaviour import JSON, MODEL, OUTCOME, SAMPLING, TOOLS
+
+# A call that fails seldom says which model it reached, so these belong to the whole route.
+FAILURES = ("error", "interrupted")
+_ENDINGS = ("refusal", "filtered", "cut_off", "tool_call")
+_SERVED = (*_ENDINGS, "answer")
+
+
+class Portion(NamedTuple):
+    having: int
+    total: int
+
+    @property
+    def share(self) -> float:
+        return self.having / self.total
+
+
+class Profile:
+    """The responses of one binding."""
+
+    def __init__(self, responses: pa.Table) -> None:
+        self.count = responses.num_rows
+        self._responses = responses
+        outcomes = _counts(responses[OUTCOME])
+        json = _counts(responses[JSON])
+        self.portions = {name: Portion(outcomes[name], self.count) for name in _ENDINGS}
+        self.portions[BROKEN_JSON] = Portion(json["broken"], json["broken"] + json["parsed"])
+        self.tools: Counter[str] = Counter()  # the responses that call each, by its series
+        for names, count in _counts(responses[TOOLS]).items():
+            self.tools.update({TOOL + name: count for name in names.split(",")})
+        self._is_answer = pc.equal(responses[OUTCOME], "answer").to_numpy()
+
+    def portion(self, series: str) -> Portion:
+        return self.portions.get(series) or Portion(self.tools[series], self.count)
+
+    def quantity(self, name: str) -> Numbers:
+        """A length is that of a whole answer, so that refusals and cut-offs are told only once."""
+        column = f"{behaviour.PREFIX}.{name}"
+        values = self._responses[column].to_numpy()
+        if column == behaviour.OUTPUT_TOKENS:
+            reasoning = self._responses[behaviour.REASONING_TOKENS].to_numpy()
+            values = (values - np.where(np.isfinite(reasoning), reasoning, 0))[self._is_answer]
+        return Numbers.of(np.where(values < 0, np.inf, values))
+
+
+class Traffic:
+    """Each response is a failure, a stray, unapproved, unreadable, or in one binding's profile."""
+
+    def __init__(self, rows: pa.Table, bindings: Sequence[ApprovedModel]) -> None:
+        responses = responses_of(rows)
+        outcomes = _counts(responses[OUTCOME])
+        self.failed = sum(outcomes[name] for name in FAILURES)
+        self.served = sum(outcomes[name] for name in _SERVED)
+        read = self.failed + self.served
+        self.failures = {name: Portion(outcomes[name], read) for name in FAILURES}
+
+        approved = {binding.model for binding in bindings}
+        models = _counts(responses[MODEL])
+        self.unapproved = {model: models[model] for model in models.keys() - approved}
+
+        responses = served(responses)
+        self.strays: Counter[str] = Counter()  # by their settings
+        places = np.full(responses.num_rows, -1)
+        for (model, sampling), members in by_binding(responses).items():
+            place = _place(model, sampling, bindings)
+            if place is not None:
+                places[members] = place
+            elif model not in self.unapproved:
+                self.strays[sampling or MISSING] += len(members)
+        self.profiles = [Profile(responses.filter(places == at)) for at in range(len(bindings))]
+
+
+def responses_of(rows: pa.Table) -> pa.Table:
+    """The behaviour of a window's rows, under its own names. An absent column is missing."""
+    present = set(rows.schema.names)
+    columns = {}
+    for names, stored_name, kind in (
+        (behaviour.CATEGORICAL, layout.categorical, pa.string()),
+        (behaviour.NUMERIC, layout.numeric, pa.float64()),
+    ):
+        for name in names:
+            stored = stored_name(name)
+            columns[name] = rows[stored] if stored in present else pa.nulls(len(rows), kind)
+    return pa.table(columns)
+
+
+def served(responses: pa.Table) -> pa.Table:
+    return responses.filter(pc.is_in(responses[OUTCOME], pa.array(_SERVED)))
+
+
+def by_binding(responses: pa.Table) -> dict[tuple[str, str | None], NDArray[np.int64]]:
+    """The rows of each model and its settings."""
+    keys = {
+        "model": responses[MODEL].fill_null(MISSING),
+        "sampling": responses[SAMPLING],
+        "row": np.arange(responses.num_rows),
+    }
+    groups = pa.table(keys).group_by(["model", "sampling"], use_threads=False)
+    listed = groups.aggregate([("row", "list")])
+    pairs = zip(listed["model"].to_pylist(), listed["sampling"].to_pylist(), strict=True)
+    members = (rows.values.to_numpy() for rows in listed["row_list"])
+    return dict(zip(pairs, members, strict=True))
+
+
+def _place(model: str, sampling: str | None, bindings: Sequence[ApprovedModel]) -> int | None:
+    """A response that does not show its model or its settings has the first that it may have."""
+    own = [at for at, binding in enumerate(bindings) if binding.model == model]
+    if model == MISSING and len({binding.model for binding in bindings}) == 1:
+        own = list(range(len(bindings)))
+    for wanted in (sampling, None):
+        for at in own:
+            if bindings[at].sampling == wanted:
+                return at
+    return own[0] if own and sampling is None else None
+
+
+def _counts(column: pa.ChunkedArray) -> Counter[str]:
+    values, counts = pc.value_counts(column.drop_null()).flatten()
+    return Counter(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))

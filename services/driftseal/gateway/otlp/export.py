@@ -1,0 +1,161 @@
+"""One export, from its body to the log, and OTLP's reply to it."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
+from starlette.requests import Request
+from starlette.responses import Response
+
+from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
+from driftseal.gateway.admission import TimeReader
+from driftseal.gateway.otlp.conventions import CallReader, is_content, is_model_call
+from driftseal.gateway.otlp.from_json import read_json
+from driftseal.gateway.otlp.from_protobuf import read_protobuf
+from driftseal.gateway.otlp.rules import RuleCache
+from driftseal.gateway.otlp.spans import Span
+from driftseal.gateway.policies import IngestPolicy
+from driftseal.gateway.relay import Relay
+from driftseal.gateway.shapes import Receipt, Refusal
+from driftseal.infra.access.principal import Principal
+from driftseal.policy.otlp import OtlpRule, Signal
+from driftseal.rows.behaviour import without_behaviour
+
+_PROTOBUF = "application/x-protobuf"
+_JSON = "application/json"
+_SPAN_BYTES = 2_000  # typical, for an export of which nothing can be read
+_UNREADABLE = "a span cannot be read"
+_NOT_PICKED = "no monitor that this token covers has an [otlp] rule that picks these calls"
+
+
+class _Destination:
+    """A monitor's share of an export."""
+
+    def __init__(self, policy: IngestPolicy) -> None:
+        self.policy = policy
+        self.rows: list[dict[str, Any]] = []
+        self.refused = 0
+        self._times = TimeReader(policy.rules)
+        own = without_behaviour(policy.allowlist)
+        self._attributes = [name for name in own.numeric + own.categorical if not is_content(name)]
+
+    def add(self, row: dict[str, Any], attributes: dict[str, Any], end: int) -> None:
+        """Raises `BadInput` for a time that no window would take."""
+        if end <= 0:
+            raise BadInput("time: a span has no end")
+        features = dict(row["features"])
+        for name in self._attributes:
+            if isinstance(attributes.get(name), str | int | float):
+                features[name] = attributes[name]
+        self.rows.append(row | {"features": features, "time": self._times.check(end // 1_000)})
+
+
+class Export:
+    def __init__(self, relay: Relay, rules: RuleCache, request: Request) -> None:
+        self._relay = relay
+        self._rules = rules
+        self._signal: Signal = "logs" if request.url.path.endswith("/logs") else "traces"
+        self._media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        self._destinations: dict[str, _Destination | None] = {}
+        self._calls = CallReader()
+        self._picked = 0
+        self._passed_over = 0
+
+    def take(self, caller: Principal, body: bytes) -> Receipt:
+        """Returns once the log has the rows. Raises `BadInput` or `TooLarge`, and writes none."""
+        if self._media_type not in (_PROTOBUF, _JSON):
+            raise BadInput(f"the Content-Type must be {_PROTOBUF} or {_JSON}")
+        read = read_json if self._media_type == _JSON else read_protobuf
+        rules = self._rules.covered_by(caller, self._signal)
+        refused = []
+        with self._relay.one_at_a_time:
+            for place, span in enumerate(read(body, self._signal)):
+                cause = self._route(span, rules)
+                if cause:
+                    refused.append(Refusal(row=place, cause=cause))
+        for destination in filter(None, self._destinations.values()):
+            self._deliver(destination)
+        return Receipt(accepted=self._picked, refused=refused)
+
+    def report_lost(self, caller: Principal, size: int) -> None:
+        """An exporter never sends a refused export again, and it may have been any monitor's."""
+        with suppress(Unavailable):  # the caller is owed the first error
+            for monitor in self._rules.covered_by(caller, self._signal):
+                self._relay.report_refused(monitor, max(1, size // _SPAN_BYTES))
+
+    def success(self, receipt: Receipt) -> Response:
+        """OTLP answers 200 even where some spans were refused, so that none is sent again."""
+        causes = Counter(refusal.cause for refusal in receipt.refused)
+        message = "; ".join(cause for cause, _ in causes.most_common(3))
+        if not message and self._passed_over and not self._picked:
+            message = _NOT_PICKED
+        reply: Any = trace_service_pb2.ExportTraceServiceResponse()
+        count = "rejected_spans"
+        if self._signal == "logs":
+            reply = logs_service_pb2.ExportLogsServiceResponse()
+            count = "rejected_log_records"
+        if message:
+            reply.partial_success.error_message = message
+            setattr(reply.partial_success, count, len(receipt.refused))
+        return self._encoded(reply, 200, {})
+
+    def failure(self, answer: Response) -> Response:
+        """The gateway's usual answer to an error, as OTLP's Status."""
+        headers = {name: value for name, value in answer.headers.items() if "content" not in name}
+        # A span's status has its message in the same field as google.rpc.Status has.
+        status = Status(message=json.loads(bytes(answer.body))["detail"])
+        return self._encoded(status, answer.status_code, headers)
+
+    def _route(self, span: Span | None, rules: dict[str, OtlpRule]) -> str | None:
+        """Gives the span to each monitor that picks it. Returns why it was refused, if it was."""
+        if span is None:
+            for destination in self._destinations_of(list(rules)):
+                destination.refused += 1
+            return _UNREADABLE
+        if not is_model_call(span.attributes):
+            return None
+        attributes = span.resource | span.attributes
+        monitors = [monitor for monitor, rule in rules.items() if rule.picks(attributes)]
+        if not monitors:
+            self._passed_over += 1
+            return None
+        row = self._calls.row(span)
+        cause = None
+        for destination in self._destinations_of(monitors):
+            try:
+                destination.add(row, attributes, span.end)
+            except BadInput as error:
+                destination.refused += 1
+                cause = str(error)
+        if not cause:
+            self._picked += 1
+        return cause
+
+    def _destinations_of(self, monitors: list[str]) -> list[_Destination]:
+        for monitor in monitors:
+            if monitor not in self._destinations:
+                self._destinations[monitor] = None
+                with suppress(BadEvidence):  # its key was revoked, which its own cases report
+                    self._destinations[monitor] = _Destination(self._relay.policies.get(monitor))
+        return list(filter(None, map(self._destinations.get, monitors)))
+
+    def _deliver(self, destination: _Destination) -> None:
+        monitor = destination.policy.monitor
+        if destination.refused:
+            self._relay.report_refused(monitor, destination.refused)
+        if destination.rows:
+            with self._relay.one_at_a_time:
+                table = destination.policy.sanitize(destination.rows)
+            destination.rows.clear()
+            self._relay.deliver(monitor, table, range(len(table)))
+
+    def _encoded(self, message: Message, status: int, headers: dict[str, str]) -> Response:
+        if self._media_type == _PROTOBUF:
+            return Response(message.SerializeToString(), status, headers, _PROTOBUF)
+        return Response(MessageToJson(message, indent=None), status, headers, _JSON)
