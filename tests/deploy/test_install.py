@@ -11,16 +11,11 @@ import httpx2
 import pytest
 
 from tests.support.machine import ROOT, eventually, free_port, is_listening
-from tests.support.programs import program, python, running
+from tests.support.programs import program, python, running, uv
 
 INSTALLS = [("wheel", "3.11"), ("git", "3.13"), ("lowest", "3.11")]
 if os.environ.get("EVERY_INSTALL"):
     INSTALLS += [("wheel", "3.13"), ("git", "3.11")]
-
-
-def uv(*arguments):
-    environment = os.environ | {"UV_SYSTEM_CERTS": "true"}
-    subprocess.run([sys.executable, "-m", "uv", "-q", *arguments], check=True, env=environment)
 
 
 def git_url(folder):
@@ -54,6 +49,15 @@ def test_the_wheel_has_every_file_of_the_package_and_the_schemas(wheel):
     assert {name for name in wanted if "__pycache__" not in name} <= set(
         zipfile.ZipFile(wheel).namelist()
     )
+
+
+def test_the_wheel_holds_the_client_and_asks_no_index_for_it(wheel):
+    archive = zipfile.ZipFile(wheel)
+    client = ROOT / "services" / "client"
+    wanted = {str(path.relative_to(client)) for path in client.glob("driftseal_client/**/*.py")}
+    [metadata] = [name for name in archive.namelist() if name.endswith("/METADATA")]
+    assert wanted <= set(archive.namelist())
+    assert b"Requires-Dist: driftseal" not in archive.read(metadata)
 
 
 @pytest.mark.parametrize(("source", "version"), INSTALLS)

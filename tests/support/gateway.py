@@ -72,3 +72,23 @@ def files_holding(site, marker):
         for path in site.settings.home.rglob("*")
         if path.is_file() and marker in path.read_bytes()
     ]
+
+
+def access(gateway):
+    """The keywords with which a producer reaches this gateway."""
+    return {"url": str(gateway.base_url), "token": gateway.headers["Authorization"].split()[1]}
+
+
+def windows_with_rows(site, rows):
+    """The newest manifests of the windows that have rows, once they hold this many."""
+
+    def sealed():
+        newest = {manifest.window.start: manifest for manifest in site.manifests(MONITOR)}
+        filled = [manifest for manifest in newest.values() if manifest.counts.stored]
+        return filled if sum(manifest.counts.stored for manifest in filled) == rows else None
+
+    return eventually(sealed, 60)
+
+
+def completeness(manifests):
+    return {manifest.attestation.completeness for manifest in manifests}

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 from tests.support.machine import CACHE, lacking
 
@@ -23,9 +24,18 @@ def python(version):
     """pyenv puts a shim on the PATH for every version that it has, and only the chosen ones run."""
     if sys.version.startswith(f"{version}."):
         return sys.executable
+    installed = [*CACHE.glob(f"python{version}/bin/python")]
+    installed += Path.home().glob(f".pyenv/versions/{version}.*/bin/python")
+    if installed:
+        return str(installed[0])
     found = program(f"python{version}")
     runs = not subprocess.run([found, "--version"], capture_output=True).returncode
     return found if runs else lacking(f"python{version}")
+
+
+def uv(*arguments):
+    environment = os.environ | {"UV_SYSTEM_CERTS": "true"}
+    subprocess.run([sys.executable, "-m", "uv", "-q", *arguments], check=True, env=environment)
 
 
 @contextmanager

@@ -1,0 +1,9 @@
+"""A short form of `python -m tests.client.lossy_run`."""
+
+from tests.client.lossy_run import play
+
+
+def test_each_response_is_stored_once_or_lost_while_gateways_are_killed(real_site):
+    figures = play(real_site, responses=12_000, rate=1_000, seconds_between_kills=3)
+    assert figures["kills"] >= 2
+    assert figures["stored"] + figures["lost"] == 12_000
