@@ -10,7 +10,7 @@ from prometheus_client import Counter
 from pydantic import TypeAdapter
 
 from driftseal.contracts.errors import BadInput, DriftsealError, Forbidden, NotFound, SignedOut
-from driftseal.gateway import kserve, limits
+from driftseal.gateway import kserve, limits, otlp
 from driftseal.gateway.kserve.events import STRUCTURED, CloudEvent
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.relay import Relay
@@ -63,6 +63,7 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
     for status in (200, *_ANSWERS):  # a counter that starts at 1 shows no increase
         _REQUESTS.labels(status)
     handler = RequestHandler(relay, rate)
+    otlp_rules = otlp.RuleCache(relay.archive)
 
     row = TypeAdapter(Row).json_schema()
     rows = {"anyOf": [row, {"type": "array", "items": row, "maxItems": limits.ROWS}]}
@@ -114,6 +115,17 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
 
         # KServe sends no event twice, even when it is told to wait.
         return _answer(await handler.serve(request, monitor, take, (DriftsealError,)))
+
+    @app.post("/v1/traces", include_in_schema=False)  # OTLP has a specification of its own
+    @app.post("/v1/logs", include_in_schema=False)
+    async def send_otlp(request: Request) -> Response:
+        export = otlp.Export(relay, otlp_rules, request)
+        try:
+            receipt = await handler.serve_export(request, export)
+        except DriftsealError as error:
+            return export.failure(await _answer_error(request, error))
+        _count(200, receipt)
+        return export.success(receipt)
 
     app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return app

@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.gateway import estimate, limits
 from driftseal.gateway.body import is_compressed, unpack
+from driftseal.gateway.otlp import Export
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Receipt
@@ -52,6 +53,27 @@ class RequestHandler:
                 await anyio.to_thread.run_sync(self._report_lost, policy, request, body)
                 raise
         self._rate_limiter.charge(token, receipt.accepted + receipt.waiting + len(receipt.refused))
+        return receipt
+
+    async def serve_export(self, request: Request, export: Export) -> Receipt:
+        """An OTLP export names no monitor: the policies that its token covers pick their spans."""
+        caller = await anyio.to_thread.run_sync(self._authenticate, _secret(request))
+        caller.require("send")
+        self._rate_limiter.admit(caller.token_id)
+        body = bytearray()
+
+        def unpack_and_take() -> Receipt:
+            return export.take(caller, unpack(bytes(body), _encoding(request)))
+
+        try:
+            with ExitStack() as reservations:
+                await self._read(request, body, reservations)
+                receipt = await anyio.to_thread.run_sync(unpack_and_take, limiter=self._workers)
+        except (BadInput, limits.TooLarge):
+            size = max(len(body), _declared_size(request))
+            await anyio.to_thread.run_sync(export.report_lost, caller, size)
+            raise
+        self._rate_limiter.charge(caller.token_id, receipt.accepted + len(receipt.refused))
         return receipt
 
     def _authenticate(self, secret: str | None) -> Principal:

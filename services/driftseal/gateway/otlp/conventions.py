@@ -75,7 +75,9 @@ _SETTINGS = {
 }
 # Older instrumentations, and OpenInference, spread the answer over numbered attributes.
 _SPREAD = ("gen_ai.completion.", "llm.output_messages.")
-_SPREAD_TOOL = re.compile(r"\.(?:tool_calls\.\d+\.(?:tool_call\.function\.)?|function_call[._])name$")
+_SPREAD_TOOL = re.compile(
+    r"\.(?:tool_calls\.\d+\.(?:tool_call\.function\.)?|function_call[._])name$"
+)
 _CONTENT = (
     "gen_ai.input.",
     "gen_ai.output.messages",
@@ -141,7 +143,9 @@ class CallReader:
         """Its sampling settings, and whether it asked for JSON."""
         request = attributes.get("llm.invocation_parameters")
         if not isinstance(request, str):
-            request = {name: attributes[key] for key, name in _SETTINGS.items() if key in attributes}
+            request = {
+                name: attributes[key] for key, name in _SETTINGS.items() if key in attributes
+            }
             if attributes.get("gen_ai.output.type") in ("json", "json_object", "json_schema"):
                 request["format"] = "json"
         key = str(request)

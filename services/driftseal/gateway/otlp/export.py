@@ -1,6 +1,7 @@
 """One export, from its body to the log, and OTLP's reply to it."""
 
 import json
+import threading
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -33,6 +34,8 @@ _SPAN_BYTES = 2_000  # typical, for an export of which nothing can be read
 _UNREADABLE = "a span cannot be read"
 _NOT_PICKED = "no monitor that this token covers has an [otlp] rule that picks these calls"
 
+_one_at_a_time = threading.Lock()  # so that only one export is in memory in its parsed form
+
 
 class _Destination:
     """A monitor's share of an export."""
@@ -53,7 +56,7 @@ class _Destination:
         for name in self._attributes:
             if isinstance(attributes.get(name), str | int | float):
                 features[name] = attributes[name]
-        self.rows.append(row | {"features": features, "time": self._times.check(end // 1_000)})
+        self.rows.append(row | {"features": features, "time": self._times.read(end // 1_000)})
 
 
 class Export:
@@ -74,7 +77,7 @@ class Export:
         read = read_json if self._media_type == _JSON else read_protobuf
         rules = self._rules.covered_by(caller, self._signal)
         refused = []
-        with self._relay.one_at_a_time:
+        with _one_at_a_time:
             for place, span in enumerate(read(body, self._signal)):
                 cause = self._route(span, rules)
                 if cause:
@@ -150,7 +153,7 @@ class Export:
         if destination.refused:
             self._relay.report_refused(monitor, destination.refused)
         if destination.rows:
-            with self._relay.one_at_a_time:
+            with _one_at_a_time:
                 table = destination.policy.sanitize(destination.rows)
             destination.rows.clear()
             self._relay.deliver(monitor, table, range(len(table)))
