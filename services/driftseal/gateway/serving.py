@@ -7,21 +7,24 @@ from contextlib import ExitStack, suppress
 import anyio
 from starlette.requests import ClientDisconnect, Request
 
-from driftseal.contracts.errors import BadInput, DriftsealError, Unavailable
+from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.gateway import estimate, limits
 from driftseal.gateway.body import is_compressed, unpack
+from driftseal.gateway.otlp import Export
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Receipt
 from driftseal.infra.access import tokens
+from driftseal.infra.access.principal import Principal
 
-Work = Callable[[IngestPolicy, bytes], Receipt]
+Work = Callable[[Principal, IngestPolicy, bytes], Receipt]
+Errors = tuple[type[Exception], ...]
 
 _WORKERS = 16
 
 
 class RequestHandler:
-    """What both routes do around their own work."""
+    """What the routes do around their own work."""
 
     def __init__(self, relay: Relay, rate: int) -> None:
         self._relay = relay
@@ -29,14 +32,20 @@ class RequestHandler:
         self._memory = limits.MemoryBudget()
         self._workers = anyio.CapacityLimiter(_WORKERS)
 
-    async def serve(self, request: Request, monitor: str, work: Work, is_retried: bool) -> Receipt:
-        """`is_retried` says whether the caller sends a request again when it is told to wait."""
-        token, policy = await anyio.to_thread.run_sync(self._authorize, _secret(request), monitor)
+    async def look_up(self, request: Request, monitor: str) -> IngestPolicy:
+        caller, policy = await anyio.to_thread.run_sync(self._authorize, _secret(request), monitor)
+        self._rate_limiter.admit(caller.token_id)
+        return policy
+
+    async def serve(self, request: Request, monitor: str, work: Work, lost_on: Errors) -> Receipt:
+        """A request that is turned away unread counts as refused if its error is in `lost_on`."""
+        caller, policy = await anyio.to_thread.run_sync(self._authorize, _secret(request), monitor)
+        token = caller.token_id
         with ExitStack() as reservations:
-            body = await self._receive(request, token, policy, reservations, is_retried)
+            body = await self._receive(request, token, policy, reservations, lost_on)
 
             def unpack_and_work() -> Receipt:
-                return work(policy, unpack(body, _encoding(request)))
+                return work(caller, policy, unpack(body, _encoding(request)))
 
             try:
                 receipt = await anyio.to_thread.run_sync(unpack_and_work, limiter=self._workers)
@@ -46,11 +55,35 @@ class RequestHandler:
         self._rate_limiter.charge(token, receipt.accepted + receipt.waiting + len(receipt.refused))
         return receipt
 
-    def _authorize(self, secret: str | None, monitor: str) -> tuple[int | None, IngestPolicy]:
+    async def serve_export(self, request: Request, export: Export) -> Receipt:
+        """An OTLP export names no monitor: the policies that its token covers pick their spans."""
+        caller = await anyio.to_thread.run_sync(self._authenticate, _secret(request))
+        caller.require("send")
+        self._rate_limiter.admit(caller.token_id)
+        body = bytearray()
+
+        def unpack_and_take() -> Receipt:
+            return export.take(caller, unpack(bytes(body), _encoding(request)))
+
+        try:
+            with ExitStack() as reservations:
+                await self._read(request, body, reservations)
+                receipt = await anyio.to_thread.run_sync(unpack_and_take, limiter=self._workers)
+        except (BadInput, limits.TooLarge):
+            size = max(len(body), _declared_size(request))
+            await anyio.to_thread.run_sync(export.report_lost, caller, size)
+            raise
+        self._rate_limiter.charge(caller.token_id, receipt.accepted + len(receipt.refused))
+        return receipt
+
+    def _authenticate(self, secret: str | None) -> Principal:
         with self._relay.database.reading() as connection:
-            caller = tokens.authenticate(connection, secret)
+            return tokens.authenticate(connection, secret)
+
+    def _authorize(self, secret: str | None, monitor: str) -> tuple[Principal, IngestPolicy]:
+        caller = self._authenticate(secret)
         caller.require("send", monitor)
-        return caller.token_id, self._relay.policies.get(monitor)
+        return caller, self._relay.policies.get(monitor)
 
     async def _receive(
         self,
@@ -58,16 +91,14 @@ class RequestHandler:
         token: int | None,
         policy: IngestPolicy,
         reservations: ExitStack,
-        is_retried: bool,
+        lost_on: Errors,
     ) -> bytes:
         body = bytearray()
         try:
             self._rate_limiter.admit(token)
             await self._read(request, body, reservations)
-        except DriftsealError as error:
-            is_final = isinstance(error, BadInput | limits.TooLarge)
-            if is_final or not is_retried:
-                await anyio.to_thread.run_sync(self._report_lost, policy, request, bytes(body))
+        except lost_on:
+            await anyio.to_thread.run_sync(self._report_lost, policy, request, bytes(body))
             raise
         return bytes(body)
 

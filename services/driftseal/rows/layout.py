@@ -1,10 +1,10 @@
 """The columns of a window. A column that no row supplied is left out of the table."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from driftseal_client.rows.layout import Layout as Layout
 
 ID = "id"
 EVENT_TIME = "event_time"  # timestamp, microseconds, UTC
@@ -39,31 +39,6 @@ def user_name(column: str) -> str:
     """A feature's own name, or the name of any other column."""
     kind, _, name = column.partition(".")
     return name if kind in ("numeric", "categorical") else column
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a monitor keeps. Anything else is dropped where it enters."""
-
-    numeric: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    output: bool = True
-    topk: bool = True
-    embedding: bool = True
-
-    def covers(self, other: "Layout") -> bool:
-        """Whether it keeps all that the other does."""
-        return self.joined(other) == self
-
-    def joined(self, other: "Layout") -> "Layout":
-        """What either keeps."""
-        return Layout(
-            numeric=tuple(dict.fromkeys([*self.numeric, *other.numeric])),
-            categorical=tuple(dict.fromkeys([*self.categorical, *other.categorical])),
-            output=self.output or other.output,
-            topk=self.topk or other.topk,
-            embedding=self.embedding or other.embedding,
-        )
 
 
 NOTHING = Layout(output=False, topk=False, embedding=False)
