@@ -13,7 +13,7 @@ import pytest
 from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
-from driftseal.contracts.avro import RecordType
+from driftseal.contracts.avro import RELEASED_ENVELOPES, RecordType
 from tests.support.machine import ROOT
 
 RELEASES = Path(__file__).with_name("released")
@@ -81,8 +81,9 @@ def test_records_of_a_released_avro_schema_are_still_read(name, old):
     reader, writer = (avro.schema.parse(json.dumps(schema)) for schema in (current()[name], old))
     verdict = ReaderWriterCompatibilityChecker().get_compatibility(reader, writer)
     assert verdict.compatibility == SchemaCompatibilityType.compatible, verdict.messages
-    known = RecordType(name.removesuffix(".avsc")).header[2:].hex()
-    assert fingerprint(to_parsing_canonical_form(old), "CRC-64-AVRO") == known, (
+    readable = [RecordType(name.removesuffix(".avsc")), *RELEASED_ENVELOPES]
+    known = [kind.header[2:].hex() for kind in readable]
+    assert fingerprint(to_parsing_canonical_form(old), "CRC-64-AVRO") in known, (
         "the assembler must still decode it"
     )
 

@@ -17,7 +17,7 @@ def excesses(envelopes: pa.RecordBatch) -> dict[str, NDArray[np.bool_]]:
     numeric = _lengths(envelopes["numeric"])
     categorical = _lengths(envelopes["categorical"])
     positions = _lengths(envelopes["topk"].field("positions"))
-    embedding_bytes = _lengths(envelopes["embedding"].field("vector"))
+    embedding_bytes = _longest_vector_bytes(envelopes)
     classes = _lengths(envelopes["output"].field("probabilities"))
     over = {
         "too_many_features": (numeric > limits.FEATURES) | (categorical > _MOST_CATEGORICAL),
@@ -26,6 +26,15 @@ def excesses(envelopes: pa.RecordBatch) -> dict[str, NDArray[np.bool_]]:
         | (classes > limits.VECTOR_LENGTH),
     }
     return {reason: which for reason, which in over.items() if which.any()}
+
+
+def _longest_vector_bytes(envelopes: pa.RecordBatch) -> NDArray[np.int32]:
+    longest = _lengths(envelopes["embedding"].field("vector"))
+    named = envelopes["embeddings"]
+    if named.null_count < len(named):
+        owners = named.value_parent_indices().to_numpy()
+        np.maximum.at(longest, owners, _lengths(named.flatten().field("vector")))
+    return longest
 
 
 def _lengths(cells: pa.Array) -> NDArray[np.int32]:

@@ -28,6 +28,7 @@ class SavedLayout(_Saved):
     output: bool
     topk: bool
     embedding: bool
+    embeddings: tuple[str, ...] = ()
 
 
 class SavedPolicy(_Saved):

@@ -10,7 +10,6 @@ from typing import Any
 import fastavro
 import pyarrow as pa
 import pyruhvro
-from fastavro.read import SchemaResolutionError
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from driftseal.contracts import avro_writer
@@ -26,8 +25,9 @@ _PIECES = 16
 _END_FIELD = {"name": "end", "type": "long"}
 _END = secrets.randbits(48)
 # What fastavro raises for bytes that do not fit a schema.
-_UNREADABLE = (EOFError, LookupError, ValueError, OverflowError, MemoryError, SchemaResolutionError)
-_NULLABLE_BRANCHES = (b"\0", b"\2")
+_UNREADABLE = (EOFError, LookupError, ValueError, OverflowError, MemoryError)
+_NULL = b"\0"
+_NULLABLE_BRANCHES = (_NULL, b"\2")
 
 
 def _encoded(schema: Any, value: Any) -> bytes:
@@ -55,21 +55,13 @@ class RecordType:
         self.header = header_of(canonical)
         self._canonical = json.loads(canonical)
         self.name: str = self._canonical["name"]
+        self.fields: list[Any] = self._canonical["fields"]
         # pyruhvro lacks `bytes`, which Avro encodes exactly as it does `string`.
         ended = json.loads(canonical.replace('"type":"bytes"', '"type":"string"'))
         self._ended_schema = json.dumps(ended | {"fields": [*ended["fields"], _END_FIELD]})
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         return self.header + _encoded(self.schema, record)
-
-    def resolve(self, body: bytes, writer_schema: Any) -> bytes | None:
-        """A body that another version of the schema wrote, as a record of this one."""
-        source = io.BytesIO(body)
-        try:
-            record: Any = fastavro.schemaless_reader(source, writer_schema, self.schema)
-            return self.encode(record) if source.tell() == len(body) else None
-        except _UNREADABLE:
-            return None
 
     def encode_batch(self, batch: pa.RecordBatch) -> list[bytes]:
         records = avro_writer.write(batch.to_struct_array(), self._canonical, self.header)
@@ -116,12 +108,19 @@ class RecordType:
 
 
 def _vectors_as_bytes(batch: pa.RecordBatch) -> pa.RecordBatch:
-    index = batch.schema.get_field_index("embedding")
-    if index < 0:
-        return batch
-    extractor, vector = batch.schema.field(index).type
-    retyped = batch.column(index).view(pa.struct([extractor, vector.with_type(pa.binary())]))
-    return batch.set_column(index, "embedding", retyped)
+    for name in ("embedding", "embeddings"):
+        index = batch.schema.get_field_index(name)
+        if index >= 0:
+            column = batch.column(index)
+            batch = batch.set_column(index, name, column.view(_with_binary_vector(column.type)))
+    return batch
+
+
+def _with_binary_vector(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_list(kind):
+        return pa.list_(kind.value_field.with_type(_with_binary_vector(kind.value_type)))
+    *others, vector = kind
+    return pa.struct([*others, vector.with_type(pa.binary())])
 
 
 ENVELOPE = RecordType("envelope")
@@ -139,14 +138,16 @@ RELEASED_ENVELOPES = [RecordType("released/envelope.v1")]
 def resolve_envelope(record: bytes, key: bytes | None) -> bytes | None:
     """An envelope of an earlier or later schema, as one of today's. None for any other record.
 
-    A later schema is known only by its fingerprint. It can be read if it adds nullable fields at
-    the end: then the record begins with a whole envelope, and a union's branch follows.
+    Schemas differ only by nullable fields at the end, so an earlier record lacks only nulls. A
+    later schema is known only by its fingerprint: its record begins with a whole envelope, and a
+    union's branch follows.
     """
     header = record[:HEADER_BYTES]
     body = record[HEADER_BYTES:]
     for released in RELEASED_ENVELOPES:
         if header == released.header:
-            return ENVELOPE.resolve(body, released.schema)
+            added_fields = len(ENVELOPE.fields) - len(released.fields)
+            return ENVELOPE.header + body + _NULL * added_fields
     if not header.startswith(MARKER):
         return None
     source = io.BytesIO(body)

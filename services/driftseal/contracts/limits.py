@@ -6,6 +6,7 @@ MONITOR_NAME_LENGTH = 128
 FEATURES = 5_000
 CATEGORIES = 10_000  # in one vocabulary
 VECTOR_LENGTH = 65_536  # numbers in an embedding, or class probabilities
+EMBEDDINGS = 8  # named ones, in one monitor
 POSITIONS = 65_536  # tokens in one response
 SEGMENTS = 1_000
 MONITORS_WITHOUT_POLICY = 1_000  # counted by name in one partition; the rest count together

@@ -1,5 +1,7 @@
 """The columns of a window. A column that no row supplied is left out of the table."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +37,22 @@ def categorical(name: str) -> str:
     return f"categorical.{name}"
 
 
+def named_vector(name: str) -> str:
+    """A named embedding's column that is like `VECTOR`."""
+    return f"embeddings.{name}.vector"
+
+
+def named_extractor(name: str) -> str:
+    """A named embedding's column that is like `EXTRACTOR`."""
+    return f"embeddings.{name}.extractor"
+
+
+def embedding_names(columns: Iterable[str]) -> list[str]:
+    """The named embeddings that have their vectors among these columns."""
+    matches = (re.fullmatch(r"embeddings\.(.*)\.vector", column, re.DOTALL) for column in columns)
+    return [match[1] for match in matches if match]
+
+
 def user_name(column: str) -> str:
     """A feature's own name, or the name of any other column."""
     kind, _, name = column.partition(".")
@@ -50,6 +68,7 @@ class Layout:
     output: bool = True
     topk: bool = True
     embedding: bool = True
+    embeddings: tuple[str, ...] = ()  # the named ones
 
     def covers(self, other: "Layout") -> bool:
         """Whether it keeps all that the other does."""
@@ -63,6 +82,7 @@ class Layout:
             output=self.output or other.output,
             topk=self.topk or other.topk,
             embedding=self.embedding or other.embedding,
+            embeddings=tuple(dict.fromkeys([*self.embeddings, *other.embeddings])),
         )
 
 

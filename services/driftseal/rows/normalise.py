@@ -14,7 +14,7 @@ from driftseal.rows.probabilities import as_probabilities
 from driftseal.rows.times import as_times
 from driftseal.rows.topk import as_topk
 from driftseal.rows.values import as_labels, as_numbers, as_text
-from driftseal.rows.vectors import embedding_columns
+from driftseal.rows.vectors import embedding_columns, named_embedding_columns
 
 
 class _Source(NamedTuple):
@@ -31,12 +31,17 @@ def normalise(frame: Frame, keep: Layout, columns: Columns) -> pa.Table:
 
 
 def feature_columns(frame: Frame, keep: Layout) -> dict[str, pa.Array]:
-    """The declared features that the frame has, by their names in the layout."""
+    """The declared features and named embeddings that the frame has, by their names in the layout."""
     numeric = [_Source(layout.numeric(name), name, "numbers", as_numbers) for name in keep.numeric]
     categorical = [
         _Source(layout.categorical(name), name, "text", as_text) for name in keep.categorical
     ]
-    return _read(frame, numeric + categorical)
+    found = _read(frame, numeric + categorical)
+    for name in keep.embeddings:
+        vectors = frame.column(name)
+        if vectors is not None:
+            found |= named_embedding_columns(name, vectors)
+    return found
 
 
 def field_columns(frame: Frame, keep: Layout, columns: Columns) -> dict[str, pa.Array]:

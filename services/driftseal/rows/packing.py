@@ -73,6 +73,21 @@ class _Packer:
             extractor, vector = embedding.flatten()
             yield layout.EXTRACTOR, bounded(extractor)
             yield layout.VECTOR, vector.cast(pa.large_binary())
+        for name in dict.fromkeys(name for keep in self._layouts for name in keep.embeddings):
+            yield from self._named_embedding(name)
+
+    def _named_embedding(self, name: str) -> _NamedColumns:
+        """Null in the rows whose layout does not declare it. Of two in a row, the first is kept."""
+        offsets, items = _items(self._envelopes["embeddings"])
+        owners = np.repeat(np.arange(len(self._envelopes)), np.diff(offsets))
+        is_declared = np.array([name in keep.embeddings for keep in self._layouts])
+        has_name = pc.equal(items.field("name"), name).to_numpy(zero_copy_only=False)
+        matches = np.flatnonzero(has_name & is_declared[self._layout_of[owners]])
+        places = pc.index_in(self._order, pa.array(owners[matches]))
+        if _has_values(places):
+            _, extractor, vector = items.take(pa.array(matches).take(places)).flatten()
+            yield layout.named_extractor(name), bounded(extractor)
+            yield layout.named_vector(name), vector.cast(pa.large_binary())
 
     def _picked(self, column: pa.Array) -> pa.Array:
         """Always a copy: while any of the decoder's buffers is held, none of them is freed."""

@@ -16,6 +16,7 @@ from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.normalise import feature_columns, field_columns
 from driftseal.rows.parts import folded, part_of, splits
+from driftseal.rows.vectors import response_embeddings
 
 # What a response has beside its time and features. All but the last are named as in `Columns`.
 FIELDS = (
@@ -77,6 +78,7 @@ def responses_to_rows(
     # Two frames, because a feature may well be named "score" or "id".
     columns |= feature_columns(Frame.of(declared), keep)
     columns |= field_columns(Frame.of(given), keep, _named_as_themselves())
+    columns |= response_embeddings(fields.get("embeddings", ()), keep.embeddings)
     return pa.table(columns)
 
 

@@ -39,6 +39,7 @@ def to_envelopes(
         "topk": columns.get(layout.TOPK),
         "embedding": _embedding(columns, count),
         "invalid": _names_where(invalid, [*numeric, *categorical]),
+        "embeddings": _named_embeddings(columns, count),
     }
     fields |= {name: columns.get(name) for name in layout.TEXT_FIELDS}
     return pa.record_batch(
@@ -116,3 +117,23 @@ def _embedding(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
     return pa.StructArray.from_arrays(
         [extractor, vectors], ["extractor", "vector"], mask=vectors.is_null()
     )
+
+
+def _named_embeddings(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
+    """For each row, a list of the named embeddings that it has."""
+    by_name = []
+    for name in layout.embedding_names(columns):
+        extractors = columns.get(layout.named_extractor(name), pa.nulls(count, pa.string()))
+        fields = {
+            "name": pa.repeat(name, count),
+            "extractor": extractors.fill_null(""),
+            "vector": columns[layout.named_vector(name)],
+        }
+        by_name.append(pa.StructArray.from_arrays(list(fields.values()), list(fields)))
+    if not by_name:
+        return None
+    items = pa.concat_arrays(by_name)
+    is_given = items.field("vector").is_valid().to_numpy(zero_copy_only=False).reshape(-1, count)
+    rows, places = np.nonzero(is_given.T)
+    offsets = np.searchsorted(rows, np.arange(count + 1)).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, items.take(places * count + rows))

@@ -1,6 +1,7 @@
 """The embedding column: one vector a row, as little-endian float32 bytes."""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,42 @@ def embedding_columns(cells: Any) -> dict[str, pa.Array]:
     extractors = pc.struct_field(cells, "extractor")
     vectors = pc.struct_field(cells, "vector")
     return {layout.EXTRACTOR: as_text(extractors), layout.VECTOR: as_vectors(vectors)}
+
+
+def named_embedding_columns(name: str, cells: Any) -> dict[str, pa.Array]:
+    """As `embedding_columns`, for the embedding of this name."""
+    renamed = _named_columns(name)
+    return {renamed[column]: array for column, array in embedding_columns(cells).items()}
+
+
+def response_embeddings(responses: Sequence[Any], names: Iterable[str]) -> dict[str, pa.Array]:
+    """Each response maps names to vectors, or to a `vector` with its `extractor`."""
+    columns = {}
+    for name in names:
+        cells = [each.get(name) if isinstance(each, Mapping) else None for each in responses]
+        if all(cell is None for cell in cells):
+            continue
+        pairs = [cell if isinstance(cell, Mapping) else {"vector": cell} for cell in cells]
+        columns[layout.named_vector(name)] = as_vectors([pair.get("vector") for pair in pairs])
+        columns[layout.named_extractor(name)] = as_text([pair.get("extractor") for pair in pairs])
+    return columns
+
+
+def as_only_embedding(rows: pa.Table, name: str) -> pa.Table:
+    """The rows, with the embedding of this name in place of the unnamed one."""
+    columns = dict(zip(rows.column_names, rows.columns, strict=True))
+    for unnamed, named in _named_columns(name).items():
+        columns.pop(unnamed, None)
+        if named in columns:
+            columns[unnamed] = columns[named]
+    return layout.make_rows(columns, rows.num_rows)
+
+
+def _named_columns(name: str) -> dict[str, str]:
+    return {
+        layout.VECTOR: layout.named_vector(name),
+        layout.EXTRACTOR: layout.named_extractor(name),
+    }
 
 
 def as_vectors(cells: Any) -> pa.Array:
