@@ -7,6 +7,7 @@ from driftseal.lazy import on_first_use
 if TYPE_CHECKING:
     from driftseal.detectors.kernels.classifier import DomainClassifier as DomainClassifier
     from driftseal.detectors.kernels.mmd import MMD as MMD
+    from driftseal.detectors.kernels.topics import NewTopics as NewTopics
     from driftseal.detectors.neighbours.knn import KNN as KNN
     from driftseal.detectors.ranks.anderson_darling import AndersonDarling as AndersonDarling
     from driftseal.detectors.ranks.cvm import CVM as CVM
@@ -20,6 +21,7 @@ _MODULES = {
     "MMD": "kernels.mmd",
     "AndersonDarling": "ranks.anderson_darling",
     "DomainClassifier": "kernels.classifier",
+    "NewTopics": "kernels.topics",
 }
 __all__ = list(_MODULES)
 __getattr__ = on_first_use(__name__, _MODULES)

@@ -1,14 +1,21 @@
 """Principal component analysis, with each row's reconstruction error."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from typing import Self
 
 import numpy as np
 
-from driftseal.detectors.samples import Doubles, Floats, Matrix, Rows, blocks, lengths
+from driftseal.detectors.samples import Doubles, Floats, Mask, Matrix, Rows, blocks, lengths
 from driftseal.detectors.threads import one_blas_thread
 
 _ROUNDING = 1e-3  # of a vector's length: what half precision can change
+_MOST_FITTED_ROWS = 4_000
+
+
+def fitted_half(rows: int) -> Mask:
+    """Which of so many shuffled rows to fit on, to keep the rest fresh. Of many, under half."""
+    return np.arange(rows) < min(rows // 2, _MOST_FITTED_ROWS)
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,16 @@ class PCA:
         largest_entries = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
         axes = np.ascontiguousarray(axes * np.sign(largest_entries)[:, None])
         return cls(mean, axes, least_error)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Doubles]) -> Self | None:
+        """None unless they include those of `as_arrays`."""
+        if "axes" not in arrays:
+            return None
+        return cls(arrays["mean"], arrays["axes"], arrays["least_error"])
+
+    def as_arrays(self) -> dict[str, Doubles]:
+        return asdict(self)
 
     @one_blas_thread()
     def project(self, rows: Rows) -> Floats:

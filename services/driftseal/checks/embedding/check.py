@@ -11,11 +11,14 @@ from driftseal.checks.check import Arrays, Check, CheckSettings
 from driftseal.checks.embedding import suggestion
 from driftseal.checks.embedding.classes import Classes
 from driftseal.checks.embedding.components import ComponentTests
-from driftseal.checks.embedding.joint import JointTests
+from driftseal.checks.embedding.joint import on_directions
 from driftseal.checks.embedding.outputs import OutputTests
 from driftseal.checks.embedding.policy import EmbeddingPolicy, EmbeddingTest
-from driftseal.checks.embedding.result import ClassComparison, EmbeddingResult
+from driftseal.checks.embedding.result import ClassComparison, EmbeddingResult, feature_of
 from driftseal.checks.embedding.sample import Measurement, Measurements, VectorSample
+from driftseal.checks.embedding.traffic.description import NewTraffic
+from driftseal.checks.embedding.traffic.figures import FEATURE
+from driftseal.checks.result import Chart
 from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.effect_floors import (
     calibration_windows,
@@ -89,22 +92,17 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         measurements = tests.measure(live)
         done = _done(measurements)
         figures = {name: self._figures(name, measurement) for name, measurement in done.items()}
-        effects = {name: test.effect for name, test in figures.items()}
+        result = _with_features(result.but(retries=vectors.tally.usable - len(live)), figures, done)
         drifted = [name for name, test in figures.items() if test.drift]
-        result = result.but(
-            retries=vectors.tally.usable - len(live),
-            tests=figures,
-            effect=max((effects[name] for name in drifted or effects), default=0.0),
-            effects=effects,
-            explanations={name: done[name].explanation for name in drifted},
-            charts={name: each.chart for name, each in done.items() if each.chart},
-        )
+        of_vectors = [done[name] for name in drifted if feature_of(name) == FEATURE]
+        if of_vectors:
+            result = _with_new_traffic(result, tests.new_traffic(live, of_vectors), window)
         if drifted and policy.class_alpha:
             classes = tests.compare_classes(live, policy.class_alpha)
             if classes:
                 result = result.but(classes=classes)
         not_run = [why for why in measurements.values() if isinstance(why, Statement)]
-        return result.concluded(drifted, [*gaps, *not_run])
+        return result.concluded(map(feature_of, drifted), [*gaps, *not_run])
 
     def _tests_against(self, counted: Mask) -> "_Tests":
         """They are built anew where the window shows that some repeated vectors are common."""
@@ -123,17 +121,22 @@ class _Tests:
     def __init__(
         self, policy: EmbeddingPolicy, reference: VectorSample, counted: Mask, prepared: Arrays
     ) -> None:
+        self._most_rows = policy.maximum_kernel_rows
         self._components = ComponentTests(policy, reference, counted, prepared)
         self._reference = reference[counted]
-        self._joint = JointTests(policy, self._reference)
+        self._joint = on_directions(policy, self._reference.vectors)
         self._outputs = OutputTests(policy, self._reference)
 
     def measure(self, live: VectorSample) -> Measurements:
         return {
             **self._components.measure(live),
-            **self._joint.measure(live),
+            **self._joint.measure(live.vectors),
             **self._outputs.measure(live),
         }
+
+    def new_traffic(self, live: VectorSample, drifted: list[Measurement]) -> NewTraffic:
+        row_scores = [each.row_scores for each in drifted if each.row_scores]
+        return NewTraffic(self._reference, live, self._most_rows, row_scores)
 
     def compare_classes(self, live: VectorSample, alpha: float) -> ClassComparison | None:
         """None where either side has no classes."""
@@ -145,6 +148,39 @@ class _Tests:
     @cached_property
     def _classes(self) -> Classes:
         return Classes(self._reference)
+
+
+def _with_features(
+    result: EmbeddingResult,
+    figures: dict[EmbeddingTest, TestFigures],
+    measurements: dict[EmbeddingTest, Measurement],
+) -> EmbeddingResult:
+    """A feature has the largest effect among its tests that found drift, or else among all."""
+    effects = {}
+    charts: dict[str, Chart] = {}
+    explanations = {}
+    weakest_first = sorted(figures, key=lambda name: (figures[name].drift, figures[name].effect))
+    for name in weakest_first:
+        effects[feature_of(name)] = figures[name].effect
+    for name, measurement in measurements.items():
+        if measurement.chart:
+            charts.setdefault(feature_of(name), measurement.chart)
+        if measurement.explanation and figures[name].drift:
+            explanations[name] = measurement.explanation
+    effect = figures[weakest_first[-1]].effect if figures else 0.0
+    return result.but(
+        tests=figures, effect=effect, effects=effects, charts=charts, explanations=explanations
+    )
+
+
+def _with_new_traffic(
+    result: EmbeddingResult, traffic: NewTraffic, window: Window
+) -> EmbeddingResult:
+    """Only the whole window has a map, which is large."""
+    causes = traffic.causes()
+    explanations = result.explanations | {FEATURE: causes[0].statement}
+    result = result.but(causes=causes, groups=traffic.groups, explanations=explanations)
+    return result.but(map=traffic.traffic_map()) if window.is_whole else result
 
 
 def _done(measurements: Measurements) -> dict[EmbeddingTest, Measurement]:

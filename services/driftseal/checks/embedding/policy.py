@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from driftseal.checks.definition import CheckDefinition
-from driftseal.checks.embedding.result import EmbeddingResult
+from driftseal.checks.embedding.result import EmbeddingResult, feature_of
 from driftseal.checks.vectors.policy import MOST_DIMENSIONS, VectorPolicy
 from driftseal.contracts.section import Alpha, Share
 from driftseal.rows.layout import NOTHING, Layout
@@ -17,11 +17,13 @@ EmbeddingTest = Literal[
     "anderson_darling",
     "reconstruction",
     "mmd",
+    "pca_mmd",
     "classifier",
+    "topics",
     "uncertainty",
     "label_parity",
 ]
-PERMUTATION_TESTS: tuple[EmbeddingTest, ...] = ("mmd", "classifier")
+PERMUTATION_TESTS: tuple[EmbeddingTest, ...] = ("mmd", "pca_mmd", "classifier", "topics")
 MOST_PERMUTATIONS = 100_000
 
 
@@ -40,15 +42,15 @@ class EmbeddingPolicy(VectorPolicy):
     correction: Literal["bonferroni", "fdr"]
     """How ks, cvm and anderson_darling correct for many components: "bonferroni" or "fdr"."""
     permutations: Annotated[int, Field(ge=1, le=MOST_PERMUTATIONS, strict=True)]
-    """The most that mmd and classifier may take. They stop early on a clearly ordinary window."""
+    """The most that a kernel test may take. It stops early on a clearly ordinary window."""
     maximum_kernel_rows: int = Field(ge=2, le=8_000, strict=True)
-    """mmd and classifier sample this many rows of each side. The result counts the rest."""
+    """The kernel tests (mmd, pca_mmd, classifier, topics) sample this many rows of each side."""
     class_alpha: Alpha | None = None
     """On drift, the level of the tests that tell label shift from covariate shift."""
     alphas: dict[EmbeddingTest, Alpha] = Field(min_length=1)
     """The tests to run, each with its share of the false alarms. Any of ks, cvm, anderson_darling,
-    reconstruction, mmd, classifier, uncertainty (needs class probabilities) and label_parity (needs
-    labels or probabilities)."""
+    reconstruction, mmd, pca_mmd (MMD after PCA), classifier, topics, uncertainty (needs class
+    probabilities) and label_parity (needs labels or probabilities)."""
     minimum_effects: dict[EmbeddingTest, Share] = {}
     """A smaller effect is no finding, whatever its p-value."""
 
@@ -65,5 +67,5 @@ class EmbeddingPolicy(VectorPolicy):
         return replace(NOTHING, output=True, embedding=True)
 
     def effect_floor(self, feature: str) -> float | None:
-        floors = {str(test): floor for test, floor in self.minimum_effects.items()}
-        return floors.get(feature)
+        floors = self.minimum_effects.items()
+        return min((floor for test, floor in floors if feature_of(test) == feature), default=None)

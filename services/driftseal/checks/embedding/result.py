@@ -2,12 +2,19 @@
 
 from typing import Literal
 
+from driftseal.checks.embedding.traffic.figures import FEATURE, Group, TrafficMap
 from driftseal.checks.result import Movement
 from driftseal.checks.statement import Figures, Statement
+from driftseal.checks.vectors import tolerance
 from driftseal.checks.vectors.result import VectorResult
 
 OutputTest = Literal["uncertainty", "label_parity"]
 OUTPUT_TESTS: tuple[OutputTest, ...] = ("uncertainty", "label_parity")
+
+
+def feature_of(test: str) -> str:
+    """All tests of the vectors are about one feature. Each test of the outputs is its own."""
+    return test if test in OUTPUT_TESTS else FEATURE
 
 
 class ClassComparison(Figures):
@@ -21,14 +28,22 @@ class ClassComparison(Figures):
 
 
 class EmbeddingResult(VectorResult):
-    """`finding_features` names the tests that found drift."""
+    """`tests` says which tests found drift, and `finding_features` what they are about."""
 
     retries: int = 0
     """Rows that the tests left out as further copies in a burst."""
     classes: ClassComparison | None = None
+    groups: list[Group] = []
+    """The new traffic's largest groups of similar requests."""
+    map: TrafficMap | None = None
 
     def headline(self) -> str:
-        return "Embeddings drifted."
+        if FEATURE in self.finding_features:
+            return "The requests changed."
+        return "The model's answers changed."
+
+    def tolerances(self) -> tolerance.FieldTolerances:
+        return super().tolerances() | {"groups": _groups_agree, "map": _maps_agree}
 
     def movement(self) -> Movement:
         drifted = set(self.finding_features)
@@ -46,6 +61,21 @@ class EmbeddingResult(VectorResult):
             class_balance_moved=bool(self.classes and self.classes.balance_moved),
             classes_alike=self.classes.alike if self.classes else None,
         )
+
+
+def _groups_agree(stored: list[Group], replayed: list[Group]) -> bool:
+    """Rounding may carry one group over its limit, or change the places of two."""
+    unmatched = [
+        group
+        for group in stored
+        if not any(tolerance.same_rows(group.typical, other.typical) for other in replayed)
+    ]
+    return len(unmatched) <= 1 and abs(len(stored) - len(replayed)) <= 1
+
+
+def _maps_agree(stored: TrafficMap, replayed: TrafficMap) -> bool:
+    """Its axes follow the groups, so its points are not compared."""
+    return len(stored.reference) == len(replayed.reference)
 
 
 # Why a test could not run
@@ -89,45 +119,7 @@ class NoClasses(Statement):
         return "label_parity: there are no labels or class probabilities"
 
 
-# What a test saw
-
-
-class ComponentsMoved(Statement):
-    code: str = "components_moved"
-    moved: int
-    components: int
-    worst: int  # counted from 1
-
-    def sentence(self) -> str:
-        return (
-            f"{self.moved} of {self.components} principal components moved, "
-            f"number {self.worst} most."
-        )
-
-
-class ReconstructionErrorChanged(Statement):
-    code: str = "reconstruction_error_changed"
-    components: int
-
-    def sentence(self) -> str:
-        return (
-            f"The part of the vectors that {self.components} principal components leave out "
-            "changed in size."
-        )
-
-
-class JointDistributionMoved(Statement):
-    code: str = "joint_distribution_moved"
-
-    def sentence(self) -> str:
-        return "Taken together, the dimensions moved."
-
-
-class ClassifierSeparates(Statement):
-    code: str = "classifier_separates"
-
-    def sentence(self) -> str:
-        return "A classifier can tell some of this window's responses from the reference's."
+# What a test of the outputs saw
 
 
 class EntropyChanged(Statement):

@@ -1,7 +1,7 @@
 """What the tests are given, and what they give back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.contracts.names import MISSING
 from driftseal.detectors.outcome import Outcome
-from driftseal.detectors.samples import Doubles, Mask
+from driftseal.detectors.samples import Doubles, Indices, Mask
 from driftseal.detectors.uncertainty import read_probabilities
 from driftseal.detectors.views import Selection
 from driftseal.rows import layout
@@ -24,6 +24,8 @@ from driftseal.rows import layout
 class VectorSample:
     """Responses with usable vectors, in random order."""
 
+    table: pa.Table  # that they came from
+    positions: Indices  # in the table
     vectors: Selection
     keys: NDArray[np.uint64]  # fingerprints
     labels: NDArray[np.object_]  # the model's label, else its likeliest class, else __MISSING__
@@ -44,7 +46,7 @@ class VectorSample:
         if layout.LABEL in rows.schema.names:
             labels = rows[layout.LABEL].take(vectors.positions)
         names = labels.fill_null(MISSING).to_numpy(zero_copy_only=False)
-        return cls(vectors.matrix, vectors.keys, names, entropies)
+        return cls(rows, vectors.positions, vectors.matrix, vectors.keys, names, entropies)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -53,8 +55,20 @@ class VectorSample:
         if rows.all():
             return self
         return type(self)(
-            self.vectors.only(rows), self.keys[rows], self.labels[rows], self.entropies[rows]
+            self.table,
+            self.positions[rows],
+            self.vectors.only(rows),
+            self.keys[rows],
+            self.labels[rows],
+            self.entropies[rows],
         )
+
+
+class RowScores(NamedTuple):
+    """One way in which a row can stand out. Higher is more unusual."""
+
+    scores: Doubles
+    ordinary: Doubles  # what rows score without drift
 
 
 @dataclass(frozen=True)
@@ -62,9 +76,10 @@ class Measurement:
     """What one test saw in one window."""
 
     outcome: Outcome
-    explanation: Statement  # for when it counts as drift
+    explanation: Statement | None = None  # of a test of the outputs, for when it counts as drift
     chart: Chart | None = None
     details: dict[str, Any] = field(default_factory=dict)  # further fields of `TestFigures`
+    row_scores: RowScores | None = None  # of the live rows
 
 
 Measurements = dict[EmbeddingTest, Measurement | Statement]  # or why the test could not run

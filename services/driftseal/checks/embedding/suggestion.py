@@ -10,6 +10,7 @@ from driftseal.rows import layout
 
 _LEAST_PERMUTATIONS = 999
 _MINIMUM_EFFECTS = {
+    "topics": 0.01,
     "classifier": 0.01,
     "mmd": 0.01,
     "ks": 0.05,
@@ -41,16 +42,18 @@ def suggest(draft: Draft) -> dict[str, Any]:
 
 def _alphas(alpha: float, columns: set[str]) -> tuple[dict[str, float], str]:
     """The tests to run, with their shares of alpha; and the reason, for the policy's comment."""
-    # The classifier is the sharpest on new kinds of input. The others see what it misses.
-    weights: dict[str, float] = {"classifier": 16, "mmd": 1, "ks": 1, "cvm": 1, "reconstruction": 1}
+    # These two are the sharpest on new kinds of input. The others see what they miss.
+    weights: dict[str, float] = {"topics": 8, "classifier": 8}
+    weights |= dict.fromkeys(("mmd", "ks", "cvm", "reconstruction"), 1)
     if layout.PROBABILITIES in columns:
         weights["uncertainty"] = 3
         if layout.LABEL not in columns:  # with a label, the output check tests the balance
             weights["label_parity"] = 1
     alphas = split_alpha(alpha, weights)
-    why = "This check's share of the window's alpha, most for the sharpest test."
+    why = "This check's share of the window's alpha, most for the sharpest tests."
 
-    out_of_reach = [name for name in PERMUTATION_TESTS if alphas[name] * MOST_PERMUTATIONS < 1]
+    permuted = [name for name in PERMUTATION_TESTS if name in alphas]
+    out_of_reach = [name for name in permuted if alphas[name] * MOST_PERMUTATIONS < 1]
     if not out_of_reach:
         return alphas, why
     for name in out_of_reach:

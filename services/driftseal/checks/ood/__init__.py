@@ -1,10 +1,3 @@
 """Responses that are far from every reference row, and whether chance explains their number."""
 
-from typing import TYPE_CHECKING
-
-from driftseal.lazy import on_first_use
-
-if TYPE_CHECKING:
-    from driftseal.checks.ood.check import vector_ids as vector_ids
-
-__getattr__ = on_first_use(__name__, {"vector_ids": "check"})
+from driftseal.checks.vectors.ids import vector_ids as vector_ids

@@ -4,40 +4,43 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
 
 from driftseal.checks.calibration.history import window_numbers
+from driftseal.checks.cause import Cause
 from driftseal.checks.check import Arrays, Check, CheckSettings
 from driftseal.checks.histogram import Histogram, Numbers
 from driftseal.checks.ood import suggestion
 from driftseal.checks.ood.policy import OodPolicy, OodTest
 from driftseal.checks.ood.result import (
+    ExtremeResponses,
     FarResponses,
     FlaggedRow,
     Neighbour,
     OodResult,
     TooFewDistinctVectors,
 )
+from driftseal.checks.ood.space import Space
+from driftseal.checks.statement import Statement
 from driftseal.checks.vectors.effect_floors import (
     calibration_windows,
     effect_floors,
     prepare_floors,
 )
+from driftseal.checks.vectors.ids import given_ids, row_ids, texts_at
 from driftseal.checks.vectors.result import TestFigures
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.window import Window
 from driftseal.detectors.neighbours.excess import Scores, count_test, tail_test
+from driftseal.detectors.neighbours.extremes import extreme_test
 from driftseal.detectors.neighbours.knn import own_scores
 from driftseal.detectors.neighbours.search import Index, Neighbours
 from driftseal.detectors.outcome import Outcome
 from driftseal.detectors.repeats import Repeats
-from driftseal.detectors.samples import Indices, fingerprints
 from driftseal.rows import layout
 
 FEATURE = "knn_distance"
 _LISTED_NEIGHBOURS = 3
 _NAMED_ROWS = 3
-_CONTENT_ID = "vector:"
 
 
 class OodCheck(Check[OodPolicy]):
@@ -55,15 +58,17 @@ class OodCheck(Check[OodPolicy]):
         windows = calibration_windows(numbers, policy)
         # A live row has no neighbours from its own window, so a reference row must have none.
         groups = numbers if windows else np.arange(len(numbers))
-        scores = own_scores(Index(vectors.matrix, policy.neighbours), groups)
-        is_scored = ~np.isnan(scores)
+        pca = Space.prepare(policy, vectors.matrix)
+        space = Space(pca)
+        scores = own_scores(Index(space.place(vectors.matrix), policy.neighbours), groups)
+        is_scored = ~np.isnan(scores) & ~space.fitted(len(scores))
         trials = []
         for window in windows:
             rest = scores[is_scored & ~window]
             live = scores[is_scored & window]
             if len(rest) and len(live):
                 trials.append(_test(policy, rest, live))
-        return {"scores": np.sort(scores[is_scored])} | prepare_floors(policy.alphas, trials)
+        return pca | {"scores": np.sort(scores[is_scored])} | prepare_floors(policy.alphas, trials)
 
     def __init__(
         self, settings: CheckSettings[OodPolicy], reference: pa.Table, prepared: Arrays
@@ -83,7 +88,8 @@ class OodCheck(Check[OodPolicy]):
         self._reference = reference
         self._positions = vectors.positions
         self._keys = vectors.keys
-        self._index = Index(vectors.matrix, policy.neighbours)
+        self._space = Space(prepared)
+        self._index = Index(self._space.place(vectors.matrix), policy.neighbours)
         self._scores = prepared["scores"]
         self._threshold = _threshold(policy, self._scores)
         self._histogram = Histogram(Numbers.of(self._scores))
@@ -98,7 +104,7 @@ class OodCheck(Check[OodPolicy]):
             return result.concluded(reasons=self._unready or too_few)
 
         # Single responses are scored however few came. Only the window's verdict needs enough.
-        found = self._index.search(live.matrix)
+        found = self._index.search(self._space.place(live.matrix))
         scores = found.distances.mean(axis=1, dtype=np.float64)
         result = self._with_flagged_rows(result, window, live, scores, found)
         if too_few:
@@ -113,10 +119,26 @@ class OodCheck(Check[OodPolicy]):
             tests=tests,
             effect=effect,
             effects={FEATURE: effect},
-            explanations=dict.fromkeys(drifted, _explain(result)),
             charts={FEATURE: self._histogram.chart(Numbers.of(scores))},
         )
+        if drifted:
+            cause = self._cause(result, window, live, scores)
+            result = result.but(causes=[cause], explanations={FEATURE: cause.statement})
         return result.concluded(drifted, live.tally.gaps(policy, len(counted_scores)))
+
+    def _cause(self, result: OodResult, window: Window, live: Vectors, scores: Scores) -> Cause:
+        is_far = scores > self._threshold
+        statement: Statement = _far_responses(result)
+        if [name for name, test in result.tests.items() if test.drift] == ["extreme"]:
+            is_far = scores > self._scores.max()
+            count = int(is_far.sum())
+            statement = ExtremeResponses(
+                count=count, responses=len(scores), furthest_ids=_furthest_ids(result, count)
+            )
+        by_position = np.full(window.rows.num_rows, np.nan)
+        by_position[live.positions[is_far]] = scores[is_far].round(4)
+        cause = Cause(feature=FEATURE, rows=int(is_far.sum()), statement=statement)
+        return cause.shown_by(window.rows, by_position)
 
     def _with_flagged_rows(
         self, result: OodResult, window: Window, live: Vectors, scores: Scores, found: Neighbours
@@ -126,8 +148,8 @@ class OodCheck(Check[OodPolicy]):
         if not window.is_whole:
             most_listed //= max(1, self._segment_count)
         worst = np.argsort(-scores, kind="stable")[: min(count, most_listed)]
-        ids = _row_ids(window.rows, live.positions[worst], live.keys[worst])
-        trace_ids = _texts(window.rows, layout.TRACE_ID, live.positions[worst])
+        ids = row_ids(window.rows, live.positions[worst], live.keys[worst])
+        trace_ids = texts_at(window.rows, layout.TRACE_ID, live.positions[worst])
         flagged = []
         for at, row_id, trace_id in zip(worst, ids, trace_ids, strict=True):
             neighbours = self._neighbours(found, at)
@@ -145,43 +167,24 @@ class OodCheck(Check[OodPolicy]):
     def _neighbours(self, found: Neighbours, row: int) -> list[Neighbour]:
         nearest = found.indices[row, :_LISTED_NEIGHBOURS]
         distances = found.distances[row, :_LISTED_NEIGHBOURS].tolist()
-        ids = _row_ids(self._reference, self._positions[nearest], self._keys[nearest])
+        ids = row_ids(self._reference, self._positions[nearest], self._keys[nearest])
         return [
             Neighbour(id=row_id, distance=round(distance, 6))
             for row_id, distance in zip(ids, distances, strict=True)
         ]
 
 
-def _explain(result: OodResult) -> FarResponses:
-    furthest = [row.id for row in result.flagged[:_NAMED_ROWS]]
+def _far_responses(result: OodResult) -> FarResponses:
     return FarResponses(
         flagged=result.flagged_count,
         responses=result.vectors["usable"],
         expected=result.expected_count,
-        furthest_ids=[row_id for row_id in furthest if not row_id.startswith(_CONTENT_ID)],
+        furthest_ids=_furthest_ids(result, _NAMED_ROWS),
     )
 
 
-def _texts(rows: pa.Table, column: str, positions: Indices) -> list[str | None]:
-    if column not in rows.schema.names:
-        return [None] * len(positions)
-    texts: list[str | None] = rows[column].take(positions).to_pylist()
-    return texts
-
-
-def vector_ids(vectors: ArrayLike) -> list[str]:
-    """The ids that results give these rows of a 2-D array, which has no ids of its own."""
-    return _content_ids(fingerprints(np.asarray(vectors, np.float32)))
-
-
-def _content_ids(keys: NDArray[np.uint64]) -> list[str]:
-    return [f"{_CONTENT_ID}{key:016x}" for key in keys.tolist()]
-
-
-def _row_ids(rows: pa.Table, positions: Indices, keys: NDArray[np.uint64]) -> list[str]:
-    """Each row's own id, or else one made from its vector."""
-    ids = _texts(rows, layout.ID, positions)
-    return [given or derived for given, derived in zip(ids, _content_ids(keys), strict=True)]
+def _furthest_ids(result: OodResult, count: int) -> list[str]:
+    return given_ids([row.id for row in result.flagged[: min(count, _NAMED_ROWS)]])
 
 
 def _rows_needed(policy: OodPolicy) -> int:
@@ -217,6 +220,8 @@ def _test(policy: OodPolicy, reference: Scores, live: Scores) -> dict[OodTest, O
     for name, alpha in policy.alphas.items():
         if name == "count":
             outcomes[name] = count_test(reference, live, _threshold(policy, reference), alpha)
+        elif name == "extreme":
+            outcomes[name] = extreme_test(reference, live, alpha)
         else:
             outcomes[name] = tail_test(reference, live, alpha)
     return outcomes

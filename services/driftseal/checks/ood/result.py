@@ -7,6 +7,7 @@ from typing import Self
 from driftseal.checks.result import Movement
 from driftseal.checks.statement import Figures, Statement
 from driftseal.checks.vectors import tolerance
+from driftseal.checks.vectors.ids import ids_in_words
 from driftseal.checks.vectors.result import VectorResult
 
 _MOVED_COUNT_P_VALUE_FACTOR = 20  # what a flagged row or two more can do to a p-value
@@ -49,7 +50,7 @@ class OodResult(VectorResult):
     """The furthest first."""
 
     def headline(self) -> str:
-        return "More inputs than usual are unfamiliar."
+        return "More requests than usual are unfamiliar."
 
     def movement(self) -> Movement:
         change = self.change(self.finding_features)
@@ -64,7 +65,7 @@ class OodResult(VectorResult):
 
     def test_tolerances(self, test: str, replayed: Self) -> tolerance.FieldTolerances:
         rules = super().test_tolerances(test, replayed)
-        if test == "count":  # its distance is a share of the window
+        if test in ("count", "extreme"):  # its distance is a share of the window
             rules["distance"] = self.share_tolerance()
         if self.flagged_count != replayed.flagged_count:
             rules["p_value"] = tolerance.within_factor(_MOVED_COUNT_P_VALUE_FACTOR)
@@ -109,10 +110,20 @@ class FarResponses(Statement):
     furthest_ids: list[str]
 
     def sentence(self) -> str:
-        text = (
+        return (
             f"{self.flagged:,} of {self.responses:,} responses are far from the reference; "
-            f"chance gives {self.expected:,.1f}."
+            f"chance gives {self.expected:,.1f}.{ids_in_words('The furthest', self.furthest_ids)}"
         )
-        if self.furthest_ids:
-            text += f" The furthest: {', '.join(self.furthest_ids)}."
-        return text
+
+
+class ExtremeResponses(Statement):
+    code: str = "extreme_responses"
+    count: int
+    responses: int
+    furthest_ids: list[str]
+
+    def sentence(self) -> str:
+        return (
+            f"{self.count:,} of {self.responses:,} requests are stranger than any in the "
+            f"reference, some by far.{ids_in_words('The furthest', self.furthest_ids)}"
+        )

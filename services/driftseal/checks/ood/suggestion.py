@@ -7,7 +7,7 @@ from driftseal.checks.vectors.suggestion import split_alpha, suggest_shared_keys
 
 
 def suggest(draft: Draft) -> dict[str, Any]:
-    alphas = split_alpha(draft.alpha, {"tail": 9, "count": 1})
+    alphas = split_alpha(draft.alpha, {"tail": 7, "count": 1, "extreme": 2})
     minimum_effects = {"tail": 0.01, "count": 0.002}
     return suggest_shared_keys(draft, "ood") | draft.section(
         "ood",

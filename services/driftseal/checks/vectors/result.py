@@ -65,6 +65,7 @@ class VectorResult(Result):
             "effect": self.share_tolerance(),
             "effects": tolerance.each_value(self.share_tolerance()),
             "charts": tolerance.each_value(tolerance.charts_agree),
+            "causes": tolerance.causes_agree,
             "explanations": tolerance.same_keys,  # they repeat figures that are compared elsewhere
             "tests": tolerance.same_keys,  # their figures follow `test_tolerances`
         }

@@ -5,9 +5,10 @@ declares which of its fields follow which rule.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from driftseal.checks.cause import Cause
 from driftseal.checks.result import Chart
 from driftseal.checks.statement import Figures
 
@@ -17,6 +18,7 @@ FieldTolerances = dict[str, Tolerance]  # by the name of a field
 ABSOLUTE_ERROR = 1e-4
 MOVED_ROWS = 2  # that rounding may carry over a threshold or the edge of a bin
 _RELATIVE_ERROR = 0.01
+_ESTIMATE_ERROR = 0.2  # of a number of rows that one group more or fewer may change
 _NEGLIGIBLE_P_VALUE = 1e-12
 
 
@@ -69,6 +71,24 @@ def each_value(rule: Tolerance) -> Tolerance:
         return all(rule(stored[key], replayed[key]) for key in stored)
 
     return for_mappings
+
+
+def same_rows(stored: Sequence[str], replayed: Sequence[str]) -> bool:
+    """The rule for the ids of the best few rows, of which nearly tied ones may change places."""
+    return len(set(stored) ^ set(replayed)) <= 2 * MOVED_ROWS
+
+
+def causes_agree(stored: Sequence[Cause], replayed: Sequence[Cause]) -> bool:
+    """The rule for causes. Those after the first repeat figures that are compared elsewhere."""
+    if not stored or not replayed:
+        return False
+    first = stored[0]
+    other = replayed[0]
+    return (
+        first.feature == other.feature
+        and math.isclose(first.rows, other.rows, rel_tol=_ESTIMATE_ERROR, abs_tol=MOVED_ROWS)
+        and same_rows(first.examples, other.examples)
+    )
 
 
 def charts_agree(stored: Chart, replayed: Chart) -> bool:

@@ -26,8 +26,7 @@ class DomainClassifier(KernelTest):
     def judge(self, gram: Gram) -> Outcome:
         scorer = _Scorer(gram)
         _, p_value = self._permute(gram, scorer.excess_of_high_scores, _ROUNDING)
-        weights = scorer.weights(true_labels(gram))
-        scores = scorer.scores(weights[:, None])[:, 0].round(3)
+        scores = scorer.true_scores()
         reference = np.sort(scores[: gram.n])
         live = scores[gram.n :]
         twice_ranks = reference.searchsorted(live, "left") + reference.searchsorted(live, "right")
@@ -39,6 +38,11 @@ class DomainClassifier(KernelTest):
             threshold=self._alpha,
             left_out=gram.left_out,
         )
+
+
+def liveness(gram: Gram) -> Floats:
+    """Each row's score: high where live rows are commoner, and low where the reference's are."""
+    return _Scorer(gram).true_scores()
 
 
 class _Scorer:
@@ -64,6 +68,10 @@ class _Scorer:
             common = self._offsets @ weights
         centred: Floats = self._gram.times(weights) - common + 2 * self._offsets[:, None] * weights
         return centred / np.float32(self._deviation)
+
+    def true_scores(self) -> Floats:
+        weights = self.weights(true_labels(self._gram))
+        return self.scores(weights[:, None])[:, 0].round(3)
 
     def excess_of_high_scores(self, is_live: Floats) -> Doubles:
         weights = self.weights(is_live)

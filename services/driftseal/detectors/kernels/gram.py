@@ -3,6 +3,7 @@
 Only the half below the diagonal is stored, in horizontal strips of float32.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from driftseal.detectors.samples import (
     Floats,
+    Indices,
     Matrix,
     as_matrix,
     fingerprints,
@@ -36,6 +38,7 @@ class Gram:
     m: int
     keys: NDArray[np.uint64]  # the window's fingerprints, which seed its permutations
     left_out: int
+    places: Indices  # of each row, among the finite rows that its side was given as
 
     def lower_times(self, weights: Floats) -> Floats:
         """The half below the diagonal, times each column of weights."""
@@ -74,7 +77,7 @@ class Kernel:
             raise ValueError("maximum_rows must be at least 2, and a bandwidth above 0")
         self._maximum_rows = maximum_rows
         given = as_matrix(reference, "reference")
-        rows, _ = self._sample(given, "reference")
+        rows, _, self._places = self._sample(given, "reference")
         self.left_out = len(given) - len(rows)
         # Rows are centred, because float32 loses small distances far from the origin.
         self._centre = np.median(rows[:_BANDWIDTH_ROWS], axis=0)
@@ -88,17 +91,24 @@ class Kernel:
     def with_window(self, live: ArrayLike) -> Gram:
         """Adds a window's rows. Raises `ValueError` if they do not fit the reference."""
         given = as_matrix(live, "window", len(self._centre))
-        rows, keys = self._sample(given, "window")
+        rows, keys, places = self._sample(given, "window")
         n = len(self._points)
         strips = _strips(np.concatenate([self._points, self._lift(rows)]), n)
         sums = _row_sums(strips)
         sums[:n] += self._sums
-        return Gram(self._strips + strips, sums, n, len(rows), keys, len(given) - len(rows))
+        left_out = len(given) - len(rows)
+        places = np.concatenate([self._places, places])
+        return Gram(self._strips + strips, sums, n, len(rows), keys, left_out, places)
 
-    def _sample(self, given: Matrix, name: str) -> tuple[Matrix, NDArray[np.uint64]]:
+    def distance(self, kernel: float) -> float:
+        """Between two rows that have this kernel. It is infinite for 0."""
+        return self.bandwidth * math.sqrt(-math.log(kernel)) if kernel else math.inf
+
+    def _sample(self, given: Matrix, name: str) -> tuple[Matrix, NDArray[np.uint64], Indices]:
         rows = finite_rows(given, name)
         keys = fingerprints(rows)
-        return rows[shuffle(keys)[: self._maximum_rows]], keys
+        places = shuffle(keys)[: self._maximum_rows]
+        return rows[places], keys, places
 
     def _lift(self, rows: Matrix) -> Floats:
         """Each scaled row x as (x, |x|², 1), so that one product gives the whole exponent."""

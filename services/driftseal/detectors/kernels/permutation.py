@@ -55,7 +55,7 @@ class KernelTest(ABC):
         extreme = 0
         observed = 0.0
         while done < total and extreme <= max(_SETTLED, self._alpha * total):
-            is_live = _random_labels(gram, random, min(_BATCH, total - done))
+            is_live = random_labels(gram, random, min(_BATCH, total - done))
             if not done:  # the true labels count as the first permutation, so no p-value is 0
                 is_live[:, 0] = true_labels(gram)
             values = statistic(is_live)
@@ -71,7 +71,7 @@ def true_labels(gram: Gram) -> Floats:
     return np.repeat(np.array([0, 1], np.float32), [gram.n, gram.m])
 
 
-def _random_labels(gram: Gram, random: np.random.PCG64, count: int) -> Floats:
+def random_labels(gram: Gram, random: np.random.PCG64, count: int) -> Floats:
     """`count` columns, each a permutation of the true labels."""
     draws = random.random_raw((count, gram.n + gram.m))
     lowest_live = np.partition(draws, gram.n, axis=1)[:, [gram.n]]
