@@ -18,6 +18,11 @@ Arrays = dict[str, NDArray[Any]]
 S = TypeVar("S", bound=CheckSection)
 
 
+def with_prefix(arrays: Arrays, prefix: str) -> Arrays:
+    """Those whose keys have the prefix, by the rest of their keys."""
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
 @dataclass(frozen=True)
 class CheckSettings(Generic[S]):
     """What a check may see of its policy."""

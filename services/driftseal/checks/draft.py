@@ -1,5 +1,6 @@
 """What each check's section is suggested from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_DOWN, Context
 from typing import Any
@@ -21,6 +22,7 @@ class Draft:
     calibration: dict[str, Any] | None = None  # where the reference shows ordinary windows
     volume_alpha: float = 0.0  # zero where the size of a window is not checked
     cycle: str | None = None
+    output_embeddings: Sequence[str] = ()  # those of `features.embeddings` that are no inputs
 
     def section(self, name: str, **choices: tuple[Any, str]) -> dict[str, Any]:
         """Each key is given as its value and the reason for it."""

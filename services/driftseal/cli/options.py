@@ -38,7 +38,12 @@ suggesting_options = together(
     click.option("--score", metavar="COLUMN", help="The model's score."),
     click.option("--time", metavar="COLUMN", help="The event time."),
     click.option("--logprobs", metavar="COLUMN", help="Top-k log probabilities."),
-    click.option("--embedding", metavar="COLUMN", help="A vector."),
+    click.option(
+        "--embedding", metavar="COLUMN", multiple=True, help="A vector of an input. Repeatable."
+    ),
+    click.option(
+        "--output-embedding", metavar="COLUMN", multiple=True, help="A vector of the answer."
+    ),
     click.option("--probabilities", metavar="COLUMN", help="Class probabilities."),
     click.option("--id", metavar="COLUMN", help="A unique id for each row."),
     click.option(

@@ -18,6 +18,7 @@ from driftseal.policy.suite import Suite
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
+from driftseal.rows.vectors import as_only_embedding, embedding_cells
 from driftseal.suggest import Options, Suggestion, suggest
 
 _STORED_COLUMN_OF_ROLE = {
@@ -81,6 +82,7 @@ def _as_reference(rows: pa.Table, policy: Policy) -> tuple[pa.Table, dict[str, s
     present = set(rows.schema.names)
     stored = {name: layout.numeric(name) for name in policy.layout.numeric}
     stored |= {name: layout.categorical(name) for name in policy.layout.categorical}
+    stored |= {name: layout.named_vector(name) for name in policy.layout.embeddings}
     columns = {}
     for name, column in stored.items():
         if column not in present:
@@ -97,8 +99,9 @@ def _as_reference(rows: pa.Table, policy: Policy) -> tuple[pa.Table, dict[str, s
             roles[role] = name
             columns.setdefault(name, rows[column])
     if "embedding" in roles and layout.EXTRACTOR in present:
-        fields = [rows[layout.EXTRACTOR].combine_chunks(), rows[layout.VECTOR].combine_chunks()]
-        columns[roles["embedding"]] = pa.StructArray.from_arrays(fields, ["extractor", "vector"])
+        columns[roles["embedding"]] = embedding_cells(rows)
+    for name in policy.layout.embeddings:
+        columns[name] = embedding_cells(as_only_embedding(rows, name))
     return pa.table(columns), roles
 
 
@@ -118,7 +121,7 @@ def _options(
         alpha=alpha,
         cycle=cycle,
         features=Layout(collected.numeric, categorical),
-        columns=roles,
+        columns={**roles, **(published.embeddings.columns if published.embeddings else {})},
         zone=window.zone,
     )
 

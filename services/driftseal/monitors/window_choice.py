@@ -133,6 +133,7 @@ def _lacking_windows(
 def _not_collected(wanted: Layout, collected: Layout) -> list[str]:
     names = [name for name in wanted.numeric if name not in collected.numeric]
     names += [name for name in wanted.categorical if name not in collected.categorical]
+    names += [name for name in wanted.embeddings if name not in collected.embeddings]
     if wanted.output and not collected.output:
         names.append("the outputs")
     if wanted.topk and not collected.topk:

@@ -34,7 +34,7 @@ def unshared_columns(live: Frame, reference: Frame, policy: Policy) -> list[str]
 
 def _feature_names(policy: Policy) -> list[str]:
     layout = policy.layout
-    return [*layout.numeric, *layout.categorical]
+    return [*layout.numeric, *layout.categorical, *layout.embeddings]
 
 
 def _is_known(name: str, reference: Frame) -> bool:

@@ -31,7 +31,7 @@ def normalise(frame: Frame, keep: Layout, columns: Columns) -> pa.Table:
 
 
 def feature_columns(frame: Frame, keep: Layout) -> dict[str, pa.Array]:
-    """The declared features and named embeddings that the frame has, by their names in the layout."""
+    """The declared features and named embeddings that the frame has, by their layout names."""
     numeric = [_Source(layout.numeric(name), name, "numbers", as_numbers) for name in keep.numeric]
     categorical = [
         _Source(layout.categorical(name), name, "text", as_text) for name in keep.categorical

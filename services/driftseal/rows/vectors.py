@@ -23,6 +23,12 @@ def embedding_columns(cells: Any) -> dict[str, pa.Array]:
     return {layout.EXTRACTOR: as_text(extractors), layout.VECTOR: as_vectors(vectors)}
 
 
+def embedding_cells(rows: pa.Table) -> pa.Array:
+    """A window's vectors with their extractors, as `embedding_columns` reads them."""
+    fields = [rows[layout.EXTRACTOR].combine_chunks(), rows[layout.VECTOR].combine_chunks()]
+    return pa.StructArray.from_arrays(fields, ["extractor", "vector"])
+
+
 def named_embedding_columns(name: str, cells: Any) -> dict[str, pa.Array]:
     """As `embedding_columns`, for the embedding of this name."""
     renamed = _named_columns(name)

@@ -13,7 +13,7 @@ _MOST_SEEDS = 1_000
 _SEED_CROWDING = 0.15  # the share of ordinary rows that are crowded enough to be a seed
 _LEAST_ROWS = 4
 _EDGE = 0.1  # the share of a group's seeds that are left outside its edge
-_CHANCE_GROUPS = 0.25  # about how many an ordinary window would show
+_CHANCE_GROUPS = 0.1  # about how many an ordinary window would show
 
 
 class Cluster(NamedTuple):
