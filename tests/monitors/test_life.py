@@ -3,9 +3,11 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sqlalchemy import select
 
+import driftseal
 from driftseal.findings.triage import fleet
 from driftseal.infra.access.scope import EVERY_MONITOR
 from driftseal.infra.database import Database
@@ -203,3 +205,50 @@ def test_a_job_learns_from_its_runs_and_is_due_by_cron_in_its_zone(repository):
     # Monday 02:30 in Tokyo is Sunday 17:30 UTC, and a run may take six hours.
     assert f"{due_at:%a %H:%M}" == "Sun 23:30"
     assert 0 <= (due_at - datetime.now(UTC)).days <= 7
+
+
+def learn_from(repository, keys, hourly_tables):
+    """Returns the accepted policy, which an edit of the file must then keep."""
+    text = f'monitor = "{MONITOR}"\nlearn = "4h"\nwindow = "1h"\nclock = "event"\n{keys}\n'
+    repository.write(text)
+    repository.apply()
+    site = repository.site
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            for hour, table in enumerate(hourly_tables):
+                times = pa.array(payments(len(table), hour=hour)["at"])
+                producer.observe_batch(table.append_column("at", times), time="at", wait=True)
+        site.settled(MONITOR, sum(map(len, hourly_tables)))
+    site.json("accept", MONITOR)
+    accepted = repository.policy()
+    repository.write('labels.team = "ai"\n' + text)
+    differences = repository.apply()[MONITOR]["differences"]
+    assert differences == ["The baseline keeps its rows.", "labels.team: unset -> ai"]
+    return accepted
+
+
+def test_an_llm_route_learns_its_behaviour_without_a_list_of_features(repository):
+    def response(tokens):
+        choice = {"index": 0, "finish_reason": "stop", "message": {"content": "Hello."}}
+        usage = {"prompt_tokens": 20, "completion_tokens": tokens}
+        return {"object": "chat.completion", "model": "small", "choices": [choice], "usage": usage}
+
+    table = driftseal.read_llm([response(10 + number % 40) for number in range(120)])
+    rule = 'otlp.match = {"service.name" = "bot"}'
+    policy = learn_from(repository, rule, [table] * 4)
+    assert [binding.model for binding in policy.behaviour.bindings] == ["small"]
+    assert policy.otlp.match == {"service.name": "bot"}
+
+
+@pytest.mark.parametrize("keys", ['embedding = "query"', 'embedding = ["query", "context"]'])
+def test_embeddings_are_learned(repository, keys):
+    random = np.random.default_rng(0)
+
+    def hour():
+        return pa.table({name: list(random.normal(size=(150, 8))) for name in ("query", "context")})
+
+    policy = learn_from(repository, keys, [hour() for _ in range(4)])
+    if "context" in keys:
+        assert list(policy.embeddings.named) == ["query", "context"]
+    else:
+        assert policy.embedding.dimensions == 8

@@ -9,17 +9,19 @@ from driftseal.checks.result import Result
 from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import COVERAGE
+from driftseal.contracts.spelling import listed
 from driftseal.contracts.time import format_duration
 from driftseal.infra.evidence import Archive
 from driftseal.monitors.differences import as_json
-from driftseal.monitors.stored_reference import as_reference, with_outputs
+from driftseal.monitors.stored_reference import as_reference, roles_of
 from driftseal.monitors.window_choice import ChosenWindows, choose_windows
 from driftseal.policy import Policy
 from driftseal.policy.suite import Suite
-from driftseal.rows import layout
+from driftseal.rows import behaviour, layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.suggest import Options, Suggestion, suggest
+from driftseal.suggest.embeddings import NamedColumns
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def renew(
     chosen = choose_windows(archive, published, since, until)
     reference, roles = _as_reference(chosen.rows, published)
     suggestion = suggest([Frame.of(reference)], _options(published, roles, alpha, cycle))
-    next_version = _next_version(published, suggestion.policy, roles, alpha)
+    next_version = _next_version(published, suggestion.policy, alpha)
 
     old_reference, old_prepared = archive.baseline(monitor, newest.baseline)
     comparison = []
@@ -65,23 +67,24 @@ def renew(
     )
 
 
-def _as_reference(rows: pa.Table, policy: Policy) -> tuple[pa.Table, dict[str, str]]:
+def _as_reference(rows: pa.Table, policy: Policy) -> tuple[pa.Table, NamedColumns]:
     collected = policy.layout
-    named = policy.columns.model_dump(exclude_none=True)
-    if policy.learning and policy.learning.output:
-        named = with_outputs(named, collected)
-    reference, roles = as_reference(rows, collected, named)
-    for name in (*collected.numeric, *collected.categorical):
-        if name not in reference.column_names:
-            raise BadInput(
-                f"these windows have no column {name!r}: send it, take it out of the monitor, "
-                "or make the new policy from a file instead"
-            )
+    reference, roles = as_reference(rows, collected, roles_of(policy))
+    wanted = (*collected.numeric, *collected.categorical, *collected.embeddings)
+    absent = [repr(name) for name in wanted if name not in reference.column_names]
+    if absent:
+        raise BadInput(
+            f"these windows have no column {listed(absent)}: send it, take it out of the monitor, "
+            "or make the new policy from a file instead"
+        )
+    if roles.get("output") == behaviour.LABEL and not policy.columns.output:
+        # Whether an LLM route's labels can be pooled is for the suggestion to say.
+        roles = {role: name for role, name in roles.items() if role != "output"}
     return reference, roles
 
 
 def _options(
-    published: Policy, roles: dict[str, str], alpha: float | None, cycle: str | None
+    published: Policy, roles: NamedColumns, alpha: float | None, cycle: str | None
 ) -> Options:
     monitor, window = published.require_publishable()
     if alpha is None and published.alarm:
@@ -104,15 +107,13 @@ def _options(
     )
 
 
-def _next_version(
-    published: Policy, suggested: Policy, roles: dict[str, str], alpha: float | None
-) -> Policy:
+def _next_version(published: Policy, suggested: Policy, alpha: float | None) -> Policy:
     """The published policy, with the suggested one's checks."""
     old = as_json(published)
     new = as_json(suggested)
     merged = dict(old)
     merged["version"] = published.version + 1
-    merged["columns"] = roles
+    merged["columns"] = new["columns"]
     checks = published.checks
     if published.learning:
         del merged["learning"]

@@ -18,6 +18,7 @@ from driftseal.rows.normalise import normalise
 from driftseal.rows.reference import reference_rows
 from driftseal.suggest import Options, Suggestion, name_columns, suggest
 from driftseal.suggest.columns import column_names
+from driftseal.suggest.embeddings import NamedEmbeddings
 
 
 class Baseline:
@@ -74,7 +75,7 @@ def fit(
     alpha: float | None = None,
     cycle: str | None = None,
     zone: str | None = None,
-    **columns: str | None,
+    **columns: str | Sequence[str] | None,
 ) -> Baseline:
     """A baseline from a path, a table, a 2-D array of embeddings, or a list of ordinary windows.
 
@@ -104,7 +105,10 @@ def fit(
         )
     else:
         chosen = load_policy(policy)
-        chosen = chosen.model_copy(update={"columns": name_columns(frames[0], columns, chosen)})
+        embeddings, named = NamedEmbeddings.split_from(columns, frames[0])
+        if embeddings.names:
+            raise BadInput("several embeddings shape a suggested policy: name them in your own")
+        chosen = chosen.model_copy(update={"columns": name_columns(frames[0], named, chosen)})
     length = chosen.window.length if chosen.window else None
     rows = reference_rows(frames, chosen.layout, chosen.columns, length)
     _require_times(chosen, frames)

@@ -11,6 +11,7 @@ from driftseal.checks.behaviour.policy import BehaviourPolicy
 from driftseal.checks.coverage.policy import CoveragePolicy
 from driftseal.checks.definition import CheckDefinition, CheckSection
 from driftseal.checks.embedding.policy import EmbeddingPolicy
+from driftseal.checks.embeddings.policy import EmbeddingsPolicy
 from driftseal.checks.input.policy import InputPolicy
 from driftseal.checks.learning.policy import LearningPolicy
 from driftseal.checks.ood.policy import OodPolicy
@@ -60,6 +61,7 @@ class Policy(Section):
     topk: TopKPolicy | None = None
     embedding: EmbeddingPolicy | None = None
     ood: OodPolicy | None = None
+    embeddings: EmbeddingsPolicy | None = None
     learning: LearningPolicy | None = None
 
     alarm: AlarmPolicy | None = None

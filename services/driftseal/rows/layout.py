@@ -1,5 +1,8 @@
 """The columns of a window. A column that no row supplied is left out of the table."""
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -39,6 +42,22 @@ def user_name(column: str) -> str:
     """A feature's own name, or the name of any other column."""
     kind, _, name = column.partition(".")
     return name if kind in ("numeric", "categorical") else column
+
+
+def named_vector(name: str) -> str:
+    """A named embedding's column that is like `VECTOR`."""
+    return f"embeddings.{name}.vector"
+
+
+def named_extractor(name: str) -> str:
+    """A named embedding's column that is like `EXTRACTOR`."""
+    return f"embeddings.{name}.extractor"
+
+
+def embedding_names(columns: Iterable[str]) -> list[str]:
+    """The named embeddings that have their vectors among these columns."""
+    matches = (re.fullmatch(r"embeddings\.(.*)\.vector", column, re.DOTALL) for column in columns)
+    return [match[1] for match in matches if match]
 
 
 NOTHING = Layout(output=False, topk=False, embedding=False)

@@ -1,7 +1,7 @@
 """A suggested policy: each check's section under one alpha, and how the monitor runs."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -28,6 +28,7 @@ from driftseal.rows.times import zone_of
 from driftseal.suggest import history
 from driftseal.suggest.behaviour import has_behaviour, llm_features
 from driftseal.suggest.columns import find_columns
+from driftseal.suggest.embeddings import NamedColumns, NamedEmbeddings
 from driftseal.suggest.kinds import ColumnKind
 from driftseal.suggest.selection import Features, select_features
 
@@ -60,7 +61,7 @@ class Options:
     segments: Sequence[str] = ()
     exclude: Sequence[str] = ()
     alpha: float | None = None
-    columns: Mapping[str, str | None] = field(default_factory=dict)
+    columns: NamedColumns = field(default_factory=dict)
     cycle: str | None = None
     features: Layout | None = None  # those of a running monitor, which a new baseline must keep
     zone: str | None = None
@@ -109,10 +110,13 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     if not frames:
         raise BadInput("the reference has no rows")
     options.require_sound(frames[0])
-    columns, notes = find_columns(frames, options.columns, {*options.exclude, *options.segments})
+    embeddings, named = NamedEmbeddings.split_from(options.columns, frames[0])
+    options = replace(options, exclude=[*options.exclude, *embeddings.names])  # as features
+    columns, notes = find_columns(frames, named, {*options.exclude, *options.segments})
     found = _features(frames, options, columns)
     notes += _notes_on(found)
     features = Layout(tuple(found.numeric), (*found.categorical, *options.segments))
+    features = replace(features, embeddings=embeddings.names)
     checks = _checks(features, columns, found)
 
     rows = reference_rows(frames, features, columns, None)
@@ -136,6 +140,7 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     )
     draft.volume_alpha = share_of(alpha, volume_share)
     draft.cycle = options.cycle
+    draft.output_embeddings = embeddings.outputs
 
     window_section = _window_section(draft, (length, why_length), options.clock)
     window_section["zone"] = _zone(frames[0], options, columns)
@@ -163,7 +168,6 @@ def suggest_to_learn(options: Options, learning: Mapping[str, Any]) -> Policy:
     window = _window_section(draft, (options.window or history.LENGTHS[0], ""), options.clock)
     content = {
         "monitor": options.monitor,
-        "columns": options.columns,
         "window": window | {"zone": options.zone},
         "alarm": _alarm_section(draft, alpha),
         "severity": _severity_section(draft),

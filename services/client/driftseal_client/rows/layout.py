@@ -12,6 +12,7 @@ class Layout:
     output: bool = True
     topk: bool = True
     embedding: bool = True
+    embeddings: tuple[str, ...] = ()  # the named ones
 
     def covers(self, other: "Layout") -> bool:
         """Whether it keeps all that the other does."""
@@ -25,4 +26,5 @@ class Layout:
             output=self.output or other.output,
             topk=self.topk or other.topk,
             embedding=self.embedding or other.embedding,
+            embeddings=tuple(dict.fromkeys([*self.embeddings, *other.embeddings])),
         )

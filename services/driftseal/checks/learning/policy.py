@@ -34,8 +34,18 @@ class LearningPolicy(CheckSection):
     topk: bool
     """Whether top-k log probabilities are stored."""
     embedding: bool
-    """Whether embeddings are stored."""
+    """Whether a response's one embedding is stored."""
+    input_embeddings: Names
+    """Named embeddings of requests."""
+    output_embeddings: Names
+    """Named embeddings of answers."""
 
     def layout(self) -> Layout:
-        categorical = (*self.categorical, *self.segments)
-        return Layout(tuple(self.numeric), categorical, self.output, self.topk, self.embedding)
+        return Layout(
+            numeric=tuple(self.numeric),
+            categorical=(*self.categorical, *self.segments),
+            output=self.output,
+            topk=self.topk,
+            embedding=self.embedding,
+            embeddings=(*self.input_embeddings, *self.output_embeddings),
+        )

@@ -7,12 +7,15 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from driftseal.checks.calibration.policy import Cycle
 from driftseal.checks.input.policy import FeatureOverride
+from driftseal.contracts import limits
 from driftseal.contracts.columns import Columns
 from driftseal.contracts.cron import shortest_interval
 from driftseal.contracts.names import MonitorName, Text
 from driftseal.contracts.section import Alpha, Names
 from driftseal.contracts.time import HOUR, SECOND, Duration, format_duration, parse_duration
 from driftseal.contracts.window_policy import known_zone
+from driftseal.policy.otlp import OtlpRule
+from driftseal.rows import behaviour
 from driftseal.rows.layout import Layout
 from driftseal.suggest import Options
 
@@ -44,8 +47,8 @@ def _valid_schedule(schedule: str) -> str:
     return schedule
 
 
-def _as_list(paths: Any) -> Any:
-    return [paths] if isinstance(paths, str) else paths
+def _as_list(names: Any) -> Any:
+    return [names] if isinstance(names, str) else names
 
 
 Length = Annotated[Duration, Field(gt=0)]
@@ -56,6 +59,10 @@ class Choices(Columns):
 
     monitor: MonitorName
     reference: Annotated[list[str], BeforeValidator(_as_list)] = []
+    embedding: Annotated[Names, BeforeValidator(_as_list)] = []  # type: ignore[assignment]
+    output_embedding: Annotated[Names, BeforeValidator(_as_list)] = []
+    llm: bool = False
+    otlp: OtlpRule | None = None
     extractor: str | None = None
     learn: Length | None = None
     numeric: Names = []
@@ -79,16 +86,30 @@ class Choices(Columns):
             raise ValueError(f"{min(both)!r} is listed both as a number and as a category")
         return self
 
+    @model_validator(mode="after")
+    def _has_few_embeddings(self) -> Self:
+        names = [*self.embedding, *self.output_embedding]
+        if len(set(names)) < len(names) or len(names) > limits.EMBEDDINGS:
+            raise ValueError(f"a monitor takes up to {limits.EMBEDDINGS} embeddings, each once")
+        return self
+
     @property
-    def roles(self) -> dict[str, str]:
-        """The columns that are not features."""
-        return self.model_dump(include=set(Columns.model_fields), exclude_none=True)
+    def roles(self) -> dict[str, str | list[str]]:
+        """The columns that are not features. Named embeddings are lists of columns."""
+        roles = self.model_dump(include=set(Columns.model_fields), exclude_defaults=True)
+        if len(self.embedding) > 1 or self.output_embedding:
+            roles["embedding"] = self.embedding
+            roles["output_embedding"] = self.output_embedding
+        elif self.embedding:
+            roles["embedding"] = self.embedding[0]
+        return roles
 
     @property
     def listed_features(self) -> Layout:
         """Those that are features whatever a reference suggests. A segment is one anyway."""
         categorical = [name for name in self.categorical if name not in self.segments]
-        return Layout(tuple(self.numeric), tuple(categorical))
+        features = Layout(tuple(self.numeric), tuple(categorical))
+        return features.joined(behaviour.LAYOUT) if self.llm or self.otlp else features
 
     @property
     def names_what_to_learn(self) -> bool:
@@ -117,7 +138,7 @@ class Choices(Columns):
 
     def overrides(self) -> dict[str, Any]:
         """The keys of the policy that are set, and not suggested. `policy` goes over these."""
-        overrides: dict[str, Any] = {"labels": self.labels}
+        overrides: dict[str, Any] = {"labels": self.labels, "otlp": self.otlp}
         if self.schedule:
             overrides["window"] = _job_rules(self.schedule)
         return overrides

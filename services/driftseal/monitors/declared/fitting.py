@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from driftseal.checks.learning.policy import LearningPolicy
 from driftseal.checks.learning.subjects import not_collected
+from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.spelling import listed
 from driftseal.contracts.time import format_duration, parse_duration
@@ -14,7 +15,12 @@ from driftseal.files.reference import read_reference
 from driftseal.monitors.declared.choices import Choices
 from driftseal.monitors.declared.files import MonitorFile
 from driftseal.monitors.declared.overrides import overridden
-from driftseal.monitors.stored_reference import as_reference
+from driftseal.monitors.stored_reference import (
+    as_reference,
+    named_embeddings,
+    roles_of,
+    single_columns,
+)
 from driftseal.offline import fit
 from driftseal.offline.column_notes import footnotes
 from driftseal.offline.sources import read_source
@@ -24,6 +30,7 @@ from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import NOTHING, Layout
 from driftseal.suggest import Options, Suggestion, suggest, suggest_to_learn
+from driftseal.suggest.columns import column_names
 
 _OUTPUT_ROLES = {"output", "score", "probabilities"}
 _LEARNING_LENGTHS = ("1h", "10m", "1m", "10s")
@@ -63,7 +70,9 @@ def fit_file(file: MonitorFile, version: int, kept: KeptBaseline | None) -> Fitt
         suite = fit(frames, policy).suite
         changes: dict[str, Any] = {"version": version, "learning": learning}
         if learning:
-            changes["columns"] = suite.policy.columns.model_copy(update=file.choices.roles)
+            changes["columns"] = suite.policy.columns.model_copy(
+                update=single_columns(file.choices.roles)
+            )
         policy = suite.policy.model_copy(update=changes)
     notes = [*footnotes(suggestion), *unused]
     return Fitted(Suite(policy, suite.reference, suite.prepared), notes)
@@ -77,7 +86,7 @@ def _read_reference(file: MonitorFile) -> list[Frame]:
         first_path, *other_paths = file.reference
         first = read_source(first_path, choices.extractor)
         others = [read_source(path, choices.extractor, like=first) for path in other_paths]
-    named = {role: [name] for role, name in choices.roles.items()}
+    named = {role: column_names(role, names) for role, names in choices.roles.items()}
     named["segments"] = choices.segments
     if file.sets("exclude"):
         named["exclude"] = choices.exclude
@@ -104,10 +113,9 @@ def _wanted(
         present = [name for name in choices.exclude if first.has(name) or first.spread_fields(name)]
         guess = suggest(frames, replace(options, exclude=present))
         guessed = _features_of(guess.policy)
-    basis = guess or kept
-    if basis:
-        roles = basis.policy.columns.model_dump(exclude_none=True)
-        options = replace(options, columns=roles if guess else roles | choices.roles)
+        options = replace(options, columns=roles_of(guess.policy))
+    elif kept:
+        options = replace(options, columns=_learned_roles(kept.policy) | choices.roles)
     if not options.window:
         options = replace(options, window=_length(choices, kept or guess))
 
@@ -117,6 +125,11 @@ def _wanted(
     categorical = [name for name in guessed.categorical if name not in listed_names]
     features = Layout((*numeric, *declared.numeric), (*categorical, *declared.categorical))
     return replace(options, features=features), guess
+
+
+def _learned_roles(policy: Policy) -> dict[str, str]:
+    """The names that `accept` gave to columns which the file need not name."""
+    return policy.columns.model_dump(include={"time", *_OUTPUT_ROLES}, exclude_none=True)
 
 
 def _features_of(policy: Policy) -> Layout:
@@ -178,7 +191,9 @@ def _learning(choices: Choices, wanted: Options, known: Options) -> LearningPoli
 def _lacking(wanted: Options, known: Options) -> dict[str, Any]:
     features = wanted.features or NOTHING
     has = known.features or NOTHING
-    roles = wanted.columns.keys() - known.columns.keys()
+    absent = {role: name for role, name in wanted.columns.items() if role not in known.columns}
+    roles = single_columns(absent).keys()
+    embeddings = named_embeddings(absent)
     return {
         "numeric": [name for name in features.numeric if name not in has.numeric],
         "categorical": [name for name in features.categorical if name not in has.categorical],
@@ -186,6 +201,8 @@ def _lacking(wanted: Options, known: Options) -> dict[str, Any]:
         "output": bool(roles & _OUTPUT_ROLES),
         "topk": "logprobs" in roles,
         "embedding": "embedding" in roles,
+        "input_embeddings": embeddings.get("embedding", []),
+        "output_embeddings": embeddings.get("output_embedding", []),
     }
 
 
@@ -194,5 +211,6 @@ def _only_learning(choices: Choices, options: Options, version: int) -> Fitted:
     period = format_duration(choices.learn or 0)
     learning = _lacking(options, Options()) | {"period": period, "output": True}
     policy, _ = overridden(suggest_to_learn(options, learning), choices)
-    policy = policy.model_copy(update={"version": version})
+    columns = Columns(**single_columns(options.columns))
+    policy = policy.model_copy(update={"version": version, "columns": columns})
     return Fitted(Suite(policy, layout.make_rows({}, 0)), [])

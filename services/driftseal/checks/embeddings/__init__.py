@@ -1,0 +1,1 @@
+"""Several embeddings of each response, each judged by the embedding and ood checks."""
