@@ -1,6 +1,6 @@
 """A suggested policy: each check's section under one alpha, and how the monitor runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
