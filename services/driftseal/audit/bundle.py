@@ -24,7 +24,7 @@ _SMALL_ENTRY_BYTES = 2**20  # allowed at any ratio
 _HIGHEST_COMPRESSION_RATIO = 100
 
 
-def export_bundle(settings: Settings, case_id: int, target: Path) -> Bundle:
+def export_bundle(settings: Settings, case_id: int, target: Path, has_rows: bool = True) -> Bundle:
     """Writes a new file, and returns its index, which the policy key signs.
 
     Raises `BadEvidence` if the store and the database disagree on the case's windows.
@@ -50,6 +50,7 @@ def export_bundle(settings: Settings, case_id: int, target: Path) -> Bundle:
         last=sequences[-1],
         head=manifests[-1].digest,
         verdicts=verdicts,
+        has_rows=has_rows,
     )
     contents = dict.fromkeys(_contents(archive, index, manifests))
     _write_zip(target, sign(index, signer), archive, contents)
@@ -75,22 +76,22 @@ def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive,
         crosscheck="the bundle's index",
         manifests={index.last: index.head},
         verdicts={sequence: digest for sequence, digest in numbered if digest},
+        has_rows=index.has_rows,
     )
     return archive, span
 
 
-def policy_files(archive: Archive, monitor: str, digest: str) -> list[str]:
-    """The paths of a policy and of its baseline."""
+def policy_files(archive: Archive, monitor: str, digest: str, has_rows: bool = True) -> list[str]:
+    """The paths of a policy and of its baseline. What was prepared from rows counts as rows."""
     published = archive.policy(monitor, digest).document
     baseline_path = paths.baseline(monitor, published.baseline)
     baseline = archive.get(baseline_path, BaselineRecord).document
-    return [
+    documents = [
         paths.policy(monitor, published.policy.version),
         paths.policy_by_digest(monitor, digest),
         baseline_path,
-        baseline.rows.path,
-        baseline.prepared.path,
     ]
+    return [*documents, baseline.rows.path, baseline.prepared.path] if has_rows else documents
 
 
 def stored_bytes(archive: Archive, path: str) -> bytes:
@@ -148,12 +149,12 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
         for number in range(len(records)):
             yield paths.pruning(monitor, number)
     for digest in dict.fromkeys(manifest.document.policy for manifest in manifests):
-        yield from policy_files(archive, monitor, digest)
+        yield from policy_files(archive, monitor, digest, index.has_rows)
     for manifest, verdict in zip(manifests, index.verdicts, strict=True):
         yield paths.manifest(monitor, manifest.document.sequence)
         if verdict:
             yield paths.verdict(monitor, manifest.document.sequence)
-        if manifest.digest not in pruned:
+        if index.has_rows and manifest.digest not in pruned:
             yield from (file.path for file in manifest.document.files)
 
 

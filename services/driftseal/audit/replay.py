@@ -10,7 +10,7 @@ from driftseal.audit.sources import AuditSource
 from driftseal.checks.reasons import FigureNotWritable
 from driftseal.checks.result import Result
 from driftseal.contracts.canonical import sha256
-from driftseal.contracts.errors import BadEvidence
+from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.settings import Settings
 from driftseal.detectors.loops import expect_short_run
 from driftseal.evaluator.evaluation import FAILED, Evaluation
@@ -28,6 +28,8 @@ def replay_evidence(
         expect_short_run()
     report = AuditReport()
     for archive, span in source.chains(settings, report):
+        if not span.has_rows:
+            raise BadInput("this bundle was made without rows, so it can only be verified")
         _ChainReplay(archive, span, report, export).run()
     return report
 

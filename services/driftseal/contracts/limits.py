@@ -8,6 +8,7 @@ ENVELOPE_BYTES = 900_000  # under Kafka's default record limit
 FEATURES = 5_000
 CATEGORIES = 10_000  # in one vocabulary
 VECTOR_LENGTH = 65_536  # numbers in an embedding, or class probabilities
+EMBEDDINGS = 8  # named ones, in one monitor
 POSITIONS = 65_536  # tokens in one response
 SEGMENTS = 1_000
 MONITORS_WITHOUT_POLICY = 1_000  # counted by name in one partition; the rest count together

@@ -22,6 +22,9 @@ _LEAST_ALLOWANCE = 2  # anyone may retry twice, whether or not the reference sho
 _ALLOWED_BURSTS = 3  # the allowance, in multiples of the reference's largest burst
 _MOST_BURST_SHARE = 0.2  # of the reference's rows
 _MOST_BURST_WINDOWS = 2  # of the reference's windows
+# Without windows to show that it was brief, a larger group with no other like it is no burst.
+_MOST_LONE_SHARE = 0.02  # of the reference's rows
+_MOST_LONE_COPIES = 20  # in however small a reference
 _FIXED_SET_SHARE = 0.9  # of a window's rows; if so many are common vectors, none is a burst
 _SIMILAR_SIZE = 2  # groups within this factor in size are about as likely to miss a window
 _ABSENCE_ALPHA = 0.01
@@ -69,6 +72,9 @@ class Repeats:
         if self._is_small_set:
             groups = np.arange(len(groups))
         self._groups = groups
+        self._most_lone_copies = len(groups)
+        if len(np.unique(windows)) <= _MOST_BURST_WINDOWS:
+            self._most_lone_copies = max(_MOST_LONE_COPIES, int(_MOST_LONE_SHARE * len(groups)))
 
         self.ranks: Indices = _ranks_in_groups(groups)
         """Each row's number within its group, from 0."""
@@ -152,6 +158,9 @@ class Repeats:
         reference_share = len(self._groups) / (len(self._groups) + live_rows)
         burst_sizes = np.unique(copies[is_absent & self._repeated.may_be_burst]).tolist()
         for size in reversed(burst_sizes):
+            is_lone = np.count_nonzero(is_absent & (_ALLOWED_BURSTS * copies >= size)) == 1
+            if is_lone and size > self._most_lone_copies:
+                continue
             is_similar = (size / _SIMILAR_SIZE <= copies) & (copies <= size * _SIMILAR_SIZE)
             if _are_bursts(copies[is_similar], is_absent[is_similar], reference_share):
                 return int(_ALLOWED_BURSTS * size)

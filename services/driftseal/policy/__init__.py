@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, Field, ValidationError, model_validator
 from driftseal.checks.coverage.policy import CoveragePolicy
 from driftseal.checks.definition import CheckDefinition, CheckSection
 from driftseal.checks.embedding.policy import EmbeddingPolicy
+from driftseal.checks.embeddings.policy import EmbeddingsPolicy
 from driftseal.checks.input.policy import InputPolicy
 from driftseal.checks.ood.policy import OodPolicy
 from driftseal.checks.output.policy import OutputPolicy
@@ -51,6 +52,7 @@ class Policy(Section):
     topk: TopKPolicy | None = None
     embedding: EmbeddingPolicy | None = None
     ood: OodPolicy | None = None
+    embeddings: EmbeddingsPolicy | None = None
 
     alarm: AlarmPolicy | None = None
     severity: SeverityPolicy | None = None

@@ -39,7 +39,7 @@ def column_names(role: str, names: object) -> list[str]:
 
 
 def name_columns(
-    frame: Frame, named: Mapping[str, str | None], policy: Policy | None = None
+    frame: Frame, named: Mapping[str, object], policy: Policy | None = None
 ) -> Columns:
     """The column of each role: as the caller names it, else the policy, else an obvious one.
 
@@ -63,7 +63,7 @@ def name_columns(
 
 
 def find_columns(
-    frames: list[Frame], named: Mapping[str, str | None], not_these: Collection[str]
+    frames: list[Frame], named: Mapping[str, object], not_these: Collection[str]
 ) -> tuple[Columns, list[str]]:
     """As `name_columns`, with the guesses of a suggested policy, and a note on each guess."""
     first = frames[0]
@@ -86,7 +86,7 @@ def find_columns(
     return Columns(**roles), notes
 
 
-def _given_roles(frame: Frame, named: Mapping[str, str | None]) -> dict[str, str]:
+def _given_roles(frame: Frame, named: Mapping[str, object]) -> dict[str, str]:
     unknown = named.keys() - Columns.model_fields.keys()
     if unknown:
         raise BadInput(f"{min(unknown)!r} is none of {', '.join(Columns.model_fields)}")

@@ -147,3 +147,4 @@ class Bundle(Document):
     last: int
     head: Digest
     verdicts: list[Digest | None]  # from first to last; none where a window was not judged yet
+    has_rows: bool = True  # of the windows and of their baselines
