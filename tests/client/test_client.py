@@ -105,13 +105,14 @@ ANSWERS = [
     {"abstained": True, "probabilities": np.float32(0.25), "model_revision": "r8"},
     {"error": True, "probabilities": np.array([[0.5, 0.5]]), "embedding": "no vector"},
     {"embedding": np.array([0.1, 1e300]), "logprobs": np.log([[0.6, 0.3]])},
+    {"embeddings": {"query": [1, 2], "answer": {"vector": [3], "extractor": "e"}, "other": [4]}},
 ]
 
 
 @pytest.fixture
 def keeps_everything(site, monkeypatch):
     """A gateway whose monitor keeps vectors and log probabilities too."""
-    keep = Layout(("amount",), ("region",))
+    keep = Layout(("amount",), ("region",), embeddings=("query", "answer"))
     with gateway_of(site) as gateway:
         monkeypatch.setattr("driftseal.policy.Policy.layout", property(lambda _: keep))
         yield gateway
@@ -128,8 +129,9 @@ def by_way(site):
     return ways.values()
 
 
-def test_it_reads_a_response_as_the_kafka_producer_does(site, keeps_everything):
-    names = {"model_revision": "r7", "extractor": "minilm/1"}
+@pytest.mark.parametrize("extractor", ["minilm/1", {"query": "mpnet/2"}])
+def test_it_reads_a_response_as_the_kafka_producer_does(site, keeps_everything, extractor):
+    names = {"model_revision": "r7", "extractor": extractor}
     moment = datetime.now(UTC)
     direct = site.producer(MONITOR, **names)
     for producer in (direct, Producer(MONITOR, **access(keeps_everything), **names)):
@@ -144,7 +146,9 @@ def test_it_reads_a_response_as_the_kafka_producer_does(site, keeps_everything):
 
 
 def test_the_full_producer_sends_tables_through_the_gateway_too(site, keeps_everything):
-    table = payments(50).assign(at=datetime.now(UTC), vector=list(np.eye(50, 3)))
+    table = payments(50).assign(
+        at=datetime.now(UTC), vector=list(np.eye(50, 3)), query=[[0.5]] * 50
+    )
     table = table.assign(top=[[[-0.1, -2.0]]] * 50, amount=[np.inf, None, *range(48)])
     for way in ({"settings": site.settings}, access(keeps_everything)):
         with driftseal.Producer(MONITOR, **way) as producer:

@@ -49,7 +49,7 @@ class Request(BaseHTTPRequestHandler):
 
 @contextmanager
 def proxy(gateway_port, rule=pass_on, tls=None):
-    """`rule` gets each request, and returns a status, a body and any headers; or None, to hang up."""
+    """`rule` gets each request, and returns a status, a body and any headers. None hangs up."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Request) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)

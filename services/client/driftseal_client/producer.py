@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from driftseal_client.base import BUFFER_BYTES, BaseProducer, row_defaults
+from driftseal_client.base import BUFFER_BYTES, BaseProducer
 from driftseal_client.declaration import named_declaration
 from driftseal_client.gateway import GatewayTransport
+from driftseal_client.rows.responses import Defaults
 
 
 class Producer(BaseProducer):
@@ -27,11 +28,11 @@ class Producer(BaseProducer):
         numeric: Sequence[str] | None = None,
         categorical: Sequence[str] | None = None,
         model_revision: str | None = None,
-        extractor: str | None = None,
+        extractor: str | Mapping[str, str] | None = None,
         binding: Mapping[str, Any] | None = None,
         buffer_bytes: int = BUFFER_BYTES,
     ) -> None:
-        transport = GatewayTransport(monitor, url, token, row_defaults(model_revision, extractor))
+        transport = GatewayTransport(monitor, url, token, Defaults.of(model_revision, extractor))
         declaration = named_declaration(numeric, categorical)
         binding = {"revision": model_revision, **(binding or {})}
         super().__init__(monitor, transport, declaration, binding, buffer_bytes)

@@ -27,7 +27,7 @@ def typical_row_bytes(allowlist: Layout) -> int:
     size = _BARE_ROW_BYTES + sum(len(name) + _VALUE_BYTES for name in names)
     if allowlist.embedding or allowlist.topk:
         size += _ARRAY_BYTES
-    return size
+    return size + _ARRAY_BYTES * len(allowlist.embeddings)
 
 
 def rows_in_body(received: bytes, size: int, is_compressed: bool, row_bytes: int) -> int:

@@ -59,6 +59,8 @@ class IngestPolicy(NamedTuple):
             features = list(map(self.features.of, features))
         if "embedding" in fields:
             fields["embedding"] = list(map(_vector, fields["embedding"]))
+        if "embeddings" in fields:
+            fields["embeddings"] = list(map(_named_vectors, fields["embeddings"]))
         if fields.keys() & {"error", "abstained"}:
             fields["output"] = list(map(_output, listed))
         else:
@@ -103,6 +105,16 @@ class PolicyCache:
         return IngestPolicy(
             monitor, declared.layout, rules, columns, declared.features, declared.watched_from
         )
+
+
+def _named_vectors(cells: Any) -> dict[str, Any]:
+    if not isinstance(cells, dict):
+        return {}
+    named = {}
+    for name, cell in cells.items():
+        pair = cell if isinstance(cell, dict) else {"vector": cell}
+        named[name] = pair | {"vector": _vector(pair.get("vector"))}
+    return named
 
 
 def _vector(cell: Any) -> Any:

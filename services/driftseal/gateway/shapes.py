@@ -56,6 +56,7 @@ class Row(TypedDict, total=False):
             "A vector, or base64 of its little-endian float32.", "array", "string", items=_NUMBERS
         ),
     ]
+    embeddings: Annotated[Any, _lenient("By name, a vector or {vector, extractor}.", "object")]
     extractor: Annotated[Any, _lenient("What made the vector.", "string")]
     trace_id: Annotated[Any, _lenient("What an investigator looks the request up by.", "string")]
     model_revision: Annotated[Any, _lenient("The revision that answered.", "string")]
@@ -104,6 +105,7 @@ class DeclarationBody(BaseModel):
     output: bool
     topk: bool
     embedding: bool
+    embeddings: list[str]
     columns: dict[str, Any] = Field(description="The policy's [columns] section.")
     clock: str
     watched_from: int | None = Field(

@@ -1,7 +1,6 @@
 """A producer's way straight to the log: Avro envelopes, and the policy from the store."""
 
 import secrets
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +19,7 @@ from driftseal.rows.repeats import with_ids
 from driftseal.rows.responses import responses_to_rows
 from driftseal.rows.to_envelopes import to_envelopes
 from driftseal_client.forks import no_fork
-from driftseal_client.rows.responses import FIELDS, Response
+from driftseal_client.rows.responses import FIELDS, Defaults, Response
 from driftseal_client.sending.queue import BrokerHealth
 from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
 from driftseal_client.sending.warnings import ThrottledLog
@@ -28,19 +27,17 @@ from driftseal_client.sending.warnings import ThrottledLog
 if TYPE_CHECKING:
     from driftseal.producer.policy_reader import PolicyReader
 
-_COLUMNS = {"model_revision": layout.MODEL_REVISION, "extractor": layout.EXTRACTOR}
-
 
 class LogTransport:
     linger_seconds = 0.2
     may_pause = True
 
     def __init__(
-        self, monitor: str, settings: Settings, log: Log | None, defaults: Mapping[str, str]
+        self, monitor: str, settings: Settings, log: Log | None, defaults: Defaults
     ) -> None:
         self.monitor = monitor
         self.log = log or broker.connect(settings)
-        self.default_columns = {_COLUMNS[name]: value for name, value in defaults.items()}
+        self.default_columns = _default_columns(defaults)
         self._settings = settings
         self._reader: PolicyReader | None = None
 
@@ -127,6 +124,13 @@ class LogChannel:
             return error.values if isinstance(error, Undelivered) else records
         self._health.request_answered()
         return []
+
+
+def _default_columns(defaults: Defaults) -> dict[str, str]:
+    columns = {layout.MODEL_REVISION: defaults.model_revision, layout.EXTRACTOR: defaults.extractor}
+    for name, extractor in defaults.named_extractors.items():
+        columns[layout.named_extractor(name)] = extractor
+    return {column: value for column, value in columns.items() if value}
 
 
 def _as_rows(responses: list[Response] | pa.Table, keep: Layout) -> pa.Table:

@@ -17,9 +17,10 @@ from driftseal.producer.tables import copy_rows, cut_into_chunks
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.times import as_instant
-from driftseal_client.base import BUFFER_BYTES, FEATURE_BYTES, BaseProducer, row_defaults
+from driftseal_client.base import BUFFER_BYTES, FEATURE_BYTES, BaseProducer
 from driftseal_client.declaration import Declaration, named_declaration
 from driftseal_client.gateway import GatewayTransport
+from driftseal_client.rows.responses import Defaults
 from driftseal_client.sending.pipeline import POLICY_WAIT_SECONDS
 from driftseal_client.sending.transport import Transport
 
@@ -47,13 +48,13 @@ class Producer(BaseProducer):
         numeric: Sequence[str] | None = None,
         categorical: Sequence[str] | None = None,
         model_revision: str | None = None,
-        extractor: str | None = None,
+        extractor: str | Mapping[str, str] | None = None,
         binding: Mapping[str, Any] | None = None,
         buffer_bytes: int = BUFFER_BYTES,
         settings: Settings | None = None,
         log: broker.Log | None = None,
     ) -> None:
-        defaults = row_defaults(model_revision, extractor)
+        defaults = Defaults.of(model_revision, extractor)
         transport: Transport
         if url is None and token is None:
             transport = LogTransport(monitor, settings or Settings.load(), log, defaults)

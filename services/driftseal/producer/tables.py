@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from driftseal.contracts.columns import Columns
 from driftseal.rows import layout
@@ -59,9 +60,17 @@ def _set_field(record: dict[str, Any], column: str, value: Any) -> None:
     if column in _ROW_FIELDS:
         record[_ROW_FIELDS[column]] = value
     elif column == layout.VECTOR:
-        record["embedding"] = np.frombuffer(value, "<f4", len(value) // 4)
+        record["embedding"] = _floats(value)
+    elif column.startswith("embeddings."):
+        name, _, part = column.removeprefix("embeddings.").rpartition(".")
+        cell = record.setdefault("embeddings", {}).setdefault(name, {})
+        cell[part] = _floats(value) if part == "vector" else value
     elif column.startswith((layout.numeric(""), layout.categorical(""))):
         record["features"][column.partition(".")[2]] = value
+
+
+def _floats(vector: bytes) -> NDArray[np.float32]:
+    return np.frombuffer(vector, "<f4", len(vector) // 4)
 
 
 def cut_into_chunks(rows: pa.Table, default_time: int) -> list[tuple[Table, int]]:
@@ -88,7 +97,7 @@ def copy_rows(
     found |= field_columns(frame, allowlist, without_time)
     if binding and layout.TOPK in found:
         found[layout.TOPK] = with_binding(found[layout.TOPK], llm.USUAL_BINDING | dict(binding))
-    for name in found.keys() & _MAY_BE_VIEWS:
+    for name in found.keys() & {*_MAY_BE_VIEWS, *map(layout.named_vector, allowlist.embeddings)}:
         found[name] = pa.concat_arrays([found[name]])  # a copy
     given_times = frame.column(columns.time, "times")
     if given_times is not None:

@@ -12,7 +12,7 @@ from typing import Any
 from driftseal_client.clock import to_datetime
 from driftseal_client.names import INVALID
 from driftseal_client.rows.layout import Layout
-from driftseal_client.rows.responses import FIELDS, Response
+from driftseal_client.rows.responses import FIELDS, Defaults, Response
 from driftseal_client.rows.times import MICROSECONDS
 from driftseal_client.rows.values import is_numpy, is_sequence, spell
 from driftseal_client.sending.numbering import Heartbeat
@@ -45,9 +45,12 @@ def heartbeat_fields(heartbeat: Heartbeat) -> dict[str, Any]:
 class RowEncoder:
     """Writes only what the layout keeps. A value that would be invalid is not written out."""
 
-    def __init__(self, keep: Layout, defaults: Mapping[str, str]) -> None:
+    def __init__(self, keep: Layout, defaults: Defaults) -> None:
         self._categorical = frozenset(keep.categorical)
-        self._defaults = defaults
+        self._embedding_names = keep.embeddings
+        self._named_extractors = defaults.named_extractors
+        fields = {"model_revision": defaults.model_revision, "extractor": defaults.extractor}
+        self._defaults = {name: value for name, value in fields.items() if value}
         self._writers: dict[str, Callable[[Any], Any]] = {
             "time": _time,
             "features": self._features,
@@ -61,6 +64,8 @@ class RowEncoder:
             self._writers["logprobs"] = _logprobs
         if keep.embedding:
             self._writers |= {"embedding": _vector, "extractor": spell}
+        if keep.embeddings:
+            self._writers["embeddings"] = self._embeddings
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         writers = self._writers
@@ -73,6 +78,15 @@ class RowEncoder:
         for name, value in features.items():
             if type(value) not in _AS_THEY_ARE:
                 written[name] = spell(value) if name in self._categorical else _number(value)
+        return written
+
+    def _embeddings(self, embeddings: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        written = {}
+        for name in self._embedding_names:
+            cell = embeddings.get(name, {})
+            if "vector" in cell:
+                extractor = spell(cell.get("extractor")) or self._named_extractors.get(name)
+                written[name] = {"vector": _vector(cell["vector"]), "extractor": extractor}
         return written
 
 

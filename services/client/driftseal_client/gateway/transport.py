@@ -4,7 +4,7 @@ import gzip
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -14,6 +14,7 @@ from driftseal_client.errors import Unavailable
 from driftseal_client.gateway.connection import Connection, Reply, checked_token, parse_addresses
 from driftseal_client.gateway.encoding import RowEncoder, as_record, heartbeat_fields, to_json
 from driftseal_client.rows.layout import Layout
+from driftseal_client.rows.responses import Defaults
 from driftseal_client.sending.numbering import Heartbeat
 from driftseal_client.sending.queue import BrokerHealth
 from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
@@ -35,7 +36,7 @@ class GatewayTransport:
     may_pause = False
 
     def __init__(
-        self, monitor: str, url: str | Sequence[str], token: str, defaults: Mapping[str, str]
+        self, monitor: str, url: str | Sequence[str], token: str, defaults: Defaults
     ) -> None:
         """Raises `BadInput` for an address or token of the wrong form."""
         self.monitor = monitor
@@ -166,6 +167,7 @@ def _declaration(document: dict[str, Any]) -> Declaration:
         output=document["output"],
         topk=document["topk"],
         embedding=document["embedding"],
+        embeddings=tuple(document["embeddings"]),
     )
     watched_from = NEVER if document["watched_from"] is None else document["watched_from"]
     return Declaration(layout, document["columns"], document["clock"], watched_from)

@@ -13,7 +13,6 @@ class Layout:
     topk: bool = True
     embedding: bool = True
     embeddings: tuple[str, ...] = ()  # the named ones
-    embeddings: tuple[str, ...] = ()  # the named ones
 
     def covers(self, other: "Layout") -> bool:
         """Whether it keeps all that the other does."""
@@ -27,6 +26,5 @@ class Layout:
             output=self.output or other.output,
             topk=self.topk or other.topk,
             embedding=self.embedding or other.embedding,
-            embeddings=tuple(dict.fromkeys([*self.embeddings, *other.embeddings])),
             embeddings=tuple(dict.fromkeys([*self.embeddings, *other.embeddings])),
         )
