@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.parts import folded, part_of, splits
@@ -15,6 +15,7 @@ FIELDS = (
     "probabilities",
     "logprobs",
     "embedding",
+    "embeddings",
     "id",
     "trace_id",
     "model_revision",
@@ -22,6 +23,26 @@ FIELDS = (
 Response = tuple[Any, ...]  # its event time, its features, and then `FIELDS`
 
 _REMEMBERED_NAMES = 10_000
+
+
+class Defaults(NamedTuple):
+    """What a producer gives to each response that lacks it."""
+
+    model_revision: str | None
+    extractor: str | None
+    named_extractors: dict[str, str]
+
+    @classmethod
+    def of(cls, model_revision: Any, extractor: Any) -> "Defaults":
+        """A mapping gives the extractors of named embeddings."""
+        if not isinstance(extractor, Mapping):
+            return cls(_text(model_revision), _text(extractor), {})
+        named = {str(name): str(value) for name, value in extractor.items()}
+        return cls(_text(model_revision), None, named)
+
+
+def _text(value: Any) -> str | None:
+    return None if value in (None, "") else str(value)
 
 
 class DeclaredFeatures:
