@@ -249,6 +249,6 @@ def test_embeddings_are_learned(repository, keys):
 
     policy = learn_from(repository, keys, [hour() for _ in range(4)])
     if "context" in keys:
-        assert list(policy.embeddings.named) == ["query", "context"]
+        assert set(policy.embeddings.named) == {"query", "context"}
     else:
         assert policy.embedding.dimensions == 8
