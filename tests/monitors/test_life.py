@@ -89,6 +89,15 @@ def test_it_learns_a_baseline_alerts_and_accepts_a_new_normal(any_site):
     assert_audits_pass(site)
 
 
+def test_a_findings_service_of_its_own_knows_that_learning_is_no_gap(repository):
+    """It never loads a check, so it must know the reason from the policy's modules alone."""
+    repository.write(LEARNING)
+    repository.apply()
+    with repository.site.processes("findings"), repository.site.threads("assembler", "evaluator"):
+        repository.send_hours([0])
+    assert repository.cases() == {}
+
+
 def test_an_added_feature_is_learned_while_the_others_are_checked(repository):
     site = repository.site
     tenure = {"tenure": lambda rows: np.arange(len(rows)) % 50}

@@ -82,7 +82,7 @@ def _in_words(rehearsal: Rehearsal) -> Iterator[str]:
         windows = counted(rehearsal.windows, "stored window")
         yield (
             f"In {windows} it would have raised {counted(len(alerts), 'alert')}. "
-            f"Their stored verdicts come to {rehearsal.published_alerts:,}."
+            f"The stored verdicts raise {rehearsal.published_alerts:,}."
         )
     for alert in alerts[:_ALERTS_SHOWN]:
         place = "".join(f" in {column}={value}" for column, value in alert["slice"].items())

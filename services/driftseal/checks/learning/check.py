@@ -7,9 +7,8 @@ import pyarrow as pa
 from driftseal.checks.check import Arrays, Check, CheckSettings
 from driftseal.checks.draft import Draft
 from driftseal.checks.learning.policy import LearningPolicy
-from driftseal.checks.learning.result import StillLearning
+from driftseal.checks.learning.result import LearningResult, StillLearning
 from driftseal.checks.learning.subjects import not_collected
-from driftseal.checks.result import Result
 from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadInput
 from driftseal.rows.layout import NOTHING
@@ -27,5 +26,5 @@ class LearningCheck(Check[LearningPolicy]):
     ) -> None:
         self._reason = StillLearning(subjects=not_collected(settings.section.layout(), NOTHING))
 
-    def measure(self, window: Window) -> Result:
-        return Result().concluded(reasons=[self._reason])
+    def measure(self, window: Window) -> LearningResult:
+        return LearningResult().concluded(reasons=[self._reason])

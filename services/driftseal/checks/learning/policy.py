@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from driftseal.checks.definition import CheckDefinition, CheckSection
-from driftseal.checks.result import Result
+from driftseal.checks.learning.result import LearningResult
 from driftseal.contracts.section import Names
 from driftseal.contracts.time import Duration
 from driftseal.rows.layout import Layout
@@ -16,7 +16,7 @@ class LearningPolicy(CheckSection):
 
     definition = CheckDefinition(
         title="Learning",
-        result=Result,
+        result=LearningResult,
         implementation="driftseal.checks.learning.check:LearningCheck",
         is_suggested=lambda features, columns: False,
     )

@@ -1,7 +1,12 @@
 """What a window's result says while its monitor learns."""
 
+from driftseal.checks.result import Result
 from driftseal.checks.statement import Statement
 from driftseal.contracts.spelling import listed
+
+
+class LearningResult(Result):
+    """It has no figures, and is always UNKNOWN."""
 
 
 class StillLearning(Statement):
