@@ -52,6 +52,23 @@ def test_every_entry_of_a_bundle_is_needed_as_it_is(audited, bundle):
     )
 
 
+def test_a_bundle_without_rows_verifies_and_holds_only_documents(audited, bundle, tmp_path):
+    bare = tmp_path / "bare.zip"
+    audited.json("bundle", 1, bare, "--without-rows")
+    with ZipFile(bare) as source:
+        names = source.namelist()
+        index = source.read(paths.BUNDLE)
+    assert all(name.endswith(".json") for name in names)
+    report = audited.json("verify", bare)
+    assert report["ok"]
+    assert report["counts"]["without_rows"] == report["counts"]["verdicts"] > 0
+    for name in names:
+        assert name in problems(audited, "verify", repacked(bare, name, None))
+    assert "nothing signed" in problems(audited, "verify", repacked(bundle, paths.BUNDLE, index))
+    outcome = audited.run("replay", bare)
+    assert (outcome.exit_code, "made without rows" in outcome.stderr) == (2, True)
+
+
 def test_bad_calls_name_their_cause(audited, bundle, tmp_path):
     (tmp_path / "text.zip").write_text("not a zip")
     for arguments, cause in [

@@ -75,6 +75,22 @@ def test_a_change_in_the_share_of_a_common_vector_is_drift(share, status):
     assert report.finding_status == status
 
 
+@pytest.mark.parametrize("usual_bursts", [[], [10] * 8])
+def test_a_common_vector_that_vanishes_is_drift_without_windows_too(usual_bursts):
+    reference = with_bursts(vectors(800, 0), np.array(usual_bursts, int))
+    table = {"v": with_common_vector(reference, 0.1), "id": [f"r{at}" for at in range(800)]}
+    report = driftseal.fit(table, embedding="v", id="id").check({"v": vectors(500, 1)})
+    assert report.finding_status == "FINDING"
+    rarer = report.result("embedding")["causes"][0]["statement"]["rarer"]
+    assert all(int(row_id[1:]) >= 720 for row_id in rarer)
+    assert "much rarer. Such as: r7" in report.causes[0]["summary"]
+
+
+def test_one_large_burst_is_no_drift_where_windows_show_that_it_was_brief():
+    windows = [with_bursts(vectors(300, 0), [90]), vectors(300, 1), vectors(300, 2)]
+    assert driftseal.fit(windows).check(vectors(500, 3)).finding_status == "NO_FINDING"
+
+
 def test_a_new_mix_of_a_few_fixed_vectors_is_drift():
     fixed = np.random.default_rng(0).normal(size=(10, DIMENSIONS))
     baseline = driftseal.fit(np.repeat(fixed, 80, axis=0))

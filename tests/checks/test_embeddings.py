@@ -53,7 +53,8 @@ def test_a_clean_window_passes_and_each_test_gives_its_figures(baseline):
     report = baseline.check(vectors(300, 1))
     assert (report.control_status, report.finding_status) == ("PASS", "NO_FINDING")
     tests = report.result("embedding")["tests"]
-    assert tests.keys() == {"ks", "cvm", "mmd", "classifier", "reconstruction"}
+    of_components = {"ks", "cvm", "reconstruction"}
+    assert tests.keys() == of_components | {"mmd", "classifier", "topics", "common_vectors"}
     for test in tests.values():
         assert {"drift", "distance", "p_value", "threshold"} <= test.keys()
     policy = baseline.policy
@@ -93,12 +94,12 @@ def test_drift_in_discarded_dimensions_shows(test):
     reference, live = np.random.default_rng(0).normal(size=(2, 500, 20)) * spreads
     live[:, -1] += 1.5
     result = edited(reference, components=4, alphas={test: 0.01}).check(live).result("embedding")
-    assert result["finding_features"] == [test]
+    assert result["finding_features"] == ["embedding"]
     assert result["tests"][test]["drifted"] == ["reconstruction error"]
 
 
 def test_a_change_of_length_alone_shows(baseline):
-    assert "ks" in baseline.check(2 * vectors(300, 1)).result("embedding")["finding_features"]
+    assert baseline.check(2 * vectors(300, 1)).result("embedding")["tests"]["ks"]["drift"]
 
 
 def test_half_precision_and_common_vectors_are_no_drift():
@@ -251,7 +252,7 @@ def test_unmeasured_inputs_are_not_said_to_have_stayed():
 
 def test_missing_probabilities_leave_the_other_tests_running(classifier):
     result = classifier.check(answers(1, shift=1) | {"p": [[np.nan]] * 500}).result("embedding")
-    assert "mmd" in result["finding_features"]
+    assert result["tests"]["mmd"]["drift"]
     assert "uncertainty: only 0 of 500" in result["reason"]
 
 
@@ -303,11 +304,11 @@ def test_replay_allows_rounding_and_nothing_more(baseline):
     ("check", "path", "rounding", "too_much"),
     [
         ("embedding", ("effect",), 0.005, 0.02),
-        ("embedding", ("effects", "ks"), 0.005, 0.02),
+        ("embedding", ("effects", "embedding"), 0.005, 0.02),
         ("embedding", ("tests", "ks", "distance"), 0.0001, 0.02),
         ("embedding", ("tests", "ks", "rows_left_out"), 0, 1),
-        ("embedding", ("charts", "ks", "live", 0), 2, 3),
-        ("embedding", ("charts", "ks", "edges", 0), 0.00005, 1),
+        ("embedding", ("charts", "embedding", "live", 0), 2, 3),
+        ("embedding", ("charts", "embedding", "edges", 0), 0.00005, 1),
         ("embedding", ("retries",), 0, 1),
         ("ood", ("flagged_count",), 2, 3),
         ("ood", ("threshold",), 0.0001, 0.02),

@@ -35,6 +35,10 @@ class CountedRows(NamedTuple):
 
     reference: Mask
     live: Mask
+    reference_copies: Indices
+    """For each vector that the reference repeats, its counted rows there."""
+    live_copies: Indices
+    """Its rows in the window."""
 
 
 class _RepeatedGroups(NamedTuple):
@@ -99,7 +103,8 @@ class Repeats:
     def counted(self, live: Rows) -> CountedRows:
         """The rows to compare, for this window. It must not be empty."""
         if self._is_small_set:
-            return CountedRows(self.distinct, np.ones(len(live), np.bool_))
+            none = np.empty(0, np.intp)
+            return CountedRows(self.distinct, np.ones(len(live), np.bool_), none, none)
         pooled = self._pool(live)
         allowances = self._allowances(pooled)
         live_per_reference = len(live) / len(self._groups)
@@ -115,9 +120,12 @@ class Repeats:
             expected=pooled.live_copies[pooled.of_repeated] / live_per_reference,
             allowances=allowances[pooled.of_repeated],
         )
+        is_counted = self.ranks < reference_limits[self._groups]
         return CountedRows(
-            reference=self.ranks < reference_limits[self._groups],
+            reference=is_counted,
             live=_ranks_in_groups(pooled.of_live_rows) < live_limits[pooled.of_live_rows],
+            reference_copies=np.bincount(self._groups[is_counted])[self._repeated.numbers],
+            live_copies=pooled.live_copies[pooled.of_repeated],
         )
 
     def _pool(self, live: Rows) -> _PooledGroups:

@@ -28,8 +28,9 @@ from driftseal.checks.vectors.effect_floors import (
 from driftseal.checks.vectors.result import TestFigures
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.window import Window
+from driftseal.detectors.common_vectors import common_vectors_test
 from driftseal.detectors.outcome import Outcome
-from driftseal.detectors.repeats import Repeats
+from driftseal.detectors.repeats import CountedRows, Repeats
 from driftseal.detectors.samples import Mask
 
 # In calibration, p-values only have to show that windows differ.
@@ -89,7 +90,7 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         if len(live) < 2:
             return result.concluded(reasons=gaps)
         tests = self._tests_against(counted.reference)
-        measurements = tests.measure(live)
+        measurements = tests.measure(live, counted)
         done = _done(measurements)
         figures = {name: self._figures(name, measurement) for name, measurement in done.items()}
         result = _with_features(result.but(retries=vectors.tally.usable - len(live)), figures, done)
@@ -121,22 +122,26 @@ class _Tests:
     def __init__(
         self, policy: EmbeddingPolicy, reference: VectorSample, counted: Mask, prepared: Arrays
     ) -> None:
-        self._most_rows = policy.maximum_kernel_rows
+        self._policy = policy
         self._components = ComponentTests(policy, reference, counted, prepared)
         self._reference = reference[counted]
         self._joint = on_directions(policy, self._reference.vectors)
         self._outputs = OutputTests(policy, self._reference)
 
-    def measure(self, live: VectorSample) -> Measurements:
-        return {
+    def measure(self, live: VectorSample, counted: CountedRows) -> Measurements:
+        measurements = {
             **self._components.measure(live),
             **self._joint.measure(live.vectors),
             **self._outputs.measure(live),
         }
+        alpha = self._policy.alphas.get("common_vectors")
+        if alpha:
+            measurements["common_vectors"] = Measurement(common_vectors_test(counted, alpha))
+        return measurements
 
     def new_traffic(self, live: VectorSample, drifted: list[Measurement]) -> NewTraffic:
         row_scores = [each.row_scores for each in drifted if each.row_scores]
-        return NewTraffic(self._reference, live, self._most_rows, row_scores)
+        return NewTraffic(self._reference, live, self._policy.maximum_kernel_rows, row_scores)
 
     def compare_classes(self, live: VectorSample, alpha: float) -> ClassComparison | None:
         """None where either side has no classes."""
@@ -201,5 +206,5 @@ def _against_the_rest(
     alphas = dict.fromkeys(policy.alphas, _ROUGH_ALPHA)
     rough = policy.model_copy(update={"permutations": _ROUGH_PERMUTATIONS, "alphas": alphas})
     pca = ComponentTests.prepare(rough, rest, repeats.distinct)
-    measurements = _Tests(rough, rest, counted.reference, pca).measure(live)
+    measurements = _Tests(rough, rest, counted.reference, pca).measure(live, counted)
     return {name: each.outcome for name, each in _done(measurements).items()}

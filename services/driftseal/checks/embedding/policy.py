@@ -20,6 +20,7 @@ EmbeddingTest = Literal[
     "pca_mmd",
     "classifier",
     "topics",
+    "common_vectors",
     "uncertainty",
     "label_parity",
 ]
@@ -49,8 +50,8 @@ class EmbeddingPolicy(VectorPolicy):
     """On drift, the level of the tests that tell label shift from covariate shift."""
     alphas: dict[EmbeddingTest, Alpha] = Field(min_length=1)
     """The tests to run, each with its share of the false alarms. Any of ks, cvm, anderson_darling,
-    reconstruction, mmd, pca_mmd (MMD after PCA), classifier, topics, uncertainty (needs class
-    probabilities) and label_parity (needs labels or probabilities)."""
+    reconstruction, mmd, pca_mmd (MMD after PCA), classifier, topics, common_vectors, uncertainty
+    (needs class probabilities) and label_parity (needs labels or probabilities)."""
     minimum_effects: dict[EmbeddingTest, Share] = {}
     """A smaller effect is no finding, whatever its p-value."""
 

@@ -16,6 +16,7 @@ _MINIMUM_EFFECTS = {
     "ks": 0.05,
     "cvm": 0.05,
     "reconstruction": 0.05,
+    "common_vectors": 0.02,
     "uncertainty": 0.05,
     "label_parity": 0.05,
 }
@@ -44,7 +45,7 @@ def _alphas(alpha: float, columns: set[str]) -> tuple[dict[str, float], str]:
     """The tests to run, with their shares of alpha; and the reason, for the policy's comment."""
     # These two are the sharpest on new kinds of input. The others see what they miss.
     weights: dict[str, float] = {"topics": 8, "classifier": 8}
-    weights |= dict.fromkeys(("mmd", "ks", "cvm", "reconstruction"), 1)
+    weights |= dict.fromkeys(("mmd", "ks", "cvm", "reconstruction", "common_vectors"), 1)
     if layout.PROBABILITIES in columns:
         weights["uncertainty"] = 3
         if layout.LABEL not in columns:  # with a label, the output check tests the balance

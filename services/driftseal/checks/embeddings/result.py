@@ -12,6 +12,7 @@ from driftseal.checks.vectors.result import VectorResult
 from driftseal.contracts.spelling import listed
 
 Role = Literal["input", "output"]
+_GATHERED = {"named", "effect", "effects", "charts", "explanations", "causes"}
 
 
 class NamedEmbeddingResult(Figures):
@@ -51,16 +52,15 @@ class EmbeddingsResult(Result):
         )
 
     def agrees_with(self, replayed: Result) -> bool:
-        rules: tolerance.FieldTolerances = {
-            "named": tolerance.each_value(NamedEmbeddingResult.agrees_with),
-            "causes": tolerance.causes_agree,
-            # These repeat figures of `named`.
-            "effect": lambda stored, _: stored == max(self.effects.values()),
-            "effects": tolerance.same_keys,
-            "charts": tolerance.same_keys,
-            "explanations": tolerance.same_keys,
-        }
-        return isinstance(replayed, type(self)) and tolerance.fields_agree(self, replayed, rules)
+        """Its parts must agree, and its other figures follow from its own parts."""
+        if not isinstance(replayed, type(self)):
+            return False
+        if not tolerance.each_value(NamedEmbeddingResult.agrees_with)(self.named, replayed.named):
+            return False
+        figures = gathered(self.named).model_dump(
+            mode="json", include=_GATHERED, exclude_unset=True
+        )
+        return self.signed_form() == replayed.signed_form() | figures
 
     @property
     def least_p_value(self) -> float | None:

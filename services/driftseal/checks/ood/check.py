@@ -1,5 +1,6 @@
 """Each response's distance to its nearest reference rows, and tests on how many are far."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -31,7 +32,7 @@ from driftseal.checks.vectors.result import TestFigures
 from driftseal.checks.vectors.usable import Vectors
 from driftseal.checks.window import Window
 from driftseal.detectors.neighbours.excess import Scores, count_test, tail_test
-from driftseal.detectors.neighbours.extremes import extreme_test
+from driftseal.detectors.neighbours.extremes import extreme_test, score_bound
 from driftseal.detectors.neighbours.knn import own_scores
 from driftseal.detectors.neighbours.search import Index, Neighbours
 from driftseal.detectors.outcome import Outcome
@@ -60,15 +61,19 @@ class OodCheck(Check[OodPolicy]):
         groups = numbers if windows else np.arange(len(numbers))
         pca = Space.prepare(policy, vectors.matrix)
         space = Space(pca)
-        scores = own_scores(Index(space.place(vectors.matrix), policy.neighbours), groups)
+        points = space.place(vectors.matrix)
+        index = Index(points, policy.neighbours)
+        scores = own_scores(index, groups)
         is_scored = ~np.isnan(scores) & ~space.fitted(len(scores))
+        bound = score_bound(index, points.shape[1], scores[is_scored])
         trials = []
         for window in windows:
             rest = scores[is_scored & ~window]
             live = scores[is_scored & window]
             if len(rest) and len(live):
-                trials.append(_test(policy, rest, live))
-        return pca | {"scores": np.sort(scores[is_scored])} | prepare_floors(policy.alphas, trials)
+                trials.append(_test(policy, rest, live, bound))
+        own = {"scores": np.sort(scores[is_scored]), "bound": np.array([bound])}
+        return pca | own | prepare_floors(policy.alphas, trials)
 
     def __init__(
         self, settings: CheckSettings[OodPolicy], reference: pa.Table, prepared: Arrays
@@ -91,6 +96,7 @@ class OodCheck(Check[OodPolicy]):
         self._space = Space(prepared)
         self._index = Index(self._space.place(vectors.matrix), policy.neighbours)
         self._scores = prepared["scores"]
+        self._bound = prepared["bound"].item() if "bound" in prepared else math.inf
         self._threshold = _threshold(policy, self._scores)
         self._histogram = Histogram(Numbers.of(self._scores))
         self._floors = effect_floors(policy.alphas, policy.minimum_effects, prepared)
@@ -111,7 +117,7 @@ class OodCheck(Check[OodPolicy]):
             return result.concluded(reasons=too_few)
 
         counted_scores = scores[self._repeats.counted(live.matrix).live]
-        outcomes = _test(policy, self._scores, counted_scores)
+        outcomes = _test(policy, self._scores, counted_scores, self._bound)
         tests = {name: TestFigures.of(outcomes[name], self._floors[name]) for name in outcomes}
         effect = max(test.effect for test in tests.values())
         drifted = [FEATURE] if any(test.drift for test in tests.values()) else []
@@ -215,13 +221,15 @@ def _threshold(policy: OodPolicy, reference: Scores) -> float:
     return float(np.percentile(reference, policy.percentile))
 
 
-def _test(policy: OodPolicy, reference: Scores, live: Scores) -> dict[OodTest, Outcome]:
+def _test(
+    policy: OodPolicy, reference: Scores, live: Scores, bound: float
+) -> dict[OodTest, Outcome]:
     outcomes: dict[OodTest, Outcome] = {}
     for name, alpha in policy.alphas.items():
         if name == "count":
             outcomes[name] = count_test(reference, live, _threshold(policy, reference), alpha)
         elif name == "extreme":
-            outcomes[name] = extreme_test(reference, live, alpha)
+            outcomes[name] = extreme_test(reference, live, alpha, bound)
         else:
             outcomes[name] = tail_test(reference, live, alpha)
     return outcomes

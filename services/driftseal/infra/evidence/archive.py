@@ -167,9 +167,12 @@ class Archive:
         signed = sign(record, signer)
         return self.put(paths.baseline(monitor, signed.digest), signed)
 
+    def baseline_record(self, monitor: str, digest: str) -> BaselineRecord:
+        return self.get(paths.baseline(monitor, digest), BaselineRecord, digest).document
+
     def baseline(self, monitor: str, digest: str) -> tuple[pa.Table, Arrays]:
         """The reference rows, and the arrays prepared from them."""
-        record = self.get(paths.baseline(monitor, digest), BaselineRecord, digest).document
+        record = self.baseline_record(monitor, digest)
         prepared = io.BytesIO(self.get_file(record.prepared))
         with np.load(prepared, allow_pickle=False) as arrays:
             return self._rows([record.rows], record.row_digest), dict(arrays)

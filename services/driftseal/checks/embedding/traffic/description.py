@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from driftseal.checks.cause import EXAMPLES, Cause
 from driftseal.checks.embedding.sample import RowScores, VectorSample
@@ -16,7 +15,7 @@ from driftseal.checks.embedding.traffic.figures import (
     TrafficMap,
     UnusualLengths,
 )
-from driftseal.checks.embedding.traffic.groups import Cluster, find_clusters
+from driftseal.checks.embedding.traffic.groups import find_clusters
 from driftseal.checks.embedding.traffic.projection import project
 from driftseal.checks.embedding.traffic.standouts import Standouts
 from driftseal.checks.statement import Statement
@@ -66,7 +65,10 @@ class NewTraffic:
         """The change as a whole, and then each group."""
         rows, statement = self._summary()
         live_places = np.arange(self._gram.n, len(self._directions))
-        causes = [self._cause(rows, statement, live_places, self._standouts.scores.round(3))]
+        scores = self._standouts.scores.round(3)
+        if isinstance(statement, MixChanged) and statement.rarer:
+            scores[:] = np.nan  # no row of the window shows what it lacks
+        causes = [self._cause(rows, statement, live_places, scores)]
         for group, cluster in zip(self.groups, self._clusters, strict=False):
             ranks = np.arange(len(cluster.live), dtype=np.float64)
             causes.append(self._cause(group.rows, group, cluster.live, -ranks))
@@ -102,7 +104,7 @@ class NewTraffic:
         return rows, NewRequests(rows=rows, requests=requests, groups=len(self._clusters))
 
     def _group(self, at: int) -> Group:
-        cluster: Cluster = self._clusters[at]
+        cluster = self._clusters[at]
         requests = len(self._live)
         return Group(
             number=at + 1,
@@ -117,7 +119,7 @@ class NewTraffic:
         return row_ids(side.table, side.positions[rows], side.keys[rows])
 
     def _cause(self, rows: int, statement: Statement, places: Indices, scores: Doubles) -> Cause:
-        table: pa.Table = self._live.table
+        table = self._live.table
         by_position = np.full(table.num_rows, np.nan)
         by_position[self._live.positions[self._gram.places[places]]] = scores
         return Cause(feature=FEATURE, rows=rows, statement=statement).shown_by(table, by_position)
