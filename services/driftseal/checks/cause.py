@@ -1,7 +1,7 @@
 """What explains a finding: where it lies, since when, how much it matters, and its best rows."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,9 @@ from driftseal.rows import layout
 
 EXAMPLES = 10
 
+Scope = Literal["slice", "mix", "everywhere", "uneven"]
+"""A change inside one slice, in the mix of slices, in all of them, or in several but not all."""
+
 
 class Cause(Figures):
     """Signed with its result. Figures must be rounded so that every machine computes the same."""
@@ -22,11 +25,15 @@ class Cause(Figures):
     feature: str
     slice: list[Term] = []
     """Empty when no slice explains it."""
+    scope: Scope | None = None
+    """None where no slice was searched for."""
     rows: int
     """How many of the window's rows are in the slice, or in the group that `statement` is about."""
     statement: AnyStatement
     impact: float | None = None
     """How far it moves the model's outputs, from 0 to 1. None where that is not known."""
+    remark: AnyStatement | None = None
+    """Whether the inputs explain a move in the outputs, or why that cannot be told."""
     began: AwareDatetime | None = None
     """The minute at which it began, if that was within the window."""
     examples: list[str] = []
@@ -36,27 +43,33 @@ class Cause(Figures):
     row_numbers: list[int] = Field(default=[], exclude=True)
     """The same rows' places in a table given by hand. They depend on order, so are not signed."""
 
+    def but(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=changes)
+
     def shown_by(self, rows: pa.Table, scores: NDArray[np.floating]) -> Self:
         """A copy whose examples are the rows with the highest scores. NaN rules a row out."""
         best = best_rows(rows, scores)
-        return self.model_copy(
-            update={
-                "examples": _values(rows, layout.ID, best),
-                "traces": _values(rows, layout.TRACE_ID, best),
-                "row_numbers": _values(rows, layout.ROW_NUMBER, best),
-            }
+        return self.but(
+            examples=_values(rows, layout.ID, best),
+            traces=_values(rows, layout.TRACE_ID, best),
+            row_numbers=_values(rows, layout.ROW_NUMBER, best),
         )
 
     def sentence(self) -> str:
-        if self.began is None:
-            return self.statement.sentence()
-        return f"{self.statement.sentence()} It began at {self.began:%H:%M UTC on %Y-%m-%d}."
+        sentences = [self.statement.sentence()]
+        if self.began:
+            sentences.append(f"It began at {self.began:%H:%M UTC on %Y-%m-%d}.")
+        if self.remark:
+            sentences.append(self.remark.sentence())
+        return " ".join(sentences)
 
     def shown_form(self) -> dict[str, Any]:
         """As `Report.causes`, alerts and events give it."""
         return {
             "feature": self.feature,
             "slice": slice_as_dict(self.slice),
+            "scope": self.scope,
             "rows": self.rows,
             "summary": self.sentence(),
             "impact": self.impact,

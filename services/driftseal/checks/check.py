@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from driftseal.checks.causes.surrogate import SurrogateSource
 from driftseal.checks.definition import CheckSection
 from driftseal.checks.draft import Draft
 from driftseal.checks.result import Result
@@ -25,6 +26,7 @@ class CheckSettings(Generic[S]):
     section: S
     window: WindowPolicy | None
     segments: Mapping[str, Sequence[str]]
+    surrogate: SurrogateSource = field(default=lambda: None)
 
 
 class Check(ABC, Generic[S]):

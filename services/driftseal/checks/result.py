@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self
 from pydantic import PlainSerializer, model_validator
 from typing_extensions import TypedDict
 
-from driftseal.checks.cause import Cause
+from driftseal.checks.cause import Cause, most_important_first
 from driftseal.checks.reasons import RecordedText
 from driftseal.checks.shift_pattern import ShiftPattern
 from driftseal.checks.statement import AnyStatement, Figures, Statement, dump_statement, joined
@@ -222,6 +222,19 @@ def least_p_value(tests: Iterable[tuple[bool, float]]) -> float | None:
     """Among the tests that found drift, or else among all. Each is (found drift, p-value)."""
     ranked = min(((not found, p_value) for found, p_value in tests), default=None)
     return ranked[1] if ranked else None
+
+
+def causes_of(results: Iterable[Result]) -> list[Cause]:
+    """Of one window, the most important first. A segment adds only what the whole has not."""
+    causes: list[Cause] = []
+    in_whole = set()
+    for result in results:
+        if result.segment == WHOLE_WINDOW:
+            in_whole |= {(result.check, cause.feature) for cause in result.causes}
+            causes += result.causes
+        else:
+            causes += [own for own in result.causes if (result.check, own.feature) not in in_whole]
+    return most_important_first(causes)
 
 
 def finding_status(results: Iterable[Result]) -> FindingStatus:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Self
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from driftseal.contracts.windows import Attestation, Counts
 from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows
 from driftseal.rows.order import sorted_by_id
 from driftseal.rows.repeats import REUSED_ID, drop_repeats, has_own_id
 
@@ -21,6 +23,11 @@ class Window:
     counts: Counts
     attestation: Attestation
     sealed_at: datetime
+
+    @cached_property
+    def coded(self) -> CodedRows:
+        """The same rows, converted once for all checks."""
+        return CodedRows(self.rows)
 
     @property
     def is_whole(self) -> bool:

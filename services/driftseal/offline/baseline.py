@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from driftseal.checks.calibration.policy import Calibration
 from driftseal.checks.output.answers import CONFIDENCE, require_usable_probabilities
 from driftseal.checks.window import Window
@@ -13,6 +15,7 @@ from driftseal.offline.report import Report
 from driftseal.policy import Policy
 from driftseal.policy.file import PolicySource, load_policy
 from driftseal.policy.suite import Suite
+from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.normalise import normalise
 from driftseal.rows.reference import reference_rows
@@ -34,9 +37,8 @@ class Baseline:
         """What was guessed for a suggested policy, and where the reference falls short."""
         self._layout = suite.policy.layout
         self._columns = suite.policy.columns
-        # Times are read only to place a window in a cycle, or to order rows that repeat an id.
-        if not _follows_a_cycle(suite.policy) and not self._columns.id:
-            self._columns = self._columns.model_copy(update={"time": None})
+        # Times are needed only to place a window in a cycle, or to order rows that repeat an id.
+        self._needs_times = _follows_a_cycle(suite.policy) or bool(self._columns.id)
 
     @property
     def policy(self) -> Policy:
@@ -47,9 +49,18 @@ class Baseline:
 
         Raises `BadInput` if it cannot be read.
         """
-        frame = read(live, like=self._reference)
-        rows = normalise(frame, self._layout, self._columns)
+        rows = self._normalise(read(live, like=self._reference))
+        if layout.ID not in rows.schema.names:
+            rows = rows.append_column(layout.ROW_NUMBER, pa.arange(0, rows.num_rows))
         return Report(self.suite.run(Window.whole(rows)))
+
+    def _normalise(self, frame: Frame) -> pa.Table:
+        try:
+            return normalise(frame, self._layout, self._columns)
+        except BadInput:
+            if self._needs_times or not self._columns.time:
+                raise
+        return normalise(frame, self._layout, self._columns.model_copy(update={"time": None}))
 
 
 def _calibrations(policy: Policy) -> list[Calibration]:

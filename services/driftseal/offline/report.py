@@ -5,8 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from driftseal.checks import result as statuses
-from driftseal.checks.cause import most_important_first
-from driftseal.checks.result import ControlStatus, FindingStatus, Result
+from driftseal.checks.result import ControlStatus, FindingStatus, Result, causes_of
 from driftseal.contracts.canonical import canonical_json
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import WHOLE_WINDOW
@@ -27,8 +26,7 @@ class Report:
     @cached_property
     def causes(self) -> list[dict[str, Any]]:
         """What explains the findings, the most important first, as JSON-ready dicts."""
-        causes = (cause for result in self.typed_results for cause in result.causes)
-        return [cause.shown_form() for cause in most_important_first(causes)]
+        return [cause.shown_form() for cause in causes_of(self.typed_results)]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Report) and self.results == other.results

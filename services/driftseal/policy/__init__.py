@@ -7,6 +7,7 @@ from typing import Any, Self, get_args
 
 from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
+from driftseal.checks.causes.policy import ImpactPolicy
 from driftseal.checks.coverage.policy import CoveragePolicy
 from driftseal.checks.definition import CheckDefinition, CheckSection
 from driftseal.checks.embedding.policy import EmbeddingPolicy
@@ -54,6 +55,7 @@ class Policy(Section):
 
     alarm: AlarmPolicy | None = None
     severity: SeverityPolicy | None = None
+    impact: ImpactPolicy | None = None
 
     @property
     def checks(self) -> dict[str, CheckSection]:
@@ -75,6 +77,15 @@ class Policy(Section):
             raise ValueError(f"it has nothing to check: add one of the sections {sections}")
         if sum(map(len, self.segments.values())) > limits.SEGMENTS:
             raise ValueError(f"segments lists more than {limits.SEGMENTS} values")
+        return self
+
+    @model_validator(mode="after")
+    def _weighs_its_own_features(self) -> Self:
+        if self.impact:
+            features = {*self.layout.numeric, *self.layout.categorical}
+            unknown = self.impact.importances.keys() - features
+            if unknown:
+                raise ValueError(f"{min(unknown)!r} is in impact.importances, but is no feature")
         return self
 
     @classmethod

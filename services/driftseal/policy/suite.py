@@ -15,6 +15,7 @@ from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
 from driftseal.contracts.names import COVERAGE
 from driftseal.policy import CHECKS, Policy
+from driftseal.policy.explanations import Explanations
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,8 @@ class Suite:
         """Fits the reference, unless `prepared` comes from a fit of the same policy and rows."""
         self.policy = policy
         self.reference = reference
-        self.prepared: Arrays = dict(prepared or {})
+        self._prepared: Arrays = dict(prepared or {})
+        self._explanations = Explanations(policy, reference, prepared)
         self._segments = Segments(policy.segments)
         self._checks: dict[str, dict[str, Check[Any]]] = {}
         is_fitted = prepared is not None
@@ -35,6 +37,12 @@ class Suite:
             for name in policy.checks:
                 checks[name] = self._build(name, rows, f"{number}/{name}/", is_fitted)
             self._checks[segment] = checks
+            self._explanations.add_segment(segment, rows)
+
+    @property
+    def prepared(self) -> Arrays:
+        """What is signed with the baseline."""
+        return self._prepared | self._explanations.prepared
 
     def run(self, window: Window) -> list[Result]:
         """The whole window's results, and then each segment's."""
@@ -54,18 +62,19 @@ class Suite:
     def _build(self, name: str, rows: pa.Table, prefix: str, is_fitted: bool) -> Check[Any]:
         """`prefix` marks this check's arrays among all that are prepared."""
         check = CHECKS[name].load()
+        policy = self.policy
         settings = CheckSettings(
-            getattr(self.policy, name), self.policy.window, self.policy.segments
+            getattr(policy, name), policy.window, policy.segments, self._explanations.surrogate
         )
         if is_fitted:
             arrays = {
                 key.removeprefix(prefix): array
-                for key, array in self.prepared.items()
+                for key, array in self._prepared.items()
                 if key.startswith(prefix)
             }
         else:
             arrays = check.prepare(settings, rows)
-            self.prepared |= {prefix + key: array for key, array in arrays.items()}
+            self._prepared |= {prefix + key: array for key, array in arrays.items()}
         return check(settings, rows, arrays)
 
     def _measure_segment(self, segment: str, window: Window) -> list[Result]:
@@ -81,7 +90,7 @@ class Suite:
                 result = CHECKS[name].result().concluded(reasons=[failure])
             rows = window.rows.num_rows
             results.append(result.but(check=name, segment=segment, method=check.method, rows=rows))
-        return results
+        return self._explanations.add_to(results, segment, window)
 
 
 def _never_clean(results: list[Result], reason: Statement) -> list[Result]:

@@ -10,6 +10,7 @@ ID = "id"
 EVENT_TIME = "event_time"  # timestamp, microseconds, UTC
 MODEL_REVISION = "model_revision"
 TRACE_ID = "trace_id"
+PRODUCER = "producer_id"
 LABEL = "output.label"  # text, as a categorical feature; or __ABSTAINED__ or __ERROR__
 SCORE = "output.score"  # float64, as a numeric feature
 PROBABILITIES = "output.probabilities"  # list of float64

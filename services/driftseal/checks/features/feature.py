@@ -22,6 +22,7 @@ from driftseal.rows.vocabulary import ValueCounts
 
 DISTRIBUTION = "distribution"  # the main test. Every other is a further test.
 RELATION = "relation"  # the further test that a feature's set runs for it
+SLICE = "slice"  # and another, where the policy asks for it
 
 FEWEST_KNOWN = 4  # a reference with fewer values makes nothing certain
 _WELL_KNOWN = 10  # a smaller reference may lack, by chance, what half of all rows have
@@ -93,6 +94,8 @@ class Feature(ABC):
     def _further_alphas(self) -> dict[str, float]:
         assert self.rules.further
         tests = [*self._reference_gaps, *self.value_tests, RELATION]
+        if self.rules.further.minimum_slice_distance:
+            tests.append(SLICE)
         return dict.fromkeys(tests, self.rules.further.alpha / self.rules.features / len(tests))
 
     @abstractmethod

@@ -1,7 +1,8 @@
 """A check's features together, and the base of the checks that are made of them."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -10,9 +11,11 @@ import pyarrow as pa
 from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
 from driftseal.checks.calibration.limits import Limits, OrdinaryWindows, signal_key
 from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.features import slices
 from driftseal.checks.features.feature import (
     DISTRIBUTION,
     RELATION,
+    SLICE,
     Feature,
     FeatureStats,
     Ranks,
@@ -24,6 +27,8 @@ from driftseal.checks.features.policy import FeatureSetPolicy
 from driftseal.checks.features.relations import Relations
 from driftseal.checks.reasons import Unit, too_few
 from driftseal.checks.statement import Statement
+from driftseal.checks.window import Window
+from driftseal.rows.coded import CodedRows
 
 FeatureColumns = Mapping[str, pa.ChunkedArray]
 S = TypeVar("S", bound=FeatureSetPolicy)
@@ -38,8 +43,13 @@ _NOT_BLAMED = (-np.inf, -np.inf)
 class FeatureSet:
     """The features of one reference, and the relations among them."""
 
-    def __init__(self, features: dict[str, Feature], reference: FeatureColumns) -> None:
+    def __init__(
+        self, features: dict[str, Feature], reference: FeatureColumns, rows: pa.Table
+    ) -> None:
+        """`rows` are the reference's, with the columns that it is sliced by."""
         self.features = features
+        self._reference = reference
+        self._rows = rows
         related = list(features)[:_MOST_RELATED]
         self._rank_rows = {name: row for row, name in enumerate(related)}
         self._relations: Relations | None = None
@@ -62,7 +72,7 @@ class FeatureSet:
         if self._relations and whole._relations:
             self._relations.partners = whole._relations.partners
 
-    def observe(self, columns: FeatureColumns) -> Iterator[Observation]:
+    def observe(self, columns: FeatureColumns, rows: CodedRows) -> Iterator[Observation]:
         """Every signal of an ordinary window."""
         all_stats, ranks = self._read(columns, calibrating=True)
         for name, stats in all_stats.items():
@@ -72,8 +82,13 @@ class FeatureSet:
             explained = [False] * len(ranks)
             for name, signal in self._relations.read(ranks, explained, calibrating=True):
                 yield _observation(name, RELATION, signal)
+        if rows.count >= slices.FEWEST_TO_CALIBRATE and self._scan:
+            for name, signal in self._scan.read(rows, self._known(columns), calibrating=True):
+                yield _observation(name, SLICE, signal)
 
-    def judge(self, columns: FeatureColumns, limits: Limits, alpha: float | None) -> Judgement:
+    def judge(
+        self, columns: FeatureColumns, rows: CodedRows, limits: Limits, alpha: float | None
+    ) -> Judgement:
         """`alpha` is that of the whole check."""
         all_stats, ranks = self._read(columns, calibrating=False)
         judgement = Judgement(all_stats, limits, alpha)
@@ -81,6 +96,10 @@ class FeatureSet:
             for test, signal in stats.signals.items():
                 if signal.reaches_floor:
                     judgement.weigh(name, test, signal, self.features[name].alpha(test))
+        if rows.count >= slices.FEWEST_ROWS and self._scan:
+            unmoved = self._known(columns, but=judgement.findings)
+            for name, signal in self._scan.read(rows, unmoved, calibrating=False):
+                judgement.weigh(name, SLICE, signal, self.features[name].alpha(SLICE))
         if self._relations and ranks is not None:
             # A feature that has drifted, or is absent, explains any change in its relations.
             steady = all_stats.keys() - judgement.findings.keys()
@@ -88,6 +107,18 @@ class FeatureSet:
             for name, signal in self._relations.read(ranks, explained, calibrating=False):
                 judgement.weigh(name, RELATION, signal, self.features[name].alpha(RELATION))
         return judgement
+
+    @cached_property
+    def _scan(self) -> slices.SliceScan | None:
+        """Made when the first window comes that is large enough for it."""
+        further = next((feature.rules.further for feature in self.features.values()), None)
+        if not further or not further.minimum_slice_distance or not self._rows.num_rows:
+            return None
+        rows = CodedRows(self._rows)
+        return slices.SliceScan(rows, self._reference, further.minimum_slice_distance)
+
+    def _known(self, columns: FeatureColumns, but: Container[str] = ()) -> FeatureColumns:
+        return {name: columns[name] for name in self.features if name in columns and name not in but}
 
     def _read(
         self, columns: FeatureColumns, calibrating: bool
@@ -152,7 +183,7 @@ class FeatureSetCheck(Check[S]):
     def feature_set(cls, section: S, reference: pa.Table) -> FeatureSet:
         columns = cls.columns(section, reference)
         features = {name: cls.feature(section, name, columns[name], reference) for name in columns}
-        return FeatureSet(features, columns)
+        return FeatureSet(features, columns, reference)
 
     @classmethod
     def prepare(cls, settings: CheckSettings[S], reference: pa.Table) -> Arrays:
@@ -164,7 +195,7 @@ class FeatureSetCheck(Check[S]):
         def observer(other_folds: pa.Table) -> Observer:
             features = cls.feature_set(section, other_folds)
             features.copy_choices(whole)
-            return lambda rows: features.observe(cls.columns(section, rows))
+            return lambda rows: features.observe(cls.columns(section, rows), CodedRows(rows))
 
         return calibrate(reference, section.calibration, settings.window, observer)
 
@@ -175,9 +206,10 @@ class FeatureSetCheck(Check[S]):
         zone = settings.window.zone if settings.window else None
         self._ordinary = OrdinaryWindows(prepared, zone)
 
-    def _judge(self, rows: pa.Table, alpha: float | None) -> Judgement:
-        columns = self.columns(self._section, rows)
-        return self._features.judge(columns, self._ordinary.limits(rows), alpha)
+    def _judge(self, window: Window, alpha: float | None) -> Judgement:
+        columns = self.columns(self._section, window.rows)
+        limits = self._ordinary.limits(window.rows)
+        return self._features.judge(columns, window.coded, limits, alpha)
 
     def _too_few(
         self, unit: Unit, live: int, needed_reference: int, needed_live: int

@@ -26,6 +26,8 @@ class FurtherTests(Section):
     """How far the rank correlation of two features must move."""
     certain_share: Share
     """What the reference never shows is a finding from this share of a window, however small."""
+    minimum_slice_distance: Annotated[Share, Field(gt=0)] | None = None
+    """The share of the rows of one category, or pair of categories, that must move in a feature."""
 
 
 class FeatureSetPolicy(CheckSection):

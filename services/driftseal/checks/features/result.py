@@ -5,6 +5,7 @@ from typing import Literal
 
 from driftseal.checks.calibration.result import CalibrationUsed
 from driftseal.checks.result import FeatureFigures, Result, least_p_value
+from driftseal.checks.slice import Term, slice_in_words
 from driftseal.checks.statement import Statement
 from driftseal.contracts.names import OTHER
 
@@ -139,3 +140,12 @@ class CorrelationChanged(Statement):
             f"Its rank correlation with {self.other_feature} is {self.live:.2f}, "
             f"against {self.reference:.2f} in the reference."
         )
+
+
+class SliceChanged(Statement):
+    code: str = "slice_changed"
+    terms: list[Term]
+    distance: Share
+
+    def sentence(self) -> str:
+        return f"With {slice_in_words(self.terms)}, {self.distance:.0%} of values have moved."

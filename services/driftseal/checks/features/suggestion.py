@@ -56,6 +56,7 @@ def further_tests(draft: Draft, check: str) -> dict[str, Any]:
             "Smaller changes leave a model's inputs much as they were.",
         ),
         certain_share=(0.5, "Half of a window is a fault, even among a few rows."),
+        minimum_slice_distance=(0.5, "Only a gross fault, since slices have lives of their own."),
     )
     if draft.calibration:
         draft.reasons[f"{check}.calibration.on"] = draft.reasons["calibration"]

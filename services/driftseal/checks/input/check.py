@@ -58,7 +58,7 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
         if too_few and not can_show_a_fault:
             return result.concluded(reasons=too_few)
 
-        judgement = self._judge(window.rows, _total_alpha(section))
+        judgement = self._judge(window, _total_alpha(section))
         result = judgement.added_to(result, self._few_rows(window.rows, too_few))
         drifted = list(judgement.findings)
         if too_few:

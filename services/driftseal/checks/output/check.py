@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from driftseal.checks.check import Arrays, CheckSettings
 from driftseal.checks.features.categorical import CategoricalFeature
 from driftseal.checks.features.feature import Feature, Rules
 from driftseal.checks.features.feature_set import FeatureSetCheck
@@ -22,10 +23,12 @@ from driftseal.checks.output.answers import (
 from driftseal.checks.output.label_sets import LabelSets, MembershipFeature, UnlistedLabelsFeature
 from driftseal.checks.output.policy import NumbersPolicy, OutputPolicy
 from driftseal.checks.output.result import LabelsNotInPolicy, OutputResult
+from driftseal.checks.output.revisions import Comparison, Revisions
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
 from driftseal.contracts.names import MISSING
 from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows
 from driftseal.rows.vocabulary import Vocabulary
 
 _LABEL_FIGURES = (
@@ -58,12 +61,18 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
         sets = LabelSets(reference[layout.LABEL], label_vocabulary(section))
         return UnlistedLabelsFeature(rules, column, sets)
 
+    def __init__(
+        self, settings: CheckSettings[OutputPolicy], reference: pa.Table, prepared: Arrays
+    ) -> None:
+        super().__init__(settings, reference, prepared)
+        self._revisions = Revisions(CodedRows(reference), settings.surrogate)
+
     def measure(self, window: Window) -> OutputResult:
         section = self._section
         rows = window.rows
         judgement = None
         if rows.num_rows and self._reference_rows:
-            judgement = self._judge(rows, _total_alpha(section))
+            judgement = self._judge(window, _total_alpha(section))
         is_judged = judgement is not None and bool(judgement.all_stats)
         has_outputs = is_judged or bool(self.columns(section, rows))
         result = OutputResult(
@@ -87,7 +96,11 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
         of_label = result.feature_figures.get(LABEL, {})
         repeated = {key: value for key, value in of_label.items() if key in _LABEL_FIGURES}
         result = result.but(**repeated)
-        return result.concluded(judgement.findings, too_few or _unmeasured(section, result))
+        result = result.concluded(judgement.findings, too_few or _unmeasured(section, result))
+        if not section.revisions:
+            return result
+        canaries = self._revisions.findings(window.coded, section.revisions)
+        return _with_canaries(result, canaries, section.revisions.alpha) if canaries else result
 
     def _with_label_counts(
         self, result: OutputResult, labels: list[str], rows: pa.Table, judgement: Judgement | None
@@ -110,6 +123,22 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
             reference_counts=reference,
             live_counts=live,
         )
+
+
+def _with_canaries(result: OutputResult, canaries: list[Comparison], alpha: float) -> OutputResult:
+    """Each is a feature of its own, so that a case of one revision hides no other."""
+    effects = result.effects | {each.name: each.effect for each in canaries}
+    drifted = [*result.finding_features, *(each.name for each in canaries)]
+    result = result.but(
+        effects=effects,
+        effect=max(effects[name] for name in drifted),
+        explanations=result.explanations | {each.name: each.cause.statement for each in canaries},
+        causes=[each.cause for each in canaries],
+    )
+    if result.alpha and result.corrected_p_value is not None:
+        corrected = min(each.p_value for each in canaries) * result.alpha / alpha
+        result = result.but(corrected_p_value=round(min(result.corrected_p_value, corrected), 8))
+    return result.concluded(drifted, result.reasons)
 
 
 def _label_rules(section: OutputPolicy) -> Rules:
@@ -157,4 +186,5 @@ def _total_alpha(section: OutputPolicy) -> float | None:
     if not section.further_tests or (section.labels and not section.alpha):
         return None
     numbers = section.numbers.alpha if section.numbers else 0
-    return (section.alpha or 0) + numbers + section.further_tests.alpha
+    revisions = section.revisions.alpha if section.revisions else 0
+    return (section.alpha or 0) + numbers + revisions + section.further_tests.alpha

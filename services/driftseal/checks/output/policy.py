@@ -35,6 +35,16 @@ class NumbersPolicy(Section):
     The likeliest class is watched, and from 3 to 20 each probability too."""
 
 
+class RevisionsPolicy(Section):
+    """Each other model revision in a window against the stable one, allowing for their inputs."""
+
+    alpha: Alpha
+    """Shared equally among the revisions."""
+    minimum_effect: Share
+    """How far a revision's outputs must lie from the stable one's.
+    At 1 they are as far as another request's."""
+
+
 class OutputPolicy(FeatureSetPolicy):
     """Drift in the model's answers (AID-D-002.001-G002)."""
 
@@ -68,6 +78,7 @@ class OutputPolicy(FeatureSetPolicy):
     """Whether a response has a list of labels.
     Then the share of responses that have each is watched."""
     numbers: NumbersPolicy | None = None
+    revisions: RevisionsPolicy | None = None
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:

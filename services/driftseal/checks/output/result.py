@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from driftseal.checks.features.result import FeatureSetResult
 from driftseal.checks.result import Movement
 from driftseal.checks.statement import Statement
+from driftseal.contracts.spelling import category
 
 
 class OutputResult(FeatureSetResult):
@@ -41,3 +42,21 @@ class LabelsNotInPolicy(Statement):
 
     def sentence(self) -> str:
         return f"labels that the policy does not list: {', '.join(self.labels)}"
+
+
+class RevisionDiffers(Statement):
+    code: str = "revision_differs"
+    revision: str
+    stable: str
+    rows: int
+    effect: float
+    allows_for_inputs: bool
+
+    def sentence(self) -> str:
+        differs = (
+            f"Model revision {category(self.revision)} answers its {self.rows:,} requests "
+            f"differently from {category(self.stable)}"
+        )
+        if self.allows_for_inputs:
+            return f"{differs}, even where their inputs are alike."
+        return f"{differs}. The baseline cannot tell whether other inputs explain that."

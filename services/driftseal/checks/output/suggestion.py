@@ -1,12 +1,13 @@
 """The suggested `[output]` section."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftseal.checks.draft import Draft
+from driftseal.checks.draft import Draft, share_of
 from driftseal.checks.features import suggestion as features
 from driftseal.checks.features.vocabulary import seen_values
 from driftseal.checks.output.answers import CONFIDENCE, SCORE, require_usable_probabilities
@@ -18,11 +19,18 @@ from driftseal.rows.values import label_set
 
 _NUMBERS = {layout.SCORE: SCORE, layout.PROBABILITIES: CONFIDENCE}
 _MOST_IN_SETS = 200
+_REVISIONS_SHARE = 0.1  # of the check's alpha
 _FIXED_LENGTH_SHARE = 0.9  # of the lists of probabilities, for their length to be the classes
 
 
 def suggest(draft: Draft) -> dict[str, Any]:
     """Raises `BadInput` if the reference's labels or probabilities are all unusable."""
+    revisions = draft.section(
+        "output.revisions",
+        alpha=(share_of(draft.alpha, _REVISIONS_SHARE), "A tenth of this check's alpha."),
+        minimum_effect=(0.2, "Less is what training the same model again may give."),
+    )
+    draft = replace(draft, alpha=draft.alpha * (1 - _REVISIONS_SHARE))
     present = draft.rows.schema.names
     numbers = [name for column, name in _NUMBERS.items() if column in present]
     has_labels = layout.LABEL in present
@@ -37,7 +45,7 @@ def suggest(draft: Draft) -> dict[str, Any]:
         section |= _label_keys(draft, outputs)
     if numbers:
         section["numbers"] = _numbers_section(draft, numbers, outputs)
-    return section | features.further_tests(draft, "output")
+    return section | features.further_tests(draft, "output") | {"revisions": revisions}
 
 
 def _label_keys(draft: Draft, outputs: int) -> dict[str, Any]:

@@ -1,0 +1,269 @@
+"""Gives each finding of one segment its cause."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftseal.checks.cause import Cause, most_important_first
+from driftseal.checks.causes.candidates import Side
+from driftseal.checks.causes.impact import Impacts, distance_moved, rounded
+from driftseal.checks.causes.onset import onset
+from driftseal.checks.causes.search import Marks, Place, SliceSearch
+from driftseal.checks.causes.statements import FitTooPoor, Prevalence, RelationChanged, ValuesRose
+from driftseal.checks.causes.subjects import Column, Subject, subjects_of
+from driftseal.checks.causes.surrogate import SurrogateSource
+from driftseal.checks.causes.symptom import PairSymptom, Symptom, symptom_of
+from driftseal.checks.definition import CheckSection
+from driftseal.checks.features.result import CorrelationChanged, SliceChanged
+from driftseal.checks.result import Result
+from driftseal.checks.slice import Slice, rows_in
+from driftseal.checks.statement import Statement
+from driftseal.contracts.time import to_instant
+from driftseal.detectors.rank_correlation import octiles
+from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows, Texts
+
+_REFERENCE_SAMPLE = 16_000  # for the search. The figures that are given count every row.
+_COARSE_VALUES = 9
+_CONFINED = 3  # how many times stronger a change must be in a slice than outside it
+
+
+class Explainer:
+    """What it works out of the reference is kept for later windows."""
+
+    def __init__(
+        self,
+        sections: Mapping[str, CheckSection],
+        reference: CodedRows,
+        surrogate: SurrogateSource,
+        importances: Mapping[str, float],
+        most: int,
+    ) -> None:
+        """`most` is the number of causes that one result may have."""
+        self.most = most
+        self.reference = Side(reference, _REFERENCE_SAMPLE)
+        self.subjects = {name: subjects_of(own, reference) for name, own in sections.items()}
+        self.surrogate = surrogate
+        self.importances = importances
+
+    def explain(self, results: list[Result], live: CodedRows) -> list[Result]:
+        """One segment's results, those of the inputs before those of the outputs."""
+        window = _WindowExplainer(self, live)
+        return [window.explained(result) for result in results]
+
+
+class _WindowExplainer:
+    def __init__(self, baseline: Explainer, live: CodedRows) -> None:
+        self._baseline = baseline
+        self._reference = baseline.reference.rows
+        self._live = live
+        self._drifted_numbers: list[str] = []  # a range of these would only restate their drift
+        self._input_impact = 0.0  # the greatest
+
+    def explained(self, result: Result) -> Result:
+        source = self._baseline.subjects.get(result.check)
+        if not source or not result.finding_features or not self._reference.count:
+            return result
+        columns = {name: source.input_column(name) for name in result.finding_features}
+        numeric = layout.numeric("")
+        self._drifted_numbers += [own for own in columns.values() if own and own.startswith(numeric)]
+
+        names = sorted(columns, key=lambda name: -self._weight(result, name, columns[name]))
+        causes = list(result.causes)
+        for name, subjects in source.of(self._live, names[:self._baseline.most]).items():
+            cause = self._cause(result, name, subjects)
+            is_repeat = cause.slice and any(cause.slice == own.slice for own in result.causes)
+            if not is_repeat:
+                causes.append(cause)
+        return result.but(causes=most_important_first(causes))
+
+    def _weight(self, result: Result, feature: str, column: str | None) -> float:
+        """A cheap guess at a finding's importance, for when there are too many to explain."""
+        effect = result.effects.get(feature, 0)
+        if len(result.finding_features) <= self._baseline.most:
+            return effect
+        surrogate = self._baseline.surrogate()
+        is_used = surrogate is not None and column in surrogate.codings
+        return effect + self._baseline.importances.get(feature, is_used)
+
+    def _cause(self, result: Result, feature: str, subjects: list[Subject]) -> Cause:
+        seen = result.explanations.get(feature)
+        subject, symptom, place = self._locate(result, seen, subjects)
+        of_terms = self._rows_in(place.terms)
+        inside = of_terms if place.scope == "slice" else None
+        terms = list(place.terms) if place.scope in ("slice", "mix") else []
+        statement: Statement
+        if symptom.values is None:
+            assert seen
+            statement = RelationChanged(subject=subject.words, change=seen, terms=terms)
+        else:
+            statement = ValuesRose(
+                subject=subject.words,
+                values=symptom.values,
+                scope=place.scope,
+                terms=list(place.terms),
+                overall=_prevalence(symptom.marks, None),
+                inside=_prevalence(symptom.marks, of_terms),
+            )
+        shown = of_terms.live if of_terms and terms else np.ones(self._live.count, bool)
+        cause = Cause(
+            feature=feature,
+            slice=terms,
+            scope=place.scope,
+            rows=int(np.count_nonzero(shown)),
+            statement=statement,
+            began=self._began(symptom.marks, inside),
+        )
+        scores = symptom.scores()
+        if subject.input_column:
+            cause = self._with_input_impact(cause, result, subject.input_column, inside)
+        else:
+            cause, errors = self._with_output_impact(cause, result, subject, inside)
+            scores = scores if errors is None else errors
+        if cause.began:
+            shown = shown & (self._times >= to_instant(cause.began))
+        return cause.shown_by(self._live.table, np.where(shown, scores, np.nan))
+
+    def _locate(
+        self, result: Result, seen: Statement | None, subjects: list[Subject]
+    ) -> tuple[Subject, Symptom, Place]:
+        """A finding that was made within a slice is described within it, and starts from there."""
+        found_in = seen.terms if isinstance(seen, SliceChanged) else []
+        inside = self._rows_in(found_in)
+        options = [(own, symptom_of(own.live, own.reference, inside)) for own in subjects]
+        subject, symptom = max(options, key=lambda option: option[1].strength)
+        not_by = [*self._drifted_numbers, subject.input_column or ""]
+        if isinstance(seen, CorrelationChanged):
+            source = self._baseline.subjects[result.check]
+            assert source
+            [other] = source.of(self._live, [seen.other_feature])[seen.other_feature]
+            symptom = PairSymptom(*map(np.add, _coarse(subject, _COARSE_VALUES), _coarse(other, 1)))
+            not_by.append(other.input_column or "")
+        place = self._search.place(symptom.marks, not_by)
+        if found_in and place.scope != "slice":
+            place = Place("slice", found_in)
+        if place.scope == "everywhere":
+            return subject, symptom, Place("everywhere")
+        if place.scope in ("slice", "uneven") and symptom.values:
+            return subject, *self._confirm(subject, symptom, place, bool(found_in))
+        return subject, symptom, place
+
+    def _confirm(
+        self, subject: Subject, symptom: Symptom, place: Place, was_tested: bool
+    ) -> tuple[Symptom, Place]:
+        """A change in all rows can cross one threshold only in a slice whose values lie near it.
+
+        So the other rows must show no change of their own: for a range of numbers none at all,
+        since ranges follow a feature most closely, and otherwise far less than the slice does.
+        """
+        inside = self._rows_in(place.terms)
+        assert inside
+        within = symptom_of(subject.live, subject.reference, inside)
+        rest = symptom_of(subject.live, subject.reference, Marks(~inside.live, ~inside.reference))
+        has_range = any(term.value is None for term in place.terms)
+        is_alike = has_range or rest.strength * _CONFINED > within.strength
+        if rest.is_beyond_chance and is_alike and not was_tested:
+            return symptom, Place("everywhere")
+        return within if place.scope == "slice" else symptom, place
+
+    def _with_input_impact(
+        self, cause: Cause, result: Result, column: str, inside: Marks | None
+    ) -> Cause:
+        importance = self._baseline.importances.get(cause.feature)
+        seen = result.explanations.get(cause.feature)
+        if importance is not None:
+            impact = importance * result.effects[cause.feature]
+        elif self._impacts is None:
+            return cause.but(remark=self._poor_fit)
+        elif isinstance(seen, CorrelationChanged):
+            lost = abs(seen.live - seen.reference) / max(abs(seen.live), abs(seen.reference))
+            impact = min(1, lost) * self._impacts.of_shuffle(column)
+        else:
+            impact = self._impacts.of_input(column, inside)
+        self._input_impact = max(self._input_impact, impact)
+        return cause.but(impact=rounded(impact))
+
+    def _with_output_impact(
+        self, cause: Cause, result: Result, subject: Subject, inside: Marks | None
+    ) -> tuple[Cause, NDArray[np.float64] | None]:
+        """Also each row's error, if the inputs do not explain the outputs."""
+        moved = distance_moved(subject.live, subject.reference)
+        if result.check != "output":
+            return cause.but(impact=rounded(moved)), None
+        share = cause.rows / self._live.count if inside else 1.0
+        residuals = None
+        if self._impacts and not _is_about_gaps(cause):
+            residuals = self._impacts.residuals(inside.live if inside else None, min(1, moved / share))
+        if residuals is None:
+            return cause.but(impact=rounded(moved), remark=self._poor_fit), None
+        if residuals.unexplained:
+            impact = max(moved, share * residuals.unexplained)
+            return cause.but(impact=rounded(impact), remark=residuals.source), residuals.scores
+        # An effect does not outrank its own cause.
+        impact = min(moved, self._input_impact or moved)
+        return cause.but(impact=rounded(impact), remark=residuals.source), None
+
+    def _began(self, marks: Marks, inside: Marks | None) -> datetime | None:
+        if layout.EVENT_TIME not in self._live.columns:
+            return None
+        usual = _prevalence(marks, inside).reference_share
+        places = inside.live if inside else slice(None)
+        return onset(self._times[places], marks.live[places], usual)
+
+    def _rows_in(self, terms: Slice) -> Marks | None:
+        return Marks(rows_in(self._live, terms), rows_in(self._reference, terms)) if terms else None
+
+    @cached_property
+    def _times(self) -> NDArray[np.int64]:
+        return layout.event_times(self._live.table)
+
+    @cached_property
+    def _search(self) -> SliceSearch:
+        return SliceSearch(self._live, self._baseline.reference)
+
+    @cached_property
+    def _impacts(self) -> Impacts | None:
+        surrogate = self._baseline.surrogate()
+        if surrogate is None or not surrogate.is_usable:
+            return None
+        return Impacts(surrogate, self._live, self._reference)
+
+    @cached_property
+    def _poor_fit(self) -> FitTooPoor | None:
+        surrogate = self._baseline.surrogate()
+        if surrogate is None or surrogate.is_usable:
+            return None
+        return FitTooPoor(explained=surrogate.explained)
+
+
+def _is_about_gaps(cause: Cause) -> bool:
+    """Whether an output went missing, which no prediction of its value can explain."""
+    return isinstance(cause.statement, ValuesRose) and cause.statement.values.are_gaps
+
+
+def _prevalence(marks: Marks, inside: Marks | None) -> Prevalence:
+    live = marks.live[inside.live] if inside else marks.live
+    reference = marks.reference[inside.reference] if inside else marks.reference
+    return Prevalence(
+        rows=len(live),
+        marked=int(np.count_nonzero(live)),
+        reference_rows=len(reference),
+        reference_marked=int(np.count_nonzero(reference)),
+    )
+
+
+def _coarse(subject: Subject, unit: int) -> list[NDArray[np.intp]]:
+    """Each side's rows by the reference's eighths or commonest categories, times `unit`."""
+    reference = subject.reference
+    cuts = np.zeros(0)
+    if not isinstance(reference, Texts):
+        cuts = octiles(np.sort(reference[np.isfinite(reference)]))
+
+    def coarse(column: Column) -> NDArray[np.intp]:
+        codes = column.codes if isinstance(column, Texts) else cuts.searchsorted(column)
+        return np.minimum(codes, _COARSE_VALUES - 1) * unit
+
+    return [coarse(subject.live), coarse(reference)]

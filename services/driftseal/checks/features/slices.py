@@ -1,0 +1,182 @@
+"""A gross change in one feature that lives in one category, or in one pair of categories.
+
+Slices and cuts are chosen from the reference alone, and a p-value pays for every one of them.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftseal.checks.features.feature import Signal
+from driftseal.checks.features.result import SliceChanged
+from driftseal.checks.slice import Term
+from driftseal.detectors import bitsets
+from driftseal.detectors.shares import change_p_value
+from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows, Places, Texts
+
+Counts = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+FEWEST_ROWS = 300  # in a smaller window, a slice that could be judged shows in the whole
+FEWEST_TO_CALIBRATE = FEWEST_ROWS // 3  # runs of rows are up to three times shorter than a window
+
+_SAMPLE = 2_000
+_REFERENCE_SAMPLE = 16_000
+_LEAST_SHARE = 0.015
+_MOST_SHARE = 0.5
+_MOST_SLICES = 160
+_MOST_COLUMNS = 16
+_FEWEST_IN_SLICE = 8
+_FEWEST_IN_REFERENCE = 20
+_QUANTILES = np.array([1, 3, 5, 7]) / 8
+_CUTS = len(_QUANTILES) + 1  # the last has every usable value below it
+_RANGES = math.comb(_CUTS + 2, 2)
+
+
+class SliceScan:
+    """The reference's larger slices, and how each feature is distributed within each."""
+
+    def __init__(
+        self, reference: CodedRows, features: Mapping[str, pa.ChunkedArray], least_distance: float
+    ) -> None:
+        self._least_distance = least_distance
+        self._terms, self._pairs = _slices(reference)
+        self._known: dict[str, Texts] = {}
+        self._cuts: dict[str, Floats] = {}
+        if not len(self._pairs):
+            return
+        for name, column in features.items():
+            values = reference.read(column)
+            if isinstance(values, Texts):
+                self._known[name] = values
+                self._cuts[name] = _cuts_of_categories(values)
+            else:
+                self._cuts[name] = _cuts_of_numbers(values)
+        self._row_of = {name: at for at, name in enumerate(features)}
+        self._before, self._sizes = self._tabulate(reference, features, _REFERENCE_SAMPLE)
+
+    def read(
+        self, rows: CodedRows, features: Mapping[str, pa.ChunkedArray], calibrating: bool
+    ) -> Iterator[tuple[str, Signal]]:
+        """Each feature's most changed slice. Unless calibrating, only if it reaches the floor."""
+        if not len(self._pairs) or not features:
+            return
+        after, sizes = self._tabulate(rows, features, _SAMPLE)
+        before = self._before[:, [self._row_of[name] for name in features]]
+        changes = _shares(after, sizes) - _shares(before, self._sizes)
+        # A slice must move both by itself and against the whole window, which is the last one.
+        distances = np.minimum(_widest(changes), _widest(changes - changes[..., -1:]))
+        distances *= (sizes >= _FEWEST_IN_SLICE) & (self._sizes >= _FEWEST_IN_REFERENCE)
+        if not calibrating:
+            distances[distances < self._least_distance] = 0
+        weights = distances**2 * np.sqrt(sizes / sizes[-1])
+        for row, (name, at) in enumerate(zip(features, weights.argmax(axis=1), strict=True)):
+            distance = distances.item(row, at)
+            if not distance and not calibrating:
+                continue
+            steps = np.array([0, *changes[:, row, at], 0])
+            ends = sorted([int(steps.argmin()), int(steps.argmax())])
+            usual = _between(before[:, row, at], self._sizes.item(at), *ends)
+            seen = _between(after[:, row, at], sizes.item(at), *ends)
+            alone = change_p_value(usual, self._sizes.item(at), seen, sizes.item(at))
+            signal = Signal(
+                effect=distance * sizes.item(at) / sizes.item(-1),
+                large=distance >= self._least_distance,
+                p_value=min(1.0, alone * _RANGES * len(self._pairs)),
+                measures=(weights.item(row, at),),
+                explain=partial(self._explain, int(at), distance),
+            )
+            yield name, signal
+
+    def _explain(self, at: int, distance: float) -> SliceChanged:
+        terms = [self._terms[term] for term in dict.fromkeys(self._pairs[at].tolist())]
+        return SliceChanged(terms=terms, distance=round(distance, 6))
+
+    def _tabulate(
+        self, rows: CodedRows, features: Mapping[str, pa.ChunkedArray], most: int
+    ) -> tuple[Counts, Counts]:
+        """The rows below each cut, by cut, feature and slice; and the rows of each slice."""
+        places = rows.sample(most) if rows.count > most else np.arange(rows.count)
+        singles = bitsets.pack(_members(rows, self._terms, places))
+        everything = bitsets.pack(np.ones((1, len(places)), bool))
+        slices = np.concatenate([np.bitwise_and(*singles[self._pairs.T]), everything])
+        below = np.empty((_CUTS, len(features), len(places)), bool)
+        for at, (name, column) in enumerate(features.items()):
+            values = rows.read(column)
+            if isinstance(values, Texts):
+                values = values.like(self._known[name]).codes
+            np.less(values.take(places), self._cuts[name][:, None], out=below[:, at])
+        sets = bitsets.pack(below).reshape(_CUTS * len(features), -1)
+        counts = bitsets.count_shared(sets, slices).reshape(_CUTS, len(features), -1)
+        return counts, bitsets.count(slices)
+
+
+def _members(rows: CodedRows, terms: list[Term], places: Places) -> NDArray[np.bool_]:
+    columns = {column: rows.texts(column) for column in {term.column for term in terms}}
+    codes = {column: texts.codes.take(places) for column, texts in columns.items()}
+    members = np.empty((len(terms), len(places)), bool)
+    for term, row in zip(terms, members, strict=True):
+        np.equal(codes[term.column], columns[term.column].places.get(term.value or "", -1), out=row)
+    return members
+
+
+def _slices(reference: CodedRows) -> tuple[list[Term], Places]:
+    """Some terms, and for each slice the places of its two. A single term is paired with itself."""
+    categorical = layout.categorical("")
+    columns = sorted(name for name in reference.columns if name.startswith(categorical))
+    terms = []
+    for column in columns[:_MOST_COLUMNS]:
+        texts = reference.texts(column)
+        shares = texts.counts / reference.count
+        common = np.flatnonzero((shares >= _LEAST_SHARE) & (shares < 1))
+        terms += [Term(column=column, value=texts.names[at]) for at in common]
+    if not terms:
+        return [], np.zeros((0, 2), np.intp)
+    members = bitsets.pack(_members(reference, terms, reference.sample(_REFERENCE_SAMPLE)))
+    shares = bitsets.count_shared(members, members) / min(reference.count, _REFERENCE_SAMPLE)
+    singles = [(at, at) for at in range(len(terms))]
+    # A pair that is nearly all of one of its terms adds nothing to that term.
+    smaller = np.minimum.outer(shares.diagonal(), shares.diagonal())
+    pairs = [pair for pair in combinations(range(len(terms)), 2) if shares[pair] < 0.8 * smaller[pair]]
+    fitting = [pair for pair in singles + pairs if _LEAST_SHARE <= shares[pair] <= _MOST_SHARE]
+    fitting.sort(key=lambda pair: (pair[0] != pair[1], -shares[pair]))
+    return terms, np.array(fitting[:_MOST_SLICES], np.intp).reshape(-1, 2)
+
+
+def _cuts_of_numbers(values: Floats) -> Floats:
+    """Just over four quantiles, so that a common value at another precision stays on its side."""
+    ordered = np.sort(values[np.isfinite(values)])
+    if not len(ordered):
+        return np.full(_CUTS, np.inf)
+    quantiles = ordered[(_QUANTILES * len(ordered)).astype(np.intp)]
+    with np.errstate(over="ignore"):
+        padded = np.append(ordered, ordered[-1] + abs(ordered[-1]) / 100 + 1e-9)
+    following = padded[ordered.searchsorted(quantiles, "right")]
+    return np.append(quantiles / 2 + following / 2, np.inf)
+
+
+def _cuts_of_categories(texts: Texts) -> Floats:
+    """Among the categories, commonest first. Those that the reference lacks come after all."""
+    places = texts.counts.cumsum().searchsorted(_QUANTILES * len(texts.codes))
+    return np.append(places + 1.0, len(texts.names))
+
+
+def _shares(counts: Counts, sizes: Counts) -> Floats:
+    return counts / np.maximum(sizes, 1)
+
+
+def _widest(changes: Floats) -> Floats:
+    """The greatest change in the share of rows between any two cuts: Kuiper's distance."""
+    widest: Floats = changes.max(axis=0, initial=0) - changes.min(axis=0, initial=0)
+    return widest
+
+
+def _between(below: Counts, rows: int, low: int, high: int) -> int:
+    totals = [0, *below.tolist(), rows]
+    return int(totals[high] - totals[low])
