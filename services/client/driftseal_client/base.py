@@ -41,6 +41,7 @@ _OBSERVE_KEYWORDS = (
     "abstained",
     "error",
     "embedding",
+    "embeddings",
     "id",
     "time",
     "trace_id",
@@ -82,6 +83,7 @@ class BaseProducer:
         error: bool = False,
         logprobs: Any = None,
         embedding: Any = None,
+        embeddings: Mapping[str, Any] | None = None,
         id: Any = None,
         time: Any = None,
         trace_id: Any = None,
@@ -103,6 +105,9 @@ class BaseProducer:
             if embedding is not None:
                 embedding = _copy_numbers(embedding)
                 size += _NUMBER_BYTES * len(embedding)
+            if embeddings is not None:
+                embeddings = _copy_embeddings(embeddings)
+                size += _NUMBER_BYTES * sum(len(cell["vector"]) for cell in embeddings.values())
             if probabilities is not None:
                 probabilities = _copy_numbers(class_probabilities(probabilities))
                 size += _NUMBER_BYTES * len(probabilities)
@@ -128,6 +133,7 @@ class BaseProducer:
                 probabilities,
                 logprobs,
                 embedding,
+                embeddings,
                 id,
                 trace_id,
                 model_revision,
@@ -255,10 +261,14 @@ class BaseProducer:
         return None
 
 
-def row_defaults(model_revision: Any, extractor: Any) -> dict[str, str]:
-    """The fields that a producer gives to each response that lacks them."""
-    given = {"model_revision": model_revision, "extractor": extractor}
-    return {name: str(value) for name, value in given.items() if value not in (None, "")}
+def _copy_embeddings(embeddings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each is a vector, or a `vector` with its `extractor`."""
+    copies = {}
+    for name, cell in embeddings.items():
+        pair = cell if isinstance(cell, Mapping) else {"vector": cell}
+        if pair.get("vector") is not None:
+            copies[name] = {**pair, "vector": _copy_numbers(pair["vector"])}
+    return copies
 
 
 def _copy_numbers(values: Any) -> Any:

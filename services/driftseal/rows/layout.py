@@ -39,6 +39,12 @@ def categorical(name: str) -> str:
     return f"categorical.{name}"
 
 
+def user_name(column: str) -> str:
+    """A feature's own name, or the name of any other column."""
+    kind, _, name = column.partition(".")
+    return name if kind in ("numeric", "categorical") else column
+
+
 def named_vector(name: str) -> str:
     """A named embedding's column that is like `VECTOR`."""
     return f"embeddings.{name}.vector"
