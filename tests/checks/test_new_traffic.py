@@ -61,7 +61,8 @@ def test_each_new_topic_is_a_group_with_its_size_and_nearest_known_requests(find
     whole, first, second = finding.causes[:3]
     assert whole["rows"] == pytest.approx(40, abs=8)
     assert topics_of(whole["examples"]) <= {40, 41}
-    assert (topics_of(first["examples"]), topics_of(second["examples"])) == ({40}, {41})
+    assert first["examples"][:5] == larger["typical"]
+    assert second["examples"][:5] == smaller["typical"]
 
 
 def test_a_finding_is_worded_without_tests_or_components(finding):
@@ -110,14 +111,11 @@ def test_the_first_examples_are_the_changed_rows(baseline, change):
 
 
 def test_rows_that_were_scaled_are_said_to_be_so():
-    reference, live = np.random.default_rng(0).normal(size=(2, 600, 300))
+    reference, live = np.split(np.random.default_rng(0).normal(size=(2_600, 300)), [2_000])
     live[:60] *= 3
-    ids = [str(at) for at in range(600)]
-    report = driftseal.fit({"id": ids, "embedding": reference}).check(
-        {"id": ids, "embedding": live}
-    )
+    report = driftseal.fit(reference).check(live)
     assert "unusual length" in report.causes[0]["summary"]
-    assert set(report.causes[0]["examples"]) <= set(ids[:60])
+    assert max(report.causes[0]["examples"]) < 60
 
 
 def test_the_graph_has_each_rows_true_nearest_neighbours():

@@ -1,9 +1,12 @@
 """Vectors from a producer, through the services, to cases."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 import driftseal
 from driftseal.rows.vectors import with_extractor
+from tests.checks.test_named_embeddings import DIMENSIONS, responses
 from tests.support.results import agree
 from tests.support.samples import HOUR, MONITOR, START, window_rules
 
@@ -42,7 +45,42 @@ def test_the_services_flag_new_responses_and_refuse_another_extractor(any_site):
     assert {row["id"] for row in drifted["ood"]["flagged"]} >= {f"1-{at}" for at in range(20)}
     assert drifted["embedding"]["shift"] == "covariate_shift"
     assert drifted["embedding"]["vectors"]["not_finite"] == 1
-    offline = driftseal.fit(reference, policy).check(hours[1])
+    live = {"id": [f"1-{at}" for at in range(100)], "embedding": hours[1]}
+    offline = driftseal.fit(reference, policy | {"columns": {"id": "id"}}).check(live)
     assert agree(drifted["embedding"], offline.result("embedding"))
     assert foreign["embedding"]["finding_status"] == foreign["ood"]["finding_status"] == "UNKNOWN"
     assert "'mini/2'" in foreign["embedding"]["reason"]
+
+
+def test_named_embeddings_reach_a_case_replay_and_renew(site, tmp_path):
+    reference, policy = tmp_path / "reference.parquet", tmp_path / "policy.toml"
+    pq.write_table(pa.table(responses(400, 0)), reference)
+    roles = ["--embedding", "query", "--embedding", "context", "--output-embedding", "answer"]
+    init = ["policy", "init", "--monitor", MONITOR, "--force", "--to", policy]
+    site.json(*init, reference, *roles, "--id", "id", "--window", "1h", "--clock", "event")
+    site.json("policy", "publish", policy)
+    with site.producer(MONITOR, extractor={name: f"{name}/1" for name in DIMENSIONS}) as producer:
+        for hour in range(3):
+            for at, row in enumerate(pa.table(responses(100, hour + 1, "answer")).to_pylist()):
+                vectors = {name: np.frombuffer(row[name]["vector"], "<f4") for name in DIMENSIONS}
+                time = (START + hour * HOUR) / 1e6 + at
+                producer.observe(
+                    embeddings=vectors | {"secret": [1.0]}, id=f"{hour}-{at}", time=time
+                )
+    with site.threads():
+        site.settled(MONITOR, 300)
+
+    [case] = [case for case in site.json("cases", "--all") if case["check"] == "embeddings"]
+    assert case["features"] == ["answer"]
+    [_, result] = site.results(MONITOR, 0)
+    assert (result["control_status"], result["shift"]) == ("PASS", "output_shift")
+    assert all(int(row_id[2:]) < 20 for row_id in result["causes"][0]["examples"])
+    stored = list(site.settings.home.rglob("rows/*.parquet"))
+    assert stored
+    assert not any("secret" in str(pq.read_schema(file)) for file in stored)
+    assert site.json("replay")["ok"]
+
+    site.json(*init, "--from-windows", "--since", "2000-01-01")
+    site.json("policy", "publish", policy)
+    renewed = site.json("policy", "show", MONITOR)["policy"]["embeddings"]["named"]["answer"]
+    assert (renewed["role"], renewed["ood"]["extractor"]) == ("output", "answer/1")

@@ -10,6 +10,7 @@ from typing import Any
 import fastavro
 import pyarrow as pa
 import pyruhvro
+from fastavro.read import SchemaResolutionError
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from driftseal.contracts import avro_writer
@@ -25,7 +26,7 @@ _PIECES = 16
 _END_FIELD = {"name": "end", "type": "long"}
 _END = secrets.randbits(48)
 # What fastavro raises for bytes that do not fit a schema.
-_UNREADABLE = (EOFError, LookupError, ValueError, OverflowError, MemoryError)
+_UNREADABLE = (EOFError, LookupError, ValueError, OverflowError, MemoryError, SchemaResolutionError)
 _NULL = b"\0"
 _NULLABLE_BRANCHES = (_NULL, b"\2")
 
@@ -62,6 +63,15 @@ class RecordType:
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         return self.header + _encoded(self.schema, record)
+
+    def resolve(self, body: bytes, writer_schema: Any) -> bytes | None:
+        """A body that another version of the schema wrote, as a record of this one."""
+        source = io.BytesIO(body)
+        try:
+            record: Any = fastavro.schemaless_reader(source, writer_schema, self.schema)
+            return self.encode(record) if source.tell() == len(body) else None
+        except _UNREADABLE:
+            return None
 
     def encode_batch(self, batch: pa.RecordBatch) -> list[bytes]:
         records = avro_writer.write(batch.to_struct_array(), self._canonical, self.header)

@@ -66,7 +66,8 @@ class _Plane:
     """Fits points into the chart."""
 
     def __init__(self, points: Points) -> None:
-        self._bounds = [(min(axis), max(axis)) for axis in zip(*points, strict=True)]
+        axes = zip(*points, strict=True)
+        self._bounds: list[tuple[float, float]] = [(min(axis), max(axis)) for axis in axes]
 
     def dots(self, kind: str, points: Points, radius: float) -> Markup:
         circles = [

@@ -51,7 +51,7 @@ class EmbeddingsCheck(Check[EmbeddingsPolicy]):
 
     @classmethod
     def prepare(cls, settings: CheckSettings[EmbeddingsPolicy], reference: pa.Table) -> Arrays:
-        prepared = {}
+        prepared: Arrays = {}
         for part in _parts(settings):
             rows = as_only_embedding(reference, part.name)
             arrays = _CHECKS[part.check].prepare(part.settings, rows)

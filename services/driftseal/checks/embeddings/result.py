@@ -12,7 +12,7 @@ from driftseal.checks.vectors.result import VectorResult
 from driftseal.contracts.spelling import listed
 
 Role = Literal["input", "output"]
-_GATHERED = {"named", "effect", "effects", "charts", "explanations", "causes"}
+_GATHERED = {"named", "effect", "effects", "charts", "explanations"}
 
 
 class NamedEmbeddingResult(Figures):
@@ -57,10 +57,12 @@ class EmbeddingsResult(Result):
             return False
         if not tolerance.each_value(NamedEmbeddingResult.agrees_with)(self.named, replayed.named):
             return False
+        if not tolerance.causes_agree(self.causes, replayed.causes):
+            return False
         figures = gathered(self.named).model_dump(
             mode="json", include=_GATHERED, exclude_unset=True
         )
-        return self.signed_form() == replayed.signed_form() | figures
+        return self.signed_form() == replayed.but(causes=self.causes).signed_form() | figures
 
     @property
     def least_p_value(self) -> float | None:
@@ -95,14 +97,14 @@ def gathered(named: Mapping[str, NamedEmbeddingResult]) -> EmbeddingsResult:
     effects = {name: lead.effect for name, lead in leads.items() if lead.effect is not None}
     worst_first = sorted(named, key=lambda name: -effects.get(name, 0))
     causes = []
-    explanations = {}
+    explanations: dict[str, Statement] = {}
     charts = {}
     reasons = []
     for name in worst_first:
         for result in named[name].results:
             for cause in result.causes:
                 statement = AboutEmbedding(name=name, statement=cause.statement)
-                causes.append(cause.model_copy(update={"feature": name, "statement": statement}))
+                causes.append(cause.but(feature=name, statement=statement))
             for explanation in result.explanations.values():
                 explanations.setdefault(name, explanation)
             for chart in result.charts.values():

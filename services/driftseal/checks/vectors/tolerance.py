@@ -81,7 +81,7 @@ def same_rows(stored: Sequence[str], replayed: Sequence[str]) -> bool:
 def causes_agree(stored: Sequence[Cause], replayed: Sequence[Cause]) -> bool:
     """The rule for causes. Those after the first repeat figures that are compared elsewhere."""
     if not stored or not replayed:
-        return False
+        return len(stored) == len(replayed)
     first = stored[0]
     other = replayed[0]
     return (

@@ -55,7 +55,7 @@ def backtest(
     alpha: float | None = None,
     cycle: str | None = None,
     zone: str | None = None,
-    **columns: str | None,
+    **columns: Any,
 ) -> Backtest:
     """The cases that a policy would have opened. Other keywords are those of `fit`.
 

@@ -71,6 +71,6 @@ def _linked_seeds(
 def _similarities(directions: Floats, seeds: Indices) -> Doubles:
     """Each row's mean cosine with the seeds. A seed leaves itself out, to have no advantage."""
     sums = (directions @ directions[seeds].sum(axis=0)).astype(np.float64)
-    similarities = sums / len(seeds)
+    similarities: Doubles = sums / len(seeds)
     similarities[seeds] = (sums[seeds] - 1) / (len(seeds) - 1)
     return similarities
