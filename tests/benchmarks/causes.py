@@ -139,6 +139,9 @@ def slices(source, faults=60):
         broken = source.broken(rows, column, anywhere, fault, random.uniform(0.2, 2))
         causes = source.baseline.check(source.scored(broken)).causes
         seen["named when there is none"] += [bool(cause["slice"]) for cause in causes]
+        seen["model blamed for its inputs"].append(
+            any("points at the model" in cause["summary"] for cause in causes)
+        )
         seen["false findings"].append(bool(source.baseline.check(source.scored(rows)).causes))
     return means(seen)
 

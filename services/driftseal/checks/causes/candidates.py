@@ -17,7 +17,7 @@ FEWEST_ROWS = 5  # in a slice
 
 _MOST_COLUMNS = 64  # of each kind, so that the cost stays linear in the number of features
 _MOST_VALUES = 100  # of one column
-_SOURCES = (layout.MODEL_REVISION, layout.PRODUCER)
+SOURCES = (layout.MODEL_REVISION, layout.PRODUCER)
 
 
 class Side:
@@ -123,7 +123,7 @@ def _columns(live: Side, for_cuts: Side) -> list[_Column]:
     present = live.rows.columns
     categorical = sorted(name for name in present if name.startswith(layout.categorical("")))
     numeric = sorted(name for name in present if name.startswith(layout.numeric("")))
-    sources = [name for name in _SOURCES if name in present]
+    sources = [name for name in SOURCES if name in present]
     columns = []
     first_set = 0
     # Of two slices with the same rows the earlier is named. Producers come last, as their ids pass.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.checks.cause import Cause, most_important_first
-from driftseal.checks.causes.candidates import Side
+from driftseal.checks.causes.candidates import SOURCES, Side
 from driftseal.checks.causes.impact import Impacts, distance_moved, rounded
 from driftseal.checks.causes.onset import onset
 from driftseal.checks.causes.search import Marks, Place, SliceSearch
@@ -28,6 +28,7 @@ from driftseal.rows.coded import CodedRows, Texts
 
 _REFERENCE_SAMPLE = 16_000  # for the search. The figures that are given count every row.
 _COARSE_VALUES = 9
+_PART_OF_A_MOVE = 0.25  # of the outputs, from which an input is taken to lead it
 _CONFINED = 3  # how many times stronger a change must be in a slice than outside it
 
 
@@ -61,7 +62,7 @@ class _WindowExplainer:
         self._reference = baseline.reference.rows
         self._live = live
         self._drifted_numbers: list[str] = []  # a range of these would only restate their drift
-        self._input_impact = 0.0  # the greatest
+        self._leading_input: Cause | None = None  # the one with the greatest impact
 
     def explained(self, result: Result) -> Result:
         source = self._baseline.subjects.get(result.check)
@@ -78,7 +79,14 @@ class _WindowExplainer:
             is_repeat = cause.slice and any(cause.slice == own.slice for own in result.causes)
             if not is_repeat:
                 causes.append(cause)
-        return result.but(causes=most_important_first(causes))
+        causes = most_important_first(causes)
+        if result.check == "input" and causes:
+            self._leading_input = causes[0]
+        return result.but(causes=causes)
+
+    @property
+    def _input_impact(self) -> float:
+        return self._leading_input.impact or 0.0 if self._leading_input else 0.0
 
     def _weight(self, result: Result, feature: str, column: str | None) -> float:
         """A cheap guess at a finding's importance, for when there are too many to explain."""
@@ -143,6 +151,10 @@ class _WindowExplainer:
             symptom = PairSymptom(*map(np.add, _coarse(subject, _COARSE_VALUES), _coarse(other, 1)))
             not_by.append(other.input_column or "")
         place = self._search.place(symptom.marks, not_by)
+        if result.check == "output" and self._follows_inputs(subject, place):
+            assert self._leading_input
+            found_in = self._leading_input.slice if self._leading_input.scope == "slice" else []
+            place = Place(None)
         if found_in and place.scope != "slice":
             place = Place("slice", found_in)
         if place.scope == "everywhere":
@@ -150,6 +162,16 @@ class _WindowExplainer:
         if place.scope in ("slice", "uneven") and symptom.values:
             return subject, *self._confirm(subject, symptom, place, bool(found_in))
         return subject, symptom, place
+
+    def _follows_inputs(self, subject: Subject, place: Place) -> bool:
+        """Then a slice of its own would only show where the model is most sensitive to them."""
+        if not self._leading_input or place.scope in ("mix", "everywhere"):
+            return False
+        if any(term.column in SOURCES for term in place.terms):
+            return False
+        if self._leading_input.impact is None:
+            return True
+        return self._input_impact >= _PART_OF_A_MOVE * distance_moved(subject.live, subject.reference)
 
     def _confirm(
         self, subject: Subject, symptom: Symptom, place: Place, was_tested: bool
@@ -183,7 +205,6 @@ class _WindowExplainer:
             impact = min(1, lost) * self._impacts.of_shuffle(column)
         else:
             impact = self._impacts.of_input(column, inside)
-        self._input_impact = max(self._input_impact, impact)
         return cause.but(impact=rounded(impact))
 
     def _with_output_impact(
@@ -196,7 +217,8 @@ class _WindowExplainer:
         share = cause.rows / self._live.count if inside else 1.0
         residuals = None
         if self._impacts and not _is_about_gaps(cause):
-            residuals = self._impacts.residuals(inside.live if inside else None, min(1, moved / share))
+            moves = min(1, moved / share) + min(1, self._input_impact / share)
+            residuals = self._impacts.residuals(inside.live if inside else None, moves)
         if residuals is None:
             return cause.but(impact=rounded(moved), remark=self._poor_fit), None
         if residuals.unexplained:

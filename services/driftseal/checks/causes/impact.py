@@ -89,7 +89,7 @@ class Impacts:
         return _mean_move(prediction, column, np.roll(prediction.codes[column], 1))
 
     def residuals(self, inside: Mask | None, moved: float) -> Residuals | None:
-        """`moved` is the impact that the rows' outputs show. None if too few have outputs."""
+        """`moved` sums the impacts that the rows show. None if too few of them have outputs."""
         prediction = self._predict(inside)
         errors = self._outputs[:, prediction.places] - prediction.outputs
         distances = np.abs(errors).sum(axis=0)

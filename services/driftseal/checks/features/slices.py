@@ -87,7 +87,7 @@ class SliceScan:
             alone = change_p_value(usual, self._sizes.item(at), seen, sizes.item(at))
             signal = Signal(
                 effect=distance * sizes.item(at) / sizes.item(-1),
-                large=distance >= self._least_distance,
+                reaches_floor=distance >= self._least_distance,
                 p_value=min(1.0, alone * _RANGES * len(self._pairs)),
                 measures=(weights.item(row, at),),
                 explain=partial(self._explain, int(at), distance),
