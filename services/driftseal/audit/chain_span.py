@@ -18,6 +18,8 @@ class ChainSpan:
     policy: str | None = None  # the digest of the newest
     expects_all: bool = False
     """Whether the crosscheck should come to hold every document, so that a gap in it counts."""
+    has_rows: bool = True
+    """False for a bundle that holds only the signed documents."""
 
     def sequences(self, archive: Archive) -> list[int]:
         """Every sequence number that the store or the crosscheck knows, ascending."""

@@ -105,7 +105,10 @@ class _ChainVerifier:
                 raise BadEvidence(f"{path} is not the one that was in effect")
             self._report.counts["policies"] += 1
         with self._report.catching(self._monitor):
-            self._archive.baseline(self._monitor, published.baseline)
+            if self._span.has_rows:
+                self._archive.baseline(self._monitor, published.baseline)
+            else:
+                self._archive.baseline_record(self._monitor, published.baseline)
             self._report.counts["baselines"] += 1
         return published
 
@@ -189,6 +192,9 @@ class _ChainVerifier:
             raise BadEvidence("its counts do not add up")
         if signed.digest in self._pruned:
             self._report.counts["pruned"] += 1
+            return
+        if not self._span.has_rows:
+            self._report.counts["without_rows"] += 1
             return
         parts = self._archive.parts(manifest.files, manifest.row_digest)
         rows = sum(part.num_rows for part in parts)

@@ -22,6 +22,9 @@ _LEAST_ALLOWANCE = 2  # anyone may retry twice, whether or not the reference sho
 _ALLOWED_BURSTS = 3  # the allowance, in multiples of the reference's largest burst
 _MOST_BURST_SHARE = 0.2  # of the reference's rows
 _MOST_BURST_WINDOWS = 2  # of the reference's windows
+# Without windows to show that it was brief, a larger group with no other like it is no burst.
+_MOST_LONE_SHARE = 0.02  # of the reference's rows
+_MOST_LONE_COPIES = 20  # in however small a reference
 _FIXED_SET_SHARE = 0.9  # of a window's rows; if so many are common vectors, none is a burst
 _SIMILAR_SIZE = 2  # groups within this factor in size are about as likely to miss a window
 _ABSENCE_ALPHA = 0.01
@@ -32,6 +35,10 @@ class CountedRows(NamedTuple):
 
     reference: Mask
     live: Mask
+    reference_copies: Indices
+    """For each vector that the reference repeats, its counted rows there."""
+    live_copies: Indices
+    """Its rows in the window."""
 
 
 class _RepeatedGroups(NamedTuple):
@@ -69,6 +76,9 @@ class Repeats:
         if self._is_small_set:
             groups = np.arange(len(groups))
         self._groups = groups
+        self._most_lone_copies = len(groups)
+        if len(np.unique(windows)) <= _MOST_BURST_WINDOWS:
+            self._most_lone_copies = max(_MOST_LONE_COPIES, int(_MOST_LONE_SHARE * len(groups)))
 
         self.ranks: Indices = _ranks_in_groups(groups)
         """Each row's number within its group, from 0."""
@@ -93,7 +103,8 @@ class Repeats:
     def counted(self, live: Rows) -> CountedRows:
         """The rows to compare, for this window. It must not be empty."""
         if self._is_small_set:
-            return CountedRows(self.distinct, np.ones(len(live), np.bool_))
+            none = np.empty(0, np.intp)
+            return CountedRows(self.distinct, np.ones(len(live), np.bool_), none, none)
         pooled = self._pool(live)
         allowances = self._allowances(pooled)
         live_per_reference = len(live) / len(self._groups)
@@ -109,9 +120,12 @@ class Repeats:
             expected=pooled.live_copies[pooled.of_repeated] / live_per_reference,
             allowances=allowances[pooled.of_repeated],
         )
+        is_counted = self.ranks < reference_limits[self._groups]
         return CountedRows(
-            reference=self.ranks < reference_limits[self._groups],
+            reference=is_counted,
             live=_ranks_in_groups(pooled.of_live_rows) < live_limits[pooled.of_live_rows],
+            reference_copies=np.bincount(self._groups[is_counted])[self._repeated.numbers],
+            live_copies=pooled.live_copies[pooled.of_repeated],
         )
 
     def _pool(self, live: Rows) -> _PooledGroups:
@@ -152,6 +166,9 @@ class Repeats:
         reference_share = len(self._groups) / (len(self._groups) + live_rows)
         burst_sizes = np.unique(copies[is_absent & self._repeated.may_be_burst]).tolist()
         for size in reversed(burst_sizes):
+            is_lone = np.count_nonzero(is_absent & (_ALLOWED_BURSTS * copies >= size)) == 1
+            if is_lone and size > self._most_lone_copies:
+                continue
             is_similar = (size / _SIMILAR_SIZE <= copies) & (copies <= size * _SIMILAR_SIZE)
             if _are_bursts(copies[is_similar], is_absent[is_similar], reference_share):
                 return int(_ALLOWED_BURSTS * size)

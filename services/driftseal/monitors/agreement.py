@@ -81,10 +81,13 @@ def _series(rows: pa.Table, policy: Policy) -> NamedSeries:
     if policy.topk:
         for values in ResponseSample.of(topk_column(rows), policy.topk).values:
             yield "the token probabilities", values
-    vector_policy = policy.embedding or policy.ood
-    if vector_policy and layout.VECTOR in rows.schema.names:
-        for values in _vector_series(rows[layout.VECTOR], vector_policy.dimensions):
-            yield "the embeddings", values
+    vectors = [("the embeddings", layout.VECTOR, policy.embedding or policy.ood)]
+    for name, named in policy.embeddings.named.items() if policy.embeddings else ():
+        vectors.append((name, layout.named_vector(name), named.embedding or named.ood))
+    for name, column, section in vectors:
+        if section and column in rows.schema.names:
+            for values in _vector_series(rows[column], section.dimensions):
+                yield name, values
 
 
 def _column_series(rows: pa.Table, collected: Layout) -> NamedSeries:

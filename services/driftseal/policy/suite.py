@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.check import Arrays, Check, CheckSettings, with_prefix
 from driftseal.checks.reasons import CheckFailed, CoverageTooLow
 from driftseal.checks.result import Result
 from driftseal.checks.segments import Segments
@@ -67,11 +67,7 @@ class Suite:
             getattr(policy, name), policy.window, policy.segments, self._explanations.surrogate
         )
         if is_fitted:
-            arrays = {
-                key.removeprefix(prefix): array
-                for key, array in self._prepared.items()
-                if key.startswith(prefix)
-            }
+            arrays = with_prefix(self._prepared, prefix)
         else:
             arrays = check.prepare(settings, rows)
             self._prepared |= {prefix + key: array for key, array in arrays.items()}

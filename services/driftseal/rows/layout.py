@@ -1,10 +1,13 @@
 """The columns of a window. A column that no row supplied is left out of the table."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from driftseal_client.rows.layout import Layout as Layout
 
 ID = "id"
 EVENT_TIME = "event_time"  # timestamp, microseconds, UTC
@@ -42,29 +45,20 @@ def user_name(column: str) -> str:
     return name if kind in ("numeric", "categorical") else column
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What a monitor keeps. Anything else is dropped where it enters."""
+def named_vector(name: str) -> str:
+    """A named embedding's column that is like `VECTOR`."""
+    return f"embeddings.{name}.vector"
 
-    numeric: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    output: bool = True
-    topk: bool = True
-    embedding: bool = True
 
-    def covers(self, other: "Layout") -> bool:
-        """Whether it keeps all that the other does."""
-        return self.joined(other) == self
+def named_extractor(name: str) -> str:
+    """A named embedding's column that is like `EXTRACTOR`."""
+    return f"embeddings.{name}.extractor"
 
-    def joined(self, other: "Layout") -> "Layout":
-        """What either keeps."""
-        return Layout(
-            numeric=tuple(dict.fromkeys([*self.numeric, *other.numeric])),
-            categorical=tuple(dict.fromkeys([*self.categorical, *other.categorical])),
-            output=self.output or other.output,
-            topk=self.topk or other.topk,
-            embedding=self.embedding or other.embedding,
-        )
+
+def embedding_names(columns: Iterable[str]) -> list[str]:
+    """The named embeddings that have their vectors among these columns."""
+    matches = (re.fullmatch(r"embeddings\.(.*)\.vector", column, re.DOTALL) for column in columns)
+    return [match[1] for match in matches if match]
 
 
 NOTHING = Layout(output=False, topk=False, embedding=False)

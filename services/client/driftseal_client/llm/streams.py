@@ -1,0 +1,186 @@
+"""Stand-ins for responses that are not whole yet. They read as their caller does, never ahead."""
+
+from collections.abc import AsyncIterable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from functools import partial
+from typing import Any
+
+from driftseal_client.llm.parser import ResponseParser, http_response, is_stream, loaded_body
+
+Report = Callable[[ResponseParser], None]
+
+# The methods by which the OpenAI SDK's stream helpers read a stream to its end.
+_DRAINING = ("get_final_completion", "get_final_response", "until_done")
+_BODY_ITERATORS = ("iter_bytes", "iter_text", "iter_lines", "iter_content")
+
+
+def watch(response: Any, parser: ResponseParser, ended: Report, abandoned: Report) -> Any:
+    """Reports a whole response at once and returns it. For any other it returns a stand-in.
+
+    One of the two reports is made, once. `abandoned` may run inside the garbage collector.
+    """
+    watcher = _Watcher(parser, ended, abandoned)
+    stand_in = watcher.stand_in_for(response)
+    if stand_in is response:
+        parser.take_whole(response)
+        watcher.end()
+    return stand_in
+
+
+class _Watcher:
+    """What all stand-ins for one response share."""
+
+    def __init__(self, parser: ResponseParser, ended: Report, abandoned: Report) -> None:
+        self._parser: ResponseParser | None = parser
+        self._ended = ended
+        self._abandoned = abandoned
+        self._source: Any = None
+
+    def stand_in_for(self, source: Any) -> Any:
+        """The source itself if it is whole."""
+        kind = _stand_in_class(source)
+        if kind or loaded_body(source) is not None:
+            self._source = source
+        if kind is None:
+            return source
+        if self._parser and issubclass(kind, _SyncStream | _AsyncStream):
+            self._parser.expect_stream()
+        return kind(source, self)
+
+    def take(self, chunk: Any) -> Any:
+        if self._parser:
+            self._parser.take(chunk)
+        return chunk
+
+    def end(self) -> None:
+        self._report(self._ended)
+
+    def abandon(self) -> None:
+        self._report(self._abandoned)
+
+    def __del__(self) -> None:
+        self.abandon()
+
+    def _report(self, report: Report) -> None:
+        parser = self._parser
+        if parser:
+            self._parser = None
+            parser.take_leftovers(self._source)
+            report(parser)
+
+
+class _StandIn:
+    """Passes everything on to its source. Used as it is for a context manager around a stream."""
+
+    def __init__(self, source: Any, watcher: _Watcher) -> None:
+        self._source = source
+        self._watcher = watcher
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_source"), name)
+
+    def __enter__(self) -> Any:
+        return self._entered(self._source.__enter__())
+
+    def __exit__(self, *details: object) -> Any:
+        self._watcher.abandon()
+        return self._source.__exit__(*details)
+
+    async def __aenter__(self) -> Any:
+        return self._entered(await self._source.__aenter__())
+
+    async def __aexit__(self, *details: object) -> Any:
+        self._watcher.abandon()
+        return await self._source.__aexit__(*details)
+
+    def _entered(self, inner: Any) -> Any:
+        if inner is self._source:
+            return self
+        return self._watcher.stand_in_for(inner)
+
+
+class _SyncStream(_StandIn):
+    _chunks: Any = None
+
+    def __iter__(self) -> "_SyncStream":
+        return self
+
+    def __next__(self) -> Any:
+        if self._chunks is None:
+            self._chunks = iter(self._source)
+        try:
+            return self._watcher.take(next(self._chunks))
+        except Exception:  # the end, or the provider's own error
+            self._watcher.end()
+            raise
+
+    def __getattr__(self, name: str) -> Any:
+        found = super().__getattr__(name)
+        return partial(self._drain, found) if name in _DRAINING else found
+
+    def _drain(self, method: Callable[[], Any]) -> Any:
+        for _ in self:
+            pass
+        return method()
+
+
+class _AsyncStream(_StandIn):
+    _chunks: Any = None
+
+    def __aiter__(self) -> "_AsyncStream":
+        return self
+
+    async def __anext__(self) -> Any:
+        if self._chunks is None:
+            self._chunks = aiter(self._source)
+        try:
+            return self._watcher.take(await anext(self._chunks))
+        except Exception:
+            self._watcher.end()
+            raise
+
+    def __getattr__(self, name: str) -> Any:
+        found = _StandIn.__getattr__(self, name)
+        return partial(self._drain_async, found) if name in _DRAINING else found
+
+    async def _drain_async(self, method: Callable[[], Any]) -> Any:
+        async for _ in self:
+            pass
+        return await method()
+
+
+class _DualStream(_SyncStream, _AsyncStream):
+    """Frameworks choose how to read a stream by its protocols, so a stand-in has the same ones."""
+
+
+class _UnreadBody(_StandIn):
+    """An HTTP response, or an SDK's wrapper of one. A body that is read whole is reported later."""
+
+    def __iter__(self) -> Any:
+        return self._watcher.stand_in_for(iter(self._source))
+
+    def __getattr__(self, name: str) -> Any:
+        found = super().__getattr__(name)
+        if name == "parse" or name.removeprefix("a") in _BODY_ITERATORS:
+            return lambda *arguments, **options: self._read_by(found(*arguments, **options))
+        return found
+
+    def _read_by(self, result: Any) -> Any:
+        stand_in = self._watcher.stand_in_for(result)
+        if stand_in is result and loaded_body(self._source) is not None:
+            self._watcher.end()
+        return stand_in
+
+
+def _stand_in_class(source: Any) -> type[_StandIn] | None:
+    if isinstance(source, dict):
+        return None
+    if http_response(source) is not None:
+        return _UnreadBody if loaded_body(source) is None else None
+    if is_stream(source):
+        if not isinstance(source, AsyncIterable):
+            return _SyncStream
+        return _DualStream if isinstance(source, Iterable) else _AsyncStream
+    if isinstance(source, AbstractContextManager | AbstractAsyncContextManager):
+        return _StandIn
+    return None
