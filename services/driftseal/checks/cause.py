@@ -34,6 +34,8 @@ class Cause(Figures):
     """How far it moves the model's outputs, from 0 to 1. None where that is not known."""
     remark: AnyStatement | None = None
     """Whether the inputs explain a move in the outputs, or why that cannot be told."""
+    new_revisions: list[str] = []
+    """Of a move in the outputs: the window's model revisions that the baseline lacks."""
     began: AwareDatetime | None = None
     """The minute at which it began, if that was within the window."""
     examples: list[str] = []
@@ -62,6 +64,10 @@ class Cause(Figures):
             sentences.append(f"It began at {self.began:%H:%M UTC on %Y-%m-%d}.")
         if self.remark:
             sentences.append(self.remark.sentence())
+        if self.new_revisions:
+            sentences.append(
+                f"The baseline has no model revision {' or '.join(self.new_revisions)}."
+            )
         return " ".join(sentences)
 
     def shown_form(self) -> dict[str, Any]:

@@ -96,6 +96,8 @@ class Result(Figures):
     charts: dict[str, Chart] = {}
     causes: list[Cause] = []
     """What explains its findings, the most important first."""
+    model_revisions: dict[str, int] = {}
+    """In a window's first result: the rows of its commonest model revisions."""
 
     shift: str | None = None
     shift_explanation: (
@@ -235,6 +237,11 @@ def causes_of(results: Iterable[Result]) -> list[Cause]:
         else:
             causes += [own for own in result.causes if (result.check, own.feature) not in in_whole]
     return most_important_first(causes)
+
+
+def model_revisions(results: Iterable[Result]) -> dict[str, int]:
+    """Of one window."""
+    return next((result.model_revisions for result in results if result.model_revisions), {})
 
 
 def finding_status(results: Iterable[Result]) -> FindingStatus:

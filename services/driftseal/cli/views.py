@@ -7,19 +7,21 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from driftseal.checks.cause import Cause
 from driftseal.cli.tables import console, new_table, plain_text
 from driftseal.contracts.spelling import counted
 from driftseal.report import Point, State
 from driftseal.report.history import History
 from driftseal.report.overview import Overview, place
 from driftseal.report.timeline import thinned
-from driftseal.report.words import STATES
+from driftseal.report.words import STATES, examples_in_words
 
 _COLOURS: dict[State, str] = {"clean": "green", "unmeasured": "yellow", "drifting": "red"}
 _WORDS: dict[State, str] = {"clean": "ok", "unmeasured": "unknown", "drifting": "DRIFT"}
 _MARKS: dict[State, str] = {"clean": ".", "unmeasured": "?", "drifting": "#"}
 _FEWEST_ROWS = 5
 _MOST_ROWS = 15
+_MOST_CAUSES = 3
 _MOST_MARKS = 60  # in a timeline
 
 
@@ -27,6 +29,8 @@ def show_check(view: Overview, facts: Mapping[str, str], footnotes: Sequence[str
     """The worst features first. Clean ones only fill a short table."""
     out = console()
     _print_heading(out, view, facts)
+    if view.causes:
+        out.print(Text(), _causes(view.causes))
     notable = len(view.notable)
     row_count = min(_MOST_ROWS, max(_FEWEST_ROWS, notable))
     table = new_table("", "Feature", "Check", "Effect", "What changed")
@@ -86,6 +90,16 @@ def _print_body(out: Console, table: Table, footnotes: Sequence[str]) -> None:
         out.print()
     for note in footnotes:
         out.print(plain_text(note, "dim"))
+
+
+def _causes(causes: Sequence[Cause]) -> Table:
+    has_impacts = causes[0].impact is not None
+    table = new_table("Impact", "Cause") if has_impacts else new_table("Cause")
+    for cause in causes[:_MOST_CAUSES]:
+        text = plain_text(cause.sentence())
+        text.append(plain_text(f" {examples_in_words(cause)}".rstrip(), "dim"))
+        table.add_row(*([_effect(cause.impact), text] if has_impacts else [text]))
+    return table
 
 
 def _timelines(view: History) -> Table:

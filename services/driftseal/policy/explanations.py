@@ -9,12 +9,14 @@ from driftseal.checks.cause import Cause
 from driftseal.checks.causes.explainer import Explainer
 from driftseal.checks.causes.learning import learn
 from driftseal.checks.causes.statements import InSegment
+from driftseal.checks.causes.subjects import Inputs, Outputs, Subjects
 from driftseal.checks.causes.surrogate import Surrogate
+from driftseal.checks.causes.topk import TokenProbabilities
 from driftseal.checks.check import Arrays
 from driftseal.checks.result import Result
 from driftseal.checks.slice import Term
 from driftseal.checks.window import Window
-from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.names import MISSING, WHOLE_WINDOW
 from driftseal.policy import Policy
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
@@ -22,6 +24,7 @@ from driftseal.rows.coded import CodedRows
 log = logging.getLogger(__name__)
 
 _PREFIX = "surrogate/"
+_NAMED_REVISIONS = 10
 # Of one result, so that a verdict stays small. Those that matter least are left out.
 _MOST_CAUSES = 20
 _MOST_CAUSES_IN_A_SEGMENT = 3
@@ -34,7 +37,7 @@ class Explanations:
         self._policy = policy
         self._signed = prepared
         self._references = {WHOLE_WINDOW: CodedRows(reference)}
-        self._explainers: dict[str, Explainer] = {}
+        self._explainers: dict[str, list[Explainer]] = {}
 
     def add_segment(self, segment: str, reference: pa.Table) -> None:
         self._references.setdefault(segment, CodedRows(reference))
@@ -56,11 +59,16 @@ class Explanations:
         return Surrogate(arrays) if arrays else None
 
     def add_to(self, results: list[Result], segment: str, window: Window) -> list[Result]:
-        """One segment's results, with their causes."""
+        """One segment's results, with their causes. A window's first gains its revisions."""
+        if segment == WHOLE_WINDOW and layout.MODEL_REVISION in window.rows.schema.names:
+            results = [results[0].but(model_revisions=_revisions(window.coded)), *results[1:]]
         if not any(result.finding_features for result in results):
             return results
         try:
-            results = self._explainer(segment).explain(results, window.coded)
+            if segment not in self._explainers:
+                self._explainers[segment] = self._build(segment)
+            for explainer in self._explainers[segment]:
+                results = explainer.explain(results, window.coded)
         except MemoryError:
             raise  # says nothing about the rows, so the caller may try again
         except Exception:  # a finding without its cause is better than no finding
@@ -69,17 +77,22 @@ class Explanations:
             return results
         return [self._in_segment(result) if result.causes else result for result in results]
 
-    def _explainer(self, segment: str) -> Explainer:
-        if segment not in self._explainers:
-            policy = self._policy
-            self._explainers[segment] = Explainer(
-                sections=policy.checks,
-                reference=self._references[segment],
-                surrogate=self.surrogate,
-                importances=policy.impact.importances if policy.impact else {},
-                most=_MOST_CAUSES if segment == WHOLE_WINDOW else _MOST_CAUSES_IN_A_SEGMENT,
-            )
-        return self._explainers[segment]
+    def _build(self, segment: str) -> list[Explainer]:
+        """Other checks explain their own findings."""
+        policy = self._policy
+        reference = self._references[segment]
+        of_tables: dict[str, Subjects] = {}
+        if policy.input:
+            of_tables["input"] = Inputs(policy.input, reference)
+        if policy.output:
+            of_tables["output"] = Outputs(policy.output, reference)
+        groups = [of_tables] if of_tables else []
+        if policy.topk:
+            for binding in range(len(policy.topk.bindings)):
+                groups.append({"topk": TokenProbabilities(policy.topk, binding, reference)})
+        importances = policy.impact.importances if policy.impact else {}
+        most = _MOST_CAUSES if segment == WHOLE_WINDOW else _MOST_CAUSES_IN_A_SEGMENT
+        return [Explainer(subjects, self.surrogate, importances, most) for subjects in groups]
 
     def _in_segment(self, result: Result) -> Result:
         return result.but(causes=[self._within(result.segment, own) for own in result.causes])
@@ -89,3 +102,9 @@ class Explanations:
         term = Term(column=layout.categorical(name), value=segment.removeprefix(f"{name}="))
         statement = InSegment(segment=segment, seen=cause.statement)
         return cause.but(slice=[term, *cause.slice], statement=statement)
+
+
+def _revisions(rows: CodedRows) -> dict[str, int]:
+    revisions = rows.texts(layout.MODEL_REVISION)
+    counts = zip(revisions.names[:_NAMED_REVISIONS], revisions.counts.tolist(), strict=False)
+    return {name: count for name, count in counts if name != MISSING}

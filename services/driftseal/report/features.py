@@ -4,10 +4,18 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+from driftseal.checks.cause import Cause
 from driftseal.checks.reasons import TooFewRows
 from driftseal.checks.result import Chart, FeatureFigures, Result
 from driftseal.contracts.names import OTHER, REST
-from driftseal.contracts.spelling import category, distinct_numbers, percent, shares, shortened
+from driftseal.contracts.spelling import (
+    category,
+    distinct_numbers,
+    listed,
+    percent,
+    shares,
+    shortened,
+)
 from driftseal.report.words import STATES, State
 
 _DISTRIBUTION = "distribution"
@@ -47,13 +55,31 @@ def features(result: Result) -> list[FeatureReport]:
 
 
 def headline(result: Result) -> str:
-    """For a result in which something drifted: what did, and how the worst feature moved."""
+    """For a result in which something drifted: its first cause, or how the worst feature moved."""
     worst = result.worst_first[0]
+    if _leads_with_a_cause(result, worst):
+        cause = result.causes[0]
+        others = [name for name in result.worst_first if not _is_about(cause, name)]
+        also = f" Also drifted: {listed(others)}." if others and result.feature_figures else ""
+        return cause.sentence() + also
     figures = result.feature_figures.get(worst, {})
     # `_sentence` starts with the chart's change, which says little of a top-k or vector test.
     detail = None if figures else result.explain(worst)
     detail = detail or _sentence(result, worst, figures)
     return f"{result.headline()} {detail}".strip()
+
+
+def _leads_with_a_cause(result: Result, worst: str) -> bool:
+    """Not where a finding of another kind comes first, such as a model that is not approved."""
+    if not result.causes:
+        return False
+    is_explained = any(_is_about(cause, worst) for cause in result.causes)
+    return is_explained or worst in result.feature_figures or worst in result.charts
+
+
+def _is_about(cause: Cause, feature: str) -> bool:
+    """A canary's finding is named by its slice."""
+    return feature in (cause.feature, *(term.in_words() for term in cause.slice))
 
 
 def _report(result: Result, name: str, figures: FeatureFigures) -> FeatureReport:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftseal.checks.result import Result
+from driftseal.checks.cause import Cause
+from driftseal.checks.result import Result, causes_of
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.contracts.spelling import counted, listed
 from driftseal.report.features import FeatureReport, features
+from driftseal.report.traffic import TrafficReport, traffic_reports
 from driftseal.report.words import STATES, State, check_title, shift_in_words, state
 
 _MUCH_LARGER = 1.5
@@ -33,6 +35,8 @@ class Overview:
     headline: str
     remarks: list[str]  # what the drift looks like, and what has no verdict
     lines: list[OverviewLine]
+    causes: list[Cause]  # the most important first
+    traffic: list[TrafficReport]
 
     def in_state(self, *states: State) -> list[OverviewLine]:
         return [line for line in self.lines if line.feature.state in states]
@@ -65,7 +69,9 @@ def overview(results: Sequence[Result]) -> Overview:
     states: list[State] = [state(result) for result in results] or ["unmeasured"]
     worst = max(states, key=STATES.index)
     remarks = [*_kind_of_shift(results), *_without_verdict(results)]
-    return Overview(worst, _headline(worst, lines), remarks, lines)
+    whole = [result for result in results if result.segment == WHOLE_WINDOW]
+    traffic = [each for result in whole for each in traffic_reports(result)]
+    return Overview(worst, _headline(worst, lines), remarks, lines, causes_of(results), traffic)
 
 
 def _is_shown(line: OverviewLine, of_whole: dict[tuple[str, str], FeatureReport]) -> bool:

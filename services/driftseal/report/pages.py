@@ -14,6 +14,7 @@ from driftseal.contracts.spelling import counted
 from driftseal.report import STYLESHEET, distribution, timeline
 from driftseal.report.history import History
 from driftseal.report.overview import Overview, place
+from driftseal.report.words import examples_in_words
 
 
 def check_page(
@@ -59,5 +60,6 @@ def _templates() -> Environment:
         "timeline": timeline,
         "place": place,
         "counted": counted,
+        "examples_in_words": examples_in_words,
     }
     return templates

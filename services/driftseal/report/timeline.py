@@ -1,19 +1,21 @@
 """A run of windows: one bar each, marked clean, drifting or unmeasured."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from markupsafe import Markup
 
-from driftseal.contracts.spelling import number
+from driftseal.contracts.spelling import number, shortened
 from driftseal.report.svg import across, caption, element, figure, legend, rule, tooltip
 from driftseal.report.words import STATES, State
 
 _TOP = 24  # in pixels from the top
 _FLOOR = 112
 _MOST_BARS = 400  # past this, neighbours share a bar and the worst of them shows
+_MARK_LINES = 3
+_LONGEST_MARK = 24
 _FEWEST_SLOTS = 12  # so that a lone window is a bar and not a wall
 
 
@@ -27,6 +29,18 @@ class Point:
     link: str | None = None
     selected: bool = False
     label: str | None = None  # in place of its start
+    mark: str | None = None  # the model revisions that first appear in it
+
+
+def first_appearances(revisions: Sequence[Collection[str]]) -> list[str | None]:
+    """Each window's mark, from its model revisions. Those of the first to have any are not new."""
+    seen: set[str] = set()
+    marks = []
+    for own in revisions:
+        new = sorted(set(own) - seen)
+        marks.append(", ".join(new) if seen and new else None)
+        seen.update(own)
+    return marks
 
 
 def timeline(
@@ -51,6 +65,8 @@ def timeline(
             last_bar = held[-1] // step
             parts.append(_column("case", first_bar * width, (last_bar + 1 - first_bar) * width))
     parts += [_bar(point, name, at * width, width, scale) for at, point in enumerate(bars)]
+    marked = [(at // step * width, point.mark) for at, point in enumerate(points) if point.mark]
+    parts += [_mark(text, left, line % _MARK_LINES) for line, (left, text) in enumerate(marked)]
     parts.append(rule("axis", _FLOOR))
     if threshold is not None:
         level = _FLOOR - threshold * scale
@@ -78,6 +94,23 @@ def _badness(point: Point) -> tuple[bool, int, float]:
 def _level(text: str, y: float) -> Markup:
     """Just above its line, or just below where the legend is in the way."""
     return caption(text, 0, y - 4 if y > _TOP + 10 else y + 12, "tick level")
+
+
+def _mark(revisions: str, left: float, line: int) -> Markup:
+    """A line before the window's bar. Neighbours' names take turns at a few heights."""
+    x = across(left)
+    stem = element("line", "revision", x1=x, x2=x, y1=_TOP - 4, y2=_FLOOR)
+    is_late = left > 0.5
+    name = element(
+        "text",
+        "tick level",
+        shortened(revisions, _LONGEST_MARK),
+        x=x,
+        dx=-4 if is_late else 4,
+        y=_TOP + 8 + 13 * line,
+        text_anchor="end" if is_late else "start",
+    )
+    return element("g", "", tooltip(f"Model revision {revisions} first appears"), stem, name)
 
 
 def _column(kind: str, left: float, width: float) -> Markup:

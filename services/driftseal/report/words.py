@@ -2,6 +2,7 @@
 
 from typing import Literal, get_args
 
+from driftseal.checks.cause import Cause
 from driftseal.checks.result import Result
 from driftseal.contracts.names import COVERAGE
 from driftseal.contracts.spelling import counted, listed
@@ -40,6 +41,14 @@ def summary(result: Result) -> str:
     if result.check == COVERAGE:
         return f"Enough of the traffic was seen: {rows}."
     return f"No drift in {rows}."
+
+
+def examples_in_words(cause: Cause, most: int = 3) -> str:
+    """Empty for a cause without examples."""
+    if cause.examples:
+        return f"See {', '.join(cause.examples[:most])}."
+    numbers = ", ".join(map(str, cause.row_numbers[:most]))
+    return f"See rows {numbers}, counted from 0." if numbers else ""
 
 
 def no_verdict(result: Result) -> str:

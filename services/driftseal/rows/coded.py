@@ -35,6 +35,8 @@ class Texts:
         values = one_chunk(column)
         encoded = (values.fill_null(MISSING) if values.null_count else values).dictionary_encode()
         codes = encoded.indices.to_numpy()
+        if len(encoded.dictionary) == 1:  # as a small window's revision is, so it must be cheap
+            return cls(encoded.dictionary.to_pylist(), codes.astype(np.intp))
         by_spelling = pc.sort_indices(encoded.dictionary).to_numpy()
         order = by_spelling[np.argsort(-np.bincount(codes)[by_spelling], kind="stable")]
         return cls(encoded.dictionary.take(order).to_pylist(), order.argsort().take(codes))

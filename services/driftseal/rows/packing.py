@@ -55,7 +55,7 @@ class _Packer:
     def columns(self) -> _NamedColumns:
         yield layout.ID, self._picked(self._envelopes["id"])
         yield layout.EVENT_TIME, self._picked(self._envelopes["event_time"]).view(layout.TIMESTAMP)
-        for name in layout.TEXT_FIELDS:
+        for name in (*layout.TEXT_FIELDS, layout.PRODUCER):
             texts = self._envelopes[name]
             if _has_values(texts):
                 yield name, bounded(self._picked(texts))

@@ -11,7 +11,7 @@ from driftseal.contracts.names import INVALID
 from driftseal.rows import layout
 
 REUSED_ID = "reused_id"
-_MAY_DIFFER_IN_A_RETRY = (layout.ID, layout.EVENT_TIME, layout.TRACE_ID)
+_MAY_DIFFER_IN_A_RETRY = (layout.ID, layout.EVENT_TIME, layout.TRACE_ID, layout.PRODUCER)
 # An id that comes more often than these allow names no single response.
 _MOST_EVENT_TIMES = 10
 _MOST_COPIES = 20  # a file or batch that is sent again keeps its times, so it may come more often

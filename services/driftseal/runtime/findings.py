@@ -9,12 +9,13 @@ from driftseal.cases.events import Change
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
 from driftseal.findings.routing import ocsf, outbox, removed
+from driftseal.findings.routing.details import Details
 from driftseal.findings.routing.rules import Route, Routes
 from driftseal.findings.settings import FindingsSettings
 from driftseal.findings.triage import history, queue
 from driftseal.infra.access.scope import Scope
 from driftseal.infra.database import Database
-from driftseal.infra.evidence import Archive
+from driftseal.infra.evidence import Archive, Trust
 from driftseal.policy.severity import Severity
 
 
@@ -30,10 +31,11 @@ def cases_as_ocsf(settings: Settings, pattern: str, closed_too: bool) -> Iterato
     wanted = queue.CaseFilter() if closed_too else queue.OPEN
     site_url = FindingsSettings.load().public_url
     with closing(Database.open(settings)) as database, database.reading() as connection:
+        details = Details(connection, Trust.load(settings))
         for case in queue.list_cases(connection, wanted, Scope((pattern,))):
             [latest] = history.lines(connection, case.id, limit=1)
             change = Change(**dict(latest), case=case)
-            yield ocsf.to_line(ocsf.render(change, site_url))
+            yield ocsf.to_line(ocsf.render(change, site_url, details))
 
 
 def preview_route(

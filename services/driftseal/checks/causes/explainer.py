@@ -13,14 +13,14 @@ from driftseal.checks.causes.impact import Impacts, distance_moved, rounded
 from driftseal.checks.causes.onset import onset
 from driftseal.checks.causes.search import Marks, Place, SliceSearch
 from driftseal.checks.causes.statements import FitTooPoor, Prevalence, RelationChanged, ValuesRose
-from driftseal.checks.causes.subjects import Column, Subject, subjects_of
+from driftseal.checks.causes.subjects import Column, Subject, Subjects
 from driftseal.checks.causes.surrogate import SurrogateSource
 from driftseal.checks.causes.symptom import PairSymptom, Symptom, symptom_of
-from driftseal.checks.definition import CheckSection
 from driftseal.checks.features.result import CorrelationChanged, SliceChanged
 from driftseal.checks.result import Result
 from driftseal.checks.slice import Slice, rows_in
 from driftseal.checks.statement import Statement
+from driftseal.contracts.names import MISSING
 from driftseal.contracts.time import to_instant
 from driftseal.detectors.rank_correlation import octiles
 from driftseal.rows import layout
@@ -28,6 +28,7 @@ from driftseal.rows.coded import CodedRows, Texts
 
 _REFERENCE_SAMPLE = 16_000  # for the search. The figures that are given count every row.
 _COARSE_VALUES = 9
+_NAMED_REVISIONS = 3
 _PART_OF_A_MOVE = 0.25  # of the outputs, from which an input is taken to lead it
 _CONFINED = 3  # how many times stronger a change must be in a slice than outside it
 
@@ -37,22 +38,24 @@ class Explainer:
 
     def __init__(
         self,
-        sections: Mapping[str, CheckSection],
-        reference: CodedRows,
+        subjects: Mapping[str, Subjects],
         surrogate: SurrogateSource,
         importances: Mapping[str, float],
         most: int,
     ) -> None:
-        """`most` is the number of causes that one result may have."""
+        """`subjects` are by check, and share their rows. A result has up to `most` causes."""
         self.most = most
-        self.reference = Side(reference, _REFERENCE_SAMPLE)
-        self.subjects = {name: subjects_of(own, reference) for name, own in sections.items()}
+        self.subjects = subjects
+        self._first = next(iter(subjects.values()))
+        self.reference = Side(self._first.reference, _REFERENCE_SAMPLE)
         self.surrogate = surrogate
         self.importances = importances
 
     def explain(self, results: list[Result], live: CodedRows) -> list[Result]:
         """One segment's results, those of the inputs before those of the outputs."""
-        window = _WindowExplainer(self, live)
+        if not any(each.finding_features for each in results if each.check in self.subjects):
+            return results
+        window = _WindowExplainer(self, self._first.own_rows(live))
         return [window.explained(result) for result in results]
 
 
@@ -66,15 +69,20 @@ class _WindowExplainer:
 
     def explained(self, result: Result) -> Result:
         source = self._baseline.subjects.get(result.check)
-        if not source or not result.finding_features or not self._reference.count:
+        if not source or not self._live.count or not self._reference.count:
             return result
-        columns = {name: source.input_column(name) for name in result.finding_features}
+        covered = filter(source.covers, result.finding_features)
+        columns = {name: source.input_column(name) for name in covered}
+        if not columns:
+            return result
         numeric = layout.numeric("")
-        self._drifted_numbers += [own for own in columns.values() if own and own.startswith(numeric)]
+        self._drifted_numbers += [
+            own for own in columns.values() if own and own.startswith(numeric)
+        ]
 
         names = sorted(columns, key=lambda name: -self._weight(result, name, columns[name]))
         causes = list(result.causes)
-        for name, subjects in source.of(self._live, names[:self._baseline.most]).items():
+        for name, subjects in source.of(self._live, names[: self._baseline.most]).items():
             cause = self._cause(result, name, subjects)
             is_repeat = cause.slice and any(cause.slice == own.slice for own in result.causes)
             if not is_repeat:
@@ -131,6 +139,7 @@ class _WindowExplainer:
         else:
             cause, errors = self._with_output_impact(cause, result, subject, inside)
             scores = scores if errors is None else errors
+            cause = cause.but(new_revisions=self._new_revisions)
         if cause.began:
             shown = shown & (self._times >= to_instant(cause.began))
         return cause.shown_by(self._live.table, np.where(shown, scores, np.nan))
@@ -171,7 +180,9 @@ class _WindowExplainer:
             return False
         if self._leading_input.impact is None:
             return True
-        return self._input_impact >= _PART_OF_A_MOVE * distance_moved(subject.live, subject.reference)
+        return self._input_impact >= _PART_OF_A_MOVE * distance_moved(
+            subject.live, subject.reference
+        )
 
     def _confirm(
         self, subject: Subject, symptom: Symptom, place: Place, was_tested: bool
@@ -237,6 +248,14 @@ class _WindowExplainer:
 
     def _rows_in(self, terms: Slice) -> Marks | None:
         return Marks(rows_in(self._live, terms), rows_in(self._reference, terms)) if terms else None
+
+    @cached_property
+    def _new_revisions(self) -> list[str]:
+        if layout.MODEL_REVISION not in self._live.columns:
+            return []
+        known = {MISSING, *self._reference.texts(layout.MODEL_REVISION).names}
+        seen = self._live.texts(layout.MODEL_REVISION).names
+        return [name for name in seen if name not in known][:_NAMED_REVISIONS]
 
     @cached_property
     def _times(self) -> NDArray[np.int64]:

@@ -67,7 +67,12 @@ def learn(reference: CodedRows) -> Arrays:
     except (ImportError, OSError) as error:  # LightGBM needs the system's OpenMP library
         log.warning("impact is not estimated, because LightGBM cannot be loaded: %s", error)
         return {}
-    scale = {"output": targets.column, "targets": targets.names, "centres": centres, "spread": spread}
+    scale = {
+        "output": targets.column,
+        "targets": targets.names,
+        "centres": centres,
+        "spread": spread,
+    }
     return trees | {key: np.array(value) for key, value in scale.items()}
 
 

@@ -90,7 +90,9 @@ class ValuesRose(Statement):
         where = f" with {slice_in_words(self.terms)}"
         outside = self.overall.less(self.inside)
         if outside.marked:
-            usual = f", against {percent(outside.reference_share)}" if outside.reference_rows else ""
+            usual = (
+                f", against {percent(outside.reference_share)}" if outside.reference_rows else ""
+            )
             elsewhere = f"In the other rows that share is {percent(outside.share)}{usual}."
             return f"{self.inside.in_words(where)}. {elsewhere}"
         if self.inside.share == 1 and not self.inside.reference_marked:
@@ -107,7 +109,9 @@ class ValuesRose(Statement):
                 f"{where} is {share} of the rows, against {usual}."
             )
         if self.scope == "uneven":
-            return f"No one slice explains it, but it is in {self.inside.in_words(f' with {where}')}."
+            return (
+                f"No one slice explains it, but it is in {self.inside.in_words(f' with {where}')}."
+            )
         return "The change is everywhere: no slice explains it." if self.scope else ""
 
 
@@ -119,7 +123,9 @@ class RelationChanged(Statement):
 
     def sentence(self) -> str:
         where = f" in the rows with {slice_in_words(self.terms)}" if self.terms else ""
-        return f"{self.subject} is out of step with another feature{where}. {self.change.sentence()}"
+        return (
+            f"{self.subject} is out of step with another feature{where}. {self.change.sentence()}"
+        )
 
 
 class InSegment(Statement):

@@ -81,7 +81,9 @@ class Targets:
         values = np.append(pc.list_flatten(lists).to_numpy(zero_copy_only=False), np.nan)
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
         classes = np.array(self.names, np.intp)[:, None]
-        chosen: Floats = values[np.where(classes < lengths, lengths.cumsum() - lengths + classes, -1)]
+        chosen: Floats = values[
+            np.where(classes < lengths, lengths.cumsum() - lengths + classes, -1)
+        ]
         return chosen
 
 

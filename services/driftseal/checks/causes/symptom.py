@@ -184,7 +184,7 @@ def _has(numbers: Floats, values: Values) -> Mask:
 
 
 class TextSymptom(Symptom):
-    """The candidates are each value, all but each value, and all values that the reference lacks."""
+    """The candidates are each value, all but each value, and all that the reference lacks."""
 
     def __init__(self, live: Texts, reference: Texts, inside: Marks | None) -> None:
         self._codes = live.codes

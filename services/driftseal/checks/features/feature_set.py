@@ -118,7 +118,9 @@ class FeatureSet:
         return slices.SliceScan(rows, self._reference, further.minimum_slice_distance)
 
     def _known(self, columns: FeatureColumns, but: Container[str] = ()) -> FeatureColumns:
-        return {name: columns[name] for name in self.features if name in columns and name not in but}
+        return {
+            name: columns[name] for name in self.features if name in columns and name not in but
+        }
 
     def _read(
         self, columns: FeatureColumns, calibrating: bool

@@ -143,7 +143,9 @@ def _slices(reference: CodedRows) -> tuple[list[Term], Places]:
     singles = [(at, at) for at in range(len(terms))]
     # A pair that is nearly all of one of its terms adds nothing to that term.
     smaller = np.minimum.outer(shares.diagonal(), shares.diagonal())
-    pairs = [pair for pair in combinations(range(len(terms)), 2) if shares[pair] < 0.8 * smaller[pair]]
+    pairs = [
+        pair for pair in combinations(range(len(terms)), 2) if shares[pair] < 0.8 * smaller[pair]
+    ]
     fitting = [pair for pair in singles + pairs if _LEAST_SHARE <= shares[pair] <= _MOST_SHARE]
     fitting.sort(key=lambda pair: (pair[0] != pair[1], -shares[pair]))
     return terms, np.array(fitting[:_MOST_SLICES], np.intp).reshape(-1, 2)

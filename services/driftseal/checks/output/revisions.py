@@ -130,7 +130,7 @@ def _matched(canary: _Sample, stable: _Sample) -> tuple[_Sample, Floats] | None:
 
 
 def _effect(canary: Floats, stable: Floats, weights: Floats) -> float:
-    """How far the canary's errors lie to one side of the stable ones, or how much larger they are."""
+    """How far the canary's errors lie to one side of the stable ones, or exceed them in size."""
     bias = np.abs(canary.mean(axis=1) - (stable * weights).sum(axis=1)).sum()
     growth = np.abs(canary).sum(axis=0).mean() - (np.abs(stable) * weights).sum()
     return float(max(bias, growth))

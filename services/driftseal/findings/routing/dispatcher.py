@@ -18,11 +18,13 @@ from driftseal.findings.routing import ocsf, outbox, removed
 from driftseal.findings.routing.delivery_worker import DeliveryWorker
 from driftseal.findings.routing.destinations.destination import Destination
 from driftseal.findings.routing.destinations.topic import Topic
+from driftseal.findings.routing.details import Details
 from driftseal.findings.routing.rules import TOPIC, Routes
 from driftseal.findings.triage.history import UNROUTED
 from driftseal.infra.broker import Log
 from driftseal.infra.database import Database, leases
 from driftseal.infra.database.tables import cases
+from driftseal.infra.evidence import Trust
 
 _IDLE_SECONDS = 0.1
 _RENEW_SECONDS = 1
@@ -34,8 +36,11 @@ _LEASE_LENGTH = timedelta(seconds=5)
 class Dispatcher:
     """The service that empties the outbox. `site_url` begins the link in each finding."""
 
-    def __init__(self, log: Log, database: Database, routes: Routes, site_url: str) -> None:
+    def __init__(
+        self, log: Log, database: Database, trust: Trust, routes: Routes, site_url: str
+    ) -> None:
         self._database = database
+        self._trust = trust
         self._routes = routes
         self._site_url = site_url
         self._destinations: dict[str, Destination] = {TOPIC: Topic(log=log), **routes.destinations}
@@ -111,14 +116,17 @@ class Dispatcher:
         new_teams: dict[int, str | None] = {}
         with self._database.writing() as connection:
             unrouted = outbox.unrouted(connection)
-            copies = [copy for row in unrouted for copy in self._copies(row, new_teams)]
+            details = Details(connection, self._trust)
+            copies = [copy for row in unrouted for copy in self._copies(row, details, new_teams)]
             outbox.fan_out(connection, unrouted, copies)
         # A transaction for each, since intake locks cases in another order and could deadlock.
         for case_id, team in new_teams.items():
             with self._database.writing() as connection:
                 connection.execute(update(cases).filter_by(id=case_id), {"team": team})
 
-    def _copies(self, row: Row[Any], new_teams: dict[int, str | None]) -> Iterator[dict[str, Any]]:
+    def _copies(
+        self, row: Row[Any], details: Details, new_teams: dict[int, str | None]
+    ) -> Iterator[dict[str, Any]]:
         """An outbox row for each destination of the event. Notes a changed team in `new_teams`."""
         event: Change | Heartbeat
         if row.case_id is None:
@@ -132,7 +140,7 @@ class Dispatcher:
                 new_teams[case.id] = route.team
             event.case = case.but(team=route.team)
             names = route.destinations
-        finding = ocsf.render(event, self._site_url)
+        finding = ocsf.render(event, self._site_url, details)
         for name in names:
             if self._destinations[name].takes(finding):
                 yield {

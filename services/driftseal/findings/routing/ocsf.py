@@ -8,6 +8,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from driftseal.cases.case import Case
 from driftseal.cases.events import Change, Event, Heartbeat
+from driftseal.findings.routing.details import Details
 
 Finding = dict[str, Any]
 
@@ -52,10 +53,10 @@ _OWASP = {
 POSSIBLE_CAUSES = _ATLAS | _OWASP
 
 
-def render(event: Change | Heartbeat, site_url: str) -> Finding:
+def render(event: Change | Heartbeat, site_url: str, details: Details | None = None) -> Finding:
     """The event as a JSON-ready finding. `site_url` begins the link to its case."""
     if isinstance(event, Change):
-        return _change(event, site_url)
+        return _change(event, site_url, details.of(event.case) if details else {})
     return _heartbeat(event)
 
 
@@ -68,7 +69,7 @@ def to_line(finding: Finding) -> str:
     return json.dumps(finding, separators=(",", ":"))
 
 
-def _change(change: Change, site_url: str) -> Finding:
+def _change(change: Change, site_url: str, details: dict[str, Any]) -> Finding:
     case = change.case
     activity = _ACTIVITIES.get(change.action, "Update")
     status_id, status = _STATUSES[case.status if case.active else "resolved"]
@@ -85,7 +86,7 @@ def _change(change: Change, site_url: str) -> Finding:
         "message": case.summary,
         "finding_info": _info(case, site_url),
         "resources": [{"type": "ML model", "uid": case.monitor, "name": case.monitor}],
-        "evidences": [{"data": evidence}],
+        "evidences": [{"data": evidence | details}],
         "unmapped": _unmapped(change),
     }
     if change.actor and change.note:

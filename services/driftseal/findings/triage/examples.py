@@ -1,48 +1,74 @@
-"""Which requests to look at: a window's rows in the bin where the worst feature grew most."""
+"""A cause's rows, read from the window's own files: a few to look at, or all to download."""
 
+import csv
+import io
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
-from driftseal import report
-from driftseal.checks.result import Chart, Result
+from driftseal.checks.cause import EXAMPLES, Cause
 from driftseal.checks.segments import Segments
+from driftseal.checks.slice import rows_in
 from driftseal.contracts.errors import BadInput, Unavailable
-from driftseal.contracts.names import REST
-from driftseal.contracts.spelling import category, shares
+from driftseal.contracts.spelling import category
 from driftseal.findings.triage.evidence import Evidence
 from driftseal.infra.evidence import Archive
 from driftseal.rows import layout
-from driftseal.rows.vocabulary import Vocabulary
+from driftseal.rows.coded import CodedRows, Places
 
-_SHOWN = 10
+MOST_DOWNLOADED = 100_000  # rows
+
 _SHOWN_COLUMNS = (layout.ID, layout.EVENT_TIME, layout.TRACE_ID, layout.MODEL_REVISION)
 _LARGEST_WINDOW_BYTES = 200_000_000
+_MOST_DOWNLOADED_CELLS = 5_000_000
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 @dataclass(frozen=True)
 class Examples:
-    feature: str | None  # None when no column explains the finding, and the rows are a plain sample
+    cause: Cause | None  # None when the rows are a plain sample
     among: int  # how many rows the examples were taken from
+    has_values: bool  # whether the feature has a column of its own
     rows: list[dict[str, Any]]  # id, event_time, and where known trace_id, model_revision and value
 
 
-def examples(archive: Archive, evidence: Evidence) -> Examples:
+def examples(archive: Archive, evidence: Evidence, cause: Cause | None) -> Examples:
     """Reads the window's rows. Raises `BadEvidence`, `BadInput` or `Unavailable` if it cannot."""
     rows = _rows_of_segment(archive, evidence)
-    for feature in report.features(evidence.result):
-        if feature.state != "drifting" or not feature.chart:
-            continue
-        column = _column_of(feature.name, rows, evidence.result)
-        if column is None:
-            continue
-        positions = _rows_in_grown_bin(rows[column], feature.chart)
-        if len(positions):
-            return Examples(feature.name, len(positions), _sample(rows, positions, column))
-    return Examples(None, rows.num_rows, _sample(rows, np.arange(rows.num_rows), None))
+    if cause is None or not cause.examples:
+        places = np.linspace(0, rows.num_rows - 1, min(EXAMPLES, rows.num_rows)).astype(np.intp)
+        return Examples(None, rows.num_rows, False, _shown(rows, places, None))
+    own = (name for name in evidence.result.columns_of(cause.feature) if name in rows.schema.names)
+    column = next(own, None)
+    return Examples(cause, cause.rows, bool(column), _shown(rows, _best(rows, cause), column))
+
+
+def cause_as_csv(archive: Archive, evidence: Evidence, cause: Cause) -> bytes:
+    """The rows of its slice, its examples first. Raises as `examples` does.
+
+    A group of embeddings is no slice, so only its examples are known.
+    """
+    rows = _rows_of_segment(archive, evidence)
+    best = _best(rows, cause)
+    segment = evidence.result.segment
+    terms = [term for term in cause.slice if f"{term.name}={term.value}" != segment]
+    inside = rows_in(CodedRows(rows), terms)
+    if not cause.scope and np.count_nonzero(inside) != cause.rows:
+        inside[:] = False
+    inside[best] = False
+    names = [field.name for field in rows.schema if _fits_a_cell(field)]
+    most = min(MOST_DOWNLOADED, _MOST_DOWNLOADED_CELLS // len(names))
+    table = rows.select(names).take(np.append(best, np.flatnonzero(inside))[:most])
+
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(_cell(layout.user_name(name)) for name in names)
+    writer.writerows(zip(*(map(_cell, column.to_pylist()) for column in table), strict=True))
+    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
 
 
 def _rows_of_segment(archive: Archive, evidence: Evidence) -> pa.Table:
@@ -55,48 +81,19 @@ def _rows_of_segment(archive: Archive, evidence: Evidence) -> pa.Table:
     return next(rows for segment, rows in segments if segment == evidence.result.segment)
 
 
-def _sample(
-    rows: pa.Table, positions: NDArray[np.int64], value_column: str | None
-) -> list[dict[str, Any]]:
-    """A few of the rows at these positions, evenly spread."""
-    count = min(_SHOWN, len(positions))
-    shown = positions[np.linspace(0, len(positions) - 1, count).astype(np.int64)]
+def _best(rows: pa.Table, cause: Cause) -> Places:
+    if not rows.num_rows:
+        return np.zeros(0, np.intp)
+    places = pc.index_in(pa.array(cause.examples, pa.string()), rows[layout.ID].combine_chunks())
+    return np.array(places.drop_null(), np.intp)
+
+
+def _shown(rows: pa.Table, places: Places, value_column: str | None) -> list[dict[str, Any]]:
     names = [name for name in _SHOWN_COLUMNS if name in rows.schema.names]
-    table = rows.select(names).take(shown)
+    table = rows.select(names).take(places)
     if value_column is not None:
-        table = table.append_column("value", rows[value_column].take(shown))
+        table = table.append_column("value", rows[value_column].take(places))
     return [row | {"value": _spelled(row.get("value"))} for row in table.to_pylist()]
-
-
-def _column_of(feature: str, rows: pa.Table, result: Result) -> str | None:
-    for name in result.columns_of(feature):
-        if name in rows.schema.names:
-            return name
-    return None
-
-
-def _rows_in_grown_bin(column: pa.ChunkedArray, chart: Chart) -> NDArray[np.int64]:
-    """The positions of the rows in the bin or category whose share rose most.
-
-    If unusable numbers make up more of the window than all the rises, it is their rows.
-    """
-    gains = np.subtract(shares(chart["live"]), shares(chart["reference"]))
-    if "edges" not in chart:
-        codes = Vocabulary(chart["categories"], ignore_spelling=True).codes(column)
-        is_rest = [name == REST for name in chart["categories"]]
-        gains[is_rest] = -1  # it stands for many categories, so it is never chosen
-        return np.flatnonzero(codes == gains.argmax())
-
-    values = column.to_numpy()
-    usable = np.isfinite(values)
-    unusable_share = np.mean(~usable)
-    if unusable_share > np.maximum(gains, 0).sum():
-        return np.flatnonzero(~usable)
-    edges = chart["edges"]
-    lower_edges = edges[:-1] or edges  # a constant feature has a single edge
-    upper_edge = np.nextafter(edges[-1], np.inf)  # the last bin includes its upper edge
-    bins = np.searchsorted([*lower_edges, upper_edge], values, side="right")
-    return np.flatnonzero(usable & (bins == gains.argmax()))
 
 
 def _spelled(value: float | str | None) -> str:
@@ -109,3 +106,22 @@ def _spelled(value: float | str | None) -> str:
     if np.isinf(value):
         return "(invalid)"
     return f"{value:.10g}"
+
+
+def _fits_a_cell(field: pa.Field) -> bool:
+    """Vectors and top-k lists do not."""
+    is_plain = field.type in (pa.string(), pa.float64(), layout.TIMESTAMP)
+    return is_plain or field.name == layout.PROBABILITIES
+
+
+def _cell(value: Any) -> float | str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        if math.isinf(value):
+            return "(invalid)"
+        return "" if math.isnan(value) else value
+    text = str(value)
+    is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
+    return f"'{text}" if is_formula else text

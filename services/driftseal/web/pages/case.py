@@ -9,14 +9,17 @@ from sqlalchemy import Connection
 from driftseal import report
 from driftseal.cases import severity
 from driftseal.cases.case import Case
-from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
+from driftseal.contracts.errors import BadEvidence, BadInput, NotFound, Unavailable
 from driftseal.findings.triage import history, queue
-from driftseal.findings.triage.evidence import evidence_for, windows_around
-from driftseal.findings.triage.examples import examples
+from driftseal.findings.triage.evidence import Evidence, evidence_for, windows_around
+from driftseal.findings.triage.examples import cause_as_csv, examples
+from driftseal.findings.triage.revisions import revision_marks
+from driftseal.infra.access import Principal
 from driftseal.infra.access.scope import Scope
 from driftseal.infra.evidence import Archive
+from driftseal.report.traffic import traffic_reports
 from driftseal.web.api.paging import Number
-from driftseal.web.context import Id, Site, Who
+from driftseal.web.context import Id, Installation, Site, Who
 from driftseal.web.pages.rendering import render
 
 router = APIRouter()
@@ -41,8 +44,12 @@ def case_page(
     case_id: Id,
     window: Annotated[Number | None, Query()] = None,
     more: bool = False,
+    cause: Annotated[Number, Query()] = 0,
 ) -> Response:
-    """`window` is the sequence to show in place of the case's own. `more` shows every chart."""
+    """`window` is the sequence to show in place of the case's own. `more` shows every chart.
+
+    `cause` is the place of the one whose requests are listed.
+    """
     with site.database.reading() as connection:
         case = queue.get_case(connection, case_id, who.scope)
         sequence = case.sequence if window is None else window
@@ -51,6 +58,8 @@ def case_page(
             "sequence": sequence,
             "lines": history.lines(connection, case.id, _HISTORY_LINES),
             "related": _related(connection, case),
+            "settings": site.settings,
+            "shown_cause": cause,
             "evidence": None,
             "verification_error": None,
         }
@@ -61,17 +70,44 @@ def case_page(
 
 @router.get("/cases/{case_id}/requests")
 def requests_part(
-    request: Request, site: Site, who: Who, case_id: Id, window: Annotated[Number, Query()]
+    request: Request,
+    site: Site,
+    who: Who,
+    case_id: Id,
+    window: Annotated[Number, Query()],
+    cause: Annotated[Number, Query()] = 0,
 ) -> Response:
     """Reading the window's rows is slow, so the page's script fetches this part afterwards."""
-    with site.database.reading() as connection:
-        case = queue.get_case(connection, case_id, who.scope)
-        evidence = evidence_for(connection, site.archive, case, window)
+    evidence = _evidence(site, who, case_id, window)
+    causes = evidence.result.causes
     try:
-        found = examples(site.archive, evidence)
+        found = examples(site.archive, evidence, causes[cause] if cause < len(causes) else None)
     except (BadEvidence, BadInput, Unavailable) as error:
         return render(request, "requests.html", found=None, problem=str(error))
-    return render(request, "requests.html", found=found)
+    return render(request, "requests.html", found=found, settings=site.settings)
+
+
+@router.get("/cases/{case_id}/rows.csv")
+def rows_file(
+    site: Site,
+    who: Who,
+    case_id: Id,
+    window: Annotated[Number, Query()],
+    cause: Annotated[Number, Query()] = 0,
+) -> Response:
+    evidence = _evidence(site, who, case_id, window)
+    if cause >= len(evidence.result.causes):
+        raise NotFound(f"window {window} has no such cause for this case")
+    content = cause_as_csv(site.archive, evidence, evidence.result.causes[cause])
+    name = f"case-{case_id}-window-{window}-cause-{cause + 1}.csv"
+    headers = {"content-disposition": f'attachment; filename="{name}"'}
+    return Response(content, media_type="text/csv", headers=headers)
+
+
+def _evidence(site: Installation, who: Principal, case_id: int, sequence: int) -> Evidence:
+    with site.database.reading() as connection:
+        case = queue.get_case(connection, case_id, who.scope)
+        return evidence_for(connection, site.archive, case, sequence)
 
 
 def _related(connection: Connection, case: Case) -> list[Case]:
@@ -104,19 +140,25 @@ def _window_values(
         "features": shown,
         "hidden": len(features) - len(shown),
         "grades": severity.thresholds(evidence.policy),
-        "timeline": _timeline(connection, case, sequence, threshold),
+        "traffic_reports": traffic_reports(evidence.result),
+        "timeline": _timeline(connection, archive, case, sequence, threshold),
     }
 
 
-def _timeline(connection: Connection, case: Case, sequence: int, threshold: float | None) -> Markup:
+def _timeline(
+    connection: Connection, archive: Archive, case: Case, sequence: int, threshold: float | None
+) -> Markup:
     """A bar for each window: its effect, or its rows if the case has no effect to show."""
     has_effect = case.effect is not None
     points = []
-    for row in windows_around(connection, case, sequence):
+    rows = windows_around(connection, case, sequence)
+    sequences = [row.sequence for row in rows]
+    marks = revision_marks(connection, archive.trust, case.monitor, sequences, sequence)
+    for row, mark in zip(rows, marks, strict=True):
         height = row.effect if has_effect else row.stored
         state = _STATES[row.finding_status]
         link = f"?window={row.sequence}"
         is_shown = row.sequence == sequence
-        points.append(report.Point(row.window_start, height, state, link, is_shown))
+        points.append(report.Point(row.window_start, height, state, link, is_shown, mark=mark))
     unit = "effect" if has_effect else "rows"
     return report.timeline(points, unit, threshold, [(case.since, case.until)])

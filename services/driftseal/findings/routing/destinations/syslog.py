@@ -21,6 +21,8 @@ _CEF_SEVERITIES = {1: 0, 2: 3, 3: 5, 4: 8, 5: 10}
 _CONTROLS = dict.fromkeys([*range(32), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
 _HEADER_ESCAPES = _CONTROLS | str.maketrans({"\\": "\\\\", "|": "\\|"})
 _VALUE_ESCAPES = _CONTROLS | str.maketrans({"\\": "\\\\", "=": "\\=", "\n": "\\n", "\r": "\\r"})
+_CEF_EXAMPLES = 3
+_MAX_CEF_LIST = 255
 _CUSTOM_STRINGS = ("monitor", "segment", "check", "condition", "team")  # CEF's cs1 to cs5
 
 
@@ -124,6 +126,25 @@ def _cef_extension(finding: Finding) -> dict[str, Any]:
             fields |= {f"cs{number}Label": name, f"cs{number}": unmapped[name]}
     if unmapped.get("possible_causes"):
         fields |= {"cs6Label": "possibleCauses", "cs6": " ".join(POSSIBLE_CAUSES)}
+    for evidence in finding.get("evidences", ()):
+        fields |= _cef_details(evidence["data"])
     fields["request"] = info.get("src_url")
     fields["msg"] = finding["message"][:_MAX_CEF_MESSAGE]
     return fields
+
+
+def _cef_details(details: dict[str, Any]) -> dict[str, Any]:
+    """Of the first cause. CEF's own fields are used up, so these have names of their own."""
+    cause = next(iter(details.get("causes", ())), {})
+    lists = {
+        "driftsealSlice": [f"{name}={value}" for name, value in cause.get("slice", {}).items()],
+        "driftsealRevisions": list(details.get("model_revisions", ())),
+        "driftsealExamples": cause.get("examples", [])[:_CEF_EXAMPLES],
+        "driftsealTraces": cause.get("traces", [])[:_CEF_EXAMPLES],
+    }
+    return {
+        "driftsealVerdict": details.get("verdict"),
+        "driftsealRows": details.get("rows"),
+        "driftsealCauseRows": cause.get("rows"),
+        **{key: ",".join(texts)[:_MAX_CEF_LIST] for key, texts in lists.items() if texts},
+    }
