@@ -40,8 +40,7 @@ class Gateway:
         self.process = None
 
     def start(self):
-        ports = {"DRIFTSEAL_GATEWAY_PORT": self.port, "DRIFTSEAL_METRICS_PORT": free_port()}
-        environment = os.environ | self.site.environment | {k: str(v) for k, v in ports.items()}
+        environment = os.environ | self.site.environment | {"DRIFTSEAL_GATEWAY_PORT": str(self.port)}
         command = [sys.executable, "-m", "driftseal", "serve", "gateway"]
         self.process = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
 
@@ -118,7 +117,7 @@ def play(site, responses, rate, seconds_between_kills):
     gateways = [Gateway(site), Gateway(site)]
     faults = Faults(gateways, seconds_between_kills)
     with ExitStack() as stack:
-        stack.enter_context(site.processes("assembler"))
+        stack.enter_context(site.processes("assembler", "findings"))
         for gateway in gateways:
             stack.callback(gateway.kill)
             gateway.start()

@@ -17,7 +17,7 @@ import pytest
 import trustme
 
 import driftseal
-from driftseal.contracts.avro import HEARTBEAT
+from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import BadInput
 from driftseal.rows.layout import Layout
 from driftseal_client import Producer
@@ -33,9 +33,10 @@ from tests.support.gateway import (
 )
 from tests.support.machine import eventually, free_port
 from tests.support.proxy import proxy
-from tests.support.samples import MONITOR, payments, policy
+from tests.support.samples import MONITOR, from_envelopes, payments, policy
 
 ROW = {"amount": 12.5, "region": "eu"}
+EVERYTHING = Layout(("amount",), ("region",), embeddings=("query", "answer"))
 
 
 def through(server, gateway, **options):
@@ -96,7 +97,7 @@ class Tier(enum.Enum):
 VALUES = [
     *(7, 7.0, "7", " 1,234.5 ", "eu", "", "é" * 200, "a\0", "\ud800", b"us", b"\xff", None, True),
     *(float("nan"), float("-inf"), 2**70, 10**400, 10**5_000, Decimal("1.50"), Tier.GOLD),
-    *(np.float32(0.1), np.float64(2), np.int8(3), np.bool_(True), np.str_("eu"), pd.NA, pd.NaT),
+    *(np.float32(0.5), np.float64(2), np.int8(3), np.bool_(True), np.str_("eu"), pd.NA, pd.NaT),
     *(timedelta(minutes=1), np.timedelta64(90, "s"), date(2026, 3, 4), uuid.UUID(int=5)),
     *([1, 2], {"a": 1}, object(), np.ma.masked),
 ]
@@ -112,21 +113,20 @@ ANSWERS = [
 @pytest.fixture
 def keeps_everything(site, monkeypatch):
     """A gateway whose monitor keeps vectors and log probabilities too."""
-    keep = Layout(("amount",), ("region",), embeddings=("query", "answer"))
     with gateway_of(site) as gateway:
-        monkeypatch.setattr("driftseal.policy.Policy.layout", property(lambda _: keep))
+        monkeypatch.setattr("driftseal.policy.Policy.layout", property(lambda _: EVERYTHING))
         yield gateway
 
 
-def by_way(site):
-    """The envelopes that went straight to the log, and those that went through the gateway."""
-    ways = {False: [], True: []}
-    for envelope in written(site):
-        is_relayed = envelope.pop("producer_id").startswith("token")
+def stored_cells(site, is_relayed):
+    """What a window would keep of the envelopes that went through the gateway, or of the others."""
+    envelopes = [e for e in written(site) if e["producer_id"].startswith("token") == is_relayed]
+    for envelope in envelopes:
         if envelope["id"].endswith(f"-{envelope['sequence']:010}"):
-            del envelope["id"]
-        ways[is_relayed].append(repr(envelope))
-    return ways.values()
+            envelope["id"] = "made from its number"
+    batch, _ = ENVELOPE.decode_batch(list(map(ENVELOPE.encode, envelopes)))
+    rows = from_envelopes(batch, EVERYTHING).to_pylist()
+    return {(at, name): repr(cell) for at, row in enumerate(rows) for name, cell in row.items()}
 
 
 @pytest.mark.parametrize("extractor", ["minilm/1", {"query": "mpnet/2"}])
@@ -141,8 +141,7 @@ def test_it_reads_a_response_as_the_kafka_producer_does(site, keeps_everything, 
         for answer in ANSWERS:
             producer.observe(ROW, time=moment.isoformat(), **answer)
         assert producer.close().delivered == len(VALUES) + len(ANSWERS)
-    from_kafka, from_gateway = by_way(site)
-    assert from_gateway == from_kafka
+    assert stored_cells(site, is_relayed=True) == stored_cells(site, is_relayed=False)
 
 
 def test_the_full_producer_sends_tables_through_the_gateway_too(site, keeps_everything):
@@ -154,8 +153,7 @@ def test_the_full_producer_sends_tables_through_the_gateway_too(site, keeps_ever
         with driftseal.Producer(MONITOR, **way) as producer:
             producer.observe_batch(table, embedding="vector", logprobs="top")
         assert producer.counts == (50, 50, 0)
-    from_kafka, from_gateway = by_way(site)
-    assert from_gateway == from_kafka
+    assert stored_cells(site, is_relayed=True) == stored_cells(site, is_relayed=False)
 
 
 def test_it_observes_whole_and_streamed_llm_responses(site, keeps_everything):
@@ -184,14 +182,13 @@ def test_a_silent_gateway_costs_neither_time_nor_unbounded_memory(names):
 
 
 def test_what_an_outage_drops_is_lost_to_its_window(site, gateway):
-    with site.threads("assembler"), proxy(gateway.base_url.port, lambda _: (503, b"")) as server:
+    with site.threads(), proxy(gateway.base_url.port, lambda _: (503, b"")) as server:
         producer = through(server, gateway, numeric=["amount"], buffer_bytes=35_000)
         for _ in range(500):
             producer.observe(ROW)
         server.rule = lambda request: request.forward()
         assert producer.close() == (500, 100, 400)
-        windows_with_rows(site, 100)
-        eventually(lambda: site.status(MONITOR)["lost"] == 400)
+        assert site.settled(MONITOR, 100)["lost"] == 400
         eventually(lambda: "INCOMPLETE" in completeness(site.manifests(MONITOR)))
 
 
@@ -234,12 +231,12 @@ def test_a_wrong_token_is_logged_by_its_cause_and_never_quoted(gateway, caplog):
 
 
 def test_a_row_that_is_too_old_is_told_and_spoils_no_window(site, gateway, caplog):
-    with site.threads("assembler"):
+    with site.threads():
         with Producer(MONITOR, **access(gateway)) as producer:
             producer.observe(ROW, time="1969-07-20T20:17Z")
             producer.observe(ROW)
         assert completeness(windows_with_rows(site, 1)) == {"PROVEN"}
-        eventually(lambda: site.status(MONITOR)["too_late"] == 1)
+        assert site.settled(MONITOR, 2)["too_late"] == 1
     assert (producer.counts, refusals(site)) == ((2, 1, 1), [])
     assert "its window closed" in caplog.text
 

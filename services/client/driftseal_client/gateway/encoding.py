@@ -14,7 +14,7 @@ from driftseal_client.names import INVALID
 from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.responses import FIELDS, Defaults, Response
 from driftseal_client.rows.times import MICROSECONDS
-from driftseal_client.rows.values import is_numpy, is_sequence, spell
+from driftseal_client.rows.values import is_null, is_numpy, is_sequence, spell
 from driftseal_client.sending.numbering import Heartbeat
 
 _ROW_FIELDS = ("time", "features", *("label" if name == "output" else name for name in FIELDS))
@@ -101,7 +101,8 @@ def _id(value: Any) -> str | None:
 
 
 def _label(value: Any) -> Any:
-    return list(map(spell, value)) if is_sequence(value) else spell(value)
+    lists_several = is_sequence(value) and not is_null(value)  # NumPy's `masked` is an array
+    return list(map(spell, value)) if lists_several else spell(value)
 
 
 def _number(value: Any) -> float | str | None:
