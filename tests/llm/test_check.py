@@ -25,7 +25,9 @@ def bare():
 
 @pytest.fixture(scope="module")
 def bound():
-    return fit(read_llm(chats(400), REQUEST, **DECLARED), logprobs="logprobs")
+    """As a policy without `minimum_compared_share` has it: no response may stray."""
+    reference = read_llm(chats(400), REQUEST, **DECLARED).select(["logprobs"])
+    return fit(reference, with_topk(fit(reference), minimum_compared_share=None))
 
 
 def statuses(result):
@@ -137,13 +139,9 @@ def test_a_changed_or_missing_field_is_named_and_never_clean(bound, field):
 def test_another_binding_does_not_hide_drift_under_the_approved_one(bound):
     live = cells(200, confidence=0.6) + cells(20, model="newer")
     result = topk_result(bound, {"logprobs": live})
-    assert (result["control_status"], result["finding_features"]) == ("ERROR", sorted(FEATURES))
+    assert result["control_status"] == "ERROR"
+    assert result["finding_features"] == sorted([*FEATURES, "model:newer"])
     assert set(result["changed_fields"]) == {"model", "revision"}
-
-
-def test_a_reference_with_two_bindings_is_refused():
-    with pytest.raises(BadInput, match="mixes bindings: model is 'a' in 60, 'b' in 40"):
-        fit(read_llm(chats(60, model="a") + chats(40, model="b")), logprobs="logprobs")
 
 
 def test_a_policy_cannot_approve_a_binding_that_its_reference_contradicts(bound):

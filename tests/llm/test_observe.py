@@ -251,7 +251,7 @@ def publish(site, *fields):
     ("lines", "option", "cause"),
     [
         ("{}\n{", "--force", "line 2, is not JSON"),
-        ("{}", "--force", "none of the 1 responses has top-k"),
+        ("{}", "--force", "none of the 1 responses has a form that is known"),
         ("{}", "--bind=provider", "FIELD=VALUE"),
         ("{}", "--bind=request=x", "is no field of a binding"),
     ],
@@ -290,12 +290,12 @@ def test_changes_open_cases_and_no_text_is_kept_anywhere(any_site, caplog):
         ("PASS", "NO_FINDING"),
         ("ERROR", "UNKNOWN"),
         ("INSUFFICIENT_DATA", "UNKNOWN"),
-        ("ERROR", "UNKNOWN"),
+        ("INSUFFICIENT_DATA", "UNKNOWN"),
         ("PASS", "FINDING"),
     ]
     assert "sampling is 'temperature=0.2' in 100 of 100 responses" in results[1]["reason"]
     assert results[2]["missing_fields"] == {"sampling": 100, "requested_top_k": 100}
-    assert "revision is 'r8' in 50 of 100 responses" in results[3]["reason"]
+    assert results[3]["finding_features"] == ["model:helper-2026-01 with revision r8"]
     assert {case["check"] for case in site.json("cases")} == {"topk"}
 
     kept = {"topics": every_topic(site), "tables": every_table(site), "files": every_file(site)}
@@ -322,7 +322,7 @@ def test_another_clients_binding_is_bounded_and_opens_a_case(site):
             lambda: [case for case in site.json("cases") if case["check"] == "topk"]
         )
     assert "model is '__INVALID__'" in result["reason"]
-    assert case["condition"] == "unmeasured"
+    assert case["features"] == ["model:__INVALID__"]
     stored = every_file(site, "home/evidence")
     assert b"MARKER" not in stored
     assert b"[('absent', 2147483648), ('invalid', 2)]" in stored

@@ -5,7 +5,7 @@ from driftseal.contracts.section import Section
 
 
 class Binding(Section):
-    """What must have produced the numbers. A response that differs never gives a clean result."""
+    """What must have produced the numbers. A response that differs is not compared."""
 
     provider: Text | None = None
     """Who serves the model."""

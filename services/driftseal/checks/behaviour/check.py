@@ -70,7 +70,7 @@ class BehaviourCheck(Check[BehaviourPolicy]):
         tests = sum(len(stats.signals) for stats in compared.values())
         for name, stats in compared.items():
             for test, signal in stats.signals.items():
-                if signal.large:
+                if signal.reaches_floor:
                     judgement.weigh(name, test, signal, self._policy.alpha / tests)
         return judgement
 
@@ -100,7 +100,9 @@ class BehaviourCheck(Check[BehaviourPolicy]):
 
 def _certain(statement: Statement) -> FeatureStats:
     """A breach of the policy, which no test of chance can excuse."""
-    signal = Signal(effect=1.0, large=True, p_value=0.0, measures=(), explain=lambda: statement)
+    signal = Signal(
+        effect=1.0, reaches_floor=True, p_value=0.0, measures=(), explain=lambda: statement
+    )
     return FeatureStats(figures={}, signals={_APPROVAL: signal}, effect=1.0)
 
 

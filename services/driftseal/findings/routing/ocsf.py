@@ -8,6 +8,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from driftseal.cases.case import Case
 from driftseal.cases.events import Change, Event, Heartbeat
+from driftseal.findings.routing.threats import ATLAS_PREFIX, threats_of
 
 Finding = dict[str, Any]
 
@@ -34,22 +35,6 @@ _UNMAPPED_FIELDS = {
     "labels",
     "led_by",
 }
-
-# The threat mappings of AID-D-002.001. Drift can corroborate one of these, and proves none.
-_ATLAS = {
-    "AML.T0031": "Erode AI Model Integrity",
-    "AML.T0015": "Evade AI Model",
-    "AML.T0020": "Training Data Poisoning",
-    "AML.T0043": "Craft Adversarial Data",
-    "AML.T0076": "Corrupt AI Model",
-}
-_OWASP = {
-    "LLM05:2026": "Data and Model Poisoning",
-    "ML08:2023": "Model Skewing",
-    "ML02:2023": "Data Poisoning Attack",
-    "ML01:2023": "Input Manipulation Attack",
-}
-POSSIBLE_CAUSES = _ATLAS | _OWASP
 
 
 def render(event: Change | Heartbeat, site_url: str) -> Finding:
@@ -102,8 +87,9 @@ def _unmapped(change: Change) -> dict[str, Any]:
         "actor": change.actor,
         "also_in": change.also_in,
     }
-    if change.case.features:
-        fields["possible_causes"] = [f"{uid} {name}" for uid, name in POSSIBLE_CAUSES.items()]
+    threats = threats_of(change.case.check, change.case.features)
+    if threats:
+        fields["possible_causes"] = [f"{uid} {name}" for uid, name in threats.items()]
     return fields
 
 
@@ -126,10 +112,10 @@ def _info(case: Case, site_url: str) -> dict[str, Any]:
         "first_seen_time": _milliseconds(case.since),
         "last_seen_time": _milliseconds(case.until),
     }
-    if case.features:
-        info["attacks"] = [
-            {"technique": {"uid": uid, "name": name}} for uid, name in _ATLAS.items()
-        ]
+    threats = threats_of(case.check, case.features)
+    techniques = [uid for uid in threats if uid.startswith(ATLAS_PREFIX)]
+    if techniques:
+        info["attacks"] = [{"technique": {"uid": uid, "name": threats[uid]}} for uid in techniques]
     return info
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, FilePath
 
 from driftseal.contracts.errors import Unavailable
 from driftseal.findings.routing.destinations.destination import Destination, Outcomes
-from driftseal.findings.routing.ocsf import POSSIBLE_CAUSES, PRODUCT, Finding, time_of
+from driftseal.findings.routing.ocsf import PRODUCT, Finding, time_of
 
 _EARLY_CLOSE_SECONDS = 0.25
 _FACILITY_LOCAL0 = 16 * 8
@@ -123,7 +123,8 @@ def _cef_extension(finding: Finding) -> dict[str, Any]:
         if unmapped.get(name):
             fields |= {f"cs{number}Label": name, f"cs{number}": unmapped[name]}
     if unmapped.get("possible_causes"):
-        fields |= {"cs6Label": "possibleCauses", "cs6": " ".join(POSSIBLE_CAUSES)}
+        uids = [cause.partition(" ")[0] for cause in unmapped["possible_causes"]]
+        fields |= {"cs6Label": "possibleCauses", "cs6": " ".join(uids)}
     fields["request"] = info.get("src_url")
     fields["msg"] = finding["message"][:_MAX_CEF_MESSAGE]
     return fields

@@ -1,0 +1,51 @@
+"""Detection and false alarms of the behaviour check, on simulated calls.
+
+python -m tests.benchmarks.behaviour [BASELINES]
+"""
+
+import sys
+from collections import Counter
+from itertools import count
+
+from driftseal import fit, read_llm
+from tests.support.calls import TOOLS, anthropic_message, calls
+
+BASELINE = 2_000
+WINDOW = 400
+WITHOUT_REFUND = {tool: share for tool, share in TOOLS.items() if tool != "refund"}
+# Each with the feature that must be named.
+CHANGES = {
+    "refusals from 1% to 8%": ({"refusal": 0.08}, "refusal"),
+    "a tool in 4% of responses is no longer called": ({"tools": WITHOUT_REFUND}, "tool:refund"),
+    "cut-offs from 2% to 12%": ({"cut_off": 0.12}, "cut_off"),
+    "answers 30% shorter": ({"length": 140}, "output_tokens"),
+}
+
+
+def table(size, seed, **changes):
+    return read_llm(map(anthropic_message, calls(size, seed, **changes)))
+
+
+def measure(baselines, changed_windows, ordinary_windows, spread=0.8):
+    """The share of windows in which each change is named, and that of ordinary ones not clean."""
+    seeds = count()
+    shares = Counter()
+    for _ in range(baselines):
+        baseline = fit(table(BASELINE, next(seeds), spread=spread))
+        for name, (changes, feature) in CHANGES.items():
+            for _ in range(changed_windows):
+                report = baseline.check(table(WINDOW, next(seeds), spread=spread, **changes))
+                is_named = feature in report.result("behaviour")["finding_features"]
+                shares[name] += is_named / baselines / changed_windows
+        for _ in range(ordinary_windows):
+            report = baseline.check(table(WINDOW, next(seeds), spread=spread))
+            shares["none"] += (report.finding_status != "NO_FINDING") / baselines / ordinary_windows
+    return shares
+
+
+if __name__ == "__main__":
+    baselines = int(sys.argv[1]) if len(sys.argv) > 1 else 50
+    for spread in (0.8, 1.2):
+        print(f"Lengths with a sigma of {spread}, on {baselines} baselines:")
+        for name, share in measure(baselines, 4, 10, spread).items():
+            print(f"  {name}: {share:.1%}")
