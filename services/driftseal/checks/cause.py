@@ -88,18 +88,13 @@ class Cause(Figures):
 def best_rows(rows: pa.Table, scores: NDArray[np.floating]) -> NDArray[np.int64]:
     """The places of the highest scores, highest first. Ids break ties, so order does not."""
     places = np.flatnonzero(~np.isnan(scores))
-    if not len(places):
-        return places
     if len(places) > EXAMPLES:
-        least = np.partition(scores[places], -EXAMPLES)[-EXAMPLES]
+        least = np.sort(scores[places])[-EXAMPLES]
         places = places[scores[places] >= least]
-    keys = {"score": pa.array(-scores[places])}
-    for column in (layout.ID, layout.TRACE_ID, layout.ROW_NUMBER):
-        if column in rows.schema.names:
-            keys[column] = rows[column].take(places)
-    ascending = [(key, "ascending") for key in keys]
-    best: NDArray[np.int64] = places[pc.select_k_unstable(pa.table(keys), EXAMPLES, ascending)]
-    return best
+    names = [name for name in (layout.ID, layout.TRACE_ID) if name in rows.schema.names]
+    if names and len(np.unique(scores[places])) < len(places):
+        places = places[pc.sort_indices(rows[names[0]].take(places))]
+    return places[np.argsort(-scores[places], kind="stable")[:EXAMPLES]]
 
 
 def most_important_first(causes: Iterable[Cause]) -> list[Cause]:

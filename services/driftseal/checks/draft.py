@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from driftseal.contracts.time import HOUR
 from driftseal.rows.layout import Layout
 
 
@@ -23,6 +24,8 @@ class Draft:
     volume_alpha: float = 0.0  # zero where the size of a window is not checked
     cycle: str | None = None
     output_embeddings: Sequence[str] = ()  # those of `features.embeddings` that are no inputs
+    window_length: int = HOUR
+    budget: float = 1.0  # the share of windows that may open a false case
 
     def section(self, name: str, **choices: tuple[Any, str]) -> dict[str, Any]:
         """Each key is given as its value and the reason for it."""

@@ -1,13 +1,13 @@
 """What a check is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftseal.checks.result import Result
 from driftseal.contracts.windows import Attestation, Counts
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
@@ -24,10 +24,20 @@ class Window:
     attestation: Attestation
     sealed_at: datetime
 
-    @cached_property
+    # Of a window in a monitor's run
+    start: datetime | None = None
+    is_first: bool = False
+    previous: Result | None = None
+    """The same check's result in the window before, if that `is_carried`."""
+
+    _converted: list[CodedRows] = field(default_factory=list, repr=False, compare=False)
+
+    @property
     def coded(self) -> CodedRows:
-        """The same rows, converted once for all checks."""
-        return CodedRows(self.rows)
+        """The same rows, converted once for all checks: copies of a window share the newest."""
+        if not self._converted or self._converted[0].table is not self.rows:
+            self._converted[:] = [CodedRows(self.rows)]
+        return self._converted[0]
 
     @property
     def is_whole(self) -> bool:

@@ -15,8 +15,9 @@ from driftseal_client.clock import now as now
 from driftseal_client.clock import to_datetime as to_datetime
 from driftseal_client.clock import to_instant as to_instant
 
+WEEK = 7 * DAY
 MONTH = 2_629_746 * SECOND  # the calendar's mean. Windows of whole months follow the calendar.
-_UNITS = {"mo": MONTH, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
+_UNITS = {"mo": MONTH, "w": WEEK, "d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
 _DURATION = re.compile(r"(\d{1,6}) ?(mo|w|d|h|m|s)(?:nth|in|ec|our|ay|eek)?s?")
 
 YEAR_1900 = -2_208_988_800 * SECOND  # the earliest event time that is accepted
