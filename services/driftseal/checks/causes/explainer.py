@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftseal.checks.cause import Cause, most_important_first
 from driftseal.checks.causes.candidates import SOURCES, Side
-from driftseal.checks.causes.impact import Impacts, distance_moved, rounded
+from driftseal.checks.causes.impact import Impacts, UsualCodes, distance_moved, rounded
 from driftseal.checks.causes.onset import onset
 from driftseal.checks.causes.search import Marks, Place, SliceSearch
 from driftseal.checks.causes.statements import FitTooPoor, Prevalence, RelationChanged, ValuesRose
@@ -46,30 +46,27 @@ class Explainer:
         """`subjects` are by check, and share their rows. A result has up to `most` causes."""
         self.most = most
         self.subjects = subjects
-        self._first = next(iter(subjects.values()))
-        self.reference = Side(self._first.reference, _REFERENCE_SAMPLE)
+        first = next(iter(subjects.values()))
+        self.own_rows = first.own_rows
+        self.reference = Side(first.reference, _REFERENCE_SAMPLE)
+        self.usual_codes = UsualCodes(first.reference)
         self.surrogate = surrogate
         self.importances = importances
 
-    def explain(self, results: list[Result], live: CodedRows) -> list[Result]:
-        """One segment's results, those of the inputs before those of the outputs."""
-        if not any(each.finding_features for each in results if each.check in self.subjects):
-            return results
-        window = _WindowExplainer(self, self._first.own_rows(live))
-        return [window.explained(result) for result in results]
 
+class WindowExplainer:
+    """The inputs' result must come first, since their causes bear on those of the outputs."""
 
-class _WindowExplainer:
     def __init__(self, baseline: Explainer, live: CodedRows) -> None:
         self._baseline = baseline
         self._reference = baseline.reference.rows
-        self._live = live
+        self._live = baseline.own_rows(live)
         self._drifted_numbers: list[str] = []  # a range of these would only restate their drift
         self._leading_input: Cause | None = None  # the one with the greatest impact
 
     def explained(self, result: Result) -> Result:
-        source = self._baseline.subjects.get(result.check)
-        if not source or not self._live.count or not self._reference.count:
+        source = self._baseline.subjects[result.check]
+        if not self._live.count or not self._reference.count:
             return result
         covered = filter(source.covers, result.finding_features)
         columns = {name: source.input_column(name) for name in covered}
@@ -82,19 +79,43 @@ class _WindowExplainer:
 
         names = sorted(columns, key=lambda name: -self._weight(result, name, columns[name]))
         causes = list(result.causes)
+        canaries = [cause.slice for cause in causes if result.check == "output"]
         for name, subjects in source.of(self._live, names[: self._baseline.most]).items():
             cause = self._cause(result, name, subjects)
-            is_repeat = cause.slice and any(cause.slice == own.slice for own in result.causes)
-            if not is_repeat:
+            if not cause.slice or cause.slice not in canaries:
                 causes.append(cause)
         causes = most_important_first(causes)
         if result.check == "input" and causes:
             self._leading_input = causes[0]
         return result.but(causes=causes)
 
+    def weighed(self, result: Result) -> Result:
+        """Gives the causes that another check found an impact and a minute, by the baseline."""
+        if not self._live.count or not self._reference.count:
+            return result
+        causes = [self._weighed(result, cause) for cause in result.causes]
+        return result.but(causes=most_important_first(causes))
+
+    def _weighed(self, result: Result, cause: Cause) -> Cause:
+        sources = [own for own in self._baseline.subjects.values() if own.covers(cause.feature)]
+        found = sources[0].of(self._live, [cause.feature]) if sources else {}
+        inside = self._rows_in(cause.slice)
+        if not found or (inside and not inside.live.any()):
+            return cause
+        subject = found[cause.feature][0]
+        symptom = symptom_of(subject.live, subject.reference, inside)
+        cause = cause.but(began=self._began(symptom.marks, inside))
+        if subject.input_column:
+            return self._with_input_impact(cause, result, subject.input_column, inside)
+        moved = distance_moved(subject.live, subject.reference)
+        impact = rounded(min(moved, self._input_impact or moved))
+        return cause.but(impact=impact, new_revisions=self._new_revisions)
+
     @property
     def _input_impact(self) -> float:
-        return self._leading_input.impact or 0.0 if self._leading_input else 0.0
+        if self._leading_input is None:
+            return 0.0
+        return self._leading_input.impact or 0.0
 
     def _weight(self, result: Result, feature: str, column: str | None) -> float:
         """A cheap guess at a finding's importance, for when there are too many to explain."""
@@ -155,7 +176,6 @@ class _WindowExplainer:
         not_by = [*self._drifted_numbers, subject.input_column or ""]
         if isinstance(seen, CorrelationChanged):
             source = self._baseline.subjects[result.check]
-            assert source
             [other] = source.of(self._live, [seen.other_feature])[seen.other_feature]
             symptom = PairSymptom(*map(np.add, _coarse(subject, _COARSE_VALUES), _coarse(other, 1)))
             not_by.append(other.input_column or "")
@@ -270,7 +290,7 @@ class _WindowExplainer:
         surrogate = self._baseline.surrogate()
         if surrogate is None or not surrogate.is_usable:
             return None
-        return Impacts(surrogate, self._live, self._reference)
+        return Impacts(surrogate, self._live, self._baseline.usual_codes)
 
     @cached_property
     def _poor_fit(self) -> FitTooPoor | None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.checks.input.policy import InputPolicy
-from driftseal.checks.output.answers import answer_columns
+from driftseal.checks.output.answers import answer_columns, watched_names
 from driftseal.checks.output.policy import OutputPolicy
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows, Texts
@@ -42,8 +42,8 @@ class Subjects(ABC):
         """Those that the check compared."""
         return rows
 
-    def covers(self, feature: str) -> bool:
-        return True
+    @abstractmethod
+    def covers(self, feature: str) -> bool: ...
 
     def input_column(self, feature: str) -> str | None:
         return None
@@ -70,6 +70,10 @@ class Inputs(Subjects):
         super().__init__(reference)
         self.ignore_spelling = bool(section.ignore_spelling)
         self._numeric = set(section.numeric_features)
+        self._features = {*section.numeric_features, *section.categorical_features}
+
+    def covers(self, feature: str) -> bool:
+        return feature in self._features
 
     def input_column(self, feature: str) -> str:
         return layout.numeric(feature) if feature in self._numeric else layout.categorical(feature)
@@ -87,6 +91,9 @@ class Outputs(Subjects):
         super().__init__(reference)
         self.ignore_spelling = bool(section.ignore_spelling)
         self._section = section
+
+    def covers(self, feature: str) -> bool:
+        return feature in watched_names(self._section)
 
     def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, dict[str, Column]]:
         columns = answer_columns(self._section, rows.table)

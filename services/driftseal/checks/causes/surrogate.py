@@ -62,10 +62,6 @@ class Targets:
     column: str
     names: list[str]
 
-    @property
-    def feature(self) -> str:
-        return self.column.removeprefix("output.")
-
     def of(self, rows: CodedRows) -> Floats:
         """A row for each target. NaN where a row has no usable output."""
         if self.column not in rows.columns:

@@ -81,5 +81,11 @@ def _parts(settings: CheckSettings[EmbeddingsPolicy]) -> Iterator[_Part]:
     named = settings.section.named
     for number, name in enumerate(sorted(named)):  # as signing orders them
         for check, section in named[name].checks.items():
-            own = CheckSettings(section, settings.window, settings.segments)
+            own = CheckSettings(
+                section,
+                settings.window,
+                settings.segments,
+                settings.followed_columns,
+                settings.surrogate,
+            )
             yield _Part(name, check, own, f"{number}/{check}/")

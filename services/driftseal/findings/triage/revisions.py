@@ -11,7 +11,7 @@ from driftseal.contracts.errors import BadEvidence, NotFound
 from driftseal.infra.database.sealed import read_sealed
 from driftseal.infra.evidence import Trust
 from driftseal.infra.evidence.documents import Verdict
-from driftseal.report.timeline import first_appearances
+from driftseal.report.timeline import RevisionMarks
 
 
 def revision_marks(
@@ -42,4 +42,4 @@ def revision_marks(
         return [None] * len(sequences)
     anchors = [0, sequences.index(shown), len(sequences) - 1]
     later = [each for first, last in pairwise(anchors) for each in between(first, last)]
-    return first_appearances([revisions_at(0), *later])
+    return list(map(RevisionMarks().of_next, [revisions_at(0), *later]))
