@@ -40,7 +40,9 @@ class Gateway:
         self.process = None
 
     def start(self):
-        environment = os.environ | self.site.environment | {"DRIFTSEAL_GATEWAY_PORT": str(self.port)}
+        environment = (
+            os.environ | self.site.environment | {"DRIFTSEAL_GATEWAY_PORT": str(self.port)}
+        )
         command = [sys.executable, "-m", "driftseal", "serve", "gateway"]
         self.process = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
 

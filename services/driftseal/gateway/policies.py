@@ -22,7 +22,7 @@ from driftseal.infra.evidence import Archive
 from driftseal.producer.declaration import published_declaration
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
-from driftseal.rows.responses import by_key, responses_to_rows
+from driftseal.rows.responses import by_key, responses_to_rows, whole_columns
 from driftseal.rows.values import as_text
 from driftseal_client.rows.responses import DeclaredFeatures
 
@@ -54,9 +54,7 @@ class IngestPolicy(NamedTuple):
         listed = list(rows)
         given_fields = set().union(*listed)
         fields = by_key(listed, list(given_fields))
-        features = [row.get("features") or {} for row in listed]
-        if not self.features.are_plain(set().union(*features)):
-            features = list(map(self.features.of, features))
+        features = self._feature_columns([row.get("features") or {} for row in listed])
         if "embedding" in fields:
             fields["embedding"] = list(map(_vector, fields["embedding"]))
         if "embeddings" in fields:
@@ -70,6 +68,16 @@ class IngestPolicy(NamedTuple):
             extractors = as_text([row.get("extractor") or "" for row in rows])
             table = table.append_column(layout.EXTRACTOR, extractors)
         return table
+
+    def _feature_columns(self, features: list[dict[str, Any]]) -> dict[str, list[Any]]:
+        names = (*self.allowlist.numeric, *self.allowlist.categorical)
+        # Most callers give every feature by its exact name, and then no row needs a search.
+        columns = whole_columns(features, names)
+        if columns is not None:
+            return columns
+        if not self.features.are_plain(set().union(*features)):
+            features = list(map(self.features.of, features))
+        return by_key(features, names)
 
     def ignored(self, rows: Iterable[dict[str, Any]]) -> list[str]:
         """Undeclared features in the first few rows, to show a caller a misspelt name."""

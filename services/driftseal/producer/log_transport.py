@@ -16,7 +16,7 @@ from driftseal.producer.tables import ArrowTable
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
 from driftseal.rows.repeats import with_ids
-from driftseal.rows.responses import responses_to_rows
+from driftseal.rows.responses import by_key, responses_to_rows
 from driftseal.rows.to_envelopes import to_envelopes
 from driftseal_client.forks import no_fork
 from driftseal_client.rows.responses import FIELDS, Defaults, Response
@@ -137,4 +137,5 @@ def _as_rows(responses: list[Response] | pa.Table, keep: Layout) -> pa.Table:
     if not isinstance(responses, list):
         return responses
     times, features, *others = zip(*responses, strict=True)
-    return responses_to_rows(times, features, dict(zip(FIELDS, others, strict=True)), keep)
+    declared = by_key(features, (*keep.numeric, *keep.categorical))
+    return responses_to_rows(times, declared, dict(zip(FIELDS, others, strict=True)), keep)

@@ -1,9 +1,8 @@
 """Single responses, as the SDK and the gateway get them, brought to a window's rows."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
 from operator import contains, is_not, itemgetter
 from typing import Any
 
@@ -20,16 +19,15 @@ from driftseal_client.rows.responses import FIELDS
 
 def responses_to_rows(
     times: Sequence[int],
-    features: Sequence[dict[str, Any]],
+    features: Mapping[str, Sequence[Any]],
     fields: Mapping[str, Sequence[Any]],
     keep: Layout,
 ) -> pa.Table:
-    """`features` come from `DeclaredFeatures`. `fields` has a column for any of `FIELDS`."""
-    declared = by_key(features, (*keep.numeric, *keep.categorical))
+    """`features` has the declared ones' columns, and `fields` a column for any of `FIELDS`."""
     given = {name: fields[name] for name in FIELDS if _has_values(fields.get(name, ()))}
     columns = {layout.EVENT_TIME: pa.array(times, layout.TIMESTAMP)}
     # Two frames, because a feature may well be named "score" or "id".
-    columns |= feature_columns(Frame.of(declared), keep)
+    columns |= feature_columns(Frame.of(features), keep)
     columns |= field_columns(Frame.of(given), keep, _named_as_themselves())
     columns |= response_embeddings(fields.get("embeddings", ()), keep.embeddings)
     return pa.table(columns)
@@ -37,15 +35,23 @@ def responses_to_rows(
 
 def by_key(dicts: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, list[Any]]:
     """A column for each key that some dict has, with None where one lacks it."""
-    columns: dict[str, list[Any]] = {}
-    # Visiting a dict costs more than a look-up, so the keys that all have are taken in one visit.
-    common = [key for key in keys if key in dicts[0]]
-    if len(common) > 1:
-        with suppress(KeyError):
-            rows = map(itemgetter(*common), dicts)
-            columns = dict(zip(common, map(list, zip(*rows, strict=True)), strict=True))
-    present = [key for key in keys if any(map(contains, dicts, repeat(key)))]
+    columns = whole_columns(dicts, [key for key in keys if key in dicts[0]]) or {}
+    present = [key for key in keys if key in columns or any(map(contains, dicts, repeat(key)))]
     return {key: columns.get(key) or list(map(dict.get, dicts, repeat(key))) for key in present}
+
+
+def whole_columns(
+    dicts: Sequence[dict[str, Any]], keys: Sequence[str]
+) -> dict[str, list[Any]] | None:
+    """A column for each key, or None unless every dict has them all."""
+    try:
+        if len(keys) < 2:
+            return {key: list(map(itemgetter(key), dicts)) for key in keys}
+        # Visiting a dict costs more than a look-up, so its values are taken in one visit.
+        cells = list(chain.from_iterable(map(itemgetter(*keys), dicts)))
+    except KeyError:
+        return None
+    return {key: cells[at :: len(keys)] for at, key in enumerate(keys)}
 
 
 def _has_values(cells: Sequence[Any]) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from driftseal_client.rows.layout import Layout
@@ -68,7 +69,7 @@ class DeclaredFeatures:
         own = dict(features)
         if self._plain_names.issuperset(own):
             return own
-        others = [key for key in own if key not in self._plain_names]
+        others = list(filterfalse(self._plain_names.__contains__, own))
         for key in others:
             value = own[key] if key in self._names else own.pop(key)
             for name, path in self._given_by(key):
@@ -78,7 +79,7 @@ class DeclaredFeatures:
 
     def are_plain(self, keys: set[str]) -> bool:
         """Whether `of` would only leave out the undeclared ones among values of these names."""
-        return not any(map(self.given_by, keys - self._plain_names))
+        return not any(map(self._given_by, keys - self._plain_names))
 
     def given_by(self, key: object) -> list[tuple[str, str | None]]:
         """The declared features that come from a value of this name, each with its path."""

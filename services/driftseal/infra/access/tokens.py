@@ -2,9 +2,19 @@
 
 import secrets
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    delete,
+    select,
+    update,
+)
 
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadInput, NotFound, SignedOut
@@ -41,8 +51,8 @@ def authenticate(connection: Connection, secret: str | None, *, session: bool = 
     """The holder of a token, or with `session` of a session. Raises `SignedOut`."""
     if not secret:
         raise SignedOut("a token is needed: make one with `driftseal token create`")
-    query = select(tokens).filter_by(digest=_digest(secret), session=session).where(_live())
-    row = connection.execute(query).first()
+    wanted = {"digest": _digest(secret), "session": session, "now": datetime.now(UTC)}
+    row = connection.execute(_holder_query(), wanted).first()
     if row is None:
         raise SignedOut("the token is unknown, expired or revoked")
     return Principal(row.name, row.role, Scope(tuple(row.monitors)), row.id, row.expires_at)
@@ -112,6 +122,16 @@ def _digest(secret: str) -> str:
     return sha256(secret.encode(errors="replace"))
 
 
+@cache  # every request runs it, and building it costs more than running it
+def _holder_query() -> Select[Any]:
+    query = select(tokens).filter_by(digest=bindparam("digest"), session=bindparam("session"))
+    return query.where(_live_at(bindparam("now")))
+
+
 def _live() -> ColumnElement[bool]:
-    is_unexpired = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
+    return _live_at(datetime.now(UTC))
+
+
+def _live_at(moment: datetime | BindParameter[datetime]) -> ColumnElement[bool]:
+    is_unexpired = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > moment)
     return tokens.c.revoked_at.is_(None) & is_unexpired

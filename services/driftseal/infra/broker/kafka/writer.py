@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
+from driftseal.contracts import limits
 from driftseal.infra.broker.kafka.errors import translating_errors
 from driftseal.infra.broker.log import Undelivered
 
@@ -14,7 +15,8 @@ _DEFAULTS: dict[str, Any] = {
     "compression.type": "lz4",
     "delivery.report.only.error": True,
     "linger.ms": 20,  # flush() does not wait for it
-    "batch.size": 250_000,
+    # Any topic must take this much. When a flush has several batches, librdkafka spins.
+    "batch.size": limits.ENVELOPE_BYTES,
 }
 _SMALLEST_BATCH_BYTES = 4_000
 _BY_KEY = -1  # as a partition, it leaves the choice to the partitioner
