@@ -44,7 +44,7 @@ groups:
 
       - alert: DriftsealEnvelopesRejected
         expr: >
-          max by (monitor, reason) (rate(driftseal_rejected_total[10m]))
+          max by (monitor, reason) (rate(driftseal_rejected_total{reason!="paused"}[10m]))
           > on (monitor) group_left 0.01 * max by (monitor) (rate(driftseal_received_total[10m]))
         for: 10m
         labels: {severity: warning}

@@ -1,9 +1,9 @@
 """Posts batches until the gateway acknowledges them. A repeat has the same ids, and counts once."""
 
-import gzip
 import os
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -21,6 +21,7 @@ from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
 from driftseal_client.sending.warnings import ThrottledLog
 
 _REQUEST_BYTES = 4 * 2**20  # before compression
+_GZIP = 16 + zlib.MAX_WBITS
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 5
 _LONGEST_RETRY_AFTER = 60
@@ -122,7 +123,9 @@ class GatewayChannel:
         if heartbeat:
             fields["heartbeat"] = heartbeat_fields(heartbeat)
         opening = to_json(fields).encode(errors="replace").removesuffix(b"}")
-        return gzip.compress(b'%s,"rows":[%s]}' % (opening, b",".join(rows)), compresslevel=1)
+        text = b'%s,"rows":[%s]}' % (opening, b",".join(rows))
+        deflater = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_GZIP)
+        return deflater.compress(text) + deflater.flush()
 
     def _post(self, body: bytes) -> Reply | None:
         """The first reply that no retry would change. None if none came in time."""

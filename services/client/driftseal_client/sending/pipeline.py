@@ -1,5 +1,6 @@
 """A producer's queue and background threads, from their start through forks to the exit."""
 
+import atexit
 import ctypes
 import os
 import threading
@@ -7,9 +8,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.util import Finalize
 
 from driftseal_client.declaration import Declaration
+from driftseal_client.rows.values import loaded
 from driftseal_client.sending.backlog import Backlog
 from driftseal_client.sending.following import PolicyFollower
 from driftseal_client.sending.queue import ProducerCounts, Queue
@@ -59,8 +60,9 @@ class SendPipeline:
                 read = self._transport.open_policy_reader()
                 self._follower = PolicyFollower(self._monitor, read, self._follow)
             self.sender = Sender(self._monitor, self._transport, self.queue, self.declaration)
-            # Unlike atexit, this also runs when a multiprocessing child ends.
-            self._at_exit = Finalize(None, _close_open_pipelines, exitpriority=0)
+            # A multiprocessing child ends without atexit's handlers, but runs these.
+            finalize = loaded("multiprocessing.util", "Finalize")
+            self._at_exit = finalize and finalize(None, _close_open_pipelines, exitpriority=0)
             if self._follower:
                 self._follower.start()
             self.sender.start()
@@ -117,7 +119,8 @@ class SendPipeline:
         self.queue.abandon()
         # Not before the wait, or a SIGTERM or an exit during it would cut the sending short.
         _open_pipelines.discard(self)
-        self._at_exit.cancel()
+        if self._at_exit:
+            self._at_exit.cancel()
         counts = self.counts
         if counts.dropped:
             problem = f"{counts.dropped} of {counts.observed} responses were dropped"
@@ -209,5 +212,6 @@ def _after_fork() -> None:
 
 _open_pipelines: set[SendPipeline] = set()
 _sigterm = SigtermHook(_close_on_sigterm, _any_is_sending)
+atexit.register(_close_open_pipelines)
 if hasattr(os, "register_at_fork"):  # Windows has no forks
     os.register_at_fork(after_in_child=_after_fork)
