@@ -13,7 +13,7 @@ from driftseal.report import svg
 
 _HEIGHT = 300
 _LEGEND_HEIGHT = 24
-_MARGIN = 0.04  # of each axis, at each end
+_MARGIN = 0.08  # of each axis, at each end
 _RADIUS = 2.2
 _GROUP_RADIUS = 3.2
 _LABEL_LIFT = 14
