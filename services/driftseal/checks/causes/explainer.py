@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.checks.cause import Cause, most_important_first
-from driftseal.checks.causes.candidates import Side
+from driftseal.checks.causes.candidates import SOURCES, Side
 from driftseal.checks.causes.impact import Impacts, distance_moved, rounded
 from driftseal.checks.causes.onset import onset
 from driftseal.checks.causes.search import Marks, Place, SliceSearch
 from driftseal.checks.causes.statements import FitTooPoor, Prevalence, RelationChanged, ValuesRose
-from driftseal.checks.causes.subjects import Column, Subject, subjects_of
+from driftseal.checks.causes.subjects import Column, Subject, Subjects
 from driftseal.checks.causes.surrogate import SurrogateSource
 from driftseal.checks.causes.symptom import PairSymptom, Symptom, symptom_of
-from driftseal.checks.definition import CheckSection
 from driftseal.checks.features.result import CorrelationChanged, SliceChanged
 from driftseal.checks.result import Result
 from driftseal.checks.slice import Slice, rows_in
 from driftseal.checks.statement import Statement
+from driftseal.contracts.names import MISSING
 from driftseal.contracts.time import to_instant
 from driftseal.detectors.rank_correlation import octiles
 from driftseal.rows import layout
@@ -28,6 +28,8 @@ from driftseal.rows.coded import CodedRows, Texts
 
 _REFERENCE_SAMPLE = 16_000  # for the search. The figures that are given count every row.
 _COARSE_VALUES = 9
+_NAMED_REVISIONS = 3
+_PART_OF_A_MOVE = 0.25  # of the outputs, from which an input is taken to lead it
 _CONFINED = 3  # how many times stronger a change must be in a slice than outside it
 
 
@@ -36,22 +38,24 @@ class Explainer:
 
     def __init__(
         self,
-        sections: Mapping[str, CheckSection],
-        reference: CodedRows,
+        subjects: Mapping[str, Subjects],
         surrogate: SurrogateSource,
         importances: Mapping[str, float],
         most: int,
     ) -> None:
-        """`most` is the number of causes that one result may have."""
+        """`subjects` are by check, and share their rows. A result has up to `most` causes."""
         self.most = most
-        self.reference = Side(reference, _REFERENCE_SAMPLE)
-        self.subjects = {name: subjects_of(own, reference) for name, own in sections.items()}
+        self.subjects = subjects
+        self._first = next(iter(subjects.values()))
+        self.reference = Side(self._first.reference, _REFERENCE_SAMPLE)
         self.surrogate = surrogate
         self.importances = importances
 
     def explain(self, results: list[Result], live: CodedRows) -> list[Result]:
         """One segment's results, those of the inputs before those of the outputs."""
-        window = _WindowExplainer(self, live)
+        if not any(each.finding_features for each in results if each.check in self.subjects):
+            return results
+        window = _WindowExplainer(self, self._first.own_rows(live))
         return [window.explained(result) for result in results]
 
 
@@ -61,24 +65,36 @@ class _WindowExplainer:
         self._reference = baseline.reference.rows
         self._live = live
         self._drifted_numbers: list[str] = []  # a range of these would only restate their drift
-        self._input_impact = 0.0  # the greatest
+        self._leading_input: Cause | None = None  # the one with the greatest impact
 
     def explained(self, result: Result) -> Result:
         source = self._baseline.subjects.get(result.check)
-        if not source or not result.finding_features or not self._reference.count:
+        if not source or not self._live.count or not self._reference.count:
             return result
-        columns = {name: source.input_column(name) for name in result.finding_features}
+        covered = filter(source.covers, result.finding_features)
+        columns = {name: source.input_column(name) for name in covered}
+        if not columns:
+            return result
         numeric = layout.numeric("")
-        self._drifted_numbers += [own for own in columns.values() if own and own.startswith(numeric)]
+        self._drifted_numbers += [
+            own for own in columns.values() if own and own.startswith(numeric)
+        ]
 
         names = sorted(columns, key=lambda name: -self._weight(result, name, columns[name]))
         causes = list(result.causes)
-        for name, subjects in source.of(self._live, names[:self._baseline.most]).items():
+        for name, subjects in source.of(self._live, names[: self._baseline.most]).items():
             cause = self._cause(result, name, subjects)
             is_repeat = cause.slice and any(cause.slice == own.slice for own in result.causes)
             if not is_repeat:
                 causes.append(cause)
-        return result.but(causes=most_important_first(causes))
+        causes = most_important_first(causes)
+        if result.check == "input" and causes:
+            self._leading_input = causes[0]
+        return result.but(causes=causes)
+
+    @property
+    def _input_impact(self) -> float:
+        return self._leading_input.impact or 0.0 if self._leading_input else 0.0
 
     def _weight(self, result: Result, feature: str, column: str | None) -> float:
         """A cheap guess at a finding's importance, for when there are too many to explain."""
@@ -123,6 +139,7 @@ class _WindowExplainer:
         else:
             cause, errors = self._with_output_impact(cause, result, subject, inside)
             scores = scores if errors is None else errors
+            cause = cause.but(new_revisions=self._new_revisions)
         if cause.began:
             shown = shown & (self._times >= to_instant(cause.began))
         return cause.shown_by(self._live.table, np.where(shown, scores, np.nan))
@@ -143,6 +160,10 @@ class _WindowExplainer:
             symptom = PairSymptom(*map(np.add, _coarse(subject, _COARSE_VALUES), _coarse(other, 1)))
             not_by.append(other.input_column or "")
         place = self._search.place(symptom.marks, not_by)
+        if result.check == "output" and self._follows_inputs(subject, place):
+            assert self._leading_input
+            found_in = self._leading_input.slice if self._leading_input.scope == "slice" else []
+            place = Place(None)
         if found_in and place.scope != "slice":
             place = Place("slice", found_in)
         if place.scope == "everywhere":
@@ -150,6 +171,18 @@ class _WindowExplainer:
         if place.scope in ("slice", "uneven") and symptom.values:
             return subject, *self._confirm(subject, symptom, place, bool(found_in))
         return subject, symptom, place
+
+    def _follows_inputs(self, subject: Subject, place: Place) -> bool:
+        """Then a slice of its own would only show where the model is most sensitive to them."""
+        if not self._leading_input or place.scope in ("mix", "everywhere"):
+            return False
+        if any(term.column in SOURCES for term in place.terms):
+            return False
+        if self._leading_input.impact is None:
+            return True
+        return self._input_impact >= _PART_OF_A_MOVE * distance_moved(
+            subject.live, subject.reference
+        )
 
     def _confirm(
         self, subject: Subject, symptom: Symptom, place: Place, was_tested: bool
@@ -183,7 +216,6 @@ class _WindowExplainer:
             impact = min(1, lost) * self._impacts.of_shuffle(column)
         else:
             impact = self._impacts.of_input(column, inside)
-        self._input_impact = max(self._input_impact, impact)
         return cause.but(impact=rounded(impact))
 
     def _with_output_impact(
@@ -196,7 +228,8 @@ class _WindowExplainer:
         share = cause.rows / self._live.count if inside else 1.0
         residuals = None
         if self._impacts and not _is_about_gaps(cause):
-            residuals = self._impacts.residuals(inside.live if inside else None, min(1, moved / share))
+            moves = min(1, moved / share) + min(1, self._input_impact / share)
+            residuals = self._impacts.residuals(inside.live if inside else None, moves)
         if residuals is None:
             return cause.but(impact=rounded(moved), remark=self._poor_fit), None
         if residuals.unexplained:
@@ -215,6 +248,14 @@ class _WindowExplainer:
 
     def _rows_in(self, terms: Slice) -> Marks | None:
         return Marks(rows_in(self._live, terms), rows_in(self._reference, terms)) if terms else None
+
+    @cached_property
+    def _new_revisions(self) -> list[str]:
+        if layout.MODEL_REVISION not in self._live.columns:
+            return []
+        known = {MISSING, *self._reference.texts(layout.MODEL_REVISION).names}
+        seen = self._live.texts(layout.MODEL_REVISION).names
+        return [name for name in seen if name not in known][:_NAMED_REVISIONS]
 
     @cached_property
     def _times(self) -> NDArray[np.int64]:

@@ -8,6 +8,8 @@ from uuid import NAMESPACE_URL, uuid5
 
 from driftseal.cases.case import Case
 from driftseal.cases.events import Change, Event, Heartbeat
+from driftseal.findings.routing.details import Details
+from driftseal.findings.routing.threats import ATLAS_PREFIX, threats_of
 
 Finding = dict[str, Any]
 
@@ -35,27 +37,11 @@ _UNMAPPED_FIELDS = {
     "led_by",
 }
 
-# The threat mappings of AID-D-002.001. Drift can corroborate one of these, and proves none.
-_ATLAS = {
-    "AML.T0031": "Erode AI Model Integrity",
-    "AML.T0015": "Evade AI Model",
-    "AML.T0020": "Training Data Poisoning",
-    "AML.T0043": "Craft Adversarial Data",
-    "AML.T0076": "Corrupt AI Model",
-}
-_OWASP = {
-    "LLM05:2026": "Data and Model Poisoning",
-    "ML08:2023": "Model Skewing",
-    "ML02:2023": "Data Poisoning Attack",
-    "ML01:2023": "Input Manipulation Attack",
-}
-POSSIBLE_CAUSES = _ATLAS | _OWASP
 
-
-def render(event: Change | Heartbeat, site_url: str) -> Finding:
+def render(event: Change | Heartbeat, site_url: str, details: Details | None = None) -> Finding:
     """The event as a JSON-ready finding. `site_url` begins the link to its case."""
     if isinstance(event, Change):
-        return _change(event, site_url)
+        return _change(event, site_url, details.of(event.case) if details else {})
     return _heartbeat(event)
 
 
@@ -68,7 +54,7 @@ def to_line(finding: Finding) -> str:
     return json.dumps(finding, separators=(",", ":"))
 
 
-def _change(change: Change, site_url: str) -> Finding:
+def _change(change: Change, site_url: str, details: dict[str, Any]) -> Finding:
     case = change.case
     activity = _ACTIVITIES.get(change.action, "Update")
     status_id, status = _STATUSES[case.status if case.active else "resolved"]
@@ -85,7 +71,7 @@ def _change(change: Change, site_url: str) -> Finding:
         "message": case.summary,
         "finding_info": _info(case, site_url),
         "resources": [{"type": "ML model", "uid": case.monitor, "name": case.monitor}],
-        "evidences": [{"data": evidence}],
+        "evidences": [{"data": evidence | details}],
         "unmapped": _unmapped(change),
     }
     if change.actor and change.note:
@@ -102,8 +88,9 @@ def _unmapped(change: Change) -> dict[str, Any]:
         "actor": change.actor,
         "also_in": change.also_in,
     }
-    if change.case.features:
-        fields["possible_causes"] = [f"{uid} {name}" for uid, name in POSSIBLE_CAUSES.items()]
+    threats = threats_of(change.case.check, change.case.features)
+    if threats:
+        fields["possible_causes"] = [f"{uid} {name}" for uid, name in threats.items()]
     return fields
 
 
@@ -126,10 +113,10 @@ def _info(case: Case, site_url: str) -> dict[str, Any]:
         "first_seen_time": _milliseconds(case.since),
         "last_seen_time": _milliseconds(case.until),
     }
-    if case.features:
-        info["attacks"] = [
-            {"technique": {"uid": uid, "name": name}} for uid, name in _ATLAS.items()
-        ]
+    threats = threats_of(case.check, case.features)
+    techniques = [uid for uid in threats if uid.startswith(ATLAS_PREFIX)]
+    if techniques:
+        info["attacks"] = [{"technique": {"uid": uid, "name": threats[uid]}} for uid in techniques]
     return info
 
 
