@@ -9,7 +9,7 @@ import pyarrow as pa
 from driftseal.checks.check import Arrays, Check, CheckSettings, with_prefix
 from driftseal.checks.draft import Draft
 from driftseal.checks.embedding.check import EmbeddingCheck
-from driftseal.checks.embeddings.policy import EmbeddingsPolicy
+from driftseal.checks.embeddings.policy import EmbeddingsPolicy, NamedEmbeddingPolicy
 from driftseal.checks.embeddings.result import EmbeddingsResult, NamedEmbeddingResult, gathered
 from driftseal.checks.ood.check import OodCheck
 from driftseal.checks.window import Window
@@ -77,9 +77,8 @@ class EmbeddingsCheck(Check[EmbeddingsPolicy]):
         return gathered(named)
 
 
-def _parts(settings: CheckSettings[EmbeddingsPolicy]) -> Iterator[_Part]:
-    named = settings.section.named
+def _parts(settings: CheckSettings[Any]) -> Iterator[_Part]:
+    named: dict[str, NamedEmbeddingPolicy] = settings.section.named
     for number, name in enumerate(sorted(named)):  # as signing orders them
         for check, section in named[name].checks.items():
-            own = CheckSettings(section, settings.window, settings.segments)
-            yield _Part(name, check, own, f"{number}/{check}/")
+            yield _Part(name, check, replace(settings, section=section), f"{number}/{check}/")
