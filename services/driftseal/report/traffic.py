@@ -9,6 +9,7 @@ from driftseal.checks.embedding.result import EmbeddingResult
 from driftseal.checks.embedding.traffic.figures import Group, Points, TrafficMap
 from driftseal.checks.embeddings.result import EmbeddingsResult
 from driftseal.checks.result import Result
+from driftseal.checks.vectors.ids import ids_in_words
 from driftseal.report import svg
 
 _HEIGHT = 300
@@ -50,7 +51,8 @@ def _picture(traffic: TrafficMap, groups: list[Group]) -> Markup:
     labels = []
     for group, points in zip(groups, traffic.groups, strict=False):
         dots = plane.dots("new", points, _GROUP_RADIUS)
-        parts.append(svg.element("g", "", svg.tooltip(group.sentence()), dots))
+        words = group.sentence() + ids_in_words("Typical", group.typical)
+        parts.append(svg.element("g", "", svg.tooltip(words), dots))
         labels.append(plane.label(f"Group {group.number}", points))
     kinds = ["reference", "live", "new"] if groups else ["reference", "live"]
     return svg.figure(

@@ -33,7 +33,6 @@ class Group(Statement):
         return (
             f"Group {self.number} has {self.rows:,} similar requests, "
             f"where the reference would give {expected}."
-            f"{ids_in_words('Typical', self.typical)}"
             f"{ids_in_words('Nearest known', self.nearest_known)}"
         )
 
