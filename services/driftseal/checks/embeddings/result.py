@@ -12,6 +12,7 @@ from driftseal.checks.vectors.result import VectorResult
 from driftseal.contracts.spelling import listed
 
 Role = Literal["input", "output"]
+_GATHERED = {"named", "effect", "effects", "charts", "explanations"}
 
 
 class NamedEmbeddingResult(Figures):
@@ -51,16 +52,17 @@ class EmbeddingsResult(Result):
         )
 
     def agrees_with(self, replayed: Result) -> bool:
-        rules: tolerance.FieldTolerances = {
-            "named": tolerance.each_value(NamedEmbeddingResult.agrees_with),
-            "causes": tolerance.causes_agree,
-            # These repeat figures of `named`.
-            "effect": lambda stored, _: stored == max(self.effects.values()),
-            "effects": tolerance.same_keys,
-            "charts": tolerance.same_keys,
-            "explanations": tolerance.same_keys,
-        }
-        return isinstance(replayed, type(self)) and tolerance.fields_agree(self, replayed, rules)
+        """Its parts must agree, and its other figures follow from its own parts."""
+        if not isinstance(replayed, type(self)):
+            return False
+        if not tolerance.each_value(NamedEmbeddingResult.agrees_with)(self.named, replayed.named):
+            return False
+        if not tolerance.causes_agree(self.causes, replayed.causes):
+            return False
+        figures = gathered(self.named).model_dump(
+            mode="json", include=_GATHERED, exclude_unset=True
+        )
+        return self.signed_form() == replayed.but(causes=self.causes).signed_form() | figures
 
     @property
     def least_p_value(self) -> float | None:
@@ -95,14 +97,14 @@ def gathered(named: Mapping[str, NamedEmbeddingResult]) -> EmbeddingsResult:
     effects = {name: lead.effect for name, lead in leads.items() if lead.effect is not None}
     worst_first = sorted(named, key=lambda name: -effects.get(name, 0))
     causes = []
-    explanations = {}
+    explanations: dict[str, Statement] = {}
     charts = {}
     reasons = []
     for name in worst_first:
         for result in named[name].results:
             for cause in result.causes:
                 statement = AboutEmbedding(name=name, statement=cause.statement)
-                causes.append(cause.model_copy(update={"feature": name, "statement": statement}))
+                causes.append(cause.but(feature=name, statement=statement))
             for explanation in result.explanations.values():
                 explanations.setdefault(name, explanation)
             for chart in result.charts.values():

@@ -1,0 +1,93 @@
+"""For each kind of result, the values that its findings are about."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftseal.checks.input.policy import InputPolicy
+from driftseal.checks.output.answers import answer_columns
+from driftseal.checks.output.policy import OutputPolicy
+from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows, Texts
+
+Column = Texts | NDArray[np.float64]
+
+
+class Subject(NamedTuple):
+    """One value for each row, of a feature that drifted."""
+
+    words: str
+    live: Column
+    reference: Column
+    input_column: str | None = None  # None for an output
+
+
+class Subjects(ABC):
+    """Of one check, on one segment's reference."""
+
+    ignore_spelling = False
+
+    def __init__(self, reference: CodedRows) -> None:
+        self.reference = self.own_rows(reference)
+        self._known: dict[str, dict[str, Column]] = {}
+
+    @abstractmethod
+    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, dict[str, Column]]:
+        """For each of the features that the rows have, its columns by what they are called."""
+
+    def own_rows(self, rows: CodedRows) -> CodedRows:
+        """Those that the check compared."""
+        return rows
+
+    def covers(self, feature: str) -> bool:
+        return True
+
+    def input_column(self, feature: str) -> str | None:
+        return None
+
+    def of(self, live: CodedRows, features: list[str]) -> dict[str, list[Subject]]:
+        unread = [feature for feature in features if feature not in self._known]
+        if unread:
+            self._known |= self.read(self.reference, unread)
+        return {
+            feature: [self._subject(feature, words, own) for words, own in columns.items()]
+            for feature, columns in self.read(live, features).items()
+            if feature in self._known
+        }
+
+    def _subject(self, feature: str, words: str, live: Column) -> Subject:
+        reference = self._known[feature][words]
+        if isinstance(live, Texts) and isinstance(reference, Texts):
+            live = live.like(reference, self.ignore_spelling)
+        return Subject(words, live, reference, self.input_column(feature))
+
+
+class Inputs(Subjects):
+    def __init__(self, section: InputPolicy, reference: CodedRows) -> None:
+        super().__init__(reference)
+        self.ignore_spelling = bool(section.ignore_spelling)
+        self._numeric = set(section.numeric_features)
+
+    def input_column(self, feature: str) -> str:
+        return layout.numeric(feature) if feature in self._numeric else layout.categorical(feature)
+
+    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, dict[str, Column]]:
+        columns: dict[str, dict[str, Column]] = {}
+        for name in features:
+            read = rows.numbers if name in self._numeric else rows.texts
+            columns[name] = {name: read(self.input_column(name))}
+        return columns
+
+
+class Outputs(Subjects):
+    def __init__(self, section: OutputPolicy, reference: CodedRows) -> None:
+        super().__init__(reference)
+        self.ignore_spelling = bool(section.ignore_spelling)
+        self._section = section
+
+    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, dict[str, Column]]:
+        columns = answer_columns(self._section, rows.table)
+        return {name: {name: rows.read(columns[name])} for name in features if name in columns}
