@@ -190,7 +190,9 @@ def _close_together(pipelines: list[SendPipeline], timeout: float | None) -> Non
 
 
 def _close_open_pipelines() -> None:
-    _close_together(list(_open_pipelines), CLOSING_SECONDS)
+    # A forked child has nothing to close of a producer that it never used.
+    used = [pipeline for pipeline in list(_open_pipelines) if pipeline.sender or pipeline.deferred]
+    _close_together(used, CLOSING_SECONDS)
 
 
 def _close_on_sigterm() -> bool:
