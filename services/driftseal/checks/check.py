@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from driftseal.checks.causes.surrogate import SurrogateSource
 from driftseal.checks.definition import CheckSection
 from driftseal.checks.draft import Draft
 from driftseal.checks.result import Result
@@ -19,6 +20,11 @@ FeatureColumns = Mapping[str, pa.ChunkedArray]
 S = TypeVar("S", bound=CheckSection)
 
 
+def with_prefix(arrays: Arrays, prefix: str) -> Arrays:
+    """Those whose keys have the prefix, by the rest of their keys."""
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
 @dataclass(frozen=True)
 class CheckSettings(Generic[S]):
     """What a check may see of its policy."""
@@ -28,6 +34,7 @@ class CheckSettings(Generic[S]):
     segments: Mapping[str, Sequence[str]]
     followed_columns: Callable[[pa.Table], FeatureColumns]
     """Those of all the other checks. It is for a check that follows windows."""
+    surrogate: SurrogateSource
 
 
 class Check(ABC, Generic[S]):

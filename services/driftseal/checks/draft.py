@@ -1,5 +1,6 @@
 """What each check's section is suggested from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_DOWN, Context
 from typing import Any
@@ -22,6 +23,7 @@ class Draft:
     calibration: dict[str, Any] | None = None  # where the reference shows ordinary windows
     volume_alpha: float = 0.0  # zero where the size of a window is not checked
     cycle: str | None = None
+    output_embeddings: Sequence[str] = ()  # those of `features.embeddings` that are no inputs
     window_length: int = HOUR
     budget: float = 1.0  # the share of windows that may open a false case
 

@@ -1,6 +1,6 @@
 """What a check is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Self
 
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from driftseal.checks.result import Result
 from driftseal.contracts.windows import Attestation, Counts
 from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows
 from driftseal.rows.order import sorted_by_id
 from driftseal.rows.repeats import REUSED_ID, drop_repeats, has_own_id
 
@@ -28,6 +29,15 @@ class Window:
     is_first: bool = False
     previous: Result | None = None
     """The same check's result in the window before, if that `is_carried`."""
+
+    _converted: list[CodedRows] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def coded(self) -> CodedRows:
+        """The same rows, converted once for all checks: copies of a window share the newest."""
+        if not self._converted or self._converted[0].table is not self.rows:
+            self._converted[:] = [CodedRows(self.rows)]
+        return self._converted[0]
 
     @property
     def is_whole(self) -> bool:

@@ -1,12 +1,8 @@
 """Every error that Driftseal raises on purpose."""
 
-
-class DriftsealError(Exception):
-    """The message names the cause, and is fit to show to a user."""
-
-
-class BadInput(DriftsealError, ValueError):
-    """A file, table, setting or argument cannot be used."""
+from driftseal_client.errors import BadInput as BadInput
+from driftseal_client.errors import DriftsealError as DriftsealError
+from driftseal_client.errors import Unavailable as Unavailable
 
 
 class BadPolicy(BadInput):
@@ -19,10 +15,6 @@ class NoPolicy(BadInput):
 
 class BadEvidence(DriftsealError):
     """A signed object is absent, or its signature, role or digest does not hold."""
-
-
-class Unavailable(DriftsealError):
-    """The log, store or database did not answer. The same call may work later."""
 
 
 class SignedOut(DriftsealError):

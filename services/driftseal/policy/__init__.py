@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
+from driftseal.checks.behaviour.policy import BehaviourPolicy
 from driftseal.checks.breaks.policy import BreaksPolicy
+from driftseal.checks.causes.policy import ImpactPolicy
 from driftseal.checks.coverage.policy import CoveragePolicy
 from driftseal.checks.definition import CheckDefinition, CheckSection
 from driftseal.checks.embedding.policy import EmbeddingPolicy
+from driftseal.checks.embeddings.policy import EmbeddingsPolicy
 from driftseal.checks.input.policy import InputPolicy
+from driftseal.checks.learning.policy import LearningPolicy
 from driftseal.checks.ood.policy import OodPolicy
 from driftseal.checks.output.policy import OutputPolicy
 from driftseal.checks.reasons import PolicyExpired
@@ -23,8 +27,11 @@ from driftseal.contracts.names import SUPPORTING_CHECKS, MonitorName, Text
 from driftseal.contracts.section import Section, Vocabulary
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.policy.alarm import AlarmPolicy
+from driftseal.policy.otlp import OtlpRule
 from driftseal.policy.severity import SeverityPolicy
 from driftseal.rows.layout import NOTHING, Layout
+
+Stop = Literal["paused", "retired"]
 
 _CAUSES = {"missing": "this key is needed", "extra_forbidden": "no such key"}
 
@@ -38,24 +45,31 @@ class Policy(Section):
     """Raise it for each change. An older version is refused."""
     expires: AwareDatetime | None = None
     """A window sealed after this moment cannot be clean, until a newer version is published."""
+    stopped: Stop | None = None
+    """The monitor has no windows under this version, and its traffic is only counted."""
     columns: Columns = Field(default_factory=Columns)
     segments: dict[Text, Vocabulary] = {}
     """Each listed value of a column is checked on its own, beside the whole window."""
     labels: dict[Text, Text] = {}
     """For routing, such as team = "risk"."""
+    otlp: OtlpRule | None = None
     window: WindowPolicy | None = None
 
     # A check is registered by its line here. Results come in this order.
     coverage: CoveragePolicy | None = None
     input: InputPolicy | None = None
     output: OutputPolicy | None = None
+    behaviour: BehaviourPolicy | None = None
     topk: TopKPolicy | None = None
     embedding: EmbeddingPolicy | None = None
     ood: OodPolicy | None = None
+    embeddings: EmbeddingsPolicy | None = None
     breaks: BreaksPolicy | None = None
+    learning: LearningPolicy | None = None
 
     alarm: AlarmPolicy | None = None
     severity: SeverityPolicy | None = None
+    impact: ImpactPolicy | None = None
 
     @property
     def checks(self) -> dict[str, CheckSection]:
@@ -70,6 +84,11 @@ class Policy(Section):
             kept = kept.joined(section.layout())
         return kept.joined(replace(NOTHING, categorical=tuple(self.segments)))
 
+    @property
+    def checked_layout(self) -> Layout:
+        """The same, without what is only being learned."""
+        return self.model_copy(update={"learning": None}).layout
+
     @model_validator(mode="after")
     def _has_work_within_limits(self) -> Self:
         if not self.checks.keys() - SUPPORTING_CHECKS:
@@ -79,6 +98,15 @@ class Policy(Section):
             raise ValueError("breaks needs the window section")
         if sum(map(len, self.segments.values())) > limits.SEGMENTS:
             raise ValueError(f"segments lists more than {limits.SEGMENTS} values")
+        return self
+
+    @model_validator(mode="after")
+    def _weighs_its_own_features(self) -> Self:
+        if self.impact:
+            features = {*self.layout.numeric, *self.layout.categorical}
+            unknown = self.impact.importances.keys() - features
+            if unknown:
+                raise ValueError(f"{min(unknown)!r} is in impact.importances, but is no feature")
         return self
 
     @classmethod
@@ -97,9 +125,11 @@ class Policy(Section):
 
     def require_publishable(self) -> tuple[str, WindowPolicy]:
         """Its monitor and window rules. Raises `BadPolicy` unless the services can run it."""
-        if self.topk and self.topk.binding.unstated:
-            keys = ", ".join(self.topk.binding.unstated)
-            raise BadPolicy(f"bad policy: topk.binding: these keys are needed to publish: {keys}")
+        for at, binding in enumerate(self.topk.bindings if self.topk else ()):
+            if binding.unstated:
+                place = "topk.further_bindings" if at else "topk.binding"
+                keys = ", ".join(binding.unstated)
+                raise BadPolicy(f"bad policy: {place}: these keys are needed to publish: {keys}")
         if self.monitor and self.window and self.coverage:
             return self.monitor, self.window
         absent = next(key for key in ("monitor", "window", "coverage") if not getattr(self, key))

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from driftseal.checks.breaks.result import BreaksResult
-from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
+from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns, with_prefix
 from driftseal.checks.coverage.result import NoRows, QuietTime
 from driftseal.checks.reasons import CheckFailed, CoverageTooLow
 from driftseal.checks.result import Result
@@ -20,6 +20,7 @@ from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.policy import CHECKS, Policy
+from driftseal.policy.explanations import Explanations, WindowExplanations
 from driftseal.policy.past import Past
 from driftseal.policy.pooling import measure_pooled
 from driftseal.rows import layout
@@ -35,18 +36,20 @@ class Suite:
         self.policy = policy
         self.reference = reference
         self._prepared: Arrays = dict(prepared or {})
+        self._explanations = Explanations(policy, reference, prepared)
         self._is_fitted = prepared is not None
         self._segments = Segments(policy.segments)
         self._checks: dict[str, dict[str, Check[Any]]] = {}
         names = [name for name in policy.checks if not CHECKS[name].follows_windows]
         for number, (segment, rows) in enumerate(self._segments.cut(reference)):
             self._checks[segment] = {name: self._build(name, rows, number) for name in names}
+            self._explanations.add_segment(segment, rows)
 
     @property
     def prepared(self) -> Arrays:
         """What every check prepared, to be signed with the baseline."""
         _ = self._following_checks
-        return self._prepared
+        return self._prepared | self._explanations.prepared
 
     def run(self, window: Window, past: Past | None = None) -> list[Result]:
         """The whole window's results, and then each segment's.
@@ -76,15 +79,16 @@ class Suite:
     def _build(self, name: str, rows: pa.Table, segment_number: int) -> Check[Any]:
         policy = self.policy
         check = CHECKS[name].load()
-        section = getattr(policy, name)
-        settings = CheckSettings(section, policy.window, policy.segments, self._followed_columns)
+        settings = CheckSettings(
+            section=getattr(policy, name),
+            window=policy.window,
+            segments=policy.segments,
+            followed_columns=self._followed_columns,
+            surrogate=self._explanations.surrogate,
+        )
         prefix = f"{segment_number}/{name}/"
         if self._is_fitted:
-            arrays = {
-                key.removeprefix(prefix): array
-                for key, array in self._prepared.items()
-                if key.startswith(prefix)
-            }
+            arrays = with_prefix(self._prepared, prefix)
         else:
             arrays = check.prepare(settings, rows)
             self._prepared |= {prefix + key: array for key, array in arrays.items()}
@@ -103,8 +107,10 @@ class Suite:
 
     def _measure_segment(self, segment: str, window: Window, past: Past | None) -> list[Result]:
         checks = self._checks[segment]
+        explanations = WindowExplanations(self._explanations, segment)
+        measure_check = partial(self._measure, explanations, segment)
         if past is None:
-            return [self._measure(segment, name, check, window) for name, check in checks.items()]
+            return [measure_check(name, check, window) for name, check in checks.items()]
 
         if segment == WHOLE_WINDOW:
             checks = checks | self._following_checks
@@ -112,7 +118,7 @@ class Suite:
         rows_since = partial(self._rows_since, past, segment)
         results = []
         for name, check in checks.items():
-            measure = partial(self._measure, segment, name, check)
+            measure = partial(measure_check, name, check)
             own_window = replace(window, previous=past.carried.get((segment, name)))
             if pooling:
                 results.append(measure_pooled(pooling, own_window, measure, rows_since))
@@ -120,7 +126,14 @@ class Suite:
                 results.append(measure(own_window))
         return results
 
-    def _measure(self, segment: str, name: str, check: Check[Any], window: Window) -> Result:
+    def _measure(
+        self,
+        explanations: WindowExplanations,
+        segment: str,
+        name: str,
+        check: Check[Any],
+        window: Window,
+    ) -> Result:
         try:
             result = check.measure(window)
         except MemoryError:
@@ -130,7 +143,8 @@ class Suite:
             failure = CheckFailed(exception=type(error).__name__)
             result = CHECKS[name].result().concluded(reasons=[failure])
         rows = window.rows.num_rows
-        return result.but(check=name, segment=segment, method=check.method, rows=rows)
+        result = result.but(check=name, segment=segment, method=check.method, rows=rows)
+        return explanations.added_to(result, window)
 
     def _rows_since(self, past: Past, segment: str, start: datetime) -> Iterator[pa.Table]:
         for rows in past.rows_since(start):

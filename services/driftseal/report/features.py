@@ -7,7 +7,14 @@ from typing import NamedTuple
 from driftseal.checks.reasons import TooFewRows
 from driftseal.checks.result import Chart, FeatureFigures, Result
 from driftseal.contracts.names import OTHER, REST
-from driftseal.contracts.spelling import category, distinct_numbers, percent, shares, shortened
+from driftseal.contracts.spelling import (
+    category,
+    distinct_numbers,
+    listed,
+    percent,
+    shares,
+    shortened,
+)
 from driftseal.report.words import STATES, State
 
 _DISTRIBUTION = "distribution"
@@ -47,13 +54,26 @@ def features(result: Result) -> list[FeatureReport]:
 
 
 def headline(result: Result) -> str:
-    """For a result in which something drifted: what did, and how the worst feature moved."""
+    """For a result in which something drifted: its first cause, or how the worst feature moved."""
     worst = result.worst_first[0]
+    if _leads_with_a_cause(result, worst):
+        cause = result.causes[0]
+        others = [name for name in result.worst_first if name != cause.feature]
+        also = f" Also drifted: {listed(others)}." if others and result.feature_figures else ""
+        return cause.sentence() + also
     figures = result.feature_figures.get(worst, {})
     # `_sentence` starts with the chart's change, which says little of a top-k or vector test.
     detail = None if figures else result.explain(worst)
     detail = detail or _sentence(result, worst, figures)
     return f"{result.headline()} {detail}".strip()
+
+
+def _leads_with_a_cause(result: Result, worst: str) -> bool:
+    """Not where a finding of another kind comes first, such as a model that is not approved."""
+    if not result.causes:
+        return False
+    is_explained = any(cause.feature == worst for cause in result.causes)
+    return is_explained or worst in result.feature_figures or worst in result.charts
 
 
 def _report(result: Result, name: str, figures: FeatureFigures) -> FeatureReport:

@@ -14,6 +14,7 @@ from driftseal.rows.frame import EMBEDDING_COLUMN, Frame
 from driftseal.rows.times import as_times
 from driftseal.rows.topk import TOPK_TYPE
 from driftseal.rows.values import is_arrow
+from driftseal.suggest.behaviour import llm_roles
 from driftseal.suggest.date_columns import is_named_as_event_time
 from driftseal.suggest.kinds import ColumnKind, kind_of, whole_column
 from driftseal.suggest.sequences import monotone_share
@@ -39,7 +40,7 @@ def column_names(role: str, names: object) -> list[str]:
 
 
 def name_columns(
-    frame: Frame, named: Mapping[str, str | None], policy: Policy | None = None
+    frame: Frame, named: Mapping[str, object], policy: Policy | None = None
 ) -> Columns:
     """The column of each role: as the caller names it, else the policy, else an obvious one.
 
@@ -63,7 +64,7 @@ def name_columns(
 
 
 def find_columns(
-    frames: list[Frame], named: Mapping[str, str | None], not_these: Collection[str]
+    frames: list[Frame], named: Mapping[str, object], not_these: Collection[str]
 ) -> tuple[Columns, list[str]]:
     """As `name_columns`, with the guesses of a suggested policy, and a note on each guess."""
     first = frames[0]
@@ -72,6 +73,10 @@ def find_columns(
         for role, name in name_columns(first, named).model_dump(exclude_none=True).items()
         if named.get(role) is not None or name not in not_these
     }
+    for role, name in llm_roles(frames, not_these).items():
+        if named.get(role) is None:
+            roles.pop(role, None)
+            roles |= {role: name} if name else {}
     notes = []
     output = roles.get("output")
     if output and "score" not in roles and _is_quantity(output, whole_column(frames, output)):
@@ -86,7 +91,7 @@ def find_columns(
     return Columns(**roles), notes
 
 
-def _given_roles(frame: Frame, named: Mapping[str, str | None]) -> dict[str, str]:
+def _given_roles(frame: Frame, named: Mapping[str, object]) -> dict[str, str]:
     unknown = named.keys() - Columns.model_fields.keys()
     if unknown:
         raise BadInput(f"{min(unknown)!r} is none of {', '.join(Columns.model_fields)}")

@@ -1,7 +1,7 @@
 """A suggested policy: each check's section under one alpha, and how the monitor runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -20,12 +20,15 @@ from driftseal.contracts.time import parse_duration
 from driftseal.contracts.window_policy import WindowPolicy, known_zone
 from driftseal.policy import CHECKS, Policy
 from driftseal.rows import layout
+from driftseal.rows.behaviour import without_behaviour
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.rows.reference import number_windows, reference_rows
 from driftseal.rows.times import zone_of
 from driftseal.suggest import history
+from driftseal.suggest.behaviour import has_behaviour, llm_features
 from driftseal.suggest.columns import find_columns
+from driftseal.suggest.embeddings import NamedColumns, NamedEmbeddings
 from driftseal.suggest.kinds import ColumnKind
 from driftseal.suggest.selection import Features, select_features
 
@@ -59,7 +62,7 @@ class Options:
     segments: Sequence[str] = ()
     exclude: Sequence[str] = ()
     alpha: float | None = None
-    columns: Mapping[str, str | None] = field(default_factory=dict)
+    columns: NamedColumns = field(default_factory=dict)
     cycle: str | None = None
     features: Layout | None = None  # those of a running monitor, which a new baseline must keep
     zone: str | None = None
@@ -108,10 +111,13 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     if not frames:
         raise BadInput("the reference has no rows")
     options.require_sound(frames[0])
-    columns, notes = find_columns(frames, options.columns, {*options.exclude, *options.segments})
+    embeddings, named = NamedEmbeddings.split_from(options.columns, frames[0])
+    options = replace(options, exclude=[*options.exclude, *embeddings.names])  # as features
+    columns, notes = find_columns(frames, named, {*options.exclude, *options.segments})
     found = _features(frames, options, columns)
     notes += _notes_on(found)
     features = Layout(tuple(found.numeric), (*found.categorical, *options.segments))
+    features = replace(features, embeddings=embeddings.names)
     checks = _checks(features, columns, found)
 
     rows = reference_rows(frames, features, columns, None)
@@ -130,16 +136,19 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     volume_share = _VOLUME_SHARE if has_history and is_for_windows else 0
     # Coverage has the volume's share. The baseline's checks divide the rest, in each segment.
     shares = len(set(checks) - SUPPORTING_CHECKS) * (1 + sum(map(len, segments.values())))
-    draft = Draft(rows, features, alpha * (1 - volume_share) / shares, notes=notes)
+    draft = Draft(
+        rows, without_behaviour(features), alpha * (1 - volume_share) / shares, notes=notes
+    )
     draft.volume_alpha = share_of(alpha, volume_share)
     draft.cycle = options.cycle
+    draft.output_embeddings = embeddings.outputs
     draft.window_length = parse_duration(length)
     draft.budget = draft.window_length / parse_duration(_FALSE_CASE_EVERY)
 
     window_section = _window_section(draft, (length, why_length), options.clock)
     window_section["zone"] = _zone(frames[0], options, columns)
     window = WindowPolicy.model_validate(window_section)
-    if "input" in checks or "output" in checks:
+    if {"input", "output", "behaviour"}.intersection(checks):
         dated = ColumnKind.DATE_PART in found.left_out.values()
         history.choose_calibration(draft, alpha, window, options.cycle, dated)
     content: dict[str, Any] = {
@@ -155,12 +164,29 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     return Suggestion(Policy.parse(content), draft.reasons, _left_out(found), draft.notes)
 
 
+def suggest_to_learn(options: Options, learning: Mapping[str, Any]) -> Policy:
+    """A policy with no reference. It stores what `learning` names, and checks only coverage."""
+    alpha = options.alpha or _ALPHA
+    draft = Draft(layout.make_rows({}, 0), layout.NOTHING, alpha)
+    window = _window_section(draft, (options.window or history.LENGTHS[0], ""), options.clock)
+    content = {
+        "monitor": options.monitor,
+        "window": window | {"zone": options.zone},
+        "alarm": _alarm_section(draft, alpha),
+        "severity": _severity_section(draft),
+        COVERAGE: CHECKS[COVERAGE].load().suggest(draft),
+        "learning": learning,
+    }
+    return Policy.parse(content)
+
+
 def _features(frames: list[Frame], options: Options, columns: Columns) -> Features:
     if frames[0].is_array and columns.embedding:  # then its columns are the vectors' dimensions
         return Features()
     taken = {*columns.model_dump(exclude_none=True).values(), *options.exclude, *options.segments}
     if not options.features:
-        return select_features(frames, taken, columns.time)
+        select = llm_features if has_behaviour(frames) else select_features
+        return select(frames, taken, columns.time)
     return Features(
         numeric=[name for name in options.features.numeric if name not in taken],
         categorical=[name for name in options.features.categorical if name not in taken],
@@ -185,7 +211,8 @@ def _notes_on(found: Features) -> list[str]:
 
 
 def _checks(features: Layout, columns: Columns, found: Features) -> list[str]:
-    checks = [name for name, check in CHECKS.items() if check.is_suggested(features, columns)]
+    seen = dict.fromkeys(CHECKS, without_behaviour(features)) | {"behaviour": features}
+    checks = [name for name, check in CHECKS.items() if check.is_suggested(seen[name], columns)]
     if set(checks) - SUPPORTING_CHECKS:
         return checks
     problem = "the reference has no column to check"

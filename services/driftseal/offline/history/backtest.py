@@ -12,7 +12,7 @@ from driftseal.cases.events import Entry, News
 from driftseal.cases.reducer import JudgedWindow, Reducer
 from driftseal.cases.store import Key
 from driftseal.cases.tracks import Tracks
-from driftseal.checks.result import Result, finding_status
+from driftseal.checks.result import Result, finding_status, model_revisions
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.contracts.windows import WindowId
 from driftseal.offline.history.spans import PastWindow
@@ -45,6 +45,7 @@ class Backtest:
         self._runs: list[PastCase] = []  # a case that recurs has a run for each time
         self._open_runs: dict[Key, int] = {}  # places in `_runs`
         self._points: dict[Key, list[Point]] = defaultdict(list)
+        self._marks = RevisionMarks()
         self._start_names: dict[datetime, str] = {}
         self._end_names: dict[datetime, str] = {}
         for span, results in judged:
@@ -105,9 +106,10 @@ class Backtest:
         self.windows.append(_window(span, results))
         self.rows_needed = max(self.rows_needed, rows_needed(results))
         self.alerts += [_alert(span, *alert) for alert in self._store.take_alerts()]
+        mark = self._marks.of_next(model_revisions(results))
         for result in results:
             key = result.segment, result.check
-            point = Point(span.start, result.effect, state(result), label=span.first)
+            point = Point(span.start, result.effect, state(result), label=span.first, mark=mark)
             self._points[key].append(point)
             if key in self._store.cases:
                 self._follow_run(self._store.cases[key], result)

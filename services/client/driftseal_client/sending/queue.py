@@ -1,0 +1,254 @@
+"""What the serving threads hand to the sender, which numbers it in this order."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from driftseal_client.clock import now
+from driftseal_client.rows.responses import Response
+from driftseal_client.sending.numbering import Dropped
+
+CHUNK_ROWS = 5_000
+CHUNK_BYTES = 8 * 2**20
+_STALLED_SECONDS = 1.0
+_YIELD_SECONDS = 0.001
+_ROOM_POLL_SECONDS = 0.05
+
+
+class ProducerCounts(NamedTuple):
+    """A producer's responses in this process."""
+
+    observed: int
+    delivered: int
+    dropped: int
+
+    @property
+    def waiting(self) -> int:
+        return self.observed - self.delivered - self.dropped
+
+
+class Table(Protocol):
+    """Many responses in columns, as `driftseal.Producer` takes them."""
+
+    def __len__(self) -> int: ...
+
+    def event_times(self) -> list[int]: ...
+
+    def records(self) -> list[dict[str, Any]]:
+        """Each row with the fields of the gateway's JSON."""
+
+
+@dataclass(slots=True)
+class Chunk:
+    content: list[Response] | Table | Dropped
+    size: int = 0
+
+
+class Taken(NamedTuple):
+    chunk: Chunk | None
+    drained_at: int | None  # when the queue was found empty; None if more chunks wait
+    is_last: bool  # the queue is closed, and empty
+    suspend_at: int | None = None  # the count of responses, if the producer rests after these
+
+
+class BrokerHealth:
+    """Whether the broker is making room in the queue. Only the sender updates it."""
+
+    def __init__(self) -> None:
+        self.has_ever_answered = False
+        self._answered_last_request = False
+        self._request_sent_at: float | None = None  # None between requests
+
+    def request_sent(self) -> None:
+        self._request_sent_at = time.monotonic()
+
+    def request_answered(self) -> None:
+        self._request_sent_at = None
+        self._answered_last_request = True
+        self.has_ever_answered = True
+
+    def request_failed(self) -> None:
+        self._answered_last_request = False
+        self._request_sent_at = None
+
+    def is_answering(self) -> bool:
+        if not self._answered_last_request:
+            return False
+        sent_at = self._request_sent_at
+        return sent_at is None or time.monotonic() - sent_at < _STALLED_SECONDS
+
+
+class Queue:
+    """Holds about `capacity` bytes, and counts every response that it is given."""
+
+    def __init__(self, capacity: int, may_pause: bool) -> None:
+        self._capacity = capacity
+        self._pause_above = capacity // 2 if may_pause else math.inf
+        self._size = 0
+        self._chunks: deque[Chunk] = deque()
+        self._filling: Chunk | None = None  # the last chunk, while it takes single responses
+        self._lock = threading.Lock()
+        self._progress = threading.Condition(self._lock)
+        self._observed = 0
+        self._delivered = 0
+        self._dropped = 0
+        # The counts of responses at which a suspension was last asked for, and acknowledged.
+        self._suspend_at: int | None = None
+        self._suspended_at: int | None = None
+        self.closed = False
+        self.urgent = threading.Event()  # wakes the sender
+        self.broker = BrokerHealth()
+
+    # The serving side
+
+    def put(self, event_time: int | None, fields: tuple[Any, ...], size: int) -> None:
+        """Queues one response, or drops it if the queue is full or closed."""
+        if self._size > self._pause_above and self.broker.is_answering():
+            # A tight loop would otherwise outrun the sender, and lose rows.
+            time.sleep(_YIELD_SECONDS)
+        with self._lock:
+            if event_time is None:
+                # Stamped under the lock, so that no row is older than a heartbeat taken before it.
+                event_time = now()
+            if self._size >= self._capacity or self.closed:
+                self._drop(Dropped(1, event_time, event_time))
+                return
+            chunk = self._filling
+            if chunk is None:
+                chunk = Chunk([])
+                self._filling = chunk
+                self._chunks.append(chunk)
+            responses: list[Response] = chunk.content  # type: ignore[assignment]
+            responses.append((event_time,) + fields)  # noqa: RUF005 (twice as fast as unpacking)
+            chunk.size += size
+            self._size += size
+            self._observed += 1
+            if len(responses) == CHUNK_ROWS or chunk.size >= CHUNK_BYTES:
+                self._filling = None
+                self.urgent.set()
+
+    def put_table(self, cut: Callable[[int], list[tuple[Table, int]]], wait: bool) -> None:
+        """A table is in memory already, so it is taken or dropped whole.
+
+        `cut` gets the time for rows that have none, and returns the parts with their sizes.
+        """
+        with self._lock:
+            has_room = self._await_room(wait)
+            for part, size in cut(now()):
+                if has_room:
+                    self._chunks.append(Chunk(part, size))
+                    self._size += size
+                    self._observed += len(part)
+                else:
+                    times = part.event_times()
+                    self._drop(Dropped(len(times), min(times), max(times)))
+            self._filling = None
+            self.urgent.set()
+
+    def drop(self, count: int, earliest: int, latest: int) -> None:
+        """Counts responses as lost to the windows of this span of event time."""
+        with self._lock:
+            self._drop(Dropped(count, earliest, latest))
+
+    def drop_undated(self, count: int, dropped_at: int) -> None:
+        """Counts as lost responses whose event time is not known. The sender estimates it."""
+        with self._lock:
+            self._drop(Dropped(count, dropped_at, dropped_at, is_dated=False))
+
+    def skip(self, count: int) -> None:
+        """Counts as dropped responses that no window is waiting for."""
+        with self._lock:
+            self._observed += count
+            self._dropped += count
+
+    @property
+    def is_locked(self) -> bool:
+        return self._lock.locked()
+
+    @property
+    def counts(self) -> ProducerCounts:
+        with self._lock:
+            return ProducerCounts(self._observed, self._delivered, self._dropped)
+
+    def await_sent(self, timeout: float | None) -> None:
+        with self._lock:
+            target = self._observed
+            self.urgent.set()
+            self._progress.wait_for(lambda: self._delivered + self._dropped >= target, timeout)
+
+    def suspend(self, timeout: float | None) -> None:
+        """Waits until a closing heartbeat covers every response, or another one comes."""
+        with self._lock:
+            target = self._observed
+            self._suspend_at = target
+            self.urgent.set()
+            self._progress.wait_for(
+                lambda: self._suspended_at == target or self._observed > target or self.closed,
+                timeout,
+            )
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            self.urgent.set()
+
+    def abandon(self) -> None:
+        """Whatever the broker has not acknowledged by now counts as dropped."""
+        with self._lock:
+            self._dropped = self._observed - self._delivered
+
+    def _await_room(self, even_if_broker_is_down: bool) -> bool:
+        """Waits while the broker is making room. Returns whether there is some."""
+        while self._size >= self._capacity and not self.closed:
+            if not even_if_broker_is_down and not self.broker.is_answering():
+                return False
+            self._progress.wait(_ROOM_POLL_SECONDS)
+        return not self.closed
+
+    def _drop(self, dropped: Dropped) -> None:
+        self._observed += dropped.count
+        self._dropped += dropped.count
+        self._filling = None
+        # Drops take no room, so those in a run share a chunk, or an outage would fill the memory.
+        for chunk in reversed(self._chunks):
+            earlier = chunk.content
+            if not isinstance(earlier, Dropped):
+                break
+            if earlier.is_dated == dropped.is_dated:
+                earlier.extend(dropped)
+                return
+        self._chunks.append(Chunk(dropped))
+
+    # The sender's side
+
+    def take(self) -> Taken:
+        """The oldest chunk, if there is one."""
+        with self._lock:
+            chunk = self._chunks.popleft() if self._chunks else None
+            if self._chunks:
+                return Taken(chunk, None, False)
+            self._filling = None
+            suspend_at = self._observed if self._suspend_at == self._observed else None
+            return Taken(chunk, now(), self.closed, suspend_at)
+
+    def is_suspended(self, taken: Taken) -> bool:
+        """Whether a closing heartbeat has said all that there is to say."""
+        return taken.suspend_at is not None and taken.suspend_at == self._suspended_at
+
+    def note_suspended(self, taken: Taken) -> None:
+        with self._lock:
+            self._suspended_at = taken.suspend_at
+            self._progress.notify_all()
+
+    def settle(self, size: int, delivered: int, dropped: int) -> None:
+        """Frees a chunk's room, and counts what became of its responses."""
+        with self._lock:
+            self._size -= size
+            self._delivered += delivered
+            # `abandon` may have counted them as dropped already.
+            self._dropped = min(self._dropped + dropped, self._observed - self._delivered)
+            self._progress.notify_all()
