@@ -82,6 +82,10 @@ class Case(BaseModel):
             return 2 * self.level + 1
         return 2 * self.level
 
+    def is_with(self, lead: "Case") -> bool:
+        """Whether its lead still stands for it. It does not once the lead alone has recovered."""
+        return self.led_by == lead.id and (lead.active or not self.active)
+
     def but(self, **changes: Any) -> "Case":
         """A copy with these fields changed."""
         return self.model_copy(update=changes)

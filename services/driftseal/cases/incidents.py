@@ -62,7 +62,7 @@ class Incidents:
         assert update.news
         case = _with_lead(update, lead.id)
         if update.starts_run or case.led_by is not None:
-            case = case.but(led_by=lead.id)
+            case = case.but(led_by=lead.id, status=lead.status, assignee=lead.assignee)
         self._record(case, update.action, replace(update.news, lead=lead), is_alert=False)
 
     def _escalated(self, lead_id: int, update: Update) -> Case:

@@ -1,6 +1,7 @@
 """`cases`: the queue, on the terminal."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -9,7 +10,7 @@ from driftseal.cli.options import json_option
 from driftseal.cli.output import print_json, say
 from driftseal.cli.tables import print_table
 from driftseal.contracts.settings import Settings
-from driftseal.contracts.spelling import listed
+from driftseal.contracts.spelling import counted, listed
 from driftseal.runtime.findings import cases_as_ocsf, find_cases
 
 _FIELDS = (
@@ -44,12 +45,23 @@ def cases(monitor: str | None, closed_too: bool, as_ocsf: bool, as_json: bool) -
 
 
 def print_cases(found: Sequence[Case]) -> None:
+    """One row for each incident."""
     if not found:
         say("No open cases. `driftseal status` shows how much was measured.")
         return
+    by_id = {case.id: case for case in found}
+    follower_counts = Counter(case.led_by for case in found if _has_lead_among(case, by_id))
     rows = []
     for case in found:
+        if _has_lead_among(case, by_id):
+            continue
         cells = [getattr(case, field) for field in _FIELDS]
         what = listed(case.features, 2) or case.reason
+        if follower_counts[case.id]:
+            what = f"{what}; with {counted(follower_counts[case.id], 'more case')}"
         rows.append([*cells, what])
     print_table([*_FIELDS, "what"], rows)
+
+
+def _has_lead_among(case: Case, by_id: Mapping[int, Case]) -> bool:
+    return case.led_by in by_id and case.is_with(by_id[case.led_by])

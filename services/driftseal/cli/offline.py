@@ -97,7 +97,7 @@ def backtest(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Show the cases that a policy would have opened over the history in FILE."""
+    """Show the alerts and drift that a policy would have reported over the history in FILE."""
     expect_short_run()
     policy = None
     baseline: Path | list[Path] | None = reference

@@ -16,9 +16,19 @@ from driftseal.report.overview import Overview, place
 from driftseal.report.timeline import thinned
 from driftseal.report.words import STATES, examples_in_words
 
-_COLOURS: dict[State, str] = {"clean": "green", "unmeasured": "yellow", "drifting": "red"}
-_WORDS: dict[State, str] = {"clean": "ok", "unmeasured": "unknown", "drifting": "DRIFT"}
-_MARKS: dict[State, str] = {"clean": ".", "unmeasured": "?", "drifting": "#"}
+_COLOURS: dict[State, str] = {
+    "clean": "green",
+    "waiting": "dim",
+    "unmeasured": "yellow",
+    "drifting": "red",
+}
+_WORDS: dict[State, str] = {
+    "clean": "ok",
+    "waiting": "waiting",
+    "unmeasured": "unknown",
+    "drifting": "DRIFT",
+}
+_MARKS: dict[State, str] = {"clean": ".", "waiting": "_", "unmeasured": "?", "drifting": "#"}
 _FEWEST_ROWS = 5
 _MOST_ROWS = 15
 _MOST_CAUSES = 3
@@ -54,25 +64,30 @@ def show_check(view: Overview, facts: Mapping[str, str], footnotes: Sequence[str
 
 
 def show_backtest(view: History, facts: Mapping[str, str], footnotes: Sequence[str]) -> None:
-    """A timeline for each check, and then the worst cases."""
+    """The alerts that would have woken someone, then standing drift, then a timeline a check."""
     out = console()
     _print_heading(out, view, facts)
-    out.print(Text(), _timelines(view))
-    table = new_table("Case", "When", "Windows", "Effect", "What")
-    for case in view.worst_first[:_MOST_ROWS]:
-        when = case.span if case.recovered else f"{case.span}, still open"
-        table.add_row(
-            plain_text(case.place, _COLOURS[case.state]),
-            plain_text(when),
-            f"{case.windows:7,}",
-            _effect(case.effect),
-            plain_text(case.summary),
+    alerts = new_table("Alert", "When", "Severity", "What")
+    for alert in view.waking_alerts[:_MOST_ROWS]:
+        kind = plain_text(alert.kind, _COLOURS[alert.state])
+        alerts.add_row(kind, plain_text(alert.at), alert.severity, plain_text(alert.placed_summary))
+    drift = new_table("Standing drift", "Check", "When", "Windows", "Effect")
+    for run in view.standing_drift[:_MOST_ROWS]:
+        drift.add_row(
+            plain_text(run.feature, "bold"),
+            plain_text(run.place, "dim"),
+            plain_text(run.span),
+            f"{run.windows:7,}",
+            _effect(run.effect),
         )
+    for table in (alerts, drift):
+        if table.row_count:
+            out.print(Text(), table)
 
-    hidden = len(view.cases) - table.row_count
+    hidden = len(view.waking_alerts) + len(view.standing_drift) - alerts.row_count - drift.row_count
     if hidden:
-        footnotes = [f"Not shown: {counted(hidden, 'case')}. See --html or --json.", *footnotes]
-    _print_body(out, table, footnotes)
+        footnotes = [f"Not shown: {counted(hidden, 'line')}. See --html or --json.", *footnotes]
+    _print_body(out, _timelines(view), footnotes)
 
 
 def _print_heading(out: Console, view: Overview | History, facts: Mapping[str, str]) -> None:

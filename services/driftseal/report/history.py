@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from driftseal.checks.result import Result
+from driftseal.contracts.names import BREAKS, WHOLE_WINDOW
 from driftseal.contracts.spelling import counted
 from driftseal.policy.severity import Severity
 from driftseal.report.features import FeatureReport, features
@@ -45,12 +46,82 @@ class PastCase:
 
 
 @dataclass(frozen=True)
+class PastAlert:
+    """What the services would have sent."""
+
+    at: str  # the start of its window
+    kind: str
+    check: str
+    segment: str
+    severity: Severity
+    features: list[str]
+    summary: str
+    slice: dict[str, str]
+
+    @property
+    def state(self) -> State:
+        return "unmeasured" if self.kind == "gap" else "drifting"
+
+    @property
+    def placed_summary(self) -> str:
+        return (
+            self.summary if self.segment == WHOLE_WINDOW else f"In {self.segment}: {self.summary}"
+        )
+
+
+@dataclass(frozen=True)
+class FeatureRun:
+    """When one feature was part of a case, so that each fault has its own dates."""
+
+    segment: str
+    check: str
+    feature: str
+    first: str
+    last: str
+    windows: int
+    worst: Result  # of its window with the largest effect
+
+    @property
+    def place(self) -> str:
+        return place(self.segment, self.check)
+
+    @property
+    def span(self) -> str:
+        return self.first if self.first == self.last else f"{self.first} to {self.last}"
+
+    @property
+    def effect(self) -> float:
+        return self.worst.effects.get(self.feature, 0.0)
+
+    @property
+    def report(self) -> FeatureReport:
+        return next(each for each in features(self.worst) if each.name == self.feature)
+
+
+@dataclass(frozen=True)
 class History:
     """A backtest, as the terminal and the page show it."""
 
     points: dict[tuple[str, str], list[Point]]  # by segment and check
     cases: list[PastCase]  # in the order that they opened
+    alerts: list[PastAlert]
+    feature_runs: list[FeatureRun]
     remarks: list[str]
+
+    @property
+    def waking_alerts(self) -> list[PastAlert]:
+        """A low alert waits for working hours."""
+        return [alert for alert in self.alerts if alert.severity != "low"]
+
+    @property
+    def standing_drift(self) -> list[FeatureRun]:
+        """Against the baseline, the largest first."""
+        runs = [run for run in self.feature_runs if run.check != BREAKS]
+        return sorted(runs, key=lambda run: -run.effect)
+
+    @property
+    def gaps(self) -> list[PastCase]:
+        return [case for case in self.cases if case.state == "unmeasured"]
 
     @property
     def state(self) -> State:
@@ -59,12 +130,11 @@ class History:
     @property
     def headline(self) -> str:
         windows = counted(max(map(len, self.points.values())), "window")
-        cases = counted(len(self.cases), "case") if self.cases else "No cases"
-        return f"{cases} in {windows}"
-
-    @property
-    def worst_first(self) -> list[PastCase]:
-        return sorted(self.cases, key=lambda case: (-STATES.index(case.state), -(case.effect or 0)))
+        if not self.cases:
+            return f"No cases in {windows}"
+        alerts = counted(len(self.waking_alerts), "alert") if self.waking_alerts else "No alerts"
+        low = len(self.alerts) - len(self.waking_alerts)
+        return f"{alerts} in {windows}" + (f", and {low:,} of low severity" if low else "")
 
     def spans(self, key: tuple[str, str]) -> list[tuple[datetime, datetime]]:
         """When each case of that segment and check began and ended."""

@@ -57,8 +57,9 @@ def timeline(
     highest = max([threshold or 0, *(point.value or 0 for point in bars)])
     scale = (_FLOOR - _TOP) / (highest or 1)
 
-    kinds = [*STATES, "case"] if cases else STATES
-    parts = [legend(11, *kinds)]
+    has_waiting = any(point.state == "waiting" for point in bars)
+    kinds = [kind for kind in STATES if kind != "waiting" or has_waiting]
+    parts = [legend(11, *kinds, *(["case"] if cases else []))]
     for since, until in cases:
         held = [at for at, point in enumerate(points) if since <= point.start < until]
         if held:

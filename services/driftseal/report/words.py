@@ -4,12 +4,12 @@ from typing import Literal, get_args
 
 from driftseal.checks.cause import Cause
 from driftseal.checks.result import Result
-from driftseal.contracts.names import COVERAGE
+from driftseal.contracts.names import BREAKS, COVERAGE
 from driftseal.contracts.spelling import counted, listed
 from driftseal.contracts.windows import Attestation, Counts
 from driftseal.policy import CHECKS
 
-State = Literal["clean", "unmeasured", "drifting"]
+State = Literal["clean", "waiting", "unmeasured", "drifting"]
 STATES: tuple[State, ...] = get_args(State)  # the worst last
 
 
@@ -22,6 +22,8 @@ def state(result: Result) -> State:
     """Drift in any feature outranks the lack of a verdict on others."""
     if result.finding_features:
         return "drifting"
+    if result.is_waiting:
+        return "waiting"
     return "clean" if result.finding_status == "NO_FINDING" else "unmeasured"
 
 
@@ -34,13 +36,14 @@ def summary(result: Result) -> str:
     """A sentence or two: what drifted, worst first, and what could not be measured."""
     if result.finding_features:
         gap = f" Not all was measured: {result.reason}." if result.reasons else ""
-        return f"{listed(result.worst_first)} drifted.{gap}"
-    if state(result) == "unmeasured":
+        verb = "changed suddenly" if result.check == BREAKS else "drifted"
+        return f"{listed(result.worst_first)} {verb}.{gap}"
+    if state(result) != "clean":
         return no_verdict(result)
     rows = counted(result.rows, "row")
     if result.check == COVERAGE:
         return f"Enough of the traffic was seen: {rows}."
-    return f"No drift in {rows}."
+    return f"No {'sudden change' if result.check == BREAKS else 'drift'} in {rows}."
 
 
 def examples_in_words(cause: Cause, most: int = 3) -> str:

@@ -14,7 +14,7 @@ from driftseal.checks.features.vocabulary import seen_values
 from driftseal.contracts import limits
 from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.names import SUPPORTING_CHECKS
+from driftseal.contracts.names import COVERAGE, SUPPORTING_CHECKS
 from driftseal.contracts.spelling import listed
 from driftseal.contracts.time import parse_duration
 from driftseal.contracts.window_policy import WindowPolicy, known_zone

@@ -69,7 +69,7 @@ class BreaksCheck(Check[BreaksPolicy]):
         reading = None
         summary = self._summaries.volume_alone(sent)
         if not shortage:
-            reading = self._summaries.read(self._followed_columns(window.rows), rows, sent)
+            reading = self._summaries.read(window.rows, self._followed_columns(window.rows), sent)
             summary = reading.summary
 
         memory = Memory.of_table(unpack(recalled.series))

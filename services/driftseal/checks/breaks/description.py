@@ -15,9 +15,11 @@ from driftseal.checks.breaks.tracker import Moves
 # A stuck feature also moves its level and its spread. The statistic that says most comes first.
 _TELLING: tuple[Statistic, ...] = (
     "invalid", "missing", "missing_alone", "constant", "commonest", "unlisted", "rows", "share",
-    "far_outside", "middle", "outside", "mean", "size", "spread", "low", "high", "correlation",
+    "far_outside", "middle", "outside", "mean", "size", "spread", "roughness", "low", "high",
+    "correlation",
 )  # fmt: skip
 _LEVELS = ("low", "middle", "high", "mean")
+_LOGARITHMS = ("size", "spread", "roughness")
 _NEARLY_ALL = 0.9
 
 
@@ -180,7 +182,7 @@ class Description:
         live = self._in_own_units(at, self._live.item(at))
         recent = self._in_own_units(at, self._usual.item(at))
         move = self._live.item(at) - self._usual.item(at)
-        if series.statistic in (*_LEVELS, "size", "spread"):
+        if series.statistic in (*_LEVELS, *_LOGARITHMS):
             effect = _distance(move)
         elif series.statistic == "rows":
             effect = 1 - min(live, recent) / max(live, recent)
@@ -201,7 +203,7 @@ class Description:
         statistic = self._summaries.series[at].statistic
         if statistic in _LEVELS:
             return self._summaries.numbers.unscaled(int(self._summaries.features[at]), value)
-        if statistic in ("size", "spread"):
+        if statistic in _LOGARITHMS:
             return math.exp(value)
         if statistic == "rows":
             return max(0, round(math.exp(value)) - FEW_ROWS)

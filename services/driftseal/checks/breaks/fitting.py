@@ -79,8 +79,9 @@ class _Fit:
         whole = self._read(self._rows, sent=0)
         noise = self._noise(whole)
         memory = Memory.blank(len(noise))
-        memory.level = memory.slow_level = whole.summary.values
-        lowest = highest = whole.summary.values
+        # Roughness depends on how close rows are in time, which only windows show.
+        usual = np.where(self._summaries.of_statistics("roughness"), np.nan, whole.summary.values)
+        memory.level = memory.slow_level = lowest = highest = usual
         profile = np.zeros((WEEK // self._week.step, len(noise)))
         learned = 0
         largest_moves = np.zeros(len(noise))
@@ -118,7 +119,7 @@ class _Fit:
         }
 
     def _read(self, rows: pa.Table, sent: int) -> Reading:
-        return self._summaries.read(self._settings.followed_columns(rows), rows.num_rows, sent)
+        return self._summaries.read(rows, self._settings.followed_columns(rows), sent)
 
     def _noise(self, whole: Reading) -> Floats:
         """Each series' standard error in one row, from samples of the baseline."""
@@ -134,6 +135,10 @@ class _Fit:
         is_level = summaries.of_statistics("low", "middle", "high", "size", "spread", "correlation")
         noise[is_level & np.isnan(noise)] = _SPARSE_NOISE
         noise[~is_level] = np.fmax(noise[~is_level], NOISE_OF_A_SHARE)
+        # A sample's rows are no neighbours. The mean of steps varies about as a spread does.
+        noise[summaries.of_statistics("roughness")] = np.fmax(
+            1, 2 * noise[summaries.of_statistics("spread")]
+        )
         noise[summaries.of_statistics("rows")] = 1
         if whole.moments:
             noise[summaries.in_slice] = self._noise_in_slices(whole).ravel()

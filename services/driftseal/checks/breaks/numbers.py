@@ -13,11 +13,12 @@ FEWEST_VALUES = 8
 _STEPS = 1_024  # in a unit. Sums of whole steps are exact, so the order of rows cannot matter.
 _FAR_WIDTHS = 3  # of the baseline's whole range, beyond its ends
 _CORRELATED_UNITS = 3  # values further from the window's middle count as this far
+_MOST_STEPS = 1_000
 _LEAST_SPREAD = 0.05
 _LEAST_SIZE = 0.02  # of the baseline's mean size
 _STATISTICS: tuple[Statistic, ...] = (
-    "low", "middle", "high", "size", "spread", "correlation", "commonest", "far_outside",
-    "missing", "missing_alone", "invalid",
+    "low", "middle", "high", "size", "spread", "roughness", "correlation", "commonest",
+    "far_outside", "missing", "missing_alone", "invalid",
 )  # fmt: skip
 _OF_VALUES = _STATISTICS.index("missing")  # those before it need usable values
 
@@ -70,7 +71,7 @@ class NumberSeries:
         units = plan.linear_units * float(np.sinh(score / plan.linear_units))
         return plan.centre + plan.unit * units
 
-    def summarise(self, numbers: Scaled) -> Summary:
+    def summarise(self, numbers: Scaled, times: Counts | None) -> Summary:
         raw = numbers.raw
         rows = raw.shape[1]
         is_missing = np.isnan(raw)
@@ -89,6 +90,7 @@ class NumberSeries:
                 high,
                 self._log_sizes(raw, is_usable, usable),
                 np.log(high - low + _LEAST_SPREAD),
+                _log_roughness(numbers.scores, times),
                 self._correlations(numbers.scores, middle),
                 angle(commonest_shares(ordered)),
                 angle((is_far & is_usable).sum(axis=1) / usable),
@@ -160,6 +162,23 @@ def _low_middle_and_high(ordered: Floats, usable: Counts) -> tuple[Floats, Float
     middle = _mean_between(sums, quarter, usable - quarter)
     high = _mean_between(sums, usable - tenth, usable)
     return low, middle, high
+
+
+def _log_roughness(scores: Floats, times: Counts | None) -> Floats:
+    """The logarithm of the mean step from one row to the next. Noise raises it in a smooth feature.
+
+    It is NaN unless the times give the rows one order.
+    """
+    unknown = np.full(len(scores), np.nan)
+    if times is None or len(times) < FEWEST_VALUES:
+        return unknown
+    order = times.argsort()
+    if not np.diff(times[order]).all():
+        return unknown
+    steps = np.abs(np.diff(scores[:, order[:_MOST_STEPS]], axis=1))
+    counts = np.count_nonzero(~np.isnan(steps), axis=1)
+    roughness: Floats = np.log(np.nansum(steps, axis=1) / counts + _LEAST_SPREAD)
+    return roughness
 
 
 def _running_sums(ordered: Floats) -> Floats:

@@ -74,6 +74,9 @@ class Broke(Statement):
             case "spread":
                 ratio = number(self.live / self.recent, 2)
                 return f"Its values spread {ratio} times as widely as in recent windows."
+            case "roughness":
+                ratio = number(self.live / self.recent, 2)
+                return f"From row to row it jumps {ratio} times as far as in recent windows."
             case "rows":
                 change = f"{counted(round(self.live), 'row')} came"
             case "correlation":

@@ -13,7 +13,8 @@ Mask = NDArray[np.bool_]
 
 Statistic = Literal[
     # Of numbers
-    "low", "middle", "high", "size", "spread", "correlation", "commonest", "far_outside",
+    "low", "middle", "high", "size", "spread", "roughness", "correlation", "commonest",
+    "far_outside",
     # Of categories
     "share", "unlisted",
     # Of both

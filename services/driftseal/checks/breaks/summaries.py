@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from driftseal.checks.breaks.categories import CategorySeries
 from driftseal.checks.breaks.numbers import NumberSeries, Scaled
@@ -12,6 +13,7 @@ from driftseal.checks.breaks.series import WHOLE, Counts, Mask, Series, Statisti
 from driftseal.checks.breaks.slices import Moments, SliceSeries
 from driftseal.checks.check import FeatureColumns
 from driftseal.contracts.names import VOLUME
+from driftseal.rows import layout
 from driftseal.rows.vocabulary import ValueCounts
 
 FEW_ROWS = 10  # added to a window's size, so that 1 row against 3 is no fall by two thirds
@@ -59,7 +61,9 @@ class Summaries:
     def paired_series(self) -> Counts:
         """Two rows of places: series of levels and spreads, and the same of each one's partner."""
         numbers = self.plan.numbers
-        partners = {each.name: numbers[each.partner].name for each in numbers if each.partner is not None}
+        partners = {
+            each.name: numbers[each.partner].name for each in numbers if each.partner is not None
+        }
         places = {series: at for at, series in enumerate(self.series)}
         pairs = [
             (at, places[series._replace(feature=partners[series.feature])])
@@ -68,13 +72,17 @@ class Summaries:
         ]
         return np.array(pairs, np.int64).reshape(-1, 2).T
 
-    def read(self, columns: FeatureColumns, rows: int, sent: int) -> Reading:
-        """`sent` is the window's own volume, which pooled rows do not add to."""
+    def read(self, table: pa.Table, columns: FeatureColumns, sent: int) -> Reading:
+        """`columns` are the table's. `sent` is the volume, which pooled rows do not add to."""
+        rows = table.num_rows
+        times = None
+        if layout.EVENT_TIME in table.schema.names and not table[layout.EVENT_TIME].null_count:
+            times = layout.event_times(table)
         numbers = self.numbers.scale(columns, rows)
         categories = self.categories.count(columns, rows)
         parts = [
             _volume(sent),
-            self.numbers.summarise(numbers),
+            self.numbers.summarise(numbers, times),
             self.categories.summarise(categories, rows),
         ]
         members: list[Counts] = []

@@ -28,7 +28,7 @@ _FORMER_KEPT = 10  # times the windows in which a break settles
 _DEFECTS: tuple[Statistic, ...] = ("missing", "missing_alone", "invalid", "constant")
 _RARE_SHARES: tuple[Statistic, ...] = ("missing", "missing_alone", "invalid", "far_outside")
 _ONLY_RISES: tuple[Statistic, ...] = (
-    "missing_alone", "invalid", "unlisted", "far_outside", "outside", "constant",
+    "missing_alone", "invalid", "unlisted", "far_outside", "outside", "constant", "roughness",
 )  # fmt: skip
 
 # The least move that is a break, for a policy whose `minimum_move` is 1.
@@ -36,7 +36,7 @@ _FLOORS: dict[Statistic, float] = {
     # In the baseline's units, which are about its standard deviations
     "low": 0.3, "middle": 0.25, "high": 0.5, "mean": 0.75,
     # As logarithms of ratios
-    "size": 0.8, "spread": 0.4, "rows": 0.69,
+    "size": 0.8, "spread": 0.6, "roughness": 0.9, "rows": 0.69,
     "correlation": 0.4,
     # As arcsines of shares: 0.15 is from none to 2%, or from 50% to 65%
     "share": 0.12, "commonest": 0.4, "far_outside": 0.1, "unlisted": 0.15, "invalid": 0.15,

@@ -18,6 +18,7 @@ from driftseal.policy import Policy
 from driftseal.report.words import lag_in_words
 
 _EVIDENCE_CASE_RECOVERS_AFTER = timedelta(hours=1)
+_CATCHING_UP = timedelta(minutes=5)  # after an outage, monitors recover one by one
 _MONITORS_PER_CALL = 100  # so that a silent fleet does not hold up the results that do come
 
 
@@ -62,9 +63,21 @@ def _monitors_to_update(connection: Connection, now: datetime) -> list[str]:
     overdue = set(_overdue_since(connection, now))
     reported = _with_open_gap(connection, OVERDUE)
     names = overdue.symmetric_difference(reported)
+    names.update(_outlasting_an_outage(connection, now))
     names.update(_with_quiet_evidence_case(connection, now))
     names.update(connection.scalars(select(cases.c.monitor).where(cases.c.snoozed_until <= now)))
     return sorted(names)
+
+
+def _outlasting_an_outage(connection: Connection, now: datetime) -> set[str]:
+    """The monitors that are still overdue a while after the incident that they were part of."""
+    lead = cases.alias("lead")
+    has_ended = select(lead.c.id).where(
+        lead.c.id == cases.c.led_by,
+        lead.c.condition == "recovered",
+        lead.c.updated_at < now - _CATCHING_UP,
+    )
+    return _with_open_gap(connection, OVERDUE, has_ended.exists())
 
 
 def _overdue_since(connection: Connection, now: datetime) -> dict[str, datetime]:

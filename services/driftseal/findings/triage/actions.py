@@ -63,6 +63,24 @@ def act(
     return record(connection, changed, entry)
 
 
+def act_on_incident(
+    connection: Connection, who: Principal, case_id: int, action: Action, now: datetime
+) -> None:
+    """As `act`, and the same for each case that stands under this one in the queue."""
+    in_scope = who.scope.clause(cases.c.monitor)
+    found = lock(connection, (cases.c.id == case_id) | (cases.c.led_by == case_id), in_scope)
+    before = next((case for case in found if case.id == case_id), None)
+    act(connection, who, case_id, action, now)
+    if before is None or action.action == "comment":
+        return
+    for case in found:
+        if case.is_with(before) and (case.status, case.assignee) == (
+            before.status,
+            before.assignee,
+        ):
+            act(connection, who, case.id, action, now)
+
+
 def _require_allowed(case: Case, who: Principal, action: Action) -> None:
     if action.action == "comment":
         return

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, FromClause, func, select, tuple_
 
 from driftseal.cases.case import Case, Condition, Status
 from driftseal.contracts.errors import NotFound
@@ -37,7 +37,7 @@ class CaseFilter(BaseModel):
     assignee: Words = ""
     q: Words = Field(default="", description="Words in the monitor, segment, summary or features.")
 
-    def clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
+    def clauses(self, scope: Scope, cases: FromClause = cases) -> list[ColumnElement[bool]]:
         """The conditions for the cases that this filter picks within the scope."""
         among: dict[ColumnElement[str], Sequence[str]] = {
             cases.c.status: self.status,
@@ -60,6 +60,14 @@ class CaseFilter(BaseModel):
         clauses += [cases.c.words.contains(word, autoescape=True) for word in words]
         return clauses
 
+    def incident_clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
+        """As `clauses`, without the cases whose lead is picked too, and stands for them."""
+        lead = cases.alias("lead")
+        is_shown = select(lead.c.id).where(lead.c.id == cases.c.led_by, *self.clauses(scope, lead))
+        is_one_incident = (lead.c.condition != "recovered") | (cases.c.condition == "recovered")
+        has_shown_lead = is_shown.where(is_one_incident, lead.c.status == cases.c.status).exists()
+        return [*self.clauses(scope), cases.c.led_by.is_(None) | ~has_shown_lead]
+
 
 OPEN = CaseFilter(status=["new", "claimed", "snoozed"], condition=["drifting", "unmeasured"])
 
@@ -70,17 +78,30 @@ def list_cases(
     scope: Scope = EVERY_MONITOR,
     limit: int | None = None,
     after: tuple[int, int] | None = None,
+    as_incidents: bool = False,
 ) -> list[Case]:
     """In the order of the queue. `after` is the `sort_key` of the last case seen."""
+    clauses = wanted.incident_clauses(scope) if as_incidents else wanted.clauses(scope)
     query = (
         select(cases)
-        .where(*wanted.clauses(scope))
+        .where(*clauses)
         .order_by(cases.c.priority.desc(), cases.c.id.desc())
         .limit(limit)
     )
     if after:
         query = query.where(tuple_(cases.c.priority, cases.c.id) < after)
     return read(connection, query)
+
+
+def followers(connection: Connection, leads: Sequence[Case], scope: Scope) -> dict[int, list[Case]]:
+    """By each lead's id, the other cases of its incident, the worst first."""
+    by_id = {lead.id: lead for lead in leads}
+    query = select(cases).where(cases.c.led_by.in_(by_id), scope.clause(cases.c.monitor))
+    found: dict[int, list[Case]] = {lead.id: [] for lead in leads}
+    for case in read(connection, query.order_by(cases.c.priority.desc(), cases.c.id)):
+        if case.led_by and case.is_with(by_id[case.led_by]):
+            found[case.led_by].append(case)
+    return found
 
 
 def sort_key(case: Case) -> tuple[int, int]:
@@ -100,9 +121,10 @@ def count_by_status(
 def count_for(
     connection: Connection, wanted: CaseFilter, who: Principal
 ) -> tuple[dict[str, int], int]:
-    """The counts by status, and how many of the claimed cases are this person's, in one query."""
+    """The incidents by status, and how many of the claimed ones are this person's."""
     assigned = func.count().filter(cases.c.assignee == who.name)
-    query = select(cases.c.status, func.count(), assigned).where(*wanted.clauses(who.scope))
+    clauses = wanted.incident_clauses(who.scope)
+    query = select(cases.c.status, func.count(), assigned).where(*clauses)
     by_status = {}
     own_claims = 0
     for status, count, own in connection.execute(query.group_by(cases.c.status)):

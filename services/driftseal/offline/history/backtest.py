@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
@@ -15,11 +15,14 @@ from driftseal.cases.tracks import Tracks
 from driftseal.checks.result import Result, finding_status, model_revisions
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.contracts.windows import WindowId
+from driftseal.offline.history.feature_runs import FeatureRuns
 from driftseal.offline.history.spans import PastWindow
 from driftseal.offline.history.thin_windows import rows_needed
 from driftseal.policy import Policy
 from driftseal.report import Point, State, state
-from driftseal.report.history import History, PastCase
+from driftseal.report.history import History, PastAlert, PastCase
+from driftseal.report.timeline import RevisionMarks
+from driftseal.report.words import STATES
 
 
 class Backtest:
@@ -36,12 +39,13 @@ class Backtest:
         self.facts = facts
         self.footnotes = footnotes
         self.windows: list[dict[str, Any]] = []
-        self.alerts: list[dict[str, Any]] = []
-        """What the services would have sent as alerts, in order, had nobody acted on a case."""
         self.rows_needed = 0
         """How many rows a window needs for a verdict. It is 0 if none had too few."""
         self._store = _CasesInMemory()
         self._tracks: Tracks = {}
+        self._alerts: list[PastAlert] = []
+        self._feature_runs = FeatureRuns()
+        self._waiting_windows = 0
         self._runs: list[PastCase] = []  # a case that recurs has a run for each time
         self._open_runs: dict[Key, int] = {}  # places in `_runs`
         self._points: dict[Key, list[Point]] = defaultdict(list)
@@ -51,6 +55,11 @@ class Backtest:
         for span, results in judged:
             self._take(span, results)
         self.history = self._history()
+
+    @property
+    def alerts(self) -> list[dict[str, Any]]:
+        """What the services would have sent as alerts, in order, had nobody acted on a case."""
+        return [asdict(alert) for alert in self._alerts]
 
     @property
     def cases(self) -> list[dict[str, Any]]:
@@ -75,8 +84,8 @@ class Backtest:
     def to_json(self) -> str:
         """Its cases, alerts, windows and notes."""
         content = {
-            "cases": self.cases,
             "alerts": self.alerts,
+            "cases": self.cases,
             "windows": self.windows,
             "notes": self.footnotes,
         }
@@ -105,7 +114,9 @@ class Backtest:
 
         self.windows.append(_window(span, results))
         self.rows_needed = max(self.rows_needed, rows_needed(results))
-        self.alerts += [_alert(span, *alert) for alert in self._store.take_alerts()]
+        if _only_waits(results):
+            self._waiting_windows += 1
+        self._alerts += [_alert(span, *alert) for alert in self._store.take_alerts()]
         mark = self._marks.of_next(model_revisions(results))
         for result in results:
             key = result.segment, result.check
@@ -113,6 +124,7 @@ class Backtest:
             self._points[key].append(point)
             if key in self._store.cases:
                 self._follow_run(self._store.cases[key], result)
+                self._feature_runs.take(len(self.windows), span, result, self._store.cases[key])
 
     def _follow_run(self, case: Case, result: Result) -> None:
         """Ends, starts or extends the case's run, as this window left it."""
@@ -150,8 +162,13 @@ class Backtest:
             if is_always_shown or (segment, check) in self._store.cases:
                 shown[segment, check] = points
         unknown = [window["finding_status"] for window in self.windows].count("UNKNOWN")
+        unknown -= self._waiting_windows
         remarks = [f"{unknown:,} of them could not be fully measured."] if unknown else []
-        return History(shown, self._runs, remarks)
+        if self._waiting_windows:
+            remarks.append(
+                f"{self._waiting_windows:,} were quiet, or had rows that waited for more."
+            )
+        return History(shown, self._runs, self._alerts, self._feature_runs.runs, remarks)
 
 
 class _CasesInMemory:
@@ -192,16 +209,22 @@ def _badness(result: Result) -> tuple[bool, float]:
     return bool(result.finding_features), result.effect or 0
 
 
-def _alert(span: PastWindow, case: Case, news: News) -> dict[str, Any]:
-    return {
-        "at": span.first,
-        "kind": news.kind,
-        "check": case.check,
-        "severity": news.severity,
-        "features": news.features,
-        "summary": news.summary,
-        "slice": news.slice,
-    }
+def _alert(span: PastWindow, case: Case, news: News) -> PastAlert:
+    return PastAlert(
+        at=span.first,
+        kind=news.kind,
+        check=case.check,
+        segment=case.segment,
+        severity=news.severity,
+        features=news.features,
+        summary=news.summary,
+        slice=news.slice,
+    )
+
+
+def _only_waits(results: list[Result]) -> bool:
+    """Whether the window is UNKNOWN, and only for reasons that pass by themselves."""
+    return max(map(state, results), key=STATES.index) == "waiting"
 
 
 def _window(span: PastWindow, results: list[Result]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Advice for a backtest in which many windows have too few rows for a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftseal.checks.reasons import TooFewRows
+from driftseal.checks.reasons import TooFewRows, WaitingForRows
 from driftseal.checks.result import Result
+from driftseal.checks.statement import Statement
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.contracts.time import parse_duration
 from driftseal.offline.history.spans import PastWindow, by_time
@@ -21,10 +22,15 @@ def rows_needed(results: Sequence[Result]) -> int:
     for result in results:
         if result.segment != WHOLE_WINDOW:
             continue
-        for reason in result.reasons:
+        for reason in _with_causes(result.reasons):
             if isinstance(reason, TooFewRows) and reason.side == "window":
                 needed.append(reason.needed)
     return max(needed)
+
+
+def _with_causes(reasons: Sequence[Statement]) -> Iterator[Statement]:
+    for reason in reasons:
+        yield from reason.causes if isinstance(reason, WaitingForRows) else [reason]
 
 
 def count_thin(spans: Sequence[PastWindow], needed: int) -> int:

@@ -1,18 +1,17 @@
 """The queue, and the form that acts on cases."""
 
-from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
-from driftseal.cases.case import ALL_CHECKS, SEVERITIES, Case, Status
+from driftseal.cases.case import ALL_CHECKS, SEVERITIES, Status
 from driftseal.contracts.errors import BadInput, Conflict, NotFound
 from driftseal.contracts.spelling import counted, shortened
 from driftseal.findings.routing import outbox
 from driftseal.findings.triage import queue
-from driftseal.findings.triage.actions import Action, act
+from driftseal.findings.triage.actions import Action, act_on_incident
 from driftseal.web.api.cases import CASE_CURSOR, CaseQuery
 from driftseal.web.api.paging import Number, page
 from driftseal.web.context import Site, Who
@@ -69,7 +68,10 @@ def queue_page(
         wanted = query.model_copy(update={"status": query.status or _VIEWS[query.view]})
     after = query.after(CASE_CURSOR)
     with site.database.reading() as connection:
-        found = queue.list_cases(connection, wanted, who.scope, query.limit + 1, after)
+        found = queue.list_cases(
+            connection, wanted, who.scope, query.limit + 1, after, as_incidents=True
+        )
+        followers = queue.followers(connection, found, who.scope)
         by_status, own_claims = queue.count_for(connection, query, who)
         failing = [each for each in outbox.health(connection) if each.failing]
 
@@ -82,7 +84,8 @@ def queue_page(
         request,
         "queue.html",
         query=query,
-        rows=_grouped(listed.items),
+        rows=listed.items,
+        followers=followers,
         cursor=listed.next,
         counts=counts,
         failing=len(failing),
@@ -104,7 +107,7 @@ def act_on_cases(
     for case_id in dict.fromkeys(form.case):
         try:
             with site.database.writing() as connection:
-                act(connection, who, case_id, action, datetime.now(UTC))
+                act_on_incident(connection, who, case_id, action, datetime.now(UTC))
         except (Conflict, NotFound) as error:
             problems.append(str(error))
         else:
@@ -140,20 +143,3 @@ def _action(form: ActionForm) -> Action:
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"]))
         raise BadInput(f"{field}: {problem['msg']}") from None
-
-
-def _grouped(cases: list[Case]) -> list[tuple[Case, bool]]:
-    """Each case, and whether it has been moved under the case that leads the same drift."""
-    lead_ids = {case.id for case in cases if case.active and not case.led_by}
-    top_level = []
-    followers: defaultdict[int | None, list[Case]] = defaultdict(list)
-    for case in cases:
-        if case.active and case.led_by in lead_ids:
-            followers[case.led_by].append(case)
-        else:
-            top_level.append(case)
-    rows = []
-    for case in top_level:
-        rows.append((case, False))
-        rows += [(follower, True) for follower in followers[case.id]]
-    return rows

@@ -1,6 +1,7 @@
 """Templates, and what all pages share. Every value is escaped, except our own charts."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -12,10 +13,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 
 from driftseal import report
+from driftseal.cases.case import Case
 from driftseal.contracts import spelling
+from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.report.words import loss_in_words
 from driftseal.web.pages.assets import ADDRESSES
 
+_NAMED_PLACES = 6
 _NOTICE_COOKIE = "driftseal-notice"
 _LOCAL_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 _MINUTE = timedelta(minutes=1)
@@ -62,10 +66,30 @@ _templates.globals |= {
     "distribution": report.distribution,
     "loss_in_words": loss_in_words,
 }
+
+
+def _check_title(check: str) -> str:
+    return _TITLES.get(check) or report.check_title(check)
+
+
+def _places(followers: Sequence[Case], lead: Case) -> str:
+    """The other monitors of an incident, and the checks and segments of the lead's own."""
+    places = []
+    for case in followers:
+        if case.monitor != lead.monitor:
+            places.append(case.monitor)
+        elif case.segment == WHOLE_WINDOW:
+            places.append(_check_title(case.check))
+        else:
+            places.append(f"{_check_title(case.check)} ({case.segment})")
+    return spelling.listed(list(dict.fromkeys(places)), _NAMED_PLACES)
+
+
 _templates.filters |= {
     "relative_time": _relative_time,
     "moment": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
-    "check_title": lambda check: _TITLES.get(check) or report.check_title(check),
+    "check_title": _check_title,
+    "places": _places,
     "number": spelling.number,
     "percent": spelling.percent,
     "counted": spelling.counted,
