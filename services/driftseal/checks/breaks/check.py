@@ -46,8 +46,13 @@ class BreaksCheck(Check[BreaksPolicy]):
         self._length = settings.window.length
         self._week = phases_of_week(settings.window)
         self._summaries = Summaries(Plan.model_validate_json(prepared["plan"].tobytes()))
-        self._tracker = Tracker(self._policy, self._summaries, self._length, prepared["noise"])
-        self._tracker.floors = np.fmax(self._tracker.floors, prepared["largest_moves"])
+        self._tracker = Tracker(
+            self._policy,
+            self._summaries,
+            self._length,
+            prepared["noise"],
+            prepared["largest_moves"],
+        )
         self._first = Recollection.model_validate_json(prepared["memory"].tobytes())
         self._range = prepared["range"]
         self._cycles = prepared["cycles"]

@@ -11,15 +11,15 @@ from driftseal.checks.breaks.series import Floats, Mask, Statistic
 from driftseal.checks.breaks.summaries import Summaries
 from driftseal.contracts.time import DAY
 
-_LEVEL_RATE = 0.25  # the weight of a new window in the level
+_LEVEL_RATE = 0.3  # the weight of a new window in the level
 _LEVEL_NOISE = 1.3  # a move is between two estimates, so its variance is this much greater
 _OTHER_SIDE = 0.5  # a usual rise is at least this share of the usual fall, and the reverse
 _LEARNED_SHARE = 0.6  # of the limit: no window teaches a larger move, so a fault hides no other
-_MILD = 0.6
-_TOGETHER = 0.7  # of their limits, is enough where low, middle and high values all move one way
+_TOGETHER = 0.55  # of their limits is enough where low, middle and high values all move one way
 _GROSS = 2.5  # limits. A break that large never becomes ordinary by lasting.
 _JOINT_SHARE = 0.3  # of a feature's move: a partner that makes as much moves with it
 _JOINT_FACTOR = 1.5  # limits. In one of many slices, a joint move must be gross.
+_ERRATIC = 2  # margins, for a correlation, whose ordinary moves are now and then wild
 _NEVER_SEEN = 0.05  # the arcsine of a share of 0.25%
 _NEVER_SEEN_NOISE = 0.8  # a share of about none varies less than the arcsine scale says
 _FORMER_KEPT = 10  # times the windows in which a break settles
@@ -45,9 +45,6 @@ _FLOORS: dict[Statistic, float] = {
 _MISSING_IN_SLICE_FLOOR = 0.8
 
 
-# These have wilder ordinary moves than their usual ones foretell, so their margins are wider.
-_ERRATIC: dict[Statistic, float] = {"correlation": 2.0, "high": 1.3, "spread": 1.0}
-
 Range = Floats  # a row of lowest values, and a row of highest
 
 
@@ -65,9 +62,14 @@ class Moves(NamedTuple):
 
 class Tracker:
     def __init__(
-        self, policy: BreaksPolicy, summaries: Summaries, window_length: int, noise: Floats
+        self,
+        policy: BreaksPolicy,
+        summaries: Summaries,
+        window_length: int,
+        noise: Floats,
+        ordinary_moves: Floats | float = 0.0,
     ) -> None:
-        """`noise` is each series' standard error in one row."""
+        """`noise` is each series' standard error in one row. No ordinary move is a break."""
         self._policy = policy
         self._features = summaries.features
         self._slow_rate = min(_LEVEL_RATE, window_length / DAY / 2)
@@ -75,8 +77,10 @@ class Tracker:
         missing_in_slice = summaries.of_statistics("missing") & summaries.in_slice
         floors = np.array([_FLOORS[statistic] for statistic in statistics])
         floors[missing_in_slice] = _MISSING_IN_SLICE_FLOOR
-        self.floors = policy.minimum_move * floors
-        self._margins = policy.margin * np.array([_ERRATIC.get(each, 1) for each in statistics])
+        self._floors = np.maximum(policy.minimum_move * floors, ordinary_moves)
+        self._margins = policy.margin * np.where(
+            summaries.of_statistics("correlation"), _ERRATIC, 1
+        )
         deviations = -ndtri(policy.alpha / len(floors) / 2)
         self._chance = round(float(deviations), 3) * noise * np.sqrt(_LEVEL_NOISE)
 
@@ -125,7 +129,7 @@ class Tracker:
         by_habit = self._margins * np.maximum(own_side, _OTHER_SIDE * other_side)
         by_chance = self._chance / np.sqrt(np.maximum(counts, 1))
         by_chance[self._is_rare_share & (memory.level < _NEVER_SEEN)] *= _NEVER_SEEN_NOISE
-        limits: Floats = np.maximum(np.maximum(by_habit, by_chance), self.floors)
+        limits: Floats = np.maximum(np.maximum(by_habit, by_chance), self._floors)
         return limits
 
     def _add_shifts(self, signed_scores: Floats, scores: Floats) -> None:
@@ -164,8 +168,7 @@ class Tracker:
 
         sizes = np.abs(move)
         if not is_trusted:
-            is_gross = sizes > _GROSS * moves.limits
-            sizes = np.minimum(sizes, np.where(is_gross, _LEARNED_SHARE, _MILD) * moves.limits)
+            sizes = np.minimum(sizes, _LEARNED_SHARE * moves.limits)
         teaches = ~np.isnan(move) & ~has_returned & (~is_held | (memory.held == 0))
         rate = max(1 / self._policy.remembered_windows, 2 / (windows + 3))
         rise = _toward(memory.rise, sizes, rate, teaches & (move > 0))

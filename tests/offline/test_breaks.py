@@ -1,0 +1,223 @@
+"""Sudden breaks, slow drift and quiet hours, as a backtest alerts on them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import driftseal
+from tests.support.machine import NO_PUBLIC_DATA, SHARED
+from tests.support.traffic import backtest, told, traffic
+
+FLIGHTS = SHARED / "data/tabular/flights/flights.parquet"
+needs_flights = pytest.mark.skipif(not FLIGHTS.exists(), reason=NO_PUBLIC_DATA)
+
+
+def shuffled(column):
+    return np.random.default_rng(0).permutation(column.to_numpy())
+
+
+def every_fifth(column, value):
+    return column.mask(np.arange(len(column)) % 5 == 0, value)
+
+
+FAULTS = {
+    "unit": ("amount", lambda x: x * 10, "amount changed suddenly"),
+    "shift": ("warmth", lambda x: x + 10, "Its middle values are about"),
+    "stuck": ("warmth", lambda x: x * 0 + 10, "100% of values are one and the same"),
+    "noise": ("warmth", lambda x: 10 + (x - 10) * 3, "times as widely"),
+    "missing": ("warmth", lambda x: every_fifth(x, np.nan), "20% of values are missing"),
+    "sentinel": ("warmth", lambda x: every_fifth(x, -999), "far outside the baseline's range"),
+    "shuffled": ("tax", shuffled, "Its correlation with"),
+    "new category": ("region", lambda x: x.replace("us", "usa"), "are not in the baseline"),
+    "one label": ("decision", lambda x: "deny", "100% of values are “deny”"),
+}
+
+
+@pytest.mark.parametrize(("column", "fault", "words"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_is_one_alert_that_says_what_broke_and_ends_with_it(column, fault, words):
+    rows = traffic([300] * 30)
+    hit = rows.window.between(18, 20)
+    rows.loc[hit, column] = fault(rows.loc[hit, column])
+    past = backtest(rows, 12)
+    [alert] = past.alerts
+    assert (alert["at"], alert["kind"], alert["slice"]) == ("2026-03-20", "break", {})
+    assert {"decision": "label"}.get(column, column) in alert["features"]
+    assert alert["severity"] != "low"
+    assert words in alert["summary"]
+    [case] = [case for case in past.cases if case["check"] == "breaks"]
+    assert (case["windows"], case["recovered"]) == (3, True)
+    json.dumps(past.alerts)
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda x: x * 10, lambda x: x + 15, lambda x: x * 0 + 9, lambda x: np.nan]
+)
+def test_a_fault_in_one_slice_names_it(fault):
+    rows = traffic([500] * 24)
+    hit = rows.window.between(18, 20) & (rows.region == "br")
+    rows.loc[hit, "warmth"] = fault(rows.loc[hit, "warmth"])
+    [alert] = backtest(rows, 12).alerts
+    assert (alert["kind"], alert["features"], alert["slice"]) == (
+        "break",
+        ["warmth"],
+        {"region": "br"},
+    )
+    assert "rows with region=br" in alert["summary"]
+
+
+def test_a_gross_break_stays_open_while_it_lasts_and_its_end_is_no_alert():
+    rows = traffic([200] * 60)
+    rows.loc[rows.window.between(15, 44), "warmth"] += 50
+    rows.loc[rows.window.between(30, 32), "amount"] = np.nan
+    past = backtest(rows, 12)
+    assert told(past) == [(15, "break", "warmth"), (30, "break", "amount")]
+    [case] = [case for case in past.cases if case["check"] == "breaks"]
+    assert (case["windows"], case["recovered"]) == (30, True)
+
+
+def test_a_mild_break_that_lasts_is_left_to_the_baseline_as_standing_drift():
+    rows = traffic([2_000] * 30)
+    rows.loc[rows.window >= 14, "warmth"] += 2
+    past = backtest(rows, 10)
+    assert [(each["kind"], each["severity"]) for each in past.alerts] == [
+        ("break", "medium"),
+        ("drift", "low"),
+    ]
+    assert {case["check"]: case["recovered"] for case in past.cases} == {
+        "breaks": True,
+        "input": False,
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_ramp_is_one_low_alert_and_no_break(seed):
+    rows = traffic([300] * 90, seed=seed)
+    rows["warmth"] += 0.03 * 5 * (rows.window - 30).clip(lower=0)
+    [alert] = backtest(rows).alerts
+    assert (alert["kind"], alert["severity"], alert["features"]) == ("drift", "low", ["warmth"])
+
+
+def test_slow_drift_is_more_than_low_once_the_outputs_move_with_it():
+    rows = traffic([1_000] * 70)
+    rows["warmth"] += 0.15 * (rows.window - 20).clip(lower=0)
+    rows["decision"] = np.where(rows.warmth > 14, "deny", "approve")
+    alerts = backtest(rows, 20).alerts
+    assert {alert["kind"] for alert in alerts} == {"drift"}
+    assert alerts[-1]["severity"] != "low"
+
+
+def test_a_break_inside_seasonal_drift_alerts_and_has_its_own_dates():
+    rows = traffic([300] * 80)
+    rows["warmth"] += 0.2 * (rows.window - 20).clip(lower=0)
+    rows.loc[rows.window.between(60, 64), "amount"] = np.nan
+    past = backtest(rows, 20)
+    assert [each[1:] for each in told(past)] == [("drift", "warmth"), ("break", "amount")]
+    page = past.to_html()
+    assert page.index("Alerts") < page.index("Standing drift")
+    assert "Inputs · 2026-05-01 to 2026-05-05 · 5 windows" in page
+
+
+def test_a_weekly_cycle_is_found_so_that_a_weekday_like_a_weekend_is_a_break():
+    rows = traffic([300] * 63)
+    rows.loc[(rows.window % 7 >= 5) | (rows.window == 51), "warmth"] += 10
+    assert told(backtest(rows, 35)) == [(51, "break", "warmth")]
+
+
+def office_hours(days, rate=40):
+    hours = np.arange(24 * days)
+    is_open = (hours % 24 >= 8) & (hours % 24 < 18) & (hours // 24 % 7 < 5)
+    return np.random.default_rng(0).poisson(rate, len(hours)) * is_open
+
+
+def test_nights_and_weekends_are_quiet_and_a_feed_that_stops_by_day_alerts():
+    sizes = office_hours(31)
+    stop = 24 * 29 + 11
+    sizes[stop : stop + 4] = 0
+    past = backtest(traffic(sizes, "1h"), 24 * 21, "1h")
+    assert told(past, "1h") == [(stop, "gap")]
+    night = next(window for window in past.windows if window["first"] == "2026-03-24 03:00")
+    assert night["finding_status"] == "UNKNOWN"
+    assert night["results"][0]["reason"] == "no rows came, as is usual at this time"
+
+
+def test_quiet_hours_are_learned_from_live_traffic_where_the_reference_has_no_times():
+    rows = traffic(office_hours(5), "1h").drop(columns="window")
+    reference = traffic([2_000], seed=1).drop(columns=["window", "ts"])
+    past = driftseal.backtest(rows, reference=reference, time="ts", window="1h", output="decision")
+    assert told(past, "1h") == [(18, "gap")]  # the first evening, and no other
+
+
+def test_a_collapse_in_volume_is_a_break():
+    sizes = [400] * 20
+    sizes[16] = 6
+    [alert] = backtest(traffic(sizes), 12).alerts
+    assert (alert["kind"], alert["features"]) == ("break", ["volume"])
+    assert "6 rows came, against 400" in alert["summary"]
+
+
+def test_thin_windows_wait_until_they_can_be_judged_together():
+    rows = traffic([8] * 24 * 9, "1h")
+    rows.loc[rows.window >= 24 * 8, "warmth"] += 20
+    past = backtest(rows, 24 * 6, "1h")
+    statuses = [window["finding_status"] for window in past.windows[:6]]
+    assert statuses == ["UNKNOWN", "UNKNOWN", "NO_FINDING"] * 2
+    waiting = "it waits for more rows, since the window has 16 of the 20 rows needed"
+    assert past.windows[1]["results"][1]["reason"] == waiting
+    [(window, _, feature), *_] = told(past, "1h")
+    assert feature == "warmth"
+    assert 24 * 8 <= window < 24 * 8 + 3
+    assert "break" in {alert["kind"] for alert in past.alerts}
+
+
+def test_a_monitor_that_never_has_enough_rows_becomes_a_gap():
+    history = traffic([1, 0, 0, 0, 0, 0, 0] * 10 + [1]).drop(columns="window")
+    reference = traffic([500]).drop(columns=["window", "ts"])
+    past = driftseal.backtest(history, reference=reference, time="ts", window="1d")
+    assert any("rows needed" in alert["summary"] for alert in past.alerts if alert["kind"] == "gap")
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 1_000), st.sampled_from([30, 120, 600]))
+def test_steady_traffic_wakes_nobody_whatever_the_order_of_its_rows(seed, size):
+    rows = traffic([size] * 24, seed=seed)
+    past = backtest(rows, 10)
+    assert [alert for alert in past.alerts if alert["kind"] != "drift"] == []
+    assert backtest(rows.sample(frac=1, random_state=seed), 10).windows == past.windows
+
+
+@pytest.mark.slow
+def test_false_alerts_in_steady_traffic_keep_the_budget():
+    months = 3
+    rows = traffic([100] * 24 * (7 + 30 * months), "1h")
+    assert len(backtest(rows, 24 * 7, "1h").alerts) <= months
+
+
+@pytest.mark.slow
+@needs_flights
+@pytest.mark.parametrize("month", [1, 7])
+def test_a_month_of_flights_in_hourly_windows_against_itself_alerts_at_most_once(month):
+    flights = pd.read_parquet(FLIGHTS)
+    rows = flights[flights.ts.dt.month == month]
+    assert len(driftseal.backtest(rows, reference=rows, time="ts", window="1h").alerts) <= 1
+
+
+@pytest.mark.slow
+@needs_flights
+def test_tiny_carriers_and_200_requests_a_day_stay_within_the_budget():
+    flights = pd.read_parquet(FLIGHTS)
+    february, march = (flights[flights.ts.dt.month == month] for month in (2, 3))
+    past = driftseal.backtest(
+        march, reference=february, time="ts", segments=["carrier"], window="1d"
+    )
+    assert [alert for alert in past.alerts if alert["kind"] == "gap"] == []
+    assert len([alert for alert in past.alerts if alert["severity"] != "low"]) <= 1
+
+    few = flights.sample(frac=0.22, random_state=0)
+    months = few.ts.dt.month
+    assert (
+        len(driftseal.backtest(few[months.between(9, 11)], reference=few[months == 8]).alerts) <= 3
+    )
