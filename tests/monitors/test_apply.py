@@ -145,7 +145,9 @@ def test_a_version_that_the_log_missed_is_announced_by_the_next_run(repository, 
 
 @pytest.mark.slow
 def test_a_dry_run_says_what_would_have_alerted_and_writes_nothing(repository):
-    repository.declare('clock = "event"\n[features.amount]\nminimum_distance = 0.9')
+    repository.declare(
+        'clock = "event"\npolicy.breaks = false\nfeatures.amount.minimum_distance = 0.9'
+    )
     repository.apply()
     with repository.site.threads():
         repository.send_hours(range(3))
@@ -154,9 +156,9 @@ def test_a_dry_run_says_what_would_have_alerted_and_writes_nothing(repository):
     stored = repository.stored()
     rehearsal = repository.apply("--dry-run")[MONITOR]["rehearsal"]
     assert rehearsal["windows"] == 5
-    [alert] = [alert for alert in rehearsal["alerts"] if alert["kind"] == "drift"]
+    [alert] = rehearsal["alerts"]
     assert (alert["at"], alert["features"]) == ("2026-03-01 03:00", ["amount"])
-    assert len(rehearsal["alerts"]) == rehearsal["published_alerts"] + 1
+    assert rehearsal["published_alerts"] == 0
     words = repository.site.run("apply", repository.folder, "--dry-run").stdout
     assert "input.overrides: removed" in words
     assert "In 5 stored windows it would have raised" in words

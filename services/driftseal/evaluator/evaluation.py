@@ -2,6 +2,8 @@
 
 import logging
 
+import pyarrow as pa
+
 from driftseal.checks.coverage.result import CoverageResult
 from driftseal.checks.reasons import EvaluationFailed, EvidenceUnusable
 from driftseal.checks.result import Result
@@ -71,15 +73,19 @@ class Evaluation:
 
     def _run_checks(self, manifest: Manifest, past: StoredPast) -> list[Result]:
         suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
-        window = Window(
-            self._archive.window_rows(manifest),
-            manifest.counts,
-            manifest.attestation,
-            manifest.sealed_at,
-            start=manifest.window.start,
-            is_first=manifest.sequence == 0,
-        )
-        return suite.run(window, past)
+        return suite.run(window_of(manifest, self._archive.window_rows(manifest)), past)
+
+
+def window_of(manifest: Manifest, rows: pa.Table) -> Window:
+    """A stored window, as the checks are given it."""
+    return Window(
+        rows,
+        manifest.counts,
+        manifest.attestation,
+        manifest.sealed_at,
+        start=manifest.window.start,
+        is_first=manifest.sequence == 0,
+    )
 
 
 def failed_verdict(signed: Signed[Manifest], reason: Statement) -> Verdict:

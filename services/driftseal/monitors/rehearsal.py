@@ -3,21 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from driftseal.checks.learning.subjects import not_collected
 from driftseal.checks.result import Result
 from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.spelling import counted, listed
+from driftseal.evaluator.evaluation import window_of
 from driftseal.infra.evidence import Archive, Signed, paths
 from driftseal.infra.evidence.documents import Manifest
 from driftseal.monitors.window_choice import time_format
 from driftseal.offline.history.backtest import Backtest
 from driftseal.offline.history.spans import PastWindow
 from driftseal.offline.progress import tracked
+from driftseal.policy.past import Carried, carried_of
 from driftseal.policy.suite import Suite
 
 _MOST_WINDOWS = 168  # a week of hours
@@ -60,6 +64,8 @@ def _newest_windows(archive: Archive, monitor: str) -> list[Signed[Manifest]]:
 
 
 class _Trial:
+    """Judges stored windows in order. It is also the `Past` of the next one."""
+
     def __init__(self, archive: Archive, suite: Suite) -> None:
         self._archive = archive
         self._suite = suite
@@ -67,14 +73,22 @@ class _Trial:
         self._judged: list[Signed[Manifest]] = []
         self._left_out: Counter[str] = Counter()  # by cause
         self._has_other_lengths = False
+        self.carried: Carried = {}
 
     def judge(self, manifests: list[Signed[Manifest]]) -> Iterator[Judged]:
         for signed in tracked(manifests, "Judging stored windows"):
             manifest = signed.document
             window = self._read(manifest)
             if window:
+                results = self._suite.run(window, self)
                 self._judged.append(signed)
-                yield _span(manifest), self._suite.run(window)
+                self.carried = carried_of(results)
+                yield _span(manifest), results
+
+    def rows_since(self, start: datetime) -> Iterator[pa.Table]:
+        for signed in self._judged:
+            if signed.document.window.start >= start:
+                yield self._archive.window_rows(signed.document)
 
     def stored_verdicts(self) -> Iterator[Judged]:
         for signed in self._judged:
@@ -105,7 +119,7 @@ class _Trial:
         _, rules = self._suite.policy.require_publishable()
         _, earlier_rules = earlier.require_publishable()
         self._has_other_lengths |= rules.length != earlier_rules.length
-        return Window(rows, manifest.counts, manifest.attestation, manifest.sealed_at)
+        return window_of(manifest, rows)
 
 
 def _span(manifest: Manifest) -> PastWindow:
