@@ -20,6 +20,7 @@ from driftseal.offline.history.thin_windows import rows_needed
 from driftseal.policy import Policy
 from driftseal.report import Point, State, state
 from driftseal.report.history import History, PastCase
+from driftseal.report.timeline import RevisionMarks
 
 
 class Backtest:
