@@ -125,6 +125,17 @@ def test_inference_events_go_only_to_a_monitor_that_asks_for_logs(site, collecto
     assert (row["monitor"], behaviour(row)["tools"]) == ("support/events", "search")
 
 
+@ENCODINGS
+def test_two_spans_of_one_call_are_one_row(site, collector, encode):
+    publish_route(site)
+    of_the_sdk = {"gen_ai.operation.name": "chat", "anthropic.message.stop_reason": "refusal"}
+    export = traces([of_the_sdk, genai_attributes(Call("cut_off")), of_the_sdk])
+    inner, outer, _ = export.resource_spans[0].scope_spans[0].spans
+    inner.parent_span_id = outer.span_id
+    collector.post(TRACES, **encode(export))
+    assert [behaviour(row)["outcome"] for row in written(site)] == ["cut_off", "refusal"]
+
+
 def test_a_declared_attribute_is_kept_unless_it_is_content(site, collector):
     publish_route(site, declared=["app.tenant", "gen_ai.completion.0.content"])
     more = {"app.tenant": "acme", "gen_ai.completion.0.content": MARKER}

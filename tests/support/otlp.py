@@ -103,7 +103,7 @@ def as_json(export):
     """OTLP departs from protobuf's own JSON: ids are hexadecimal, and enums are numbers."""
 
     def with_hex_ids(fields):
-        ids = fields.keys() & {"traceId", "spanId"}
+        ids = fields.keys() & {"traceId", "spanId", "parentSpanId"}
         return fields | {name: base64.b64decode(fields[name]).hex() for name in ids}
 
     text = json.dumps(MessageToDict(export, use_integers_for_enums=True))

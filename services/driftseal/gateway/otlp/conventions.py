@@ -60,6 +60,7 @@ _FINISH_REASONS = (
     "gen_ai.response.finish_reasons",
     "gen_ai.response.finish_reason",
     "llm.finish_reason",
+    "anthropic.message.stop_reason",  # of the spans that Anthropic's SDK makes itself
 )
 _SETTINGS = {
     f"gen_ai.request.{name}": name
@@ -72,7 +73,7 @@ _SETTINGS = {
         "repetition_penalty",
         "reasoning_effort",
     )
-}
+} | {"gen_ai.request.reasoning.level": "reasoning_effort"}
 # Older instrumentations, and OpenInference, spread the answer over numbered attributes.
 _SPREAD = ("gen_ai.completion.", "llm.output_messages.")
 _SPREAD_TOOL = re.compile(

@@ -42,21 +42,31 @@ class _Destination:
 
     def __init__(self, policy: IngestPolicy) -> None:
         self.policy = policy
-        self.rows: list[dict[str, Any]] = []
         self.refused = 0
+        self._rows: list[tuple[str, dict[str, Any]]] = []  # each after its span's parent
+        self._span_ids: set[str] = set()
         self._times = TimeReader(policy.rules)
         own = without_behaviour(policy.allowlist)
         self._attributes = [name for name in own.numeric + own.categorical if not is_content(name)]
 
-    def add(self, row: dict[str, Any], attributes: dict[str, Any], end: int) -> None:
+    def add(self, row: dict[str, Any], attributes: dict[str, Any], span: Span) -> None:
         """Raises `BadInput` for a time that no window would take."""
-        if end <= 0:
+        if span.end <= 0:
             raise BadInput("time: a span has no end")
         features = dict(row["features"])
         for name in self._attributes:
             if isinstance(attributes.get(name), str | int | float):
                 features[name] = attributes[name]
-        self.rows.append(row | {"features": features, "time": self._times.read(end // 1_000)})
+        time = self._times.read(span.end // 1_000)
+        self._rows.append((span.parent_id, row | {"features": features, "time": time}))
+        self._span_ids.add(span.span_id)
+
+    def take_rows(self) -> list[dict[str, Any]]:
+        """An instrumentation's span may hold the SDK's own for the same call. The outer counts."""
+        calls = self._span_ids - {""}
+        rows = [row for parent_id, row in self._rows if parent_id not in calls]
+        self._rows.clear()
+        return rows
 
 
 class Export:
@@ -132,7 +142,7 @@ class Export:
         cause = None
         for destination in self._destinations_of(monitors):
             try:
-                destination.add(row, attributes, span.end)
+                destination.add(row, attributes, span)
             except BadInput as error:
                 destination.refused += 1
                 cause = str(error)
@@ -152,10 +162,10 @@ class Export:
         monitor = destination.policy.monitor
         if destination.refused:
             self._relay.report_refused(monitor, destination.refused)
-        if destination.rows:
+        rows = destination.take_rows()
+        if rows:
             with _one_at_a_time:
-                table = destination.policy.sanitize(destination.rows)
-            destination.rows.clear()
+                table = destination.policy.sanitize(rows)
             self._relay.deliver(monitor, table, range(len(table)))
 
     def _encoded(self, message: Message, status: int, headers: dict[str, str]) -> Response:

@@ -19,6 +19,7 @@ class Span(NamedTuple):
     resource: Attributes
     trace_id: str
     span_id: str
+    parent_id: str
     start: int
     end: int
     failed: bool
