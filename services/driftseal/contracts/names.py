@@ -18,6 +18,9 @@ REST = "__REST__"  # in a chart, the categories that have no bar of their own
 WHOLE_WINDOW = "all"
 
 COVERAGE = "coverage"  # the check that says whether the others saw enough rows
+BREAKS = "breaks"
+SUPPORTING_CHECKS = frozenset({COVERAGE, BREAKS})  # they watch no columns of their own
+VOLUME = "volume"  # stands for a feature, in findings on how many rows came
 
 
 def _bounded(text: str) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from driftseal.checks.cause import Cause
 from driftseal.checks.reasons import TooFewRows
 from driftseal.checks.result import Chart, FeatureFigures, Result
 from driftseal.contracts.names import OTHER, REST
@@ -59,7 +58,7 @@ def headline(result: Result) -> str:
     worst = result.worst_first[0]
     if _leads_with_a_cause(result, worst):
         cause = result.causes[0]
-        others = [name for name in result.worst_first if not _is_about(cause, name)]
+        others = [name for name in result.worst_first if name != cause.feature]
         also = f" Also drifted: {listed(others)}." if others and result.feature_figures else ""
         return cause.sentence() + also
     figures = result.feature_figures.get(worst, {})
@@ -73,13 +72,8 @@ def _leads_with_a_cause(result: Result, worst: str) -> bool:
     """Not where a finding of another kind comes first, such as a model that is not approved."""
     if not result.causes:
         return False
-    is_explained = any(_is_about(cause, worst) for cause in result.causes)
+    is_explained = any(cause.feature == worst for cause in result.causes)
     return is_explained or worst in result.feature_figures or worst in result.charts
-
-
-def _is_about(cause: Cause, feature: str) -> bool:
-    """A canary's finding is named by its slice."""
-    return feature in (cause.feature, *(term.in_words() for term in cause.slice))
 
 
 def _report(result: Result, name: str, figures: FeatureFigures) -> FeatureReport:

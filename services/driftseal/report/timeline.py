@@ -32,15 +32,16 @@ class Point:
     mark: str | None = None  # the model revisions that first appear in it
 
 
-def first_appearances(revisions: Sequence[Collection[str]]) -> list[str | None]:
-    """Each window's mark, from its model revisions. Those of the first to have any are not new."""
-    seen: set[str] = set()
-    marks = []
-    for own in revisions:
-        new = sorted(set(own) - seen)
-        marks.append(", ".join(new) if seen and new else None)
-        seen.update(own)
-    return marks
+class RevisionMarks:
+    """Of windows in order of time. The revisions of the first that has any are not new."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def of_next(self, revisions: Collection[str]) -> str | None:
+        new = sorted(set(revisions) - self._seen) if self._seen else []
+        self._seen.update(revisions)
+        return ", ".join(new) or None
 
 
 def timeline(

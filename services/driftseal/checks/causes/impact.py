@@ -14,12 +14,19 @@ from numpy.typing import NDArray
 from driftseal.checks.causes.learning import mean_distance
 from driftseal.checks.causes.search import Marks
 from driftseal.checks.causes.statements import OutputsMoved
-from driftseal.checks.causes.surrogate import CODES, LARGEST, NO_VALUE, Prediction, Surrogate
+from driftseal.checks.causes.surrogate import (
+    CODES,
+    LARGEST,
+    NO_VALUE,
+    Coding,
+    Prediction,
+    Surrogate,
+)
 from driftseal.rows.coded import CodedRows, Mask, Places, Texts
 
 Floats = NDArray[np.float64]
 
-_SAMPLE = 1_000
+_SAMPLE = 800
 _REFERENCE_SAMPLE = 10_000
 _FEWEST_ROWS = 20
 _QUANTILES = (np.arange(200) + 0.5) / 200
@@ -61,13 +68,32 @@ class Residuals(NamedTuple):
     scores: Floats  # each row's error, and NaN for those that were not predicted
 
 
+class UsualCodes:
+    """The share of the reference's rows that have each of the surrogate's codes."""
+
+    def __init__(self, reference: CodedRows) -> None:
+        self._reference = reference
+        self._of_all_rows: dict[str, Floats] = {}
+
+    def shares(self, coding: Coding, inside: Mask | None) -> Floats:
+        if inside is not None and np.count_nonzero(inside) >= _FEWEST_ROWS:
+            return self._count(coding, inside)
+        if coding.column not in self._of_all_rows:
+            self._of_all_rows[coding.column] = self._count(coding, None)
+        return self._of_all_rows[coding.column]
+
+    def _count(self, coding: Coding, inside: Mask | None) -> Floats:
+        codes = coding.codes(self._reference, self._reference.sample(_REFERENCE_SAMPLE, inside))
+        return np.bincount(codes, minlength=CODES) / len(codes)
+
+
 class Impacts:
     """Of one window."""
 
-    def __init__(self, surrogate: Surrogate, live: CodedRows, reference: CodedRows) -> None:
+    def __init__(self, surrogate: Surrogate, live: CodedRows, usual: UsualCodes) -> None:
         self._surrogate = surrogate
         self._live = live
-        self._reference = reference
+        self._usual = usual
 
     def of_input(self, column: str, inside: Marks | None) -> float:
         """Puts the slice's values of one feature back as in the reference, and predicts again."""
@@ -75,7 +101,7 @@ class Impacts:
         if coding is None:
             return 0.0
         prediction = self._predict(inside.live if inside else None)
-        usual = self._usual_shares(column, inside.reference if inside else None)
+        usual = self._usual.shares(coding, inside.reference if inside else None)
         codes = prediction.codes[column]
         repaired = _categories_as(codes, usual) if coding.is_text else _numbers_as(codes, usual)
         share = np.count_nonzero(inside.live) / self._live.count if inside else 1
@@ -128,13 +154,6 @@ class Impacts:
         if inside is None:
             return self._of_all_rows
         return Prediction(self._surrogate, self._live, self._live.sample(_SAMPLE, inside))
-
-    def _usual_shares(self, column: str, inside: Mask | None) -> Floats:
-        if inside is not None and np.count_nonzero(inside) < _FEWEST_ROWS:
-            inside = None
-        places = self._reference.sample(_REFERENCE_SAMPLE, inside)
-        codes = self._surrogate.codings[column].codes(self._reference, places)
-        return np.bincount(codes, minlength=CODES) / len(codes)
 
 
 def _mean_move(prediction: Prediction, column: str, codes: Places) -> float:

@@ -1,7 +1,7 @@
 """A check's features together, and the base of the checks that are made of them."""
 
 from abc import abstractmethod
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
 from driftseal.checks.calibration.limits import Limits, OrdinaryWindows, signal_key
-from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
 from driftseal.checks.features import slices
 from driftseal.checks.features.feature import (
     DISTRIBUTION,
@@ -30,7 +30,6 @@ from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
 from driftseal.rows.coded import CodedRows
 
-FeatureColumns = Mapping[str, pa.ChunkedArray]
 S = TypeVar("S", bound=FeatureSetPolicy)
 
 _MOST_RELATED = 64
@@ -207,6 +206,9 @@ class FeatureSetCheck(Check[S]):
         self._features = self.feature_set(settings.section, reference)
         zone = settings.window.zone if settings.window else None
         self._ordinary = OrdinaryWindows(prepared, zone)
+
+    def followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        return self.columns(self._section, rows)
 
     def _judge(self, window: Window, alpha: float | None) -> Judgement:
         columns = self.columns(self._section, window.rows)
