@@ -42,3 +42,16 @@ def test_producers_and_open_windows_past_their_limits_are_counted(monkeypatch):
 def test_a_policy_with_too_many_segments_is_refused():
     with pytest.raises(BadPolicy, match="more than 1000 values"):
         Policy.parse(policy(segments={"region": list(map(str, range(limits.SEGMENTS + 1)))}))
+
+
+def test_a_named_vector_over_the_limit_is_counted(site):
+    def with_query(number, length):
+        vector = {"name": "query", "extractor": "e", "vector": bytes(4 * length)}
+        return envelope(number, embeddings=[vector])
+
+    site.publish(payments(100), policy())
+    records = [with_query(extra, limits.VECTOR_LENGTH + extra) for extra in (0, 1)]
+    site.write(MONITOR, [*records, envelope("next", START + HOUR)])
+    with site.threads("assembler"):
+        [manifest] = eventually(lambda: site.manifests(MONITOR))
+    assert (manifest.counts.stored, manifest.counts.rejected) == (1, {"vector_too_long": 1})
