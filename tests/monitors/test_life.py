@@ -45,6 +45,11 @@ def problems(site):
     return {problem["kind"]: problem["problem"] for problem in site.json("status")["problems"]}
 
 
+def next_due(site):
+    with Database.open(site.settings).reading() as connection:
+        return connection.scalar(select(monitors.c.due_at).filter_by(name=MONITOR))
+
+
 def assert_audits_pass(site):
     for command in ("verify", "replay"):
         outcome = site.run(command)
@@ -165,6 +170,12 @@ def test_a_retired_monitor_leaves_and_still_verifies_and_a_paused_one_stays(any_
     assert repository.apply()[MONITOR]["action"] == "retired"
     assert_audits_pass(site)
 
+    # A database that has lost the retirement learns of it again from the store.
+    with Database.open(site.settings).writing() as connection:
+        connection.execute(monitors.update().values(stage=None, policy_version=None))
+    with site.threads("findings"):
+        eventually(lambda: not states(site))
+
 
 def run_job(repository, seed, shift=0.0):
     """It scores rows that are months old, and span several days."""
@@ -209,11 +220,15 @@ def test_a_job_learns_from_its_runs_and_is_due_by_cron_in_its_zone(repository):
     published = site.archive.newest_policy(MONITOR).document
     rows, _ = site.archive.baseline(MONITOR, published.baseline)
     assert np.bincount(rows["reference_window"]).tolist() == [300] * 4
-    with Database.open(site.settings).reading() as connection:
-        due_at = connection.scalar(select(monitors.c.due_at).filter_by(name=MONITOR))
+    due_at = next_due(site)
     # Monday 02:30 in Tokyo is Sunday 17:30 UTC, and a run may take six hours.
     assert f"{due_at:%a %H:%M}" == "Sun 23:30"
     assert 0 <= (due_at - datetime.now(UTC)).days <= 7
+    with site.threads("findings"):
+        site.json("pause", MONITOR)
+        eventually(lambda: next_due(site) is None)
+        site.json("resume", MONITOR)
+        assert f"{eventually(lambda: next_due(site)):%a %H:%M}" == "Sun 23:30"
 
 
 def learn_from(repository, keys, hourly_tables):
