@@ -166,7 +166,7 @@ def test_a_gap_in_coverage_is_a_case_of_its_own_and_mutes_no_drift(desk, client)
     ]
     assert found == [
         ("input", "drifting", "medium", ["opened!"]),
-        ("coverage", "unmeasured", "low", ["opened!"]),
+        ("coverage", "unmeasured", "low", ["opened"]),  # they began together, so one alert tells
     ]
 
 
@@ -289,7 +289,7 @@ def test_a_resolved_case_whose_check_goes_blind_reopens_as_a_gap(desk, client, s
     desk.window(blind)
     assert listed() == [("unmeasured", "new")]
     desk.window(result())
-    assert story(client) == ["opened!", "resolved", "worsened!", "recovered"]
+    assert story(client) == ["opened!", "worsened!", "resolved", "worsened!", "recovered"]
 
 
 def test_a_gap_in_coverage_does_not_reopen_a_resolved_case(desk, client):
@@ -299,10 +299,11 @@ def test_a_gap_in_coverage_does_not_reopen_a_resolved_case(desk, client):
     assert [found["check"] for found in desk.site.json("cases")] == ["coverage"]
 
 
-def test_a_segment_that_is_worse_than_its_lead_alerts_by_itself(desk, client):
+def test_a_segment_that_is_worse_than_its_lead_raises_the_incident_and_alerts(desk, client):
     desk.window(result(["amount"], 0.12), result(segment="region=eu"))
     desk.window(result(["amount"], 0.12), result(["amount"], 0.9, segment="region=eu"))
-    assert (story(client, 1), story(client, 2)) == (["opened!"], ["opened!"])
+    assert (story(client, 1), story(client, 2)) == (["opened!", "worsened!"], ["opened"])
+    assert case(client, 1)["severity"] == "critical"
 
 
 def test_a_window_that_could_not_be_evaluated_ends_no_case(desk, client):

@@ -26,12 +26,12 @@ def every_fifth(column, value):
 
 FAULTS = {
     "unit": ("amount", lambda x: x * 10, "amount changed suddenly"),
-    "shift": ("warmth", lambda x: x + 10, "Its middle values are about"),
+    "shift": ("warmth", lambda x: x + 10, "its middle values are about"),
     "stuck": ("warmth", lambda x: x * 0 + 10, "100% of values are one and the same"),
     "noise": ("warmth", lambda x: 10 + (x - 10) * 3, "times as widely"),
     "missing": ("warmth", lambda x: every_fifth(x, np.nan), "20% of values are missing"),
     "sentinel": ("warmth", lambda x: every_fifth(x, -999), "far outside the baseline's range"),
-    "shuffled": ("tax", shuffled, "Its correlation with"),
+    "shuffled": ("tax", shuffled, "its correlation with"),
     "new category": ("region", lambda x: x.replace("us", "usa"), "are not in the baseline"),
     "one label": ("decision", lambda x: "deny", "100% of values are “deny”"),
 }
@@ -193,7 +193,7 @@ def test_steady_traffic_wakes_nobody_whatever_the_order_of_its_rows(seed, size):
 def test_false_alerts_in_steady_traffic_keep_the_budget():
     months = 3
     rows = traffic([100] * 24 * (7 + 30 * months), "1h")
-    assert len(backtest(rows, 24 * 7, "1h").alerts) <= months
+    assert len(backtest(rows, 24 * 7, "1h", alpha=None).alerts) <= months
 
 
 @pytest.mark.slow

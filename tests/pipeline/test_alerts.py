@@ -26,8 +26,8 @@ def history():
     return rows.sort_values("ts")
 
 
-def suggested(reference, **options):
-    baseline = driftseal.fit(reference, time="ts", output="decision", window="1h", **options)
+def suggested(reference):
+    baseline = driftseal.fit(reference, time="ts", output="decision", window="1h", alpha=1e-4)
     content = baseline.policy.model_dump(mode="json", exclude_none=True)
     content["window"] |= {"clock": "event", "grace": "0s", "late_limit": "1d"}
     return content | {"monitor": MONITOR}
@@ -84,7 +84,7 @@ def test_with_restarts_and_a_late_revision_the_services_alert_as_the_backtest_do
         for each in sent
     ]
     assert told == [(each["severity"], each["features"], each["summary"]) for each in expected]
-    assert site.json("replay")["ok"]
+    assert site.run("replay").exit_code == 0
 
 
 def test_a_bundle_replays_a_break_and_its_pooled_rows_from_the_evidence_that_they_name(site):
@@ -101,9 +101,9 @@ def test_a_bundle_replays_a_break_and_its_pooled_rows_from_the_evidence_that_the
     assert verdict.pooled_since < verdict.window.start
 
     bundle = site.folder / "case.zip"
-    assert site.run("bundle", found["id"], "--out", bundle).exit_code == 0
-    assert site.run("verify", "--bundle", bundle).exit_code == 0
-    assert site.json("replay", "--bundle", bundle)["ok"]
+    assert site.run("bundle", found["id"], bundle).exit_code == 0
+    assert site.run("verify", bundle).exit_code == 0
+    assert site.run("replay", bundle).exit_code == 0
 
     cut = site.folder / "cut.zip"
     with ZipFile(bundle) as whole, ZipFile(cut, "w") as part:
@@ -112,7 +112,7 @@ def test_a_bundle_replays_a_break_and_its_pooled_rows_from_the_evidence_that_the
         )
         for name in set(whole.namelist()) - {earliest}:
             part.writestr(name, whole.read(name))
-    refused = site.run("replay", "--bundle", cut)
+    refused = site.run("replay", cut)
     assert (refused.exit_code, f"{earliest} is missing" in refused.output) == (1, True)
 
 

@@ -29,9 +29,10 @@ def traffic(sizes, window="1d", seed=0):
 
 
 def backtest(rows, reference_windows=30, window="1d", **options):
+    """Its alpha is so small that a test can list every alert."""
     is_early = rows.window < reference_windows
     rows = rows.drop(columns="window")
-    options = {"time": "ts", "output": "decision", "window": window} | options
+    options = {"time": "ts", "output": "decision", "window": window, "alpha": 1e-4} | options
     return driftseal.backtest(rows[~is_early], reference=rows[is_early], **options)
 
 

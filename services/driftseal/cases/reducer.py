@@ -19,6 +19,8 @@ from driftseal.contracts.windows import WindowId
 from driftseal.policy import Policy
 from driftseal.policy.severity import Severity
 
+_SNOOZE_RAN_OUT = "The snooze ran out."
+
 
 @dataclass(frozen=True)
 class JudgedWindow:
@@ -92,14 +94,17 @@ class Reducer:
 
     def end_snoozes(self) -> None:
         """Those that have run out. A lead goes before its followers, and alerts for them."""
+        woken: dict[int, Case] = {}  # the case that alerted, by the id of its former incident
         for case in sorted(self._store.cases.values(), key=lambda case: case.led_by is not None):
             if not case.snoozed_until or case.snoozed_until > self._now:
                 continue
-            lead = self._store.get(case.led_by) if case.led_by else None
-            is_led = lead is not None and lead.active and lead.in_queue
-            is_alert = case.active and not is_led
-            entry = Entry(at=self._now, action="woke", note="The snooze ran out.", alert=is_alert)
-            self._store.record(case.awake().but(led_by=None if is_alert else case.led_by), entry)
+            incident = case.led_by or case.id
+            lead = woken.get(incident) or self._store.get(incident)
+            if lead.id != case.id and lead.active and lead.in_queue:
+                self._record(case.awake().but(led_by=lead.id), "woke", _SNOOZE_RAN_OUT)
+                continue
+            entry = Entry(at=self._now, action="woke", note=_SNOOZE_RAN_OUT, alert=case.active)
+            woken[incident] = self._store.record(case.awake().but(led_by=None), entry)
 
     def _apply(self, sightings: Sequence[Sighting], ended: Mapping[Key, str | None]) -> None:
         """`ended` has the runs that are over, each with a note."""

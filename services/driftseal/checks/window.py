@@ -26,6 +26,7 @@ class Window:
 
     # Of a window in a monitor's run
     start: datetime | None = None
+    end: datetime | None = None
     is_first: bool = False
     previous: Result | None = None
     """The same check's result in the window before, if that `is_carried`."""

@@ -84,6 +84,7 @@ def window_of(manifest: Manifest, rows: pa.Table) -> Window:
         manifest.attestation,
         manifest.sealed_at,
         start=manifest.window.start,
+        end=manifest.window.end,
         is_first=manifest.sequence == 0,
     )
 

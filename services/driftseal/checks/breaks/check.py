@@ -21,7 +21,7 @@ from driftseal.checks.breaks.tracker import Tracker
 from driftseal.checks.check import Arrays, Check, CheckSettings
 from driftseal.checks.reasons import too_few
 from driftseal.checks.window import Window
-from driftseal.contracts.time import DAY, to_instant
+from driftseal.contracts.time import DAY, to_instant, window_end, window_start
 
 # After a gap this long, in both, the last level says little about the next window.
 _STALE_WINDOWS = 4
@@ -44,6 +44,7 @@ class BreaksCheck(Check[BreaksPolicy]):
         self._policy = settings.section
         self._followed_columns = settings.followed_columns
         self._length = settings.window.length
+        self._is_of_runs = settings.window.clock == "run"
         self._week = phases_of_week(settings.window)
         self._summaries = Summaries(Plan.model_validate_json(prepared["plan"].tobytes()))
         self._tracker = Tracker(
@@ -71,10 +72,11 @@ class BreaksCheck(Check[BreaksPolicy]):
 
         rows = window.rows.num_rows
         shortage = too_few("window", "rows", rows, self._policy.minimum_rows)
+        volume = sent if self._shows_volume(window, recalled) else 0
         reading = None
-        summary = self._summaries.volume_alone(sent)
+        summary = self._summaries.volume_alone(volume)
         if not shortage:
-            reading = self._summaries.read(window.rows, self._followed_columns(window.rows), sent)
+            reading = self._summaries.read(window.rows, self._followed_columns(window.rows), volume)
             summary = reading.summary
 
         memory = Memory.of_table(unpack(recalled.series))
@@ -109,6 +111,16 @@ class BreaksCheck(Check[BreaksPolicy]):
         if memory and memory.origin == self._first.origin:
             return memory
         return self._first
+
+    def _shows_volume(self, window: Window, recalled: Recollection) -> bool:
+        """Traffic may have begun within it, and a new policy or a pause may have cut it short."""
+        assert window.start and window.end
+        if self._is_of_runs:
+            return True
+        start = to_instant(window.start)
+        is_whole = window_start(start, self._length) == start
+        is_whole &= window_end(start, self._length) == to_instant(window.end)
+        return is_whole and recalled is not self._first and not recalled.silence.is_silent
 
     def _offsets(self, start: int, moves: Floats) -> Floats:
         """Each series' cycle. Where summer time leaves the hour in doubt, the nearest stands."""

@@ -20,6 +20,7 @@ _TELLING: tuple[Statistic, ...] = (
 )  # fmt: skip
 _LEVELS = ("low", "middle", "high", "mean")
 _LOGARITHMS = ("size", "spread", "roughness")
+_CALM = 0.25  # of a slice's move, is the most that the other rows may make
 _NEARLY_ALL = 0.9
 
 
@@ -133,12 +134,11 @@ class Description:
             return bool(self._whole_move(series, "commonest", as_share=True) * _NEARLY_ALL < share)
         if series.statistic != "mean":
             return bool(share * own > whole / 2)
-        # The slice's move against the whole leaves this much of a move in the whole's own mean.
-        implied = (self._live[at] - self._usual[at]) * share / max(1 - share, 1e-9)
-        moves = [self._whole_move(series, statistic) for statistic in ("low", "middle", "high")]
-        observed = np.average(moves, weights=(1, 4, 1))
-        rest_move = observed - implied
-        return bool(abs(rest_move) * 4 < abs(self._live[at] - self._usual[at] + observed))
+        # The slice's series is its mean less the whole's, which gives the moves of both parts.
+        of_whole = self._whole_move(series, "mean")
+        of_slice = of_whole + self._live[at] - self._usual[at]
+        of_rest = (of_whole - share * of_slice) / max(1 - share, 1e-9)
+        return bool(abs(of_rest) < _CALM * abs(of_slice))
 
     def _whole_move(self, series: Series, statistic: Statistic, as_share: bool = False) -> float:
         at = self._summaries.series.index(Series(series.feature, statistic))
@@ -167,6 +167,7 @@ class Description:
             recent = _share(math.asin(math.sqrt(min(1.0, elsewhere))) + self._usual[at])
             effect = abs(live - recent)
         statement = Broke(
+            feature=series.feature,
             statistic=series.statistic,
             live=_rounded(live),
             recent=_rounded(recent),
@@ -191,6 +192,7 @@ class Description:
         else:
             effect = abs(live - recent)
         statement = Broke(
+            feature=series.feature,
             statistic=series.statistic,
             live=live if series.statistic == "rows" else _rounded(live),
             recent=_rounded(recent),

@@ -132,7 +132,7 @@ class _Fit:
             noise: Floats = np.sqrt(np.nanmean(squares, axis=0))
 
         summaries = self._summaries
-        is_level = summaries.of_statistics("low", "middle", "high", "size", "spread", "correlation")
+        is_level = summaries.of_statistics("low", "middle", "high", "mean", "size", "spread", "correlation")
         noise[is_level & np.isnan(noise)] = _SPARSE_NOISE
         noise[~is_level] = np.fmax(noise[~is_level], NOISE_OF_A_SHARE)
         # A sample's rows are no neighbours. The mean of steps varies about as a spread does.

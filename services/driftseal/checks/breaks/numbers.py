@@ -17,7 +17,7 @@ _MOST_STEPS = 1_000
 _LEAST_SPREAD = 0.05
 _LEAST_SIZE = 0.02  # of the baseline's mean size
 _STATISTICS: tuple[Statistic, ...] = (
-    "low", "middle", "high", "size", "spread", "roughness", "correlation", "commonest",
+    "low", "middle", "high", "mean", "size", "spread", "roughness", "correlation", "commonest",
     "far_outside", "missing", "missing_alone", "invalid",
 )  # fmt: skip
 _OF_VALUES = _STATISTICS.index("missing")  # those before it need usable values
@@ -88,6 +88,7 @@ class NumberSeries:
                 low,
                 middle,
                 high,
+                np.nansum(numbers.scores, axis=1) / usable,
                 self._log_sizes(raw, is_usable, usable),
                 np.log(high - low + _LEAST_SPREAD),
                 _log_roughness(numbers.scores, times),

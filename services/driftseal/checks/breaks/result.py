@@ -18,11 +18,11 @@ from driftseal.rows import layout
 _LONGEST_VALUE = 40
 _TOLERANCE = 0.005  # a few steps of half precision
 _VALUES = {
-    "low": "Its lowest values are",
-    "middle": "Its middle values are",
-    "high": "Its highest values are",
-    "size": "Its mean size is",
-    "mean": "Its mean is",
+    "low": "its lowest values are",
+    "middle": "its middle values are",
+    "high": "its highest values are",
+    "size": "its mean size is",
+    "mean": "its mean is",
 }
 _SHARES = {
     "missing": "are missing",
@@ -45,6 +45,7 @@ class Broke(Statement):
     """How a feature differs from recent windows. Both figures are in its own units, or shares."""
 
     code: str = "broke"
+    feature: str
     statistic: Statistic
     live: float
     recent: float
@@ -59,28 +60,27 @@ class Broke(Statement):
         return _KINDS.get(self.statistic, "values")
 
     def sentence(self) -> str:
-        change = self._change()
-        if not self.slice:
-            return change
-        where = f"In the {counted(self.rows, 'row')} with {slice_in_words(self.slice)}"
-        return f"{where}, {change[0].lower()}{change[1:]}"
+        where = ""
+        if self.slice:
+            where = f" in the {counted(self.rows, 'row')} with {slice_in_words(self.slice)}"
+        return f"{self.feature} changed suddenly{where}: {self._change()}"
 
     def _change(self) -> str:
         live = number(self.live, 3)
         recent = number(self.recent, 3)
         match self.statistic:
             case "constant":
-                return f"Every value is {number(self.live)}."
+                return f"every value is {number(self.live)}."
             case "spread":
                 ratio = number(self.live / self.recent, 2)
-                return f"Its values spread {ratio} times as widely as in recent windows."
+                return f"its values spread {ratio} times as widely as in recent windows."
             case "roughness":
                 ratio = number(self.live / self.recent, 2)
-                return f"From row to row it jumps {ratio} times as far as in recent windows."
+                return f"from row to row it jumps {ratio} times as far as in recent windows."
             case "rows":
                 change = f"{counted(round(self.live), 'row')} came"
             case "correlation":
-                change = f"Its correlation with {self.other} is {self.live:.2f}"
+                change = f"its correlation with {self.other} is {self.live:.2f}"
                 recent = f"{self.recent:.2f}"
             case statistic if statistic in _VALUES:
                 change = f"{_VALUES[statistic]} about {live}"

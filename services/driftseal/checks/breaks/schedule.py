@@ -20,6 +20,8 @@ class Silence(Figures):
     """How unlikely the present run of empty windows is, in bits."""
     last_rows: int = 0
     """In the last window that had any."""
+    is_silent: bool = True
+    """Whether the last window was empty."""
     # The hour or day that is being counted
     step: int | None = None
     windows: int = 0
@@ -52,6 +54,7 @@ class Schedule:
         self._silence = Silence(
             surprise=round(surprise, 2),
             last_rows=rows or silence.last_rows,
+            is_silent=not rows,
             step=step,
             windows=silence.windows + 1,
             empty_windows=silence.empty_windows + (0 if rows else 1),

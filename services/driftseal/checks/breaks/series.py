@@ -13,14 +13,14 @@ Mask = NDArray[np.bool_]
 
 Statistic = Literal[
     # Of numbers
-    "low", "middle", "high", "size", "spread", "roughness", "correlation", "commonest",
+    "low", "middle", "high", "mean", "size", "spread", "roughness", "correlation", "commonest",
     "far_outside",
     # Of categories
     "share", "unlisted",
     # Of both
     "missing", "missing_alone", "invalid",
     # Of numbers in a slice, against the whole window
-    "mean", "outside", "constant",
+    "outside", "constant",
     # Of the window
     "rows",
 ]  # fmt: skip

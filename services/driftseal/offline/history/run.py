@@ -85,8 +85,8 @@ def backtest(
         origin = f"the first {counted(len(early), 'window')}, {early[0].first} to {early[-1].last}"
         frames = _as_reference(frame, early, has_times=cut.time is not None)
 
-    if cut.time and frames[0].has(cut.time):
-        columns["time"] = cut.time
+    if cut.time:
+        columns["time"] = cut.time if frames[0].has(cut.time) else None
     if given is None:
         window = format_duration(cut.length)
     elif given.window is None:  # then `window` only cuts the history
@@ -203,7 +203,7 @@ def _judge(
     for span in tracked(spans, "Judging"):
         sealed_at = span.end if was_live else None
         window = Window.whole(rows.take(span.rows), sealed_at)
-        window = replace(window, start=span.start, is_first=not past.spans)
+        window = replace(window, start=span.start, end=span.end, is_first=not past.spans)
         results = baseline.suite.run(window, past)
         past.spans.append(span)
         past.carried = carried_of(results)
