@@ -157,9 +157,11 @@ def test_a_segment_adds_a_cause_only_where_the_whole_window_has_none():
     baseline = driftseal.fit(REFERENCE, segments=["origin"], **ROLES)
     report = baseline.check(LIVE.assign(noise=LIVE.noise + 1))
     assert [cause["slice"] for cause in report.causes] == [{}]
-    opposed = LIVE.noise + LIVE.origin.map({"EWR": 0.3, "JFK": -0.3, "LGA": 0})
-    causes = baseline.check(LIVE.assign(noise=opposed)).causes
-    assert sorted(cause["slice"]["origin"] for cause in causes) == ["EWR", "JFK"]
+    thinned = LIVE[(LIVE.origin != "LGA") | (LIVE.index % 4 == 0)]
+    report = baseline.check(changed(thinned, "noise", thinned.origin == "LGA", thinned.noise + 0.6))
+    cause = cause_of(report, "noise")
+    assert cause["slice"] == {"origin": "LGA"}
+    assert cause["summary"].startswith("In origin=LGA, noise is ")
 
 
 def test_the_search_takes_any_scores():
@@ -274,8 +276,9 @@ def test_a_policy_may_give_its_own_importances(baseline):
     content = baseline.policy.model_dump(exclude_none=True)
     live = scored(LIVE.assign(delay=LIVE.delay + 0.5, noise=None))
     weighed = driftseal.fit(REFERENCE, content | {"impact": {"importances": {"noise": 0.9}}})
-    first, second, *_ = weighed.check(live).causes
-    assert (first["feature"], first["impact"], second["feature"]) == ("noise", 0.9, "delay")
+    report = weighed.check(live)
+    assert (report.causes[0]["feature"], report.causes[0]["impact"]) == ("noise", 0.9)
+    assert cause_of(report, "delay") == cause_of(baseline.check(live), "delay")
     with pytest.raises(BadPolicy, match=r"'nose' is in impact\.importances"):
         driftseal.fit(REFERENCE, content | {"impact": {"importances": {"nose": 0.9}}})
 

@@ -10,6 +10,7 @@ from driftseal.cases.faults import KnownFault
 from driftseal.cases.store import CaseStore
 from driftseal.cases.update import Update
 from driftseal.contracts.names import BREAKS, COVERAGE
+from driftseal.rows import layout
 
 _NAMED_SEGMENTS = 20
 _SHARED_BY_MONITORS = (BREAKS, COVERAGE, OVERDUE)  # checks whose cause may lie upstream of many
@@ -140,7 +141,14 @@ def _level(update: Update) -> int:
     return SEVERITIES.index(update.news.severity) + 1
 
 
-def _leads_first(update: Update) -> tuple[bool, int, float, str]:
-    """A break says what happened and when it ends, so it leads wherever there is one."""
+def _leads_first(update: Update) -> tuple[bool, bool, int, float, str]:
+    """A revision at fault says what to roll back. Else a break says what happened, and its end."""
     case = update.case
-    return case.check != BREAKS, -_level(update), -(case.effect or 0), case.segment
+    names_revision = update.news is not None and layout.MODEL_REVISION in update.news.slice
+    return (
+        not names_revision,
+        case.check != BREAKS,
+        -_level(update),
+        -(case.effect or 0),
+        case.segment,
+    )

@@ -103,7 +103,8 @@ def most_important_first(causes: Iterable[Cause]) -> list[Cause]:
 
 
 def _values(rows: pa.Table, column: str, places: NDArray[np.int64]) -> list[Any]:
-    if column not in rows.schema.names:
+    if rows.schema.get_field_index(column) < 0:
         return []
-    values: list[Any] = rows[column].take(places).drop_null().to_pylist()
-    return values
+    cells = rows[column]
+    values = (cells[at].as_py() for at in places.tolist())
+    return [value for value in values if value is not None]

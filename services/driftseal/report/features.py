@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from driftseal.checks.reasons import TooFewRows
 from driftseal.checks.result import Chart, FeatureFigures, Result
-from driftseal.contracts.names import OTHER, REST
+from driftseal.contracts.names import BREAKS, OTHER, REST
 from driftseal.contracts.spelling import (
     category,
     distinct_numbers,
@@ -60,7 +60,9 @@ def headline(result: Result) -> str:
         cause = result.causes[0]
         others = [name for name in result.worst_first if name != cause.feature]
         also = f" Also drifted: {listed(others)}." if others and result.feature_figures else ""
-        return cause.sentence() + also
+        # A break's sentence speaks of "values", so the feature is named before it.
+        opening = f"{result.headline()} " if result.check == BREAKS else ""
+        return opening + cause.sentence() + also
     figures = result.feature_figures.get(worst, {})
     # `_sentence` starts with the chart's change, which says little of a top-k or vector test.
     detail = None if figures else result.explain(worst)

@@ -59,7 +59,9 @@ class Summaries:
     def paired_series(self) -> Counts:
         """Two rows of places: series of levels and spreads, and the same of each one's partner."""
         numbers = self.plan.numbers
-        partners = {each.name: numbers[each.partner].name for each in numbers if each.partner is not None}
+        partners = {
+            each.name: numbers[each.partner].name for each in numbers if each.partner is not None
+        }
         places = {series: at for at, series in enumerate(self.series)}
         pairs = [
             (at, places[series._replace(feature=partners[series.feature])])

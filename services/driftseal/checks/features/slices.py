@@ -69,10 +69,14 @@ class SliceScan:
             return
         after, sizes = self._tabulate(rows, features, _SAMPLE)
         before = self._before[:, [self._row_of[name] for name in features]]
-        changes = _shares(after, sizes) - _shares(before, self._sizes)
-        # A slice must move both by itself and against the whole window, which is the last one.
-        distances = np.minimum(_widest(changes), _widest(changes - changes[..., -1:]))
+        changes = _shares(after, sizes)
+        changes -= _shares(before, self._sizes)
+        distances = _widest(changes)
         distances *= (sizes >= _FEWEST_IN_SLICE) & (self._sizes >= _FEWEST_IN_REFERENCE)
+        if not calibrating and distances.max() < self._least_distance:
+            return
+        # A slice must move both by itself and against the whole window, which is the last one.
+        distances = np.minimum(distances, _widest(changes - changes[..., -1:]))
         if not calibrating:
             distances[distances < self._least_distance] = 0
         weights = distances**2 * np.sqrt(sizes / sizes[-1])
