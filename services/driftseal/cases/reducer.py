@@ -87,6 +87,9 @@ class Reducer:
     def end_gap(self, check: str, note: str) -> None:
         self._apply([], {(WHOLE_WINDOW, check): note})
 
+    def end_all(self, note: str) -> None:
+        self._apply([], dict.fromkeys(self._store.cases, note))
+
     def end_snoozes(self) -> None:
         """Those that have run out. A lead goes before its followers, and alerts for them."""
         for case in sorted(self._store.cases.values(), key=lambda case: case.led_by is not None):
