@@ -168,7 +168,7 @@ def examples(source, faults=10):
 
 
 def revisions(source, windows=40):
-    """A tenth of the rows go to a canary: one with inverted scores, or the same with other inputs."""
+    """A tenth of the rows go to a canary with inverted scores, or to the same model."""
     random = source.random
     seen = defaultdict(list)
     for _ in range(windows):

@@ -207,6 +207,6 @@ def test_an_added_test_is_run_and_takes_its_part_of_the_alpha(monkeypatch):
 
     table = {"x": np.random.default_rng(0).random(100)}
     monkeypatch.setitem(NUMERIC_TESTS, "added", lambda _: Signal(0.5, True, 1e-4, (0.0,)))
-    among_nine = corrected_p_value()
+    among_ten = corrected_p_value()
     monkeypatch.setitem(NUMERIC_TESTS, "quiet", lambda _: None)
-    assert corrected_p_value() == pytest.approx(among_nine * 10 / 9, rel=1e-4)
+    assert corrected_p_value() == pytest.approx(among_ten * 11 / 10, rel=1e-4)

@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 
 import driftseal
+from driftseal.cases.severity import of_finding
 from driftseal.contracts.errors import BadInput
 from driftseal.findings.routing.destinations.syslog import _cef
 from driftseal.findings.settings import FindingsSettings
 from driftseal.infra.evidence import paths
 from driftseal.infra.evidence.documents import Verdict
 from tests.findings.desk import Desk, TestClient, valid_finding
-from tests.support.flights import changed, flights, with_canary
+from tests.support.flights import changed, flights, scored, with_canary
 from tests.support.samples import MONITOR, window_rules
 from tests.support.site import Site
 
@@ -25,7 +26,7 @@ FORMULA = "=HYPERLINK(1)/../&<b>"
 
 def play(site):
     """Three clean hours, and then one with a canary and a producer that sends no fares."""
-    reference = flights(4_000)
+    reference = pd.concat([flights(ROWS, 100 + back, -back) for back in range(24, 0, -1)])
     suggested = driftseal.fit(reference, score="score", id="id", time="at").policy
     content = suggested.model_dump(exclude_none=True)
     site.publish(reference, content | {"monitor": MONITOR, "window": window_rules()})
@@ -119,3 +120,24 @@ def test_a_causes_rows_are_downloaded_safe_for_a_spreadsheet(rollout):
     assert {row["trace_id"][:2] for row in rows} == {"'="}
     assert client.get(f"{address}&cause=7").status_code == 404
     assert rollout.client("other", "viewer", "--monitor", "ads/*").get(address).status_code == 404
+
+
+def test_a_break_is_told_as_one_and_its_rows_are_downloaded(rollout):
+    lines = rollout.site.run("cases", "--ocsf").stdout.splitlines()
+    [event] = [valid_finding(line) for line in lines if '"check":"breaks"' in line]
+    info = event["finding_info"]
+    assert info["title"].startswith(f"{MONITOR}: break in fare") and info["attacks"]
+    assert info["types"] == ["break", "breaks"]
+    assert event["unmapped"]["incident"] == rollout.cases["output"]["id"]
+    download = rollout.client().get(f"/cases/{rollout.cases['breaks']['id']}/rows.csv?window=3")
+    rows = list(csv.DictReader(io.StringIO(download.content.decode("utf-8-sig"))))
+    assert [row["fare"] for row in rows[:10]] == [""] * 10
+
+
+def test_slow_drift_is_as_severe_as_its_impact():
+    live = flights(2_000, seed=1)
+    baseline = driftseal.fit(flights(6_000), score="score", id="id")
+    policy = baseline.policy
+    for moved, severity in (({"noise": 9.0}, "low"), ({"delay": live.delay + 1}, "critical")):
+        result = baseline.check(scored(live.assign(**moved))).typed_results[1]
+        assert of_finding(policy, result, outputs_moved=True) == severity

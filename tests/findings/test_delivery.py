@@ -332,3 +332,21 @@ def test_a_route_with_labels_passes_over_a_monitor_that_lacks_them(desk):
     routes = '[[routes]]\nlabels = { tier = "1" }\nteam = "risk"\n'
     desk.site.settings.in_home("routes.toml").write_text(routes)
     assert desk.site.json("routes", "preview", MONITOR)["rules"] == []
+
+
+def test_a_destination_that_the_lead_of_an_incident_does_not_reach_gets_its_own_alert(desk):
+    desk.window(result(["amount"], 0.6), result(["label"], check="output"))
+    with WebhookReceiver() as everyone, WebhookReceiver() as modellers:
+        destinations = routes_to(everyone=everyone, modellers=modellers).partition("[[routes]]")[0]
+        routes = (
+            '[[routes]]\nto = ["everyone"]\n[[routes]]\nchecks = ["output"]\nto = ["modellers"]\n'
+        )
+        with desk.dispatching(destinations + routes):
+            eventually(lambda: len(everyone.taken) == 2 and modellers.taken)
+
+    def alerts(receiver):
+        return {event["unmapped"]["check"]: event["is_alert"] for event in receiver.taken}
+
+    assert alerts(everyone) == {"input": True, "output": False}
+    assert alerts(modellers) == {"output": True}
+    assert len({event["unmapped"]["incident"] for event in everyone.taken}) == 1

@@ -103,7 +103,8 @@ def test_a_small_finding_does_not_hide_a_larger_ordinary_change():
     assert (load.name, load.effect) == ("load", 0.01)
     assert load.sentence.startswith("1.0% of values are above the reference's range")
     assert re.search(r"Also, \d+% are .* or more, up from .* within the limits", load.sentence)
-    assert headline(result).endswith(load.sentence)
+    assert headline(result).startswith("load is exactly 9999 in 1% of the 400 rows, up from 0%.")
+    assert headline(result).endswith(load.sentence[load.sentence.index("Also") :])
 
 
 @pytest.mark.parametrize(

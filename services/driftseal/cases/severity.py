@@ -26,14 +26,20 @@ def of_drift(policy: Policy | None, effect: float | None) -> Severity:
 
 
 def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Severity:
-    """A break is at least medium. Where breaks are looked for, slow drift of the inputs is low."""
+    """A break is at least medium. Where breaks are looked for, slow drift of the inputs is low.
+
+    If the outputs move with it, it is as severe as its impact on them, where that is known.
+    """
     grade = of_drift(policy, result.effect)
     if result.check == BREAKS:
         return "medium" if grade == "low" else grade
     is_of_inputs = result.check == COVERAGE or result.movement().inputs == "moved"
-    if policy and policy.breaks and is_of_inputs and not outputs_moved:
+    if not (policy and policy.breaks and is_of_inputs):
+        return grade
+    if not outputs_moved:
         return "low"
-    return grade
+    impact = result.causes[0].impact if result.causes else None
+    return grade if impact is None else of_drift(policy, impact)
 
 
 def of_gap(policy: Policy | None) -> Severity:

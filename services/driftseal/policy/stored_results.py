@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, WithJsonSchema
 
+from driftseal.checks.causes import statements as statements  # so that their codes are known
 from driftseal.checks.result import Result
 from driftseal.policy import CHECKS
 

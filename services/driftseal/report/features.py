@@ -62,7 +62,8 @@ def headline(result: Result) -> str:
         also = f" Also drifted: {listed(others)}." if others and result.feature_figures else ""
         # A break's sentence speaks of "values", so the feature is named before it.
         opening = f"{result.headline()} " if result.check == BREAKS else ""
-        return opening + cause.sentence() + also
+        figures = result.feature_figures.get(cause.feature, {})
+        return opening + cause.sentence() + _ordinary_change(result, cause.feature, figures) + also
     figures = result.feature_figures.get(worst, {})
     # `_sentence` starts with the chart's change, which says little of a top-k or vector test.
     detail = None if figures else result.explain(worst)
@@ -124,12 +125,17 @@ def _sentence(result: Result, name: str, figures: FeatureFigures) -> str:
 def _explanation(result: Result, name: str, figures: FeatureFigures) -> str | None:
     """The check's own, followed by any larger change that only calibration cleared."""
     explanation = result.explain(name)
-    if not explanation or _DISTRIBUTION not in figures.get("ordinary_tests", []):
-        return explanation
+    return explanation and explanation + _ordinary_change(result, name, figures)
+
+
+def _ordinary_change(result: Result, name: str, figures: FeatureFigures) -> str:
+    """To follow another sentence. Empty unless it is larger than what was found."""
+    if _DISTRIBUTION not in figures.get("ordinary_tests", []):
+        return ""
     change = _change_in_chart(result.charts.get(name), figures)
     if change is None or change.size <= result.effects.get(name, 0):
-        return explanation
-    return f"{explanation} Also, {change.sentence} {_WITHIN_LIMITS}"
+        return ""
+    return f" Also, {change.sentence} {_WITHIN_LIMITS}"
 
 
 def _largest_change(result: Result, name: str, figures: FeatureFigures) -> _Change:

@@ -15,7 +15,8 @@ from driftseal.checks.causes.search import Marks, Place, SliceSearch
 from driftseal.checks.causes.statements import FitTooPoor, Prevalence, RelationChanged, ValuesRose
 from driftseal.checks.causes.subjects import Column, Subject, Subjects
 from driftseal.checks.causes.surrogate import SurrogateSource
-from driftseal.checks.causes.symptom import PairSymptom, Symptom, symptom_of
+from driftseal.checks.causes.symptom import PairSymptom, Symptom, symptom_of, values_in
+from driftseal.checks.features.feature import DISTRIBUTION
 from driftseal.checks.features.result import CorrelationChanged, SliceChanged
 from driftseal.checks.result import Result
 from driftseal.checks.slice import Slice, rows_in
@@ -103,7 +104,7 @@ class WindowExplainer:
         if not found or (inside and not inside.live.any()):
             return cause
         subject = found[cause.feature][0]
-        symptom = symptom_of(subject.live, subject.reference, inside)
+        symptom = symptom_of(subject, inside)
         cause = cause.but(began=self._began(symptom.marks, inside))
         if subject.input_column:
             return self._with_input_impact(cause, result, subject.input_column, inside)
@@ -128,6 +129,10 @@ class WindowExplainer:
 
     def _cause(self, result: Result, feature: str, subjects: list[Subject]) -> Cause:
         seen = result.explanations.get(feature)
+        figures = result.feature_figures.get(feature, {})
+        if DISTRIBUTION in figures.get("ordinary_tests", ()):
+            # The larger change is within ordinary variation, so it is not what was found.
+            subjects = [own._replace(focus=values_in(seen)) for own in subjects]
         subject, symptom, place = self._locate(result, seen, subjects)
         of_terms = self._rows_in(place.terms)
         inside = of_terms if place.scope == "slice" else None
@@ -135,10 +140,11 @@ class WindowExplainer:
         statement: Statement
         if symptom.values is None:
             assert seen
-            statement = RelationChanged(subject=subject.words, change=seen, terms=terms)
+            statement = RelationChanged(feature=feature, change=seen, terms=terms)
         else:
             statement = ValuesRose(
-                subject=subject.words,
+                feature=feature,
+                statistic=subject.statistic,
                 values=symptom.values,
                 scope=place.scope,
                 terms=list(place.terms),
@@ -171,7 +177,7 @@ class WindowExplainer:
         """A finding that was made within a slice is described within it, and starts from there."""
         found_in = seen.terms if isinstance(seen, SliceChanged) else []
         inside = self._rows_in(found_in)
-        options = [(own, symptom_of(own.live, own.reference, inside)) for own in subjects]
+        options = [(own, symptom_of(own, inside)) for own in subjects]
         subject, symptom = max(options, key=lambda option: option[1].strength)
         not_by = [*self._drifted_numbers, subject.input_column or ""]
         if isinstance(seen, CorrelationChanged):
@@ -214,8 +220,8 @@ class WindowExplainer:
         """
         inside = self._rows_in(place.terms)
         assert inside
-        within = symptom_of(subject.live, subject.reference, inside)
-        rest = symptom_of(subject.live, subject.reference, Marks(~inside.live, ~inside.reference))
+        within = symptom_of(subject, inside)
+        rest = symptom_of(subject, Marks(~inside.live, ~inside.reference))
         has_range = any(term.value is None for term in place.terms)
         is_alike = has_range or rest.strength * _CONFINED > within.strength
         if rest.is_beyond_chance and is_alike and not was_tested:

@@ -169,7 +169,8 @@ def _draws(shares: Floats, count: int) -> Places:
 
 def _scattered(count: int) -> Places:
     """A fixed order of so many items, in which neighbours are far apart."""
-    return (np.arange(count) * _GOLDEN % 1).argsort()
+    order: Places = (np.arange(count) * _GOLDEN % 1).argsort()
+    return order
 
 
 def _categories_as(codes: Places, usual: Floats) -> Places:

@@ -158,7 +158,7 @@ class _Forest:
         return models
 
     def _useful(self, models: list[Any], least_share: float) -> Places:
-        gains = sum(model.feature_importance("gain") for model in models)
+        gains = np.sum([model.feature_importance("gain") for model in models], axis=0)
         best = np.argsort(-gains, kind="stable")[:_MOST_FEATURES]
         return np.sort(best[gains[best] >= least_share * np.sum(gains)])
 

@@ -5,6 +5,7 @@ from typing import Literal
 from driftseal.checks.cause import Scope
 from driftseal.checks.slice import Term, range_in_words, slice_in_words
 from driftseal.checks.statement import AnyStatement, Figures, Statement
+from driftseal.checks.topk.result import series_in_words
 from driftseal.contracts.names import INVALID, MISSING
 from driftseal.contracts.spelling import category, listed, percent, shortened
 
@@ -73,7 +74,8 @@ class Prevalence(Figures):
 
 class ValuesRose(Statement):
     code: str = "values_rose"
-    subject: str
+    feature: str
+    statistic: str | None  # of a top-k feature
     values: Values
     scope: Scope | None
     terms: list[Term]
@@ -81,7 +83,8 @@ class ValuesRose(Statement):
     inside: Prevalence  # the rows that meet the terms
 
     def sentence(self) -> str:
-        opening = f"{self.subject} is {self.values.in_words()} in"
+        subject = series_in_words(self.statistic, self.feature) if self.statistic else self.feature
+        opening = f"{subject} is {self.values.in_words()} in"
         if self.scope == "slice":
             return f"{opening} {self._in_slice()}"
         return f"{opening} {self.overall.in_words()}. {self._beyond_one_slice()}".strip()
@@ -117,14 +120,14 @@ class ValuesRose(Statement):
 
 class RelationChanged(Statement):
     code: str = "relation_changed"
-    subject: str
+    feature: str
     change: AnyStatement
     terms: list[Term]
 
     def sentence(self) -> str:
         where = f" in the rows with {slice_in_words(self.terms)}" if self.terms else ""
         return (
-            f"{self.subject} is out of step with another feature{where}. {self.change.sentence()}"
+            f"{self.feature} is out of step with another feature{where}. {self.change.sentence()}"
         )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from driftseal.checks.causes.statements import Values
 from driftseal.checks.input.policy import InputPolicy
 from driftseal.checks.output.answers import answer_columns, watched_names
 from driftseal.checks.output.policy import OutputPolicy
@@ -14,15 +15,18 @@ from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows, Texts
 
 Column = Texts | NDArray[np.float64]
+Series = dict[str | None, Column]  # by statistic, for a feature that has several
 
 
 class Subject(NamedTuple):
     """One value for each row, of a feature that drifted."""
 
-    words: str
+    feature: str
+    statistic: str | None
     live: Column
     reference: Column
     input_column: str | None = None  # None for an output
+    focus: Values | None = None  # among which its symptom must be
 
 
 class Subjects(ABC):
@@ -32,11 +36,11 @@ class Subjects(ABC):
 
     def __init__(self, reference: CodedRows) -> None:
         self.reference = self.own_rows(reference)
-        self._known: dict[str, dict[str, Column]] = {}
+        self._known: dict[str, Series] = {}
 
     @abstractmethod
-    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, dict[str, Column]]:
-        """For each of the features that the rows have, its columns by what they are called."""
+    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
+        """For each of the features that the rows have, its values."""
 
     def own_rows(self, rows: CodedRows) -> CodedRows:
         """Those that the check compared."""
@@ -53,16 +57,16 @@ class Subjects(ABC):
         if unread:
             self._known |= self.read(self.reference, unread)
         return {
-            feature: [self._subject(feature, words, own) for words, own in columns.items()]
+            feature: [self._subject(feature, statistic, own) for statistic, own in columns.items()]
             for feature, columns in self.read(live, features).items()
             if feature in self._known
         }
 
-    def _subject(self, feature: str, words: str, live: Column) -> Subject:
-        reference = self._known[feature][words]
+    def _subject(self, feature: str, statistic: str | None, live: Column) -> Subject:
+        reference = self._known[feature][statistic]
         if isinstance(live, Texts) and isinstance(reference, Texts):
             live = live.like(reference, self.ignore_spelling)
-        return Subject(words, live, reference, self.input_column(feature))
+        return Subject(feature, statistic, live, reference, self.input_column(feature))
 
 
 class Inputs(Subjects):
@@ -78,11 +82,11 @@ class Inputs(Subjects):
     def input_column(self, feature: str) -> str:
         return layout.numeric(feature) if feature in self._numeric else layout.categorical(feature)
 
-    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, dict[str, Column]]:
-        columns: dict[str, dict[str, Column]] = {}
+    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
+        columns: dict[str, Series] = {}
         for name in features:
             read = rows.numbers if name in self._numeric else rows.texts
-            columns[name] = {name: read(self.input_column(name))}
+            columns[name] = {None: read(self.input_column(name))}
         return columns
 
 
@@ -95,6 +99,6 @@ class Outputs(Subjects):
     def covers(self, feature: str) -> bool:
         return feature in watched_names(self._section)
 
-    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, dict[str, Column]]:
+    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
         columns = answer_columns(self._section, rows.table)
-        return {name: {name: rows.read(columns[name])} for name in features if name in columns}
+        return {name: {None: rows.read(columns[name])} for name in features if name in columns}

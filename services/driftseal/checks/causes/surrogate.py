@@ -68,7 +68,7 @@ class Targets:
             return np.full((len(self.names), rows.count), np.nan)
         if self.column == layout.LABEL:
             labels = rows.texts(self.column).like(Texts(self.names, np.zeros(0, np.intp)))
-            return (labels.codes == np.arange(len(self.names))[:, None]).astype(np.float64)
+            return np.where(labels.codes == np.arange(len(self.names))[:, None], 1.0, 0.0)
         values = rows.numbers(self.column)[None] if self.column == layout.SCORE else self._of(rows)
         return np.where(np.isfinite(values).all(axis=0), values.clip(-LARGEST, LARGEST), np.nan)
 

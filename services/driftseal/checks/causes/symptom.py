@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 
 from driftseal.checks.causes.search import Marks
 from driftseal.checks.causes.statements import Values
+from driftseal.checks.causes.subjects import Subject
+from driftseal.checks.features.result import (
+    CategoryShareChanged,
+    OutOfRange,
+    ShareChanged,
+    UnlistedValuesRose,
+)
 from driftseal.checks.histogram import Numbers
+from driftseal.checks.statement import Statement
 from driftseal.contracts.names import INVALID, MISSING
 from driftseal.rows.coded import Mask, Texts
 
@@ -44,16 +52,45 @@ class Symptom(ABC):
         """Higher for a row that is more likely to be changed."""
 
 
-def symptom_of(
-    live: Texts | Floats, reference: Texts | Floats, inside: Marks | None = None
-) -> Symptom:
-    """Texts must have the reference's names first. `inside` has the slice's rows on each side."""
+def symptom_of(subject: Subject, inside: Marks | None) -> Symptom:
+    """`inside` has the slice's rows on each side."""
     if inside and np.count_nonzero(inside.reference) < _FEWEST_REFERENCE_ROWS:
         inside = Marks(inside.live, np.ones_like(inside.reference))
+    live = subject.live
+    reference = subject.reference
     if isinstance(live, Texts) and isinstance(reference, Texts):
-        return TextSymptom(live, reference, inside)
+        return TextSymptom(live, reference, inside, subject.focus)
     assert not isinstance(live, Texts) and not isinstance(reference, Texts)
-    return NumberSymptom(live, reference, inside)
+    return NumberSymptom(live, reference, inside, subject.focus)
+
+
+def values_in(seen: Statement | None) -> Values | None:
+    """Those that a check's own explanation is about."""
+    match seen:
+        case OutOfRange(side="above"):
+            return Values(at_least=seen.reference_greatest)
+        case OutOfRange(side="below"):
+            return Values(under=seen.reference_least)
+        case ShareChanged(kind="above"):
+            return Values(at_least=seen.value)
+        case ShareChanged(kind="below"):
+            return Values(under=seen.value)
+        case ShareChanged(kind="exactly"):
+            return Values(exactly=seen.value)
+        case ShareChanged(kind="missing" | "invalid"):
+            return Values(names=[MISSING if seen.kind == "missing" else INVALID])
+        case CategoryShareChanged():
+            return Values(names=[seen.category])
+        case UnlistedValuesRose():
+            return Values(are_new=True)
+    return None
+
+
+def _best(rises: Floats, is_in_focus: Mask | None) -> int:
+    """Among the candidates in focus, if any of those rose."""
+    if is_in_focus is not None and (rises[is_in_focus] > 0).any():
+        rises = rises * is_in_focus
+    return int(rises.round(9).argmax())
 
 
 def _rise(live: Floats, reference: Floats) -> Floats:
@@ -72,7 +109,9 @@ def _least_ratio(live: NDArray[np.intp], reference: NDArray[np.intp]) -> Floats:
 class NumberSymptom(Symptom):
     """The candidates are the ranges between some cuts, what is outside them, and single values."""
 
-    def __init__(self, live: Floats, reference: Floats, inside: Marks | None) -> None:
+    def __init__(
+        self, live: Floats, reference: Floats, inside: Marks | None, focus: Values | None
+    ) -> None:
         self._live = live
         self._after = Numbers.of(live[inside.live] if inside else live)
         self._before = Numbers.of(reference[inside.reference] if inside else reference)
@@ -88,14 +127,17 @@ class NumberSymptom(Symptom):
             outside = len(numbers.observed) - counts[: len(self._lows)]
             shares.append(np.concatenate([counts, outside]) / max(1, rows))
         rises = _rise(*shares) * _weights(len(self._cuts), len(self._singles))
-        best = int(rises.round(9).argmax())
+        self._is_in_focus = self._within(focus) if focus else None
+        best = _best(rises, self._is_in_focus)
         self.strength = rises.item(best)
         self.values = self._candidate(best)
         self.marks = Marks(_has(live, self.values), _has(reference, self.values))
 
     def scores(self) -> Floats:
         """Highest in the range that the reference explains least, and away from its edges."""
-        surest = self._candidate(int(_least_ratio(*self._counts).round(9).argmax()))
+        ratios = _least_ratio(*self._counts)
+        in_focus = None if self._is_in_focus is None else self._is_in_focus[: len(ratios)]
+        surest = self._candidate(_best(ratios, in_focus))
         is_surest = _has(self._live, surest)
         places = np.flatnonzero(is_surest | self.marks.live)
         values = self._live[places].clip(-_LARGEST, _LARGEST)
@@ -117,6 +159,16 @@ class NumberSymptom(Symptom):
         equal = values.searchsorted(self._singles, "right") - values.searchsorted(self._singles)
         gaps = [numbers.missing, numbers.invalid]
         return np.concatenate([below[self._highs] - below[self._lows], equal, gaps])
+
+    def _within(self, focus: Values) -> Mask:
+        """The candidates that have only values of the focus."""
+        ranges = np.zeros(len(self._lows), bool)
+        if focus.at_least is not None:
+            ranges |= self._cuts[self._lows] >= focus.at_least
+        if focus.under is not None:
+            ranges |= self._cuts[self._highs] <= focus.under
+        singles = np.append(self._singles, [np.nan, np.inf])
+        return np.concatenate([ranges, _has(singles, focus), np.zeros_like(ranges)])
 
     def _candidate(self, at: int) -> Values:
         ranges = len(self._lows)
@@ -193,7 +245,9 @@ def _has(numbers: Floats, values: Values) -> Mask:
 class TextSymptom(Symptom):
     """The candidates are each value, all but each value, and all that the reference lacks."""
 
-    def __init__(self, live: Texts, reference: Texts, inside: Marks | None) -> None:
+    def __init__(
+        self, live: Texts, reference: Texts, inside: Marks | None, focus: Values | None
+    ) -> None:
         self._codes = live.codes
         size = len(live.names)
         known = len(reference.names)
@@ -203,8 +257,12 @@ class TextSymptom(Symptom):
         self.sizes = (int(after.sum()), len(before))
         shares = [np.append(own, own[known:].sum()) / max(1, own.sum()) for own in self._counts]
         rises = _rise(*shares)
-        rises = np.append(rises, -rises[:size] * _TWO_ENDS_DISCOUNT).round(9)
-        best = int(rises.argmax())
+        rises = np.append(rises, -rises[:size] * _TWO_ENDS_DISCOUNT)
+        is_in_focus = None
+        if focus:
+            is_named = np.isin(live.names, focus.names)
+            is_in_focus = np.concatenate([is_named, [focus.are_new], is_named])
+        best = _best(rises, is_in_focus)
         self.strength = rises.item(best)
         is_marked = np.arange(size) == best % (size + 1)
         if best == size:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from driftseal.checks.causes.subjects import Column, Subjects
+from driftseal.checks.causes.subjects import Series, Subjects
 from driftseal.checks.topk.binding import BindingAudit, labels_of
 from driftseal.checks.topk.policy import TopKPolicy
-from driftseal.checks.topk.result import MEANINGS
 from driftseal.checks.topk.sample import SERIES, ResponseSample, topk_column
+from driftseal.detectors.topk import FEATURES
 from driftseal.rows.coded import CodedRows
 
 
@@ -25,13 +25,12 @@ class TokenProbabilities(Subjects):
         return rows if members.all() else CodedRows(rows.table.filter(members))
 
     def covers(self, feature: str) -> bool:
-        return any(feature == name + self._suffix for name in MEANINGS)
+        return any(feature == name + self._suffix for name in FEATURES)
 
-    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, dict[str, Column]]:
+    def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
         sample = ResponseSample.of(topk_column(rows.table), self._section)
-        columns: dict[str, dict[str, Column]] = {name: {} for name in features}
+        columns: dict[str, Series] = {name: {} for name in features}
         for (statistic, name), values in zip(SERIES, sample.values, strict=True):
             if name + self._suffix in columns:
-                words = f"A response's {statistic} {MEANINGS[name]}{self._suffix}"
-                columns[name + self._suffix][words] = values
+                columns[name + self._suffix][statistic] = values
         return columns

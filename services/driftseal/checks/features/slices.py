@@ -113,9 +113,8 @@ class SliceScan:
         below = np.empty((_CUTS, len(features), len(places)), bool)
         for at, (name, column) in enumerate(features.items()):
             values = rows.read(column)
-            if isinstance(values, Texts):
-                values = values.like(self._known[name]).codes
-            np.less(values.take(places), self._cuts[name][:, None], out=below[:, at])
+            ordered = values.like(self._known[name]).codes if isinstance(values, Texts) else values
+            np.less(ordered.take(places), self._cuts[name][:, None], out=below[:, at])
         sets = bitsets.pack(below).reshape(_CUTS * len(features), -1)
         counts = bitsets.count_shared(sets, slices).reshape(_CUTS, len(features), -1)
         return counts, bitsets.count(slices)

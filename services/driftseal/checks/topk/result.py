@@ -4,7 +4,7 @@ from driftseal.checks.approval import is_model_feature
 from driftseal.checks.result import Movement, Result, least_p_value
 from driftseal.checks.statement import AnyStatement, Figures, Statement, joined
 
-MEANINGS = {
+_MEANINGS = {
     "topk_mass": "probability inside the top k",
     "missing_probability_mass": "probability outside the top k",
     "conditional_topk_entropy_nats": "entropy among the returned candidates",
@@ -82,9 +82,15 @@ class SeriesMeans(Statement):
     def sentence(self) -> str:
         feature, space, binding = self.feature.partition(" ")
         return (
-            f"A response's {self.statistic} {MEANINGS[feature]} averages {self.live:.4g}, "
+            f"{series_in_words(self.statistic, feature)} averages {self.live:.4g}, "
             f"against {self.reference:.4g} in the reference{space}{binding}."
         )
+
+
+def series_in_words(statistic: str, feature: str) -> str:
+    """The feature may be followed by its binding."""
+    name, space, binding = feature.partition(" ")
+    return f"A response's {statistic} {_MEANINGS[name]}{space}{binding}"
 
 
 class BindingChanged(Statement):

@@ -40,5 +40,6 @@ class Details:
         for result in results:
             if (result.segment, result.check) == (case.segment, case.check):
                 details["rows"] = result.rows
-                details["causes"] = [cause.shown_form() for cause in result.causes[:_CAUSES]]
+                own = [cause for cause in result.causes if cause.feature in case.features]
+                details["causes"] = [cause.shown_form() for cause in own[:_CAUSES]]
         return details

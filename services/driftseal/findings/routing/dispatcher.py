@@ -13,13 +13,14 @@ from uuid import uuid4
 
 from sqlalchemy import Row, update
 
+from driftseal.cases.case import Case
 from driftseal.cases.events import Change, Heartbeat
 from driftseal.findings.routing import ocsf, outbox, removed
 from driftseal.findings.routing.delivery_worker import DeliveryWorker
 from driftseal.findings.routing.destinations.destination import Destination
 from driftseal.findings.routing.destinations.topic import Topic
 from driftseal.findings.routing.details import Details
-from driftseal.findings.routing.rules import TOPIC, Routes
+from driftseal.findings.routing.rules import TOPIC, Route, Routes
 from driftseal.findings.triage.history import UNROUTED
 from driftseal.infra.broker import Log
 from driftseal.infra.database import Database, leases
@@ -128,20 +129,12 @@ class Dispatcher:
         self, row: Row[Any], details: Details, new_teams: dict[int, str | None]
     ) -> Iterator[dict[str, Any]]:
         """An outbox row for each destination of the event. Notes a changed team in `new_teams`."""
-        event: Change | Heartbeat
         if row.case_id is None:
-            event = Heartbeat.model_validate(row.event)
-            names = list(self._destinations)
+            beat = ocsf.render(Heartbeat.model_validate(row.event), self._site_url)
+            findings = dict.fromkeys(self._destinations, beat)
         else:
-            event = Change.model_validate(row.event)
-            case = event.case
-            route = self._routes.route(case.monitor, case.labels, case.check, case.severity)
-            if route.team != new_teams.get(case.id, case.team):
-                new_teams[case.id] = route.team
-            event.case = case.but(team=route.team)
-            names = route.destinations
-        finding = ocsf.render(event, self._site_url, details)
-        for name in names:
+            findings = self._findings(Change.model_validate(row.event), details, new_teams)
+        for name, finding in findings.items():
             if self._destinations[name].takes(finding):
                 yield {
                     "destination": name,
@@ -151,6 +144,25 @@ class Dispatcher:
                     "due_at": row.due_at,
                     "refusals": 0,
                 }
+
+    def _findings(
+        self, change: Change, details: Details, new_teams: dict[int, str | None]
+    ) -> dict[str, ocsf.Finding]:
+        """By destination. Where the alert of its incident's lead does not go, it alerts itself."""
+        case = change.case
+        route = self._route_of(case)
+        if route.team != new_teams.get(case.id, case.team):
+            new_teams[case.id] = route.team
+        change.case = case.but(team=route.team)
+        finding = ocsf.render(change, self._site_url, details)
+        if change.lead is None or not case.in_queue:
+            return dict.fromkeys(route.destinations, finding)
+        told = self._route_of(change.lead).destinations
+        alert = finding | {"is_alert": True}
+        return {name: finding if name in told else alert for name in route.destinations}
+
+    def _route_of(self, case: Case) -> Route:
+        return self._routes.route(case.monitor, case.labels, case.check, case.severity)
 
     def _stop_workers(self) -> None:
         self._is_leader = False

@@ -8,6 +8,8 @@ from uuid import NAMESPACE_URL, uuid5
 
 from driftseal.cases.case import Case
 from driftseal.cases.events import Change, Event, Heartbeat
+from driftseal.contracts.names import BREAKS
+from driftseal.contracts.spelling import listed, shortened
 from driftseal.findings.routing.details import Details
 from driftseal.findings.routing.threats import ATLAS_PREFIX, threats_of
 
@@ -24,6 +26,7 @@ _STATUSES = {
     "resolved": (4, "Resolved"),
 }
 _NAMED_FEATURES = 20
+_LONGEST_NAMES = 80  # in a title
 _EVIDENCE_FIELDS = {"windows", "effect", "sequence", "reason"}
 _UNMAPPED_FIELDS = {
     "monitor",
@@ -84,6 +87,7 @@ def _unmapped(change: Change) -> dict[str, Any]:
     fields = {
         **change.case.model_dump(include=_UNMAPPED_FIELDS),
         "case_id": change.case.id,
+        "incident": change.case.led_by or change.case.id,
         "action": change.action,
         "actor": change.actor,
         "also_in": change.also_in,
@@ -96,10 +100,14 @@ def _unmapped(change: Change) -> dict[str, Any]:
 
 def _info(case: Case, site_url: str) -> dict[str, Any]:
     kind = "drift" if case.features else "gap"
+    title = f"{case.check} {kind} in {case.segment}"
+    if case.check == BREAKS and case.features:
+        kind = "break"
+        title = f"break in {shortened(listed(case.features), _LONGEST_NAMES)}"
     info: dict[str, Any] = {
         "uid": str(uuid5(NAMESPACE_URL, f"driftseal:{case.monitor} {case.check} {case.segment}")),
         "uid_alt": str(case.id),
-        "title": f"{case.monitor or 'No monitor'}: {case.check} {kind} in {case.segment}",
+        "title": f"{case.monitor or 'No monitor'}: {title}",
         "desc": case.summary,
         "types": [kind, case.check],
         "analytic": {

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 
 from driftseal.checks.approval import is_model_feature
 from driftseal.checks.behaviour.result import BROKEN_JSON, STRAY_SETTINGS, TOOL, series_of
+from driftseal.checks.output.answers import CONFIDENCE, LABEL, LIKELIEST_CLASS, SCORE
+from driftseal.contracts.names import BREAKS, VOLUME
+from driftseal.detectors.topk import FEATURES
+from driftseal.rows.layout import MODEL_REVISION
 
 ATLAS_PREFIX = "AML."
 
@@ -56,6 +60,13 @@ _BY_BEHAVIOUR = {
     BROKEN_JSON: ("AML.T0031", "LLM10:2026"),
     STRAY_SETTINGS: (),
 }
+# The check whose threats fit a break, by the start of its feature's name. Any other is an input.
+_BROKEN_CHECKS = {
+    VOLUME: "coverage",
+    **dict.fromkeys((LABEL, SCORE, CONFIDENCE, LIKELIEST_CLASS, "probability", "output"), "output"),
+    **dict.fromkeys(FEATURES, "topk"),
+    "embedding": "embedding",
+}
 
 
 def threats_of(check: str, features: Sequence[str]) -> dict[str, str]:
@@ -64,6 +75,10 @@ def threats_of(check: str, features: Sequence[str]) -> dict[str, str]:
 
 
 def _of_feature(check: str, feature: str) -> tuple[str, ...]:
+    if check == BREAKS:
+        check = _BROKEN_CHECKS.get(feature.partition(".")[0], "input")
+    if check == "output" and feature.startswith(f"{MODEL_REVISION}="):
+        return ("AML.T0076", "AML.T0010", "AML.T0031")
     if check in ("behaviour", "topk") and is_model_feature(feature):
         return _OTHER_MODEL
     if check != "behaviour":

@@ -136,7 +136,7 @@ def _cef_extension(finding: Finding) -> dict[str, Any]:
 
 def _cef_details(details: dict[str, Any]) -> dict[str, Any]:
     """Of the first cause. CEF's own fields are used up, so these have names of their own."""
-    cause = next(iter(details.get("causes", ())), {})
+    cause: dict[str, Any] = next(iter(details.get("causes", ())), {})
     lists = {
         "driftsealSlice": [f"{name}={value}" for name, value in cause.get("slice", {}).items()],
         "driftsealRevisions": list(details.get("model_revisions", ())),
