@@ -131,7 +131,8 @@ def test_a_break_is_told_as_one_and_its_rows_are_downloaded(rollout):
     assert event["unmapped"]["incident"] == rollout.cases["output"]["id"]
     download = rollout.client().get(f"/cases/{rollout.cases['breaks']['id']}/rows.csv?window=3")
     rows = list(csv.DictReader(io.StringIO(download.content.decode("utf-8-sig"))))
-    assert [row["fare"] for row in rows[:10]] == [""] * 10
+    assert [row["fare"] for row in rows] == [""] * (ROWS // 5)
+    assert "with producer_id=" in event["message"]
 
 
 def test_slow_drift_is_as_severe_as_its_impact():

@@ -64,6 +64,7 @@ class WindowExplainer:
         self._live = baseline.own_rows(live)
         self._drifted_numbers: list[str] = []  # a range of these would only restate their drift
         self._leading_input: Cause | None = None  # the one with the greatest impact
+        self._in_slices: dict[str, Cause] = {}  # by feature
 
     def explained(self, result: Result) -> Result:
         source = self._baseline.subjects[result.check]
@@ -86,6 +87,7 @@ class WindowExplainer:
             if not cause.slice or cause.slice not in canaries:
                 causes.append(cause)
         causes = most_important_first(causes)
+        self._in_slices |= {cause.feature: cause for cause in causes if cause.scope == "slice"}
         if result.check == "input" and causes:
             self._leading_input = causes[0]
         return result.but(causes=causes)
@@ -98,6 +100,8 @@ class WindowExplainer:
         return result.but(causes=most_important_first(causes))
 
     def _weighed(self, result: Result, cause: Cause) -> Cause:
+        if not cause.slice and cause.feature in self._in_slices:
+            return self._in_slices[cause.feature]  # this search tries more kinds of slice
         sources = [own for own in self._baseline.subjects.values() if own.covers(cause.feature)]
         found = sources[0].of(self._live, [cause.feature]) if sources else {}
         inside = self._rows_in(cause.slice)
