@@ -26,8 +26,9 @@ from tests.simulation.model import instant
 from tests.support.gateway import token
 from tests.support.machine import eventually, free_port, is_listening
 from tests.support.proxy import proxy
-from tests.support.samples import MONITOR, payments, policy
+from tests.support.samples import payments, policy
 
+MONITOR = "checkout"  # with no slash, its folder has its name
 LOST_REPLIES = 0.1
 LOST_REQUESTS = 0.03
 BURST = 100
@@ -114,8 +115,10 @@ def observe(producers, responses, rate):
 
 
 def play(site, responses, rate, seconds_between_kills):
-    site.publish(payments(200), policy({"clock": "wall", "length": "2s", "grace": "2s"}))
-    secret = token(site)["token"]
+    site.publish(
+        payments(200), policy({"clock": "wall", "length": "2s", "grace": "2s"}, monitor=MONITOR)
+    )
+    secret = token(site, monitor=MONITOR)["token"]
     gateways = [Gateway(site), Gateway(site)]
     faults = Faults(gateways, seconds_between_kills)
     with ExitStack() as stack:

@@ -7,7 +7,7 @@ from driftseal_client import limits
 from driftseal_client.clock import SECOND
 from driftseal_client.declaration import Declaration
 from driftseal_client.errors import DriftsealError
-from driftseal_client.sending.warnings import log
+from driftseal_client.sending.warnings import ThrottledLog, log
 
 _FOLLOW_SECONDS = limits.POLICY_NOTICE / SECOND / 3
 _SEARCH_SECONDS = 1  # until there is a policy
@@ -29,6 +29,7 @@ class PolicyFollower(threading.Thread):
         self._on_look = on_look
         self._has_found = False
         self._has_warned = False
+        self._warnings = ThrottledLog(monitor)
         self._stopped = False
         self._wake = threading.Event()
         self._looked = threading.Event()
@@ -56,11 +57,12 @@ class PolicyFollower(threading.Thread):
         try:
             declaration = self._read()
         except Exception as error:  # the model server goes on, whatever has failed
-            if not self._has_warned:
+            if self._has_found:
+                self._warnings.warn("cannot look for a newer policy", error)
+            elif not self._has_warned:
                 self._has_warned = True
                 cause = error if isinstance(error, DriftsealError) else repr(error)
                 log.warning("monitor %s: waiting to read its policy: %s", self._monitor, cause)
             return None
         self._has_found = True
-        self._has_warned = False
         return declaration
