@@ -32,15 +32,16 @@ class Point:
     mark: str | None = None  # the model revisions that first appear in it
 
 
-def first_appearances(revisions: Sequence[Collection[str]]) -> list[str | None]:
-    """Each window's mark, from its model revisions. Those of the first to have any are not new."""
-    seen: set[str] = set()
-    marks = []
-    for own in revisions:
-        new = sorted(set(own) - seen)
-        marks.append(", ".join(new) if seen and new else None)
-        seen.update(own)
-    return marks
+class RevisionMarks:
+    """Of windows in order of time. The revisions of the first that has any are not new."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def of_next(self, revisions: Collection[str]) -> str | None:
+        new = sorted(set(revisions) - self._seen) if self._seen else []
+        self._seen.update(revisions)
+        return ", ".join(new) or None
 
 
 def timeline(
@@ -56,8 +57,9 @@ def timeline(
     highest = max([threshold or 0, *(point.value or 0 for point in bars)])
     scale = (_FLOOR - _TOP) / (highest or 1)
 
-    kinds = [*STATES, "case"] if cases else STATES
-    parts = [legend(11, *kinds)]
+    has_waiting = any(point.state == "waiting" for point in bars)
+    kinds = [kind for kind in STATES if kind != "waiting" or has_waiting]
+    parts = [legend(11, *kinds, *(["case"] if cases else []))]
     for since, until in cases:
         held = [at for at, point in enumerate(points) if since <= point.start < until]
         if held:

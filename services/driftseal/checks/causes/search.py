@@ -91,9 +91,10 @@ class _MarkedSearch:
         if mixed:
             return Place("mix", [mixed])
         best = self._best(singles, ())
-        if best.gain and best.contrast.score[0] >= _PROMISING:
-            best = self._with_second_term(best)
-        if not best.gain or best.contrast.score[0] < _STANDS_OUT:
+        if not best.gain or not _is_promising(best.contrast):
+            return Place("everywhere")
+        best = self._with_second_term(best)
+        if best.contrast.score[0] < _STANDS_OUT:
             return Place("everywhere")
         for at, term in enumerate(best.terms):
             if term.value is None:
@@ -176,6 +177,12 @@ class _MarkedSearch:
         column = np.where(by_column >= _MIX_EXPLAINS * rise, changes, -1).argmax()
         is_own = self._candidates.column_of == column
         return self._candidates.term(int(np.where(is_own, added, -np.inf).round(9).argmax()))
+
+
+def _is_promising(contrast: Contrast) -> bool:
+    """Whether a part of the slice could hold a fault that the other rows lack."""
+    is_far_above = contrast.inside.lift[0] >= 2 * contrast.outside.lift[0]
+    return bool(is_far_above and contrast.score[0] >= _PROMISING)
 
 
 def _scope(contrast: Contrast) -> Scope:

@@ -19,6 +19,7 @@ _QUANTILES = np.array([0.004, 0.015, 0.04, *np.arange(0.1, 0.95, 0.05), 0.96, 0.
 _TWO_ENDS_DISCOUNT = 0.8  # "60 or more" is simpler than "from 60 to under 90"
 _SINGLE_VALUE_BONUS = 1.1
 _STANDS_OUT = 4.5  # standard errors, as the best of many candidates
+_LARGEST = 1e300  # keeps differences finite
 _NAMED_NEW_VALUES = 3
 _FEWEST_REFERENCE_ROWS = 20  # a slice with fewer is compared with the whole reference
 
@@ -95,15 +96,19 @@ class NumberSymptom(Symptom):
     def scores(self) -> Floats:
         """Highest in the range that the reference explains least, and away from its edges."""
         surest = self._candidate(int(_least_ratio(*self._counts).round(9).argmax()))
-        usable = self._before.observed
-        with np.errstate(all="ignore"):
-            if surest.at_least is not None and surest.under is not None:
-                depth = -np.abs(self._live - (surest.at_least / 2 + surest.under / 2))
-            else:
-                depth = np.abs(self._live - (usable[len(usable) // 2] if len(usable) else 0))
-            depth = np.nan_to_num(depth / (1 + np.abs(depth)), nan=0.0)
-        scores = np.where(_has(self._live, surest), 4 + depth, depth)
-        return np.where(self.marks.live | (scores > 2), scores, np.nan)
+        is_surest = _has(self._live, surest)
+        places = np.flatnonzero(is_surest | self.marks.live)
+        values = self._live[places].clip(-_LARGEST, _LARGEST)
+        if surest.at_least is not None and surest.under is not None:
+            depths = -np.abs(values - (surest.at_least / 2 + surest.under / 2))
+        else:
+            usable = self._before.observed
+            median = usable[len(usable) // 2] if len(usable) else 0
+            depths = np.abs(values - np.clip(median, -_LARGEST, _LARGEST))
+        depths[np.isnan(depths)] = 0
+        scores = np.full(len(self._live), np.nan)
+        scores[places] = 2 * is_surest[places] + depths / (1 + np.abs(depths).max(initial=0))
+        return scores
 
     def _count(self, numbers: Numbers) -> NDArray[np.intp]:
         """In each range, at each single value, missing and invalid."""
@@ -164,10 +169,12 @@ def _round_cuts(live: Floats, reference: Floats) -> Floats:
     greatest = reference.item(-1)
     spread = reference.item(-1 - quarter) - reference.item(quarter)
     spread = spread or greatest - least or abs(greatest) or 1.0
-    places = -math.floor(math.log10(min(max(spread, 1e-300), 1e300) / 5))
+    places = -math.floor(math.log10(min(max(spread, 1 / _LARGEST), _LARGEST) / 5))
     step = 10.0**-places
     ends = [least - step / 2, greatest + step]
-    cuts = {round(min(max(cut, -1e300), 1e300), places) + 0.0 for cut in [*live.tolist(), *ends]}
+    cuts = {
+        round(min(max(cut, -_LARGEST), _LARGEST), places) + 0.0 for cut in [*live.tolist(), *ends]
+    }
     return np.array([-np.inf, *sorted(cuts), np.inf])
 
 

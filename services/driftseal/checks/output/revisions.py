@@ -86,8 +86,8 @@ class Revisions:
                 allows_for_inputs=bool(surrogate and surrogate.is_usable),
             )
             p_value = len(canaries) * _p_value(canary.errors, usual.errors, weights)
-            cause = _cause(live, targets.feature, statement, canary)
-            yield Comparison(cause.slice[0].in_words(), statement.effect, p_value, cause)
+            cause = _cause(live, statement, canary)
+            yield Comparison(cause.feature, statement.effect, p_value, cause)
 
     def _sample(self, live: CodedRows, own: Mask, outputs: Floats) -> _Sample:
         """Only rows with outputs, and with inputs that the surrogate knows."""
@@ -151,12 +151,13 @@ def _p_value(canary: Floats, stable: Floats, weights: Floats) -> float:
     return min(p_values) * len(p_values)
 
 
-def _cause(live: CodedRows, feature: str, statement: RevisionDiffers, canary: _Sample) -> Cause:
+def _cause(live: CodedRows, statement: RevisionDiffers, canary: _Sample) -> Cause:
     scores = np.full(live.count, np.nan)
     scores[canary.places] = np.abs(canary.errors).sum(axis=0).round(9)
+    term = Term(column=layout.MODEL_REVISION, value=statement.revision)
     cause = Cause(
-        feature=feature,
-        slice=[Term(column=layout.MODEL_REVISION, value=statement.revision)],
+        feature=f"{term.column}={term.value}",
+        slice=[term],
         scope="slice",
         rows=statement.rows,
         statement=statement,

@@ -3,22 +3,26 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
 from driftseal.cases.case import Case
-from driftseal.cases.events import Entry
-from driftseal.cases.reducer import JudgedWindow, Key, Reducer
+from driftseal.cases.events import Entry, News
+from driftseal.cases.reducer import JudgedWindow, Reducer
+from driftseal.cases.store import Key
 from driftseal.cases.tracks import Tracks
-from driftseal.checks.result import Result, finding_status
+from driftseal.checks.result import Result, finding_status, model_revisions
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.contracts.windows import WindowId
+from driftseal.offline.history.feature_runs import FeatureRuns
 from driftseal.offline.history.spans import PastWindow
 from driftseal.offline.history.thin_windows import rows_needed
 from driftseal.policy import Policy
 from driftseal.report import Point, State, state
-from driftseal.report.history import History, PastCase
+from driftseal.report.history import History, PastAlert, PastCase
+from driftseal.report.timeline import RevisionMarks
+from driftseal.report.words import STATES
 
 
 class Backtest:
@@ -35,20 +39,27 @@ class Backtest:
         self.facts = facts
         self.footnotes = footnotes
         self.windows: list[dict[str, Any]] = []
-        self.alerts: list[dict[str, Any]] = []
-        """What the services would have sent as alerts, in order, had nobody acted on a case."""
         self.rows_needed = 0
         """How many rows a window needs for a verdict. It is 0 if none had too few."""
         self._store = _CasesInMemory()
         self._tracks: Tracks = {}
+        self._alerts: list[PastAlert] = []
+        self._feature_runs = FeatureRuns()
+        self._waiting_windows = 0
         self._runs: list[PastCase] = []  # a case that recurs has a run for each time
         self._open_runs: dict[Key, int] = {}  # places in `_runs`
         self._points: dict[Key, list[Point]] = defaultdict(list)
+        self._marks = RevisionMarks()
         self._start_names: dict[datetime, str] = {}
         self._end_names: dict[datetime, str] = {}
         for span, results in judged:
             self._take(span, results)
         self.history = self._history()
+
+    @property
+    def alerts(self) -> list[dict[str, Any]]:
+        """What the services would have sent as alerts, in order, had nobody acted on a case."""
+        return [asdict(alert) for alert in self._alerts]
 
     @property
     def cases(self) -> list[dict[str, Any]]:
@@ -73,8 +84,8 @@ class Backtest:
     def to_json(self) -> str:
         """Its cases, alerts, windows and notes."""
         content = {
-            "cases": self.cases,
             "alerts": self.alerts,
+            "cases": self.cases,
             "windows": self.windows,
             "notes": self.footnotes,
         }
@@ -103,13 +114,17 @@ class Backtest:
 
         self.windows.append(_window(span, results))
         self.rows_needed = max(self.rows_needed, rows_needed(results))
-        self.alerts += [_alert(span, case) for case in self._store.take_alerts()]
+        if _only_waits(results):
+            self._waiting_windows += 1
+        self._alerts += [_alert(span, *alert) for alert in self._store.take_alerts()]
+        mark = self._marks.of_next(model_revisions(results))
         for result in results:
             key = result.segment, result.check
-            point = Point(span.start, result.effect, state(result), label=span.first)
+            point = Point(span.start, result.effect, state(result), label=span.first, mark=mark)
             self._points[key].append(point)
             if key in self._store.cases:
                 self._follow_run(self._store.cases[key], result)
+                self._feature_runs.take(len(self.windows), span, result, self._store.cases[key])
 
     def _follow_run(self, case: Case, result: Result) -> None:
         """Ends, starts or extends the case's run, as this window left it."""
@@ -147,8 +162,13 @@ class Backtest:
             if is_always_shown or (segment, check) in self._store.cases:
                 shown[segment, check] = points
         unknown = [window["finding_status"] for window in self.windows].count("UNKNOWN")
+        unknown -= self._waiting_windows
         remarks = [f"{unknown:,} of them could not be fully measured."] if unknown else []
-        return History(shown, self._runs, remarks)
+        if self._waiting_windows:
+            remarks.append(
+                f"{self._waiting_windows:,} were quiet, or had rows that waited for more."
+            )
+        return History(shown, self._runs, self._alerts, self._feature_runs.runs, remarks)
 
 
 class _CasesInMemory:
@@ -156,22 +176,30 @@ class _CasesInMemory:
 
     def __init__(self) -> None:
         self.cases: dict[Key, Case] = {}
-        self._alerted: list[Case] = []
+        self._alerted: list[tuple[Case, News]] = []
+
+    def get(self, case_id: int) -> Case:
+        return next(case for case in self.cases.values() if case.id == case_id)
+
+    def leads_in_fleet(self, check: str, seen_since: datetime) -> list[Case]:
+        """A backtest has one monitor."""
+        return []
 
     def save(self, case: Case) -> None:
-        if not case.id:
-            case = case.but(id=len(self.cases) + 1)
         self.cases[case.segment, case.check] = case
 
-    def record(self, case: Case, entry: Entry, also_in: list[str]) -> None:
+    def record(self, case: Case, entry: Entry, news: News | None = None) -> Case:
+        if not case.id:
+            case = case.but(id=len(self.cases) + 1)
         self.save(case)
-        if entry.alert:
-            self._alerted.append(case)
+        if entry.alert and news:
+            self._alerted.append((case, news))
+        return case
 
     def last_resolved_at(self, case: Case) -> None:
         """Nobody resolves a case in a backtest."""
 
-    def take_alerts(self) -> list[Case]:
+    def take_alerts(self) -> list[tuple[Case, News]]:
         alerted = self._alerted
         self._alerted = []
         return alerted
@@ -181,17 +209,22 @@ def _badness(result: Result) -> tuple[bool, float]:
     return bool(result.finding_features), result.effect or 0
 
 
-def _alert(span: PastWindow, case: Case) -> dict[str, Any]:
-    column, _, value = case.segment.partition("=")
-    return {
-        "at": span.first,
-        "kind": "drift" if case.condition == "drifting" else "gap",
-        "check": case.check,
-        "severity": case.severity,
-        "features": case.features,
-        "summary": case.summary,
-        "slice": {} if case.segment == WHOLE_WINDOW else {column: value},
-    }
+def _alert(span: PastWindow, case: Case, news: News) -> PastAlert:
+    return PastAlert(
+        at=span.first,
+        kind=news.kind,
+        check=case.check,
+        segment=case.segment,
+        severity=news.severity,
+        features=news.features,
+        summary=news.summary,
+        slice=news.slice,
+    )
+
+
+def _only_waits(results: list[Result]) -> bool:
+    """Whether the window is UNKNOWN, and only for reasons that pass by themselves."""
+    return max(map(state, results), key=STATES.index) == "waiting"
 
 
 def _window(span: PastWindow, results: list[Result]) -> dict[str, Any]:
