@@ -122,6 +122,7 @@ def stored_cells(site, is_relayed):
     """What a window would keep of the envelopes that went through the gateway, or of the others."""
     envelopes = [e for e in written(site) if e["producer_id"].startswith("token") == is_relayed]
     for envelope in envelopes:
+        envelope["producer_id"] = "either"
         if envelope["id"].endswith(f"-{envelope['sequence']:010}"):
             envelope["id"] = "made from its number"
     batch, _ = ENVELOPE.decode_batch(list(map(ENVELOPE.encode, envelopes)))
