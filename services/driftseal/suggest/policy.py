@@ -167,8 +167,10 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
 def suggest_to_learn(options: Options, learning: Mapping[str, Any]) -> Policy:
     """A policy with no reference. It stores what `learning` names, and checks only coverage."""
     alpha = options.alpha or _ALPHA
+    length = options.window or history.LENGTHS[0]
     draft = Draft(layout.make_rows({}, 0), layout.NOTHING, alpha)
-    window = _window_section(draft, (options.window or history.LENGTHS[0], ""), options.clock)
+    draft.window_length = parse_duration(length)
+    window = _window_section(draft, (length, "As asked."), options.clock)
     content = {
         "monitor": options.monitor,
         "window": window | {"zone": options.zone},
