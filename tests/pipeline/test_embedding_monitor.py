@@ -72,7 +72,7 @@ def test_named_embeddings_reach_a_case_replay_and_renew(site, tmp_path):
 
     [case] = [case for case in site.json("cases", "--all") if case["check"] == "embeddings"]
     assert case["features"] == ["answer"]
-    [_, result] = site.results(MONITOR, 0)
+    [result] = [each for each in site.results(MONITOR, 0) if each["check"] == "embeddings"]
     assert (result["control_status"], result["shift"]) == ("PASS", "output_shift")
     assert all(int(row_id[2:]) < 20 for row_id in result["causes"][0]["examples"])
     stored = list(site.settings.home.rglob("rows/*.parquet"))

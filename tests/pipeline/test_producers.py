@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 import driftseal
-from driftseal.contracts.avro import ENVELOPE
+from driftseal.contracts.avro import ENVELOPE, RELEASED_ENVELOPES
 from driftseal.contracts.time import SECOND, now
 from tests.producer.test_producer import on_the_wire
 from tests.support.gateway import ENVELOPES, gateway_of, live_policy
@@ -271,6 +271,19 @@ def test_a_fork_does_not_wait_for_a_busy_log(site):
             forking.join(3)
             assert not forking.is_alive()
         assert producer.flush().delivered == 1
+
+
+def test_envelopes_of_a_released_schema_are_read(site):
+    records = [
+        released.encode({"id": str(number), "monitor": MONITOR, "event_time": START})
+        for number, released in enumerate(RELEASED_ENVELOPES)
+    ]
+    site.publish(payments(500), policy())
+    site.write(MONITOR, [*records, records[0][:-1], envelope("next", START + HOUR)])
+    with site.threads("assembler"):
+        [manifest] = eventually(lambda: site.manifests(MONITOR))
+    assert manifest.counts.stored == len(records)
+    assert sum(manifest.counts.rejected.values()) == 1
 
 
 def test_a_later_schema_that_adds_an_optional_field_is_read(site):
