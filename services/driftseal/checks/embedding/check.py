@@ -7,11 +7,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.checks.calibration.history import window_numbers
-from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
 from driftseal.checks.embedding import suggestion
 from driftseal.checks.embedding.classes import Classes
 from driftseal.checks.embedding.components import ComponentTests
 from driftseal.checks.embedding.joint import on_directions
+from driftseal.checks.embedding.landmarks import Landmarks
 from driftseal.checks.embedding.outputs import OutputTests
 from driftseal.checks.embedding.policy import EmbeddingPolicy, EmbeddingTest
 from driftseal.checks.embedding.result import ClassComparison, EmbeddingResult, feature_of
@@ -104,6 +105,20 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
                 result = result.but(classes=classes)
         not_run = [why for why in measurements.values() if isinstance(why, Statement)]
         return result.concluded(map(feature_of, drifted), [*gaps, *not_run])
+
+    def followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        return self.columns_named(FEATURE, rows)
+
+    def columns_named(self, name: str, rows: pa.Table) -> FeatureColumns:
+        """As `followed_columns`, for the embedding of this name."""
+        if self._unready:
+            return {}
+        columns = self._landmarks.columns(Vectors.of(rows, self._policy), rows.num_rows)
+        return {f"{name}: {figure}": column for figure, column in columns.items()}
+
+    @cached_property
+    def _landmarks(self) -> Landmarks:
+        return Landmarks(self._reference.vectors.only(self._repeats.distinct))
 
     def _tests_against(self, counted: Mask) -> "_Tests":
         """They are built anew where the window shows that some repeated vectors are common."""

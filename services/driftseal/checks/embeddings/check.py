@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from driftseal.checks.check import Arrays, Check, CheckSettings, with_prefix
+from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns, with_prefix
 from driftseal.checks.draft import Draft
 from driftseal.checks.embedding.check import EmbeddingCheck
 from driftseal.checks.embeddings.policy import EmbeddingsPolicy, NamedEmbeddingPolicy
@@ -75,6 +75,14 @@ class EmbeddingsCheck(Check[EmbeddingsPolicy]):
             results = {key: check.measure(alone) for key, check in self._checks[name].items()}
             named[name] = NamedEmbeddingResult(role=self._named[name].role, **results)
         return gathered(named)
+
+    def followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        columns: dict[str, pa.ChunkedArray] = {}
+        for name in sorted(self._checks):
+            check = self._checks[name].get("embedding")
+            if isinstance(check, EmbeddingCheck):
+                columns |= check.columns_named(name, as_only_embedding(rows, name))
+        return columns
 
 
 def _parts(settings: CheckSettings[Any]) -> Iterator[_Part]:
