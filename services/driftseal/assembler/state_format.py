@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.policy import Stop
 
 VERSION = 2
 
@@ -28,6 +29,7 @@ class SavedLayout(_Saved):
     output: bool
     topk: bool
     embedding: bool
+    embeddings: tuple[str, ...] = ()
 
 
 class SavedPolicy(_Saved):
@@ -35,6 +37,7 @@ class SavedPolicy(_Saved):
     version: int
     rules: WindowPolicy
     layout: SavedLayout
+    stopped: Stop | None
 
 
 class SavedLoss(_Saved):

@@ -13,6 +13,7 @@ from driftseal.audit.pruning_records import pruned_manifests, prunings
 from driftseal.audit.report import AuditReport
 from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.settings import Settings
+from driftseal.evaluator.stored_past import pooled_with
 from driftseal.findings.triage.queue import get_case
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive, Signed, Trust, load_signer, paths, sign
@@ -24,7 +25,7 @@ _SMALL_ENTRY_BYTES = 2**20  # allowed at any ratio
 _HIGHEST_COMPRESSION_RATIO = 100
 
 
-def export_bundle(settings: Settings, case_id: int, target: Path) -> Bundle:
+def export_bundle(settings: Settings, case_id: int, target: Path, has_rows: bool = True) -> Bundle:
     """Writes a new file, and returns its index, which the policy key signs.
 
     Raises `BadEvidence` if the store and the database disagree on the case's windows.
@@ -50,6 +51,7 @@ def export_bundle(settings: Settings, case_id: int, target: Path) -> Bundle:
         last=sequences[-1],
         head=manifests[-1].digest,
         verdicts=verdicts,
+        has_rows=has_rows,
     )
     contents = dict.fromkeys(_contents(archive, index, manifests))
     _write_zip(target, sign(index, signer), archive, contents)
@@ -75,22 +77,22 @@ def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive,
         crosscheck="the bundle's index",
         manifests={index.last: index.head},
         verdicts={sequence: digest for sequence, digest in numbered if digest},
+        has_rows=index.has_rows,
     )
     return archive, span
 
 
-def policy_files(archive: Archive, monitor: str, digest: str) -> list[str]:
-    """The paths of a policy and of its baseline."""
+def policy_files(archive: Archive, monitor: str, digest: str, has_rows: bool = True) -> list[str]:
+    """The paths of a policy and of its baseline. What was prepared from rows counts as rows."""
     published = archive.policy(monitor, digest).document
     baseline_path = paths.baseline(monitor, published.baseline)
     baseline = archive.get(baseline_path, BaselineRecord).document
-    return [
+    documents = [
         paths.policy(monitor, published.policy.version),
         paths.policy_by_digest(monitor, digest),
         baseline_path,
-        baseline.rows.path,
-        baseline.prepared.path,
     ]
+    return [*documents, baseline.rows.path, baseline.prepared.path] if has_rows else documents
 
 
 def stored_bytes(archive: Archive, path: str) -> bytes:
@@ -144,17 +146,40 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
     except BadEvidence:  # as after a revocation. They excuse no rows, and block no other window.
         records = []
     pruned = pruned_manifests(records)
-    if any(manifest.digest in pruned for manifest in manifests):
+    followed, pooled = _earlier_evidence(archive, index, manifests)
+    if any(manifest.digest in pruned for manifest in (*manifests, *pooled)):
         for number in range(len(records)):
             yield paths.pruning(monitor, number)
     for digest in dict.fromkeys(manifest.document.policy for manifest in manifests):
-        yield from policy_files(archive, monitor, digest)
+        yield from policy_files(archive, monitor, digest, index.has_rows)
     for manifest, verdict in zip(manifests, index.verdicts, strict=True):
         yield paths.manifest(monitor, manifest.document.sequence)
         if verdict:
             yield paths.verdict(monitor, manifest.document.sequence)
+        if index.has_rows and manifest.digest not in pruned:
+            yield from (file.path for file in manifest.document.files)
+    for sequence in followed:
+        yield paths.verdict(monitor, sequence)
+    for manifest in pooled:
+        yield paths.manifest(monitor, manifest.document.sequence)
         if manifest.digest not in pruned:
             yield from (file.path for file in manifest.document.files)
+
+
+def _earlier_evidence(
+    archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
+) -> tuple[list[int], list[Signed[Manifest]]]:
+    """What a replay needs from before the first window: verdicts by number, and pooled windows."""
+    followed = []
+    pooled = []
+    for manifest, digest in zip(manifests, index.verdicts, strict=True):
+        verdict = archive.verdict(manifest) if digest else None
+        if verdict is None:
+            continue
+        if verdict.document.follows:
+            followed.append(verdict.document.follows.sequence)
+        pooled += pooled_with(archive, manifest.document, verdict.document)
+    return followed, pooled
 
 
 def _stray_files(archive: Archive, index: Bundle, files: set[str]) -> set[str]:

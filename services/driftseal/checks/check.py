@@ -1,13 +1,14 @@
 """What every check does: suggest its section, calibrate on a reference, and measure a window."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from driftseal.checks.causes.surrogate import SurrogateSource
 from driftseal.checks.definition import CheckSection
 from driftseal.checks.draft import Draft
 from driftseal.checks.result import Result
@@ -15,7 +16,13 @@ from driftseal.checks.window import Window
 from driftseal.contracts.window_policy import WindowPolicy
 
 Arrays = dict[str, NDArray[Any]]
+FeatureColumns = Mapping[str, pa.ChunkedArray]
 S = TypeVar("S", bound=CheckSection)
+
+
+def with_prefix(arrays: Arrays, prefix: str) -> Arrays:
+    """Those whose keys have the prefix, by the rest of their keys."""
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,9 @@ class CheckSettings(Generic[S]):
     section: S
     window: WindowPolicy | None
     segments: Mapping[str, Sequence[str]]
+    followed_columns: Callable[[pa.Table], FeatureColumns]
+    """Those of all the other checks. It is for a check that follows windows."""
+    surrogate: SurrogateSource
 
 
 class Check(ABC, Generic[S]):
@@ -54,3 +64,7 @@ class Check(ABC, Generic[S]):
     @abstractmethod
     def measure(self, window: Window) -> Result:
         """Must not depend on the order of the rows."""
+
+    def followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        """Columns of numbers or text, a value for each row, in which to look for sudden changes."""
+        return {}

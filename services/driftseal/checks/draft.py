@@ -1,11 +1,13 @@
 """What each check's section is suggested from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_DOWN, Context
 from typing import Any
 
 import pyarrow as pa
 
+from driftseal.contracts.time import HOUR
 from driftseal.rows.layout import Layout
 
 
@@ -21,6 +23,9 @@ class Draft:
     calibration: dict[str, Any] | None = None  # where the reference shows ordinary windows
     volume_alpha: float = 0.0  # zero where the size of a window is not checked
     cycle: str | None = None
+    output_embeddings: Sequence[str] = ()  # those of `features.embeddings` that are no inputs
+    window_length: int = HOUR
+    budget: float = 1.0  # the share of windows that may open a false case
 
     def section(self, name: str, **choices: tuple[Any, str]) -> dict[str, Any]:
         """Each key is given as its value and the reason for it."""

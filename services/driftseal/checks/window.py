@@ -1,14 +1,16 @@
 """What a check is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftseal.checks.result import Result
 from driftseal.contracts.windows import Attestation, Counts
 from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows
 from driftseal.rows.order import sorted_by_id
 from driftseal.rows.repeats import REUSED_ID, drop_repeats, has_own_id
 
@@ -21,6 +23,21 @@ class Window:
     counts: Counts
     attestation: Attestation
     sealed_at: datetime
+
+    # Of a window in a monitor's run
+    start: datetime | None = None
+    is_first: bool = False
+    previous: Result | None = None
+    """The same check's result in the window before, if that `is_carried`."""
+
+    _converted: list[CodedRows] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def coded(self) -> CodedRows:
+        """The same rows, converted once for all checks: copies of a window share the newest."""
+        if not self._converted or self._converted[0].table is not self.rows:
+            self._converted[:] = [CodedRows(self.rows)]
+        return self._converted[0]
 
     @property
     def is_whole(self) -> bool:

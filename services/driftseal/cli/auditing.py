@@ -22,6 +22,7 @@ from driftseal.contracts.time import now, parse_duration, to_datetime
 # The counts that get a sentence of their own.
 _NOTES = {
     "pruned": "windows had their rows pruned, under a signed record.",
+    "without_rows": "windows came without their rows, as the bundle's signed index says.",
     "not_judged": "windows have no verdict yet.",
     "manifests_not_witnessed": "manifests are not in the database yet.",
     "verdicts_not_witnessed": "verdicts are not in the database yet.",
@@ -87,14 +88,19 @@ def replay(export_to: Path | None, as_json: bool, **options: Any) -> None:
 @click.command()
 @click.argument("case_id", metavar="CASE", type=click.IntRange(1, 2**63 - 1))
 @click.argument("file", type=FILE)
+@click.option(
+    "--without-rows",
+    is_flag=True,
+    help="Leave out all rows, and so all vectors. It can then be verified, and not replayed.",
+)
 @json_option
-def bundle(case_id: int, file: Path, as_json: bool) -> None:
+def bundle(case_id: int, file: Path, without_rows: bool, as_json: bool) -> None:
     """Export a case's evidence as a zip file.
 
     `verify` and `replay` take the FILE on any machine that has the public keys. It holds the rows
     of the case's windows and of their baselines.
     """
-    index = export_bundle(Settings.load(), case_id, file)
+    index = export_bundle(Settings.load(), case_id, file, has_rows=not without_rows)
     if as_json:
         print_json(index.model_dump() | {"file": str(file)})
     else:

@@ -1,7 +1,7 @@
 """A suggested policy: each check's section under one alpha, and how the monitor runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -14,7 +14,7 @@ from driftseal.checks.features.vocabulary import seen_values
 from driftseal.contracts import limits
 from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadInput
-from driftseal.contracts.names import COVERAGE
+from driftseal.contracts.names import SUPPORTING_CHECKS
 from driftseal.contracts.spelling import listed
 from driftseal.contracts.time import parse_duration
 from driftseal.contracts.window_policy import WindowPolicy, known_zone
@@ -28,11 +28,13 @@ from driftseal.rows.times import zone_of
 from driftseal.suggest import history
 from driftseal.suggest.behaviour import has_behaviour, llm_features
 from driftseal.suggest.columns import find_columns
+from driftseal.suggest.embeddings import NamedColumns, NamedEmbeddings
 from driftseal.suggest.kinds import ColumnKind
 from driftseal.suggest.selection import Features, select_features
 
 _ALPHA = 0.01
 _VOLUME_SHARE = 0.05
+_FALSE_CASE_EVERY = "30d"
 _WHY_LEFT_OUT = {
     ColumnKind.ID: "an id",
     ColumnKind.ID_OR_TEXT: "an id or free text: too few values repeat",
@@ -60,7 +62,7 @@ class Options:
     segments: Sequence[str] = ()
     exclude: Sequence[str] = ()
     alpha: float | None = None
-    columns: Mapping[str, str | None] = field(default_factory=dict)
+    columns: NamedColumns = field(default_factory=dict)
     cycle: str | None = None
     features: Layout | None = None  # those of a running monitor, which a new baseline must keep
     zone: str | None = None
@@ -109,10 +111,13 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     if not frames:
         raise BadInput("the reference has no rows")
     options.require_sound(frames[0])
-    columns, notes = find_columns(frames, options.columns, {*options.exclude, *options.segments})
+    embeddings, named = NamedEmbeddings.split_from(options.columns, frames[0])
+    options = replace(options, exclude=[*options.exclude, *embeddings.names])  # as features
+    columns, notes = find_columns(frames, named, {*options.exclude, *options.segments})
     found = _features(frames, options, columns)
     notes += _notes_on(found)
     features = Layout(tuple(found.numeric), (*found.categorical, *options.segments))
+    features = replace(features, embeddings=embeddings.names)
     checks = _checks(features, columns, found)
 
     rows = reference_rows(frames, features, columns, None)
@@ -129,13 +134,16 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     # One file that is checked against another is no window, so its size says nothing.
     is_for_windows = len(frames) > 1 or options.window or options.monitor
     volume_share = _VOLUME_SHARE if has_history and is_for_windows else 0
-    # Coverage has the volume's share. The other checks divide the rest, in each segment.
-    shares = (len(checks) - 1) * (1 + sum(map(len, segments.values())))
+    # Coverage has the volume's share. The baseline's checks divide the rest, in each segment.
+    shares = len(set(checks) - SUPPORTING_CHECKS) * (1 + sum(map(len, segments.values())))
     draft = Draft(
         rows, without_behaviour(features), alpha * (1 - volume_share) / shares, notes=notes
     )
     draft.volume_alpha = share_of(alpha, volume_share)
     draft.cycle = options.cycle
+    draft.output_embeddings = embeddings.outputs
+    draft.window_length = parse_duration(length)
+    draft.budget = draft.window_length / parse_duration(_FALSE_CASE_EVERY)
 
     window_section = _window_section(draft, (length, why_length), options.clock)
     window_section["zone"] = _zone(frames[0], options, columns)
@@ -154,6 +162,22 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
     for name in checks:
         content[name] = CHECKS[name].load().suggest(draft)
     return Suggestion(Policy.parse(content), draft.reasons, _left_out(found), draft.notes)
+
+
+def suggest_to_learn(options: Options, learning: Mapping[str, Any]) -> Policy:
+    """A policy with no reference. It stores what `learning` names, and checks only coverage."""
+    alpha = options.alpha or _ALPHA
+    draft = Draft(layout.make_rows({}, 0), layout.NOTHING, alpha)
+    window = _window_section(draft, (options.window or history.LENGTHS[0], ""), options.clock)
+    content = {
+        "monitor": options.monitor,
+        "window": window | {"zone": options.zone},
+        "alarm": _alarm_section(draft, alpha),
+        "severity": _severity_section(draft),
+        COVERAGE: CHECKS[COVERAGE].load().suggest(draft),
+        "learning": learning,
+    }
+    return Policy.parse(content)
 
 
 def _features(frames: list[Frame], options: Options, columns: Columns) -> Features:
@@ -189,7 +213,7 @@ def _notes_on(found: Features) -> list[str]:
 def _checks(features: Layout, columns: Columns, found: Features) -> list[str]:
     seen = dict.fromkeys(CHECKS, without_behaviour(features)) | {"behaviour": features}
     checks = [name for name, check in CHECKS.items() if check.is_suggested(seen[name], columns)]
-    if checks != [COVERAGE]:
+    if set(checks) - SUPPORTING_CHECKS:
         return checks
     problem = "the reference has no column to check"
     if found.left_out:
@@ -249,7 +273,7 @@ def _window_section(draft: Draft, length: tuple[str, str], clock: str) -> dict[s
 def _alarm_section(draft: Draft, alpha: float) -> dict[str, Any]:
     return draft.section(
         "alarm",
-        false_case_every=("30d", "About one a month."),
+        false_case_every=(_FALSE_CASE_EVERY, "About one a month."),
         window_alpha=(alpha, "The alpha that the checks share."),
         severe_effect=(0.2, "Half a standard deviation, or a fifth of the rows."),
         clean_windows_to_recover=(2, "So that drift near a limit does not come and go."),

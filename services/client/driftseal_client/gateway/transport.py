@@ -1,10 +1,10 @@
 """Posts batches until the gateway acknowledges them. A repeat has the same ids, and counts once."""
 
-import gzip
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -14,12 +14,14 @@ from driftseal_client.errors import Unavailable
 from driftseal_client.gateway.connection import Connection, Reply, checked_token, parse_addresses
 from driftseal_client.gateway.encoding import RowEncoder, as_record, heartbeat_fields, to_json
 from driftseal_client.rows.layout import Layout
+from driftseal_client.rows.responses import Defaults
 from driftseal_client.sending.numbering import Heartbeat
 from driftseal_client.sending.queue import BrokerHealth
 from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
 from driftseal_client.sending.warnings import ThrottledLog
 
 _REQUEST_BYTES = 4 * 2**20  # before compression
+_GZIP = 16 + zlib.MAX_WBITS
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 5
 _LONGEST_RETRY_AFTER = 60
@@ -35,7 +37,7 @@ class GatewayTransport:
     may_pause = False
 
     def __init__(
-        self, monitor: str, url: str | Sequence[str], token: str, defaults: Mapping[str, str]
+        self, monitor: str, url: str | Sequence[str], token: str, defaults: Defaults
     ) -> None:
         """Raises `BadInput` for an address or token of the wrong form."""
         self.monitor = monitor
@@ -121,7 +123,9 @@ class GatewayChannel:
         if heartbeat:
             fields["heartbeat"] = heartbeat_fields(heartbeat)
         opening = to_json(fields).encode(errors="replace").removesuffix(b"}")
-        return gzip.compress(b'%s,"rows":[%s]}' % (opening, b",".join(rows)), compresslevel=1)
+        text = b'%s,"rows":[%s]}' % (opening, b",".join(rows))
+        deflater = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_GZIP)
+        return deflater.compress(text) + deflater.flush()
 
     def _post(self, body: bytes) -> Reply | None:
         """The first reply that no retry would change. None if none came in time."""
@@ -166,6 +170,7 @@ def _declaration(document: dict[str, Any]) -> Declaration:
         output=document["output"],
         topk=document["topk"],
         embedding=document["embedding"],
+        embeddings=tuple(document["embeddings"]),
     )
     watched_from = NEVER if document["watched_from"] is None else document["watched_from"]
     return Declaration(layout, document["columns"], document["clock"], watched_from)

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from itertools import filterfalse
+from typing import Any, NamedTuple
 
 from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.parts import folded, part_of, splits
@@ -15,6 +16,7 @@ FIELDS = (
     "probabilities",
     "logprobs",
     "embedding",
+    "embeddings",
     "id",
     "trace_id",
     "model_revision",
@@ -22,6 +24,26 @@ FIELDS = (
 Response = tuple[Any, ...]  # its event time, its features, and then `FIELDS`
 
 _REMEMBERED_NAMES = 10_000
+
+
+class Defaults(NamedTuple):
+    """What a producer gives to each response that lacks it."""
+
+    model_revision: str | None
+    extractor: str | None
+    named_extractors: dict[str, str]
+
+    @classmethod
+    def of(cls, model_revision: Any, extractor: Any) -> "Defaults":
+        """A mapping gives the extractors of named embeddings."""
+        if not isinstance(extractor, Mapping):
+            return cls(_text(model_revision), _text(extractor), {})
+        named = {str(name): str(value) for name, value in extractor.items()}
+        return cls(_text(model_revision), None, named)
+
+
+def _text(value: Any) -> str | None:
+    return None if value in (None, "") else str(value)
 
 
 class DeclaredFeatures:
@@ -47,7 +69,7 @@ class DeclaredFeatures:
         own = dict(features)
         if self._plain_names.issuperset(own):
             return own
-        others = [key for key in own if key not in self._plain_names]
+        others = list(filterfalse(self._plain_names.__contains__, own))
         for key in others:
             value = own[key] if key in self._names else own.pop(key)
             for name, path in self._given_by(key):
@@ -57,7 +79,7 @@ class DeclaredFeatures:
 
     def are_plain(self, keys: set[str]) -> bool:
         """Whether `of` would only leave out the undeclared ones among values of these names."""
-        return not any(map(self.given_by, keys - self._plain_names))
+        return not any(map(self._given_by, keys - self._plain_names))
 
     def given_by(self, key: object) -> list[tuple[str, str | None]]:
         """The declared features that come from a value of this name, each with its path."""

@@ -86,6 +86,8 @@ monitors = Table(
     Column("last_status", Text),  # of its newest span
     Column("last_since", Instant),
     Column("last_until", Instant),
+    Column("stage", Text),  # learning, paused or retired. Null while it is checked as usual.
+    Column("learning_since", Instant),  # the start of its first window with rows to learn from
 )
 
 # Each monitor's running counts of envelopes, in each partition.
@@ -176,6 +178,8 @@ cases = Table(
     *_optional(BigInteger, "sequence", "led_by"),
     *_required(Text, "words"),  # what a search looks in, in lower case
     Column("snoozed_until", Instant, index=True),
+    Column("faults", Json, nullable=False, server_default="[]"),
+    Index("ix_cases_led_by", "led_by"),
     UniqueConstraint("monitor", "segment", "check_name", name="uq_cases_key"),
     Index("ix_cases_queue", "priority", "id"),
     Index("ix_cases_kind", "check_name", "condition"),

@@ -1,8 +1,9 @@
 """What the services sign. A document is named by the SHA-256 of its canonical JSON."""
 
+from datetime import datetime
 from typing import ClassVar, Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, JsonValue
 
 from driftseal.contracts.names import Digest, MonitorName
 from driftseal.contracts.windows import Attestation, Counts, Shape, WindowId
@@ -37,6 +38,14 @@ class BaselineRecord(Document):
     signer: str
 
 
+class Origin(Shape):
+    """The monitor file that a policy was made from, by which `apply` knows what has changed."""
+
+    choices: dict[str, JsonValue]
+    reference: Digest | None = None  # of the files that it names
+    is_accepted: bool = False  # whether a baseline of stored windows has taken their place
+
+
 class PublishedPolicy(Document):
     """A policy bound to its baseline."""
 
@@ -46,6 +55,7 @@ class PublishedPolicy(Document):
     policy: Policy
     baseline: Digest
     issued_at: AwareDatetime
+    origin: Origin | None = None
 
 
 class Offsets(Shape):
@@ -73,6 +83,13 @@ class Manifest(Document):
     sealed_at: AwareDatetime  # by the log's clock
 
 
+class Link(Shape):
+    """An earlier verdict of the same monitor."""
+
+    sequence: int
+    digest: Digest
+
+
 class Verdict(Document):
     """Every result for one manifest."""
 
@@ -84,6 +101,17 @@ class Verdict(Document):
     manifest: Digest
     policy: Digest
     results: list[StoredResult]
+    follows: Link | None = None  # whose memory and waiting rows these results rest on
+
+    @property
+    def has_every_check(self) -> bool:
+        """An evaluation that failed gives one result in place of them all."""
+        return len(self.results) > 1
+
+    @property
+    def pooled_since(self) -> datetime | None:
+        """The start of the first earlier window whose rows were judged with this one's."""
+        return min(filter(None, (result.pooled_since for result in self.results)), default=None)
 
 
 class Account(Shape):
@@ -147,3 +175,4 @@ class Bundle(Document):
     last: int
     head: Digest
     verdicts: list[Digest | None]  # from first to last; none where a window was not judged yet
+    has_rows: bool = True  # of the windows and of their baselines
