@@ -138,7 +138,9 @@ def _encoding(request: Request) -> str:
 
 def _secret(request: Request) -> str | None:
     """A bearer token, or basic authentication's password, which is all that KServe can send."""
-    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    # OpenTelemetry's variable spells the space as %20, and LiteLLM sends that on as it is.
+    header = request.headers.get("authorization", "").replace("%20", " ", 1)
+    scheme, _, credentials = header.partition(" ")
     if scheme.lower() == "bearer":
         return credentials.strip()
     if scheme.lower() != "basic":

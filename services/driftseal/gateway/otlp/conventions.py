@@ -132,12 +132,12 @@ class CallReader:
             behaviour.note_seconds(names.LATENCY, span.end - span.start, _NANOSECOND)
         outcome = behaviour.outcome
         # A request may use an alias, which must not pass for another model when the call fails.
-        model = None if outcome == "error" else _first(attributes, _MODELS)
+        model = None if outcome == "error" else _model(attributes)
         return {
             "id": behaviour.id or f"{span.span_id}-{span.end}",
             "trace_id": span.trace_id or None,
             "label": names.label_of(outcome),
-            "features": behaviour.features(model if isinstance(model, str) else None, sampling),
+            "features": behaviour.features(model, sampling),
         }
 
     def _request(self, attributes: Attributes) -> tuple[str | None, bool]:
@@ -155,6 +155,13 @@ class CallReader:
             settings.read(_structured(request) or {})
             self._requests[key] = (settings.binding["sampling"], settings.wants_json)
         return self._requests[key]
+
+
+def _model(attributes: Attributes) -> str | None:
+    model = _first(attributes, _MODELS)
+    if "litellm.model_group" in attributes:  # its response names the alias, whoever answered
+        model = attributes.get("gen_ai.request.model")
+    return model if isinstance(model, str) else None
 
 
 def _behaviour(attributes: Attributes, wants_json: bool) -> Behaviour:
