@@ -206,7 +206,7 @@ def test_times_count_from_the_start_and_a_raised_error_is_an_error(site):
 
 
 def test_fit_takes_the_table_as_it_is(baseline):
-    assert list(baseline.policy.checks) == ["coverage", "output", "behaviour"]
+    assert list(baseline.policy.checks) == ["coverage", "output", "behaviour", "breaks"]
     assert baseline.check(table()).finding_status == "NO_FINDING"
 
 

@@ -296,7 +296,7 @@ def test_changes_open_cases_and_no_text_is_kept_anywhere(any_site, caplog):
     assert "sampling is 'temperature=0.2' in 100 of 100 responses" in results[1]["reason"]
     assert results[2]["missing_fields"] == {"sampling": 100, "requested_top_k": 100}
     assert results[3]["finding_features"] == ["model:helper-2026-01 with revision r8"]
-    assert {case["check"] for case in site.json("cases")} == {"topk"}
+    assert {case["check"] for case in site.json("cases")} == {"topk", "breaks"}
 
     kept = {"topics": every_topic(site), "tables": every_table(site), "files": every_file(site)}
     assert all(b"helper-2026-01" in data for data in kept.values())

@@ -116,3 +116,11 @@ def test_the_policy_can_be_written_read_and_published(shared_topk, tmp_path):
     assert load_policy(tmp_path / "policy.toml") == policy
     assert policy.require_publishable()
     assert policy.topk.models_without_logprobs == ["large"]
+
+
+def test_a_cause_shows_responses_of_its_own_binding(shared):
+    large = served("large", 200, 2, refusal=0.15)
+    (cause,) = check(shared, large, served("small", 200, 3)).causes
+    refused = {row["llm.id"] for row in large.to_pylist() if row["llm.outcome"] == "refusal"}
+    assert (cause["feature"], len(cause["examples"])) == ("refusal (large)", 10)
+    assert refused.issuperset(cause["examples"])

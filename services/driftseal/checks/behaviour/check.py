@@ -2,24 +2,32 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from driftseal.checks.approval import FewCompared, ModelNotApproved, unapproved
 from driftseal.checks.behaviour import suggestion
 from driftseal.checks.behaviour.comparison import Comparison
+from driftseal.checks.behaviour.marks import as_categories, example_scores
 from driftseal.checks.behaviour.policy import BehaviourPolicy
 from driftseal.checks.behaviour.result import BehaviourResult, BindingCounts, QuantitiesAbsent
-from driftseal.checks.behaviour.traffic import Traffic
+from driftseal.checks.behaviour.traffic import FAILURES, Traffic, responses_of
 from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
 from driftseal.checks.calibration.limits import OrdinaryWindows, signal_key
-from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.cause import Cause
+from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
 from driftseal.checks.features.feature import FeatureStats, Signal
 from driftseal.checks.features.judgement import Judgement
 from driftseal.checks.reasons import too_few
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
+from driftseal_client.llm.behaviour import PREFIX
 
 _APPROVAL = "approval"
+_MOST_CAUSES = 5
+_FOLLOWED_TOOLS = 10
+# Times and caches follow the provider's load, which changes suddenly every day.
+_FOLLOWED_QUANTITIES = ("input_tokens", "output_tokens", "reasoning_tokens")
 
 
 class BehaviourCheck(Check[BehaviourPolicy]):
@@ -58,7 +66,34 @@ class BehaviourCheck(Check[BehaviourPolicy]):
             stray_responses=live.strays.total(),
         )
         result = judgement.added_to(result, few_rows=None)
-        return result.concluded(judgement.findings, self._gaps(live, result.bindings, len(rows)))
+        result = result.concluded(judgement.findings, self._gaps(live, result.bindings, len(rows)))
+        worst = result.worst_first[:_MOST_CAUSES]
+        causes = [self._cause(rows, live, name, result.explanations[name]) for name in worst]
+        return result.but(causes=causes) if causes else result
+
+    def followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        """On a shared route only failures, since all else would follow the mix of bindings."""
+        responses = responses_of(rows)
+        columns = {name: as_categories(responses, name) for name in FAILURES}
+        if len(self._policy.bindings) > 1:
+            return columns
+        (reference,) = self._reference.profiles
+        tools = sorted(reference.tools, key=lambda tool: (-reference.tools[tool], tool))
+        for name in (*reference.portions, *tools[:_FOLLOWED_TOOLS]):
+            columns[name] = as_categories(responses, name)
+        for name in self._policy.quantities:
+            if name in _FOLLOWED_QUANTITIES:
+                columns[name] = responses[f"{PREFIX}.{name}"].fill_null(np.nan)
+        return columns
+
+    def _cause(self, rows: pa.Table, live: Traffic, feature: str, statement: Statement) -> Cause:
+        label = dict(statement).get("binding")
+        is_own = np.full(len(rows), True)
+        if label:
+            is_own = live.places == self._policy.labels.index(label)
+        scores = np.where(is_own, example_scores(responses_of(rows), statement), np.nan)
+        cause = Cause(feature=feature, rows=int(is_own.sum()), statement=statement)
+        return cause.shown_by(rows, scores)
 
     def _judge(
         self, rows: pa.Table, compared: dict[str, FeatureStats], models: dict[str, ModelNotApproved]

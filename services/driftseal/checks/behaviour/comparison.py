@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from driftseal.checks.behaviour.policy import BehaviourPolicy
 from driftseal.checks.behaviour.result import (
     STRAY_SETTINGS,
+    THE_REST,
     QuantityChanged,
     ResponseShareChanged,
     StraySettingsRose,
@@ -40,7 +41,7 @@ class Comparison:
             {name: profile.quantity(name) for name in policy.quantities}
             for profile in reference.profiles
         ]
-        self._labels = _labels(policy)
+        self._labels = policy.labels
 
     def read(self, live: Traffic) -> dict[str, FeatureStats]:
         """By feature. One that either side has no responses for is left out."""
@@ -150,20 +151,6 @@ class Comparison:
         return bool((by_ratio & (longer - shorter >= self._policy.minimum_time_change)).any())
 
 
-def _labels(policy: BehaviourPolicy) -> list[str | None]:
-    """As little of each binding as tells it from the others."""
-    if len(policy.bindings) == 1:
-        return [None]
-    models = [binding.model for binding in policy.bindings]
-    labels: list[str | None] = []
-    for binding in policy.bindings:
-        if models.count(binding.model) == 1:
-            labels.append(binding.model)
-        else:
-            labels.append(f"{binding.model}, {binding.sampling or 'other settings'}")
-    return labels
-
-
 def _share_stats(series: str, before: Portion, after: Portion, p_value: float) -> FeatureStats:
     reference = [before.having, before.total - before.having]
     live = [after.having, after.total - after.having]
@@ -177,7 +164,7 @@ def _share_stats(series: str, before: Portion, after: Portion, p_value: float) -
         signals={},
         effect=distance,
     )
-    stats.chart = {"categories": [series, "the rest"], "reference": reference, "live": live}
+    stats.chart = {"categories": [series, THE_REST], "reference": reference, "live": live}
     return stats
 
 

@@ -60,6 +60,20 @@ class BehaviourPolicy(CheckSection):
     """A greater share of responses with settings that are not listed is a finding, if it rose."""
     calibration: Calibration | None = None
 
+    @property
+    def labels(self) -> list[str | None]:
+        """As little of each binding as tells it from the others."""
+        if len(self.bindings) == 1:
+            return [None]
+        models = [binding.model for binding in self.bindings]
+        labels: list[str | None] = []
+        for binding in self.bindings:
+            if models.count(binding.model) == 1:
+                labels.append(binding.model)
+            else:
+                labels.append(f"{binding.model}, {binding.sampling or 'other settings'}")
+        return labels
+
     def layout(self) -> Layout:
         return behaviour.LAYOUT
 

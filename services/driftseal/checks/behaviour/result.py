@@ -12,6 +12,7 @@ from driftseal_client.llm import behaviour
 TOOL = "tool:"
 BROKEN_JSON = "broken_json"
 STRAY_SETTINGS = "stray_settings"
+THE_REST = "the rest"  # the responses that a share leaves
 
 _OF_INPUTS = ("input_tokens", "cached_tokens", STRAY_SETTINGS)
 _SHARES = {

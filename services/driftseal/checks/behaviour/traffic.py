@@ -75,16 +75,18 @@ class Traffic:
         models = _counts(responses[MODEL])
         self.unapproved = {model: models[model] for model in models.keys() - approved}
 
-        responses = served(responses)
+        served_rows = np.flatnonzero(_is_served(responses).to_numpy())
         self.strays: Counter[str] = Counter()  # by their settings
-        places = np.full(responses.num_rows, -1)
-        for (model, sampling), members in by_binding(responses).items():
+        self.places = np.full(responses.num_rows, -1)  # of each response's binding
+        for (model, sampling), members in by_binding(served(responses)).items():
             place = _place(model, sampling, bindings)
             if place is not None:
-                places[members] = place
+                self.places[served_rows[members]] = place
             elif model not in self.unapproved:
                 self.strays[sampling or MISSING] += len(members)
-        self.profiles = [Profile(responses.filter(places == at)) for at in range(len(bindings))]
+        self.profiles = [
+            Profile(responses.filter(self.places == at)) for at in range(len(bindings))
+        ]
 
 
 def responses_of(rows: pa.Table) -> pa.Table:
@@ -102,7 +104,7 @@ def responses_of(rows: pa.Table) -> pa.Table:
 
 
 def served(responses: pa.Table) -> pa.Table:
-    return responses.filter(pc.is_in(responses[OUTCOME], pa.array(_SERVED)))
+    return responses.filter(_is_served(responses))
 
 
 def by_binding(responses: pa.Table) -> dict[tuple[str, str | None], NDArray[np.int64]]:
@@ -129,6 +131,10 @@ def _place(model: str, sampling: str | None, bindings: Sequence[ApprovedModel]) 
             if bindings[at].sampling == wanted:
                 return at
     return own[0] if own and sampling is None else None
+
+
+def _is_served(responses: pa.Table) -> pa.ChunkedArray:
+    return pc.is_in(responses[OUTCOME], pa.array(_SERVED))
 
 
 def _counts(column: pa.ChunkedArray) -> Counter[str]:

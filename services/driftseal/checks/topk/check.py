@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftseal.checks.approval import FewCompared, unapproved
-from driftseal.checks.check import Arrays, Check, CheckSettings
+from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
 from driftseal.checks.reasons import too_few
 from driftseal.checks.statement import Statement
 from driftseal.checks.topk import suggestion
@@ -18,8 +18,9 @@ from driftseal.checks.topk.result import (
     SeriesMeans,
     TopKResult,
 )
-from driftseal.checks.topk.sample import ResponseSample, denominators, topk_column
+from driftseal.checks.topk.sample import SERIES, ResponseSample, denominators, topk_column
 from driftseal.checks.window import Window
+from driftseal.detectors.topk import FEATURES
 from driftseal.rows import layout
 
 Sides = list[tuple[BindingBaseline, ResponseSample]]
@@ -62,6 +63,13 @@ class TopKCheck(Check[TopKPolicy]):
         if not any(reason.is_error for reason in reasons):
             reasons += self._gaps(sides, measured, audit)
         return result.concluded(result.finding_features, reasons)
+
+    def followed_columns(self, rows: pa.Table) -> FeatureColumns:
+        """Each response's means. On a shared route they would follow the mix of bindings."""
+        if len(self._baselines) > 1 or self._policy.models_without_logprobs:
+            return {}
+        values = ResponseSample.of(topk_column(rows), self._policy).values
+        return {name: pa.chunked_array([values[SERIES.index(("mean", name))]]) for name in FEATURES}
 
     def _compare(self, measured: Sides, audit: BindingAudit) -> TopKResult:
         charted = [each for baseline, live in measured for each in baseline.compare(live)]
