@@ -137,10 +137,8 @@ class BreaksResult(Result):
         return shown
 
     def headline(self) -> str:
-        worst, *others = self.worst_first
-        if others:
-            return f"{worst} changed suddenly, with {counted(len(others), 'other feature')}."
-        return f"{worst} changed suddenly."
+        """Each of its statements names its feature."""
+        return ""
 
     def faults(self) -> list[Fault]:
         faults = []
