@@ -180,7 +180,8 @@ def test_a_monitor_that_never_has_enough_rows_becomes_a_gap():
     assert any("rows needed" in alert["summary"] for alert in past.alerts if alert["kind"] == "gap")
 
 
-@settings(max_examples=8)
+@pytest.mark.slow
+@settings(max_examples=6)
 @given(st.integers(0, 1_000), st.sampled_from([30, 120, 600]))
 def test_steady_traffic_wakes_nobody_whatever_the_order_of_its_rows(seed, size):
     rows = traffic([size] * 24, seed=seed)

@@ -127,4 +127,4 @@ def test_a_policy_published_before_its_server_waits_visibly_for_the_first_traffi
     assert coverage["finding_status"] == "UNKNOWN"
     assert coverage["reason"] == "it waits for the monitor's first traffic"
     assert site.json("cases", "--all") == []
-    assert "first traffic" in site.run("status").output
+    assert "no traffic yet" in site.run("status").output

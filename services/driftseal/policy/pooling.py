@@ -44,7 +44,8 @@ def measure_pooled(
     if any(isinstance(each, TooFewRows) and each.side == "reference" for each in result.reasons):
         return _waiting(result, SegmentTooRare()) if is_segment else result
     assert window.start
-    has_waited = to_instant(window.start) - to_instant(pool.since) >= rules.longest
+    waited = to_instant(window.start) - to_instant(pool.since)
+    has_waited = own_rows > 0 and waited >= rules.longest
     if pool.rows >= rules.most_rows or (has_waited and not is_segment):
         return result
 
