@@ -12,7 +12,10 @@ DISTANCE = "distance from the baseline"
 
 
 def new_topic(vectors):
-    vectors[: ROWS // 10] = requests(ROWS // 10, 8, new=[40] * (ROWS // 10))["embedding"]
+    """It lies apart from the known ones. In so small a window, a nearby topic is only drift."""
+    random = np.random.default_rng(8)
+    centre = random.normal(size=DIMENSIONS)
+    vectors[: ROWS // 10] = random.normal(centre, 0.7, (ROWS // 10, DIMENSIONS))
     return vectors
 
 
@@ -46,7 +49,7 @@ def break_alerts(table, **columns):
 @pytest.mark.parametrize(
     ("change", "feature"),
     [
-        (new_topic, DISTANCE),
+        (new_topic, "novelty"),
         (lambda vectors: vectors @ ROTATION, DISTANCE),
         (lambda vectors: vectors * 2, "relative length"),
         (zeros, DISTANCE),
