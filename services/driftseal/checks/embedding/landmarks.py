@@ -77,4 +77,6 @@ def _mean_distances(rows: Rows, others: Floats, count: int) -> Doubles:
             distances[block, rank] = 1 - products / (own_lengths * other_lengths[places])
     distances.sort(axis=1)
     is_copy = distances[:, 0] < _COPY * distances[:, 1]
-    return np.where(is_copy, distances[:, 1:].mean(axis=1), distances[:, :-1].mean(axis=1))
+    kept = np.where(is_copy[:, None], distances[:, 1:], distances[:, :-1])
+    means: Doubles = kept.mean(axis=1)
+    return means
