@@ -59,11 +59,11 @@ def headline(result: Result) -> str:
     if _leads_with_a_cause(result, worst):
         cause = result.causes[0]
         others = [name for name in result.worst_first if name != cause.feature]
+        if others and result.check == BREAKS:
+            return f"{cause.sentence()} Also changed: {listed(others)}."
         also = f" Also drifted: {listed(others)}." if others and result.feature_figures else ""
-        # A break's sentence speaks of "values", so the feature is named before it.
-        opening = f"{result.headline()} " if result.check == BREAKS else ""
         figures = result.feature_figures.get(cause.feature, {})
-        return opening + cause.sentence() + _ordinary_change(result, cause.feature, figures) + also
+        return cause.sentence() + _ordinary_change(result, cause.feature, figures) + also
     figures = result.feature_figures.get(worst, {})
     # `_sentence` starts with the chart's change, which says little of a top-k or vector test.
     detail = None if figures else result.explain(worst)

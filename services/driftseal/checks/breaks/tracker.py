@@ -81,6 +81,7 @@ class Tracker:
         self._margins = policy.margin * np.where(
             summaries.of_statistics("correlation"), _ERRATIC, 1
         )
+        self._learned_shares = _LEARNED_SHARE * policy.margin / self._margins
         deviations = -ndtri(policy.alpha / len(floors) / 2)
         self._chance = round(float(deviations), 3) * noise * np.sqrt(_LEVEL_NOISE)
 
@@ -168,7 +169,7 @@ class Tracker:
 
         sizes = np.abs(move)
         if not is_trusted:
-            sizes = np.minimum(sizes, _LEARNED_SHARE * moves.limits)
+            sizes = np.minimum(sizes, self._learned_shares * moves.limits)
         teaches = ~np.isnan(move) & ~has_returned & (~is_held | (memory.held == 0))
         rate = max(1 / self._policy.remembered_windows, 2 / (windows + 3))
         rise = _toward(memory.rise, sizes, rate, teaches & (move > 0))
