@@ -19,6 +19,7 @@ from driftseal.checks.slice import slice_as_dict
 from driftseal.cli import main
 from driftseal.contracts.errors import BadPolicy
 from driftseal.policy.suite import Suite
+from driftseal.report.features import headline
 from driftseal.rows.coded import CodedRows
 from tests.support import llm
 from tests.support.flights import changed, flights, scored, with_canary
@@ -259,9 +260,10 @@ def test_outputs_that_moved_alone_point_at_the_model(baseline):
 
 def test_a_fit_too_poor_to_tell_says_so():
     reference = REFERENCE.assign(score=REFERENCE.score.to_numpy()[::-1])
-    [cause] = driftseal.fit(reference, **ROLES).check(LIVE.assign(noise=5.0)).causes
-    assert cause["impact"] is None
-    assert "too little to tell" in cause["summary"]
+    report = driftseal.fit(reference, **ROLES).check(LIVE.assign(noise=5.0, age=5.0))
+    assert [cause["impact"] for cause in report.causes] == [None, None]
+    assert ["too little to tell" in cause["summary"] for cause in report.causes] == [True, False]
+    assert "too little to tell" not in headline(report.typed_results[1])
 
 
 def test_without_outputs_or_without_lightgbm_there_is_no_impact(monkeypatch):

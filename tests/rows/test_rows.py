@@ -99,9 +99,9 @@ def test_rows_survive_the_wire_and_parquet():
         to_envelopes(rows.slice(3), "m", "p", pa.array(range(len(rows) - 3)))
     )
     batch, undecodable = ENVELOPE.decode_batch(records)
-    back = from_parquet(to_parquet(from_envelopes(batch.slice(2), KEEP))).drop_columns(
-        "embedding.extractor"
-    )
+    stored = from_parquet(to_parquet(from_envelopes(batch.slice(2), KEEP)))
+    assert stored["producer_id"].unique().to_pylist() == ["p"]
+    back = stored.drop_columns(["embedding.extractor", "producer_id"])
     assert not undecodable
     assert "numeric.y" not in back.column_names
     assert row_digest([back]) == row_digest([rows.slice(5)])

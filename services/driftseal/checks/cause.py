@@ -33,7 +33,9 @@ class Cause(Figures):
     impact: float | None = None
     """How far it moves the model's outputs, from 0 to 1. None where that is not known."""
     remark: AnyStatement | None = None
-    """Whether the inputs explain a move in the outputs, or why that cannot be told."""
+    """Whether the inputs explain a move in the outputs."""
+    caveat: AnyStatement | None = None
+    """Why impact cannot be told. One cause of a window has it."""
     new_revisions: list[str] = []
     """Of a move in the outputs: the window's model revisions that the baseline lacks."""
     began: AwareDatetime | None = None
@@ -70,6 +72,10 @@ class Cause(Figures):
             )
         return " ".join(sentences)
 
+    def summary(self) -> str:
+        """With the caveat, which an alert has no room for."""
+        return f"{self.sentence()} {self.caveat.sentence()}" if self.caveat else self.sentence()
+
     def shown_form(self) -> dict[str, Any]:
         """As `Report.causes`, alerts and events give it."""
         return {
@@ -77,7 +83,7 @@ class Cause(Figures):
             "slice": slice_as_dict(self.slice),
             "scope": self.scope,
             "rows": self.rows,
-            "summary": self.sentence(),
+            "summary": self.summary(),
             "impact": self.impact,
             "began": self.model_dump(mode="json", include={"began"})["began"],
             "examples": self.examples or self.row_numbers,

@@ -111,7 +111,7 @@ def _causes(causes: Sequence[Cause]) -> Table:
     has_impacts = causes[0].impact is not None
     table = new_table("Impact", "Cause") if has_impacts else new_table("Cause")
     for cause in causes[:_MOST_CAUSES]:
-        text = plain_text(cause.sentence())
+        text = plain_text(cause.summary())
         text.append(plain_text(f" {examples_in_words(cause)}".rstrip(), "dim"))
         table.add_row(*([_effect(cause.impact), text] if has_impacts else [text]))
     return table

@@ -11,7 +11,7 @@ from driftseal.checks.cause import Cause, most_important_first
 from driftseal.checks.causes.candidates import SOURCES, Side
 from driftseal.checks.causes.impact import Impacts, UsualCodes, distance_moved, rounded
 from driftseal.checks.causes.onset import onset
-from driftseal.checks.causes.search import Marks, Place, SliceSearch
+from driftseal.checks.causes.search import Marks, SliceSearch, Whereabouts
 from driftseal.checks.causes.statements import FitTooPoor, Prevalence, RelationChanged, ValuesRose
 from driftseal.checks.causes.subjects import Column, Subject, Subjects
 from driftseal.checks.causes.surrogate import SurrogateSource
@@ -65,6 +65,7 @@ class WindowExplainer:
         self._drifted_numbers: list[str] = []  # a range of these would only restate their drift
         self._leading_input: Cause | None = None  # the one with the greatest impact
         self._in_slices: dict[str, Cause] = {}  # by feature
+        self._has_told_of_fit = False
 
     def explained(self, result: Result) -> Result:
         source = self._baseline.subjects[result.check]
@@ -177,7 +178,7 @@ class WindowExplainer:
 
     def _locate(
         self, result: Result, seen: Statement | None, subjects: list[Subject]
-    ) -> tuple[Subject, Symptom, Place]:
+    ) -> tuple[Subject, Symptom, Whereabouts]:
         """A finding that was made within a slice is described within it, and starts from there."""
         found_in = seen.terms if isinstance(seen, SliceChanged) else []
         inside = self._rows_in(found_in)
@@ -193,16 +194,16 @@ class WindowExplainer:
         if result.check == "output" and self._follows_inputs(subject, place):
             assert self._leading_input
             found_in = self._leading_input.slice if self._leading_input.scope == "slice" else []
-            place = Place(None)
+            place = Whereabouts(None)
         if found_in and place.scope != "slice":
-            place = Place("slice", found_in)
+            place = Whereabouts("slice", found_in)
         if place.scope == "everywhere":
-            return subject, symptom, Place("everywhere")
+            return subject, symptom, Whereabouts("everywhere")
         if place.scope in ("slice", "uneven") and symptom.values:
             return subject, *self._confirm(subject, symptom, place, bool(found_in))
         return subject, symptom, place
 
-    def _follows_inputs(self, subject: Subject, place: Place) -> bool:
+    def _follows_inputs(self, subject: Subject, place: Whereabouts) -> bool:
         """Then a slice of its own would only show where the model is most sensitive to them."""
         if not self._leading_input or place.scope in ("mix", "everywhere"):
             return False
@@ -215,8 +216,8 @@ class WindowExplainer:
         )
 
     def _confirm(
-        self, subject: Subject, symptom: Symptom, place: Place, was_tested: bool
-    ) -> tuple[Symptom, Place]:
+        self, subject: Subject, symptom: Symptom, place: Whereabouts, was_tested: bool
+    ) -> tuple[Symptom, Whereabouts]:
         """A change in all rows can cross one threshold only in a slice whose values lie near it.
 
         So the other rows must show no change of their own: for a range of numbers none at all,
@@ -229,7 +230,7 @@ class WindowExplainer:
         has_range = any(term.value is None for term in place.terms)
         is_alike = has_range or rest.strength * _CONFINED > within.strength
         if rest.is_beyond_chance and is_alike and not was_tested:
-            return symptom, Place("everywhere")
+            return symptom, Whereabouts("everywhere")
         return within if place.scope == "slice" else symptom, place
 
     def _with_input_impact(
@@ -240,7 +241,7 @@ class WindowExplainer:
         if importance is not None:
             impact = importance * result.effects[cause.feature]
         elif self._impacts is None:
-            return cause.but(remark=self._poor_fit)
+            return cause.but(caveat=self._poor_fit_once())
         elif isinstance(seen, CorrelationChanged):
             lost = abs(seen.live - seen.reference) / max(abs(seen.live), abs(seen.reference))
             impact = min(1, lost) * self._impacts.of_shuffle(column)
@@ -261,7 +262,7 @@ class WindowExplainer:
             moves = min(1, moved / share) + min(1, self._input_impact / share)
             residuals = self._impacts.residuals(inside.live if inside else None, moves)
         if residuals is None:
-            return cause.but(impact=rounded(moved), remark=self._poor_fit), None
+            return cause.but(impact=rounded(moved), caveat=self._poor_fit_once()), None
         if residuals.unexplained:
             impact = max(moved, share * residuals.unexplained)
             return cause.but(impact=rounded(impact), remark=residuals.source), residuals.scores
@@ -302,11 +303,11 @@ class WindowExplainer:
             return None
         return Impacts(surrogate, self._live, self._baseline.usual_codes)
 
-    @cached_property
-    def _poor_fit(self) -> FitTooPoor | None:
+    def _poor_fit_once(self) -> FitTooPoor | None:
         surrogate = self._baseline.surrogate()
-        if surrogate is None or surrogate.is_usable:
+        if surrogate is None or surrogate.is_usable or self._has_told_of_fit:
             return None
+        self._has_told_of_fit = True
         return FitTooPoor(explained=surrogate.explained)
 
 

@@ -27,7 +27,7 @@ _MOST_EDGES = 1_000
 _MARKED_SHARES = (0.02, 0.05, 0.1, 0.25, 0.5)
 
 
-class Place(NamedTuple):
+class Whereabouts(NamedTuple):
     """Where the marked rows are. For "uneven", the terms are where most of them are."""
 
     scope: Scope | None  # None if the rows have no column to slice by
@@ -55,11 +55,11 @@ class SliceSearch:
         self.candidates = Candidates(self.live, reference)
         self._sizes: dict[tuple[Side, tuple[Term, ...]], NDArray[np.int64]] = {}
 
-    def place(self, marks: Marks, not_by: Sequence[str] = ()) -> Place:
+    def place(self, marks: Marks, not_by: Sequence[str] = ()) -> Whereabouts:
         """`not_by` names columns that must not be in the answer."""
         allowed = self.candidates.outside_of(not_by)
         if not allowed.any():
-            return Place(None)
+            return Whereabouts(None)
         return _MarkedSearch(self, marks, allowed).place()
 
     def count(self, side: Side, terms: Slice, marks: Mask | None = None) -> NDArray[np.int64]:
@@ -85,21 +85,21 @@ class _MarkedSearch:
         totals = [(side.count, bitsets.count(side.pack(own))) for side, own in self._sides]
         self._whole = Marked(*np.array(totals, np.int64).reshape(4, 1))
 
-    def place(self) -> Place:
+    def place(self) -> Whereabouts:
         singles = self._contrasts(())
         mixed = self._mix(singles)
         if mixed:
-            return Place("mix", [mixed])
+            return Whereabouts("mix", [mixed])
         best = self._best(singles, ())
         if not best.gain or not _is_promising(best.contrast):
-            return Place("everywhere")
+            return Whereabouts("everywhere")
         best = self._with_second_term(best)
         if best.contrast.score[0] < _STANDS_OUT:
-            return Place("everywhere")
+            return Whereabouts("everywhere")
         for at, term in enumerate(best.terms):
             if term.value is None:
                 best = self._with_exact_edges(best, at)
-        return Place(_scope(best.contrast), best.terms)
+        return Whereabouts(_scope(best.contrast), best.terms)
 
     def _contrasts(self, terms: Slice) -> Contrast:
         """Of each candidate together with the terms."""

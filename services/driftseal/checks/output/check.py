@@ -23,7 +23,7 @@ from driftseal.checks.output.answers import (
 from driftseal.checks.output.label_sets import LabelSets, MembershipFeature, UnlistedLabelsFeature
 from driftseal.checks.output.policy import NumbersPolicy, OutputPolicy
 from driftseal.checks.output.result import LabelsNotInPolicy, OutputResult
-from driftseal.checks.output.revisions import Comparison, Revisions
+from driftseal.checks.output.revisions import CanaryTest, Revisions
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
 from driftseal.contracts.names import MISSING
@@ -125,7 +125,7 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
         )
 
 
-def _with_canaries(result: OutputResult, canaries: list[Comparison], alpha: float) -> OutputResult:
+def _with_canaries(result: OutputResult, canaries: list[CanaryTest], alpha: float) -> OutputResult:
     """Each is a feature of its own, so that a case of one revision hides no other."""
     effects = result.effects | {each.name: each.effect for each in canaries}
     drifted = [*result.finding_features, *(each.name for each in canaries)]

@@ -31,7 +31,7 @@ _FEWEST_IN_STRATUM = 5  # stable rows
 _QUANTILES = np.array([0.05, 0.2, 0.5, 0.8, 0.95])
 
 
-class Comparison(NamedTuple):
+class CanaryTest(NamedTuple):
     """Of one canary."""
 
     name: str  # as in "model_revision=v2"
@@ -51,14 +51,14 @@ class Revisions:
         self._reference = reference
         self._surrogate = surrogate
 
-    def findings(self, live: CodedRows, policy: RevisionsPolicy) -> list[Comparison]:
+    def findings(self, live: CodedRows, policy: RevisionsPolicy) -> list[CanaryTest]:
         return [
             each
             for each in self._compare(live)
             if each.p_value < policy.alpha and each.effect >= policy.minimum_effect
         ]
 
-    def _compare(self, live: CodedRows) -> Iterator[Comparison]:
+    def _compare(self, live: CodedRows) -> Iterator[CanaryTest]:
         if layout.MODEL_REVISION not in live.columns:
             return
         revisions = live.texts(layout.MODEL_REVISION)
@@ -87,7 +87,7 @@ class Revisions:
             )
             p_value = len(canaries) * _p_value(canary.errors, usual.errors, weights)
             cause = _cause(live, statement, canary)
-            yield Comparison(cause.feature, statement.effect, p_value, cause)
+            yield CanaryTest(cause.feature, statement.effect, p_value, cause)
 
     def _sample(self, live: CodedRows, own: Mask, outputs: Floats) -> _Sample:
         """Only rows with outputs, and with inputs that the surrogate knows."""
