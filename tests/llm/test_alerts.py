@@ -24,7 +24,7 @@ def with_logprobs(hour, count=80, confidence=1.0, model="helper", **settings):
 
 
 def timed(hour, table):
-    times = START + hour * HOUR + np.arange(len(table)) * 1_000_000
+    times = START + hour * HOUR + np.linspace(0, HOUR - 1, len(table)).astype(int)
     return table.append_column("time", pa.array(times, pa.timestamp("us", "UTC")))
 
 
@@ -52,7 +52,7 @@ def test_a_sudden_change_is_a_break(make, changes, feature):
 @pytest.mark.parametrize("responses", [80, 2])
 def test_a_case_that_stray_settings_hold_open_hides_no_other_model(without, responses):
     hotter = [with_logprobs(ORDINARY_HOURS + at, temperature=1.5) for at in range(3)]
-    swapped = with_logprobs(ORDINARY_HOURS + 3, responses, model="cheap-v0", temperature=1.5)
+    swapped = with_logprobs(ORDINARY_HOURS + 3, responses, 0.4, "cheap-v0", temperature=1.5)
     found = alerts(with_logprobs, [*hotter, swapped], without)
     assert any("stray_settings" in alert["features"] for alert in found)
     (named,) = [alert for alert in found if "cheap-v0" in alert["summary"]]

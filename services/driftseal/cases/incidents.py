@@ -9,6 +9,7 @@ from driftseal.cases.events import Entry, Happening, News
 from driftseal.cases.faults import KnownFault
 from driftseal.cases.store import CaseStore
 from driftseal.cases.update import Update
+from driftseal.checks.approval import is_model_feature
 from driftseal.contracts.names import BREAKS, COVERAGE
 
 _NAMED_SEGMENTS = 20
@@ -140,7 +141,15 @@ def _level(update: Update) -> int:
     return SEVERITIES.index(update.news.severity) + 1
 
 
-def _leads_first(update: Update) -> tuple[bool, int, float, str]:
-    """A break says what happened and when it ends, so it leads wherever there is one."""
+def _leads_first(update: Update) -> tuple[bool, bool, int, float, str]:
+    """A break says what happened and when it ends, so only another model's name goes before it."""
+    assert update.news
     case = update.case
-    return case.check != BREAKS, -_level(update), -(case.effect or 0), case.segment
+    names_a_model = any(map(is_model_feature, update.news.features))
+    return (
+        not names_a_model,
+        case.check != BREAKS,
+        -_level(update),
+        -(case.effect or 0),
+        case.segment,
+    )

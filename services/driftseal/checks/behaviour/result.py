@@ -14,7 +14,7 @@ BROKEN_JSON = "broken_json"
 STRAY_SETTINGS = "stray_settings"
 THE_REST = "the rest"  # the responses that a share leaves
 
-_OF_INPUTS = ("input_tokens", "cached_tokens", STRAY_SETTINGS)
+_OF_INPUTS = ("input_tokens", "cached_tokens")
 _SHARES = {
     "error": "calls fail",
     "interrupted": "streams end before the model has finished",

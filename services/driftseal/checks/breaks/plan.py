@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from driftseal.checks.breaks.series import Floats
 from driftseal.checks.check import FeatureColumns
 from driftseal.checks.features.vocabulary import seen_values
-from driftseal.contracts.names import OTHER
+from driftseal.contracts.names import ABSTAINED, FAILED, OTHER
 from driftseal.detectors.rank_correlation import coarse_ranks, octiles
 from driftseal.rows.vocabulary import Vocabulary
 
@@ -130,7 +130,8 @@ def _choose_partners(numbers: list[NumberPlan], columns: list[pa.ChunkedArray]) 
 
 def _category_plan(name: str, column: pa.ChunkedArray, segments: Sequence[str]) -> CategoryPlan:
     """It follows the commonest values, and each that is a segment."""
-    plan = CategoryPlan(name=name, known=seen_values(column), followed=[])
+    non_answers = [label for label in (ABSTAINED, FAILED) if column.index(label).as_py() >= 0]
+    plan = CategoryPlan(name=name, known=[*seen_values(column), *non_answers], followed=[])
     counts = plan.vocabulary().count(column).listed[:-1]
     commonest = np.argsort(-counts, kind="stable")[:_FOLLOWED_CATEGORIES].tolist()
     declared = [at for at, value in enumerate(plan.known) if value in segments]
