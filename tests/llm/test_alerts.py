@@ -48,6 +48,14 @@ def test_a_sudden_change_is_a_break(make, changes, feature):
     assert feature in found[0]["features"]
 
 
+def test_a_break_names_an_outcome_that_the_baseline_never_had():
+    def whole_answers(hour):
+        return answers(hour, cut_off=0)
+
+    (alert,) = alerts(whole_answers, [answers(ORDINARY_HOURS, cut_off=0.3)])
+    assert (alert["kind"], "cut_off" in alert["summary"]) == ("break", True)
+
+
 @pytest.mark.parametrize("without", [None, "breaks"])
 @pytest.mark.parametrize("responses", [80, 2])
 def test_a_case_that_stray_settings_hold_open_hides_no_other_model(without, responses):

@@ -11,6 +11,7 @@ from driftseal.cases.store import CaseStore
 from driftseal.cases.update import Update
 from driftseal.checks.approval import is_model_feature
 from driftseal.contracts.names import BREAKS, COVERAGE
+from driftseal.rows import layout
 
 _NAMED_SEGMENTS = 20
 _SHARED_BY_MONITORS = (BREAKS, COVERAGE, OVERDUE)  # checks whose cause may lie upstream of many
@@ -142,12 +143,13 @@ def _level(update: Update) -> int:
 
 
 def _leads_first(update: Update) -> tuple[bool, bool, int, float, str]:
-    """A break says what happened and when it ends, so only another model's name goes before it."""
+    """A model or revision at fault says what to roll back. Else a break says what happened."""
     assert update.news
     case = update.case
-    names_a_model = any(map(is_model_feature, update.news.features))
+    names_revision = layout.MODEL_REVISION in update.news.slice
+    names_model = any(map(is_model_feature, update.news.features))
     return (
-        not names_a_model,
+        not (names_revision or names_model),
         case.check != BREAKS,
         -_level(update),
         -(case.effect or 0),

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from driftseal.checks.behaviour.result import THE_REST
 from driftseal.checks.breaks.series import Floats
 from driftseal.checks.check import FeatureColumns
 from driftseal.checks.features.vocabulary import seen_values
@@ -130,8 +131,11 @@ def _choose_partners(numbers: list[NumberPlan], columns: list[pa.ChunkedArray]) 
 
 def _category_plan(name: str, column: pa.ChunkedArray, segments: Sequence[str]) -> CategoryPlan:
     """It follows the commonest values, and each that is a segment."""
-    non_answers = [label for label in (ABSTAINED, FAILED) if column.index(label).as_py() >= 0]
-    plan = CategoryPlan(name=name, known=[*seen_values(column), *non_answers], followed=[])
+    known = seen_values(column)
+    known += [label for label in (ABSTAINED, FAILED) if column.index(label).as_py() >= 0]
+    if known == [THE_REST]:  # an LLM's share, such as "refusal", that the baseline never shows
+        known.append(name)
+    plan = CategoryPlan(name=name, known=known, followed=[])
     counts = plan.vocabulary().count(column).listed[:-1]
     commonest = np.argsort(-counts, kind="stable")[:_FOLLOWED_CATEGORIES].tolist()
     declared = [at for at, value in enumerate(plan.known) if value in segments]

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 
 from driftseal.checks.approval import is_model_feature
 from driftseal.checks.behaviour.result import BROKEN_JSON, STRAY_SETTINGS, TOOL, series_of
+from driftseal.checks.output.answers import CONFIDENCE, LABEL, LIKELIEST_CLASS, SCORE
+from driftseal.contracts.names import BREAKS, VOLUME
+from driftseal.detectors.topk import FEATURES
+from driftseal.rows.layout import MODEL_REVISION
 
 ATLAS_PREFIX = "AML."
 
@@ -35,14 +39,17 @@ _OTHER_MODEL = ("AML.T0010", "LLM04:2026")
 _STEERING = ("AML.T0051", "AML.T0054", "LLM01:2026")
 _TOOL_USE = ("AML.T0053", "AML.T0051", "LLM03:2026", "LLM01:2026")
 _CONSUMPTION = ("AML.T0034", "AML.T0029", "LLM06:2026")
+_VECTORS = ("AML.T0020", "AML.T0043", "LLM09:2026", "LLM05:2026", "ML02:2023")
 _OUTAGE = ("AML.T0029", "LLM06:2026")
 
 _BY_CHECK = {
     "coverage": ("AML.T0029",),
+    "breaks": ("AML.T0031", "AML.T0043", "AML.T0029", "ML08:2023", "ML01:2023"),
     "input": ("AML.T0031", "AML.T0043", "AML.T0020", "ML08:2023", "ML01:2023", "ML02:2023"),
     "output": ("AML.T0031", "AML.T0015", "AML.T0020", "AML.T0076", "ML08:2023", "ML02:2023"),
     "topk": ("AML.T0076", "AML.T0031", "AML.T0010", "LLM05:2026", "LLM04:2026"),
-    "embedding": ("AML.T0020", "AML.T0043", "LLM09:2026", "LLM05:2026", "ML02:2023"),
+    "embedding": _VECTORS,
+    "embeddings": _VECTORS,
     "ood": ("AML.T0043", "AML.T0015", "ML01:2023"),
 }
 _BY_BEHAVIOUR = {
@@ -56,6 +63,13 @@ _BY_BEHAVIOUR = {
     BROKEN_JSON: ("AML.T0031", "LLM10:2026"),
     STRAY_SETTINGS: (),
 }
+# The check whose threats fit a break, by the start of its feature's name. Any other is an input.
+_BROKEN_CHECKS = {
+    VOLUME: "coverage",
+    **dict.fromkeys((LABEL, SCORE, CONFIDENCE, LIKELIEST_CLASS, "probability", "output"), "output"),
+    **dict.fromkeys(FEATURES, "topk"),
+    "embedding": "embedding",
+}
 
 
 def threats_of(check: str, features: Sequence[str]) -> dict[str, str]:
@@ -64,6 +78,10 @@ def threats_of(check: str, features: Sequence[str]) -> dict[str, str]:
 
 
 def _of_feature(check: str, feature: str) -> tuple[str, ...]:
+    if check == BREAKS:
+        check = _BROKEN_CHECKS.get(feature.partition(".")[0], "input")
+    if check == "output" and feature.startswith(f"{MODEL_REVISION}="):
+        return ("AML.T0076", "AML.T0010", "AML.T0031")
     if check in ("behaviour", "topk") and is_model_feature(feature):
         return _OTHER_MODEL
     if check != "behaviour":
