@@ -57,10 +57,12 @@ class Stack:
         tables = [pq.read_table(self.site.settings.home / "evidence" / path) for path in paths]
         return pa.concat_tables(tables, promote_options="default").to_pylist()
 
-    def case_naming(self, feature):
+    def case_of(self, check):
         def find():
             cases = self.site.json("cases", "--all")
-            return next((case for case in cases if feature in case["features"]), None)
+            return next(
+                (case for case in cases if case["check"] == check and case["features"]), None
+            )
 
         return eventually(find, 30)
 

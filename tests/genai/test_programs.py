@@ -52,7 +52,7 @@ def assert_reaches_a_case(stack, made, model="helper-1"):
     assert {row["categorical.llm.model"] for row in answered} == {model}
     tokens = {row["id"]: row["numeric.llm.output_tokens"] for row in answered}
     assert tokens == {call.id: call.output_tokens for call in made if call.outcome != "error"}
-    assert stack.case_naming("cut_off")["check"] == "behaviour"
+    assert "cut_off" in stack.case_of("behaviour")["features"]
     stack.assert_no_text_is_kept()
 
 

@@ -9,6 +9,7 @@ from driftseal.cases.events import Entry, Happening, News
 from driftseal.cases.faults import KnownFault
 from driftseal.cases.store import CaseStore
 from driftseal.cases.update import Update
+from driftseal.checks.approval import is_model_feature
 from driftseal.contracts.names import BREAKS, COVERAGE
 from driftseal.rows import layout
 
@@ -142,11 +143,13 @@ def _level(update: Update) -> int:
 
 
 def _leads_first(update: Update) -> tuple[bool, bool, int, float, str]:
-    """A revision at fault says what to roll back. Else a break says what happened, and its end."""
+    """A model or revision at fault says what to roll back. Else a break says what happened."""
+    assert update.news
     case = update.case
-    names_revision = update.news is not None and layout.MODEL_REVISION in update.news.slice
+    names_revision = layout.MODEL_REVISION in update.news.slice
+    names_model = any(map(is_model_feature, update.news.features))
     return (
-        not names_revision,
+        not (names_revision or names_model),
         case.check != BREAKS,
         -_level(update),
         -(case.effect or 0),
