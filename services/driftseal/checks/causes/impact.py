@@ -164,7 +164,8 @@ def _mean_move(prediction: Prediction, column: str, codes: Places) -> float:
 def _draws(shares: Floats, count: int) -> Places:
     """So many codes in these proportions, lowest first."""
     totals = shares.cumsum()
-    return totals.searchsorted((np.arange(count) + 0.5) / count * totals[-1])
+    codes: Places = totals.searchsorted((np.arange(count) + 0.5) / count * totals[-1])
+    return codes
 
 
 def _scattered(count: int) -> Places:
