@@ -57,7 +57,8 @@ def watch(site, create):
                     list(producer.observe_llm(create(**asked), asked, time=time))
         site.settled(MONITOR, WINDOW * len(HOURS))
     for hour, name in enumerate(HOURS):
-        print(name, {each["check"]: each["finding_status"] for each in site.results(MONITOR, hour)})
+        for result in site.results(MONITOR, hour):
+            print(f"{name}: {result['check']}", result["finding_status"], result.get("readings", ""))
     for case in site.json("cases"):
         print("Case:", case["check"], case["severity"], case["summary"])
     assert MARKER.encode() not in every_file(site, "home") + every_table(site)

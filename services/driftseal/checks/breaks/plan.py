@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from driftseal.checks.behaviour.result import THE_REST
 from driftseal.checks.breaks.series import Floats
 from driftseal.checks.check import FeatureColumns
 from driftseal.checks.features.vocabulary import seen_values
-from driftseal.contracts.names import OTHER
+from driftseal.contracts.names import ABSTAINED, FAILED, OTHER
 from driftseal.detectors.rank_correlation import coarse_ranks, octiles
 from driftseal.rows.vocabulary import Vocabulary
 
@@ -130,7 +131,11 @@ def _choose_partners(numbers: list[NumberPlan], columns: list[pa.ChunkedArray]) 
 
 def _category_plan(name: str, column: pa.ChunkedArray, segments: Sequence[str]) -> CategoryPlan:
     """It follows the commonest values, and each that is a segment."""
-    plan = CategoryPlan(name=name, known=seen_values(column), followed=[])
+    known = seen_values(column)
+    known += [label for label in (ABSTAINED, FAILED) if column.index(label).as_py() >= 0]
+    if known == [THE_REST]:  # an LLM's share, such as "refusal", that the baseline never shows
+        known.append(name)
+    plan = CategoryPlan(name=name, known=known, followed=[])
     counts = plan.vocabulary().count(column).listed[:-1]
     commonest = np.argsort(-counts, kind="stable")[:_FOLLOWED_CATEGORIES].tolist()
     declared = [at for at, value in enumerate(plan.known) if value in segments]
