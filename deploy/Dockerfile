@@ -4,6 +4,9 @@ COPY . /source
 RUN /opt/driftseal/bin/pip install --no-cache-dir -c /source/deploy/requirements.txt /source
 
 FROM python:3.13-slim
+# LightGBM needs it.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/driftseal /opt/driftseal
 # A new volume takes the owner of the folder that it covers.
 RUN useradd --uid 10001 --home-dir /var/lib/driftseal driftseal \

@@ -24,14 +24,24 @@ from tests.support.site import Site
 BASELINE = 60
 WINDOW = 30
 COUNTRIES = ("France", "Japan", "Peru", "Kenya", "Norway", "Egypt", "Canada", "Nepal", "Chile")
-BINDING = {"provider": "llama.cpp", "tokenizer": "smollm", "api_version": "v1", "logprobs_mode": "raw"}
+BINDING = {
+    "provider": "llama.cpp",
+    "tokenizer": "smollm",
+    "api_version": "v1",
+    "logprobs_mode": "raw",
+}
 SETTINGS = {"model": "smollm", "temperature": 0.3, "logprobs": True, "top_logprobs": 5}
 HOURS = {"unchanged": 32, "max_tokens lowered to 4": 4}
 
 
 def request(max_tokens):
-    question = f"{MARKER}. Answer in one sentence. What is the capital of {random.choice(COUNTRIES)}?"
-    return SETTINGS | {"messages": [{"role": "user", "content": question}], "max_tokens": max_tokens}
+    question = (
+        f"{MARKER}. Answer in one sentence. What is the capital of {random.choice(COUNTRIES)}?"
+    )
+    return SETTINGS | {
+        "messages": [{"role": "user", "content": question}],
+        "max_tokens": max_tokens,
+    }
 
 
 def is_ready(url):
@@ -58,7 +68,9 @@ def watch(site, create):
         site.settled(MONITOR, WINDOW * len(HOURS))
     for hour, name in enumerate(HOURS):
         for result in site.results(MONITOR, hour):
-            print(f"{name}: {result['check']}", result["finding_status"], result.get("readings", ""))
+            print(
+                f"{name}: {result['check']}", result["finding_status"], result.get("readings", "")
+            )
     for case in site.json("cases"):
         print("Case:", case["check"], case["severity"], case["summary"])
     assert MARKER.encode() not in every_file(site, "home") + every_table(site)
@@ -68,7 +80,19 @@ def main(server, model):
     random.seed(0)
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    command = [server, "-m", model, "--alias", "smollm", "--port", str(port), "-t", "1", "-c", "512"]
+    command = [
+        server,
+        "-m",
+        model,
+        "--alias",
+        "smollm",
+        "--port",
+        str(port),
+        "-t",
+        "1",
+        "-c",
+        "512",
+    ]
     with tempfile.TemporaryDirectory() as folder:
         site = Site(folder).set_up()
         with running([*command, "--host", "127.0.0.1", "-np", "1"], site.folder / "llama.log"):

@@ -64,4 +64,5 @@ def print_cases(found: Sequence[Case]) -> None:
 
 
 def _has_lead_among(case: Case, by_id: Mapping[int, Case]) -> bool:
-    return case.led_by in by_id and case.is_with(by_id[case.led_by])
+    lead = by_id.get(case.led_by or 0)
+    return lead is not None and case.is_with(lead)

@@ -132,7 +132,9 @@ class _Fit:
             noise: Floats = np.sqrt(np.nanmean(squares, axis=0))
 
         summaries = self._summaries
-        is_level = summaries.of_statistics("low", "middle", "high", "mean", "size", "spread", "correlation")
+        is_level = summaries.of_statistics(
+            "low", "middle", "high", "mean", "size", "spread", "correlation"
+        )
         noise[is_level & np.isnan(noise)] = _SPARSE_NOISE
         noise[~is_level] = np.fmax(noise[~is_level], NOISE_OF_A_SHARE)
         # A sample's rows are no neighbours. The mean of steps varies about as a spread does.
@@ -204,7 +206,7 @@ class _Fit:
         memory = Memory.blank(len(noise))
         is_whole = len(windows.numbers) == len(self._history.sizes)
         run = slice(None) if is_whole else slice(-_LAST_WINDOWS, None)
-        sizes = []
+        sizes: list[Floats] = []
         limits = []
         for values, counts in zip(windows.values[run], windows.counts[run], strict=True):
             moves = tracker.judge(memory, values, counts)
