@@ -1,6 +1,7 @@
 """Numbers, shares and names, as people write them."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER, REST
 
@@ -46,6 +47,11 @@ def shares(counts: Sequence[float]) -> list[float]:
     """Each count over their sum. All are 0 if the sum is."""
     total = sum(counts) or 1
     return [count / total for count in counts]
+
+
+def moment(time: datetime) -> str:
+    """With seconds only where it has any."""
+    return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
 
 
 def category(value: str) -> str:

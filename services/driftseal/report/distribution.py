@@ -1,18 +1,13 @@
 """One feature's reference and live distributions, overlaid."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from driftseal.checks.result import Chart
-from driftseal.contracts.spelling import (
-    category,
-    counted,
-    distinct_numbers,
-    percent,
-    shares,
-    shortened,
-)
+from driftseal.contracts.spelling import category, counted, distinct_numbers, percent, shares
+from driftseal.report import labels
 from driftseal.report.svg import across, caption, element, figure, legend, rule, tooltip
 
 # In pixels from the top
@@ -20,92 +15,153 @@ _LEGEND_LINE = 11
 _TOP = 24
 _FLOOR = 128
 
-# A category's row has its name, then its bars, then its two shares.
+_TOWERS = 5  # a bin with this many times the rows of any other is cut, or it would hide them
+_CUT_HEIGHT = 1.3  # times the tallest of the others
+_FEW_WHOLE_NUMBERS = 8  # bins of fractions are never so few
+
+# A row has its name, then its bars, then its two shares. A long name takes a line above them.
 _ROW_HEIGHT = 20
+_NAME_HEIGHT = 16
 _MOST_ROWS = 8
-_LONGEST_NAME = 17
-_LETTER_WIDTH = 0.022  # as a share of the chart's width
-_BARS_END = 0.7
+_NARROWEST_CHART = 300  # in pixels
+_WIDEST_NAME_BESIDE = 110
+_BARS_END = 0.66
 
 
-def distribution(chart: Chart, name: str) -> Markup:
-    """`chart` is one of a result's `charts`. Sides are drawn as shares, so sizes may differ."""
+class Row(NamedTuple):
+    """One kind of value, with its share of each side."""
+
+    name: str
+    before: float
+    after: float
+    description: str = ""
+
+
+def distribution(chart: Chart, name: str, gap: Row | None = None) -> Markup:
+    """`chart` is one of a result's `charts`. Sides are drawn as shares, so sizes may differ.
+
+    `gap` is a change in the missing or invalid values, for which a histogram has no bin.
+    """
     label = f"{name}: reference and live distributions"
-    return _histogram(chart, label) if "edges" in chart else _bars(chart, label)
+    if "edges" not in chart:
+        return _bars(chart, label)
+    if gap is None:
+        return _histogram(chart, label, [_legend()])
+    present = Row("(the rest)", 1 - gap.before, 1 - gap.after)
+    gap_chart = _rows([gap, present], f"{name}: {gap.name} values", "")
+    return gap_chart + _histogram(chart, label, [caption("usable values", 0, _LEGEND_LINE)])
 
 
-def _histogram(chart: Chart, label: str) -> Markup:
+def _histogram(chart: Chart, label: str, heading: list[Markup]) -> Markup:
     edges = distinct_numbers(chart["edges"])
     before = shares(chart["reference"])
     after = shares(chart["live"])
-    tallest = max(before + after)
+    *_, second, tallest = sorted(map(max, before, after))
+    is_cut = 0 < _TOWERS * second < tallest and _has_moved_beside_the_tallest(before, after)
+    top = _CUT_HEIGHT * second if is_cut else tallest
     width = 1 / len(before)
-    scale = (_FLOOR - _TOP) / (tallest or 1)
+    scale = (_FLOOR - _TOP) / (top or 1)
 
     def bar(kind: str, at: int, share: float, inset: float) -> Markup:
-        height = max(1.0, share * scale) if share else 0
+        height = max(1.0, min(share, top) * scale) if share else 0
         left = across((at + inset) * width)
         span = across((1 - 2 * inset) * width)
         return element("rect", kind, x=left, y=_FLOOR - height, width=span, height=height)
 
-    parts = [_legend(), caption(f"tallest bar {percent(tallest)}", 1, _LEGEND_LINE)]
+    remark = f"tallest bar {percent(tallest)}" + (", cut" if is_cut else "")
+    parts = [*heading, caption(remark, 1, _LEGEND_LINE)]
     inner = [f"{low} to {high}" for low, high in pairwise(edges)] or edges
     for at, name in enumerate([f"under {edges[0]}", *inner, f"over {edges[-1]}"]):
         reference = bar("reference", at, before[at], inset=0.04)
         live = bar("live", at, after[at], inset=0.27)
-        parts.append(element("g", "", _tooltip(chart, at, name), reference, live))
-    return figure(label, _FLOOR + 20, *parts, *_axis(edges, width))
+        parts.append(element("g", "", tooltip(_counts(chart, at, name)), reference, live))
+    if is_cut:
+        parts.append(rule("cut", _TOP + 10))
+    names = _names_of_bins if _is_of_few_whole_numbers(chart["edges"]) else _names_of_edges
+    return figure(label, _FLOOR + 20, *parts, *_axis(width), *names(edges, width))
 
 
-def _axis(edges: list[str], bin_width: float) -> list[Markup]:
-    """It names the first, middle and last edges, and marks off the bins that lie beyond them."""
-    parts = [rule("axis", _FLOOR)]
+def _has_moved_beside_the_tallest(before: list[float], after: list[float]) -> bool:
+    """Whether the tallest bin is much the same on both sides, so that the news is elsewhere."""
+    both = max(zip(before, after, strict=True), key=max)
+    return min(both) > max(both) / 2
+
+
+def _is_of_few_whole_numbers(edges: list[float]) -> bool:
+    are_consecutive = all(high - low == 1 and low % 1 == 0 for low, high in pairwise(edges))
+    return are_consecutive and 2 < len(edges) <= _FEW_WHOLE_NUMBERS + 1
+
+
+def _axis(bin_width: float) -> list[Markup]:
+    """It marks off the bins that lie beyond the edges."""
+    sides = across(bin_width), across(1 - bin_width)
+    marks = [element("line", "edge", x1=x, x2=x, y1=_TOP, y2=_FLOOR + 4) for x in sides]
+    return [rule("axis", _FLOOR), *marks]
+
+
+def _names_of_edges(edges: list[str], bin_width: float) -> list[Markup]:
+    """The first, middle and last."""
     last = len(edges) - 1
-    for at in sorted({0, last // 2, last}):
-        place = (at + 1) * bin_width if last else 0.5
-        parts.append(caption(edges[at], place, _FLOOR + 15))
-    for x in (across(bin_width), across(1 - bin_width)):
-        parts.append(element("line", "edge", x1=x, x2=x, y1=_TOP, y2=_FLOOR + 4))
-    return parts
+    return [
+        caption(edges[at], (at + 1) * bin_width if last else 0.5, _FLOOR + 15)
+        for at in sorted({0, last // 2, last})
+    ]
+
+
+def _names_of_bins(edges: list[str], bin_width: float) -> list[Markup]:
+    """Each whole number stands under its own bar."""
+    names = ["less", *edges[:-1], "more"]
+    return [caption(name, (at + 0.5) * bin_width, _FLOOR + 15) for at, name in enumerate(names)]
 
 
 def _bars(chart: Chart, label: str) -> Markup:
     before = shares(chart["reference"])
     after = shares(chart["live"])
     most_moved_first = sorted(range(len(before)), key=lambda at: -abs(after[at] - before[at]))
-    shown = sorted(most_moved_first[:_MOST_ROWS], key=lambda at: -before[at])
-    names = {at: category(chart["categories"][at]) for at in shown}
-    longest_name = max(map(len, names.values()), default=0)
-    left = _LETTER_WIDTH * (2 + min(_LONGEST_NAME, longest_name))
-    largest = max((max(before[at], after[at]) for at in shown), default=0)
+    rows = []
+    for at in sorted(most_moved_first[:_MOST_ROWS], key=lambda at: -before[at]):
+        name = category(chart["categories"][at])
+        rows.append(Row(name, before[at], after[at], _counts(chart, at, name)))
+    remark = f"the {len(rows)} that moved most" if len(rows) < len(before) else ""
+    return _rows(rows, label, remark)
+
+
+def _rows(rows: list[Row], label: str, remark: str) -> Markup:
+    names = labels.fitted([row.name for row in rows], _NARROWEST_CHART)
+    widest = max(map(labels.width, names), default=0)
+    is_stacked = widest > _WIDEST_NAME_BESIDE
+    left = 0 if is_stacked else (widest + 8) / _NARROWEST_CHART
+    drop = _NAME_HEIGHT if is_stacked else 0
+    largest = max((max(row.before, row.after) for row in rows), default=0)
     scale = (_BARS_END - left) / (largest or 1)
 
     def bar(kind: str, top: int, share: float, height: int) -> Markup:
         width = max(0.003, share * scale) if share else 0
-        y = top + (_ROW_HEIGHT - height) / 2
+        y = top + drop + (_ROW_HEIGHT - height) / 2
         return element("rect", kind, x=across(left), y=y, width=across(width), height=height)
 
-    def row(at: int, top: int) -> Markup:
+    def drawn(row: Row, name: str, top: int) -> Markup:
         return element(
             "g",
             "",
-            _tooltip(chart, at, names[at]),
-            caption(shortened(names[at], _LONGEST_NAME), 0, top + 14, "name"),
-            bar("reference", top, before[at], height=16),
-            bar("live", top, after[at], height=7),
-            caption(f"{percent(before[at])} → {percent(after[at])}", 1, top + 14),
+            tooltip(row.description or row.name),
+            caption(name, 0, top + 14, "name"),
+            bar("reference", top, row.before, height=16),
+            bar("live", top, row.after, height=7),
+            caption(f"{percent(row.before)} → {percent(row.after)}", 1, top + drop + 14),
         )
 
-    parts = [row(at, _TOP + place * _ROW_HEIGHT) for place, at in enumerate(shown)]
-    if len(shown) < len(before):
-        parts.append(caption(f"the {len(shown)} that moved most", 1, _LEGEND_LINE))
-    return figure(label, _TOP + len(shown) * _ROW_HEIGHT + 2, _legend(), *parts)
+    pitch = _ROW_HEIGHT + drop
+    parts = [drawn(row, names[at], _TOP + at * pitch) for at, row in enumerate(rows)]
+    if remark:
+        parts.append(caption(remark, 1, _LEGEND_LINE))
+    return figure(label, _TOP + len(rows) * pitch + 2, _legend(), *parts)
 
 
 def _legend() -> Markup:
     return legend(_LEGEND_LINE, "reference", "live")
 
 
-def _tooltip(chart: Chart, at: int, name: str) -> Markup:
+def _counts(chart: Chart, at: int, name: str) -> str:
     reference = counted(chart["reference"][at], "row")
-    return tooltip(f"{name}: {reference} in the reference, {chart['live'][at]:,} live")
+    return f"{name}: {reference} in the reference, {chart['live'][at]:,} live"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+from driftseal.checks.features.result import ShareChanged
 from driftseal.checks.reasons import TooFewRows
 from driftseal.checks.result import Chart, FeatureFigures, Result
 from driftseal.contracts.names import BREAKS, OTHER, REST
@@ -15,6 +16,7 @@ from driftseal.contracts.spelling import (
     shares,
     shortened,
 )
+from driftseal.report.distribution import Row
 from driftseal.report.words import STATES, State
 
 _DISTRIBUTION = "distribution"
@@ -33,6 +35,7 @@ class FeatureReport:
     sentence: str
     chart: Chart | None
     within_ordinary: bool = False  # it is clean, though it changed beyond chance
+    gap: Row | None = None  # its missing or invalid values, where their share is what was found
 
     @property
     def rank(self) -> tuple[int, bool, float]:
@@ -95,7 +98,21 @@ def _report(result: Result, name: str, figures: FeatureFigures) -> FeatureReport
         sentence=sentence,
         chart=result.charts.get(name),
         within_ordinary=state == "clean" and figures.get("within_ordinary", False),
+        gap=_gap(result, name, figures),
     )
+
+
+def _gap(result: Result, name: str, figures: FeatureFigures) -> Row | None:
+    found = result.explanations.get(name)
+    if isinstance(found, ShareChanged) and found.kind in ("missing", "invalid"):
+        return Row(f"({found.kind})", found.reference, found.live)
+    if "missing" not in figures.get("failed_tests", []):
+        return None
+    # The figures hold the size of the change and not its sign, so only one side may be possible.
+    live = figures.get("live_missing", 0) / (result.rows or 1)
+    change = figures.get("missing_rate_delta", 0)
+    possible = [share for share in (round(live - change, 5), live + change) if 0 <= share < 1]
+    return Row("(missing)", abs(possible[0]), live) if len(possible) == 1 else None
 
 
 def _state(result: Result, name: str, figures: FeatureFigures) -> State:

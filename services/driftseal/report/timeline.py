@@ -3,11 +3,11 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 
 from markupsafe import Markup
 
-from driftseal.contracts.spelling import number, shortened
+from driftseal.contracts.spelling import moment, number, shortened
 from driftseal.report.svg import across, caption, element, figure, legend, rule, tooltip
 from driftseal.report.words import STATES, State
 
@@ -16,6 +16,7 @@ _FLOOR = 112
 _MOST_BARS = 400  # past this, neighbours share a bar and the worst of them shows
 _MARK_LINES = 3
 _LONGEST_MARK = 24
+_CUT_BARS = "Hollow, cut short: a large but ordinary change."
 _FEWEST_SLOTS = 12  # so that a lone window is a bar and not a wall
 
 
@@ -54,7 +55,8 @@ def timeline(
     step = _points_per_bar(points, _MOST_BARS)
     bars = thinned(points, _MOST_BARS)
     width = 1 / max(len(bars), _FEWEST_SLOTS)
-    highest = max([threshold or 0, *(point.value or 0 for point in bars)])
+    ceiling = _ceiling_of_clean(bars)
+    highest = max([threshold or 0, *(_shown_value(point, ceiling) for point in bars)])
     scale = (_FLOOR - _TOP) / (highest or 1)
 
     has_waiting = any(point.state == "waiting" for point in bars)
@@ -66,7 +68,7 @@ def timeline(
             first_bar = held[0] // step
             last_bar = held[-1] // step
             parts.append(_column("case", first_bar * width, (last_bar + 1 - first_bar) * width))
-    parts += [_bar(point, name, at * width, width, scale) for at, point in enumerate(bars)]
+    parts += [_bar(point, name, at * width, width, scale, ceiling) for at, point in enumerate(bars)]
     marked = [(at // step * width, point.mark) for at, point in enumerate(points) if point.mark]
     parts += [_mark(text, left, line % _MARK_LINES) for line, (left, text) in enumerate(marked)]
     parts.append(rule("axis", _FLOOR))
@@ -76,7 +78,25 @@ def timeline(
     elif highest:
         parts += [rule("edge", _TOP), _level(number(highest, 2), _TOP)]
     parts += _dates(points, len(bars) * width)
-    return figure(f"{name}, window by window", _FLOOR + 20, *parts)
+    height = _FLOOR + 20
+    if any(_is_cut(point, ceiling) for point in bars):
+        parts.append(caption(_CUT_BARS, 0, height + 11))
+        height += 16
+    return figure(f"{name}, window by window", height, *parts)
+
+
+def _ceiling_of_clean(points: Sequence[Point]) -> float:
+    """A season can move a clean window far, but no clean bar may stand over a drifting one."""
+    found = [point.value for point in points if point.state == "drifting" and point.value]
+    return min(found, default=math.inf)
+
+
+def _is_cut(point: Point, ceiling: float) -> bool:
+    return point.state == "clean" and (point.value or 0) > ceiling
+
+
+def _shown_value(point: Point, ceiling: float) -> float:
+    return ceiling if _is_cut(point, ceiling) else point.value or 0
 
 
 def thinned(points: Sequence[Point], most: int) -> list[Point]:
@@ -120,15 +140,17 @@ def _column(kind: str, left: float, width: float) -> Markup:
     return element("rect", kind, x=across(left), y=_TOP - 4, width=across(width), height=height)
 
 
-def _bar(point: Point, name: str, left: float, width: float, scale: float) -> Markup:
-    when = point.label or f"{point.start:%Y-%m-%d %H:%M}"
+def _bar(
+    point: Point, name: str, left: float, width: float, scale: float, ceiling: float
+) -> Markup:
+    when = point.label or moment(point.start)
     description = f"{when}: {point.state}"
     if point.value is not None:
         description += f", {name} {number(point.value, 3)}"
-    height = max(3.0, (point.value or 0) * scale)
+    height = max(3.0, _shown_value(point, ceiling) * scale)
     bar = element(
         "rect",
-        point.state,
+        "ordinary" if _is_cut(point, ceiling) else point.state,
         x=across(left + width * 0.1),
         y=_FLOOR - height,
         width=across(width * 0.8),
@@ -144,14 +166,15 @@ def _dates(points: Sequence[Point], filled: float) -> list[Markup]:
     """As many as there is room for. `filled` is the share of the width that has bars."""
     if not points:
         return []
-    named = [(0.0, points[0])]
-    if filled > 0.99:
-        named += [(0.5, points[len(points) // 2]), (1.0, points[-1])]
-    elif filled > 0.4:
-        named.append((filled, points[-1]))
-    are_whole_days = all(point.start.hour == point.start.minute == 0 for point in points)
-    form = "%Y-%m-%d" if are_whole_days else "%Y-%m-%d %H:%M"
-    captions = []
-    for place, point in named:
-        captions.append(caption(point.label or point.start.strftime(form), place, _FLOOR + 15))
-    return captions
+    are_whole_days = all(point.start.time() == time.min for point in points)
+
+    def name(point: Point) -> str:
+        return point.label or (f"{point.start:%Y-%m-%d}" if are_whole_days else moment(point.start))
+
+    y = _FLOOR + 15
+    first = name(points[0])
+    last = name(points[-1])
+    if filled < 0.99:
+        return [caption(first if len(points) == 1 else f"{first} to {last}", 0, y)]
+    middle = caption(name(points[len(points) // 2]), 0.5, y, "tick optional")
+    return [caption(first, 0, y), middle, caption(last, 1, y)]
