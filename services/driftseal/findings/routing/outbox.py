@@ -34,10 +34,15 @@ class Health(BaseModel):
 
     @property
     def failing(self) -> bool:
-        """Whether an attempt has failed since the oldest waiting event was queued."""
+        """Whether an attempt has failed since the last delivery, or while an event has waited.
+
+        The wait alone does not tell, since each heartbeat replaces the one that failed.
+        """
         if self.waiting_since is None or self.failed_at is None:
             return False
-        return self.failed_at >= self.waiting_since
+        if self.delivered_at is None:
+            return True
+        return self.failed_at >= min(self.waiting_since, self.delivered_at)
 
 
 def unrouted(connection: Connection) -> Sequence[Row[Any]]:
@@ -103,9 +108,14 @@ def record_attempt(
         changes["failures"] = destinations.c.failures + max(1, len(refused))
         changes["failed_at"] = now
         changes["error"] = error
+    enrol(connection, name)
+    connection.execute(update(destinations).filter_by(name=name).values(changes))
+
+
+def enrol(connection: Connection, name: str) -> None:
+    """Lists the destination, if it is not listed yet."""
     first_row = {"name": name, "delivered": 0, "failures": 0}
     connection.execute(insert(connection, destinations).on_conflict_do_nothing(), first_row)
-    connection.execute(update(destinations).filter_by(name=name).values(changes))
 
 
 def _postpone(connection: Connection, row: Row[Any], now: datetime) -> None:
@@ -116,7 +126,7 @@ def _postpone(connection: Connection, row: Row[Any], now: datetime) -> None:
 
 
 def health(connection: Connection) -> list[Health]:
-    """Of each destination that has had an event, by name. Unrouted events count as `NOT_ROUTED`."""
+    """Of each destination, by name. Unrouted events count as `NOT_ROUTED`."""
     rows = connection.execute(select(destinations)).mappings()
     by_name = {row["name"]: Health(**row) for row in rows}
     waiting = select(outbox.c.destination, func.count(), func.min(outbox.c.queued_at))

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, delete, update
 
-from driftseal.findings.routing.outbox import NOT_ROUTED, health, record_attempt
+from driftseal.findings.routing.outbox import NOT_ROUTED, enrol, health, record_attempt
 from driftseal.infra.database.tables import destinations, outbox
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,9 @@ _REMOVED = (
 
 
 def tidy(connection: Connection, configured: Collection[str], now: datetime) -> None:
-    """Shows a removed destination as failing for a day, and then drops it and its events."""
+    """Lists new destinations. A removed one shows as failing for a day, and is then dropped."""
+    for name in configured:
+        enrol(connection, name)
     returned = update(destinations).where(
         destinations.c.name.in_(configured), destinations.c.is_removed
     )
