@@ -12,7 +12,7 @@ from driftseal.policy.severity import Severity
 
 Happening = Literal[
     "opened", "recurred", "worsened", "continued", "recovered", "woke",
-    "claimed", "released", "snoozed", "resolved", "reopened", "commented",
+    "claimed", "released", "snoozed", "resolved", "reopened", "commented", "undone",
 ]  # fmt: skip
 
 

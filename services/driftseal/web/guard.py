@@ -93,7 +93,7 @@ def is_api(request: Request) -> bool:
 def require_csrf_token(request: Request, given: str) -> None:
     """Raises `Forbidden` unless `given` is this session's token."""
     if not hmac.compare_digest(given.encode(errors="replace"), request.state.csrf.encode()):
-        raise Forbidden("this form is out of date: load the page again")
+        raise Forbidden("this form is out of date, as after a new sign-in")
 
 
 def _bearer_token(request: Request) -> str:

@@ -60,6 +60,8 @@ def to_line(finding: Finding) -> str:
 def _change(change: Change, site_url: str, details: dict[str, Any]) -> Finding:
     case = change.case
     activity = _ACTIVITIES.get(change.action, "Update")
+    if change.action == "undone" and case.status == "resolved":
+        activity = "Close"
     status_id, status = _STATUSES[case.status if case.active else "resolved"]
     evidence = case.model_dump(mode="json", include=_EVIDENCE_FIELDS)
     evidence["features"] = case.features[:_NAMED_FEATURES]

@@ -10,11 +10,19 @@ from driftseal.cases.case import Case, Resolution
 from driftseal.cases.events import Entry, Happening
 from driftseal.contracts.errors import Conflict, NotFound
 from driftseal.findings.triage.case_rows import lock
-from driftseal.findings.triage.history import record
+from driftseal.findings.triage.history import Origin, record
 from driftseal.infra.access import Principal
 from driftseal.infra.database.tables import cases
 
-Note = Annotated[str, Field(max_length=2_000, pattern=r"^[^\x00]*$")]
+LONGEST_NOTE = 2_000
+_BUTTONS = {
+    "new": ("claim", "snooze", "resolve"),
+    "claimed": ("release", "snooze", "resolve"),
+    "snoozed": ("claim", "resolve", "reopen"),
+    "resolved": ("reopen",),
+}
+
+Note = Annotated[str, Field(max_length=LONGEST_NOTE, pattern=r"^[^\x00]*$")]
 
 
 class _Action(BaseModel):
@@ -49,49 +57,60 @@ def act(
     connection: Connection, who: Principal, case_id: int, action: Action, now: datetime
 ) -> Case:
     """Returns the case afterwards. Raises `Forbidden`, `NotFound` or `Conflict`."""
+    case = lock_case(connection, who, case_id)
+    require_allowed(case, who, action.action)
+    return apply(connection, who, case, action, now)
+
+
+def lock_case(connection: Connection, who: Principal, case_id: int) -> Case:
+    """Raises `Forbidden` or `NotFound`."""
     who.require("triage")
     found = lock(connection, cases.c.id == case_id, who.scope.clause(cases.c.monitor))
     if not found:
         raise NotFound(f"there is no case {case_id}")
-    [case] = found
-    _require_allowed(case, who, action)
+    return found[0]
+
+
+def apply(
+    connection: Connection,
+    who: Principal,
+    case: Case,
+    action: Action,
+    now: datetime,
+    press: str | None = None,
+) -> Case:
+    """The case is locked, and the action is allowed. With `press`, it can be undone."""
     changed, happening, detail = _outcome(case, who, action, now)
     if changed == case and action.action != "comment":
         return case
     note = f"{detail} {action.note}".strip()
     entry = Entry(at=now, action=happening, actor=who.name, note=note or None)
-    return record(connection, changed, entry)
+    return record(connection, changed, entry, origin=Origin(press, case) if press else None)
 
 
-def act_on_incident(
-    connection: Connection, who: Principal, case_id: int, action: Action, now: datetime
-) -> None:
-    """As `act`, and the same for each case that stands under this one in the queue."""
-    in_scope = who.scope.clause(cases.c.monitor)
-    found = lock(connection, (cases.c.id == case_id) | (cases.c.led_by == case_id), in_scope)
-    before = next((case for case in found if case.id == case_id), None)
-    act(connection, who, case_id, action, now)
-    if before is None or action.action == "comment":
-        return
-    for case in found:
-        if case.is_with(before) and (case.status, case.assignee) == (
-            before.status,
-            before.assignee,
-        ):
-            act(connection, who, case.id, action, now)
+def offered(case: Case, who: Principal) -> list[str]:
+    """The actions that would change the case, and that this person may take."""
+    if not who.may("triage"):
+        return []
+    return [verb for verb in _BUTTONS[case.status] if not _refusal(case, who, verb)]
 
 
-def _require_allowed(case: Case, who: Principal, action: Action) -> None:
-    if action.action == "comment":
-        return
+def require_allowed(case: Case, who: Principal, verb: str) -> None:
+    refusal = _refusal(case, who, verb)
+    if refusal:
+        raise Conflict(refusal)
+
+
+def _refusal(case: Case, who: Principal, verb: str) -> str | None:
+    if verb == "comment":
+        return None
     if case.status == "resolved":
-        if action.action != "reopen":
-            raise Conflict(f"case {case.id} is resolved: reopen it first")
-        return
+        return None if verb == "reopen" else f"case {case.id} is resolved: reopen it first"
     is_claimed_by_another = case.assignee not in (None, who.name)
-    may_override = who.may("administer") and action.action != "claim"
+    may_override = who.may("administer") and verb != "claim"
     if is_claimed_by_another and not may_override:
-        raise Conflict(f"case {case.id} is claimed by {case.assignee}")
+        return f"case {case.id} is claimed by {case.assignee}"
+    return None
 
 
 def _outcome(
@@ -110,6 +129,8 @@ def _outcome(
             return case.but(assignee=who.name).awake(), "claimed", ""
         case Move(action="release"):
             return case.reopened(), "released", ""
+        case Move() if case.status == "resolved" and case.assignee != who.name:
+            return case.reopened(), "reopened", ""  # its last holder is done with it
         case Move():
             return case.awake(), "reopened", ""
         case _:

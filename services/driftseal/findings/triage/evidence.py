@@ -1,9 +1,10 @@
 """What stands behind a case: its run of windows, and one window's verified result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from driftseal.cases.case import Case
 from driftseal.checks.result import Result
@@ -37,12 +38,31 @@ def windows_around(connection: Connection, case: Case, sequence: int) -> list[Ro
     columns = results.c["sequence", "window_start", "finding_status", "effect"]
     query = (
         select(*columns, stored.scalar_subquery().label("stored"))
-        .filter_by(monitor=case.monitor, segment=case.segment, check_name=case.check)
+        .where(_is_of(case))
         .where(results.c.sequence.between(sequence - _WINDOWS_BEFORE, sequence + _WINDOWS_AFTER))
         .order_by(results.c.sequence)
     )
     newest = {row.window_start: row for row in connection.execute(query)}
     return [newest[start] for start in sorted(newest)]
+
+
+def beyond(connection: Connection, case: Case, shown: Sequence[int]) -> list[int | None]:
+    """The sequences of the case's nearest results before and after these."""
+    sequence = results.c.sequence
+    earlier = select(func.max(sequence)).where(_is_of(case), sequence < min(shown))
+    later = select(func.min(sequence)).where(_is_of(case), sequence > max(shown))
+    return [connection.scalar(earlier), connection.scalar(later)]
+
+
+def first_window(connection: Connection, case: Case) -> int | None:
+    """The sequence of the window with which its run began."""
+    newest = select(func.max(results.c.sequence)).where(_is_of(case))
+    return connection.scalar(newest.where(results.c.window_start == case.since))
+
+
+def _is_of(case: Case) -> ColumnElement[bool]:
+    is_its_check = (results.c.segment == case.segment) & (results.c.check_name == case.check)
+    return (results.c.monitor == case.monitor) & is_its_check
 
 
 def evidence_for(connection: Connection, archive: Archive, case: Case, sequence: int) -> Evidence:

@@ -2,31 +2,40 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, case, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, case, false, func, select, tuple_
 
 from driftseal.findings.triage.queue import Pattern, Words
 from driftseal.infra.access.scope import Scope
 from driftseal.infra.database.queries import NOT_RETIRED
 from driftseal.infra.database.tables import monitors, spans
 
-State = Literal["drifting", "unmeasured", "learning", "paused", "clean"]
+State = Literal["drifting", "unmeasured", "stale", "learning", "paused", "clean"]
 WORST_FIRST: tuple[State, ...] = get_args(State)
 
-# A monitor's state, as its index in WORST_FIRST.
-# It is clean only when its newest window was, and no case says otherwise.
+_STALE_AFTER = timedelta(days=7)  # where no result is due by the wall clock
 _IS_DRIFTING = (monitors.c.condition == "drifting") | (monitors.c.last_status == "FINDING")
+# It is clean only when its newest window was, and no case says otherwise.
 _IS_CLEAN = monitors.c.condition.is_(None) & (monitors.c.last_status == "NO_FINDING")
-_RANK = case(
-    (monitors.c.stage == "paused", WORST_FIRST.index("paused")),
-    (_IS_DRIFTING, WORST_FIRST.index("drifting")),
-    (monitors.c.stage == "learning", WORST_FIRST.index("learning")),
-    (_IS_CLEAN, WORST_FIRST.index("clean")),
-    else_=WORST_FIRST.index("unmeasured"),
-)
+
+
+def _rank(now: datetime | None) -> ColumnElement[int]:
+    """A monitor's state, as its index in WORST_FIRST. Without `now`, none is stale."""
+    is_old: ColumnElement[bool] = false()
+    if now:
+        is_old = monitors.c.due_at.is_(None) & (monitors.c.last_until < now - _STALE_AFTER)
+        is_old |= monitors.c.due_at < now
+    return case(
+        (monitors.c.stage == "paused", WORST_FIRST.index("paused")),
+        (_IS_DRIFTING, WORST_FIRST.index("drifting")),
+        (monitors.c.stage == "learning", WORST_FIRST.index("learning")),
+        (_IS_CLEAN & is_old, WORST_FIRST.index("stale")),
+        (_IS_CLEAN, WORST_FIRST.index("clean")),
+        else_=WORST_FIRST.index("unmeasured"),
+    )
 
 
 class FleetFilter(BaseModel):
@@ -34,7 +43,7 @@ class FleetFilter(BaseModel):
     state: list[State] = []
     q: Words = ""
 
-    def clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
+    def clauses(self, scope: Scope, now: datetime | None = None) -> list[ColumnElement[bool]]:
         """The conditions for the monitors that this filter picks within the scope."""
         name = monitors.c.name
         clauses = [name != "", scope.clause(name), Scope.matching(self.monitor).clause(name)]
@@ -42,7 +51,7 @@ class FleetFilter(BaseModel):
         if self.q:
             clauses.append(name.icontains(self.q.strip(), autoescape=True))
         if self.state:
-            clauses.append(_RANK.in_([WORST_FIRST.index(state) for state in self.state]))
+            clauses.append(_rank(now).in_([WORST_FIRST.index(state) for state in self.state]))
         return clauses
 
 
@@ -70,17 +79,18 @@ def standings(
     scope: Scope,
     limit: int,
     after: tuple[int, str] | None,
+    now: datetime | None = None,
 ) -> list[Standing]:
     """The worst first, and then by name. `after` is the sort key of the last one seen."""
-    rank = _RANK.label("rank")
+    rank = _rank(now).label("rank")
     query = (
         select(monitors.c.name, rank, monitors.c.policy_version, monitors.c.last_until)
-        .where(*wanted.clauses(scope))
+        .where(*wanted.clauses(scope, now))
         .order_by(rank, monitors.c.name)
         .limit(limit)
     )
     if after:
-        query = query.where(tuple_(_RANK, monitors.c.name) > after)
+        query = query.where(tuple_(_rank(now), monitors.c.name) > after)
     return [
         Standing(
             monitor=row.name,
@@ -92,9 +102,11 @@ def standings(
     ]
 
 
-def count_by_state(connection: Connection, wanted: FleetFilter, scope: Scope) -> dict[State, int]:
-    query = select(_RANK.label("rank"), func.count()).where(*wanted.clauses(scope)).group_by("rank")
-    counts = dict(connection.execute(query).all())
+def count_by_state(
+    connection: Connection, wanted: FleetFilter, scope: Scope, now: datetime | None = None
+) -> dict[State, int]:
+    query = select(_rank(now).label("rank"), func.count()).where(*wanted.clauses(scope, now))
+    counts = dict(connection.execute(query.group_by("rank")).all())
     return {state: counts.get(rank, 0) for rank, state in enumerate(WORST_FIRST)}
 
 

@@ -1,11 +1,13 @@
 """Writes each change of a case to its history and to the outbox, in one transaction."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import cast
+from typing import Any, NamedTuple, cast
 
-from sqlalchemy import Connection, func, select
+from pydantic import BaseModel
+from sqlalchemy import Connection, Select, func, select
 
-from driftseal.cases.case import Case
+from driftseal.cases.case import Case, Resolution, Status
 from driftseal.cases.events import Change, Entry, Heartbeat, Line, News
 from driftseal.findings.triage.case_rows import save
 from driftseal.infra.database.tables import history, outbox
@@ -13,10 +15,45 @@ from driftseal.infra.database.tables import history, outbox
 UNROUTED = ""  # an event's destination in the outbox, until the dispatcher routes it
 
 
-def record(connection: Connection, case: Case, entry: Entry, news: News | None = None) -> Case:
+class Handling(BaseModel, from_attributes=True):
+    """All that people have done about a case."""
+
+    status: Status
+    assignee: str | None
+    snoozed_until: datetime | None
+    snoozed_effect: float | None
+    resolution: Resolution | None
+
+
+class Origin(NamedTuple):
+    """The press of a button that made a line, and the case as that press found it."""
+
+    press: str
+    case: Case
+
+
+class Step(NamedTuple):
+    """What one press did to one case."""
+
+    case_id: int
+    line_id: int
+    earlier: Handling
+
+
+def record(
+    connection: Connection,
+    case: Case,
+    entry: Entry,
+    news: News | None = None,
+    origin: Origin | None = None,
+) -> Case:
     """Saves the case with its event, and returns it with its id."""
     case = save(connection, case.but(updated_at=entry.at))
-    connection.execute(history.insert(), entry.model_dump() | {"case_id": case.id})
+    line = entry.model_dump() | {"case_id": case.id}
+    if origin:
+        line["press"] = origin.press
+        line["earlier"] = Handling.model_validate(origin.case).model_dump(mode="json")
+    connection.execute(history.insert(), line)
     change = Change(**dict(entry), case=case)
     if news:
         change = Change(
@@ -51,5 +88,37 @@ def lines(
     query = select(history).filter_by(case_id=case_id).order_by(history.c.id.desc()).limit(limit)
     if before is not None:
         query = query.where(history.c.id < before)
+    return _lines(connection, query)
+
+
+def lines_after(connection: Connection, case_id: int, line_id: int) -> list[Line]:
+    query = select(history).filter_by(case_id=case_id).where(history.c.id > line_id)
+    return _lines(connection, query.order_by(history.c.id))
+
+
+def newest_of(connection: Connection, cases: Sequence[Case], limit: int) -> list[Line]:
+    """Of these cases together, newest first."""
+    query = select(history).where(history.c.case_id.in_([case.id for case in cases]))
+    return _lines(connection, query.order_by(history.c.id.desc()).limit(limit))
+
+
+def newest_id(connection: Connection) -> int:
+    return connection.scalar(select(func.max(history.c.id))) or 0
+
+
+def last_press(connection: Connection, case_id: int, actor: str) -> str | None:
+    """The press behind this person's newest line in the case."""
+    query = select(history.c.press).filter_by(case_id=case_id, actor=actor)
+    return connection.scalar(query.order_by(history.c.id.desc()).limit(1))
+
+
+def steps_of(connection: Connection, press: str, actor: str) -> list[Step]:
+    """In each case, the last time that this person's press changed it."""
+    query = select(history).filter_by(press=press, actor=actor).order_by(history.c.id)
+    newest = {row.case_id: row for row in connection.execute(query)}
+    return [Step(row.case_id, row.id, Handling(**row.earlier)) for row in newest.values()]
+
+
+def _lines(connection: Connection, query: Select[Any]) -> list[Line]:
     rows = connection.execute(query).mappings()
     return [Line.model_validate(dict(row)) for row in rows]

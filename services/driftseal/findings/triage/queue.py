@@ -9,10 +9,13 @@ from sqlalchemy import ColumnElement, Connection, FromClause, func, select, tupl
 from driftseal.cases.case import Case, Condition, Status
 from driftseal.contracts.errors import NotFound
 from driftseal.findings.triage.case_rows import read
+from driftseal.findings.triage.search import has_word
 from driftseal.infra.access import Principal
 from driftseal.infra.access.scope import EVERY_MONITOR, Scope
-from driftseal.infra.database.tables import cases
+from driftseal.infra.database.tables import cases, history
 from driftseal.policy.severity import Severity
+
+_CALLS_FOR_A_LOOK = ("opened", "recurred", "worsened", "continued", "woke", "reopened")
 
 Words = Annotated[str, Field(max_length=600, pattern=r"^[^\x00]*$")]
 Pattern = Annotated[
@@ -35,7 +38,7 @@ class CaseFilter(BaseModel):
     segment: Words = ""
     team: Words = ""
     assignee: Words = ""
-    q: Words = Field(default="", description="Words in the monitor, segment, summary or features.")
+    q: Words = Field(default="", description="Words of its row in the queue, or its features.")
 
     def clauses(self, scope: Scope, cases: FromClause = cases) -> list[ColumnElement[bool]]:
         """The conditions for the cases that this filter picks within the scope."""
@@ -50,14 +53,13 @@ class CaseFilter(BaseModel):
             cases.c.team: self.team,
             cases.c.assignee: self.assignee,
         }
-        words = self.q.lower().split()
         clauses = [
             scope.clause(cases.c.monitor),
             Scope.matching(self.monitor).clause(cases.c.monitor),
         ]
         clauses += [column.in_(values) for column, values in among.items() if values]
         clauses += [column == value for column, value in equal.items() if value]
-        clauses += [cases.c.words.contains(word, autoescape=True) for word in words]
+        clauses += [has_word(cases, word) for word in self.q.split()]
         return clauses
 
     def incident_clauses(self, scope: Scope) -> list[ColumnElement[bool]]:
@@ -91,6 +93,26 @@ def list_cases(
     if after:
         query = query.where(tuple_(cases.c.priority, cases.c.id) < after)
     return read(connection, query)
+
+
+def moved_ahead(
+    connection: Connection,
+    wanted: CaseFilter,
+    scope: Scope,
+    place: tuple[int, int],
+    line_id: int,
+    limit: int,
+) -> list[Case]:
+    """The incidents at or before this `sort_key` that have had news since that line of history."""
+    news = select(history.c.case_id).where(
+        history.c.id > line_id, history.c.action.in_(_CALLS_FOR_A_LOOK)
+    )
+    query = select(cases).where(
+        *wanted.incident_clauses(scope),
+        cases.c.id.in_(news),
+        tuple_(cases.c.priority, cases.c.id) >= place,
+    )
+    return read(connection, query.order_by(cases.c.priority.desc(), cases.c.id.desc()).limit(limit))
 
 
 def followers(connection: Connection, leads: Sequence[Case], scope: Scope) -> dict[int, list[Case]]:
@@ -134,10 +156,15 @@ def count_for(
     return by_status, own_claims
 
 
+def get_cases(connection: Connection, ids: Sequence[int], scope: Scope) -> list[Case]:
+    """Those that exist within the scope."""
+    query = select(cases).where(cases.c.id.in_(ids), scope.clause(cases.c.monitor))
+    return read(connection, query.order_by(cases.c.id))
+
+
 def get_case(connection: Connection, case_id: int, scope: Scope = EVERY_MONITOR) -> Case:
     """Raises `NotFound`, also for a case outside the scope."""
-    query = select(cases).where(cases.c.id == case_id, scope.clause(cases.c.monitor))
-    found = read(connection, query)
+    found = get_cases(connection, [case_id], scope)
     if not found:
         raise NotFound(f"there is no case {case_id}")
     return found[0]

@@ -195,6 +195,8 @@ history = Table(
     *_required(Text, "uid", "action"),
     *_required(Boolean, "alert"),
     *_optional(Text, "actor", "note"),
+    Column("press", Text, index=True),  # of the button on a page that made this line
+    Column("earlier", Json),  # what people had done about the case until then
 )
 
 # A row is written with the change that it tells of, and removed once its destination has taken it.

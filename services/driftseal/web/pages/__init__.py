@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter
 
-from driftseal.web.pages import assets, case, delivery, fleet, queue, sign_in
+from driftseal.web.pages import actions, assets, case, delivery, fleet, queue, sign_in, window
 from driftseal.web.pages.sign_in import refusal
 
 __all__ = ["refusal", "router"]
 
-PARTS = queue, case, fleet, delivery, sign_in, assets
+PARTS = queue, actions, case, fleet, window, delivery, sign_in, assets
 
 router = APIRouter()
 for part in PARTS:

@@ -13,9 +13,11 @@ router = APIRouter()
 
 _STATIC = Path(__file__).with_name("static")
 _STYLESHEET = report.STYLESHEET.read_bytes() + (_STATIC / "app.css").read_bytes()
+_SCRIPTS = ("app.js", "drafts.js", "queue.js")
+_SCRIPT = b"\n".join((_STATIC / name).read_bytes() for name in _SCRIPTS)
 _ASSETS = {
     "app.css": ("text/css", _STYLESHEET),
-    "app.js": ("text/javascript", (_STATIC / "app.js").read_bytes()),
+    "app.js": ("text/javascript", _SCRIPT),
     "icon.svg": ("image/svg+xml", (_STATIC / "icon.svg").read_bytes()),
 }
 # Each address changes with its content, so browsers may cache it for good.

@@ -3,20 +3,26 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from markupsafe import Markup
 from sqlalchemy import Connection
 
 from driftseal import report
 from driftseal.cases import severity
 from driftseal.cases.case import Case
 from driftseal.contracts.errors import BadEvidence, BadInput, NotFound, Unavailable
-from driftseal.findings.triage import history, queue
-from driftseal.findings.triage.evidence import Evidence, evidence_for, windows_around
+from driftseal.findings.triage import history, queue, windows
+from driftseal.findings.triage.evidence import (
+    Evidence,
+    beyond,
+    evidence_for,
+    first_window,
+    windows_around,
+)
 from driftseal.findings.triage.examples import cause_as_csv, examples
 from driftseal.findings.triage.revisions import revision_marks
 from driftseal.infra.access import Principal
 from driftseal.infra.access.scope import Scope
 from driftseal.infra.evidence import Archive
+from driftseal.report.features import headline
 from driftseal.report.traffic import traffic_reports
 from driftseal.web.api.paging import Number
 from driftseal.web.context import Id, Installation, Site, Who
@@ -45,18 +51,26 @@ def case_page(
     window: Annotated[Number | None, Query()] = None,
     more: bool = False,
     cause: Annotated[Number, Query()] = 0,
+    before: Annotated[Number | None, Query()] = None,
 ) -> Response:
     """`window` is the sequence to show in place of the case's own. `more` shows every chart.
 
-    `cause` is the place of the one whose requests are listed.
+    `cause` is the place of the one whose requests are listed. History is shown `before` that line.
     """
     with site.database.reading() as connection:
         case = queue.get_case(connection, case_id, who.scope)
-        sequence = case.sequence if window is None else window
+        sequence = window
+        if window is None and case.sequence is not None:
+            sequence = windows.newest_revision(connection, case.monitor, case.sequence)
+        lines = history.lines(connection, case.id, _HISTORY_LINES + 1, before)
         values: dict[str, Any] = {
             "case": case,
             "sequence": sequence,
-            "lines": history.lines(connection, case.id, _HISTORY_LINES),
+            "headline": case.summary,
+            "followers": queue.followers(connection, [case], who.scope)[case.id],
+            "lines": lines[:_HISTORY_LINES],
+            "has_older_lines": len(lines) > _HISTORY_LINES,
+            "before": before,
             "related": _related(connection, case),
             "settings": site.settings,
             "shown_cause": cause,
@@ -135,19 +149,27 @@ def _window_values(
     threshold = evidence.floor(case.features[0]) if case.features else None
     return {
         "evidence": evidence,
+        "headline": case.summary if sequence == case.sequence else _headline(evidence),
+        "newest_revision": windows.newest_revision(connection, case.monitor, sequence),
+        "first_window": first_window(connection, case),
         "state": report.state(evidence.result),
         "explanation": report.shift_in_words(evidence.result) or report.summary(evidence.result),
         "features": shown,
         "hidden": len(features) - len(shown),
         "grades": severity.thresholds(evidence.policy),
         "traffic_reports": traffic_reports(evidence.result),
-        "timeline": _timeline(connection, archive, case, sequence, threshold),
+        **_timeline_values(connection, archive, case, sequence, threshold),
     }
 
 
-def _timeline(
+def _headline(evidence: Evidence) -> str:
+    result = evidence.result
+    return headline(result) if result.finding_features else report.summary(result)
+
+
+def _timeline_values(
     connection: Connection, archive: Archive, case: Case, sequence: int, threshold: float | None
-) -> Markup:
+) -> dict[str, Any]:
     """A bar for each window: its effect, or its rows if the case has no effect to show."""
     has_effect = case.effect is not None
     points = []
@@ -161,4 +183,9 @@ def _timeline(
         is_shown = row.sequence == sequence
         points.append(report.Point(row.window_start, height, state, link, is_shown, mark=mark))
     unit = "effect" if has_effect else "rows"
-    return report.timeline(points, unit, threshold, [(case.since, case.until)])
+    earlier, later = beyond(connection, case, sequences or [sequence])
+    return {
+        "timeline": report.timeline(points, unit, threshold, [(case.since, case.until)]),
+        "earlier": earlier,
+        "later": later,
+    }

@@ -15,7 +15,7 @@ from driftseal import report
 from driftseal.findings.triage import fleet
 from driftseal.web.api.monitors import MONITOR_CURSOR, MonitorQuery
 from driftseal.web.api.paging import page
-from driftseal.web.context import Site, Who
+from driftseal.web.context import Moment, Site, Who
 from driftseal.web.pages.rendering import render
 
 router = APIRouter()
@@ -36,6 +36,7 @@ _STATES: tuple[report.State | None, ...] = (None, "clean", "unmeasured", "drifti
 class FleetQuery(MonitorQuery):
     range: Literal["1h", "6h", "24h", "7d", "30d"] = "24h"
     limit: int = Field(default=40, ge=1, le=200)
+    until: Moment | None = None  # where the axis ends
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,14 @@ def fleet_page(
 ) -> Response:
     after = query.after(MONITOR_CURSOR)
     in_any_state = query.model_copy(update={"state": []})
+    now = datetime.now(UTC)
     with site.database.reading() as connection:
-        found = fleet.standings(connection, query, who.scope, query.limit + 1, after)
+        found = fleet.standings(connection, query, who.scope, query.limit + 1, after, now)
         listed = page(found, query.limit, lambda standing: standing.sort_key)
-        axis = _axis(query.range, listed.items)
+        axis = _axis(query, listed.items, now)
         names = [standing.monitor for standing in listed.items]
         spans = fleet.spans_of(connection, names, axis.start, axis.at(axis.cells))
-        counts = fleet.count_by_state(connection, in_any_state, who.scope)
+        counts = fleet.count_by_state(connection, in_any_state, who.scope, now)
     rows = [(each, axis.outlines(spans.get(each.monitor, []))) for each in listed.items]
     return render(
         request,
@@ -100,16 +102,17 @@ def fleet_page(
         counts=counts,
         cursor=listed.next,
         ranges=_RANGES,
+        now=now,
     )
 
 
-def _axis(range_name: str, shown: Sequence[fleet.Standing]) -> Axis:
-    """It ends now, or with the newest result if it would otherwise show none."""
-    cells, cell = _RANGES[range_name]
+def _axis(query: FleetQuery, shown: Sequence[fleet.Standing], now: datetime) -> Axis:
+    """Unless told, it ends now, or with the newest result if it would otherwise show none."""
+    cells, cell = _RANGES[query.range]
     length = cells * cell
-    end = datetime.now(UTC)
+    end = query.until or now
     newest = max((each.measured_until for each in shown if each.measured_until), default=end)
-    if newest <= end - length:
+    if newest <= end - length and not query.until:
         end = newest
     cells_since_epoch = math.ceil(end.timestamp() / cell.seconds)
     aligned_end = datetime.fromtimestamp(cells_since_epoch * cell.seconds, UTC)

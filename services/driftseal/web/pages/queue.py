@@ -1,26 +1,25 @@
-"""The queue, and the form that acts on cases."""
+"""The queue, and the stamp by which an open page learns that it has changed."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Form, Query, Request, Response
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import Field, model_validator
+from sqlalchemy import Connection
 
 from driftseal.cases.case import ALL_CHECKS, SEVERITIES, Status
-from driftseal.contracts.errors import BadInput, Conflict, NotFound
-from driftseal.contracts.spelling import counted, shortened
+from driftseal.contracts.canonical import sha256
 from driftseal.findings.routing import outbox
-from driftseal.findings.triage import queue
-from driftseal.findings.triage.actions import Action, act_on_incident
+from driftseal.findings.triage import history, presses, queue
+from driftseal.infra.access import Principal
 from driftseal.web.api.cases import CASE_CURSOR, CaseQuery
 from driftseal.web.api.paging import Number, page
 from driftseal.web.context import Site, Who
-from driftseal.web.guard import require_csrf_token
-from driftseal.web.pages.rendering import Notice, go_to, render
+from driftseal.web.pages.rendering import go_to, link, render
 
 router = APIRouter()
 
-_ACTION: TypeAdapter[Action] = TypeAdapter(Action)
+_MOST_AHEAD = 5
 _VIEWS: dict[str, list[Status]] = {
     "open": ["new", "claimed"],
     "mine": ["claimed"],
@@ -28,20 +27,12 @@ _VIEWS: dict[str, list[Status]] = {
     "resolved": ["resolved"],
     "all": ["new", "claimed", "snoozed", "resolved"],
 }
-_PAST_TENSE = {
-    "claim": "Claimed",
-    "release": "Released",
-    "snooze": "Snoozed",
-    "resolve": "Resolved",
-    "reopen": "Reopened",
-    "comment": "Commented on",
-}
-_UNDO = {"claim": "release", "release": "claim", "snooze": "reopen", "resolve": "reopen"}
 
 
 class QueueQuery(CaseQuery):
     view: Literal["open", "mine", "snoozed", "resolved", "all"] = "open"
     limit: int = Field(default=50, ge=1, le=200)
+    begun: Number | None = None  # the newest line of history when the first page was drawn
 
     @model_validator(mode="before")
     @classmethod
@@ -49,97 +40,78 @@ class QueueQuery(CaseQuery):
         """A menu that is left on "any" sends an empty value."""
         return {name: value for name, value in given.items() if value != [""]}
 
-
-class ActionForm(BaseModel):
-    csrf: str = ""
-    do: str  # an action, and after a colon its hours or resolution
-    case: list[Number] = Field(default=[], max_length=200)
-    note: str = ""
-    back: str = "/"  # the page to return to
+    def wanted_by(self, who: Principal) -> queue.CaseFilter:
+        """The view fills in what the address leaves open."""
+        own = who.name if self.view == "mine" else ""
+        filled = {"status": self.status or _VIEWS[self.view], "assignee": self.assignee or own}
+        return self.model_copy(update=filled)
 
 
 @router.get("/")
 def queue_page(
     request: Request, site: Site, who: Who, query: Annotated[QueueQuery, Query()]
 ) -> Response:
-    if query.view == "mine":
-        wanted = query.model_copy(update={"status": _VIEWS["mine"], "assignee": who.name})
-    else:
-        wanted = query.model_copy(update={"status": query.status or _VIEWS[query.view]})
-    after = query.after(CASE_CURSOR)
     with site.database.reading() as connection:
-        found = queue.list_cases(
-            connection, wanted, who.scope, query.limit + 1, after, as_incidents=True
-        )
-        followers = queue.followers(connection, found, who.scope)
-        by_status, own_claims = queue.count_for(connection, query, who)
+        begun = history.newest_id(connection) if query.begun is None else query.begun
+        listing = _listing(connection, who, query)
         failing = [each for each in outbox.health(connection) if each.failing]
-
-    counts = {}
-    for view, statuses in _VIEWS.items():
-        counts[view] = sum(by_status.get(status, 0) for status in statuses)
-    counts["mine"] = own_claims
-    listed = page(found, query.limit, queue.sort_key)
+    if query.cursor and not listing["rows"]:
+        return go_to(link(request))
     return render(
         request,
         "queue.html",
         query=query,
-        rows=listed.items,
-        followers=followers,
-        cursor=listed.next,
-        counts=counts,
+        view=_view_of(query.wanted_by(who), who),
+        begun=begun,
         failing=len(failing),
         severities=SEVERITIES[::-1],
         checks=ALL_CHECKS,
+        **listing,
     )
 
 
-@router.post("/actions")
-def act_on_cases(
-    request: Request, site: Site, who: Who, form: Annotated[ActionForm, Form()]
-) -> Response:
-    """Each case has its own transaction, so one that refuses stops no other."""
-    require_csrf_token(request, form.csrf)
-    who.require("triage")
-    action = _action(form)
-    done = []
-    problems = []
-    for case_id in dict.fromkeys(form.case):
-        try:
-            with site.database.writing() as connection:
-                act_on_incident(connection, who, case_id, action, datetime.now(UTC))
-        except (Conflict, NotFound) as error:
-            problems.append(str(error))
-        else:
-            done.append(case_id)
-    return go_to(form.back, _notice(action, done, problems))
+@router.get("/queue-stamp")
+def queue_stamp(site: Site, who: Who, query: Annotated[QueueQuery, Query()]) -> Response:
+    with site.database.reading() as connection:
+        return PlainTextResponse(_listing(connection, who, query)["queue_stamp"])
 
 
-def _notice(action: Action, done: list[int], problems: list[str]) -> Notice:
-    sentences = []
-    if done:
-        which = f"case {done[0]}" if len(done) == 1 else counted(len(done), "case")
-        sentences.append(f"{_PAST_TENSE[action.action]} {which}.")
-    if problems:
-        cause = shortened(problems[0], 120)
-        sentences.append(f"{counted(len(problems), 'case')} not changed: {cause}.")
-    return Notice(
-        text=" ".join(sentences) or "No case was chosen.",
-        failed=bool(problems),
-        undo=_UNDO.get(action.action, ""),
-        cases=done,
+def _listing(connection: Connection, who: Principal, query: QueueQuery) -> dict[str, Any]:
+    wanted = query.wanted_by(who)
+    after = query.after(CASE_CURSOR)
+    found = queue.list_cases(
+        connection, wanted, who.scope, query.limit + 1, after, as_incidents=True
     )
+    listed = page(found, query.limit, queue.sort_key)
+    followers = queue.followers(connection, listed.items, who.scope)
+    ahead = []
+    if after and query.begun is not None:
+        ahead = queue.moved_ahead(connection, wanted, who.scope, after, query.begun, _MOST_AHEAD)
+    counts = _counts(connection, who, query)
+    stamps = [presses.stamp(case, followers[case.id]) for case in listed.items]
+    shown = stamps, counts[query.view], [case.id for case in ahead]
+    return {
+        "rows": listed.items,
+        "followers": followers,
+        "cursor": listed.next,
+        "ahead": ahead,
+        "counts": counts,
+        "queue_stamp": sha256(repr(shown).encode())[:12],
+    }
 
 
-def _action(form: ActionForm) -> Action:
-    name, _, detail = form.do.partition(":")
-    fields = {"action": name, "note": form.note}
-    if detail:
-        key = "hours" if name == "snooze" else "resolution"
-        fields[key] = detail
-    try:
-        return _ACTION.validate_python(fields)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        field = ".".join(map(str, problem["loc"]))
-        raise BadInput(f"{field}: {problem['msg']}") from None
+def _counts(connection: Connection, who: Principal, query: QueueQuery) -> dict[str, int]:
+    in_any_status = query.model_copy(update={"status": []})
+    by_status, own_claims = queue.count_for(connection, in_any_status, who)
+    counts = {}
+    for view, statuses in _VIEWS.items():
+        counts[view] = sum(by_status.get(status, 0) for status in statuses)
+    return counts | {"mine": own_claims}
+
+
+def _view_of(wanted: queue.CaseFilter, who: Principal) -> str | None:
+    """The tab that shows these cases, if one does."""
+    for view, statuses in _VIEWS.items():
+        if set(statuses) == set(wanted.status) and (view != "mine" or wanted.assignee == who.name):
+            return view
+    return None

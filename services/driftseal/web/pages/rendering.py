@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
+from uuid import uuid4
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -16,6 +17,8 @@ from driftseal import report
 from driftseal.cases.case import Case
 from driftseal.contracts import spelling
 from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.findings.triage import actions, presses
+from driftseal.findings.triage.search import check_title
 from driftseal.report.words import loss_in_words
 from driftseal.web.pages.assets import ADDRESSES
 
@@ -25,7 +28,6 @@ _LOCAL_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 _MINUTE = timedelta(minutes=1)
 _HOUR = timedelta(hours=1)
 _DAY = timedelta(days=1)
-_TITLES = {"overdue": "Overdue result", "evidence": "Refused record", "policy": "No policy"}
 
 
 class Notice(BaseModel):
@@ -33,8 +35,8 @@ class Notice(BaseModel):
 
     text: str
     failed: bool = False
-    undo: str = ""
-    cases: list[int] = []
+    undo: str = ""  # the press that Undo takes back
+    saved_note: bool = False  # so the browser may forget its draft
 
 
 def _relative_time(moment: datetime) -> str:
@@ -64,12 +66,13 @@ _templates = Environment(
 _templates.globals |= {
     "assets": ADDRESSES,
     "distribution": report.distribution,
+    "longest_note": actions.LONGEST_NOTE,
     "loss_in_words": loss_in_words,
+    "offered": actions.offered,
+    "stamp": presses.stamp,
+    "state_of": report.state,
+    "summary_of": report.summary,
 }
-
-
-def _check_title(check: str) -> str:
-    return _TITLES.get(check) or report.check_title(check)
 
 
 def _places(followers: Sequence[Case], lead: Case) -> str:
@@ -79,16 +82,23 @@ def _places(followers: Sequence[Case], lead: Case) -> str:
         if case.monitor != lead.monitor:
             places.append(case.monitor)
         elif case.segment == WHOLE_WINDOW:
-            places.append(_check_title(case.check))
+            places.append(check_title(case.check))
         else:
-            places.append(f"{_check_title(case.check)} ({case.segment})")
+            places.append(f"{check_title(case.check)} ({case.segment})")
     return spelling.listed(list(dict.fromkeys(places)), _NAMED_PLACES)
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
 
 
 _templates.filters |= {
     "relative_time": _relative_time,
-    "moment": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
-    "check_title": _check_title,
+    "moment": spelling.moment,
+    "in_address": lambda moment: f"{moment:%Y-%m-%dT%H:%M:%SZ}",
+    "sentence": sentence,
+    "check_title": check_title,
+    "offered": actions.offered,
     "places": _places,
     "number": spelling.number,
     "percent": spelling.percent,
@@ -102,8 +112,9 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     shared = {
         "who": getattr(request.state, "who", None),
         "csrf": getattr(request.state, "csrf", ""),
+        "drawing": uuid4().hex,
         "here": here(request),
-        "link": partial(_link, request),
+        "link": partial(link, request),
         "notice": _notice(request),
     }
     html = _templates.get_template(template).render(shared | values)
@@ -120,23 +131,26 @@ def here(request: Request) -> str:
     return f"{path}?{query}" if query else path
 
 
+def local(address: str) -> str:
+    """The address if it is within this site, and otherwise the queue's."""
+    return address if _LOCAL_ADDRESS.fullmatch(address) else "/"
+
+
 def go_to(address: str, notice: Notice | None = None) -> RedirectResponse:
     """A redirect within this site. Any other address leads to the queue."""
-    if not _LOCAL_ADDRESS.fullmatch(address):
-        address = "/"
-    response = RedirectResponse(address, 303)
+    response = RedirectResponse(local(address), 303)
     if notice:
         value = quote(notice.model_dump_json())
         response.set_cookie(_NOTICE_COOKIE, value, max_age=30, httponly=True, samesite="strict")
     return response
 
 
-def _link(request: Request, **changes: Any) -> str:
+def link(request: Request, **changes: Any) -> str:
     """The first page of this list, with some parameters changed. Empty ones are left out."""
-    dropped = {"cursor", *changes}
+    dropped = {"cursor", "begun", *changes}
     parameters = [pair for pair in request.query_params.multi_items() if pair[0] not in dropped]
     parameters += changes.items()
-    query = urlencode([(name, value) for name, value in parameters if value])
+    query = urlencode([(name, value) for name, value in parameters if value not in ("", None)])
     return f"{request.url.path}?{query}" if query else request.url.path
 
 

@@ -12,11 +12,12 @@ from driftseal.infra.access import Principal, tokens
 from driftseal.web.context import Installation, Site
 from driftseal.web.guard import SIGN_IN, require_csrf_token
 from driftseal.web.oidc import Provider
-from driftseal.web.pages.rendering import go_to, here, render
+from driftseal.web.pages.rendering import go_to, here, render, sentence
 
 router = APIRouter()
 
 _LONGEST_LINK = timedelta(days=1)
+_SESSION_ENDED = "Your session has ended, so that was not saved. Sign in to go back to it."
 NextPage = Annotated[str, Query(alias="next", max_length=2_000)]
 
 
@@ -66,14 +67,14 @@ def sign_out(request: Request, csrf: Annotated[str, Form()] = "") -> Response:
 
 def refusal(request: Request, status: int, message: str) -> Response:
     """The sign-in form for someone who is signed out, and otherwise a page with the message."""
-    sentence = f"{message[:1].upper()}{message[1:]}."
     if status != HTTPStatus.UNAUTHORIZED:
         title = HTTPStatus(status).phrase
-        return render(request, "refusal.html", status, title=title, message=sentence)
+        return render(request, "refusal.html", status, title=title, message=sentence(message))
     if request.scope["path"].startswith(SIGN_IN):
-        return _form(request, status, request.query_params.get("next", "/"), sentence)
-    next_page = here(request) if request.method == "GET" else "/"
-    return _form(request, status, next_page)
+        return _form(request, status, request.query_params.get("next", "/"), sentence(message))
+    if request.method == "GET":
+        return _form(request, status, here(request))
+    return _form(request, status, request.query_params.get("next", "/"), _SESSION_ENDED)
 
 
 def _form(

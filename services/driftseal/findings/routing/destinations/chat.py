@@ -96,7 +96,7 @@ class Chat(Destination):
 
 
 def _ends_its_case(finding: Finding) -> bool:
-    return finding["unmapped"]["action"] in ("recovered", "resolved")
+    return bool(finding["activity_name"] == "Close")
 
 
 def _plain_text(text: str) -> str:

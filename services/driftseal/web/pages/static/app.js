@@ -1,4 +1,5 @@
-// Keys, selection and the colour scheme. Every page also works without this script.
+// Keys, filters and the colour scheme. Every page also works without a script.
+// drafts.js and queue.js are served after this file, as one script.
 "use strict";
 
 const root = document.documentElement;
@@ -17,79 +18,10 @@ function switchScheme() {
   localStorage.scheme = root.dataset.scheme;
 }
 
-// "Select all", the count beside it, and ranges by shift-click.
-function setUpSelection(form, boxes) {
-  const selectAll = form.querySelector("[data-all]");
-  let lastClicked = 0;
-
-  function showCount() {
-    const count = boxes.filter((box) => box.checked).length;
-    selectAll.checked = count === boxes.length;
-    selectAll.indeterminate = count > 0 && !selectAll.checked;
-    form.querySelector("[data-count]").textContent = count ? `${count} selected` : "Select all";
-  }
-
-  selectAll?.addEventListener("change", () => {
-    for (const box of boxes) box.checked = selectAll.checked;
-    showCount();
-  });
-  boxes.forEach((box, index) => {
-    box.addEventListener("click", (event) => {
-      if (event.shiftKey) {
-        const range = boxes.slice(Math.min(lastClicked, index), Math.max(lastClicked, index));
-        for (const other of range) other.checked = box.checked;
-      }
-      lastClicked = index;
-      showCount();
-    });
-  });
-}
-
-// Returns what each of the queue's keys does.
-function setUpQueue(form) {
-  const rows = all(".row", form);
-  const boxes = all("[name=case]", form);
-  let cursor = -1;
-
-  function moveTo(index) {
-    rows[cursor]?.classList.remove("current");
-    cursor = Math.max(0, Math.min(rows.length - 1, index));
-    const row = rows[cursor];
-    row.classList.add("current");
-    row.scrollIntoView({ block: "nearest" });
-    const place = { page: location.href, index: cursor, id: row.dataset.case };
-    sessionStorage.cursor = JSON.stringify(place);
-  }
-
-  // After an action the cursor stays on its case, or takes the one that moved up into its place.
-  const saved = JSON.parse(sessionStorage.cursor ?? "{}");
-  if (saved.page === location.href) {
-    const sameCase = rows.findIndex((row) => row.dataset.case === saved.id);
-    moveTo(sameCase < 0 ? saved.index : sameCase);
-  }
-  sessionStorage.queue = location.href;
-
-  setUpSelection(form, boxes);
-  // With nothing selected, an action is for the case under the cursor.
-  form.addEventListener("submit", () => {
-    const hasSelection = boxes.some((box) => box.checked);
-    if (!hasSelection && boxes[cursor]) boxes[cursor].checked = true;
-  });
-
-  const open = () => rows[cursor]?.querySelector("a").click();
-  return {
-    j: () => moveTo(cursor + 1),
-    k: () => moveTo(cursor - 1),
-    x: () => boxes[cursor]?.click(),
-    o: open,
-    Enter: open,
-  };
-}
-
 // A key presses the element that names it in data-key. An open menu takes all keys.
 function actionFor(key, pageKeys) {
   const menu = document.querySelector(":popover-open");
-  const reachable = all("[data-key]").filter((each) => each.closest("[popover]") === menu);
+  const reachable = all("[data-key]").filter((each) => each.closest("[popover], [hidden]") === menu);
   const target = reachable.find((each) => each.dataset.key === key);
   if (target?.matches("input")) return () => target.focus();
   if (target) return () => target.click();
@@ -122,6 +54,26 @@ function setUpFilters(form) {
   });
 }
 
+// A lane's link is to its whole time. The pointer narrows that to one cell.
+function setUpLane(link) {
+  const whole = link.href;
+  const cells = link.closest("[data-cells]").dataset.cells;
+  const span = new URL(whole).searchParams;
+  const start = Date.parse(span.get("since"));
+  const length = (Date.parse(span.get("until")) - start) / cells;
+  const edge = (cell) => new Date(start + cell * length).toISOString();
+
+  function aim(event) {
+    const box = link.getBoundingClientRect();
+    const cell = Math.floor((cells * (event.clientX - box.left)) / box.width);
+    link.search = new URLSearchParams({ since: edge(cell), until: edge(cell + 1) });
+  }
+
+  link.addEventListener("pointermove", aim);
+  link.addEventListener("pointerdown", aim);
+  link.addEventListener("blur", () => (link.href = whole));
+}
+
 async function loadPart(part) {
   const answer = await fetch(part.dataset.fetch);
   // It is our own template, which escapes every value.
@@ -131,6 +83,10 @@ async function loadPart(part) {
 addEventListener("DOMContentLoaded", () => {
   const queue = document.querySelector("form.queue");
   setUpKeys(queue ? setUpQueue(queue) : {});
+  setUpDrafts();
+  for (const news of all("[data-queue-stamp]")) watchQueue(news);
+  for (const link of all(".lane .cells")) setUpLane(link);
+  document.querySelector("[data-sign-out]")?.addEventListener("submit", () => sessionStorage.clear());
   document.querySelector("[data-theme]")?.addEventListener("click", switchScheme);
   for (const form of all(".filters")) setUpFilters(form);
   for (const link of all("[data-queue]")) link.href = sessionStorage.queue ?? link.href;

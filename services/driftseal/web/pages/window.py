@@ -1,0 +1,63 @@
+"""One window of a monitor, with what each check made of it. The fleet's cells lead here."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
+
+from driftseal import report
+from driftseal.contracts.errors import NotFound
+from driftseal.findings.triage import queue, windows
+from driftseal.infra.access.scope import Scope
+from driftseal.infra.database.sealed import read_sealed
+from driftseal.infra.evidence.documents import Verdict
+from driftseal.report.words import STATES
+from driftseal.web.api.paging import Number
+from driftseal.web.context import Moment, Site, Who
+from driftseal.web.pages.rendering import render
+
+router = APIRouter()
+
+
+class WindowQuery(BaseModel):
+    """A window by its sequence, or else the worst in a span of time."""
+
+    window: Number | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+
+
+@router.get("/windows/{monitor:path}")
+def window_page(
+    request: Request, site: Site, who: Who, monitor: str, query: Annotated[WindowQuery, Query()]
+) -> Response:
+    if not (monitor.isprintable() and who.may("read", monitor)):
+        raise NotFound("there is no such monitor")
+    with site.database.reading() as connection:
+        sequence = query.window
+        if sequence is None:
+            sequence = windows.worst_between(connection, monitor, query.since, query.until)
+        verdict = None
+        since = query.since
+        until = query.until
+        if sequence is not None:
+            signed = read_sealed(connection, site.archive.trust, Verdict, monitor, sequence)
+            verdict = signed.document
+            since = verdict.window.start
+            until = verdict.window.end
+        earlier = windows.before(connection, monitor, since) if since else None
+        later = windows.from_on(connection, monitor, until) if until else None
+        cases = queue.list_cases(connection, queue.CaseFilter(), Scope((monitor,)))
+    results = verdict.results if verdict else []
+    return render(
+        request,
+        "monitor_window.html",
+        monitor=monitor,
+        verdict=verdict,
+        since=since,
+        until=until,
+        earlier=earlier,
+        later=later,
+        results=sorted(results, key=lambda result: -STATES.index(report.state(result))),
+        cases={(case.segment, case.check): case for case in cases if case.monitor == monitor},
+    )
