@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 import driftseal
 from driftseal.checks.features.result import ShareChanged
+from driftseal.checks.learning.policy import LearningPolicy
 from driftseal.checks.result import Result
 from driftseal.checks.statement import Statement
 from driftseal.infra.evidence import paths
@@ -17,6 +18,7 @@ from driftseal.policy import CHECKS
 from driftseal.policy.stored_results import parse_result
 from tests.support import llm
 from tests.support.samples import MONITOR, payments, policy
+from tests.support.traffic import backtest, traffic
 
 
 def drifted_results():
@@ -33,7 +35,15 @@ def drifted_results():
         driftseal.fit(vectors[:300]).check(-vectors[300:]),
         driftseal.fit(chats[0]).check(chats[1]),
     ]
-    return [result for report in reports for result in report.typed_results]
+    named = {"query": vectors}
+    reports.append(driftseal.fit(named, output_embedding="query").check({"query": -vectors}))
+    rows = traffic([100] * 8)
+    rows.loc[rows.window == 7, "amount"] *= 10
+    of_runs = [case.worst for case in backtest(rows, 6).history.cases]
+    learning = {key: [] for key in LearningPolicy.model_fields} | {"period": "1d"}
+    learning |= dict.fromkeys(["output", "topk", "embedding"], False)
+    reports.append(driftseal.fit(payments(50), policy(learning=learning)).check(payments(50)))
+    return [result for report in reports for result in report.typed_results] + of_runs
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,12 @@
 """The series of numeric features, on the whole window."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from driftseal.checks.breaks.plan import LARGEST, NumberPlan
-from driftseal.checks.breaks.series import Counts, Floats, Mask, Series, Statistic, Summary, angle
+from driftseal.checks.breaks.series import Counts, Floats, Series, Statistic, Summary, angle
 from driftseal.checks.check import FeatureColumns
 
 FEWEST_VALUES = 8
@@ -13,7 +14,8 @@ FEWEST_VALUES = 8
 _STEPS = 1_024  # in a unit. Sums of whole steps are exact, so the order of rows cannot matter.
 _FAR_WIDTHS = 3  # of the baseline's whole range, beyond its ends
 _CORRELATED_UNITS = 3  # values further from the window's middle count as this far
-_MOST_STEPS = 1_000
+_MOST_STEPS = 500
+_MOST_QUANTILES = 500
 _LEAST_SPREAD = 0.05
 _LEAST_SIZE = 0.02  # of the baseline's mean size
 _STATISTICS: tuple[Statistic, ...] = (
@@ -23,11 +25,17 @@ _STATISTICS: tuple[Statistic, ...] = (
 _OF_VALUES = _STATISTICS.index("missing")  # those before it need usable values
 
 
-class Scaled(NamedTuple):
+class Scaled:
     """A window's numbers, with a row for each feature."""
 
-    raw: Floats
-    scores: Floats  # in units from the baseline's centre; NaN where there is no usable value
+    def __init__(self, raw: Floats, to_scores: Callable[[Floats], Floats]) -> None:
+        self.raw = raw
+        self._to_scores = to_scores
+
+    @cached_property
+    def scores(self) -> Floats:
+        """In units from the baseline's centre, and NaN where there is no usable value."""
+        return self._to_scores(self.raw)
 
 
 class NumberSeries:
@@ -43,7 +51,10 @@ class NumberSeries:
         self._linear_units = self._each("linear_units")
         self.least = self._each("least")
         self.greatest = self._each("greatest")
-        self._far = _FAR_WIDTHS * (self.greatest - self.least)
+        far = _FAR_WIDTHS * (self.greatest - self.least)
+        far_above = np.nextafter(self.greatest + far, np.inf)
+        ends = np.tile([np.inf, np.nan], (len(plans), 1))
+        self._cuts = np.hstack([self.least - far, far_above, ends])
         # The size of a feature that changes its sign says nothing near zero.
         sizes = self._each("mean_size")
         self._least_sizes = np.where((self.least >= 0) & (sizes > 0), _LEAST_SIZE * sizes, np.nan)
@@ -52,10 +63,12 @@ class NumberSeries:
 
     def scale(self, columns: FeatureColumns, rows: int) -> Scaled:
         """A column that is absent is missing in every row."""
-        raw = np.full((len(self.plans), rows), np.nan)
+        raw = np.empty((len(self.plans), rows))
         for at, plan in enumerate(self.plans):
-            if plan.name in columns:
-                raw[at] = columns[plan.name].to_numpy()
+            raw[at] = columns[plan.name].to_numpy() if plan.name in columns else np.nan
+        return Scaled(raw, self._scores)
+
+    def _scores(self, raw: Floats) -> Floats:
         scores = raw.clip(-LARGEST, LARGEST)
         scores -= self._centres
         scores /= self._linear_units * self._units
@@ -64,7 +77,7 @@ class NumberSeries:
         np.rint(scores, out=scores)
         scores /= _STEPS
         scores[np.isinf(raw)] = np.nan
-        return Scaled(raw, scores)
+        return scores
 
     def unscaled(self, feature: int, score: float) -> float:
         plan = self.plans[feature]
@@ -74,52 +87,77 @@ class NumberSeries:
     def summarise(self, numbers: Scaled, times: Counts | None) -> Summary:
         raw = numbers.raw
         rows = raw.shape[1]
-        is_missing = np.isnan(raw)
-        is_usable = np.isfinite(raw)
-        usable = is_usable.sum(axis=1)
-        missing = is_missing.sum(axis=1)
-        alone = (is_missing & ~is_missing[self.gap_partners]).sum(axis=1)
-        is_far = (raw < self.least - self._far) | (raw > self.greatest + self._far)
-
-        ordered = np.sort(numbers.scores, axis=1)  # NaN comes last
-        low, middle, high = _low_middle_and_high(ordered, usable)
+        ordered = np.sort(raw, axis=1)  # usable values, then infinity for invalid ones, then NaN
+        far_below, near_end, usable, present = self._places(ordered)
+        values = _thinned(ordered, usable)
+        scores = self._scores(values)
+        kept = np.minimum(usable, values.shape[1])
+        low, middle, high = _low_middle_and_high(scores, kept)
         with np.errstate(all="ignore"):
-            values = np.column_stack([
+            statistics = np.column_stack([
                 low,
                 middle,
                 high,
-                np.nansum(numbers.scores, axis=1) / usable,
-                self._log_sizes(raw, is_usable, usable),
+                np.nansum(scores, axis=1) / kept,
+                self._log_sizes(values, kept),
                 np.log(high - low + _LEAST_SPREAD),
-                _log_roughness(numbers.scores, times),
-                self._correlations(numbers.scores, middle),
-                angle(commonest_shares(ordered)),
-                angle((is_far & is_usable).sum(axis=1) / usable),
-                angle(missing / rows),
-                np.where(self.gap_partners < 0, np.nan, angle(alone / rows)),
-                angle((rows - usable - missing) / rows),
+                self._log_roughness(raw, times),
+                self._correlations(numbers, middle),
+                angle(commonest_shares(scores)),
+                angle((far_below + usable - near_end) / usable),
+                angle((rows - present) / rows),
+                angle(self._missing_alone(raw) / rows),
+                angle((present - usable) / rows),
             ])  # fmt: skip
-        values[usable < FEWEST_VALUES, :_OF_VALUES] = np.nan
-        counts = np.full(values.shape, float(rows))
+        statistics[usable < FEWEST_VALUES, :_OF_VALUES] = np.nan
+        counts = np.full(statistics.shape, float(rows))
         counts[:, :_OF_VALUES] = usable[:, None]
-        return Summary(values, counts)
+        return Summary(statistics, counts)
 
-    def _log_sizes(self, raw: Floats, is_usable: Mask, usable: Counts) -> Floats:
-        """The logarithm of the mean size, without the largest twentieth. A new unit moves it."""
-        sizes = np.sort(np.where(is_usable, np.minimum(np.abs(raw), LARGEST), np.nan), axis=1)
-        kept = usable - usable // 20
-        means = _mean_between(_running_sums(sizes), np.zeros_like(kept), kept)
-        logarithms: Floats = np.log(means + self._least_sizes[:, 0])
-        logarithms[(raw < 0).any(axis=1)] = np.nan
-        return logarithms
+    def _places(self, ordered: Floats) -> Counts:
+        """Four rows: where each feature's near, far above, invalid and missing values begin."""
+        places = [own.searchsorted(cuts) for own, cuts in zip(ordered, self._cuts, strict=True)]
+        return np.array(places, np.int64).reshape(-1, 4).T
 
-    def _correlations(self, scores: Floats, middle: Floats) -> Floats:
+    def _missing_alone(self, raw: Floats) -> Floats:
+        """The rows that lack a feature, and have the one that is usually missing with it."""
+        counts = np.full(len(raw), np.nan)
+        paired = np.flatnonzero(self.gap_partners >= 0)
+        is_alone = np.isnan(raw[paired]) & ~np.isnan(raw[self.gap_partners[paired]])
+        counts[paired] = is_alone.sum(axis=1)
+        return counts
+
+    def _log_sizes(self, ordered: Floats, usable: Counts) -> Floats:
+        """The logarithm of the mean, without the largest twentieth. A new unit moves it."""
+        sums = _running_sums(ordered.clip(-LARGEST, LARGEST))
+        means = _mean_between(sums, np.zeros_like(usable), usable - usable // 20)
+        return np.where(ordered[:, 0] < 0, np.nan, np.log(means + self._least_sizes[:, 0]))
+
+    def _log_roughness(self, raw: Floats, times: Counts | None) -> Floats:
+        """The logarithm of the mean step from row to row. Noise raises it in a smooth feature.
+
+        It is NaN unless the times give the first rows one order.
+        """
+        unknown = np.full(len(raw), np.nan)
+        if times is None or len(times) < FEWEST_VALUES:
+            return unknown
+        order = times.argsort(kind="stable")[: _MOST_STEPS + 1]
+        if not np.diff(times[order]).all():
+            return unknown
+        steps = np.abs(np.diff(self._scores(raw[:, order[:_MOST_STEPS]]), axis=1))
+        counts = np.count_nonzero(~np.isnan(steps), axis=1)
+        roughness: Floats = np.log(np.nansum(steps, axis=1) / counts + _LEAST_SPREAD)
+        return roughness
+
+    def _correlations(self, numbers: Scaled, middle: Floats) -> Floats:
         """Each feature's with its partner, in the rows that have both."""
-        correlations = np.full(len(scores), np.nan)
+        correlations = np.full(len(middle), np.nan)
         paired = np.flatnonzero(self._partners >= 0)
         if not len(paired):
             return correlations
-        centred = (scores - np.rint(middle)[:, None]).clip(-_CORRELATED_UNITS, _CORRELATED_UNITS)
+        centred = (numbers.scores - np.rint(middle)[:, None]).clip(
+            -_CORRELATED_UNITS, _CORRELATED_UNITS
+        )
         x = centred[paired]
         y = centred[self._partners[paired]]
         lacks_one = np.isnan(x + y)
@@ -165,21 +203,14 @@ def _low_middle_and_high(ordered: Floats, usable: Counts) -> tuple[Floats, Float
     return low, middle, high
 
 
-def _log_roughness(scores: Floats, times: Counts | None) -> Floats:
-    """The logarithm of the mean step from one row to the next. Noise raises it in a smooth feature.
-
-    It is NaN unless the times give the rows one order.
-    """
-    unknown = np.full(len(scores), np.nan)
-    if times is None or len(times) < FEWEST_VALUES:
-        return unknown
-    order = times.argsort()
-    if not np.diff(times[order]).all():
-        return unknown
-    steps = np.abs(np.diff(scores[:, order[:_MOST_STEPS]], axis=1))
-    counts = np.count_nonzero(~np.isnan(steps), axis=1)
-    roughness: Floats = np.log(np.nansum(steps, axis=1) / counts + _LEAST_SPREAD)
-    return roughness
+def _thinned(ordered: Floats, usable: Counts) -> Floats:
+    """Each feature's usable values in order, or evenly spaced ones of many. NaN fills the rest."""
+    width = min(ordered.shape[1], _MOST_QUANTILES)
+    steps = np.arange(width)
+    kept = np.minimum(usable, width)[:, None]
+    places = (2 * steps + 1) * usable[:, None] // np.maximum(1, 2 * kept)
+    values = np.take_along_axis(ordered, np.minimum(places, ordered.shape[1] - 1), axis=1)
+    return np.where(steps < kept, values, np.nan)
 
 
 def _running_sums(ordered: Floats) -> Floats:

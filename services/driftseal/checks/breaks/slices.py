@@ -73,22 +73,32 @@ class SliceSeries:
         ones = np.ones(bounds[-1])
         membership = csr_array((ones, np.concatenate(groups), bounds), (len(groups), count))
 
-        def sums(values: Floats | Mask) -> Floats:
-            totals: Floats = membership @ np.ascontiguousarray(values.T, np.float64)
+        def sums(values: Floats) -> Floats:
+            totals: Floats = membership @ values
             return totals
 
-        is_usable = np.isfinite(numbers.raw)
-        scores = np.where(is_usable, numbers.scores, 0)
+        def tallies(marks: Mask) -> Floats:
+            """As `sums`, for what few rows have."""
+            if not marks.any():
+                return np.zeros((len(groups), len(marks)))
+            marked = np.flatnonzero(marks.any(axis=0))
+            totals: Floats = membership[:, marked] @ marks[:, marked].T.astype(np.float64)
+            return totals
+
+        is_unusable = ~np.isfinite(numbers.raw)
         is_outside = (numbers.raw < self._numbers.least) | (numbers.raw > self._numbers.greatest)
         partners = self._numbers.gap_partners
-        is_missing = ~is_usable & (is_usable[partners] | (partners < 0)[:, None])
-        usable = sums(is_usable)
-        rows = np.broadcast_to(sizes[:, None], usable.shape).astype(float)
+        is_missing = is_unusable & ~(is_unusable[partners] & (partners >= 0)[:, None])
+        scores = numbers.scores.T.copy()
+        scores[is_unusable.T] = 0
+
+        rows = np.repeat(sizes[:, None].astype(np.float64), len(partners), axis=1)
+        usable = rows - tallies(is_unusable)
         with np.errstate(all="ignore"):
             mean = sums(scores) / usable
-            variance = sums(scores * scores) / usable - mean * mean
-            outside = sums(is_outside & is_usable) / usable
-            return Moments(rows, usable, mean, variance, outside, sums(is_missing) / rows)
+            variance = sums(np.square(scores, out=scores)) / usable - mean * mean
+            outside = tallies(is_outside & ~is_unusable) / usable
+            return Moments(rows, usable, mean, variance, outside, tallies(is_missing) / rows)
 
     def summarise(self, moments: Moments) -> Summary:
         is_constant = moments.variance < 1e-9
