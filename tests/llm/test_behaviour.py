@@ -17,7 +17,7 @@ from tests.benchmarks import behaviour as benchmark
 from tests.producer.test_producer import on_the_wire
 from tests.support import calls as forms
 from tests.support.calls import MARKER, TOOLS, Call, anthropic_message, calls, openai_chat
-from tests.support.llm import MONITOR
+from tests.support.llm import MONITOR, chats
 from tests.support.model_server import model_server
 
 FORMS = {
@@ -242,6 +242,14 @@ def test_power_and_false_alarms_on_a_few_baselines():
     shares = benchmark.measure(baselines=5, changed_windows=4, ordinary_windows=20)
     assert shares.pop("none") <= 0.02
     assert min(shares.values()) >= 0.949
+
+
+def test_behaviour_can_be_left_out_in_part_or_whole():
+    assert fit(table(), exclude=["llm.input_tokens"]).policy.behaviour.quantities == [
+        "output_tokens"
+    ]
+    policy = fit(read_llm(chats(60)), exclude=["llm"]).policy
+    assert list(policy.checks) == ["coverage", "topk", "breaks"]
 
 
 def test_a_response_that_is_recorded_twice_counts_once(baseline):

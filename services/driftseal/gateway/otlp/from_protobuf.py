@@ -62,7 +62,7 @@ class _Reader:
                 yield content
 
     def resource(self, by_resource: slice) -> Attributes:
-        attributes = {}
+        attributes: Attributes = {}
         for message in self.children(by_resource, _RESOURCE):
             try:
                 attributes |= self._attributes(Resource.FromString(self._bytes(message)).attributes)
