@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from driftseal.infra.http_server import Server, listen
 from driftseal.report import STYLESHEET, Point, distribution, timeline
-from tests.findings.desk import ODD_NAME, act, case, story
+from tests.findings.desk import ODD_NAME, act, case, result, story
 from tests.support.machine import lacking
 from tests.support.site import Site
 
@@ -55,6 +55,14 @@ def page(browser, played):
     assert faults == []
 
 
+@pytest.fixture
+def three_rows(page, played):
+    """The played traffic is one incident, so two more monitors drift."""
+    for monitor in ("shop/a", "shop/b"):
+        played.window(result(["amount"]), monitor=monitor)
+    page.reload()
+
+
 def press(page, *keys):
     """The last key sends a form."""
     with page.expect_navigation():
@@ -62,6 +70,7 @@ def press(page, *keys):
             page.keyboard.press(key)
 
 
+@pytest.mark.usefixtures("three_rows")
 def test_filter_claim_snooze_and_resolve_with_the_mouse(page):
     rows = page.locator(".row")
     expect(rows).to_have_count(3)
@@ -88,6 +97,7 @@ def test_filter_claim_snooze_and_resolve_with_the_mouse(page):
     expect(page.get_by_label("Token")).to_be_visible()
 
 
+@pytest.mark.usefixtures("three_rows")
 def test_keyboard_triage_bulk_actions_and_undo(page, played):
     rows = page.locator(".row")
     notice = page.get_by_role("status")
@@ -144,13 +154,14 @@ def first_case(page):
     return page.locator(".row").first.get_attribute("data-case")
 
 
+@pytest.mark.usefixtures("three_rows")
 def test_the_queue_tells_of_a_change_and_keeps_the_place_and_selection(page, played):
     page.clock.install()
     page.reload()
     first, second, third = (row.get_attribute("data-case") for row in page.locator(".row").all())
-    for key in "jjxj":
+    for key in "jxjj":
         page.keyboard.press(key)
-    act(played.client("second"), first, "resolve", resolution="fixed")
+    act(played.client("second"), second, "resolve", resolution="fixed")
     act(played.client("third"), third, "claim")
     page.clock.fast_forward(16_000)
     expect(page.get_by_text("The queue has changed.")).to_be_visible()
@@ -158,13 +169,14 @@ def test_the_queue_tells_of_a_change_and_keeps_the_place_and_selection(page, pla
     press(page, "n")
     expect(page.locator(".row")).to_have_count(2)
     expect(page.locator(".row.current.changed")).to_have_attribute("data-case", third)
-    expect(page.get_by_label(f"Select case {second}")).to_be_checked()
+    expect(page.get_by_label(f"Select case {first}")).to_be_checked()
 
     press(page, "o")
     page.go_back()
     expect(page.locator("[data-count]")).to_have_text("1 selected")
 
 
+@pytest.mark.usefixtures("three_rows")
 def test_a_cancelled_note_stays_with_its_case_and_a_double_click_comments_once(page, played):
     client = played.client("second")
     number = first_case(page)
@@ -177,7 +189,7 @@ def test_a_cancelled_note_stays_with_its_case_and_a_double_click_comments_once(p
     page.keyboard.press("k")
     page.keyboard.press("r")
     expect(page.get_by_label("Note")).to_have_value("Cancelled")
-    assert not any("Cancelled" in client.get(f"/cases/{n}").text for n in range(1, 7))
+    assert not any("Cancelled" in client.get(f"/cases/{n}").text for n in range(1, 9))
 
     page.goto(f"/cases/{number}")
     page.get_by_label("Comment").fill("Once")

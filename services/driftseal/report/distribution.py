@@ -57,7 +57,7 @@ def _histogram(chart: Chart, label: str, heading: list[Markup]) -> Markup:
     before = shares(chart["reference"])
     after = shares(chart["live"])
     *_, second, tallest = sorted(map(max, before, after))
-    is_cut = 0 < _TOWERS * second < tallest and _has_moved_beside_the_tallest(before, after)
+    is_cut = 0 < _TOWERS * second < tallest and _is_tallest_steady(before, after)
     top = _CUT_HEIGHT * second if is_cut else tallest
     width = 1 / len(before)
     scale = (_FLOOR - _TOP) / (top or 1)
@@ -81,7 +81,7 @@ def _histogram(chart: Chart, label: str, heading: list[Markup]) -> Markup:
     return figure(label, _FLOOR + 20, *parts, *_axis(width), *names(edges, width))
 
 
-def _has_moved_beside_the_tallest(before: list[float], after: list[float]) -> bool:
+def _is_tallest_steady(before: list[float], after: list[float]) -> bool:
     """Whether the tallest bin is much the same on both sides, so that the news is elsewhere."""
     both = max(zip(before, after, strict=True), key=max)
     return min(both) > max(both) / 2

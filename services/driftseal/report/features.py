@@ -22,6 +22,7 @@ from driftseal.report.words import STATES, State
 _DISTRIBUTION = "distribution"
 _SEEN_IN_A_CHART = {_DISTRIBUTION, "tails", "rare", "unlisted"}
 _LONGEST_VALUE = 40
+_NOTABLE_GAP = 0.05  # a change in the share of missing values
 _WITHIN_LIMITS = "That is within the limits set from ordinary windows."
 
 
@@ -35,7 +36,7 @@ class FeatureReport:
     sentence: str
     chart: Chart | None
     within_ordinary: bool = False  # it is clean, though it changed beyond chance
-    gap: Row | None = None  # its missing or invalid values, where their share is what was found
+    gap: Row | None = None  # its missing or invalid values, where their share has changed
 
     @property
     def rank(self) -> tuple[int, bool, float]:
@@ -106,11 +107,11 @@ def _gap(result: Result, name: str, figures: FeatureFigures) -> Row | None:
     found = result.explanations.get(name)
     if isinstance(found, ShareChanged) and found.kind in ("missing", "invalid"):
         return Row(f"({found.kind})", found.reference, found.live)
-    if "missing" not in figures.get("failed_tests", []):
+    change = figures.get("missing_rate_delta", 0)
+    if change < _NOTABLE_GAP and "missing" not in figures.get("failed_tests", []):
         return None
     # The figures hold the size of the change and not its sign, so only one side may be possible.
     live = figures.get("live_missing", 0) / (result.rows or 1)
-    change = figures.get("missing_rate_delta", 0)
     possible = [share for share in (round(live - change, 5), live + change) if 0 <= share < 1]
     return Row("(missing)", abs(possible[0]), live) if len(possible) == 1 else None
 

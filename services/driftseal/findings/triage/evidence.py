@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
@@ -57,7 +57,7 @@ def beyond(connection: Connection, case: Case, shown: Sequence[int]) -> list[int
 def first_window(connection: Connection, case: Case) -> int | None:
     """The sequence of the window with which its run began."""
     newest = select(func.max(results.c.sequence)).where(_is_of(case))
-    return connection.scalar(newest.where(results.c.window_start == case.since))
+    return cast(int | None, connection.scalar(newest.where(results.c.window_start == case.since)))
 
 
 def _is_of(case: Case) -> ColumnElement[bool]:

@@ -109,7 +109,7 @@ def newest_id(connection: Connection) -> int:
 def last_press(connection: Connection, case_id: int, actor: str) -> str | None:
     """The press behind this person's newest line in the case."""
     query = select(history.c.press).filter_by(case_id=case_id, actor=actor)
-    return connection.scalar(query.order_by(history.c.id.desc()).limit(1))
+    return cast(str | None, connection.scalar(query.order_by(history.c.id.desc()).limit(1)))
 
 
 def steps_of(connection: Connection, press: str, actor: str) -> list[Step]:

@@ -1,7 +1,7 @@
 """A monitor's judged windows, found by time."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
@@ -57,7 +57,8 @@ def _first(
 ) -> int | None:
     """Of a window with revisions, the newest."""
     query = select(verdicts.c.sequence).filter_by(monitor=monitor).where(which)
-    return connection.scalar(query.order_by(order, verdicts.c.sequence.desc()).limit(1))
+    query = query.order_by(order, verdicts.c.sequence.desc())
+    return cast(int | None, connection.scalar(query.limit(1)))
 
 
 def _badness(row: Row[Any]) -> tuple[int, datetime]:

@@ -55,6 +55,16 @@ class ActionForm(PageForm):
         return self.do.partition(":")[0]
 
     @property
+    def detail(self) -> str:
+        return self.do.partition(":")[2]
+
+    @property
+    def in_words(self) -> str:
+        if self.verb == "resolve":
+            return f"Resolve as {self.detail.replace('_', ' ')}"
+        return f"Snooze for {self.detail} h" if self.verb == "snooze" else self.verb.capitalize()
+
+    @property
     def own_note(self) -> str:
         """A form sends the note of its Resolve menu with every other button too."""
         return self.note.replace("\r\n", "\n") if self.verb in ("resolve", "comment") else ""
@@ -179,9 +189,8 @@ def _action(form: ActionForm) -> Action:
     if form.verb == "comment" and not note:
         raise BadInput("a comment needs some text")
     fields = {"action": form.verb, "note": note}
-    detail = form.do.partition(":")[2]
-    if detail:
-        fields["hours" if form.verb == "snooze" else "resolution"] = detail
+    if form.detail:
+        fields["hours" if form.verb == "snooze" else "resolution"] = form.detail
     try:
         return _ACTION.validate_python(fields)
     except ValidationError as error:
