@@ -158,6 +158,7 @@ def test_the_same_break_on_many_monitors_is_one_incident(any_desk):
     alerted = [each["monitor"] for each in cases if "opened!" in story(client, each["id"])]
     assert sorted(alerted) == ["shop/0", "shop/other"]
     assert len(rows_in_queue(client)) == 2
+    assert "also on shop/1, shop/2, shop/3, shop/4" in desk.site.run("cases").output
     # Someone who may not see the lead still sees their own monitor's case.
     assert rows_in_queue(desk.client("second", "viewer", "--monitor", "shop/3"))
 

@@ -26,8 +26,8 @@ def every_fifth(column, value):
 
 FAULTS = {
     "unit": ("amount", lambda x: x * 10, "amount changed suddenly"),
-    "shift": ("warmth", lambda x: x + 10, "its middle values are about"),
-    "stuck": ("warmth", lambda x: x * 0 + 10, "100% of values are one and the same"),
+    "shift": ("warmth", lambda x: x + 10, "its median is"),
+    "stuck": ("warmth", lambda x: x * 0 + 10, "100% of values are exactly 10"),
     "noise": ("warmth", lambda x: 10 + (x - 10) * 3, "times as widely"),
     "missing": ("warmth", lambda x: every_fifth(x, np.nan), "20% of values are missing"),
     "sentinel": ("warmth", lambda x: every_fifth(x, -999), "far outside the baseline's range"),
@@ -156,7 +156,7 @@ def test_a_collapse_in_volume_is_a_break():
     sizes[16] = 6
     [alert] = backtest(traffic(sizes), 12).alerts
     assert (alert["kind"], alert["features"]) == ("break", ["volume"])
-    assert "6 rows came, against 400" in alert["summary"]
+    assert "6 rows came, against about 400" in alert["summary"]
 
 
 def test_thin_windows_wait_until_they_can_be_judged_together():
@@ -222,3 +222,57 @@ def test_tiny_carriers_and_200_requests_a_day_stay_within_the_budget():
     assert (
         len(driftseal.backtest(few[months.between(9, 11)], reference=few[months == 8]).alerts) <= 3
     )
+
+
+def waking(past, window="1d"):
+    return [
+        each
+        for each, alert in zip(told(past, window), past.alerts, strict=True)
+        if alert["severity"] != "low"
+    ]
+
+
+def test_a_feed_that_stops_alerts_though_a_break_in_its_volume_is_open():
+    sizes = [800] * 14 + [100] * 12 + [0] * 3 + [100] * 2
+    past = backtest(traffic(sizes), 10)
+    assert waking(past) == [(14, "break", "volume"), (26, "gap")]
+    assert past.alerts[-1]["severity"] == "high"
+
+
+def test_a_second_break_in_a_feature_that_is_still_broken_alerts():
+    rows = traffic([300] * 32)
+    rows.loc[rows.window >= 14, "warmth"] += 15
+    rows.loc[rows.window >= 26, "warmth"] *= 60
+    assert waking(backtest(rows, 10)) == [(14, "break", "warmth"), (26, "break", "warmth")]
+
+
+@pytest.mark.parametrize("second", [16, 24])
+def test_the_same_fault_in_a_second_slice_alerts_and_names_that_one(second):
+    rows = traffic([500] * 28)
+    rows.loc[(rows.window >= 14) & (rows.region == "jp"), "warmth"] = np.nan
+    rows.loc[(rows.window >= second) & (rows.region == "br"), "warmth"] = np.nan
+    alerts = [alert for alert in backtest(rows, 10).alerts if alert["kind"] == "break"]
+    assert [alert["slice"] for alert in alerts] == [{"region": "jp"}, {"region": "br"}]
+
+
+def test_features_are_still_judged_after_a_break_has_left_windows_thin():
+    rows = traffic([400] * 14 + [12] * 14)
+    rows.loc[rows.window >= 24, "warmth"] *= 60
+    assert [each[1:] for each in waking(backtest(rows, 10))] == [
+        ("break", "volume"),
+        ("break", "warmth"),
+    ]
+
+
+def test_a_small_segment_that_vanishes_is_a_break():
+    rows = traffic([5_000] * 12)
+    rows.loc[::90, "region"] = "nz"
+    rows = rows[(rows.window < 10) | (rows.region != "nz")]
+    assert waking(backtest(rows, 8, segments=["region"])) == [(10, "break", "region")]
+
+
+def test_the_end_of_a_long_stuck_value_in_short_windows_is_no_alert():
+    rows = traffic([50] * 24 * 7, "1h")
+    rows["warmth"] += 3 * np.sin(rows.window * np.pi / 12)
+    rows.loc[rows.window.between(110, 145), "warmth"] = 0.5
+    assert waking(backtest(rows, 96, "1h"), "1h") == [(110, "break", "warmth")]

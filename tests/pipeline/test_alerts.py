@@ -128,3 +128,16 @@ def test_a_policy_published_before_its_server_waits_visibly_for_the_first_traffi
     assert coverage["reason"] == "it waits for the monitor's first traffic"
     assert site.json("cases", "--all") == []
     assert "no traffic yet" in site.run("status").output
+
+
+def test_a_new_version_of_a_policy_makes_no_break_of_standing_drift(site):
+    rows = traffic([100] * 50, "1h")
+    rows["ts"] = rows.ts.dt.tz_localize("UTC")
+    rows["warmth"] += 0.4 * (rows.window - EARLY).clip(lower=0)
+    reference = rows[rows.window < EARLY].drop(columns="window")
+    site.publish(reference, suggested(reference.drop(columns="tax")))
+    with site.threads():
+        send(site, rows[rows.window.between(EARLY, 44)].sort_values("ts"), 3_300)
+        site.publish(reference, suggested(reference) | {"version": 2})
+        send(site, rows[rows.window > 44].sort_values("ts"), 3_800)
+    assert [case["check"] for case in site.json("cases", "--all")] == ["input"]

@@ -83,8 +83,12 @@ class Case(BaseModel):
         return 2 * self.level
 
     def is_with(self, lead: "Case") -> bool:
-        """Whether its lead still stands for it. It does not once the lead alone has recovered."""
-        return self.led_by == lead.id and (lead.active or not self.active)
+        """Whether its lead still stands for it.
+
+        It does not once the lead alone has recovered, or has begun another run.
+        """
+        is_same_run = self.until >= lead.since
+        return self.led_by == lead.id and is_same_run and (lead.active or not self.active)
 
     def but(self, **changes: Any) -> "Case":
         """A copy with these fields changed."""

@@ -11,7 +11,7 @@ from driftseal.checks.result import Fault
 _GROWTH = 1.5  # times the effect that was known
 _LEAST_GROWTH = 0.2
 
-FaultKey = tuple[str, str]  # feature and kind
+FaultKey = tuple[str, str, tuple[str, ...]]  # feature, kind and slice
 
 
 class KnownFault(BaseModel):
@@ -21,6 +21,8 @@ class KnownFault(BaseModel):
 
     feature: str
     kind: str
+    where: tuple[str, ...] = ()
+    """The terms of its slice, if it lies in one."""
     effect: float
     """The largest. While the case is snoozed or resolved, it stays what a person last saw."""
     since: AwareDatetime
@@ -33,7 +35,13 @@ class KnownFault(BaseModel):
 
     @property
     def key(self) -> FaultKey:
-        return self.feature, self.kind
+        return self.feature, self.kind, self.where
+
+    def is_like(self, fault: "Fault | KnownFault") -> bool:
+        """Slices that share a term are taken for one, since windows may name either."""
+        if (self.feature, self.kind) != (fault.feature, fault.kind):
+            return False
+        return not self.where or not fault.where or not set(self.where).isdisjoint(fault.where)
 
     def but(self, **changes: object) -> Self:
         """A copy with these fields changed."""
@@ -46,6 +54,9 @@ class Observed(NamedTuple):
     faults: list[Fault]
     start: datetime
     end: datetime
+
+    def shows(self, known: KnownFault) -> bool:
+        return any(map(known.is_like, self.faults))
 
 
 class FaultRules(NamedTuple):
@@ -69,7 +80,10 @@ def remember(
 
     news = []
     for fault in observed.faults:
-        before = remembered.get((fault.feature, fault.kind))
+        before = next((old for old in remembered.values() if old.is_like(fault)), None)
+        if before and fault.is_further and observed.end > before.until:
+            del remembered[before.key]
+            before = None
         after = (
             _seen_again(before, fault, observed, rules)
             if before
@@ -96,6 +110,7 @@ def _first_seen(fault: Fault, observed: Observed, run_start: datetime | None) ->
     return KnownFault(
         feature=fault.feature,
         kind=fault.kind,
+        where=fault.where,
         effect=fault.effect,
         since=run_start or observed.start,
         until=observed.end,

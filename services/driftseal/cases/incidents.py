@@ -110,7 +110,7 @@ class Incidents:
 
     def _began_with(self, fault: KnownFault, others: Iterable[KnownFault]) -> bool:
         return any(
-            other.key == fault.key and abs(other.since - fault.since) <= self._at_once
+            other.is_like(fault) and abs(other.since - fault.since) <= self._at_once
             for other in others
         )
 
@@ -121,8 +121,10 @@ def _explains(other: Case, case: Case, fault: KnownFault) -> bool:
         is_current = known.state == "reported" and known.until >= other.until
         if not is_current:
             continue
-        is_same = known.key == fault.key and other.check == case.check
+        is_same = known.is_like(fault) and other.check == case.check
         is_its_break = known.feature == fault.feature and other.check == BREAKS
+        if case.condition == "unmeasured":  # a feed may dwindle and then stop, but not weeks later
+            is_its_break &= fault.since - known.since <= fault.until - fault.since
         if is_same or is_its_break or (known.since == fault.since and case.check != OVERDUE):
             return True
     return False

@@ -141,11 +141,10 @@ class Reducer:
 
     def _if_outlasting_its_lead(self, update: Update, sighting: Sighting) -> Update:
         """A fault that goes on after its incident has ended gets an alert of its own."""
-        shown = {(fault.feature, fault.kind) for fault in sighting.observed.faults}
         outlasting = [
             fault
-            for fault in update.case.faults
-            if fault.key in shown and fault.led_by and not self._store.get(fault.led_by).active
+            for fault in filter(sighting.observed.shows, update.case.faults)
+            if fault.led_by and not self._store.get(fault.led_by).active
         ]
         if not outlasting:
             return update

@@ -1,5 +1,6 @@
 """How severe a case is, by its policy."""
 
+from driftseal.checks.coverage.result import NoRows
 from driftseal.checks.result import Result
 from driftseal.contracts.names import BREAKS, COVERAGE
 from driftseal.policy import Policy
@@ -32,6 +33,9 @@ def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Se
     """
     grade = of_drift(policy, result.effect)
     if result.check == BREAKS:
+        impacts = [cause.impact for cause in result.causes]
+        if impacts and None not in impacts and not outputs_moved:
+            grade = of_drift(policy, max(impact or 0 for impact in impacts))
         return "medium" if grade == "low" else grade
     is_of_inputs = result.check == COVERAGE or result.movement().inputs == "moved"
     if not (policy and policy.breaks and is_of_inputs):
@@ -42,6 +46,11 @@ def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Se
     return grade if impact is None else of_drift(policy, impact)
 
 
-def of_gap(policy: Policy | None) -> Severity:
-    """Of a case in which something could not be measured."""
-    return policy.severity.unmeasured if policy and policy.severity else "medium"
+def of_gap(policy: Policy | None, result: Result | None = None) -> Severity:
+    """Of a case in which something could not be measured.
+
+    Where quiet hours are known, a silence is a break of the whole feed, and at least high.
+    """
+    grade = policy.severity.unmeasured if policy and policy.severity else "medium"
+    has_stopped = policy and policy.breaks and result and result.reasons == [NoRows()]
+    return "high" if has_stopped and grade != "critical" else grade

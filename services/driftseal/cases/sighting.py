@@ -66,11 +66,11 @@ class Sighting:
             absent = [name for name in result.absent_features if name in named]
             return News("gap", self.gap_severity, absent, _short(no_verdict(result)), where)
 
-        causes = [cause for cause in result.causes if cause.feature in features]
-        if causes:
-            where |= slice_as_dict(causes[0].slice)
+        result = result.narrowed(features, [fault.where for fault in faults])
+        if result.causes:
+            where |= slice_as_dict(result.causes[0].slice)
         kind: AlertKind = "break" if self.check == BREAKS else "drift"
-        summary = _headline(result.but(finding_features=features, causes=causes))
+        summary = _headline(result)
         return News(kind, self.severity, features, summary, where)
 
 
@@ -97,7 +97,7 @@ def sighting_of(track: Track, judged: Judged) -> Sighting | None:
     result = judged.result
     if track.since is None or track.until is None:
         return None
-    gap_severity = severity.of_gap(judged.policy)
+    gap_severity = severity.of_gap(judged.policy, result)
     faults = _gap_faults(result) if judged.is_gap else []
     if track.condition == "drifting" and result.finding_features:
         faults = result.faults() + faults

@@ -43,7 +43,8 @@ def update_case(
         growth_is_news=not (is_slow and old.in_queue),
     )
     # Slow drift comes and goes with the seasons, and each feature's is told once.
-    is_known_run = old.status == "snoozed" or (is_slow and old.in_queue)
+    is_accepted = old.in_queue or old.resolution == "expected"
+    is_known_run = old.status == "snoozed" or (is_slow and is_accepted)
     known = old.faults if is_known_run or not starts_run else []
     run_start = sighting.since if starts_run or old.condition != case.condition else None
     all_faults, new_faults = remember(known, sighting.observed, rules, run_start)
@@ -61,7 +62,9 @@ def update_case(
     action: Happening = "worsened"
     if starts_run:
         action = "recurred" if old.id else "opened"
-    case = case.reopened() if case.status == "resolved" else case.awake()
+    # Each run of breaks is another incident, which whoever held the last has not seen.
+    is_unheld = case.status == "resolved" or (starts_run and case.check == BREAKS)
+    case = case.reopened() if is_unheld else case.awake()
     return with_news(Update(case, action, starts_run=starts_run), sighting, new_faults)
 
 
@@ -69,10 +72,8 @@ def with_news(update: Update, sighting: Sighting, faults: list[KnownFault]) -> U
     """The update, telling of these faults or else of all that the window shows."""
     news = sighting.news(faults)
     if not faults:
-        shown = {(fault.feature, fault.kind) for fault in sighting.observed.faults}
-        faults = [
-            each for each in update.case.faults if each.key in shown and each.state == "reported"
-        ]
+        reported = [each for each in update.case.faults if each.state == "reported"]
+        faults = list(filter(sighting.observed.shows, reported))
     highest = max(update.case.severity, news.severity, key=SEVERITIES.index)
     return replace(update, case=update.case.but(severity=highest), news=news, faults=tuple(faults))
 
@@ -89,6 +90,8 @@ def _as_sighted(old: Case, sighting: Sighting) -> Case:
         return case
     effects = [effect for effect in (old.effect, case.effect) if effect is not None]
     highest = max(old.severity, case.severity, key=SEVERITIES.index)
+    if case.check == BREAKS:  # only news raises it, so that noise around a threshold pages nobody
+        highest = old.severity
     return case.but(severity=highest, effect=max(effects, default=None))
 
 

@@ -81,6 +81,8 @@ class Fault(NamedTuple):
     kind: str  # such as "missing", "stuck" or "values"
     effect: float
     p_value: float  # corrected for all of the check's tests
+    where: tuple[str, ...] = ()  # the terms of its slice
+    is_further: bool = False  # it is new, though the same feature has the same kind of fault
 
 
 class Pool(Figures):
@@ -89,6 +91,7 @@ class Pool(Figures):
     since: AwareDatetime  # the start of the first
     rows: int
     needed: int  # for the next try
+    policy_version: int  # another may keep other columns
 
 
 class Result(Figures):
@@ -216,6 +219,11 @@ class Result(Figures):
             Fault(name, "values", self.effects.get(name, self.effect or 0.0), p_value)
             for name in self.worst_first
         ]
+
+    def narrowed(self, features: Sequence[str], places: Sequence[Sequence[str]]) -> Self:
+        """A copy that tells only of these features. `places` are the slices of their faults."""
+        causes = [cause for cause in self.causes if cause.feature in features]
+        return self.but(finding_features=list(features), causes=causes)
 
     @property
     def is_carried(self) -> bool:

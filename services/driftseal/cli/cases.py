@@ -1,6 +1,6 @@
 """`cases`: the queue, on the terminal."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import click
@@ -50,17 +50,23 @@ def print_cases(found: Sequence[Case]) -> None:
         say("No open cases. `driftseal status` shows how much was measured.")
         return
     by_id = {case.id: case for case in found}
-    follower_counts = Counter(case.led_by for case in found if _has_lead_among(case, by_id))
-    rows = []
+    followers: dict[int | None, list[Case]] = defaultdict(list)
     for case in found:
-        if _has_lead_among(case, by_id):
-            continue
+        followers[case.led_by if _has_lead_among(case, by_id) else None].append(case)
+    rows = []
+    for case in followers[None]:
         cells = [getattr(case, field) for field in _FIELDS]
-        what = listed(case.features, 2) or case.reason
-        if follower_counts[case.id]:
-            what = f"{what}; with {counted(follower_counts[case.id], 'more case')}"
-        rows.append([*cells, what])
+        rows.append([*cells, _what(case, followers[case.id])])
     print_table([*_FIELDS, "what"], rows)
+
+
+def _what(lead: Case, followers: Sequence[Case]) -> str:
+    """It names every other monitor of the incident, so that a search for one finds it."""
+    what = listed(lead.features, 2) or lead.reason or ""
+    monitors = sorted({case.monitor for case in followers} - {lead.monitor})
+    if monitors:
+        return f"{what}; also on {', '.join(monitors)}"
+    return f"{what}; with {counted(len(followers), 'more case')}" if followers else what
 
 
 def _has_lead_among(case: Case, by_id: Mapping[int, Case]) -> bool:

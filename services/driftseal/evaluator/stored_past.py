@@ -13,6 +13,7 @@ from driftseal.infra.evidence import Archive, Signed, paths
 from driftseal.infra.evidence.documents import Link, Manifest, Verdict
 from driftseal.policy.past import Carried, carried_of
 
+_CACHE_BYTES = 128 * 2**20
 _MOST_SKIPPED = 2_000  # verdicts, in the search for the window before
 
 
@@ -40,14 +41,27 @@ class StoredPast:
     def __init__(self, archive: Archive, manifest: Manifest, before: Predecessor | None) -> None:
         self._archive = archive
         self._manifest = manifest
+        self._cache: dict[int, pa.Table] = {}  # by sequence
+        self._free_bytes = _CACHE_BYTES
         self.carried = before.carried if before else {}
         self.follows = before.link if before and before.carried else None
 
     def rows_since(self, start: datetime) -> Iterator[pa.Table]:
         """Rows that are pruned or damaged are left out, so that they cannot stop later windows."""
-        with suppress(BadEvidence):
+        with suppress(BadEvidence):  # a broken chain ends the search
             for earlier in _newest_revisions(self._archive, self._manifest, start):
-                yield self._archive.window_rows(earlier.document)
+                with suppress(BadEvidence):
+                    yield self._rows(earlier.document)
+
+    def _rows(self, manifest: Manifest) -> pa.Table:
+        """Each check and segment asks for the same windows, which are mostly small."""
+        rows = self._cache.get(manifest.sequence)
+        if rows is None:
+            rows = self._archive.window_rows(manifest)
+            if rows.nbytes <= self._free_bytes:
+                self._free_bytes -= rows.nbytes
+                self._cache[manifest.sequence] = rows
+        return rows
 
 
 def find_predecessor(archive: Archive, manifest: Manifest) -> Predecessor | None:

@@ -1,7 +1,7 @@
 """Thin windows and tiny segments wait, and are judged with later rows once there are enough."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import pyarrow as pa
@@ -11,51 +11,61 @@ from driftseal.checks.reasons import SegmentTooRare, TooFewRows, WaitingForRows
 from driftseal.checks.result import Pool, Result
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
-from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.names import BREAKS, WHOLE_WINDOW
 from driftseal.contracts.time import to_instant
 from driftseal.rows.layout import concat_rows
 
 
-def measure_pooled(
-    rules: PoolingPolicy,
-    window: Window,
-    measure: Callable[[Window], Result],
-    rows_since: Callable[[datetime], Iterable[pa.Table]],
-) -> Result:
-    """One check's result on one segment. `rows_since` gives that segment's earlier rows."""
-    assert window.start
-    own_rows = window.rows.num_rows
-    previous = window.previous
-    earlier = previous.pool if previous and previous.is_waiting else None
-    pool = Pool(since=window.start, rows=own_rows, needed=0)
-    if earlier:
-        pool = Pool(since=earlier.since, rows=earlier.rows + own_rows, needed=earlier.needed)
+@dataclass(frozen=True)
+class Pooling:
+    """Of one segment."""
 
-    is_read = earlier is not None and own_rows > 0 and pool.rows >= pool.needed
-    if is_read:
-        window = replace(window, rows=concat_rows([*rows_since(pool.since), window.rows]))
-    result = measure(window)
-    if is_read:
-        result = result.but(pooled_since=pool.since)
-    if not result.reasons or not all(reason.is_shortage for reason in result.reasons):
-        return result
+    rules: PoolingPolicy
+    policy_version: int
+    rows_since: Callable[[datetime], Iterable[pa.Table]]  # the segment's, in earlier windows
 
-    is_segment = result.segment != WHOLE_WINDOW
-    if any(isinstance(each, TooFewRows) and each.side == "reference" for each in result.reasons):
-        return _waiting(result, SegmentTooRare()) if is_segment else result
-    assert window.start
-    waited = to_instant(window.start) - to_instant(pool.since)
-    has_waited = own_rows > 0 and waited >= rules.longest
-    if pool.rows >= rules.most_rows or (has_waited and not is_segment):
-        return result
+    def measure(self, window: Window, measure: Callable[[Window], Result]) -> Result:
+        """One check's result on the window, with any rows that have waited for it."""
+        pool = self._pool_with(window)
+        has_earlier_rows = pool.rows > window.rows.num_rows > 0
+        if has_earlier_rows and pool.rows >= pool.needed:
+            rows = concat_rows([*self.rows_since(pool.since), window.rows])
+            result = measure(replace(window, rows=rows)).but(pooled_since=pool.since)
+        else:
+            result = measure(window)
+        is_short = result.reasons and all(reason.is_shortage for reason in result.reasons)
+        return self._wait(window, result, pool) if is_short else result
 
-    causes = [_with_count(reason, pool.rows - window.rows.num_rows) for reason in result.reasons]
-    result = _waiting(result, WaitingForRows(causes=causes))
-    # Rows that have shown a fault are done with, so that they cannot show it twice.
-    if result.finding_features or has_waited or not pool.rows:
-        return result
-    needed = max([pool.needed, *(each.needed for each in causes if isinstance(each, TooFewRows))])
-    return result.but(pool=Pool(since=pool.since, rows=pool.rows, needed=needed))
+    def _pool_with(self, window: Window) -> Pool:
+        """The rows that wait, with the window's own."""
+        assert window.start
+        rows = window.rows.num_rows
+        waiting = window.previous.pool if window.previous else None
+        if waiting and waiting.policy_version == self.policy_version:
+            return waiting.model_copy(update={"rows": waiting.rows + rows})
+        return Pool(since=window.start, rows=rows, needed=0, policy_version=self.policy_version)
+
+    def _wait(self, window: Window, result: Result, pool: Pool) -> Result:
+        """The result as one that waits. Where waiting is of no use it stays as it is, a gap."""
+        assert window.start
+        is_segment = result.segment != WHOLE_WINDOW
+        if any(
+            isinstance(each, TooFewRows) and each.side == "reference" for each in result.reasons
+        ):
+            return _waiting(result, SegmentTooRare()) if is_segment else result
+        waited = to_instant(window.start) - to_instant(pool.since)
+        is_overdue = window.rows.num_rows > 0 and waited >= self.rules.longest
+        if pool.rows >= self.rules.most_rows or (is_overdue and not is_segment):
+            return result
+
+        causes = [_with_count(reason, pool.rows - result.rows) for reason in result.reasons]
+        result = _waiting(result, WaitingForRows(causes=causes))
+        # Rows that have shown a fault cannot show it again. A thin window's break is in its volume.
+        has_shown_a_fault = result.finding_features and result.check != BREAKS
+        if has_shown_a_fault or is_overdue or not pool.rows:
+            return result
+        needs = [each.needed for each in causes if isinstance(each, TooFewRows)]
+        return result.but(pool=pool.model_copy(update={"needed": max([pool.needed, *needs])}))
 
 
 def _waiting(result: Result, reason: Statement) -> Result:

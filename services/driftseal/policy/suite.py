@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from driftseal.checks.breaks.result import BreaksResult
 from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns, with_prefix
-from driftseal.checks.coverage.result import NoRows, QuietTime
+from driftseal.checks.coverage.result import EmptySegment, NoRows, QuietTime
 from driftseal.checks.reasons import CheckFailed, CoverageTooLow
 from driftseal.checks.result import Result
 from driftseal.checks.segments import Segments
@@ -22,7 +22,7 @@ from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.policy import CHECKS, Policy
 from driftseal.policy.explanations import Explanations, WindowExplanations
 from driftseal.policy.past import Past
-from driftseal.policy.pooling import measure_pooled
+from driftseal.policy.pooling import Pooling
 from driftseal.rows import layout
 
 log = logging.getLogger(__name__)
@@ -114,14 +114,15 @@ class Suite:
 
         if segment == WHOLE_WINDOW:
             checks = checks | self._following_checks
-        pooling = self.policy.coverage.pooling if self.policy.coverage else None
+        rules = self.policy.coverage.pooling if self.policy.coverage else None
         rows_since = partial(self._rows_since, past, segment)
+        pooling = Pooling(rules, self.policy.version, rows_since) if rules else None
         results = []
         for name, check in checks.items():
             measure = partial(measure_check, name, check)
             own_window = replace(window, previous=past.carried.get((segment, name)))
             if pooling:
-                results.append(measure_pooled(pooling, own_window, measure, rows_since))
+                results.append(pooling.measure(own_window, measure))
             else:
                 results.append(measure(own_window))
         return results
@@ -162,13 +163,13 @@ class Suite:
             return by_segment
         whole, *segments = by_segment
         if not breaks[0].expects_traffic:
-            whole = _as_quiet(whole)
-        return [whole, *map(_as_quiet, segments)]
+            whole = _as_waiting(whole, QuietTime())
+        return [whole, *(_as_waiting(results, EmptySegment()) for results in segments)]
 
 
-def _as_quiet(results: list[Result]) -> list[Result]:
+def _as_waiting(results: list[Result], reason: Statement) -> list[Result]:
     return [
-        result.concluded(reasons=[QuietTime()]) if result.reasons == [NoRows()] else result
+        result.concluded(reasons=[reason]) if result.reasons == [NoRows()] else result
         for result in results
     ]
 

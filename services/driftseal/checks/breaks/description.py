@@ -1,14 +1,14 @@
 """From broken series to one statement for each feature, with its slice and its effect."""
 
 import math
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
+from driftseal.checks.breaks.in_slices import BrokenSlices
+from driftseal.checks.breaks.memory import Memory
 from driftseal.checks.breaks.result import Broke
 from driftseal.checks.breaks.series import WHOLE, Floats, Series, Statistic
-from driftseal.checks.breaks.slices import STATISTICS
 from driftseal.checks.breaks.summaries import FEW_ROWS, Reading, Summaries
 from driftseal.checks.breaks.tracker import Moves
 
@@ -18,10 +18,11 @@ _TELLING: tuple[Statistic, ...] = (
     "far_outside", "middle", "outside", "mean", "size", "spread", "roughness", "low", "high",
     "correlation",
 )  # fmt: skip
-_LEVELS = ("low", "middle", "high", "mean")
+_QUANTILES = {"low": 0.05, "middle": 0.5, "mean": 0.5, "high": 0.95}  # that stand for each level
 _LOGARITHMS = ("size", "spread", "roughness")
 _CALM = 0.25  # of a slice's move, is the most that the other rows may make
 _NEARLY_ALL = 0.9
+_TINY = 1e-9
 
 
 class Break(NamedTuple):
@@ -37,179 +38,159 @@ class Description:
         self,
         summaries: Summaries,
         reading: Reading | None,
+        memory: Memory,
         moves: Moves,
-        usual: Floats,
         offsets: Floats,
     ) -> None:
-        """`usual` is each series' level before its break, and `offsets` its cycle now."""
+        """`memory` is what the window was judged by, and `offsets` each series' cycle now."""
         self._summaries = summaries
         self._reading = reading
         self._moves = moves
+        self._is_further = moves.is_broken & (memory.held == 0) & ~np.isnan(memory.former)
+        self._newly_broken = summaries.of_whole_features(moves.is_broken)
+        is_old = ~self._newly_broken & ~np.isnan(memory.former)
         self._live = moves.values + offsets
-        self._usual = usual + offsets
+        self._usual = np.where(is_old, memory.former, moves.expected) + offsets
 
-    def breaks(self) -> dict[str, Break]:
+    def breaks(self) -> dict[str, list[Break]]:
+        """By feature. One may be broken in several slices, of which the clearest comes first."""
+        # A feature's new break goes before its old one, whose series are left out.
+        is_told = np.where(self._newly_broken, self._moves.is_broken, self._moves.stays_broken)
         by_feature: dict[str, list[int]] = {}
-        for at in np.flatnonzero(self._moves.is_broken | self._moves.stays_broken).tolist():
+        for at in np.flatnonzero(is_told).tolist():
             by_feature.setdefault(self._summaries.series[at].feature, []).append(at)
         return {feature: self._of_feature(broken) for feature, broken in by_feature.items()}
 
-    def _of_feature(self, broken: list[int]) -> Break:
+    def _of_feature(self, broken: list[int]) -> list[Break]:
         in_slices = [at for at in broken if self._summaries.in_slice[at]]
         in_whole = [at for at in broken if not self._summaries.in_slice[at]]
-        if in_slices:
-            best = self._best_slice(in_slices)
-            if not in_whole or self._explains_the_whole(best):
-                return self._in_slice(best)
-        return self._in_whole(max(self._most_telling(in_whole), key=self._size_then_rise))
+        if in_slices and self._reading:
+            slices = BrokenSlices(self._summaries, self._reading, self._live - self._usual)
+            best = [self._most_telling(own)[0] for own in slices.at_fault(in_slices)]
+            if not in_whole or self._explain_the_whole(slices, best):
+                return [self._in_slice(slices, at) for at in best]
+        return [self._in_whole(max(self._most_telling(in_whole), key=self._size_then_rise))]
 
     def _most_telling(self, broken: list[int]) -> list[int]:
-        """Those of the first statistic that any of them has. A new break goes before an old one."""
-        series = self._summaries.series
+        """Those of the first statistic that any of them has."""
 
-        def rank(at: int) -> tuple[bool, int]:
-            place = _TELLING.index(series[at].statistic)
-            has_fallen = self._live[at] < self._usual[at]
-            if series[at].statistic == "commonest" and has_fallen:
-                place = len(_TELLING)
-            return not self._moves.is_broken[at], place
+        def rank(at: int) -> int:
+            statistic = self._summaries.series[at].statistic
+            is_less_stuck = statistic == "commonest" and self._move(at) < 0
+            return len(_TELLING) if is_less_stuck else _TELLING.index(statistic)
 
         first = min(map(rank, broken))
         return [at for at in broken if rank(at) == first]
 
+    def _move(self, at: int) -> float:
+        return float(self._live[at] - self._usual[at])
+
     def _size_then_rise(self, at: int) -> tuple[float, float]:
-        move = float(self._live[at] - self._usual[at])
-        return round(abs(move), 2), move
+        return round(abs(self._move(at)), 2), self._move(at)
+
+    def _values(self, at: int) -> Floats:
+        """The usable values of a series' feature, in its slice."""
+        assert self._reading
+        values: Floats = self._reading.numbers.raw[self._summaries.features[at]]
+        number = self._summaries.series[at].slice
+        if number != WHOLE:
+            values = values[self._reading.members[number]]
+        usable: Floats = values[np.isfinite(values)]
+        return usable
+
+    def _quantile(self, at: int) -> float:
+        quantile = _QUANTILES[self._summaries.series[at].statistic]
+        return float(np.quantile(self._values(at), quantile, method="lower"))
 
     # In a slice
 
-    def _slice_figures(self, at: int) -> tuple[float, float, float]:
-        """The slice's rows, its own figure, and the whole window's. Shares are plain ones."""
-        assert self._reading and self._reading.moments
-        moments = self._reading.moments
-        series = self._summaries.series[at]
-        feature = self._summaries.features[at]
-        tables = (moments.mean, moments.outside, moments.missing, moments.mean)
-        figures = tables[STATISTICS.index(series.statistic)][:, feature]
-        return (
-            moments.rows.item(series.slice, feature),
-            figures.item(series.slice),
-            figures.item(-1),
-        )
-
-    def _best_slice(self, broken: list[int]) -> int:
-        """Each statistic votes for each slice, by how much of its change that slice explains."""
-        series = self._summaries.series
-        explained = {at: self._explained(at) for at in broken}
-        most: dict[Statistic, float] = defaultdict(float)
-        for at in broken:
-            most[series[at].statistic] = max(most[series[at].statistic], explained[at], 1e-9)
-        votes: dict[int, float] = defaultdict(float)
-        for at in broken:
-            votes[series[at].slice] += explained[at] / most[series[at].statistic]
-        best = max(votes, key=lambda number: round(votes[number], 6))
-        return self._most_telling([at for at in broken if series[at].slice == best])[0]
-
-    def _explained(self, at: int) -> float:
-        """The sum of squares that the slice explains. It is greatest for the one at fault.
-
-        A part of that slice has fewer rows, and a slice around it has a smaller move.
-        """
-        rows, own, whole = self._slice_figures(at)
-        statistic = self._summaries.series[at].statistic
-        if statistic == "constant":
-            return rows
-        move = self._live[at] - self._usual[at] if statistic == "mean" else own - whole
-        assert self._reading
-        rest = 1 - rows / self._reading.numbers.raw.shape[1]
-        return float(rows * move**2 / max(rest, 1e-9))
-
-    def _explains_the_whole(self, at: int) -> bool:
-        """Whether the slice accounts for a break of the whole window, so that the rest is calm."""
-        assert self._reading
-        rows, own, whole = self._slice_figures(at)
-        share = rows / self._reading.numbers.raw.shape[1]
-        series = self._summaries.series[at]
+    def _explain_the_whole(self, slices: BrokenSlices, at_fault: list[int]) -> bool:
+        """Whether these slices account for a break of the whole window, so the rest is calm."""
+        series = self._summaries.series[at_fault[0]]
+        alike = [at for at in at_fault if self._summaries.series[at].statistic == series.statistic]
+        figures = [slices.figures(at) for at in alike]
+        share = sum(each.share for each in figures)
         if series.statistic == "constant":
-            return bool(self._whole_move(series, "commonest", as_share=True) * _NEARLY_ALL < share)
+            commonest = self._of_whole(series, "commonest")
+            rise = _share(self._live.item(commonest)) - _share(self._usual.item(commonest))
+            return rise * _NEARLY_ALL < share
         if series.statistic != "mean":
-            return bool(share * own > whole / 2)
-        # The slice's series is its mean less the whole's, which gives the moves of both parts.
-        of_whole = self._whole_move(series, "mean")
-        of_slice = of_whole + self._live[at] - self._usual[at]
-        of_rest = (of_whole - share * of_slice) / max(1 - share, 1e-9)
-        return bool(abs(of_rest) < _CALM * abs(of_slice))
+            return sum(each.share * each.own for each in figures) > figures[0].whole / 2
+        # A slice's series is its mean less the whole's, which gives the moves of all parts.
+        of_whole = self._move(self._of_whole(series, "mean"))
+        of_slices = [of_whole + self._move(at) for at in alike]
+        explained = sum(each.share * move for each, move in zip(figures, of_slices, strict=True))
+        return abs(of_whole - explained) / max(1 - share, _TINY) < _CALM * abs(of_slices[0])
 
-    def _whole_move(self, series: Series, statistic: Statistic, as_share: bool = False) -> float:
-        at = self._summaries.series.index(Series(series.feature, statistic))
-        if as_share:
-            return _share(self._live[at]) - _share(self._usual[at])
-        return float(self._live[at] - self._usual[at])
+    def _of_whole(self, series: Series, statistic: Statistic) -> int:
+        return self._summaries.series.index(Series(series.feature, statistic))
 
-    def _in_slice(self, at: int) -> Break:
-        assert self._reading
+    def _in_slice(self, slices: BrokenSlices, at: int) -> Break:
         series = self._summaries.series[at]
-        feature = int(self._summaries.features[at])
-        rows, own, whole = self._slice_figures(at)
-        share = rows / self._reading.numbers.raw.shape[1]
-        if series.statistic in ("mean", "constant"):
-            move = float(self._live[at] - self._usual[at]) / max(1 - share, 1e-9)
-            live = self._summaries.numbers.unscaled(feature, own)
-            recent = self._summaries.numbers.unscaled(feature, own - move)
+        rows, share, own, whole = slices.figures(at)
+        rest = max(1 - share, _TINY)
+        if series.statistic == "constant":
+            live = recent = float(self._values(at).min())
+            effect = 1.0
+        elif series.statistic == "mean":
+            move = self._move(at) / rest
+            live = self._quantile(at)
+            recent = self._summaries.numbers.unscaled(self._summaries.features.item(at), own - move)
             effect = _distance(move)
-            if series.statistic == "constant":
-                values = self._reading.numbers.raw[feature, self._reading.members[series.slice]]
-                live = recent = float(values[np.isfinite(values)].min())
-                effect = 1.0
         else:
+            elsewhere = min(1.0, max(0.0, (whole - share * own) / rest))
             live = own
-            elsewhere = max(0.0, (whole - share * own) / max(1 - share, 1e-9))
-            recent = _share(math.asin(math.sqrt(min(1.0, elsewhere))) + self._usual[at])
+            recent = _share(math.asin(math.sqrt(elsewhere)) + self._usual.item(at))
             effect = abs(live - recent)
-        statement = Broke(
-            feature=series.feature,
-            statistic=series.statistic,
-            live=_rounded(live),
-            recent=_rounded(recent),
-            slice=self._summaries.slices.terms(series.slice),
-            rows=int(rows),
-        )
+        statement = self._statement(at, live, recent, int(rows))
         return Break(statement, round(effect * math.sqrt(share), 3), series.slice)
 
     # In the whole window
 
     def _in_whole(self, at: int) -> Break:
-        series = self._summaries.series[at]
+        statistic = self._summaries.series[at].statistic
         live = self._in_own_units(at, self._live.item(at))
         recent = self._in_own_units(at, self._usual.item(at))
-        move = self._live.item(at) - self._usual.item(at)
-        if series.statistic in (*_LEVELS, *_LOGARITHMS):
-            effect = _distance(move)
-        elif series.statistic == "rows":
-            effect = 1 - min(live, recent) / max(live, recent)
-        elif series.statistic == "correlation":
-            effect = abs(move) / 2
-        else:
-            effect = abs(live - recent)
-        statement = Broke(
-            feature=series.feature,
-            statistic=series.statistic,
-            live=live if series.statistic == "rows" else _rounded(live),
-            recent=_rounded(recent),
-            other=series.other,
-            rows=self._reading.numbers.raw.shape[1] if self._reading else 0,
-        )
-        return Break(statement, round(min(1.0, effect), 3), WHOLE)
+        effect = abs(live - recent)
+        if statistic in _QUANTILES:
+            live = self._quantile(at)
+            effect = _distance(self._move(at))
+        elif statistic in _LOGARITHMS:
+            effect = _distance(self._move(at))
+        elif statistic == "rows":
+            effect /= max(live, recent)
+        elif statistic == "correlation":
+            effect /= 2
+        rows = self._reading.numbers.raw.shape[1] if self._reading else 0
+        return Break(self._statement(at, live, recent, rows), round(min(1.0, effect), 3), WHOLE)
 
     def _in_own_units(self, at: int, value: float) -> float:
         statistic = self._summaries.series[at].statistic
-        if statistic in _LEVELS:
-            return self._summaries.numbers.unscaled(int(self._summaries.features[at]), value)
+        if statistic in _QUANTILES:
+            return self._summaries.numbers.unscaled(self._summaries.features.item(at), value)
         if statistic in _LOGARITHMS:
             return math.exp(value)
         if statistic == "rows":
             return max(0, round(math.exp(value)) - FEW_ROWS)
         return value if statistic == "correlation" else _share(value)
+
+    def _statement(self, at: int, live: float, recent: float, rows: int) -> Broke:
+        series = self._summaries.series[at]
+        other = series.other
+        if series.statistic == "commonest":
+            values, counts = np.unique(self._values(at), return_counts=True)
+            other = f"{values[counts.argmax()]:.8g}"
+        is_exact = series.statistic in ("rows", "constant")
+        return Broke(
+            feature=series.feature,
+            statistic=series.statistic,
+            live=live if is_exact else _rounded(live),
+            recent=_rounded(recent),
+            other=other,
+            slice=[] if series.slice == WHOLE else self._summaries.slices.terms(series.slice),
+            rows=rows,
+            is_further=bool(self._is_further[at]),
+        )
 
 
 def _share(angle: float) -> float:

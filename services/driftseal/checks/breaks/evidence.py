@@ -9,36 +9,42 @@ from driftseal.checks.breaks.series import WHOLE, Floats, Mask
 from driftseal.checks.breaks.summaries import Reading, Summaries
 from driftseal.checks.cause import Cause
 
-_MOST_CAUSES = 5
+_MOST_CAUSES = 8
 
 
 def with_breaks(
     result: BreaksResult,
-    breaks: dict[str, Break],
+    breaks: dict[str, list[Break]],
     summaries: Summaries,
     reading: Reading | None,
     rows: pa.Table,
 ) -> BreaksResult:
     """A copy of the result with each break's figures. The largest ones get a cause."""
-    effects = {feature: found.effect for feature, found in breaks.items()}
+    effects = {feature: max(each.effect for each in own) for feature, own in breaks.items()}
     result = result.but(effect=max(effects.values(), default=0.0))
     if not breaks:
         return result
+    largest_first = sorted(effects, key=lambda name: (-effects[name], name))
+    found = [each for feature in largest_first for each in breaks[feature]]
+    return result.but(
+        effects=effects,
+        breaks=[each.statement for each in found],
+        explanations={feature: own[0].statement for feature, own in breaks.items()},
+        causes=[_cause(each, summaries, reading, rows) for each in found[:_MOST_CAUSES]],
+    )
 
-    causes = []
-    for feature in sorted(effects, key=lambda name: (-effects[name], name))[:_MOST_CAUSES]:
-        broke = breaks[feature].statement
-        cause = Cause(feature=feature, slice=broke.slice, rows=broke.rows, statement=broke)
-        if reading and broke.statistic != "rows":
-            scores = _scores(summaries, reading, feature, broke)
-            if breaks[feature].slice != WHOLE:
-                is_member = np.zeros(len(scores), np.bool_)
-                is_member[reading.members[breaks[feature].slice]] = True
-                scores = np.where(is_member, scores, np.nan)
-            cause = cause.shown_by(rows, scores)
-        causes.append(cause)
-    explanations = {feature: found.statement for feature, found in breaks.items()}
-    return result.but(effects=effects, explanations=explanations, causes=causes)
+
+def _cause(found: Break, summaries: Summaries, reading: Reading | None, rows: pa.Table) -> Cause:
+    broke = found.statement
+    cause = Cause(feature=broke.feature, slice=broke.slice, rows=broke.rows, statement=broke)
+    if reading is None or broke.statistic == "rows":
+        return cause
+    scores = _scores(summaries, reading, broke.feature, broke)
+    if found.slice != WHOLE:
+        is_member = np.zeros(len(scores), np.bool_)
+        is_member[reading.members[found.slice]] = True
+        scores = np.where(is_member, scores, np.nan)
+    return cause.shown_by(rows, scores)
 
 
 def _scores(summaries: Summaries, reading: Reading, feature: str, broke: Broke) -> Floats:

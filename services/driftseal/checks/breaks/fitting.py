@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.checks.breaks.cycles import fit_cycles, phases_of_week
+from driftseal.checks.breaks.learner import Learner
 from driftseal.checks.breaks.memory import Memory, pack
 from driftseal.checks.breaks.numbers import commonest_shares
 from driftseal.checks.breaks.plan import make_plan
@@ -103,6 +104,7 @@ class _Fit:
         plan = self._summaries.plan.model_dump_json()
         first = Recollection(
             origin=sha256(f"{plan} {series} {self._week}".encode())[:_ORIGIN_LENGTH],
+            length=self._window.length,
             windows=learned,
             summarised_at=None if starts is None else to_datetime(starts.item(-1)),
             series=series,
@@ -202,7 +204,8 @@ class _Fit:
         No move that those windows made is a break. One wild window could blind a series for good,
         so that holds only near its limit.
         """
-        tracker = Tracker(self._policy, self._summaries, self._window.length, noise)
+        tracker = Tracker(self._policy, self._summaries, noise)
+        learner = Learner(self._policy, self._summaries, self._window.length)
         memory = Memory.blank(len(noise))
         is_whole = len(windows.numbers) == len(self._history.sizes)
         run = slice(None) if is_whole else slice(-_LAST_WINDOWS, None)
@@ -210,7 +213,7 @@ class _Fit:
         limits = []
         for values, counts in zip(windows.values[run], windows.counts[run], strict=True):
             moves = tracker.judge(memory, values, counts)
-            memory = tracker.learn(memory, moves, len(sizes), is_trusted=True)
+            memory = learner.learn(memory, moves, len(sizes), is_trusted=True)
             sizes.append(np.nan_to_num(np.abs(values - moves.expected)))
             limits.append(moves.limits)
         largest = _ROOM * np.max(sizes, axis=0)

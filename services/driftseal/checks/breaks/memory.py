@@ -19,7 +19,7 @@ class Memory:
     level: Floats
     """Where the series has been of late, apart from its cycle. NaN until it has had a value."""
     slow_level: Floats
-    """Where it has been over about a day. Any value between the two levels is expected."""
+    """Where it has been over a longer time. Any value between the two levels is expected."""
     rise: Floats
     """How far above its level it usually comes."""
     fall: Floats

@@ -1,7 +1,7 @@
 """What broke, and what the next window is judged against."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import AwareDatetime
@@ -17,18 +17,16 @@ from driftseal.rows import layout
 
 _LONGEST_VALUE = 40
 _TOLERANCE = 0.005  # a few steps of half precision
-_VALUES = {
-    "low": "its lowest values are",
-    "middle": "its middle values are",
-    "high": "its highest values are",
-    "size": "its mean size is",
-    "mean": "its mean is",
+_QUANTILES = {
+    "low": "5th percentile",
+    "middle": "median",
+    "mean": "median",
+    "high": "95th percentile",
 }
 _SHARES = {
     "missing": "are missing",
     "invalid": "are invalid",
     "unlisted": "are not in the baseline",
-    "commonest": "are one and the same",
     "far_outside": "lie far outside the baseline's range",
     "outside": "lie outside the baseline's range",
 }
@@ -49,12 +47,16 @@ class Broke(Statement):
     statistic: Statistic
     live: float
     recent: float
-    other: str | None = None  # the category of a share, or the second feature of a pair
+    other: str | None = None  # a share's category, the commonest value, or the second feature
     slice: list[Term] = []
     rows: int  # in the slice, or in the window
+    is_further: bool = False  # it begins now, in a feature that an earlier break has not left
+    is_against_baseline: bool = False  # since there are no recent windows
 
     @property
     def kind(self) -> str:
+        if self.statistic == "rows":
+            return "more" if self.live > self.recent else "fewer"
         if self.statistic == "commonest" and self.live < self.recent:
             return "values"
         return _KINDS.get(self.statistic, "values")
@@ -66,32 +68,37 @@ class Broke(Statement):
         return f"{self.feature} changed suddenly{where}: {self._change()}"
 
     def _change(self) -> str:
-        live = number(self.live, 3)
-        recent = number(self.recent, 3)
+        before = "the baseline" if self.is_against_baseline else "recent windows"
+        recent = f"about {number(self.recent, 3)}"
         match self.statistic:
             case "constant":
                 return f"every value is {number(self.live)}."
+            case "size":
+                return f"its values are {self._ratio()} times as large as in {before}."
             case "spread":
-                ratio = number(self.live / self.recent, 2)
-                return f"its values spread {ratio} times as widely as in recent windows."
+                return f"its values spread {self._ratio()} times as widely as in {before}."
             case "roughness":
-                ratio = number(self.live / self.recent, 2)
-                return f"from row to row it jumps {ratio} times as far as in recent windows."
+                return f"from row to row it jumps {self._ratio()} times as far as in {before}."
             case "rows":
                 change = f"{counted(round(self.live), 'row')} came"
             case "correlation":
                 change = f"its correlation with {self.other} is {self.live:.2f}"
                 recent = f"{self.recent:.2f}"
-            case statistic if statistic in _VALUES:
-                change = f"{_VALUES[statistic]} about {live}"
+            case statistic if statistic in _QUANTILES:
+                change = f"its {_QUANTILES[statistic]} is {number(self.live, 3)}"
             case _:
                 change = f"{percent(self.live)} of values {self._what()}"
                 recent = percent(self.recent)
-        return f"{change}, against {recent} in recent windows."
+        return f"{change}, against {recent} in {before}."
+
+    def _ratio(self) -> str:
+        return number(self.live / self.recent, 2)
 
     def _what(self) -> str:
         if self.statistic == "share":
             return f"are “{shortened(category(self.other or ''), _LONGEST_VALUE)}”"
+        if self.statistic == "commonest":
+            return f"are exactly {self.other}"
         if self.statistic == "missing_alone":
             return f"are missing in rows that have {self.other}"
         return _SHARES[self.statistic]
@@ -102,10 +109,14 @@ class Recollection(Figures):
 
     origin: str
     """Names the baseline's own memory, from which this one grew."""
+    length: int
+    """Of the windows, which decides the shape of the schedule."""
     windows: int
     """How many it has learned from."""
     summarised_at: AwareDatetime | None
     """The start of the last window with enough rows."""
+    seeks_levels: bool = False
+    """Whether a new policy has cost it its levels, which the next window with enough rows gives."""
     series: str
     schedule: str
     silence: Silence
@@ -124,6 +135,7 @@ class Recollection(Figures):
 class BreaksResult(Result):
     expects_traffic: bool = True
     """False for an empty window at a time that is usually quiet."""
+    breaks: list[Broke] = []
     memory: Recollection | None = None
 
     @property
@@ -141,12 +153,29 @@ class BreaksResult(Result):
         return ""
 
     def faults(self) -> list[Fault]:
-        faults = []
-        for feature in self.worst_first:
-            broke = self.explanations[feature]
-            kind = broke.kind if isinstance(broke, Broke) else "values"
-            faults.append(Fault(feature, kind, self.effects[feature], 0.0))
-        return faults
+        return [
+            Fault(
+                feature=broke.feature,
+                kind=broke.kind,
+                effect=self.effects[broke.feature],
+                p_value=0.0,
+                where=tuple(term.in_words() for term in broke.slice),
+                is_further=broke.is_further,
+            )
+            for broke in self.breaks
+            if broke.feature in self.finding_features
+        ]
+
+    def narrowed(self, features: Sequence[str], places: Sequence[Sequence[str]]) -> Self:
+        """Its causes are also narrowed to those slices, unless that leaves none."""
+        result = super().narrowed(features, places)
+        wanted = set(map(tuple, places))
+        in_places = [
+            cause
+            for cause in result.causes
+            if tuple(term.in_words() for term in cause.slice) in wanted
+        ]
+        return result.but(causes=in_places or result.causes)
 
     def columns_of(self, feature: str) -> Sequence[str]:
         return [layout.numeric(feature), layout.categorical(feature), f"output.{feature}"]

@@ -39,13 +39,14 @@ class Summaries:
         self.numbers = NumberSeries(plan.numbers)
         self.categories = CategorySeries(plan.categories)
         self.slices = SliceSeries(plan, self.numbers)
+        features = [each.name for each in plan.numbers] + [each.name for each in plan.categories]
+        volume = f"{VOLUME} of rows" if VOLUME in features else VOLUME
         self.series = [
-            Series(VOLUME, "rows"),
+            Series(volume, "rows"),
             *self.numbers.series,
             *self.categories.series,
             *self.slices.series,
         ]
-        features = [each.name for each in plan.numbers] + [each.name for each in plan.categories]
         self.feature_numbers = {name: at for at, name in enumerate(features)}
         self.features = np.array(
             [self.feature_numbers.get(each.feature, -1) for each in self.series]
@@ -57,6 +58,19 @@ class Summaries:
 
     def of_statistics(self, *statistics: Statistic) -> Mask:
         return np.isin(self._statistics, statistics)
+
+    def correlations(self) -> tuple[Counts, Counts]:
+        """The places of the correlations among the series, and the number of each one's partner."""
+        places = np.flatnonzero(self.of_statistics("correlation"))
+        partners = [each.partner or 0 for each in self.plan.numbers]
+        return places, np.array(partners, np.int64)
+
+    def of_whole_features(self, marked: Mask) -> Mask:
+        """Every series of each feature that has a marked one."""
+        is_marked = np.zeros(len(self.feature_numbers) + 1, np.bool_)
+        is_marked[self.features[marked]] = True
+        of_features: Mask = is_marked[self.features]
+        return of_features
 
     def paired_series(self) -> Counts:
         """Two rows of places: series of levels and spreads, and the same of each one's partner."""

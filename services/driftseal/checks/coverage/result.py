@@ -42,6 +42,16 @@ class QuietTime(Statement):
         return "no rows came, as is usual at this time"
 
 
+class EmptySegment(Statement):
+    code: str = "empty_segment"
+
+    advice = "Nothing: a segment that vanishes is reported as a sudden change."
+    is_waiting = True
+
+    def sentence(self) -> str:
+        return "no rows came in this segment"
+
+
 class RowsNotStored(Statement):
     code: str = "rows_not_stored"
     stored: int

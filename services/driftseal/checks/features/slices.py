@@ -79,6 +79,8 @@ class SliceScan:
         distances = np.minimum(distances, _widest(changes - changes[..., -1:]))
         if not calibrating:
             distances[distances < self._least_distance] = 0
+        # A storm moves a slice's values as far as a fault does, but seldom takes them all away.
+        emptied = np.minimum(distances, changes[-1, :, -1:] - changes[-1])
         weights = distances**2 * np.sqrt(sizes / sizes[-1])
         for row, (name, at) in enumerate(zip(features, weights.argmax(axis=1), strict=True)):
             distance = distances.item(row, at)
@@ -89,11 +91,12 @@ class SliceScan:
             usual = _between(before[:, row, at], self._sizes.item(at), *ends)
             seen = _between(after[:, row, at], sizes.item(at), *ends)
             alone = change_p_value(usual, self._sizes.item(at), seen, sizes.item(at))
+            missing = emptied[row].max() if calibrating else emptied[row, at]
             signal = Signal(
                 effect=distance * sizes.item(at) / sizes.item(-1),
                 reaches_floor=distance >= self._least_distance,
                 p_value=min(1.0, alone * _RANGES * len(self._pairs)),
-                measures=(weights.item(row, at),),
+                measures=(weights.item(row, at), float(missing)),
                 explain=partial(self._explain, int(at), distance),
             )
             yield name, signal

@@ -64,8 +64,11 @@ class CaseFilter(BaseModel):
         """As `clauses`, without the cases whose lead is picked too, and stands for them."""
         lead = cases.alias("lead")
         is_shown = select(lead.c.id).where(lead.c.id == cases.c.led_by, *self.clauses(scope, lead))
+        is_same_run = cases.c.until >= lead.c.since
         is_one_incident = (lead.c.condition != "recovered") | (cases.c.condition == "recovered")
-        has_shown_lead = is_shown.where(is_one_incident, lead.c.status == cases.c.status).exists()
+        has_shown_lead = is_shown.where(
+            is_one_incident, is_same_run, lead.c.status == cases.c.status
+        ).exists()
         return [*self.clauses(scope), cases.c.led_by.is_(None) | ~has_shown_lead]
 
 

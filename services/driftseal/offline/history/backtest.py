@@ -14,6 +14,7 @@ from driftseal.cases.store import Key
 from driftseal.cases.tracks import Tracks
 from driftseal.checks.result import Result, finding_status, model_revisions
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
+from driftseal.contracts.spelling import counted
 from driftseal.contracts.windows import WindowId
 from driftseal.offline.history.feature_runs import FeatureRuns
 from driftseal.offline.history.spans import PastWindow
@@ -163,7 +164,7 @@ class Backtest:
                 shown[segment, check] = points
         unknown = [window["finding_status"] for window in self.windows].count("UNKNOWN")
         unknown -= self._waiting_windows
-        remarks = [f"{unknown:,} of them could not be fully measured."] if unknown else []
+        remarks = [f"{counted(unknown, 'window')} could not be fully measured."] if unknown else []
         if self._waiting_windows:
             remarks.append(
                 f"{self._waiting_windows:,} were quiet, or had rows that waited for more."

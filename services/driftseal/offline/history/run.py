@@ -73,7 +73,7 @@ def backtest(
         raise BadInput("the history has no rows")
     given = None if policy is None else load_policy(policy)
     time = None if columns.get("time") is None else str(columns["time"])
-    cut = _cut(frame, given, window, rows_per_window, time, cycle)
+    cut = _cut(frame, frames, given, window, rows_per_window, time, cycle)
 
     spans = cut.spans
     if frames:
@@ -125,6 +125,7 @@ def backtest(
 
 def _cut(
     frame: Frame,
+    reference: list[Frame],
     policy: Policy | None,
     window: str | None,
     size: int | None,
@@ -147,7 +148,10 @@ def _cut(
 
     time = time or _time_column(frame, policy)
     times = read_times(frame, time)
-    length = length or parse_duration(window_length(times, cycle))
+    if length is None:  # by the reference where it can tell, so that an outage does not decide it
+        has_times = len(reference) == 1 and reference[0].has(time)
+        usual_times = read_times(reference[0], time) if has_times else times
+        length = parse_duration(window_length(usual_times, cycle))
     spans = by_time(times, length)
     if not spans:
         duration = format_duration(length)
