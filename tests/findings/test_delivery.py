@@ -29,9 +29,11 @@ from tests.support.samples import MONITOR, window_rules
 
 
 def three_cases(desk):
-    """Each opens and recovers."""
-    for features in (["amount"], []):
-        desk.window(*(result(features, check=check) for check in ("input", "output", "topk")))
+    """Each opens in a window of its own, so that they are three incidents, and recovers."""
+    checks = ("input", "output", "topk")
+    for drifting in (1, 2, 3, 0):
+        found = [result(["amount"], check=check) for check in checks[:drifting]]
+        desk.window(*found, *(result(check=check) for check in checks[drifting:]))
 
 
 def happened(desk):

@@ -276,3 +276,14 @@ def test_the_end_of_a_long_stuck_value_in_short_windows_is_no_alert():
     rows["warmth"] += 3 * np.sin(rows.window * np.pi / 12)
     rows.loc[rows.window.between(110, 145), "warmth"] = 0.5
     assert waking(backtest(rows, 96, "1h"), "1h") == [(110, "break", "warmth")]
+
+
+@pytest.mark.slow
+@needs_flights
+def test_check_finds_a_feature_that_one_small_carrier_has_lost():
+    flights = pd.read_parquet(FLIGHTS)
+    baseline = driftseal.fit(flights[flights.ts.dt.month == 9], time="ts", window="1d")
+    day = flights[flights.ts.between("2013-10-15", "2013-10-16")]
+    assert baseline.check(day).causes == []
+    [cause] = baseline.check(day.assign(dep_delay=day.dep_delay.mask(day.carrier == "WN"))).causes
+    assert (cause["feature"], cause["slice"]) == ("dep_delay", {"carrier": "WN"})

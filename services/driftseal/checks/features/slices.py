@@ -29,6 +29,7 @@ FEWEST_TO_CALIBRATE = FEWEST_ROWS // 3  # runs of rows are up to three times sho
 _SAMPLE = 2_000
 _REFERENCE_SAMPLE = 16_000
 _LEAST_SHARE = 0.015
+_NEARLY_ALL = 0.9  # of a slice's rows. No ordinary windows excuse the loss of so many values.
 _MOST_SHARE = 0.5
 _MOST_SLICES = 160
 _MOST_COLUMNS = 16
@@ -91,12 +92,12 @@ class SliceScan:
             usual = _between(before[:, row, at], self._sizes.item(at), *ends)
             seen = _between(after[:, row, at], sizes.item(at), *ends)
             alone = change_p_value(usual, self._sizes.item(at), seen, sizes.item(at))
-            missing = emptied[row].max() if calibrating else emptied[row, at]
+            is_emptied = not calibrating and emptied[row, at] >= _NEARLY_ALL
             signal = Signal(
                 effect=distance * sizes.item(at) / sizes.item(-1),
                 reaches_floor=distance >= self._least_distance,
                 p_value=min(1.0, alone * _RANGES * len(self._pairs)),
-                measures=(weights.item(row, at), float(missing)),
+                measures=(math.inf if is_emptied else weights.item(row, at),),
                 explain=partial(self._explain, int(at), distance),
             )
             yield name, signal
