@@ -35,10 +35,8 @@ def drift(segment="all", tests=None, p_value=1e-7, **effects):
 def broke(**effects):
     statement = {"code": "broke", "statistic": "middle", "live": 9, "recent": 1, "rows": 100}
     found = result(effects, max(effects.values(), default=0), check="breaks")
-    return found | {
-        "effects": effects,
-        "explanations": {name: statement | {"feature": name} for name in effects},
-    }
+    told = {name: statement | {"feature": name} for name in effects}
+    return found | {"effects": effects, "explanations": told, "breaks": list(told.values())}
 
 
 def notes(client, number=1):

@@ -101,8 +101,10 @@ class WindowExplainer:
         return result.but(causes=most_important_first(causes))
 
     def _weighed(self, result: Result, cause: Cause) -> Cause:
-        if not cause.slice and cause.feature in self._in_slices:
-            return self._in_slices[cause.feature]  # this search tries more kinds of slice
+        # Against the baseline, a season can look like a slice, but not like a revision or producer.
+        searched = self._in_slices.get(cause.feature)
+        if searched and not cause.slice and any(term.column in SOURCES for term in searched.slice):
+            return searched
         sources = [own for own in self._baseline.subjects.values() if own.covers(cause.feature)]
         found = sources[0].of(self._live, [cause.feature]) if sources else {}
         inside = self._rows_in(cause.slice)
