@@ -36,7 +36,7 @@ def test_drift_and_silence_are_cases_at_their_times():
 def test_the_command_needs_only_a_file(site, tmp_path):
     history(60, drifted=range(50, 60)).to_csv(file := tmp_path / "history.csv", index=False)
     outcome = site.run("backtest", file, "--html", tmp_path / "past.html")
-    assert "1 case in 40 windows" in outcome.stdout
+    assert "1 alert in 40 windows" in outcome.stdout
     assert "." * 30 + "#" * 10 in outcome.stdout
     assert "2026-03-03 02:00 to 2026-03-03 12:00" in (tmp_path / "past.html").read_text("utf-8")
     assert json.loads(site.run("backtest", file, "--json").stdout) == json.loads(

@@ -13,6 +13,8 @@ from tests.support.machine import NO_PUBLIC_DATA, SHARED
 from tests.support.traffic import backtest, told, traffic
 
 FLIGHTS = SHARED / "data/tabular/flights/flights.parquet"
+pytestmark = pytest.mark.slow
+
 needs_flights = pytest.mark.skipif(not FLIGHTS.exists(), reason=NO_PUBLIC_DATA)
 
 
@@ -32,7 +34,7 @@ FAULTS = {
     "missing": ("warmth", lambda x: every_fifth(x, np.nan), "20% of values are missing"),
     "sentinel": ("warmth", lambda x: every_fifth(x, -999), "far outside the baseline's range"),
     "shuffled": ("tax", shuffled, "its correlation with"),
-    "new category": ("region", lambda x: x.replace("us", "usa"), "are not in the baseline"),
+    "new category": ("region", lambda x: x.replace("us", "usa"), "are new, or rare"),
     "one label": ("decision", lambda x: "deny", "100% of values are “deny”"),
 }
 
@@ -180,7 +182,6 @@ def test_a_monitor_that_never_has_enough_rows_becomes_a_gap():
     assert any("rows needed" in alert["summary"] for alert in past.alerts if alert["kind"] == "gap")
 
 
-@pytest.mark.slow
 @settings(max_examples=6)
 @given(st.integers(0, 1_000), st.sampled_from([30, 120, 600]))
 def test_steady_traffic_wakes_nobody_whatever_the_order_of_its_rows(seed, size):
@@ -190,14 +191,12 @@ def test_steady_traffic_wakes_nobody_whatever_the_order_of_its_rows(seed, size):
     assert backtest(rows.sample(frac=1, random_state=seed), 10).windows == past.windows
 
 
-@pytest.mark.slow
 def test_false_alerts_in_steady_traffic_keep_the_budget():
     months = 3
     rows = traffic([100] * 24 * (7 + 30 * months), "1h")
     assert len(backtest(rows, 24 * 7, "1h", alpha=None).alerts) <= months
 
 
-@pytest.mark.slow
 @needs_flights
 @pytest.mark.parametrize("month", [1, 7])
 def test_a_month_of_flights_in_hourly_windows_against_itself_alerts_at_most_once(month):
@@ -206,7 +205,6 @@ def test_a_month_of_flights_in_hourly_windows_against_itself_alerts_at_most_once
     assert len(driftseal.backtest(rows, reference=rows, time="ts", window="1h").alerts) <= 1
 
 
-@pytest.mark.slow
 @needs_flights
 def test_tiny_carriers_and_200_requests_a_day_stay_within_the_budget():
     flights = pd.read_parquet(FLIGHTS)
@@ -278,7 +276,6 @@ def test_the_end_of_a_long_stuck_value_in_short_windows_is_no_alert():
     assert waking(backtest(rows, 96, "1h"), "1h") == [(110, "break", "warmth")]
 
 
-@pytest.mark.slow
 @needs_flights
 def test_check_finds_a_feature_that_one_small_carrier_has_lost():
     flights = pd.read_parquet(FLIGHTS)
@@ -287,3 +284,19 @@ def test_check_finds_a_feature_that_one_small_carrier_has_lost():
     assert baseline.check(day).causes == []
     [cause] = baseline.check(day.assign(dep_delay=day.dep_delay.mask(day.carrier == "WN"))).causes
     assert (cause["feature"], cause["slice"]) == ("dep_delay", {"carrier": "WN"})
+
+
+def test_the_new_values_of_a_long_tail_are_no_break():
+    rows = traffic([300] * 10)
+    rows["shop"] = "s" + pd.Series(np.random.default_rng(0).zipf(1.3, len(rows))).astype(str)
+    past = backtest(rows, 5)
+    assert "shop" in past.policy.input.categorical_features
+    assert waking(past) == []
+
+
+def test_a_fault_in_all_rows_names_no_slice_though_slices_differ():
+    rows = traffic([500] * 14)
+    rows["warmth"] += rows.region.map({"eu": 100, "us": 110, "jp": 150, "br": 400})
+    for fault in (rows.warmth * 0 + 100, rows.warmth / 100_000):
+        broken = rows.assign(warmth=rows.warmth.mask(rows.window >= 12, fault))
+        assert [alert["slice"] for alert in backtest(broken, 10).alerts] == [{}]

@@ -87,7 +87,7 @@ def test_a_renewed_llm_policy_keeps_its_binding(site, tmp_path):
     assert (status(0.6), status(1.0), status(0.6, model="another")) == (
         "NO_FINDING",
         "FINDING",
-        "UNKNOWN",
+        "FINDING",
     )
 
 

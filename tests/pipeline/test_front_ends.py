@@ -104,7 +104,9 @@ def content(way):
 def figures(results):
     kept = ("finding_status", "feature_results", "charts", "live_count", "effects")
     return {
-        r["check"]: {key: r.get(key) for key in kept} for r in results if r["check"] != "coverage"
+        r["check"]: {key: r.get(key) for key in kept}
+        for r in results
+        if r["check"] not in ("coverage", "breaks")  # which `check` has no run of windows for
     }
 
 

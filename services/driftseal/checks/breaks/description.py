@@ -67,7 +67,7 @@ class Description:
         if in_slices and self._reading:
             slices = BrokenSlices(self._summaries, self._reading, self._live - self._usual)
             best = [self._most_telling(own)[0] for own in slices.at_fault(in_slices)]
-            if not in_whole or self._explain_the_whole(slices, best):
+            if not in_whole or self._explain_the_whole(slices, best, in_whole):
                 return [self._in_slice(slices, at) for at in best]
         return [self._in_whole(max(self._most_telling(in_whole), key=self._size_then_rise))]
 
@@ -104,13 +104,19 @@ class Description:
 
     # In a slice
 
-    def _explain_the_whole(self, slices: BrokenSlices, at_fault: list[int]) -> bool:
+    def _explain_the_whole(
+        self, slices: BrokenSlices, at_fault: list[int], in_whole: list[int]
+    ) -> bool:
         """Whether these slices account for a break of the whole window, so the rest is calm."""
         series = self._summaries.series[at_fault[0]]
         alike = [at for at in at_fault if self._summaries.series[at].statistic == series.statistic]
         figures = [slices.figures(at) for at in alike]
         share = sum(each.share for each in figures)
-        if series.statistic == "constant":
+        # A stuck feature moves every slice's mean against the whole's, and a tiny one looks stuck.
+        is_stuck = self._summaries.series[self._most_telling(in_whole)[0]].statistic == "commonest"
+        if is_stuck != (series.statistic == "constant"):
+            return False
+        if is_stuck:
             commonest = self._of_whole(series, "commonest")
             rise = _share(self._live.item(commonest)) - _share(self._usual.item(commonest))
             return rise * _NEARLY_ALL < share
@@ -120,7 +126,9 @@ class Description:
         of_whole = self._move(self._of_whole(series, "mean"))
         of_slices = [of_whole + self._move(at) for at in alike]
         explained = sum(each.share * move for each, move in zip(figures, of_slices, strict=True))
-        return abs(of_whole - explained) / max(1 - share, _TINY) < _CALM * abs(of_slices[0])
+        of_rest = abs(of_whole - explained) / max(1 - share, _TINY)
+        limit = self._moves.limits.item(self._of_whole(series, "middle"))
+        return of_rest < min(limit, _CALM * abs(of_slices[0]))
 
     def _of_whole(self, series: Series, statistic: Statistic) -> int:
         return self._summaries.series.index(Series(series.feature, statistic))

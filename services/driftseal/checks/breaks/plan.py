@@ -24,6 +24,8 @@ _LINEAR_IF_LONG_TAILED = 1
 _LEAST_CORRELATION = 0.3
 _ROWS_FOR_PARTNERS = 20_000
 _FOLLOWED_CATEGORIES = 16
+_LONG_TAIL_SHARE = 0.005  # of the rows, in values that were seen once
+_WELL_KNOWN = 10  # rows
 _FEWEST_TO_SLICE = 200  # rows, in an ordinary window
 _FEWEST_IN_SLICE = 10  # rows, in an ordinary window
 _LEAST_SLICE_SHARE = 0.015
@@ -131,7 +133,7 @@ def _choose_partners(numbers: list[NumberPlan], columns: list[pa.ChunkedArray]) 
 
 def _category_plan(name: str, column: pa.ChunkedArray, segments: Sequence[str]) -> CategoryPlan:
     """It follows the commonest values, and each that is a segment."""
-    known = seen_values(column)
+    known = _without_long_tail(column, seen_values(column), segments)
     known += [label for label in (ABSTAINED, FAILED) if column.index(label).as_py() >= 0]
     if known == [THE_REST]:  # an LLM's share, such as "refusal", that the baseline never shows
         known.append(name)
@@ -141,6 +143,17 @@ def _category_plan(name: str, column: pa.ChunkedArray, segments: Sequence[str]) 
     declared = [at for at, value in enumerate(plan.known) if value in segments]
     plan.followed = sorted({*commonest, *declared})
     return plan
+
+
+def _without_long_tail(
+    column: pa.ChunkedArray, values: list[str], segments: Sequence[str]
+) -> list[str]:
+    """Where many values were seen once, any window has new ones. So rare ones count as new."""
+    counts = Vocabulary(values, ignore_spelling=True).count(column).listed
+    if np.count_nonzero(counts == 1) <= _LONG_TAIL_SHARE * len(column):
+        return values
+    counted = zip(values, counts.tolist(), strict=True)
+    return [value for value, count in counted if count >= _WELL_KNOWN or value in segments]
 
 
 def _slices(

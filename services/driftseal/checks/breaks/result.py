@@ -26,7 +26,7 @@ _QUANTILES = {
 _SHARES = {
     "missing": "are missing",
     "invalid": "are invalid",
-    "unlisted": "are not in the baseline",
+    "unlisted": "are new, or rare in the baseline",
     "far_outside": "lie far outside the baseline's range",
     "outside": "lie outside the baseline's range",
 }
