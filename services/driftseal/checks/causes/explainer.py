@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.checks.cause import Cause, most_important_first
+from driftseal.checks.causes.candidates import SOURCES
 from driftseal.checks.causes.candidates import SOURCES, Side
 from driftseal.checks.causes.impact import Impacts, UsualCodes, distance_moved, rounded
 from driftseal.checks.causes.onset import onset
@@ -32,6 +33,7 @@ _COARSE_VALUES = 9
 _NAMED_REVISIONS = 3
 _PART_OF_A_MOVE = 0.25  # of the outputs, from which an input is taken to lead it
 _CONFINED = 3  # how many times stronger a change must be in a slice than outside it
+_LARGE_SLICE = 0.2  # of the rows
 
 
 class Explainer:
@@ -101,9 +103,8 @@ class WindowExplainer:
         return result.but(causes=most_important_first(causes))
 
     def _weighed(self, result: Result, cause: Cause) -> Cause:
-        # Against the baseline, a season can look like a slice, but not like a revision or producer.
         searched = self._in_slices.get(cause.feature)
-        if searched and not cause.slice and any(term.column in SOURCES for term in searched.slice):
+        if searched and not cause.slice and self._is_unseen_by_breaks(searched):
             return searched
         sources = [own for own in self._baseline.subjects.values() if own.covers(cause.feature)]
         found = sources[0].of(self._live, [cause.feature]) if sources else {}
@@ -118,6 +119,13 @@ class WindowExplainer:
         moved = distance_moved(subject.live, subject.reference)
         impact = rounded(min(moved, self._input_impact or moved))
         return cause.but(impact=impact, new_revisions=self._new_revisions)
+
+    def _is_unseen_by_breaks(self, searched: Cause) -> bool:
+        """Breaks name small categories themselves. A range is left out, as a season can look so."""
+        if any(term.column in SOURCES for term in searched.slice):
+            return True
+        is_large = searched.rows >= _LARGE_SLICE * self._live.count
+        return is_large and all(term.value is not None for term in searched.slice)
 
     @property
     def _input_impact(self) -> float:
