@@ -79,6 +79,61 @@ def test_a_retry_after_the_close_amends_its_run_and_begins_no_other():
     assert [each[:3] for each in timeline.windows()] == [(1, 2, 0), (1, 2, 1)]
 
 
+def test_a_retry_after_a_timeout_completes_its_run_and_begins_no_other():
+    timeline = Timeline(**JOB)
+    timeline.rows("a", {0: YESTERDAY})
+    timeline.beat("a", 1, (YESTERDAY, YESTERDAY))
+    timeline.wait(30)
+    timeline.rows("a", {0: YESTERDAY})
+    timeline.beat("a", 1, since=1, closing=True)
+    timeline.wait(200)
+    assert timeline.windows() == [(1, 23, 0, 1, "INCOMPLETE"), (1, 23, 1, 1, "PROVEN")]
+
+
+def test_a_batch_that_spans_a_cut_is_retried_into_both_runs():
+    timeline = Timeline(**JOB)
+    timeline.rows("a", {0: 0, 1: 0})
+    timeline.wait(110, a=2)
+    timeline.rows("a", {2: 0})
+    timeline.machine = decode_state(encode_state(State(machine=timeline.machine))).machine
+    timeline.rows("a", {1: 0, 2: 0, 3: 0})
+    timeline.beat("a", 4, (0, 0), since=2, closing=True)
+    timeline.wait(300)
+    sealed = [each[:4] for each in timeline.windows()]
+    assert sorted(sealed) == [(1, 101, 0, 2), (1, 101, 1, 1), (110, 111, 0, 3)]
+
+
+def test_a_retry_is_too_late_once_its_run_is_final():
+    timeline = Timeline(**JOB)
+    run_job(timeline, "a", {0: YESTERDAY})
+    timeline.wait(200)
+    run_job(timeline, "a", {0: YESTERDAY})
+    timeline.wait(300)
+    assert (len(timeline.closed), timeline.monitor.counters.too_late) == (1, 1)
+
+
+def test_a_stop_cuts_a_run_short():
+    timeline = Timeline(**JOB)
+    timeline.rows("a", {0: 0})
+    timeline.wait(4, a=1)
+    timeline.activate(2, "retired", **JOB)
+    timeline.wait(6, a=1)
+    timeline.rows("a", {1: 0})
+    timeline.wait(200, a=2)
+    assert timeline.windows() == [(1, 5, 0, 1, "PROVEN")]
+    assert timeline.monitor.counters.rejected == {"retired": 1}
+
+
+def test_a_row_after_a_suspension_makes_its_window_wait_for_the_producer():
+    timeline = Timeline()
+    timeline.rows("a", {0: 1})
+    timeline.beat("a", 1, (1, 1), closing=True)
+    timeline.rows("a", {1: 1})
+    timeline.beat("a", 1, (1, 1), closing=True)  # a late copy
+    timeline.wait(40)
+    assert timeline.windows()[0] == (0, 10, 0, 2, "INCOMPLETE")
+
+
 def test_a_producer_that_never_closes_is_cut_at_the_schedules_interval():
     timeline = Timeline(**JOB)
     timeline.beat("a", 0)

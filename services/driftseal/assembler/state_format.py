@@ -108,6 +108,7 @@ class SavedProducer(_Saved):
     guessed: int
     late_stream: SavedLateStream | None
     lag: int
+    runs: dict[int, int]
 
 
 class SavedProducers(_Saved):

@@ -74,6 +74,7 @@ def _producers(producers: Json) -> None:
     for producer in producers["progress"].values():
         producer["late_stream"] = None
         producer["lag"] = 0
+        producer["runs"] = {}
         gaps = producer["gaps"]
         gaps["runs"] = [[*run, 0] for run in gaps["runs"]]
         gaps["merged_counted"] = False

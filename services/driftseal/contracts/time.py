@@ -34,6 +34,11 @@ def window_end(instant: int, length: int) -> int:
     return _boundary(instant, length, 1)
 
 
+def first_window_start(instant: int) -> int:
+    """Where the first window of live traffic begins, if its policy comes at this instant."""
+    return instant - instant % SECOND - SECOND
+
+
 def _boundary(instant: int, length: int, windows_later: int) -> int:
     is_whole_months = length % MONTH == 0
     if not is_whole_months or not YEAR_1900 <= instant < _YEAR_9000:

@@ -6,21 +6,37 @@ for live traffic.
 
 import numpy as np
 
-from driftseal.assembler.machine.events import Arrivals, Integers, ProducerHeartbeat
+from driftseal.assembler.machine.events import UNNUMBERED, Arrivals, Integers, ProducerHeartbeat
+from driftseal.assembler.machine.producer import ProducerProgress
 from driftseal.assembler.machine.producers import Producers
 from driftseal.assembler.machine.timeline import Timeline
-from driftseal.contracts.time import NEVER
+from driftseal.contracts.time import NEVER, YEAR_1900
 
 
-def arrival_times(arrivals: Arrivals, producers: Producers, time: int) -> Integers:
-    """A retry that comes after its producer has closed goes back to that producer's run."""
+def arrival_times(
+    arrivals: Arrivals, timeline: Timeline, producers: Producers, time: int
+) -> Integers:
+    """A number that is not new goes back to the run that holds it, or lacks it."""
     times = np.full(len(arrivals.times), time)
     for producer_id, positions in arrivals.producers:
+        if producer_id == UNNUMBERED:
+            continue
+        known = positions[arrivals.sequences[positions] < producers.expected(producer_id)]
+        times[known] = YEAR_1900  # too late, unless their run is found
         producer = producers.progress.get(producer_id)
-        if producer and producer.state == "closed":
-            is_retry = arrivals.sequences[positions] < producer.expected
-            times[positions[is_retry]] = producer.until
+        runs = producer.runs if producer else {}
+        for start, first in sorted(runs.items()):
+            since_first = known[arrivals.sequences[known] >= first]
+            times[since_first] = start if timeline.find(start) else YEAR_1900
     return times
+
+
+def note_run(producer: ProducerProgress, numbered: int, timeline: Timeline, time: int) -> None:
+    """Call it before the producer's count rises to `numbered`: the new numbers are this run's."""
+    if numbered > producer.expected:
+        runs = {start: first for start, first in producer.runs.items() if timeline.find(start)}
+        runs.setdefault(timeline.run_start(time), producer.expected)
+        producer.runs = runs
 
 
 def as_arrived(
@@ -30,10 +46,8 @@ def as_arrived(
 
     One that reveals lost rows begins a run, even if no row came.
     """
-    producer = producers.progress.get(beat.producer_id)
-    expected = producer.expected if producer else producers.departed.get(beat.producer_id, 0)
     start = timeline.run_start(time)
-    if beat.numbered > expected:
+    if beat.numbered > producers.expected(beat.producer_id):
         timeline.window(start)
     return beat._replace(time=time, since=0, earliest=start, latest=time, ordered=True)
 

@@ -19,7 +19,7 @@ from driftseal.assembler.machine.events import (
 from driftseal.assembler.machine.producer import ProducerProgress
 from driftseal.assembler.machine.producers import Producers
 from driftseal.assembler.machine.timeline import Timeline, WindowState
-from driftseal.contracts.time import FOREVER, NEVER, SECOND
+from driftseal.contracts.time import FOREVER, NEVER, SECOND, first_window_start
 from driftseal.contracts.window_policy import WindowPolicy
 
 _USUAL_FORWARDING_DELAY = 10 * SECOND
@@ -66,9 +66,10 @@ class MonitorState:
         newest = self.timeline.newest
         policy = activation.policy
         if newest is None or policy.version > newest.version:
-            start = _first_start(now)
+            start = first_window_start(now.time)
             if policy.stopped:
                 self.timeline.cut_short(_next_second(max(now.time, self.latest)), "wall")
+                self.timeline.cut_short(_next_second(self.timeline.run_time(now.time)), "run")
             elif newest and newest.stopped:
                 # No window may span rows that were turned away, or be charged with them.
                 start = max(start, _next_second(self.latest))
@@ -93,9 +94,9 @@ class MonitorState:
         if producer is None:
             return
         rules = self.rules
-        counted_before = producer.settled or 0
-        if producer.state == "closed" and beat.numbered > counted_before:
-            producer.state = "live"  # it was only suspended
+        producer.resume(beat.numbered, now.clock)
+        if self.is_job:
+            jobs.note_run(producer, beat.numbered, self.timeline, now.time)
         self.producers.hear(producer, beat, self.ceiling(now))
         if rules and rules.clock == "event":
             passed = NEVER if beat.latest is None else min(beat.latest, self.latest)
@@ -109,7 +110,7 @@ class MonitorState:
             if rules:
                 producer.follow_late_stream(beat, rules, now)
         self.producers.keep_alive(producer, passed, rules, now)
-        if beat.closing and beat.numbered >= counted_before:  # or it is a late copy
+        if beat.closing and beat.numbered >= producer.expected:  # or it is a late copy
             if producer.state == "retired":
                 self.producers.loss_changed = True
             producer.state = "closed"
@@ -229,7 +230,7 @@ class MonitorState:
         revisions = list(self._revise(now, FOREVER, FOREVER))
         if self._expire(FOREVER):
             self._forget()
-        self.producers.forget_all_but_numbers(_first_start(now))
+        self.producers.forget_all_but_numbers(first_window_start(now.time))
         return revisions
 
     def _confirmed(self, horizon: int, now: Now) -> int:
@@ -361,8 +362,3 @@ class MonitorState:
 
 def _next_second(time: int) -> int:
     return time - time % SECOND + SECOND
-
-
-def _first_start(now: Now) -> int:
-    """Where the first window of live traffic begins, if a policy comes now."""
-    return now.time - now.time % SECOND - SECOND

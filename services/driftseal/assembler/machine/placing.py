@@ -75,7 +75,9 @@ class RowPlacer:
             earliest = int(times.min())
             latest = int(times.max())
         if monitor.is_job:
-            times = jobs.arrival_times(arrivals, monitor.producers, self._now.time)
+            times = jobs.arrival_times(
+                arrivals, monitor.timeline, monitor.producers, self._now.time
+            )
             arrivals = arrivals._replace(times=times)
             earliest = int(times.min())
             latest = int(times.max())
@@ -133,8 +135,11 @@ class RowPlacer:
         if self._monitor.is_job:  # nothing that it has yet to send can belong to an earlier run
             run_start = self._monitor.timeline.run_start(self._now.time)
             producer.previous_time = max(producer.previous_time, run_start)
+            numbered = int(sequences.max()) + 1
+            jobs.note_run(producer, numbered, self._monitor.timeline, self._now.time)
         if producer.receive(sequences, times, grace):
             self._monitor.producers.loss_changed = True
+        producer.resume(producer.expected, self._now.clock)
 
     def _note_times(self, producer: ProducerProgress, earliest: int, latest: int) -> None:
         producer.first = min(producer.first, earliest)

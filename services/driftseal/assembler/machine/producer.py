@@ -40,6 +40,7 @@ class ProducerProgress:
     guessed: int = 0  # rows written off by their neighbours' times, before any heartbeat
     late_stream: LateStream | None = None
     lag: int = 0  # how far its watermark was behind the log's time when it was last heard
+    runs: dict[int, int] = field(default_factory=dict)  # a job's first number in each, by start
 
     @property
     def watermark(self) -> int:
@@ -97,6 +98,13 @@ class ProducerProgress:
             self.late_stream = LateStream(beat.latest, now.clock, is_steady=was_late)
         else:
             self.late_stream = None
+
+    def resume(self, numbered: int, clock: int) -> None:
+        """A closed producer that has numbered more since was only suspended."""
+        if self.state == "closed" and numbered > (self.settled or 0):
+            self.state = "live"
+            self.heard_at = clock
+            self.until = FOREVER
 
     def retire(self, rules: WindowPolicy, reach: int) -> None:
         """It timed out. By its own clock, it may have numbered rows all the while."""

@@ -28,6 +28,11 @@ class Producers:
     def any_live(self) -> bool:
         return any(producer.state == "live" for producer in self.progress.values())
 
+    def expected(self, producer_id: str) -> int:
+        """Its next number, even if it has been forgotten."""
+        producer = self.progress.get(producer_id)
+        return producer.expected if producer else self.departed.get(producer_id, 0)
+
     def find(self, producer_id: str, now: Now) -> ProducerProgress | None:
         """Adds one that is new. None when there is no room for it."""
         if producer_id not in self.progress and len(self.progress) < limits.PRODUCERS:

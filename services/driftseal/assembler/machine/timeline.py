@@ -121,8 +121,7 @@ class Timeline:
     ) -> Iterable[tuple[int, NDArray[np.intp]]]:
         """Each window's start, or NEVER for rows that are too late, with its rows' positions."""
         if self.policies[self.eras[0].policy].rules.clock == "run":
-            is_late = times < self.closed_until
-            return groups(np.where(is_late, self._amendable_starts(times), self.run_start(latest)))
+            return groups(self._run_starts(times))
         start = window_start(earliest, self.policies[self.eras[-1].policy].rules.length)
         if start in self.open and latest < self.open[start].end:
             return [(start, np.arange(len(times)))]
@@ -248,6 +247,13 @@ class Timeline:
         late = np.flatnonzero(starts == NEVER)
         if len(late):
             starts[late] = self._amendable_starts(times[late])
+        return starts
+
+    def _run_starts(self, times: Integers) -> Integers:
+        """As `_starts`. A job's rows are dated by their runs, so they have few times."""
+        starts = self._amendable_starts(times)
+        for time in np.unique(times[times >= self.closed_until]).tolist():
+            starts[times == time] = self.run_start(time)
         return starts
 
     def _amendable_starts(self, times: Integers) -> Integers:
