@@ -48,8 +48,10 @@ def test_batches_that_come_twice_and_out_of_order_make_a_proven_window(site, gat
     assert completeness([sealed(site, 3)]) == {"PROVEN"}
 
 
-def test_a_dropped_or_refused_row_is_lost_once(site, gateway):
-    reply = gateway.post(BATCHES, json=batch(0, [ROW, None, {"amount": 1}, ROW], 4))
+@pytest.mark.parametrize("count", [4, None], ids=["with its heartbeat", "before its heartbeat"])
+def test_a_dropped_or_refused_row_is_lost_once(site, gateway, count):
+    reply = gateway.post(BATCHES, json=batch(0, [ROW, None, {"amount": 1}, ROW], count))
+    gateway.post(BATCHES, json=batch(4, [], 4)).raise_for_status()
     assert (reply.status_code, reply.json()["accepted"]) == (207, 2)
     assert [refusal["row"] for refusal in reply.json()["refused"]] == [2]
     window = sealed(site, 2)

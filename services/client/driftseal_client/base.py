@@ -1,7 +1,6 @@
 """What a model server calls, whichever way its responses travel."""
 
 import math
-import sys
 from array import array
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,12 +11,14 @@ from driftseal_client import llm
 from driftseal_client.clock import now
 from driftseal_client.declaration import Declaration
 from driftseal_client.errors import BadInput
-from driftseal_client.names import ABSTAINED, FAILED, monitor_name
+from driftseal_client.names import monitor_name, output_of
 from driftseal_client.rows.probabilities import class_probabilities
+from driftseal_client.rows.responses import with_extractor
 from driftseal_client.rows.times import as_instant
 from driftseal_client.rows.values import is_sequence, loaded
 from driftseal_client.sending.pipeline import CLOSING_SECONDS, SendPipeline
 from driftseal_client.sending.queue import ProducerCounts
+from driftseal_client.sending.sizes import SAMPLING_INTERVAL, oversize
 from driftseal_client.sending.transport import Transport
 from driftseal_client.sending.warnings import ThrottledLog
 
@@ -32,6 +33,7 @@ FEATURE_BYTES = 50
 _HELD_CALL_BYTES = 600
 _NUMBER_BYTES = 8
 _LOGPROB_BYTES = 40
+_LARGE_BYTES = 1_000
 
 # The keywords that `observe_llm` passes on to `observe`.
 _OBSERVE_KEYWORDS = (
@@ -59,7 +61,8 @@ class BaseProducer:
         monitor: str,
         transport: Transport,
         declaration: Declaration | None,
-        binding: Mapping[str, Any],
+        model_revision: str | None,
+        binding: Mapping[str, Any] | None,
         buffer_bytes: int,
     ) -> None:
         """Without a `declaration` it follows the monitor's published policy."""
@@ -67,8 +70,10 @@ class BaseProducer:
             self.monitor = monitor_name(monitor)
         except ValueError as error:
             raise BadInput(str(error)) from None
-        self._binding = llm.declare(binding)
+        self._binding = llm.declare({"revision": model_revision, **(binding or {})})
         self._warnings = ThrottledLog(monitor)
+        self._until_measured = 0  # responses
+        self._has_large_values = False
         self._pipeline = SendPipeline(monitor, transport, declaration, buffer_bytes)
         self._pipeline.start()
 
@@ -112,13 +117,10 @@ class BaseProducer:
                 probabilities = _copy_numbers(class_probabilities(probabilities))
                 size += _NUMBER_BYTES * len(probabilities)
             if logprobs is not None:
-                if not isinstance(logprobs, Mapping):
-                    logprobs = llm.bare_cell(logprobs, self._binding_for(model_revision))
+                logprobs = llm.as_cell(logprobs, self._binding_for(model_revision))
                 size += _LOGPROB_BYTES * sum(map(len, logprobs["positions"]))
-            if error:
-                label = FAILED
-            elif abstained:
-                label = ABSTAINED
+            if error or abstained:
+                label = output_of(label, abstained, error)
             elif type(label) is list:
                 label = list(label)
             declaration = pipeline.declaration
@@ -140,6 +142,10 @@ class BaseProducer:
             )
             size += FEATURE_BYTES * len(own)
             if declaration:
+                # Measuring is slow, so it only samples until it has found a large value.
+                self._until_measured -= 1
+                if self._until_measured <= 0:
+                    size += self._measure(*own.values(), label, score, id, trace_id, model_revision)
                 pipeline.queue.put(event_time, row, size)
             else:
                 self._hold_response(now() if event_time is None else event_time, row, size)
@@ -204,6 +210,13 @@ class BaseProducer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _measure(self, *values: Any) -> int:
+        size = oversize(values)
+        self._has_large_values |= size > _LARGE_BYTES
+        if not self._has_large_values:
+            self._until_measured = SAMPLING_INTERVAL
+        return size
+
     def _hold_response(self, event_time: int, row: tuple[Any, ...], size: int) -> None:
         features, *fields = row
 
@@ -211,7 +224,7 @@ class BaseProducer:
             self._pipeline.queue.put(event_time, (declaration.features.of(features), *fields), size)
 
         # Until then it holds undeclared values too, and a prompt is far larger than a feature.
-        held_size = size + _HELD_CALL_BYTES + sum(map(sys.getsizeof, features.values()))
+        held_size = size + _HELD_CALL_BYTES + oversize(features.values())
         self._hold_for_policy(queue_it, 1, held_size, event_time)
 
     def _hold_for_policy(
@@ -262,10 +275,9 @@ class BaseProducer:
 
 
 def _copy_embeddings(embeddings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Each is a vector, or a `vector` with its `extractor`."""
     copies = {}
     for name, cell in embeddings.items():
-        pair = cell if isinstance(cell, Mapping) else {"vector": cell}
+        pair = with_extractor(cell)
         if pair.get("vector") is not None:
             copies[name] = {**pair, "vector": _copy_numbers(pair["vector"])}
     return copies

@@ -1,6 +1,7 @@
 """Values with a fixed meaning, and the form of a monitor's name."""
 
 import re
+from typing import Any
 
 from driftseal_client import limits
 
@@ -9,6 +10,13 @@ ABSTAINED = "__ABSTAINED__"
 FAILED = "__ERROR__"
 
 _MONITOR = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/-]*")
+
+
+def output_of(label: Any, abstained: Any, error: Any) -> Any:
+    """A failure or an abstention takes the place of the label."""
+    if error:
+        return FAILED
+    return ABSTAINED if abstained else label
 
 
 def is_monitor_name(name: str) -> bool:

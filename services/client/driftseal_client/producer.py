@@ -34,5 +34,4 @@ class Producer(BaseProducer):
     ) -> None:
         transport = GatewayTransport(monitor, url, token, Defaults.of(model_revision, extractor))
         declaration = named_declaration(numeric, categorical)
-        binding = {"revision": model_revision, **(binding or {})}
-        super().__init__(monitor, transport, declaration, binding, buffer_bytes)
+        super().__init__(monitor, transport, declaration, model_revision, binding, buffer_bytes)

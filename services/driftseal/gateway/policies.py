@@ -14,7 +14,6 @@ import pyarrow as pa
 from driftseal.contracts import limits
 from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import NoPolicy, NotFound
-from driftseal.contracts.names import ABSTAINED, FAILED
 from driftseal.contracts.time import NEVER
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.gateway.shapes import DeclarationBody
@@ -24,7 +23,8 @@ from driftseal.rows import layout
 from driftseal.rows.layout import Layout
 from driftseal.rows.responses import by_key, responses_to_rows, whole_columns
 from driftseal.rows.values import as_text
-from driftseal_client.rows.responses import DeclaredFeatures
+from driftseal_client.names import output_of
+from driftseal_client.rows.responses import DeclaredFeatures, with_extractor
 
 _POLICY_SECONDS = 2
 _NAMED_IGNORED = 20
@@ -120,8 +120,8 @@ def _named_vectors(cells: Any) -> dict[str, Any]:
         return {}
     named = {}
     for name, cell in cells.items():
-        pair = cell if isinstance(cell, dict) else {"vector": cell}
-        named[name] = pair | {"vector": _vector(pair.get("vector"))}
+        pair = with_extractor(cell)
+        named[name] = {**pair, "vector": _vector(pair.get("vector"))}
     return named
 
 
@@ -134,6 +134,4 @@ def _vector(cell: Any) -> Any:
 
 
 def _output(row: dict[str, Any]) -> Any:
-    if row.get("error"):
-        return FAILED
-    return ABSTAINED if row.get("abstained") else row.get("label")
+    return output_of(row.get("label"), row.get("abstained"), row.get("error"))

@@ -51,14 +51,14 @@ class Relay:
         return self._forward(policy, admitted, refused, None)
 
     def send_batch(self, policy: IngestPolicy, body: bytes, token: int | None) -> Receipt:
-        """As `send`, for numbered rows. Their heartbeat follows them into the log."""
+        """As `send`, for numbered rows. Their heartbeat follows them into the log.
+
+        A refused row is not reported, since the gap that it leaves counts it as lost.
+        """
         with self._one_at_a_time:
             rows, numbers = read_batch(body, policy.monitor, token)
             admitted, refused = admit(rows, policy, numbers.producer_id, numbers.first)
-            untimely = {refusal.row for refusal in refused if refusal.row in admitted}
             del rows
-        if len(refused) > len(untimely) and not numbers.heartbeat:  # which would show their gap
-            self.report_refused(policy.monitor, len(refused) - len(untimely))
         admitted_places = set(admitted)
         receipt = self._forward(policy, admitted, refused, numbers)
         receipt.accepted = len(admitted_places - {refusal.row for refusal in receipt.refused})
@@ -118,9 +118,9 @@ class Relay:
             for place, envelope in zip(places, envelopes, strict=True)
             if len(envelope) > limits.ENVELOPE_BYTES
         ]
-        heartbeat = numbers.heartbeat if numbers else None
-        if refused and not heartbeat:
+        if refused and not numbers:
             self.report_refused(monitor, len(refused))
+        heartbeat = numbers.heartbeat if numbers else None
         self._write(monitor, [*fitting, heartbeat] if heartbeat else fitting)
         return Receipt(accepted=len(fitting), refused=refused)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from driftseal.contracts import limits
 from driftseal.contracts.errors import BadEvidence
-from driftseal.contracts.time import NEVER, now, to_instant
+from driftseal.contracts.time import NEVER, first_window_start, now, to_instant
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.infra.evidence.documents import PublishedPolicy
 from driftseal_client.declaration import Declaration
@@ -36,8 +36,9 @@ def published_declaration(archive: "Archive", monitor: str) -> Published:
                 break
             allowlist = allowlist.joined(older.policy.layout)
             successor = older
-    is_first_live = rules.clock == "wall" and not older_versions
-    watched_from = to_instant(published.issued_at) if is_first_live else NEVER
+    watched_from = NEVER
+    if rules.clock == "wall" and not older_versions:
+        watched_from = first_window_start(to_instant(published.issued_at))
     columns = published.policy.columns.model_dump()
     return Published(Declaration(allowlist, columns, rules.clock, watched_from), rules)
 
@@ -45,5 +46,7 @@ def published_declaration(archive: "Archive", monitor: str) -> Published:
 def _last_use(older: PublishedPolicy, successor: PublishedPolicy) -> int:
     """When the last window under the older policy stops taking late rows."""
     _, rules = older.policy.require_publishable()
-    last_start = to_instant(successor.issued_at) + limits.POLICY_NOTICE + rules.maximum_future
+    last_start = to_instant(successor.issued_at) + limits.POLICY_NOTICE
+    if rules.clock != "run":  # a job's rows are dated by their arrival, so none opens a later run
+        last_start += rules.maximum_future
     return last_start + rules.length + rules.grace + rules.late_limit

@@ -1,11 +1,12 @@
 """A producer's way straight to the log: Avro envelopes, and the policy from the store."""
 
 import secrets
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.settings import Settings
@@ -19,7 +20,7 @@ from driftseal.rows.repeats import with_ids
 from driftseal.rows.responses import by_key, responses_to_rows
 from driftseal.rows.to_envelopes import to_envelopes
 from driftseal_client.forks import no_fork
-from driftseal_client.rows.responses import FIELDS, Defaults, Response
+from driftseal_client.rows.responses import FIELDS, Defaults, Response, is_placeholder
 from driftseal_client.sending.queue import BrokerHealth
 from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
 from driftseal_client.sending.warnings import ThrottledLog
@@ -64,9 +65,8 @@ class LogChannel:
         self._warnings = ThrottledLog(self._monitor)
 
     def deliver(self, batch: Batch) -> Delivery:
-        responses = batch.responses
-        content = responses.rows if isinstance(responses, ArrowTable) else responses
-        envelopes = self._encode(content, batch.first, batch.allowlist) if len(content) else []
+        content, numbers = _numbered(batch)
+        envelopes = self._encode(content, numbers, batch.allowlist) if len(content) else []
         if batch.heartbeat is None:
             return Delivery(len(envelopes) - len(self._write(envelopes)), heartbeat=False)
         identity = {"monitor": self._monitor, "producer_id": self._producer_id}
@@ -79,12 +79,12 @@ class LogChannel:
         """The writer's retries cannot be interrupted, and end by themselves."""
 
     def _encode(
-        self, responses: list[Response] | pa.Table, first: int, keep: Layout
+        self, responses: list[Response] | pa.Table, numbers: NDArray[np.int64], keep: Layout
     ) -> list[bytes]:
         """Leaves out each response that cannot be encoded, and no other."""
         try:
             with no_fork:
-                sequences = pa.array(np.arange(first, first + len(responses)))
+                sequences = pa.array(numbers)
                 rows = self._complete(_as_rows(responses, keep), sequences)
                 batch = to_envelopes(rows, self._monitor, self._producer_id, sequences)
                 return ENVELOPE.encode_batch(batch)
@@ -93,8 +93,8 @@ class LogChannel:
                 self._warnings.warn("a response could not be encoded", error)
                 return []
         half = len(responses) // 2
-        first_half = self._encode(responses[:half], first, keep)
-        return first_half + self._encode(responses[half:], first + half, keep)
+        first_half = self._encode(responses[:half], numbers[:half], keep)
+        return first_half + self._encode(responses[half:], numbers[half:], keep)
 
     def _complete(self, rows: pa.Table, sequences: pa.Array) -> pa.Table:
         padded = pc.ascii_lpad(sequences.cast(pa.string()), 10, "0")  # so that ids sort as sent
@@ -124,6 +124,16 @@ class LogChannel:
             return error.values if isinstance(error, Undelivered) else records
         self._health.request_answered()
         return []
+
+
+def _numbered(batch: Batch) -> tuple[list[Response] | pa.Table, NDArray[np.int64]]:
+    """Its responses and their numbers. A placeholder leaves a gap."""
+    responses = batch.responses
+    numbers = np.arange(batch.first, batch.first + len(responses))
+    if not isinstance(responses, list):
+        return cast(ArrowTable, responses).rows, numbers
+    places = [place for place, response in enumerate(responses) if not is_placeholder(response)]
+    return [responses[place] for place in places], numbers[places]
 
 
 def _default_columns(defaults: Defaults) -> dict[str, str]:

@@ -64,8 +64,7 @@ class Producer(BaseProducer):
             declaration = named_declaration(numeric, categorical)
         else:
             declaration = _declaration_of(policy)
-        binding = {"revision": model_revision, **(binding or {})}
-        super().__init__(monitor, transport, declaration, binding, buffer_bytes)
+        super().__init__(monitor, transport, declaration, model_revision, binding, buffer_bytes)
         self._pipeline.look_for_policy(POLICY_WAIT_SECONDS)
 
     def observe_batch(self, table: Any, *, wait: bool = False, **columns: str | None) -> None:

@@ -12,22 +12,13 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.binding import BINDING_FIELDS
 from driftseal.rows.values import as_lists, as_text, bounded, is_arrow
+from driftseal_client.llm.cells import REASONS as REASONS
 
 POSITIONS = pa.list_(pa.list_(pa.float64()))
 BINDING = pa.map_(pa.string(), pa.string())
 UNUSABLE = pa.map_(pa.string(), pa.int64())
 TOPK_TYPE = pa.struct({"binding": BINDING, "positions": POSITIONS, "unusable": UNUSABLE})
 
-REASONS = (
-    "absent",
-    "tool_call",
-    "refusal",
-    "interrupted",
-    "short",
-    "padded",
-    "invalid",
-    "over_limit",
-)
 # In one response, so that it fits an envelope. Later positions are counted as over_limit.
 MOST_NUMBERS = 80_000
 _LARGEST_COUNT = 2**31

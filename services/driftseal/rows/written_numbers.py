@@ -5,11 +5,10 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftseal_client.rows.values import NO_NUMBER as NO_NUMBER
 from driftseal_client.rows.values import NO_VALUE as NO_VALUE
 
 Mark = Literal[".", ","]  # the decimal mark
-
-NO_NUMBER = (*NO_VALUE, "none", "nil", "n.a.", "-nan", "-", "--", "–", "—", ".")
 
 
 def _number_pattern(mark: str, group_mark: str) -> str:

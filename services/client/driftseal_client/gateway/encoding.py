@@ -12,14 +12,14 @@ from typing import Any
 from driftseal_client.clock import to_datetime
 from driftseal_client.names import INVALID
 from driftseal_client.rows.layout import Layout
-from driftseal_client.rows.responses import FIELDS, Defaults, Response
+from driftseal_client.rows.numbers import may_spell_number
+from driftseal_client.rows.responses import FIELDS, Defaults, Response, is_placeholder
 from driftseal_client.rows.times import MICROSECONDS
 from driftseal_client.rows.values import is_null, is_numpy, is_sequence, spell
 from driftseal_client.sending.numbering import Heartbeat
 
 _ROW_FIELDS = ("time", "features", *("label" if name == "output" else name for name in FIELDS))
 _AS_THEY_ARE = frozenset({float, bool, type(None)})
-_LOGPROB_FIELDS = ("binding", "positions", "unusable")
 
 
 def _as_builtin(value: Any) -> Any:
@@ -29,7 +29,9 @@ def _as_builtin(value: Any) -> Any:
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_builtin).encode
 
 
-def as_record(response: Response) -> dict[str, Any]:
+def as_record(response: Response) -> dict[str, Any] | None:
+    if is_placeholder(response):
+        return None
     pairs = zip(_ROW_FIELDS, response, strict=True)
     return {name: value for name, value in pairs if value is not None}
 
@@ -61,7 +63,7 @@ class RowEncoder:
         if keep.output:
             self._writers |= {"label": _label, "score": _number, "probabilities": _numbers}
         if keep.topk:
-            self._writers["logprobs"] = _logprobs
+            self._writers["logprobs"] = dict
         if keep.embedding:
             self._writers |= {"embedding": _vector, "extractor": spell}
         if keep.embeddings:
@@ -106,19 +108,16 @@ def _label(value: Any) -> Any:
 
 
 def _number(value: Any) -> float | str | None:
-    """Anything but a number goes as text, which may spell one."""
+    """Anything but a number goes as text if it may spell one, and is otherwise invalid."""
     if isinstance(value, float | int | Real) and not is_numpy(value, "timedelta64"):
         with suppress(OverflowError):
             return float(value)
-    return spell(value)
+    text = spell(value)
+    return text if text is None or may_spell_number(text) else INVALID
 
 
 def _numbers(values: Any) -> Any:
     return values if isinstance(values, list) else values.tolist()
-
-
-def _logprobs(cell: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: cell[name] for name in _LOGPROB_FIELDS if name in cell}
 
 
 def _vector(values: Any) -> str:

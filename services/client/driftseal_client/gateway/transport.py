@@ -90,7 +90,7 @@ class GatewayChannel:
         encoder = RowEncoder(batch.allowlist, self._defaults)
         for record in records:
             try:
-                yield encoder.encode(record)
+                yield _DROPPED if record is None else encoder.encode(record)
             except Exception as error:  # the sender must outlive any response
                 self._warnings.warn("a response could not be encoded", error)
                 yield _DROPPED

@@ -1,8 +1,8 @@
 """Providers' responses, reduced to numbers and names. Their text is never kept."""
 
-from driftseal_client.llm.accumulator import bare_cell
 from driftseal_client.llm.binding import USUAL_BINDING, declare
+from driftseal_client.llm.cells import as_cell
 from driftseal_client.llm.parser import ResponseParser
 from driftseal_client.llm.streams import watch
 
-__all__ = ["USUAL_BINDING", "ResponseParser", "bare_cell", "declare", "watch"]
+__all__ = ["USUAL_BINDING", "ResponseParser", "as_cell", "declare", "watch"]

@@ -7,6 +7,7 @@ from typing import Any
 
 from driftseal_client.llm.behaviour import Behaviour
 from driftseal_client.llm.binding import USUAL_BINDING, RequestSettings
+from driftseal_client.llm.cells import Cell
 from driftseal_client.llm.fields import number
 
 
@@ -85,7 +86,7 @@ class Accumulator:
             model = self.requested_model
         return behaviour.features(model, self._binding().get("sampling"))
 
-    def cell(self) -> dict[str, Any]:
+    def cell(self) -> Cell:
         """The envelope's `topk` field."""
         positions = self.positions
         unusable = self.unusable.copy()
@@ -104,11 +105,8 @@ class Accumulator:
             reason = "absent" if self.endpoint else "invalid"
             unusable[reason] = 1
         top_k = _requested_top_k(binding)
-        return {
-            "binding": binding,
-            "positions": [_top(values, top_k) for values in positions],
-            "unusable": unusable,
-        }
+        tops = [_top(values, top_k) for values in positions]
+        return Cell(binding=binding, positions=tops, unusable=unusable)
 
     def _is_finished(self) -> bool:
         return bool(self._finished) and all(self._finished.values())
@@ -118,18 +116,6 @@ class Accumulator:
         usual = USUAL_BINDING | {"endpoint": self.endpoint, "revision": self.observed.get("model")}
         fields = usual | dict(self._declared) | self.request.binding | self.observed
         return {name: value for name, value in fields.items() if value}
-
-
-def bare_cell(positions: Any, declared: dict[str, str]) -> dict[str, Any]:
-    """The `topk` field for a caller that has the numbers already. They are copied."""
-    try:
-        if hasattr(positions, "tolist"):
-            positions = positions.tolist()
-        copied = [[] if values is None else list(map(number, values)) for values in positions]
-    except TypeError:
-        copied = [[math.nan]]
-    binding = USUAL_BINDING | declared if declared else {}
-    return {"binding": binding, "positions": copied}
 
 
 def _requested_top_k(binding: Mapping[str, str]) -> int | None:

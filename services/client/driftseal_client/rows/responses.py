@@ -26,6 +26,20 @@ Response = tuple[Any, ...]  # its event time, its features, and then `FIELDS`
 _REMEMBERED_NAMES = 10_000
 
 
+def placeholder(event_time: int) -> Response:
+    """Stands for a dropped response among others, so that it takes its number there."""
+    return (event_time,)
+
+
+def is_placeholder(response: Response) -> bool:
+    return len(response) == 1
+
+
+def with_extractor(cell: Any) -> Mapping[str, Any]:
+    """A named embedding as a `vector` and any `extractor`. It may be given as a bare vector."""
+    return cell if isinstance(cell, Mapping) else {"vector": cell}
+
+
 class Defaults(NamedTuple):
     """What a producer gives to each response that lacks it."""
 

@@ -16,6 +16,7 @@ from driftseal_client import limits
 from driftseal_client.names import INVALID
 
 NO_VALUE = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?")
+NO_NUMBER = (*NO_VALUE, "none", "nil", "n.a.", "-nan", "-", "--", "–", "—", ".")
 COLLECTIONS = (list, tuple, set, frozenset)
 
 _LONGEST_LITERAL = 100_000

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from driftseal_client.clock import SECOND, now
+from driftseal_client.clock import NEVER, SECOND, now
 from driftseal_client.declaration import Declaration
 from driftseal_client.sending.queue import Queue
 
@@ -72,7 +72,7 @@ class Backlog:
                     self._declaration = declaration
                     return
                 call = self._calls.popleft()
-            if call.held_at < declaration.watched_from:
+            if max(call.held_at, call.event_time or NEVER) < declaration.watched_from:
                 self._queue.skip(call.rows)
             else:
                 call.queue_it(declaration)

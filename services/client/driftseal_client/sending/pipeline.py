@@ -161,7 +161,9 @@ class _Deadline:
     """One timeout that several waits share. None is no limit."""
 
     def __init__(self, seconds: float | None) -> None:
-        self._end = None if seconds is None else time.monotonic() + seconds
+        self._end = None
+        if seconds is not None and seconds < threading.TIMEOUT_MAX:  # a lock refuses a longer wait
+            self._end = time.monotonic() + seconds
 
     def seconds_left(self) -> float | None:
         if self._end is None:

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from driftseal_client.clock import now
-from driftseal_client.rows.responses import Response
+from driftseal_client.clock import NEVER, SECOND, now
+from driftseal_client.rows.responses import Response, placeholder
 from driftseal_client.sending.numbering import Dropped
 
 CHUNK_ROWS = 5_000
@@ -17,6 +17,11 @@ CHUNK_BYTES = 8 * 2**20
 _STALLED_SECONDS = 1.0
 _YIELD_SECONDS = 0.001
 _ROOM_POLL_SECONDS = 0.05
+# A drop that ends its chunk is charged to its own window alone, but costs three requests. Only so
+# many do that in each period.
+_SEPARATE_DROPS = 5
+_SEPARATE_DROPS_PERIOD = 5 * SECOND
+_PLACEHOLDER_BYTES = 100
 
 
 class ProducerCounts(NamedTuple):
@@ -91,6 +96,7 @@ class Queue:
         self._size = 0
         self._chunks: deque[Chunk] = deque()
         self._filling: Chunk | None = None  # the last chunk, while it takes single responses
+        self._separate_drops_at = deque([NEVER], _SEPARATE_DROPS)
         self._lock = threading.Lock()
         self._progress = threading.Condition(self._lock)
         self._observed = 0
@@ -211,6 +217,11 @@ class Queue:
 
     def _drop(self, dropped: Dropped) -> None:
         self._observed += dropped.count
+        if self._filling and dropped.count == 1:
+            if now() - self._separate_drops_at[0] < _SEPARATE_DROPS_PERIOD:
+                self._add_placeholder(self._filling, dropped)
+                return
+            self._separate_drops_at.append(now())
         self._dropped += dropped.count
         self._filling = None
         # Drops take no room, so those in a run share a chunk, or an outage would fill the memory.
@@ -222,6 +233,16 @@ class Queue:
                 earlier.extend(dropped)
                 return
         self._chunks.append(Chunk(dropped))
+
+    def _add_placeholder(self, chunk: Chunk, dropped: Dropped) -> None:
+        """It counts as dropped when its chunk is settled, since it is never delivered."""
+        responses: list[Response] = chunk.content  # type: ignore[assignment]
+        responses.append(placeholder(dropped.earliest if dropped.is_dated else responses[-1][0]))
+        chunk.size += _PLACEHOLDER_BYTES
+        self._size += _PLACEHOLDER_BYTES
+        if len(responses) == CHUNK_ROWS:
+            self._filling = None
+            self.urgent.set()
 
     # The sender's side
 

@@ -91,7 +91,8 @@ class Sender(threading.Thread):
     ) -> Delivery:
         heartbeat = self._numbering.heartbeat
         heartbeat.closing = closing
-        self._beat_at = time.monotonic()
+        # The first batch after a suspension must say that the producer is back.
+        self._beat_at = -math.inf if closing else time.monotonic()
         delivery = self.channel.deliver(Batch(responses, first, self.declaration.layout, heartbeat))
         if delivery.heartbeat:
             self._numbering.heartbeat_acknowledged()

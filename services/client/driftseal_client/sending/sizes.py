@@ -1,0 +1,25 @@
+"""The memory of values that are far larger than a feature, such as a prompt passed as one."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from driftseal_client.rows.values import COLLECTIONS
+
+SAMPLING_INTERVAL = 31  # a prime, so that it keeps in step with few patterns of traffic
+
+_USUAL_BYTES = 200
+_DEEPEST = 4
+
+
+def oversize(values: Iterable[Any]) -> int:
+    """The bytes of those values that are larger than usual."""
+    return sum(size for size in map(_size, values) if size > _USUAL_BYTES)
+
+
+def _size(value: Any, depth: int = 0) -> int:
+    size = sys.getsizeof(value)
+    items = value.values() if isinstance(value, dict) else value
+    if depth < _DEEPEST and isinstance(value, (dict, *COLLECTIONS)):
+        size += sum(_size(item, depth + 1) for item in items)
+    return size
