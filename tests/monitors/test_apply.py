@@ -4,7 +4,9 @@ import pytest
 
 import driftseal
 from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.time import DAY, now
 from driftseal.infra.broker.embedded import EmbeddedLog
+from driftseal.producer.declaration import published_declaration
 from tests.support.samples import MONITOR, payments
 
 
@@ -84,6 +86,50 @@ def test_an_override_loosens_one_feature_and_no_other(repository):
     assert drifted(2) == ["amount", "fee"]
 
 
+@pytest.mark.parametrize("basis", ['learn = "1d"', 'reference = "../reference.csv"'])
+def test_exclude_wins_over_the_lists_in_the_defaults(repository, basis):
+    defaults = 'numeric = ["amount", "absent"]\ncategorical = ["region"]\nsegments = ["decision"]'
+    repository.write(defaults, "defaults.toml")
+    repository.write(f'monitor = "{MONITOR}"\n{basis}\nexclude = ["region", "absent", "decision"]')
+    repository.apply()
+    collected = repository.policy().layout
+    assert (collected.numeric, collected.categorical) == (("amount",), ())
+
+
+def test_a_learning_monitor_stores_no_outputs_that_are_switched_off(repository):
+    repository.write(f'monitor = "{MONITOR}"\nlearn = "1d"\nnumeric = ["a"]\npolicy.output = false')
+    repository.apply()
+    assert not repository.policy().layout.output
+
+
+def test_a_feature_removed_from_a_job_is_declared_only_while_its_run_may_last(
+    repository, monkeypatch
+):
+    def declared():
+        return published_declaration(repository.site.archive, MONITOR).declaration.layout
+
+    for more in ("", 'exclude = ["region"]'):
+        repository.declare(f'schedule = "1d"\n{more}')
+        repository.apply()
+    assert "region" in declared().categorical
+    monkeypatch.setattr("driftseal.producer.declaration.now", lambda: now() + 7 * DAY)
+    assert "region" not in declared().categorical
+
+
+@pytest.mark.parametrize("stop", ["pause", "retire"])
+def test_publishing_a_policy_does_not_bring_a_stopped_monitor_back(repository, stop):
+    site = repository.site
+    file = site.folder / "policy.toml"
+    site.json("policy", "init", site.folder / "reference.csv", "--monitor", MONITOR, "--to", file)
+    site.json("policy", "publish", file)
+    site.json(stop, MONITOR)
+    file.write_text(file.read_text().replace("version = 1", "version = 4"))
+    assert f"run `driftseal resume {MONITOR}`" in site.run("policy", "publish", file).stderr
+    site.json("resume", MONITOR)
+    site.json("policy", "publish", file)
+    assert repository.policy().version == 4
+
+
 GOOD = 'monitor = "bad"\nreference = "../reference.csv"\n'
 
 
@@ -107,6 +153,10 @@ GOOD = 'monitor = "bad"\nreference = "../reference.csv"\n'
         (GOOD + "window = ", "z.toml: Invalid value"),
         ('monitor = "bad"', "z.toml:1: reference: name a file, or learn"),
         ('monitor = "bad"\nlearn = "1d"', "z.toml:2: learn: list the features"),
+        (
+            'monitor = "bad"\nlearn = "1d"\nnumeric = ["a"]\n[policy.input.overrides.b]',
+            "z.toml:4: policy.input.overrides.b: there is no such feature",
+        ),
         ("", "z.toml:1: monitor: this key is needed"),
         ("#" * 70_000, "z.toml: a monitor file may have 64,000 bytes"),
     ],

@@ -1,7 +1,7 @@
 """The work of `accept`: stored windows become the baseline, as a first normal or a new one."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
@@ -12,7 +12,7 @@ from driftseal.infra.evidence import Archive, load_signer
 from driftseal.infra.evidence.documents import Origin
 from driftseal.monitors.declared.choices import Choices
 from driftseal.monitors.declared.overrides import overridden
-from driftseal.monitors.publish import publish, require_fit_to_publish
+from driftseal.monitors.publish import publish, require_fit_to_publish, require_running
 from driftseal.monitors.renewal import Renewal, renew
 from driftseal.monitors.renewal_notes import proposal_notes
 from driftseal.monitors.window_choice import learned_for
@@ -39,8 +39,7 @@ def propose(
     archive = Archive.open(settings)
     newest = archive.newest_policy(monitor).document
     published = newest.policy
-    if published.stopped:
-        raise BadInput(f"{monitor} is {published.stopped}: run `driftseal resume {monitor}` first")
+    require_running(published)
     if not early:
         _require_learned(archive, published)
 
@@ -73,7 +72,7 @@ def _require_learned(archive: Archive, policy: Policy) -> None:
         return
     learned = learned_for(archive, policy)
     period = policy.learning.period
-    if learned < timedelta(microseconds=period):
+    if not policy.learning.is_enough(learned):
         raise BadInput(
             f"{policy.monitor} is still learning: its closed windows span {learned} "
             f"of the {format_duration(period)} needed. Wait, or give --early"

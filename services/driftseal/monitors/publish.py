@@ -1,12 +1,13 @@
 """Signs a policy and its baseline, stores them, and puts them into effect."""
 
 from base64 import b64encode
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from driftseal.contracts import limits
 from driftseal.contracts.avro import ACTIVATION
-from driftseal.contracts.errors import BadInput, BadPolicy
+from driftseal.contracts.errors import BadEvidence, BadInput, BadPolicy, NoPolicy
 from driftseal.contracts.settings import Settings
 from driftseal.infra import broker
 from driftseal.infra.broker import Log, home_partition
@@ -33,11 +34,14 @@ def publish_file(
     `reference` takes the place of the files that the policy names.
     """
     policy, named_files = read_policy(file)
-    policy.require_publishable()
+    monitor, _ = policy.require_publishable()
     source = reference or named_files
     if not source:
         raise BadInput(f"{file} names no reference file: give one with --reference")
     archive = Archive.open(settings)
+    # A version may follow one whose key was revoked.
+    with suppress(NoPolicy, BadEvidence):
+        require_running(archive.newest_policy(monitor).document.policy)
     log = broker.connect(settings)
     signer = load_signer(settings, archive.trust, "policy")
     with working("Fitting the baseline"):
@@ -82,6 +86,13 @@ def require_fit_to_publish(suite: Suite, origin: Origin | None) -> None:
         raise BadPolicy(
             f"bad policy: signed, it takes {size:,} bytes, more than one record can hold"
         )
+
+
+def require_running(published: Policy) -> None:
+    """Only `resume` brings back a monitor that was paused or retired."""
+    monitor = published.monitor
+    if published.stopped:
+        raise BadInput(f"{monitor} is {published.stopped}: run `driftseal resume {monitor}` first")
 
 
 def require_unexpired(policy: Policy) -> None:

@@ -75,13 +75,20 @@ def choose_windows(
 
 
 def learned_for(archive: Archive, policy: Policy) -> timedelta:
-    """From the first window with rows that holds all that the policy collects, to the last."""
+    """From the first window with rows to the last, since all that it wants has been collected."""
     monitor, _ = policy.require_publishable()
-    manifests = [signed.document for signed in archive.manifests(monitor)]
-    for manifest in manifests:
-        if manifest.counts.stored and not _lacks(archive, manifest, policy):
-            return max(each.window.end for each in manifests) - manifest.window.start
-    return timedelta()
+    since = None
+    learned = timedelta()
+    for signed in archive.manifests(monitor):
+        manifest = signed.document
+        if manifest.window.revision:  # the findings service, which tells of the end, skips them
+            continue
+        if _lacks(archive, manifest, policy):
+            since = None
+        elif since is None and manifest.counts.stored:
+            since = manifest.window.start
+        learned = manifest.window.end - since if since else timedelta()
+    return learned
 
 
 def time_format(*windows: WindowId) -> str:

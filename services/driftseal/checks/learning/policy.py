@@ -1,5 +1,6 @@
 """The `[learning]` section of a policy, which registers the check."""
 
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
@@ -39,6 +40,9 @@ class LearningPolicy(CheckSection):
     """Named embeddings of requests."""
     output_embeddings: Names
     """Named embeddings of answers."""
+
+    def is_enough(self, learned_for: timedelta) -> bool:
+        return learned_for >= timedelta(microseconds=self.period)
 
     def layout(self) -> Layout:
         return Layout(

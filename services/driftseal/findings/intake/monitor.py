@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, select, update
 
@@ -14,7 +14,13 @@ from driftseal.cases.tracks import Track
 from driftseal.checks.result import finding_status
 from driftseal.contracts.cron import next_run
 from driftseal.contracts.errors import BadEvidence
-from driftseal.contracts.time import format_duration, to_datetime, to_instant, window_end
+from driftseal.contracts.time import (
+    format_duration,
+    to_datetime,
+    to_instant,
+    window_end,
+    window_start,
+)
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.contracts.windows import WindowId
 from driftseal.findings.triage.case_store import DatabaseCases
@@ -94,13 +100,33 @@ class LockedMonitor:
     def take_verdict(self, verdict: Verdict, lagging: dict[str, int]) -> dict[str, Any]:
         """Returns the row of `spans` that holds the window. `lagging` is seconds by producer."""
         policy = self.policy(verdict.policy)
-        # A stop cuts the last window short, and nobody is waiting to hear of it.
-        if self.row["stage"] not in get_args(Stop):
+        stage = self.row["stage"]
+        # A retirement ends every case, so one that opened after it would never end.
+        if stage != "retired" and not self._was_cut_by_stop(policy, verdict.window):
             self._update_cases(policy, verdict)
-            if self._is_newest(verdict.window):
+            if stage != "paused" and self._is_newest(verdict.window):
                 self._update_due_time(policy, verdict.window, lagging)
                 self._follow_learning(policy, verdict)
         return self._extend_span(verdict.window, finding_status(verdict.results))
+
+    def _was_cut_by_stop(self, judged_by: Policy | None, window: WindowId) -> bool:
+        """Such a window says little, and nobody is waiting to hear of it."""
+        rules = judged_by.window if judged_by else None
+        if not (judged_by and rules) or rules.clock == "event":
+            return False
+        if rules.clock == "wall":  # nothing else ends one between its boundaries
+            end = to_instant(window.end)
+            return window_start(end, rules.length) != end
+        # A run may have any length, so only the time of a later version shows it.
+        if judged_by.version >= (self.row["policy_version"] or 0):
+            return False
+        versions = self._archive.policy_versions(self.name)
+        for version in sorted(each for each in versions if each > judged_by.version):
+            with suppress(BadEvidence):
+                published = self._archive.policy_version(self.name, version).document
+                if published.policy.stopped:
+                    return published.issued_at < window.end
+        return False
 
     def _stop(self, stopped: Stop) -> None:
         """A pause leaves the cases that people may be working on."""
@@ -120,10 +146,10 @@ class LockedMonitor:
         if has_rows and not self.row["learning_since"] and judged_by.layout.covers(newest.layout):
             self.row["learning_since"] = verdict.window.start
         since = self.row["learning_since"]
-        period = newest.learning.period
-        if since and verdict.window.end - since >= timedelta(microseconds=period):
+        if since and newest.learning.is_enough(verdict.window.end - since):
+            period = format_duration(newest.learning.period)
             reason = (
-                f"a baseline is ready, after {format_duration(period)} of learning: "
+                f"a baseline is ready, after {period} of learning: "
                 f"run `driftseal accept {self.name}`"
             )
             self.reducer.report_gap(POLICY, reason, "low")

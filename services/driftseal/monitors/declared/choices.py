@@ -1,6 +1,8 @@
 """The keys of a monitor file. A new one is a field here, and a line in `overrides` or `options`."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -109,13 +111,26 @@ class Choices(Columns):
         """Those that are features whatever a reference suggests. A segment is one anyway."""
         categorical = [name for name in self.categorical if name not in self.segments]
         features = Layout(tuple(self.numeric), tuple(categorical))
-        return features.joined(behaviour.LAYOUT) if self.llm or self.otlp else features
+        if self.llm or self.otlp:
+            features = features.joined(behaviour.LAYOUT)
+        numeric = tuple(self.included(features.numeric))
+        return replace(
+            features, numeric=numeric, categorical=tuple(self.included(features.categorical))
+        )
+
+    def included(self, names: Iterable[str]) -> list[str]:
+        """`exclude` wins over any list, such as one in the defaults."""
+        return [name for name in names if name not in self.exclude]
+
+    def switches_off(self, section: str) -> bool:
+        return self.policy.get(section) is False
 
     @property
     def names_what_to_learn(self) -> bool:
         features = self.listed_features
         roles = self.roles.keys() - {"time", "id", "trace_id"}
-        return bool(features.numeric or features.categorical or self.segments or roles)
+        segments = self.included(self.segments)
+        return bool(features.numeric or features.categorical or segments or roles)
 
     def signed_form(self) -> dict[str, Any]:
         """Without paths, which differ between machines, and without keys that are not set."""
@@ -128,7 +143,7 @@ class Choices(Columns):
             monitor=self.monitor,
             window=format_duration(length) if length else None,
             clock="run" if self.schedule else self.clock,
-            segments=self.segments,
+            segments=self.included(self.segments),
             exclude=self.exclude,
             alpha=self.alpha,
             columns=self.roles,

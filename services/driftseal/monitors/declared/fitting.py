@@ -55,25 +55,62 @@ def fit_file(file: MonitorFile, version: int, kept: KeptBaseline | None) -> Fitt
     with file.blaming("reference" if frames else "learn"):
         options, guess = _wanted(file, frames, kept)
         _require_features(file, options)
-        known = options
         if kept:
-            frames, known = _from_kept(kept, options)
-        elif frames:
-            known = _within(frames[0], options)
-        if not frames:
-            return _only_learning(file.choices, options, version)
-        learning = _learning(file.choices, options, known)
-        is_as_guessed = guess and not kept and known.features == _features_of(guess.policy)
-        suggestion = guess if guess and is_as_guessed else suggest(frames, known)
+            return _on_kept_baseline(file, options, kept, version)
+        if guess:
+            return _on_reference(file, options, frames, guess, version)
+        return _only_learning(file, options, version)
+
+
+def _on_kept_baseline(
+    file: MonitorFile, options: Options, kept: KeptBaseline, version: int
+) -> Fitted:
+    frames, known = _from_kept(kept, options)
+    if not frames:
+        return _only_learning(file, options, version)
+    learning = _learning(file.choices, options, known)
+    return _fitted(file, frames, suggest(frames, known), learning, version)
+
+
+def _on_reference(
+    file: MonitorFile, options: Options, frames: list[Frame], guess: Suggestion, version: int
+) -> Fitted:
+    known = _within(frames[0], options)
+    learning = _learning(file.choices, options, known)
+    is_as_guessed = known.features == _features_of(guess.policy)
+    suggestion = guess if is_as_guessed else suggest(frames, known)
+    return _fitted(file, frames, suggestion, learning, version)
+
+
+def _only_learning(file: MonitorFile, options: Options, version: int) -> Fitted:
+    """The outputs are stored unless switched off, since a server passes them without a column."""
+    choices = file.choices
+    learning = _lacking(choices, options, Options())
+    learning["period"] = format_duration(choices.learn or 0)
+    learning["output"] = not choices.switches_off("output")
+    suggested = suggest_to_learn(options, learning)
+    with file.blaming("policy"):
+        policy, _ = overridden(suggested, choices)
+    columns = Columns(**single_columns(options.columns))
+    policy = policy.model_copy(update={"version": version, "columns": columns})
+    return Fitted(Suite(policy, layout.make_rows({}, 0)), [])
+
+
+def _fitted(
+    file: MonitorFile,
+    frames: list[Frame],
+    suggestion: Suggestion,
+    learning: LearningPolicy | None,
+    version: int,
+) -> Fitted:
     with file.blaming("policy"):
         policy, unused = overridden(suggestion.policy, file.choices)
         suite = fit(frames, policy).suite
-        changes: dict[str, Any] = {"version": version, "learning": learning}
-        if learning:
-            changes["columns"] = suite.policy.columns.model_copy(
-                update=single_columns(file.choices.roles)
-            )
-        policy = suite.policy.model_copy(update=changes)
+    changes: dict[str, Any] = {"version": version, "learning": learning}
+    if learning:
+        roles = single_columns(file.choices.roles)
+        changes["columns"] = suite.policy.columns.model_copy(update=roles)
+    policy = suite.policy.model_copy(update=changes)
     notes = [*footnotes(suggestion), *unused]
     return Fitted(Suite(policy, suite.reference, suite.prepared), notes)
 
@@ -87,11 +124,14 @@ def _read_reference(file: MonitorFile) -> list[Frame]:
         first = read_source(first_path, choices.extractor)
         others = [read_source(path, choices.extractor, like=first) for path in other_paths]
     named = {role: column_names(role, names) for role, names in choices.roles.items()}
-    named["segments"] = choices.segments
+    named["segments"] = choices.included(choices.segments)
     if file.sets("exclude"):
-        named["exclude"] = choices.exclude
+        # A name that the file or its defaults list is no misspelling.
+        listed_names = {*choices.numeric, *choices.categorical, *choices.segments}
+        named["exclude"] = [name for name in choices.exclude if name not in listed_names]
     if not choices.learn:
-        named |= {"numeric": choices.numeric, "categorical": choices.categorical}
+        named["numeric"] = choices.included(choices.numeric)
+        named["categorical"] = choices.included(choices.categorical)
     for key, names in named.items():
         with file.blaming(key):
             for name in names:
@@ -151,9 +191,14 @@ def _require_features(file: MonitorFile, options: Options) -> None:
     """Defaults may override a feature that only some monitors have."""
     features = options.features or NOTHING
     names = [*features.numeric, *features.categorical, *options.segments]
-    for name in file.choices.features:
-        if name not in names and file.sets("features", name):
-            with file.blaming("features", name):
+    keys: list[tuple[str, ...]] = [("features", name) for name in file.choices.features]
+    keys = [key for key in keys if file.sets(*key)]
+    # A learning monitor has no [input] yet that would refuse these.
+    overrides = (file.choices.policy.get("input") or {}).get("overrides") or {}
+    keys += [("policy", "input", "overrides", name) for name in overrides]
+    for key in keys:
+        if key[-1] not in names:
+            with file.blaming(*key):
                 raise BadInput(f"there is no such feature; the features are {listed(names, 50)}")
 
 
@@ -179,7 +224,7 @@ def _within(frame: Frame, options: Options) -> Options:
 
 def _learning(choices: Choices, wanted: Options, known: Options) -> LearningPolicy | None:
     """All that is wanted, and that the baseline lacks. Raises `BadInput` without `learn`."""
-    section = _lacking(wanted, known)
+    section = _lacking(choices, wanted, known)
     lacking = not_collected(LearningPolicy.model_construct(**section).layout(), NOTHING)
     if not lacking:
         return None
@@ -188,7 +233,7 @@ def _learning(choices: Choices, wanted: Options, known: Options) -> LearningPoli
     return LearningPolicy.model_validate(section | {"period": format_duration(choices.learn)})
 
 
-def _lacking(wanted: Options, known: Options) -> dict[str, Any]:
+def _lacking(choices: Choices, wanted: Options, known: Options) -> dict[str, Any]:
     features = wanted.features or NOTHING
     has = known.features or NOTHING
     absent = {role: name for role, name in wanted.columns.items() if role not in known.columns}
@@ -198,19 +243,9 @@ def _lacking(wanted: Options, known: Options) -> dict[str, Any]:
         "numeric": [name for name in features.numeric if name not in has.numeric],
         "categorical": [name for name in features.categorical if name not in has.categorical],
         "segments": [name for name in wanted.segments if name not in known.segments],
-        "output": bool(roles & _OUTPUT_ROLES),
-        "topk": "logprobs" in roles,
-        "embedding": "embedding" in roles,
+        "output": bool(roles & _OUTPUT_ROLES) and not choices.switches_off("output"),
+        "topk": "logprobs" in roles and not choices.switches_off("topk"),
+        "embedding": "embedding" in roles and not choices.switches_off("embedding"),
         "input_embeddings": embeddings.get("embedding", []),
         "output_embeddings": embeddings.get("output_embedding", []),
     }
-
-
-def _only_learning(choices: Choices, options: Options, version: int) -> Fitted:
-    """The outputs are always stored, since a server passes them without naming a column."""
-    period = format_duration(choices.learn or 0)
-    learning = _lacking(options, Options()) | {"period": period, "output": True}
-    policy, _ = overridden(suggest_to_learn(options, learning), choices)
-    columns = Columns(**single_columns(options.columns))
-    policy = policy.model_copy(update={"version": version, "columns": columns})
-    return Fitted(Suite(policy, layout.make_rows({}, 0)), [])
