@@ -97,9 +97,8 @@ def test_each_window_keeps_its_own_rows_through_spills_waves_and_failures(site, 
     assert lives > 5
     for place, (monitor, name) in enumerate(FEATURES.items()):
         for hour, manifest in enumerate(site.manifests(monitor)):
-            rows = (
-                site.archive.window_rows(manifest).slice(0, 20).drop_columns(["id", "event_time"])
-            )
+            rows = site.archive.window_rows(manifest).slice(0, 20)
+            rows = rows.drop_columns(["id", "event_time", "producer_id"])
             values = [
                 1_000 * place + number + int(name[-1]) / 10 for number in range(hour, 60, HOURS)
             ]

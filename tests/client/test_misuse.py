@@ -116,3 +116,15 @@ def test_a_response_from_just_before_the_first_policy_is_in_the_first_window(sit
     assert producer.counts == (1, 1, 0)
     with site.threads("assembler"):
         assert completeness(windows_with_rows(site, 1)) == {"PROVEN"}
+
+
+@pytest.mark.parametrize("is_relayed", [True, False])
+def test_what_a_stopped_monitor_turns_away_is_logged_and_not_delivered(site, caplog, is_relayed):
+    site.publish(payments(200), live_policy())
+    site.json("retire", MONITOR)
+    with gateway_of(site) as gateway:
+        names = {"numeric": ["amount"], **access(gateway)}
+        with Producer(MONITOR, **names) if is_relayed else site.producer(MONITOR) as producer:
+            producer.observe({"amount": 1})
+    assert producer.counts == (1, 0, 1)
+    assert "it is retired" in caplog.text

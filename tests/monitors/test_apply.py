@@ -57,7 +57,7 @@ def test_defaults_are_shared_and_a_file_overrides_them(repository):
     """
     repository.write(defaults, "defaults.toml")
     repository.declare('labels.tier = "1"\ncategorical = ["amount"]\npolicy.alarm = false')
-    repository.declare('schedule = "1d"', "job", "job.toml")
+    repository.declare('schedule = "1d"\nnumeric = ["absent_here"]', "job", "job.toml")
     notes = repository.apply()[MONITOR]["notes"]
     policy = repository.policy()
     assert policy.labels == {"team": "risk", "tier": "1"}
@@ -128,6 +128,36 @@ def test_publishing_a_policy_does_not_bring_a_stopped_monitor_back(repository, s
     site.json("resume", MONITOR)
     site.json("policy", "publish", file)
     assert repository.policy().version == 4
+
+
+def test_a_name_in_the_defaults_must_match_some_monitor_of_the_folder(repository):
+    text = 'exclude = ["region", "SXE"]\n[features.AGE]\nminimum_distance = 0.5'
+    repository.write(text, "defaults.toml")
+    repository.declare()
+    problems = repository.site.run("apply", repository.folder).stderr
+    assert "defaults.toml:1: exclude: no monitor of this folder has 'SXE'" in problems
+    assert "defaults.toml:2: features.AGE: no monitor of this folder has 'AGE'" in problems
+    assert "region" not in problems
+
+    repository.write('monitor = "other"\nlearn = "1d"\nnumeric = ["AGE", "SXE"]', "other.toml")
+    assert "Numeric: amount." in repository.apply()[MONITOR]["differences"]
+    repository.declare("alpha = 0.05")
+    assert actions(repository.apply()) == {MONITOR: ("changed", 2), "other": ("unchanged", 1)}
+
+
+def test_misnamed_defaults_are_recognised(repository):
+    repository.write("alpha = 0.05", "default.toml")
+    assert "meant to be defaults.toml?" in repository.site.run("apply", repository.folder).stderr
+
+
+def test_a_retired_monitor_cannot_be_paused_or_sent_a_file(repository):
+    repository.declare()
+    repository.apply()
+    site = repository.site
+    site.json("retire", MONITOR)
+    for command in (["pause"], ["send", site.folder / "reference.csv", "--monitor"]):
+        assert f"{MONITOR} is retired" in site.run(*command, MONITOR).stderr
+    assert repository.policy().stopped == "retired"
 
 
 GOOD = 'monitor = "bad"\nreference = "../reference.csv"\n'

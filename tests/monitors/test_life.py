@@ -1,5 +1,6 @@
 """Learning, accepting, stopping and batch jobs, through the services, on simulated traffic."""
 
+import time
 from datetime import UTC, datetime
 
 import numpy as np
@@ -15,6 +16,7 @@ from driftseal.infra.database.tables import monitors
 from driftseal.monitors import window_choice
 from driftseal.runtime.health.fleet import FleetCollector
 from tests.monitors.conftest import Repository
+from tests.support.gateway import access, completeness, gateway_of, windows_with_rows
 from tests.support.machine import eventually
 from tests.support.samples import MONITOR, payments
 
@@ -69,7 +71,7 @@ def test_it_learns_a_baseline_alerts_and_accepts_a_new_normal(any_site):
         rows = site.archive.window_rows(site.manifests(MONITOR)[0])
         assert not any("card" in name for name in rows.schema.names)
         refusal = site.run("accept", MONITOR)
-        assert "span 4:00:00 of the 6h needed" in refusal.stderr
+        assert "span 4h of the 6h needed" in refusal.stderr
         assert site.json("accept", MONITOR, "--early", "--dry-run")["reference_rows"] == 900
 
         repository.send_hours([4, 5])
@@ -89,6 +91,8 @@ def test_it_learns_a_baseline_alerts_and_accepts_a_new_normal(any_site):
         shown = site.run("accept", MONITOR).stdout
         assert "amount changed" in shown
         assert "region shows no drift" in shown
+        assert "1,200 rows replace 1,500. A window has 300 on average, and had 300." in shown
+        assert "already accepted" in site.run("accept", MONITOR).stderr
         repository.send_hours(range(11, 14), shift=2)
         assert "input" not in repository.cases()
     assert_audits_pass(site)
@@ -129,6 +133,46 @@ def test_an_added_feature_is_learned_while_the_others_are_checked(repository):
         "A baseline of 700 rows replaces one of 1,200."
         in repository.apply()[MONITOR]["differences"]
     )
+
+
+def test_adding_a_feature_does_not_sign_an_incident_as_normal_unasked(repository):
+    site = repository.site
+    repository.declare('clock = "event"\nlearn = "3h"\nnumeric = ["tenure"]')
+    repository.apply()
+    with site.threads():
+        repository.send_hours(range(3), shift=2, tenure=lambda rows: np.arange(len(rows)) % 50)
+    assert "make the drift in amount normal" in site.run("accept", MONITOR).stderr
+    assert repository.policy().version == 1
+    assert site.json("accept", MONITOR, "--new-normal")["version"] == 2
+
+
+def test_the_first_live_window_is_left_out_of_what_is_learned(repository):
+    rules = 'window = "1s"\npolicy.window.grace = "0s"'
+    repository.write(f'monitor = "{MONITOR}"\nlearn = "1s"\nnumeric = ["amount"]\n{rules}')
+    repository.apply()
+    site = repository.site
+    first = int(time.time()) + 1
+    with site.threads("assembler"), site.producer(MONITOR) as producer:
+        for second, rows in enumerate([100, 300, 300]):
+            times = datetime.fromtimestamp(first + second, UTC)
+            producer.observe_batch(payments(rows, seed=second).assign(at=times), time="at")
+        windows_with_rows(site, 700)
+    assert site.json("accept", MONITOR)["reference_rows"] == 600
+
+
+def test_a_job_that_raises_leaves_an_incomplete_run(repository):
+    repository.declare('schedule = "1d"\npolicy.window.producer_timeout = "2s"')
+    repository.apply()
+    site = repository.site
+    with (
+        gateway_of(site) as gateway,
+        pytest.raises(ZeroDivisionError),
+        driftseal.Producer(MONITOR, **access(gateway)) as producer,
+    ):
+        for divisor in (1, 0):
+            producer.observe({"amount": 1 / divisor})
+    with site.threads("assembler"):
+        assert completeness(windows_with_rows(site, 1)) == {"INCOMPLETE"}
 
 
 def test_a_busy_learning_period_gives_whole_windows_from_all_of_it(repository, monkeypatch):

@@ -16,7 +16,7 @@ from driftseal_client.rows.probabilities import class_probabilities
 from driftseal_client.rows.responses import with_extractor
 from driftseal_client.rows.times import as_instant
 from driftseal_client.rows.values import is_sequence, loaded
-from driftseal_client.sending.pipeline import CLOSING_SECONDS, SendPipeline
+from driftseal_client.sending.pipeline import CLOSING_SECONDS, POLICY_WAIT_SECONDS, SendPipeline
 from driftseal_client.sending.queue import ProducerCounts
 from driftseal_client.sending.sizes import SAMPLING_INTERVAL, oversize
 from driftseal_client.sending.transport import Transport
@@ -207,7 +207,11 @@ class BaseProducer:
     def __enter__(self: Self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        is_clean_exit = isinstance(error, SystemExit) and not error.code
+        if error is not None and not is_clean_exit:
+            self._pipeline.look_for_policy(POLICY_WAIT_SECONDS)
+            self._pipeline.note_failure()
         self.close()
 
     def _measure(self, *values: Any) -> int:

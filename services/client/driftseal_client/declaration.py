@@ -21,6 +21,8 @@ class Declaration:
     clock: Clock = None
     watched_from: int = NEVER
     """No window holds an earlier response."""
+    stopped: str | None = None
+    """Whether it is paused or retired. Through the gateway, each receipt says so instead."""
 
     @cached_property
     def features(self) -> DeclaredFeatures:

@@ -56,8 +56,9 @@ def apply(locations: tuple[Path, ...], dry_run: bool, as_json: bool) -> None:
         print_json({"dry_run": dry_run, "monitors": list(map(asdict, outcomes))})
         return
     actions = Counter(outcome.action for outcome in outcomes)
-    summary = ", ".join(f"{count:,} {action}" for action, count in actions.items())
-    say(f"A dry run, so nothing was published: {summary}." if dry_run else f"{summary}.")
+    verb = "would be " if dry_run else ""
+    summary = ", ".join(f"{count:,} {verb}{action}" for action, count in actions.items())
+    say(f"{summary}. A dry run, so nothing was published." if dry_run else f"{summary}.")
 
 
 def _print_outcome(outcome: Outcome, dry_run: bool) -> None:
@@ -65,7 +66,8 @@ def _print_outcome(outcome: Outcome, dry_run: bool) -> None:
     if outcome.action == "unchanged":
         return
     if outcome.action in ("paused", "retired"):
-        say(f"{monitor} is {outcome.action}, so its file waits for `driftseal resume {monitor}`.")
+        otherwise = ", or delete the file" if outcome.action == "retired" else ""
+        say(f"{monitor} is {outcome.action}: run `driftseal resume {monitor}`{otherwise}.")
         return
     verb = "Would publish" if dry_run else "Published"
     say(f"{verb} version {outcome.version} of {monitor}.")
@@ -99,6 +101,9 @@ def _in_words(rehearsal: Rehearsal) -> Iterator[str]:
 )
 @click.option("--until", metavar="TIME", help="Where the last window ends.")
 @click.option("--early", is_flag=True, help="Do not wait for the end of the learning period.")
+@click.option(
+    "--new-normal", is_flag=True, help="With new features, also accept drift in the old ones."
+)
 @click.option("--dry-run", is_flag=True, help="Show the proposal, and sign nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask. It asks only on a terminal.")
 @json_option
@@ -107,6 +112,7 @@ def accept(
     since: str | None,
     until: str | None,
     early: bool,
+    new_normal: bool,
     dry_run: bool,
     yes: bool,
     as_json: bool,
@@ -118,6 +124,8 @@ def accept(
     version = proposal.suite.policy.version
     for note in proposal.notes:
         say(note, err=as_json)
+    if not new_normal:
+        proposal.require_only_learning()
     if not dry_run:
         if not yes and sys.stdin.isatty():
             click.confirm("Sign this baseline?", abort=True, err=True)

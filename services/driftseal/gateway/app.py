@@ -162,7 +162,9 @@ def _answer(receipt: Receipt) -> Response:
     else:
         status = 202 if receipt.waiting else 200
     _count(status, receipt)
-    return Response(receipt.model_dump_json(), status, media_type="application/json")
+    return Response(
+        receipt.model_dump_json(exclude_none=True), status, media_type="application/json"
+    )
 
 
 def _count(status: int, receipt: Receipt) -> None:

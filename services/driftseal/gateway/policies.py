@@ -18,6 +18,7 @@ from driftseal.contracts.time import NEVER
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.gateway.shapes import DeclarationBody
 from driftseal.infra.evidence import Archive
+from driftseal.policy import Stop
 from driftseal.producer.declaration import published_declaration
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
@@ -40,6 +41,7 @@ class IngestPolicy(NamedTuple):
     columns: Columns
     features: DeclaredFeatures
     watched_from: int
+    stopped: Stop | None
 
     def declaration(self) -> DeclarationBody:
         return DeclarationBody(
@@ -106,12 +108,18 @@ class PolicyCache:
 
     def _read(self, monitor: str) -> IngestPolicy:
         try:
-            declared, rules = published_declaration(self._archive, monitor)
+            declared, rules, stopped = published_declaration(self._archive, monitor)
         except NoPolicy as error:
             raise NotFound(str(error)) from None
         columns = Columns(**declared.columns)
         return IngestPolicy(
-            monitor, declared.layout, rules, columns, declared.features, declared.watched_from
+            monitor,
+            declared.layout,
+            rules,
+            columns,
+            declared.features,
+            declared.watched_from,
+            stopped,
         )
 
 

@@ -88,6 +88,7 @@ class Relay:
         receipt = self.deliver(policy.monitor, table, places, numbers)
         receipt.refused = sorted(refused + receipt.refused, key=lambda refusal: refusal.row)
         receipt.ignored = ignored
+        receipt.stopped = policy.stopped
         return receipt
 
     def _with_first_times(

@@ -16,6 +16,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from driftseal.contracts import limits
+from driftseal.policy import Stop
 from driftseal.rows.times import as_instant
 
 _PRODUCER_ID_BYTES = 200  # the token's prefix takes some of an id's limit
@@ -130,6 +131,9 @@ class Receipt(BaseModel):
     refused: list[Refusal] = []
     ignored: list[str] = Field(
         default=[], description="Some features that the policy does not declare."
+    )
+    stopped: Stop | None = Field(
+        default=None, description="Present if the monitor is stopped, so no window takes the rows."
     )
 
 

@@ -1,15 +1,15 @@
 """The work of `accept`: stored windows become the baseline, as a first normal or a new one."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
-from driftseal.contracts.spelling import counted
+from driftseal.contracts.spelling import counted, listed
 from driftseal.contracts.time import format_duration
 from driftseal.infra import broker
-from driftseal.infra.evidence import Archive, load_signer
-from driftseal.infra.evidence.documents import Origin
+from driftseal.infra.evidence import Archive, load_signer, paths
+from driftseal.infra.evidence.documents import Origin, PublishedPolicy
 from driftseal.monitors.declared.choices import Choices
 from driftseal.monitors.declared.overrides import overridden
 from driftseal.monitors.publish import publish, require_fit_to_publish, require_running
@@ -20,6 +20,7 @@ from driftseal.offline import fit
 from driftseal.offline.progress import working
 from driftseal.policy import Policy
 from driftseal.policy.suite import Suite
+from driftseal.report.overview import overview
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,15 @@ class Proposal:
     suite: Suite
     origin: Origin | None
     notes: list[str]  # what a person should read before they sign it
+    also_changed: list[str]  # checked features that drift, where only new ones were to be learned
+
+    def require_only_learning(self) -> None:
+        """Or adding a feature during an incident would sign the incident as normal."""
+        if self.also_changed:
+            raise BadInput(
+                f"this would also make the drift in {listed(self.also_changed)} normal: choose "
+                "ordinary windows with --since and --until, or give --new-normal"
+            )
 
 
 def propose(
@@ -42,6 +52,8 @@ def propose(
     require_running(published)
     if not early:
         _require_learned(archive, published)
+    if newest.origin and newest.origin.is_accepted and not (since or published.learning):
+        _require_judged(archive, newest)
 
     choices = Choices.model_validate(newest.origin.choices) if newest.origin else None
     cycle = choices.cycle if choices else _cycle(published)
@@ -57,7 +69,8 @@ def propose(
         suite = fit(renewal.reference, renewal.suggestion.policy).suite
     origin = newest.origin.model_copy(update={"is_accepted": True}) if newest.origin else None
     require_fit_to_publish(suite, origin)
-    return Proposal(suite, origin, proposal_notes(renewal))
+    also_changed = _drifting(renewal) if published.learning else []
+    return Proposal(suite, origin, proposal_notes(renewal), also_changed)
 
 
 def accept(settings: Settings, proposal: Proposal) -> None:
@@ -67,15 +80,29 @@ def accept(settings: Settings, proposal: Proposal) -> None:
     publish(proposal.suite, archive, signer, broker.connect(settings), proposal.origin)
 
 
+def _drifting(renewal: Renewal) -> list[str]:
+    lines = overview(renewal.comparison).in_state("drifting")
+    return list(dict.fromkeys(line.feature.name for line in lines))
+
+
+def _require_judged(archive: Archive, published: PublishedPolicy) -> None:
+    """Until a window is sealed under an accepted baseline, the drift in store is the old one."""
+    monitor, _ = published.policy.require_publishable()
+    for sequence in archive.numbers(paths.manifests(monitor))[-1:]:
+        digest = archive.manifest(monitor, sequence).document.policy
+        if archive.policy(monitor, digest).document.baseline != published.baseline:
+            raise BadInput(f"the baseline of {monitor} is already accepted, with no window since")
+
+
 def _require_learned(archive: Archive, policy: Policy) -> None:
     if policy.learning is None:
         return
     learned = learned_for(archive, policy)
-    period = policy.learning.period
     if not policy.learning.is_enough(learned):
+        span = format_duration(learned // timedelta(microseconds=1))
         raise BadInput(
-            f"{policy.monitor} is still learning: its closed windows span {learned} "
-            f"of the {format_duration(period)} needed. Wait, or give --early"
+            f"{policy.monitor} is still learning: its closed windows span {span} "
+            f"of the {format_duration(policy.learning.period)} needed. Wait, or give --early"
         )
 
 

@@ -34,14 +34,17 @@ def describe_version(
     monitor, _ = policy.require_publishable()
     rows = suite.reference.num_rows
     if published is None:
-        return [*_checking(suite), *_learning(policy), _windows(policy)]
+        return [*_checking(suite), *_kinds(policy), *_learning(policy), _windows(policy)]
     path = paths.baseline(monitor, published.baseline)
     baseline = archive.get(path, BaselineRecord, published.baseline).document
     lines = ["The baseline keeps its rows."] if rows else []
     if baseline.row_digest != row_digest([suite.reference]):
         lines = [f"A baseline of {counted(rows, 'row')} replaces one of {baseline.row_count:,}."]
-    same_version = policy.model_copy(update={"version": published.policy.version})
-    return [*lines, *_learning(policy), *changed_keys(published.policy, same_version)]
+    said_already: dict[str, Any] = {"version": published.policy.version}
+    if policy.learning:
+        said_already["learning"] = published.policy.learning
+    changes = changed_keys(published.policy, policy.model_copy(update=said_already))
+    return [*lines, *_learning(policy), *changes]
 
 
 def _checking(suite: Suite) -> Iterator[str]:
@@ -49,6 +52,13 @@ def _checking(suite: Suite) -> Iterator[str]:
     if checked:
         rows = counted(suite.reference.num_rows, "reference row")
         yield f"It checks {listed(checked, 20)} against {rows}."
+
+
+def _kinds(policy: Policy) -> Iterator[str]:
+    collected = policy.layout
+    for kind, names in (("Numeric", collected.numeric), ("Categorical", collected.categorical)):
+        if names:
+            yield f"{kind}: {listed(names, 20)}."
 
 
 def _learning(policy: Policy) -> Iterator[str]:

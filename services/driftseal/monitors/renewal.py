@@ -29,6 +29,7 @@ class Renewal:
     published: Policy
     suggestion: Suggestion
     reference: pa.Table
+    old_reference: pa.Table
     chosen: ChosenWindows
     comparison: list[Result]  # the new reference, judged against the published baseline
 
@@ -62,6 +63,7 @@ def renew(
         published=published,
         suggestion=replace(suggestion, policy=next_version),
         reference=reference,
+        old_reference=old_reference,
         chosen=chosen,
         comparison=comparison,
     )

@@ -17,6 +17,7 @@ from driftseal.monitors.renewal import Renewal
 from driftseal.monitors.window_choice import ChosenWindows, time_format
 from driftseal.offline.column_notes import footnotes
 from driftseal.report.overview import overview
+from driftseal.rows import layout
 
 _NAMED_AT_MOST = 5
 
@@ -45,10 +46,23 @@ def _findings(renewal: Renewal) -> Iterator[str]:
         yield from (f"  {line}" for line in _learned(renewal))
     if renewal.comparison:
         yield "The new baseline against the published one:"
+        yield f"  {_sizes(renewal)}"
         yield from (f"  {line}" for line in _comparison(renewal.comparison))
         yield "Changes to the published policy:"
         changes = changed_keys(renewal.published, renewal.suggestion.policy)
         yield from (f"  {line}" for line in changes)
+
+
+def _sizes(renewal: Renewal) -> str:
+    """A change of volume becomes normal too, and no feature shows it."""
+    old = renewal.old_reference
+    rows = len(renewal.reference)
+    mean = rows // len(renewal.chosen.windows)
+    sizes = f"{rows:,} rows replace {len(old):,}. A window has {mean:,}"
+    if layout.REFERENCE_WINDOW not in old.column_names:
+        return f"{sizes} on average."
+    old_windows = len(old[layout.REFERENCE_WINDOW].unique())
+    return f"{sizes} on average, and had {len(old) // old_windows:,}."
 
 
 def _learned(renewal: Renewal) -> Iterator[str]:
@@ -85,6 +99,8 @@ def _categories_in_words(column: pa.ChunkedArray) -> str:
 
 
 def _left_out(chosen: ChosenWindows) -> Iterator[str]:
+    if chosen.partial:
+        yield f"Left out the first window, which may be partial: {_starts(chosen.partial)} UTC."
     for features, windows in _by_cause(chosen.lacking).items():
         yield (
             f"Left out {counted(len(windows), 'window')} without {features}, which an earlier "

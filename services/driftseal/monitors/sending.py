@@ -12,6 +12,7 @@ from driftseal.contracts.time import SECOND, format_duration, now, to_instant, w
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.infra import broker
 from driftseal.infra.evidence import Archive, paths
+from driftseal.monitors.publish import require_running
 from driftseal.offline.column_notes import require_some_column
 from driftseal.offline.progress import tracked
 from driftseal.offline.sources import read_source
@@ -40,6 +41,7 @@ def send_file(
     archive = Archive.open(settings)
     log = broker.connect(settings)
     policy = archive.newest_policy(monitor).document.policy
+    require_running(policy)
     _, rules = policy.require_publishable()
     time_column = None if rows_per_window else time or policy.columns.time
     frame = read_source(file, extractor)

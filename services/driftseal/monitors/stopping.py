@@ -6,7 +6,7 @@ from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
 from driftseal.infra import broker
 from driftseal.infra.evidence import Archive, load_signer
-from driftseal.monitors.publish import announce, require_unexpired, store_version
+from driftseal.monitors.publish import announce, require_running, require_unexpired, store_version
 from driftseal.policy import Stop
 
 
@@ -18,6 +18,8 @@ def set_stopped(settings: Settings, monitor: str, stopped: Stop | None) -> tuple
     policy = signed.document.policy
     is_change = policy.stopped != stopped
     if is_change:
+        if stopped == "paused":  # or a retired monitor would return to the fleet
+            require_running(policy)
         if not stopped:
             require_unexpired(policy)
         following = policy.model_copy(update={"version": policy.version + 1, "stopped": stopped})

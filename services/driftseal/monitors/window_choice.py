@@ -27,6 +27,8 @@ _MOST_ROWS = 2_000_000
 class ChosenWindows:
     windows: list[WindowId]
     rows: pa.Table
+    partial: list[WindowId]
+    """Left out: the first of a learning period, since live traffic began somewhere within it."""
     lacking: dict[WindowId, str]
     """Left out, each with what its policy did not collect."""
     disagreeing: dict[WindowId, str]
@@ -51,6 +53,9 @@ def choose_windows(
 
     lacking = _lacking_windows(archive, manifests, policy)
     manifests = [manifest for manifest in manifests if manifest.window not in lacking]
+    partial = []
+    if policy.learning and rules.clock == "wall" and since is None and len(manifests) > 1:
+        partial = [manifests.pop(0).window]
     available = len(manifests)
     if policy.learning:
         manifests = _evenly_within_limit(manifests)
@@ -68,6 +73,7 @@ def choose_windows(
     return ChosenWindows(
         windows=[windows[position] for position in agreeing],
         rows=layout.concat_rows([tables[position] for position in agreeing]),
+        partial=partial,
         lacking=lacking,
         disagreeing=disagreeing,
         surplus=available - len(windows),
@@ -129,7 +135,8 @@ def _latest_run_of_drift(
             first = position
     if first is None:
         raise BadInput(
-            "the latest windows show no drift: say where the new normal begins with --since"
+            "the latest windows show no drift from the baseline that is already in force: "
+            "say where the new normal begins with --since"
         )
     return manifests[first:]
 

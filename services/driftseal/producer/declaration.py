@@ -8,6 +8,7 @@ from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.time import NEVER, first_window_start, now, to_instant
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.infra.evidence.documents import PublishedPolicy
+from driftseal.policy import Stop
 from driftseal_client.declaration import Declaration
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 class Published(NamedTuple):
     declaration: Declaration
     rules: WindowPolicy
+    stopped: Stop | None
 
 
 def published_declaration(archive: "Archive", monitor: str) -> Published:
@@ -40,7 +42,9 @@ def published_declaration(archive: "Archive", monitor: str) -> Published:
     if rules.clock == "wall" and not older_versions:
         watched_from = first_window_start(to_instant(published.issued_at))
     columns = published.policy.columns.model_dump()
-    return Published(Declaration(allowlist, columns, rules.clock, watched_from), rules)
+    stopped = published.policy.stopped
+    declaration = Declaration(allowlist, columns, rules.clock, watched_from, stopped)
+    return Published(declaration, rules, stopped)
 
 
 def _last_use(older: PublishedPolicy, successor: PublishedPolicy) -> int:

@@ -75,6 +75,9 @@ class LogChannel:
         failed_envelopes = len(failed) - failed.count(heartbeat)
         return Delivery(len(envelopes) - failed_envelopes, heartbeat not in failed)
 
+    def disconnect(self) -> None:
+        """The writer has been flushed, and needs no closing."""
+
     def stop_retrying(self) -> None:
         """The writer's retries cannot be interrupted, and end by themselves."""
 

@@ -77,8 +77,11 @@ class GatewayChannel:
     def deliver(self, batch: Batch) -> Delivery:
         delivery = self._send(list(self._encode(batch)), batch.first, batch.heartbeat)
         if batch.heartbeat and batch.heartbeat.closing:
-            self._connection.close()
+            self.disconnect()  # a frozen process would find it stale
         return delivery
+
+    def disconnect(self) -> None:
+        self._connection.close()
 
     def stop_retrying(self) -> None:
         self._gives_up.set()
@@ -110,13 +113,14 @@ class GatewayChannel:
         match reply.document:
             case {"refused": [{"cause": cause}, *_]}:
                 self._warnings.warn(f"the gateway refused a response: {cause}")
-        return Delivery(min(reply.document["accepted"], len(rows)), heartbeat is not None)
+        accepted = min(reply.document["accepted"], len(rows))
+        return Delivery(accepted, heartbeat is not None, reply.document.get("stopped"))
 
     def _send_halves(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> Delivery:
         half = len(rows) // 2
         earlier = self._send(rows[:half], first, None)
         later = self._send(rows[half:], first + half, heartbeat)
-        return Delivery(earlier.responses + later.responses, later.heartbeat)
+        return later._replace(responses=earlier.responses + later.responses)
 
     def _body(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> bytes:
         fields: dict[str, Any] = {"producer_id": self._producer_id, "first": first}

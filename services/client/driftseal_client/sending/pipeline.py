@@ -99,6 +99,11 @@ class SendPipeline:
         _close_together([self], timeout)
         return self.counts
 
+    def note_failure(self) -> None:
+        """A job that fails has not sent its whole run. A server that fails owes no more rows."""
+        if self.sender and self.declaration and self.declaration.clock == "run":
+            self.sender.is_cut_short = True
+
     def begin_closing(self) -> None:
         """Takes no more responses. The sender goes on with those that are queued."""
         follower = self._follower
@@ -200,6 +205,8 @@ def _close_open_pipelines() -> None:
 def _close_on_sigterm() -> bool:
     if any(pipeline.is_interrupted() for pipeline in list(_open_pipelines)):
         return False
+    for pipeline in list(_open_pipelines):
+        pipeline.note_failure()
     _close_open_pipelines()
     return True
 

@@ -32,6 +32,7 @@ class Sender(threading.Thread):
         # In place of `join`: once a signal's exception has interrupted that, Python 3.11 takes the
         # thread for ended, and never waits for it again.
         self.finished = threading.Event()
+        self.is_cut_short = False  # then no heartbeat closes it, as if its process were killed
         self._queue = queue
         self._linger_seconds = transport.linger_seconds
         self._numbering = Numbering(self._send_heartbeat, self._warn_of_loss)
@@ -42,6 +43,7 @@ class Sender(threading.Thread):
         try:
             self._drain()
         finally:
+            self.channel.disconnect()
             self.finished.set()
 
     def _drain(self) -> None:
@@ -79,7 +81,13 @@ class Sender(threading.Thread):
         else:
             return
         size = taken.chunk.size if taken.chunk else 0
-        self._queue.settle(size, delivery.responses, len(responses) - delivery.responses)
+        delivered = delivery.responses
+        # They are sent all the same, so that the operator sees what was turned away.
+        stopped = delivery.stopped or self.declaration.stopped
+        if stopped and delivered:
+            self._warnings.warn(f"it is {stopped}, so its responses are dropped")
+            delivered = 0
+        self._queue.settle(size, delivered, len(responses) - delivered)
         if closing and delivery.heartbeat:
             self._queue.note_suspended(taken)
 
@@ -90,7 +98,7 @@ class Sender(threading.Thread):
         self, responses: list[Response] | Table, first: int, closing: bool
     ) -> Delivery:
         heartbeat = self._numbering.heartbeat
-        heartbeat.closing = closing
+        heartbeat.closing = closing and not self.is_cut_short
         # The first batch after a suspension must say that the producer is back.
         self._beat_at = -math.inf if closing else time.monotonic()
         delivery = self.channel.deliver(Batch(responses, first, self.declaration.layout, heartbeat))

@@ -26,6 +26,7 @@ class Delivery(NamedTuple):
 
     responses: int
     heartbeat: bool
+    stopped: str | None = None  # "paused" or "retired", if it says that the monitor is
 
 
 class Channel(Protocol):
@@ -33,6 +34,9 @@ class Channel(Protocol):
 
     def deliver(self, batch: Batch) -> Delivery:
         """Tries for `PATIENCE_SECONDS`, and never raises. A bad response spoils no other."""
+
+    def disconnect(self) -> None:
+        """The sender has ended."""
 
     def stop_retrying(self) -> None:
         """Nobody waits for the outcome any more. Any thread may call it."""

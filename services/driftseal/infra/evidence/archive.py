@@ -147,7 +147,7 @@ class Archive:
         if not versions:
             raise NoPolicy(
                 f"the monitor {monitor[:200]!r} has no published policy: "
-                "run `driftseal policy publish`"
+                "check its name, or run `driftseal apply` on its file"
             )
         return versions[::-1]
 

@@ -2,13 +2,13 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Literal
+from typing import Any, Literal
 
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadInput
@@ -19,6 +19,7 @@ from driftseal.infra.evidence import Archive, Signed, Signer, load_signer, paths
 from driftseal.infra.evidence.documents import Origin, PublishedPolicy
 from driftseal.infra.evidence.overlap import overlapped
 from driftseal.monitors import publish
+from driftseal.monitors.declared.defaults import DefaultNames
 from driftseal.monitors.declared.files import MonitorFile, Problems, read_monitor_files
 from driftseal.monitors.declared.fitting import KeptBaseline, fit_file
 from driftseal.monitors.differences import describe_version
@@ -60,6 +61,11 @@ class _Standing:
         if document.policy.stopped:
             return document.policy.stopped
         return "unchanged" if document.origin == self.origin else "changed"
+
+    @property
+    def published_choices(self) -> Mapping[str, Any]:
+        origin = self.published.document.origin if self.published else None
+        return origin.choices if origin else {}
 
     @property
     def needs_fitting(self) -> bool:
@@ -140,22 +146,26 @@ class Application:
     def _fit_all(self) -> Iterator[tuple[Outcome, Suite | None]]:
         """Raises `BadFiles` after the last, with the mistakes of all."""
         problems = Problems()
+        default_names = DefaultNames()
         total = sum(standing.needs_fitting for standing in self._standings)
         numbers = count(1)
         for standing in self._standings:
             monitor = standing.file.choices.monitor
             if not standing.needs_fitting:
+                default_names.add_published(standing.file, standing.published_choices)
                 yield Outcome(monitor, standing.action, standing.version), None
                 continue
             self._report(f"Fitting {next(numbers):,} of {total:,}: {monitor}")
             with problems.gathering():
-                yield self._fit(standing)
+                yield self._fit(standing, default_names)
+        problems.add(default_names.problems())
         problems.require_none()
 
-    def _fit(self, standing: _Standing) -> tuple[Outcome, Suite]:
+    def _fit(self, standing: _Standing, default_names: DefaultNames) -> tuple[Outcome, Suite]:
         file = standing.file
         version = standing.version + 1
-        suite, notes = fit_file(file, version, self._kept_baseline(standing))
+        suite, notes, names = fit_file(file, version, self._kept_baseline(standing))
+        default_names.add_fitted(file, names)
         with file.blaming("policy"):
             publish.require_fit_to_publish(suite, standing.origin)
         published = standing.published.document if standing.published else None

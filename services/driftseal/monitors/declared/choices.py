@@ -118,6 +118,14 @@ class Choices(Columns):
             features, numeric=numeric, categorical=tuple(self.included(features.categorical))
         )
 
+    @property
+    def listed_names(self) -> set[str]:
+        """Those that are excluded too."""
+        names = {*self.numeric, *self.categorical, *self.segments}
+        if self.llm or self.otlp:
+            names |= {*behaviour.LAYOUT.numeric, *behaviour.LAYOUT.categorical}
+        return names
+
     def included(self, names: Iterable[str]) -> list[str]:
         """`exclude` wins over any list, such as one in the defaults."""
         return [name for name in names if name not in self.exclude]

@@ -1,7 +1,7 @@
 """Reads monitor files with their folder's defaults. Each mistake is named by file and line."""
 
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -19,6 +19,7 @@ from driftseal.monitors.declared.tables import Key, Table, depth_within, line_of
 
 DEFAULTS = "defaults.toml"
 _LARGEST_FILE_BYTES = 64_000
+_LEAST_LIKENESS = 0.8
 
 
 class BadFiles(BadInput):
@@ -41,6 +42,9 @@ class Problems:
             yield
         except BadFiles as error:
             self._found += error.problems
+
+    def add(self, problems: Iterable[str]) -> None:
+        self._found += problems
 
     def require_none(self) -> None:
         if self._found:
@@ -159,6 +163,9 @@ def _parse(layers: _Layers) -> MonitorFile:
     if "coverage" in layers.own.content:
         cause = "this is a whole policy, which `driftseal policy publish` takes"
         raise BadFiles(layers.problem(("coverage",), cause))
+    is_like_defaults = get_close_matches(layers.own.path.name, [DEFAULTS], cutoff=_LEAST_LIKENESS)
+    if is_like_defaults and "monitor" not in content:
+        raise BadFiles(f"{layers.own.path}: it names no monitor; is it meant to be {DEFAULTS}?")
     try:
         choices = Choices.model_validate(content)
     except ValidationError as error:

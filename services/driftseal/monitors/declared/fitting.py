@@ -47,6 +47,7 @@ class KeptBaseline(NamedTuple):
 class Fitted(NamedTuple):
     suite: Suite
     notes: list[str]
+    names: frozenset[str] = frozenset()  # its features, and the excluded names that it has
 
 
 def fit_file(file: MonitorFile, version: int, kept: KeptBaseline | None) -> Fitted:
@@ -56,10 +57,13 @@ def fit_file(file: MonitorFile, version: int, kept: KeptBaseline | None) -> Fitt
         options, guess = _wanted(file, frames, kept)
         _require_features(file, options)
         if kept:
-            return _on_kept_baseline(file, options, kept, version)
-        if guess:
-            return _on_reference(file, options, frames, guess, version)
-        return _only_learning(file, options, version)
+            fitted = _on_kept_baseline(file, options, kept, version)
+        elif guess:
+            fitted = _on_reference(file, options, frames, guess, version)
+        else:
+            fitted = _only_learning(file, options, version)
+    names = {*_feature_names(options), *_in_reference(file.choices.exclude, frames)}
+    return fitted._replace(names=frozenset(names | file.choices.listed_names))
 
 
 def _on_kept_baseline(
@@ -127,8 +131,7 @@ def _read_reference(file: MonitorFile) -> list[Frame]:
     named["segments"] = choices.included(choices.segments)
     if file.sets("exclude"):
         # A name that the file or its defaults list is no misspelling.
-        listed_names = {*choices.numeric, *choices.categorical, *choices.segments}
-        named["exclude"] = [name for name in choices.exclude if name not in listed_names]
+        named["exclude"] = [name for name in choices.exclude if name not in choices.listed_names]
     if not choices.learn:
         named["numeric"] = choices.included(choices.numeric)
         named["categorical"] = choices.included(choices.categorical)
@@ -149,9 +152,7 @@ def _wanted(
     guess = None
     guessed = NOTHING
     if frames:
-        first = frames[0]
-        present = [name for name in choices.exclude if first.has(name) or first.spread_fields(name)]
-        guess = suggest(frames, replace(options, exclude=present))
+        guess = suggest(frames, replace(options, exclude=_in_reference(choices.exclude, frames)))
         guessed = _features_of(guess.policy)
         options = replace(options, columns=roles_of(guess.policy))
     elif kept:
@@ -187,10 +188,20 @@ def _length(choices: Choices, basis: KeptBaseline | Suggestion | None) -> str:
     return _LEARNING_LENGTHS[-1]
 
 
+def _in_reference(names: list[str], frames: list[Frame]) -> list[str]:
+    if not frames:
+        return []
+    return [name for name in names if frames[0].has(name) or frames[0].spread_fields(name)]
+
+
+def _feature_names(options: Options) -> list[str]:
+    features = options.features or NOTHING
+    return [*features.numeric, *features.categorical, *options.segments]
+
+
 def _require_features(file: MonitorFile, options: Options) -> None:
     """Defaults may override a feature that only some monitors have."""
-    features = options.features or NOTHING
-    names = [*features.numeric, *features.categorical, *options.segments]
+    names = _feature_names(options)
     keys: list[tuple[str, ...]] = [("features", name) for name in file.choices.features]
     keys = [key for key in keys if file.sets(*key)]
     # A learning monitor has no [input] yet that would refuse these.

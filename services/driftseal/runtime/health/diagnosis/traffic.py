@@ -76,21 +76,25 @@ def _stop_problems(name: str, stopped: str, rejected: dict[str, int]) -> Iterato
 def _learned_problems(connection: Connection, learning: set[str]) -> Iterator[SetupProblem]:
     proposals = select(cases.c.monitor).filter_by(check_name=POLICY, condition="unmeasured")
     for name in sorted(learning.intersection(connection.scalars(proposals))):
-        problem = f"{name} has learned enough for a baseline."
-        yield SetupProblem("learned", problem, f"Run `driftseal accept {name}`.")
+        problem = f"{name} has come to the end of its learning period."
+        mend = f"Run `driftseal accept {name}`. It names any feature that never came."
+        yield SetupProblem("learned", problem, mend)
 
 
 def _policy_problems(
     name: str, totals: dict[str, Any], published: list[str]
 ) -> Iterator[SetupProblem]:
     if totals["policy_version"] and not totals["received"]:
-        mend = "Send to that name, with the DRIFTSEAL_KAFKA or DRIFTSEAL_HOME of the services."
+        mend = (
+            "Send to that name, with the gateway's URL and a token from `driftseal token create`, "
+            "or with the DRIFTSEAL_KAFKA or DRIFTSEAL_HOME of the services."
+        )
         yield SetupProblem("no_traffic", f"{name} has a policy and no traffic yet.", mend)
     if not totals["policy_version"] and totals["rejected"].get("no_policy"):
-        mend = "Run `driftseal policy publish`."
+        mend = "Run `driftseal apply` on its file."
         alike = get_close_matches(name, published[:_MOST_NAMES_COMPARED], n=1, cutoff=0.8)
         if alike:
-            mend = f"Run `driftseal policy publish`, or send to {alike[0]}."
+            mend = f"Run `driftseal apply` on its file, or send to {alike[0]}."
         yield SetupProblem("no_policy", f"{name} has traffic and no policy.", mend)
 
 
