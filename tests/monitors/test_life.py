@@ -151,11 +151,12 @@ def test_the_first_live_window_is_left_out_of_what_is_learned(repository):
     repository.write(f'monitor = "{MONITOR}"\nlearn = "1s"\nnumeric = ["amount"]\n{rules}')
     repository.apply()
     site = repository.site
-    first = int(time.time()) + 1
-    with site.threads("assembler"), site.producer(MONITOR) as producer:
+    with site.producer(MONITOR) as producer:
+        first = int(time.time()) + 1
         for second, rows in enumerate([100, 300, 300]):
             times = datetime.fromtimestamp(first + second, UTC)
             producer.observe_batch(payments(rows, seed=second).assign(at=times), time="at")
+    with site.threads("assembler"):
         windows_with_rows(site, 700)
     assert site.json("accept", MONITOR)["reference_rows"] == 600
 

@@ -10,16 +10,19 @@ SAMPLING_INTERVAL = 31  # a prime, so that it keeps in step with few patterns of
 
 _USUAL_BYTES = 200
 _DEEPEST = 4
+_ALWAYS_SMALL = frozenset({float, int, bool, type(None)})
+_CONTAINERS = (dict, *COLLECTIONS)
 
 
 def oversize(values: Iterable[Any]) -> int:
     """The bytes of those values that are larger than usual."""
-    return sum(size for size in map(_size, values) if size > _USUAL_BYTES)
+    sizes = [_size(value) for value in values if type(value) not in _ALWAYS_SMALL]
+    return sum(size for size in sizes if size > _USUAL_BYTES)
 
 
 def _size(value: Any, depth: int = 0) -> int:
     size = sys.getsizeof(value)
-    items = value.values() if isinstance(value, dict) else value
-    if depth < _DEEPEST and isinstance(value, (dict, *COLLECTIONS)):
+    if isinstance(value, _CONTAINERS) and depth < _DEEPEST:
+        items = value.values() if isinstance(value, dict) else value
         size += sum(_size(item, depth + 1) for item in items)
     return size
