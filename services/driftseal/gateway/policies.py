@@ -14,17 +14,18 @@ import pyarrow as pa
 from driftseal.contracts import limits
 from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import NoPolicy, NotFound
-from driftseal.contracts.names import ABSTAINED, FAILED
 from driftseal.contracts.time import NEVER
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.gateway.shapes import DeclarationBody
 from driftseal.infra.evidence import Archive
+from driftseal.policy import Stop
 from driftseal.producer.declaration import published_declaration
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
 from driftseal.rows.responses import by_key, responses_to_rows, whole_columns
 from driftseal.rows.values import as_text
-from driftseal_client.rows.responses import DeclaredFeatures
+from driftseal_client.names import output_of
+from driftseal_client.rows.responses import DeclaredFeatures, with_extractor
 
 _POLICY_SECONDS = 2
 _NAMED_IGNORED = 20
@@ -40,6 +41,7 @@ class IngestPolicy(NamedTuple):
     columns: Columns
     features: DeclaredFeatures
     watched_from: int
+    stopped: Stop | None
 
     def declaration(self) -> DeclarationBody:
         return DeclarationBody(
@@ -106,12 +108,18 @@ class PolicyCache:
 
     def _read(self, monitor: str) -> IngestPolicy:
         try:
-            declared, rules = published_declaration(self._archive, monitor)
+            declared, rules, stopped = published_declaration(self._archive, monitor)
         except NoPolicy as error:
             raise NotFound(str(error)) from None
         columns = Columns(**declared.columns)
         return IngestPolicy(
-            monitor, declared.layout, rules, columns, declared.features, declared.watched_from
+            monitor,
+            declared.layout,
+            rules,
+            columns,
+            declared.features,
+            declared.watched_from,
+            stopped,
         )
 
 
@@ -120,8 +128,8 @@ def _named_vectors(cells: Any) -> dict[str, Any]:
         return {}
     named = {}
     for name, cell in cells.items():
-        pair = cell if isinstance(cell, dict) else {"vector": cell}
-        named[name] = pair | {"vector": _vector(pair.get("vector"))}
+        pair = with_extractor(cell)
+        named[name] = {**pair, "vector": _vector(pair.get("vector"))}
     return named
 
 
@@ -134,6 +142,4 @@ def _vector(cell: Any) -> Any:
 
 
 def _output(row: dict[str, Any]) -> Any:
-    if row.get("error"):
-        return FAILED
-    return ABSTAINED if row.get("abstained") else row.get("label")
+    return output_of(row.get("label"), row.get("abstained"), row.get("error"))

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from driftseal.contracts import limits
 from driftseal.contracts.errors import BadEvidence
-from driftseal.contracts.time import NEVER, now, to_instant
+from driftseal.contracts.time import NEVER, first_window_start, now, to_instant
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.infra.evidence.documents import PublishedPolicy
+from driftseal.policy import Stop
 from driftseal_client.declaration import Declaration
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 class Published(NamedTuple):
     declaration: Declaration
     rules: WindowPolicy
+    stopped: Stop | None
 
 
 def published_declaration(archive: "Archive", monitor: str) -> Published:
@@ -36,14 +38,19 @@ def published_declaration(archive: "Archive", monitor: str) -> Published:
                 break
             allowlist = allowlist.joined(older.policy.layout)
             successor = older
-    is_first_live = rules.clock == "wall" and not older_versions
-    watched_from = to_instant(published.issued_at) if is_first_live else NEVER
+    watched_from = NEVER
+    if rules.clock == "wall" and not older_versions:
+        watched_from = first_window_start(to_instant(published.issued_at))
     columns = published.policy.columns.model_dump()
-    return Published(Declaration(allowlist, columns, rules.clock, watched_from), rules)
+    stopped = published.policy.stopped
+    declaration = Declaration(allowlist, columns, rules.clock, watched_from, stopped)
+    return Published(declaration, rules, stopped)
 
 
 def _last_use(older: PublishedPolicy, successor: PublishedPolicy) -> int:
     """When the last window under the older policy stops taking late rows."""
     _, rules = older.policy.require_publishable()
-    last_start = to_instant(successor.issued_at) + limits.POLICY_NOTICE + rules.maximum_future
+    last_start = to_instant(successor.issued_at) + limits.POLICY_NOTICE
+    if rules.clock != "run":  # a job's rows are dated by their arrival, so none opens a later run
+        last_start += rules.maximum_future
     return last_start + rules.length + rules.grace + rules.late_limit

@@ -99,6 +99,11 @@ class SendPipeline:
         _close_together([self], timeout)
         return self.counts
 
+    def note_failure(self) -> None:
+        """A job that fails has not sent its whole run. A server that fails owes no more rows."""
+        if self.sender and self.declaration and self.declaration.clock == "run":
+            self.sender.is_cut_short = True
+
     def begin_closing(self) -> None:
         """Takes no more responses. The sender goes on with those that are queued."""
         follower = self._follower
@@ -161,7 +166,9 @@ class _Deadline:
     """One timeout that several waits share. None is no limit."""
 
     def __init__(self, seconds: float | None) -> None:
-        self._end = None if seconds is None else time.monotonic() + seconds
+        self._end = None
+        if seconds is not None and seconds < threading.TIMEOUT_MAX:  # a lock refuses a longer wait
+            self._end = time.monotonic() + seconds
 
     def seconds_left(self) -> float | None:
         if self._end is None:
@@ -198,6 +205,8 @@ def _close_open_pipelines() -> None:
 def _close_on_sigterm() -> bool:
     if any(pipeline.is_interrupted() for pipeline in list(_open_pipelines)):
         return False
+    for pipeline in list(_open_pipelines):
+        pipeline.note_failure()
     _close_open_pipelines()
     return True
 
