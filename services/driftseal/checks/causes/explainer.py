@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.checks.cause import Cause, most_important_first
-from driftseal.checks.causes.candidates import SOURCES
 from driftseal.checks.causes.candidates import SOURCES, Side
 from driftseal.checks.causes.impact import Impacts, UsualCodes, distance_moved, rounded
 from driftseal.checks.causes.onset import onset
