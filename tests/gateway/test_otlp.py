@@ -98,7 +98,7 @@ def test_other_conventions_and_failures_are_read(site, collector, encode):
             inference | {"openinference.span.kind": "RETRIEVER"},
             old | {"gen_ai.completion.0.finish_reason": "length"},
             genai_attributes(Call(text="{")) | wants_json,
-            {"gen_ai.operation.name": "chat"} | wants_json,
+            old | wants_json,
         ]
     )
     export.MergeFrom(traces([genai_attributes(Call())], status={"code": 2, "message": MARKER}))

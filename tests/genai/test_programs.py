@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from driftseal_client.llm.behaviour import hashed_id
 from tests.genai.stack import installed
 from tests.support.calls import calls
 from tests.support.llm import MONITOR
@@ -43,7 +44,7 @@ def served(stack):
         yield url, made
 
 
-def assert_reaches_a_case(stack, made, model="helper-1"):
+def assert_reaches_a_case(stack, made, model="helper-1", row_id=str):
     rows = stack.rows(COUNT)
     outcomes = Counter(row["categorical.llm.outcome"] for row in rows)
     assert outcomes == Counter(call.outcome for call in made)
@@ -51,7 +52,9 @@ def assert_reaches_a_case(stack, made, model="helper-1"):
     answered = [row for row in rows if row["categorical.llm.outcome"] != "error"]
     assert {row["categorical.llm.model"] for row in answered} == {model}
     tokens = {row["id"]: row["numeric.llm.output_tokens"] for row in answered}
-    assert tokens == {call.id: call.output_tokens for call in made if call.outcome != "error"}
+    assert tokens == {
+        row_id(call.id): call.output_tokens for call in made if call.outcome != "error"
+    }
     assert "cut_off" in stack.case_of("behaviour")["features"]
     stack.assert_no_text_is_kept()
 
@@ -70,7 +73,7 @@ def test_an_sdk_with_observe_llm(stack, served, sdk):
 def test_an_unchanged_app_under_opentelemetry(stack, served, sdk, environment):
     url, made = served
     stack.run_app(sdk, url, COUNT, instrumented_in=environment, **CAPTURE)
-    assert_reaches_a_case(stack, made)
+    assert_reaches_a_case(stack, made, row_id=hashed_id if environment == "openinference" else str)
 
 
 def test_an_unchanged_app_behind_litellm(stack, served, tmp_path):

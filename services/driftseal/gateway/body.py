@@ -4,6 +4,7 @@ import re
 import zlib
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic_core import from_json
 
 from driftseal.contracts.errors import BadInput
@@ -14,6 +15,7 @@ _GZIP_START = b"\x1f\x8b"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # No single JSON value has an object that starts on the line after another has ended.
 _OBJECTS_ON_TWO_LINES = re.compile(rb"\}[ \t\r]*\n\s*\{")
+_NO_STRUCTURE = bytes(set(range(256)) - set(b'"{[,'))
 
 
 class UnreadableLine(NamedTuple):
@@ -34,7 +36,6 @@ def unpack(body: bytes, encoding: str) -> bytes:
     # KServe's logger passes on a model's gzipped reply without saying so.
     if encoding == "gzip" or body.startswith(_GZIP_START):
         body = _gunzip(body)
-    limits.check_json(body)
     return body.removeprefix(_BYTE_ORDER_MARK)
 
 
@@ -52,6 +53,26 @@ def _gunzip(body: bytes) -> bytes:
 
 def parse(text: bytes) -> Any:
     """Takes NaN and Infinity, because Python's own encoder writes them. Nesting stops at 200."""
+    _check_size([text])
+    return _parse(text)
+
+
+def _check_size(documents: list[bytes]) -> None:
+    try:
+        limits.check_json(b"".join(documents))
+    except limits.TooLarge:  # only now is it worth telling the strings from the rest
+        limits.check_json(b"".join(map(_structure, documents)))
+
+
+def _structure(document: bytes) -> bytes:
+    """Its opening brackets and its commas, without those inside strings."""
+    unescaped = document.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NO_STRUCTURE), np.uint8)
+    is_in_string = np.logical_xor.accumulate(marks == ord('"'))
+    return marks[~is_in_string].tobytes().replace(b'"', b"")
+
+
+def _parse(text: bytes) -> Any:
     try:
         return from_json(text)
     except ValueError as error:
@@ -79,11 +100,12 @@ def _parse_lines(body: bytes) -> list[Any]:
     if len(lines) <= most_lines:
         lines = [line for line in lines if line.strip()]
     limits.check_rows(len(lines))
+    _check_size(lines)
     return list(map(_parse_line, lines))
 
 
 def _parse_line(line: bytes) -> Any:
     try:
-        return parse(line)
+        return _parse(line)
     except BadInput as error:
         return UnreadableLine(line, str(error))

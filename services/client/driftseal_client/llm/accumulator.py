@@ -31,6 +31,7 @@ class Accumulator:
     def read_request(self, request: Any) -> None:
         self.request.read(request)
         self.behaviour.wants_json = self.request.wants_json
+        self.behaviour.note_offered(self.request.tools)
 
     @property
     def requested_model(self) -> str | None:
@@ -80,10 +81,7 @@ class Accumulator:
         elif self.endpoint:
             behaviour.outcomes.add("answer")
         model = self.observed.get("model")
-        # A request may use an alias, which must not pass for another model when the call fails.
-        if not model and behaviour.outcome in ("answer", "tool_call", "cut_off"):
-            model = self.requested_model
-        return behaviour.features(model, self._binding().get("sampling"))
+        return behaviour.features(model, self.requested_model, self._binding().get("sampling"))
 
     def cell(self) -> dict[str, Any]:
         """The envelope's `topk` field."""

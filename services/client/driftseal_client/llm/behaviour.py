@@ -1,15 +1,19 @@
 """What a response shows of the model's behaviour, as features. None of them holds its text."""
 
+import hashlib
 import json
 import re
 from collections import defaultdict
 from typing import Any
+
+from driftseal_client.limits import TEXT_BYTES
 
 PREFIX = "llm"
 OUTCOME = "llm.outcome"
 TOOLS = "llm.tools"  # their names, sorted, with commas between them
 JSON = "llm.json"  # "parsed" or "broken", where the request asked for JSON
 MODEL = "llm.model"
+MODEL_SOURCE = "llm.model_source"  # "request", where the response named no model
 SAMPLING = "llm.sampling"
 INPUT_TOKENS = "llm.input_tokens"  # with the cached ones
 CACHED_TOKENS = "llm.cached_tokens"
@@ -18,11 +22,13 @@ REASONING_TOKENS = "llm.reasoning_tokens"
 LATENCY = "llm.latency"  # in seconds
 FIRST_TOKEN = "llm.first_token"
 
-CATEGORICAL = (OUTCOME, TOOLS, JSON, MODEL, SAMPLING)
+CATEGORICAL = (OUTCOME, TOOLS, JSON, MODEL, MODEL_SOURCE, SAMPLING)
 NUMERIC = (INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS, REASONING_TOKENS, LATENCY, FIRST_TOKEN)
 
 # A response that shows several of these has the first.
 OUTCOMES = ("error", "filtered", "refusal", "cut_off", "interrupted", "tool_call", "answer")
+FROM_REQUEST = "request"
+NOT_OFFERED = "(not offered)"
 
 _FINISH_REASONS = {
     "error": (
@@ -52,10 +58,11 @@ _FINISH_REASONS = {
         "max_output_tokens",
         "model_context_window_exceeded",
     ),
+    "interrupted": ("queued", "in_progress", "cancelled", "abort"),
     "tool_call": ("tool_calls", "tool_use", "function_call"),
 }
 _OUTCOME_OF_REASON = {
-    reason: outcome
+    reason.replace("_", ""): outcome
     for outcome, reasons in _FINISH_REASONS.items()
     for reason in (outcome, *reasons)
 }
@@ -76,28 +83,45 @@ class Behaviour:
         self.numbers: dict[str, float] = {}
         self.wants_json = False
         self.has_output = False
-        self._tools: set[str] = set()
+        self.has_finished = False
+        self._is_paused = False
+        self._offered: set[str] | None = None
+        self._asked_tools: set[str] = set()
+        self._providers_tools: set[str] = set()  # which it runs or names, so they exist
         self._texts: defaultdict[Any, list[str]] = defaultdict(list)  # by choice, only for JSON
         self._characters = 0
 
     def note_id(self, value: Any) -> None:
         if value and isinstance(value, str):
-            self.id = value
+            fits = len(value.encode(errors="replace")) <= TEXT_BYTES
+            self.id = value if fits else hashed_id(value)
 
     def note_finish(self, reason: Any) -> None:
         """Why the model stopped, in any provider's words."""
-        if reason:
-            word = str(getattr(reason, "name", reason)).lower()  # an SDK's may be an enum
-            self.outcomes.add(_OUTCOME_OF_REASON.get(word, "answer"))
+        if not reason:
+            return
+        name = str(getattr(reason, "name", reason)).rpartition(".")[2]  # an enum, or its text
+        word = name.lower().replace("_", "").replace("-", "")
+        self.outcomes.add(_OUTCOME_OF_REASON.get(word, "answer"))
+        self.has_finished = True
+        self._is_paused |= word == "pauseturn"
 
-    def note_tool(self, name: Any, *, ends_turn: bool = True) -> None:
+    def note_offered(self, tools: set[str] | None) -> None:
+        """Once a request has listed its tools, no other name that the model writes is kept."""
+        if self._offered is not None:
+            self._offered.update(tools or ())
+        elif tools is not None:
+            self._offered = set(tools)
+
+    def note_tool(self, name: Any, *, ends_turn: bool = True, is_built_in: bool = False) -> None:
         """A tool that the provider runs itself does not end the turn: an answer follows."""
         self.has_output = True
         if ends_turn:
             self.outcomes.add("tool_call")
         if name:
             is_a_name = isinstance(name, str) and _TOOL_NAME.fullmatch(name)
-            self._tools.add(name if is_a_name else _ODD_TOOL)
+            tools = self._asked_tools if ends_turn and not is_built_in else self._providers_tools
+            tools.add(name if is_a_name else _ODD_TOOL)
 
     def note_tokens(self, feature: str, *parts: Any) -> None:
         """The sum of the parts, if the first is a count."""
@@ -128,25 +152,33 @@ class Behaviour:
                 return outcome
         return None
 
-    def features(self, model: str | None, sampling: str | None) -> dict[str, Any]:
+    def features(
+        self, model: str | None, requested_model: str | None, sampling: str | None
+    ) -> dict[str, Any]:
+        """A request may use an alias, so its model only stands in for that of a response."""
         outcome = self.outcome
+        stands_in = not model and requested_model and outcome in ("answer", "tool_call", "cut_off")
         return {
             OUTCOME: outcome,
             TOOLS: self._tool_names(),
             JSON: self._json_state() if outcome in ("answer", "cut_off") else None,
-            MODEL: model,
+            MODEL: requested_model if stands_in else model,
+            MODEL_SOURCE: FROM_REQUEST if stands_in else None,
             SAMPLING: sampling,
             **self.numbers,
         }
 
     def _tool_names(self) -> str | None:
-        names = ",".join(sorted(self._tools))
+        asked = self._asked_tools
+        if self._offered is not None:
+            asked = {name if name in self._offered else NOT_OFFERED for name in asked}
+        names = ",".join(sorted(asked | self._providers_tools))
         if len(names) > _LONGEST_TOOLS:
             names = names[: names.rindex(",", 0, _LONGEST_TOOLS)]
         return names or None
 
     def _json_state(self) -> str | None:
-        if not self.wants_json or self._characters > _LONGEST_JSON:
+        if not self.wants_json or self._is_paused or self._characters > _LONGEST_JSON:
             return None
         try:
             for parts in self._texts.values() or [[]]:
@@ -154,6 +186,10 @@ class Behaviour:
         except (ValueError, RecursionError):
             return "broken"
         return "parsed"
+
+
+def hashed_id(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
 def label_of(outcome: str | None) -> str | None:

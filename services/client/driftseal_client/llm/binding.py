@@ -9,6 +9,7 @@ from typing import Any
 
 from driftseal_client.errors import BadInput
 from driftseal_client.llm.fields import get, number
+from driftseal_client.llm.tools import offered_tools
 
 BINDING_FIELDS = (
     "provider",
@@ -89,6 +90,7 @@ _WORDS = {
         ("function_call",),
         ("tool_config", "function_calling_config", "mode"),
         ("toolConfig", "functionCallingConfig", "mode"),
+        ("toolConfig", "toolChoice"),
     ),
     "thinking": (("thinking",), ("thinking", "type"), ("thinking", "budget_tokens")),
     "verbosity": (("verbosity",),),
@@ -164,6 +166,7 @@ class RequestSettings:
 
     def __init__(self) -> None:
         self.wants_json = False
+        self.tools: set[str] | None = None  # None unless a request lists them
         self._fields: dict[str, str] = {}
         self._sampling: dict[str, str] | None = None  # None until a request has been read
 
@@ -175,6 +178,9 @@ class RequestSettings:
         for section in _sections(request):
             self._sampling |= _sampling(section)
             self.wants_json |= _asks_for_json(section)
+            tools = offered_tools(section)
+            if tools is not None:
+                self.tools = tools | (self.tools or set())
             for name in _TOP_K:
                 count = get(section, name)
                 if type(count) is int:
@@ -250,6 +256,8 @@ def _word(value: Any) -> str | None:
         return None
     if isinstance(value, int):
         return str(value).lower()
+    if value in ({"auto": {}}, {"any": {}}):  # Bedrock's choice of tool
+        [value] = value
     word = value.lower() if isinstance(value, str) else "other"
     if "auto" in (word, get(value, "type")):
         return None

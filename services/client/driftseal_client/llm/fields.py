@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -25,9 +26,10 @@ def has(source: Any, name: str) -> bool:
 
 
 def number(value: Any) -> float:
-    """NaN, which the check counts as invalid, for anything but a number."""
+    """NaN, which the check counts as invalid, for anything that no float can hold."""
     if type(value) is float:
         return value
     if isinstance(value, Real) and not isinstance(value, bool):
-        return float(value)
+        with suppress(OverflowError):
+            return float(value)
     return math.nan

@@ -14,7 +14,14 @@ from driftseal_client.llm.fields import get, has
 from driftseal_client.llm.native import read_positions
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-_CALLS_FOR_THE_CLIENT = ("function_call", "custom_tool_call", "computer_call", "local_shell_call")
+_CALLS_FOR_THE_CLIENT = (
+    "function_call",
+    "custom_tool_call",
+    "computer_call",
+    "local_shell_call",
+    "shell_call",
+    "apply_patch_call",
+)
 
 
 def read_choices(document: Any, into: Accumulator) -> None:
@@ -121,13 +128,22 @@ def _read_ending(response: Any, into: Accumulator) -> None:
     behaviour = into.behaviour
     reason = get(get(response, "incomplete_details"), "reason")
     into.note_choice(reason or get(response, "status") or True)
+    if get(response, "status") in ("queued", "in_progress"):
+        behaviour.id = None  # or the finished response would be dropped as its duplicate
     for item in get(response, "output") or ():
-        kind = str(get(item, "type"))
-        if kind.endswith("_call"):
-            name = get(item, "name") or kind.removesuffix("_call")
-            behaviour.note_tool(name, ends_turn=kind in _CALLS_FOR_THE_CLIENT)
+        if str(get(item, "type")).endswith("_call"):
+            _read_call(item, into)
         if any(get(part, "type") == "refusal" for part in get(item, "content") or ()):
             behaviour.outcomes.add("refusal")
+
+
+def _read_call(call: Any, into: Accumulator) -> None:
+    kind = get(call, "type")
+    is_hosted = get(get(call, "environment"), "type") == "container_reference"
+    ends_turn = kind in _CALLS_FOR_THE_CLIENT and not is_hosted
+    name = get(call, "name")
+    built_in = kind.removesuffix("_call")
+    into.behaviour.note_tool(name or built_in, ends_turn=ends_turn, is_built_in=not name)
 
 
 def _has_logprobs(response: Any) -> bool:

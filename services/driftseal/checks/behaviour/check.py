@@ -10,7 +10,13 @@ from driftseal.checks.behaviour import suggestion
 from driftseal.checks.behaviour.comparison import Comparison
 from driftseal.checks.behaviour.marks import as_categories, example_scores
 from driftseal.checks.behaviour.policy import BehaviourPolicy
-from driftseal.checks.behaviour.result import BehaviourResult, BindingCounts, QuantitiesAbsent
+from driftseal.checks.behaviour.result import (
+    BehaviourResult,
+    BindingCounts,
+    ModelUnnamed,
+    QuantitiesAbsent,
+    label_of_strays,
+)
 from driftseal.checks.behaviour.traffic import FAILURES, Traffic, responses_of
 from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
 from driftseal.checks.calibration.limits import OrdinaryWindows, signal_key
@@ -41,8 +47,9 @@ class BehaviourCheck(Check[BehaviourPolicy]):
             return {}
 
         def observer(other_folds: pa.Table) -> Observer:
-            comparison = Comparison(policy, Traffic(other_folds, policy.bindings))
-            return lambda rows: _observations(comparison.read(Traffic(rows, policy.bindings)))
+            usual = Traffic(other_folds, policy.bindings)
+            read = Comparison(policy, usual).read
+            return lambda rows: _observations(read(Traffic(rows, policy.bindings, usual)))
 
         return calibrate(reference, policy.calibration, settings.window, observer)
 
@@ -57,7 +64,7 @@ class BehaviourCheck(Check[BehaviourPolicy]):
 
     def measure(self, window: Window) -> BehaviourResult:
         rows = window.rows
-        live = Traffic(rows, self._policy.bindings)
+        live = Traffic(rows, self._policy.bindings, self._reference)
         models = unapproved(live.unapproved, rows.num_rows)
         judgement = self._judge(rows, self._comparison.read(live), models)
         result = BehaviourResult(
@@ -89,7 +96,10 @@ class BehaviourCheck(Check[BehaviourPolicy]):
     def _cause(self, rows: pa.Table, live: Traffic, feature: str, statement: Statement) -> Cause:
         label = dict(statement).get("binding")
         is_own = np.full(len(rows), True)
-        if label:
+        strays = {label_of_strays(model): model for model in live.rows_of_model}
+        if label in strays:
+            is_own = live.stray_rows(strays[label])
+        elif label:
             is_own = live.places == self._policy.labels.index(label)
         scores = np.where(is_own, example_scores(responses_of(rows), statement), np.nan)
         cause = Cause(feature=feature, rows=int(is_own.sum()), statement=statement)
@@ -124,6 +134,8 @@ class BehaviourCheck(Check[BehaviourPolicy]):
         shortage = shortage or too_few("window", "usable_responses", live.served, in_window)
         if shortage:
             return shortage
+        if live.served - live.unnamed < policy.minimum_compared_share * live.served:
+            return [ModelUnnamed(unnamed=live.unnamed, responses=live.served)]
         enough = [each for each in counts if each.reference >= in_reference]
         compared = sum(each.live for each in enough if each.live >= in_window)
         responses = rows - live.failed

@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 
 from driftseal.checks.behaviour.policy import BehaviourPolicy
 from driftseal.checks.behaviour.result import (
+    BROKEN_JSON,
     STRAY_SETTINGS,
     THE_REST,
     QuantityChanged,
     ResponseShareChanged,
     StraySettingsRose,
     feature_name,
+    label_of_strays,
 )
 from driftseal.checks.behaviour.traffic import FAILURES, Portion, Profile, Traffic
 from driftseal.checks.features.feature import FeatureStats, Signal, both_ways, share_change
 from driftseal.checks.histogram import Histogram, Numbers
-from driftseal.detectors.js import js_distance
+from driftseal.detectors.js import js_distance, js_distance_of_shares
 from driftseal.detectors.ks import ks_test
 from driftseal.detectors.mann_whitney import mann_whitney_p_value
 from driftseal.detectors.shares import change_p_value, rise_p_value
@@ -27,6 +29,7 @@ from driftseal.detectors.shares import change_p_value, rise_p_value
 _MOST_TOOLS = 200
 _TIMES = ("latency", "first_token")
 _NAMED_SETTINGS = 3
+_BAD_ENDINGS = ("refusal", "filtered", "cut_off", BROKEN_JSON)
 
 Values = NDArray[np.float64]
 
@@ -51,6 +54,8 @@ class Comparison:
                 name, None, self._reference.failures[name], live.failures[name]
             )
         found[STRAY_SETTINGS] = self._strays(live)
+        for model in live.rows_of_model:
+            found.update(self._of_strays(model, live))
         for at, profile in enumerate(live.profiles):
             for series, stats in self._of_binding(at, profile):
                 found[feature_name(series, self._labels[at])] = stats
@@ -79,13 +84,40 @@ class Comparison:
         for series, usual in self._quantities[at].items():
             yield series, self._quantity(series, label, usual, live.quantity(series))
 
+    def _of_strays(self, model: str, live: Traffic) -> Iterator[tuple[str, FeatureStats | None]]:
+        """They have no baseline of their own, but should fail no more than their model does."""
+        if not live.stray_rows(model).any():
+            return
+        label = label_of_strays(model)
+        strays = live.profile_of(live.stray_rows(model))
+        whole = live.profile_of(live.rows_of_model[model])
+        for series in _BAD_ENDINGS:
+            before = self._usual_for_strays(model, series)
+            after = strays.portion(series)
+            if before.total and after.having > before.share * after.total:
+                weight = after.total / whole.portion(series).total
+                yield feature_name(series, label), self._share(series, label, before, after, weight)
+
+    def _usual_for_strays(self, model: str, series: str) -> Portion:
+        """The model's pooled share, unless the reference's own strays clearly had more."""
+        reference = self._reference
+        pooled = reference.profile_of(reference.rows_of_model[model]).portion(series)
+        strays = reference.profile_of(reference.stray_rows(model)).portion(series)
+        had_more = strays.having and rise_p_value(*pooled, *strays) < self._policy.alpha
+        return strays if had_more else pooled
+
     def _share(
-        self, series: str, binding: str | None, before: Portion, after: Portion
+        self, series: str, binding: str | None, before: Portion, after: Portion, weight: float = 1
     ) -> FeatureStats | None:
+        """`weight` is the part of the traffic that `after` is. The effect is that on the whole."""
         if not before.total or not after.total:
             return None
         p_value = change_p_value(*before, *after)
         stats = _share_stats(series, before, after, p_value)
+        if weight < 1:
+            share = weight * after.share + (1 - weight) * before.share
+            sides = np.array([[before.share, 1 - before.share], [share, 1 - share]])
+            stats.effect = js_distance_of_shares(*sides)
         if before.having or after.having:
             explain = partial(
                 ResponseShareChanged,

@@ -17,7 +17,7 @@ THE_REST = "the rest"  # the responses that a share leaves
 _OF_INPUTS = ("input_tokens", "cached_tokens")
 _SHARES = {
     "error": "calls fail",
-    "interrupted": "streams end before the model has finished",
+    "interrupted": "calls end before the model has finished",
     "refusal": "responses are refusals",
     "filtered": "responses are stopped by a content filter",
     "cut_off": "responses are cut off at the token limit",
@@ -38,6 +38,10 @@ _QUANTITIES = {
 def feature_name(series: str, binding: str | None) -> str:
     """`binding` is None where the policy has only one."""
     return f"{series} ({binding})" if binding else series
+
+
+def label_of_strays(model: str) -> str:
+    return f"{model}, stray settings"
 
 
 def series_of(feature: str) -> str:
@@ -95,6 +99,8 @@ class ResponseShareChanged(Statement):
         if not self.series.startswith(TOOL):
             return f"{self.live:.1%} of {_SHARES[self.series]}, {against}."
         tool = self.series.removeprefix(TOOL)
+        if tool == behaviour.NOT_OFFERED:
+            return f"{self.live:.1%} of responses call a tool that was not offered, {against}."
         if not self.live:
             return f"The tool {tool} is no longer called: in 0% of responses, {against}."
         return f"{self.live:.1%} of responses call the tool {tool}, {against}."
@@ -127,6 +133,17 @@ class StraySettingsRose(Statement):
             f"{self.live:.1%} of responses have settings that the policy does not list, "
             f"such as {' and '.join(map(repr, self.examples))}."
         )
+
+
+class ModelUnnamed(Statement):
+    code: str = "model_unnamed"
+    unnamed: int
+    responses: int
+
+    advice = "Have the server or the instrumentation report the model that answered."
+
+    def sentence(self) -> str:
+        return f"{self.unnamed:,} of {self.responses:,} responses do not name their model"
 
 
 class QuantitiesAbsent(Statement):

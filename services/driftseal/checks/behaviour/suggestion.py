@@ -7,7 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from driftseal.checks.behaviour.policy import MOST_BINDINGS, Quantity
-from driftseal.checks.behaviour.traffic import by_binding, responses_of, served
+from driftseal.checks.behaviour.traffic import (
+    by_binding,
+    relies_on_requests,
+    responses_of,
+    served,
+    without_aliases,
+)
 from driftseal.checks.draft import Draft, share_of
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import MISSING
@@ -20,7 +26,10 @@ _SHARE_OF_OWN_BINDING = 0.1  # rarer settings would seldom have enough responses
 
 def suggest(draft: Draft) -> dict[str, Any]:
     """Raises `BadInput` if no response of the reference was served, or by too many models."""
-    responses = served(responses_of(draft.rows))
+    responses = responses_of(draft.rows)
+    if not relies_on_requests(responses):
+        responses = without_aliases(responses)
+    responses = served(responses)
     if not responses.num_rows:
         raise BadInput("the reference has no response that a model served, in a form that is known")
     quantities = [name for name in get_args(Quantity) if _is_given(responses, name)]

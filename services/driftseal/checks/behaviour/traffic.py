@@ -1,7 +1,7 @@
 """A table's responses, sorted among the approved bindings and counted."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,21 @@ from driftseal.checks.histogram import Numbers
 from driftseal.contracts.names import MISSING
 from driftseal.rows import layout
 from driftseal_client.llm import behaviour
-from driftseal_client.llm.behaviour import JSON, MODEL, OUTCOME, SAMPLING, TOOLS
+from driftseal_client.llm.behaviour import (
+    FROM_REQUEST,
+    JSON,
+    MODEL,
+    MODEL_SOURCE,
+    OUTCOME,
+    SAMPLING,
+    TOOLS,
+)
 
 # A call that fails seldom says which model it reached, so these belong to the whole route.
 FAILURES = ("error", "interrupted")
 _ENDINGS = ("refusal", "filtered", "cut_off", "tool_call")
 _SERVED = (*_ENDINGS, "answer")
+_SHARE_NAMED_BY_REQUESTS = 0.05  # fewer are accidents, on a route whose responses name the model
 
 
 class Portion(NamedTuple):
@@ -63,23 +72,36 @@ class Profile:
 class Traffic:
     """Each response is a failure, a stray, unapproved, unreadable, or in one binding's profile."""
 
-    def __init__(self, rows: pa.Table, bindings: Sequence[ApprovedModel]) -> None:
+    def __init__(
+        self, rows: pa.Table, bindings: Sequence[ApprovedModel], reference: "Traffic | None" = None
+    ) -> None:
+        """Without a `reference`, these rows are one."""
         responses = responses_of(rows)
+        approved = {binding.model for binding in bindings}
+        self.trusts_requests: bool = (
+            reference.trusts_requests if reference else relies_on_requests(responses)
+        )
+        self.unnamed = 0 if MISSING in approved else _count_unnamed(responses, self.trusts_requests)
+        if not self.trusts_requests:
+            responses = without_aliases(responses, approved)
         outcomes = _counts(responses[OUTCOME])
         self.failed = sum(outcomes[name] for name in FAILURES)
         self.served = sum(outcomes[name] for name in _SERVED)
         read = self.failed + self.served
         self.failures = {name: Portion(outcomes[name], read) for name in FAILURES}
 
-        approved = {binding.model for binding in bindings}
         models = _counts(responses[MODEL])
         self.unapproved = {model: models[model] for model in models.keys() - approved}
 
         served_rows = np.flatnonzero(_is_served(responses).to_numpy())
         self.strays: Counter[str] = Counter()  # by their settings
         self.places = np.full(responses.num_rows, -1)  # of each response's binding
+        self.rows_of_model = {model: np.full(len(responses), False) for model in sorted(approved)}
         for (model, sampling), members in by_binding(served(responses)).items():
-            place = _place(model, sampling, bindings)
+            own = _bindings_of(model, bindings)
+            if own:
+                self.rows_of_model[bindings[own[0]].model][served_rows[members]] = True
+            place = _place(own, sampling, bindings)
             if place is not None:
                 self.places[served_rows[members]] = place
             elif model not in self.unapproved:
@@ -87,6 +109,14 @@ class Traffic:
         self.profiles = [
             Profile(responses.filter(self.places == at)) for at in range(len(bindings))
         ]
+        self._responses = responses
+
+    def stray_rows(self, model: str) -> NDArray[np.bool_]:
+        is_stray: NDArray[np.bool_] = self.rows_of_model[model] & (self.places < 0)
+        return is_stray
+
+    def profile_of(self, is_member: NDArray[np.bool_]) -> Profile:
+        return Profile(self._responses.filter(is_member))
 
 
 def responses_of(rows: pa.Table) -> pa.Table:
@@ -107,6 +137,20 @@ def served(responses: pa.Table) -> pa.Table:
     return responses.filter(_is_served(responses))
 
 
+def relies_on_requests(responses: pa.Table) -> bool:
+    """Whether it is usual for only the request to name the model."""
+    named_by_requests = _counts(responses[MODEL_SOURCE])[FROM_REQUEST]
+    return bool(named_by_requests > _SHARE_NAMED_BY_REQUESTS * len(responses))
+
+
+def without_aliases(responses: pa.Table, approved: Collection[str] = ()) -> pa.Table:
+    """A model that only the request names becomes missing, unless it is approved."""
+    is_approved = pc.is_in(responses[MODEL], pa.array(list(approved), pa.string()))
+    is_alias = pc.and_not(_is_named_by_request(responses), is_approved)
+    models = pc.if_else(is_alias, None, responses[MODEL])
+    return responses.set_column(responses.schema.get_field_index(MODEL), MODEL, models)
+
+
 def by_binding(responses: pa.Table) -> dict[tuple[str, str | None], NDArray[np.int64]]:
     """The rows of each model and its settings."""
     keys = {
@@ -121,16 +165,33 @@ def by_binding(responses: pa.Table) -> dict[tuple[str, str | None], NDArray[np.i
     return dict(zip(pairs, members, strict=True))
 
 
-def _place(model: str, sampling: str | None, bindings: Sequence[ApprovedModel]) -> int | None:
-    """A response that does not show its model or its settings has the first that it may have."""
-    own = [at for at, binding in enumerate(bindings) if binding.model == model]
+def _bindings_of(model: str, bindings: Sequence[ApprovedModel]) -> list[int]:
+    """A response that does not show its model has the only one, if there is only one."""
     if model == MISSING and len({binding.model for binding in bindings}) == 1:
-        own = list(range(len(bindings)))
+        return list(range(len(bindings)))
+    return [at for at, binding in enumerate(bindings) if binding.model == model]
+
+
+def _place(own: list[int], sampling: str | None, bindings: Sequence[ApprovedModel]) -> int | None:
+    """Among its model's bindings. A response that does not show its settings has the first."""
     for wanted in (sampling, None):
         for at in own:
             if bindings[at].sampling == wanted:
                 return at
     return own[0] if own and sampling is None else None
+
+
+def _count_unnamed(responses: pa.Table, trusts_requests: bool) -> int:
+    """A prompt that a filter stops reaches no model, so it is not counted."""
+    is_unnamed = responses[MODEL].is_null()
+    if not trusts_requests:
+        is_unnamed = pc.or_(is_unnamed, _is_named_by_request(responses))
+    outcomes = _counts(responses[OUTCOME].filter(is_unnamed))
+    return sum(outcomes[name] for name in _SERVED if name != "filtered")
+
+
+def _is_named_by_request(responses: pa.Table) -> pa.ChunkedArray:
+    return pc.equal(responses[MODEL_SOURCE], FROM_REQUEST).fill_null(False)
 
 
 def _is_served(responses: pa.Table) -> pa.ChunkedArray:

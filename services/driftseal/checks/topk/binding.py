@@ -112,11 +112,18 @@ class BindingAudit:
             self.changed[name] = ChangedField(responses=int(is_other.sum()), values=examples)
             self._expected[name] = next(iter(commonest(expected.filter(is_other))), None)
         is_foreign: NDArray[np.bool_] = is_other & is_stated & ~is_named & (name in _IDENTITY)
+        if name == "model":  # where the response names none, this may be the request's alias
+            is_foreign &= ~self._lacks_revision()
         names = self._fields["model"].fill_null("").filter(is_foreign)
         if name != "model":
             names = pc.binary_join_element_wise(names, values.filter(is_foreign), f" with {name} ")
         self.unapproved.update(names.to_pylist())
         return is_foreign
+
+    def _lacks_revision(self) -> NDArray[np.bool_]:
+        has_one = np.array([binding.revision is not None for binding in self._approved])
+        lacks: NDArray[np.bool_] = _as_mask(self._fields["revision"].is_null())
+        return lacks & has_one.take(self._nearest)
 
 
 def _as_mask(truths: pa.Array) -> NDArray[np.bool_]:

@@ -1,16 +1,9 @@
-"""A span's attributes as behaviour: OpenTelemetry's GenAI conventions, and OpenInference's.
+"""A span's attributes as behaviour: OpenTelemetry's GenAI conventions, and OpenInference's."""
 
-Message content is looked at only for finish reasons, tools' names and whether JSON parses.
-"""
+from typing import Any, NamedTuple
 
-import re
-from collections.abc import Iterator
-from typing import Any
-
-from pydantic_core import from_json
-
+from driftseal.gateway.otlp.content import items, note_finish, read_content, structured
 from driftseal.gateway.otlp.spans import Attributes, Span
-from driftseal_client.llm import ResponseParser
 from driftseal_client.llm import behaviour as names
 from driftseal_client.llm.behaviour import Behaviour
 from driftseal_client.llm.binding import RequestSettings
@@ -50,12 +43,9 @@ _TOKENS = {
         "llm.token_count.completion_details.reasoning",
     ),
 }
-_MODELS = (
-    "gen_ai.response.model",
-    "llm.response.model_name",
-    "llm.model_name",
-    "gen_ai.request.model",
-)
+_RESPONSE_MODELS = ("gen_ai.response.model", "llm.response.model_name")
+_REQUEST_MODELS = ("gen_ai.request.model", "llm.request.model_name", "llm.model_name")
+_OPENINFERENCE_OUTPUTS = ("output.value", "llm.output_messages.0.message.role")
 _FINISH_REASONS = (
     "gen_ai.response.finish_reasons",
     "gen_ai.response.finish_reason",
@@ -74,30 +64,6 @@ _SETTINGS = {
         "reasoning_effort",
     )
 } | {"gen_ai.request.reasoning.level": "reasoning_effort"}
-# Older instrumentations, and OpenInference, spread the answer over numbered attributes.
-_SPREAD = ("gen_ai.completion.", "llm.output_messages.")
-_SPREAD_TOOL = re.compile(
-    r"\.(?:tool_calls\.\d+\.(?:tool_call\.function\.)?|function_call[._])name$"
-)
-_CONTENT = (
-    "gen_ai.input.",
-    "gen_ai.output.messages",
-    "gen_ai.system_instructions",
-    "gen_ai.prompt",
-    "gen_ai.completion",
-    "gen_ai.tool.",
-    "gen_ai.retrieval.",
-    "input.value",
-    "output.value",
-    "llm.input_messages",
-    "llm.output_messages",
-    "llm.prompt",
-    "llm.choices",
-    "llm.function_call",
-    "llm.invocation_parameters",
-    "llm.tools",
-)
-_LONGEST_PARSED = 2**18  # characters of one attribute that holds JSON
 _NANOSECOND = 1e-9
 
 
@@ -111,37 +77,42 @@ def is_model_call(attributes: Attributes) -> bool:
     return _first(attributes, _TOKENS[names.OUTPUT_TOKENS]) is not None
 
 
-def is_content(attribute: str) -> bool:
-    return attribute.startswith(_CONTENT)
+class Call(NamedTuple):
+    row: dict[str, Any]  # as the gateway's JSON has it, but for the time
+    response_id: str | None
 
 
 class CallReader:
     """For one export, whose spans mostly share their settings."""
 
     def __init__(self) -> None:
-        self._requests: dict[str, tuple[str | None, bool]] = {}
+        self._requests: dict[str, tuple[str | None, RequestSettings]] = {}
 
-    def row(self, span: Span) -> dict[str, Any]:
-        """As the gateway's JSON has it, but for the time."""
+    def read(self, span: Span) -> Call:
         attributes = span.attributes
-        sampling, wants_json = self._request(attributes)
-        behaviour = _behaviour(attributes, wants_json)
-        if span.failed or attributes.get("error.type"):
+        sampling, request = self._request(attributes)
+        behaviour = _behaviour(attributes, request)
+        model = _answering_model(attributes, behaviour)
+        if not model and not _has_ended(behaviour):
+            behaviour.outcomes.add("interrupted")
+        error = attributes.get("error.type")
+        if error == "content_filter":
+            behaviour.outcomes.add("filtered")
+        elif error or span.failed:
             behaviour.outcomes.add("error")
+            model = None  # some instrumentations then repeat the request's alias
         if span.start:
             behaviour.note_seconds(names.LATENCY, span.end - span.start, _NANOSECOND)
-        outcome = behaviour.outcome
-        # A request may use an alias, which must not pass for another model when the call fails.
-        model = None if outcome == "error" else _model(attributes)
-        return {
+        row = {
             "id": behaviour.id or f"{span.span_id}-{span.end}",
             "trace_id": span.trace_id or None,
-            "label": names.label_of(outcome),
-            "features": behaviour.features(model, sampling),
+            "label": names.label_of(behaviour.outcome),
+            "features": behaviour.features(model, _name(attributes, _REQUEST_MODELS), sampling),
         }
+        return Call(row, behaviour.id)
 
-    def _request(self, attributes: Attributes) -> tuple[str | None, bool]:
-        """Its sampling settings, and whether it asked for JSON."""
+    def _request(self, attributes: Attributes) -> tuple[str | None, RequestSettings]:
+        """Its sampling settings as text, and all that it asked for."""
         request = attributes.get("llm.invocation_parameters")
         if not isinstance(request, str):
             request = {
@@ -152,67 +123,45 @@ class CallReader:
         key = str(request)
         if key not in self._requests:
             settings = RequestSettings()
-            settings.read(_structured(request) or {})
-            self._requests[key] = (settings.binding["sampling"], settings.wants_json)
+            settings.read(structured(request) or {})
+            self._requests[key] = (settings.binding["sampling"], settings)
         return self._requests[key]
 
 
-def _model(attributes: Attributes) -> str | None:
-    model = _first(attributes, _MODELS)
+def _answering_model(attributes: Attributes, behaviour: Behaviour) -> str | None:
+    model = _name(attributes, _RESPONSE_MODELS)
     if "litellm.model_group" in attributes:  # its response names the alias, whoever answered
-        model = attributes.get("gen_ai.request.model")
-    return model if isinstance(model, str) else None
+        is_served = model or _has_ended(behaviour)
+        return _name(attributes, ("gen_ai.request.model",)) if is_served else None
+    if model:
+        return model
+    # OpenInference writes the request's model here, and the response's over it.
+    has_output = behaviour.has_output or _first(attributes, _OPENINFERENCE_OUTPUTS)
+    return _name(attributes, ("llm.model_name",)) if has_output or _has_ended(behaviour) else None
 
 
-def _behaviour(attributes: Attributes, wants_json: bool) -> Behaviour:
-    behaviour = Behaviour()
-    whole_response = _structured(attributes.get("output.value"))
-    if isinstance(whole_response, dict):  # only there does OpenInference show a refusal
-        parser = ResponseParser({})
-        behaviour = parser.behaviour
-        behaviour.wants_json = wants_json
-        parser.take(whole_response)
-    behaviour.wants_json = wants_json
-    if not behaviour.has_output:
-        _read_messages(attributes, behaviour)
-    behaviour.wants_json = wants_json and behaviour.has_output  # content is often not exported
+def _has_ended(behaviour: Behaviour) -> bool:
+    return behaviour.has_finished or not behaviour.numbers.keys().isdisjoint(_TOKENS)
 
+
+def _behaviour(attributes: Attributes, request: RequestSettings) -> Behaviour:
+    behaviour = read_content(attributes, request.wants_json)
+    if "tool_call" in behaviour.outcomes:
+        behaviour.note_offered(request.tools)
     behaviour.outcomes.add("answer")
     behaviour.note_id(attributes.get("gen_ai.response.id"))
     reasons = _first(attributes, _FINISH_REASONS)
-    for reason in _items(reasons) or [reasons]:
-        _note_finish(reason, behaviour)
+    for reason in items(reasons) or [reasons]:
+        note_finish(reason, behaviour)
     for feature, keys in _TOKENS.items():
         behaviour.note_tokens(feature, _first(attributes, keys))
     behaviour.note_seconds(names.FIRST_TOKEN, attributes.get("gen_ai.response.time_to_first_chunk"))
     return behaviour
 
 
-def _read_messages(attributes: Attributes, behaviour: Behaviour) -> None:
-    for choice, message in enumerate(_objects(attributes.get("gen_ai.output.messages"))):
-        _note_finish(message.get("finish_reason"), behaviour)
-        for part in _objects(message.get("parts")):
-            kind = part.get("type")
-            if kind == "text":
-                behaviour.note_text(part.get("content"), choice)
-            elif kind == "refusal":
-                behaviour.outcomes.add("refusal")
-            elif kind in ("tool_call", "server_tool_call"):
-                behaviour.note_tool(part.get("name"), ends_turn=kind == "tool_call")
-    for key, value in attributes.items():
-        if not key.startswith(_SPREAD):
-            continue
-        if _SPREAD_TOOL.search(key):
-            behaviour.note_tool(value)
-        elif key.endswith(".finish_reason"):
-            _note_finish(value, behaviour)
-        elif key.endswith(".refusal") and value:
-            behaviour.outcomes.add("refusal")
-
-
-def _note_finish(reason: Any, behaviour: Behaviour) -> None:
-    if isinstance(reason, str):
-        behaviour.note_finish(reason)
+def _name(attributes: Attributes, keys: tuple[str, ...]) -> str | None:
+    name = _first(attributes, keys)
+    return name if name and isinstance(name, str) else None
 
 
 def _first(attributes: Attributes, keys: tuple[str, ...]) -> Any:
@@ -220,24 +169,3 @@ def _first(attributes: Attributes, keys: tuple[str, ...]) -> Any:
         if key in attributes:
             return attributes[key]
     return None
-
-
-def _structured(value: Any) -> Any:
-    """On a span, a list or an object is often JSON text. None for any other text."""
-    if not isinstance(value, str):
-        return value
-    if len(value) > _LONGEST_PARSED or not value.startswith(("[", "{")):
-        return None
-    try:
-        return from_json(value, cache_strings="keys")
-    except ValueError:  # SDKs cut long attributes
-        return None
-
-
-def _items(value: Any) -> list[Any]:
-    items = _structured(value)
-    return items if isinstance(items, list) else []
-
-
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
-    return (item for item in _items(value) if isinstance(item, dict))

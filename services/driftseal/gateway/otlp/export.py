@@ -2,7 +2,8 @@
 
 import json
 import threading
-from collections import Counter
+from collections import ChainMap, Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -16,21 +17,25 @@ from starlette.responses import Response
 
 from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
 from driftseal.gateway.admission import TimeReader
-from driftseal.gateway.otlp.conventions import CallReader, is_content, is_model_call
+from driftseal.gateway.otlp.content import is_content
+from driftseal.gateway.otlp.conventions import Call, CallReader, is_model_call
 from driftseal.gateway.otlp.from_json import read_json
 from driftseal.gateway.otlp.from_protobuf import read_protobuf
 from driftseal.gateway.otlp.rules import RuleCache
-from driftseal.gateway.otlp.spans import Span
+from driftseal.gateway.otlp.spans import MISSHAPEN, Span
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.relay import Relay
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.infra.access.principal import Principal
 from driftseal.policy.otlp import OtlpRule, Signal
 from driftseal.rows.behaviour import without_behaviour
+from driftseal_client.llm.behaviour import hashed_id
 
 _PROTOBUF = "application/x-protobuf"
 _JSON = "application/json"
 _SPAN_BYTES = 2_000  # typical, for an export of which nothing can be read
+# A call's span has one or more of these keys, once each.
+_CALL_KEYS = (b"gen_ai.operation.name", b"openinference.span.kind", b"llm.request.type")
 _UNREADABLE = "a span cannot be read"
 _NOT_PICKED = "no monitor that this token covers has an [otlp] rule that picks these calls"
 
@@ -43,30 +48,42 @@ class _Destination:
     def __init__(self, policy: IngestPolicy) -> None:
         self.policy = policy
         self.refused = 0
-        self._rows: list[tuple[str, dict[str, Any]]] = []  # each after its span's parent
-        self._span_ids: set[str] = set()
+        self._calls: list[tuple[str, str, Call]] = []  # each after its span's id and its parent's
         self._times = TimeReader(policy.rules)
         own = without_behaviour(policy.allowlist)
         self._attributes = [name for name in own.numeric + own.categorical if not is_content(name)]
 
-    def add(self, row: dict[str, Any], attributes: dict[str, Any], span: Span) -> None:
+    def add(self, call: Call, attributes: Mapping[str, Any], span: Span) -> None:
         """Raises `BadInput` for a time that no window would take."""
         if span.end <= 0:
             raise BadInput("time: a span has no end")
-        features = dict(row["features"])
+        features = dict(call.row["features"])
         for name in self._attributes:
             if isinstance(attributes.get(name), str | int | float):
                 features[name] = attributes[name]
         time = self._times.read(span.end // 1_000)
-        self._rows.append((span.parent_id, row | {"features": features, "time": time}))
-        self._span_ids.add(span.span_id)
+        row = call.row | {"features": features, "time": time}
+        self._calls.append((span.span_id, span.parent_id, Call(row, call.response_id)))
 
     def take_rows(self) -> list[dict[str, Any]]:
-        """An instrumentation's span may hold the SDK's own for the same call. The outer counts."""
-        calls = self._span_ids - {""}
-        rows = [row for parent_id, row in self._rows if parent_id not in calls]
-        self._rows.clear()
-        return rows
+        """An instrumentation's span may hold the SDK's own for the same call, which counts once."""
+        by_span = {span_id: call for span_id, _, call in self._calls if span_id}
+        kept = []
+        wrappers = set()  # spans that name no response, around one that does
+        for span_id, parent_id, call in self._calls:
+            outer = by_span.get(parent_id)
+            if outer and _repeats(call.response_id, outer.response_id):
+                continue
+            if outer and not outer.response_id:
+                wrappers.add(parent_id)
+            kept.append((span_id, call.row))
+        self._calls.clear()
+        return [row for span_id, row in kept if span_id not in wrappers]
+
+
+def _repeats(inner_id: str | None, outer_id: str | None) -> bool:
+    """The outer span's id is hashed if it was read from content."""
+    return not inner_id or outer_id in (inner_id, hashed_id(inner_id))
 
 
 class Export:
@@ -77,11 +94,13 @@ class Export:
         self._media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         self._destinations: dict[str, _Destination | None] = {}
         self._calls = CallReader()
+        self._body = b""
         self._picked = 0
         self._passed_over = 0
 
     def take(self, caller: Principal, body: bytes) -> Receipt:
         """Returns once the log has the rows. Raises `BadInput` or `TooLarge`, and writes none."""
+        self._body = body
         if self._media_type not in (_PROTOBUF, _JSON):
             raise BadInput(f"the Content-Type must be {_PROTOBUF} or {_JSON}")
         read = read_json if self._media_type == _JSON else read_protobuf
@@ -98,9 +117,10 @@ class Export:
 
     def report_lost(self, caller: Principal, size: int) -> None:
         """An exporter never sends a refused export again, and it may have been any monitor's."""
+        calls = max(map(self._body.count, _CALL_KEYS)) or max(1, size // _SPAN_BYTES)
         with suppress(Unavailable):  # the caller is owed the first error
             for monitor in self._rules.covered_by(caller, self._signal):
-                self._relay.report_refused(monitor, max(1, size // _SPAN_BYTES))
+                self._relay.report_refused(monitor, calls)
 
     def success(self, receipt: Receipt) -> Response:
         """OTLP answers 200 even where some spans were refused, so that none is sent again."""
@@ -128,27 +148,33 @@ class Export:
     def _route(self, span: Span | None, rules: dict[str, OtlpRule]) -> str | None:
         """Gives the span to each monitor that picks it. Returns why it was refused, if it was."""
         if span is None:
-            for destination in self._destinations_of(list(rules)):
-                destination.refused += 1
-            return _UNREADABLE
+            return self._refuse_unreadable(list(rules))
         if not is_model_call(span.attributes):
             return None
-        attributes = span.resource | span.attributes
+        attributes = ChainMap(span.attributes, span.resource)
         monitors = [monitor for monitor, rule in rules.items() if rule.picks(attributes)]
         if not monitors:
             self._passed_over += 1
             return None
-        row = self._calls.row(span)
+        try:
+            call = self._calls.read(span)
+        except MISSHAPEN:
+            return self._refuse_unreadable(monitors)
         cause = None
         for destination in self._destinations_of(monitors):
             try:
-                destination.add(row, attributes, span)
+                destination.add(call, attributes, span)
             except BadInput as error:
                 destination.refused += 1
                 cause = str(error)
         if not cause:
             self._picked += 1
         return cause
+
+    def _refuse_unreadable(self, monitors: list[str]) -> str:
+        for destination in self._destinations_of(monitors):
+            destination.refused += 1
+        return _UNREADABLE
 
     def _destinations_of(self, monitors: list[str]) -> list[_Destination]:
         for monitor in monitors:

@@ -5,7 +5,14 @@ from typing import Any
 
 from driftseal.contracts.errors import BadInput
 from driftseal.gateway.body import parse
-from driftseal.gateway.otlp.spans import INFERENCE_EVENT, STATUS_ERROR, Allowance, Attributes, Span
+from driftseal.gateway.otlp.spans import (
+    INFERENCE_EVENT,
+    MISSHAPEN,
+    STATUS_ERROR,
+    Allowance,
+    Attributes,
+    Span,
+)
 from driftseal.policy.otlp import Signal
 
 _LEVELS = {
@@ -13,7 +20,6 @@ _LEVELS = {
     "logs": ("resourceLogs", "scopeLogs", "logRecords"),
 }
 _MARKS = ("gen_ai.", "openinference.span.kind")
-_MISSHAPEN = (AttributeError, KeyError, OverflowError, TypeError, ValueError)
 
 
 def read_json(body: bytes, signal: Signal) -> Iterator[Span | None]:
@@ -33,7 +39,7 @@ def read_json(body: bytes, signal: Signal) -> Iterator[Span | None]:
                     pairs = record.get("attributes") or ()
                     if any(pair["key"].startswith(_MARKS) for pair in pairs):
                         yield from read(record, resource)
-                except _MISSHAPEN:
+                except MISSHAPEN:
                     yield None
 
 
@@ -51,7 +57,7 @@ class _Reader:
     def resource(self, by_resource: dict[str, Any]) -> Attributes:
         try:
             return self._attributes((by_resource.get("resource") or {}).get("attributes"))
-        except _MISSHAPEN:
+        except MISSHAPEN:
             raise BadInput("the body is not an OTLP export: a resource is misshapen") from None
 
     def span(self, span: dict[str, Any], resource: Attributes) -> Iterator[Span]:
@@ -91,7 +97,7 @@ class _Reader:
         if "stringValue" in value:
             return value["stringValue"]
         if "intValue" in value:
-            return int(value["intValue"])
+            return _int64(value["intValue"])
         if "doubleValue" in value:
             return float(value["doubleValue"])
         if "arrayValue" in value:
@@ -99,6 +105,14 @@ class _Reader:
         if "kvlistValue" in value:
             return self._attributes(value["kvlistValue"].get("values"))
         return value.get("boolValue")
+
+
+def _int64(text: Any) -> int:
+    """Raises `ValueError` for a number that OTLP cannot hold."""
+    number = int(text)
+    if not -(2**63) <= number < 2**63:
+        raise ValueError("an intValue has 64 bits")
+    return number
 
 
 def _id(text: Any) -> str:

@@ -10,7 +10,15 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from driftseal.contracts.errors import BadInput
-from driftseal.gateway.otlp.spans import INFERENCE_EVENT, STATUS_ERROR, Allowance, Attributes, Span
+from driftseal.gateway.otlp.spans import (
+    INFERENCE_EVENT,
+    OUTPUT_MESSAGES,
+    STATUS_ERROR,
+    TOOL_DEFINITIONS,
+    Allowance,
+    Attributes,
+    Span,
+)
 from driftseal.policy.otlp import Signal
 
 # Traces and logs have the same field numbers down to their records.
@@ -18,12 +26,18 @@ _BY_RESOURCE = 1
 _RESOURCE = 1
 _BY_SCOPE = 2
 _RECORD = 2
+_SPAN_ATTRIBUTE = 9
+_EVENT_ATTRIBUTE = 6
+_KEY = 1
+_VALUE = 2
+_STRING = 1
 
 _VARINT = 0
 _DELIMITED = 2
 _FIXED_BYTES = {1: 8, 5: 4}  # by wire type
 _LONGEST_VARINT_BITS = 70
 _PARSED_BYTES = 2**20  # of one span. Its largest fields, which are content, are left out.
+_READ_AT_ANY_LENGTH = (OUTPUT_MESSAGES.encode(), TOOL_DEFINITIONS.encode())
 _MARKS = (b"gen_ai.", b"openinference.span.kind")
 
 
@@ -72,8 +86,10 @@ class _Reader:
 
     def span(self, message: slice, resource: Attributes) -> Iterator[Span]:
         span = trace_pb2.Span.FromString(self._bytes(message))
+        attributes = dict(self._long_texts(message, _SPAN_ATTRIBUTE))
+        attributes |= self._attributes(span.attributes)
         yield Span(
-            attributes=self._attributes(span.attributes),
+            attributes=attributes,
             resource=resource,
             trace_id=span.trace_id.hex(),
             span_id=span.span_id.hex(),
@@ -85,7 +101,8 @@ class _Reader:
 
     def event(self, message: slice, resource: Attributes) -> Iterator[Span]:
         record = LogRecord.FromString(self._bytes(message))
-        attributes = self._attributes(record.attributes)
+        attributes = dict(self._long_texts(message, _EVENT_ATTRIBUTE))
+        attributes |= self._attributes(record.attributes)
         if INFERENCE_EVENT in (record.event_name, attributes.get("event.name")):
             yield Span(
                 attributes=attributes,
@@ -110,6 +127,21 @@ class _Reader:
         if kind == "kvlist_value":
             return self._attributes(value.kvlist_value.values)
         return getattr(value, kind) if kind else None
+
+    def _long_texts(self, message: slice, number: int) -> Iterator[tuple[str, str]]:
+        """The attributes that `_bytes` may have left out, and that an outcome or a tool needs."""
+        if message.stop - message.start <= _PARSED_BYTES:
+            return
+        for pair in self.children(message, number):
+            key = self._body[next(self.children(pair, _KEY), slice(0))]
+            if key not in _READ_AT_ANY_LENGTH:
+                continue
+            for value in self.children(pair, _VALUE):
+                for text in self.children(value, _STRING):
+                    yield (
+                        key.decode(),
+                        self._body[text].decode("ascii", "ignore"),
+                    )  # names are ASCII
 
     def _bytes(self, message: slice) -> bytes:
         if message.stop - message.start <= _PARSED_BYTES:

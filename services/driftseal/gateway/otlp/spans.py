@@ -7,7 +7,11 @@ from driftseal.gateway.limits import TooLarge
 MOST_SPANS = 100_000  # of any kind, with their resources and scopes
 MOST_VALUES = 1_000_000  # attributes of GenAI spans, and the items within them
 INFERENCE_EVENT = "gen_ai.client.inference.operation.details"
+OUTPUT_MESSAGES = "gen_ai.output.messages"
+TOOL_DEFINITIONS = "gen_ai.tool.definitions"
 STATUS_ERROR = 2
+# What a value of the wrong type or size raises.
+MISSHAPEN = (AttributeError, KeyError, OverflowError, TypeError, ValueError)
 
 Attributes = dict[str, Any]
 
