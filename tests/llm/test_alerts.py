@@ -66,3 +66,9 @@ def test_a_case_that_stray_settings_hold_open_hides_no_other_model(without, resp
     (named,) = [alert for alert in found if "cheap-v0" in alert["summary"]]
     assert named["severity"] in ("high", "critical")
     assert "model:cheap-v0" in named["features"]
+
+
+def test_refusals_are_told_as_behaviour_and_not_as_a_label():
+    (alert,) = alerts(answers, [answers(ORDINARY_HOURS, refusal=0.4)], without="breaks")
+    assert "refusal" in alert["features"]
+    assert "are refusals" in alert["summary"]

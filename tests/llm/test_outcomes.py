@@ -1,9 +1,12 @@
 """Responses that are easily misread, and names that the model or the request made up."""
 
+import json
+
 import pyarrow as pa
 import pytest
 
 from driftseal import fit, read_llm
+from driftseal.contracts.errors import BadInput
 from tests.llm.test_behaviour import answer_of_responses, read
 from tests.support.calls import Call, anthropic_message, calls, converse, openai_chat
 from tests.support.llm import DECLARED, REQUEST, chats
@@ -139,3 +142,24 @@ def test_strays_that_fail_are_found_if_they_are_enough_to_matter(baseline):
 def test_strays_that_always_failed_are_no_change():
     baseline = fit(pa.concat_tables([table(calls(2_000)), cut_off(60)]))
     assert behaviour(baseline, table(calls(364, 1)), cut_off(36))["finding_features"] == []
+
+
+def test_a_response_does_not_explain_itself(baseline):
+    report = baseline.check(table(calls(400, 1, refusal=0.3)))
+    assert report.result("output")["causes"]
+    assert "llm." not in json.dumps(report.causes)
+    assert "The inputs explain" not in report.to_html()
+
+
+@pytest.mark.parametrize("form", [openai_chat, anthropic_message])
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_raw_responses_are_no_ordinary_table(form, is_recorded, tmp_path):
+    lines = [{"response": form(call)} if is_recorded else form(call) for call in calls(100)]
+    (tmp_path / "responses.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    with pytest.raises(BadInput, match="driftseal extract"):
+        fit(tmp_path / "responses.jsonl")
+
+
+def test_another_column_of_objects_may_be_called_response():
+    rows = {"response": [{"status": 200 + at % 2, "bytes": at % 17} for at in range(100)]}
+    assert "input" in fit(rows).policy.checks

@@ -144,7 +144,7 @@ def _level(update: Update) -> int:
     return SEVERITIES.index(update.news.severity) + 1
 
 
-def _leads_first(update: Update) -> tuple[bool, bool, int, float, str]:
+def _leads_first(update: Update) -> tuple[bool, bool, bool, int, float, str]:
     """A model or revision at fault says what to roll back. Else a break says what happened."""
     assert update.news
     case = update.case
@@ -153,6 +153,7 @@ def _leads_first(update: Update) -> tuple[bool, bool, int, float, str]:
     return (
         not (names_revision or names_model),
         case.check != BREAKS,
+        case.check != "behaviour",  # it says in words what `output` sees as a change of label
         -_level(update),
         -(case.effect or 0),
         case.segment,

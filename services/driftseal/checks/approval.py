@@ -1,7 +1,7 @@
 """What the checks of an LLM route say of responses from outside the approved bindings."""
 
 import heapq
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from driftseal.checks.statement import Statement
 
@@ -38,6 +38,10 @@ class FewCompared(Statement):
 
 def is_model_feature(feature: str) -> bool:
     return feature.startswith(_MODEL)
+
+
+def unapproved_models(features: Iterable[str]) -> list[str]:
+    return [feature.removeprefix(_MODEL) for feature in features if is_model_feature(feature)]
 
 
 def unapproved(counts: Mapping[str, int], responses: int) -> dict[str, ModelNotApproved]:

@@ -2,10 +2,17 @@
 
 from dataclasses import replace
 
+from driftseal.rows import layout
 from driftseal.rows.layout import NOTHING, Layout
-from driftseal_client.llm.behaviour import CATEGORICAL, NUMERIC, PREFIX
+from driftseal_client.llm.behaviour import CATEGORICAL, NUMERIC, PREFIX, SAMPLING
 
 LAYOUT = replace(NOTHING, numeric=NUMERIC, categorical=CATEGORICAL)
+# Stored columns that come from the response, so they cannot explain it. Even the prompt's tokens
+# do: a call that fails has none.
+OF_RESPONSES = frozenset(
+    [layout.numeric(name) for name in NUMERIC]
+    + [layout.categorical(name) for name in CATEGORICAL if name != SAMPLING]
+)
 
 # Further columns of the table that `read_llm` gives.
 ID = f"{PREFIX}.id"

@@ -1,19 +1,29 @@
 """What a table from `read_llm` is taken for, unless the user says otherwise."""
 
 from collections.abc import Collection
+from itertools import product
 
 import pyarrow.compute as pc
 
+from driftseal.contracts.errors import BadInput
 from driftseal.rows import behaviour
 from driftseal.rows.frame import Frame
 from driftseal.rows.topk import as_topk
-from driftseal.rows.values import as_text
+from driftseal.rows.values import as_text, is_null, python_cells
 from driftseal.suggest.kinds import whole_column
 from driftseal.suggest.selection import Features, select_features
 from driftseal_client.llm.behaviour import CATEGORICAL, MODEL, NUMERIC, OUTCOME, PREFIX
 
 _LEAST_SHARE_WITH_LOGPROBS = 0.1
 _LEAST_SHARE_OF_DISTINCT_IDS = 0.5
+# The field that holds a provider's answer, and a count that comes with it.
+_RAW_RESPONSES = (
+    ("choices", "usage.completion_tokens"),
+    ("content", "usage.output_tokens"),
+    ("output", "usage.output_tokens"),
+    ("output.message.content", "usage.outputTokens"),
+    ("candidates", "usageMetadata.promptTokenCount"),
+)
 
 
 def has_behaviour(frames: list[Frame]) -> bool:
@@ -22,6 +32,7 @@ def has_behaviour(frames: list[Frame]) -> bool:
 
 def llm_roles(frames: list[Frame], excluded: Collection[str]) -> dict[str, str | None]:
     """The column of each role, or None for one that is better left unfilled."""
+    _refuse_raw_responses(frames[0], excluded)
     if not has_behaviour(frames) or PREFIX in excluded:
         return {}
     roles: dict[str, str | None] = {"logprobs": None}
@@ -46,6 +57,22 @@ def llm_features(frames: list[Frame], taken: Collection[str], time: str | None) 
         features.numeric += [name for name in NUMERIC if _is_kept(name, frames, taken)]
         features.categorical += [name for name in CATEGORICAL if _is_kept(name, frames, taken)]
     return features
+
+
+def _refuse_raw_responses(frame: Frame, excluded: Collection[str]) -> None:
+    """As an ordinary table, their text would become categories and the names of features."""
+    for prefix, (answer, count) in product(("", "response."), _RAW_RESPONSES):
+        name = prefix + answer
+        is_excluded = name in excluded or name.partition(".")[0] in excluded
+        if not is_excluded and _has_values(frame, prefix + count) and _has_values(frame, name):
+            raise BadInput(
+                f'"{name}" holds an LLM\'s answers: pass the responses through '
+                "`driftseal extract` or `read_llm` first, or exclude that column"
+            )
+
+
+def _has_values(frame: Frame, name: str) -> bool:
+    return frame.has(name) and not all(map(is_null, python_cells(frame.column(name))))
 
 
 def _is_kept(name: str, frames: list[Frame], taken: Collection[str]) -> bool:

@@ -11,6 +11,7 @@ from driftseal.checks.slice import Term
 from driftseal.detectors import bitsets
 from driftseal.detectors.rank_correlation import octiles
 from driftseal.rows import layout
+from driftseal.rows.behaviour import OF_RESPONSES
 from driftseal.rows.coded import CodedRows, Mask
 
 FEWEST_ROWS = 5  # in a slice
@@ -120,7 +121,7 @@ def _ranges(cuts: int) -> tuple[NDArray[np.intp], ...]:
 
 
 def _columns(live: Side, for_cuts: Side) -> list[_Column]:
-    present = live.rows.columns
+    present = set(live.rows.columns) - OF_RESPONSES
     categorical = sorted(name for name in present if name.startswith(layout.categorical("")))
     numeric = sorted(name for name in present if name.startswith(layout.numeric("")))
     sources = [name for name in SOURCES if name in present]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from driftseal.checks.causes.surrogate import CODES, LEAVES, NO_VALUE, UNITS, Coding, Targets
 from driftseal.checks.check import Arrays
 from driftseal.rows import layout
+from driftseal.rows.behaviour import OF_RESPONSES
 from driftseal.rows.coded import CodedRows, Places
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,8 @@ def learn(reference: CodedRows) -> Arrays:
     """The arrays of a `Surrogate`. Empty without features, or without enough outputs that vary."""
     targets = targets_of(reference)
     kinds = (layout.numeric(""), layout.categorical(""))
-    columns = sorted(name for name in reference.columns if name.startswith(kinds))
+    inputs = set(reference.columns) - OF_RESPONSES
+    columns = sorted(name for name in inputs if name.startswith(kinds))
     if targets is None or not columns or reference.count < _FEWEST_ROWS:
         return {}
     outputs = targets.of(reference)

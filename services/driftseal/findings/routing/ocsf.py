@@ -8,6 +8,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from driftseal.cases.case import Case
 from driftseal.cases.events import Change, Event, Heartbeat
+from driftseal.checks.approval import unapproved_models
 from driftseal.contracts.names import BREAKS
 from driftseal.contracts.spelling import listed, shortened
 from driftseal.findings.routing.details import Details
@@ -106,6 +107,9 @@ def _info(case: Case, site_url: str) -> dict[str, Any]:
     if case.check == BREAKS and case.features:
         kind = "break"
         title = f"break in {shortened(listed(case.features), _LONGEST_NAMES)}"
+    models = unapproved_models(case.features)
+    if models:
+        title = f"unapproved model {shortened(listed(models), _LONGEST_NAMES)}"
     info: dict[str, Any] = {
         "uid": str(uuid5(NAMESPACE_URL, f"driftseal:{case.monitor} {case.check} {case.segment}")),
         "uid_alt": str(case.id),
