@@ -8,6 +8,8 @@ import pytest
 from tests.gateway.test_otlp import ENCODINGS, TRACES, bearer, behaviour, partial_success
 from tests.support.calls import MARKER, Call, openai_chat
 from tests.support.gateway import files_holding, gateway_of, refusals, written
+from tests.support.llm import MONITOR
+from tests.support.machine import eventually
 from tests.support.otlp import JSON, as_json, as_protobuf, genai_attributes, publish_route, traces
 
 CHAT = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "alias"}
@@ -133,3 +135,14 @@ def test_a_large_resource_costs_once_and_not_for_each_span(collector):
         return time.process_time() - started
 
     assert seconds(3_000) < 5 * seconds(1)
+
+
+@pytest.mark.slow
+def test_an_unapproved_model_is_in_the_title_of_its_event(site):
+    publish_route(site, window="2s")
+    with gateway_of(site) as client, site.threads():
+        client.headers["Authorization"] = bearer(site)
+        time.sleep(2)  # the first whole window
+        client.post(TRACES, **as_protobuf(traces([genai_attributes(Call(model="cheap-v0"))])))
+        title = f"{MONITOR}: unapproved model cheap-v0"
+        eventually(lambda: title in site.run("cases", "--all", "--ocsf").stdout, 30)

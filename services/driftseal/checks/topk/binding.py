@@ -122,8 +122,9 @@ class BindingAudit:
 
     def _lacks_revision(self) -> NDArray[np.bool_]:
         has_one = np.array([binding.revision is not None for binding in self._approved])
-        lacks: NDArray[np.bool_] = _as_mask(self._fields["revision"].is_null())
-        return lacks & has_one.take(self._nearest)
+        is_absent = _as_mask(self._fields["revision"].is_null())
+        lacks: NDArray[np.bool_] = is_absent & has_one.take(self._nearest)
+        return lacks
 
 
 def _as_mask(truths: pa.Array) -> NDArray[np.bool_]:
