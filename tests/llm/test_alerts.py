@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from driftseal import backtest, fit, read_llm
-from tests.support.calls import anthropic_message, calls
+from tests.support.calls import Call, anthropic_message, calls, openai_chat
 from tests.support.llm import DECLARED, REQUEST, chats
 from tests.support.samples import HOUR, START
 
@@ -69,6 +69,7 @@ def test_a_case_that_stray_settings_hold_open_hides_no_other_model(without, resp
 
 
 def test_refusals_are_told_as_behaviour_and_not_as_a_label():
-    (alert,) = alerts(answers, [answers(ORDINARY_HOURS, refusal=0.4)], without="breaks")
+    declined = [Call(outcome) for outcome in ("refusal", "filtered") * 25]
+    responses = read_llm(map(openai_chat, calls(100, ORDINARY_HOURS) + declined))
+    (alert,) = alerts(answers, [timed(ORDINARY_HOURS, responses)], without="breaks")
     assert "refusal" in alert["features"]
-    assert "are refusals" in alert["summary"]

@@ -112,19 +112,21 @@ class BindingAudit:
             self.changed[name] = ChangedField(responses=int(is_other.sum()), values=examples)
             self._expected[name] = next(iter(commonest(expected.filter(is_other))), None)
         is_foreign: NDArray[np.bool_] = is_other & is_stated & ~is_named & (name in _IDENTITY)
-        if name == "model":  # where the response names none, this may be the request's alias
-            is_foreign &= ~self._lacks_revision()
+        if name == "model":
+            is_foreign &= ~self._may_be_alias()
         names = self._fields["model"].fill_null("").filter(is_foreign)
         if name != "model":
             names = pc.binary_join_element_wise(names, values.filter(is_foreign), f" with {name} ")
         self.unapproved.update(names.to_pylist())
         return is_foreign
 
-    def _lacks_revision(self) -> NDArray[np.bool_]:
-        has_one = np.array([binding.revision is not None for binding in self._approved])
-        is_absent = _as_mask(self._fields["revision"].is_null())
-        lacks: NDArray[np.bool_] = is_absent & has_one.take(self._nearest)
-        return lacks
+    def _may_be_alias(self) -> NDArray[np.bool_]:
+        """A response that was read and gave no revision named no model: that is the request's."""
+        was_read = _as_mask(self._fields["endpoint"].is_valid())
+        lacks_revision = _as_mask(self._fields["revision"].is_null())
+        expects_one = np.array([binding.revision is not None for binding in self._approved])
+        may_be: NDArray[np.bool_] = was_read & lacks_revision & expects_one.take(self._nearest)
+        return may_be
 
 
 def _as_mask(truths: pa.Array) -> NDArray[np.bool_]:
