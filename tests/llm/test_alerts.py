@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from driftseal import backtest, fit, read_llm
-from tests.support.calls import anthropic_message, calls
+from tests.support.calls import Call, anthropic_message, calls, openai_chat
 from tests.support.llm import DECLARED, REQUEST, chats
 from tests.support.samples import HOUR, START
 
@@ -66,3 +66,10 @@ def test_a_case_that_stray_settings_hold_open_hides_no_other_model(without, resp
     (named,) = [alert for alert in found if "cheap-v0" in alert["summary"]]
     assert named["severity"] in ("high", "critical")
     assert "model:cheap-v0" in named["features"]
+
+
+def test_refusals_are_told_as_behaviour_and_not_as_a_label():
+    declined = [Call(outcome) for outcome in ("refusal", "filtered") * 25]
+    responses = read_llm(map(openai_chat, calls(100, ORDINARY_HOURS) + declined))
+    (alert,) = alerts(answers, [timed(ORDINARY_HOURS, responses)], without="breaks")
+    assert "refusal" in alert["features"]
