@@ -290,7 +290,8 @@ def test_the_demos_link_signs_you_in_though_its_port_is_taken(browser, tmp_path)
             link = next(line for line in demo.stdout if "/sign-in" in line).split()[-1]
             page.goto(link)
             shown = [row.get_attribute("data-case") for row in page.locator(".row").all()]
-            assert {str(case["id"]) for case in site.json("cases")} <= set(shown) != set()
+            incidents = {str(case["led_by"] or case["id"]) for case in site.json("cases")}
+            assert incidents <= set(shown) != set()
             for number in shown:
                 assert page.request.get(
                     link.replace("/sign-in", f"/cases/{number}").partition("?")[0]

@@ -24,9 +24,13 @@ def _text(text):
     return varint(len(text)) + text
 
 
-def _envelope(numeric=_END, categorical=_END, output=_END, topk=_END, invalid=_END, id=b"id"):
+def _envelope(
+    numeric=_END, categorical=_END, output=_END, topk=_END, invalid=_END, named=_END, id=b"id"
+):
     head = _text(id) + _text(MONITOR.encode()) + varint(START) + _END * 3
-    return ENVELOPE.header + head + numeric + categorical + output + topk + _END * 2 + invalid
+    return (
+        ENVELOPE.header + head + numeric + categorical + output + topk + _END * 2 + invalid + named
+    )
 
 
 def _items(item, count=None):
@@ -51,6 +55,7 @@ def runs(records):
         "null features": _envelope(numeric=_items(_END * 2)),
         "null categories": _envelope(categorical=_items(_END * 2)),
         "empty positions": _envelope(topk=_positions(_items(_END))),
+        "empty embeddings": _envelope(named=b"\2" + _items(_END * 3)),
         "a block for each item": _envelope(invalid=_blocks(varint(1) + _END)),
         "blocks with false sizes": _envelope(invalid=_blocks(varint(-1) + varint(2**62) + _END)),
     }

@@ -39,8 +39,8 @@ def send(site, rows, total):
     site.settled(MONITOR, total)
 
 
-def test_with_restarts_and_a_late_revision_the_services_alert_as_the_backtest_does(any_site):
-    site = any_site
+def test_with_restarts_and_a_late_revision_the_services_alert_as_the_backtest_does(real_site):
+    site = real_site
     rows = history()
     reference = rows[rows.window < EARLY].drop(columns="window")
     live = rows[rows.window >= EARLY]

@@ -11,7 +11,7 @@ from driftseal.infra.database import Database, tables
 from driftseal.infra.evidence import verify
 from driftseal.infra.evidence.documents import Verdict
 from tests.support.machine import shared
-from tests.support.results import shown
+from tests.support.results import shown, without_ids
 
 MONITOR = "census/employment"
 
@@ -40,7 +40,7 @@ def test_every_row_is_accounted_for_and_judged_as_fit_would(real_site, tmp_path)
         assert sum(connection.scalars(select(tables.windows.c.stored))) == 208_892
         assert (
             list(connection.scalars(select(tables.results.c.control_status)))
-            == ["PASS"] * 21 * 3 * 3
+            == ["PASS"] * 21 * (3 * 3 + 1)  # three checks in three segments, and breaks
         )
         stored = connection.scalars(
             select(tables.verdicts.c.signed).order_by(tables.verdicts.c.sequence)
@@ -48,6 +48,6 @@ def test_every_row_is_accounted_for_and_judged_as_fit_would(real_site, tmp_path)
     baseline, rows = driftseal.fit(reference, policy), pd.read_parquet(live)
     for number, signed in enumerate(stored):
         expected = baseline.check(rows.iloc[number * 10_000 : (number + 1) * 10_000]).results
-        assert canonical_json(
-            shown(verify(signed, site.archive.trust, Verdict).document.results)
-        ) == canonical_json(expected)
+        results = shown(verify(signed, site.archive.trust, Verdict).document.results)
+        of_baseline = [without_ids(each) for each in results if each["check"] != "breaks"]
+        assert canonical_json(of_baseline) == canonical_json(list(map(without_ids, expected)))

@@ -15,7 +15,7 @@ from driftseal.infra.evidence.documents import Verdict
 from driftseal.infra.evidence.signing import payload_of
 from tests.support.conformance import INPUT, OUTPUT, assert_conforms, labelled
 from tests.support.machine import ROOT
-from tests.support.results import shown
+from tests.support.results import shown, without_ids
 from tests.support.samples import HOUR, MONITOR, START, policy
 
 CORPORA = {
@@ -60,7 +60,8 @@ def test_the_corpus_replays_byte_for_byte(site, check):
         assert payload_of(replayed) == payload(stored)
         result = next(result for result in shown(replayed.results) if result["check"] == check)
         assert_conforms(result, case)
-        assert canonical_json(result) == canonical_json(baseline.check(live).result(check))
+        expected = baseline.check(live).result(check)
+        assert canonical_json(without_ids(result)) == canonical_json(without_ids(expected))
 
     for signed in (published, manifest, stored):
         schema = json.loads((ROOT / "schemas" / f"{signed.document.kind}.schema.json").read_text())

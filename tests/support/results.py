@@ -21,3 +21,13 @@ def shown(results):
 def agree(stored, replayed):
     """Of two results as they are shown."""
     return stored == replayed or parse_result(stored).agrees_with(parse_result(replayed))
+
+
+def without_ids(result):
+    """A shown result without what only sent rows have: their ids, and their times of sending."""
+    of_sending = {"examples", "traces", "began"}
+    causes = [
+        {key: value for key, value in cause.items() if key not in of_sending}
+        for cause in result.get("causes", [])
+    ]
+    return result | {"causes": causes}
