@@ -16,7 +16,7 @@ from driftseal.contracts.settings import Settings
 from driftseal.contracts.spelling import counted
 from driftseal.detectors.loops import expect_short_run
 from driftseal.monitors import accepting
-from driftseal.monitors.declared.applying import Application, Outcome
+from driftseal.monitors.declared.applying import Application, ApplyOutcome
 from driftseal.monitors.declared.files import BadFiles
 from driftseal.monitors.drafting import parse_time
 from driftseal.monitors.rehearsal import Rehearsal
@@ -61,7 +61,7 @@ def apply(locations: tuple[Path, ...], dry_run: bool, as_json: bool) -> None:
     say(f"{summary}. A dry run, so nothing was published." if dry_run else f"{summary}.")
 
 
-def _print_outcome(outcome: Outcome, dry_run: bool) -> None:
+def _print_outcome(outcome: ApplyOutcome, dry_run: bool) -> None:
     monitor = outcome.monitor
     if outcome.action == "unchanged":
         return

@@ -19,7 +19,7 @@ from driftseal.evaluator.stored_past import (
     named_predecessor,
 )
 from driftseal.infra.evidence import Archive, Signed
-from driftseal.infra.evidence.documents import Link, Manifest, Verdict
+from driftseal.infra.evidence.documents import Manifest, Verdict, VerdictLink
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def failed_verdict(signed: Signed[Manifest], reason: Statement) -> Verdict:
 
 
 def _verdict(
-    signed: Signed[Manifest], results: list[Result], follows: Link | None = None
+    signed: Signed[Manifest], results: list[Result], follows: VerdictLink | None = None
 ) -> Verdict:
     manifest = signed.document
     return Verdict(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.windows import WindowId
 from driftseal.infra.evidence import Archive, Signed, paths
-from driftseal.infra.evidence.documents import Link, Manifest, Verdict
+from driftseal.infra.evidence.documents import Manifest, Verdict, VerdictLink
 from driftseal.policy.past import Carried, carried_of
 
 _CACHE_BYTES = 128 * 2**20
@@ -21,13 +21,13 @@ class Predecessor(NamedTuple):
     """What a verdict hands to the next window."""
 
     window: WindowId
-    link: Link
+    link: VerdictLink
     carried: Carried
 
     @classmethod
     def of(cls, signed: Signed[Verdict]) -> Self:
         verdict = signed.document
-        link = Link(sequence=verdict.sequence, digest=signed.digest)
+        link = VerdictLink(sequence=verdict.sequence, digest=signed.digest)
         return cls(verdict.window, link, carried_of(verdict.results))
 
     def is_just_before(self, manifest: Manifest) -> bool:

@@ -14,7 +14,7 @@ from driftseal.gateway.shapes import NumberedBatch
 _QUOTED_CHARACTERS = 60
 
 
-class Numbers(NamedTuple):
+class SequenceRange(NamedTuple):
     """A request's rows are numbered from `first`, by their place in it."""
 
     producer_id: str
@@ -22,7 +22,7 @@ class Numbers(NamedTuple):
     heartbeat: bytes | None  # as a record of the log
 
 
-def read_batch(body: bytes, monitor: str, token: int | None) -> tuple[list[Any], Numbers]:
+def read_batch(body: bytes, monitor: str, token: int | None) -> tuple[list[Any], SequenceRange]:
     """Raises `BadInput` unless the numbers agree with each other."""
     batch = _validated(parse(body))
     limits.check_rows(len(batch.rows))
@@ -33,7 +33,7 @@ def read_batch(body: bytes, monitor: str, token: int | None) -> tuple[list[Any],
     producer_id = f"token{token}:{batch.producer_id}"
     beat = batch.heartbeat
     if beat is None:
-        return batch.rows, Numbers(producer_id, batch.first, None)
+        return batch.rows, SequenceRange(producer_id, batch.first, None)
     if beat.count < end:
         raise BadInput(f"heartbeat.count: it must count these rows too, so be at least {end}")
     if beat.since > beat.count:
@@ -41,7 +41,7 @@ def read_batch(body: bytes, monitor: str, token: int | None) -> tuple[list[Any],
     if beat.earliest is not None and beat.latest is not None and beat.earliest > beat.latest:
         raise BadInput("heartbeat.earliest: it must not be after latest")
     record = HEARTBEAT.encode({"monitor": monitor, "producer_id": producer_id, **vars(beat)})
-    return batch.rows, Numbers(producer_id, batch.first, record)
+    return batch.rows, SequenceRange(producer_id, batch.first, record)
 
 
 def _validated(document: Any) -> NumberedBatch:

@@ -11,7 +11,7 @@ from driftseal.contracts import limits
 from driftseal.contracts.avro import ENVELOPE, REFUSAL
 from driftseal.contracts.time import now
 from driftseal.gateway.admission import Admitted, admit, refused_count
-from driftseal.gateway.batches import Numbers, read_batch
+from driftseal.gateway.batches import SequenceRange, read_batch
 from driftseal.gateway.body import parse_rows
 from driftseal.gateway.policies import IngestPolicy, PolicyCache
 from driftseal.gateway.shapes import Receipt, Refusal
@@ -69,7 +69,7 @@ class Relay:
         policy: IngestPolicy,
         admitted: Admitted,
         refused: list[Refusal],
-        numbers: Numbers | None,
+        numbers: SequenceRange | None,
     ) -> Receipt:
         """It empties `admitted` before any wait, so that the next request uses the same memory."""
         if not admitted:
@@ -102,7 +102,11 @@ class Relay:
         return rows.set_column(place, layout.EVENT_TIME, pa.array(times, layout.TIMESTAMP))
 
     def deliver(
-        self, monitor: str, rows: pa.Table, places: Sequence[int], numbers: Numbers | None = None
+        self,
+        monitor: str,
+        rows: pa.Table,
+        places: Sequence[int],
+        numbers: SequenceRange | None = None,
     ) -> Receipt:
         """Returns once the log has acknowledged them. `places` are the rows' in the request."""
         with self._one_at_a_time:

@@ -77,7 +77,7 @@ _Time = Annotated[
 ]
 
 
-class Heartbeat(BaseModel, extra="forbid"):
+class PostedHeartbeat(BaseModel, extra="forbid"):
     """A producer's statement of what it has numbered. The fields are those of heartbeat.avsc."""
 
     time: _Time
@@ -95,7 +95,7 @@ class NumberedBatch(BaseModel, extra="forbid"):
     producer_id: Annotated[str, Field(min_length=1), AfterValidator(_identifier)]
     first: _Count = Field(description="The number of the first row. A producer starts at 0.")
     rows: list[Any] = Field(default=[], description="A null stands for a row that was dropped.")
-    heartbeat: Heartbeat | None = None
+    heartbeat: PostedHeartbeat | None = None
 
 
 class DeclarationBody(BaseModel):

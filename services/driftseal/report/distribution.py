@@ -28,7 +28,7 @@ _WIDEST_NAME_BESIDE = 110
 _BARS_END = 0.66
 
 
-class Row(NamedTuple):
+class BarRow(NamedTuple):
     """One kind of value, with its share of each side."""
 
     name: str
@@ -37,7 +37,7 @@ class Row(NamedTuple):
     description: str = ""
 
 
-def distribution(chart: Chart, name: str, gap: Row | None = None) -> Markup:
+def distribution(chart: Chart, name: str, gap: BarRow | None = None) -> Markup:
     """`chart` is one of a result's `charts`. Sides are drawn as shares, so sizes may differ.
 
     `gap` is a change in the missing or invalid values, for which a histogram has no bin.
@@ -47,7 +47,7 @@ def distribution(chart: Chart, name: str, gap: Row | None = None) -> Markup:
         return _bars(chart, label)
     if gap is None:
         return _histogram(chart, label, [_legend()])
-    present = Row("(the rest)", 1 - gap.before, 1 - gap.after)
+    present = BarRow("(the rest)", 1 - gap.before, 1 - gap.after)
     gap_chart = _rows([gap, present], f"{name}: {gap.name} values", "")
     return gap_chart + _histogram(chart, label, [caption("usable values", 0, _LEGEND_LINE)])
 
@@ -121,12 +121,12 @@ def _bars(chart: Chart, label: str) -> Markup:
     rows = []
     for at in sorted(most_moved_first[:_MOST_ROWS], key=lambda at: -before[at]):
         name = category(chart["categories"][at])
-        rows.append(Row(name, before[at], after[at], _counts(chart, at, name)))
+        rows.append(BarRow(name, before[at], after[at], _counts(chart, at, name)))
     remark = f"the {len(rows)} that moved most" if len(rows) < len(before) else ""
     return _rows(rows, label, remark)
 
 
-def _rows(rows: list[Row], label: str, remark: str) -> Markup:
+def _rows(rows: list[BarRow], label: str, remark: str) -> Markup:
     names = labels.fitted([row.name for row in rows], _NARROWEST_CHART)
     widest = max(map(labels.width, names), default=0)
     is_stacked = widest > _WIDEST_NAME_BESIDE
@@ -140,7 +140,7 @@ def _rows(rows: list[Row], label: str, remark: str) -> Markup:
         y = top + drop + (_ROW_HEIGHT - height) / 2
         return element("rect", kind, x=across(left), y=y, width=across(width), height=height)
 
-    def drawn(row: Row, name: str, top: int) -> Markup:
+    def drawn(row: BarRow, name: str, top: int) -> Markup:
         return element(
             "g",
             "",

@@ -16,7 +16,7 @@ from driftseal.contracts.spelling import (
     shares,
     shortened,
 )
-from driftseal.report.distribution import Row
+from driftseal.report.distribution import BarRow
 from driftseal.report.words import STATES, State
 
 _DISTRIBUTION = "distribution"
@@ -36,7 +36,7 @@ class FeatureReport:
     sentence: str
     chart: Chart | None
     within_ordinary: bool = False  # it is clean, though it changed beyond chance
-    gap: Row | None = None  # its missing or invalid values, where their share has changed
+    gap: BarRow | None = None  # its missing or invalid values, where their share has changed
 
     @property
     def rank(self) -> tuple[int, bool, float]:
@@ -103,17 +103,17 @@ def _report(result: Result, name: str, figures: FeatureFigures) -> FeatureReport
     )
 
 
-def _gap(result: Result, name: str, figures: FeatureFigures) -> Row | None:
+def _gap(result: Result, name: str, figures: FeatureFigures) -> BarRow | None:
     found = result.explanations.get(name)
     if isinstance(found, ShareChanged) and found.kind in ("missing", "invalid"):
-        return Row(f"({found.kind})", found.reference, found.live)
+        return BarRow(f"({found.kind})", found.reference, found.live)
     change = figures.get("missing_rate_delta", 0)
     if change < _NOTABLE_GAP and "missing" not in figures.get("failed_tests", []):
         return None
     # The figures hold the size of the change and not its sign, so only one side may be possible.
     live = figures.get("live_missing", 0) / (result.rows or 1)
     possible = [share for share in (round(live - change, 5), live + change) if 0 <= share < 1]
-    return Row("(missing)", abs(possible[0]), live) if len(possible) == 1 else None
+    return BarRow("(missing)", abs(possible[0]), live) if len(possible) == 1 else None
 
 
 def _state(result: Result, name: str, figures: FeatureFigures) -> State:

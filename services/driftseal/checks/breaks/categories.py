@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftseal.checks.breaks.plan import CategoryPlan
-from driftseal.checks.breaks.series import Series, Summary, angle
+from driftseal.checks.breaks.series import Series, SeriesValues, angle
 from driftseal.checks.check import FeatureColumns
 from driftseal.rows.vocabulary import ValueCounts
 
@@ -30,10 +30,10 @@ class CategorySeries:
             counted.append(vocabulary.count(column))
         return counted
 
-    def summarise(self, counted: list[ValueCounts], rows: int) -> Summary:
+    def summarise(self, counted: list[ValueCounts], rows: int) -> SeriesValues:
         counts: list[int] = []
         for plan, own in zip(self.plans, counted, strict=True):
             counts += own.listed[plan.followed].tolist()
             unlisted = own.listed.item(-1) - own.missing  # the last place holds both
             counts += [unlisted, own.missing, own.invalid]
-        return Summary(angle(np.array(counts) / rows), np.full(len(counts), float(rows)))
+        return SeriesValues(angle(np.array(counts) / rows), np.full(len(counts), float(rows)))

@@ -16,7 +16,7 @@ from driftseal.checks.breaks.plan import Plan
 from driftseal.checks.breaks.policy import BreaksPolicy
 from driftseal.checks.breaks.result import BreaksResult, Recollection
 from driftseal.checks.breaks.schedule import Schedule
-from driftseal.checks.breaks.series import Floats, Summary
+from driftseal.checks.breaks.series import Floats, SeriesValues
 from driftseal.checks.breaks.summaries import Summaries
 from driftseal.checks.breaks.tracker import Moves, Tracker
 from driftseal.checks.check import Arrays, Check, CheckSettings
@@ -106,7 +106,7 @@ class BreaksCheck(Check[BreaksPolicy]):
         self,
         recalled: Recollection,
         memory: Memory,
-        summary: Summary,
+        summary: SeriesValues,
         offsets: Floats,
         is_stale: bool,
     ) -> Moves:

@@ -17,7 +17,7 @@ from driftseal.checks.breaks.plan import make_plan
 from driftseal.checks.breaks.policy import BreaksPolicy
 from driftseal.checks.breaks.result import Recollection
 from driftseal.checks.breaks.schedule import Schedule, Silence
-from driftseal.checks.breaks.series import NOISE_OF_A_SHARE, Counts, Floats, Summary
+from driftseal.checks.breaks.series import NOISE_OF_A_SHARE, Counts, Floats, SeriesValues
 from driftseal.checks.breaks.slices import STATISTICS
 from driftseal.checks.breaks.summaries import Reading, Summaries
 from driftseal.checks.breaks.tracker import Tracker
@@ -183,7 +183,7 @@ class _Fit:
             values[[0, -1], 0] = np.nan  # the baseline may begin and end within a window
         return _Windows(values, counts, None if starts is None else starts[numbers], numbers)
 
-    def _pooled_summaries(self, numbers: Counts) -> Iterator[Summary]:
+    def _pooled_summaries(self, numbers: Counts) -> Iterator[SeriesValues]:
         """The rows of thin windows go with the next, as those of live ones do."""
         bounds = self._history.bounds.tolist()
         waiting = 0  # rows

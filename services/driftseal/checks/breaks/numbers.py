@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from driftseal.checks.breaks.plan import LARGEST, NumberPlan
-from driftseal.checks.breaks.series import Counts, Floats, Series, Statistic, Summary, angle
+from driftseal.checks.breaks.series import Counts, Floats, Series, SeriesValues, Statistic, angle
 from driftseal.checks.check import FeatureColumns
 
 FEWEST_VALUES = 8
@@ -84,7 +84,7 @@ class NumberSeries:
         units = plan.linear_units * float(np.sinh(score / plan.linear_units))
         return plan.centre + plan.unit * units
 
-    def summarise(self, numbers: Scaled, times: Counts | None) -> Summary:
+    def summarise(self, numbers: Scaled, times: Counts | None) -> SeriesValues:
         raw = numbers.raw
         rows = raw.shape[1]
         ordered = np.sort(raw, axis=1)  # usable values, then infinity for invalid ones, then NaN
@@ -112,7 +112,7 @@ class NumberSeries:
         statistics[usable < FEWEST_VALUES, :_OF_VALUES] = np.nan
         counts = np.full(statistics.shape, float(rows))
         counts[:, :_OF_VALUES] = usable[:, None]
-        return Summary(statistics, counts)
+        return SeriesValues(statistics, counts)
 
     def _places(self, ordered: Floats) -> Counts:
         """Four rows: where each feature's near, far above, invalid and missing values begin."""

@@ -37,17 +37,17 @@ class Series(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Summary:
+class SeriesValues:
     """One window's value of each series. It is NaN where there is nothing to measure."""
 
     values: Floats
     counts: Floats  # of the rows that each value rests on
 
 
-def joined(parts: Sequence[Summary]) -> Summary:
+def joined(parts: Sequence[SeriesValues]) -> SeriesValues:
     values = np.concatenate([part.values.ravel() for part in parts])
     counts = np.concatenate([part.counts.ravel() for part in parts])
-    return Summary(values, counts)
+    return SeriesValues(values, counts)
 
 
 def angle(shares: Floats) -> Floats:

@@ -10,7 +10,15 @@ from scipy.sparse import csr_array
 
 from driftseal.checks.breaks.numbers import FEWEST_VALUES, NumberSeries, Scaled
 from driftseal.checks.breaks.plan import Plan
-from driftseal.checks.breaks.series import Counts, Floats, Mask, Series, Statistic, Summary, angle
+from driftseal.checks.breaks.series import (
+    Counts,
+    Floats,
+    Mask,
+    Series,
+    SeriesValues,
+    Statistic,
+    angle,
+)
 from driftseal.checks.slice import Term
 from driftseal.rows import layout
 from driftseal.rows.vocabulary import ValueCounts
@@ -100,7 +108,7 @@ class SliceSeries:
             outside = tallies(is_outside & ~is_unusable) / usable
             return Moments(rows, usable, mean, variance, outside, tallies(is_missing) / rows)
 
-    def summarise(self, moments: Moments) -> Summary:
+    def summarise(self, moments: Moments) -> SeriesValues:
         is_constant = moments.variance < 1e-9
         figures = [
             moments.mean,
@@ -116,4 +124,4 @@ class SliceSeries:
         outside = np.nan_to_num(moments.outside) * moments.usable
         is_usual = outside[-1] - outside[:-1] > _USUAL_OUTSIDE * moments.usable[-1]
         values[is_usual, STATISTICS.index("outside")] = np.nan
-        return Summary(values, counts[:-1])
+        return SeriesValues(values, counts[:-1])

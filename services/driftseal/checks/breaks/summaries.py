@@ -9,7 +9,15 @@ import pyarrow as pa
 from driftseal.checks.breaks.categories import CategorySeries
 from driftseal.checks.breaks.numbers import NumberSeries, Scaled
 from driftseal.checks.breaks.plan import Plan
-from driftseal.checks.breaks.series import WHOLE, Counts, Mask, Series, Statistic, Summary, joined
+from driftseal.checks.breaks.series import (
+    WHOLE,
+    Counts,
+    Mask,
+    Series,
+    SeriesValues,
+    Statistic,
+    joined,
+)
 from driftseal.checks.breaks.slices import Moments, SliceSeries
 from driftseal.checks.check import FeatureColumns
 from driftseal.contracts.names import VOLUME
@@ -28,7 +36,7 @@ class Reading:
     categories: list[ValueCounts]
     members: list[Counts]  # of each slice
     moments: Moments | None
-    summary: Summary
+    summary: SeriesValues
 
 
 class Summaries:
@@ -107,13 +115,13 @@ class Summaries:
             parts.append(self.slices.summarise(moments))
         return Reading(numbers, categories, members, moments, joined(parts))
 
-    def volume_alone(self, sent: int) -> Summary:
+    def volume_alone(self, sent: int) -> SeriesValues:
         """For a window with too few rows to summarise."""
         others = len(self.series) - 1
-        return joined([_volume(sent), Summary(np.full(others, np.nan), np.zeros(others))])
+        return joined([_volume(sent), SeriesValues(np.full(others, np.nan), np.zeros(others))])
 
 
-def _volume(sent: int) -> Summary:
+def _volume(sent: int) -> SeriesValues:
     """Silence has no value here. The schedule judges that."""
     value = math.log(sent + FEW_ROWS) if sent else math.nan
-    return Summary(np.array([value]), np.array([float(sent + FEW_ROWS)]))
+    return SeriesValues(np.array([value]), np.array([float(sent + FEW_ROWS)]))

@@ -10,7 +10,7 @@ from driftseal.cases.case import Case, Resolution
 from driftseal.cases.events import Entry, Happening
 from driftseal.contracts.errors import Conflict, NotFound
 from driftseal.findings.triage.case_rows import lock
-from driftseal.findings.triage.history import Origin, record
+from driftseal.findings.triage.history import PressOrigin, record
 from driftseal.infra.access import Principal
 from driftseal.infra.database.tables import cases
 
@@ -85,7 +85,7 @@ def apply(
         return case
     note = f"{detail} {action.note}".strip()
     entry = Entry(at=now, action=happening, actor=who.name, note=note or None)
-    return record(connection, changed, entry, origin=Origin(press, case) if press else None)
+    return record(connection, changed, entry, origin=PressOrigin(press, case) if press else None)
 
 
 def offered(case: Case, who: Principal) -> list[str]:

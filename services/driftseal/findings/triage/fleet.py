@@ -66,7 +66,7 @@ class Standing(BaseModel):
         return WORST_FIRST.index(self.state), self.monitor
 
 
-class Span(NamedTuple):
+class StatusSpan(NamedTuple):
     since: datetime
     until: datetime
     revision: int
@@ -112,11 +112,11 @@ def count_by_state(
 
 def spans_of(
     connection: Connection, names: Sequence[str], since: datetime, until: datetime
-) -> dict[str, list[Span]]:
+) -> dict[str, list[StatusSpan]]:
     """Each monitor's spans that overlap this time. Revisions come after what they amend."""
     query = select(*spans.c["monitor", "since", "until", "revision", "finding_status"])
     query = query.where(spans.c.monitor.in_(names), spans.c.until > since, spans.c.since < until)
-    found: defaultdict[str, list[Span]] = defaultdict(list)
+    found: defaultdict[str, list[StatusSpan]] = defaultdict(list)
     for name, *span in connection.execute(query.order_by(spans.c.revision)):
-        found[name].append(Span(*span))
+        found[name].append(StatusSpan(*span))
     return found

@@ -25,14 +25,14 @@ class Handling(BaseModel, from_attributes=True):
     resolution: Resolution | None
 
 
-class Origin(NamedTuple):
+class PressOrigin(NamedTuple):
     """The press of a button that made a line, and the case as that press found it."""
 
     press: str
     case: Case
 
 
-class Step(NamedTuple):
+class HistoryStep(NamedTuple):
     """What one press did to one case."""
 
     case_id: int
@@ -45,7 +45,7 @@ def record(
     case: Case,
     entry: Entry,
     news: News | None = None,
-    origin: Origin | None = None,
+    origin: PressOrigin | None = None,
 ) -> Case:
     """Saves the case with its event, and returns it with its id."""
     case = save(connection, case.but(updated_at=entry.at))
@@ -112,11 +112,11 @@ def last_press(connection: Connection, case_id: int, actor: str) -> str | None:
     return cast(str | None, connection.scalar(query.order_by(history.c.id.desc()).limit(1)))
 
 
-def steps_of(connection: Connection, press: str, actor: str) -> list[Step]:
+def steps_of(connection: Connection, press: str, actor: str) -> list[HistoryStep]:
     """In each case, the last time that this person's press changed it."""
     query = select(history).filter_by(press=press, actor=actor).order_by(history.c.id)
     newest = {row.case_id: row for row in connection.execute(query)}
-    return [Step(row.case_id, row.id, Handling(**row.earlier)) for row in newest.values()]
+    return [HistoryStep(row.case_id, row.id, Handling(**row.earlier)) for row in newest.values()]
 
 
 def _lines(connection: Connection, query: Select[Any]) -> list[Line]:

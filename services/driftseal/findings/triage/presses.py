@@ -65,7 +65,7 @@ def act_on_incident(connection: Connection, press: Press, case_id: int, seen: st
             apply(connection, who, case, press.action, press.at, press.id)
 
 
-def undo(connection: Connection, who: Principal, step: history.Step, now: datetime) -> None:
+def undo(connection: Connection, who: Principal, step: history.HistoryStep, now: datetime) -> None:
     """Puts back what one press changed in one case. Raises `Conflict` if more has happened."""
     case = lock_case(connection, who, step.case_id)
     since = history.lines_after(connection, case.id, step.line_id)

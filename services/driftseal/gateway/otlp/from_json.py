@@ -28,7 +28,7 @@ def read_json(body: bytes, signal: Signal) -> Iterator[Span | None]:
     Raises `BadInput` or `TooLarge`.
     """
     resources, scopes, records = _LEVELS[signal]
-    reader = _Reader()
+    reader = _JsonReader()
     read = reader.span if signal == "traces" else reader.event
     for by_resource in reader.children(parse(body), resources):
         by_scopes = reader.children(by_resource, scopes)
@@ -43,7 +43,7 @@ def read_json(body: bytes, signal: Signal) -> Iterator[Span | None]:
                     yield None
 
 
-class _Reader:
+class _JsonReader:
     def __init__(self) -> None:
         self._allowance = Allowance()
 

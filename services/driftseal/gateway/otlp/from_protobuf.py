@@ -46,7 +46,7 @@ def read_protobuf(body: bytes, signal: Signal) -> Iterator[Span | None]:
 
     Raises `BadInput` or `TooLarge`.
     """
-    reader = _Reader(body)
+    reader = _ProtobufReader(body)
     read = reader.span if signal == "traces" else reader.event
     for by_resource in reader.children(slice(0, len(body)), _BY_RESOURCE):
         records = [
@@ -63,7 +63,7 @@ def read_protobuf(body: bytes, signal: Signal) -> Iterator[Span | None]:
                 yield None
 
 
-class _Reader:
+class _ProtobufReader:
     """A message is a slice of the body."""
 
     def __init__(self, body: bytes) -> None:

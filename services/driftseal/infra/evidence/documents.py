@@ -83,7 +83,7 @@ class Manifest(Document):
     sealed_at: AwareDatetime  # by the log's clock
 
 
-class Link(Shape):
+class VerdictLink(Shape):
     """An earlier verdict of the same monitor."""
 
     sequence: int
@@ -101,7 +101,7 @@ class Verdict(Document):
     manifest: Digest
     policy: Digest
     results: list[StoredResult]
-    follows: Link | None = None  # whose memory and waiting rows these results rest on
+    follows: VerdictLink | None = None  # whose memory and waiting rows these results rest on
 
     @property
     def has_every_check(self) -> bool:

@@ -30,7 +30,7 @@ Action = Literal["created", "changed", "unchanged", "announced", "paused", "reti
 
 
 @dataclass
-class Outcome:
+class ApplyOutcome:
     """What `apply` does with one monitor."""
 
     monitor: str
@@ -88,7 +88,7 @@ class Application:
         report(f"Comparing {counted(len(files), 'monitor')} with what is published")
         self._standings = overlapped(self._archive.store, self._standing, files)
 
-    def rehearse(self) -> list[Outcome]:
+    def rehearse(self) -> list[ApplyOutcome]:
         """What `publish` would do. It writes nothing, and needs no key."""
         outcomes = []
         for outcome, suite in self._fit_all():
@@ -97,7 +97,7 @@ class Application:
             outcomes.append(outcome)
         return outcomes
 
-    def publish(self) -> Iterator[Outcome]:
+    def publish(self) -> Iterator[ApplyOutcome]:
         """Raises `BadFiles` before it publishes anything, if any monitor cannot be fitted."""
         if any(standing.needs_fitting for standing in self._standings):
             _ = self._signer  # a missing key shows before the long work
@@ -143,7 +143,7 @@ class Application:
         is_announced = archive.store.read(paths.announced(monitor, version)) is not None
         return _Standing(file, origin, version, published, is_announced)
 
-    def _fit_all(self) -> Iterator[tuple[Outcome, Suite | None]]:
+    def _fit_all(self) -> Iterator[tuple[ApplyOutcome, Suite | None]]:
         """Raises `BadFiles` after the last, with the mistakes of all."""
         problems = Problems()
         default_names = DefaultNames()
@@ -153,7 +153,7 @@ class Application:
             monitor = standing.file.choices.monitor
             if not standing.needs_fitting:
                 default_names.add_published(standing.file, standing.published_choices)
-                yield Outcome(monitor, standing.action, standing.version), None
+                yield ApplyOutcome(monitor, standing.action, standing.version), None
                 continue
             self._report(f"Fitting {next(numbers):,} of {total:,}: {monitor}")
             with problems.gathering():
@@ -161,7 +161,7 @@ class Application:
         problems.add(default_names.problems())
         problems.require_none()
 
-    def _fit(self, standing: _Standing, default_names: DefaultNames) -> tuple[Outcome, Suite]:
+    def _fit(self, standing: _Standing, default_names: DefaultNames) -> tuple[ApplyOutcome, Suite]:
         file = standing.file
         version = standing.version + 1
         suite, notes, names = fit_file(file, version, self._kept_baseline(standing))
@@ -170,7 +170,9 @@ class Application:
             publish.require_fit_to_publish(suite, standing.origin)
         published = standing.published.document if standing.published else None
         differences = describe_version(self._archive, published, suite)
-        return Outcome(file.choices.monitor, standing.action, version, differences, notes), suite
+        return ApplyOutcome(
+            file.choices.monitor, standing.action, version, differences, notes
+        ), suite
 
     def _kept_baseline(self, standing: _Standing) -> KeptBaseline | None:
         is_replaced = standing.origin.reference and not standing.origin.is_accepted

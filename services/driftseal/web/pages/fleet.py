@@ -50,7 +50,7 @@ class Axis:
     def at(self, cell: float) -> datetime:
         return self.start + cell * self.cell
 
-    def outlines(self, spans: Sequence[fleet.Span]) -> dict[report.State, str]:
+    def outlines(self, spans: Sequence[fleet.StatusSpan]) -> dict[report.State, str]:
         """For each state, an SVG path over its cells."""
         paths: defaultdict[report.State, str] = defaultdict(str)
         first = 0
@@ -62,7 +62,7 @@ class Axis:
             first += length
         return paths
 
-    def _ranks(self, spans: Sequence[fleet.Span]) -> list[int]:
+    def _ranks(self, spans: Sequence[fleet.StatusSpan]) -> list[int]:
         """A cell shows its worst window, unless a revision covers all of the cell."""
         ranks = [0] * self.cells
         for span in spans:

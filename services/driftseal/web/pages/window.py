@@ -19,7 +19,7 @@ from driftseal.web.pages.rendering import render
 router = APIRouter()
 
 
-class WindowQuery(BaseModel):
+class WindowPageQuery(BaseModel):
     """A window by its sequence, or else the worst in a span of time."""
 
     window: Number | None = None
@@ -29,7 +29,7 @@ class WindowQuery(BaseModel):
 
 @router.get("/windows/{monitor:path}")
 def window_page(
-    request: Request, site: Site, who: Who, monitor: str, query: Annotated[WindowQuery, Query()]
+    request: Request, site: Site, who: Who, monitor: str, query: Annotated[WindowPageQuery, Query()]
 ) -> Response:
     if not (monitor.isprintable() and who.may("read", monitor)):
         raise NotFound("there is no such monitor")
