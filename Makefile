@@ -9,8 +9,9 @@ demo: .venv/runtime
 quick: .venv/development
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m quick
 
+# Many tests wait for a window or a server, so two cores keep three workers busy.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/development
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from typing import Any
 
 from driftseal_client.rows.values import COLLECTIONS
 
-SAMPLING_INTERVAL = 127  # a prime, so that it keeps in step with few patterns of traffic
+SAMPLING_INTERVAL = 31  # a prime, so that it keeps in step with few patterns of traffic
 
 _USUAL_BYTES = 200
 _DEEPEST = 4

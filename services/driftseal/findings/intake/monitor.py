@@ -114,19 +114,25 @@ class LockedMonitor:
         rules = judged_by.window if judged_by else None
         if not (judged_by and rules) or rules.clock == "event":
             return False
-        if rules.clock == "wall":  # nothing else ends one between its boundaries
+        if rules.clock == "wall":
             end = to_instant(window.end)
-            return window_start(end, rules.length) != end
+            is_short = window_start(end, rules.length) != end
+            return is_short and self._stopped_after(judged_by) is not None
         # A run may have any length, so only the time of a later version shows it.
         if judged_by.version >= (self.row["policy_version"] or 0):
             return False
+        stopped_at = self._stopped_after(judged_by)
+        return stopped_at is not None and stopped_at < window.end
+
+    def _stopped_after(self, policy: Policy) -> datetime | None:
+        """When the first later version that stops the monitor was signed."""
         versions = self._archive.policy_versions(self.name)
-        for version in sorted(each for each in versions if each > judged_by.version):
+        for version in sorted(each for each in versions if each > policy.version):
             with suppress(BadEvidence):
                 published = self._archive.policy_version(self.name, version).document
                 if published.policy.stopped:
-                    return published.issued_at < window.end
-        return False
+                    return published.issued_at
+        return None
 
     def _stop(self, stopped: Stop) -> None:
         """A pause leaves the cases that people may be working on."""
