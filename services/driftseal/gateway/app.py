@@ -134,7 +134,7 @@ def create_app(relay: Relay, rate: int) -> FastAPI:
 def _batch_schema(row: dict[str, Any]) -> dict[str, Any]:
     """With its parts written in place, since references would point outside it."""
     schema = NumberedBatch.model_json_schema()
-    heartbeat = schema.pop("$defs")["Heartbeat"]
+    heartbeat = schema.pop("$defs")["PostedHeartbeat"]
     schema["properties"]["heartbeat"] = {"anyOf": [heartbeat, {"type": "null"}]}
     schema["properties"]["rows"]["items"] = {"anyOf": [row, {"type": "null"}]}
     schema["properties"]["rows"]["maxItems"] = limits.ROWS
