@@ -1,6 +1,7 @@
 """What tests need of the machine that they run on."""
 
 import os
+import secrets
 import socket
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "driftseal-tests"
+_PORTS_GIVEN = set()
 SHARED = ROOT.parent / "shared"
 NO_PUBLIC_DATA = "there is no ../shared folder"
 
@@ -28,8 +30,17 @@ def shared(path):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """From below the range that the system gives out, so that no other server gets it meanwhile."""
+    while True:
+        port = 10_000 + secrets.randbelow(20_000)
+        if port in _PORTS_GIVEN:
+            continue
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            continue
+        _PORTS_GIVEN.add(port)
+        return port
 
 
 def is_listening(port):
