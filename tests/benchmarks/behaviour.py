@@ -3,9 +3,12 @@
 python -m tests.benchmarks.behaviour [BASELINES]
 """
 
+import math
 import sys
 from collections import Counter
 from itertools import count
+
+from scipy.stats import norm
 
 from driftseal import fit, read_llm
 from tests.support.calls import TOOLS, anthropic_message, calls
@@ -43,9 +46,17 @@ def measure(baselines, changed_windows, ordinary_windows, spread=0.8):
     return shares
 
 
+def best_power(spread, alpha=0.01):
+    """For shorter answers: a two-sided test that knows the law of lengths, and has all of alpha."""
+    answers = sum(call.outcome == "answer" for call in calls(100_000)) / 100_000
+    error = spread * math.sqrt(1 / (answers * BASELINE) + 1 / (answers * WINDOW))
+    return norm.cdf(-math.log(0.7) / error - norm.isf(alpha / 2))
+
+
 if __name__ == "__main__":
     baselines = int(sys.argv[1]) if len(sys.argv) > 1 else 50
     for spread in (0.8, 1.2):
         print(f"Lengths with a sigma of {spread}, on {baselines} baselines:")
         for name, share in measure(baselines, 4, 10, spread).items():
             print(f"  {name}: {share:.1%}")
+        print(f"  answers 30% shorter, by an oracle: {best_power(spread):.1%}")

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from driftseal.gateway.otlp.spans import INFERENCE_EVENT
+from driftseal_client.llm.tools import digest_of
 from tests.support import otlp
 from tests.support.calls import MARKER, Call, calls, openai_chat
 from tests.support.gateway import files_holding, gateway_of, refusals, token, written
@@ -54,6 +55,7 @@ def test_a_call_becomes_a_row_and_all_else_is_dropped(site, collector, encode, c
     publish_route(site)
     call = Call("tool_call", "search")
     more = {"gen_ai.response.time_to_first_chunk": 0.25, "user.email": MARKER}
+    more |= {"gen_ai.tool.definitions": [{"name": "search"}]}
     more |= {"gen_ai.usage.cache_read.input_tokens": 64, "gen_ai.usage.reasoning.output_tokens": 8}
     export = traces(
         [
@@ -106,7 +108,7 @@ def test_other_conventions_and_failures_are_read(site, collector, encode):
     rows = list(map(behaviour, written(site)))
     outcomes = ["tool_call", "refusal", "cut_off", "answer", "answer", "error"]
     assert [row["outcome"] for row in rows] == outcomes
-    assert (rows[0]["tools"], rows[0]["sampling"]) == ("search", "top_p=0.5")
+    assert (rows[0]["tools"], rows[0]["sampling"]) == (digest_of("search"), "top_p=0.5")
     assert [row.get("json") for row in rows[3:5]] == ["broken", None]
     assert "model" not in rows[5]
 
@@ -122,7 +124,7 @@ def test_inference_events_go_only_to_a_monitor_that_asks_for_logs(site, collecto
     export = otlp.logs([(INFERENCE_EVENT, attributes), ("gen_ai.user.message", attributes)])
     assert collector.post("/v1/logs", **encode(export)).status_code == 200
     (row,) = written(site)
-    assert (row["monitor"], behaviour(row)["tools"]) == ("support/events", "search")
+    assert (row["monitor"], behaviour(row)["tools"]) == ("support/events", digest_of("search"))
 
 
 @ENCODINGS

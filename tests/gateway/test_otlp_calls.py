@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from driftseal_client.llm.tools import digest_of
 from tests.gateway.test_otlp import ENCODINGS, TRACES, bearer, behaviour, partial_success
 from tests.support.calls import MARKER, Call, openai_chat
 from tests.support.gateway import files_holding, gateway_of, refusals, written
@@ -49,18 +50,22 @@ def test_the_models_own_json_is_no_providers_response(site, send):
 
 def test_only_the_name_of_an_offered_tool_is_kept(site, send):
     definition = {"type": "function", "name": "lookup", "description": "Finds an order."}
+    cut_lists = [
+        {"gen_ai.tool.definitions": json.dumps([definition])[:-9]},
+        {"gen_ai.tool.definitions": json.dumps([definition | {"description": "x" * 2**21}])},
+    ]
     offers = [
         {"gen_ai.tool.definitions": [definition]},
         {"gen_ai.tool.definitions": json.dumps([definition])},
-        {"gen_ai.tool.definitions": json.dumps([definition])[:-9]},
-        {"gen_ai.tool.definitions": json.dumps([definition | {"description": "x" * 2**21}])},
         {"llm.tools.0.tool.json_schema": json.dumps({"function": definition})},
         {"llm.request.functions.0.name": "lookup"},
         {"llm.invocation_parameters": json.dumps({"tools": [definition]})},
     ]
     made = [genai_attributes(Call("tool_call", name)) for name in ("lookup", MARKER)]
-    rows = send([call | offer for offer in offers for call in made])
-    assert [row["tools"] for row in rows] == ["lookup", "(not offered)"] * len(offers)
+    rows = send([call | offer for offer in offers + cut_lists for call in made])
+    expected = ["lookup", "(not offered)"] * len(offers)
+    expected += ["lookup", digest_of(MARKER)] * len(cut_lists)  # it may be among the rest
+    assert [row["tools"] for row in rows] == expected
     assert not files_holding(site, MARKER.encode())
 
 

@@ -16,19 +16,24 @@ import openai
 KEY = os.environ.get("MODEL_KEY", "none")
 MESSAGES = [{"role": "user", "content": "MARKER in a prompt"}]
 REQUEST = {"model": "helper", "messages": MESSAGES, "max_tokens": 24}
+SCHEMA = {"type": "object", "properties": {}}
+OPENAI_REQUEST = REQUEST | {
+    "tools": [{"type": "function", "function": {"name": "search", "parameters": SCHEMA}}]
+}
+ANTHROPIC_REQUEST = REQUEST | {"tools": [{"name": "search", "input_schema": SCHEMA}]}
 
 
 def call_openai(url, count, observe):
     completions = openai.OpenAI(base_url=url, api_key=KEY, max_retries=0).chat.completions
-    streamed = REQUEST | {"stream": True, "stream_options": {"include_usage": True}}
+    streamed = OPENAI_REQUEST | {"stream": True, "stream_options": {"include_usage": True}}
     for number in range(count):
         try:
             if number % 2:
                 list(observe(completions.create(**streamed), streamed))
             else:
-                observe(completions.create(**REQUEST), REQUEST)
+                observe(completions.create(**OPENAI_REQUEST), OPENAI_REQUEST)
         except openai.APIStatusError as error:
-            observe(error, REQUEST)
+            observe(error, OPENAI_REQUEST)
 
 
 def call_anthropic(url, count, observe):
@@ -37,29 +42,29 @@ def call_anthropic(url, count, observe):
 
     def create(**more):
         try:
-            return messages.create(**REQUEST, **more)
+            return messages.create(**ANTHROPIC_REQUEST, **more)
         except anthropic.APIStatusError as error:
-            observe(error, REQUEST)
+            observe(error, ANTHROPIC_REQUEST)
             raise
 
     def whole():
-        assert observe(create(), REQUEST).content
+        assert observe(create(), ANTHROPIC_REQUEST).content
 
     def events():
-        assert list(observe(create(stream=True), REQUEST))
+        assert list(observe(create(stream=True), ANTHROPIC_REQUEST))
 
     def text():
-        with observe(messages.stream(**REQUEST), REQUEST) as stream:
+        with observe(messages.stream(**ANTHROPIC_REQUEST), ANTHROPIC_REQUEST) as stream:
             assert "".join(stream.text_stream).startswith("MARKER")
 
     def final():
-        with observe(messages.stream(**REQUEST), REQUEST) as stream:
+        with observe(messages.stream(**ANTHROPIC_REQUEST), ANTHROPIC_REQUEST) as stream:
             assert stream.get_final_message().stop_reason
 
     async def text_async():
         async with (
             anthropic.AsyncAnthropic(**options) as client,
-            observe(client.messages.stream(**REQUEST), REQUEST) as stream,
+            observe(client.messages.stream(**ANTHROPIC_REQUEST), ANTHROPIC_REQUEST) as stream,
         ):
             assert "".join([part async for part in stream.text_stream]).startswith("MARKER")
 

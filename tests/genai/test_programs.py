@@ -76,6 +76,15 @@ def test_an_unchanged_app_under_opentelemetry(stack, served, sdk, environment):
     assert_reaches_a_case(stack, made, row_id=hashed_id if environment == "openinference" else str)
 
 
+def test_spans_without_content_say_what_they_do_not_show(stack, served):
+    url, _ = served
+    stack.run_app("openai", url, COUNT, instrumented_in="genai")
+    rows = stack.rows(COUNT)
+    unseen = {row["categorical.llm.outcome"]: row["categorical.llm.unseen"] for row in rows}
+    assert (unseen["answer"], unseen["tool_call"]) == ("refusal", "refusal,tools")
+    assert "cut_off" in stack.case_of("behaviour")["features"]
+
+
 def test_an_unchanged_app_behind_litellm(stack, served, tmp_path):
     url, made = served
     litellm = installed("litellm/bin/litellm", "LiteLLM")

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from botocore.config import Config
-from scipy.stats import mannwhitneyu
+from scipy.stats import norm, permutation_test, rankdata
 
 from driftseal import fit, read_llm
-from driftseal.detectors.mann_whitney import mann_whitney_p_value
+from driftseal.detectors.normal_scores import normal_scores_p_value
 from tests.benchmarks import behaviour as benchmark
 from tests.producer.test_producer import on_the_wire
 from tests.support import calls as forms
@@ -49,14 +49,15 @@ def baseline():
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_outcome_tool_tokens_and_model(form):
+    request = {"modelId": "helper-1", "tools": [{"name": "search"}]}
     for outcome in ("answer", "tool_call", "cut_off", *FORMS[form]):
         tool = "search" if outcome == "tool_call" else None
         response = form(Call(outcome, tool))
-        row = read(response, {"modelId": "helper-1"})
+        row = read(response, request)
         assert (row["outcome"], row.get("tools"), row["model"]) == (outcome, tool, "helper-1")
         assert (row["input_tokens"], row["output_tokens"]) == (120, 40)
         assert (row["label"] == "__ABSTAINED__") == (outcome in FORMS[form])
-        assert read(json.dumps(response), {"modelId": "helper-1"}) == row
+        assert read(json.dumps(response), request) == row
         assert MARKER not in repr(row)
 
 
@@ -129,12 +130,11 @@ def answer_of_responses(*output, **more):
         ({"done": True, "done_reason": "length", "response": "x"}, "cut_off", None),
         ({"stop": True, "stop_type": "limit", "content": "x"}, "cut_off", None),
         ({"generated_text": "x", "details": {"finish_reason": "length"}}, "cut_off", None),
-        (openai_chat(Call("tool_call", f"{MARKER} in a sentence")), "tool_call", "(unnamed)"),
         ({"unknown": "form"}, None, None),
     ],
 )
 def test_other_providers_words_for_an_outcome(response, outcome, tools):
-    row = read(response)
+    row = read(response, {"tools": [{"name": "f"}]})
     assert (row.get("outcome"), row.get("tools")) == (outcome, tools)
 
 
@@ -158,6 +158,9 @@ def test_json_is_parsed_only_where_it_was_asked_for(form, asked):
 def test_botocores_converse_and_its_stream_are_observed(site):
     call = Call("tool_call", "search")
     request = {"modelId": "helper-1", "messages": [], "inferenceConfig": {"topP": 0.5}}
+    request["toolConfig"] = {
+        "tools": [{"toolSpec": {"name": "search", "inputSchema": {"json": {}}}}]
+    }
     policy = fit(table(100)).policy
     with model_server(lambda: call) as url, site.producer(MONITOR, policy) as producer:
         client = botocore.session.get_session().create_client(
@@ -310,10 +313,20 @@ def test_any_order_and_any_file_give_the_same_report(baseline, tmp_path):
     assert len({json.dumps(baseline.check(each).result("behaviour")) for each in tables}) == 1
 
 
-def test_the_rank_test_is_scipys():
+@pytest.mark.parametrize("shift", [0, 1, 1.5])
+def test_the_rank_test_agrees_with_permutations(shift):
     random = np.random.default_rng(0)
-    for shift in (0, 1, 3):
-        reference = np.sort(random.poisson(20, 500)).astype(float)
-        live = np.sort(random.poisson(20 + shift, 80)).astype(float)
-        expected = mannwhitneyu(reference, live, method="asymptotic").pvalue
-        assert mann_whitney_p_value(reference, live) == pytest.approx(expected, rel=1e-9)
+    reference = random.poisson(20, 300).astype(float)
+    live = random.poisson(20 + shift, 60).astype(float)
+    scores = norm.ppf(rankdata([*reference, *live]) / 361)
+    samples = (scores[:300], scores[300:])
+    permuted = permutation_test(
+        samples, lambda _, second, axis: second.sum(axis), n_resamples=20_000, rng=random
+    )
+    assert normal_scores_p_value(reference, live) == pytest.approx(permuted.pvalue, rel=0.15)
+
+
+def test_the_checks_of_a_route_stay_within_alpha_and_behaviour_has_most_of_it(baseline):
+    policy = baseline.policy
+    assert policy.behaviour.alpha == 0.0095
+    assert policy.output.revisions.alpha == pytest.approx(0.1 * 0.0005)

@@ -56,7 +56,7 @@ def genai_attributes(call):
     prompt = [{"role": "user", "parts": [{"type": "text", "content": f"{MARKER} " * 100}]}]
     return {
         "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": "openai",
+        "gen_ai.provider.name": "anthropic",
         "gen_ai.request.model": "helper",
         "gen_ai.request.temperature": 0.5,
         "gen_ai.request.max_tokens": 1_024,

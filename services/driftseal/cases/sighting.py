@@ -137,7 +137,7 @@ def _gap_faults(result: Result) -> list[Fault]:
     for reason in result.reasons:
         if isinstance(reason, NoRows):
             faults.append(Fault(VOLUME, reason.code, 1.0, 0.0))
-        elif not reason.is_waiting and not result.absent_features:
+        elif not reason.is_expected and not result.absent_features:
             faults.append(Fault("", reason.code, 1.0, 0.0))
     return faults
 

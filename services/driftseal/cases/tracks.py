@@ -7,6 +7,7 @@ from pydantic import AwareDatetime
 
 from driftseal.cases.budget import Budget
 from driftseal.checks.result import Result
+from driftseal.checks.statement import are_blind_spots
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.contracts.time import to_instant
 from driftseal.contracts.windows import Shape, WindowId
@@ -75,7 +76,8 @@ def gaps_among(results: Sequence[Result]) -> set[tuple[str, str]]:
 
 def _is_gap(result: Result, uncovered: set[str]) -> bool:
     """Whether the result is UNKNOWN for a reason of its own, which a person must look into."""
-    if result.finding_status != "UNKNOWN" or result.is_waiting:
+    is_expected = result.reasons and all(reason.is_expected for reason in result.reasons)
+    if result.finding_status != "UNKNOWN" or is_expected:
         return False
     return not _is_due_to_coverage(result, uncovered)
 
@@ -92,7 +94,7 @@ def _is_due_to_coverage(result: Result, uncovered: set[str]) -> bool:
 def _move(track: Track, window: WindowId, result: Result, is_gap: bool, budget: Budget) -> Track:
     if result.finding_features:
         track = _after_finding(track, window, result, budget)
-    elif result.finding_status == "NO_FINDING":
+    elif result.finding_status == "NO_FINDING" or are_blind_spots(result.reasons):
         return _after_clean_window(track, window, budget)
     if track.condition == "drifting":  # not knowing never mutes drift that was seen
         return track

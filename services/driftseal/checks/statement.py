@@ -26,6 +26,8 @@ class Statement(Figures):
     """Whether a result with this reason is an ERROR. Otherwise it is INSUFFICIENT_DATA."""
     is_waiting: ClassVar[bool] = False
     """Whether it is expected, and passes by itself. A result that only waits opens no case."""
+    is_blind_spot: ClassVar[bool] = False
+    """Whether even the baseline could not show it. It opens no case, and keeps none open."""
     is_shortage: ClassVar[bool] = False
     """Whether more rows would end it."""
     covers_every_feature: ClassVar[bool] = False
@@ -37,6 +39,10 @@ class Statement(Figures):
         if code in _BY_CODE:
             raise TypeError(f"{cls.__name__} needs a code of its own")
         _BY_CODE[code] = cls
+
+    @property
+    def is_expected(self) -> bool:
+        return self.is_waiting or self.is_blind_spot
 
     def sentence(self) -> str:
         """For a code that only a later release knows, the code itself in words."""
@@ -59,6 +65,11 @@ def dump_statement(statement: Statement) -> dict[str, Any]:
 
 AnyStatement = Annotated[Statement, BeforeValidator(_parse), PlainSerializer(dump_statement)]
 """The type of a field that holds a statement of any subclass."""
+
+
+def are_blind_spots(reasons: list[Statement]) -> bool:
+    """Whether a result with these reasons has measured all that its monitor ever can."""
+    return bool(reasons) and all(reason.is_blind_spot for reason in reasons)
 
 
 def joined(statements: list[Statement]) -> str:

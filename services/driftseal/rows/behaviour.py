@@ -1,10 +1,15 @@
 """The features that hold an LLM's behaviour. They travel and are stored as any others are."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftseal.rows import layout
 from driftseal.rows.layout import NOTHING, Layout
 from driftseal_client.llm.behaviour import CATEGORICAL, NUMERIC, PREFIX, SAMPLING
+from driftseal_client.llm.tools import joined_names
 
 LAYOUT = replace(NOTHING, numeric=NUMERIC, categorical=CATEGORICAL)
 # Stored columns that come from the response, so they cannot explain it. Even the prompt's tokens
@@ -22,6 +27,18 @@ LOGPROBS = "logprobs"
 
 def is_feature(name: str) -> bool:
     return name in NUMERIC or name in CATEGORICAL
+
+
+def respelt_tools(tools: pa.ChunkedArray, spellings: Mapping[str, str]) -> pa.ChunkedArray:
+    """The column of tools, with some names or digests replaced."""
+    if not spellings:
+        return tools
+    distinct = tools.drop_null().unique()
+    respelt = [
+        joined_names(spellings.get(name, name) for name in names.split(","))
+        for names in distinct.to_pylist()
+    ]
+    return pc.take(pa.array(respelt, pa.string()), pc.index_in(tools, distinct))
 
 
 def without_behaviour(features: Layout) -> Layout:

@@ -5,6 +5,7 @@ from itertools import product
 
 import pyarrow.compute as pc
 
+from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import BadInput
 from driftseal.rows import behaviour
 from driftseal.rows.frame import Frame
@@ -16,6 +17,7 @@ from driftseal_client.llm.behaviour import CATEGORICAL, MODEL, NUMERIC, OUTCOME,
 
 _LEAST_SHARE_WITH_LOGPROBS = 0.1
 _LEAST_SHARE_OF_DISTINCT_IDS = 0.5
+_WEIGHT_OF_LABELS = 0.1
 # The field that holds a provider's answer, and a count that comes with it.
 _RAW_RESPONSES = (
     ("choices", "usage.completion_tokens"),
@@ -57,6 +59,19 @@ def llm_features(frames: list[Frame], taken: Collection[str], time: str | None) 
         features.numeric += [name for name in NUMERIC if _is_kept(name, frames, taken)]
         features.categorical += [name for name in CATEGORICAL if _is_kept(name, frames, taken)]
     return features
+
+
+def alpha_weights(checks: Collection[str], columns: Columns) -> dict[str, float]:
+    """By check, where 1 is an equal share.
+
+    An LLM's labels only repeat outcomes that the behaviour check tests more sharply, so that
+    check takes most of their share.
+    """
+    weights = dict.fromkeys(checks, 1.0)
+    repeats_outcomes = columns.output == behaviour.LABEL and not columns.score
+    if "behaviour" in checks and "output" in checks and repeats_outcomes:
+        weights |= {"output": _WEIGHT_OF_LABELS, "behaviour": 2 - _WEIGHT_OF_LABELS}
+    return weights
 
 
 def _refuse_raw_responses(frame: Frame, excluded: Collection[str]) -> None:

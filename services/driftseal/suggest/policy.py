@@ -26,7 +26,7 @@ from driftseal.rows.layout import Layout
 from driftseal.rows.reference import number_windows, reference_rows
 from driftseal.rows.times import zone_of
 from driftseal.suggest import history
-from driftseal.suggest.behaviour import has_behaviour, llm_features
+from driftseal.suggest.behaviour import alpha_weights, has_behaviour, llm_features
 from driftseal.suggest.columns import find_columns
 from driftseal.suggest.embeddings import NamedColumns, NamedEmbeddings
 from driftseal.suggest.kinds import ColumnKind
@@ -159,8 +159,8 @@ def suggest(frames: list[Frame], options: Options) -> Suggestion:
         "alarm": _alarm_section(draft, alpha),
         "severity": _severity_section(draft),
     }
-    for name in checks:
-        content[name] = CHECKS[name].load().suggest(draft)
+    for name, weight in alpha_weights(checks, columns).items():
+        content[name] = CHECKS[name].load().suggest(replace(draft, alpha=draft.alpha * weight))
     return Suggestion(Policy.parse(content), draft.reasons, _left_out(found), draft.notes)
 
 

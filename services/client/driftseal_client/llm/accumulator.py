@@ -32,7 +32,7 @@ class Accumulator:
     def read_request(self, request: Any) -> None:
         self.request.read(request)
         self.behaviour.wants_json = self.request.wants_json
-        self.behaviour.note_offered(self.request.tools)
+        self.behaviour.tools.note_offered(self.request.tools)
 
     @property
     def requested_model(self) -> str | None:

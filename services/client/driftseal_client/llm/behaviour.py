@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-import re
 from collections import defaultdict
 from typing import Any
 
 from driftseal_client.limits import TEXT_BYTES
+from driftseal_client.llm.tools import ToolCalls, joined_names
 
 PREFIX = "llm"
 OUTCOME = "llm.outcome"
@@ -15,6 +15,7 @@ JSON = "llm.json"  # "parsed" or "broken", where the request asked for JSON
 MODEL = "llm.model"
 MODEL_SOURCE = "llm.model_source"  # "request", where the response named no model
 SAMPLING = "llm.sampling"
+UNSEEN = "llm.unseen"  # the facts that the record of this call does not show, with commas
 INPUT_TOKENS = "llm.input_tokens"  # with the cached ones
 CACHED_TOKENS = "llm.cached_tokens"
 OUTPUT_TOKENS = "llm.output_tokens"  # with those of reasoning
@@ -22,13 +23,16 @@ REASONING_TOKENS = "llm.reasoning_tokens"
 LATENCY = "llm.latency"  # in seconds
 FIRST_TOKEN = "llm.first_token"
 
-CATEGORICAL = (OUTCOME, TOOLS, JSON, MODEL, MODEL_SOURCE, SAMPLING)
+CATEGORICAL = (OUTCOME, TOOLS, JSON, MODEL, MODEL_SOURCE, SAMPLING, UNSEEN)
 NUMERIC = (INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS, REASONING_TOKENS, LATENCY, FIRST_TOKEN)
 
 # A response that shows several of these has the first.
 OUTCOMES = ("error", "filtered", "refusal", "cut_off", "interrupted", "tool_call", "answer")
 FROM_REQUEST = "request"
-NOT_OFFERED = "(not offered)"
+# The facts that may be unseen: how a served response can end, and two more.
+ENDINGS = ("refusal", "filtered", "cut_off", "tool_call")
+BROKEN_JSON = "broken_json"
+TOOL_NAMES = "tools"
 
 _FINISH_REASONS = {
     "error": (
@@ -66,10 +70,6 @@ _OUTCOME_OF_REASON = {
     for outcome, reasons in _FINISH_REASONS.items()
     for reason in (outcome, *reasons)
 }
-# The model writes a tool's name, so anything that could be a sentence is not kept.
-_TOOL_NAME = re.compile(r"[\w.:/-]{1,64}", re.ASCII)
-_ODD_TOOL = "(unnamed)"
-_LONGEST_TOOLS = 256
 _LONGEST_JSON = 16 * 2**20
 _LARGEST_COUNT = 2**53
 
@@ -81,13 +81,13 @@ class Behaviour:
         self.id: str | None = None
         self.outcomes: set[str] = set()
         self.numbers: dict[str, float] = {}
+        self.tools = ToolCalls()
+        self.unseen: set[str] = set()
         self.wants_json = False
+        self.shows_text = True
         self.has_output = False
         self.has_finished = False
         self._is_paused = False
-        self._offered: set[str] | None = None
-        self._asked_tools: set[str] = set()
-        self._providers_tools: set[str] = set()  # which it runs or names, so they exist
         self._texts: defaultdict[Any, list[str]] = defaultdict(list)  # by choice, only for JSON
         self._characters = 0
 
@@ -106,22 +106,12 @@ class Behaviour:
         self.has_finished = True
         self._is_paused |= word == "pauseturn"
 
-    def note_offered(self, tools: set[str] | None) -> None:
-        """Once a request has listed its tools, no other name that the model writes is kept."""
-        if self._offered is not None:
-            self._offered.update(tools or ())
-        elif tools is not None:
-            self._offered = set(tools)
-
     def note_tool(self, name: Any, *, ends_turn: bool = True, is_built_in: bool = False) -> None:
         """A tool that the provider runs itself does not end the turn: an answer follows."""
         self.has_output = True
         if ends_turn:
             self.outcomes.add("tool_call")
-        if name:
-            is_a_name = isinstance(name, str) and _TOOL_NAME.fullmatch(name)
-            tools = self._asked_tools if ends_turn and not is_built_in else self._providers_tools
-            tools.add(name if is_a_name else _ODD_TOOL)
+        self.tools.note_called(name, is_providers=is_built_in or not ends_turn)
 
     def note_tokens(self, feature: str, *parts: Any) -> None:
         """The sum of the parts, if the first is a count."""
@@ -158,27 +148,28 @@ class Behaviour:
         """A request may use an alias, so its model only stands in for that of a response."""
         outcome = self.outcome
         stands_in = not model and requested_model and outcome in ("answer", "tool_call", "cut_off")
+        tools = self.tools.feature()
+        unseen = set(self.unseen)
+        if outcome == "tool_call" and not tools:
+            unseen.add(TOOL_NAMES)
+        json_state = None
+        if self.wants_json and outcome in ("answer", "cut_off") and not self._is_paused:
+            json_state = self._json_state()
+            if not json_state:
+                unseen.add(BROKEN_JSON)
         return {
             OUTCOME: outcome,
-            TOOLS: self._tool_names(),
-            JSON: self._json_state() if outcome in ("answer", "cut_off") else None,
+            TOOLS: tools,
+            JSON: json_state,
+            UNSEEN: joined_names(unseen) if outcome in (*ENDINGS, "answer") else None,
             MODEL: requested_model if stands_in else model,
             MODEL_SOURCE: FROM_REQUEST if stands_in else None,
             SAMPLING: sampling,
             **self.numbers,
         }
 
-    def _tool_names(self) -> str | None:
-        asked = self._asked_tools
-        if self._offered is not None:
-            asked = {name if name in self._offered else NOT_OFFERED for name in asked}
-        names = ",".join(sorted(asked | self._providers_tools))
-        if len(names) > _LONGEST_TOOLS:
-            names = names[: names.rindex(",", 0, _LONGEST_TOOLS)]
-        return names or None
-
     def _json_state(self) -> str | None:
-        if not self.wants_json or self._is_paused or self._characters > _LONGEST_JSON:
+        if not self.shows_text or self._characters > _LONGEST_JSON:
             return None
         try:
             for parts in self._texts.values() or [[]]:

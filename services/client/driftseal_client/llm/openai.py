@@ -12,6 +12,7 @@ from driftseal_client.llm.behaviour import (
 )
 from driftseal_client.llm.fields import get, has
 from driftseal_client.llm.native import read_positions
+from driftseal_client.llm.tools import tool_names
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _CALLS_FOR_THE_CLIENT = (
@@ -133,6 +134,8 @@ def _read_ending(response: Any, into: Accumulator) -> None:
     for item in get(response, "output") or ():
         if str(get(item, "type")).endswith("_call"):
             _read_call(item, into)
+        if get(item, "type") == "mcp_list_tools":
+            behaviour.tools.note_offered(tool_names(get(item, "tools")), is_whole=False)
         if any(get(part, "type") == "refusal" for part in get(item, "content") or ()):
             behaviour.outcomes.add("refusal")
 

@@ -1,6 +1,6 @@
 """Judges a window's behaviour, and whether enough of its responses could be compared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +10,16 @@ from driftseal.checks.behaviour import suggestion
 from driftseal.checks.behaviour.comparison import Comparison
 from driftseal.checks.behaviour.marks import as_categories, example_scores
 from driftseal.checks.behaviour.policy import BehaviourPolicy
+from driftseal.checks.behaviour.profile import SHARES, fact_of
 from driftseal.checks.behaviour.result import (
     BehaviourResult,
     BindingCounts,
+    FactsNeverSeen,
+    FactsUnseen,
     ModelUnnamed,
     QuantitiesAbsent,
     label_of_strays,
+    series_of,
 )
 from driftseal.checks.behaviour.traffic import FAILURES, Traffic, responses_of
 from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
@@ -47,9 +51,9 @@ class BehaviourCheck(Check[BehaviourPolicy]):
             return {}
 
         def observer(other_folds: pa.Table) -> Observer:
-            usual = Traffic(other_folds, policy.bindings)
+            usual = Traffic(other_folds, policy)
             read = Comparison(policy, usual).read
-            return lambda rows: _observations(read(Traffic(rows, policy.bindings, usual)))
+            return lambda rows: _observations(read(Traffic(rows, policy, usual)))
 
         return calibrate(reference, policy.calibration, settings.window, observer)
 
@@ -57,14 +61,14 @@ class BehaviourCheck(Check[BehaviourPolicy]):
         self, settings: CheckSettings[BehaviourPolicy], reference: pa.Table, prepared: Arrays
     ) -> None:
         self._policy = settings.section
-        self._reference = Traffic(reference, self._policy.bindings)
+        self._reference = Traffic(reference, self._policy)
         self._comparison = Comparison(self._policy, self._reference)
         zone = settings.window.zone if settings.window else None
         self._ordinary = OrdinaryWindows(prepared, zone)
 
     def measure(self, window: Window) -> BehaviourResult:
         rows = window.rows
-        live = Traffic(rows, self._policy.bindings, self._reference)
+        live = Traffic(rows, self._policy, self._reference)
         models = unapproved(live.unapproved, rows.num_rows)
         judgement = self._judge(rows, self._comparison.read(live), models)
         result = BehaviourResult(
@@ -80,14 +84,15 @@ class BehaviourCheck(Check[BehaviourPolicy]):
 
     def followed_columns(self, rows: pa.Table) -> FeatureColumns:
         """On a shared route only failures, since all else would follow the mix of bindings."""
-        responses = responses_of(rows)
+        responses = self._reference.tool_names.respelt(responses_of(rows))
         columns = {name: as_categories(responses, name) for name in FAILURES}
         if len(self._policy.bindings) > 1:
             return columns
         (reference,) = self._reference.profiles
         tools = sorted(reference.tools, key=lambda tool: (-reference.tools[tool], tool))
-        for name in (*reference.portions, *tools[:_FOLLOWED_TOOLS]):
-            columns[name] = as_categories(responses, name)
+        for name in (*SHARES, *tools[:_FOLLOWED_TOOLS]):
+            if reference.seen_share(fact_of(name)) >= self._policy.minimum_compared_share:
+                columns[name] = as_categories(responses, name)
         for name in self._policy.quantities:
             if name in _FOLLOWED_QUANTITIES:
                 columns[name] = responses[f"{PREFIX}.{name}"].fill_null(np.nan)
@@ -101,7 +106,7 @@ class BehaviourCheck(Check[BehaviourPolicy]):
             is_own = live.stray_rows(strays[label])
         elif label:
             is_own = live.places == self._policy.labels.index(label)
-        scores = np.where(is_own, example_scores(responses_of(rows), statement), np.nan)
+        scores = np.where(is_own, example_scores(live.responses, statement), np.nan)
         cause = Cause(feature=feature, rows=int(is_own.sum()), statement=statement)
         return cause.shown_by(rows, scores)
 
@@ -112,11 +117,11 @@ class BehaviourCheck(Check[BehaviourPolicy]):
         judgement = Judgement(certain | compared, self._ordinary.limits(rows), self._policy.alpha)
         for name, stats in certain.items():
             judgement.weigh(name, _APPROVAL, stats.signals[_APPROVAL], alpha=None)
-        tests = sum(len(stats.signals) for stats in compared.values())
-        for name, stats in compared.items():
-            for test, signal in stats.signals.items():
+        tested = [name for name, stats in compared.items() if stats.signals]
+        for name, share in _shares_of_alpha(tested).items():
+            for test, signal in compared[name].signals.items():
                 if signal.reaches_floor:
-                    judgement.weigh(name, test, signal, self._policy.alpha / tests)
+                    judgement.weigh(name, test, signal, self._policy.alpha * share)
         return judgement
 
     def _counts(self, live: Traffic) -> list[BindingCounts]:
@@ -142,7 +147,30 @@ class BehaviourCheck(Check[BehaviourPolicy]):
         if not compared or compared < policy.minimum_compared_share * responses:
             return [FewCompared(compared=compared, responses=responses)]
         absent = list(self._comparison.absent(live))
-        return [QuantitiesAbsent(features=absent)] if absent else []
+        reasons: list[Statement] = [QuantitiesAbsent(features=absent)] if absent else []
+        return [*reasons, *self._unseen(live)]
+
+    def _unseen(self, live: Traffic) -> Iterator[Statement]:
+        lost = set()
+        never_seen = set()
+        for at, profile in enumerate(live.profiles):
+            if profile.count < max(1, self._policy.minimum_live_responses):
+                continue
+            for fact, is_usual in self._comparison.unseen(at, profile).items():
+                facts = never_seen if is_usual else lost
+                facts.add(fact)
+        for kind, facts in ((FactsUnseen, lost), (FactsNeverSeen, never_seen)):
+            watched = sorted(facts.difference(self._policy.unwatched))
+            if watched:
+                yield kind(facts=watched)
+
+
+def _shares_of_alpha(features: Sequence[str]) -> dict[str, float]:
+    """Half for lengths: most changes of a model or a prompt move them, and often nothing else."""
+    lengths = [name for name in features if series_of(name) == "output_tokens"]
+    others = [name for name in features if name not in lengths]
+    groups = [group for group in (lengths, others) if group]
+    return {name: 1 / len(groups) / len(group) for group in groups for name in group}
 
 
 def _certain(statement: Statement) -> FeatureStats:

@@ -3,13 +3,14 @@
 import heapq
 from collections.abc import Iterator
 from functools import partial
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftseal.checks.behaviour.policy import BehaviourPolicy
+from driftseal.checks.behaviour.policy import BehaviourPolicy, Fact
+from driftseal.checks.behaviour.profile import SHARES, Portion, Profile
 from driftseal.checks.behaviour.result import (
-    BROKEN_JSON,
     STRAY_SETTINGS,
     THE_REST,
     QuantityChanged,
@@ -18,15 +19,18 @@ from driftseal.checks.behaviour.result import (
     feature_name,
     label_of_strays,
 )
-from driftseal.checks.behaviour.traffic import FAILURES, Portion, Profile, Traffic
+from driftseal.checks.behaviour.traffic import FAILURES, Traffic
 from driftseal.checks.features.feature import FeatureStats, Signal, both_ways, share_change
 from driftseal.checks.histogram import Histogram, Numbers
 from driftseal.detectors.js import js_distance, js_distance_of_shares
 from driftseal.detectors.ks import ks_test
-from driftseal.detectors.mann_whitney import mann_whitney_p_value
+from driftseal.detectors.normal_scores import normal_scores_p_value
 from driftseal.detectors.shares import change_p_value, rise_p_value
+from driftseal_client.llm.behaviour import BROKEN_JSON
 
 _MOST_TOOLS = 200
+_FEWEST_CALLS = 3  # on both sides together. Names that the model made up would only use up alpha.
+_SHIFT_SHARE = 0.8  # of a quantity's alpha. Counts and times mostly change by a factor.
 _TIMES = ("latency", "first_token")
 _NAMED_SETTINGS = 3
 _BAD_ENDINGS = ("refusal", "filtered", "cut_off", BROKEN_JSON)
@@ -71,16 +75,27 @@ class Comparison:
                 if is_expected and 3 * len(seen.observed) < self._policy.minimum_live_responses:
                     yield feature_name(name, self._labels[at])
 
+    def unseen(self, at: int, live: Profile) -> dict[str, bool]:
+        """Each fact that too few records show, and whether even the reference's lack it."""
+        reference = self._reference.profiles[at]
+        enough = self._policy.minimum_compared_share
+        unseen = {}
+        for fact in get_args(Fact):
+            before = reference.seen_share(fact, reference.proven | live.proven)
+            after = live.seen_share(fact, live.proven)
+            if min(before, after) < enough:
+                unseen[fact] = reference.seen_share(fact) < enough
+        return unseen
+
     def _of_binding(self, at: int, live: Profile) -> Iterator[tuple[str, FeatureStats | None]]:
         reference = self._reference.profiles[at]
         label = self._labels[at]
         calls = reference.tools + live.tools
-        tools = heapq.nsmallest(_MOST_TOOLS, calls, key=lambda tool: (-calls[tool], tool))
-        for series in (*reference.portions, *tools):
-            yield (
-                series,
-                self._share(series, label, reference.portion(series), live.portion(series)),
-            )
+        called = [tool for tool in calls if calls[tool] >= _FEWEST_CALLS]
+        tools = heapq.nsmallest(_MOST_TOOLS, called, key=lambda tool: (-calls[tool], tool))
+        for series in (*SHARES, *tools):
+            before = reference.portion(series, live.proven)
+            yield series, self._share(series, label, before, live.portion(series))
         for series, usual in self._quantities[at].items():
             yield series, self._quantity(series, label, usual, live.quantity(series))
 
@@ -154,7 +169,8 @@ class Comparison:
         if not len(before) or not len(after):
             return None
         distance, of_shape = ks_test(before, after)
-        p_value = min(1.0, 2 * of_shape, 2 * mann_whitney_p_value(before, after))
+        of_shift = normal_scores_p_value(before, after)
+        p_value = min(1.0, of_shift / _SHIFT_SHARE, of_shape / (1 - _SHIFT_SHARE))
         large = distance >= self._policy.minimum_effect
         if series in _TIMES:
             large = large and self._is_felt(before, after)

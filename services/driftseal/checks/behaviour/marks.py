@@ -6,19 +6,30 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.checks.approval import ModelNotApproved
+from driftseal.checks.behaviour.profile import fact_of
 from driftseal.checks.behaviour.result import (
-    BROKEN_JSON,
     THE_REST,
     TOOL,
     QuantityChanged,
     ResponseShareChanged,
 )
 from driftseal.checks.statement import Statement
-from driftseal_client.llm.behaviour import JSON, MODEL, OUTCOME, PREFIX, SAMPLING, TOOLS
+from driftseal_client.llm.behaviour import (
+    BROKEN_JSON,
+    JSON,
+    MODEL,
+    OUTCOME,
+    PREFIX,
+    SAMPLING,
+    TOOLS,
+    UNSEEN,
+)
 
 
 def as_categories(responses: pa.Table, series: str) -> pa.ChunkedArray:
-    return pc.if_else(_having(responses, series), series, THE_REST)
+    """A response whose record does not show it is missing."""
+    is_unseen = _lists(responses[UNSEEN], fact_of(series))
+    return pc.if_else(_having(responses, series), series, pc.if_else(is_unseen, None, THE_REST))
 
 
 def example_scores(responses: pa.Table, statement: Statement) -> NDArray[np.float64]:
@@ -40,10 +51,12 @@ def example_scores(responses: pa.Table, statement: Statement) -> NDArray[np.floa
 
 def _having(responses: pa.Table, series: str) -> pa.ChunkedArray:
     if series.startswith(TOOL):
-        enclosed = pc.binary_join_element_wise("", responses[TOOLS], "", ",")
-        having = pc.match_substring(enclosed, f",{series.removeprefix(TOOL)},")
-    elif series == BROKEN_JSON:
-        having = pc.equal(responses[JSON], "broken")
-    else:
-        having = pc.equal(responses[OUTCOME], series)
-    return having.fill_null(False)
+        return _lists(responses[TOOLS], series.removeprefix(TOOL))
+    if series == BROKEN_JSON:
+        return pc.equal(responses[JSON], "broken").fill_null(False)
+    return pc.equal(responses[OUTCOME], series).fill_null(False)
+
+
+def _lists(column: pa.ChunkedArray, item: str) -> pa.ChunkedArray:
+    enclosed = pc.binary_join_element_wise("", column, "", ",")
+    return pc.match_substring(enclosed, f",{item},").fill_null(False)

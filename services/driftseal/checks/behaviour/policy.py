@@ -12,11 +12,14 @@ from driftseal.contracts.section import Alpha, Count, Section, Share
 from driftseal.rows import behaviour
 from driftseal.rows.layout import Layout
 from driftseal_client.llm.behaviour import OUTCOME
+from driftseal_client.llm.tools import NAME_PATTERN
 
 MOST_BINDINGS = 100
 Quantity = Literal[
     "input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "latency", "first_token"
 ]
+Fact = Literal["refusal", "filtered", "cut_off", "tool_call", "tools", "broken_json"]
+ToolName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 
 
 class ApprovedModel(Section):
@@ -42,8 +45,12 @@ class BehaviourPolicy(CheckSection):
     """Each is compared only with its own reference rows. Any other model is a finding."""
     quantities: list[Quantity]
     """The numbers that are compared."""
+    tools: Annotated[list[ToolName], Field(max_length=1_000)] = []
+    """Names for the tools that no request listed, which are stored as digests."""
+    unwatched: list[Fact] = []
+    """Facts that the route's records do not show, and without which a window may be clean."""
     alpha: Alpha
-    """Shared equally among a window's tests: one for each outcome, tool and quantity."""
+    """Half is for the length of answers. Outcomes, tools and other quantities share the rest."""
     minimum_effect: Share
     """A smaller JS distance of a share, or KS distance of a quantity, is no finding."""
     minimum_time_ratio: Annotated[float, Field(ge=1)]

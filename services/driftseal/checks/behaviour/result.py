@@ -6,11 +6,13 @@ from driftseal.checks.approval import is_model_feature
 from driftseal.checks.features.result import FeatureSetResult
 from driftseal.checks.result import Movement
 from driftseal.checks.statement import Figures, Statement
+from driftseal.contracts.spelling import listed
 from driftseal.rows import layout
 from driftseal_client.llm import behaviour
+from driftseal_client.llm.behaviour import BROKEN_JSON
+from driftseal_client.llm.tools import NOT_OFFERED, is_digest
 
 TOOL = "tool:"
-BROKEN_JSON = "broken_json"
 STRAY_SETTINGS = "stray_settings"
 THE_REST = "the rest"  # the responses that a share leaves
 
@@ -23,6 +25,14 @@ _SHARES = {
     "cut_off": "responses are cut off at the token limit",
     "tool_call": "responses are tool calls",
     BROKEN_JSON: "answers that should be JSON do not parse",
+}
+_FACTS = {
+    "refusal": "refusals",
+    "filtered": "filtered responses",
+    "cut_off": "cut-offs",
+    "tool_call": "tool calls",
+    behaviour.TOOL_NAMES: "which tools are called",
+    BROKEN_JSON: "whether JSON parses",
 }
 # Each quantity's subject, its words for less and more, and its unit.
 _QUANTITIES = {
@@ -99,11 +109,14 @@ class ResponseShareChanged(Statement):
         if not self.series.startswith(TOOL):
             return f"{self.live:.1%} of {_SHARES[self.series]}, {against}."
         tool = self.series.removeprefix(TOOL)
-        if tool == behaviour.NOT_OFFERED:
+        if tool == NOT_OFFERED:
             return f"{self.live:.1%} of responses call a tool that was not offered, {against}."
+        sentence = f"{self.live:.1%} of responses call the tool {tool}, {against}."
         if not self.live:
-            return f"The tool {tool} is no longer called: in 0% of responses, {against}."
-        return f"{self.live:.1%} of responses call the tool {tool}, {against}."
+            sentence = f"The tool {tool} is no longer called: in 0% of responses, {against}."
+        if is_digest(tool):
+            sentence += " No request listed it. To see its name, list it under `behaviour.tools`."
+        return sentence
 
 
 class QuantityChanged(Statement):
@@ -144,6 +157,30 @@ class ModelUnnamed(Statement):
 
     def sentence(self) -> str:
         return f"{self.unnamed:,} of {self.responses:,} responses do not name their model"
+
+
+class FactsUnseen(Statement):
+    """The reference's records showed them, and the window's do not."""
+
+    code: str = "facts_unseen"
+    facts: list[str]
+
+    advice = (
+        "Export message content or call `observe_llm`, which shows OpenAI's refusals too. "
+        'To do without, set `behaviour.unwatched` in the policy, such as to ["refusal"].'
+    )
+
+    def sentence(self) -> str:
+        words = listed([_FACTS[fact] for fact in self.facts], len(_FACTS))
+        return f"the records of these calls do not show {words}"
+
+
+class FactsNeverSeen(FactsUnseen):
+    """The reference's records did not show them either, so nothing has broken."""
+
+    code: str = "facts_never_seen"
+
+    is_blind_spot = True
 
 
 class QuantitiesAbsent(Statement):

@@ -2,81 +2,46 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.checks.behaviour.policy import ApprovedModel
-from driftseal.checks.behaviour.result import BROKEN_JSON, TOOL
-from driftseal.checks.histogram import Numbers
+from driftseal.checks.behaviour.policy import ApprovedModel, BehaviourPolicy
+from driftseal.checks.behaviour.profile import Portion, Profile, value_counts
+from driftseal.checks.behaviour.tool_names import ToolNames
 from driftseal.contracts.names import MISSING
 from driftseal.rows import layout
 from driftseal_client.llm import behaviour
 from driftseal_client.llm.behaviour import (
+    ENDINGS,
     FROM_REQUEST,
-    JSON,
     MODEL,
     MODEL_SOURCE,
     OUTCOME,
     SAMPLING,
-    TOOLS,
 )
 
 # A call that fails seldom says which model it reached, so these belong to the whole route.
 FAILURES = ("error", "interrupted")
-_ENDINGS = ("refusal", "filtered", "cut_off", "tool_call")
-_SERVED = (*_ENDINGS, "answer")
+_SERVED = (*ENDINGS, "answer")
 _SHARE_NAMED_BY_REQUESTS = 0.05  # fewer are accidents, on a route whose responses name the model
-
-
-class Portion(NamedTuple):
-    having: int
-    total: int
-
-    @property
-    def share(self) -> float:
-        return self.having / self.total
-
-
-class Profile:
-    """The responses of one binding."""
-
-    def __init__(self, responses: pa.Table) -> None:
-        self.count = responses.num_rows
-        self._responses = responses
-        outcomes = _counts(responses[OUTCOME])
-        json = _counts(responses[JSON])
-        self.portions = {name: Portion(outcomes[name], self.count) for name in _ENDINGS}
-        self.portions[BROKEN_JSON] = Portion(json["broken"], json["broken"] + json["parsed"])
-        self.tools: Counter[str] = Counter()  # the responses that call each, by its series
-        for names, count in _counts(responses[TOOLS]).items():
-            self.tools.update({TOOL + name: count for name in names.split(",")})
-        self._is_answer = pc.equal(responses[OUTCOME], "answer").to_numpy()
-
-    def portion(self, series: str) -> Portion:
-        return self.portions.get(series) or Portion(self.tools[series], self.count)
-
-    def quantity(self, name: str) -> Numbers:
-        """A length is that of a whole answer, so that refusals and cut-offs are told only once."""
-        column = f"{behaviour.PREFIX}.{name}"
-        values = self._responses[column].to_numpy()
-        if column == behaviour.OUTPUT_TOKENS:
-            reasoning = self._responses[behaviour.REASONING_TOKENS].to_numpy()
-            values = (values - np.where(np.isfinite(reasoning), reasoning, 0))[self._is_answer]
-        return Numbers.of(np.where(values < 0, np.inf, values))
 
 
 class Traffic:
     """Each response is a failure, a stray, unapproved, unreadable, or in one binding's profile."""
 
     def __init__(
-        self, rows: pa.Table, bindings: Sequence[ApprovedModel], reference: "Traffic | None" = None
+        self, rows: pa.Table, policy: BehaviourPolicy, reference: "Traffic | None" = None
     ) -> None:
         """Without a `reference`, these rows are one."""
         responses = responses_of(rows)
+        self.tool_names: ToolNames = (
+            reference.tool_names if reference else ToolNames(responses, policy.tools)
+        )
+        responses = self.tool_names.respelt(responses)
+        bindings = policy.bindings
         approved = {binding.model for binding in bindings}
         self.trusts_requests: bool = (
             reference.trusts_requests if reference else relies_on_requests(responses)
@@ -84,13 +49,13 @@ class Traffic:
         self.unnamed = 0 if MISSING in approved else _count_unnamed(responses, self.trusts_requests)
         if not self.trusts_requests:
             responses = without_aliases(responses, approved)
-        outcomes = _counts(responses[OUTCOME])
+        outcomes = value_counts(responses[OUTCOME])
         self.failed = sum(outcomes[name] for name in FAILURES)
         self.served = sum(outcomes[name] for name in _SERVED)
         read = self.failed + self.served
         self.failures = {name: Portion(outcomes[name], read) for name in FAILURES}
 
-        models = _counts(responses[MODEL])
+        models = value_counts(responses[MODEL])
         self.unapproved = {model: models[model] for model in models.keys() - approved}
 
         served_rows = np.flatnonzero(_is_served(responses).to_numpy())
@@ -109,14 +74,14 @@ class Traffic:
         self.profiles = [
             Profile(responses.filter(self.places == at)) for at in range(len(bindings))
         ]
-        self._responses = responses
+        self.responses = responses
 
     def stray_rows(self, model: str) -> NDArray[np.bool_]:
         is_stray: NDArray[np.bool_] = self.rows_of_model[model] & (self.places < 0)
         return is_stray
 
     def profile_of(self, is_member: NDArray[np.bool_]) -> Profile:
-        return Profile(self._responses.filter(is_member))
+        return Profile(self.responses.filter(is_member))
 
 
 def responses_of(rows: pa.Table) -> pa.Table:
@@ -139,7 +104,7 @@ def served(responses: pa.Table) -> pa.Table:
 
 def relies_on_requests(responses: pa.Table) -> bool:
     """Whether it is usual for only the request to name the model."""
-    named_by_requests = _counts(responses[MODEL_SOURCE])[FROM_REQUEST]
+    named_by_requests = value_counts(responses[MODEL_SOURCE])[FROM_REQUEST]
     return bool(named_by_requests > _SHARE_NAMED_BY_REQUESTS * len(responses))
 
 
@@ -186,7 +151,7 @@ def _count_unnamed(responses: pa.Table, trusts_requests: bool) -> int:
     is_unnamed = responses[MODEL].is_null()
     if not trusts_requests:
         is_unnamed = pc.or_(is_unnamed, _is_named_by_request(responses))
-    outcomes = _counts(responses[OUTCOME].filter(is_unnamed))
+    outcomes = value_counts(responses[OUTCOME].filter(is_unnamed))
     return sum(outcomes[name] for name in _SERVED if name != "filtered")
 
 
@@ -196,8 +161,3 @@ def _is_named_by_request(responses: pa.Table) -> pa.ChunkedArray:
 
 def _is_served(responses: pa.Table) -> pa.ChunkedArray:
     return pc.is_in(responses[OUTCOME], pa.array(_SERVED))
-
-
-def _counts(column: pa.ChunkedArray) -> Counter[str]:
-    values, counts = pc.value_counts(column.drop_null()).flatten()
-    return Counter(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from driftseal.gateway.otlp.spans import OUTPUT_MESSAGES, TOOL_DEFINITIONS, Attributes
 from driftseal_client.llm import ResponseParser
 from driftseal_client.llm.behaviour import Behaviour, hashed_id
-from driftseal_client.llm.tools import tool_names
+from driftseal_client.llm.tools import ToolCalls, tool_names
 
 _CONTENT = (
     "gen_ai.input.",
@@ -35,12 +35,15 @@ _SPREAD = ("gen_ai.completion.", "llm.output_messages.")
 _SPREAD_TOOL = re.compile(
     r"\.(?:tool_calls\.\d+\.(?:tool_call\.function\.)?|function_call[._])name$"
 )
+_SPREAD_TEXT = re.compile(r"\.\d+\.(?:message\.)?content$")
 _SPREAD_DEFINITIONS = ("llm.tools.", "llm.request.functions.")
 # Within a message's text the quotes would be escaped.
 _FINISH_REASON = re.compile(r'"finish_reason": ?"([\w.-]{1,64})"')
 _MOST_CHOICES = 128
 _LONGEST_PARSED = 2**18  # characters of one attribute that holds JSON
 
+_PROVIDERS = ("gen_ai.provider.name", "gen_ai.system", "llm.system")
+_OPENAI = re.compile(r"openai|^azure$", re.IGNORECASE)
 _OPENAI_OBJECTS = ("chat.completion", "chat.completion.chunk", "text_completion", "response")
 # The keys that mark a response of Anthropic, Bedrock, Gemini (in two spellings) and Ollama.
 _ENVELOPES = (
@@ -58,13 +61,17 @@ def is_content(attribute: str) -> bool:
 
 def read_content(attributes: Attributes, wants_json: bool) -> Behaviour:
     behaviour = _read_whole_response(attributes, wants_json)
+    if behaviour is None:
+        behaviour = Behaviour()
+        if _has_refusal_field(attributes):
+            behaviour.unseen.add("refusal")
     behaviour.wants_json = wants_json
     if not behaviour.has_output:
         _read_messages(attributes.get(OUTPUT_MESSAGES), behaviour)
         _read_spread(attributes, behaviour)
-    behaviour.wants_json = wants_json and behaviour.has_output  # content is often not exported
-    if "tool_call" in behaviour.outcomes:
-        _read_definitions(attributes, behaviour)
+    behaviour.shows_text = behaviour.has_output  # content is often not exported
+    if behaviour.tools.called:
+        _read_definitions(attributes, behaviour.tools)
     return behaviour
 
 
@@ -90,21 +97,27 @@ def items(value: Any) -> list[Any]:
     return found if isinstance(found, list) else []
 
 
-def _read_whole_response(attributes: Attributes, wants_json: bool) -> Behaviour:
+def _read_whole_response(attributes: Attributes, wants_json: bool) -> Behaviour | None:
     """Only `output.value` shows a refusal in OpenInference, but the model may have written it."""
     value = attributes.get("output.value")
     response = structured(value)
     is_the_answer = value == attributes.get("llm.output_messages.0.message.content")
     if is_the_answer or not _has_envelope(response):
-        return Behaviour()
+        return None
     parser = ResponseParser({})
     behaviour = parser.behaviour
     behaviour.wants_json = wants_json
     parser.take(response)
     behaviour.outcomes.discard("error")
+    behaviour.tools.forget_offered()
     if behaviour.id:
         behaviour.id = hashed_id(behaviour.id)
     return behaviour
+
+
+def _has_refusal_field(attributes: Attributes) -> bool:
+    """OpenAI marks a refusal in a field of its own, which most instrumentations drop."""
+    return any(_OPENAI.search(str(attributes[key])) for key in _PROVIDERS if key in attributes)
 
 
 def _has_envelope(response: Any) -> bool:
@@ -142,15 +155,19 @@ def _read_spread(attributes: Attributes, behaviour: Behaviour) -> None:
             note_finish(value, behaviour)
         elif key.endswith(".refusal") and value:
             behaviour.outcomes.add("refusal")
+        elif _SPREAD_TEXT.search(key):
+            behaviour.note_text(value, key)
 
 
-def _read_definitions(attributes: Attributes, behaviour: Behaviour) -> None:
+def _read_definitions(attributes: Attributes, tools: ToolCalls) -> None:
     if TOOL_DEFINITIONS in attributes:
-        behaviour.note_offered(tool_names(_beginning(attributes[TOOL_DEFINITIONS])))
+        given = attributes[TOOL_DEFINITIONS]
+        whole = structured(given)
+        tools.note_offered(tool_names(whole or _beginning(given)), is_whole=whole is not None)
     for key, value in attributes.items():
         if key.startswith(_SPREAD_DEFINITIONS) and key.endswith((".name", ".json_schema")):
             definition = {"name": value} if key.endswith(".name") else _beginning(value)
-            behaviour.note_offered(tool_names([definition]))
+            tools.note_offered(tool_names([definition]))
 
 
 def _beginning(value: Any) -> Any:

@@ -146,13 +146,16 @@ def _has_ended(behaviour: Behaviour) -> bool:
 
 def _behaviour(attributes: Attributes, request: RequestSettings) -> Behaviour:
     behaviour = read_content(attributes, request.wants_json)
-    if "tool_call" in behaviour.outcomes:
-        behaviour.note_offered(request.tools)
+    behaviour.tools.note_offered(request.tools)
     behaviour.outcomes.add("answer")
     behaviour.note_id(attributes.get("gen_ai.response.id"))
     reasons = _first(attributes, _FINISH_REASONS)
     for reason in items(reasons) or [reasons]:
         note_finish(reason, behaviour)
+    if not behaviour.has_finished and "tool_call" not in behaviour.outcomes:
+        behaviour.unseen |= {"refusal", "filtered", "cut_off"}
+        if not behaviour.has_output:
+            behaviour.unseen |= {"tool_call", names.TOOL_NAMES}
     for feature, keys in _TOKENS.items():
         behaviour.note_tokens(feature, _first(attributes, keys))
     behaviour.note_seconds(names.FIRST_TOKEN, attributes.get("gen_ai.response.time_to_first_chunk"))

@@ -1,5 +1,6 @@
 """Recorded responses, as a reference table."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
@@ -12,10 +13,13 @@ from driftseal.rows.times import as_times
 from driftseal.rows.topk import as_topk
 from driftseal.rows.values import as_text
 from driftseal_client.llm import ResponseParser, declare
-from driftseal_client.llm.behaviour import CATEGORICAL, FIRST_TOKEN, LATENCY, NUMERIC
+from driftseal_client.llm.behaviour import CATEGORICAL, FIRST_TOKEN, LATENCY, NUMERIC, TOOLS
 from driftseal_client.llm.fields import get
+from driftseal_client.llm.tools import digest_of, is_name
 
 _BATCH = 1_000
+# A name that so many responses call is one of the route's tools, and no piece of one prompt.
+_CALLS_OF_A_REAL_TOOL = 10
 
 
 def read_llm(responses: Iterable[Any], request: Any = None, **binding: Any) -> pa.Table:
@@ -30,14 +34,16 @@ def read_llm(responses: Iterable[Any], request: Any = None, **binding: Any) -> p
     declared = declare(binding)
     observations = (_observation(item, declared, request) for item in responses)
     times = []
+    called: Counter[str] = Counter()
     batches = []  # Arrow holds the numbers in far less memory than lists do
     while True:
         batch = list(islice(observations, _BATCH))
         times += [observation["time"] for observation in batch]
+        called.update(name for observation in batch for name in observation["called"])
         batches.append(_as_table(batch))
         if len(batch) < _BATCH:
             break
-    table = pa.concat_tables(batches)
+    table = _with_common_tools_named(pa.concat_tables(batches), called)
     if any(times):
         table = table.append_column("time", as_times(times, "time"))
     return table
@@ -57,7 +63,14 @@ def _observation(item: Any, declared: Mapping[str, str], default_request: Any) -
     for key, feature in (("latency", LATENCY), ("first_token", FIRST_TOKEN)):
         if type(record.get(key)) in (int, float):
             observation["features"][feature] = record[key]
-    return observation
+    return observation | {"called": parser.behaviour.tools.called}
+
+
+def _with_common_tools_named(table: pa.Table, called: Counter[str]) -> pa.Table:
+    common = [name for name, count in called.items() if count >= _CALLS_OF_A_REAL_TOOL]
+    names = {digest_of(name): name for name in sorted(common) if is_name(name)}
+    tools = behaviour.respelt_tools(table[TOOLS], names)
+    return table.set_column(table.schema.get_field_index(TOOLS), TOOLS, tools)
 
 
 def _as_table(observations: list[dict[str, Any]]) -> pa.Table:
