@@ -5,10 +5,13 @@ import math
 import socket
 import time
 import tracemalloc
+from collections import UserDict
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
 
+import driftseal
 from driftseal.contracts.avro import HEARTBEAT
 from driftseal.rows.values import as_numbers
 from driftseal_client import Producer
@@ -21,8 +24,17 @@ from tests.support.gateway import (
     windows_with_rows,
     written,
 )
+from tests.support.machine import eventually
 from tests.support.proxy import proxy
 from tests.support.samples import MONITOR, payments, policy
+
+
+class SlowFeatures(UserDict):
+    """Lets other threads run after `observe` has read the clock."""
+
+    def keys(self):
+        time.sleep(0)
+        return super().keys()
 
 
 @pytest.fixture
@@ -107,6 +119,25 @@ def test_the_first_batch_after_a_suspension_has_a_heartbeat(recorded):
     assert (heartbeat["count"], heartbeat["closing"]) == (2, False)
 
 
+def test_threads_that_observe_at_once_leave_no_row_behind_a_heartbeat(recorded):
+    producer, bodies = recorded
+
+    def serve():
+        for _ in range(3_000):
+            producer.observe(SlowFeatures(amount=1))
+
+    with ThreadPoolExecutor(3) as pool:
+        servers = [pool.submit(serve) for _ in range(3)]
+        while not all(server.done() for server in servers):
+            producer.suspend(0.01)
+    assert producer.flush() == (9_000, 9_000, 0)
+    vouched = 0
+    for batch in map(json.loads, bodies):
+        assert all(row["time"] >= vouched for row in batch["rows"])
+        vouched = batch["heartbeat"]["time"] if batch.get("heartbeat") else vouched
+    assert vouched
+
+
 def test_a_response_from_just_before_the_first_policy_is_in_the_first_window(site):
     site.publish(payments(200), live_policy(monitor="loads/the-checks"))
     with site.producer(MONITOR) as producer:
@@ -128,3 +159,24 @@ def test_what_a_stopped_monitor_turns_away_is_logged_and_not_delivered(site, cap
             producer.observe({"amount": 1})
     assert producer.counts == (1, 0, 1)
     assert "it is retired" in caplog.text
+
+
+@pytest.mark.parametrize("own", [{"numeric": ["amount"]}, {"policy": live_policy()}])
+def test_a_producer_with_its_own_features_learns_of_a_stop_from_the_store(site, caplog, own):
+    site.publish(payments(200), live_policy())
+    site.json("pause", MONITOR)
+    with site.producer(MONITOR, **own) as producer:
+        eventually(lambda: producer.observe({"amount": 1}) or producer.flush().dropped, 10)
+    assert "it is paused" in caplog.text
+
+
+def test_it_needs_no_store_and_says_nothing_of_one(site, caplog, tmp_path):
+    elsewhere = site.settings.model_copy(update={"home": tmp_path / "absent"})
+    for settings in (site.settings, elsewhere):
+        with driftseal.Producer(
+            MONITOR, numeric=["a"], settings=settings, log=site.log
+        ) as producer:
+            producer.observe({"a": 1})
+        assert producer.counts == (1, 1, 0)
+    assert not caplog.text
+    assert not elsewhere.home.exists()

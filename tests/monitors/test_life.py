@@ -161,19 +161,32 @@ def test_the_first_live_window_is_left_out_of_what_is_learned(repository):
     assert site.json("accept", MONITOR)["reference_rows"] == 600
 
 
-def test_a_job_that_raises_leaves_an_incomplete_run(repository):
+@pytest.mark.parametrize("names", [{}, {"numeric": ["amount"]}], ids=["following", "named"])
+def test_a_job_that_raises_leaves_an_incomplete_run(repository, names):
     repository.declare('schedule = "1d"\npolicy.window.producer_timeout = "2s"')
     repository.apply()
     site = repository.site
     with (
         gateway_of(site) as gateway,
         pytest.raises(ZeroDivisionError),
-        driftseal.Producer(MONITOR, **access(gateway)) as producer,
+        driftseal.Producer(MONITOR, **access(gateway), **names) as producer,
     ):
         for divisor in (1, 0):
             producer.observe({"amount": 1 / divisor})
     with site.threads("assembler"):
         assert completeness(windows_with_rows(site, 1)) == {"INCOMPLETE"}
+
+
+def test_a_job_that_outruns_its_buffer_waits_and_loses_nothing(repository):
+    repository.declare('schedule = "1d"')
+    repository.apply()
+    with (
+        gateway_of(repository.site) as gateway,
+        driftseal.Producer(MONITOR, **access(gateway), buffer_bytes=2**18) as job,
+    ):
+        for number in range(6_000):
+            job.observe({"amount": number})
+    assert job.counts == (6_000, 6_000, 0)
 
 
 def test_a_busy_learning_period_gives_whole_windows_from_all_of_it(repository, monkeypatch):

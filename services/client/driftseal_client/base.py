@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from time import time_ns
 from typing import Any, TypeVar, cast
 
 from driftseal_client import llm
@@ -13,10 +14,10 @@ from driftseal_client.declaration import Declaration
 from driftseal_client.errors import BadInput
 from driftseal_client.names import monitor_name, output_of
 from driftseal_client.rows.probabilities import class_probabilities
-from driftseal_client.rows.responses import with_extractor
+from driftseal_client.rows.responses import Response, with_extractor
 from driftseal_client.rows.times import as_instant
 from driftseal_client.rows.values import is_sequence, loaded
-from driftseal_client.sending.pipeline import CLOSING_SECONDS, POLICY_WAIT_SECONDS, SendPipeline
+from driftseal_client.sending.pipeline import CLOSING_SECONDS, SendPipeline
 from driftseal_client.sending.queue import ProducerCounts
 from driftseal_client.sending.sizes import SAMPLING_INTERVAL, oversize
 from driftseal_client.sending.transport import Transport
@@ -98,13 +99,17 @@ class BaseProducer:
 
         `time` is a datetime, text or an epoch number. By default it is now.
         """
-        event_time = None
+        given_time = None
         try:
             pipeline = self._pipeline
             if pipeline.sender is None:
                 pipeline.start()
-            if time is not None:
-                event_time = self._read_time(time)
+            if time is None:
+                event_time = time_ns() // 1_000
+            else:
+                given_time = self._read_time(time)
+                event_time = given_time
+                pipeline.queue.has_given_times = True
             size = _RESPONSE_BYTES
             # Arrays and lists are copied, because servers reuse their buffers.
             if embedding is not None:
@@ -123,12 +128,13 @@ class BaseProducer:
                 label = output_of(label, abstained, error)
             elif type(label) is list:
                 label = list(label)
-            declaration = pipeline.declaration
+            declared = pipeline.features
             if features is None:
                 features = {}
-            own = declaration.features.of(features) if declaration else dict(features)
+            own = declared.of(features) if declared else dict(features)
             # After the features, in the order of `rows.responses.FIELDS`.
-            row = (
+            response = (
+                event_time,
                 own,
                 label,
                 score,
@@ -141,16 +147,16 @@ class BaseProducer:
                 model_revision,
             )
             size += FEATURE_BYTES * len(own)
-            if declaration:
+            if declared:
                 # Measuring is slow, so it only samples until it has found a large value.
                 self._until_measured -= 1
                 if self._until_measured <= 0:
                     size += self._measure(*own.values(), label, score, id, trace_id, model_revision)
-                pipeline.queue.put(event_time, row, size)
+                pipeline.queue.put(response, size)
             else:
-                self._hold_response(now() if event_time is None else event_time, row, size)
+                self._hold_response(response, size)
         except Exception as problem:  # monitoring must never take a model server down
-            self._drop(problem, 1, event_time)
+            self._drop(problem, 1, given_time)
 
     def observe_llm(
         self,
@@ -210,8 +216,9 @@ class BaseProducer:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         is_clean_exit = isinstance(error, SystemExit) and not error.code
         if error is not None and not is_clean_exit:
-            self._pipeline.look_for_policy(POLICY_WAIT_SECONDS)
-            self._pipeline.note_failure()
+            self._pipeline.fail()
+        else:
+            self._pipeline.finish_job()
         self.close()
 
     def _measure(self, *values: Any) -> int:
@@ -221,11 +228,12 @@ class BaseProducer:
             self._until_measured = SAMPLING_INTERVAL
         return size
 
-    def _hold_response(self, event_time: int, row: tuple[Any, ...], size: int) -> None:
-        features, *fields = row
+    def _hold_response(self, response: Response, size: int) -> None:
+        event_time, features, *fields = response
 
         def queue_it(declaration: Declaration) -> None:
-            self._pipeline.queue.put(event_time, (declaration.features.of(features), *fields), size)
+            own = declaration.features.of(features)
+            self._pipeline.queue.put_held((event_time, own, *fields), size)
 
         # Until then it holds undeclared values too, and a prompt is far larger than a feature.
         held_size = size + _HELD_CALL_BYTES + oversize(features.values())

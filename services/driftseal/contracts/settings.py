@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from driftseal.contracts.errors import BadInput
 
 PREFIX = "DRIFTSEAL_"
+TRUST_FILE = "trust.json"
 FROM_FILE = "_FILE"
 
 
@@ -104,6 +105,14 @@ class Settings(EnvironmentSettings):
     @property
     def uses_object_store(self) -> bool:
         return "://" in (self.store or "")
+
+    @property
+    def has_trust(self) -> bool:
+        """Whether there are public keys to verify with. Asking makes no folder."""
+        try:
+            return (self.trust or self.home.expanduser() / TRUST_FILE).exists()
+        except OSError:  # a server may not be allowed into that folder
+            return False
 
     def in_home(self, name: str) -> Path:
         """A path in the home folder, which is made if it is absent."""

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 class LogTransport:
     linger_seconds = 0.2
     may_pause = True
+    reports_stops = False
 
     def __init__(
         self, monitor: str, settings: Settings, log: Log | None, defaults: Defaults
@@ -39,6 +40,7 @@ class LogTransport:
         self.monitor = monitor
         self.log = log or broker.connect(settings)
         self.default_columns = _default_columns(defaults)
+        self.can_read_policy = settings.has_trust
         self._settings = settings
         self._reader: PolicyReader | None = None
 

@@ -35,6 +35,8 @@ _NOTHING = Delivery(0, heartbeat=False)
 class GatewayTransport:
     linger_seconds = 1.0  # so that rows travel with the heartbeat that is due anyway
     may_pause = False
+    reports_stops = True
+    can_read_policy = True
 
     def __init__(
         self, monitor: str, url: str | Sequence[str], token: str, defaults: Defaults

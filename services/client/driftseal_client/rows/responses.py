@@ -24,6 +24,7 @@ FIELDS = (
 Response = tuple[Any, ...]  # its event time, its features, and then `FIELDS`
 
 _REMEMBERED_NAMES = 10_000
+_REMEMBERED_UNUSED = 32
 
 
 def placeholder(event_time: int) -> Response:
@@ -77,10 +78,15 @@ class DeclaredFeatures:
         self._plain_names = {
             name for name in self._names if all(path is None for _, path in self.given_by(name))
         }
+        # The latest names that gave nothing. The next response most likely has them too.
+        self._passed_over: list[Any] = []
 
     def of(self, features: Mapping[Any, Any]) -> dict[str, Any]:
         """A new dict. Of a text or an object it holds only the declared parts."""
         own = dict(features)
+        if self._passed_over:
+            for key in self._passed_over:
+                own.pop(key, None)
         if self._plain_names.issuperset(own):
             return own
         others = list(filterfalse(self._plain_names.__contains__, own))
@@ -89,6 +95,9 @@ class DeclaredFeatures:
             for name, path in self._given_by(key):
                 if name not in own:
                     own[name] = value if path is None else part_of(value, path)
+        unused = list(filterfalse(self._given_by, others))
+        if unused:
+            self._passed_over = [*unused, *self._passed_over][:_REMEMBERED_UNUSED]
         return own
 
     def are_plain(self, keys: set[str]) -> bool:

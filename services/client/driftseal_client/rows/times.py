@@ -18,6 +18,9 @@ NEVER_EPOCH_LENGTHS = (8, 14)  # as epoch times, these would be in 1970 or after
 MICROSECONDS = range(10**14, 10**17)  # the numbers that are read as microseconds: 1973 to 5138
 
 _DATE_LENGTHS = (6, 8, 10, 12, 14)  # from 202603 to 20260304103000
+# What `time.time()` gives from 2001 to 2030, which cannot be taken for a date's digits.
+_FIRST_PLAIN_SECOND = 1e9
+_LAST_PLAIN_SECOND = 1.9e9
 _YEAR = 365 * DAY
 _ISO = re.compile(r"(.{10}[T ]\d\d:\d\d(?::\d\d)?)(?:[.,](\d+))?(?:Z|([+-]\d\d):?(\d\d)?)?")
 
@@ -31,6 +34,8 @@ def as_instant(value: Any, other_texts: OtherTexts | None = None) -> int:
     """
     if type(value) is int and value in MICROSECONDS:
         return value
+    if type(value) is float and _FIRST_PLAIN_SECOND <= value < _LAST_PLAIN_SECOND:
+        return round(value * SECOND)
     instant = _from_text(value, other_texts) if isinstance(value, str) else _from_object(value)
     if instant is None or not EARLIEST <= instant <= LATEST:
         raise BadInput("time: it is missing, ambiguous or no date: write it like 2026-03-04T10:00Z")

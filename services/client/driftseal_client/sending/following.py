@@ -21,12 +21,17 @@ class PolicyFollower(threading.Thread):
         monitor: str,
         read: Callable[[], Declaration],
         on_look: Callable[[Declaration | None], None],
+        is_needed: bool,
     ) -> None:
-        """`on_look` gets the declaration after each look, or None if that failed."""
+        """`on_look` gets the declaration after each look, or None if that failed.
+
+        A producer that has its own features can do without, so then a failure is no problem.
+        """
         super().__init__(name=f"driftseal policy {monitor}", daemon=True)
         self._monitor = monitor
         self._read = read
         self._on_look = on_look
+        self._is_needed = is_needed
         self._has_found = False
         self._has_warned = False
         self._warnings = ThrottledLog(monitor)
@@ -40,7 +45,8 @@ class PolicyFollower(threading.Thread):
             looked = self._looked
             self._on_look(self._look())
             looked.set()
-            self._wake.wait(_FOLLOW_SECONDS if self._has_found else _SEARCH_SECONDS)
+            is_awaited = self._is_needed and not self._has_found
+            self._wake.wait(_SEARCH_SECONDS if is_awaited else _FOLLOW_SECONDS)
 
     def request_look(self) -> threading.Event:
         """Returns an event that is set when it has looked once more."""
@@ -59,7 +65,7 @@ class PolicyFollower(threading.Thread):
         except Exception as error:  # the model server goes on, whatever has failed
             if self._has_found:
                 self._warnings.warn("cannot look for a newer policy", error)
-            elif not self._has_warned:
+            elif self._is_needed and not self._has_warned:
                 self._has_warned = True
                 cause = error if isinstance(error, DriftsealError) else repr(error)
                 log.warning("monitor %s: waiting to read its policy: %s", self._monitor, cause)

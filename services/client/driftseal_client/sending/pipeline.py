@@ -26,7 +26,10 @@ _LOCK_PAUSE_SECONDS = 0.001
 
 
 class SendPipeline:
-    """Without a `declaration` it follows the published policy, and fills `backlog` until then."""
+    """Without a `declaration` it follows the published policy, and fills `backlog` until then.
+
+    With one, it reads that policy only to learn of a stop, or that it is a job.
+    """
 
     sender: Sender | None  # None in a forked child, until it observes
     _starting: threading.Lock
@@ -39,6 +42,9 @@ class SendPipeline:
         buffer_bytes: int,
     ) -> None:
         self.declaration = declaration
+        # The declaration's, held here because `observe` would pay for the property each time.
+        self.features = declaration.features if declaration else None
+        self._clock = declaration.clock if declaration else None
         self._follows_policy = declaration is None
         self._monitor = monitor
         self._transport = transport
@@ -56,9 +62,10 @@ class SendPipeline:
         with self._starting:
             if self.sender:
                 return
-            if self._follows_policy:
-                read = self._transport.open_policy_reader()
-                self._follower = PolicyFollower(self._monitor, read, self._follow)
+            transport = self._transport
+            watches_for_stops = transport.can_read_policy and not transport.reports_stops
+            if self._follows_policy or watches_for_stops:
+                self._follower = self._new_follower()
             self.sender = Sender(self._monitor, self._transport, self.queue, self.declaration)
             # A multiprocessing child ends without atexit's handlers, but runs these.
             finalize = loaded("multiprocessing.util", "Finalize")
@@ -71,7 +78,7 @@ class SendPipeline:
 
     def look_for_policy(self, timeout: float | None) -> None:
         """While no policy has been read, waits for one more look."""
-        _look_for_policies([self], timeout)
+        _await_looks([self.request_policy()], timeout)
 
     def request_policy(self) -> threading.Event | None:
         """Asks for a look, and returns its event. None if no policy is awaited."""
@@ -79,6 +86,19 @@ class SendPipeline:
         if self.sender and follower and self.declaration is None:
             return follower.request_look()
         return None
+
+    def request_clock(self) -> threading.Event | None:
+        """As `request_policy`, for a producer that does not know whether it is a job."""
+        if self._clock or not self.sender or self.queue.closed:
+            return None
+        if self._follower:
+            return self._follower.request_look()
+        if not self._transport.can_read_policy:
+            return None
+        self._follower = self._new_follower()
+        looked = self._follower.request_look()
+        self._follower.start()
+        return looked
 
     def run_deferred(self) -> None:
         with suppress(IndexError):  # another thread took the last
@@ -99,9 +119,17 @@ class SendPipeline:
         _close_together([self], timeout)
         return self.counts
 
+    def finish_job(self) -> None:
+        """A job's last rows may take longer to send than a server has to stop."""
+        if self.queue.is_for_job:
+            self.queue.await_drained()
+
+    def fail(self) -> None:
+        _fail_together([self])
+
     def note_failure(self) -> None:
         """A job that fails has not sent its whole run. A server that fails owes no more rows."""
-        if self.sender and self.declaration and self.declaration.clock == "run":
+        if self.sender and self.queue.is_for_job:
             self.sender.is_cut_short = True
 
     def begin_closing(self) -> None:
@@ -135,6 +163,7 @@ class SendPipeline:
         """In a forked child. The parent sends what was queued, and the child takes a new id."""
         # Leaked, since freeing an inherited client waits for threads that a fork leaves behind.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self.sender, self._follower)))
+        self._follower = None
         self._reset()
 
     def is_interrupted(self) -> bool:
@@ -147,19 +176,29 @@ class SendPipeline:
 
     def _reset(self) -> None:
         self.queue = Queue(self._buffer_bytes, self._transport.may_pause)
+        self.queue.is_for_job = self._clock == "run"
         self.backlog = Backlog(self.queue, self._buffer_bytes)
         # Calls from the garbage collector, which may run while its thread holds the queue's lock.
         self.deferred: deque[Callable[[], None]] = deque()
         self.sender = None
         self._starting = threading.Lock()
 
-    def _follow(self, declaration: Declaration | None) -> None:
-        if declaration is None:
+    def _new_follower(self) -> PolicyFollower:
+        read = self._transport.open_policy_reader()
+        return PolicyFollower(self._monitor, read, self._follow, self._follows_policy)
+
+    def _follow(self, published: Declaration | None) -> None:
+        if published is None or self.sender is None:
             self.backlog.drop_old()
-        elif self.sender and declaration != self.declaration:
-            self.sender.declaration = declaration
-            self.backlog.release(declaration)
-            self.declaration = declaration
+            return
+        self._clock = published.clock
+        self.queue.is_for_job = published.clock == "run"
+        self.sender.stopped = published.stopped
+        if self._follows_policy and published != self.declaration:
+            self.sender.declaration = published
+            self.backlog.release(published)
+            self.features = published.features
+            self.declaration = published
 
 
 class _Deadline:
@@ -176,19 +215,23 @@ class _Deadline:
         return max(0.0, self._end - time.monotonic())
 
 
-def _look_for_policies(pipelines: list[SendPipeline], timeout: float | None) -> None:
+def _await_looks(looks: list[threading.Event | None], timeout: float | None) -> None:
     deadline = _Deadline(timeout)
-    looks = [pipeline.request_policy() for pipeline in pipelines]
-    for looked in looks:
-        if looked:
-            looked.wait(deadline.seconds_left())
+    for looked in filter(None, looks):
+        looked.wait(deadline.seconds_left())
+
+
+def _fail_together(pipelines: list[SendPipeline]) -> None:
+    _await_looks([pipeline.request_clock() for pipeline in pipelines], POLICY_WAIT_SECONDS)
+    for pipeline in pipelines:
+        pipeline.note_failure()
 
 
 def _close_together(pipelines: list[SendPipeline], timeout: float | None) -> None:
     """All drain at once, so that many producers take no longer to close than one."""
     for pipeline in pipelines:
         pipeline.run_deferred()
-    _look_for_policies(pipelines, POLICY_WAIT_SECONDS)
+    _await_looks([pipeline.request_policy() for pipeline in pipelines], POLICY_WAIT_SECONDS)
     deadline = _Deadline(timeout)
     for pipeline in pipelines:
         pipeline.begin_closing()
@@ -205,8 +248,7 @@ def _close_open_pipelines() -> None:
 def _close_on_sigterm() -> bool:
     if any(pipeline.is_interrupted() for pipeline in list(_open_pipelines)):
         return False
-    for pipeline in list(_open_pipelines):
-        pipeline.note_failure()
+    _fail_together(list(_open_pipelines))
     _close_open_pipelines()
     return True
 

@@ -1,11 +1,13 @@
 """What the serving threads hand to the sender, which numbers it in this order."""
 
-import math
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
 from driftseal_client.clock import NEVER, SECOND, now
@@ -14,7 +16,9 @@ from driftseal_client.sending.numbering import Dropped
 
 CHUNK_ROWS = 5_000
 CHUNK_BYTES = 8 * 2**20
+_INBOX_BYTES = 2**16
 _STALLED_SECONDS = 1.0
+_JOB_PATIENCE_SECONDS = 30
 _YIELD_SECONDS = 0.001
 _ROOM_POLL_SECONDS = 0.05
 # A drop that ends its chunk is charged to its own window alone, but costs three requests. Only so
@@ -22,6 +26,8 @@ _ROOM_POLL_SECONDS = 0.05
 _SEPARATE_DROPS = 5
 _SEPARATE_DROPS_PERIOD = 5 * SECOND
 _PLACEHOLDER_BYTES = 100
+
+_time_of = itemgetter(0)
 
 
 class ProducerCounts(NamedTuple):
@@ -88,12 +94,21 @@ class BrokerHealth:
 
 
 class Queue:
-    """Holds about `capacity` bytes, and counts every response that it is given."""
+    """Holds about `capacity` bytes, and counts every response that it is given.
+
+    Single responses gather in a small inbox, so that a serving thread seldom needs the lock.
+    Whoever takes the lock empties the inbox first.
+    """
 
     def __init__(self, capacity: int, may_pause: bool) -> None:
         self._capacity = capacity
-        self._pause_above = capacity // 2 if may_pause else math.inf
+        self._pause_above = capacity // 2 if may_pause else sys.maxsize
         self._size = 0
+        self._inbox: list[Response] = []
+        self._inbox_size = 0  # threads may race on it, which only blurs an estimate
+        self._inbox_capacity = min(_INBOX_BYTES, capacity // 100)
+        self._drained_at = NEVER
+        self._settled_at = time.monotonic()
         self._chunks: deque[Chunk] = deque()
         self._filling: Chunk | None = None  # the last chunk, while it takes single responses
         self._separate_drops_at = deque([NEVER], _SEPARATE_DROPS)
@@ -105,44 +120,38 @@ class Queue:
         # The counts of responses at which a suspension was last asked for, and acknowledged.
         self._suspend_at: int | None = None
         self._suspended_at: int | None = None
+        self.has_given_times = False  # whether a caller has dated a response itself
+        self.is_for_job = False  # a job would rather wait than lose rows
         self.closed = False
         self.urgent = threading.Event()  # wakes the sender
         self.broker = BrokerHealth()
 
     # The serving side
 
-    def put(self, event_time: int | None, fields: tuple[Any, ...], size: int) -> None:
-        """Queues one response, or drops it if the queue is full or closed."""
+    def put(self, response: Response, size: int) -> None:
+        """Queues one response. It is dropped if the queue is full or closed."""
         if self._size > self._pause_above and self.broker.is_answering():
             # A tight loop would otherwise outrun the sender, and lose rows.
             time.sleep(_YIELD_SECONDS)
-        with self._lock:
-            if event_time is None:
-                # Stamped under the lock, so that no row is older than a heartbeat taken before it.
-                event_time = now()
-            if self._size >= self._capacity or self.closed:
-                self._drop(Dropped(1, event_time, event_time))
-                return
-            chunk = self._filling
-            if chunk is None:
-                chunk = Chunk([])
-                self._filling = chunk
-                self._chunks.append(chunk)
-            responses: list[Response] = chunk.content  # type: ignore[assignment]
-            responses.append((event_time,) + fields)  # noqa: RUF005 (twice as fast as unpacking)
-            chunk.size += size
-            self._size += size
-            self._observed += 1
-            if len(responses) == CHUNK_ROWS or chunk.size >= CHUNK_BYTES:
-                self._filling = None
-                self.urgent.set()
+        self._inbox.append(response)
+        self._inbox_size += size
+        if self._inbox_size > self._inbox_capacity:
+            with self._lock:
+                if self.is_for_job:
+                    self._await_room(False)
+                self._empty_inbox()
+
+    def put_held(self, response: Response, size: int) -> None:
+        """As `put`, for one that has waited for the policy, and keeps its earlier time."""
+        with self._locked():
+            self._add([response], size)
 
     def put_table(self, cut: Callable[[int], list[tuple[Table, int]]], wait: bool) -> None:
         """A table is in memory already, so it is taken or dropped whole.
 
         `cut` gets the time for rows that have none, and returns the parts with their sizes.
         """
-        with self._lock:
+        with self._locked():
             has_room = self._await_room(wait)
             for part, size in cut(now()):
                 if has_room:
@@ -157,17 +166,17 @@ class Queue:
 
     def drop(self, count: int, earliest: int, latest: int) -> None:
         """Counts responses as lost to the windows of this span of event time."""
-        with self._lock:
+        with self._locked():
             self._drop(Dropped(count, earliest, latest))
 
     def drop_undated(self, count: int, dropped_at: int) -> None:
         """Counts as lost responses whose event time is not known. The sender estimates it."""
-        with self._lock:
+        with self._locked():
             self._drop(Dropped(count, dropped_at, dropped_at, is_dated=False))
 
     def skip(self, count: int) -> None:
         """Counts as dropped responses that no window is waiting for."""
-        with self._lock:
+        with self._locked():
             self._observed += count
             self._dropped += count
 
@@ -177,18 +186,23 @@ class Queue:
 
     @property
     def counts(self) -> ProducerCounts:
-        with self._lock:
+        with self._locked():
             return ProducerCounts(self._observed, self._delivered, self._dropped)
 
     def await_sent(self, timeout: float | None) -> None:
-        with self._lock:
+        with self._locked():
             target = self._observed
             self.urgent.set()
             self._progress.wait_for(lambda: self._delivered + self._dropped >= target, timeout)
 
+    def await_drained(self) -> None:
+        """Waits until all is sent, for as long as the broker takes more."""
+        while self.counts.waiting and self._is_draining():
+            self.await_sent(_STALLED_SECONDS)
+
     def suspend(self, timeout: float | None) -> None:
         """Waits until a closing heartbeat covers every response, or another one comes."""
-        with self._lock:
+        with self._locked():
             target = self._observed
             self._suspend_at = target
             self.urgent.set()
@@ -198,22 +212,71 @@ class Queue:
             )
 
     def close(self) -> None:
-        with self._lock:
+        with self._locked():
             self.closed = True
             self.urgent.set()
 
     def abandon(self) -> None:
         """Whatever the broker has not acknowledged by now counts as dropped."""
-        with self._lock:
+        with self._locked():
             self._dropped = self._observed - self._delivered
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with self._lock:
+            self._empty_inbox()
+            yield
+
+    def _empty_inbox(self) -> None:
+        responses = self._inbox.copy()
+        if not responses:
+            return
+        del self._inbox[: len(responses)]  # other threads may have added more
+        size = self._inbox_size
+        self._inbox_size = 0
+        # A thread may have read the clock before a heartbeat, which vouched for all earlier times.
+        if not self.has_given_times and min(map(_time_of, responses)) < self._drained_at:
+            responses = [(max(each[0], self._drained_at), *each[1:]) for each in responses]
+        self._add(responses, size)
+
+    def _add(self, responses: list[Response], size: int) -> None:
+        if self._size >= self._capacity or self.closed:
+            for event_time in map(_time_of, responses):
+                self._drop(Dropped(1, event_time, event_time))
+            return
+        self._observed += len(responses)
+        self._append(responses, size)
+
+    def _append(self, responses: list[Response], size: int) -> None:
+        chunk = self._filling
+        if chunk is None:
+            chunk = Chunk([])
+            self._filling = chunk
+            self._chunks.append(chunk)
+        content: list[Response] = chunk.content  # type: ignore[assignment]
+        room = CHUNK_ROWS - len(content)
+        content += responses[:room]
+        chunk.size += size
+        self._size += size
+        if len(content) == CHUNK_ROWS or chunk.size >= CHUNK_BYTES:
+            self._filling = None
+            self.urgent.set()
+        if len(responses) > room:
+            self._append(responses[room:], 0)
 
     def _await_room(self, even_if_broker_is_down: bool) -> bool:
         """Waits while the broker is making room. Returns whether there is some."""
         while self._size >= self._capacity and not self.closed:
-            if not even_if_broker_is_down and not self.broker.is_answering():
+            if not even_if_broker_is_down and not self._is_draining():
                 return False
+            self.urgent.set()
             self._progress.wait(_ROOM_POLL_SECONDS)
         return not self.closed
+
+    def _is_draining(self) -> bool:
+        if self.is_for_job:
+            return time.monotonic() - self._settled_at < _JOB_PATIENCE_SECONDS
+        return self.broker.is_answering()
 
     def _drop(self, dropped: Dropped) -> None:
         self._observed += dropped.count
@@ -237,38 +300,37 @@ class Queue:
     def _add_placeholder(self, chunk: Chunk, dropped: Dropped) -> None:
         """It counts as dropped when its chunk is settled, since it is never delivered."""
         responses: list[Response] = chunk.content  # type: ignore[assignment]
-        responses.append(placeholder(dropped.earliest if dropped.is_dated else responses[-1][0]))
-        chunk.size += _PLACEHOLDER_BYTES
-        self._size += _PLACEHOLDER_BYTES
-        if len(responses) == CHUNK_ROWS:
-            self._filling = None
-            self.urgent.set()
+        event_time = dropped.earliest if dropped.is_dated else responses[-1][0]
+        self._append([placeholder(event_time)], _PLACEHOLDER_BYTES)
 
     # The sender's side
 
     def take(self) -> Taken:
         """The oldest chunk, if there is one."""
-        with self._lock:
+        drained_at = now()  # before the inbox is emptied, so that it vouches for no row in there
+        with self._locked():
             chunk = self._chunks.popleft() if self._chunks else None
             if self._chunks:
                 return Taken(chunk, None, False)
             self._filling = None
             suspend_at = self._observed if self._suspend_at == self._observed else None
-            return Taken(chunk, now(), self.closed, suspend_at)
+            self._drained_at = drained_at
+            return Taken(chunk, drained_at, self.closed, suspend_at)
 
     def is_suspended(self, taken: Taken) -> bool:
         """Whether a closing heartbeat has said all that there is to say."""
         return taken.suspend_at is not None and taken.suspend_at == self._suspended_at
 
     def note_suspended(self, taken: Taken) -> None:
-        with self._lock:
+        with self._locked():
             self._suspended_at = taken.suspend_at
             self._progress.notify_all()
 
     def settle(self, size: int, delivered: int, dropped: int) -> None:
         """Frees a chunk's room, and counts what became of its responses."""
-        with self._lock:
+        with self._locked():
             self._size -= size
+            self._settled_at = time.monotonic()
             self._delivered += delivered
             # `abandon` may have counted them as dropped already.
             self._dropped = min(self._dropped + dropped, self._observed - self._delivered)

@@ -32,6 +32,7 @@ class Sender(threading.Thread):
         # In place of `join`: once a signal's exception has interrupted that, Python 3.11 takes the
         # thread for ended, and never waits for it again.
         self.finished = threading.Event()
+        self.stopped: str | None = None  # as the published policy says
         self.is_cut_short = False  # then no heartbeat closes it, as if its process were killed
         self._queue = queue
         self._linger_seconds = transport.linger_seconds
@@ -83,7 +84,7 @@ class Sender(threading.Thread):
         size = taken.chunk.size if taken.chunk else 0
         delivered = delivery.responses
         # They are sent all the same, so that the operator sees what was turned away.
-        stopped = delivery.stopped or self.declaration.stopped
+        stopped = delivery.stopped or self.stopped
         if stopped and delivered:
             self._warnings.warn(f"it is {stopped}, so its responses are dropped")
             delivered = 0

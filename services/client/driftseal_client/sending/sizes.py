@@ -9,6 +9,7 @@ from driftseal_client.rows.values import COLLECTIONS
 SAMPLING_INTERVAL = 31  # a prime, so that it keeps in step with few patterns of traffic
 
 _USUAL_BYTES = 200
+_SHORT_TEXT = 100
 _DEEPEST = 4
 _ALWAYS_SMALL = frozenset({float, int, bool, type(None)})
 _CONTAINERS = (dict, *COLLECTIONS)
@@ -16,8 +17,15 @@ _CONTAINERS = (dict, *COLLECTIONS)
 
 def oversize(values: Iterable[Any]) -> int:
     """The bytes of those values that are larger than usual."""
-    sizes = [_size(value) for value in values if type(value) not in _ALWAYS_SMALL]
-    return sum(size for size in sizes if size > _USUAL_BYTES)
+    total = 0
+    for value in values:
+        kind = type(value)
+        if kind in _ALWAYS_SMALL or (kind is str and len(value) < _SHORT_TEXT):
+            continue
+        size = _size(value)
+        if size > _USUAL_BYTES:
+            total += size
+    return total
 
 
 def _size(value: Any, depth: int = 0) -> int:

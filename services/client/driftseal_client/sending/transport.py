@@ -49,6 +49,10 @@ class Transport(Protocol):
     """How long responses gather before they are sent."""
     may_pause: bool
     """Whether `observe` may pause, to let the sender catch up."""
+    reports_stops: bool
+    """Whether each delivery says if the monitor is paused or retired."""
+    can_read_policy: bool
+    """False for a producer that has the broker's address, and no key to verify a policy with."""
 
     def open_channel(self, producer_id: str, health: BrokerHealth) -> Channel: ...
 

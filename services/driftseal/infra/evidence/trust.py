@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from securesystemslib.signer import Key
 
 from driftseal.contracts.errors import BadEvidence, BadInput, Unavailable
-from driftseal.contracts.settings import Settings
+from driftseal.contracts.settings import TRUST_FILE, Settings
 from driftseal.infra.evidence.allowlist import Allowlists, list_of
 from driftseal.infra.evidence.documents import Document, Role
 from driftseal.infra.evidence.store import Store
@@ -24,7 +24,7 @@ class _RevokedKey(NamedTuple):
 
 
 def trust_path(settings: Settings) -> Path:
-    return settings.trust or settings.in_home("trust.json")
+    return settings.trust or settings.in_home(TRUST_FILE)
 
 
 def _key(entry: KeyEntry) -> Key:

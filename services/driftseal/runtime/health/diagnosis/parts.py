@@ -10,7 +10,6 @@ from driftseal.findings.settings import FindingsSettings
 from driftseal.gateway.settings import GatewaySettings
 from driftseal.infra import broker
 from driftseal.infra.evidence import Archive
-from driftseal.infra.evidence.keys import trust_path
 from driftseal.runtime.health.diagnosis.problem import SetupProblem
 from driftseal.runtime.health.settings import HealthSettings
 from driftseal.runtime.logs import LogSettings
@@ -61,7 +60,7 @@ def _closest_setting(name: str, known: list[str]) -> str | None:
 
 def never_set_up(settings: Settings) -> SetupProblem | None:
     """A problem if the settings name only a home, and `init` has not run there."""
-    if settings.kafka or settings.database or trust_path(settings).exists():
+    if settings.kafka or settings.database or settings.has_trust:
         return None
     mend = "Run `driftseal up` or `driftseal init`, or set DRIFTSEAL_HOME to the services' folder."
     return SetupProblem("home", f"Nothing is set up in {settings.home}.", mend)
