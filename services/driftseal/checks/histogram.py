@@ -24,9 +24,14 @@ class Numbers(NamedTuple):
     @classmethod
     def of(cls, values: NDArray[np.float64]) -> Self:
         ordered = values.copy()
-        ordered.sort()  # finite values, then infinity, then NaN
+        ordered.sort()
+        return cls.of_ordered(ordered)
+
+    @classmethod
+    def of_ordered(cls, ordered: NDArray[np.float64]) -> Self:
+        """Sorting puts the finite values first, then infinity, then NaN."""
         finite, not_missing = ordered.searchsorted(_NOT_FINITE).tolist()
-        return cls(ordered[:finite], len(values) - not_missing, not_missing - finite)
+        return cls(ordered[:finite], len(ordered) - not_missing, not_missing - finite)
 
 
 class Histogram:

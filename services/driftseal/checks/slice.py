@@ -9,7 +9,8 @@ import numpy as np
 from driftseal.checks.statement import Figures
 from driftseal.contracts.spelling import category, shortened
 from driftseal.rows import layout
-from driftseal.rows.coded import CodedRows, Mask
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Mask
 
 _LONGEST_VALUE = 60
 

@@ -68,14 +68,17 @@ class CommonValues:
         self._values = values
         self._bounds = np.column_stack([lows, highs]).ravel()
 
-    def restore(self, live: NDArray[np.float64]) -> None:
-        """Snaps values to the common one within their tolerance, in place. `live` stays sorted."""
+    def restored(self, live: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The sorted values, each snapped to a common one that is within its tolerance."""
         if not len(self._values) or not len(live):
-            return
+            return live
         places = live.searchsorted(self._bounds)
         starts = places[::2]
         stops = places[1::2]
         first_differs = live.take(starts, mode="clip") != self._values
         last_differs = live[stops - 1] != self._values
-        for at in np.flatnonzero((first_differs | last_differs) & (stops > starts)).tolist():
-            live[starts[at] : stops[at]] = self._values[at]
+        moved = np.flatnonzero((first_differs | last_differs) & (stops > starts)).tolist()
+        snapped = live.copy() if moved else live
+        for at in moved:
+            snapped[starts[at] : stops[at]] = self._values[at]
+        return snapped

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.contracts.names import ABSTAINED, FAILED, INVALID, MISSING, OTHER
@@ -20,7 +20,21 @@ from driftseal.rows.written_numbers import NO_VALUE
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 _STANDARD_SPELLINGS = {ABSTAINED: "abstain", FAILED: "error"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
-_WITH_NULLS = pc.DictionaryEncodeOptions("encode")
+
+
+class Distinct(NamedTuple):
+    """A column's distinct values. __MISSING__ stands for null."""
+
+    values: list[str]
+    counts: list[int]
+    rows: NDArray[np.int32]  # which of them each row holds
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray) -> Self:
+        texts = one_chunk(column)
+        encoded = (texts.fill_null(MISSING) if texts.null_count else texts).dictionary_encode()
+        rows = encoded.indices.to_numpy()
+        return cls(encoded.dictionary.to_pylist(), np.bincount(rows).tolist(), rows)
 
 
 @dataclass(frozen=True)
@@ -49,17 +63,16 @@ class Vocabulary:
         self._loose = _unambiguous(list(map(_loose_form, values)) if ignore_spelling else [])
 
     def count(self, column: pa.ChunkedArray) -> ValueCounts:
-        """Counts the values. A word for no value, such as N/A, is missing unless it is listed."""
-        encoded = pc.dictionary_encode(one_chunk(column), options=_WITH_NULLS)
-        rows = encoded.indices.to_numpy()
+        return self.count_distinct(Distinct.of(column))
+
+    def count_distinct(self, distinct: Distinct) -> ValueCounts:
+        """A word for no value, such as N/A, is missing unless it is listed."""
         elsewhere = -1 if self.other is None else self.other
         listed = [0] * len(self.values)
         places = []
         unlisted: dict[str, int] = {}
         missing = invalid = respelled = 0
-        counts = np.bincount(rows).tolist()
-        for value, count in zip(encoded.dictionary.to_pylist(), counts, strict=True):
-            name = MISSING if value is None else value
+        for name, count in zip(distinct.values, distinct.counts, strict=True):
             at = None if name == INVALID else self._exact.get(name)
             if at is None and name not in (MISSING, INVALID):
                 name, at, is_respelled = self._look_up(name)
@@ -82,7 +95,7 @@ class Vocabulary:
             missing=missing,
             invalid=invalid,
             respelled=respelled,
-            rows=rows,
+            rows=distinct.rows,
             places=np.array(places, np.int64),
         )
 
@@ -90,6 +103,11 @@ class Vocabulary:
         """Each row's place in the vocabulary, or -1."""
         counts = self.count(column)
         return counts.places[counts.rows]
+
+    def place_of(self, value: str) -> int:
+        """Its place in the vocabulary, or -1."""
+        at = None if value in (MISSING, INVALID) else self._look_up(value)[1]
+        return self._exact.get(value, -1) if at is None else at
 
     def _look_up(self, value: str) -> tuple[str, int | None, bool]:
         """For a value that is not listed as it is: its name, its place, and if it is respelled."""

@@ -1,11 +1,10 @@
 """The series of categorical features and labels, on the whole window."""
 
 import numpy as np
-import pyarrow as pa
 
 from driftseal.checks.breaks.plan import CategoryPlan
 from driftseal.checks.breaks.series import Series, SeriesValues, angle
-from driftseal.checks.check import FeatureColumns
+from driftseal.rows.column import Column
 from driftseal.rows.vocabulary import ValueCounts
 
 
@@ -20,15 +19,9 @@ class CategorySeries:
             self.series.append(Series(plan.name, "missing"))
             self.series.append(Series(plan.name, "invalid"))
 
-    def count(self, columns: FeatureColumns, rows: int) -> list[ValueCounts]:
-        """A column that is absent is missing in every row."""
-        counted = []
-        for plan, vocabulary in zip(self.plans, self._vocabularies, strict=True):
-            column = columns.get(plan.name)
-            if column is None:
-                column = pa.chunked_array([pa.nulls(rows, pa.string())])
-            counted.append(vocabulary.count(column))
-        return counted
+    def count(self, columns: list[Column]) -> list[ValueCounts]:
+        pairs = zip(self._vocabularies, columns, strict=True)
+        return [vocabulary.count_distinct(column.distinct) for vocabulary, column in pairs]
 
     def summarise(self, counted: list[ValueCounts], rows: int) -> SeriesValues:
         counts: list[int] = []

@@ -75,7 +75,8 @@ class BreaksCheck(Check[BreaksPolicy]):
         reading = None
         summary = self._summaries.volume_alone(volume)
         if not shortage:
-            reading = self._summaries.read(window.rows, self._followed_columns(window.rows), volume)
+            columns = self._followed_columns(window.rows)
+            reading = self._summaries.read(window.coded, columns, volume)
             summary = reading.summary
 
         memory = Memory.of_table(unpack(recalled.series))

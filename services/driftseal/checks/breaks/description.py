@@ -11,6 +11,7 @@ from driftseal.checks.breaks.result import Broke
 from driftseal.checks.breaks.series import WHOLE, Floats, Series, Statistic
 from driftseal.checks.breaks.summaries import FEW_ROWS, Reading, Summaries
 from driftseal.checks.breaks.tracker import Moves
+from driftseal.rows.column import Places
 
 # A stuck feature also moves its level and its spread. The statistic that says most comes first.
 _TELLING: tuple[Statistic, ...] = (
@@ -64,8 +65,8 @@ class Description:
     def _of_feature(self, broken: list[int]) -> list[Break]:
         in_slices = [at for at in broken if self._summaries.in_slice[at]]
         in_whole = [at for at in broken if not self._summaries.in_slice[at]]
-        if in_slices and self._reading:
-            slices = BrokenSlices(self._summaries, self._reading, self._live - self._usual)
+        if in_slices and self._reading and self._reading.slices:
+            slices = BrokenSlices(self._summaries, self._reading.slices, self._live - self._usual)
             best = [self._most_telling(own)[0] for own in slices.at_fault(in_slices)]
             if not in_whole or self._explain_the_whole(slices, best, in_whole):
                 return [self._in_slice(slices, at) for at in best]
@@ -91,16 +92,18 @@ class Description:
     def _values(self, at: int) -> Floats:
         """The usable values of a series' feature, in its slice."""
         assert self._reading
-        values: Floats = self._reading.numbers.raw[self._summaries.features[at]]
+        values = self._reading.numbers[self._summaries.features.item(at)].numbers
         number = self._summaries.series[at].slice
         if number != WHOLE:
-            values = values[self._reading.members[number]]
+            values = values[self._summaries.rows_of_slice(self._reading, number)]
         usable: Floats = values[np.isfinite(values)]
         return usable
 
     def _quantile(self, at: int) -> float:
-        quantile = _QUANTILES[self._summaries.series[at].statistic]
-        return float(np.quantile(self._values(at), quantile, method="lower"))
+        values = self._values(at)
+        quantile = _QUANTILES.get(self._summaries.series[at].statistic, 0.5)
+        place = int(quantile * (len(values) - 1))
+        return np.partition(values, place).item(place)
 
     # In a slice
 
@@ -135,10 +138,12 @@ class Description:
 
     def _in_slice(self, slices: BrokenSlices, at: int) -> Break:
         series = self._summaries.series[at]
-        rows, share, own, whole = slices.figures(at)
+        _, share, own, whole = slices.figures(at)
+        assert self._reading
+        places = self._summaries.rows_of_slice(self._reading, series.slice)
         rest = max(1 - share, _TINY)
         if series.statistic == "constant":
-            live = recent = float(self._values(at).min())
+            live = recent = self._quantile(at)
             effect = 1.0
         elif series.statistic == "mean":
             move = self._move(at) / rest
@@ -147,11 +152,20 @@ class Description:
             effect = _distance(move)
         else:
             elsewhere = min(1.0, max(0.0, (whole - share * own) / rest))
-            live = own
+            live = self._share_in(places, at)
             recent = _share(math.asin(math.sqrt(elsewhere)) + self._usual.item(at))
             effect = abs(live - recent)
-        statement = self._statement(at, live, recent, int(rows))
+        statement = self._statement(at, live, recent, len(places))
         return Break(statement, round(effect * math.sqrt(share), 3), series.slice)
+
+    def _share_in(self, places: Places, at: int) -> float:
+        """Of all of a slice's rows, so that a person who counts them finds the same."""
+        assert self._reading
+        numbers = self._summaries.numbers.scale(self._reading.numbers, places)
+        moments = self._summaries.slices.moments(numbers, np.zeros((0, len(places)), bool))
+        is_outside = self._summaries.series[at].statistic == "outside"
+        shares = moments.outside if is_outside else moments.missing
+        return shares.item(self._summaries.features.item(at))
 
     # In the whole window
 
@@ -169,7 +183,7 @@ class Description:
             effect /= max(live, recent)
         elif statistic == "correlation":
             effect /= 2
-        rows = self._reading.numbers.raw.shape[1] if self._reading else 0
+        rows = self._reading.rows.count if self._reading else 0
         return Break(self._statement(at, live, recent, rows), round(min(1.0, effect), 3), WHOLE)
 
     def _in_own_units(self, at: int, value: float) -> float:
@@ -195,8 +209,10 @@ class Description:
             live=live if is_exact else _rounded(live),
             recent=_rounded(recent),
             other=other,
-            slice=[] if series.slice == WHOLE else self._summaries.slices.terms(series.slice),
+            slice=[] if series.slice == WHOLE else self._summaries.plan.slices[series.slice],
             rows=rows,
+            has_exceptions=series.statistic == "constant"
+            and bool((self._values(at) != live).any()),
             is_further=bool(self._is_further[at]),
         )
 

@@ -42,7 +42,7 @@ def _cause(found: Break, summaries: Summaries, reading: Reading | None, rows: pa
     scores = _scores(summaries, reading, broke.feature, broke)
     if found.slice != WHOLE:
         is_member = np.zeros(len(scores), np.bool_)
-        is_member[reading.members[found.slice]] = True
+        is_member[summaries.rows_of_slice(reading, found.slice)] = True
         scores = np.where(is_member, scores, np.nan)
     return cause.shown_by(rows, scores)
 
@@ -55,8 +55,8 @@ def _scores(summaries: Summaries, reading: Reading, feature: str, broke: Broke) 
             _shows_category(summaries, reading, number - len(summaries.plan.numbers), broke)
         )
 
-    raw = reading.numbers.raw[number]
-    scores: Floats = reading.numbers.scores[number]
+    raw = reading.numbers[number].numbers
+    scores = summaries.numbers.scores(raw, number)
     match broke.statistic:
         case "missing" | "missing_alone":
             return _only(np.isnan(scores))

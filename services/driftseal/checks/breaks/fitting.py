@@ -19,7 +19,7 @@ from driftseal.checks.breaks.result import Recollection
 from driftseal.checks.breaks.schedule import Schedule, Silence
 from driftseal.checks.breaks.series import NOISE_OF_A_SHARE, Counts, Floats, SeriesValues
 from driftseal.checks.breaks.slices import STATISTICS
-from driftseal.checks.breaks.summaries import Reading, Summaries
+from driftseal.checks.breaks.summaries import Reading, SampledSlices, Summaries
 from driftseal.checks.breaks.tracker import Tracker
 from driftseal.checks.calibration.history import FEWEST_WINDOWS, ReferenceHistory, evenly_spaced
 from driftseal.checks.check import Arrays, CheckSettings
@@ -27,6 +27,7 @@ from driftseal.contracts.canonical import sha256
 from driftseal.contracts.time import WEEK, to_datetime, window_end
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows
 from driftseal.rows.cut import window_starts
 
 _SAMPLES = 30
@@ -70,14 +71,13 @@ class _Fit:
             rows = rows.take(evenly_spaced(rows.num_rows, _MOST_ROWS))
         self._rows = rows
         columns = settings.followed_columns(rows)
-        inputs = [name for name in columns if layout.categorical(name) in rows.schema.names]
-        sliceable = {name: columns[name] for name in inputs if self._policy.slices}
+        sliced = CodedRows(rows) if self._policy.slices else None
         window_rows = np.median(self._history.sizes) if self._has_windows else rows.num_rows
-        plan = make_plan(columns, sliceable, settings.segments, float(window_rows))
+        plan = make_plan(columns, sliced, settings.segments, float(window_rows))
         self._summaries = Summaries(plan)
 
     def arrays(self) -> Arrays:
-        whole = self._read(self._rows, sent=0)
+        whole = self._read(self._rows, sent=0, most_sampled=_MOST_ROWS)
         noise = self._noise(whole)
         memory = Memory.blank(len(noise))
         # Roughness depends on how close rows are in time, which only windows show.
@@ -120,8 +120,9 @@ class _Fit:
             "cycles": profile.astype(np.float32) if profile.any() else profile[:0],
         }
 
-    def _read(self, rows: pa.Table, sent: int) -> Reading:
-        return self._summaries.read(rows, self._settings.followed_columns(rows), sent)
+    def _read(self, rows: pa.Table, sent: int, most_sampled: int = 0) -> Reading:
+        columns = self._settings.followed_columns(rows)
+        return self._summaries.read(CodedRows(rows), columns, sent, most_sampled)
 
     def _noise(self, whole: Reading) -> Floats:
         """Each series' standard error in one row, from samples of the baseline."""
@@ -144,19 +145,18 @@ class _Fit:
             1, 2 * noise[summaries.of_statistics("spread")]
         )
         noise[summaries.of_statistics("rows")] = 1
-        if whole.moments:
-            noise[summaries.in_slice] = self._noise_in_slices(whole).ravel()
+        if whole.slices:
+            noise[summaries.in_slice] = self._noise_in_slices(whole.slices).ravel()
         return noise
 
-    def _noise_in_slices(self, whole: Reading) -> Floats:
+    def _noise_in_slices(self, whole: SampledSlices) -> Floats:
         """A sample has too few of a slice's rows, so these come from the whole baseline."""
-        assert whole.moments
         variances = np.nan_to_num(whole.moments.variance).clip(0)
         noise = np.full((*variances[:-1].shape, len(STATISTICS)), NOISE_OF_A_SHARE)
         noise[..., STATISTICS.index("mean")] = np.sqrt(variances[:-1])
         # A value with the share p fills n rows by chance as a deviation of sqrt(-2 n ln p) does.
         for number, members in enumerate(whole.members):
-            commonest = commonest_shares(np.sort(whole.numbers.scores[:, members], axis=1))
+            commonest = commonest_shares(np.sort(whole.sample.scores[:, members], axis=1))
             surprise = -2 * np.log(np.nan_to_num(commonest, nan=1).clip(1e-3, 0.999))
             noise[number, :, STATISTICS.index("constant")] = np.pi / 2 / np.sqrt(surprise)
         return noise

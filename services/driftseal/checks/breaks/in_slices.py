@@ -7,7 +7,7 @@ import numpy as np
 
 from driftseal.checks.breaks.series import Floats, Statistic
 from driftseal.checks.breaks.slices import STATISTICS
-from driftseal.checks.breaks.summaries import Reading, Summaries
+from driftseal.checks.breaks.summaries import SampledSlices, Summaries
 
 _MOST_NAMED = 4
 _OWN_MOVE = 0.25  # shared rows explain less than this part of the move of a slice that is at fault
@@ -15,7 +15,7 @@ _TINY = 1e-9
 
 
 class SliceFigures(NamedTuple):
-    """Of one broken series. Shares are plain ones, and means are of scores."""
+    """Of one broken series, in the sample. Shares are plain ones, and means are of scores."""
 
     rows: float
     share: float  # of the window's rows
@@ -26,11 +26,10 @@ class SliceFigures(NamedTuple):
 class BrokenSlices:
     """Each is given as the place of a broken series."""
 
-    def __init__(self, summaries: Summaries, reading: Reading, moves: Floats) -> None:
-        assert reading.moments
+    def __init__(self, summaries: Summaries, sampled: SampledSlices, moves: Floats) -> None:
         self._summaries = summaries
-        self._members = reading.members
-        self._moments = reading.moments
+        self._members = sampled.members
+        self._moments = sampled.moments
         self._moves = moves
 
     def figures(self, at: int) -> SliceFigures:
@@ -90,10 +89,10 @@ class BrokenSlices:
         series = self._summaries.series
         rows = self._members[series[at].slice]
         other_rows = self._members[series[at_fault[0]].slice]
-        shared = len(np.intersect1d(rows, other_rows, assume_unique=True)) / len(rows)
+        shared = np.count_nonzero(rows & other_rows) / np.count_nonzero(rows)
         alike = [other for other in at_fault if series[other].statistic == series[at].statistic]
         if not alike:
-            return shared > 0
+            return bool(shared > 0)
         # A fault moves the whole window too, and so every other slice against the whole.
-        spread = max(shared, self.figures(alike[0]).share)
+        spread = max(float(shared), self.figures(alike[0]).share)
         return spread * self._strength(alike[0]) >= _OWN_MOVE * self._strength(at)

@@ -1,13 +1,12 @@
 """The series of numeric features, on the whole window."""
 
-from collections.abc import Callable
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from driftseal.checks.breaks.plan import LARGEST, NumberPlan
 from driftseal.checks.breaks.series import Counts, Floats, Series, SeriesValues, Statistic, angle
-from driftseal.checks.check import FeatureColumns
+from driftseal.rows.column import Column, Places
 
 FEWEST_VALUES = 8
 
@@ -25,17 +24,12 @@ _STATISTICS: tuple[Statistic, ...] = (
 _OF_VALUES = _STATISTICS.index("missing")  # those before it need usable values
 
 
-class Scaled:
-    """A window's numbers, with a row for each feature."""
+class Scaled(NamedTuple):
+    """Some of a window's numbers, with a row for each feature."""
 
-    def __init__(self, raw: Floats, to_scores: Callable[[Floats], Floats]) -> None:
-        self.raw = raw
-        self._to_scores = to_scores
-
-    @cached_property
-    def scores(self) -> Floats:
-        """In units from the baseline's centre, and NaN where there is no usable value."""
-        return self._to_scores(self.raw)
+    raw: Floats
+    scores: Floats
+    """In units from the baseline's centre, and NaN where there is no usable value."""
 
 
 class NumberSeries:
@@ -61,19 +55,22 @@ class NumberSeries:
         self._partners = np.array([_or_none(plan.partner) for plan in plans], np.intp)
         self.gap_partners = np.array([_or_none(plan.gap_partner) for plan in plans], np.intp)
 
-    def scale(self, columns: FeatureColumns, rows: int) -> Scaled:
-        """A column that is absent is missing in every row."""
-        raw = np.empty((len(self.plans), rows))
-        for at, plan in enumerate(self.plans):
-            raw[at] = columns[plan.name].to_numpy() if plan.name in columns else np.nan
-        return Scaled(raw, self._scores)
+    @property
+    def has_partners(self) -> bool:
+        return bool((self._partners >= 0).any())
 
-    def _scores(self, raw: Floats) -> Floats:
+    def scale(self, columns: list[Column], places: Places | slice) -> Scaled:
+        raw = np.array([column.numbers[places] for column in columns])
+        return Scaled(raw, self.scores(raw))
+
+    def scores(self, raw: Floats, features: slice | int = slice(None)) -> Floats:
+        """Of the numbers of all features, or of one."""
+        linear_units = self._linear_units[features]
         scores = raw.clip(-LARGEST, LARGEST)
-        scores -= self._centres
-        scores /= self._linear_units * self._units
+        scores -= self._centres[features]
+        scores /= linear_units * self._units[features]
         np.arcsinh(scores, out=scores)
-        scores *= self._linear_units * _STEPS
+        scores *= linear_units * _STEPS
         np.rint(scores, out=scores)
         scores /= _STEPS
         scores[np.isinf(raw)] = np.nan
@@ -84,13 +81,14 @@ class NumberSeries:
         units = plan.linear_units * float(np.sinh(score / plan.linear_units))
         return plan.centre + plan.unit * units
 
-    def summarise(self, numbers: Scaled, times: Counts | None) -> SeriesValues:
-        raw = numbers.raw
-        rows = raw.shape[1]
-        ordered = np.sort(raw, axis=1)  # usable values, then infinity for invalid ones, then NaN
-        far_below, near_end, usable, present = self._places(ordered)
-        values = _thinned(ordered, usable)
-        scores = self._scores(values)
+    def summarise(
+        self, columns: list[Column], sample: Scaled | None, times: Counts | None
+    ) -> SeriesValues:
+        """Only correlations need the sample."""
+        rows = len(columns[0])
+        far_below, near_end, usable, present = self._places(columns)
+        values = _thinned(columns, usable)
+        scores = self.scores(values)
         kept = np.minimum(usable, values.shape[1])
         low, middle, high = _low_middle_and_high(scores, kept)
         with np.errstate(all="ignore"):
@@ -101,12 +99,12 @@ class NumberSeries:
                 np.nansum(scores, axis=1) / kept,
                 self._log_sizes(values, kept),
                 np.log(high - low + _LEAST_SPREAD),
-                self._log_roughness(raw, times),
-                self._correlations(numbers, middle),
+                self._log_roughness(columns, times),
+                self._correlations(sample, middle),
                 angle(commonest_shares(scores)),
                 angle((far_below + usable - near_end) / usable),
                 angle((rows - present) / rows),
-                angle(self._missing_alone(raw) / rows),
+                angle(self._missing_alone(columns) / rows),
                 angle((present - usable) / rows),
             ])  # fmt: skip
         statistics[usable < FEWEST_VALUES, :_OF_VALUES] = np.nan
@@ -114,17 +112,19 @@ class NumberSeries:
         counts[:, :_OF_VALUES] = usable[:, None]
         return SeriesValues(statistics, counts)
 
-    def _places(self, ordered: Floats) -> Counts:
+    def _places(self, columns: list[Column]) -> Counts:
         """Four rows: where each feature's near, far above, invalid and missing values begin."""
-        places = [own.searchsorted(cuts) for own, cuts in zip(ordered, self._cuts, strict=True)]
-        return np.array(places, np.int64).reshape(-1, 4).T
+        pairs = zip(columns, self._cuts, strict=True)
+        return np.array([column.ordered.searchsorted(cuts) for column, cuts in pairs]).T
 
-    def _missing_alone(self, raw: Floats) -> Floats:
+    def _missing_alone(self, columns: list[Column]) -> Floats:
         """The rows that lack a feature, and have the one that is usually missing with it."""
-        counts = np.full(len(raw), np.nan)
-        paired = np.flatnonzero(self.gap_partners >= 0)
-        is_alone = np.isnan(raw[paired]) & ~np.isnan(raw[self.gap_partners[paired]])
-        counts[paired] = is_alone.sum(axis=1)
+        counts = np.full(len(columns), np.nan)
+        for at in np.flatnonzero(self.gap_partners >= 0).tolist():
+            partner = columns[self.gap_partners[at]]
+            counts[at] = np.count_nonzero(
+                np.isnan(columns[at].numbers) & ~np.isnan(partner.numbers)
+            )
         return counts
 
     def _log_sizes(self, ordered: Floats, usable: Counts) -> Floats:
@@ -133,31 +133,30 @@ class NumberSeries:
         means = _mean_between(sums, np.zeros_like(usable), usable - usable // 20)
         return np.where(ordered[:, 0] < 0, np.nan, np.log(means + self._least_sizes[:, 0]))
 
-    def _log_roughness(self, raw: Floats, times: Counts | None) -> Floats:
+    def _log_roughness(self, columns: list[Column], times: Counts | None) -> Floats:
         """The logarithm of the mean step from row to row. Noise raises it in a smooth feature.
 
         It is NaN unless the times give the first rows one order.
         """
-        unknown = np.full(len(raw), np.nan)
+        unknown = np.full(len(columns), np.nan)
         if times is None or len(times) < FEWEST_VALUES:
             return unknown
-        order = times.argsort(kind="stable")[: _MOST_STEPS + 1]
+        order = _earliest(times, _MOST_STEPS + 1)
         if not np.diff(times[order]).all():
             return unknown
-        steps = np.abs(np.diff(self._scores(raw[:, order[:_MOST_STEPS]]), axis=1))
+        steps = np.abs(np.diff(self.scale(columns, order[:_MOST_STEPS]).scores, axis=1))
         counts = np.count_nonzero(~np.isnan(steps), axis=1)
         roughness: Floats = np.log(np.nansum(steps, axis=1) / counts + _LEAST_SPREAD)
         return roughness
 
-    def _correlations(self, numbers: Scaled, middle: Floats) -> Floats:
+    def _correlations(self, sample: Scaled | None, middle: Floats) -> Floats:
         """Each feature's with its partner, in the rows that have both."""
         correlations = np.full(len(middle), np.nan)
         paired = np.flatnonzero(self._partners >= 0)
-        if not len(paired):
+        if not sample or not len(paired):
             return correlations
-        centred = (numbers.scores - np.rint(middle)[:, None]).clip(
-            -_CORRELATED_UNITS, _CORRELATED_UNITS
-        )
+        centred = sample.scores - np.rint(middle)[:, None]
+        centred = centred.clip(-_CORRELATED_UNITS, _CORRELATED_UNITS)
         x = centred[paired]
         y = centred[self._partners[paired]]
         lacks_one = np.isnan(x + y)
@@ -185,6 +184,12 @@ class NumberSeries:
         return None if other is None else self.plans[other].name
 
 
+def _earliest(times: Counts, count: int) -> Places:
+    """The places of so many of the times, in order."""
+    places = np.argpartition(times, min(count, len(times)) - 1)[:count]
+    return places[times[places].argsort()]
+
+
 def _or_none(partner: int | None) -> int:
     return -1 if partner is None else partner
 
@@ -203,13 +208,13 @@ def _low_middle_and_high(ordered: Floats, usable: Counts) -> tuple[Floats, Float
     return low, middle, high
 
 
-def _thinned(ordered: Floats, usable: Counts) -> Floats:
+def _thinned(columns: list[Column], usable: Counts) -> Floats:
     """Each feature's usable values in order, or evenly spaced ones of many. NaN fills the rest."""
-    width = min(ordered.shape[1], _MOST_QUANTILES)
-    steps = np.arange(width)
-    kept = np.minimum(usable, width)[:, None]
+    steps = np.arange(min(len(columns[0]), _MOST_QUANTILES))
+    kept = np.minimum(usable, len(steps))[:, None]
     places = (2 * steps + 1) * usable[:, None] // np.maximum(1, 2 * kept)
-    values = np.take_along_axis(ordered, np.minimum(places, ordered.shape[1] - 1), axis=1)
+    pairs = zip(columns, places, strict=True)
+    values = np.array([column.ordered.take(own, mode="clip") for column, own in pairs])
     return np.where(steps < kept, values, np.nan)
 
 

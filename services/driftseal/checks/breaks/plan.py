@@ -1,7 +1,7 @@
 """What is followed of a monitor's columns. It is chosen from the baseline, and signed with it."""
 
+import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,13 @@ from pydantic import BaseModel
 from driftseal.checks.behaviour.result import THE_REST
 from driftseal.checks.breaks.series import Floats
 from driftseal.checks.check import FeatureColumns
+from driftseal.checks.common_slices import LEAST_SHARE, common_slices
 from driftseal.checks.features.vocabulary import seen_values
+from driftseal.checks.slice import Term
 from driftseal.contracts.names import ABSTAINED, FAILED, OTHER
 from driftseal.detectors.rank_correlation import coarse_ranks, octiles
+from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows
 from driftseal.rows.vocabulary import Vocabulary
 
 LARGEST = 1e100  # greater numbers count as this, so that sums stay finite
@@ -28,9 +32,9 @@ _LONG_TAIL_SHARE = 0.005  # of the rows, in values that were seen once
 _WELL_KNOWN = 10  # rows
 _FEWEST_TO_SLICE = 200  # rows, in an ordinary window
 _FEWEST_IN_SLICE = 10  # rows, in an ordinary window
-_LEAST_SLICE_SHARE = 0.015
 _GREATEST_SLICE_SHARE = 0.75
-_MOST_PAIRED_COLUMNS = 8
+_FEWEST_SAMPLED = 2_000
+_SAMPLED_IN_SLICE = 100  # rows. With so many, chance moves a slice less than the least break does.
 _MOST_SLICED = 800  # slices times numeric features, which bounds the size of a result
 _MOST_SLICES = 200
 
@@ -56,22 +60,21 @@ class CategoryPlan(BaseModel):
         return Vocabulary([*self.known, OTHER], ignore_spelling=True)
 
 
-SlicePlan = list[tuple[int, int]]  # each is a category column's number, and a place in its `known`
-
-
 class Plan(BaseModel):
     numbers: list[NumberPlan]
     categories: list[CategoryPlan]
-    slices: list[SlicePlan]
+    slices: list[list[Term]] = []
+    sampled_rows: int = _FEWEST_SAMPLED
+    """Correlations and slices are measured on at most so many of a window's rows."""
 
 
 def make_plan(
     columns: FeatureColumns,
-    sliceable: FeatureColumns,
+    sliced: CodedRows | None,
     segments: Mapping[str, Sequence[str]],
     window_rows: float,
 ) -> Plan:
-    """`sliceable` has the columns that may define a slice, and `window_rows` a window's size."""
+    """`sliced` has the same rows, if slices are followed. `window_rows` is a window's size."""
     numeric = {name: column for name, column in columns.items() if column.type == pa.float64()}
     numbers = [_number_plan(name, column.to_numpy()) for name, column in numeric.items()]
     _choose_partners(numbers, list(numeric.values()))
@@ -81,12 +84,19 @@ def make_plan(
     for name, column in categorical.items():
         categories.append(_category_plan(name, column, segments.get(name, ())))
 
-    slices: list[SlicePlan] = []
-    if numbers and window_rows >= _FEWEST_TO_SLICE:
-        least_share = max(_LEAST_SLICE_SHARE, _FEWEST_IN_SLICE / window_rows)
-        most = min(_MOST_SLICES, _MOST_SLICED // len(numbers))
-        slices = _slices(categories, sliceable, least_share)[:most]
-    return Plan(numbers=numbers, categories=categories, slices=slices)
+    plan = Plan(numbers=numbers, categories=categories)
+    if sliced and numbers and window_rows >= _FEWEST_TO_SLICE:
+        _choose_slices(plan, sliced, window_rows)
+    return plan
+
+
+def _choose_slices(plan: Plan, rows: CodedRows, window_rows: float) -> None:
+    names = {layout.categorical(each.name) for each in plan.categories} & rows.columns.keys()
+    least_share = max(LEAST_SHARE, _FEWEST_IN_SLICE / window_rows)
+    found = common_slices(rows, names, least_share, _GREATEST_SLICE_SHARE)
+    for terms, share in found[: min(_MOST_SLICES, _MOST_SLICED // len(plan.numbers))]:
+        plan.slices.append(terms)
+        plan.sampled_rows = max(plan.sampled_rows, math.ceil(_SAMPLED_IN_SLICE / share))
 
 
 def _number_plan(name: str, column: Floats) -> NumberPlan:
@@ -154,35 +164,3 @@ def _without_long_tail(
         return values
     counted = zip(values, counts.tolist(), strict=True)
     return [value for value, count in counted if count >= _WELL_KNOWN or value in segments]
-
-
-def _slices(
-    categories: list[CategoryPlan], sliceable: FeatureColumns, least_share: float
-) -> list[SlicePlan]:
-    """Single categories and then pairs, the largest first. No two hold the same rows."""
-    codes = {}
-    for at, category in enumerate(categories):
-        if category.name in sliceable:
-            codes[at] = category.vocabulary().codes(sliceable[category.name])
-
-    singles: dict[tuple[int, int], int] = {}  # their rows
-    for at, own_codes in codes.items():
-        counts = np.bincount(own_codes[own_codes >= 0])[: len(categories[at].known)]
-        is_large = counts >= least_share * len(own_codes)
-        for place in np.flatnonzero(is_large & (counts <= _GREATEST_SLICE_SHARE * len(own_codes))):
-            singles[at, int(place)] = counts.item(place)
-
-    pairs: dict[tuple[tuple[int, int], ...], int] = {}
-    sliced_columns = sorted({at for at, _ in singles})[:_MOST_PAIRED_COLUMNS]
-    for first, second in combinations(sliced_columns, 2):
-        width = len(categories[second].known) + 2
-        keys, counts = np.unique(codes[first] * width + codes[second] + 1, return_counts=True)
-        is_large = counts >= least_share * len(codes[first])
-        for key, count in zip(keys[is_large].tolist(), counts[is_large].tolist(), strict=True):
-            terms = (first, key // width), (second, key % width - 1)
-            if all(count < singles.get(term, 0) for term in terms):
-                pairs[terms] = count
-
-    largest_singles = sorted(singles, key=lambda term: -singles[term])
-    largest_pairs = sorted(pairs, key=lambda terms: -pairs[terms])
-    return [[term] for term in largest_singles] + [list(terms) for terms in largest_pairs]

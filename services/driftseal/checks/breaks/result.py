@@ -50,6 +50,8 @@ class Broke(Statement):
     other: str | None = None  # a share's category, the commonest value, or the second feature
     slice: list[Term] = []
     rows: int  # in the slice, or in the window
+    has_exceptions: bool = False
+    """Whether a slice that is constant in its sample has other values too."""
     is_further: bool = False  # it begins now, in a feature that an earlier break has not left
     is_against_baseline: bool = False  # since there are no recent windows
 
@@ -72,7 +74,8 @@ class Broke(Statement):
         recent = f"about {number(self.recent, 3)}"
         match self.statistic:
             case "constant":
-                return f"every value is {number(self.live)}."
+                how_many = "nearly every" if self.has_exceptions else "every"
+                return f"{how_many} value is {number(self.live)}."
             case "size":
                 return f"its values are {self._ratio()} times as large as in {before}."
             case "spread":

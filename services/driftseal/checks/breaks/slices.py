@@ -6,12 +6,10 @@ Each is a slice's figure less the whole window's, so that what moves all rows mo
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from driftseal.checks.breaks.numbers import FEWEST_VALUES, NumberSeries, Scaled
 from driftseal.checks.breaks.plan import Plan
 from driftseal.checks.breaks.series import (
-    Counts,
     Floats,
     Mask,
     Series,
@@ -19,11 +17,13 @@ from driftseal.checks.breaks.series import (
     Statistic,
     angle,
 )
-from driftseal.checks.slice import Term
-from driftseal.rows import layout
-from driftseal.rows.vocabulary import ValueCounts
+from driftseal.checks.common_slices import SliceMembers
+from driftseal.detectors.threads import one_blas_thread
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Places
 
 STATISTICS: tuple[Statistic, ...] = ("mean", "outside", "missing", "constant")
+_LARGEST_SCORE = 512  # keeps sums of squares exact, so that their order cannot matter
 _USUAL_OUTSIDE = 0.02  # of the window
 
 
@@ -40,7 +40,7 @@ class Moments(NamedTuple):
 
 class SliceSeries:
     def __init__(self, plan: Plan, numbers: NumberSeries) -> None:
-        self._plan = plan
+        self._members = SliceMembers(plan.slices)
         self._numbers = numbers
         self.series = [
             Series(feature.name, statistic, slice=number)
@@ -49,46 +49,18 @@ class SliceSeries:
             for statistic in STATISTICS
         ]
 
-    def terms(self, number: int) -> list[Term]:
-        terms = []
-        for column, place in self._plan.slices[number]:
-            category = self._plan.categories[column]
-            terms.append(
-                Term(column=layout.categorical(category.name), value=category.known[place])
-            )
-        return terms
+    def members(self, rows: CodedRows, places: Places | slice) -> Mask:
+        """For each slice, which of the rows at these places it has."""
+        return self._members.of(rows, places)
 
-    def members(self, counted: list[ValueCounts]) -> list[Counts]:
-        """The places of each slice's rows."""
-        terms = {term for terms in self._plan.slices for term in terms}
-        codes = {column: counted[column].places[counted[column].rows] for column, _ in terms}
-        of_term = {
-            (column, place): np.flatnonzero(codes[column] == place) for column, place in terms
-        }
-        members = []
-        for first, *others in self._plan.slices:
-            rows = of_term[first]
-            for column, place in others:
-                rows = rows[codes[column][rows] == place]
-            members.append(rows)
-        return members
-
-    def moments(self, numbers: Scaled, members: list[Counts]) -> Moments:
-        count = numbers.raw.shape[1]
-        groups = [*members, np.arange(count)]
-        sizes = np.array([len(rows) for rows in groups])
-        bounds = np.concatenate([[0], sizes.cumsum()])
-        ones = np.ones(bounds[-1])
-        membership = csr_array((ones, np.concatenate(groups), bounds), (len(groups), count))
-
-        def sums(values: Floats) -> Floats:
-            totals: Floats = membership @ values
-            return totals
+    @one_blas_thread()
+    def moments(self, numbers: Scaled, members: Mask) -> Moments:
+        membership = np.ones((len(members) + 1, numbers.raw.shape[1]))
+        membership[:-1] = members
+        sizes = membership.sum(axis=1)
 
         def tallies(marks: Mask) -> Floats:
-            """As `sums`, for what few rows have."""
-            if not marks.any():
-                return np.zeros((len(groups), len(marks)))
+            """For each slice and feature, the rows with a mark that few rows have."""
             marked = np.flatnonzero(marks.any(axis=0))
             totals: Floats = membership[:, marked] @ marks[:, marked].T.astype(np.float64)
             return totals
@@ -97,14 +69,14 @@ class SliceSeries:
         is_outside = (numbers.raw < self._numbers.least) | (numbers.raw > self._numbers.greatest)
         partners = self._numbers.gap_partners
         is_missing = is_unusable & ~(is_unusable[partners] & (partners >= 0)[:, None])
-        scores = numbers.scores.T.copy()
-        scores[is_unusable.T] = 0
+        scores = numbers.scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+        scores[is_unusable] = 0
 
-        rows = np.repeat(sizes[:, None].astype(np.float64), len(partners), axis=1)
+        rows = np.repeat(sizes[:, None], len(partners), axis=1)
         usable = rows - tallies(is_unusable)
         with np.errstate(all="ignore"):
-            mean = sums(scores) / usable
-            variance = sums(np.square(scores, out=scores)) / usable - mean * mean
+            mean = membership @ scores.T / usable
+            variance = membership @ np.square(scores, out=scores).T / usable - mean * mean
             outside = tallies(is_outside & ~is_unusable) / usable
             return Moments(rows, usable, mean, variance, outside, tallies(is_missing) / rows)
 

@@ -1,7 +1,9 @@
 """All of a monitor's series, and what is fixed about each of them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,22 +22,32 @@ from driftseal.checks.breaks.series import (
 )
 from driftseal.checks.breaks.slices import Moments, SliceSeries
 from driftseal.checks.check import FeatureColumns
+from driftseal.checks.common_slices import SliceMembers
 from driftseal.contracts.names import VOLUME
 from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Column, Places
+from driftseal.rows.sampling import hash_order, thinned
 from driftseal.rows.vocabulary import ValueCounts
 
 FEW_ROWS = 10  # added to a window's size, so that 1 row against 3 is no fall by two thirds
 _MOVE_JOINTLY = ("low", "middle", "high", "size", "spread", "mean")
 
 
+class SampledSlices(NamedTuple):
+    sample: Scaled
+    members: Mask  # by slice and sampled row
+    moments: Moments
+
+
 @dataclass(frozen=True)
 class Reading:
     """One window's rows, in the forms that its series were made from."""
 
-    numbers: Scaled
+    rows: CodedRows
+    numbers: list[Column]
     categories: list[ValueCounts]
-    members: list[Counts]  # of each slice
-    moments: Moments | None
+    slices: SampledSlices | None
     summary: SeriesValues
 
 
@@ -47,6 +59,7 @@ class Summaries:
         self.numbers = NumberSeries(plan.numbers)
         self.categories = CategorySeries(plan.categories)
         self.slices = SliceSeries(plan, self.numbers)
+        self.is_sampled = bool(plan.slices) or self.numbers.has_partners
         features = [each.name for each in plan.numbers] + [each.name for each in plan.categories]
         volume = f"{VOLUME} of rows" if VOLUME in features else VOLUME
         self.series = [
@@ -94,31 +107,64 @@ class Summaries:
         ]
         return np.array(pairs, np.int64).reshape(-1, 2).T
 
-    def read(self, table: pa.Table, columns: FeatureColumns, sent: int) -> Reading:
-        """`columns` are the table's. `sent` is the volume, which pooled rows do not add to."""
-        rows = table.num_rows
-        times = None
-        if layout.EVENT_TIME in table.schema.names and not table[layout.EVENT_TIME].null_count:
-            times = layout.event_times(table)
-        numbers = self.numbers.scale(columns, rows)
-        categories = self.categories.count(columns, rows)
-        parts = [
-            _volume(sent),
-            self.numbers.summarise(numbers, times),
-            self.categories.summarise(categories, rows),
-        ]
-        members: list[Counts] = []
-        moments = None
-        if self.plan.slices:
-            members = self.slices.members(categories)
-            moments = self.slices.moments(numbers, members)
-            parts.append(self.slices.summarise(moments))
-        return Reading(numbers, categories, members, moments, joined(parts))
+    def read(
+        self, rows: CodedRows, columns: FeatureColumns, sent: int, most_sampled: int = 0
+    ) -> Reading:
+        """`columns` are of the rows. `sent` is the volume, which pooled rows do not add to.
+
+        `most_sampled` takes the place of the plan's limit.
+        """
+        numbers, texts = self._followed(rows, columns)
+        categories = self.categories.count(texts)
+        sample = None
+        slices = None
+        if self.is_sampled:
+            places = _sample([*numbers, *texts], most_sampled or self.plan.sampled_rows)
+            sample = self.numbers.scale(numbers, places)
+            if self.plan.slices:
+                members = self.slices.members(rows, places)
+                slices = SampledSlices(sample, members, self.slices.moments(sample, members))
+
+        parts = [_volume(sent)]
+        if numbers:
+            parts.append(self.numbers.summarise(numbers, sample, _times(rows.table)))
+        parts.append(self.categories.summarise(categories, rows.count))
+        if slices:
+            parts.append(self.slices.summarise(slices.moments))
+        return Reading(rows, numbers, categories, slices, joined(parts))
+
+    def rows_of_slice(self, reading: Reading, number: int) -> Places:
+        """All that the window has, where the series rest on a sample."""
+        [members] = SliceMembers([self.plan.slices[number]]).of(reading.rows, slice(None))
+        return np.flatnonzero(members)
+
+    def _followed(
+        self, rows: CodedRows, columns: FeatureColumns
+    ) -> tuple[list[Column], list[Column]]:
+        """The plan's numbers and categories. A column that is absent is missing in every row."""
+
+        def column(name: str, missing: Callable[[int], Column]) -> Column:
+            return rows.shared(columns[name]) if name in columns else missing(rows.count)
+
+        numbers = [column(each.name, Column.of_missing_numbers) for each in self.plan.numbers]
+        texts = [column(each.name, Column.of_missing_texts) for each in self.plan.categories]
+        return numbers, texts
 
     def volume_alone(self, sent: int) -> SeriesValues:
         """For a window with too few rows to summarise."""
         others = len(self.series) - 1
         return joined([_volume(sent), SeriesValues(np.full(others, np.nan), np.zeros(others))])
+
+
+def _sample(columns: list[Column], most: int) -> Places | slice:
+    rows = len(columns[0])
+    return thinned(hash_order(columns, rows), most) if rows > most else slice(None)
+
+
+def _times(rows: pa.Table) -> Counts | None:
+    if layout.EVENT_TIME not in rows.schema.names or rows[layout.EVENT_TIME].null_count:
+        return None
+    return layout.event_times(rows)
 
 
 def _volume(sent: int) -> SeriesValues:

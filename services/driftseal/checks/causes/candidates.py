@@ -12,7 +12,8 @@ from driftseal.detectors import bitsets
 from driftseal.detectors.rank_correlation import octiles
 from driftseal.rows import layout
 from driftseal.rows.behaviour import OF_RESPONSES
-from driftseal.rows.coded import CodedRows, Mask
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Mask
 
 FEWEST_ROWS = 5  # in a slice
 

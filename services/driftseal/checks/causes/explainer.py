@@ -13,7 +13,7 @@ from driftseal.checks.causes.impact import Impacts, UsualCodes, distance_moved, 
 from driftseal.checks.causes.onset import onset
 from driftseal.checks.causes.search import Marks, SliceSearch, Whereabouts
 from driftseal.checks.causes.statements import FitTooPoor, Prevalence, RelationChanged, ValuesRose
-from driftseal.checks.causes.subjects import Column, Subject, Subjects
+from driftseal.checks.causes.subjects import RowValues, Subject, Subjects
 from driftseal.checks.causes.surrogate import SurrogateSource
 from driftseal.checks.causes.symptom import PairSymptom, Symptom, symptom_of, values_in
 from driftseal.checks.features.feature import DISTRIBUTION
@@ -25,7 +25,8 @@ from driftseal.contracts.names import MISSING
 from driftseal.contracts.time import to_instant
 from driftseal.detectors.rank_correlation import octiles
 from driftseal.rows import layout
-from driftseal.rows.coded import CodedRows, Texts
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Texts
 
 _REFERENCE_SAMPLE = 16_000  # for the search. The figures that are given count every row.
 _COARSE_VALUES = 9
@@ -343,7 +344,7 @@ def _coarse(subject: Subject, unit: int) -> list[NDArray[np.intp]]:
     if not isinstance(reference, Texts):
         cuts = octiles(np.sort(reference[np.isfinite(reference)]))
 
-    def coarse(column: Column) -> NDArray[np.intp]:
+    def coarse(column: RowValues) -> NDArray[np.intp]:
         codes = column.codes if isinstance(column, Texts) else cuts.searchsorted(column)
         return np.minimum(codes, _COARSE_VALUES - 1) * unit
 

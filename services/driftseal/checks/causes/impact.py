@@ -22,7 +22,8 @@ from driftseal.checks.causes.surrogate import (
     Prediction,
     Surrogate,
 )
-from driftseal.rows.coded import CodedRows, Mask, Places, Texts
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Mask, Places, Texts
 
 Floats = NDArray[np.float64]
 

@@ -12,7 +12,8 @@ from driftseal.checks.causes.surrogate import CODES, LEAVES, NO_VALUE, UNITS, Co
 from driftseal.checks.check import Arrays
 from driftseal.rows import layout
 from driftseal.rows.behaviour import OF_RESPONSES
-from driftseal.rows.coded import CodedRows, Places
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Places
 
 log = logging.getLogger(__name__)
 

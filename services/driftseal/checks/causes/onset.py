@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.contracts.time import to_datetime
-from driftseal.rows.coded import Mask
+from driftseal.rows.column import Mask
 
 _MINUTE = 60_000_000
 _STANDS_OUT = 4.5  # standard errors, as the best of many minutes

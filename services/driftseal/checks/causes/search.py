@@ -13,7 +13,8 @@ from driftseal.checks.causes.candidates import Candidates, Side
 from driftseal.checks.causes.contrast import Contrast, Lift, Marked
 from driftseal.checks.slice import Slice, Term, rows_in
 from driftseal.detectors import bitsets
-from driftseal.rows.coded import CodedRows, Mask
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Mask
 
 _PROMISING = 2.5  # standard errors, from which a second term is tried
 _BEYOND_CHANCE = 3.0

@@ -12,10 +12,11 @@ from driftseal.checks.input.policy import InputPolicy
 from driftseal.checks.output.answers import answer_columns, watched_names
 from driftseal.checks.output.policy import OutputPolicy
 from driftseal.rows import layout
-from driftseal.rows.coded import CodedRows, Texts
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Texts
 
-Column = Texts | NDArray[np.float64]
-Series = dict[str | None, Column]  # by statistic, for a feature that has several
+RowValues = Texts | NDArray[np.float64]
+Series = dict[str | None, RowValues]  # by statistic, for a feature that has several
 
 
 class Subject(NamedTuple):
@@ -23,8 +24,8 @@ class Subject(NamedTuple):
 
     feature: str
     statistic: str | None
-    live: Column
-    reference: Column
+    live: RowValues
+    reference: RowValues
     input_column: str | None = None  # None for an output
     focus: Values | None = None  # among which its symptom must be
 
@@ -62,7 +63,7 @@ class Subjects(ABC):
             if feature in self._known
         }
 
-    def _subject(self, feature: str, statistic: str | None, live: Column) -> Subject:
+    def _subject(self, feature: str, statistic: str | None, live: RowValues) -> Subject:
         reference = self._known[feature][statistic]
         if isinstance(live, Texts) and isinstance(reference, Texts):
             live = live.like(reference, self.ignore_spelling)
@@ -101,4 +102,6 @@ class Outputs(Subjects):
 
     def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
         columns = answer_columns(self._section, rows.table)
-        return {name: {None: rows.read(columns[name])} for name in features if name in columns}
+        return {
+            name: {None: rows.shared(columns[name]).read()} for name in features if name in columns
+        }

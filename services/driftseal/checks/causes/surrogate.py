@@ -15,7 +15,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftseal.rows import layout
-from driftseal.rows.coded import CodedRows, Mask, Places, Texts
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Mask, Places, Texts
 from driftseal.rows.values import one_chunk
 
 Floats = NDArray[np.float64]
@@ -44,15 +45,14 @@ class Coding:
     def codes(self, rows: CodedRows, places: Places | slice) -> Places:
         """An unlisted category follows the listed ones."""
         if self.is_text:
-            own = rows.texts(self.column)
-            distinct = Texts(own.names, np.arange(len(own.names))).like(self._listed)
-            return np.minimum(distinct.codes, len(self.categories))[own.codes[places]]
+            listed = rows.texts(self.column).at(places).like(self._listed)
+            return np.minimum(listed.codes, len(self.categories))
         values = rows.numbers(self.column)[places]
         return np.where(np.isfinite(values), self.cuts.searchsorted(values), NO_VALUE)
 
     @cached_property
     def _listed(self) -> Texts:
-        return Texts(self.categories, np.zeros(0, np.intp))
+        return Texts.listing(self.categories)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Targets:
         if self.column not in rows.columns:
             return np.full((len(self.names), rows.count), np.nan)
         if self.column == layout.LABEL:
-            labels = rows.texts(self.column).like(Texts(self.names, np.zeros(0, np.intp)))
+            labels = rows.texts(self.column).like(Texts.listing(self.names))
             return np.where(labels.codes == np.arange(len(self.names))[:, None], 1.0, 0.0)
         values = rows.numbers(self.column)[None] if self.column == layout.SCORE else self._of(rows)
         return np.where(np.isfinite(values).all(axis=0), values.clip(-LARGEST, LARGEST), np.nan)

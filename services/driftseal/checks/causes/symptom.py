@@ -19,7 +19,7 @@ from driftseal.checks.features.result import (
 from driftseal.checks.histogram import Numbers
 from driftseal.checks.statement import Statement
 from driftseal.contracts.names import INVALID, MISSING
-from driftseal.rows.coded import Mask, Texts
+from driftseal.rows.column import Mask, Texts
 
 Floats = NDArray[np.float64]
 

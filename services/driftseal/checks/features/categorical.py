@@ -25,6 +25,7 @@ from driftseal.contracts.names import OTHER, REST, UNREADABLE_LABEL
 from driftseal.detectors.chi_square import chi_square_p_value, pool_rare
 from driftseal.detectors.js import js_distance, js_distance_of_shares
 from driftseal.detectors.shares import change_p_value, rise_p_value
+from driftseal.rows.column import Column
 from driftseal.rows.vocabulary import ValueCounts, Vocabulary
 
 Counts = NDArray[np.int64]
@@ -82,8 +83,8 @@ class CategoricalFeature(Feature):
         self._followed = whole._followed
         self._ranks = whole._ranks
 
-    def read(self, column: pa.ChunkedArray, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
-        live = self.vocabulary.count(column)
+    def read(self, column: Column, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
+        live = self.vocabulary.count_distinct(column.distinct)
         if ranks is not None:
             self._rank(live, ranks)
         bins = self._bins(live)

@@ -18,6 +18,7 @@ from driftseal.checks.histogram import Numbers
 from driftseal.checks.result import Chart, FeatureFigures
 from driftseal.checks.statement import Statement
 from driftseal.detectors.shares import change_p_value
+from driftseal.rows.column import Column
 from driftseal.rows.vocabulary import ValueCounts
 
 DISTRIBUTION = "distribution"  # the main test. Every other is a further test.
@@ -99,7 +100,7 @@ class Feature(ABC):
         return dict.fromkeys(tests, self.rules.further.alpha / self.rules.features / len(tests))
 
     @abstractmethod
-    def read(self, column: pa.ChunkedArray, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
+    def read(self, column: Column, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
         """Runs its tests on a window's column. Fills `ranks`, if given, with each row's rank."""
 
     @abstractmethod

@@ -73,7 +73,7 @@ class FeatureSet:
 
     def observe(self, columns: FeatureColumns, rows: CodedRows) -> Iterator[Observation]:
         """Every signal of an ordinary window."""
-        all_stats, ranks = self._read(columns, calibrating=True)
+        all_stats, ranks = self._read(columns, rows, calibrating=True)
         for name, stats in all_stats.items():
             for test, signal in stats.signals.items():
                 yield _observation(name, test, signal)
@@ -89,7 +89,7 @@ class FeatureSet:
         self, columns: FeatureColumns, rows: CodedRows, limits: Limits, alpha: float | None
     ) -> Judgement:
         """`alpha` is that of the whole check."""
-        all_stats, ranks = self._read(columns, calibrating=False)
+        all_stats, ranks = self._read(columns, rows, calibrating=False)
         judgement = Judgement(all_stats, limits, alpha)
         for name, stats in all_stats.items():
             for test, signal in stats.signals.items():
@@ -122,13 +122,12 @@ class FeatureSet:
         }
 
     def _read(
-        self, columns: FeatureColumns, calibrating: bool
+        self, columns: FeatureColumns, rows: CodedRows, calibrating: bool
     ) -> tuple[dict[str, FeatureStats], Ranks | None]:
         """The features that the window has, and the ranks of those that are related."""
-        rows = len(next(iter(columns.values()), ()))
         ranks = None
-        if self._relations and rows:
-            ranks = np.zeros((len(self._rank_rows), rows), np.float32)
+        if self._relations and columns and rows.count:
+            ranks = np.zeros((len(self._rank_rows), rows.count), np.float32)
         all_stats = {}
         for name, feature in self.features.items():
             if name not in columns:
@@ -136,7 +135,7 @@ class FeatureSet:
             own_ranks = None
             if ranks is not None and name in self._rank_rows:
                 own_ranks = ranks[self._rank_rows[name]]
-            all_stats[name] = feature.read(columns[name], own_ranks, calibrating)
+            all_stats[name] = feature.read(rows.shared(columns[name]), own_ranks, calibrating)
         if self._relations and self._calibrated:
             self._add_unexplained_levels(self._relations, all_stats, calibrating)
         return all_stats, ranks

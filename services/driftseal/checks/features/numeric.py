@@ -29,6 +29,7 @@ from driftseal.checks.histogram import Histogram, Numbers
 from driftseal.detectors.ks import ks_p_value, largest_gap
 from driftseal.detectors.rank_correlation import coarse_ranks, octiles
 from driftseal.detectors.ties import CommonValues
+from driftseal.rows.column import Column
 
 _QUANTILES = (np.arange(40) + 0.5) / 40
 _OUTER_QUANTILES = 4  # the tenth of them at each end
@@ -69,12 +70,12 @@ class NumericFeature(Feature):
             self._mode = Mode(mode, self._values[self._values != mode])
             self.value_tests = NUMERIC_TESTS | MODE_TESTS
 
-    def read(self, column: pa.ChunkedArray, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
+    def read(self, column: Column, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
         rules = self.rules
-        values = column.to_numpy()
-        live = Numbers.of(values)
+        values = column.numbers
+        live = Numbers.of_ordered(column.ordered)
         if self._common:
-            self._common.restore(live.observed)
+            live = live._replace(observed=self._common.restored(live.observed))
         if ranks is not None:
             coarse_ranks(values, self._octiles, ranks)
 

@@ -6,33 +6,30 @@ Slices and cuts are chosen from the reference alone, and a p-value pays for ever
 import math
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from driftseal.checks.common_slices import LEAST_SHARE, SliceMembers, common_slices
 from driftseal.checks.features.feature import Signal
 from driftseal.checks.features.result import SliceChanged
-from driftseal.checks.slice import Term
 from driftseal.detectors import bitsets
 from driftseal.detectors.shares import change_p_value
 from driftseal.rows import layout
-from driftseal.rows.coded import CodedRows, Places, Texts
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Floats, Texts
 
 Counts = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 FEWEST_ROWS = 300  # in a smaller window, a slice that could be judged shows in the whole
 FEWEST_TO_CALIBRATE = FEWEST_ROWS // 3  # runs of rows are up to three times shorter than a window
 
 _SAMPLE = 2_000
 _REFERENCE_SAMPLE = 16_000
-_LEAST_SHARE = 0.015
 _NEARLY_ALL = 0.9  # of a slice's rows. No ordinary windows excuse the loss of so many values.
 _MOST_SHARE = 0.5
 _MOST_SLICES = 160
-_MOST_COLUMNS = 16
 _FEWEST_IN_SLICE = 8
 _FEWEST_IN_REFERENCE = 20
 _QUANTILES = np.array([1, 3, 5, 7]) / 8
@@ -47,15 +44,18 @@ class SliceScan:
         self, reference: CodedRows, features: Mapping[str, pa.ChunkedArray], least_distance: float
     ) -> None:
         self._least_distance = least_distance
-        self._terms, self._pairs = _slices(reference)
+        columns = [name for name in reference.columns if name.startswith(layout.categorical(""))]
+        found = common_slices(reference, columns, LEAST_SHARE, _MOST_SHARE)[:_MOST_SLICES]
+        self._slices = [terms for terms, _ in found]
+        self._members = SliceMembers(self._slices)
         self._known: dict[str, Texts] = {}
         self._cuts: dict[str, Floats] = {}
-        if not len(self._pairs):
+        if not self._slices:
             return
         for name, column in features.items():
-            values = reference.read(column)
+            values = reference.shared(column).read()
             if isinstance(values, Texts):
-                self._known[name] = values
+                self._known[name] = Texts.listing(values.names)
                 self._cuts[name] = _cuts_of_categories(values)
             else:
                 self._cuts[name] = _cuts_of_numbers(values)
@@ -66,7 +66,7 @@ class SliceScan:
         self, rows: CodedRows, features: Mapping[str, pa.ChunkedArray], calibrating: bool
     ) -> Iterator[tuple[str, Signal]]:
         """Each feature's most changed slice. Unless calibrating, only if it reaches the floor."""
-        if not len(self._pairs) or not features:
+        if not self._slices or not features:
             return
         after, sizes = self._tabulate(rows, features, _SAMPLE)
         before = self._before[:, [self._row_of[name] for name in features]]
@@ -96,66 +96,34 @@ class SliceScan:
             signal = Signal(
                 effect=distance * sizes.item(at) / sizes.item(-1),
                 reaches_floor=distance >= self._least_distance,
-                p_value=min(1.0, alone * _RANGES * len(self._pairs)),
+                p_value=min(1.0, alone * _RANGES * len(self._slices)),
                 measures=(math.inf if is_emptied else weights.item(row, at),),
                 explain=partial(self._explain, int(at), distance),
             )
             yield name, signal
 
     def _explain(self, at: int, distance: float) -> SliceChanged:
-        terms = [self._terms[term] for term in dict.fromkeys(self._pairs[at].tolist())]
-        return SliceChanged(terms=terms, distance=round(distance, 6))
+        return SliceChanged(terms=self._slices[at], distance=round(distance, 6))
 
     def _tabulate(
         self, rows: CodedRows, features: Mapping[str, pa.ChunkedArray], most: int
     ) -> tuple[Counts, Counts]:
         """The rows below each cut, by cut, feature and slice; and the rows of each slice."""
         places = rows.sample(most) if rows.count > most else np.arange(rows.count)
-        singles = bitsets.pack(_members(rows, self._terms, places))
-        everything = bitsets.pack(np.ones((1, len(places)), bool))
-        slices = np.concatenate([np.bitwise_and(*singles[self._pairs.T]), everything])
+        everything = np.ones((1, len(places)), bool)
+        slices = bitsets.pack(np.concatenate([self._members.of(rows, places), everything]))
         below = np.empty((_CUTS, len(features), len(places)), bool)
-        for at, (name, column) in enumerate(features.items()):
-            values = rows.read(column)
-            ordered = values.like(self._known[name]).codes if isinstance(values, Texts) else values
-            np.less(ordered.take(places), self._cuts[name][:, None], out=below[:, at])
+        for at, (name, values) in enumerate(features.items()):
+            column = rows.shared(values)
+            cuts = self._cuts[name][:, None]
+            if column.is_text:
+                codes = column.texts.at(places).like(self._known[name]).codes
+                np.less(codes, cuts, out=below[:, at])
+            else:
+                np.less(column.numbers.take(places), cuts, out=below[:, at])
         sets = bitsets.pack(below).reshape(_CUTS * len(features), -1)
         counts = bitsets.count_shared(sets, slices).reshape(_CUTS, len(features), -1)
         return counts, bitsets.count(slices)
-
-
-def _members(rows: CodedRows, terms: list[Term], places: Places) -> NDArray[np.bool_]:
-    columns = {column: rows.texts(column) for column in {term.column for term in terms}}
-    codes = {column: texts.codes.take(places) for column, texts in columns.items()}
-    members = np.empty((len(terms), len(places)), bool)
-    for term, row in zip(terms, members, strict=True):
-        np.equal(codes[term.column], columns[term.column].places.get(term.value or "", -1), out=row)
-    return members
-
-
-def _slices(reference: CodedRows) -> tuple[list[Term], Places]:
-    """Some terms, and for each slice the places of its two. A single term is paired with itself."""
-    categorical = layout.categorical("")
-    columns = sorted(name for name in reference.columns if name.startswith(categorical))
-    terms = []
-    for column in columns[:_MOST_COLUMNS]:
-        texts = reference.texts(column)
-        shares = texts.counts / reference.count
-        common = np.flatnonzero((shares >= _LEAST_SHARE) & (shares < 1))
-        terms += [Term(column=column, value=texts.names[at]) for at in common]
-    if not terms:
-        return [], np.zeros((0, 2), np.intp)
-    members = bitsets.pack(_members(reference, terms, reference.sample(_REFERENCE_SAMPLE)))
-    shares = bitsets.count_shared(members, members) / min(reference.count, _REFERENCE_SAMPLE)
-    singles = [(at, at) for at in range(len(terms))]
-    # A pair that is nearly all of one of its terms adds nothing to that term.
-    smaller = np.minimum.outer(shares.diagonal(), shares.diagonal())
-    pairs = [
-        pair for pair in combinations(range(len(terms)), 2) if shares[pair] < 0.8 * smaller[pair]
-    ]
-    fitting = [pair for pair in singles + pairs if _LEAST_SHARE <= shares[pair] <= _MOST_SHARE]
-    fitting.sort(key=lambda pair: (pair[0] != pair[1], -shares[pair]))
-    return terms, np.array(fitting[:_MOST_SLICES], np.intp).reshape(-1, 2)
 
 
 def _cuts_of_numbers(values: Floats) -> Floats:

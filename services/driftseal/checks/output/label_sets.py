@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from driftseal.checks.features.categorical import CategoricalFeature
 from driftseal.checks.features.feature import FeatureStats, Ranks, Rules
 from driftseal.checks.features.vocabulary import barely_listed
+from driftseal.rows.column import Column
 from driftseal.rows.values import label_set
 from driftseal.rows.vocabulary import Vocabulary
 
@@ -75,7 +76,7 @@ class UnlistedLabelsFeature(MembershipFeature):
         super().__init__(rules, reference)
         self._upper_bound = MembershipFeature(rules, sets.unlisted_if_left_out())
 
-    def read(self, column: pa.ChunkedArray, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
+    def read(self, column: Column, ranks: Ranks | None, calibrating: bool) -> FeatureStats:
         stats = super().read(column, ranks, calibrating)
         if calibrating or stats.counts is None:  # the list fits all folds of the reference alike
             return stats

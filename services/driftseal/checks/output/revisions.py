@@ -19,7 +19,8 @@ from driftseal.checks.output.result import RevisionDiffers
 from driftseal.checks.slice import Term
 from driftseal.detectors.shares import change_p_value
 from driftseal.rows import layout
-from driftseal.rows.coded import CodedRows, Mask, Places
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Mask, Places
 
 Floats = NDArray[np.float64]
 

@@ -18,7 +18,8 @@ from driftseal.contracts.spelling import category
 from driftseal.findings.triage.evidence import Evidence
 from driftseal.infra.evidence import Archive
 from driftseal.rows import layout
-from driftseal.rows.coded import CodedRows, Places
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Places
 
 MOST_DOWNLOADED = 100_000  # rows
 
