@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from driftseal.detectors.loops import compiled_when_busy, shared_bits, together
+
 Bits = NDArray[np.uint64]
 
 
@@ -20,9 +22,11 @@ def count(sets: Bits) -> NDArray[np.int64]:
     return sizes
 
 
+@compiled_when_busy(steps=lambda some, others: len(others) * (10 + some.size // 500))
 def count_shared(some: Bits, others: Bits) -> NDArray[np.int64]:
     """How many rows each of `some` shares with each of `others`."""
-    shared = np.zeros((len(some), len(others)), np.uint32)
-    for word, other_word in zip(some.T.copy(), others.T.copy(), strict=True):
-        shared += np.bitwise_count(word[:, None] & other_word)
-    return shared.astype(np.int64)
+    shared = np.empty((len(some), len(others)), np.int64)
+    for at in together(0, len(some)):
+        for other in range(len(others)):
+            shared[at, other] = shared_bits(some[at], others[other])
+    return shared

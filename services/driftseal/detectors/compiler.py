@@ -1,4 +1,4 @@
-"""Compiles loops with Numba, and gives it native forms of `together` and `bisect`."""
+"""Compiles loops with Numba, and gives it native forms of the helpers that they call."""
 
 import logging
 from bisect import bisect_left, bisect_right
@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numba.extending import overload, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
-from driftseal.detectors.loops import together
+from driftseal.detectors.loops import shared_bits, together
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +45,22 @@ def compile_loop(function: Callable[..., Any], options: dict[str, Any]) -> Calla
 def _together(start, stop):  # type: ignore[no-untyped-def]
     # Unsigned indices need no test for wrapping around, so the loop can be vectorised.
     return lambda start, stop: range(np.uint64(start), np.uint64(stop))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _count_bits(typing_context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@overload(shared_bits)
+def _shared_bits(words, others):  # type: ignore[no-untyped-def]
+    def count(words, others):  # type: ignore[no-untyped-def]
+        total = np.uint64(0)
+        for at in range(len(words)):
+            total += _count_bits(words[at] & others[at])
+        return total
+
+    return count
 
 
 @register_jitable  # type: ignore[untyped-decorator]

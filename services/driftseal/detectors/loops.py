@@ -91,3 +91,8 @@ def _on_demand(
 def together(start: int, stop: int) -> Iterable[Any]:
     """A `range` for a loop with independent iterations. Python gets one slice, to run at once."""
     return (slice(start, stop),)
+
+
+def shared_bits(words: Any, others: Any) -> Any:
+    """The bits that are set in both, along the last axis. Numba lacks NumPy's count of bits."""
+    return np.bitwise_count(words & others).sum(axis=-1, dtype=np.uint32)

@@ -47,11 +47,14 @@ class CodedRows:
             return Column.of_missing_texts(self.count).texts
         return self._named(name).texts
 
-    def numbers(self, name: str) -> Floats:
+    def of_numbers(self, name: str) -> Column:
         """An absent column is missing in every row."""
         if name not in self.columns:
-            return np.full(self.count, np.nan)
-        return self._named(name).numbers
+            return Column.of_missing_numbers(self.count)
+        return self._named(name)
+
+    def numbers(self, name: str) -> Floats:
+        return self.of_numbers(name).numbers
 
     def sample(self, most: int, among: Mask | None = None) -> Places:
         """Up to `most` rows, chosen and ordered by their features and outputs alone."""
@@ -74,7 +77,7 @@ class CodedRows:
 def _memory(values: pa.ChunkedArray) -> Hashable:
     """Arrow makes a new object whenever a column is asked for, so only its memory identifies it."""
     parts: list[int] = []
-    for chunk in values.chunks:
+    for chunk in values.iterchunks():
         parts += [chunk.offset, len(chunk)]
         parts += [buffer.address for buffer in chunk.buffers() if buffer is not None]
     return values.type.id, *parts
@@ -83,4 +86,4 @@ def _memory(values: pa.ChunkedArray) -> Hashable:
 def _first_items(lists: pa.ChunkedArray) -> Column:
     firsts = one_chunk(pc.list_slice(lists, 0, 1, return_fixed_size_list=True))
     values = firsts.values.to_numpy(zero_copy_only=False)
-    return Column(pa.chunked_array([np.where(firsts.is_valid(), values, np.nan)]))
+    return Column.of_numbers(np.where(firsts.is_valid(), values, np.nan))

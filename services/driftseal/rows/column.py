@@ -80,8 +80,12 @@ class Column:
         return len(self.values)
 
     @classmethod
+    def of_numbers(cls, numbers: Floats) -> Self:
+        return cls(pa.chunked_array([numbers], pa.float64()))
+
+    @classmethod
     def of_missing_numbers(cls, rows: int) -> Self:
-        return cls(pa.chunked_array([np.full(rows, np.nan)]))
+        return cls.of_numbers(np.full(rows, np.nan))
 
     @classmethod
     def of_missing_texts(cls, rows: int) -> Self:
@@ -106,6 +110,3 @@ class Column:
     @cached_property
     def texts(self) -> Texts:
         return Texts.of(self.distinct)
-
-    def read(self) -> Texts | Floats:
-        return self.texts if self.is_text else self.numbers

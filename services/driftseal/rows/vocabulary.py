@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from driftseal.rows.written_numbers import NO_VALUE
 
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 _STANDARD_SPELLINGS = {ABSTAINED: "abstain", FAILED: "error"}
+_REMEMBERED = 4_096  # spellings, since every window brings mostly the same ones
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
 
 
@@ -123,6 +125,7 @@ class Vocabulary:
         return name, None, False
 
 
+@lru_cache(_REMEMBERED)
 def usual_spelling(value: str) -> str:
     """Without the differences that a file's format makes: "1.0" is "1", and "true" is "True"."""
     plain = unicodedata.normalize("NFC", value).strip()
@@ -136,6 +139,7 @@ def means_missing(value: str) -> bool:
     return value.lower() in NO_VALUE
 
 
+@lru_cache(_REMEMBERED)
 def _loose_form(value: str) -> str | Decimal:
     """What all spellings of a value share, under `ignore_spelling`."""
     plain = unicodedata.normalize("NFKC", value).strip().casefold()

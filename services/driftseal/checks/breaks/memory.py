@@ -1,14 +1,15 @@
 """What one window's result hands to the next: all that was learned of the windows before."""
 
 import base64
-import zlib
 from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from driftseal.checks.breaks.series import Floats
 
+_CODEC = "zstd"
 _STORED = np.dtype("<f2")
 
 
@@ -46,8 +47,10 @@ class Memory:
 
 def pack(numbers: Floats) -> str:
     """As text for a signed result."""
-    return base64.b64encode(zlib.compress(numbers.astype(_STORED).tobytes(), 1)).decode()
+    compressed = pa.compress(numbers.astype(_STORED).tobytes(), _CODEC)
+    return base64.b64encode(compressed).decode()
 
 
 def unpack(text: str) -> Floats:
-    return np.frombuffer(zlib.decompress(base64.b64decode(text)), _STORED).astype(np.float64)
+    stream = pa.input_stream(pa.py_buffer(base64.b64decode(text)), _CODEC)
+    return np.frombuffer(stream.read(), _STORED).astype(np.float64)

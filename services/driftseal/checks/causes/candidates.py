@@ -17,7 +17,6 @@ from driftseal.rows.column import Mask
 
 FEWEST_ROWS = 5  # in a slice
 
-_MOST_COLUMNS = 64  # of each kind, so that the cost stays linear in the number of features
 _MOST_VALUES = 100  # of one column
 SOURCES = (layout.MODEL_REVISION, layout.PRODUCER)
 
@@ -31,6 +30,7 @@ class Side:
         self.places = rows.sample(most) if most and rows.count > most else slice(None)
         self.count = min(rows.count, most or rows.count)
         self._cuts: dict[str, NDArray[np.float64]] = {}
+        self._codes: dict[str, NDArray[np.signedinteger]] = {}
         self._below: dict[str, bitsets.Bits] = {}
 
     def cuts(self, column: str) -> NDArray[np.float64]:
@@ -51,8 +51,12 @@ class Side:
     def equal(self, column: str, values: Sequence[str]) -> bitsets.Bits:
         """No rows, and then the rows with each value."""
         texts = self.rows.texts(column)
-        wanted = np.array([-1, *(texts.places.get(value, -1) for value in values)], np.int32)
-        return bitsets.pack(texts.codes[self.places].astype(np.int32) == wanted[:, None])
+        if column not in self._codes:
+            narrowest = np.min_scalar_type(-len(texts.names))  # which compares fastest
+            self._codes[column] = texts.codes[self.places].astype(narrowest)
+        codes = self._codes[column]
+        wanted = np.array([-1, *(texts.places.get(value, -1) for value in values)], codes.dtype)
+        return bitsets.pack(codes == wanted[:, None])
 
     def pack(self, mask: Mask) -> bitsets.Bits:
         return bitsets.pack(mask[self.places])
@@ -91,7 +95,7 @@ class Candidates:
 
     def count(self, sets: bitsets.Bits, among: bitsets.Bits) -> NDArray[np.int64]:
         """How many of the rows `among` each candidate has, by one side's `sets`."""
-        sizes = bitsets.count(sets & among)
+        sizes = bitsets.count_shared(sets, among[None])[:, 0]
         return sizes[self._upper] - sizes[self._lower]
 
     def outside_of(self, names: Sequence[str]) -> Mask:
@@ -129,14 +133,14 @@ def _columns(live: Side, for_cuts: Side) -> list[_Column]:
     columns = []
     first_set = 0
     # Of two slices with the same rows the earlier is named. Producers come last, as their ids pass.
-    texts = sorted([*sources, *categorical[:_MOST_COLUMNS]], key=layout.PRODUCER.__eq__)
+    texts = sorted([*sources, *categorical], key=layout.PRODUCER.__eq__)
     for name in texts:
         own = live.rows.texts(name)
         common = np.count_nonzero(own.counts[:_MOST_VALUES] >= FEWEST_ROWS)
         if common and len(own.names) > 1:
             columns.append(_Column(name, first_set, own.names[:common], np.zeros(0)))
             first_set += int(common) + 1
-    for name in numeric[:_MOST_COLUMNS]:
+    for name in numeric:
         columns.append(_Column(name, first_set, [], for_cuts.cuts(name)))
         first_set += len(columns[-1].cuts)
     return columns

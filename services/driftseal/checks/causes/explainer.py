@@ -18,6 +18,7 @@ from driftseal.checks.causes.surrogate import SurrogateSource
 from driftseal.checks.causes.symptom import PairSymptom, Symptom, symptom_of, values_in
 from driftseal.checks.features.feature import DISTRIBUTION
 from driftseal.checks.features.result import CorrelationChanged, SliceChanged
+from driftseal.checks.histogram import Numbers
 from driftseal.checks.result import Result
 from driftseal.checks.slice import Slice, rows_in
 from driftseal.checks.statement import Statement
@@ -34,6 +35,7 @@ _NAMED_REVISIONS = 3
 _PART_OF_A_MOVE = 0.25  # of the outputs, from which an input is taken to lead it
 _CONFINED = 3  # how many times stronger a change must be in a slice than outside it
 _LARGE_SLICE = 0.2  # of the rows
+_MANY_ROWS = 50
 
 
 class Explainer:
@@ -67,6 +69,7 @@ class WindowExplainer:
         self._drifted_numbers: list[str] = []  # a range of these would only restate their drift
         self._leading_input: Cause | None = None  # the one with the greatest impact
         self._in_slices: dict[str, Cause] = {}  # by feature
+        self._began_everywhere: dict[str, datetime | None] = {}  # by feature
         self._has_told_of_fit = False
 
     def explained(self, result: Result) -> Result:
@@ -91,6 +94,9 @@ class WindowExplainer:
                 causes.append(cause)
         causes = most_important_first(causes)
         self._in_slices |= {cause.feature: cause for cause in causes if cause.scope == "slice"}
+        self._began_everywhere |= {
+            cause.feature: cause.began for cause in causes if cause.scope == "everywhere"
+        }
         if result.check == "input" and causes:
             self._leading_input = causes[0]
         return result.but(causes=causes)
@@ -104,7 +110,7 @@ class WindowExplainer:
 
     def _weighed(self, result: Result, cause: Cause) -> Cause:
         searched = self._in_slices.get(cause.feature)
-        if searched and not cause.slice and self._is_unseen_by_breaks(searched):
+        if searched and not cause.slice and self._can_place_a_break(searched):
             return searched
         sources = [own for own in self._baseline.subjects.values() if own.covers(cause.feature)]
         found = sources[0].of(self._live, [cause.feature]) if sources else {}
@@ -112,19 +118,23 @@ class WindowExplainer:
         if not found or (inside and not inside.live.any()):
             return cause
         subject = found[cause.feature][0]
-        symptom = symptom_of(subject, inside)
-        cause = cause.but(began=self._began(symptom.marks, inside))
+        cause = cause.but(began=self._break_began(cause, subject, inside))
         if subject.input_column:
             return self._with_input_impact(cause, result, subject.input_column, inside)
         moved = distance_moved(subject.live, subject.reference)
         impact = rounded(min(moved, self._input_impact or moved))
         return cause.but(impact=impact, new_revisions=self._new_revisions)
 
-    def _is_unseen_by_breaks(self, searched: Cause) -> bool:
-        """Breaks name small categories themselves. A range is left out, as a season can look so."""
+    def _break_began(self, cause: Cause, subject: Subject, inside: Marks | None) -> datetime | None:
+        if not inside and cause.feature in self._began_everywhere:
+            return self._began_everywhere[cause.feature]
+        return self._began(symptom_of(subject, inside).marks, inside)
+
+    def _can_place_a_break(self, searched: Cause) -> bool:
+        """It was found against the baseline, where a season can look like a range or a few rows."""
         if any(term.column in SOURCES for term in searched.slice):
             return True
-        is_large = searched.rows >= _LARGE_SLICE * self._live.count
+        is_large = searched.rows >= min(_MANY_ROWS, _LARGE_SLICE * self._live.count)
         return is_large and all(term.value is not None for term in searched.slice)
 
     @property
@@ -342,10 +352,10 @@ def _coarse(subject: Subject, unit: int) -> list[NDArray[np.intp]]:
     reference = subject.reference
     cuts = np.zeros(0)
     if not isinstance(reference, Texts):
-        cuts = octiles(np.sort(reference[np.isfinite(reference)]))
+        cuts = octiles(Numbers.of_ordered(reference.ordered).observed)
 
     def coarse(column: RowValues) -> NDArray[np.intp]:
-        codes = column.codes if isinstance(column, Texts) else cuts.searchsorted(column)
+        codes = column.codes if isinstance(column, Texts) else cuts.searchsorted(column.numbers)
         return np.minimum(codes, _COARSE_VALUES - 1) * unit
 
     return [coarse(subject.live), coarse(reference)]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from driftseal.checks.causes.learning import mean_distance
 from driftseal.checks.causes.search import Marks
 from driftseal.checks.causes.statements import OutputsMoved
+from driftseal.checks.causes.subjects import RowValues
 from driftseal.checks.causes.surrogate import (
     CODES,
     LARGEST,
@@ -22,6 +23,7 @@ from driftseal.checks.causes.surrogate import (
     Prediction,
     Surrogate,
 )
+from driftseal.checks.histogram import Numbers
 from driftseal.rows.coded import CodedRows
 from driftseal.rows.column import Mask, Places, Texts
 
@@ -42,7 +44,7 @@ def rounded(impact: float) -> float:
     return round(min(1.0, max(0.0, impact)), 4)
 
 
-def distance_moved(live: Texts | Floats, reference: Texts | Floats) -> float:
+def distance_moved(live: RowValues, reference: RowValues) -> float:
     """The impact of a change in an output itself: the least that its rows can have moved.
 
     A number that went missing, or came back, counts as moved by the whole spread.
@@ -52,7 +54,8 @@ def distance_moved(live: Texts | Floats, reference: Texts | Floats) -> float:
         before = np.bincount(reference.codes, minlength=len(live.names)) / len(reference.codes)
         moved = np.abs(live.counts / len(live.codes) - before).sum() / 2
         return float(moved / max(1 - (before**2).sum(), moved, 1e-12))
-    sides = [np.sort(own[np.isfinite(own)]).clip(-LARGEST, LARGEST) for own in (live, reference)]
+    usable = [Numbers.of_ordered(own.ordered).observed for own in (live, reference)]
+    sides = [own.clip(-LARGEST, LARGEST) for own in usable]
     gaps = abs(len(sides[0]) / len(live) - len(sides[1]) / len(reference))
     if not all(map(len, sides)):
         return gaps
@@ -95,9 +98,17 @@ class Impacts:
         self._surrogate = surrogate
         self._live = live
         self._usual = usual
+        self._in_all_rows: dict[str, float] = {}
 
     def of_input(self, column: str, inside: Marks | None) -> float:
         """Puts the slice's values of one feature back as in the reference, and predicts again."""
+        if inside:
+            return self._of_input(column, inside)
+        if column not in self._in_all_rows:  # a feature's drift and its break both ask
+            self._in_all_rows[column] = self._of_input(column, None)
+        return self._in_all_rows[column]
+
+    def _of_input(self, column: str, inside: Marks | None) -> float:
         coding = self._surrogate.codings.get(column)
         if coding is None:
             return 0.0

@@ -95,7 +95,9 @@ class _MarkedSearch:
         if not best.gain or not _is_promising(best.contrast):
             return Whereabouts("everywhere")
         best = self._with_second_term(best)
-        if best.contrast.score[0] < _STANDS_OUT:
+        if best.contrast.score[0] < _as_best_of(len(self._weights)):
+            return Whereabouts("everywhere")
+        if _scope(best.contrast) == "everywhere":
             return Whereabouts("everywhere")
         for at, term in enumerate(best.terms):
             if term.value is None:
@@ -178,6 +180,11 @@ class _MarkedSearch:
         column = np.where(by_column >= _MIX_EXPLAINS * rise, changes, -1).argmax()
         is_own = self._candidates.column_of == column
         return self._candidates.term(int(np.where(is_own, added, -np.inf).round(9).argmax()))
+
+
+def _as_best_of(candidates: int) -> float:
+    """The standard errors from which a slice stands out. Chance gives more to the best of more."""
+    return max(_STANDS_OUT, math.sqrt(2 * math.log(candidates)))
 
 
 def _is_promising(contrast: Contrast) -> bool:

@@ -4,18 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from driftseal.checks.causes.statements import Values
 from driftseal.checks.input.policy import InputPolicy
 from driftseal.checks.output.answers import answer_columns, watched_names
 from driftseal.checks.output.policy import OutputPolicy
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
-from driftseal.rows.column import Texts
+from driftseal.rows.column import Column, Texts
 
-RowValues = Texts | NDArray[np.float64]
+RowValues = Texts | Column  # the column is of numbers
 Series = dict[str | None, RowValues]  # by statistic, for a feature that has several
 
 
@@ -86,7 +83,7 @@ class Inputs(Subjects):
     def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
         columns: dict[str, Series] = {}
         for name in features:
-            read = rows.numbers if name in self._numeric else rows.texts
+            read = rows.of_numbers if name in self._numeric else rows.texts
             columns[name] = {None: read(self.input_column(name))}
         return columns
 
@@ -103,5 +100,11 @@ class Outputs(Subjects):
     def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
         columns = answer_columns(self._section, rows.table)
         return {
-            name: {None: rows.shared(columns[name]).read()} for name in features if name in columns
+            name: {None: _values(rows.shared(columns[name]))}
+            for name in features
+            if name in columns
         }
+
+
+def _values(column: Column) -> RowValues:
+    return column.texts if column.is_text else column

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from driftseal.detectors.bins import cuts_below
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
 from driftseal.rows.column import Mask, Places, Texts
@@ -48,7 +49,7 @@ class Coding:
             listed = rows.texts(self.column).at(places).like(self._listed)
             return np.minimum(listed.codes, len(self.categories))
         values = rows.numbers(self.column)[places]
-        return np.where(np.isfinite(values), self.cuts.searchsorted(values), NO_VALUE)
+        return np.where(np.isfinite(values), cuts_below(values, self.cuts), NO_VALUE)
 
     @cached_property
     def _listed(self) -> Texts:

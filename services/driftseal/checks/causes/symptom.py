@@ -19,9 +19,7 @@ from driftseal.checks.features.result import (
 from driftseal.checks.histogram import Numbers
 from driftseal.checks.statement import Statement
 from driftseal.contracts.names import INVALID, MISSING
-from driftseal.rows.column import Mask, Texts
-
-Floats = NDArray[np.float64]
+from driftseal.rows.column import Column, Floats, Mask, Texts
 
 _QUANTILES = np.array([0.004, 0.015, 0.04, *np.arange(0.1, 0.95, 0.05), 0.96, 0.985, 0.996])
 _TWO_ENDS_DISCOUNT = 0.8  # "60 or more" is simpler than "from 60 to under 90"
@@ -110,11 +108,11 @@ class NumberSymptom(Symptom):
     """The candidates are the ranges between some cuts, what is outside them, and single values."""
 
     def __init__(
-        self, live: Floats, reference: Floats, inside: Marks | None, focus: Values | None
+        self, live: Column, reference: Column, inside: Marks | None, focus: Values | None
     ) -> None:
-        self._live = live
-        self._after = Numbers.of(live[inside.live] if inside else live)
-        self._before = Numbers.of(reference[inside.reference] if inside else reference)
+        self._live = live.numbers
+        self._after = _sorted(live, inside.live if inside else None)
+        self._before = _sorted(reference, inside.reference if inside else None)
         self._singles = _quantiles(self._after.observed)
         self._cuts = _round_cuts(self._singles, self._before.observed)
         self._lows, self._highs = _pairs(len(self._cuts))
@@ -131,7 +129,7 @@ class NumberSymptom(Symptom):
         best = _best(rises, self._is_in_focus)
         self.strength = rises.item(best)
         self.values = self._candidate(best)
-        self.marks = Marks(_has(live, self.values), _has(reference, self.values))
+        self.marks = Marks(_has(live.numbers, self.values), _has(reference.numbers, self.values))
 
     def scores(self) -> Floats:
         """Highest in the range that the reference explains least, and away from its edges."""
@@ -185,6 +183,12 @@ class NumberSymptom(Symptom):
             under=high if math.isfinite(high) else None,
             negated=at >= ranges,
         )
+
+
+def _sorted(column: Column, inside: Mask | None) -> Numbers:
+    if inside is None:
+        return Numbers.of_ordered(column.ordered)
+    return Numbers.of(column.numbers[inside])
 
 
 def _rows(numbers: Numbers) -> int:

@@ -8,6 +8,7 @@ from driftseal.checks.topk.policy import TopKPolicy
 from driftseal.checks.topk.sample import SERIES, ResponseSample, topk_column
 from driftseal.detectors.topk import FEATURES
 from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Column
 
 
 class TokenProbabilities(Subjects):
@@ -32,5 +33,5 @@ class TokenProbabilities(Subjects):
         columns: dict[str, Series] = {name: {} for name in features}
         for (statistic, name), values in zip(SERIES, sample.values, strict=True):
             if name + self._suffix in columns:
-                columns[name + self._suffix][statistic] = values
+                columns[name + self._suffix][statistic] = Column.of_numbers(values)
         return columns

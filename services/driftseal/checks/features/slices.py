@@ -52,13 +52,13 @@ class SliceScan:
         self._cuts: dict[str, Floats] = {}
         if not self._slices:
             return
-        for name, column in features.items():
-            values = reference.shared(column).read()
-            if isinstance(values, Texts):
-                self._known[name] = Texts.listing(values.names)
-                self._cuts[name] = _cuts_of_categories(values)
+        for name, values in features.items():
+            column = reference.shared(values)
+            if column.is_text:
+                self._known[name] = Texts.listing(column.texts.names)
+                self._cuts[name] = _cuts_of_categories(column.texts)
             else:
-                self._cuts[name] = _cuts_of_numbers(values)
+                self._cuts[name] = _cuts_of_numbers(column.numbers)
         self._row_of = {name: at for at, name in enumerate(features)}
         self._before, self._sizes = self._tabulate(reference, features, _REFERENCE_SAMPLE)
 

@@ -84,7 +84,7 @@ def require_usable_probabilities(reference: pa.Table) -> None:
 
 def _with_invalid_as_unlisted(labels: pa.ChunkedArray) -> pa.ChunkedArray:
     """An invalid label is still an answer, so it is counted as one that no vocabulary lists."""
-    if INVALID not in labels.unique().to_pylist():
+    if not pc.any(pc.equal(labels, INVALID)).as_py():
         return labels
     return pc.if_else(pc.equal(labels, INVALID), UNREADABLE_LABEL, labels)
 
