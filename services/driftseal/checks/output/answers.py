@@ -20,6 +20,7 @@ LIKELIEST_CLASS = "likeliest_class"
 HAS_UNLISTED_LABEL = f"{LABEL}.{HAS}{OTHER}"
 
 _WATCHED_PROBABILITIES = range(3, 21)  # two classes say no more than confidence and likeliest class
+_INVALID = pa.scalar(INVALID)
 _GREATEST_PROBABILITY = 1.001  # with room for rounding
 
 
@@ -84,9 +85,10 @@ def require_usable_probabilities(reference: pa.Table) -> None:
 
 def _with_invalid_as_unlisted(labels: pa.ChunkedArray) -> pa.ChunkedArray:
     """An invalid label is still an answer, so it is counted as one that no vocabulary lists."""
-    if not pc.any(pc.equal(labels, INVALID)).as_py():
+    is_invalid = pc.equal(labels, _INVALID)
+    if not any(chunk.true_count for chunk in is_invalid.chunks):
         return labels
-    return pc.if_else(pc.equal(labels, INVALID), UNREADABLE_LABEL, labels)
+    return pc.if_else(is_invalid, UNREADABLE_LABEL, labels)
 
 
 def _of_probabilities(lists: pa.ChunkedArray, classes: int) -> dict[str, pa.ChunkedArray]:
