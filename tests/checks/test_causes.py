@@ -316,6 +316,37 @@ def test_a_canary_with_inverted_scores_is_named(baseline):
     assert (cause["slice"], cause["impact"]) == ({"model_revision": "v2"}, 1.0)
     assert changed_among(cause, live.model_revision == "v2") == 10
     assert report.result("output")["finding_features"] == ["model_revision=v2"]
+    assert "its outputs run opposite to what the inputs predict" in cause["summary"]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (0.3, "its score is higher"),
+        (-0.3, "its score is lower"),
+        (np.resize([0.4, -0.4], len(LIVE)), "its outputs stray in both directions"),
+    ],
+)
+def test_a_canary_is_told_by_how_it_differs(baseline, change, words):
+    live = LIVE.assign(
+        score=LIVE.score + TENTH * change, model_revision=np.where(TENTH, "v2", "v1")
+    )
+    assert words in cause_of(baseline.check(live), "model_revision=v2")["summary"]
+
+
+@pytest.mark.parametrize("by", ["category", "number"])
+def test_the_last_of_many_columns_can_name_a_slice(by):
+    def table(rows, seed):
+        random = np.random.default_rng(seed)
+        columns = {f"number_{at:02}": random.normal(size=rows) for at in range(70)}
+        columns |= {f"category_{at:02}": random.choice(list("abcd"), rows) for at in range(70)}
+        return pd.DataFrame(columns)
+
+    live = table(600, seed=1)
+    hit = live.category_69 == "c" if by == "category" else live.number_69 > 1
+    live.loc[hit, "number_00"] = np.nan
+    cause = cause_of(driftseal.fit(table(1_000, seed=0)).check(live), "number_00")
+    assert list(cause["slice"]) == [f"{by}_69"]
 
 
 def test_a_canary_that_is_only_sent_other_inputs_is_clean(baseline):

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from driftseal.detectors import ks, loops, rank_correlation, ties, topk
+from driftseal.detectors import bins, bitsets, hashes, ks, loops, rank_correlation, ties, topk
 
 RUN_A_LONG_LOOP = """
 import numpy
@@ -65,6 +65,25 @@ def test_top_k_features_are_equal_to_the_bit(both_ways):
             *np.nan_to_num(summary.values, nan=-1).ravel(),
             *np.concatenate([*summary.positions.values()]),
         ]
+
+    interpreted, native = both_ways(work)
+    assert interpreted == native
+
+
+@pytest.mark.parametrize("rows", [1, 64, 1_000])
+def test_sets_bins_and_hashes_are_as_numpy_gives_them(both_ways, rows):
+    random = np.random.default_rng(rows)
+    some, others = random.random((2, 5, rows)) < 0.4
+    values = random.normal(size=rows).round(1)
+    cuts = np.array([-1.0, 0.0, 0.5])
+
+    def work():
+        shared = bitsets.count_shared(bitsets.pack(some), bitsets.pack(others))
+        assert (shared == some.astype(int) @ others.T).all()
+        assert (bins.cuts_below(values, cuts) == cuts.searchsorted(values)).all()
+        mixed = np.ones(rows, np.uint64)
+        hashes.mix_into(mixed, values.view(np.uint64))
+        return mixed.view(np.uint32)
 
     interpreted, native = both_ways(work)
     assert interpreted == native

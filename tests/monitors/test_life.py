@@ -321,3 +321,14 @@ def test_embeddings_are_learned(repository, keys):
         assert set(policy.embeddings.named) == {"query", "context"}
     else:
         assert policy.embedding.dimensions == 8
+
+
+def test_a_night_without_traffic_pages_nobody_while_a_monitor_learns(site):
+    repository = Repository(site)
+    repository.write(LEARNING.replace("6h", "7d") + 'numeric = ["amount"]')
+    repository.apply()
+    with site.threads():
+        repository.send_hours([0, 1])
+        repository.send_hours([8])
+        cases = site.json("cases", "--all")
+    assert [(case["check"], case["severity"]) for case in cases] == [("coverage", "low")]

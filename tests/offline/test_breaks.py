@@ -71,6 +71,28 @@ def test_a_fault_in_one_slice_names_it(fault):
     assert "rows with region=br" in alert["summary"]
 
 
+@pytest.mark.parametrize(
+    ("fault", "words"), [(np.nan, "100% of values are missing"), (9.0, "every value is 9")]
+)
+def test_a_slice_of_a_sampled_window_is_told_by_all_of_its_rows(fault, words):
+    rows = traffic([5_000] * 14)
+    hit = (rows.window == 12) & (rows.region == "br")
+    rows.loc[hit, "warmth"] = fault
+    [alert] = backtest(rows, 10).alerts
+    assert f"in the {hit.sum():,} rows with region=br: {words}" in alert["summary"]
+    assert backtest(rows.sample(frac=1, random_state=0), 10).alerts == [alert]
+
+
+def test_a_break_in_a_slice_that_is_not_followed_is_still_named():
+    rows = traffic([1_200] * 13)
+    random = np.random.default_rng(0)
+    rows = rows.join(pd.DataFrame(random.normal(size=(len(rows), 100))).add_prefix("x"))
+    rows["shop"] = random.choice(list("abcdefghijkl"), len(rows))
+    rows.loc[(rows.window == 12) & (rows.shop == "l"), "warmth"] = np.nan
+    [alert] = backtest(rows, 10).alerts
+    assert (alert["kind"], alert["slice"]) == ("break", {"shop": "l"})
+
+
 def test_a_gross_break_stays_open_while_it_lasts_and_its_end_is_no_alert():
     rows = traffic([200] * 60)
     rows.loc[rows.window.between(15, 44), "warmth"] += 50

@@ -263,3 +263,11 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, cells, dialect):
     path = tmp_path_factory.mktemp("csv") / "t.csv"
     table.to_csv(path, sep=dialect[0], decimal=dialect[1], index=False)
     assert (numbers(read(path)), texts(read(path), "note")) == (list(table.x), list(table.note))
+
+
+def test_a_code_page_that_may_be_misread_is_named_with_what_it_gave(tmp_path, caplog):
+    path = tmp_path / "cities.csv"
+    path.write_bytes("city,amount\nOslo,1\nŁódź,2\n".encode("cp1250"))
+    read(path)
+    assert "read as Windows-1252, which gives '£ódŸ'" in caplog.text
+    assert "save it as CSV in UTF-8" in caplog.text

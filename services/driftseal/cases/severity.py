@@ -49,8 +49,13 @@ def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Se
 def of_gap(policy: Policy | None, result: Result | None = None) -> Severity:
     """Of a case in which something could not be measured.
 
-    Where quiet hours are known, a silence is a break of the whole feed, and at least high.
+    Where quiet hours are known, a silence is a break of the whole feed, and at least high. While
+    they are being learned it may be only a night, and is low.
     """
     grade = policy.severity.unmeasured if policy and policy.severity else "medium"
-    has_stopped = policy and policy.breaks and result and result.reasons == [NoRows()]
-    return "high" if has_stopped and grade != "critical" else grade
+    if not policy or not result or result.reasons != [NoRows()]:
+        return grade
+    if policy.breaks:
+        return "critical" if grade == "critical" else "high"
+    is_of_runs = policy.window is not None and policy.window.clock == "run"
+    return "low" if policy.learning and not is_of_runs else grade

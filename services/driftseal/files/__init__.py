@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import logging
 import lzma
 import os
 import re
@@ -22,9 +23,12 @@ from driftseal.files.records import read_records
 from driftseal.files.sheet import Sheet
 from driftseal.rows.frame import Frame
 
+log = logging.getLogger(__name__)
+
 _MOST_TEXT_BYTES = 2**31 - 1  # what one Arrow column of strings can hold
 _CHUNK_BYTES = 2**24
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the last is Excel's plain CSV
+_ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f][\w\x80-\u2122]{0,20}")
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 
 # How files of each kind begin.
@@ -85,7 +89,7 @@ def _read_file(path: Path, like: Frame | None) -> Frame:
         from pyarrow import orc  # noqa: PLC0415 (some builds of Arrow lack it)
 
         return Frame.of(orc.read_table(pa.BufferReader(data)))
-    return _of_text(path, _as_utf8(data), like)
+    return _of_text(path, _as_utf8(path, data), like)
 
 
 def _decompressed(raw: Any) -> Any:
@@ -104,12 +108,19 @@ def _read_bounded(file: Any) -> bytes:
     return bytes(data)
 
 
-def _as_utf8(data: bytes) -> bytes:
+def _as_utf8(path: Path, data: bytes) -> bytes:
     text = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
     ).best()
     if text is None:
         raise BadInput("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
+    accented = _ACCENTED_WORD.search(str(text)) if text.encoding == "cp1252" else None
+    if accented:  # nothing in the bytes tells one Windows code page from another
+        log.warning(
+            "%s: read as Windows-1252, which gives %r; if that is wrong, save it as CSV in UTF-8",
+            path,
+            accented[0],
+        )
     return str(text).encode()
 
 

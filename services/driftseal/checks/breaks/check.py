@@ -100,6 +100,9 @@ class BreaksCheck(Check[BreaksPolicy]):
             silence=silence,
         )
         result = BreaksResult(expects_traffic=expects_traffic, memory=remembered)
+        sampled_rows = self._summaries.plan.sampled_rows
+        if reading and self._summaries.is_sampled and reading.rows.count > sampled_rows:
+            result = result.but(sampled_rows=sampled_rows)
         result = with_breaks(result, breaks, self._summaries, reading, window.rows)
         return result.concluded(breaks, shortage)
 

@@ -139,6 +139,8 @@ class BreaksResult(Result):
     expects_traffic: bool = True
     """False for an empty window at a time that is usually quiet."""
     breaks: list[Broke] = []
+    sampled_rows: int | None = None
+    """On how many rows correlations and slices were measured, if that was not on all."""
     memory: Recollection | None = None
 
     @property

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from driftseal.contracts.spelling import category
 from driftseal.detectors.bins import cuts_below
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
@@ -72,6 +73,12 @@ class Targets:
             return np.where(labels.codes == np.arange(len(self.names))[:, None], 1.0, 0.0)
         values = rows.numbers(self.column)[None] if self.column == layout.SCORE else self._of(rows)
         return np.where(np.isfinite(values).all(axis=0), values.clip(-LARGEST, LARGEST), np.nan)
+
+    def in_words(self, target: int) -> str:
+        name = self.names[target]
+        if self.column == layout.LABEL:
+            return f"share of “{category(name)}”"
+        return "score" if self.column == layout.SCORE else f"probability of class {name}"
 
     def _of(self, rows: CodedRows) -> Floats:
         lists = one_chunk(rows.columns[self.column])

@@ -1,6 +1,7 @@
 """The output check's figures, and its reasons for giving no verdict."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from driftseal.checks.features.result import FeatureSetResult
 from driftseal.checks.result import Movement
@@ -44,6 +45,9 @@ class LabelsNotInPolicy(Statement):
         return f"labels that the policy does not list: {', '.join(self.labels)}"
 
 
+Departure = Literal["higher", "lower", "opposite", "both_ways"]
+
+
 class RevisionDiffers(Statement):
     code: str = "revision_differs"
     revision: str
@@ -51,6 +55,9 @@ class RevisionDiffers(Statement):
     rows: int
     effect: float
     allows_for_inputs: bool
+    how: Departure
+    output: str
+    """The one that differs most, as in "score" or "share of “deny”"."""
 
     def sentence(self) -> str:
         differs = (
@@ -58,5 +65,14 @@ class RevisionDiffers(Statement):
             f"differently from {category(self.stable)}"
         )
         if self.allows_for_inputs:
-            return f"{differs}, even where their inputs are alike."
-        return f"{differs}. The baseline cannot tell whether other inputs explain that."
+            return f"{differs}, even where their inputs are alike: {self._how()}."
+        return (
+            f"{differs}: {self._how()}. The baseline cannot tell whether other inputs explain that."
+        )
+
+    def _how(self) -> str:
+        if self.how == "opposite":
+            return "its outputs run opposite to what the inputs predict"
+        if self.how == "both_ways":
+            return "its outputs stray in both directions"
+        return f"its {self.output} is {self.how}"

@@ -15,7 +15,7 @@ from driftseal.checks.causes.impact import rounded
 from driftseal.checks.causes.learning import mean_distance, targets_of
 from driftseal.checks.causes.surrogate import Prediction, SurrogateSource
 from driftseal.checks.output.policy import RevisionsPolicy
-from driftseal.checks.output.result import RevisionDiffers
+from driftseal.checks.output.result import Departure, RevisionDiffers
 from driftseal.checks.slice import Term
 from driftseal.detectors.shares import change_p_value
 from driftseal.rows import layout
@@ -28,6 +28,7 @@ _FEWEST_ROWS = 10
 _MOST_CANARIES = 5
 _SAMPLE = 1_000  # of each revision
 _STRATA = 8
+_OPPOSITE = -0.5  # a correlation of outputs with predictions
 _FEWEST_IN_STRATUM = 5  # stable rows
 _QUANTILES = np.array([0.05, 0.2, 0.5, 0.8, 0.95])
 
@@ -79,12 +80,16 @@ class Revisions:
             if matched is None:
                 continue
             canary, weights = matched
+            effect = _effect(canary.errors, usual.errors, weights)
+            biases = _biases(canary.errors, usual.errors, weights).round(9)
             statement = RevisionDiffers(
                 revision=name,
                 stable=stable,
                 rows=int(revisions.counts[revisions.places[name]]),
-                effect=rounded(_effect(canary.errors, usual.errors, weights)),
+                effect=rounded(effect),
                 allows_for_inputs=bool(surrogate and surrogate.is_usable),
+                how=_departure(canary, biases, effect),
+                output=targets.in_words(int(np.abs(biases).argmax())),
             )
             p_value = len(canaries) * _p_value(canary.errors, usual.errors, weights)
             cause = _cause(live, statement, canary)
@@ -132,9 +137,25 @@ def _matched(canary: _Sample, stable: _Sample) -> tuple[_Sample, Floats] | None:
 
 def _effect(canary: Floats, stable: Floats, weights: Floats) -> float:
     """How far the canary's errors lie to one side of the stable ones, or exceed them in size."""
-    bias = np.abs(canary.mean(axis=1) - (stable * weights).sum(axis=1)).sum()
+    bias = np.abs(_biases(canary, stable, weights)).sum()
     growth = np.abs(canary).sum(axis=0).mean() - (np.abs(stable) * weights).sum()
     return float(max(bias, growth))
+
+
+def _biases(canary: Floats, stable: Floats, weights: Floats) -> Floats:
+    """For each target, how far the canary's errors lie above the stable ones."""
+    biases: Floats = canary.mean(axis=1) - (stable * weights).sum(axis=1)
+    return biases
+
+
+def _departure(canary: _Sample, biases: Floats, effect: float) -> Departure:
+    outputs = canary.errors[0] + canary.predictions
+    with np.errstate(all="ignore"):  # without trees all predictions are equal
+        if np.corrcoef(outputs, canary.predictions)[0, 1] < _OPPOSITE:
+            return "opposite"
+    if 2 * np.abs(biases).sum() < effect:
+        return "both_ways"
+    return "higher" if biases[np.abs(biases).argmax()] > 0 else "lower"
 
 
 def _p_value(canary: Floats, stable: Floats, weights: Floats) -> float:
