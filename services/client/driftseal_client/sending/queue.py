@@ -240,7 +240,8 @@ class Queue:
         self._add(responses, size)
 
     def _add(self, responses: list[Response], size: int) -> None:
-        if self._size >= self._capacity or self.closed:
+        will_have_room = self.is_for_job and self._is_draining()
+        if self.closed or (self._size >= self._capacity and not will_have_room):
             for event_time in map(_time_of, responses):
                 self._drop(Dropped(1, event_time, event_time))
             return
