@@ -20,6 +20,7 @@ import numpy as np
 from sqlalchemy import text, update
 
 from driftseal.infra.database import Database, tables
+from driftseal.infra.database.sealed import PATHS
 from tests.benchmarks.sealed import Sealer
 from tests.support.machine import eventually, is_listening
 from tests.support.postgres import Postgres
@@ -31,22 +32,10 @@ END = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 
 
 def _fill(connection):
-    """Indexes of the largest table are built afterwards, which is quicker."""
     connection.execute(text("SET maintenance_work_mem = '512MB'; SET work_mem = '256MB'"))
-    connection.execute(
-        text("ALTER TABLE results DROP CONSTRAINT results_pkey; DROP INDEX ix_results_window")
-    )
     values = {"last": MONITORS - 1, "windows": WINDOWS, "segments": SEGMENTS, "end": END}
     for statement in Path(__file__).with_suffix(".sql").read_text().split(";"):
         connection.execute(text(statement), values)
-    connection.execute(
-        text(
-            "ALTER TABLE results ADD PRIMARY KEY "
-            f"({', '.join(tables.results.primary_key.columns.keys())})"
-        )
-    )
-    for index in tables.results.indexes:
-        index.create(connection)
     connection.execute(text("ANALYZE"))
 
 
@@ -56,9 +45,10 @@ def _sign_newest(site, connection, monitors):
         sealer.policy(monitor)
         signed = sealer.window(monitor, WINDOWS - 1, END, drifts=True)
         for table, each in zip((tables.windows, tables.verdicts), signed, strict=True):
+            site.archive.put(PATHS[type(each.document)](monitor, WINDOWS - 1), each)
             connection.execute(
                 update(table).filter_by(monitor=monitor, sequence=WINDOWS - 1),
-                {"signed": each.data},
+                {"digest": each.digest},
             )
 
 

@@ -4,13 +4,12 @@ CREATE TEMP TABLE kinds AS SELECT * FROM unnest(CAST(:segments AS text[])) segme
 CREATE TEMP TABLE hours AS SELECT s, CAST(:end AS timestamptz) - (:windows - s) * interval '1h' AS t FROM generate_series(0, :windows - 1) s;
 INSERT INTO monitors (name, policy_version, condition, last_status, last_until)
   SELECT monitor, 1, ('{drifting,unmeasured}'::text[])[n % 3 + 1], 'NO_FINDING', :end FROM names;
-INSERT INTO results (monitor, sequence, segment, check_name, window_start, window_end, revision, control_status, finding_status, effect, features)
-  SELECT monitor, s, segment, kind, t, t + interval '1h', 0, 'PASS', 'NO_FINDING', random(), '[]'
-  FROM (SELECT * FROM hours, names ORDER BY s) w, kinds;
-INSERT INTO windows (monitor, sequence, window_start, window_end, revision, digest, completeness, received, stored, duplicate, too_late, lost, rejected, signed)
-  SELECT monitor, s, t, t + interval '1h', 0, '', 'PROVEN', 1000, 1000, 0, 0, 0, '{}', '' FROM hours, names ORDER BY s;
-INSERT INTO verdicts (monitor, sequence, window_start, window_end, revision, digest, manifest, control_status, finding_status, signed)
-  SELECT monitor, s, t, t + interval '1h', 0, '', '', 'PASS', 'NO_FINDING', '' FROM hours, names ORDER BY s;
+INSERT INTO windows (monitor, sequence, window_start, window_end, revision, digest, completeness, received, stored, duplicate, too_late, lost, rejected)
+  SELECT monitor, s, t, t + interval '1h', 0, '', 'PROVEN', 1000, 1000, 0, 0, 0, '{}' FROM hours, names ORDER BY s;
+INSERT INTO verdicts (monitor, sequence, window_start, window_end, revision, digest, control_status, finding_status, results)
+  SELECT monitor, s, t, t + interval '1h', 0, '', 'PASS', 'NO_FINDING',
+    (SELECT jsonb_agg(jsonb_build_array(segment, kind, 'PASS', 'NO_FINDING', random(), '[]'::jsonb, NULL)) FROM kinds)
+  FROM hours, names ORDER BY s;
 INSERT INTO spans (monitor, since, until, revision, finding_status)
   SELECT monitor, t, t + interval '4h', 0, ('{NO_FINDING,FINDING,UNKNOWN}'::text[])[(n + s) % 3 + 1] FROM hours, names WHERE s % 4 = 0;
 INSERT INTO cases (monitor, segment, check_name, condition, severity, priority, status, assignee, resolution, summary, since, until, opened_at, updated_at, windows, features, labels, effect, sequence, team, words)

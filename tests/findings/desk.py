@@ -15,6 +15,7 @@ from driftseal.findings.intake import Intake
 from driftseal.findings.intake.watch import watch
 from driftseal.findings.settings import FindingsSettings
 from driftseal.infra.database import Database
+from driftseal.infra.database.sealed import PATHS
 from driftseal.infra.evidence import load_signer, sign
 from driftseal.infra.evidence.documents import Verdict
 from driftseal.runtime.services.findings import dispatcher
@@ -53,6 +54,9 @@ class Desk:
         signed = sign(
             document, load_signer(self.site.settings, self.site.archive.trust, document.signed_by)
         )
+        if type(document) in PATHS:
+            path = PATHS[type(document)](document.window.monitor, document.sequence)
+            self.site.archive.store.create(path, signed.data)
         with self.database.writing() as connection:
             Intake(connection, self.site.archive, datetime.now(UTC)).take([signed])
         return signed

@@ -3,7 +3,7 @@
 import base64
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import update
 
 from driftseal.infra.database import tables
 from driftseal.infra.evidence import paths, verify
@@ -76,10 +76,16 @@ def test_a_large_body_is_refused(client):
     assert client.post("/api/v1/cases/1/actions", json={"note": "x" * 100_000}).status_code == 413
 
 
-def test_a_result_swapped_in_the_database_is_not_shown(played, client):
-    clean = select(tables.verdicts.c.signed).filter_by(sequence=0).scalar_subquery()
-    with played.database.writing() as connection:
-        connection.execute(update(tables.verdicts).filter_by(sequence=2).values(signed=clean))
+@pytest.mark.parametrize("place", ["database", "store"])
+def test_a_swapped_result_is_not_shown(played, client, place):
+    store = played.site.archive.store
+    clean = store.read(paths.verdict(MONITOR, 0))
+    if place == "store":
+        store.delete(paths.verdict(MONITOR, 2))
+        store.create(paths.verdict(MONITOR, 2), clean)
+    else:
+        with played.database.writing() as connection:
+            connection.execute(update(tables.verdicts).filter_by(sequence=2).values(signed=clean))
     assert client.get(f"/api/v1/results/{MONITOR}/2").status_code == 409
     page = client.get("/cases/1").text
     assert "fails verification" in page

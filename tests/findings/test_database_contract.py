@@ -1,5 +1,6 @@
 """One suite for both databases."""
 
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -28,9 +29,15 @@ def test_migrations_build_the_declared_tables_and_can_run_again(desk):
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
 
 
-def test_signed_bytes_are_kept_exactly(desk):
-    signed = desk.take(desk.verdict(0, result([ODD_NAME])))
-    assert desk.scalar(select(tables.verdicts.c.signed)) == signed.data
+def test_the_api_gives_the_signed_bytes_that_only_the_store_keeps(desk):
+    signed = desk.take(desk.verdict(0, result([ODD_NAME]), result(check="output")))
+    assert desk.scalar(select(tables.verdicts.c.signed)) is None
+    client = desk.client()
+    assert b64decode(client.get(f"/api/v1/results/{MONITOR}/0").json()["signed"]) == signed.data
+    listed = client.get("/api/v1/results?finding_status=FINDING").json()["items"]
+    assert [(row["features"], row["effect"], row["reason"]) for row in listed] == [
+        ([ODD_NAME], 0.2, None)
+    ]
     assert desk.site.json("cases")[0]["features"] == [ODD_NAME]
 
 

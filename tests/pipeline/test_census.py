@@ -8,7 +8,7 @@ from sqlalchemy import select
 import driftseal
 from driftseal.contracts.canonical import canonical_json
 from driftseal.infra.database import Database, tables
-from driftseal.infra.evidence import verify
+from driftseal.infra.database.sealed import read_sealed
 from driftseal.infra.evidence.documents import Verdict
 from tests.support.machine import shared
 from tests.support.results import shown, without_ids
@@ -42,12 +42,11 @@ def test_every_row_is_accounted_for_and_judged_as_fit_would(real_site, tmp_path)
             list(connection.scalars(select(tables.results.c.control_status)))
             == ["PASS"] * 21 * (3 * 3 + 1)  # three checks in three segments, and breaks
         )
-        stored = connection.scalars(
-            select(tables.verdicts.c.signed).order_by(tables.verdicts.c.sequence)
-        ).all()
+        keys = connection.execute(select(*tables.verdicts.primary_key)).all()
+        stored = [read_sealed(connection, site.archive, Verdict, *key) for key in sorted(keys)]
     baseline, rows = driftseal.fit(reference, policy), pd.read_parquet(live)
     for number, signed in enumerate(stored):
         expected = baseline.check(rows.iloc[number * 10_000 : (number + 1) * 10_000]).results
-        results = shown(verify(signed, site.archive.trust, Verdict).document.results)
+        results = shown(signed.document.results)
         of_baseline = [without_ids(each) for each in results if each["check"] != "breaks"]
         assert canonical_json(of_baseline) == canonical_json(list(map(without_ids, expected)))

@@ -34,7 +34,7 @@ def export_bundle(settings: Settings, case_id: int, target: Path, has_rows: bool
     with closing(Database.open(settings)) as database, database.reading() as connection:
         case = get_case(connection, case_id)
         sequences = sequences_covering(connection, case.monitor, case.since, case.until)
-        span = crosschecked_span(connection, case.monitor, archive.trust, AuditReport())
+        span = crosschecked_span(connection, case.monitor)
     if not sequences:
         raise BadInput(f"case {case_id} rests on no window, so there is nothing to export")
     signer = load_signer(settings, archive.trust, "policy")

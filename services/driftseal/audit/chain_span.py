@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Row
 
 from driftseal.infra.evidence import Archive, paths
 
@@ -15,6 +18,7 @@ class ChainSpan:
     """Where the digests below come from, as messages name it."""
     manifests: Mapping[int, str] = field(default_factory=dict)  # digests by sequence number
     verdicts: Mapping[int, str] = field(default_factory=dict)
+    rows: Mapping[str, Row[Any]] = field(default_factory=dict)  # the database's, by digest
     policy: str | None = None  # the digest of the newest
     expects_all: bool = False
     """Whether the crosscheck should come to hold every document, so that a gap in it counts."""

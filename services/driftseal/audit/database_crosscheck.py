@@ -1,22 +1,20 @@
 """The database as a second copy of what was signed, and as the record of what cases rest on."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import Connection, Row, Table, func, select, union
 
 from driftseal.audit.chain_span import ChainSpan
-from driftseal.audit.report import AuditReport
 from driftseal.cases.tracks import Track
-from driftseal.checks.result import control_status, finding_status
 from driftseal.contracts.errors import BadEvidence
+from driftseal.infra.database.sealed import TABLES, signed_columns
 from driftseal.infra.database.tables import cases, monitors, results, verdicts, windows
-from driftseal.infra.evidence import Signed, Trust, verify
+from driftseal.infra.evidence import Signed
 from driftseal.infra.evidence.documents import Manifest, Verdict
 
 TimeSpan = tuple[datetime, datetime]
-
-_ROWS_AT_ONCE = 100
 
 
 def monitors_in_database(connection: Connection) -> set[str]:
@@ -26,52 +24,36 @@ def monitors_in_database(connection: Connection) -> set[str]:
     return set(connection.scalars(query))
 
 
-def crosschecked_span(
-    connection: Connection, monitor: str, trust: Trust, report: AuditReport
-) -> ChainSpan:
-    """A monitor's whole chain, with the database's digests.
-
-    A row that disagrees with the signed bytes beside it is added to the report.
-    """
-
-    def digests(table: Table, kind: type[Manifest | Verdict]) -> dict[int, str]:
-        query = select(table).filter_by(monitor=monitor).execution_options(yield_per=_ROWS_AT_ONCE)
-        found = {}
-        for row in connection.execute(query):
-            found[row.sequence] = row.digest
-            with report.catching(monitor, f"row {row.sequence} of the database's {table.name}"):
-                _require_agreement(row, verify(row.signed, trust, kind))
-        return found
-
+def crosschecked_span(connection: Connection, monitor: str) -> ChainSpan:
+    """A monitor's whole chain, with what the database says of each document."""
+    manifests = _rows(connection, windows, monitor)
+    judged = _rows(connection, verdicts, monitor)
     return ChainSpan(
         monitor,
         crosscheck="the database",
         policy=connection.scalar(select(monitors.c.policy).filter_by(name=monitor)),
-        manifests=digests(windows, Manifest),
-        verdicts=digests(verdicts, Verdict),
+        manifests={row.sequence: row.digest for row in manifests},
+        verdicts={row.sequence: row.digest for row in judged},
+        rows={row.digest: row for row in (*manifests, *judged)},
         expects_all=True,
     )
 
 
-def _require_agreement(row: Row[Any], signed: Signed[Manifest | Verdict]) -> None:
-    document = signed.document
-    expected: dict[str, Any] = {
-        "monitor": document.window.monitor,
-        "sequence": document.sequence,
-        "digest": signed.digest,
-        "window_start": document.window.start,
-        "window_end": document.window.end,
-        "revision": document.window.revision,
-    }
-    if isinstance(document, Manifest):
-        expected |= document.counts.model_dump()
-        expected["completeness"] = document.attestation.completeness
-    else:
-        expected["finding_status"] = finding_status(document.results)
-        expected["control_status"] = control_status(document.results)
+def _rows(connection: Connection, table: Table, monitor: str) -> Sequence[Row[Any]]:
+    columns = [column for column in table.columns if column.name not in ("signed", "results")]
+    return connection.execute(select(*columns).filter_by(monitor=monitor)).all()
+
+
+def require_agreement(row: Row[Any], signed: Signed[Manifest | Verdict]) -> None:
+    """Raises `BadEvidence` if the row differs from the document that it names."""
+    expected = signed_columns(signed)
     differing = [column for column, value in expected.items() if getattr(row, column) != value]
     if differing:
-        raise BadEvidence(f"it differs from what was signed in {', '.join(differing)}")
+        table = TABLES[type(signed.document)]
+        raise BadEvidence(
+            f"row {row.sequence} of the database's {table.name}: "
+            f"it differs from what was signed in {', '.join(differing)}"
+        )
 
 
 def times_that_cases_need(connection: Connection, monitor: str) -> list[TimeSpan]:
@@ -81,7 +63,7 @@ def times_that_cases_need(connection: Connection, monitor: str) -> list[TimeSpan
     # A case records only its latest run. The earlier ones are among its results.
     all_findings = select(results.c.window_start, results.c.window_end).where(
         is_unresolved,
-        results.c.monitor == cases.c.monitor,
+        results.c.monitor == monitor,
         results.c.segment == cases.c.segment,
         results.c.check_name == cases.c.check_name,
         results.c.finding_status == "FINDING",

@@ -44,7 +44,7 @@ def prune_evidence(
     with closing(Database.open(settings)) as database:
         for name in chosen_monitors(archive.monitors(), monitor):
             with database.reading() as connection:
-                span = crosschecked_span(connection, name, archive.trust, report)
+                span = crosschecked_span(connection, name)
                 needed = times_that_cases_need(connection, name)
             # A gap in the database is no problem here: a window that it lacks is not pruned.
             verify_monitor(archive, replace(span, expects_all=False), report)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from driftseal.audit.database_crosscheck import crosschecked_span
-from driftseal.audit.report import AuditReport
 from driftseal.audit.revocation_review import RevocationReview
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
@@ -32,7 +31,7 @@ def allowlist_documents(
     with closing(Database.open(settings)) as database:
         for monitor in archive.monitors():
             with database.reading() as connection:
-                span = crosschecked_span(connection, monitor, archive.trust, AuditReport())
+                span = crosschecked_span(connection, monitor)
             own = []
             for signed in review.confirmed_documents(span):
                 if list_of(signed.document) == POLICY_KEY_LIST:

@@ -32,7 +32,7 @@ class AuditSource:
             return self._in_bundle(self.bundle, Trust.load(settings), report)
         if self.store_only:
             return self._in_store(Archive.open(settings))
-        return self._in_store_and_database(settings, report)
+        return self._in_store_and_database(settings)
 
     def _in_bundle(self, bundle: Path, trust: Trust, report: AuditReport) -> Chains:
         with report.catching(None):
@@ -45,7 +45,7 @@ class AuditSource:
         for name in chosen_monitors(archive.monitors(), self.monitor):
             yield archive, ChainSpan(name)
 
-    def _in_store_and_database(self, settings: Settings, report: AuditReport) -> Chains:
+    def _in_store_and_database(self, settings: Settings) -> Chains:
         archive = Archive.open(settings)
         with closing(Database.open(settings)) as database:
             with database.reading() as connection:
@@ -53,7 +53,7 @@ class AuditSource:
             for name in chosen_monitors(names, self.monitor):
                 # Services write to the store first. Read after the database, it holds no less.
                 with database.reading() as connection:
-                    span = crosschecked_span(connection, name, archive.trust, report)
+                    span = crosschecked_span(connection, name)
                 yield archive, span
 
 

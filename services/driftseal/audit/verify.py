@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from driftseal.audit.chain_span import ChainSpan
+from driftseal.audit.database_crosscheck import require_agreement
 from driftseal.audit.pruning_records import pruned_manifests, prunings
 from driftseal.audit.report import AuditReport
 from driftseal.audit.sources import AuditSource
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.settings import Settings
 from driftseal.infra.evidence import Archive, Signed, paths
-from driftseal.infra.evidence.documents import Manifest, PublishedPolicy
+from driftseal.infra.evidence.documents import Manifest, PublishedPolicy, Verdict
 
 
 def verify_evidence(settings: Settings, source: AuditSource) -> AuditReport:
@@ -137,7 +138,7 @@ class _ChainVerifier:
         self._report.counts["manifests"] += 1
         if _has_wrong_link(manifest, previous):
             self._add_problem(f"{path} does not follow the manifest before it")
-        self._crosscheck("manifests", manifest.sequence, signed.digest, path)
+        self._crosscheck("manifests", signed, path)
         with self._report.catching(self._monitor, path):
             self._verify_order(manifest)
         with self._report.catching(self._monitor):
@@ -147,11 +148,15 @@ class _ChainVerifier:
         with self._report.catching(self._monitor):
             self._verify_verdict(signed)
 
-    def _crosscheck(self, kind: str, sequence: int, stored_digest: str, path: str) -> None:
+    def _crosscheck(self, kind: str, signed: Signed[Manifest | Verdict], path: str) -> None:
         source = self._span.crosscheck
+        sequence = signed.document.sequence
+        if signed.digest in self._span.rows:
+            with self._report.catching(self._monitor):
+                require_agreement(self._span.rows[signed.digest], signed)
         known_digest = self._known_digests[kind].get(sequence)
         if known_digest is not None:
-            if known_digest != stored_digest:
+            if known_digest != signed.digest:
                 self._add_problem(f"{path} is not the one that {source} holds")
         elif self._span.expects_all:
             if sequence < self._last_known[kind]:  # it takes a chain in order
@@ -210,7 +215,7 @@ class _ChainVerifier:
         verdict = self._archive.verdict(manifest)
         if verdict:
             self._report.counts["verdicts"] += 1
-            self._crosscheck("verdicts", sequence, verdict.digest, path)
+            self._crosscheck("verdicts", verdict, path)
             self._require_earlier_verdicts()
         elif sequence in self._span.verdicts:
             source = self._span.crosscheck

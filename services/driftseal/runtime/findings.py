@@ -15,7 +15,7 @@ from driftseal.findings.settings import FindingsSettings
 from driftseal.findings.triage import history, queue
 from driftseal.infra.access.scope import Scope
 from driftseal.infra.database import Database
-from driftseal.infra.evidence import Archive, Trust
+from driftseal.infra.evidence import Archive
 from driftseal.policy.severity import Severity
 
 
@@ -31,7 +31,7 @@ def cases_as_ocsf(settings: Settings, pattern: str, closed_too: bool) -> Iterato
     wanted = queue.CaseFilter() if closed_too else queue.OPEN
     site_url = FindingsSettings.load().public_url
     with closing(Database.open(settings)) as database, database.reading() as connection:
-        details = Details(connection, Trust.load(settings))
+        details = Details(connection, Archive.open(settings))
         for case in queue.list_cases(connection, wanted, Scope((pattern,))):
             [latest] = history.lines(connection, case.id, limit=1)
             change = Change(**dict(latest), case=case)

@@ -10,20 +10,18 @@ from contextlib import suppress
 from itertools import count, takewhile
 from typing import Any
 
-from sqlalchemy import Table, func, select
+from sqlalchemy import func, select
 
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
 from driftseal.infra.database import Database
-from driftseal.infra.database.tables import monitors, verdicts, windows
+from driftseal.infra.database.sealed import PATHS, TABLES, SealedKind
+from driftseal.infra.database.tables import monitors
 from driftseal.infra.evidence import Archive, Signed, paths
 from driftseal.infra.evidence.documents import Manifest, Verdict
 
 log = logging.getLogger(__name__)
 
-Kind = type[Manifest] | type[Verdict]
-_TABLES: dict[Kind, Table] = {Manifest: windows, Verdict: verdicts}
-_PATHS = {Manifest: paths.manifest, Verdict: paths.verdict}
 _FOLDERS = {Manifest: paths.manifests, Verdict: paths.verdicts}
 _ROUND_SECONDS = 600
 _RETRY_SECONDS = 10
@@ -36,7 +34,7 @@ class Backfill:
         self._archive = archive
         self._database = database
         # By kind and monitor, so that a record that comes in order costs no query.
-        self._next_sequences: dict[tuple[Kind, str], int] = {}
+        self._next_sequences: dict[tuple[SealedKind, str], int] = {}
         self._round: Iterator[Signed[Any] | None] | None = None
         self._next_round_at = 0.0
         self._trust_edition: object = None  # when the last round began
@@ -97,7 +95,7 @@ class Backfill:
         """Yields None after each monitor, so that a sweep can pause though nothing is missing."""
         for monitor in filter(is_monitor_name, self._archive.monitors()):
             yield from self._missing_policy(monitor)
-            for kind in _TABLES:
+            for kind in TABLES:
                 yield from self._missing_documents(kind, monitor)
             yield None
         self._has_searched_holes = True
@@ -123,9 +121,9 @@ class Backfill:
                 newest = self._archive.manifest(monitor, sequences[-1])
                 yield self._archive.policy(monitor, newest.document.policy)
 
-    def _missing_documents(self, kind: Kind, monitor: str) -> Iterator[Signed[Any]]:
+    def _missing_documents(self, kind: SealedKind, monitor: str) -> Iterator[Signed[Any]]:
         def is_in_store(sequence: int) -> bool:
-            return bool(self._archive.store.read(_PATHS[kind](monitor, sequence)))
+            return bool(self._archive.store.read(PATHS[kind](monitor, sequence)))
 
         first_new = self._next_in_database(kind, monitor)
         # Only an earlier release or an untrusted key leaves holes, so one search is enough.
@@ -133,15 +131,15 @@ class Backfill:
             yield from self._load(kind, monitor, self._holes(kind, monitor, first_new))
         yield from self._load(kind, monitor, takewhile(is_in_store, count(first_new)))
 
-    def _next_in_database(self, kind: Kind, monitor: str) -> int:
-        query = select(func.max(_TABLES[kind].c.sequence)).filter_by(monitor=monitor)
+    def _next_in_database(self, kind: SealedKind, monitor: str) -> int:
+        query = select(func.max(TABLES[kind].c.sequence)).filter_by(monitor=monitor)
         with self._database.reading() as connection:
             last = connection.scalar(query)
         return 0 if last is None else int(last) + 1
 
-    def _holes(self, kind: Kind, monitor: str, end: int) -> list[int]:
+    def _holes(self, kind: SealedKind, monitor: str, end: int) -> list[int]:
         """The sequences below `end` that the store has and the database lacks."""
-        column = _TABLES[kind].c.sequence
+        column = TABLES[kind].c.sequence
         with self._database.reading() as connection:
             row_count = connection.scalar(select(func.count(column)).filter_by(monitor=monitor))
             if row_count == end:
@@ -150,10 +148,12 @@ class Backfill:
         in_store = self._sequences_in_store(kind, monitor)
         return [number for number in in_store if number < end and number not in in_database]
 
-    def _sequences_in_store(self, kind: Kind, monitor: str) -> list[int]:
+    def _sequences_in_store(self, kind: SealedKind, monitor: str) -> list[int]:
         return self._archive.numbers(_FOLDERS[kind](monitor))
 
-    def _load(self, kind: Kind, monitor: str, sequences: Iterable[int]) -> Iterator[Signed[Any]]:
+    def _load(
+        self, kind: SealedKind, monitor: str, sequences: Iterable[int]
+    ) -> Iterator[Signed[Any]]:
         for sequence in sequences:
             with suppress(BadEvidence):  # `driftseal verify` reports it
                 manifest = self._archive.manifest(monitor, sequence)

@@ -1,6 +1,6 @@
 """Turns signed records into rows, a batch at a time. A record that comes again counts once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,15 +8,15 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select, update
 
 from driftseal.cases.case import EVIDENCE, POLICY
-from driftseal.checks.result import control_status, finding_status
+from driftseal.checks.result import Result, finding_status
 from driftseal.findings.intake.monitor import LockedMonitor, lock_monitors, save_monitors
 from driftseal.infra.database.connection import insert, upsert
 from driftseal.infra.database.queries import lagging_producers
+from driftseal.infra.database.sealed import signed_columns
 from driftseal.infra.database.tables import (
     accounts,
     monitors,
     refusals,
-    results,
     spans,
     verdicts,
     windows,
@@ -135,9 +135,6 @@ class Intake:
         new_verdicts = self._insert_verdicts(judged)
         if not new_verdicts:
             return
-        result_rows = [row for verdict in new_verdicts for row in _result_rows(verdict)]
-        connection.execute(results.insert(), result_rows)
-
         lagging = lagging_producers(connection, list(locked))
         span_rows = {}
         for verdict in new_verdicts:
@@ -180,52 +177,36 @@ def _account_row(name: str, partition: int, offset: int, account: Account) -> di
     }
 
 
-def _window_columns(document: Manifest | Verdict) -> dict[str, Any]:
-    return {
-        "monitor": document.window.monitor,
-        "sequence": document.sequence,
-        "window_start": document.window.start,
-        "window_end": document.window.end,
-        "revision": document.window.revision,
-    }
-
-
 def _window_row(signed: Signed[Manifest], due_at: datetime) -> dict[str, Any]:
     manifest = signed.document
     return {
-        **_window_columns(manifest),
-        **manifest.counts.model_dump(),
-        "digest": signed.digest,
-        "signed": signed.data,
+        **signed_columns(signed),
         "lost_at_least": manifest.attestation.lost_at_least,
         "lost_at_most": manifest.counts.lost if manifest.attestation.bounds_loss else None,
-        "completeness": manifest.attestation.completeness,
         "due_at": due_at,
     }
 
 
 def _verdict_row(signed: Signed[Verdict]) -> dict[str, Any]:
     verdict = signed.document
+    if len({(result.segment, result.check) for result in verdict.results}) < len(verdict.results):
+        raise ValueError("a verdict must not repeat a result")
     return {
-        **_window_columns(verdict),
-        "digest": signed.digest,
-        "manifest": verdict.manifest,
-        "signed": signed.data,
-        "control_status": control_status(verdict.results),
-        "finding_status": finding_status(verdict.results),
+        **signed_columns(signed),
+        # An evaluator that finds the stored verdict unusable can say so only on the log.
+        "signed": None if verdict.has_every_check else signed.data,
+        "results": list(map(_packed, verdict.results)),
     }
 
 
-def _result_rows(verdict: Verdict) -> Iterator[dict[str, Any]]:
-    window_columns = _window_columns(verdict)
-    for result in verdict.results:
-        yield {
-            **window_columns,
-            "segment": result.segment,
-            "check_name": result.check,
-            "control_status": result.control_status,
-            "finding_status": finding_status([result]),
-            "effect": result.effect,
-            "features": result.finding_features,
-            "reason": result.reason,
-        }
+def _packed(result: Result) -> list[Any]:
+    """In the order in which `tables.results` unpacks it."""
+    return [
+        result.segment,
+        result.check,
+        result.control_status,
+        finding_status([result]),
+        result.effect,
+        result.finding_features,
+        result.reason,
+    ]

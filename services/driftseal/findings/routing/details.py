@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 
 from driftseal.cases.case import Case
 from driftseal.checks.result import model_revisions
-from driftseal.contracts.errors import BadEvidence, NotFound
+from driftseal.contracts.errors import BadEvidence, NotFound, Unavailable
 from driftseal.infra.database.sealed import read_sealed
-from driftseal.infra.evidence import Trust
+from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import Verdict
 
 log = logging.getLogger(__name__)
@@ -22,16 +22,19 @@ _VERDICTS_KEPT = 8  # one window's events come together
 class Details:
     """For one transaction."""
 
-    def __init__(self, connection: Connection, trust: Trust) -> None:
-        self._verdict = lru_cache(_VERDICTS_KEPT)(partial(read_sealed, connection, trust, Verdict))
+    def __init__(self, connection: Connection, archive: Archive) -> None:
+        read = partial(read_sealed, connection, archive, Verdict)
+        self._verdict = lru_cache(_VERDICTS_KEPT)(read)
+        self._is_store_down = False
 
     def of(self, case: Case) -> dict[str, Any]:
         """Empty for a case without a verdict that verifies. Its event is sent all the same."""
-        if case.sequence is None:
+        if case.sequence is None or self._is_store_down:
             return {}
         try:
             verdict = self._verdict(case.monitor, case.sequence)
-        except (BadEvidence, NotFound) as error:
+        except (BadEvidence, NotFound, Unavailable) as error:
+            self._is_store_down = isinstance(error, Unavailable)  # or each event would wait for it
             log.warning("the event of case %d goes without its causes: %s", case.id, error)
             return {}
         results = verdict.document.results

@@ -25,7 +25,7 @@ from driftseal.findings.triage.history import UNROUTED
 from driftseal.infra.broker import Log
 from driftseal.infra.database import Database, leases
 from driftseal.infra.database.tables import cases
-from driftseal.infra.evidence import Trust
+from driftseal.infra.evidence import Archive
 
 _IDLE_SECONDS = 0.1
 _RENEW_SECONDS = 1
@@ -38,10 +38,10 @@ class Dispatcher:
     """The service that empties the outbox. `site_url` begins the link in each finding."""
 
     def __init__(
-        self, log: Log, database: Database, trust: Trust, routes: Routes, site_url: str
+        self, log: Log, database: Database, archive: Archive, routes: Routes, site_url: str
     ) -> None:
         self._database = database
-        self._trust = trust
+        self._archive = archive
         self._routes = routes
         self._site_url = site_url
         self._destinations: dict[str, Destination] = {TOPIC: Topic(log=log), **routes.destinations}
@@ -117,7 +117,7 @@ class Dispatcher:
         new_teams: dict[int, str | None] = {}
         with self._database.writing() as connection:
             unrouted = outbox.unrouted(connection)
-            details = Details(connection, self._trust)
+            details = Details(connection, self._archive)
             copies = [copy for row in unrouted for copy in self._copies(row, details, new_teams)]
             outbox.fan_out(connection, unrouted, copies)
         # A transaction for each, since intake locks cases in another order and could deadlock.

@@ -49,8 +49,9 @@ def windows_around(connection: Connection, case: Case, sequence: int) -> list[Ro
 def beyond(connection: Connection, case: Case, shown: Sequence[int]) -> list[int | None]:
     """The sequences of the case's nearest results before and after these."""
     sequence = results.c.sequence
-    earlier = select(func.max(sequence)).where(_is_of(case), sequence < min(shown))
-    later = select(func.min(sequence)).where(_is_of(case), sequence > max(shown))
+    nearest = select(sequence).where(_is_of(case)).limit(1)
+    earlier = nearest.where(sequence < min(shown)).order_by(sequence.desc())
+    later = nearest.where(sequence > max(shown)).order_by(sequence)
     return [connection.scalar(earlier), connection.scalar(later)]
 
 
@@ -70,13 +71,13 @@ def evidence_for(connection: Connection, archive: Archive, case: Case, sequence:
 
     Raises `BadEvidence` when a signature, or the link from verdict to manifest, does not hold.
     """
-    verdict = read_sealed(connection, archive.trust, Verdict, case.monitor, sequence)
+    verdict = read_sealed(connection, archive, Verdict, case.monitor, sequence)
     by_key = {(result.segment, result.check): result for result in verdict.document.results}
     result = by_key.get((case.segment, case.check))
     if result is None:
         raise NotFound(f"window {sequence} has no result for this case")
     try:
-        manifest = read_sealed(connection, archive.trust, Manifest, case.monitor, sequence)
+        manifest = read_sealed(connection, archive, Manifest, case.monitor, sequence)
     except NotFound:
         manifest = None
     if manifest and manifest.digest != verdict.document.manifest:

@@ -9,13 +9,13 @@ from sqlalchemy import Connection
 from driftseal.checks.result import model_revisions
 from driftseal.contracts.errors import BadEvidence, NotFound
 from driftseal.infra.database.sealed import read_sealed
-from driftseal.infra.evidence import Trust
+from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import Verdict
 from driftseal.report.timeline import RevisionMarks
 
 
 def revision_marks(
-    connection: Connection, trust: Trust, monitor: str, sequences: Sequence[int], shown: int
+    connection: Connection, archive: Archive, monitor: str, sequences: Sequence[int], shown: int
 ) -> list[str | None]:
     """For each of the windows, the revisions that begin in it.
 
@@ -26,7 +26,7 @@ def revision_marks(
     @cache
     def revisions_at(place: int) -> frozenset[str]:
         try:
-            verdict = read_sealed(connection, trust, Verdict, monitor, sequences[place])
+            verdict = read_sealed(connection, archive, Verdict, monitor, sequences[place])
         except (BadEvidence, NotFound):  # that window's own page says so
             return frozenset()
         return frozenset(model_revisions(verdict.document.results))

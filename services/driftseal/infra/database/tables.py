@@ -1,4 +1,4 @@
-"""The tables. `signed` holds a document's signed bytes, and the other columns are for queries."""
+"""The tables. Signed documents stay in the evidence store, and a row names one by its digest."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -16,14 +16,18 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
-    PrimaryKeyConstraint,
+    Subquery,
     Table,
     Text,
     TypeDecorator,
     UniqueConstraint,
     false,
+    select,
+    text,
 )
 from sqlalchemy.dialects.postgresql import JSONB
+
+from driftseal.infra.database.json_rows import elements
 
 
 class Instant(TypeDecorator[datetime]):
@@ -46,6 +50,7 @@ class Instant(TypeDecorator[datetime]):
 Json = JSON().with_variant(JSONB(), "postgresql")
 Serial = BigInteger().with_variant(Integer(), "sqlite")
 metadata = MetaData()
+_IS_DUE = text("due_at IS NOT NULL")
 
 
 def _required(kind: Any, *names: str) -> list[Column[Any]]:
@@ -110,11 +115,12 @@ windows = Table(
     *_window_bounds(),
     *_required(Text, "digest", "completeness"),
     *_counts(),
-    Column("due_at", Instant, index=True),  # null once its verdict has come
-    *_required(LargeBinary, "signed"),
+    Column("due_at", Instant),  # null once its verdict has come
+    Column("signed", LargeBinary),  # only in a row of 0.1.0
     Column("lost_at_least", BigInteger, nullable=False, server_default="0"),
     Column("lost_at_most", BigInteger),  # null where nothing bounds it
     Index("ix_windows_span", "monitor", "window_start", "revision"),
+    Index("ix_windows_due_at", "due_at", postgresql_where=_IS_DUE, sqlite_where=_IS_DUE),
 )
 
 verdicts = Table(
@@ -122,23 +128,49 @@ verdicts = Table(
     metadata,
     *_window_key(),
     *_window_bounds(),
-    *_required(Text, "digest", "manifest", "control_status", "finding_status"),
-    *_required(LargeBinary, "signed"),
+    *_required(Text, "digest", "control_status", "finding_status"),
+    Column("signed", LargeBinary),  # only in a row of 0.1.0, or if the store may lack it
+    Column("results", Json, nullable=False, server_default="[]"),  # see `results` below
 )
 
-results = Table(
-    "results",
+
+def _unpacked_results() -> Subquery:
+    verdict = verdicts.alias("judged")
+    packed = elements(verdict.c.results).c.value
+    return select(
+        *verdict.c["monitor", "sequence", "window_start", "window_end", "revision"],
+        packed[0].as_string().label("segment"),
+        packed[1].as_string().label("check_name"),
+        packed[2].as_string().label("control_status"),
+        packed[3].as_string().label("finding_status"),
+        packed[4].as_float().label("effect"),
+        packed[5].label("features"),
+        packed[6].as_string().label("reason"),
+    ).subquery("results")
+
+
+# A row for each check on each segment. As a table, with indexes, it took most of a window's bytes.
+results = _unpacked_results()
+
+# Each monitor's newest signed summary of the windows that retention has deleted.
+summaries = Table(
+    "summaries",
     metadata,
-    *_required(Text, "monitor", "segment", "check_name"),
-    *_required(BigInteger, "sequence"),
-    *_window_bounds(),
-    *_required(Text, "control_status", "finding_status"),
-    Column("effect", Double),
-    *_required(Json, "features"),
-    Column("reason", Text),
-    # In this order, so that a case's timeline is one range of the index.
-    PrimaryKeyConstraint("monitor", "segment", "check_name", "sequence"),
-    Index("ix_results_window", "monitor", "sequence"),
+    Column("monitor", Text, primary_key=True),
+    *_required(BigInteger, "number"),
+    *_required(Text, "digest"),
+    *_required(Json, "folded"),  # the first and last sequence of each stretch
+    *_required(Json, "totals"),
+)
+
+# One row, once retention has begun a round.
+retention = Table(
+    "retention",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("history_before", Instant),  # a trigger lets only earlier lines be deleted
+    *_optional(Instant, "finished_at", "due_at"),
+    Column("outcome", Json),  # of the last whole round
 )
 
 # Runs of adjacent windows with one verdict, so that a month of a monitor is a few rows.
@@ -185,7 +217,7 @@ cases = Table(
     Index("ix_cases_kind", "check_name", "condition"),
 )
 
-# Triggers refuse to change or remove a row.
+# Triggers refuse to change a row, or to remove one before retention may.
 history = Table(
     "history",
     metadata,

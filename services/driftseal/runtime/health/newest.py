@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, FromClause, select
 
 from driftseal.infra.database.tables import monitors, verdicts
 
 
 def of_newest_window(
-    connection: Connection, table: Table, *columns: str, **equal: Any
+    connection: Connection, table: FromClause, *columns: str, **equal: Any
 ) -> Sequence[Any]:
     """Rows of the monitor and these columns, from `windows` or `results`, filtered by `equal`.
 

@@ -16,7 +16,7 @@ from driftseal.findings.settings import FindingsSettings
 from driftseal.infra import broker
 from driftseal.infra.database import Database
 from driftseal.infra.database.restores import HighWaterMark
-from driftseal.infra.evidence import Archive, Trust
+from driftseal.infra.evidence import Archive
 from driftseal.infra.http_server import Server, listen
 from driftseal.web.app import build_app
 
@@ -37,8 +37,8 @@ def findings(settings: Settings) -> IntakeService:
 def dispatcher(settings: Settings) -> Dispatcher:
     routes = Routes.load(settings)
     site_url = FindingsSettings.load().public_url
-    trust = Trust.load(settings)
-    return Dispatcher(broker.connect(settings), _database(settings), trust, routes, site_url)
+    archive = Archive.open(settings)
+    return Dispatcher(broker.connect(settings), _database(settings), archive, routes, site_url)
 
 
 def web(settings: Settings) -> Server:

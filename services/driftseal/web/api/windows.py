@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Path, Query
 from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
-from sqlalchemy import ColumnElement, Select, Table, select, tuple_
+from sqlalchemy import ColumnElement, FromClause, Select, select, tuple_
 
 from driftseal.checks.result import ControlStatus, FindingStatus
 from driftseal.contracts.names import WHOLE_WINDOW
@@ -97,7 +97,7 @@ class ResultQuery(SpanQuery):
 
 
 # For each table, the columns that its list is sorted by, and the type of a cursor over them.
-_SORT_KEYS: dict[Table, tuple[tuple[str, ...], TypeAdapter[Any]]] = {
+_SORT_KEYS: dict[FromClause, tuple[tuple[str, ...], TypeAdapter[Any]]] = {
     windows: (("monitor", "sequence"), TypeAdapter(tuple[Words, Number])),
     results: (
         ("monitor", "sequence", "segment", "check"),
@@ -128,7 +128,11 @@ def list_coverage(
         & (results.c.segment == WHOLE_WINDOW)
         & (results.c.check_name == "coverage")
     )
-    rows = select(*own, results.c.control_status, results.c.reason).outerjoin(results, its_result)
+    judgement = [
+        select(column).where(its_result).scalar_subquery().label(column.name)
+        for column in results.c["control_status", "reason"]
+    ]
+    rows = select(*own, *judgement)
     return _list(site, who, CoverageRow, windows, rows, query)
 
 
@@ -151,7 +155,7 @@ def get_verdict(site: Site, who: Who, monitor: Name, sequence: Id) -> Verified[V
     return _verified(site, who, Verdict, monitor, sequence)
 
 
-def _same_window(other: Table) -> ColumnElement[bool]:
+def _same_window(other: FromClause) -> ColumnElement[bool]:
     return (other.c.monitor == windows.c.monitor) & (other.c.sequence == windows.c.sequence)
 
 
@@ -159,7 +163,7 @@ def _list(
     site: Installation,
     who: Principal,
     model: type[Row],
-    table: Table,
+    table: FromClause,
     rows: Select[Any],
     query: SpanQuery,
 ) -> Page[Row]:
@@ -169,7 +173,8 @@ def _list(
     rows = _filtered(rows, table, query).where(who.scope.clause(table.c.monitor))
     after = query.after(cursor_type)
     if after:
-        rows = rows.where(tuple_(*key_columns) < after)
+        is_reached = tuple_(*key_columns[:2]) <= after[:2]  # the part that an index can find
+        rows = rows.where(is_reached, tuple_(*key_columns) < after)
     descending = [column.desc() for column in key_columns]
     rows = rows.order_by(*descending).limit(query.limit + 1)
     with site.database.reading() as connection:
@@ -177,7 +182,7 @@ def _list(
     return page(items, query.limit, attrgetter(*key_names))
 
 
-def _filtered(rows: Select[Any], table: Table, query: SpanQuery) -> Select[Any]:
+def _filtered(rows: Select[Any], table: FromClause, query: SpanQuery) -> Select[Any]:
     rows = rows.where(Scope.matching(query.monitor).clause(table.c.monitor))
     for name, values in query:
         if isinstance(values, list) and values:  # each list filters the column of its name
@@ -194,7 +199,7 @@ def _verified(
 ) -> Verified[Sealed]:
     who.require("read", monitor)
     with site.database.reading() as connection:
-        signed = read_sealed(connection, site.archive.trust, kind, monitor, sequence)
+        signed = read_sealed(connection, site.archive, kind, monitor, sequence)
     return Verified(
         document=signed.document,
         digest=signed.digest,

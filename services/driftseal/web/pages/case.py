@@ -175,7 +175,7 @@ def _timeline_values(
     points = []
     rows = windows_around(connection, case, sequence)
     sequences = [row.sequence for row in rows]
-    marks = revision_marks(connection, archive.trust, case.monitor, sequences, sequence)
+    marks = revision_marks(connection, archive, case.monitor, sequences, sequence)
     for row, mark in zip(rows, marks, strict=True):
         height = row.effect if has_effect else row.stored
         state = _STATES[row.finding_status]

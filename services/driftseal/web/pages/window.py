@@ -41,7 +41,7 @@ def window_page(
         since = query.since
         until = query.until
         if sequence is not None:
-            signed = read_sealed(connection, site.archive.trust, Verdict, monitor, sequence)
+            signed = read_sealed(connection, site.archive, Verdict, monitor, sequence)
             verdict = signed.document
             since = verdict.window.start
             until = verdict.window.end

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.settings import Settings
 from driftseal.infra.database import Database, queries
+from driftseal.infra.database.sealed import SealedRow
 from driftseal.runtime.health.diagnosis import parts, traffic, unmeasured
 from driftseal.runtime.health.diagnosis.problem import SetupProblem
 
@@ -24,7 +25,7 @@ def examine(settings: Settings) -> Diagnosis:
     problems += parts.log_problems(settings)
 
     monitors = None
-    verdicts: dict[str, bytes] = {}
+    verdicts: dict[str, SealedRow] = {}
     try:
         with closing(Database.open(settings)) as database, database.reading() as connection:
             monitors = queries.list_monitors(connection)

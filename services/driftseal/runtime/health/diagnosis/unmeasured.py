@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from driftseal.checks.reasons import TooFewRows
 from driftseal.checks.result import Result
@@ -11,8 +11,9 @@ from driftseal.checks.statement import Statement
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.contracts.settings import Settings
-from driftseal.infra.database.tables import results, verdicts
-from driftseal.infra.evidence import Archive, verify
+from driftseal.infra.database.sealed import SealedRow, find_sealed
+from driftseal.infra.database.tables import results
+from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import Verdict
 from driftseal.runtime.health.diagnosis.problem import SetupProblem
 from driftseal.runtime.health.newest import of_newest_window
@@ -23,27 +24,26 @@ _SEND_THE_COLUMNS = "Send the policy's columns under their own names."
 _LARGER_REFERENCE = "Publish a policy with a larger reference."
 
 
-def newest_unknown_verdicts(connection: Connection) -> dict[str, bytes]:
-    """By monitor, the signed verdict on its newest window, where a check of all rows is UNKNOWN."""
+def newest_unknown_verdicts(connection: Connection) -> dict[str, SealedRow]:
+    """By monitor, the verdict on its newest window, where a check of all rows is UNKNOWN."""
     unknown = of_newest_window(
         connection, results, "sequence", segment=WHOLE_WINDOW, finding_status="UNKNOWN"
     )
-    signed = {}
-    for monitor, sequence in sorted(set(unknown)):
-        query = select(verdicts.c.signed).filter_by(monitor=monitor, sequence=sequence)
-        signed[monitor] = connection.scalar(query) or b""
-    return signed
+    return {
+        monitor: find_sealed(connection, Verdict, monitor, sequence)
+        for monitor, sequence in sorted(set(unknown))
+    }
 
 
 def unmeasured_problems(
-    settings: Settings, signed_verdicts: Mapping[str, bytes]
+    settings: Settings, verdicts: Mapping[str, SealedRow]
 ) -> Iterator[SetupProblem]:
     """One problem for each thing to do, however many checks it stops."""
     archive = None
-    for monitor, signed in signed_verdicts.items():
+    for monitor, row in verdicts.items():
         try:
             archive = archive or Archive.open(settings)
-            verdict = verify(signed, archive.trust, Verdict).document
+            verdict = row.read(archive, Verdict).document
         except DriftsealError as error:
             yield SetupProblem(
                 "unmeasured",
