@@ -4,8 +4,8 @@ import json
 from unittest import mock
 
 import pytest
-
 from driftseal.audit.pruning_records import prunings
+
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evaluator import Evaluation
 from driftseal.infra.evidence import paths, sign, verify
@@ -87,7 +87,7 @@ def test_an_error_forged_for_a_window_whose_rows_are_hidden_is_not_kept(audited)
     (audited.evidence / manifest.document.files[0].path).unlink()
     forged = sign(Evaluation(audited.archive).verdict(manifest), thief)
     overwrite(audited.evidence / paths.verdict(MONITOR, 4), forged.data)
-    sql(audited, *(f"DELETE FROM {table} WHERE sequence = 4" for table in ("verdicts", "results")))
+    sql(audited, "DELETE FROM verdicts WHERE sequence = 4")
     assert keep(audited, *old)["left"] == {"verdict": 1}
 
 
@@ -134,10 +134,7 @@ def test_what_was_on_its_way_to_the_database_is_kept_by_its_link_or_its_replay(a
     old = revoke(audited, "assembler", "evaluator")
     sql(
         audited,
-        *(
-            f"DELETE FROM {table} WHERE sequence = 6"
-            for table in ("windows", "verdicts", "results")
-        ),
+        *(f"DELETE FROM {table} WHERE sequence = 6" for table in ("windows", "verdicts")),
     )
     assert not keep(audited, *old)["left"]
     with audited.threads("findings"):

@@ -2,14 +2,14 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from driftseal.audit.chain_span import ChainSpan
 from driftseal.audit.database_crosscheck import crosschecked_span, sequences_covering
-from driftseal.audit.pruning_records import pruned_manifests, prunings
+from driftseal.audit.deleted import prevents_replay, verified_deletions
 from driftseal.audit.report import AuditReport
 from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.settings import Settings
@@ -17,6 +17,7 @@ from driftseal.evaluator.stored_past import pooled_with
 from driftseal.findings.triage.queue import get_case
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive, Signed, Trust, load_signer, paths, sign
+from driftseal.infra.evidence.deletions import Deletions
 from driftseal.infra.evidence.documents import BaselineRecord, Bundle, Manifest
 
 # Limits against a zip bomb.
@@ -74,6 +75,7 @@ def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive,
     span = ChainSpan(
         index.monitor,
         first=index.first,
+        is_whole=False,
         crosscheck="the bundle's index",
         manifests={index.last: index.head},
         verdicts={sequence: digest for sequence, digest in numbered if digest},
@@ -141,45 +143,40 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
     """The paths that belong in the bundle, beside its index. Some come twice."""
     monitor = index.monitor
     yield from archive.trust.allowlist_files(monitor)
-    try:
-        records = prunings(archive, monitor)
-    except BadEvidence:  # as after a revocation. They excuse no rows, and block no other window.
-        records = []
-    pruned = pruned_manifests(records)
-    followed, pooled = _earlier_evidence(archive, index, manifests)
-    if any(manifest.digest in pruned for manifest in (*manifests, *pooled)):
-        for number in range(len(records)):
-            yield paths.pruning(monitor, number)
+    # A record that does not verify, as after a revocation, blocks no other window.
+    deletions = verified_deletions(archive, monitor, AuditReport())
     for digest in dict.fromkeys(manifest.document.policy for manifest in manifests):
         yield from policy_files(archive, monitor, digest, index.has_rows)
     for manifest, verdict in zip(manifests, index.verdicts, strict=True):
         yield paths.manifest(monitor, manifest.document.sequence)
         if verdict:
             yield paths.verdict(monitor, manifest.document.sequence)
-        if index.has_rows and manifest.digest not in pruned:
+        if index.has_rows and not deletions.has_lost_rows(manifest):
             yield from (file.path for file in manifest.document.files)
-    for sequence in followed:
-        yield paths.verdict(monitor, sequence)
-    for manifest in pooled:
-        yield paths.manifest(monitor, manifest.document.sequence)
-        if manifest.digest not in pruned:
-            yield from (file.path for file in manifest.document.files)
+        if verdict:
+            yield from _earlier_evidence(archive, deletions, manifest, index.has_rows)
 
 
 def _earlier_evidence(
-    archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
-) -> tuple[list[int], list[Signed[Manifest]]]:
-    """What a replay needs from before the first window: verdicts by number, and pooled windows."""
-    followed = []
+    archive: Archive, deletions: Deletions, manifest: Signed[Manifest], has_rows: bool
+) -> Iterator[str]:
+    """The paths that a window's replay needs from before it, and what excuses any that are gone."""
+    monitor = manifest.document.window.monitor
+    signed = archive.verdict(manifest)
+    if signed is None:
+        return
+    verdict = signed.document
+    if prevents_replay(archive, deletions, manifest, verdict):
+        yield from deletions.files()
     pooled = []
-    for manifest, digest in zip(manifests, index.verdicts, strict=True):
-        verdict = archive.verdict(manifest) if digest else None
-        if verdict is None:
-            continue
-        if verdict.document.follows:
-            followed.append(verdict.document.follows.sequence)
-        pooled += pooled_with(archive, manifest.document, verdict.document)
-    return followed, pooled
+    with suppress(BadEvidence):  # they are folded, or else `prevents_replay` has raised
+        pooled = pooled_with(archive, manifest.document, verdict)
+    if verdict.follows and not deletions.is_folded(verdict.follows.sequence):
+        yield paths.verdict(monitor, verdict.follows.sequence)
+    for earlier in pooled:
+        yield paths.manifest(monitor, earlier.document.sequence)
+        if has_rows and not deletions.has_lost_rows(earlier):
+            yield from (file.path for file in earlier.document.files)
 
 
 def _stray_files(archive: Archive, index: Bundle, files: set[str]) -> set[str]:

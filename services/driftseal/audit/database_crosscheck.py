@@ -10,9 +10,10 @@ from driftseal.audit.chain_span import ChainSpan
 from driftseal.cases.tracks import Track
 from driftseal.contracts.errors import BadEvidence
 from driftseal.infra.database.sealed import TABLES, signed_columns
+from driftseal.infra.database.summaries import SummaryLink, folded_sequences, summary_link
 from driftseal.infra.database.tables import cases, monitors, results, verdicts, windows
-from driftseal.infra.evidence import Signed
-from driftseal.infra.evidence.documents import Manifest, Verdict
+from driftseal.infra.evidence import Signed, paths
+from driftseal.infra.evidence.documents import Manifest, Summary, Verdict
 
 TimeSpan = tuple[datetime, datetime]
 
@@ -35,6 +36,7 @@ def crosschecked_span(connection: Connection, monitor: str) -> ChainSpan:
         manifests={row.sequence: row.digest for row in manifests},
         verdicts={row.sequence: row.digest for row in judged},
         rows={row.digest: row for row in (*manifests, *judged)},
+        summary=summary_link(connection, monitor),
         expects_all=True,
     )
 
@@ -56,8 +58,21 @@ def require_agreement(row: Row[Any], signed: Signed[Manifest | Verdict]) -> None
         )
 
 
-def times_that_cases_need(connection: Connection, monitor: str) -> list[TimeSpan]:
-    """The event times that a monitor's unresolved cases rest on, or that may yet open a case."""
+def require_summary(monitor: str, known: SummaryLink, stored: Signed[Summary] | None) -> None:
+    """Raises `BadEvidence` unless the store has the database's summary, or a later one."""
+    found = SummaryLink(stored.document.number, stored.digest) if stored else SummaryLink()
+    if found.number <= known.number and found != known:
+        path = paths.summary(monitor, known.number)
+        raise BadEvidence(f"{path} is missing, or is not the one that the database holds")
+
+
+def times_that_cases_need(
+    connection: Connection, monitor: str, history_since: datetime | None = None
+) -> list[TimeSpan]:
+    """The event times that a monitor's unresolved cases rest on, or that may yet open a case.
+
+    Earlier runs count as long as their history is kept.
+    """
     is_unresolved = (cases.c.monitor == monitor) & (cases.c.status != "resolved")
     latest_runs = select(cases.c.since, cases.c.until).where(is_unresolved)
     # A case records only its latest run. The earlier ones are among its results.
@@ -68,6 +83,8 @@ def times_that_cases_need(connection: Connection, monitor: str) -> list[TimeSpan
         results.c.check_name == cases.c.check_name,
         results.c.finding_status == "FINDING",
     )
+    if history_since:
+        all_findings = all_findings.where(results.c.window_end > history_since)
     rows = connection.execute(union(latest_runs, all_findings))
     spans = [(since, until) for since, until in rows]
 
@@ -80,9 +97,15 @@ def times_that_cases_need(connection: Connection, monitor: str) -> list[TimeSpan
 def sequences_covering(
     connection: Connection, monitor: str, since: datetime, until: datetime
 ) -> range:
-    """The unbroken part of a chain that holds every revision of the windows between two times."""
+    """The unbroken part of a chain that holds every revision of the windows between two times.
+
+    If retention has folded some of it, this is what follows them.
+    """
     query = select(func.min(windows.c.sequence), func.max(windows.c.sequence)).where(
         windows.c.monitor == monitor, windows.c.window_start < until, windows.c.window_end > since
     )
     first, last = connection.execute(query).one()
-    return range(0) if first is None else range(first, last + 1)
+    if first is None:
+        return range(0)
+    folded = folded_sequences(connection, [monitor]).get(monitor, [])
+    return range(max([first, *(each.stop for each in folded if each.stop <= last)]), last + 1)

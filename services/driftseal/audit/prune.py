@@ -1,24 +1,22 @@
-"""Deletes old windows' rows, after a signed record has said which."""
+"""Deletes old windows' rows at a person's command, after a signed record has said which."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
-from driftseal.audit.database_crosscheck import TimeSpan, crosschecked_span, times_that_cases_need
-from driftseal.audit.pruning_records import pruned_manifests, prunings, record_pruning
+from driftseal.audit.database_crosscheck import crosschecked_span, times_that_cases_need
 from driftseal.audit.report import AuditReport
+from driftseal.audit.retention.chain import ListedChain, ListedWindow, revisions_in_database
+from driftseal.audit.retention.erasing import erase, row_files
+from driftseal.audit.retention.needs import Needs, needs_of
 from driftseal.audit.sources import chosen_monitors
 from driftseal.audit.verify import verify_monitor
+from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.settings import Settings
-from driftseal.contracts.windows import WindowId
 from driftseal.infra.database import Database
-from driftseal.infra.evidence import Archive, Signed, Signer, load_signer, paths
-from driftseal.infra.evidence.documents import Manifest
-
-Revisions = list[Signed[Manifest]]  # of one window, oldest first
+from driftseal.infra.evidence import Archive, Signer, load_signer, paths, sign
+from driftseal.infra.evidence.documents import Pruning
 
 
 class Pruned(NamedTuple):
@@ -45,96 +43,54 @@ def prune_evidence(
         for name in chosen_monitors(archive.monitors(), monitor):
             with database.reading() as connection:
                 span = crosschecked_span(connection, name)
-                needed = times_that_cases_need(connection, name)
+                revisions = revisions_in_database(connection, name)
+                case_times = times_that_cases_need(connection, name)
             # A gap in the database is no problem here: a window that it lacks is not pruned.
             verify_monitor(archive, replace(span, expects_all=False), report)
             if report.has_problem_with(name):
                 continue
             with report.catching(name):
-                old = list(_old_windows(archive, name, before, span.verdicts))
-                pruned.append(_prune(archive, name, old, needed, signer))
+                chain = ListedChain(archive, name, revisions)
+                pruned.append(_prune(chain, needs_of(chain, case_times), before, signer))
     return pruned, report
 
 
-def _old_windows(
-    archive: Archive, monitor: str, before: datetime, judged: Collection[int]
-) -> Iterator[Revisions]:
-    """Those with rows that no revision or new case can need.
-
-    `judged` has the sequence numbers whose verdicts are in the database.
-    """
-    by_start: dict[datetime, Revisions] = defaultdict(list)
-    for signed in archive.manifests(monitor):
-        by_start[signed.document.window.start].append(signed)
-    ends = [revisions[0].document.window.end for revisions in by_start.values()]
-    closed_until = max(ends, default=before)
-
-    for revisions in by_start.values():
-        newest = revisions[-1].document
-        if _can_be_amended(archive, newest, closed_until):
-            return  # so can all later ones, since the assembler releases windows in order
-        has_rows = any(signed.document.files for signed in revisions)
-        # Until the database has a window's verdicts, a case may still open on it.
-        is_judged = all(signed.document.sequence in judged for signed in revisions)
-        if newest.sealed_at < before and has_rows and is_judged:
-            yield revisions
-
-
-def _can_be_amended(archive: Archive, manifest: Manifest, closed_until: datetime) -> bool:
-    policy = archive.policy(manifest.window.monitor, manifest.policy).document.policy
-    _, rules = policy.require_publishable()
-    return closed_until - manifest.window.end <= timedelta(microseconds=rules.late_limit)
-
-
-def _prune(
-    archive: Archive,
-    monitor: str,
-    old: list[Revisions],
-    needed: Collection[TimeSpan],
-    signer: Signer | None,
-) -> Pruned:
+def _prune(chain: ListedChain, needs: Needs, before: datetime, signer: Signer | None) -> Pruned:
     """Without a signer it only counts."""
-    records = prunings(archive, monitor)
-    recorded = pruned_manifests(records)
     to_record = []
-    to_delete = []
-    for revisions in old:
-        newest = revisions[-1]
-        if newest.digest in recorded:  # an earlier run may have ended before it deleted the files
-            to_delete.append(newest.document.window)
-        elif not _overlaps(newest.document.window, needed):
-            to_delete.append(newest.document.window)
-            to_record.append(revisions)
-    files = _row_files(archive, monitor, to_delete)
+    prefixes = set()
+    kept_for_cases = 0
+    for window in chain.windows:
+        newest = chain.manifest(window.revisions[-1])
+        if window in needs.in_use or not window.has_rows or newest.document.sealed_at >= before:
+            continue
+        # An earlier run may have ended before it deleted the files.
+        if not chain.deletions.has_lost_rows(newest):
+            if window in needs.rows:
+                kept_for_cases += 1
+                continue
+            to_record.append(window)
+        prefixes.add(paths.rows_prefix(window.start))
+    files = row_files(chain.archive, chain.monitor, prefixes.__contains__)
 
     locked = 0
     if signer:
-        digests = [signed.digest for revisions in to_record for signed in revisions]
-        if digests:
-            record_pruning(archive, monitor, records, digests, signer)
-        for path in files:
-            if not archive.store.erase(path):
-                locked += 1
-    return Pruned(
-        monitor=monitor,
-        windows=len(to_record),
-        files=len(files) - locked,
-        kept_for_cases=len(old) - len(to_delete),
-        locked_files=locked,
+        if to_record:
+            _record(chain, to_record, signer)
+        locked = erase(chain.archive, files)
+    return Pruned(chain.monitor, len(to_record), len(files) - locked, kept_for_cases, locked)
+
+
+def _record(chain: ListedChain, windows: list[ListedWindow], signer: Signer) -> None:
+    """Raises `Unavailable` if another process has added a record meanwhile."""
+    earlier = chain.deletions.records
+    record = Pruning(
+        monitor=chain.monitor,
+        number=len(earlier),
+        previous=earlier[-1].digest if earlier else None,
+        pruned_at=datetime.now(UTC),
+        manifests=[revision.digest for window in windows for revision in window.revisions],
     )
-
-
-def _overlaps(window: WindowId, spans: Collection[TimeSpan]) -> bool:
-    return any(since < window.end and window.start < until for since, until in spans)
-
-
-def _row_files(archive: Archive, monitor: str, windows: list[WindowId]) -> list[str]:
-    """Found by name, so that files which a crash left and no manifest lists are among them."""
-    folder = paths.window_rows(monitor)
-    prefixes = {paths.rows_prefix(window.start) for window in windows}
-    files = []
-    for name in archive.store.names(folder):
-        start, dash, _ = name.partition("-")
-        if start + dash in prefixes:
-            files.append(f"{folder}/{name}")
-    return files
+    path = paths.pruning(chain.monitor, record.number)
+    if not chain.archive.store.create(path, sign(record, signer).data):
+        raise Unavailable(f"another `driftseal prune` is at work on {chain.monitor}")

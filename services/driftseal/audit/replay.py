@@ -1,9 +1,10 @@
 """Computes stored verdicts again from their Parquet files, and compares."""
 
+from functools import partial
 from pathlib import Path
 
 from driftseal.audit.chain_span import ChainSpan
-from driftseal.audit.pruning_records import pruned_manifests, prunings
+from driftseal.audit.deleted import beside_retention, prevents_replay, verified_deletions
 from driftseal.audit.report import AuditReport, RetiredResult
 from driftseal.audit.retired import LAST_RELEASE_BY_METHOD, RetiredExport, release_to_replay
 from driftseal.audit.sources import AuditSource
@@ -14,7 +15,6 @@ from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.settings import Settings
 from driftseal.detectors.loops import expect_short_run
 from driftseal.evaluator.evaluation import FAILED, Evaluation
-from driftseal.evaluator.stored_past import pooled_with
 from driftseal.infra.evidence import Archive, Signed, paths
 from driftseal.infra.evidence.documents import Verdict
 from driftseal.infra.evidence.signing import UNWRITABLE, payload_of
@@ -31,8 +31,14 @@ def replay_evidence(
     for archive, span in source.chains(settings, report):
         if not span.has_rows:
             raise BadInput("this bundle was made without rows, so it can only be verified")
-        _ChainReplay(archive, span, report, export).run()
+        beside_retention(archive, span.monitor, report, partial(_replay, archive, span, export))
     return report
+
+
+def _replay(
+    archive: Archive, span: ChainSpan, export: RetiredExport | None, report: AuditReport
+) -> None:
+    _ChainReplay(archive, span, report, export).run()
 
 
 class _ChainReplay:
@@ -45,13 +51,13 @@ class _ChainReplay:
         self._report = report
         self._export = export
         self._evaluation = Evaluation(archive)
-        self._pruned: set[str] = set()
+        self._deletions = verified_deletions(archive, span.monitor, report)
 
     def run(self) -> None:
         self._report.counts["monitors"] += 1
-        with self._report.catching(self._monitor):
-            self._pruned = pruned_manifests(prunings(self._archive, self._monitor))
-        for sequence in self._span.sequences(self._archive):
+        if self._deletions.summary and self._span.is_whole:
+            self._report.counts["folded"] += self._deletions.summary.document.totals.windows
+        for sequence in self._span.sequences(self._archive, self._deletions):
             with self._report.catching(self._monitor):
                 self._replay_window(sequence)
 
@@ -64,8 +70,7 @@ class _ChainReplay:
                 raise BadEvidence(f"{path} is missing from the store")
             self._report.counts["not_judged"] += 1
             return
-        rests_on = [manifest, *pooled_with(self._archive, manifest.document, stored.document)]
-        if any(each.digest in self._pruned for each in rests_on):
+        if prevents_replay(self._archive, self._deletions, manifest, stored.document):
             self._report.counts["pruned"] += 1
             return
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 from driftseal.contracts.errors import BadEvidence
@@ -30,6 +31,16 @@ class AuditReport:
     counts: Counter[str] = field(default_factory=Counter)
     problems: dict[AuditProblem, None] = field(default_factory=dict)  # an ordered set
     retired: list[RetiredResult] = field(default_factory=list)
+    folded_sealed_by: datetime | None = None  # as the assembler's own signatures show
+
+    def include(self, other: "AuditReport") -> None:
+        self.counts.update(other.counts)
+        self.problems |= other.problems
+        self.retired += other.retired
+        self.note_folded_by(other.folded_sealed_by)
+
+    def note_folded_by(self, moment: datetime | None) -> None:
+        self.folded_sealed_by = max(filter(None, (self.folded_sealed_by, moment)), default=None)
 
     def add(self, monitor: str | None, problem: str) -> None:
         self.problems[AuditProblem(monitor, problem)] = None

@@ -10,11 +10,11 @@ from itertools import chain
 from typing import Any
 
 from driftseal.audit.chain_span import ChainSpan
-from driftseal.audit.pruning_records import prunings
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evaluator.evaluation import FAILED, Evaluation
 from driftseal.infra.evidence import Archive, Signed, Trust, paths, verify
+from driftseal.infra.evidence.deletions import Deletions, newest_summary, prunings
 from driftseal.infra.evidence.documents import BaselineRecord, Manifest, PublishedPolicy
 from driftseal.infra.evidence.signing import UNWRITABLE, payload_of
 
@@ -59,7 +59,7 @@ class RevocationReview:
         Adds each sound manifest's policy to `used_policies`.
         """
         linked_digest = None
-        for sequence in reversed(span.sequences(self._archive)):
+        for sequence in reversed(span.sequences(self._archive, Deletions())):
             with self._counting_unreadable():
                 manifest = self._archive.manifest(span.monitor, sequence)
                 is_known = manifest.digest in (span.manifests.get(sequence), linked_digest)
@@ -109,6 +109,10 @@ class RevocationReview:
         with self._counting_unreadable():
             for record in prunings(self._archive, monitor):
                 yield record, self._with_prunings
+        with self._counting_unreadable():
+            summary = newest_summary(self._archive, monitor)
+            if summary:
+                yield summary, self._with_prunings
 
     def _is_trusted(self, signed: Signed[Any]) -> bool:
         try:

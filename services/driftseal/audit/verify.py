@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import pairwise
 
 from driftseal.audit.chain_span import ChainSpan
-from driftseal.audit.database_crosscheck import require_agreement
-from driftseal.audit.pruning_records import pruned_manifests, prunings
+from driftseal.audit.database_crosscheck import require_agreement, require_summary
+from driftseal.audit.deleted import beside_retention, verified_deletions
 from driftseal.audit.report import AuditReport
 from driftseal.audit.sources import AuditSource
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.settings import Settings
 from driftseal.infra.evidence import Archive, Signed, paths
-from driftseal.infra.evidence.documents import Manifest, PublishedPolicy, Verdict
+from driftseal.infra.evidence.documents import Manifest, PublishedPolicy, Summary, Verdict
 
 
 def verify_evidence(settings: Settings, source: AuditSource) -> AuditReport:
@@ -29,7 +30,9 @@ def verify_evidence(settings: Settings, source: AuditSource) -> AuditReport:
 
 def verify_monitor(archive: Archive, span: ChainSpan, report: AuditReport) -> None:
     """Adds one monitor's counts and problems to the report."""
-    _ChainVerifier(archive, span, report).run()
+    beside_retention(
+        archive, span.monitor, report, lambda own: _ChainVerifier(archive, span, own).run()
+    )
 
 
 def _verify_newest_checkpoint(archive: Archive, partition: int, report: AuditReport) -> None:
@@ -62,7 +65,7 @@ class _ChainVerifier:
         self._last_known = {
             kind: max(digests, default=-1) for kind, digests in self._known_digests.items()
         }
-        self._pruned: set[str] = set()
+        self._deletions = verified_deletions(archive, span.monitor, report)
 
         # What the chain has shown so far.
         self._verified_policies: set[str] = set()
@@ -74,15 +77,25 @@ class _ChainVerifier:
     def run(self) -> None:
         self._report.counts["monitors"] += 1
         self._verify_policies()
-        with self._report.catching(self._monitor):
-            records = prunings(self._archive, self._monitor)
-            self._pruned = pruned_manifests(records)
-            self._report.counts["prunings"] += len(records)
+        self._report.counts["prunings"] += len(self._deletions.records)
+        self._verify_summary()
         self._verify_chain()
         self._report.counts["not_judged"] += len(self._unjudged)
 
     def _add_problem(self, problem: str) -> None:
         self._report.add(self._monitor, problem)
+
+    def _verify_summary(self) -> None:
+        signed = self._deletions.summary
+        with self._report.catching(self._monitor):
+            require_summary(self._monitor, self._span.summary, signed)
+        if signed is None:
+            return
+        self._report.counts["summaries"] += 1
+        if self._span.is_whole:
+            self._report.counts["folded"] += signed.document.totals.windows
+        if not _adds_up(signed.document):
+            self._add_problem("the counts of its summary do not add up")
 
     def _verify_policies(self) -> None:
         for version in self._archive.numbers(paths.policies(self._monitor)):
@@ -114,29 +127,46 @@ class _ChainVerifier:
         return published
 
     def _verify_chain(self) -> None:
+        """A folded stretch takes its place among the manifests, and must link like them."""
+        stretches = {each.first: each for each in self._deletions.stretches if self._span.is_whole}
+        sequences = self._span.sequences(self._archive, self._deletions)
         expected = self._span.first
-        previous = None
-        for sequence in self._span.sequences(self._archive):
+        head = None  # the digest before `expected`, if it could be read
+        for sequence in sorted([*sequences, *stretches]):
             if sequence > expected:
                 missing = paths.manifest(self._monitor, expected)
                 self._add_problem(
                     f"{missing} is missing from the store: the chain resumes at {sequence}"
                 )
             if sequence != expected:
-                previous = None
-            signed = None
-            with self._report.catching(self._monitor):
-                signed = self._archive.manifest(self._monitor, sequence)
-                self._verify_window(signed, previous)
-            previous = signed
-            expected = sequence + 1
+                head = None
+            stretch = stretches.get(sequence)
+            if stretch:
+                if _has_wrong_link(sequence, stretch.previous, head):
+                    self._add_problem(f"its summary does not follow the manifest before {sequence}")
+                head = stretch.head
+                expected = stretch.last + 1
+            else:
+                head = self._verify_manifest(sequence, head)
+                expected = sequence + 1
+        if stretches and self._deletions.is_folded(expected - 1):
+            self._add_problem("no manifest follows its summary, though retention keeps the newest")
 
-    def _verify_window(self, signed: Signed[Manifest], previous: Signed[Manifest] | None) -> None:
-        """`previous` is None where the manifest before this one could not be read."""
+    def _verify_manifest(self, sequence: int, head: str | None) -> str | None:
+        """Returns its digest, unless it cannot be read."""
+        with self._report.catching(self._monitor):
+            signed = self._archive.manifest(self._monitor, sequence)
+            if self._deletions.is_folded(sequence - 1):
+                self._report.note_folded_by(signed.document.sealed_at)
+            self._verify_window(signed, head)
+            return signed.digest
+        return None
+
+    def _verify_window(self, signed: Signed[Manifest], head: str | None) -> None:
         manifest = signed.document
         path = paths.manifest(self._monitor, manifest.sequence)
         self._report.counts["manifests"] += 1
-        if _has_wrong_link(manifest, previous):
+        if _has_wrong_link(manifest.sequence, manifest.previous, head):
             self._add_problem(f"{path} does not follow the manifest before it")
         self._crosscheck("manifests", signed, path)
         with self._report.catching(self._monitor, path):
@@ -192,10 +222,9 @@ class _ChainVerifier:
     def _verify_rows(self, signed: Signed[Manifest]) -> None:
         manifest = signed.document
         counts = manifest.counts
-        rejected = sum(counts.rejected.values())
-        if counts.received != counts.stored + counts.duplicate + counts.too_late + rejected:
+        if not counts.add_up:
             raise BadEvidence("its counts do not add up")
-        if signed.digest in self._pruned:
+        if self._deletions.has_lost_rows(signed):
             self._report.counts["pruned"] += 1
             return
         if not self._span.has_rows:
@@ -235,7 +264,22 @@ class _ChainVerifier:
                 )
 
 
-def _has_wrong_link(manifest: Manifest, previous: Signed[Manifest] | None) -> bool:
-    if previous:
-        return manifest.previous != previous.digest
-    return manifest.sequence == 0 and manifest.previous is not None
+def _has_wrong_link(sequence: int, previous: str | None, head: str | None) -> bool:
+    """`head` is the digest of the manifest before, or None where that could not be read."""
+    if head:
+        return previous != head
+    return sequence == 0 and previous is not None
+
+
+def _adds_up(summary: Summary) -> bool:
+    totals = summary.totals
+    stretches = summary.stretches
+    is_in_order = all(earlier.last < later.first for earlier, later in pairwise(stretches))
+    lengths = [stretch.last - stretch.first + 1 for stretch in stretches]
+    return (
+        is_in_order
+        and all(length > 0 for length in lengths)
+        and sum(lengths) == totals.windows + totals.revisions
+        and sum(totals.completeness.values()) == sum(totals.verdicts.values()) == totals.windows
+        and totals.counts.add_up
+    )

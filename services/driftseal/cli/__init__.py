@@ -32,6 +32,7 @@ _COMMANDS = {
     "prune": _Entry("auditing:prune", "Delete old windows' rows, under a signed record."),
     "replay": _Entry("auditing:replay", "Compute every stored result again, and compare."),
     "resume": _Entry("monitors:resume", "Start a paused or retired monitor again."),
+    "retention": _Entry("retention:retention", "Show what retention would delete."),
     "retire": _Entry("monitors:retire", "End a monitor, and keep its evidence."),
     "routes": _Entry("routes:routes", "See where cases go, and whether they arrive."),
     "send": _Entry("send:send", "Send a file's rows to a monitor."),

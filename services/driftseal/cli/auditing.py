@@ -22,6 +22,7 @@ from driftseal.contracts.time import now, parse_duration, to_datetime
 # The counts that get a sentence of their own.
 _NOTES = {
     "pruned": "windows had their rows pruned, under a signed record.",
+    "folded": "windows were deleted by retention, under a signed summary.",
     "without_rows": "windows came without their rows, as the bundle's signed index says.",
     "not_judged": "windows have no verdict yet.",
     "manifests_not_witnessed": "manifests are not in the database yet.",
@@ -158,6 +159,8 @@ def _as_json(report: AuditReport) -> dict[str, Any]:
         "counts": _nonzero_counts(report),
         "problems": [problem._asdict() for problem in report.problems],
     }
+    if report.folded_sealed_by:
+        outcome["folded_sealed_by"] = report.folded_sealed_by.isoformat()
     if report.retired:
         outcome["not_replayed"] = [result._asdict() for result in report.retired]
     return outcome
@@ -176,6 +179,11 @@ def _print_report(report: AuditReport, verb: str) -> None:
     for name, note in _NOTES.items():
         if name in counts:
             say(f"{counts[name]:,} {note}")
+    if report.folded_sealed_by:
+        say(
+            "The assembler's signatures show that all of the deleted windows were sealed by "
+            f"{report.folded_sealed_by:%Y-%m-%d %H:%M} UTC."
+        )
 
     if report.problems:
         say(f"Problems: {len(report.problems):,}.")

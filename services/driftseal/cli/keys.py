@@ -12,13 +12,13 @@ from driftseal.cli.tables import print_table
 from driftseal.contracts.settings import Settings
 from driftseal.infra.evidence import Trust
 from driftseal.infra.evidence.documents import Role
-from driftseal.infra.evidence.keys import ROLES, add_key, revoke_key, rotate_key
+from driftseal.infra.evidence.keys import ALL_ROLES, add_key, revoke_key, rotate_key
 
 _SHOWN_DIGITS = 12  # of a key's id
 _LARGEST_PEM_BYTES = 2**16
 _COPY_THE_TRUST_FILE = "Copy the trust file to every machine that has its own."
 
-_role_argument = click.argument("role", type=click.Choice(ROLES))
+_role_argument = click.argument("role", type=click.Choice(ALL_ROLES))
 
 
 @click.group()
@@ -79,7 +79,7 @@ def revoke(key: str, as_json: bool) -> None:
 @click.option(
     "--prunings",
     is_flag=True,
-    help="Keep the records of pruning too, which only you can vouch for.",
+    help="Keep the records of pruning and retention's summaries too, which only you can vouch for.",
 )
 @click.option("--dry-run", is_flag=True, help="Count, and change nothing.")
 @json_option
@@ -117,6 +117,8 @@ def _print_review(review: RevocationReview, dry_run: bool) -> None:
         )
     if review.untrusted["pruning"]:
         say("If every record of pruning is your own, run this again with --prunings.")
+    if review.untrusted["summary"]:
+        say("If only your retention service has deleted windows, run this again with --prunings.")
     if review.allowlisted and not dry_run:
         say(_COPY_THE_TRUST_FILE)
     else:

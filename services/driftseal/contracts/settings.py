@@ -89,6 +89,7 @@ class Settings(EnvironmentSettings):
     policy_key: str | None = None
     assembler_key: str | None = None
     evaluator_key: str | None = None
+    retention_key: str | None = None
 
     @field_validator("database", "schema_registry")
     @classmethod

@@ -35,6 +35,12 @@ class Counts(Shape):
     too_late: int = 0
     lost: int = 0
 
+    @property
+    def add_up(self) -> bool:
+        """Of sealed windows."""
+        settled = self.stored + self.duplicate + self.too_late
+        return self.received == settled + sum(self.rejected.values())
+
 
 class Shortfall(Shape):
     """A producer that cannot vouch for a window."""

@@ -5,7 +5,7 @@ The topics' retention may have deleted them unread, or a restore may have lost t
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import count, takewhile
 from typing import Any
@@ -16,8 +16,10 @@ from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import is_monitor_name
 from driftseal.infra.database import Database
 from driftseal.infra.database.sealed import PATHS, TABLES, SealedKind
+from driftseal.infra.database.summaries import summary_link
 from driftseal.infra.database.tables import monitors
 from driftseal.infra.evidence import Archive, Signed, paths
+from driftseal.infra.evidence.deletions import newest_summary
 from driftseal.infra.evidence.documents import Manifest, Verdict
 
 log = logging.getLogger(__name__)
@@ -95,8 +97,9 @@ class Backfill:
         """Yields None after each monitor, so that a sweep can pause though nothing is missing."""
         for monitor in filter(is_monitor_name, self._archive.monitors()):
             yield from self._missing_policy(monitor)
+            folded = yield from self._missing_summary(monitor)
             for kind in TABLES:
-                yield from self._missing_documents(kind, monitor)
+                yield from self._missing_documents(kind, monitor, folded)
             yield None
         self._has_searched_holes = True
         self.is_refilling = False
@@ -121,14 +124,31 @@ class Backfill:
                 newest = self._archive.manifest(monitor, sequences[-1])
                 yield self._archive.policy(monitor, newest.document.policy)
 
-    def _missing_documents(self, kind: SealedKind, monitor: str) -> Iterator[Signed[Any]]:
+    def _missing_summary(self, monitor: str) -> Generator[Signed[Any], None, list[range]]:
+        """Returns the sequences that retention has folded."""
+        summary = None
+        with suppress(BadEvidence):
+            summary = newest_summary(self._archive, monitor)
+        if summary is None:
+            return []
+        with self._database.reading() as connection:
+            known = summary_link(connection, monitor)
+        if known.number < summary.document.number:
+            yield summary
+        return [range(stretch.first, stretch.last + 1) for stretch in summary.document.stretches]
+
+    def _missing_documents(
+        self, kind: SealedKind, monitor: str, folded: list[range]
+    ) -> Iterator[Signed[Any]]:
         def is_in_store(sequence: int) -> bool:
             return bool(self._archive.store.read(PATHS[kind](monitor, sequence)))
 
-        first_new = self._next_in_database(kind, monitor)
+        after_stored = self._next_in_database(kind, monitor)
+        first_new = max([after_stored, *(stretch.stop for stretch in folded)])
         # Only an earlier release or an untrusted key leaves holes, so one search is enough.
-        if not self._has_searched_holes:
-            yield from self._load(kind, monitor, self._holes(kind, monitor, first_new))
+        if not self._has_searched_holes or first_new > after_stored:
+            holes = self._holes(kind, monitor, first_new, sum(map(len, folded)))
+            yield from self._load(kind, monitor, holes)
         yield from self._load(kind, monitor, takewhile(is_in_store, count(first_new)))
 
     def _next_in_database(self, kind: SealedKind, monitor: str) -> int:
@@ -137,12 +157,12 @@ class Backfill:
             last = connection.scalar(query)
         return 0 if last is None else int(last) + 1
 
-    def _holes(self, kind: SealedKind, monitor: str, end: int) -> list[int]:
+    def _holes(self, kind: SealedKind, monitor: str, end: int, folded_count: int) -> list[int]:
         """The sequences below `end` that the store has and the database lacks."""
         column = TABLES[kind].c.sequence
         with self._database.reading() as connection:
             row_count = connection.scalar(select(func.count(column)).filter_by(monitor=monitor))
-            if row_count == end:
+            if row_count == end - folded_count:
                 return []
             in_database = set(connection.scalars(select(column).filter_by(monitor=monitor)))
         in_store = self._sequences_in_store(kind, monitor)

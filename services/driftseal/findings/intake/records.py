@@ -12,7 +12,8 @@ from driftseal.checks.result import Result, finding_status
 from driftseal.findings.intake.monitor import LockedMonitor, lock_monitors, save_monitors
 from driftseal.infra.database.connection import insert, upsert
 from driftseal.infra.database.queries import lagging_producers
-from driftseal.infra.database.sealed import signed_columns
+from driftseal.infra.database.sealed import Sealed, signed_columns
+from driftseal.infra.database.summaries import adopt_summary, folded_sequences
 from driftseal.infra.database.tables import (
     accounts,
     monitors,
@@ -22,10 +23,17 @@ from driftseal.infra.database.tables import (
     windows,
 )
 from driftseal.infra.evidence import Archive, Signed
-from driftseal.infra.evidence.documents import Account, Manifest, PublishedPolicy, Tally, Verdict
+from driftseal.infra.evidence.documents import (
+    Account,
+    Manifest,
+    PublishedPolicy,
+    Summary,
+    Tally,
+    Verdict,
+)
 from driftseal.infra.evidence.signing import D
 
-KINDS = PublishedPolicy, Manifest, Verdict, Tally
+KINDS = PublishedPolicy, Manifest, Verdict, Tally  # on the topics
 
 _OF_WINDOW = windows.c.monitor == bindparam("name"), windows.c.sequence == bindparam("number")
 _HAS_VERDICT = (
@@ -56,16 +64,18 @@ class Intake:
         self._now = now
 
     def take(self, records: Sequence[Signed[Any]]) -> None:
-        """Stores verified records of any of `KINDS`, and updates their monitors' cases."""
+        """Stores verified summaries and records of `KINDS`, and updates their monitors' cases."""
         policies = _of_kind(records, PublishedPolicy)
         manifests = _of_kind(records, Manifest)
         judged = _of_kind(records, Verdict)
+        summaries = _of_kind(records, Summary)
         window_keys = {_key(signed) for signed in manifests} | {_key(signed) for signed in judged}
         without_policy = self._store_tallies(_of_kind(records, Tally))
 
         names = set(without_policy)
         names.update(_monitor_of(signed) for signed in policies)
         names.update(name for name, _ in window_keys)
+        names.update(signed.document.monitor for signed in summaries)
         if not names:
             return
         locked = lock_monitors(self._connection, self._archive, self._now, names)
@@ -75,6 +85,12 @@ class Intake:
             if not locked[name].row["policy"]:
                 reason = f"{count:,} responses came, but no policy is published to check them"
                 locked[name].reducer.report_gap(POLICY, reason)
+        for summary in summaries:
+            adopt_summary(self._connection, summary)
+        # A topic that is read again may still hold windows that retention has deleted.
+        folded = folded_sequences(self._connection, names) if window_keys else {}
+        manifests = _not_among(folded, manifests)
+        judged = _not_among(folded, judged)
         if manifests:
             self._store_manifests(locked, manifests)
         if judged:
@@ -165,6 +181,15 @@ def _monitor_of(signed: Signed[PublishedPolicy]) -> str:
 
 def _key(signed: Signed[Manifest] | Signed[Verdict]) -> tuple[str, int]:
     return signed.document.window.monitor, signed.document.sequence
+
+
+def _not_among(
+    folded: dict[str, list[range]], records: list[Signed[Sealed]]
+) -> list[Signed[Sealed]]:
+    def is_folded(monitor: str, sequence: int) -> bool:
+        return any(sequence in stretch for stretch in folded.get(monitor, ()))
+
+    return [signed for signed in records if not is_folded(*_key(signed))]
 
 
 def _account_row(name: str, partition: int, offset: int, account: Account) -> dict[str, Any]:

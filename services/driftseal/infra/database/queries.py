@@ -6,7 +6,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, and_, func, select, true
 
-from driftseal.infra.database.tables import accounts, monitors, refusals, verdicts, windows
+from driftseal.infra.database.tables import (
+    accounts,
+    monitors,
+    refusals,
+    summaries,
+    verdicts,
+    windows,
+)
 
 Row = dict[str, Any]
 NOT_RETIRED = monitors.c.stage.is_distinct_from("retired")
@@ -35,6 +42,12 @@ def list_monitors(connection: Connection, names: Sequence[str] | None = None) ->
         found[name]["windows"] += count
         found[name]["completeness"][completeness] += count
         found[name]["verdicts"][status or "PENDING"] += count
+
+    folded = select(summaries.c.monitor, summaries.c.totals)
+    for name, totals in connection.execute(folded.where(_among(summaries.c.monitor, names))):
+        found[name]["windows"] += totals["windows"]
+        found[name]["completeness"].update(totals["completeness"])
+        found[name]["verdicts"].update(totals["verdicts"])
 
     refused = select(refusals.c.monitor, func.count()).where(_among(refusals.c.monitor, names))
     for name, count in connection.execute(refused.group_by(refusals.c.monitor)):

@@ -169,8 +169,7 @@ retention = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("history_before", Instant),  # a trigger lets only earlier lines be deleted
-    *_optional(Instant, "finished_at", "due_at"),
-    Column("outcome", Json),  # of the last whole round
+    Column("last_round", Json),
 )
 
 # Runs of adjacent windows with one verdict, so that a month of a monitor is a few rows.

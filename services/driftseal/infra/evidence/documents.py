@@ -3,14 +3,14 @@
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from pydantic import AwareDatetime, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue
 
 from driftseal.contracts.names import Digest, MonitorName
 from driftseal.contracts.windows import Attestation, Counts, Shape, WindowId
 from driftseal.policy import Policy
 from driftseal.policy.stored_results import StoredResult
 
-Role = Literal["policy", "assembler", "evaluator"]
+Role = Literal["policy", "assembler", "evaluator", "retention"]
 
 
 class Document(Shape):
@@ -158,6 +158,45 @@ class Pruning(Document):
     previous: Digest | None
     pruned_at: AwareDatetime
     manifests: list[Digest]
+
+
+class Stretch(Shape):
+    """Manifests in a row that are gone, with the links that join them to the chain."""
+
+    first: int
+    last: int
+    previous: Digest | None  # what the first linked to
+    head: Digest  # of the last
+
+
+class Period(Shape):
+    since: AwareDatetime
+    until: AwareDatetime
+
+
+class Totals(Shape):
+    """Of windows, each by its newest revision."""
+
+    windows: int = 0
+    revisions: int = 0  # their manifests beyond the first
+    counts: Counts = Field(default_factory=Counts)
+    completeness: dict[str, int] = {}
+    verdicts: dict[str, int] = {}
+
+
+class Summary(Document):
+    """All that retention has deleted of a monitor. It replaces the summary before it."""
+
+    kind = "summary"
+    signed_by = "retention"
+
+    monitor: MonitorName
+    number: int
+    signed_at: AwareDatetime
+    stretches: list[Stretch] = []  # the folded manifests, with their verdicts, in order
+    folded_until: AwareDatetime | None = None  # the end of the latest folded window
+    totals: Totals = Field(default_factory=Totals)  # of the folded windows
+    without_rows: list[Period] = []  # in order. A window that starts in one has lost its rows.
 
 
 class Bundle(Document):

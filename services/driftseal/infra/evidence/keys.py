@@ -18,7 +18,9 @@ from driftseal.infra.evidence.documents import Role
 from driftseal.infra.evidence.trust import KeyEntry, Trust
 from driftseal.infra.evidence.trust import trust_path as trust_path
 
-ROLES: tuple[Role, ...] = get_args(Role)
+ALL_ROLES: tuple[Role, ...] = get_args(Role)
+# Every site has these. Until it makes a retention key too, no service can excuse a deletion.
+ROLES: tuple[Role, ...] = ("policy", "assembler", "evaluator")
 _EXTRAS = {"awskms": "aws", "azurekms": "azure", "gcpkms": "gcp", "hv": "vault"}  # by URI scheme
 
 
@@ -62,7 +64,7 @@ def _entry(role: Role, key: Key) -> KeyEntry:
 
 
 def create_keys(settings: Settings) -> bool:
-    """Makes a key file for each role, and a trust file. False if a trust file exists already."""
+    """Makes a key file for each of `ROLES`, and a trust file. False if a trust file exists already."""
     if trust_path(settings).exists():
         return False
     entries = []

@@ -67,6 +67,14 @@ def pruning(name: str, number: int) -> str:
     return f"{prunings(name)}/{number:012}.json"
 
 
+def summaries(name: str) -> str:
+    return f"{monitor(name)}/summaries"
+
+
+def summary(name: str, number: int) -> str:
+    return f"{summaries(name)}/{number:012}.json"
+
+
 def baselines(name: str) -> str:
     return f"{monitor(name)}/baselines"
 

@@ -16,5 +16,6 @@ BUILDERS = {
         "driftseal.runtime.services.gateway:gateway",
         "driftseal.runtime.services.gateway:gateway_cleanup",
     ),
+    "retention": ("driftseal.runtime.services.retention:retention",),
 }
 NAMES = list(BUILDERS)

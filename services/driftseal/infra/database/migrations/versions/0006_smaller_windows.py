@@ -59,9 +59,7 @@ def _create_tables() -> None:
         "retention",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("history_before", Instant),
-        sa.Column("finished_at", Instant),
-        sa.Column("due_at", Instant),
-        sa.Column("outcome", Json),
+        sa.Column("last_round", Json),
     )
 
 

@@ -1,0 +1,69 @@
+"""`retention`: what the retention service would delete now, and when it last ran."""
+
+import click
+
+from driftseal.audit.retention.round import COUNTS, Round, plan_round
+from driftseal.audit.retention.settings import RetentionSettings
+from driftseal.cli.options import json_option
+from driftseal.cli.output import print_json, say
+from driftseal.cli.tables import print_table
+from driftseal.contracts.settings import Settings
+from driftseal.contracts.spelling import counted, listed
+from driftseal.infra.database.rounds import LastRound
+
+_SHOWN = [name for name in COUNTS if name != "locked_files"]  # only deleting finds a lock
+
+
+@click.command()
+@click.option("--monitor", help="Only this monitor.")
+@json_option
+def retention(monitor: str | None, as_json: bool) -> None:
+    """Show what retention would delete now, and when it last ran. This deletes nothing.
+
+    It goes by DRIFTSEAL_RETAIN_ROWS, DRIFTSEAL_RETAIN_WINDOWS and DRIFTSEAL_RETAIN_HISTORY as they
+    are set here, so you can try periods before the service gets them. It exits 1 if old evidence
+    does not verify, which retention leaves as it is.
+    """
+    periods = RetentionSettings.load()
+    planned, last = plan_round(Settings.load(), periods, monitor)
+    rows = [
+        [name, *(counts[column] for column in _SHOWN)]
+        for name, counts in sorted(planned.by_monitor.items())
+        if counts.total()
+    ]
+    if as_json:
+        outcome = {
+            "settings": periods.model_dump(),
+            "monitors": [dict(zip(["monitor", *_SHOWN], row, strict=True)) for row in rows],
+            "undelivered_events": planned.undelivered_events,
+            "problems": [problem._asdict() for problem in planned.report.problems],
+            "last_round": last and last.model_dump(mode="json"),
+        }
+        print_json(outcome)
+    else:
+        _print_plan(periods, planned, rows)
+        say(last_round_in_words(last) if last else "Retention has never run.")
+    raise click.exceptions.Exit(1 if planned.report.problems else 0)
+
+
+def last_round_in_words(last: LastRound) -> str:
+    counts = last.counts
+    deleted = [counted(counts[name + "s"], name) for name in ("row", "window", "case")]
+    return (
+        f"Retention last ran at {last.finished_at:%Y-%m-%d %H:%M} UTC, "
+        f"and deleted {listed(deleted)}."
+    )
+
+
+def _print_plan(periods: RetentionSettings, planned: Round, rows: list[list[object]]) -> None:
+    if not periods.is_on:
+        say("No DRIFTSEAL_RETAIN_ period is set here, so nothing would be deleted.")
+    elif rows:
+        say("A round would now delete these, apart from the windows that are kept for cases:")
+        print_table(["monitor", *(name.replace("_", " ") for name in _SHOWN)], rows)
+    else:
+        say("No rows, windows or cases would be deleted now.")
+    if planned.undelivered_events:
+        say(f"It would drop {counted(planned.undelivered_events, 'undelivered event')}.")
+    for name, problem in planned.report.problems:
+        say(f"{name} would keep what does not verify: {problem}", err=True)
