@@ -1,5 +1,6 @@
 """One feature's reference and live distributions, overlaid."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -37,22 +38,35 @@ class BarRow(NamedTuple):
     description: str = ""
 
 
-def distribution(chart: Chart, name: str, gap: BarRow | None = None) -> Markup:
+class Sides(NamedTuple):
+    """What a chart's two sides are called."""
+
+    reference: str
+    live: str
+
+
+_USUAL_SIDES = Sides("reference", "live")
+
+
+def distribution(
+    chart: Chart, name: str, gap: BarRow | None = None, sides: Sides = _USUAL_SIDES
+) -> Markup:
     """`chart` is one of a result's `charts`. Sides are drawn as shares, so sizes may differ.
 
     `gap` is a change in the missing or invalid values, for which a histogram has no bin.
     """
-    label = f"{name}: reference and live distributions"
+    label = f"{name}: {sides.reference} and {sides.live} distributions"
     if "edges" not in chart:
-        return _bars(chart, label)
+        return _bars(chart, label, sides)
     if gap is None:
-        return _histogram(chart, label, [_legend()])
+        return _histogram(chart, label, sides, [_legend(sides)])
     present = BarRow("(the rest)", 1 - gap.before, 1 - gap.after)
-    gap_chart = _rows([gap, present], f"{name}: {gap.name} values", "")
-    return gap_chart + _histogram(chart, label, [caption("usable values", 0, _LEGEND_LINE)])
+    gap_chart = _rows([gap, present], f"{name}: {gap.name} values", sides, "")
+    heading = [caption("usable values", 0, _LEGEND_LINE)]
+    return gap_chart + _histogram(chart, label, sides, heading)
 
 
-def _histogram(chart: Chart, label: str, heading: list[Markup]) -> Markup:
+def _histogram(chart: Chart, label: str, sides: Sides, heading: list[Markup]) -> Markup:
     edges = distinct_numbers(chart["edges"])
     before = shares(chart["reference"])
     after = shares(chart["live"])
@@ -70,15 +84,23 @@ def _histogram(chart: Chart, label: str, heading: list[Markup]) -> Markup:
 
     remark = f"tallest bar {percent(tallest)}" + (", cut" if is_cut else "")
     parts = [*heading, caption(remark, 1, _LEGEND_LINE)]
-    inner = [f"{low} to {high}" for low, high in pairwise(edges)] or edges
-    for at, name in enumerate([f"under {edges[0]}", *inner, f"over {edges[-1]}"]):
+    for at, name in enumerate(bin_names(chart["edges"])):
         reference = bar("reference", at, before[at], inset=0.04)
         live = bar("live", at, after[at], inset=0.27)
-        parts.append(element("g", "", tooltip(_counts(chart, at, name)), reference, live))
+        description = tooltip(_counts(chart, at, name, sides))
+        parts.append(element("g", "", description, reference, live))
     if is_cut:
         parts.append(rule("cut", _TOP + 10))
-    names = _names_of_bins if _is_of_few_whole_numbers(chart["edges"]) else _names_of_edges
+    names = _names_of_bins if is_of_few_whole_numbers(chart["edges"]) else _names_of_edges
     return figure(label, _FLOOR + 20, *parts, *_axis(width), *names(edges, width))
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
+    spelled = distinct_numbers(edges)
+    if is_of_few_whole_numbers(edges):
+        return [f"under {spelled[0]}", *spelled[:-1], f"over {spelled[-1]}"]
+    inner = [f"{low} to {high}" for low, high in pairwise(spelled)] or spelled
+    return [f"under {spelled[0]}", *inner, f"over {spelled[-1]}"]
 
 
 def _is_tallest_steady(before: list[float], after: list[float]) -> bool:
@@ -87,7 +109,7 @@ def _is_tallest_steady(before: list[float], after: list[float]) -> bool:
     return min(both) > max(both) / 2
 
 
-def _is_of_few_whole_numbers(edges: list[float]) -> bool:
+def is_of_few_whole_numbers(edges: Sequence[float]) -> bool:
     are_consecutive = all(high - low == 1 and low % 1 == 0 for low, high in pairwise(edges))
     return are_consecutive and 2 < len(edges) <= _FEW_WHOLE_NUMBERS + 1
 
@@ -114,19 +136,19 @@ def _names_of_bins(edges: list[str], bin_width: float) -> list[Markup]:
     return [caption(name, (at + 0.5) * bin_width, _FLOOR + 15) for at, name in enumerate(names)]
 
 
-def _bars(chart: Chart, label: str) -> Markup:
+def _bars(chart: Chart, label: str, sides: Sides) -> Markup:
     before = shares(chart["reference"])
     after = shares(chart["live"])
     most_moved_first = sorted(range(len(before)), key=lambda at: -abs(after[at] - before[at]))
     rows = []
     for at in sorted(most_moved_first[:_MOST_ROWS], key=lambda at: -before[at]):
         name = category(chart["categories"][at])
-        rows.append(BarRow(name, before[at], after[at], _counts(chart, at, name)))
+        rows.append(BarRow(name, before[at], after[at], _counts(chart, at, name, sides)))
     remark = f"the {len(rows)} that moved most" if len(rows) < len(before) else ""
-    return _rows(rows, label, remark)
+    return _rows(rows, label, sides, remark)
 
 
-def _rows(rows: list[BarRow], label: str, remark: str) -> Markup:
+def _rows(rows: list[BarRow], label: str, sides: Sides, remark: str) -> Markup:
     names = labels.fitted([row.name for row in rows], _NARROWEST_CHART)
     widest = max(map(labels.width, names), default=0)
     is_stacked = widest > _WIDEST_NAME_BESIDE
@@ -155,13 +177,13 @@ def _rows(rows: list[BarRow], label: str, remark: str) -> Markup:
     parts = [drawn(row, names[at], _TOP + at * pitch) for at, row in enumerate(rows)]
     if remark:
         parts.append(caption(remark, 1, _LEGEND_LINE))
-    return figure(label, _TOP + len(rows) * pitch + 2, _legend(), *parts)
+    return figure(label, _TOP + len(rows) * pitch + 2, _legend(sides), *parts)
 
 
-def _legend() -> Markup:
-    return legend(_LEGEND_LINE, "reference", "live")
+def _legend(sides: Sides) -> Markup:
+    return legend(_LEGEND_LINE, *sides._fields, names=sides)
 
 
-def _counts(chart: Chart, at: int, name: str) -> str:
+def _counts(chart: Chart, at: int, name: str, sides: Sides) -> str:
     reference = counted(chart["reference"][at], "row")
-    return f"{name}: {reference} in the reference, {chart['live'][at]:,} live"
+    return f"{name}: {reference} ({sides.reference}), {chart['live'][at]:,} ({sides.live})"

@@ -52,9 +52,17 @@ class _Change(NamedTuple):
 def features(result: Result) -> list[FeatureReport]:
     """The worst first. Empty when the check measured nothing."""
     figures = result.feature_figures
-    names = [*figures, *result.charts, *result.finding_features, *result.absent_features]
-    reports = [_report(result, name, figures.get(name, {})) for name in dict.fromkeys(names)]
+    states = feature_states(result)
+    reports = [_report(result, name, states[name], figures.get(name, {})) for name in states]
     return sorted(reports, key=lambda report: report.rank)
+
+
+def feature_states(result: Result) -> dict[str, State]:
+    """Of every feature that the result names."""
+    figures = result.feature_figures
+    names = [*figures, *result.charts, *result.finding_features]
+    states = {name: _state(result, name, figures.get(name, {})) for name in dict.fromkeys(names)}
+    return states | dict.fromkeys(result.absent_features, "unmeasured")
 
 
 def headline(result: Result) -> str:
@@ -75,6 +83,12 @@ def headline(result: Result) -> str:
     return f"{result.headline()} {detail}".strip()
 
 
+def chart_in_words(chart: Chart) -> str:
+    """Its largest change. Empty unless both sides have rows."""
+    change = _change_in_chart(chart, {})
+    return change.sentence if change else ""
+
+
 def _leads_with_a_cause(result: Result, worst: str) -> bool:
     """Not where a finding of another kind comes first, such as a model that is not approved."""
     if not result.causes:
@@ -83,10 +97,9 @@ def _leads_with_a_cause(result: Result, worst: str) -> bool:
     return is_explained or worst in result.feature_figures or worst in result.charts
 
 
-def _report(result: Result, name: str, figures: FeatureFigures) -> FeatureReport:
+def _report(result: Result, name: str, state: State, figures: FeatureFigures) -> FeatureReport:
     if name in result.absent_features:
         return FeatureReport(name, "unmeasured", None, "The column is absent.", None)
-    state = _state(result, name, figures)
     has_too_few_rows = any(isinstance(reason, TooFewRows) for reason in result.reasons)
     if state == "unmeasured" and has_too_few_rows:
         sentence = "Too few rows for a verdict."

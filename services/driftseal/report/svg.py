@@ -3,6 +3,8 @@
 Widths are percentages and heights are pixels, so a chart fits its box and its text keeps its size.
 """
 
+from collections.abc import Sequence
+
 from markupsafe import Markup, escape
 
 
@@ -53,12 +55,12 @@ def caption(text: str, share: float, y: float, kind: str = "tick") -> Markup:
     return element("text", kind, text, x=across(share), y=y, text_anchor=anchor)
 
 
-def legend(y: float, *kinds: str) -> Markup:
-    """A swatch for each kind of mark, beside its name."""
+def legend(y: float, *kinds: str, names: Sequence[str] = ()) -> Markup:
+    """A swatch for each kind of mark, beside its name. By default that is the kind."""
     parts = []
     x = 0
-    for kind in kinds:
+    for kind, name in zip(kinds, names or kinds, strict=True):
         parts.append(element("rect", kind, x=x + 1, y=y - 9, width=9, height=9, rx=2))
-        parts.append(element("text", "tick", kind, x=x + 15, y=y))
-        x += 26 + 7 * len(kind)
+        parts.append(element("text", "tick", name, x=x + 15, y=y))
+        x += 26 + 7 * len(name)
     return element("g", "", *parts)
