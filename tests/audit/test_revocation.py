@@ -4,11 +4,11 @@ import json
 from unittest import mock
 
 import pytest
-from driftseal.audit.pruning_records import prunings
 
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evaluator import Evaluation
 from driftseal.infra.evidence import paths, sign, verify
+from driftseal.infra.evidence.deletions import prunings
 from driftseal.infra.evidence.documents import Manifest, Pruning
 from driftseal.infra.evidence.keys import ROLES
 from tests.audit.test_keys import oldest_key, send

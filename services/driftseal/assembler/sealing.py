@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -17,7 +18,8 @@ from driftseal.contracts.time import to_datetime, to_instant
 from driftseal.contracts.windows import Counts, WindowId
 from driftseal.infra.evidence import Archive, Signed, Signer, paths, sign
 from driftseal.infra.evidence.archive import named_file
-from driftseal.infra.evidence.documents import File, Manifest, Offsets
+from driftseal.infra.evidence.deletions import newest_summary
+from driftseal.infra.evidence.documents import File, Manifest, Offsets, Stretch
 from driftseal.rows.order import RowDigest
 from driftseal.rows.parquet import from_parquet, to_parquet
 from driftseal.rows.repeats import REUSED_ID, drop_repeats
@@ -207,8 +209,26 @@ class Sealer:
         return following.offsets.closed_at < offset
 
     def adopt(self, monitor: str, chain: Chain) -> Iterator[StoredWindow]:
-        """Extends the chain by each stored manifest beyond its head."""
-        while self._archive.store.read(paths.manifest(monitor, chain.length)) is not None:
+        """Extends the chain by each stored manifest beyond its head, and over what is folded."""
+        for stretch in self.folded_beyond(monitor, chain):
+            yield from self._adopt_until(monitor, chain, stretch.first)
+            chain.length = stretch.last + 1
+            chain.head = stretch.head
+        yield from self._adopt_until(monitor, chain, sys.maxsize)
+
+    def folded_beyond(self, monitor: str, chain: Chain) -> list[Stretch]:
+        """What retention has deleted beyond the chain's head. It must not be sealed again."""
+        try:
+            summary = newest_summary(self._archive, monitor)
+        except BadEvidence as error:
+            log.error("%s", error)
+            return []
+        stretches = summary.document.stretches if summary else []
+        return [stretch for stretch in stretches if stretch.last >= chain.length]
+
+    def _adopt_until(self, monitor: str, chain: Chain, end: int) -> Iterator[StoredWindow]:
+        store = self._archive.store
+        while chain.length < end and store.read(paths.manifest(monitor, chain.length)) is not None:
             stored = self._read_next(monitor, chain)
             if stored is None:
                 continue

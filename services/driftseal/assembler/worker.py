@@ -19,6 +19,7 @@ from driftseal.contracts.windows import Counts
 from driftseal.infra.broker import Batch, Topics, Writer, home_partition
 from driftseal.infra.evidence import Archive, Signer, paths, sign
 from driftseal.infra.evidence.documents import Account, Tally
+from driftseal.infra.evidence.overlap import overlapped
 
 _ACCOUNTS_PER_TALLY = 500
 _UNCLAIMED = ""  # the account of records that belong to no known monitor
@@ -45,8 +46,16 @@ class Worker:
         self.forwarded: set[str] = set()  # monitors, since the assembler last reported them
         self._blocked: set[str] = set()  # monitors that wait for a silent producer
         has_lost_records = archive.store.read(paths.unread(partition)) is not None
-        if has_lost_records and self._is_behind(self.saved_offset):
+        if self._is_behind_retention() or (has_lost_records and self._is_behind(self.saved_offset)):
             self._adopt_the_store()
+
+    def _is_behind_retention(self) -> bool:
+        """Whether windows that this state lacks are folded, as after the loss of a checkpoint."""
+
+        def is_behind(name: str) -> bool:
+            return bool(self._sealer.folded_beyond(name, self._state.chains.get(name) or Chain()))
+
+        return any(overlapped(self._archive.store, is_behind, self._stored_monitors()))
 
     def _load(self) -> None:
         self._state = self._checkpoints.load()

@@ -8,8 +8,7 @@ from driftseal.cli.options import json_option
 from driftseal.cli.output import print_json, say
 from driftseal.cli.tables import print_table
 from driftseal.contracts.settings import Settings
-from driftseal.contracts.spelling import counted, listed
-from driftseal.infra.database.rounds import LastRound
+from driftseal.contracts.spelling import counted
 
 _SHOWN = [name for name in COUNTS if name != "locked_files"]  # only deleting finds a lock
 
@@ -42,17 +41,8 @@ def retention(monitor: str | None, as_json: bool) -> None:
         print_json(outcome)
     else:
         _print_plan(periods, planned, rows)
-        say(last_round_in_words(last) if last else "Retention has never run.")
+        say(last.sentence() if last else "Retention has never run.")
     raise click.exceptions.Exit(1 if planned.report.problems else 0)
-
-
-def last_round_in_words(last: LastRound) -> str:
-    counts = last.counts
-    deleted = [counted(counts[name + "s"], name) for name in ("row", "window", "case")]
-    return (
-        f"Retention last ran at {last.finished_at:%Y-%m-%d %H:%M} UTC, "
-        f"and deleted {listed(deleted)}."
-    )
 
 
 def _print_plan(periods: RetentionSettings, planned: Round, rows: list[list[object]]) -> None:

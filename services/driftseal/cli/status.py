@@ -27,15 +27,20 @@ def status(as_json: bool) -> None:
 
     It exits 2 when the database cannot be read.
     """
-    monitors, problems = examine(Settings.load())
+    monitors, problems, last_round = examine(Settings.load())
     retired = [totals for totals in monitors or () if totals["stage"] == "retired"]
     fleet = [totals for totals in monitors or () if totals["stage"] != "retired"]
     if as_json:
         found = [problem._asdict() for problem in problems]
-        print_json({"monitors": fleet, "retired": retired, "problems": found})
+        outcome: dict[str, Any] = {"monitors": fleet, "retired": retired, "problems": found}
+        if last_round:
+            outcome["retention"] = last_round.model_dump(mode="json")
+        print_json(outcome)
     else:
         if monitors is not None:
             _print_monitors(fleet)
+        if last_round:
+            say(last_round.sentence())
         _print_problems(problems)
     if monitors is None:
         raise click.exceptions.Exit(2)

@@ -14,6 +14,7 @@ from driftseal.contracts.spelling import listed
 from driftseal.contracts.time import NEVER, to_instant, window_end, window_start
 from driftseal.contracts.windows import WindowId
 from driftseal.infra.evidence import Archive, Signed
+from driftseal.infra.evidence.deletions import Deletions
 from driftseal.infra.evidence.documents import Manifest
 from driftseal.monitors.agreement import disagreeing_windows
 from driftseal.offline.progress import tracked
@@ -107,12 +108,15 @@ def time_format(*windows: WindowId) -> str:
 def _complete_windows(
     archive: Archive, monitor: str, since: datetime | None, until: datetime | None
 ) -> list[Signed[Manifest]]:
-    """The newest revision of each window that has rows and lost none, in order of time."""
+    """The newest revision of each window that still has rows and lost none, in order of time."""
     newest = {signed.document.window.start: signed for signed in archive.manifests(monitor)}
+    deletions = Deletions.read(archive, monitor)
     complete = []
     for start in sorted(newest):
         manifest = newest[start].document
         if (since and start < since) or (until and manifest.window.end > until):
+            continue
+        if deletions.has_lost_rows(newest[start]):
             continue
         if manifest.counts.stored and manifest.attestation.completeness != "INCOMPLETE":
             complete.append(newest[start])

@@ -14,7 +14,7 @@ from driftseal.audit.retention.summarising import SoundWindow
 from driftseal.checks.result import FindingStatus, finding_status
 from driftseal.contracts.errors import BadEvidence
 from driftseal.infra.evidence import Signed, paths
-from driftseal.infra.evidence.documents import Manifest
+from driftseal.infra.evidence.documents import File, Manifest
 from driftseal.infra.evidence.overlap import overlapped
 
 _WINDOWS_AT_ONCE = 50
@@ -84,7 +84,7 @@ class Expiry:
         return None
 
     def _verify_rows(self, manifests: list[Signed[Manifest]]) -> None:
-        files = {}
+        files: dict[str, File] = {}
         for revision, signed in enumerate(manifests):
             manifest = signed.document
             if manifest.window.revision != revision or not manifest.counts.add_up:

@@ -12,6 +12,8 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
+from sqlalchemy import Connection, delete
+
 from driftseal.audit.database_crosscheck import require_summary, times_that_cases_need
 from driftseal.audit.report import AuditReport
 from driftseal.audit.retention.chain import ListedChain, revisions_in_database
@@ -21,8 +23,10 @@ from driftseal.audit.retention.needs import needs_of
 from driftseal.audit.retention.settings import Cutoffs
 from driftseal.audit.retention.summarising import SoundWindow, next_summary
 from driftseal.findings.intake import Intake
+from driftseal.findings.trends.recording import prune_trends
 from driftseal.infra.database import Database
 from driftseal.infra.database.summaries import summary_link
+from driftseal.infra.database.tables import spans
 from driftseal.infra.evidence import Archive, Signer, paths, sign
 from driftseal.infra.evidence.deletions import newest_summary
 
@@ -88,9 +92,20 @@ class Folding:
         if summary is None:
             return
         with self._database.writing() as connection:
-            if summary_link(connection, self.monitor).number < summary.document.number:
-                Intake(connection, self._archive, self._now).take([summary])
+            Intake(connection, self._archive, self._now).take([summary])
+            self._forget_timelines(connection, summary.document.folded_until)
         self.counts["locked_files"] = erase(self._archive, covered_files(self._archive, summary))
+
+    def _forget_timelines(self, connection: Connection, folded_until: datetime | None) -> None:
+        """They go by event time, which may be long ago though the windows are new."""
+        if not (folded_until and self._cutoffs.windows):
+            return
+        days_before = self._cutoffs.history and min(self._cutoffs.history, folded_until)
+        before = min(self._cutoffs.windows, folded_until)
+        prune_trends(connection, self.monitor, before, days_before)
+        if days_before:
+            of_monitor = delete(spans).filter_by(monitor=self.monitor)
+            connection.execute(of_monitor.where(spans.c.until < days_before))
 
     def _count(self, chain: ListedChain, going: list[SoundWindow]) -> None:
         for window in going:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
-from driftseal.infra.database.tables import cases, history, outbox, spans, windows
+from driftseal.infra.database.tables import cases, history, outbox, windows
 
 
 class History:
@@ -31,11 +31,6 @@ class History:
         lines = self._remove(history, is_its_line & is_old_line)
         return Counter(history_lines=lines, cases=self._remove(cases, cases.c.id.in_(closed)))
 
-    def forget_spans(self, monitor: str, folded_until: datetime) -> None:
-        """A span's times are of events, which may be old though their windows are new."""
-        is_old = spans.c.until < min(self._before, folded_until)
-        self._remove(spans, (spans.c.monitor == monitor) & is_old)
-
     def _closed_long_ago(self) -> list[ColumnElement[bool]]:
         late_lines = select(history.c.id).filter_by(case_id=cases.c.id)
         events = select(outbox.c.id).filter_by(case_id=cases.c.id)
@@ -56,9 +51,8 @@ class History:
         newest = select(func.max(lines.c.id)).where(lines.c.case_id == history.c.case_id)
         run_began = select(cases.c.since).where(cases.c.id == history.c.case_id)
         is_earlier = history.c.at < run_began.scalar_subquery()
-        return (
-            (history.c.at < self._before) & is_earlier & (history.c.id < newest.scalar_subquery())
-        )
+        has_a_later = history.c.id < newest.scalar_subquery()
+        return (history.c.at < self._before) & is_earlier & has_a_later
 
     def _remove(self, table: Table, which: ColumnElement[bool]) -> int:
         if self._dry_run:
@@ -71,7 +65,7 @@ def needed_cases(connection: Connection) -> set[int]:
     """Those that another names as its lead, and the newest, so that no id is given twice."""
     needed = set()
     newest = 0
-    for case in connection.execute(select(cases.c["id", "led_by", "faults"])):
+    for case in connection.execute(select(*cases.c["id", "led_by", "faults"])):
         leads = {case.led_by, *(fault.get("led_by") for fault in case.faults)}
         needed |= leads - {case.id, None}
         newest = max(newest, case.id)

@@ -44,7 +44,8 @@ class RetentionService:
         self._steps: Iterator[bool] | None = None
 
     def turn(self) -> None:
-        self._archive.trust.require_edition(self._trust_edition)
+        if self._signer:
+            self._archive.trust.require_edition(self._trust_edition)
         if self._settings.is_on and self._clock() >= self._look_at:
             self._look()
         if self._steps is None:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, select, update
 
+from driftseal.contracts.spelling import counted, listed
 from driftseal.infra.database.connection import insert
 from driftseal.infra.database.tables import retention
 
@@ -16,6 +17,13 @@ class LastRound(BaseModel):
     counts: dict[str, int]
     problem_count: int
     problems: list[str]  # the first few
+
+    def sentence(self) -> str:
+        deleted = [counted(self.counts[f"{noun}s"], noun) for noun in ("row", "window", "case")]
+        return (
+            f"Retention last ran at {self.finished_at:%Y-%m-%d %H:%M} UTC, "
+            f"and deleted {listed(deleted)}."
+        )
 
 
 def last_round(connection: Connection) -> LastRound | None:

@@ -39,7 +39,8 @@ class SealedRow(NamedTuple):
 
 def find_sealed(connection: Connection, kind: SealedKind, monitor: str, sequence: int) -> SealedRow:
     """Raises `NotFound` if there is none."""
-    query = select(TABLES[kind].c[SealedRow._fields]).filter_by(monitor=monitor, sequence=sequence)
+    columns = TABLES[kind].c[SealedRow._fields]
+    query = select(*columns).filter_by(monitor=monitor, sequence=sequence)
     row = connection.execute(query).first()
     if row is None:
         raise NotFound(f"there is no {kind.kind} {sequence} of {monitor}")

@@ -43,7 +43,7 @@ def adopt_summary(connection: Connection, signed: Signed[Summary]) -> None:
 
 
 def summary_link(connection: Connection, monitor: str) -> SummaryLink:
-    query = select(summaries.c[SummaryLink._fields]).filter_by(monitor=monitor)
+    query = select(summaries.c.number, summaries.c.digest).filter_by(monitor=monitor)
     return SummaryLink(*connection.execute(query).first() or ())
 
 

@@ -48,9 +48,8 @@ class Deletions:
 
     def files(self) -> list[str]:
         """The paths of these records."""
-        found = [
-            paths.pruning(each.document.monitor, each.document.number) for each in self.records
-        ]
+        records = [signed.document for signed in self.records]
+        found = [paths.pruning(record.monitor, record.number) for record in records]
         if self.summary:
             summary = self.summary.document
             found.append(paths.summary(summary.monitor, summary.number))

@@ -64,7 +64,7 @@ def _entry(role: Role, key: Key) -> KeyEntry:
 
 
 def create_keys(settings: Settings) -> bool:
-    """Makes a key file for each of `ROLES`, and a trust file. False if a trust file exists already."""
+    """Makes a key file for each of `ROLES`, and a trust file. False if there is a trust file."""
     if trust_path(settings).exists():
         return False
     entries = []

@@ -27,8 +27,10 @@ def registry_for(
     if "findings" in services:
         # Imported here, so that the assembler and the evaluator never load SQLAlchemy.
         from driftseal.runtime.health.fleet import FleetCollector  # noqa: PLC0415
+        from driftseal.runtime.health.retention import RetentionCollector  # noqa: PLC0415
 
         registry.register(FleetCollector.open(settings))
+        registry.register(RetentionCollector.open(settings))
     return registry
 
 
