@@ -48,7 +48,7 @@ class Stretch(NamedTuple):
 
 class ShareLane(NamedTuple):
     name: str
-    baseline: float  # the newest share. NaN if the baseline has no rows.
+    baseline: float | None  # the newest share, if the baseline has rows
     moved: float  # the furthest that any cell lies from it
     shares: Floats
     expected: Floats
@@ -110,10 +110,15 @@ def quantile_chart(name: str, stretches: Sequence[Stretch]) -> Markup | None:
     )
     ticks = _round_values(low, high)
     scale = _scale([number(tick) for tick in ticks], heights(ticks).tolist())
-    for side, y, word in ((np.inf, _MARGIN / 2, "higher"), (-np.inf, _HEIGHT - _MARGIN / 2, "lower")):
+    for side, y, word in (
+        (np.inf, _MARGIN / 2, "higher"),
+        (-np.inf, _HEIGHT - _MARGIN / 2, "lower"),
+    ):
         if (live == side).any():
             scale += _scale([word], [y])
-    return figure(f"{name}: its quantiles over time, against the baseline's", _HEIGHT, *scale, marks)
+    return figure(
+        f"{name}: its quantiles over time, against the baseline's", _HEIGHT, *scale, marks
+    )
 
 
 def share_lanes(stretches: Sequence[Stretch]) -> list[ShareLane]:
@@ -133,8 +138,9 @@ def share_lanes(stretches: Sequence[Stretch]) -> list[ShareLane]:
     for name, (shares, expected, chance) in figures.items():
         if np.nansum(shares) or np.nansum(expected):
             moved = np.nanmax(np.abs(shares - np.nan_to_num(expected)))
-            newest = expected[~np.isnan(shares)][-1]
-            lanes.append(ShareLane(name, float(newest), float(moved), shares, expected, chance))
+            known = expected[~np.isnan(expected)].tolist()
+            newest = known[-1] if known else None
+            lanes.append(ShareLane(name, newest, float(moved), shares, expected, chance))
     return sorted(lanes, key=lambda lane: -lane.moved)
 
 

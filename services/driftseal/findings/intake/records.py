@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, select, update
 from driftseal.cases.case import EVIDENCE, POLICY
 from driftseal.checks.result import Result, finding_status
 from driftseal.findings.intake.monitor import LockedMonitor, lock_monitors, save_monitors
+from driftseal.findings.trends.recording import record_trends
 from driftseal.infra.database.connection import insert, upsert
 from driftseal.infra.database.queries import lagging_producers
 from driftseal.infra.database.sealed import signed_columns
@@ -135,6 +136,8 @@ class Intake:
         new_verdicts = self._insert_verdicts(judged)
         if not new_verdicts:
             return
+        measured_until = {name: monitor.row["last_until"] for name, monitor in locked.items()}
+        record_trends(connection, new_verdicts, measured_until)
         lagging = lagging_producers(connection, list(locked))
         span_rows = {}
         for verdict in new_verdicts:

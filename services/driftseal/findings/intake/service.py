@@ -17,6 +17,7 @@ from driftseal.contracts.time import SECOND, now
 from driftseal.findings.intake.backfill import Backfill
 from driftseal.findings.intake.records import KINDS, Intake, RefusedRecord
 from driftseal.findings.intake.watch import beat, watch
+from driftseal.findings.trends.catch_up import CatchUp
 from driftseal.infra.broker import Batch, Log
 from driftseal.infra.database import Database
 from driftseal.infra.database.restores import HighWaterMark
@@ -74,6 +75,7 @@ class IntakeService:
         self._started = now()
         self._caught_up = False
         self._backfill = Backfill(archive, database)
+        self._catch_up = CatchUp(archive, database)
         self._high_water = high_water or HighWaterMark()
         self._knows_commits = False
         self._reader = log.reader(_GROUP, self._topics)
@@ -103,6 +105,7 @@ class IntakeService:
         with self._writing() as connection:
             beat(connection, datetime.now(UTC), self._heartbeat)
         self._store_all(map(_Record, self._backfill.sweep(_SWEEP_SECONDS)))
+        self._catch_up.step(_SWEEP_SECONDS)
         if self._has_caught_up() and not self._backfill.is_refilling:
             watch(self._database, self._archive, datetime.now(UTC))
         self._remember_high_water()

@@ -1,5 +1,6 @@
 """The bins in which a feature's values are counted, which stay the same from window to window."""
 
+import math
 from typing import NamedTuple
 
 from driftseal.checks.input.result import InputResult
@@ -20,6 +21,11 @@ class Bins(NamedTuple):
     edges: tuple[float, ...]
     categories: tuple[str, ...]
     baseline: tuple[int, ...]
+
+    @property
+    def cuts(self) -> tuple[float, ...]:
+        """The least number of each bin but the first. The last inner bin holds both its edges."""
+        return *(self.edges[:-1] or self.edges), math.nextafter(self.edges[-1], math.inf)
 
 
 def binned(result: Result, feature: str) -> tuple[Bins, list[int]] | None:

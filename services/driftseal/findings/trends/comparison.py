@@ -55,7 +55,7 @@ def _totals(trends: Sequence[Trend]) -> dict[Subject, _Counted]:
 
 
 def _difference(subject: Subject, before: _Counted, after: _Counted) -> Difference | None:
-    """In the newest bins. A new policy may have made numbers of categories, which cannot be added."""
+    """In the newest bins. What an earlier policy counted as another kind is left out."""
     newest, _ = after[-1]
     sides = [
         [(bins, counts) for bins, counts in side if bool(bins.edges) == bool(newest.edges)]
@@ -64,7 +64,7 @@ def _difference(subject: Subject, before: _Counted, after: _Counted) -> Differen
     if not all(any(counts.any() for _, counts in side) for side in sides):
         return None
     if newest.edges:
-        return _of_numbers(subject, newest.edges, *sides)
+        return _of_numbers(subject, newest, *sides)
     return _of_categories(subject, newest.categories, *sides)
 
 
@@ -94,13 +94,11 @@ def _of_categories(
     return Difference(subject, float(moved), chart, None, is_estimated=False)
 
 
-def _of_numbers(
-    subject: Subject, edges: tuple[float, ...], before: _Counted, after: _Counted
-) -> Difference:
-    first = np.sum([_recounted(bins, counts, edges) for bins, counts in before], axis=0)
-    second = np.sum([_recounted(bins, counts, edges) for bins, counts in after], axis=0)
+def _of_numbers(subject: Subject, newest: Bins, before: _Counted, after: _Counted) -> Difference:
+    first = np.sum([_recounted(bins, counts, newest) for bins, counts in before], axis=0)
+    second = np.sum([_recounted(bins, counts, newest) for bins, counts in after], axis=0)
     chart: Chart = {
-        "edges": list(edges),
+        "edges": list(newest.edges),
         "reference": first[:-1].tolist(),
         "live": second[:-1].tolist(),
     }
@@ -110,25 +108,20 @@ def _of_numbers(
     if first[:-1].any() and second[:-1].any():
         distances = np.cumsum(_shares(first[:-1]) - _shares(second[:-1]))
         moved = max(moved, float(np.abs(distances).max()))
-    is_estimated = any(bins.edges != edges for bins, _ in before + after)
+    is_estimated = any(bins.edges != newest.edges for bins, _ in before + after)
     return Difference(
         subject, moved, chart, gap if gap_change >= _NOTABLE_GAP else None, is_estimated
     )
 
 
-def _recounted(bins: Bins, counts: Integers, edges: tuple[float, ...]) -> Integers:
-    """Under other edges, as if the values lay evenly in each bin, or just beyond the outer edges."""
-    if bins.edges == edges:
+def _recounted(bins: Bins, counts: Integers, newest: Bins) -> Integers:
+    """Under other edges, as if values lay evenly in each bin, or just beyond the outer ones."""
+    if bins.edges == newest.edges:
         return counts
     usable = counts[:-1].sum()
-    known = _cuts(bins.edges)
-    below = np.interp(_cuts(edges), known, np.cumsum(counts)[: len(known)], left=0, right=usable)
+    known = np.cumsum(counts)[: len(bins.cuts)]
+    below = np.interp(newest.cuts, bins.cuts, known, left=0, right=usable)
     return np.append(np.diff(below.round().astype(np.int64), prepend=0, append=usable), counts[-1])
-
-
-def _cuts(edges: tuple[float, ...]) -> tuple[float, ...]:
-    """A constant has one edge, which is both ends of its bin."""
-    return edges if len(edges) > 1 else (edges[0], np.nextafter(edges[0], np.inf))
 
 
 def _shares(counts: Integers) -> NDArray[np.float64]:

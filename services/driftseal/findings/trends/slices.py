@@ -3,22 +3,23 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Connection, func, select
+from sqlalchemy import func, select
 
-from driftseal.checks.histogram import Numbers, count_between
 from driftseal.checks.slice import Term, rows_in
-from driftseal.contracts.errors import BadInput
+from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.names import MISSING, REST, WHOLE_WINDOW
 from driftseal.contracts.spelling import category, shortened
 from driftseal.findings.trends.bins import Bins
 from driftseal.findings.trends.legend import Legend, Subject
 from driftseal.findings.trends.packing import pack
 from driftseal.findings.trends.trend import Trend
+from driftseal.infra.database import Database
 from driftseal.infra.database.tables import windows
 from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import Manifest, PublishedPolicy
@@ -26,9 +27,9 @@ from driftseal.policy import CHECKS, Policy
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
 
-MOST_WINDOWS = 48
-MOST_VALUES = 20_000_000  # rows times features, in all the windows that are read
-
+_MOST_WINDOWS = 48
+_MOST_VALUES = 20_000_000
+_VECTOR_VALUES = 400  # about the room that an embedding or a top-k list takes
 _COMPARISON = re.compile(r"(?P<name>.+?)\s*(?P<sign><|>=)\s*(?P<number>[-+.\deE]+)", re.DOTALL)
 
 
@@ -38,6 +39,15 @@ class Sample:
 
     trends: list[Trend]
     among: int  # windows with rows
+    unread: int  # of those chosen, since their rows were pruned or fail verification
+
+
+def most_rows(policy: Policy) -> int:
+    """How many of its monitor's rows a page may read."""
+    kept = policy.layout
+    vectors = len(kept.embeddings) + kept.embedding + kept.topk
+    values = 1 + len(kept.numeric) + len(kept.categorical) + _VECTOR_VALUES * vectors
+    return _MOST_VALUES // values
 
 
 def parse_slice(text: str, policy: Policy) -> Term:
@@ -47,7 +57,9 @@ def parse_slice(text: str, policy: Policy) -> Term:
     for name in sorted(columns, key=len, reverse=True):
         if text.startswith(f"{name}="):
             value = text.removeprefix(f"{name}=")
-            return Term(column=columns[name], value=MISSING if value == category(MISSING) else value)
+            return Term(
+                column=columns[name], value=MISSING if value == category(MISSING) else value
+            )
     match = _COMPARISON.fullmatch(text)
     if match and match["name"] in policy.layout.numeric:
         try:
@@ -69,12 +81,11 @@ class SliceCounter:
     def __init__(
         self, archive: Archive, published: PublishedPolicy, term: Term, bins: dict[Subject, Bins]
     ) -> None:
-        """Raises `BadEvidence` or `Unavailable`, as `sample` does."""
+        """Raises `BadEvidence`, `BadInput` or `Unavailable` if it cannot read the baseline."""
         self._archive = archive
         self._monitor, _ = published.policy.require_publishable()
         self._term = term
-        collected = published.policy.layout
-        self._most_rows = MOST_VALUES // max(1, len(collected.numeric + collected.categorical))
+        self._most_rows = most_rows(published.policy)
         record = archive.baseline_record(self._monitor, published.baseline)
         self._require_small(record.row_count, "baseline")
         parts = list(archive.parts([record.rows], record.row_digest))
@@ -85,29 +96,31 @@ class SliceCounter:
         }
         self._legend = Legend("", dict(self._bins))
 
-    def sample(self, connection: Connection, since: datetime, until: datetime) -> Sample:
+    def sample(self, database: Database, since: datetime, until: datetime) -> Sample:
         """Of windows spread evenly over the span. Raises `BadInput` if even one is too large."""
+        sequence = func.max(windows.c.sequence).label("sequence")
         newest = (
-            select(func.max(windows.c.sequence), func.max(windows.c.stored), windows.c.window_end)
+            select(sequence, func.max(windows.c.stored).label("stored"), windows.c.window_end)
             .filter_by(monitor=self._monitor)
             .where(windows.c.window_start >= since, windows.c.window_start < until)
             .where(windows.c.stored > 0)
             .group_by(windows.c.window_start, windows.c.window_end)
             .order_by(windows.c.window_start)
         )
-        found = connection.execute(newest).all()
+        with database.reading() as connection:
+            found = connection.execute(newest).all()
         if not found:
-            return Sample([], 0)
-        largest = max(stored for _, stored, _ in found)
+            return Sample([], 0, 0)
+        largest = max(window.stored for window in found)
         self._require_small(largest, "largest window")
-        step = math.ceil(len(found) / min(MOST_WINDOWS, self._most_rows // largest))
+        step = math.ceil(len(found) / min(_MOST_WINDOWS, self._most_rows // largest))
         trends = []
-        for first in range(0, len(found), step):
-            group = found[first : first + step]
-            manifest = self._archive.manifest(self._monitor, group[0][0]).document
-            if all(self._archive.store.exists(file.path) for file in manifest.files[:1]):
+        groups = [found[first : first + step] for first in range(0, len(found), step)]
+        for group in groups:
+            with suppress(BadEvidence):
+                manifest = self._archive.manifest(self._monitor, group[0].sequence).document
                 trends.append(replace(self._trend(manifest), until=group[-1].window_end))
-        return Sample(trends, len(found))
+        return Sample(trends, len(found), len(groups) - len(trends))
 
     def _trend(self, manifest: Manifest) -> Trend:
         rows = self._sliced(self._archive.window_rows(manifest))
@@ -147,8 +160,13 @@ def _counts(rows: CodedRows, subject: Subject, bins: Bins) -> Sequence[int]:
     if not (own and rows.count):
         return [0] * len(bins.baseline)
     if bins.edges:
-        numbers = Numbers.of(rows.numbers(own[0]))
-        return [*count_between(numbers, bins.edges), numbers.missing + numbers.invalid]
+        values = rows.numbers(own[0])
+        usable = values[np.isfinite(values)]
+        places = np.searchsorted(bins.cuts, usable, side="right")
+        return [
+            *np.bincount(places, minlength=len(bins.cuts) + 1).tolist(),
+            len(values) - len(usable),
+        ]
     texts = rows.texts(own[0])
     counts = dict.fromkeys(bins.categories, 0)
     for name, count in zip(texts.names, texts.counts.tolist(), strict=True):

@@ -17,6 +17,7 @@ from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.contracts.spelling import category
 from driftseal.findings.triage.evidence import Evidence
 from driftseal.infra.evidence import Archive
+from driftseal.infra.evidence.documents import Manifest
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
 from driftseal.rows.column import Places
@@ -72,14 +73,18 @@ def cause_as_csv(archive: Archive, evidence: Evidence, cause: Cause) -> bytes:
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
 
 
+def rows_of_window(archive: Archive, manifest: Manifest) -> pa.Table:
+    """Raises as `examples` does."""
+    if sum(file.size for file in manifest.files) > _LARGEST_WINDOW_BYTES:
+        raise BadInput("this window is too large to open here: use `driftseal bundle`")
+    return archive.window_rows(manifest)
+
+
 def _rows_of_segment(archive: Archive, evidence: Evidence) -> pa.Table:
     if not (evidence.manifest and evidence.policy):
         raise Unavailable("the window's manifest or policy cannot be read")
-    manifest = evidence.manifest.document
-    if sum(file.size for file in manifest.files) > _LARGEST_WINDOW_BYTES:
-        raise BadInput("this window is too large to open here: use `driftseal bundle`")
-    segments = Segments(evidence.policy.segments).cut(archive.window_rows(manifest))
-    return next(rows for segment, rows in segments if segment == evidence.result.segment)
+    rows = rows_of_window(archive, evidence.manifest.document)
+    return Segments(evidence.policy.segments).one(rows, evidence.result.segment)
 
 
 def _best(rows: pa.Table, cause: Cause) -> Places:

@@ -102,6 +102,11 @@ def standings(
     ]
 
 
+def state_of(connection: Connection, monitor: str, now: datetime) -> State | Literal["retired"]:
+    rank = connection.scalar(select(_rank(now)).where(monitors.c.name == monitor, NOT_RETIRED))
+    return "retired" if rank is None else WORST_FIRST[rank]
+
+
 def count_by_state(
     connection: Connection, wanted: FleetFilter, scope: Scope, now: datetime | None = None
 ) -> dict[State, int]:

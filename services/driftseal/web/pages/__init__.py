@@ -2,12 +2,22 @@
 
 from fastapi import APIRouter
 
-from driftseal.web.pages import actions, assets, case, delivery, fleet, queue, sign_in, window
+from driftseal.web.pages import (
+    actions,
+    assets,
+    case,
+    delivery,
+    fleet,
+    monitor,
+    queue,
+    sign_in,
+    window,
+)
 from driftseal.web.pages.sign_in import refusal
 
 __all__ = ["refusal", "router"]
 
-PARTS = queue, actions, case, fleet, window, delivery, sign_in, assets
+PARTS = queue, actions, case, fleet, monitor, window, delivery, sign_in, assets
 
 router = APIRouter()
 for part in PARTS:

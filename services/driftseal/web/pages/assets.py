@@ -12,8 +12,9 @@ from driftseal.web.guard import SIGN_IN
 router = APIRouter()
 
 _STATIC = Path(__file__).with_name("static")
-_STYLESHEET = report.STYLESHEET.read_bytes() + (_STATIC / "app.css").read_bytes()
-_SCRIPTS = ("app.js", "drafts.js", "queue.js")
+_STYLESHEETS = (report.STYLESHEET, _STATIC / "app.css", _STATIC / "monitor.css")
+_STYLESHEET = b"\n".join(path.read_bytes() for path in _STYLESHEETS)
+_SCRIPTS = ("app.js", "drafts.js", "lanes.js", "queue.js")
 _SCRIPT = b"\n".join((_STATIC / name).read_bytes() for name in _SCRIPTS)
 _ASSETS = {
     "app.css": ("text/css", _STYLESHEET),

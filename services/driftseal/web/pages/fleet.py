@@ -3,8 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import Annotated, Literal
 
@@ -13,6 +12,7 @@ from pydantic import Field
 
 from driftseal import report
 from driftseal.findings.triage import fleet
+from driftseal.report.axis import Axis
 from driftseal.web.api.monitors import MONITOR_CURSOR, MonitorQuery
 from driftseal.web.api.paging import page
 from driftseal.web.context import Moment, Site, Who
@@ -20,14 +20,7 @@ from driftseal.web.pages.rendering import render
 
 router = APIRouter()
 
-# For each range, how many cells it has and how long each is.
-_RANGES = {
-    "1h": (60, timedelta(minutes=1)),
-    "6h": (72, timedelta(minutes=5)),
-    "24h": (96, timedelta(minutes=15)),
-    "7d": (168, timedelta(hours=1)),
-    "30d": (120, timedelta(hours=6)),
-}
+_RANGES = "1h", "6h", "24h", "7d", "30d"
 # A cell's rank is its index in _STATES. Zero is a cell without a result.
 _RANKS = {"NO_FINDING": 1, "UNKNOWN": 2, "FINDING": 3}
 _STATES: tuple[report.State | None, ...] = (None, "clean", "unmeasured", "drifting")
@@ -37,45 +30,6 @@ class FleetQuery(MonitorQuery):
     range: Literal["1h", "6h", "24h", "7d", "30d"] = "24h"
     limit: int = Field(default=40, ge=1, le=200)
     until: Moment | None = None  # where the axis ends
-
-
-@dataclass(frozen=True)
-class Axis:
-    """Time across the page, in cells of equal length."""
-
-    start: datetime
-    cell: timedelta
-    cells: int
-
-    def at(self, cell: float) -> datetime:
-        return self.start + cell * self.cell
-
-    def outlines(self, spans: Sequence[fleet.StatusSpan]) -> dict[report.State, str]:
-        """For each state, an SVG path over its cells."""
-        paths: defaultdict[report.State, str] = defaultdict(str)
-        first = 0
-        for rank, run in groupby(self._ranks(spans)):
-            length = len(list(run))
-            state = _STATES[rank]
-            if state:
-                paths[state] += f"M{first} 0h{length}v1H{first}z"
-            first += length
-        return paths
-
-    def _ranks(self, spans: Sequence[fleet.StatusSpan]) -> list[int]:
-        """A cell shows its worst window, unless a revision covers all of the cell."""
-        ranks = [0] * self.cells
-        for span in spans:
-            since = (span.since - self.start) / self.cell
-            until = (span.until - self.start) / self.cell
-            rank = _RANKS[span.finding_status]
-            first = max(0, math.floor(since))
-            end = min(self.cells, math.ceil(until))
-            for cell in range(first, end):
-                is_revised = span.revision > 0 and since <= cell <= until - 1
-                if is_revised or rank > ranks[cell]:
-                    ranks[cell] = rank
-        return ranks
 
 
 @router.get("/fleet")
@@ -90,9 +44,9 @@ def fleet_page(
         listed = page(found, query.limit, lambda standing: standing.sort_key)
         axis = _axis(query, listed.items, now)
         names = [standing.monitor for standing in listed.items]
-        spans = fleet.spans_of(connection, names, axis.start, axis.at(axis.cells))
+        spans = fleet.spans_of(connection, names, axis.start, axis.end)
         counts = fleet.count_by_state(connection, in_any_state, who.scope, now)
-    rows = [(each, axis.outlines(spans.get(each.monitor, []))) for each in listed.items]
+    rows = [(each, _outlines(axis, spans.get(each.monitor, []))) for each in listed.items]
     return render(
         request,
         "fleet.html",
@@ -108,12 +62,37 @@ def fleet_page(
 
 def _axis(query: FleetQuery, shown: Sequence[fleet.Standing], now: datetime) -> Axis:
     """Unless told, it ends now, or with the newest result if it would otherwise show none."""
-    cells, cell = _RANGES[query.range]
-    length = cells * cell
-    end = query.until or now
-    newest = max((each.measured_until for each in shown if each.measured_until), default=end)
-    if newest <= end - length and not query.until:
-        end = newest
-    cells_since_epoch = math.ceil(end.timestamp() / cell.seconds)
-    aligned_end = datetime.fromtimestamp(cells_since_epoch * cell.seconds, UTC)
-    return Axis(aligned_end - length, cell, cells)
+    axis = Axis.ending(query.until or now, query.range)
+    newest = max((each.measured_until for each in shown if each.measured_until), default=now)
+    if newest <= axis.start and not query.until:
+        return Axis.ending(newest, query.range)
+    return axis
+
+
+def _outlines(axis: Axis, spans: Sequence[fleet.StatusSpan]) -> dict[report.State, str]:
+    """For each state, an SVG path over its cells."""
+    paths: defaultdict[report.State, str] = defaultdict(str)
+    first = 0
+    for rank, run in groupby(_ranks(axis, spans)):
+        length = len(list(run))
+        state = _STATES[rank]
+        if state:
+            paths[state] += f"M{first} 0h{length}v1H{first}z"
+        first += length
+    return paths
+
+
+def _ranks(axis: Axis, spans: Sequence[fleet.StatusSpan]) -> list[int]:
+    """A cell shows its worst window, unless a revision covers all of the cell."""
+    ranks = [0] * axis.cells
+    for span in spans:
+        since = axis.place(span.since)
+        until = axis.place(span.until)
+        rank = _RANKS[span.finding_status]
+        first = max(0, math.floor(since))
+        end = min(axis.cells, math.ceil(until))
+        for cell in range(first, end):
+            is_revised = span.revision > 0 and since <= cell <= until - 1
+            if is_revised or rank > ranks[cell]:
+                ranks[cell] = rank
+    return ranks

@@ -17,9 +17,11 @@ from driftseal import report
 from driftseal.cases.case import Case
 from driftseal.contracts import spelling
 from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.contracts.time import format_duration
 from driftseal.findings.triage import actions, presses
 from driftseal.findings.triage.search import check_title
-from driftseal.report.words import loss_in_words
+from driftseal.report.axis import RANGES
+from driftseal.report.words import lag_in_words, loss_in_words
 from driftseal.web.pages.assets import ADDRESSES
 
 _NAMED_PLACES = 6
@@ -66,9 +68,11 @@ _templates = Environment(
 _templates.globals |= {
     "assets": ADDRESSES,
     "distribution": report.distribution,
+    "lag_in_words": lag_in_words,
     "longest_note": actions.LONGEST_NOTE,
     "loss_in_words": loss_in_words,
     "offered": actions.offered,
+    "ranges": RANGES,
     "stamp": presses.stamp,
     "state_of": report.state,
     "summary_of": report.summary,
@@ -96,6 +100,8 @@ _templates.filters |= {
     "relative_time": _relative_time,
     "moment": spelling.moment,
     "in_address": lambda moment: f"{moment:%Y-%m-%dT%H:%M:%SZ}",
+    "in_field": lambda moment: f"{moment:%Y-%m-%dT%H:%M}",
+    "duration": lambda length: format_duration(length // timedelta(microseconds=1)),
     "sentence": sentence,
     "check_title": check_title,
     "offered": actions.offered,
@@ -151,7 +157,8 @@ def link(request: Request, **changes: Any) -> str:
     parameters = [pair for pair in request.query_params.multi_items() if pair[0] not in dropped]
     parameters += changes.items()
     query = urlencode([(name, value) for name, value in parameters if value not in ("", None)])
-    return f"{request.url.path}?{query}" if query else request.url.path
+    path = quote(request.scope["path"])
+    return f"{path}?{query}" if query else path
 
 
 def _notice(request: Request) -> Notice | None:

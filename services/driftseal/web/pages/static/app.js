@@ -1,5 +1,5 @@
 // Keys, filters and the colour scheme. Every page also works without a script.
-// drafts.js and queue.js are served after this file, as one script.
+// The other scripts are served after this file, as one script.
 "use strict";
 
 const root = document.documentElement;
@@ -54,30 +54,12 @@ function setUpFilters(form) {
   });
 }
 
-// A lane's link is to its whole time. The pointer narrows that to one cell.
-function setUpLane(link) {
-  const whole = link.href;
-  const cells = link.closest("[data-cells]").dataset.cells;
-  const span = new URL(whole).searchParams;
-  const start = Date.parse(span.get("since"));
-  const length = (Date.parse(span.get("until")) - start) / cells;
-  const edge = (cell) => new Date(start + cell * length).toISOString();
-
-  function aim(event) {
-    const box = link.getBoundingClientRect();
-    const cell = Math.floor((cells * (event.clientX - box.left)) / box.width);
-    link.search = new URLSearchParams({ since: edge(cell), until: edge(cell + 1) });
-  }
-
-  link.addEventListener("pointermove", aim);
-  link.addEventListener("pointerdown", aim);
-  link.addEventListener("blur", () => (link.href = whole));
-}
-
 async function loadPart(part) {
-  const answer = await fetch(part.dataset.fetch);
-  // It is our own template, which escapes every value.
-  if (answer.ok) part.innerHTML = await answer.text();
+  part.ariaBusy = true;
+  const answer = await fetch(part.dataset.fetch).catch(() => null);
+  // It is our own template, which escapes every value. After a failure, the part's link remains.
+  if (answer?.ok && !answer.redirected) part.innerHTML = await answer.text();
+  part.ariaBusy = false;
 }
 
 addEventListener("DOMContentLoaded", () => {
@@ -85,7 +67,7 @@ addEventListener("DOMContentLoaded", () => {
   setUpKeys(queue ? setUpQueue(queue) : {});
   setUpDrafts();
   for (const news of all("[data-queue-stamp]")) watchQueue(news);
-  for (const link of all(".lane .cells")) setUpLane(link);
+  for (const lanes of all("[data-cells]")) setUpLanes(lanes);
   document.querySelector("[data-sign-out]")?.addEventListener("submit", () => sessionStorage.clear());
   document.querySelector("[data-theme]")?.addEventListener("click", switchScheme);
   for (const form of all(".filters")) setUpFilters(form);

@@ -1,0 +1,92 @@
+"""The first view: a heat map of all features, and one feature against its baseline."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from driftseal.contracts.errors import BadEvidence, DriftsealError, Unavailable
+from driftseal.findings.trends.course import course_of, labels_of, traffic_of
+from driftseal.findings.trends.heat import FeatureHeat, heat_of
+from driftseal.findings.trends.trend import Trend
+from driftseal.report import course, lanes
+from driftseal.report.heat_map import heat_row
+from driftseal.web.pages.monitor.query import MonitorPageQuery
+from driftseal.web.pages.monitor.visit import Visit, newest_bins
+
+_FIRST_FEATURES = 16
+
+
+def values(visit: Visit) -> dict[str, Any]:
+    axis = visit.axis
+    trends = visit.trends()
+    heat = heat_of(trends, axis)
+    matching = [each for each in heat if visit.query.shows(each.subject.feature)]
+    chosen = _chosen(heat, visit.query) if visit.query.feature else next(iter(matching), None)
+    shown = matching if visit.query.more else matching[:_FIRST_FEATURES]
+    if chosen and not any(each is chosen for each in shown):
+        shown = [*shown, chosen]
+    labelled = _labelled_runs(visit, trends)
+    return {
+        "windows": sum(trend.windows for trend in trends),
+        "gaps": sum(trend.gaps for trend in trends),
+        "stored": sum(trend.stored for trend in trends),
+        "heat": heat,
+        "rows": [(each, heat_row(each.cells)) for each in shown],
+        "hidden": max(0, len(matching) - len(shown)),
+        "dates": lanes.dates(axis),
+        "traffic": lanes.traffic_lane(traffic_of(trends, axis)),
+        "labels": {
+            name: lanes.label_lane(name, runs, axis.cells)
+            for name, runs in labelled.items()
+            if runs
+        },
+        "changes": lanes.changes(list(labelled.values()), axis.cells),
+        "chosen": chosen,
+        **(_feature_values(visit, trends, chosen) if chosen else {}),
+    }
+
+
+def _chosen(heat: Sequence[FeatureHeat], query: MonitorPageQuery) -> FeatureHeat | None:
+    named = (each for each in heat if each.subject.feature == query.feature)
+    return next((each for each in named if query.check in ("", each.subject.check)), None)
+
+
+def _labelled_runs(visit: Visit, trends: Sequence[Trend]) -> dict[str, list[lanes.Run]]:
+    @cache
+    def version(digest: str) -> str:
+        try:
+            policy = visit.site.archive.policy(visit.monitor, digest).document.policy
+        except (BadEvidence, Unavailable):
+            return "unverified"
+        return f"version {policy.version}"
+
+    revisions = labels_of(trends, visit.axis, lambda trend: trend.revisions)
+    policies = labels_of(trends, visit.axis, lambda trend: [trend.legend.policy])
+    return {
+        "Model revision": lanes.runs([" + ".join(sorted(names)) for names in revisions]),
+        "Policy": lanes.runs([version(digests[-1]) if digests else "" for digests in policies]),
+    }
+
+
+def _feature_values(visit: Visit, trends: Sequence[Trend], chosen: FeatureHeat) -> dict[str, Any]:
+    subject = chosen.subject
+    bins = newest_bins(trends).get(subject)
+    sample = None
+    problem = None
+    if visit.is_sampled and bins:
+        try:
+            counter = visit.slice_counter({subject: bins})
+            sample = counter.sample(visit.site.database, visit.axis.start, visit.axis.end)
+        except DriftsealError as error:
+            problem = str(error)
+        trends = sample.trends if sample else []
+    stretches = course_of(trends, visit.axis, subject)
+    shares = course.share_lanes(stretches)
+    return {
+        "sample": sample,
+        "problem": problem,
+        "quantiles": course.quantile_chart(subject.feature, stretches),
+        "shares": [(lane, course.share_chart(lane)) for lane in shares[: course.MOST_SHARES]],
+        "hidden_shares": len(shares[course.MOST_SHARES :]),
+        "effects": None if bins else course.effect_chart(subject.feature, chosen.cells),
+    }
