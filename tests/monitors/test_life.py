@@ -301,7 +301,8 @@ def learn_from(repository, keys, hourly_tables):
                 times = pa.array(payments(len(table), hour=hour)["at"])
                 producer.observe_batch(table.append_column("at", times), time="at", wait=True)
         site.settled(MONITOR, sum(map(len, hourly_tables)))
-    site.json("accept", MONITOR)
+    learned = site.json("accept", MONITOR)["notes"]
+    assert ("  query: vectors of 8 numbers." in learned) == ("query" in keys)
     accepted = repository.policy()
     repository.write('labels.team = "ai"\n' + text)
     differences = repository.apply()[MONITOR]["differences"]

@@ -1,6 +1,7 @@
 """Each usual mistake is made, and `status` must name it."""
 
 from driftseal.contracts.time import now
+from driftseal.runtime.health.diagnosis import delay
 from tests.assembler.test_lateness_and_loss import numbered
 from tests.support.machine import eventually, free_port
 from tests.support.samples import HOUR, MONITOR, envelope, payments, policy
@@ -76,6 +77,7 @@ def test_mistakes_in_the_traffic(site):
     assert f"or send to {MONITOR}" in found["no_policy"] and "fraud/quiet" in found["no_traffic"]
     assert "DRIFTSEAL_SCHEMA_REGISTRY" in found["undecodable"] and "clock" in found["far_future"]
     assert "no input verdict" in site.run("status").output
+    assert "No row had amount." in site.run("status").output
     assert "under their own names" in site.run("status").output
 
 
@@ -123,3 +125,23 @@ def test_a_loss_that_cannot_be_counted_says_why(site):
     output = site.run("status").output
     assert "how many are lost is unknown, because 1 producer timed out" in output
     assert "Close each before its process ends" in output
+
+
+def test_a_stalled_evaluator_is_told_with_its_delay(site, monkeypatch):
+    monkeypatch.setattr(delay, "_NOTABLE_SECONDS", 2)
+    site.publish(payments(200), policy())
+    with site.threads("assembler", "findings"):
+        with site.producer(MONITOR) as producer:
+            producer.observe_batch(payments(100, 1, hour=0))
+        eventually(lambda: "waits for a sealed window" in problems(site).get("behind", ""))
+        assert site.json("status")["behind_seconds"] >= 2
+        assert "A PENDING window is sealed" in site.run("status").output
+        with site.threads("evaluator"):
+            eventually(lambda: "Evaluation is up to date." in site.run("status").output)
+
+
+def test_so_is_a_stalled_assembler(site, monkeypatch):
+    monkeypatch.setattr(delay, "_NOTABLE_SECONDS", 1)
+    site.publish(payments(200), policy({"clock": "wall", "length": "1s", "grace": "0s"}))
+    with site.threads("findings"):
+        eventually(lambda: "logs of the assembler" in problems(site).get("behind", ""))

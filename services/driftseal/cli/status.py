@@ -27,18 +27,21 @@ def status(as_json: bool) -> None:
 
     It exits 2 when the database cannot be read.
     """
-    monitors, problems, last_round = examine(Settings.load())
+    monitors, problems, last_round, delay = examine(Settings.load())
     retired = [totals for totals in monitors or () if totals["stage"] == "retired"]
     fleet = [totals for totals in monitors or () if totals["stage"] != "retired"]
     if as_json:
         found = [problem._asdict() for problem in problems]
         outcome: dict[str, Any] = {"monitors": fleet, "retired": retired, "problems": found}
+        outcome["behind_seconds"] = delay.seconds if delay else None
         if last_round:
             outcome["retention"] = last_round.model_dump(mode="json")
         print_json(outcome)
     else:
         if monitors is not None:
             _print_monitors(fleet)
+        if fleet and delay and not delay.is_notable:  # a long one is among the problems
+            say(delay.sentence())
         if last_round:
             say(last_round.sentence())
         _print_problems(problems)
@@ -57,6 +60,8 @@ def _print_monitors(monitors: Sequence[Totals]) -> None:
     say("")
     if any(totals["open"] for totals in monitors):
         say("Open rows are judged when their window has ended and its grace has passed.")
+    if any(totals["verdicts"]["PENDING"] for totals in monitors):
+        say("A PENDING window is sealed and stored, and waits for the evaluator's verdict.")
     for totals in monitors:
         if totals["timed_out"]:
             say(

@@ -5,6 +5,8 @@ from datetime import datetime
 
 import pyarrow as pa
 
+from driftseal.checks.behaviour.tool_names import with_names_of
+from driftseal.checks.behaviour.traffic import responses_of
 from driftseal.checks.result import Result
 from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadInput
@@ -22,6 +24,9 @@ from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
 from driftseal.suggest import Options, Suggestion, suggest
 from driftseal.suggest.embeddings import NamedColumns
+
+# Keys of checks that only a person sets.
+_NEVER_SUGGESTED = (("input", "overrides"), ("behaviour", "tools"), ("behaviour", "unwatched"))
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,14 @@ def renew(
     """
     newest = archive.newest_policy(monitor).document
     published = newest.policy
-    chosen = choose_windows(archive, published, since, until)
+    chosen = choose_windows(archive, newest, since, until)
+    old_reference, old_prepared = archive.baseline(monitor, newest.baseline)
     reference, roles = _as_reference(chosen.rows, published)
+    if published.behaviour:
+        reference = with_names_of(responses_of(old_reference), reference)
     suggestion = suggest([Frame.of(reference)], _options(published, roles, alpha, cycle))
     next_version = _next_version(published, suggestion.policy, alpha)
 
-    old_reference, old_prepared = archive.baseline(monitor, newest.baseline)
     comparison = []
     if old_reference.num_rows:
         checking = published.model_copy(update={"learning": None})
@@ -125,6 +132,9 @@ def _next_version(published: Policy, suggested: Policy, alpha: float | None) -> 
             raise BadInput(f"these windows hold nothing for the {check} check")
         merged[check] = new[check]
 
+    for check, key in _NEVER_SUGGESTED:
+        if check in merged and old.get(check, {}).get(key):
+            merged[check][key] = old[check][key]
     # The usual volume comes from the rows. The rest of coverage is a person's choice.
     merged[COVERAGE] = old[COVERAGE] | {"volume": new[COVERAGE].get("volume")}
     if published.topk:  # a field that the rows do not state stays as it was declared

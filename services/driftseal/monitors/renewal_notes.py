@@ -8,15 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftseal.checks.result import Result
-from driftseal.contracts.names import MISSING, WHOLE_WINDOW
+from driftseal.contracts.names import MISSING
 from driftseal.contracts.spelling import category, counted, listed, number, percent
 from driftseal.contracts.windows import WindowId
+from driftseal.monitors.comparison_notes import comparison_notes
 from driftseal.monitors.differences import changed_keys
 from driftseal.monitors.renewal import Renewal
 from driftseal.monitors.window_choice import ChosenWindows, time_format
 from driftseal.offline.column_notes import footnotes
-from driftseal.report.overview import overview
 from driftseal.rows import layout
 
 _NAMED_AT_MOST = 5
@@ -47,7 +46,7 @@ def _findings(renewal: Renewal) -> Iterator[str]:
     if renewal.comparison:
         yield "The new baseline against the published one:"
         yield f"  {_sizes(renewal)}"
-        yield from (f"  {line}" for line in _comparison(renewal.comparison))
+        yield from (f"  {line}" for line in comparison_notes(renewal))
         yield "Changes to the published policy:"
         changes = changed_keys(renewal.published, renewal.suggestion.policy)
         yield from (f"  {line}" for line in changes)
@@ -79,6 +78,20 @@ def _learned(renewal: Renewal) -> Iterator[str]:
             yield f"{name}: {_numbers_in_words(column)}."
         elif column.type == pa.string():
             yield f"{name}: {_categories_in_words(column)}."
+    yield from _learned_vectors(renewal)
+
+
+def _learned_vectors(renewal: Renewal) -> Iterator[str]:
+    policy = renewal.suggestion.policy
+    known = renewal.published.checked_layout
+    sections = {}
+    if policy.embedding and not known.embedding:
+        sections[policy.columns.embedding] = policy.embedding
+    for name, named in policy.embeddings.named.items() if policy.embeddings else ():
+        if named.embedding and name not in known.embeddings:
+            sections[name] = named.embedding
+    for name, section in sections.items():
+        yield f"{name}: vectors of {section.dimensions:,} numbers."
 
 
 def _numbers_in_words(column: pa.ChunkedArray) -> str:
@@ -106,6 +119,17 @@ def _left_out(chosen: ChosenWindows) -> Iterator[str]:
             f"Left out {counted(len(windows), 'window')} without {features}, which an earlier "
             f"version of the policy did not collect: {_starts(windows)} UTC."
         )
+    used = set(chosen.windows)
+    for features, windows in _by_cause(chosen.ended).items():
+        drift = f"of an incident in {features} that has ended"
+        kept = [window for window in windows if window in used]
+        if kept:
+            yield f"It has {counted(len(kept), 'window')} {drift}: {_starts(kept)} UTC."
+        else:
+            yield (
+                f"Left out {counted(len(windows), 'window')} {drift}: {_starts(windows)} UTC. "
+                "If those are normal too, choose them with --since."
+            )
     if chosen.surplus:
         yield f"Left out {counted(chosen.surplus, 'window')}, evenly, to keep the baseline in size."
     for feature, windows in _by_cause(chosen.disagreeing).items():
@@ -125,20 +149,3 @@ def _by_cause(causes: Mapping[WindowId, str]) -> dict[str, list[WindowId]]:
 def _starts(windows: Sequence[WindowId]) -> str:
     form = time_format(*windows)
     return listed([window.start.strftime(form) for window in windows], _NAMED_AT_MOST)
-
-
-def _comparison(results: Sequence[Result]) -> Iterator[str]:
-    """The worst first. A segment is named where it shows more than all rows together do."""
-    lines = overview(results).lines
-    drifted = {
-        (line.check, line.feature.name) for line in lines if line.feature.state == "drifting"
-    }
-    for line in lines:
-        feature = line.feature
-        where = "" if line.segment == WHOLE_WINDOW else f" in {line.segment}"
-        if feature.state == "drifting":
-            yield f"{feature.name} changed{where}. {feature.sentence}".rstrip()
-        elif feature.state == "unmeasured":
-            yield f"{feature.name} could not be compared{where}. {feature.sentence}".rstrip()
-        elif (line.check, feature.name) not in drifted:
-            yield f"{feature.name} shows no drift."

@@ -3,20 +3,21 @@
 import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 
 from driftseal.checks.learning.subjects import not_collected
-from driftseal.checks.result import FindingStatus, finding_status
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.spelling import listed
 from driftseal.contracts.time import NEVER, to_instant, window_end, window_start
 from driftseal.contracts.windows import WindowId
 from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.deletions import Deletions
-from driftseal.infra.evidence.documents import Manifest
+from driftseal.infra.evidence.documents import Manifest, PublishedPolicy
 from driftseal.monitors.agreement import disagreeing_windows
+from driftseal.monitors.past_drift import ended_incidents, latest_run_of_drift
 from driftseal.offline.progress import tracked
 from driftseal.policy import Policy
 from driftseal.rows import layout
@@ -34,23 +35,30 @@ class ChosenWindows:
     """Left out, each with what its policy did not collect."""
     disagreeing: dict[WindowId, str]
     """Left out, each with the feature in which it differs from the rest."""
+    ended: dict[WindowId, str]
+    """Those of an incident that has ended, with its features. Left out, unless `since` is given."""
     surplus: int
     """How many were left out because a learning period held more rows than a baseline takes."""
 
 
 def choose_windows(
-    archive: Archive, policy: Policy, since: datetime | None, until: datetime | None
+    archive: Archive, published: PublishedPolicy, since: datetime | None, until: datetime | None
 ) -> ChosenWindows:
     """The span's complete windows that hold all that the policy collects, and agree.
 
     Without `since`, the span starts with the latest run of drift, unless the monitor is learning.
     Raises `BadInput` if the span gives no sound baseline.
     """
+    policy = published.policy
     monitor, rules = policy.require_publishable()
     complete = _complete_windows(archive, monitor, since, until)
-    if since is None and not policy.learning:
-        complete = _latest_run_of_drift(archive, complete)
+    is_of_latest_drift = since is None and not policy.learning
+    if is_of_latest_drift:
+        complete = latest_run_of_drift(archive, complete, published.baseline)
+    ended = ended_incidents(archive, complete)
     manifests = [signed.document for signed in complete]
+    if since is None:
+        manifests = [manifest for manifest in manifests if manifest.window not in ended]
 
     lacking = _lacking_windows(archive, manifests, policy)
     manifests = [manifest for manifest in manifests if manifest.window not in lacking]
@@ -69,6 +77,8 @@ def choose_windows(
     outliers = disagreeing_windows(tables, policy)
     disagreeing = {windows[position]: feature for position, feature in outliers.items()}
     _require_majority(disagreeing, len(windows))
+    if is_of_latest_drift:
+        _require_newest_to_agree(disagreeing, windows)
 
     agreeing = [position for position in range(len(windows)) if position not in outliers]
     return ChosenWindows(
@@ -77,6 +87,7 @@ def choose_windows(
         partial=partial,
         lacking=lacking,
         disagreeing=disagreeing,
+        ended=ended,
         surplus=available - len(windows),
     )
 
@@ -124,30 +135,6 @@ def _complete_windows(
         where = " in that span" if since or until else ""
         raise BadInput(f"{monitor} has no complete stored window{where}")
     return complete
-
-
-def _latest_run_of_drift(
-    archive: Archive, manifests: list[Signed[Manifest]]
-) -> list[Signed[Manifest]]:
-    """From the first window with drift after the last clean one."""
-    first = None
-    for position in reversed(range(len(manifests))):
-        status = _status(archive, manifests[position])
-        if status == "NO_FINDING":
-            break
-        if status == "FINDING":
-            first = position
-    if first is None:
-        raise BadInput(
-            "the latest windows show no drift from the baseline that is already in force: "
-            "say where the new normal begins with --since"
-        )
-    return manifests[first:]
-
-
-def _status(archive: Archive, manifest: Signed[Manifest]) -> FindingStatus:
-    verdict = archive.verdict(manifest)
-    return finding_status(verdict.document.results) if verdict else "UNKNOWN"
 
 
 def _lacking_windows(
@@ -200,6 +187,18 @@ def _require_within_limit(manifests: list[Manifest]) -> None:
         raise BadInput(
             f"those windows hold {rows:,} rows, and a baseline takes {_MOST_ROWS:,}: "
             "give a later --since"
+        )
+
+
+def _require_newest_to_agree(disagreeing: dict[WindowId, str], windows: list[WindowId]) -> None:
+    """Or a long incident would outvote what has followed it."""
+    changed = list(takewhile(disagreeing.__contains__, reversed(windows)))
+    if changed:
+        first = changed[-1]
+        start = f"{first.start:%Y-%m-%dT%H:%M:%SZ}"
+        raise BadInput(
+            f"{disagreeing[first]} changed again at {start}: give --since {start} "
+            f"to accept what came after, or --until {start} for what came before"
         )
 
 

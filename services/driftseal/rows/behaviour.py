@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from driftseal.rows import layout
 from driftseal.rows.layout import NOTHING, Layout
-from driftseal_client.llm.behaviour import CATEGORICAL, NUMERIC, PREFIX, SAMPLING
+from driftseal_client.llm.behaviour import CATEGORICAL, NUMERIC, PREFIX, SAMPLING, TOOLS
 from driftseal_client.llm.tools import joined_names
 
 LAYOUT = replace(NOTHING, numeric=NUMERIC, categorical=CATEGORICAL)
@@ -29,16 +29,18 @@ def is_feature(name: str) -> bool:
     return name in NUMERIC or name in CATEGORICAL
 
 
-def respelt_tools(tools: pa.ChunkedArray, spellings: Mapping[str, str]) -> pa.ChunkedArray:
-    """The column of tools, with some names or digests replaced."""
+def respelt_tools(responses: pa.Table, spellings: Mapping[str, str]) -> pa.Table:
+    """With some of the tools' names or digests replaced."""
     if not spellings:
-        return tools
-    distinct = tools.drop_null().unique()
+        return responses
+    given = responses[TOOLS].cast(pa.string())
+    distinct = given.drop_null().unique()
     respelt = [
         joined_names(spellings.get(name, name) for name in names.split(","))
         for names in distinct.to_pylist()
     ]
-    return pc.take(pa.array(respelt, pa.string()), pc.index_in(tools, distinct))
+    tools = pc.take(pa.array(respelt, pa.string()), pc.index_in(given, distinct))
+    return responses.set_column(responses.schema.get_field_index(TOOLS), TOOLS, tools)
 
 
 def without_behaviour(features: Layout) -> Layout:

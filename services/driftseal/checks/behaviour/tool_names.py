@@ -24,8 +24,14 @@ class ToolNames:
             # Two names may share a digest, and are still two tools.
             if tool != spellings[digest] and digest in (tool, spellings[digest]):
                 changes[tool] = spellings[digest]
-        tools = respelt_tools(responses[TOOLS], changes)
-        return responses.set_column(responses.schema.get_field_index(TOOLS), TOOLS, tools)
+        return respelt_tools(responses, changes)
+
+
+def with_names_of(earlier: pa.Table, responses: pa.Table) -> pa.Table:
+    """So that a new reference, which may have only digests, keeps the names of the old one."""
+    if TOOLS not in responses.column_names:
+        return responses
+    return respelt_tools(responses, _by_digest(_called(earlier)))
 
 
 def _called(responses: pa.Table) -> set[str]:

@@ -6,7 +6,15 @@ from driftseal.contracts.spelling import listed
 
 
 class LearningResult(Result):
-    """It has no figures, and is always UNKNOWN."""
+    """It is always UNKNOWN."""
+
+    never_arrived: list[str] = []
+    """What is listed, and what no row has had since it was."""
+
+    def has_had(self, subject: str) -> bool:
+        learning = [reason for reason in self.reasons if isinstance(reason, StillLearning)]
+        was_listed = any(subject in reason.subjects for reason in learning)
+        return was_listed and subject not in self.never_arrived
 
 
 class StillLearning(Statement):

@@ -13,7 +13,7 @@ from driftseal.rows.times import as_times
 from driftseal.rows.topk import as_topk
 from driftseal.rows.values import as_text
 from driftseal_client.llm import ResponseParser, declare
-from driftseal_client.llm.behaviour import CATEGORICAL, FIRST_TOKEN, LATENCY, NUMERIC, TOOLS
+from driftseal_client.llm.behaviour import CATEGORICAL, FIRST_TOKEN, LATENCY, NUMERIC
 from driftseal_client.llm.fields import get
 from driftseal_client.llm.tools import digest_of, is_name
 
@@ -43,7 +43,7 @@ def read_llm(responses: Iterable[Any], request: Any = None, **binding: Any) -> p
         batches.append(_as_table(batch))
         if len(batch) < _BATCH:
             break
-    table = _with_common_tools_named(pa.concat_tables(batches), called)
+    table = behaviour.respelt_tools(pa.concat_tables(batches), _common_names(called))
     if any(times):
         table = table.append_column("time", as_times(times, "time"))
     return table
@@ -66,11 +66,10 @@ def _observation(item: Any, declared: Mapping[str, str], default_request: Any) -
     return observation | {"called": parser.behaviour.tools.called}
 
 
-def _with_common_tools_named(table: pa.Table, called: Counter[str]) -> pa.Table:
+def _common_names(called: Counter[str]) -> dict[str, str]:
+    """By their digests."""
     common = [name for name, count in called.items() if count >= _CALLS_OF_A_REAL_TOOL]
-    names = {digest_of(name): name for name in sorted(common) if is_name(name)}
-    tools = behaviour.respelt_tools(table[TOOLS], names)
-    return table.set_column(table.schema.get_field_index(TOOLS), TOOLS, tools)
+    return {digest_of(name): name for name in sorted(common) if is_name(name)}
 
 
 def _as_table(observations: list[dict[str, Any]]) -> pa.Table:

@@ -10,6 +10,12 @@ from driftseal.infra.database import Database, queries
 from driftseal.infra.database.rounds import LastRound, last_round
 from driftseal.infra.database.sealed import SealedRow
 from driftseal.runtime.health.diagnosis import parts, retention, traffic, unmeasured
+from driftseal.runtime.health.diagnosis.delay import (
+    Delay,
+    delay_problems,
+    longest_delay,
+    owed_verdicts,
+)
 from driftseal.runtime.health.diagnosis.problem import SetupProblem
 
 
@@ -17,6 +23,7 @@ class Diagnosis(NamedTuple):
     monitors: list[dict[str, Any]] | None  # their totals; None if the database cannot be read
     problems: list[SetupProblem]
     retention: LastRound | None = None
+    delay: Delay | None = None
 
 
 def examine(settings: Settings) -> Diagnosis:
@@ -29,12 +36,14 @@ def examine(settings: Settings) -> Diagnosis:
 
     monitors = None
     last = None
+    owed = None
     verdicts: dict[str, SealedRow] = {}
     try:
         with closing(Database.open(settings)) as database, database.reading() as connection:
             monitors = queries.list_monitors(connection)
             problems += traffic.traffic_problems(connection, monitors)
             verdicts = unmeasured.newest_unknown_verdicts(connection)
+            owed = owed_verdicts(connection)
             last = last_round(connection)
             problems += retention.retention_problems(last, datetime.now(UTC))
     except DriftsealError as error:
@@ -43,4 +52,6 @@ def examine(settings: Settings) -> Diagnosis:
     published = {row["monitor"] for row in monitors or () if row["policy_version"]}
     problems += parts.evidence_problems(settings, published)
     problems += unmeasured.unmeasured_problems(settings, verdicts)
-    return Diagnosis(monitors, problems, last)
+    delay = longest_delay(settings, owed, datetime.now(UTC)) if owed else None
+    problems += delay_problems(delay)
+    return Diagnosis(monitors, problems, last, delay)

@@ -4,6 +4,7 @@ import difflib
 import os
 from collections.abc import Iterator
 
+from driftseal.audit.retention.settings import RetentionSettings
 from driftseal.contracts.errors import DriftsealError, NoSuchTopic
 from driftseal.contracts.settings import FROM_FILE, PREFIX, Settings
 from driftseal.findings.settings import FindingsSettings
@@ -36,7 +37,14 @@ _OTHER_KAFKA_MEND = (
 
 def setting_names() -> list[str]:
     """Every DRIFTSEAL_ variable, without that prefix."""
-    groups = (Settings, FindingsSettings, GatewaySettings, HealthSettings, LogSettings)
+    groups = (
+        Settings,
+        FindingsSettings,
+        GatewaySettings,
+        HealthSettings,
+        LogSettings,
+        RetentionSettings,
+    )
     return [field.upper() for group in groups for field in group.model_fields]
 
 

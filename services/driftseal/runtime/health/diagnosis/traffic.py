@@ -77,7 +77,7 @@ def _learned_problems(connection: Connection, learning: set[str]) -> Iterator[Se
     proposals = select(cases.c.monitor).filter_by(check_name=POLICY, condition="unmeasured")
     for name in sorted(learning.intersection(connection.scalars(proposals))):
         problem = f"{name} has come to the end of its learning period."
-        mend = f"Run `driftseal accept {name}`. It names any feature that never came."
+        mend = f"Run `driftseal accept {name}`."
         yield SetupProblem("learned", problem, mend)
 
 

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection
 
+from driftseal.checks.learning.result import LearningResult
 from driftseal.checks.reasons import TooFewRows
 from driftseal.checks.result import Result
 from driftseal.checks.statement import Statement
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.contracts.settings import Settings
+from driftseal.contracts.spelling import listed
 from driftseal.infra.database.sealed import SealedRow, find_sealed
 from driftseal.infra.database.tables import results
 from driftseal.infra.evidence import Archive
@@ -21,6 +23,8 @@ from driftseal.runtime.health.newest import of_newest_window
 _CHECK_THE_SENDER = "Check that the sender is running, and still sends to this monitor."
 _FILL_THE_WINDOW = "If the sender is sending all that it should, choose a longer window."
 _SEND_THE_COLUMNS = "Send the policy's columns under their own names."
+_SEND_OR_UNLIST = "Send it under that name, or take it out of the monitor's file."
+_NAMED_FEATURES = 10
 _LARGER_REFERENCE = "Publish a policy with a larger reference."
 
 
@@ -51,7 +55,19 @@ def unmeasured_problems(
                 "Use the services' trust file. If this is it, run `driftseal verify`.",
             )
         else:
+            yield from _never_arrived(monitor, verdict.results)
             yield from _problems_of(monitor, verdict.results)
+
+
+def _never_arrived(monitor: str, results: Sequence[Result]) -> Iterator[SetupProblem]:
+    """Told at once, or a misspelt name would cost a whole learning period."""
+    for result in results:
+        if not isinstance(result, LearningResult) or result.segment != WHOLE_WINDOW:
+            continue
+        if result.rows and result.never_arrived:
+            names = listed(result.never_arrived, _NAMED_FEATURES)
+            problem = f"{monitor} is to learn {names}, which no row has had."
+            yield SetupProblem("never_arrived", problem, _SEND_OR_UNLIST)
 
 
 def _problems_of(monitor: str, all_results: Sequence[Result]) -> Iterator[SetupProblem]:
@@ -67,11 +83,14 @@ def _problems_of(monitor: str, all_results: Sequence[Result]) -> Iterator[SetupP
     by_mend = defaultdict(list)
     for result, reason in causes:
         if not _is_consequence(result, reason, codes):
-            by_mend[_mend(result, reason)].append((result.check, reason.sentence()))
+            by_mend[_mend(result, reason)].append((result, reason.sentence()))
     for mend, found in by_mend.items():
-        checks = " or ".join(dict.fromkeys(check for check, _ in found))
+        checks = " or ".join(dict.fromkeys(result.check for result, _ in found))
         reasons = "; ".join(dict.fromkeys(sentence for _, sentence in found))
         problem = f"{monitor}: the newest window has no {checks} verdict: {reasons}."
+        absent = [name for result, _ in found for name in result.absent_features]
+        if absent:
+            problem += f" No row had {listed(list(dict.fromkeys(absent)), _NAMED_FEATURES)}."
         yield SetupProblem("unmeasured", problem, mend)
 
 
