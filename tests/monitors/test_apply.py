@@ -180,7 +180,7 @@ GOOD = 'monitor = "bad"\nreference = "../reference.csv"\n'
         (GOOD + "policy.expires = 2020-01-01T00:00:00Z", "z.toml:3: policy: version 1 of the"),
         (GOOD + 'schedule = "0 25 * * *"', "z.toml:3: schedule: '0 25 * * *' is not a cron"),
         (GOOD + 'schedule = "1d"\nwindow = "1h"', "z.toml:4: window: a job with a schedule"),
-        (GOOD + "window = ", "z.toml: Invalid value"),
+        (GOOD + "window = ", "z.toml:3: this is not TOML: Invalid value"),
         ('monitor = "bad"', "z.toml:1: reference: name a file, or learn"),
         ('monitor = "bad"\nlearn = "1d"', "z.toml:2: learn: list the features"),
         (
@@ -200,6 +200,16 @@ def test_one_mistake_stops_every_monitor_and_is_named_by_file_and_line(repositor
     assert outcome.exit_code == 2
     assert expected in outcome.stderr
     assert repository.stored() == stored
+
+
+def test_it_shows_its_progress(repository):
+    repository.declare()
+    repository.declare(monitor="other", name="other.toml")
+    assert repository.site.run("apply", repository.folder).stderr.splitlines() == [
+        "Comparing 2 monitors with what is published",
+        f"Fitting 1 of 2: {MONITOR}",
+        "Fitting 2 of 2: other",
+    ]
 
 
 def test_all_mistakes_show_at_once_and_one_in_the_defaults_once(repository):
@@ -243,3 +253,31 @@ def test_a_dry_run_says_what_would_have_alerted_and_writes_nothing(repository):
     assert "input.overrides: removed" in words
     assert "In 5 stored windows it would have raised" in words
     assert repository.stored() == stored
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('window =\u00a0"1h"', ":4: this is not TOML: Invalid value, at a no-break space"),
+        ("window = \u201c1h\u201d", ":4: this is not TOML: Invalid value, at a left double"),
+        ("```", ":4: this is not TOML: Invalid statement, at '```'"),
+        ('alpha = "0.01"', ":4: alpha: Input should be a valid number, without quotes"),
+        ('score = ""', ":4: score: name a column"),
+    ],
+)
+def test_what_pasting_and_typing_do_to_a_file_is_named(repository, line, cause):
+    repository.declare(f"{line}\n")
+    assert f"checkout.toml{cause}" in repository.site.run("apply", repository.folder).stderr
+
+
+def test_a_file_in_another_encoding_is_told_to_be_saved_anew(repository):
+    (repository.folder / "checkout.toml").write_text('monitor = "a"', encoding="utf-16")
+    assert "it is not UTF-8" in repository.site.run("apply", repository.folder).stderr
+
+
+def test_names_are_found_as_windows_and_macos_spell_them(repository):
+    (repository.site.folder / "reference.csv").rename(repository.site.folder / "r\u00e9f.csv")
+    repository.write(f'monitor = "{MONITOR}"\nreference = "../re\u0301f.csv"', "Checkout.TOML")
+    repository.write('labels.team = "risk"', "Defaults.TOML")
+    assert repository.apply()[MONITOR]["action"] == "created"
+    assert repository.policy().labels == {"team": "risk"}

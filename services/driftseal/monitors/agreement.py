@@ -13,6 +13,7 @@ from driftseal.checks.topk.sample import ResponseSample, topk_column
 from driftseal.contracts.names import MISSING
 from driftseal.detectors.ks import largest_gap
 from driftseal.detectors.samples import lengths, unit
+from driftseal.monitors.stored_reference import dimensions_by_embedding
 from driftseal.policy import Policy
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
@@ -81,12 +82,14 @@ def _series(rows: pa.Table, policy: Policy) -> NamedSeries:
     if policy.topk:
         for values in ResponseSample.of(topk_column(rows), policy.topk).values:
             yield "the token probabilities", values
-    vectors = [("the embeddings", layout.VECTOR, policy.embedding or policy.ood)]
-    for name, named in policy.embeddings.named.items() if policy.embeddings else ():
-        vectors.append((name, layout.named_vector(name), named.embedding or named.ood))
-    for name, column, section in vectors:
-        if section and column in rows.schema.names:
-            for values in _vector_series(rows[column], section.dimensions):
+    sizes = dimensions_by_embedding(policy)
+    vectors = [(name, layout.named_vector(name), size) for name, size in sizes.items()]
+    only = policy.embedding or policy.ood
+    if only:
+        vectors.insert(0, ("the embeddings", layout.VECTOR, only.dimensions))
+    for name, column, dimensions in vectors:
+        if column in rows.schema.names:
+            for values in _vector_series(rows[column], dimensions):
                 yield name, values
 
 

@@ -14,6 +14,7 @@ from driftseal.contracts.windows import WindowId
 from driftseal.monitors.comparison_notes import comparison_notes
 from driftseal.monitors.differences import changed_keys
 from driftseal.monitors.renewal import Renewal
+from driftseal.monitors.stored_reference import dimensions_by_embedding
 from driftseal.monitors.window_choice import ChosenWindows, time_format
 from driftseal.offline.column_notes import footnotes
 from driftseal.rows import layout
@@ -84,14 +85,12 @@ def _learned(renewal: Renewal) -> Iterator[str]:
 def _learned_vectors(renewal: Renewal) -> Iterator[str]:
     policy = renewal.suggestion.policy
     known = renewal.published.checked_layout
-    sections = {}
-    if policy.embedding and not known.embedding:
-        sections[policy.columns.embedding] = policy.embedding
-    for name, named in policy.embeddings.named.items() if policy.embeddings else ():
-        if named.embedding and name not in known.embeddings:
-            sections[name] = named.embedding
-    for name, section in sections.items():
-        yield f"{name}: vectors of {section.dimensions:,} numbers."
+    sizes = dimensions_by_embedding(policy)
+    if policy.embedding and policy.columns.embedding and not known.embedding:
+        sizes[policy.columns.embedding] = policy.embedding.dimensions
+    for name, dimensions in sizes.items():
+        if name not in known.embeddings:
+            yield f"{name}: vectors of {dimensions:,} numbers."
 
 
 def _numbers_in_words(column: pa.ChunkedArray) -> str:

@@ -36,6 +36,14 @@ def roles_of(policy: Policy) -> NamedColumns:
     return roles
 
 
+def dimensions_by_embedding(policy: Policy) -> dict[str, int]:
+    """Of the named embeddings."""
+    named = policy.embeddings.named if policy.embeddings else {}
+    return {
+        name: section.dimensions for name, each in named.items() for section in each.checks.values()
+    }
+
+
 def single_columns(named: NamedColumns) -> dict[str, str]:
     return {role: name for role, name in named.items() if isinstance(name, str)}
 

@@ -138,10 +138,8 @@ class _ProtobufReader:
                 continue
             for value in self.children(pair, _VALUE):
                 for text in self.children(value, _STRING):
-                    yield (
-                        key.decode(),
-                        self._body[text].decode("ascii", "ignore"),
-                    )  # names are ASCII
+                    # The names that are read from it are ASCII.
+                    yield key.decode(), self._body[text].decode("ascii", "ignore")
 
     def _bytes(self, message: slice) -> bytes:
         if message.stop - message.start <= _PARSED_BYTES:

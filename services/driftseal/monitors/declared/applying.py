@@ -170,9 +170,8 @@ class Application:
             publish.require_fit_to_publish(suite, standing.origin)
         published = standing.published.document if standing.published else None
         differences = describe_version(self._archive, published, suite)
-        return ApplyOutcome(
-            file.choices.monitor, standing.action, version, differences, notes
-        ), suite
+        outcome = ApplyOutcome(file.choices.monitor, standing.action, version, differences, notes)
+        return outcome, suite
 
     def _kept_baseline(self, standing: _Standing) -> KeptBaseline | None:
         is_replaced = standing.origin.reference and not standing.origin.is_accepted

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from driftseal.monitors.declared.files import DEFAULTS, MonitorFile
+from driftseal.monitors.declared.files import MonitorFile, monitor_files_in
 
 
 class DefaultNames:
@@ -28,17 +28,21 @@ class DefaultNames:
     def problems(self) -> Iterator[str]:
         """Only for a folder whose monitors were all added, since any other may have the name."""
         for folder, files in self._files.items():
-            paths = {path.resolve() for path in folder.glob("[!.]*.toml") if path.name != DEFAULTS}
+            paths = {path.resolve() for path in monitor_files_in(folder, "*")}
             if paths <= {file.layers.own.path.resolve() for file in files}:
                 for file in files:
                     yield from _unmatched(file, self._matched[folder])
 
 
 def _unmatched(file: MonitorFile, matched: set[str]) -> Iterator[str]:
-    keys: list[tuple[tuple[str, ...], str]] = [
-        (("exclude",), name) for name in file.choices.exclude
-    ]
-    keys += [(("features", name), name) for name in file.choices.features]
-    for key, name in keys:
+    for key, name in _named_columns(file):
         if name not in matched and not file.sets(*key):
             yield file.layers.problem(key, f"no monitor of this folder has {name!r}")
+
+
+def _named_columns(file: MonitorFile) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each after the key that names it."""
+    for name in file.choices.exclude:
+        yield ("exclude",), name
+    for name in file.choices.features:
+        yield ("features", name), name

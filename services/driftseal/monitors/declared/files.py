@@ -1,6 +1,8 @@
 """Reads monitor files with their folder's defaults. Each mistake is named by file and line."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from driftseal.contracts.errors import BadInput
+from driftseal.contracts.spelling import shortened
 from driftseal.monitors.declared import overrides
 from driftseal.monitors.declared.choices import NOT_FOR_JOBS, Choices
 from driftseal.monitors.declared.tables import Key, Table, depth_within, line_of, merged
@@ -20,6 +23,7 @@ from driftseal.monitors.declared.tables import Key, Table, depth_within, line_of
 DEFAULTS = "defaults.toml"
 _LARGEST_FILE_BYTES = 64_000
 _LEAST_LIKENESS = 0.8
+_PLACE_IN_ERROR = re.compile(r"(.*) \(at line (\d+), column (\d+)\)")
 
 
 class BadFiles(BadInput):
@@ -64,10 +68,28 @@ class _Toml:
                 raise ValueError(f"a monitor file may have {_LARGEST_FILE_BYTES:,} bytes")
             text = path.read_text(encoding="utf-8-sig")
             return cls(path, text, tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            raise BadFiles(_syntax_problem(path, text, str(error))) from None
+        except UnicodeDecodeError:
+            raise BadFiles(f"{path}: it is not UTF-8, as TOML must be: save it as that") from None
         except OSError as error:
             raise BadFiles(f"{path}: {error.strerror}") from None
         except (ValueError, RecursionError) as error:
             raise BadFiles(f"{path}: {error}") from None
+
+
+def _syntax_problem(path: Path, text: str, message: str) -> str:
+    """It names the character, which may be invisible or look like another."""
+    found = _PLACE_IN_ERROR.fullmatch(message)
+    if not found:  # it is at the end of the text
+        return f"{path}:{len(text.splitlines())}: this is not TOML: {message}"
+    cause, line, column = found.groups()
+    rest = text.split("\n")[int(line) - 1][int(column) - 1 :]
+    if rest and not rest[0].isascii():
+        cause += f", at a {unicodedata.name(rest[0], 'strange character').lower()}"
+    elif rest:
+        cause += f", at {shortened(rest, 20)!r}"
+    return f"{path}:{line}: this is not TOML: {cause}"
 
 
 @dataclass(frozen=True)
@@ -101,7 +123,7 @@ class MonitorFile:
     @property
     def reference(self) -> list[Path]:
         folder = self.layers.own.path.parent
-        return [folder / Path(name).expanduser() for name in self.choices.reference]
+        return [_as_on_disk(folder, name) for name in self.choices.reference]
 
     def sets(self, *key: str) -> bool:
         """Whether the key is the file's own, and not a default."""
@@ -116,6 +138,19 @@ class MonitorFile:
             raise
         except BadInput as error:
             raise BadFiles(self.layers.problem(key, str(error))) from None
+
+
+def _as_on_disk(folder: Path, name: str) -> Path:
+    """macOS may write an accent as a character of its own, in a file's name or in its text."""
+    spellings = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
+    paths = [folder / Path(spelling).expanduser() for spelling in spellings]
+    return next(filter(Path.exists, paths), paths[0])
+
+
+def monitor_files_in(folder: Path, pattern: str) -> list[Path]:
+    """`pattern` is "*", or "**/*" for subfolders too. Hidden files and folders are passed over."""
+    files = [each for each in folder.glob(pattern) if each.suffix.lower() == ".toml"]
+    return sorted(each for each in files if not _is_hidden(each, folder) and not _is_defaults(each))
 
 
 def read_monitor_files(paths: Sequence[Path]) -> list[MonitorFile]:
@@ -136,13 +171,12 @@ def read_monitor_files(paths: Sequence[Path]) -> list[MonitorFile]:
 
 
 def _toml_files(paths: Sequence[Path]) -> list[Path]:
-    """A file that is reached twice counts once. Hidden files and folders are passed over."""
+    """A file that is reached twice counts once."""
     found: dict[Path, Path] = {}
     for path in paths:
-        files = [path]
+        files = [] if _is_defaults(path) else [path]
         if path.is_dir():
-            files = sorted(each for each in path.rglob("*.toml") if not _is_hidden(each, path))
-        files = [file for file in files if file.name != DEFAULTS]
+            files = monitor_files_in(path, "**/*")
         if not files:
             raise BadFiles(f"{path}: there is no monitor file here")
         found |= {file.resolve(): file for file in files}
@@ -153,9 +187,13 @@ def _is_hidden(file: Path, folder: Path) -> bool:
     return any(part.startswith(".") for part in file.relative_to(folder).parts)
 
 
+def _is_defaults(file: Path) -> bool:
+    return file.name.lower() == DEFAULTS
+
+
 def _read_defaults(folder: Path) -> _Toml:
-    path = folder / DEFAULTS
-    return _Toml.read(path) if path.exists() else _Toml(path, "", {})
+    path = min(filter(_is_defaults, folder.glob("*")), default=None)
+    return _Toml.read(path) if path else _Toml(folder / DEFAULTS, "", {})
 
 
 def _parse(layers: _Layers) -> MonitorFile:
@@ -183,6 +221,8 @@ def _parse(layers: _Layers) -> MonitorFile:
 def _cause(error: ErrorDetails) -> str:
     if error["type"] == "missing":
         return "this key is needed"
+    if error["type"] in ("int_type", "float_type", "bool_type") and isinstance(error["input"], str):
+        return f"{error['msg']}, without quotes"
     if error["type"] != "extra_forbidden":
         return error["msg"].removeprefix("Value error, ")
     *tables, key = error["loc"]
@@ -191,6 +231,9 @@ def _cause(error: ErrorDetails) -> str:
 
 
 def _conflicts(choices: Choices) -> Iterator[tuple[Key, str]]:
+    for role, name in choices.roles.items():
+        if name == "":
+            yield (role,), "name a column, or leave this out"
     if choices.schedule:
         for key in sorted(choices.model_fields_set.intersection(NOT_FOR_JOBS)):
             yield (key,), "a job with a schedule has one window for each run, so leave this out"
