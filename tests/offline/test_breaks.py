@@ -93,6 +93,19 @@ def test_a_break_in_a_slice_that_is_not_followed_is_still_named():
     assert (alert["kind"], alert["slice"]) == ("break", {"shop": "l"})
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_in_all_rows_is_not_blamed_on_a_slice_that_was_narrow(seed):
+    rows = traffic([600] * 14, seed=seed)
+    random = np.random.default_rng(seed)
+    airport = random.integers(25, size=len(rows))
+    rows["airport"] = [f"A{number}" for number in airport]
+    rows["distance"] = 200.0 + 100 * airport
+    hit = rows.window == 12
+    rows.loc[hit, "distance"] += random.normal(0, 2 * rows.distance.std(), hit.sum())
+    [alert] = backtest(rows, 10).alerts
+    assert (alert["features"], alert["slice"]) == (["distance"], {})
+
+
 def test_a_gross_break_stays_open_while_it_lasts_and_its_end_is_no_alert():
     rows = traffic([200] * 60)
     rows.loc[rows.window.between(15, 44), "warmth"] += 50

@@ -125,6 +125,8 @@ class Description:
             return rise * _NEARLY_ALL < share
         if series.statistic != "mean":
             return sum(each.share * each.own for each in figures) > figures[0].whole / 2
+        if self._is_wider_elsewhere(at_fault):
+            return False
         # A slice's series is its mean less the whole's, which gives the moves of all parts.
         of_whole = self._move(self._of_whole(series, "mean"))
         of_slices = [of_whole + self._move(at) for at in alike]
@@ -132,6 +134,18 @@ class Description:
         of_rest = abs(of_whole - explained) / max(1 - share, _TINY)
         limit = self._moves.limits.item(self._of_whole(series, "middle"))
         return of_rest < min(limit, _CALM * abs(of_slices[0]))
+
+    def _is_wider_elsewhere(self, at_fault: list[int]) -> bool:
+        """Noise in all rows leaves the whole's mean, and moves that of a slice which was narrow."""
+        assert self._reading
+        series = self._summaries.series
+        feature = self._summaries.features.item(at_fault[0])
+        values = self._reading.numbers[feature].numbers.copy()
+        for at in at_fault:
+            values[self._summaries.rows_of_slice(self._reading, series[at].slice)] = np.nan
+        spread = self._of_whole(series[at_fault[0]], "spread")
+        rise = self._summaries.numbers.spread(feature, values) - self._usual.item(spread)
+        return rise > self._moves.limits.item(spread) / 2
 
     def _of_whole(self, series: Series, statistic: Statistic) -> int:
         return self._summaries.series.index(Series(series.feature, statistic))

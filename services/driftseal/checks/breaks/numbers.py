@@ -98,7 +98,7 @@ class NumberSeries:
                 high,
                 np.nansum(scores, axis=1) / kept,
                 self._log_sizes(values, kept),
-                np.log(high - low + _LEAST_SPREAD),
+                _log_spread(low, high),
                 self._log_roughness(columns, times),
                 self._correlations(sample, middle),
                 angle(commonest_shares(scores)),
@@ -111,6 +111,15 @@ class NumberSeries:
         counts = np.full(statistics.shape, float(rows))
         counts[:, :_OF_VALUES] = usable[:, None]
         return SeriesValues(statistics, counts)
+
+    def spread(self, feature: int, values: Floats) -> float:
+        """The series of that name, of some of one feature's values."""
+        column = Column.of_numbers(values[np.isfinite(values)])
+        if len(column) < FEWEST_VALUES:
+            return np.nan
+        scores = self.scores(_thinned([column], np.array([len(column)])), feature)
+        low, _, high = _low_middle_and_high(scores, np.array([scores.size]))
+        return _log_spread(low, high).item()
 
     def _places(self, columns: list[Column]) -> Counts:
         """Four rows: where each feature's near, far above, invalid and missing values begin."""
@@ -206,6 +215,11 @@ def _low_middle_and_high(ordered: Floats, usable: Counts) -> tuple[Floats, Float
     middle = _mean_between(sums, quarter, usable - quarter)
     high = _mean_between(sums, usable - tenth, usable)
     return low, middle, high
+
+
+def _log_spread(low: Floats, high: Floats) -> Floats:
+    spread: Floats = np.log(high - low + _LEAST_SPREAD)
+    return spread
 
 
 def _thinned(columns: list[Column], usable: Counts) -> Floats:
