@@ -151,8 +151,8 @@ class BehaviourCheck(Check[BehaviourPolicy]):
         return [*reasons, *self._unseen(live)]
 
     def _unseen(self, live: Traffic) -> Iterator[Statement]:
-        lost = set()
-        never_seen = set()
+        lost: set[str] = set()
+        never_seen: set[str] = set()
         for at, profile in enumerate(live.profiles):
             if profile.count < max(1, self._policy.minimum_live_responses):
                 continue

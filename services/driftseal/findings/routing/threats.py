@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from driftseal.checks.approval import is_model_feature
-from driftseal.checks.behaviour.result import BROKEN_JSON, STRAY_SETTINGS, TOOL, series_of
+from driftseal.checks.behaviour.result import STRAY_SETTINGS, TOOL, series_of
 from driftseal.checks.output.answers import CONFIDENCE, LABEL, LIKELIEST_CLASS, SCORE
 from driftseal.contracts.names import BREAKS, VOLUME
 from driftseal.detectors.topk import FEATURES
 from driftseal.rows.layout import MODEL_REVISION
+from driftseal_client.llm.behaviour import BROKEN_JSON
 
 ATLAS_PREFIX = "AML."
 
