@@ -76,7 +76,7 @@ class UsualCodes:
     """The share of the reference's rows that have each of the surrogate's codes."""
 
     def __init__(self, reference: CodedRows) -> None:
-        self._reference = reference
+        self.reference = reference
         self._of_all_rows: dict[str, Floats] = {}
 
     def shares(self, coding: Coding, inside: Mask | None) -> Floats:
@@ -87,7 +87,7 @@ class UsualCodes:
         return self._of_all_rows[coding.column]
 
     def _count(self, coding: Coding, inside: Mask | None) -> Floats:
-        codes = coding.codes(self._reference, self._reference.sample(_REFERENCE_SAMPLE, inside))
+        codes = coding.codes(self.reference, self.reference.sample(_REFERENCE_SAMPLE, inside))
         return np.bincount(codes, minlength=CODES) / len(codes)
 
 
