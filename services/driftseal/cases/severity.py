@@ -33,9 +33,7 @@ def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Se
     """
     grade = of_drift(policy, result.effect)
     if result.check == BREAKS:
-        impacts = [cause.impact for cause in result.causes]
-        if impacts and None not in impacts and not outputs_moved:
-            grade = of_drift(policy, max(impact or 0 for impact in impacts))
+        grade = of_drift(policy, _weight_of_break(result, outputs_moved))
         return "medium" if grade == "low" else grade
     is_of_inputs = result.check == COVERAGE or result.movement().inputs == "moved"
     if not (policy and policy.breaks and is_of_inputs):
@@ -44,6 +42,14 @@ def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Se
         return "low"
     impact = result.causes[0].impact if result.causes else None
     return grade if impact is None else of_drift(policy, impact)
+
+
+def _weight_of_break(result: Result, outputs_moved: bool) -> float | None:
+    """Its impact, where that is known. If the outputs did move, it is no less than its effect."""
+    impacts = [cause.impact for cause in result.causes if cause.impact is not None]
+    if impacts and len(impacts) == len(result.causes) and not outputs_moved:
+        return max(impacts)
+    return max([result.effect or 0, *impacts]) if impacts else result.effect
 
 
 def of_gap(policy: Policy | None, result: Result | None = None) -> Severity:
