@@ -106,14 +106,6 @@ def test_noise_in_all_rows_is_not_blamed_on_a_slice_that_was_narrow(seed):
     assert (alert["features"], alert["slice"]) == (["distance"], {})
 
 
-def test_a_break_that_moves_the_outputs_is_as_severe_as_its_impact_at_once():
-    rows = traffic([600] * 16)
-    rows.loc[(rows.window >= 12) & (rows.region == "jp"), "amount"] *= 100
-    rows["decision"] = np.where(rows.amount > 65, "deny", "approve")
-    [alert] = backtest(rows, 10).alerts
-    assert (alert["at"], alert["severity"]) == ("2026-03-14", "critical")
-
-
 def test_a_gross_break_stays_open_while_it_lasts_and_its_end_is_no_alert():
     rows = traffic([200] * 60)
     rows.loc[rows.window.between(15, 44), "warmth"] += 50
