@@ -69,3 +69,14 @@ def test_a_named_embedding_breaks_under_its_name():
     table = {"query": history(lambda vectors: vectors), "answer": history(new_topic, seed=1)}
     [alert] = break_alerts(table, embedding="query", output_embedding="answer")
     assert {feature.split(":")[0] for feature in alert["features"]} == {"answer"}
+
+
+def test_a_break_is_told_by_the_traffic_that_is_new():
+    def many_of_a_new_topic(vectors):
+        random = np.random.default_rng(8)
+        centre = random.normal(size=DIMENSIONS)
+        vectors[: ROWS // 3] = random.normal(centre, 0.7, (ROWS // 3, DIMENSIONS))
+        return vectors
+
+    [alert] = break_alerts({"v": history(many_of_a_new_topic)}, embedding="v")
+    assert "requests are of kinds that are new" in alert["summary"]

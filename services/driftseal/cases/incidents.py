@@ -47,6 +47,7 @@ class Incidents:
         segments = dict.fromkeys(update.case.segment for update in others)
         segments.pop(first.case.segment, None)
         news = replace(first.news, severity=highest, also_in=list(segments)[:_NAMED_SEGMENTS])
+        news = replace(news, summary=_clearest_summary(first, others))
         severity = max(first.case.severity, highest, key=SEVERITIES.index)
         first = replace(first, case=first.case.but(severity=severity), news=news)
 
@@ -128,6 +129,18 @@ def _explains(other: Case, case: Case, fault: KnownFault) -> bool:
         if is_same or is_its_break or (known.since == fault.since and case.check != OVERDUE):
             return True
     return False
+
+
+def _clearest_summary(lead: Update, others: Sequence[Update]) -> str:
+    """A break in a figure such as "query: novelty" says less than the embedding's own finding."""
+    assert lead.news
+    sources = {feature.partition(": ")[0] for feature in lead.news.features}
+    if lead.case.check == BREAKS and sources.isdisjoint(lead.news.features):
+        for other in others:
+            is_alike = other.news and sources <= set(other.news.features)
+            if other.news and is_alike and other.case.segment == lead.case.segment:
+                return other.news.summary
+    return lead.news.summary
 
 
 def _with_lead(update: Update, lead_id: int | None) -> Case:
