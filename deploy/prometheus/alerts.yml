@@ -50,6 +50,17 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.monitor }} has over 1% of envelopes rejected as {{ $labels.reason }}."}
 
+      # A retry repeats an id now and then. Many repeats mean that responses share ids, or are sent twice.
+      - alert: DriftsealIdsRepeated
+        expr: >
+          sum by (monitor) (max by (monitor, outcome, reason) (
+            rate(driftseal_settled_total{outcome="duplicate"}[30m])
+            or rate(driftseal_rejected_total{reason="reused_id"}[30m])
+          )) > 0.05 * max by (monitor) (rate(driftseal_received_total[30m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.monitor }} repeats the ids of over 5% of envelopes. Give each response its own."}
+
       - alert: DriftsealGatewayRefusing
         expr: >
           sum(rate(driftseal_gateway_requests_total{code!~"200|202"}[10m]))

@@ -15,6 +15,12 @@ tests:
       - {series: 'driftseal_coverage_ratio{monitor="m"}', values: 0.999x30 0.8x40}
       - {series: 'driftseal_received_total{monitor="m"}', values: 0+1000x70}
       - {series: 'driftseal_rejected_total{monitor="m",reason="far_future"}', values: 0+1x30 100+100x40}
+      - {series: 'driftseal_settled_total{monitor="m",outcome="duplicate",instance="a"}', values: 0+30x70}
+      - {series: 'driftseal_settled_total{monitor="m",outcome="duplicate",instance="b"}', values: 0+30x70}
+      - {series: 'driftseal_received_total{monitor="twice"}', values: 0+1000x70}
+      - {series: 'driftseal_settled_total{monitor="twice",outcome="duplicate"}', values: 0+1x30 500+500x40}
+      - {series: 'driftseal_received_total{monitor="shared"}', values: 0+1000x70}
+      - {series: 'driftseal_rejected_total{monitor="shared",reason="reused_id"}', values: 0x30 500+500x40}
       - {series: 'driftseal_gateway_requests_total{code="200"}', values: 0+100x70}
       - {series: 'driftseal_gateway_requests_total{code="503"}', values: 0+1x30 50+50x40}
       - {series: 'driftseal_delivery_wait_seconds{destination="siem"}', values: 2x30 0+60x40}
@@ -32,6 +38,9 @@ tests:
           - {value: 1, labels: '{alertname="DriftsealResultsOverdue"}'}
           - {value: 1, labels: '{alertname="DriftsealLowCoverage",monitor="m"}'}
           - {value: 1, labels: '{alertname="DriftsealEnvelopesRejected",monitor="m",reason="far_future"}'}
+          - {value: 1, labels: '{alertname="DriftsealEnvelopesRejected",monitor="shared",reason="reused_id"}'}
+          - {value: 1, labels: '{alertname="DriftsealIdsRepeated",monitor="shared"}'}
+          - {value: 1, labels: '{alertname="DriftsealIdsRepeated",monitor="twice"}'}
           - {value: 1, labels: '{alertname="DriftsealGatewayRefusing"}'}
           - {value: 1, labels: '{alertname="DriftsealDeliveryStuck",destination="siem"}'}
           - {value: 1, labels: '{alertname="DriftsealBadSignature"}'}

@@ -23,7 +23,7 @@ _MARGIN = 18  # above and below the edges, for the values beyond them
 _SHARE_HEIGHT = 44
 _EFFECT_HEIGHT = 90
 _CHANCE = 1.96  # standard errors, which hold 95%
-_TICKS = 5
+_TICKS = 7
 
 
 class Stretch(NamedTuple):
@@ -105,6 +105,8 @@ def quantile_chart(name: str, stretches: Sequence[Stretch]) -> Markup | None:
         band("usual", usual[-1], usual[0]),
         band("outer", highest, lowest),
         band("inner", upper, lower),
+        steps("usual-edge", usual[0]),
+        steps("usual-edge", usual[-1]),
         steps("usual-middle", usual[2]),
         steps("middle", median),
     )

@@ -48,7 +48,9 @@ def _windows(policy: Policy) -> Iterator[str]:
         yield f"Each run of the job is one window, and one is due {when}."
     else:
         clock = "the clock" if rules.clock == "wall" else "the rows' own times"
-        yield f"A window lasts {length}, and closes {format_duration(rules.grace)} later by {clock}."
+        yield f"A window lasts {length}, by {clock}."
+    if rules.grace:
+        yield f"It then waits {format_duration(rules.grace)} for rows."
     if rules.maximum_revisions:
         yield f"Late rows can amend it for {format_duration(rules.late_limit)}."
     if rules.clock != "event":

@@ -110,6 +110,8 @@ def _info(case: Case, site_url: str) -> dict[str, Any]:
     models = unapproved_models(case.features)
     if models:
         title = f"unapproved model {shortened(listed(models), _LONGEST_NAMES)}"
+    # A case's later runs keep its number, so the link names the window that the event tells of.
+    window = "" if case.sequence is None else f"?window={case.sequence}"
     info: dict[str, Any] = {
         "uid": str(uuid5(NAMESPACE_URL, f"driftseal:{case.monitor} {case.check} {case.segment}")),
         "uid_alt": str(case.id),
@@ -122,7 +124,7 @@ def _info(case: Case, site_url: str) -> dict[str, Any]:
             "type_id": 3,
             "type": "Statistical",
         },
-        "src_url": f"{site_url}/cases/{case.id}",
+        "src_url": f"{site_url}/cases/{case.id}{window}",
         "created_time": _milliseconds(case.opened_at),
         "first_seen_time": _milliseconds(case.since),
         "last_seen_time": _milliseconds(case.until),

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, Row, delete, func, select, update
 
+from driftseal.findings.routing.deliveries import record_deliveries
 from driftseal.findings.triage.history import UNROUTED
 from driftseal.infra.database.connection import insert
 from driftseal.infra.database.tables import destinations, outbox
@@ -96,6 +97,7 @@ def record_attempt(
     error: str | None,
 ) -> None:
     """Removes the delivered ids, postpones the refused rows, and updates the health of `name`."""
+    record_deliveries(connection, delivered, now)
     connection.execute(delete(outbox).where(outbox.c.id.in_(delivered)))
     for row in refused:
         _postpone(connection, row, now)

@@ -1,11 +1,12 @@
 """Finds a monitor's trends."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 from operator import attrgetter
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from driftseal.findings.trends.legend import Legend
 from driftseal.findings.trends.tiers import DAILY, HOURLY, PERIODS, SHORT, period_start
@@ -13,9 +14,10 @@ from driftseal.findings.trends.trend import Trend
 from driftseal.infra.database.trend_tables import legends, trends
 
 IS_WINDOW = trends.c.sequence.is_not(None)
+IN_WINDOW_TIERS = trends.c.tier.in_((SHORT, HOURLY))
 
 _CACHED_LEGENDS = 512
-_COLUMNS = trends.c[Trend.__slots__]
+_COLUMNS = trends.c[("monitor", *Trend.__slots__)]
 _unpacked = lru_cache(_CACHED_LEGENDS)(Legend.unpacked)
 
 
@@ -79,9 +81,16 @@ def in_tier(
 ) -> list[Trend]:
     query = select(*_COLUMNS).filter_by(monitor=monitor, tier=tier)
     query = query.where(trends.c.since >= since, trends.c.since < until, *conditions)
-    rows = connection.execute(query).mappings().all()
-    by_id = _legends(connection, monitor, {row["legend"] for row in rows})
-    return [Trend(**dict(row, legend=by_id[row["legend"]])) for row in rows]
+    return [trend for _, trend in _read(connection, query)]
+
+
+def of_windows(
+    connection: Connection, starts: Mapping[str, datetime], segment: str
+) -> dict[str, Trend]:
+    """By monitor, that of its window with this start."""
+    is_near = trends.c.monitor.in_(starts) & trends.c.since.in_(set(starts.values()))
+    query = select(*_COLUMNS).filter_by(segment=segment).where(is_near, IN_WINDOW_TIERS, IS_WINDOW)
+    return {name: trend for name, trend in _read(connection, query) if trend.since == starts[name]}
 
 
 def _folded_until(connection: Connection, monitor: str, tier: int, after: datetime) -> datetime:
@@ -92,9 +101,14 @@ def _folded_until(connection: Connection, monitor: str, tier: int, after: dateti
     return period_start(since, tier) + PERIODS[tier] if since else after
 
 
-def _legends(connection: Connection, monitor: str, ids: Collection[int]) -> dict[int, Legend]:
-    if not ids:
-        return {}
-    query = select(legends.c.id, legends.c.content).filter_by(monitor=monitor)
-    found = connection.execute(query.where(legends.c.id.in_(ids)))
-    return {number: _unpacked(content) for number, content in found}
+def _read(connection: Connection, query: Select[Any]) -> list[tuple[str, Trend]]:
+    """Each with its monitor."""
+    rows = connection.execute(query).all()
+    if not rows:
+        return []
+    contents = select(legends.c.id, legends.c.content).where(
+        legends.c.monitor.in_({row.monitor for row in rows}),
+        legends.c.id.in_({row.legend for row in rows}),
+    )
+    by_id = {number: _unpacked(content) for number, content in connection.execute(contents)}
+    return [(name, Trend(by_id[legend], *figures)) for name, legend, *figures in rows]

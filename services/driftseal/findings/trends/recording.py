@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, select
 
 from driftseal.findings.trends.legend import Legend
-from driftseal.findings.trends.reading import IS_WINDOW, in_tier
+from driftseal.findings.trends.reading import IN_WINDOW_TIERS, IS_WINDOW, in_tier
 from driftseal.findings.trends.tiers import DAILY, HOURLY, PERIODS, SHORT, period_start, tier_of
 from driftseal.findings.trends.trend import Trend, folded, trends_of
 from driftseal.infra.database.trend_tables import legends, trends
@@ -16,7 +16,6 @@ from driftseal.infra.evidence.documents import Verdict
 
 _Place = tuple[str, datetime]  # a window's monitor and start
 
-_OF_WINDOWS = trends.c.tier.in_((SHORT, HOURLY)) & IS_WINDOW
 _REMOVE_WINDOW = delete(trends).where(
     trends.c.monitor == bindparam("name"),
     trends.c.since == bindparam("start"),
@@ -71,7 +70,8 @@ def _newest_revisions(connection: Connection, verdicts: Sequence[Verdict]) -> li
     stored = select(trends.c.monitor, trends.c.since, trends.c.sequence).where(
         trends.c.monitor.in_({name for name, _ in newest}),
         trends.c.since.in_({start for _, start in newest}),
-        _OF_WINDOWS,
+        IN_WINDOW_TIERS,
+        IS_WINDOW,
     )
     amended = []
     for name, start, sequence in connection.execute(stored.distinct()).all():

@@ -28,18 +28,18 @@ _VOLUME = Subject(COVERAGE, VOLUME)
 
 @dataclass(frozen=True, slots=True)
 class Trend:
+    legend: Legend
     segment: str
     since: datetime
     until: datetime
     sequence: int | None  # None in a fold of several windows
     windows: int
-    gaps: int  # windows in which some check gave no verdict
+    gaps: int  # windows in which some check or feature got no verdict
     stored: int  # rows
     missed: int  # rows that were lost, rejected or too late
     revisions: list[str]  # of the model
     states: bytes
     counts: bytes
-    legend: Legend
 
     def subject_states(self) -> Integers:
         """A row for each of EFFECT, DRIFTED, BROKE and UNMEASURED, and a column a subject."""
@@ -61,13 +61,14 @@ def trends_of(verdict: Verdict) -> Iterator[Trend]:
     for segment, results in by_segment.items():
         states = _states(results)
         subjects, counts = _counts(results, list(states))
+        has_gap = any(map(_is_gap, results)) or any(own[UNMEASURED] for own in states.values())
         yield Trend(
             segment=segment,
             since=verdict.window.start,
             until=verdict.window.end,
             sequence=verdict.sequence,
             windows=1,
-            gaps=int(any(map(_is_gap, results))),
+            gaps=int(has_gap),
             stored=results[0].rows,
             missed=_missed(results[0]),
             revisions=sorted(model_revisions(verdict.results))[:_MOST_REVISIONS],

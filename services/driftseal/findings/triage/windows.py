@@ -40,6 +40,11 @@ def newest_revision(connection: Connection, monitor: str, sequence: int) -> int:
     return connection.scalar(query) or sequence
 
 
+def exists(connection: Connection, monitor: str, sequence: int) -> bool:
+    query = _WINDOWS.filter_by(monitor=monitor, sequence=sequence)
+    return connection.execute(query).first() is not None
+
+
 def before(connection: Connection, monitor: str, moment: datetime) -> int | None:
     """The sequence of the last window that starts before this moment."""
     start = verdicts.c.window_start

@@ -14,7 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.contracts.settings import Settings
 
-REVISION = "0007"  # of the newest migration
+REVISION = "0008"  # of the newest migration
 
 _MIGRATION_LOCK = 0x5EA1
 _one_migration = threading.Lock()  # Alembic keeps its context in a global

@@ -1,4 +1,4 @@
-"""The monitors' metrics. No label holds a feature, a segment, or a name that a sender chose."""
+"""The monitors' metrics. No label holds a segment, or a name that a sender chose."""
 
 import logging
 from collections import defaultdict
@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import Connection, func, select
 
 from driftseal.cases.case import OVERDUE
+from driftseal.checks.approval import is_model_feature
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.contracts.settings import Settings
@@ -20,6 +21,7 @@ from driftseal.findings.triage.queue import OPEN
 from driftseal.infra.access.scope import EVERY_MONITOR
 from driftseal.infra.database import Database
 from driftseal.infra.database.tables import accounts, cases, monitors, refusals, results, windows
+from driftseal.runtime.health.feature_effects import drifting_features
 from driftseal.runtime.health.newest import of_newest_window
 from driftseal.runtime.health.settings import HealthSettings
 
@@ -56,6 +58,10 @@ _FAMILIES = {
     "drift_score": _gauge(
         "Each check's largest effect size on the newest window.", "monitor", "check"
     ),
+    "drifting_features": _gauge("Features that drift or broke in the newest window.", "monitor"),
+    "feature_effect": _gauge(
+        "The effect of each of the largest of those.", "monitor", "check", "feature"
+    ),
     "monitors": _gauge("All monitors with a policy, by their stage or newest verdict.", "status"),
     "overdue_monitors": _gauge("Monitors whose next result is overdue."),
     "open_cases": _gauge("Cases that are neither resolved nor recovered.", "condition", "severity"),
@@ -66,6 +72,7 @@ _FAMILIES = {
         "How long the oldest undelivered event has waited.", "destination"
     ),
 }
+_FEATURES_OF_A_MONITOR = 10
 _OTHER_MONITORS = "(other)"
 _RETIRED_MONITORS = "(retired)"
 
@@ -73,13 +80,15 @@ _RETIRED_MONITORS = "(retired)"
 class FleetCollector(Collector):
     """Reads the database at each scrape. Only the first `most_monitors`, by name, get a label."""
 
-    def __init__(self, database: Database, most_monitors: int) -> None:
+    def __init__(self, database: Database, most_monitors: int, most_features: int) -> None:
         self._database = database
         self._most_monitors = most_monitors
+        self._most_features = most_features
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
-        return cls(Database.open(settings), HealthSettings.load().metrics_monitors)
+        limits = HealthSettings.load()
+        return cls(Database.open(settings), limits.metrics_monitors, limits.metrics_features)
 
     def collect(self) -> Iterator[Metric]:
         try:
@@ -110,6 +119,7 @@ class FleetCollector(Collector):
         yield from _accounts(connection, labelled, retired)
         yield from _newest_coverage(connection, labelled)
         yield from _newest_results(connection, labelled)
+        yield from _feature_effects(connection, labelled, self._most_features)
         yield from _open_cases(connection)
         yield from _deliveries(connection, datetime.now(UTC))
         bad_signatures = connection.scalar(select(func.count()).select_from(refusals))
@@ -163,6 +173,22 @@ def _newest_results(connection: Connection, labelled: set[str]) -> Iterator[Samp
         yield "verdict", (name, check, status), 1
         if effect is not None:
             yield "drift_score", (name, check), effect
+
+
+def _feature_effects(connection: Connection, labelled: set[str], most: int) -> Iterator[Sample]:
+    """Where there is no room for all, every monitor's largest comes before any monitor's second."""
+    ranked = []
+    for name, features in drifting_features(connection, labelled).items():
+        yield "drifting_features", (name,), len(features)
+        declared = [each for each in features if not _is_named_by_a_sender(each.feature)]
+        for rank, each in enumerate(declared[:_FEATURES_OF_A_MONITOR]):
+            ranked.append((rank, -each.effect, name, each))
+    for _, _, name, each in sorted(ranked)[:most]:
+        yield "feature_effect", (name, each.check, each.feature), each.effect
+
+
+def _is_named_by_a_sender(feature: str) -> bool:
+    return is_model_feature(feature) or feature.startswith(REVISION_PREFIX)
 
 
 def _open_cases(connection: Connection) -> Iterator[Sample]:

@@ -1,5 +1,6 @@
 """Monitors, and how delivery is going."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -43,8 +44,9 @@ class Monitor(fleet.Standing):
 def list_monitors(site: Site, who: Who, query: Annotated[MonitorQuery, Query()]) -> Page[Monitor]:
     """Each monitor's state and totals: the worst first, and then by name."""
     after = query.after(MONITOR_CURSOR)
+    now = datetime.now(UTC)
     with site.database.reading() as connection:
-        standings = fleet.standings(connection, query, who.scope, query.limit + 1, after)
+        standings = fleet.standings(connection, query, who.scope, query.limit + 1, after, now)
         rows = queries.list_monitors(connection, [each.monitor for each in standings])
     totals = {row["monitor"]: row for row in rows}
     found = [Monitor.model_validate(totals[each.monitor] | dict(each)) for each in standings]

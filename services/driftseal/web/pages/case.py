@@ -8,7 +8,9 @@ from sqlalchemy import Connection
 from driftseal import report
 from driftseal.cases import severity
 from driftseal.cases.case import Case
+from driftseal.checks.result import Result
 from driftseal.contracts.errors import BadEvidence, BadInput, NotFound, Unavailable
+from driftseal.contracts.names import BREAKS
 from driftseal.findings.triage import history, queue, windows
 from driftseal.findings.triage.evidence import (
     Evidence,
@@ -24,6 +26,7 @@ from driftseal.infra.access.scope import Scope
 from driftseal.infra.evidence import Archive
 from driftseal.report.features import headline
 from driftseal.report.traffic import traffic_reports
+from driftseal.report.window_features import charted_features
 from driftseal.web.api.paging import Number
 from driftseal.web.context import Id, Installation, Site, Who
 from driftseal.web.pages.rendering import render
@@ -76,6 +79,7 @@ def case_page(
             "shown_cause": cause,
             "evidence": None,
             "verification_error": None,
+            "absence": None,
         }
         if sequence is not None:
             values |= _window_values(connection, site.archive, case, sequence, more)
@@ -139,7 +143,13 @@ def _window_values(
         evidence = evidence_for(connection, archive, case, sequence)
     except BadEvidence as error:
         return {"verification_error": str(error)}
-    features = report.features(evidence.result)
+    except Unavailable as error:
+        return {"absence": f"its evidence cannot be read now: {error}"}
+    except NotFound:
+        if sequence > (case.sequence or 0) or windows.exists(connection, case.monitor, sequence):
+            raise
+        return {"absence": f"window {sequence} is gone, as after retention has deleted it"}
+    features = charted_features(evidence.result, evidence.verdict.document.results)
     if more:
         shown = features[:_MOST_CHARTS_ON_REQUEST]
     else:
@@ -153,13 +163,20 @@ def _window_values(
         "newest_revision": windows.newest_revision(connection, case.monitor, sequence),
         "first_window": first_window(connection, case),
         "state": report.state(evidence.result),
-        "explanation": report.shift_in_words(evidence.result) or report.summary(evidence.result),
+        "explanation": _explanation(evidence.result),
+        "is_of_earlier_run": evidence.verdict.document.window.end <= case.since,
         "features": shown,
         "hidden": len(features) - len(shown),
         "grades": severity.thresholds(evidence.policy),
         "traffic_reports": traffic_reports(evidence.result),
         **_timeline_values(connection, archive, case, sequence, threshold),
     }
+
+
+def _explanation(result: Result) -> str:
+    """Empty for a break, of which the headline has said as much."""
+    is_told = result.check == BREAKS and result.finding_features
+    return report.shift_in_words(result) or ("" if is_told else report.summary(result))
 
 
 def _headline(evidence: Evidence) -> str:

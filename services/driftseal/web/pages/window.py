@@ -1,13 +1,17 @@
 """One window of a monitor, with what each check made of it. The fleet's cells lead here."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from driftseal import report
+from driftseal.checks.result import Result
 from driftseal.contracts.errors import NotFound
+from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.findings.triage import queue, windows
+from driftseal.findings.triage.queue import Words
 from driftseal.infra.access.scope import Scope
 from driftseal.infra.database.sealed import read_sealed
 from driftseal.infra.evidence.documents import Verdict
@@ -18,6 +22,8 @@ from driftseal.web.pages.rendering import render
 
 router = APIRouter()
 
+_MOST_CHARTS = 6
+
 
 class WindowPageQuery(BaseModel):
     """A window by its sequence, or else the worst in a span of time."""
@@ -25,6 +31,7 @@ class WindowPageQuery(BaseModel):
     window: Number | None = None
     since: Moment | None = None
     until: Moment | None = None
+    feature: Words = ""  # to show, whatever its state
 
 
 @router.get("/windows/{monitor:path}")
@@ -59,5 +66,16 @@ def window_page(
         earlier=earlier,
         later=later,
         results=sorted(results, key=lambda result: -STATES.index(report.state(result))),
+        features=_features(results, query.feature),
         cases={(case.segment, case.check): case for case in cases if case.monitor == monitor},
     )
+
+
+def _features(
+    results: Sequence[Result], wanted: str
+) -> list[tuple[Result, report.FeatureReport]]:
+    """Of all rows: the one that is wanted, and then the worst."""
+    whole = [result for result in results if result.segment == WHOLE_WINDOW]
+    charted = [(result, each) for result in whole for each in report.features(result) if each.chart]
+    charted.sort(key=lambda pair: (pair[1].name != wanted, pair[1].rank))
+    return charted[:_MOST_CHARTS]

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from driftseal.contracts.errors import BadInput, DriftsealError
+from driftseal.contracts.spelling import percent
 from driftseal.findings.trends import reading
 from driftseal.findings.trends.comparison import Difference, differences
 from driftseal.findings.trends.trend import Trend
@@ -91,4 +92,8 @@ def _counted(visit: Visit, spans: list[ComparedSpan]) -> list[ComparedSpan]:
 def _in_words(difference: Difference) -> str:
     if difference.moved < _SAME:
         return "About the same in both."
+    gap = difference.gap
+    if gap and abs(gap.after - gap.before) >= difference.moved:
+        direction = "up" if gap.after > gap.before else "down"
+        return f"{percent(gap.after)} are missing or invalid, {direction} from {percent(gap.before)}."
     return chart_in_words(difference.chart).replace("as the reference", "in both")

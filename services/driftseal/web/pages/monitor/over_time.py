@@ -13,7 +13,7 @@ from driftseal.report.heat_map import heat_row
 from driftseal.web.pages.monitor.query import MonitorPageQuery
 from driftseal.web.pages.monitor.visit import Visit, newest_bins
 
-_FIRST_FEATURES = 16
+_FIRST_FEATURES = 12
 
 
 def values(visit: Visit) -> dict[str, Any]:
