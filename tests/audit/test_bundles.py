@@ -1,10 +1,15 @@
+import json
 import shutil
+from importlib.metadata import version
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
 from driftseal.infra.evidence import paths
 from tests.audit.test_tampering import changed, overwrite, problems, signed_again, signer
+from tests.findings.desk import Desk, act
+from tests.findings.receivers import WebhookReceiver, routes_to
+from tests.support.machine import eventually
 from tests.support.samples import MONITOR
 from tests.support.site import Site
 
@@ -39,9 +44,9 @@ def test_a_bundle_verifies_and_replays_with_only_the_public_keys(audited, bundle
 def test_every_entry_of_a_bundle_is_needed_as_it_is(audited, bundle):
     with ZipFile(bundle) as source:
         entries = {name: source.read(name) for name in source.namelist()}
-    assert len(entries) == 12
+    assert len(entries) == 14
     for name, data in entries.items():
-        for forgery in (None, changed(data) if name.endswith(".json") else data[:-1]):
+        for forgery in (None, changed(data) if b'"payload"' in data else data[:-1]):
             assert name in problems(audited, "verify", repacked(bundle, name, forgery))
     forged = signed_again(entries[paths.BUNDLE], signer(audited, "evaluator"))
     assert "has the role evaluator" in problems(
@@ -58,7 +63,7 @@ def test_a_bundle_without_rows_verifies_and_holds_only_documents(audited, bundle
     with ZipFile(bare) as source:
         names = source.namelist()
         index = source.read(paths.BUNDLE)
-    assert all(name.endswith(".json") for name in names)
+    assert all(name.endswith((".json", "SUMMARY.txt")) for name in names)
     report = audited.json("verify", bare)
     assert report["ok"]
     assert report["counts"]["without_rows"] == report["counts"]["verdicts"] > 0
@@ -104,3 +109,36 @@ def test_an_untrusted_record_of_pruning_does_not_hold_up_a_bundle_of_other_windo
     overwrite(record, signed_again(record.read_bytes(), signer(audited, "evaluator")))
     audited.json("bundle", 1, tmp_path / "case.zip")
     assert audited.json("verify", tmp_path / "case.zip")["ok"]
+
+
+def test_a_bundle_tells_its_story_and_verify_says_what_was_found(audited, tmp_path):
+    desk = Desk(audited)
+    act(desk.client("ana"), 1, "resolve", resolution="fixed", note="A bad \x1b[2Jdeploy")
+    with WebhookReceiver() as receiver, desk.dispatching(routes_to(hook=receiver)):
+        eventually(lambda: desk.health().get("hook", {}).get("delivered") and desk.drained())
+    desk.database.close()
+    bundle = tmp_path / "case.zip"
+    audited.json("bundle", 1, bundle)
+    with ZipFile(bundle) as source:
+        record = json.loads(source.read("case.json"))
+        summary = source.read("SUMMARY.txt").decode()
+
+    resolved = record["history"][-1]
+    assert (resolved["action"], resolved["actor"]) == ("resolved", "ana")
+    [delivery] = [
+        each
+        for each in record["deliveries"]
+        if (each["uid"], each["destination"]) == (resolved["uid"], "hook")
+    ]
+    assert delivery["delivered_at"]
+    assert "Resolved by ana: A bad" in summary
+    assert "Taken by hook at" in summary
+    assert "\x1b" not in summary
+
+    found = audited.json("verify", bundle)["found"]
+    assert f"by Driftseal {version('driftseal')}" in found[0]
+    assert found[1].startswith("Inputs: 2 of 2 windows had a finding")
+    assert "amount" in found[2]
+    assert "resolved as fixed" in found[3]
+    printed = audited.run("verify", bundle).stdout
+    assert all(sentence in printed and sentence in summary for sentence in found)

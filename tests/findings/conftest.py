@@ -1,11 +1,15 @@
 """Sites with a findings service, empty or after real traffic."""
 
 import shutil
+from contextlib import closing
 
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.findings.desk import ODD_NAME, SEVERITY, Desk
+from tests.findings.lived import live
+from tests.support.machine import lacking
 from tests.support.samples import MONITOR, payments, policy
 from tests.support.site import Site
 
@@ -53,3 +57,28 @@ def played(_played, tmp_path):
     desk = Desk(Site(tmp_path).set_up())
     yield desk
     desk.database.close()
+
+
+@pytest.fixture(scope="session")
+def _lived(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("lived")).set_up(1)
+    return site, live(site)
+
+
+@pytest.fixture
+def lived(_lived, tmp_path):
+    """After the two days of `live`. Its `sent` has their rows."""
+    site, sent = _lived
+    shutil.copytree(site.settings.home, tmp_path / "home")
+    desk = Desk(Site(tmp_path).set_up(1))
+    desk.sent = sent
+    yield desk
+    desk.database.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or lacking("Chromium")
+        with closing(playwright.chromium.launch(executable_path=program)) as browser:
+            yield browser

@@ -1,58 +1,27 @@
 """The web app in Chromium."""
 
-import shutil
 import socket
 import subprocess
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from driftseal.infra.http_server import Server, listen
 from driftseal.report import STYLESHEET, Point, distribution, timeline
 from tests.findings.desk import ODD_NAME, act, case, result, story
-from tests.support.machine import lacking
+from tests.findings.tabs import press, serving, signed_in
 from tests.support.site import Site
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium") or lacking("Chromium")
-        with closing(playwright.chromium.launch(executable_path=program)) as browser:
-            yield browser
 
 
 @pytest.fixture
 def page(browser, played):
-    """Signed in. No page may raise, break its content security policy, or call another host."""
-    listener = listen("127.0.0.1", 0)
-    faults = []
-    port = listener.getsockname()[1]
+    token = played.token("first", "admin")
     with (
-        closing(Server(played.app(port=port), listener)),
-        browser.new_context(base_url=f"http://127.0.0.1:{port}") as tab,
+        serving(played) as port,
+        signed_in(browser, f"http://127.0.0.1:{port}", token, "/?check=input") as page,
     ):
-        page = tab.new_page()
-        page.on("pageerror", faults.append)
-        page.on(
-            "console",
-            lambda message: "Content Security" in message.text and faults.append(message.text),
-        )
-        page.on(
-            "request",
-            lambda request: f"127.0.0.1:{port}/" in request.url or faults.append(request.url),
-        )
-        page.goto("/?check=input")
-        page.get_by_label("Token").fill(played.token("first", "admin"))
-        page.get_by_role("button", name="Sign in").click()
-        page.wait_for_url("**/?check=input")
         yield page
-    assert faults == []
 
 
 @pytest.fixture
@@ -61,13 +30,6 @@ def three_rows(page, played):
     for monitor in ("shop/a", "shop/b"):
         played.window(result(["amount"]), monitor=monitor)
     page.reload()
-
-
-def press(page, *keys):
-    """The last key sends a form."""
-    with page.expect_navigation():
-        for key in keys:
-            page.keyboard.press(key)
 
 
 @pytest.mark.usefixtures("three_rows")
@@ -132,6 +94,10 @@ def test_odd_names_stay_text_and_every_page_fits(page, width, scheme):
         "/cases/1",
         "/cases/4",
         "/fleet",
+        "/monitors/fraud/checkout",
+        "/monitors/fraud/checkout?feature=label&slice=region=eu",
+        "/monitors/fraud/checkout?view=compare",
+        "/monitors/fraud/checkout?view=policy",
         "/windows/fraud/checkout",
         "/delivery",
         "/?team=<img id=planted>",

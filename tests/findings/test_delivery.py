@@ -161,7 +161,7 @@ def test_an_odd_name_stays_text_in_every_destination(desk, tmp_path):
     assert [event["evidences"][0]["data"]["features"] for event in splunk.taken] == [[ODD_NAME]] * 2
     [message] = chat.taken  # the second segment is named in it, and gets none of its own
     *text, link = message["message"].splitlines()
-    assert (len(text), link.endswith("/cases/1")) == (2, True)
+    assert (len(text), link.endswith("/cases/1?window=0")) == (2, True)
     assert not re.search(r"[@<>\[\]]|://", "".join([message["title"], *text]))
 
     assert len(syslog.taken) == 2

@@ -66,7 +66,7 @@ def test_senders_and_the_size_of_the_fleet_cannot_add_series(site):
                 producer.observe_batch(payments(rows, 1, shift=3, hour=0))
             site.settled(name, rows)
         eventually(lambda: site.status("made/up"))
-    text = generate_latest(FleetCollector(Database.open(site.settings), most_monitors=1)).decode()
+    text = generate_latest(FleetCollector(Database.open(site.settings), 1, 10)).decode()
     assert set(re.findall(r'monitor="(.*?)"', text)) == {MONITOR, "(other)"}
     assert 'driftseal_received_total{monitor="(other)"} 51.0' in text
     assert f'driftseal_verdict{{check="input",monitor="{MONITOR}",status="FINDING"}} 1.0' in text

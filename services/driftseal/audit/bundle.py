@@ -4,9 +4,11 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
+from driftseal.audit import case_file
 from driftseal.audit.chain_span import ChainSpan
 from driftseal.audit.database_crosscheck import crosschecked_span, sequences_covering
 from driftseal.audit.deleted import prevents_replay, verified_deletions
@@ -18,7 +20,7 @@ from driftseal.findings.triage.queue import get_case
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive, Signed, Trust, load_signer, paths, sign
 from driftseal.infra.evidence.deletions import Deletions
-from driftseal.infra.evidence.documents import BaselineRecord, Bundle, Manifest
+from driftseal.infra.evidence.documents import BaselineRecord, Bundle, Manifest, Verdict
 
 # Limits against a zip bomb.
 _LARGEST_ENTRY_BYTES = 4 * 2**30
@@ -36,6 +38,7 @@ def export_bundle(settings: Settings, case_id: int, target: Path, has_rows: bool
         case = get_case(connection, case_id)
         sequences = sequences_covering(connection, case.monitor, case.since, case.until)
         span = crosschecked_span(connection, case.monitor)
+        record = case_file.read_record(connection, case)
     if not sequences:
         raise BadInput(f"case {case_id} rests on no window, so there is nothing to export")
     signer = load_signer(settings, archive.trust, "policy")
@@ -53,16 +56,19 @@ def export_bundle(settings: Settings, case_id: int, target: Path, has_rows: bool
         head=manifests[-1].digest,
         verdicts=verdicts,
         has_rows=has_rows,
+        software=version("driftseal"),
     )
+    attachments = case_file.attachments(index, record, _findings(archive, index))
+    index = index.model_copy(update={"attachments": case_file.as_files(attachments)})
     contents = dict.fromkeys(_contents(archive, index, manifests))
-    _write_zip(target, sign(index, signer), archive, contents)
+    _write_zip(target, {paths.BUNDLE: sign(index, signer).data} | attachments, archive, contents)
     return index
 
 
 def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive, ChainSpan]:
     """The bundle as a store, and the part of a chain that its index promises.
 
-    An entry that nothing signed names is added to the report.
+    The report gets what its verdicts found, and any entry that nothing signed names.
     """
     store = _ZipStore(path)
     archive = Archive(store, trust)
@@ -71,6 +77,7 @@ def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive,
     if strays:  # whoever unpacks the file would take them for evidence
         problem = f"the bundle holds {min(strays)!r}, which nothing signed in it names"
         report.add(index.monitor, problem)
+    _describe(archive, index, report)
     numbered = enumerate(index.verdicts, index.first)
     span = ChainSpan(
         index.monitor,
@@ -122,16 +129,39 @@ def _crosschecked_verdict(
     return verdict_digest
 
 
+def _findings(archive: Archive, index: Bundle) -> case_file.Findings:
+    findings = case_file.Findings(index.segment, index.check)
+    for sequence, digest in enumerate(index.verdicts, index.first):
+        if digest:
+            path = paths.verdict(index.monitor, sequence)
+            findings.take(archive.get(path, Verdict, digest).document)
+    return findings
+
+
+def _describe(archive: Archive, index: Bundle, report: AuditReport) -> None:
+    """From the verdicts themselves, and not from the summary."""
+    report.found.append(case_file.origin_in_words(index))
+    with suppress(BadEvidence):  # the audit that follows names the damage
+        report.found += _findings(archive, index).in_short()
+    for file in index.attachments:
+        with report.catching(index.monitor):
+            data = archive.get_file(file)
+            if file.path == case_file.RECORD:
+                report.found.append(case_file.handling_in_words(case_file.parse_record(data)))
+
+
 def _write_zip(
-    target: Path, index: Signed[Bundle], archive: Archive, contents: Iterable[str]
+    target: Path, own: Mapping[str, bytes], archive: Archive, contents: Iterable[str]
 ) -> None:
+    """`own` has the entries that do not come from the store."""
     try:
         bundle = ZipFile(target, "x")
     except OSError as error:
         raise BadInput(f"cannot write {target}: {error.strerror}") from None
     try:
         with bundle:
-            bundle.writestr(paths.BUNDLE, index.data)
+            for path, data in own.items():
+                bundle.writestr(path, data)
             for path in contents:
                 bundle.writestr(path, stored_bytes(archive, path))
     except BaseException:
@@ -183,7 +213,8 @@ def _stray_files(archive: Archive, index: Bundle, files: set[str]) -> set[str]:
     sequences = range(index.first, index.last + 1)
     try:
         manifests = [archive.manifest(index.monitor, sequence) for sequence in sequences]
-        return files - {paths.BUNDLE, *_contents(archive, index, manifests)}
+        attached = [file.path for file in index.attachments]
+        return files - {paths.BUNDLE, *attached, *_contents(archive, index, manifests)}
     except BadEvidence:  # the audit that follows names the damage
         return set()
 

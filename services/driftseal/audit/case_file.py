@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from sqlalchemy import Connection
 
 from driftseal import report
 from driftseal.cases.case import Case
 from driftseal.cases.events import Line
 from driftseal.contracts.canonical import sha256
+from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.spelling import counted, moment, printable
 from driftseal.findings.routing.deliveries import Delivery, deliveries_of
 from driftseal.findings.triage import history
@@ -21,7 +22,6 @@ from driftseal.report.words import STATES
 
 RECORD = "case.json"
 SUMMARY = "SUMMARY.txt"
-
 
 
 class CaseRecord(BaseModel):
@@ -38,6 +38,14 @@ def read_record(connection: Connection, case: Case) -> CaseRecord:
         history=history.lines_after(connection, case.id, 0),
         deliveries=deliveries_of(connection, case.id),
     )
+
+
+def parse_record(data: bytes) -> CaseRecord:
+    """Raises `BadEvidence` if it is none."""
+    try:
+        return CaseRecord.model_validate_json(data)
+    except ValidationError:
+        raise BadEvidence(f"{RECORD} is no record of a case") from None
 
 
 class Findings:

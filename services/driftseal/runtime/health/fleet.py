@@ -21,6 +21,7 @@ from driftseal.findings.triage.queue import OPEN
 from driftseal.infra.access.scope import EVERY_MONITOR
 from driftseal.infra.database import Database
 from driftseal.infra.database.tables import accounts, cases, monitors, refusals, results, windows
+from driftseal.rows.layout import MODEL_REVISION
 from driftseal.runtime.health.feature_effects import drifting_features
 from driftseal.runtime.health.newest import of_newest_window
 from driftseal.runtime.health.settings import HealthSettings
@@ -188,7 +189,7 @@ def _feature_effects(connection: Connection, labelled: set[str], most: int) -> I
 
 
 def _is_named_by_a_sender(feature: str) -> bool:
-    return is_model_feature(feature) or feature.startswith(REVISION_PREFIX)
+    return is_model_feature(feature) or feature.startswith(f"{MODEL_REVISION}=")
 
 
 def _open_cases(connection: Connection) -> Iterator[Sample]:

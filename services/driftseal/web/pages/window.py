@@ -71,9 +71,7 @@ def window_page(
     )
 
 
-def _features(
-    results: Sequence[Result], wanted: str
-) -> list[tuple[Result, report.FeatureReport]]:
+def _features(results: Sequence[Result], wanted: str) -> list[tuple[Result, report.FeatureReport]]:
     """Of all rows: the one that is wanted, and then the worst."""
     whole = [result for result in results if result.segment == WHOLE_WINDOW]
     charted = [(result, each) for result in whole for each in report.features(result) if each.chart]

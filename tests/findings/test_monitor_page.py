@@ -1,0 +1,191 @@
+"""A monitor's page, against the rows that were sent."""
+
+import re
+import tomllib
+from html import unescape
+
+import numpy as np
+import pytest
+from sqlalchemy import delete
+
+from driftseal.infra.database.trend_tables import legends, trends
+from driftseal.infra.evidence import paths
+from tests.findings.lived import JAPANESE, LONG, ROWS, SHOP
+from tests.findings.test_desk import follow, heading
+from tests.monitors.conftest import Repository
+from tests.support.machine import eventually
+from tests.support.samples import MONITOR
+
+PAGE = f"/monitors/{SHOP}"
+FIRST_CELL = 168 - 48  # a week of hours, of which the last two days have results
+
+
+def words(page):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", page.text)).split())
+
+
+def hours_marked(page, feature, kind):
+    """In the feature's row of the heat map."""
+    row = re.search(rf'aria-label="{feature} drifted.*?</svg>', page.text, re.S)[0]
+    strokes = " ".join(re.findall(rf'class="ds-{kind}[^>]* d="([^"]*)"', row))
+    runs = [map(int, run) for run in re.findall(r"M(\d+) 0h(\d+)", strokes)]
+    return {first + n - FIRST_CELL for first, length in runs for n in range(length)}
+
+
+def medians(page):
+    """By hour, as the feature's chart says them."""
+    found = re.findall(r'data-says="median ([\d.]+);[^"]*" d="M(\d+) ', page.text)
+    return {int(cell) - FIRST_CELL: float(median) for median, cell in found}
+
+
+def share_above(page):
+    """The first sentence of a comparison: an edge, and the shares at or above it in A and B."""
+    pattern = r"(\d+)% are (?:under (\d+)|(\d+) or more), \w+ from (\d+)%"
+    after, under, at_least, before = re.search(pattern, words(page)).groups()
+    shares = np.array([int(before), int(after)]) / 100
+    return int(under or at_least), 1 - shares if under else shares
+
+
+def test_the_heat_map_marks_what_the_verdicts_found_and_leads_to_each_window(lived):
+    client = lived.client()
+    page = follow(client, client.get("/fleet"), f"<strong>{SHOP}")
+    found = client.get("/api/v1/results?segment=all&check=input&limit=500").json()["items"]
+    drifted = {row["sequence"] for row in found if "amount" in row["features"]}
+    marked = hours_marked(page, "amount", "standing") | hours_marked(page, "amount", "break")
+    assert marked >= drifted != set()
+    assert hours_marked(page, "amount", "standing") <= drifted
+    assert hours_marked(page, LONG, "break") == {12, 13, 14}
+    assert 6 in hours_marked(page, "region", "gap")
+    assert "Model revision: 2026-02-a, then 2026-03-b" in page.text
+    assert "Policy: version 1, then version 2" in page.text
+    changes = set(re.findall(r'<line x1="([\d.]+)%"[^>]*ds-revision', page.text))
+    assert {round(float(x) * 1.68) - FIRST_CELL for x in changes} == {24, 36}
+    assert f"{len(lived.sent):,} rows in 48 windows" in words(page)
+
+    cell = {"since": "2026-03-01T13:00Z", "until": "2026-03-01T14:00Z", "feature": "items"}
+    window = client.get(f"/windows/{SHOP}", params=cell)
+    assert heading(window).startswith("Window from 2026-03-01 13:00")
+    assert "items: reference and live" in window.text
+    assert "items Drifted in 0 of" in words(follow(client, window, "Over time"))
+
+
+@pytest.mark.parametrize(
+    ("slice_", "rows"),
+    [
+        ("", "amount == amount"),
+        ("region=eu", "region == 'eu'"),
+        (f"{JAPANESE}=大阪府", f"{JAPANESE} == '大阪府'"),
+        ("items>=3", "items >= 3"),
+    ],
+)
+def test_quantiles_and_comparisons_agree_with_the_rows_of_any_slice(lived, slice_, rows):
+    client = lived.client()
+    sent = lived.sent.query(rows)
+    wanted = {"feature": "amount", "slice": slice_}
+    shown = medians(client.get(PAGE, params=wanted))
+    for hour, amounts in sent.groupby("hour").amount:
+        low, high = amounts.quantile([0.48, 0.52])
+        assert low - 5 <= shown[hour] <= high + 5  # the width of a bin
+
+    spans = {
+        "a_since": "2026-03-01T02:30",
+        "a_until": "2026-03-01T20:00",
+        "b_since": "2026-03-01T22:00",
+        "b_until": "2026-03-03T00:00",
+    }
+    page = client.get(PAGE, params=wanted | spans | {"view": "compare"})
+    sides = sent.query("3 <= hour < 20").amount, sent.query("hour >= 22").amount
+    edge, shares = share_above(page)
+    assert shares == pytest.approx([(side >= edge).mean() for side in sides], abs=0.0051)
+    assert all(f"{len(side):,} rows in" in words(page) for side in sides)
+
+
+def test_categories_have_shares_and_a_range_folds_its_windows(lived):
+    client = lived.client()
+    page = client.get(PAGE, params={"feature": JAPANESE, "range": "90d"})
+    chart = re.search(r'aria-label="大阪府: its share.*?</svg>', page.text, re.S)[0]
+    by_day = (lived.sent[JAPANESE] == "大阪府").groupby(lived.sent.hour // 24).mean()
+    assert re.findall(r'data-says="([^"]*)"', chart) == [f"{share:.0%}" for share in by_day]
+    assert "in 48 windows" in words(page)
+
+    day = client.get(PAGE, params={"range": "24h"})
+    assert f"{23 * ROWS:,} rows in 24 windows" in words(follow(client, day, "Earlier"))
+
+
+def test_the_policy_is_told_with_its_versions_and_the_traffic_with_its_producers(lived):
+    client = lived.client()
+    page = client.get(PAGE, params={"view": "policy"})
+    assert "Each region is also checked on its own: eu and us." in words(page)
+    assert "labels.team: unset -> risk" in words(page)
+    first = follow(client, page, "Version 1")
+    assert "Not in force" in words(first)
+    assert tomllib.loads(follow(client, first, "The whole policy").text)["version"] == 1
+
+    (lived.site.settings.home / "evidence" / paths.policy(SHOP, 1)).write_bytes(b"{}")
+    assert "Version 1 fails verification" in words(client.get(page.url))
+
+    traffic = client.get(PAGE, params={"view": "traffic"})
+    assert f"Stored {len(lived.sent):,}" in words(traffic)
+    assert f"{ROWS} 2026-03-02 23:59:36 complete" in words(follow(client, traffic, "Show those"))
+
+
+def test_a_learning_monitor_shows_its_progress_and_what_accept_would_propose(desk):
+    repository = Repository(desk.site)
+    repository.write(f'monitor = "{MONITOR}"\nlearn = "6h"\nclock = "event"\nnumeric = ["amount"]')
+    repository.apply()
+    client = desk.client()
+    with desk.site.threads():
+        eventually(lambda: "It waits for its first" in client.get(f"/monitors/{MONITOR}").text)
+        repository.send_hours(range(3))
+    page = client.get(f"/monitors/{MONITOR}")
+    assert "learned from 3h of traffic, and needs 6h" in words(page)
+    proposal = words(follow(client, page, "Show the proposal"))
+    printed = desk.site.run("accept", MONITOR, "--early", "--dry-run").stdout
+    assert re.search(r"The proposed baseline has 900 rows.*", printed)[0] in proposal
+    assert re.search(r"amount: median.*", printed)[0] in proposal
+
+
+def test_scopes_hold_and_a_bad_address_names_its_cause(lived):
+    outsider = lived.client("outsider", "viewer", "--monitor", "fraud/*")
+    unknown = outsider.get("/monitors/fraud/none")
+    for view in ("time", "compare", "policy", "traffic", "file", "producers", "proposal"):
+        refused = outsider.get(PAGE, params={"view": view})
+        assert (refused.status_code, words(refused)) == (404, words(unknown))
+
+    client = lived.client()
+    for query, cause in {
+        "slice=colour%3Dred": "is no slice of this monitor",
+        "slice=amount<1e999&view=compare": "is no slice of this monitor",
+        "slice=region%3Dmars&feature=amount": "No rows of this slice",
+        "feature=nothing": "No feature named nothing",
+        "view=compare&a_since=2027-01-01T00:00": "Span A must end after it begins",
+        "view=compare&b_since=1901-01-01T00:00&b_until=1902-01-01T00:00": "Nothing to compare",
+        "until=0001-01-01T00:00": "the year must be from 1900",
+        "until=8999-01-01T00:00&range=1y": "No results in this time",
+        "view=policy&version=9": "has no version 9",
+    }.items():
+        assert cause in words(client.get(f"{PAGE}?{query}")), query
+
+
+def test_windows_from_before_the_upgrade_are_summarised_by_the_service(lived):
+    client = lived.client()
+
+    def pages():
+        return [words(client.get(PAGE, params={"range": each})) for each in ("7d", "1y")]
+
+    before = pages()
+    with lived.database.writing() as connection:
+        connection.execute(delete(trends))
+        connection.execute(delete(legends))
+    assert pages() != before
+    with lived.site.threads("findings"):
+        eventually(lambda: pages() == before, 30)
+
+
+def test_a_breaks_page_has_its_chart_and_says_it_once(lived):
+    client = lived.client()
+    [broke] = client.get("/api/v1/cases?check=breaks").json()["items"]
+    page = client.get(f"/cases/{broke['id']}?window=13")
+    assert f"{LONG}: (missing) values" in page.text
+    without_history = words(page).partition("History")[0]
+    assert without_history.count("changed suddenly") == 1
