@@ -53,6 +53,17 @@ services:
     environment: *signing
     volumes: *signers
 
+  # It deletes nothing until a period is set, as in DRIFTSEAL_RETAIN_WINDOWS=90d docker compose up.
+  retention:
+    <<: *service
+    command: [serve, retention]
+    environment:
+      <<: *settings
+      DRIFTSEAL_RETAIN_ROWS:
+      DRIFTSEAL_RETAIN_WINDOWS:
+      DRIFTSEAL_RETAIN_HISTORY:
+    volumes: [/tmp, "keys:/var/lib/driftseal:ro", "trust:/srv/trust:ro", "evidence:/srv/evidence", "database:/run/database:ro"]
+
   # These two face the network, so they hold no private key and cannot change the evidence.
   findings:
     <<: *service

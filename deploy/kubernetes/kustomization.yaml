@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: driftseal
-resources: [init.yaml, assembler.yaml, evaluator.yaml, findings.yaml, gateway.yaml]
+resources: [init.yaml, assembler.yaml, evaluator.yaml, findings.yaml, gateway.yaml, retention.yaml]
 
 images:
   - {name: driftseal, newName: registry.example.com/driftseal, newTag: 0.1.0}

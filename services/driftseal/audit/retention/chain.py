@@ -46,7 +46,7 @@ def revisions_in_database(connection: Connection, monitor: str) -> list[Revision
     own = windows.c["sequence", "window_start", "window_end", "stored", "digest"]
     is_its_verdict = (verdicts.c.monitor == monitor) & (verdicts.c.sequence == windows.c.sequence)
     query = select(*own, verdicts.c.digest).outerjoin(verdicts, is_its_verdict)
-    return [Revision(*row) for row in connection.execute(query.where(windows.c.monitor == monitor))]
+    return list(map(Revision._make, connection.execute(query.where(windows.c.monitor == monitor))))
 
 
 class ListedChain:
