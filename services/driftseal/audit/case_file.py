@@ -120,7 +120,7 @@ def _summary(index: Bundle, record: CaseRecord, findings: Findings) -> Iterator[
         "History and deliveries": list(_history(record.history, record.deliveries)),
         "Window by window": list(findings.window_by_window()),
         "How to check this": [
-            "Run `driftseal verify BUNDLE --trust TRUST_FILE`, with public keys that you got apart.",
+            "Run `driftseal verify BUNDLE --trust TRUST_FILE`, with keys from another source.",
             "The services signed each window and verdict when they made it.",
             f"This summary and {RECORD} are vouched for only by the key that exported the bundle.",
             "Drift is a change in the data. It does not show that the model got worse.",

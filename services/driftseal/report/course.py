@@ -1,4 +1,4 @@
-"""One feature over time, against its baseline: the quantiles of numbers, or the shares of values."""
+"""One feature over time, against its baseline: quantiles of numbers, or shares of values."""
 
 import math
 from collections.abc import Sequence

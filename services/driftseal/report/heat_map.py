@@ -28,7 +28,7 @@ _GAP, _PASSING, _STANDING, _LARGE, _BREAK = range(5, 10)
 
 
 class HeatRow(NamedTuple):
-    """For each cell: the largest effect, in how many windows each state was seen, and of how many."""
+    """For each cell: the largest effect, the windows in each state, and all of its windows."""
 
     effects: NDArray[np.float64]
     drifted: NDArray[np.int64]

@@ -35,7 +35,17 @@ def record_trends(
     """
     by_monitor: defaultdict[str, list[Trend]] = defaultdict(list)
     for verdict in _newest_revisions(connection, verdicts):
-        by_monitor[verdict.window.monitor] += trends_of(verdict)
+        for trend in trends_of(verdict):
+            by_monitor[verdict.window.monitor].append(trend)
+    store_windows(connection, by_monitor, measured_until)
+
+
+def store_windows(
+    connection: Connection,
+    by_monitor: Mapping[str, list[Trend]],
+    measured_until: Mapping[str, datetime | None],
+) -> None:
+    """None of these windows has a trend yet."""
     rows = [_row(name, tier_of(each), each) for name, own in by_monitor.items() for each in own]
     if not rows:
         return
