@@ -16,7 +16,7 @@ MONITOR_PAGE = f"/monitors/{SHOP}"
 LOOKS = (1280, "light"), (390, "dark")
 SERIOUS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
   .filter((each) => ["serious", "critical"].includes(each.impact))
-  .map((each) => `${each.id}: ${each.nodes[0].html.slice(0, 200)} ${each.nodes[0].failureSummary}`)"""
+  .map((each) => `${each.id}: ${each.nodes[0].target} ${each.nodes[0].failureSummary}`)"""
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,8 @@ def test_no_page_has_a_serious_fault(page, lived, axe):
     found += faults(page, axe)
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
-    assert found + faults(page, axe) == []
+    found += faults(page, axe)
+    assert not found, "\n".join(found)
 
 
 def test_no_report_has_a_serious_fault(browser, axe, tmp_path):
@@ -102,7 +103,7 @@ def test_no_report_has_a_serious_fault(browser, axe, tmp_path):
             (tmp_path / f"{name}.html").write_text(report.to_html())
             page.goto((tmp_path / f"{name}.html").as_uri())
             found += faults(page, axe)
-    assert found == []
+    assert not found, "\n".join(found)
 
 
 def tab_to(page, target):

@@ -26,7 +26,7 @@ def words(page):
 
 def hours_marked(page, feature, kind):
     """In the feature's row of the heat map."""
-    row = re.search(rf'aria-label="{feature} drifted.*?</svg>', page.text, re.S)[0]
+    row = re.search(rf'>{feature} drifted.*?</svg>', page.text, re.S)[0]
     strokes = " ".join(re.findall(rf'class="ds-{kind}[^>]* d="([^"]*)"', row))
     runs = [map(int, run) for run in re.findall(r"M(\d+) 0h(\d+)", strokes)]
     return {first + n - FIRST_CELL for first, length in runs for n in range(length)}

@@ -4,13 +4,14 @@ import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from html import unescape
 from itertools import cycle
 
 import httpx2
 import pytest
 
 from tests.findings.desk import Desk, act, case, result, story
-from tests.findings.test_desk import follow, open_cases
+from tests.findings.test_desk import open_cases
 from tests.support.machine import eventually, free_port, is_listening
 from tests.support.site import Site
 
@@ -49,14 +50,13 @@ def test_one_of_two_claims_wins_and_paging_goes_on_at_the_other_replica(replicas
             assert case(clients[0], number)["assignee"] == ("ana", "ben")[statuses.index(200)]
             assert story(clients[1], number).count("claimed") == 1
 
-    page = clients[0].get("/?limit=5")
+    page = clients[0].get("/?check=input&limit=5")
     desk.window(result(["amount"], 0.9), monitor="shop/0")
     listed = []
     for client in cycle(clients[::-1]):
         listed += map(int, re.findall(r'data-case="(\d+)"', page.text))
         if "Next page" not in page.text:
             break
-        page.request.url = client.base_url  # so that its link is followed at this replica
-        page = follow(client, page, "Next page")
+        page = client.get(unescape(re.search(r'href="([^"]*)">Next page', page.text)[1]))
         assert "#1 shop/0" in page.text
     assert listed == list(range(CASES, 1, -1))

@@ -23,10 +23,11 @@ def element(tag: str, kind: str, *content: str, **attributes: float | str) -> Ma
     return Markup(f"<{opening}>{inside}</{tag}>")
 
 
-def figure(label: str, height: float, *content: Markup) -> Markup:
-    """A whole chart. `label` describes it to a screen reader."""
+def figure(label: str, height: float, *content: Markup, has_links: bool = False) -> Markup:
+    """A whole chart. `label` describes it to a screen reader, which looks into no image."""
+    role = "group" if has_links else "img"
     return element(
-        "svg", "chart", *content, width="100%", height=height, role="img", aria_label=label
+        "svg", "chart", *content, width="100%", height=height, role=role, aria_label=label
     )
 
 

@@ -82,7 +82,8 @@ def timeline(
     if any(_is_cut(point, ceiling) for point in bars):
         parts.append(caption(_CUT_BARS, 0, height + 11))
         height += 16
-    return figure(f"{name}, window by window", height, *parts)
+    has_links = any(point.link for point in bars)
+    return figure(f"{name}, window by window", height, *parts, has_links=has_links)
 
 
 def _ceiling_of_clean(points: Sequence[Point]) -> float:

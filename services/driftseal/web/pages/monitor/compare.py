@@ -95,7 +95,6 @@ def _in_words(difference: Difference) -> str:
     gap = difference.gap
     if gap and abs(gap.after - gap.before) >= difference.moved:
         direction = "up" if gap.after > gap.before else "down"
-        return (
-            f"{percent(gap.after)} are missing or invalid, {direction} from {percent(gap.before)}."
-        )
+        change = f"{direction} from {percent(gap.before)}"
+        return f"{percent(gap.after)} are missing or invalid, {change}."
     return chart_in_words(difference.chart).replace("as the reference", "in both")
