@@ -18,7 +18,7 @@ from pathlib import Path
 
 import httpx2
 import numpy as np
-from sqlalchemy import text, update
+from sqlalchemy import func, select, text, update
 
 from driftseal.infra.database import Database, tables
 from driftseal.infra.database.sealed import PATHS
@@ -71,7 +71,7 @@ def measure(site, monitors, days, requests):
         _fill(connection, monitors)
         _sign_newest(site, connection, opened)
         sizes = {
-            name: connection.scalar(text(f"SELECT count(*) FROM {name}"))
+            name: connection.scalar(select(func.count()).select_from(getattr(tables, name)))
             for name in ("monitors", "results", "cases")
         }
         cases = connection.scalars(

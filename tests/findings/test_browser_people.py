@@ -22,6 +22,7 @@ from tests.support.samples import MONITOR
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
+user root; # a process without a master keeps its user, but nginx looks the name up
 events {{}}
 http {{
   access_log off;
