@@ -8,7 +8,7 @@ INSERT INTO windows (monitor, sequence, window_start, window_end, revision, dige
   SELECT monitor, s, t, t + interval '1h', 0, '', 'PROVEN', 1000, 1000, 0, 0, 0, '{}' FROM hours, names ORDER BY s;
 INSERT INTO verdicts (monitor, sequence, window_start, window_end, revision, digest, control_status, finding_status, results)
   SELECT monitor, s, t, t + interval '1h', 0, '', 'PASS', 'NO_FINDING',
-    (SELECT jsonb_agg(jsonb_build_array(segment, kind, 'PASS', 'NO_FINDING', random(), '[]'::jsonb, NULL)) FROM kinds)
+    (SELECT jsonb_agg(jsonb_build_array(segment, kind, random(), '[]'::jsonb)) FROM kinds)
   FROM hours, names ORDER BY s;
 INSERT INTO spans (monitor, since, until, revision, finding_status)
   SELECT monitor, t, t + interval '4h', 0, ('{NO_FINDING,FINDING,UNKNOWN}'::text[])[(n + s) % 3 + 1] FROM hours, names WHERE s % 4 = 0;

@@ -1,8 +1,9 @@
 """Postgres's bytes for each window of 25 features, tables, TOAST and indexes included.
 
 Simulated monitors (tests/support/fleet.py) each get hourly windows through the real intake. The
-figure is the growth of all tables between two VACUUMs, which stand in for autovacuum and give
-no space back. Events are removed as if delivered. "mixed" has drift in one window of twenty.
+figure is the growth of all tables after the first day. A daily VACUUM stands in for autovacuum,
+and gives no space back. Events are removed as if delivered.
+"mixed" has drift in one window of twenty.
 """
 
 import argparse
@@ -19,7 +20,6 @@ from tests.support.fleet import SimulatedFleet, judge_models
 from tests.support.postgres import Postgres
 from tests.support.site import Site
 
-_VACUUM_EVERY = 24  # windows
 _SIZES = "SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables"
 
 
@@ -34,21 +34,21 @@ def drifting_at_random(share):
     return lambda monitor: "drifting" if chance.random() < share else "clean"
 
 
-def bytes_for_each_window(folder, url, models, monitors, windows, kind_of):
+def bytes_for_each_window(folder, url, models, monitors, days, kind_of):
     """By table."""
     names = [f"team-{number % 50}/model-{number}" for number in range(monitors)]
     site = Site(folder, database=url).set_up(1)
     fleet = SimulatedFleet(site, models, names, timedelta(hours=1))
-    fleet.next_windows(kind_of)
-    before = after = table_bytes(url)
-    for number in range(1, windows + 1):
-        fleet.next_windows(kind_of)
-        with fleet.database.writing() as connection:
-            connection.exec_driver_sql("DELETE FROM outbox")
-        if number % _VACUUM_EVERY == 0 or number == windows:
-            after = table_bytes(url)
+    sizes = []
+    for _ in range(days + 1):
+        for _ in range(24):
+            fleet.next_windows(kind_of)
+            with fleet.database.writing() as connection:
+                connection.exec_driver_sql("DELETE FROM outbox")
+        sizes.append(table_bytes(url))
     fleet.database.close()
-    growth = {name: round((after[name] - before[name]) / monitors / windows) for name in after}
+    windows = 24 * days * monitors
+    growth = {name: round((size - sizes[0][name]) / windows) for name, size in sizes[-1].items()}
     return {"all": sum(growth.values())} | {name: size for name, size in growth.items() if size}
 
 
@@ -68,7 +68,7 @@ def idle_log_bytes_a_second(folder, url, seconds=10):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--monitors", type=int, default=25)
-    parser.add_argument("--windows", type=int, default=144, help="of each monitor")
+    parser.add_argument("--days", type=int, default=6)
     options = parser.parse_args()
     traffic = {"mixed": drifting_at_random(0.05), "empty": lambda monitor: "empty"}
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
@@ -76,7 +76,7 @@ def main():
         print(json.dumps({"idle_log_bytes_a_second": idle}), flush=True)
         models = judge_models(Path(folder, "models"), features=25)
         for name, kind_of in traffic.items():
-            size = options.monitors, options.windows
+            size = options.monitors, options.days
             place = Path(folder, name), postgres.new_database()
             sizes = bytes_for_each_window(*place, models, *size, kind_of)
             print(json.dumps({"windows": name, "bytes_for_each": sizes}), flush=True)

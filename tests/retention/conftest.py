@@ -9,6 +9,7 @@ from driftseal.audit.retention.service import RetentionService
 from driftseal.audit.retention.settings import RetentionSettings
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import load_signer
+from tests.audit.test_tampering import sql
 from tests.monitors.conftest import Repository
 from tests.support.fleet import SimulatedFleet, judge_models
 from tests.support.samples import MONITOR, payments
@@ -78,13 +79,14 @@ def _judged(tmp_path_factory):
     repository.declare('clock = "event"\npolicy.window.late_limit = "1h"')
     repository.apply()
     site = repository.site
-    sizes = [300, 300, 300, 10, 10, 300, 300, 300, 300, 300, 300, 10, 10, 10]
+    sizes = [300, 300, 300, 5, 5, 300, 300, 300, 300, 300, 300, 5, 5, 5]
     with site.threads():
         with site.producer(MONITOR) as producer:
             for hour, rows in enumerate(sizes):
                 frame = payments(rows, 100 + hour, shift=3 * (hour in (5, 6)), hour=hour)
                 producer.observe_batch(frame, time="at", output="decision")
         site.settled(MONITOR, sum(sizes))
+    sql(site, "UPDATE cases SET status = 'resolved' WHERE check_name != 'input'")
     return site
 
 

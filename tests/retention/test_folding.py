@@ -55,6 +55,7 @@ def test_old_windows_fold_and_their_chain_and_counts_still_verify(any_fleet):
     live(fleet, "ccec")
     fleet.revise(MONITOR, windows_ago=3)
     live(fleet, "cccccc")
+    resolve_all(fleet)
     totals = window_totals(site)
     fleet.retain(**PERIODS)
 
@@ -94,7 +95,7 @@ def test_a_cases_windows_stay_until_it_is_resolved_and_then_the_stretches_join(f
     site = fleet.site
     live(fleet, "cccddccccccc")
     fleet.retain(windows="1d")
-    assert stored(site, "manifests") == [2, 3, 4, 9, 10, 11]
+    assert stored(site, "manifests") == [2, 3, 4, 10, 11]
     assert row_times(site) == ["20250104T00", "20250105T00", "20250111T00", "20250112T00"]
     assert site.json("verify")["ok"]
 
@@ -103,7 +104,7 @@ def test_a_cases_windows_stay_until_it_is_resolved_and_then_the_stretches_join(f
     fleet.retain(windows="1d")
     summary = newest_summary(site.archive, MONITOR).document
     assert (len(summary.stretches), len(summary.without_rows)) == (1, 1)
-    assert (stored(site, "manifests"), summary.totals.verdicts["FINDING"]) == ([10, 11, 12], 2)
+    assert (stored(site, "manifests"), summary.totals.verdicts["FINDING"]) == ([11, 12], 2)
     assert site.json("verify")["ok"]
 
 
@@ -272,11 +273,11 @@ def test_the_plan_is_what_a_round_then_deletes_and_it_changes_nothing(fleet):
     assert "nothing would be deleted" in site.run("retention").stdout
     site.environment["DRIFTSEAL_RETAIN_WINDOWS"] = "1d"
     [plan] = site.json("retention")["monitors"]
-    assert (plan["windows"], plan["rows"], plan["kept_for_cases"]) == (6, 8 * ROWS, 2)
+    assert (plan["windows"], plan["rows"], plan["kept_for_cases"]) == (7, 9 * ROWS, 2)
     assert fleet.objects() == objects and "has never run" in site.run("retention").stdout
 
     fleet.now += timedelta(days=2)
     fleet.retain(windows="1d")
     done = json.loads(site.run("status", "--json").stdout)["retention"]["counts"]
     assert done.items() >= {name: plan[name] for name in ("windows", "rows")}.items()
-    assert "and deleted 40 rows, 6 windows and 0 cases" in site.run("status").stdout
+    assert "and deleted 45 rows, 7 windows and 0 cases" in site.run("status").stdout

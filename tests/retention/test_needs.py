@@ -16,6 +16,10 @@ def hours_with_rows(site):
     return [int(time[-2:]) for time in row_times(site)]
 
 
+def input_case(site):
+    return next(case["id"] for case in site.json("cases", "--all") if case["check"] == "input")
+
+
 def judge_next_hour(site):
     with site.threads():
         with site.producer(MONITOR) as producer:
@@ -30,8 +34,7 @@ def test_an_open_case_can_still_be_exported_and_replayed_whole(judged, tmp_path)
     assert judged.json("verify")["ok"]
     assert judged.json("replay")["counts"]["folded"] == 7
 
-    [case] = [case for case in judged.json("cases", "--all") if case["check"] == "input"]
-    judged.json("bundle", case["id"], tmp_path / "case.zip")
+    judged.json("bundle", input_case(judged), tmp_path / "case.zip")
     assert judged.json("verify", tmp_path / "case.zip")["ok"]
     counts = judged.json("replay", tmp_path / "case.zip")["counts"]
     assert (counts["verdicts"], "pruned" in counts) == (2, False)
@@ -41,7 +44,7 @@ def test_a_resolved_case_without_rows_exports_with_the_summary_that_says_so(judg
     sql(judged, "UPDATE cases SET status = 'resolved'")
     retain_in_two_days(judged, rows="1d")
     assert (len(stored(judged, "manifests")), hours_with_rows(judged)) == (14, [11, 12, 13])
-    judged.json("bundle", 1, tmp_path / "case.zip")
+    judged.json("bundle", input_case(judged), tmp_path / "case.zip")
     assert judged.json("verify", tmp_path / "case.zip")["counts"]["summaries"] == 1
     assert judged.json("replay", tmp_path / "case.zip")["counts"]["pruned"]
     assert judged.json("prune", "--older-than", "0s")["monitors"][0]["windows"] == 0
@@ -52,10 +55,10 @@ def test_a_case_whose_windows_are_folded_still_has_its_page(judged, tmp_path):
     judged.json("prune", "--older-than", "0s")
     retain_in_two_days(judged, windows="1d")
     assert judged.json("verify")["ok"]
-    assert "rests on no window" in judged.run("bundle", 1, tmp_path / "case.zip").stderr
+    assert "rests on no window" in judged.run("bundle", input_case(judged), tmp_path / "case.zip").stderr
     desk = Desk(judged)
     client = desk.client()
-    assert client.get("/cases/1").status_code == 200
+    assert client.get(f"/cases/{input_case(judged)}").status_code == 200
     assert client.get(f"/api/v1/results/{MONITOR}/5").status_code == 404
     desk.database.close()
 
@@ -88,7 +91,7 @@ def test_an_assembler_without_its_checkpoint_continues_the_folded_chain(judged, 
 def test_a_learning_monitor_keeps_enough_to_be_accepted(site):
     repository = Repository(site)
     start = f'monitor = "{MONITOR}"\nlearn = "2h"\nnumeric = ["amount"]\nclock = "event"\n'
-    repository.write(start + 'policy.window.late_limit = "0s"')
+    repository.write(start + 'window = "1h"\npolicy.window.late_limit = "0s"')
     repository.apply()
     with site.threads():
         repository.send_hours(range(8))

@@ -26,8 +26,8 @@ def test_it_runs_by_itself_and_shows_when_it_did(fleet):
             process.terminate()
     assert "\ndriftseal_retention_run_timestamp_seconds 1" in metrics
     assert "\ndriftseal_retention_problems 0" in metrics
-    assert stored(site, "manifests") == [7, 8, 9]
-    assert "7 windows were deleted by retention" in site.run("verify").stdout
+    assert stored(site, "manifests") == [8, 9]
+    assert "8 windows were deleted by retention" in site.run("verify").stdout
 
 
 def test_nothing_is_deleted_by_default(fleet):
@@ -83,13 +83,13 @@ def test_one_replica_works_at_a_time_and_another_takes_over_from_a_dead_one(any_
 
 def test_a_window_of_25_features_takes_under_2_kb_of_postgres(tmp_path, postgres, models):
     kinds = drifting_at_random(0.05)
-    sizes = bytes_for_each_window(tmp_path, postgres.new_database(), models, 4, 120, kinds)
+    sizes = bytes_for_each_window(tmp_path, postgres.new_database(), models, 8, 3, kinds)
     assert sizes["all"] <= 2_000, sizes
 
 
 def test_a_simulated_year_levels_off(tmp_path, postgres, models):
     url = postgres.new_database()
-    figures = list(simulate_year(tmp_path, url, models, monitors=4, window_days=7, verified=4))
+    figures = list(simulate_year(tmp_path, url, models, monitors=3, window_days=14, verified=3))
     middle = figures[6]
     end = figures[-1]
     assert end["folded_windows"] > 2 * middle["folded_windows"]

@@ -18,8 +18,8 @@ from driftseal.contracts.time import to_datetime, to_instant
 from driftseal.contracts.windows import Counts, WindowId
 from driftseal.infra.evidence import Archive, Signed, Signer, paths, sign
 from driftseal.infra.evidence.archive import named_file
-from driftseal.infra.evidence.deletions import newest_summary
-from driftseal.infra.evidence.documents import File, Manifest, Offsets, Stretch
+from driftseal.infra.evidence.deletions import Deletions, newest_summary
+from driftseal.infra.evidence.documents import File, Manifest, Offsets
 from driftseal.rows.order import RowDigest
 from driftseal.rows.parquet import from_parquet, to_parquet
 from driftseal.rows.repeats import REUSED_ID, drop_repeats
@@ -208,29 +208,38 @@ class Sealer:
             return False
         return following.offsets.closed_at < offset
 
+    def is_behind_retention(self, monitor: str, chain: Chain) -> bool:
+        """Whether windows beyond the chain's head are folded. They must not be sealed again."""
+        return any(stretch.last >= chain.length for stretch in self._deletions(monitor).stretches)
+
     def adopt(self, monitor: str, chain: Chain) -> Iterator[StoredWindow]:
         """Extends the chain by each stored manifest beyond its head, and over what is folded."""
-        for stretch in self.folded_beyond(monitor, chain):
-            yield from self._adopt_until(monitor, chain, stretch.first)
-            chain.length = stretch.last + 1
-            chain.head = stretch.head
-        yield from self._adopt_until(monitor, chain, sys.maxsize)
+        deletions = self._deletions(monitor)
+        for stretch in deletions.stretches:
+            if stretch.last >= chain.length:
+                yield from self._adopt_until(stretch.first, monitor, chain, deletions)
+                chain.length = stretch.last + 1
+                chain.head = stretch.head
+        yield from self._adopt_until(sys.maxsize, monitor, chain, deletions)
 
-    def folded_beyond(self, monitor: str, chain: Chain) -> list[Stretch]:
-        """What retention has deleted beyond the chain's head. It must not be sealed again."""
+    def _deletions(self, monitor: str) -> Deletions:
         try:
-            summary = newest_summary(self._archive, monitor)
+            return Deletions(summary=newest_summary(self._archive, monitor))
         except BadEvidence as error:
             log.error("%s", error)
-            return []
-        stretches = summary.document.stretches if summary else []
-        return [stretch for stretch in stretches if stretch.last >= chain.length]
+            return Deletions()
 
-    def _adopt_until(self, monitor: str, chain: Chain, end: int) -> Iterator[StoredWindow]:
+    def _adopt_until(
+        self, end: int, monitor: str, chain: Chain, deletions: Deletions
+    ) -> Iterator[StoredWindow]:
         store = self._archive.store
         while chain.length < end and store.read(paths.manifest(monitor, chain.length)) is not None:
             stored = self._read_next(monitor, chain)
             if stored is None:
+                continue
+            if deletions.is_without_rows(stored.document.window.start):  # so it cannot be amended
+                chain.length += 1
+                chain.head = stored.digest
                 continue
             self._recall_earlier_revision(stored.document.window, chain)
             rows_before = sum(chain.outcomes)

@@ -53,7 +53,7 @@ class Worker:
         """Whether windows that this state lacks are folded, as after the loss of a checkpoint."""
 
         def is_behind(name: str) -> bool:
-            return bool(self._sealer.folded_beyond(name, self._state.chains.get(name) or Chain()))
+            return self._sealer.is_behind_retention(name, self._state.chains.get(name) or Chain())
 
         return any(overlapped(self._archive.store, is_behind, self._stored_monitors()))
 

@@ -28,7 +28,7 @@ from driftseal.infra.database import Database
 from driftseal.infra.database.summaries import summary_link
 from driftseal.infra.database.tables import spans
 from driftseal.infra.evidence import Archive, Signer, paths, sign
-from driftseal.infra.evidence.deletions import newest_summary
+from driftseal.infra.evidence.deletions import newest_summary, newest_summary_number
 
 # For one summary, so that neither a transaction nor a turn of the service is long.
 _MOST_WINDOWS = 5_000
@@ -58,12 +58,25 @@ class Folding:
         """Pauses after each summary."""
         is_done = False
         while not is_done:
-            chain, expiry = self._plan(report)
-            going, is_done = _some_of(expiry)
-            if going:
-                self._store_summary(chain, going, signer)
+            is_done = self._fold_some(signer, report)
             self._apply_newest_summary()
             yield
+
+    def _fold_some(self, signer: Signer, report: AuditReport) -> bool:
+        """Stores the next summary, if any window can go. True when nothing is left to do."""
+        number = newest_summary_number(self._archive, self.monitor)
+        own = AuditReport()
+        is_done = True
+        with own.catching(self.monitor):
+            chain, expiry = self._plan(own)
+            going, is_done = _some_of(expiry)
+            if going and self._store_summary(chain, going, signer):
+                report.include(own)
+                return is_done
+        if newest_summary_number(self._archive, self.monitor) != number:
+            return False  # a rival was first, and what seemed to be missing was its doing
+        report.include(own)
+        return is_done
 
     def _plan(self, report: AuditReport) -> tuple[ListedChain, Expiry]:
         with self._database.reading() as connection:
@@ -76,7 +89,8 @@ class Folding:
         self.counts["kept_for_cases"] = expiry.kept_for_cases
         return chain, expiry
 
-    def _store_summary(self, chain: ListedChain, going: list[SoundWindow], signer: Signer) -> None:
+    def _store_summary(self, chain: ListedChain, going: list[SoundWindow], signer: Signer) -> bool:
+        """False if a rival has taken the number."""
         deletions = chain.deletions
         starts = {window.id.start for window in going}
         staying = (window.start for window in chain.windows if window.start not in starts)
@@ -84,11 +98,16 @@ class Folding:
         last = deletions.summary.document if deletions.summary else None
         summary = next_summary(last, going, with_rows, self._now)
         path = paths.summary(self.monitor, summary.number)
-        if self._archive.store.create(path, sign(summary, signer).data):
+        is_stored = self._archive.store.create(path, sign(summary, signer).data)
+        if is_stored:
             self._count(chain, going)
+        return is_stored
 
     def _apply_newest_summary(self) -> None:
+        with self._database.reading() as connection:
+            known = summary_link(connection, self.monitor)
         summary = newest_summary(self._archive, self.monitor)
+        require_summary(self.monitor, known, summary)
         if summary is None:
             return
         with self._database.writing() as connection:

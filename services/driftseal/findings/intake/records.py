@@ -228,13 +228,7 @@ def _verdict_row(signed: Signed[Verdict]) -> dict[str, Any]:
 
 
 def _packed(result: Result) -> list[Any]:
-    """In the order in which `tables.results` unpacks it."""
-    return [
-        result.segment,
-        result.check,
-        result.control_status,
-        finding_status([result]),
-        result.effect,
-        result.finding_features,
-        result.reason,
-    ]
+    """In the order in which `tables.results` unpacks it. A clean result leaves out the end."""
+    start = [result.segment, result.check, result.effect, result.finding_features]
+    end = [result.control_status, finding_status([result]), result.reason]
+    return start if end == ["PASS", "NO_FINDING", None] else start + end

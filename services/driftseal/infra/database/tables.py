@@ -22,6 +22,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     false,
+    func,
     select,
     text,
 )
@@ -141,10 +142,10 @@ def _unpacked_results() -> Subquery:
         *verdict.c["monitor", "sequence", "window_start", "window_end", "revision"],
         packed[0].as_string().label("segment"),
         packed[1].as_string().label("check_name"),
-        packed[2].as_string().label("control_status"),
-        packed[3].as_string().label("finding_status"),
-        packed[4].as_float().label("effect"),
-        packed[5].label("features"),
+        packed[2].as_float().label("effect"),
+        packed[3].label("features"),
+        func.coalesce(packed[4].as_string(), "PASS").label("control_status"),
+        func.coalesce(packed[5].as_string(), "NO_FINDING").label("finding_status"),
         packed[6].as_string().label("reason"),
     ).subquery("results")
 

@@ -12,10 +12,10 @@ Instant = sa.DateTime(timezone=True)
 
 _PACKED = {
     "postgresql": """jsonb_agg(jsonb_build_array(
-        segment, check_name, control_status, finding_status, effect, features, reason
+        segment, check_name, effect, features, control_status, finding_status, reason
     ))""",
     "sqlite": """json_group_array(json_array(
-        segment, check_name, control_status, finding_status, effect, json(features), reason
+        segment, check_name, effect, json(features), control_status, finding_status, reason
     ))""",
 }
 
