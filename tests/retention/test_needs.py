@@ -8,6 +8,7 @@ from tests.audit.test_tampering import sql
 from tests.findings.desk import Desk
 from tests.monitors.conftest import Repository
 from tests.retention.conftest import retain_in_two_days, row_times, stored
+from tests.support.machine import eventually
 from tests.support.samples import MONITOR, payments
 from tests.support.site import Site
 
@@ -21,10 +22,15 @@ def input_case(site):
 
 
 def judge_next_hour(site):
+    def is_next(manifest):
+        return manifest.window.start.hour == 14
+
     with site.threads():
         with site.producer(MONITOR) as producer:
             producer.observe_batch(payments(300, 114, hour=14), time="at", output="decision")
-        return site.verdict(MONITOR, 14)
+        # An assembler that reads the log again first amends windows with their duplicates.
+        [manifest] = eventually(lambda: list(filter(is_next, site.manifests(MONITOR))))
+        return site.verdict(MONITOR, manifest.sequence)
 
 
 def test_an_open_case_can_still_be_exported_and_replayed_whole(judged, tmp_path):
@@ -83,7 +89,7 @@ def test_an_assembler_without_its_checkpoint_continues_the_folded_chain(judged, 
     shutil.rmtree(judged.settings.home / "evidence/partitions/0/checkpoints")
     if log == "trimmed":
         judged.log.delete_before(judged.log.topics.envelopes, 0, 2**40)
-    assert judge_next_hour(judged).window.start.hour == 14
+    assert judge_next_hour(judged).follows.sequence >= 13
     assert stored(judged, "manifests")[: len(kept)] == kept
     assert judged.json("verify", "--store-only")["ok"]
 

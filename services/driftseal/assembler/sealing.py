@@ -237,7 +237,7 @@ class Sealer:
             stored = self._read_next(monitor, chain)
             if stored is None:
                 continue
-            if deletions.is_without_rows(stored.document.window.start):  # so it cannot be amended
+            if deletions.has_passed(stored.document.window.start):  # so it must not be amended
                 chain.length += 1
                 chain.head = stored.digest
                 continue

@@ -31,12 +31,14 @@ class AuditReport:
     counts: Counter[str] = field(default_factory=Counter)
     problems: dict[AuditProblem, None] = field(default_factory=dict)  # an ordered set
     retired: list[RetiredResult] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)  # what a bundle's verdicts say, in sentences
     folded_sealed_by: datetime | None = None  # as the assembler's own signatures show
 
     def include(self, other: "AuditReport") -> None:
         self.counts.update(other.counts)
         self.problems |= other.problems
         self.retired += other.retired
+        self.found += other.found
         self.note_folded_by(other.folded_sealed_by)
 
     def note_folded_by(self, moment: datetime | None) -> None:

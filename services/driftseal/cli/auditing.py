@@ -159,6 +159,8 @@ def _as_json(report: AuditReport) -> dict[str, Any]:
         "counts": _nonzero_counts(report),
         "problems": [problem._asdict() for problem in report.problems],
     }
+    if report.found:
+        outcome["found"] = report.found
     if report.folded_sealed_by:
         outcome["folded_sealed_by"] = report.folded_sealed_by.isoformat()
     if report.retired:
@@ -167,6 +169,8 @@ def _as_json(report: AuditReport) -> dict[str, Any]:
 
 
 def _print_report(report: AuditReport, verb: str) -> None:
+    for sentence in report.found:
+        say(sentence)
     for monitor, problem in report.problems:
         say(f"{monitor}: {problem}" if monitor else problem)
     _print_retired(report)

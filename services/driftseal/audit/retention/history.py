@@ -6,6 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
+from driftseal.infra.database.delivery_tables import deliveries
 from driftseal.infra.database.tables import cases, history, outbox, windows
 
 

@@ -40,6 +40,10 @@ class Deletions:
         place = bisect_right(self._periods, start, key=attrgetter("since"))
         return place > 0 and start < self._periods[place - 1].until
 
+    def has_passed(self, start: datetime) -> bool:
+        """Whether retention has reached the window which began then, though it may have kept it."""
+        return bool(self._periods) and start < self._periods[-1].until
+
     def has_lost_rows(self, manifest: Signed[Manifest]) -> bool:
         if manifest.digest in self._pruned:
             return True

@@ -215,3 +215,5 @@ class Bundle(Document):
     head: Digest
     verdicts: list[Digest | None]  # from first to last; none where a window was not judged yet
     has_rows: bool = True  # of the windows and of their baselines
+    software: str | None = None  # the version that exported it. Release 0.1.0 did not say.
+    attachments: list[File] = []  # the case's record, and its summary for people
