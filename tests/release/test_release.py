@@ -3,8 +3,10 @@
 import json
 import subprocess
 import tarfile
+from base64 import b64decode
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -13,8 +15,10 @@ from sqlalchemy import update
 
 import driftseal
 from driftseal.infra.database.tables import tokens
+from driftseal.infra.evidence import paths
 from tests.findings.desk import Desk
 from tests.release.write_site import LIVE, MONITORS, ROWS, TABLE
+from tests.retention.conftest import retain_in_two_days
 from tests.support.machine import eventually
 from tests.support.site import Site
 
@@ -72,8 +76,7 @@ def test_its_policy_files_still_check_a_file(tmp_path, name):
     assert baseline.check(traffic(12, True)).finding_status == "FINDING"
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
-def test_its_cases_keep_their_ids_and_history_and_its_tokens_their_rights(tmp_path, request, kind):
+def unpack_on(kind, tmp_path, request):
     server = request.getfixturevalue("postgres") if kind == "postgres" else None
     url = server and server.new_database()
     site, facts = unpack(tmp_path, url)
@@ -81,7 +84,34 @@ def test_its_cases_keep_their_ids_and_history_and_its_tokens_their_rights(tmp_pa
         subprocess.run(
             [server.programs / "pg_restore", "-d", url, tmp_path / "postgres.dump"], check=True
         )
-    facts, desk = facts[kind], Desk(site)
+    return site, facts[kind]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_its_results_come_through_the_migrations_and_can_be_folded(tmp_path, request, kind):
+    site, _ = unpack_on(kind, tmp_path, request)
+    desk = Desk(site)
+    with closing(desk.database):
+        client = desk.client()
+        listed = client.get(f"/api/v1/results?monitor={TABLE}&limit=200").json()["items"]
+        signed = client.get(f"/api/v1/results/{TABLE}/0").json()["signed"]
+    assert b64decode(signed) == site.archive.store.read(paths.verdict(TABLE, 0))
+    fields = ("segment", "check", "control_status", "effect", "reason")
+    assert {(row["sequence"], *map(row.get, fields), *row["features"]) for row in listed} == {
+        (each.sequence, *attrgetter(*fields)(result), *result.finding_features)
+        for each in site.manifests(TABLE)
+        for result in site.verdict(TABLE, each.sequence).results
+    }
+    windows = site.status(TABLE)["windows"]
+    retain_in_two_days(site, windows="1d")
+    assert site.json("verify")["counts"]["folded"]
+    assert site.status(TABLE)["windows"] == windows
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_its_cases_keep_their_ids_and_history_and_its_tokens_their_rights(tmp_path, request, kind):
+    site, facts = unpack_on(kind, tmp_path, request)
+    desk = Desk(site)
 
     def get(holder, path):
         headers = {"authorization": f"Bearer {facts['tokens'][holder]}"}

@@ -69,6 +69,7 @@ def test_old_windows_fold_and_their_chain_and_counts_still_verify(any_fleet):
     report = site.json("verify")
     assert report["counts"].items() >= {"folded": 5, "pruned": 2, "manifests": 5}.items()
     assert report["folded_sealed_by"] == "2025-01-07T00:00:00+00:00"
+    assert report["pruned_sealed_by"] == "2025-01-08T00:00:00+00:00"
     assert site.json("verify", "--store-only")["ok"]
 
     objects = fleet.objects()
@@ -89,6 +90,15 @@ def test_a_late_revision_keeps_its_whole_window_until_it_is_old_too(fleet):
     fleet.retain(windows="4d")
     assert len(newest_summary(fleet.site.archive, MONITOR).document.stretches) == 1
     assert fleet.site.json("verify")["ok"]
+
+
+def test_a_chain_that_ends_in_a_revision_of_an_old_window_keeps_its_head(fleet):
+    live(fleet, "cccccc")
+    fleet.revise(MONITOR, windows_ago=4)
+    fleet.now += timedelta(days=99)
+    fleet.retain(windows="4d")
+    assert stored(fleet.site, "manifests")[-1] == 6
+    assert fleet.site.json("verify")["counts"]["folded"]
 
 
 def test_a_cases_windows_stay_until_it_is_resolved_and_then_the_stretches_join(fleet):
@@ -144,7 +154,10 @@ def test_a_summary_counts_only_under_its_own_key_and_cannot_bend_the_chain(fleet
     assert "does not follow the manifest before it" in with_stretch(head="0" * 64)
     assert "its summary does not follow" in with_stretch(previous="0" * 64)
     assert "do not add up" in with_stretch(last=stretch.last + 1)
-    assert "no manifest follows its summary" in with_stretch(last=9)
+    assert "covers the newest window" in with_stretch(last=9)
+    for_ever = true.without_rows[0].model_copy(update={"until": fleet.now + timedelta(days=999)})
+    replace_summary(fleet, stretches=true.stretches, without_rows=[for_ever])
+    assert "covers the newest window" in problems(fleet.site, "verify", "--store-only")
     assert "is not the one that the database holds" in problems(fleet.site)
     replace_summary(fleet, "assembler", stretches=true.stretches)
     assert "trusted retention key" in problems(fleet.site)

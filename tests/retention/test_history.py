@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import delete, exc, select, update
 
+from driftseal.infra.database.delivery_tables import deliveries
 from driftseal.infra.database.tables import cases, history, outbox, spans
 from driftseal.infra.database.trend_tables import trends
 from tests.retention.conftest import live, stored
@@ -23,6 +24,15 @@ def change_cases(fleet, **values):
         connection.execute(update(cases).values(values))
 
 
+def deliver_half(fleet):
+    taken = column(fleet, outbox.c.id)[::2]
+    with fleet.database.writing() as connection:
+        lines = connection.execute(select(history.c.case_id, history.c.uid)).mappings().all()
+        delivery = {"destination": "topic", "delivered_at": fleet.now, "refusals": 0}
+        connection.execute(deliveries.insert(), [dict(line) | delivery for line in lines[::2]])
+        connection.execute(delete(outbox).where(outbox.c.id.in_(taken)))
+
+
 def open_a_newer_case(fleet):
     """The newest case always stays, so that its id is not given again."""
     with fleet.database.writing() as connection:
@@ -35,13 +45,16 @@ def test_closed_cases_go_with_their_lines_events_and_windows(any_fleet):
     fleet = any_fleet
     live(fleet, "cddcccc")
     open_a_newer_case(fleet)
+    deliver_half(fleet)
     fleet.retain(**PERIODS)
+    assert column(fleet, deliveries.c.uid)
     assert len(column(fleet, cases.c.id)) > 1 and 1 in stored(fleet.site, "manifests")
     for _ in range(3):  # a lead goes in the round after its followers
         live(fleet, "cccc")
         fleet.retain(**PERIODS)
     assert column(fleet, cases.c.id) == [99]
     assert column(fleet, history.c.id) == column(fleet, outbox.c.id) == []
+    assert column(fleet, deliveries.c.uid) == []
     assert stored(fleet.site, "manifests") == [16, 17, 18]
     oldest = fleet.now - timedelta(days=5)
     assert min(column(fleet, trends.c.since)) == oldest <= min(column(fleet, spans.c.until))

@@ -61,7 +61,10 @@ def test_a_case_whose_windows_are_folded_still_has_its_page(judged, tmp_path):
     judged.json("prune", "--older-than", "0s")
     retain_in_two_days(judged, windows="1d")
     assert judged.json("verify")["ok"]
-    assert "rests on no window" in judged.run("bundle", input_case(judged), tmp_path / "case.zip").stderr
+    assert (
+        "rests on no window"
+        in judged.run("bundle", input_case(judged), tmp_path / "case.zip").stderr
+    )
     desk = Desk(judged)
     client = desk.client()
     assert client.get(f"/cases/{input_case(judged)}").status_code == 200

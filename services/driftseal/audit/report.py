@@ -32,17 +32,19 @@ class AuditReport:
     problems: dict[AuditProblem, None] = field(default_factory=dict)  # an ordered set
     retired: list[RetiredResult] = field(default_factory=list)
     found: list[str] = field(default_factory=list)  # what a bundle's verdicts say, in sentences
-    folded_sealed_by: datetime | None = None  # as the assembler's own signatures show
+    sealed_by: dict[str, datetime] = field(default_factory=dict)
+    """Of what retention has "folded" or "pruned": when the assembler had sealed it all."""
 
     def include(self, other: "AuditReport") -> None:
         self.counts.update(other.counts)
         self.problems |= other.problems
         self.retired += other.retired
         self.found += other.found
-        self.note_folded_by(other.folded_sealed_by)
+        for fate, moment in other.sealed_by.items():
+            self.note_sealed_by(fate, moment)
 
-    def note_folded_by(self, moment: datetime | None) -> None:
-        self.folded_sealed_by = max(filter(None, (self.folded_sealed_by, moment)), default=None)
+    def note_sealed_by(self, fate: str, moment: datetime) -> None:
+        self.sealed_by[fate] = max(moment, self.sealed_by.get(fate, moment))
 
     def add(self, monitor: str | None, problem: str) -> None:
         self.problems[AuditProblem(monitor, problem)] = None

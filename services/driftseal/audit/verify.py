@@ -149,15 +149,21 @@ class _ChainVerifier:
             else:
                 head = self._verify_manifest(sequence, head)
                 expected = sequence + 1
-        if stretches and self._deletions.is_folded(expected - 1):
-            self._add_problem("no manifest follows its summary, though retention keeps the newest")
+        if self._span.is_whole and self._excuses_the_newest(expected - 1):
+            self._add_problem("its summary covers the newest window, which retention always keeps")
+
+    def _excuses_the_newest(self, last_sequence: int) -> bool:
+        newest_start = max(self._next_revisions, default=None)
+        if newest_start and self._deletions.has_passed(newest_start):
+            return True
+        return self._deletions.is_folded(last_sequence)
 
     def _verify_manifest(self, sequence: int, head: str | None) -> str | None:
         """Returns its digest, unless it cannot be read."""
         with self._report.catching(self._monitor):
             signed = self._archive.manifest(self._monitor, sequence)
             if self._deletions.is_folded(sequence - 1):
-                self._report.note_folded_by(signed.document.sealed_at)
+                self._report.note_sealed_by("folded", signed.document.sealed_at)
             self._verify_window(signed, head)
             return signed.digest
         return None
@@ -226,6 +232,8 @@ class _ChainVerifier:
             raise BadEvidence("its counts do not add up")
         if self._deletions.has_lost_rows(signed):
             self._report.counts["pruned"] += 1
+            if self._deletions.summary:
+                self._report.note_sealed_by("pruned", manifest.sealed_at)
             return
         if not self._span.has_rows:
             self._report.counts["without_rows"] += 1

@@ -161,8 +161,8 @@ def _as_json(report: AuditReport) -> dict[str, Any]:
     }
     if report.found:
         outcome["found"] = report.found
-    if report.folded_sealed_by:
-        outcome["folded_sealed_by"] = report.folded_sealed_by.isoformat()
+    for fate, moment in report.sealed_by.items():
+        outcome[f"{fate}_sealed_by"] = moment.isoformat()
     if report.retired:
         outcome["not_replayed"] = [result._asdict() for result in report.retired]
     return outcome
@@ -183,11 +183,9 @@ def _print_report(report: AuditReport, verb: str) -> None:
     for name, note in _NOTES.items():
         if name in counts:
             say(f"{counts[name]:,} {note}")
-    if report.folded_sealed_by:
-        say(
-            "The assembler's signatures show that all of the deleted windows were sealed by "
-            f"{report.folded_sealed_by:%Y-%m-%d %H:%M} UTC."
-        )
+        if name in report.sealed_by:
+            moment = f"{report.sealed_by[name]:%Y-%m-%d %H:%M} UTC"
+            say(f"  The assembler's signatures show that they were all sealed by {moment}.")
 
     if report.problems:
         say(f"Problems: {len(report.problems):,}.")

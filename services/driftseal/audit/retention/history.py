@@ -1,4 +1,4 @@
-"""Retention of what outlives windows: closed cases, earlier runs' lines, and undelivered events."""
+"""Retention of what outlives windows: closed cases, earlier runs' lines, and their events."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -28,8 +28,12 @@ class History:
         found = self._connection.scalars(stale if self._dry_run else stale.with_for_update())
         closed = [case for case in found if case not in needed]
         is_old_line = history.c.case_id.in_(closed) | self._is_of_an_earlier_run()
-        is_its_line = history.c.case_id.in_(select(cases.c.id).filter_by(monitor=monitor))
-        lines = self._remove(history, is_its_line & is_old_line)
+        own_cases = select(cases.c.id).filter_by(monitor=monitor)
+        lines = self._remove(history, history.c.case_id.in_(own_cases) & is_old_line)
+        its_line = select(history.c.id).filter_by(
+            case_id=deliveries.c.case_id, uid=deliveries.c.uid
+        )
+        self._remove(deliveries, deliveries.c.case_id.in_(own_cases) & ~its_line.exists())
         return Counter(history_lines=lines, cases=self._remove(cases, cases.c.id.in_(closed)))
 
     def _closed_long_ago(self) -> list[ColumnElement[bool]]:

@@ -26,12 +26,14 @@ class Needs(NamedTuple):
 
 
 def needs_of(chain: ListedChain, case_times: Collection[TimeSpan]) -> Needs:
-    """Raises `BadEvidence` if the policies, or a window that is in use, cannot be read."""
+    """Raises `BadEvidence` if a window that decides it cannot be read."""
     if not chain.windows:
         return Needs(set(), set(), set())
     policies = list(_policies(chain))
     # Until the database has a window's verdicts, a case may still open on it.
     in_use = {window for window in chain.windows if not window.is_judged}
+    head = max(chain.windows, key=lambda window: window.revisions[-1].sequence)
+    in_use.add(head)  # the next manifest will link to it
     in_use.update(_amendable(chain, policies))
     in_use.update(_learned_from(chain, policies))
 
@@ -59,10 +61,7 @@ def _policies(chain: ListedChain) -> Iterator[Policy]:
 
 
 def _amendable(chain: ListedChain, policies: list[Policy]) -> list[ListedWindow]:
-    """From the first that late rows can amend, since the assembler releases windows in order.
-
-    The newest is always among them, so a chain keeps its head.
-    """
+    """From the first that late rows can amend, as the assembler releases windows in order."""
     closed_until = chain.windows[-1].end
     longest = max(map(_late_limit, policies), default=timedelta())
     for place, window in enumerate(chain.windows):
