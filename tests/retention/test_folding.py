@@ -55,6 +55,7 @@ def test_old_windows_fold_and_their_chain_and_counts_still_verify(any_fleet):
     live(fleet, "ccec")
     fleet.revise(MONITOR, windows_ago=3)
     live(fleet, "cccccc")
+    resolve_all(fleet)
     totals = window_totals(site)
     fleet.retain(**PERIODS)
 
@@ -68,6 +69,7 @@ def test_old_windows_fold_and_their_chain_and_counts_still_verify(any_fleet):
     report = site.json("verify")
     assert report["counts"].items() >= {"folded": 5, "pruned": 2, "manifests": 5}.items()
     assert report["folded_sealed_by"] == "2025-01-07T00:00:00+00:00"
+    assert report["pruned_sealed_by"] == "2025-01-08T00:00:00+00:00"
     assert site.json("verify", "--store-only")["ok"]
 
     objects = fleet.objects()
@@ -90,11 +92,20 @@ def test_a_late_revision_keeps_its_whole_window_until_it_is_old_too(fleet):
     assert fleet.site.json("verify")["ok"]
 
 
+def test_a_chain_that_ends_in_a_revision_of_an_old_window_keeps_its_head(fleet):
+    live(fleet, "cccccc")
+    fleet.revise(MONITOR, windows_ago=4)
+    fleet.now += timedelta(days=99)
+    fleet.retain(windows="4d")
+    assert stored(fleet.site, "manifests")[-1] == 6
+    assert fleet.site.json("verify")["counts"]["folded"]
+
+
 def test_a_cases_windows_stay_until_it_is_resolved_and_then_the_stretches_join(fleet):
     site = fleet.site
     live(fleet, "cccddccccccc")
     fleet.retain(windows="1d")
-    assert stored(site, "manifests") == [2, 3, 4, 9, 10, 11]
+    assert stored(site, "manifests") == [2, 3, 4, 10, 11]
     assert row_times(site) == ["20250104T00", "20250105T00", "20250111T00", "20250112T00"]
     assert site.json("verify")["ok"]
 
@@ -103,7 +114,7 @@ def test_a_cases_windows_stay_until_it_is_resolved_and_then_the_stretches_join(f
     fleet.retain(windows="1d")
     summary = newest_summary(site.archive, MONITOR).document
     assert (len(summary.stretches), len(summary.without_rows)) == (1, 1)
-    assert (stored(site, "manifests"), summary.totals.verdicts["FINDING"]) == ([10, 11, 12], 2)
+    assert (stored(site, "manifests"), summary.totals.verdicts["FINDING"]) == ([11, 12], 2)
     assert site.json("verify")["ok"]
 
 
@@ -143,7 +154,10 @@ def test_a_summary_counts_only_under_its_own_key_and_cannot_bend_the_chain(fleet
     assert "does not follow the manifest before it" in with_stretch(head="0" * 64)
     assert "its summary does not follow" in with_stretch(previous="0" * 64)
     assert "do not add up" in with_stretch(last=stretch.last + 1)
-    assert "no manifest follows its summary" in with_stretch(last=9)
+    assert "covers the newest window" in with_stretch(last=9)
+    for_ever = true.without_rows[0].model_copy(update={"until": fleet.now + timedelta(days=999)})
+    replace_summary(fleet, stretches=true.stretches, without_rows=[for_ever])
+    assert "covers the newest window" in problems(fleet.site, "verify", "--store-only")
     assert "is not the one that the database holds" in problems(fleet.site)
     replace_summary(fleet, "assembler", stretches=true.stretches)
     assert "trusted retention key" in problems(fleet.site)
@@ -272,11 +286,11 @@ def test_the_plan_is_what_a_round_then_deletes_and_it_changes_nothing(fleet):
     assert "nothing would be deleted" in site.run("retention").stdout
     site.environment["DRIFTSEAL_RETAIN_WINDOWS"] = "1d"
     [plan] = site.json("retention")["monitors"]
-    assert (plan["windows"], plan["rows"], plan["kept_for_cases"]) == (6, 8 * ROWS, 2)
+    assert (plan["windows"], plan["rows"], plan["kept_for_cases"]) == (7, 9 * ROWS, 2)
     assert fleet.objects() == objects and "has never run" in site.run("retention").stdout
 
     fleet.now += timedelta(days=2)
     fleet.retain(windows="1d")
     done = json.loads(site.run("status", "--json").stdout)["retention"]["counts"]
     assert done.items() >= {name: plan[name] for name in ("windows", "rows")}.items()
-    assert "and deleted 40 rows, 6 windows and 0 cases" in site.run("status").stdout
+    assert "and deleted 45 rows, 7 windows and 0 cases" in site.run("status").stdout
