@@ -89,7 +89,7 @@ def measure(site, monitors, days, requests):
         try:
             eventually(lambda: is_listening(int(port)))
             client.get(client.post("/sign-in", data={"token": token}).headers["location"])
-            deep = client.get("/api/v1/cases?severity=low&limit=500").json()["next"]
+            deep = client.get("/api/v1/cases?severity=low&limit=500").json()["next"] or ""
             filters = [
                 "",
                 "view=mine",

@@ -77,6 +77,15 @@ class CaseFilter(BaseModel):
 OPEN = CaseFilter(status=["new", "claimed", "snoozed"], condition=["drifting", "unmeasured"])
 
 
+def prepare_for_incidents(connection: Connection) -> None:
+    """Postgres prices the look-up of a lead into every row, and would then compile the query.
+
+    That takes longer than to run it.
+    """
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL jit = off")
+
+
 def list_cases(
     connection: Connection,
     wanted: CaseFilter = OPEN,

@@ -79,6 +79,7 @@ def queue_stamp(site: Site, who: Who, query: Annotated[QueueQuery, Query()]) -> 
 def _listing(connection: Connection, who: Principal, query: QueueQuery) -> dict[str, Any]:
     wanted = query.wanted_by(who)
     after = query.after(CASE_CURSOR)
+    queue.prepare_for_incidents(connection)
     found = queue.list_cases(
         connection, wanted, who.scope, query.limit + 1, after, as_incidents=True
     )
