@@ -262,5 +262,9 @@ def test_the_demos_link_signs_you_in_though_its_port_is_taken(browser, tmp_path)
                 assert page.request.get(
                     link.replace("/sign-in", f"/cases/{number}").partition("?")[0]
                 ).ok
+            for monitor in site.json("status")["monitors"]:
+                address = link.partition("/sign-in")[0] + f"/monitors/{monitor['monitor']}"
+                for view in ("time", "compare", "traffic", "producers", "policy"):
+                    assert page.request.get(address, params={"view": view}).ok
         finally:
             demo.terminate()

@@ -251,6 +251,14 @@ def test_a_silent_monitor_is_stale_and_an_empty_search_says_so(desk):
     assert ("None matches" in nothing, "policy is published" in nothing) == (True, False)
 
 
+def test_the_api_calls_a_silent_monitor_stale_too(desk):
+    desk.window(result())
+    with desk.database.writing() as connection:
+        connection.execute(update(tables.monitors).values(due_at=datetime(2026, 1, 1, tzinfo=UTC)))
+    [monitor] = desk.client().get("/api/v1/monitors?state=stale").json()["items"]
+    assert monitor["state"] == "stale"
+
+
 def test_a_dead_destination_fails_through_heartbeats_and_an_unused_one_is_listed(desk):
     def beat_now():
         with desk.database.writing() as connection:

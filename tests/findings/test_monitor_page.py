@@ -8,16 +8,19 @@ import numpy as np
 import pytest
 from sqlalchemy import delete
 
+from driftseal.infra.database.tables import verdicts
 from driftseal.infra.database.trend_tables import legends, trends
 from driftseal.infra.evidence import paths
+from tests.findings.desk import result
 from tests.findings.lived import JAPANESE, LONG, ROWS, SHOP
+from tests.findings.receivers import WebhookReceiver, routes_to
 from tests.findings.test_desk import follow, heading
+from tests.findings.test_incidents import broke
 from tests.monitors.conftest import Repository
 from tests.support.machine import eventually
 from tests.support.samples import MONITOR
 
 PAGE = f"/monitors/{SHOP}"
-FIRST_CELL = 168 - 48  # a week of hours, of which the last two days have results
 
 
 def words(page):
@@ -26,16 +29,16 @@ def words(page):
 
 def hours_marked(page, feature, kind):
     """In the feature's row of the heat map."""
-    row = re.search(rf'>{feature} drifted.*?</svg>', page.text, re.S)[0]
+    row = re.search(rf">{feature} drifted.*?</svg>", page.text, re.S)[0]
     strokes = " ".join(re.findall(rf'class="ds-{kind}[^>]* d="([^"]*)"', row))
     runs = [map(int, run) for run in re.findall(r"M(\d+) 0h(\d+)", strokes)]
-    return {first + n - FIRST_CELL for first, length in runs for n in range(length)}
+    return {first + n for first, length in runs for n in range(length)}
 
 
 def medians(page):
     """By hour, as the feature's chart says them."""
     found = re.findall(r'data-says="median ([\d.]+);[^"]*" d="M(\d+) ', page.text)
-    return {int(cell) - FIRST_CELL: float(median) for median, cell in found}
+    return {int(cell): float(median) for median, cell in found}
 
 
 def share_above(page):
@@ -56,10 +59,10 @@ def test_the_heat_map_marks_what_the_verdicts_found_and_leads_to_each_window(liv
     assert hours_marked(page, "amount", "standing") <= drifted
     assert hours_marked(page, LONG, "break") == {12, 13, 14}
     assert 6 in hours_marked(page, "region", "gap")
-    assert "Model revision: 2026-02-a, then 2026-03-b" in page.text
-    assert "Policy: version 1, then version 2" in page.text
+    assert "Model: 2026-02-a, then 2026-03-b" in page.text
+    assert "Policy: v1, then v2" in page.text
     changes = set(re.findall(r'<line x1="([\d.]+)%"[^>]*ds-revision', page.text))
-    assert {round(float(x) * 1.68) - FIRST_CELL for x in changes} == {24, 36}
+    assert {round(float(x) * 48 / 100) for x in changes} == {24, 36}
     assert f"{len(lived.sent):,} rows in 48 windows" in words(page)
 
     cell = {"since": "2026-03-01T13:00Z", "until": "2026-03-01T14:00Z", "feature": "items"}
@@ -126,7 +129,7 @@ def test_the_policy_is_told_with_its_versions_and_the_traffic_with_its_producers
 
     traffic = client.get(PAGE, params={"view": "traffic"})
     assert f"Stored {len(lived.sent):,}" in words(traffic)
-    assert f"{ROWS} 2026-03-02 23:59:36 complete" in words(follow(client, traffic, "Show those"))
+    assert f"{ROWS} complete 2026-03-02 23:59:36" in words(follow(client, traffic, "Show those"))
 
 
 def test_a_learning_monitor_shows_its_progress_and_what_accept_would_propose(desk):
@@ -182,10 +185,27 @@ def test_windows_from_before_the_upgrade_are_summarised_by_the_service(lived):
         eventually(lambda: pages() == before, 30)
 
 
+def test_an_old_alerts_link_opens_its_own_break_and_outlasts_its_window(desk):
+    for results in ([broke("amount")], *[[result(check="breaks")]] * 3, [broke("region")]):
+        desk.window(*results)
+    with WebhookReceiver() as receiver, desk.dispatching(routes_to(hook=receiver)):
+        eventually(lambda: desk.health().get("hook", {}).get("delivered") and desk.drained())
+    links = [each["finding_info"]["src_url"] for each in receiver.events if each["is_alert"]]
+    client = desk.client()
+    old, new = (client.get(link.partition("8470")[2]) for link in links)
+    assert (heading(old).split()[0], heading(new).split()[0]) == ("amount", "region")
+    assert "before the case's present run" in words(old)
+
+    with desk.database.writing() as connection:
+        connection.execute(delete(verdicts).filter_by(sequence=0))
+    assert "Window 0 is gone" in words(client.get(old.url))
+    assert client.get("/cases/1?window=99").status_code == 404
+
+
 def test_a_breaks_page_has_its_chart_and_says_it_once(lived):
     client = lived.client()
-    [broke] = client.get("/api/v1/cases?check=breaks").json()["items"]
-    page = client.get(f"/cases/{broke['id']}?window=13")
+    [case] = client.get("/api/v1/cases?check=breaks").json()["items"]
+    page = client.get(f"/cases/{case['id']}?window=13")
     assert f"{LONG}: (missing) values" in page.text
     without_history = words(page).partition("History")[0]
     assert without_history.count("changed suddenly") == 1

@@ -54,12 +54,14 @@ class Findings:
     def __init__(self, segment: str, check: str) -> None:
         self._key = segment, check
         self._by_start: dict[datetime, tuple[report.State, float, str]] = {}
+        self._ends: set[datetime] = set()
 
     def take(self, verdict: Verdict) -> None:
         """In the order of the chain, so that a window's newest revision counts."""
         own = (each for each in verdict.results if (each.segment, each.check) == self._key)
         result = next(own, None)
         if result:
+            self._ends.add(verdict.window.end)
             words = headline(result) if result.finding_features else report.summary(result)
             self._by_start[verdict.window.start] = report.state(result), result.effect or 0, words
 
@@ -67,15 +69,14 @@ class Findings:
         """How many windows had a finding or no verdict, and what the largest showed."""
         if not self._by_start:
             return [f"None of its windows has a result for {place(*self._key)}."]
-        starts = sorted(self._by_start)
         states = [state for state, _, _ in self._by_start.values()]
         drifting = states.count("drifting")
         unmeasured = len(states) - drifting - states.count("clean")
-        worst = max(starts, key=self._badness)
+        worst = max(self._by_start, key=self._badness)
         return [
-            f"{place(*self._key)}: {drifting:,} of {counted(len(starts), 'window')} had a finding, "
-            f"and {unmeasured:,} had no verdict. They start from {moment(starts[0])} "
-            f"to {moment(starts[-1])} UTC.",
+            f"{place(*self._key)}: {drifting:,} of {counted(len(states), 'window')} had a finding, "
+            f"and {unmeasured:,} had no verdict, "
+            f"from {moment(min(self._by_start))} to {moment(max(self._ends))} UTC.",
             f"The worst, from {moment(worst)}: {self._by_start[worst][-1]}",
         ]
 

@@ -1,7 +1,7 @@
 """Time across a page, in cells of equal length."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal, Self
 
@@ -20,8 +20,10 @@ RANGES: dict[Range, tuple[int, timedelta]] = {
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
+_FEWEST_CELLS = 12
 _MOST_TICKS = 8
-_TICK_STEPS = [timedelta(minutes=count) for count in (10, 60, 180, 1_440, 7_200, 20_160)]
+_TICK_MINUTES = 2, 10, 30, 60, 180, 360, 720, 1_440, 2_880, 7_200, 20_160
+_TICK_STEPS = [timedelta(minutes=count) for count in _TICK_MINUTES]
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Axis:
         cells, cell = RANGES[span]
         end = moment + (_EPOCH - moment) % cell
         return cls(end - cells * cell, cell, cells)
+
+    def without_time_before(self, moment: datetime) -> Self:
+        """It keeps a few cells at the least."""
+        first = max(0, min(math.floor(self.place(moment)), self.cells - _FEWEST_CELLS))
+        return replace(self, start=self.at(first), cells=self.cells - first)
 
     @property
     def end(self) -> datetime:

@@ -20,7 +20,7 @@ MOST_SHARES = 8
 
 _HEIGHT = 220  # in pixels
 _MARGIN = 18  # above and below the edges, for the values beyond them
-_SHARE_HEIGHT = 44
+_SHARE_HEIGHT = 56
 _EFFECT_HEIGHT = 90
 _CHANCE = 1.96  # standard errors, which hold 95%
 _TICKS = 7

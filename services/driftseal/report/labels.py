@@ -23,9 +23,11 @@ def fitted(names: Sequence[str], room: int) -> list[str]:
 
 
 def _telling_part(name: str, names: Sequence[str], room: int) -> str:
+    if width(name) <= room:
+        return name
     shared = max((_shared_start(name, other) for other in names if other != name), default=0)
     start = _cut(name, room)
-    if start == name or len(start) > shared + 1:
+    if len(start) > shared + 1:
         return start
     return _cut(f"{name[:_KEPT_START]}…{name[shared - _KEPT_BEFORE_DIFFERENCE :]}", room)
 

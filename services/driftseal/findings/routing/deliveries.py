@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, literal, select
+from sqlalchemy import Connection, func, literal, select
 
 from driftseal.findings.triage.history import UNROUTED
 from driftseal.infra.database.connection import insert
 from driftseal.infra.database.delivery_tables import deliveries
 from driftseal.infra.database.tables import Instant, cases, outbox
 
-_UID = outbox.c.event["metadata"]["uid"].as_string().label("uid")
+_UID = outbox.c.event["metadata"]["uid"].as_string()
 
 
 class Delivery(BaseModel):
@@ -35,9 +35,11 @@ def record_deliveries(connection: Connection, outbox_ids: Sequence[int], now: da
 def deliveries_of(connection: Connection, case_id: int) -> list[Delivery]:
     """Those that were taken, oldest first, and then those that wait."""
     taken = select(deliveries).filter_by(case_id=case_id).order_by(deliveries.c.delivered_at)
+    uid = func.coalesce(_UID, outbox.c.event["uid"].as_string())  # where it is, until it is routed
+    destination = func.coalesce(func.nullif(outbox.c.destination, UNROUTED), "(routing)")
     waiting = (
-        select(_UID, outbox.c.destination, outbox.c.refusals)
-        .where(outbox.c.case_id == case_id, outbox.c.destination != UNROUTED)
+        select(uid.label("uid"), destination.label("destination"), outbox.c.refusals)
+        .where(outbox.c.case_id == case_id)
         .order_by(outbox.c.id)
     )
     rows = [*connection.execute(taken).mappings(), *connection.execute(waiting).mappings()]

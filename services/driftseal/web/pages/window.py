@@ -22,6 +22,7 @@ from driftseal.web.pages.rendering import render
 
 router = APIRouter()
 
+_FEWEST_CHARTS = 3
 _MOST_CHARTS = 6
 
 
@@ -76,4 +77,5 @@ def _features(results: Sequence[Result], wanted: str) -> list[tuple[Result, repo
     whole = [result for result in results if result.segment == WHOLE_WINDOW]
     charted = [(result, each) for result in whole for each in report.features(result) if each.chart]
     charted.sort(key=lambda pair: (pair[1].name != wanted, pair[1].rank))
-    return charted[:_MOST_CHARTS]
+    notable = sum(each.state != "clean" or each.name == wanted for _, each in charted)
+    return charted[: min(_MOST_CHARTS, max(_FEWEST_CHARTS, notable))]

@@ -10,10 +10,12 @@ from driftseal.findings.trends.heat import FeatureHeat, heat_of
 from driftseal.findings.trends.trend import Trend
 from driftseal.report import course, lanes
 from driftseal.report.heat_map import heat_row
+from driftseal.report.labels import fitted
 from driftseal.web.pages.monitor.query import MonitorPageQuery
 from driftseal.web.pages.monitor.visit import Visit, newest_bins
 
 _FIRST_FEATURES = 12
+_NAME_PIXELS = 190
 
 
 def values(visit: Visit) -> dict[str, Any]:
@@ -25,13 +27,16 @@ def values(visit: Visit) -> dict[str, Any]:
     shown = matching if visit.query.more else matching[:_FIRST_FEATURES]
     if chosen and not any(each is chosen for each in shown):
         shown = [*shown, chosen]
+    names = fitted([each.subject.feature for each in shown], _NAME_PIXELS)
     labelled = _labelled_runs(visit, trends)
     return {
         "windows": sum(trend.windows for trend in trends),
         "gaps": sum(trend.gaps for trend in trends),
         "stored": sum(trend.stored for trend in trends),
         "heat": heat,
-        "rows": [(each, heat_row(each.cells)) for each in shown],
+        "rows": [
+            (each, name, heat_row(each.cells)) for each, name in zip(shown, names, strict=True)
+        ],
         "hidden": max(0, len(matching) - len(shown)),
         "dates": lanes.dates(axis),
         "traffic": lanes.traffic_lane(traffic_of(trends, axis)),
@@ -58,12 +63,12 @@ def _labelled_runs(visit: Visit, trends: Sequence[Trend]) -> dict[str, list[lane
             policy = visit.site.archive.policy(visit.monitor, digest).document.policy
         except (BadEvidence, Unavailable):
             return "unverified"
-        return f"version {policy.version}"
+        return f"v{policy.version}"
 
     revisions = labels_of(trends, visit.axis, lambda trend: trend.revisions)
     policies = labels_of(trends, visit.axis, lambda trend: [trend.legend.policy])
     return {
-        "Model revision": lanes.runs([" + ".join(sorted(names)) for names in revisions]),
+        "Model": lanes.runs([" + ".join(sorted(names)) for names in revisions]),
         "Policy": lanes.runs([version(digests[-1]) if digests else "" for digests in policies]),
     }
 

@@ -99,8 +99,17 @@ class Visit:
 
     @cached_property
     def axis(self) -> Axis:
-        """Unless told, it ends with the newest result."""
-        return Axis.ending(self.query.until or self.measured_until or self.now, self.range)
+        """Unless told, it ends with the newest result. It starts no earlier than the first."""
+        axis = Axis.ending(self.query.until or self.measured_until or self.now, self.range)
+        if self.first_start and self.first_start < axis.end:
+            return axis.without_time_before(self.first_start)
+        return axis
+
+    @property
+    def later_end(self) -> datetime:
+        """Where the axis ends one whole range later."""
+        cells, cell = RANGES[self.range]
+        return self.axis.end + cells * cell
 
     def trends(self) -> list[Trend]:
         """Those of its segment that lie on the axis."""
