@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from driftseal.infra.database.tables import verdicts, windows
 from driftseal.infra.evidence import Archive, Signed, paths
 from driftseal.infra.evidence.deletions import Deletions
 from driftseal.infra.evidence.documents import Manifest
+
+_CACHED_MANIFESTS = 64
 
 
 class Revision(NamedTuple):
@@ -56,6 +59,7 @@ class ListedChain:
         self.archive = archive
         self.monitor = monitor
         self.deletions = Deletions.read(archive, monitor)
+        self._read = lru_cache(_CACHED_MANIFESTS)(partial(archive.manifest, monitor))
         self._by_sequence: dict[int, ListedWindow] = {}
         by_start: dict[datetime, ListedWindow] = {}
         for revision in self._with_those_in_store(in_database):
@@ -66,9 +70,10 @@ class ListedChain:
 
     def manifest(self, revision: Revision) -> Signed[Manifest]:
         """Raises `BadEvidence` unless the store has the one that the database lists."""
-        signed = self.archive.manifest(self.monitor, revision.sequence)
+        signed = self._read(revision.sequence)
         window = signed.document.window
-        if (signed.digest, window.start, window.end) != (revision.digest, *revision[1:3]):
+        is_same_time = (window.start, window.end) == (revision.start, revision.end)
+        if signed.digest != revision.digest or not is_same_time:
             path = paths.manifest(self.monitor, revision.sequence)
             raise BadEvidence(f"{path} is not the one that the database holds")
         return signed
@@ -92,7 +97,7 @@ class ListedChain:
         ]
 
     def _from_store(self, sequence: int) -> Revision:
-        signed = self.archive.manifest(self.monitor, sequence)
+        signed = self._read(sequence)
         window = signed.document.window
         stored = signed.document.counts.stored
         return Revision(sequence, window.start, window.end, stored, signed.digest, verdict=None)
