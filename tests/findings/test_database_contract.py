@@ -41,6 +41,20 @@ def test_the_api_gives_the_signed_bytes_that_only_the_store_keeps(desk):
     assert desk.site.json("cases")[0]["features"] == [ODD_NAME]
 
 
+def test_results_are_found_by_their_own_statuses(desk):
+    unknown = {"control_status": "ERROR", "finding_status": "UNKNOWN"}
+    desk.window(result(), result(check="output"))
+    desk.window(result(["amount"]), result(check="output") | unknown, result(check="ood"))
+    client = desk.client()
+
+    def found(query):
+        items = client.get(f"/api/v1/results?{query}").json()["items"]
+        return [(row["sequence"], row["check"]) for row in items]
+
+    assert found("control_status=ERROR") == found("finding_status=UNKNOWN") == [(1, "output")]
+    assert found("finding_status=NO_FINDING") == [(1, "ood"), (0, "output"), (0, "input")]
+
+
 def test_a_verdict_counts_once_however_many_rivals_bring_it(desk):
     with ThreadPoolExecutor(4) as pool:
         list(

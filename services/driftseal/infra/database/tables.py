@@ -140,6 +140,8 @@ def _unpacked_results() -> Subquery:
     packed = elements(verdict.c.results).c.value
     return select(
         *verdict.c["monitor", "sequence", "window_start", "window_end", "revision"],
+        verdict.c.control_status.label("verdict_control_status"),
+        verdict.c.finding_status.label("verdict_finding_status"),
         packed[0].as_string().label("segment"),
         packed[1].as_string().label("check_name"),
         packed[2].as_float().label("effect"),

@@ -1,6 +1,7 @@
 """Windows, their coverage and their results. Lists go by monitor from Z to A, newest first."""
 
 import base64
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
@@ -133,6 +134,10 @@ def list_coverage(
         for column in results.c["control_status", "reason"]
     ]
     rows = select(*own, *judgement)
+    if _leaves_out("PASS", query.control_status):
+        rows = rows.join(verdicts, _same_window(verdicts)).where(
+            verdicts.c.control_status != "PASS"
+        )
     return _list(site, who, CoverageRow, windows, rows, query)
 
 
@@ -140,6 +145,10 @@ def list_coverage(
 def list_results(site: Site, who: Who, query: Annotated[ResultQuery, Query()]) -> Page[ResultRow]:
     """One row for each check on each segment of each window."""
     rows = select(results, results.c.check_name.label("check"))
+    if _leaves_out("PASS", query.control_status):
+        rows = rows.where(results.c.verdict_control_status != "PASS")
+    if _leaves_out("NO_FINDING", query.finding_status):
+        rows = rows.where(results.c.verdict_finding_status != "NO_FINDING")
     return _list(site, who, ResultRow, results, rows, query)
 
 
@@ -153,6 +162,11 @@ def get_manifest(site: Site, who: Who, monitor: Name, sequence: Id) -> Verified[
 def get_verdict(site: Site, who: Who, monitor: Name, sequence: Id) -> Verified[Verdict]:
     """Every result of a window in full, with the bytes that were signed."""
     return _verified(site, who, Verdict, monitor, sequence)
+
+
+def _leaves_out(usual: str, wanted: Sequence[str]) -> bool:
+    """If so, a verdict with the usual status need not be unpacked: all its results have it."""
+    return bool(wanted) and usual not in wanted
 
 
 def _same_window(other: FromClause) -> ColumnElement[bool]:
