@@ -131,7 +131,7 @@ def test_a_bundle_tells_its_story_and_verify_says_what_was_found(audited, tmp_pa
         if (each["uid"], each["destination"]) == (resolved["uid"], "hook")
     ]
     assert delivery["delivered_at"]
-    assert "Resolved by ana: A bad" in summary
+    assert f"Resolved by ana: {resolved['note'][:10]}" in summary
     assert "Taken by hook at" in summary
     assert "\x1b" not in summary
 

@@ -11,7 +11,6 @@ from sqlalchemy import delete
 from driftseal.infra.database.tables import verdicts
 from driftseal.infra.database.trend_tables import legends, trends
 from driftseal.infra.evidence import paths
-from tests.findings.desk import result
 from tests.findings.lived import JAPANESE, LONG, ROWS, SHOP
 from tests.findings.receivers import WebhookReceiver, routes_to
 from tests.findings.test_desk import follow, heading
@@ -186,11 +185,11 @@ def test_windows_from_before_the_upgrade_are_summarised_by_the_service(lived):
 
 
 def test_an_old_alerts_link_opens_its_own_break_and_outlasts_its_window(desk):
-    for results in ([broke("amount")], *[[result(check="breaks")]] * 3, [broke("region")]):
-        desk.window(*results)
+    for found in (broke(amount=0.9), broke(), broke(), broke(), broke(region=0.9)):
+        desk.window(found)
     with WebhookReceiver() as receiver, desk.dispatching(routes_to(hook=receiver)):
         eventually(lambda: desk.health().get("hook", {}).get("delivered") and desk.drained())
-    links = [each["finding_info"]["src_url"] for each in receiver.events if each["is_alert"]]
+    links = [each["finding_info"]["src_url"] for each in receiver.taken if each["is_alert"]]
     client = desk.client()
     old, new = (client.get(link.partition("8470")[2]) for link in links)
     assert (heading(old).split()[0], heading(new).split()[0]) == ("amount", "region")
