@@ -191,7 +191,7 @@ def test_an_old_alerts_link_opens_its_own_break_and_outlasts_its_window(desk):
         eventually(lambda: desk.health().get("hook", {}).get("delivered") and desk.drained())
     links = [each["finding_info"]["src_url"] for each in receiver.taken if each["is_alert"]]
     client = desk.client()
-    old, new = (client.get(link.partition("8470")[2]) for link in links)
+    old, new = (client.get(link[link.index("/cases/") :]) for link in links)
     assert (heading(old).split()[0], heading(new).split()[0]) == ("amount", "region")
     assert "before the case's present run" in words(old)
 

@@ -40,7 +40,9 @@ def values(visit: Visit) -> dict[str, Any]:
 
 def _within_reach(visit: Visit) -> tuple[datetime | None, int]:
     """The start of the newest windows that a page may read, unless those are all, and the last."""
-    query = select(windows.c["sequence", "window_start", "stored"]).filter_by(monitor=visit.monitor)
+    query = select(*windows.c["sequence", "window_start", "stored"]).filter_by(
+        monitor=visit.monitor
+    )
     with visit.site.database.reading() as connection:
         newest = query.order_by(windows.c.sequence.desc()).limit(_MOST_WINDOWS + 1)
         found = connection.execute(newest).all()

@@ -34,7 +34,7 @@ def values(visit: Visit) -> dict[str, Any]:
         .where(windows.c.sequence.in_(newest))
         .group_by(windows.c.completeness)
     )
-    own_accounts = select(accounts.c["rejected", "lagging", "open"]).filter_by(
+    own_accounts = select(*accounts.c["rejected", "lagging", "open"]).filter_by(
         monitor=visit.monitor
     )
     with visit.site.database.reading() as connection:
