@@ -73,7 +73,7 @@ def test_no_route_shows_or_changes_another_monitor(played):
     for path, answer in answers(
         played.client("other", "admin", "--monitor", "fraud/check")
     ).items():
-        if re.search(r"/1\b|actions|deliver|destinations|sign-out|^/windows", path):
+        if re.search(r"/1\b|actions|deliver|destinations|sign-out|^/windows|^/monitors/", path):
             assert answer.status_code in (403, 404), path
         else:
             assert (answer.status_code, MONITOR in answer.text) == (200, False), path

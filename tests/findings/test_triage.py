@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from driftseal.contracts.errors import BadPolicy
+from driftseal.contracts.time import now
 from driftseal.contracts.windows import Counts
 from driftseal.findings.intake import Intake
 from driftseal.findings.intake.records import RefusedRecord
@@ -231,7 +232,7 @@ def test_a_bad_signature_recovers_after_a_calm_hour_and_the_next_reopens_it(desk
 
 
 def test_a_monitor_whose_results_stop_is_no_longer_clean(desk, client):
-    desk.window(result())
+    desk.take(desk.verdict(0, result(), start=(now() // HOUR - 1) * HOUR))
     assert client.get("/api/v1/monitors").json()["items"][0]["state"] == "clean"
     desk.watch(later(hours=2))
     assert client.get("/api/v1/monitors").json()["items"][0]["state"] == "unmeasured"

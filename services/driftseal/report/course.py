@@ -151,7 +151,7 @@ def share_chart(lane: ShareLane) -> Markup:
     top = min(1.0, np.nanmax([*lane.shares, *(lane.expected + lane.chance)]))
 
     def heights(shares: Floats) -> Floats:
-        return 1 + (_SHARE_HEIGHT - 2) * (1 - shares.clip(0, 1) / top)
+        return np.interp(shares, (0, top), (_SHARE_HEIGHT - 1, 1))
 
     says = ["" if math.isnan(share) else percent(share) for share in lane.shares.tolist()]
     marks = stretched(
@@ -172,7 +172,7 @@ def effect_chart(name: str, row: HeatRow) -> Markup:
     top = np.nanmax(effects, initial=0.1)
 
     def heights(values: Floats) -> Floats:
-        return _MARGIN / 2 + (_EFFECT_HEIGHT - _MARGIN) * (1 - values / top)
+        return np.interp(values, (0, top), (_EFFECT_HEIGHT - _MARGIN / 2, _MARGIN / 2))
 
     says = ["" if math.isnan(effect) else f"effect {effect:.2f}" for effect in effects.tolist()]
     ticks = _round_values(0, top)

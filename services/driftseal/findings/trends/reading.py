@@ -1,6 +1,6 @@
 """Finds a monitor's trends."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from operator import attrgetter
@@ -103,7 +103,7 @@ def _folded_until(connection: Connection, monitor: str, tier: int, after: dateti
 
 def _read(connection: Connection, query: Select[Any]) -> list[tuple[str, Trend]]:
     """Each with its monitor."""
-    rows = connection.execute(query).all()
+    rows: Sequence[Any] = connection.execute(query).all()
     if not rows:
         return []
     contents = select(legends.c.id, legends.c.content).where(
