@@ -128,13 +128,17 @@ class ElasticsearchReceiver(Receiver):
         }
 
 
+def linked_case(message):
+    return int(message["message"].rpartition("/")[2].partition("?")[0])
+
+
 class ChatReceiver(Receiver):
     def settings(self):
         return f'kind = "apprise"\nurl = "json://127.0.0.1:{self.port}/{SECRET}"'
 
     def answer(self, path, headers, body):
         message = json.loads(body)
-        return 200 if self.take(message, int(message["message"].rpartition("/")[2])) else 400, {}
+        return 200 if self.take(message, linked_case(message)) else 400, {}
 
 
 def octet_counted(stream):

@@ -22,6 +22,7 @@ from tests.findings.receivers import (
     SplunkReceiver,
     SyslogReceiver,
     WebhookReceiver,
+    linked_case,
     routes_to,
 )
 from tests.support.machine import eventually
@@ -43,7 +44,7 @@ def happened(desk):
 
 def assert_holds_everything(receiver, desk):
     if isinstance(receiver, ChatReceiver):
-        assert {int(m["message"].rpartition("/")[2]) for m in receiver.taken} == {1, 2, 3}
+        assert set(map(linked_case, receiver.taken)) == {1, 2, 3}
         return
     if isinstance(receiver, SyslogReceiver):
         uids = [re.search(r"externalId=(\S+)", line)[1] for line in receiver.taken]

@@ -161,7 +161,7 @@ def share_chart(lane: ShareLane) -> Markup:
         steps("usual-middle", heights(lane.expected)),
         steps("middle", heights(lane.shares)),
     )
-    highest = element("text", "tick level", percent(top), x=3, y=11)
+    highest = element("text", "tick optional", percent(top), x=-8, y=9, text_anchor="end")
     label = f"{lane.name}: its share over time, against the baseline's"
     return figure(label, _SHARE_HEIGHT, rule("axis", _SHARE_HEIGHT), marks, highest)
 

@@ -80,15 +80,17 @@ def _listing(connection: Connection, who: Principal, query: QueueQuery) -> dict[
     wanted = query.wanted_by(who)
     after = query.after(CASE_CURSOR)
     queue.prepare_for_incidents(connection)
-    found = queue.list_cases(
-        connection, wanted, who.scope, query.limit + 1, after, as_incidents=True
-    )
+    counts = _counts(connection, who, query)
+    found = []
+    if counts["all"]:  # or a search without a match would read every case twice
+        found = queue.list_cases(
+            connection, wanted, who.scope, query.limit + 1, after, as_incidents=True
+        )
     listed = page(found, query.limit, queue.sort_key)
     followers = queue.followers(connection, listed.items, who.scope)
     ahead = []
     if after and query.begun is not None:
         ahead = queue.moved_ahead(connection, wanted, who.scope, after, query.begun, _MOST_AHEAD)
-    counts = _counts(connection, who, query)
     stamps = [presses.stamp(case, followers[case.id]) for case in listed.items]
     shown = stamps, counts[query.view], [case.id for case in ahead]
     return {
