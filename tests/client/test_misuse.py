@@ -13,6 +13,7 @@ import pytest
 
 import driftseal
 from driftseal.contracts.avro import HEARTBEAT
+from driftseal.contracts.time import to_instant
 from driftseal.rows.values import as_numbers
 from driftseal_client import Producer
 from driftseal_client.rows.numbers import may_spell_number
@@ -119,8 +120,8 @@ def test_the_first_batch_after_a_suspension_has_a_heartbeat(recorded):
     assert (heartbeat["count"], heartbeat["closing"]) == (2, False)
 
 
-def test_threads_that_observe_at_once_leave_no_row_behind_a_heartbeat(recorded):
-    producer, bodies = recorded
+def test_threads_that_observe_at_once_leave_no_row_behind_a_heartbeat(site, recorded):
+    producer, _ = recorded
 
     def serve():
         for _ in range(3_000):
@@ -131,11 +132,12 @@ def test_threads_that_observe_at_once_leave_no_row_behind_a_heartbeat(recorded):
         while not all(server.done() for server in servers):
             producer.suspend(0.01)
     assert producer.flush() == (9_000, 9_000, 0)
-    vouched = 0
-    for batch in map(json.loads, bodies):
-        assert all(row["time"] >= vouched for row in batch["rows"])
-        vouched = batch["heartbeat"]["time"] if batch.get("heartbeat") else vouched
-    assert vouched
+    rows = written(site)
+    heartbeats = written(site, HEARTBEAT)
+    assert heartbeats
+    for heartbeat in heartbeats:
+        later = [row for row in rows if row["sequence"] >= heartbeat["count"]]
+        assert all(to_instant(row["event_time"]) >= heartbeat["time"] for row in later)
 
 
 def test_a_response_from_just_before_the_first_policy_is_in_the_first_window(site):
