@@ -20,7 +20,7 @@ MOST_SHARES = 8
 
 _HEIGHT = 220  # in pixels
 _MARGIN = 18  # above and below the edges, for the values beyond them
-_SHARE_HEIGHT = 44
+_SHARE_HEIGHT = 56
 _EFFECT_HEIGHT = 90
 _CHANCE = 1.96  # standard errors, which hold 95%
 _TICKS = 7
@@ -151,7 +151,7 @@ def share_chart(lane: ShareLane) -> Markup:
     top = min(1.0, np.nanmax([*lane.shares, *(lane.expected + lane.chance)]))
 
     def heights(shares: Floats) -> Floats:
-        return 1 + (_SHARE_HEIGHT - 2) * (1 - shares.clip(0, 1) / top)
+        return np.interp(shares, (0, top), (_SHARE_HEIGHT - 1, 1))
 
     says = ["" if math.isnan(share) else percent(share) for share in lane.shares.tolist()]
     marks = stretched(
@@ -161,7 +161,7 @@ def share_chart(lane: ShareLane) -> Markup:
         steps("usual-middle", heights(lane.expected)),
         steps("middle", heights(lane.shares)),
     )
-    highest = element("text", "tick level", percent(top), x=3, y=11)
+    highest = element("text", "tick optional", percent(top), x=-8, y=9, text_anchor="end")
     label = f"{lane.name}: its share over time, against the baseline's"
     return figure(label, _SHARE_HEIGHT, rule("axis", _SHARE_HEIGHT), marks, highest)
 
@@ -172,7 +172,7 @@ def effect_chart(name: str, row: HeatRow) -> Markup:
     top = np.nanmax(effects, initial=0.1)
 
     def heights(values: Floats) -> Floats:
-        return _MARGIN / 2 + (_EFFECT_HEIGHT - _MARGIN) * (1 - values / top)
+        return np.interp(values, (0, top), (_EFFECT_HEIGHT - _MARGIN / 2, _MARGIN / 2))
 
     says = ["" if math.isnan(effect) else f"effect {effect:.2f}" for effect in effects.tolist()]
     ticks = _round_values(0, top)
