@@ -49,7 +49,7 @@ def test_closed_cases_go_with_their_lines_events_and_windows(any_fleet):
     fleet.retain(**PERIODS)
     assert column(fleet, deliveries.c.uid)
     assert len(column(fleet, cases.c.id)) > 1 and 1 in stored(fleet.site, "manifests")
-    for _ in range(3):  # a lead goes in the round after its followers
+    for _ in range(3):  # followers go first, then their lead, and then its windows
         live(fleet, "cccc")
         fleet.retain(**PERIODS)
     assert column(fleet, cases.c.id) == [99]

@@ -50,15 +50,15 @@ class Round:
 
     def steps(self, signer: Signer | None) -> Iterator[None]:
         """Deletes, and pauses after each short piece of work. Only evidence needs a signer."""
-        if self._cutoffs.history:  # first, since a case that goes lets go of its windows
+        if signer:
+            for folding in self._foldings(None):
+                with self.report.catching(folding.monitor):
+                    yield from folding.steps(signer, self.report)
+        # Last, or a case that goes would let go of windows that `count` has shown as kept.
+        if self._cutoffs.history:
             with self._database.writing() as connection:
                 release_history(connection, self._cutoffs.history)
             yield from self._forget_history(self._cutoffs.history, None, dry_run=False)
-        if signer is None:
-            return
-        for folding in self._foldings(None):
-            with self.report.catching(folding.monitor):
-                yield from folding.steps(signer, self.report)
 
     def _foldings(self, monitor: str | None) -> Iterator[Folding]:
         with self._database.reading() as connection:
