@@ -280,6 +280,9 @@ class EmbeddedReader:
         self._positions[topic, partition] = batch.next_offset
         return batch
 
+    def assigned(self) -> set[int]:
+        return {partition for _, partition in self._positions}
+
     def hold(self) -> None:
         """Nothing is needed: the lock lasts until the reader closes."""
 

@@ -90,6 +90,9 @@ class Reader(Protocol):
     def poll(self, timeout: float, most: int = RECORDS_PER_POLL) -> list[Batch]:
         """No batch has many more records than `most`."""
 
+    def assigned(self) -> set[int]:
+        """The partitions that it has now."""
+
     def hold(self) -> None:
         """Stays in the group, without fetching, while long work runs elsewhere."""
 

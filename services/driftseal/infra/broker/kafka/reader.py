@@ -166,6 +166,10 @@ class KafkaReader:
         return bool(position.offset <= last_offset)
 
     @translating_errors()
+    def assigned(self) -> set[int]:
+        return {each.partition for each in self._consumer.assignment()}
+
+    @translating_errors()
     def hold(self) -> None:
         self._consumer.pause(self._consumer.assignment())
         self._holding = True
