@@ -15,6 +15,8 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import SerializationContext
 from pydantic import SecretStr
 
+from driftseal.contracts.time import now
+from tests.support.batches import batch_fields
 from tests.support.gateway import live_policy
 from tests.support.kafka import jars
 from tests.support.machine import ROOT, eventually
@@ -110,6 +112,13 @@ def test_confluent_framing_waits_for_its_registry_and_rejects_only_unknown_schem
             envelope = {"id": uuid.uuid4().hex, "monitor": MONITOR, "event_time": datetime.now(UTC)}
             context = SerializationContext(topic, "value", [])
             kafka.produce(topic, serialize(envelope, context), MONITOR, headers=context.headers)
+    schema = json.loads((ROOT / "schemas/envelope_batch.avsc").read_text())
+    added = {"name": "note", "type": ["null", "string"], "default": None}
+    for version in (schema, schema | {"fields": [*schema["fields"], added]}):
+        serialize = AvroSerializer(registry.client, json.dumps(version), conf=strategy)
+        shared = {"monitor": MONITOR, "event_time": now()}
+        fields = batch_fields([shared | {"id": uuid.uuid4().hex} for _ in range(3)])
+        kafka.produce(topic, serialize(fields, SerializationContext(topic, "value")), MONITOR)
     other = AvroSerializer(
         registry.client, '{"type": "record", "name": "Other", "fields": []}', conf=strategy
     )
@@ -125,5 +134,5 @@ def test_confluent_framing_waits_for_its_registry_and_rejects_only_unknown_schem
         eventually(lambda: supervisor.liveness["assembler"].failures)
         assert not site.manifests(MONITOR)
         registry.down = False
-        eventually(lambda: (site.status(MONITOR) or {}).get("stored") == 10)
+        eventually(lambda: (site.status(MONITOR) or {}).get("stored") == 16)
     assert site.status(MONITOR)["rejected"] == {"undecodable": 3}

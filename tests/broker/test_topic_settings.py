@@ -1,10 +1,13 @@
 """Topics and clients as a platform team may have set them up."""
 
 import json
+import random
 
 import pytest
+from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
+from tests.support.gateway import windows_with_rows
 from tests.support.kafka import Kafka
 from tests.support.machine import eventually, free_port
 from tests.support.samples import MONITOR, payments, policy
@@ -21,9 +24,27 @@ def alter(site, key, value):
 
 def test_batches_fit_a_topic_with_a_small_limit(real_site):
     alter(real_site, "max.message.bytes", "65536")
+    real_site.publish(payments(500), policy())
     with real_site.producer(MONITOR, policy()) as producer:
         producer.observe_batch(payments(20_000, hour=0))
     assert (producer.counts.delivered, producer.counts.dropped) == (20_000, 0)
+    with real_site.threads("assembler"):
+        [window] = windows_with_rows(real_site, 20_000)
+    assert (window.attestation.completeness, window.counts.duplicate) == ("PROVEN", 0)
+
+
+def test_a_topic_refuses_records_that_would_expand_past_its_limit(real_site):
+    """With Zstandard, these 5 MB take 100 kB."""
+    options = {"message.max.bytes": 10**8, "compression.type": "zstd"}
+    client = Producer(options | {"bootstrap.servers": real_site.settings.kafka})
+    errors = []
+    repeated = random.Random(0).randbytes(100_000)  # further apart than LZ4 can see
+    for value in (repeated, repeated * 50):
+        client.produce(
+            real_site.log.topics.envelopes, value, on_delivery=lambda e, _: errors.append(e)
+        )
+        client.flush()
+    assert [error and error.name() for error in errors] == [None, "MSG_SIZE_TOO_LARGE"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 from confluent_kafka import Producer
 
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
+from tests.support.batches import batch_of
 
 MONITORS = ["drifts", "leaks", "repeats", "steady"]
 _BURSTS_PER_SECOND = 5
@@ -22,11 +23,22 @@ class Stream:
         self._random = random.Random(monitor)
         self._client = client
         self.times = []  # by number
-        self.acknowledged = []  # the number, partition and offset of each record, in a flat list
+        self.acknowledged = []  # the number, partition and offset of each row, in a flat list
 
-    def _note(self, number, error, message):
+    def _note(self, numbers, error, message):
         if not error:
-            self.acknowledged += (number, message.partition(), message.offset())
+            for number in numbers:
+                self.acknowledged += (number, message.partition(), message.offset())
+
+    def _write(self, envelopes):
+        """The first of them singly, and the rest as one batch record."""
+        singly = self._random.randint(0, len(envelopes))
+        for each in envelopes[:singly]:
+            self._send(ENVELOPE.encode(each), on_delivery=partial(self._note, [each["sequence"]]))
+        rest = envelopes[singly:]
+        if rest:
+            numbers = [each["sequence"] for each in rest]
+            self._send(batch_of(rest), on_delivery=partial(self._note, numbers))
 
     def burst(self, count, closing):
         now = time.time_ns() // 1_000
@@ -35,16 +47,15 @@ class Stream:
         now = max([now, *self.times[-1:]])
         self.times += [now] * count
         shared = {"monitor": self.monitor, "event_time": now, "producer_id": "ledger"}
+        envelopes = []
         for number in range(since, since + count):
             amount = draw.gauss(3 if self.monitor == "drifts" else 0, 1)
-            value = ENVELOPE.encode(
-                shared | {"id": str(number), "sequence": number, "numeric": {"amount": amount}}
-            )
+            fields = {"id": str(number), "sequence": number, "numeric": {"amount": amount}}
             copies = 1
             if draw.random() < 1 / (40 * count):
                 copies = {"leaks": 0, "repeats": 2}.get(self.monitor, 1)
-            for _ in range(copies):
-                self._send(value, on_delivery=partial(self._note, number))
+            envelopes += [shared | fields] * copies
+        self._write(envelopes)
         beat = {"time": now, "count": since + count, "since": since, "earliest": now, "latest": now}
         self._send(HEARTBEAT.encode(shared | beat | {"ordered": True, "closing": closing}))
         self._client.poll(0)

@@ -8,6 +8,7 @@ import sys
 import threading
 import weakref
 from contextlib import closing
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from driftseal import Producer
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
+from driftseal.rows.records import cut_record
 from driftseal_client.forks import no_fork
 from tests.support.machine import eventually, free_port
 from tests.support.samples import MONITOR, payments, policy
@@ -31,7 +33,8 @@ def on_the_wire(site, producers=1):
         )
 
     def all_closed():
-        values.extend(value for batch in reader.poll(0.1) for value in batch.values)
+        for batch in reader.poll(0.1):
+            values.extend(chain.from_iterable(map(cut_record, batch.values)))
         return sum(beat["closing"] for beat in decoded(HEARTBEAT)) == producers
 
     with closing(site.log.reader("test", [site.log.topics.envelopes])) as reader:

@@ -20,6 +20,12 @@ class Row:
     log_length: int  # at that moment
     source: "Source" = field(compare=False, repr=False)
 
+    @property
+    def fields(self):
+        """Those of its envelope."""
+        numbers = {"producer_id": self.producer, "sequence": self.number} if self.producer else {}
+        return {"id": self.id, "event_time": self.time, "numeric": {"amount": 1.0}} | numbers
+
 
 @dataclass
 class Record:
@@ -190,10 +196,7 @@ class History:
             source.ordered = False
         source.last_time = time
         source.unstated.append(time)
-        numbers = {"producer_id": source.name, "sequence": row.number} if source.name else {}
-        self._send(
-            Record(envelope(row.id, time, numeric={"amount": 1.0}, **numbers), row=row), source
-        )
+        self._send(Record(envelope(**row.fields), row=row), source)
 
     def _beat(self, source, closing=False):
         if not source.beats:

@@ -3,7 +3,8 @@
 import random
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
+from itertools import groupby
 
 import numpy as np
 from securesystemslib.signer import CryptoSigner
@@ -16,6 +17,7 @@ from driftseal.infra.evidence import Archive, Trust, paths, sign
 from driftseal.infra.evidence.documents import PublishedPolicy
 from driftseal.infra.evidence.keys import ROLES
 from driftseal.policy import Policy
+from tests.support.batches import batch_of
 from tests.support.samples import MONITOR, policy
 
 TOPICS = Topics.named("simulated")
@@ -45,6 +47,11 @@ def activation(version, rules, monitor=MONITOR):
     return ACTIVATION.encode({"monitor": monitor, "policy": signed.data.decode()})
 
 
+@lru_cache(maxsize=500)
+def batch_record(rows):
+    return batch_of([{"monitor": MONITOR} | row.fields for row in rows])
+
+
 class Stage:
     """The store, the log and what was published."""
 
@@ -56,6 +63,8 @@ class Stage:
         self.values = [
             r.value or activation(r.policy[0], tuple(r.policy[1].items())) for r in records
         ]
+        self.batched_rows = 0
+        self._make_batches(records)
         self.times = np.array([record.time for record in records])
         self.files = {"partition-count": b"1"}
         self.published = {topic: [] for topic in TOPICS}
@@ -65,6 +74,24 @@ class Stage:
         self.crash_at = set()
         self.crashes = 0
         self.archive = Archive(self, TRUST)
+
+    def _make_batches(self, records):
+        """Half of the bursts become batch records, at their last offset. The others are gaps."""
+        draw = random.Random(len(records))
+        stop = 0
+        for burst, members in groupby(records, key=lambda r: r.row and (r.producer, r.time)):
+            rows = [record.row for record in members]
+            stop += len(rows)
+            if burst and draw.random() < 0.5:
+                gaps = [None] * (len(rows) - 1)
+                self.values[stop - len(rows) : stop] = [*gaps, batch_record(tuple(rows))]
+                self.batched_rows += len(rows)
+
+    def between_records(self, offset):
+        """The first offset from this one on that does not cut a batch record."""
+        while offset and self.values[offset - 1] is None:
+            offset += 1
+        return offset
 
     def may_crash(self):
         self.writes += 1
@@ -146,13 +173,15 @@ class Process:
                 self.unflushed = []
                 worker = Worker(0, stage.archive, SIGNERS["assembler"], self, TOPICS)
                 self.position = worker.saved_offset
-            start = max(self.position, stage.log_start)
-            stop = min(start + records, len(stage.values))
+            start = stage.between_records(max(self.position, stage.log_start))
+            stop = stage.between_records(min(start + records, len(stage.values)))
             if start < stop:
                 stage.deleted.update(range(self.position, start))
-                place = TOPICS.envelopes, 0, np.arange(start, stop), stage.times[start:stop]
-                keys = [MONITOR.encode()] * (stop - start)
-                worker.consume(Batch(*place, keys, stage.values[start:stop], start - self.position))
+                offsets = np.array([at for at in range(start, stop) if stage.values[at]])
+                place = TOPICS.envelopes, 0, offsets, stage.times[offsets]
+                keys = [MONITOR.encode()] * len(offsets)
+                values = [stage.values[at] for at in offsets]
+                worker.consume(Batch(*place, keys, values, start - self.position))
             if checkpoint or stop == len(stage.values):
                 worker.checkpoint()
             self.worker = worker

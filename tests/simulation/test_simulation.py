@@ -13,6 +13,7 @@ from tests.simulation.trial import trial, unchained
 def test_random_histories_agree_with_the_model():
     seen = sum(map(trial, range(200)), Counter())
     assert all(seen[what] for what in ("crashes", "deleted_records", "PROVEN", "INCOMPLETE"))
+    assert seen["batched_rows"] > 1_000
     assert all(
         seen[f"{what}_judged"]
         for what in ("lost_rows", "bounds", "forwarded_rows", "late_rows", "terminations")

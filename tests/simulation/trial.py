@@ -45,6 +45,7 @@ def judge(history, seed):
         assert unchained(rough) == unchained(calm), "a restart changed a window"
     seen += Counter(
         records=len(history.records),
+        batched_rows=rough.stage.batched_rows,
         crashes=rough.stage.crashes,
         deleted_records=len(rough.stage.deleted),
         lost_rows_judged=check_proofs(history, rough),

@@ -3,12 +3,14 @@
 import io
 import os
 from contextlib import closing, contextmanager
+from itertools import chain
 from unittest import mock
 
 import fastavro
 import httpx2
 
 from driftseal.contracts.avro import ENVELOPE, HEADER_BYTES, REFUSAL
+from driftseal.rows.records import cut_record
 from driftseal.runtime.supervisor import Supervisor
 from driftseal.runtime.wiring import builders
 from tests.support.machine import eventually, free_port
@@ -49,12 +51,12 @@ def gateway_of(site, published=None, **settings):
 
 
 def written(site, kind=ENVELOPE):
-    """Every record of this kind in the log, as fastavro reads it."""
+    """Every record of this kind in the log, as fastavro reads it. Batches are cut up first."""
     with closing(site.log.reader("test", [site.log.topics.envelopes])) as reader:
         batches = reader.poll(5 if site.settings.kafka else 0)
     records = []
     for batch in batches:
-        for value in batch.values:
+        for value in chain.from_iterable(map(cut_record, batch.values)):
             if value.startswith(kind.header):
                 body = io.BytesIO(value[HEADER_BYTES:])
                 records.append(fastavro.schemaless_reader(body, kind.schema))

@@ -1,4 +1,4 @@
-"""A run of records, as one step of the state machine and the Arrow batch behind it."""
+"""A run of records, as one step of the state machine and the rows behind it."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,8 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from driftseal.assembler.arrivals import (
+    Mask,
+    Source,
+    Whereabouts,
+    are_unfit,
+    batch_source,
+    interleave,
+    is_bad_id,
+    is_bad_number,
+    is_fit_name,
+)
 from driftseal.assembler.machine import Activation, ActivePolicy, Arrivals, ProducerHeartbeat, Step
 from driftseal.assembler.machine.events import REFUSED, UNNUMBERED, Forwarding, Rejection
 from driftseal.assembler.runs import Run
@@ -22,9 +32,9 @@ from driftseal.contracts.time import FOREVER, NEVER
 from driftseal.infra.broker import home_partition
 from driftseal.infra.evidence import Trust, verify
 from driftseal.infra.evidence.documents import PublishedPolicy
+from driftseal.rows.batches.reading import BadBatch, read_batch
 from driftseal.rows.cut import groups
 from driftseal.rows.packing import Positions
-from driftseal.rows.values import is_unfit
 
 _Fields = tuple[Any, ...]
 
@@ -33,8 +43,11 @@ _Fields = tuple[Any, ...]
 class Decoded:
     step: Step
     envelopes: pa.RecordBatch | None = None
-    members: dict[str, Positions] = field(default_factory=dict)
-    """Where each monitor's arrivals are among the envelopes."""
+    """The single ones."""
+    batch_bytes: int = 0
+    """What the rows of its batch records take, once they are unpacked."""
+    whereabouts: dict[str, Whereabouts] = field(default_factory=dict)
+    """By monitor."""
     strays: dict[str, list[bytes]] = field(default_factory=dict)
     """By monitor, the records whose home is another partition."""
 
@@ -57,6 +70,7 @@ class _Decoder:
         self._step = Step(run.time, int(self._offsets[-1]) + 1, run.deleted, others)
         self._decoded = Decoded(self._step)
         self._strays: defaultdict[str, list[int]] = defaultdict(list)
+        self._sources: defaultdict[str, list[Source]] = defaultdict(list)
 
     def decode(self) -> Decoded:
         readers: dict[avro.RecordType, Callable[[int, _Fields], None]] = {
@@ -65,14 +79,21 @@ class _Decoder:
             avro.REFUSAL: self._read_refusal,
             avro.FORWARDING: self._read_forwarding,
         }
-        controls: dict[bytes, list[int]] = {kind.header: [] for kind in readers}
-        is_envelope = self._sort_records(controls)
+        by_header: dict[bytes, list[int]] = {
+            kind.header: [] for kind in (*readers, avro.ENVELOPE_BATCH)
+        }
+        is_envelope = self._sort_records(by_header)
         if is_envelope.any():
             values = list(compress(self._values, is_envelope.tolist()))
             batch, positions = self._parse(avro.ENVELOPE, values, np.flatnonzero(is_envelope))
             self._read_envelopes(batch, positions)
+        for at in by_header[avro.ENVELOPE_BATCH.header]:
+            self._read_batch_record(at)
+        for monitor, sources in self._sources.items():
+            arrivals, self._decoded.whereabouts[monitor] = interleave(sources)
+            self._step.arrivals.append(arrivals)
         for kind, read in readers.items():
-            places = controls[kind.header]
+            places = by_header[kind.header]
             if places:
                 values = [self._values[at] for at in places]
                 batch, positions = self._parse(kind, values, np.array(places))
@@ -83,18 +104,18 @@ class _Decoder:
             self._decoded.strays[monitor] = [self._values[at] for at in sorted(places)]
         return self._decoded
 
-    def _sort_records(self, controls: dict[bytes, list[int]]) -> NDArray[np.bool_]:
-        """Returns which records are envelopes, and lists the others in `controls` by header."""
+    def _sort_records(self, by_header: dict[bytes, list[int]]) -> Mask:
+        """Returns which records are single envelopes, and lists the others in `by_header`."""
         oversized = self._sizes > limits.ENVELOPE_BYTES
         starts_right = map(bytes.startswith, self._values, repeat(avro.ENVELOPE.header))
-        is_envelope: NDArray[np.bool_] = np.fromiter(starts_right, np.bool_) & ~oversized
+        is_envelope: Mask = np.fromiter(starts_right, np.bool_) & ~oversized
         others = []
         for at in np.flatnonzero(~is_envelope).tolist():
             header = self._values[at][: avro.HEADER_BYTES]
             if oversized[at]:
                 self._reject(at, "oversized")
-            elif header in controls:
-                controls[header].append(at)
+            elif header in by_header:
+                by_header[header].append(at)
             elif self._values[at] != avro.TICK:
                 others.append(at)
         if others:
@@ -124,11 +145,11 @@ class _Decoder:
         rejection = Rejection(monitor, reason, int(self._offsets[at]), rows)
         self._step.rejections.append(rejection)
 
-    def _lives_here(self, monitor: str, positions: list[int] | Positions) -> bool:
-        """If not, its records are rejected or set aside to be forwarded."""
+    def _lives_here(self, monitor: str, positions: list[int] | Positions, rows: int = 1) -> bool:
+        """If not, its records, each of this many rows, are rejected or kept to be forwarded."""
         if not is_monitor_name(monitor):
             for at in positions:
-                self._reject(int(at), "bad_monitor")
+                self._reject(int(at), "bad_monitor", rows=rows)
             return False
         if home_partition(monitor, self._partitions) != self._partition:
             self._strays[monitor].extend(map(int, positions))
@@ -140,7 +161,7 @@ class _Decoder:
         sequences = batch["sequence"].fill_null(0).to_numpy()
         producer_ids = pc.if_else(batch["sequence"].is_valid(), batch["producer_id"], None)
         producer_ids = producer_ids.fill_null(UNNUMBERED)
-        bad_numbering = (sequences < 0) | (sequences >= limits.SEQUENCE) | _is_unfit(producer_ids)
+        bad_numbering = is_bad_number(sequences) | are_unfit(producer_ids)
         producers = pc.if_else(bad_numbering, UNNUMBERED, producer_ids).dictionary_encode()
         producer_names = producers.dictionary.to_pylist()
         producer_codes = producers.indices.to_numpy()
@@ -161,28 +182,34 @@ class _Decoder:
                 producers=[(producer_names[at], sent) for at, sent in groups(producer_codes[own])],
                 faults={reason: which[own] for reason, which in faults.items()},
             )
-            self._step.arrivals.append(arrivals)
-            self._decoded.members[arrivals.monitor] = own
+            self._sources[arrivals.monitor].append(Source(arrivals, None, own))
 
-    def _faults(
-        self, batch: pa.RecordBatch, bad_numbering: NDArray[np.bool_]
-    ) -> dict[str, NDArray[np.bool_]]:
+    def _faults(self, batch: pa.RecordBatch, bad_numbering: Mask) -> dict[str, Mask]:
         """By reason, the envelopes to reject. One with several faults counts under the first."""
         faults = {}
-        is_empty = pc.equal(batch["id"], "").to_numpy(zero_copy_only=False)
-        bad_ids = is_empty | _is_unfit(batch["id"]) | bad_numbering
+        bad_ids = is_bad_id(batch["id"]) | bad_numbering
         if bad_ids.any():
             faults["bad_id"] = bad_ids
         if self._sizes.max() > SMALLEST_EXCESS_BYTES:
             faults |= excesses(batch)
         return faults
 
+    def _read_batch_record(self, at: int) -> None:
+        try:
+            batch = read_batch(self._values[at])
+        except BadBatch as bad:
+            if bad.monitor is None or self._lives_here(bad.monitor, [at], bad.rows):
+                self._reject(at, bad.reason, bad.monitor, bad.rows)
+            return
+        if self._lives_here(batch.monitor, [at], len(batch)):
+            self._sources[batch.monitor].append(batch_source(batch, int(self._offsets[at])))
+            self._decoded.batch_bytes += batch.size
+
     def _read_heartbeat(self, at: int, fields: _Fields) -> None:
         beat = ProducerHeartbeat(*fields)
         if not self._lives_here(beat.monitor, [at]):
             return
-        name_bytes = len(beat.producer_id.encode())
-        is_named = 0 < name_bytes <= limits.TEXT_BYTES and "\0" not in beat.producer_id
+        is_named = beat.producer_id != UNNUMBERED and is_fit_name(beat.producer_id)
         times = (beat.time, beat.earliest or 0, beat.latest or 0)
         is_timed = all(NEVER < time < FOREVER for time in times)
         is_counted = 0 <= beat.since <= beat.numbered <= limits.SEQUENCE
@@ -219,10 +246,3 @@ class _Decoder:
         read_until = dict(zip(partitions, times, strict=False))
         read_until.pop(self._partition, None)
         self._step.forwardings.append(Forwarding(read_until, monitors))
-
-
-def _is_unfit(texts: pa.Array) -> NDArray[np.bool_]:
-    unfit = is_unfit(texts)
-    if unfit is None:
-        return np.zeros(len(texts), np.bool_)
-    return np.asarray(unfit.to_numpy(zero_copy_only=False))

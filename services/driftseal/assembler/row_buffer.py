@@ -1,23 +1,24 @@
 """The rows of open windows: recent ones in memory, older ones in spill files."""
 
 import logging
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
+from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from driftseal.assembler.decode import Decoded
 from driftseal.assembler.machine import Placement
+from driftseal.assembler.recent_rows import PackedSlice, RecentRows, stretches, width
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadEvidence
 from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import File
 from driftseal.infra.evidence.overlap import overlapped
-from driftseal.rows.layout import Layout, concat_rows, stack
-from driftseal.rows.packing import pack, unpack
+from driftseal.rows.batches.unpacking import BatchRows
+from driftseal.rows.layout import concat_rows
+from driftseal.rows.packing import pack
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,6 @@ _TABLE_BYTES = 8_000
 _SLICE_BYTES = 200
 
 _CELL_BYTES = 8
-_CELLS_AT_ONCE = 500_000
 _READ_AHEAD_BYTES = 64 * 2**20
 _FILE_BYTES = 16 * 2**20
 
@@ -34,20 +34,7 @@ _FILE_BYTES = 16 * 2**20
 _PIECES_PER_MERGE = 8
 _LARGEST_MERGE_BYTES = 2**20
 
-
-class _PackedSlice(NamedTuple):
-    """One window's part of a run's packed rows."""
-
-    packed: pa.Table
-    start: int
-    rows: int
-
-
-class _RecentRows(NamedTuple):
-    """They stay packed until needed: unpacking many rows costs little more than a few."""
-
-    layout: Layout
-    slices: list[_PackedSlice]
+_NO_ENVELOPES = pa.table({})
 
 
 class Piece(NamedTuple):
@@ -87,28 +74,31 @@ class RowBuffer:
         self._archive = archive
         self._spilled = spilled
         self._require_newest = require_newest
-        self._recent: dict[WindowKey, _RecentRows] = {}
+        self._recent: dict[WindowKey, RecentRows] = {}
         self._prefetched: dict[Piece, bytes | None] = {}
 
     def add(self, placements: list[Placement], decoded: Decoded) -> int:
         """Returns the bytes that these rows take, now or once they are spilled."""
-        picks = []
+        placed = []
+        cells = 0
         for placement in placements:
-            in_batch = decoded.members[placement.monitor][placement.positions]
-            picks.append((placement.layout, in_batch))
-        packed = pack(decoded.envelopes, picks)
+            placed += stretches(placement, decoded.whereabouts[placement.monitor])
+            cells += len(placement.positions) * width(placement.layout)
+        picks = [(each.placement.layout, each.members) for each in placed if each.batch is None]
+        packed = pack(decoded.envelopes, picks) if picks else _NO_ENVELOPES
 
         first_row = 0
-        cells = 0
-        for monitor, start, layout, positions in placements:
+        for (monitor, start, layout, _), batch, members in placed:
             if (monitor, start) not in self._recent:
-                self._recent[monitor, start] = _RecentRows(layout, [])
-            rows = len(positions)
-            self._recent[monitor, start].slices.append(_PackedSlice(packed, first_row, rows))
-            first_row += rows
-            cells += rows * _width(layout)
-        row_bytes: int = max(packed.get_total_buffer_size(), _CELL_BYTES * cells)
-        return row_bytes + _TABLE_BYTES + _SLICE_BYTES * len(placements)
+                self._recent[monitor, start] = RecentRows(layout, [])
+            slices = self._recent[monitor, start].slices
+            if batch is None:
+                slices.append(PackedSlice(packed, first_row, len(members)))
+                first_row += len(members)
+            else:
+                slices.append(BatchRows.at(batch, members))
+        held_bytes: int = packed.get_total_buffer_size() + decoded.batch_bytes
+        return max(held_bytes, _CELL_BYTES * cells) + _TABLE_BYTES + _SLICE_BYTES * len(placed)
 
     def drop(self, window: WindowKey) -> tuple[list[Piece], Iterator[pa.Table]]:
         """Forgets a window. Returns its spilled pieces, and the rows that came after them."""
@@ -118,7 +108,7 @@ class RowBuffer:
         recent = self._recent.pop(window, None)
         if recent is None:
             return pieces, iter(())
-        return pieces, _unpacked(recent)
+        return pieces, recent.unpacked()
 
     def release(self, windows: list[WindowKey]) -> list[Iterator[pa.Table]]:
         """Forgets these windows, and returns the rows of each, oldest first."""
@@ -197,7 +187,7 @@ class RowBuffer:
         self._prefetch(to_merge)
 
         for window, spilled, small in plans:
-            tables = _unpacked(self._recent.pop(window))
+            tables = self._recent.pop(window).unpacked()
             if small:
                 merged = concat_rows([*self._read(small), *tables]).combine_chunks()
                 yield _UnwrittenPiece(spilled, merged, small[0].merges + 1)
@@ -216,24 +206,3 @@ def _take_mergeable(pieces: list[Piece]) -> list[Piece]:
         return []
     del pieces[-_PIECES_PER_MERGE:]
     return last
-
-
-def _width(layout: Layout) -> int:
-    return 1 + len(layout.numeric) + len(layout.categorical)
-
-
-def _unpacked(recent: _RecentRows) -> Iterator[pa.Table]:
-    """Unpacks a few slices at a time, and frees each once it is read.
-
-    Every declared feature takes a cell in every row, so even tiny envelopes can unpack large.
-    """
-    layout, slices = recent
-    rows_at_once = _CELLS_AT_ONCE // _width(layout)
-    most_rows = 2 * rows_at_once
-    while slices:
-        running_rows = list(accumulate(each.rows for each in slices))
-        count = bisect_left(running_rows, rows_at_once) + 1
-        packed = stack([table.slice(start, rows) for table, start, rows in slices[:count]])
-        del slices[:count]
-        for start in range(0, len(packed), most_rows):
-            yield unpack(packed.slice(start, most_rows), layout)

@@ -5,6 +5,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.contracts import limits
+from driftseal.rows import layout
+from driftseal.rows.batches.reading import EnvelopeBatch
+from driftseal.rows.batches.unpacking import PROBABILITY_BYTES
+from driftseal.rows.values import cell_lengths
 
 # No smaller record can be over a limit, since a map's entry takes two bytes or more.
 SMALLEST_EXCESS_BYTES = 2 * limits.FEATURES
@@ -14,11 +18,11 @@ _MOST_VECTOR_BYTES = 4 * limits.VECTOR_LENGTH  # of float32
 
 def excesses(envelopes: pa.RecordBatch) -> dict[str, NDArray[np.bool_]]:
     """For each limit that some envelope is over, which of them are."""
-    numeric = _lengths(envelopes["numeric"])
-    categorical = _lengths(envelopes["categorical"])
-    positions = _lengths(envelopes["topk"].field("positions"))
+    numeric = cell_lengths(envelopes["numeric"])
+    categorical = cell_lengths(envelopes["categorical"])
+    positions = cell_lengths(envelopes["topk"].field("positions"))
     embedding_bytes = _longest_vector_bytes(envelopes)
-    classes = _lengths(envelopes["output"].field("probabilities"))
+    classes = cell_lengths(envelopes["output"].field("probabilities"))
     over = {
         "too_many_features": (numeric > limits.FEATURES) | (categorical > _MOST_CATEGORICAL),
         "too_many_positions": positions > limits.POSITIONS,
@@ -28,16 +32,33 @@ def excesses(envelopes: pa.RecordBatch) -> dict[str, NDArray[np.bool_]]:
     return {reason: which for reason, which in over.items() if which.any()}
 
 
+def batch_excesses(batch: EnvelopeBatch) -> dict[str, NDArray[np.bool_]]:
+    """As `excesses`, for the rows of a batch record."""
+    over = {}
+    has_too_many = _has_more(batch.columns.numbers, layout.numeric(""), limits.FEATURES)
+    if has_too_many or _has_more(batch.columns.texts, layout.categorical(""), _MOST_CATEGORICAL):
+        over["too_many_features"] = np.ones(len(batch), np.bool_)
+    if batch.columns.arrays:
+        most_bytes = [[_most_bytes(name)] for name in batch.columns.arrays]
+        sizes = cell_lengths(batch.arrays).reshape(-1, len(batch))
+        over["vector_too_long"] = np.asarray((sizes > most_bytes).any(axis=0))
+    return over
+
+
+def _has_more(columns: tuple[str, ...], prefix: str, most: int) -> bool:
+    return len(columns) > most and sum(name.startswith(prefix) for name in columns) > most
+
+
+def _most_bytes(column: str) -> int:
+    if column == layout.PROBABILITIES:
+        return PROBABILITY_BYTES * limits.VECTOR_LENGTH
+    return _MOST_VECTOR_BYTES
+
+
 def _longest_vector_bytes(envelopes: pa.RecordBatch) -> NDArray[np.int32]:
-    longest = _lengths(envelopes["embedding"].field("vector"))
+    longest = cell_lengths(envelopes["embedding"].field("vector"))
     named = envelopes["embeddings"]
     if named.null_count < len(named):
         owners = named.value_parent_indices().to_numpy()
-        np.maximum.at(longest, owners, _lengths(named.flatten().field("vector")))
+        np.maximum.at(longest, owners, cell_lengths(named.flatten().field("vector")))
     return longest
-
-
-def _lengths(cells: pa.Array) -> NDArray[np.int32]:
-    """Lists, maps and bytes all keep their offsets in their second buffer."""
-    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, cells.offset * 4)
-    return offsets[1:] - offsets[:-1]

@@ -37,6 +37,19 @@ def _encoded(schema: Any, value: Any) -> bytes:
     return buffer.getvalue()
 
 
+def _decoded(
+    data: bytes, start: int, writer_schema: Any, reader_schema: Any
+) -> dict[str, Any] | None:
+    """None unless the data from `start` on is exactly one record."""
+    source = io.BytesIO(data)
+    source.seek(start)
+    try:
+        fields: Any = fastavro.schemaless_reader(source, writer_schema, reader_schema)
+    except _UNREADABLE:
+        return None
+    return fields if source.tell() == len(data) else None
+
+
 _END_BYTES = _encoded("long", _END)
 
 
@@ -64,12 +77,15 @@ class RecordType:
     def encode(self, record: Mapping[str, Any]) -> bytes:
         return self.header + _encoded(self.schema, record)
 
+    def decode(self, record: bytes) -> dict[str, Any] | None:
+        """One record's fields, or None if its bytes do not fit the schema."""
+        return _decoded(record, HEADER_BYTES, self.schema, None)
+
     def resolve(self, body: bytes, writer_schema: Any) -> bytes | None:
         """A body that another version of the schema wrote, as a record of this one."""
-        source = io.BytesIO(body)
+        fields = _decoded(body, 0, writer_schema, self.schema)
         try:
-            record: Any = fastavro.schemaless_reader(source, writer_schema, self.schema)
-            return self.encode(record) if source.tell() == len(body) else None
+            return None if fields is None else self.encode(fields)
         except _UNREADABLE:
             return None
 
@@ -134,6 +150,7 @@ def _with_binary_vector(kind: pa.DataType) -> pa.DataType:
 
 
 ENVELOPE = RecordType("envelope")
+ENVELOPE_BATCH = RecordType("envelope_batch")
 HEARTBEAT = RecordType("heartbeat")
 ACTIVATION = RecordType("activation")
 REFUSAL = RecordType("refusal")

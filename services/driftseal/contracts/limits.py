@@ -5,6 +5,8 @@ from driftseal_client.limits import POLICY_NOTICE as POLICY_NOTICE
 from driftseal_client.limits import TEXT_BYTES as TEXT_BYTES
 
 ENVELOPE_BYTES = 900_000  # under Kafka's default record limit
+BATCH_ROWS = 10_000  # in one batch record
+BATCH_UNPACKED_BYTES = 8 * 2**20  # a batch record, with each text of its dictionary written out
 FEATURES = 5_000
 CATEGORIES = 10_000  # in one vocabulary
 VECTOR_LENGTH = 65_536  # numbers in an embedding, or class probabilities

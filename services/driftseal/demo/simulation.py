@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from driftseal.monitors.publish import publish
 from driftseal.offline import fit
 from driftseal.producer import Producer
 from driftseal.rows import layout
+from driftseal.rows.records import cut_record
 from driftseal.runtime.wiring import signing_as
 from driftseal.suggest import Options, suggest
 
@@ -87,7 +89,7 @@ class _LossyLog:
         self, topic: str, key: str | None, values: Sequence[bytes], partition: int | None = None
     ) -> None:
         passed_on = []
-        for position, value in enumerate(values):
+        for position, value in enumerate(chain.from_iterable(map(cut_record, values))):
             is_lost = position % self._lose_one_in == 1 and value.startswith(ENVELOPE.header)
             if not is_lost:
                 passed_on.append(value)

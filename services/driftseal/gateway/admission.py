@@ -16,6 +16,7 @@ from driftseal.gateway.body import UnreadableLine
 from driftseal.gateway.estimate import rows_in_value
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.shapes import Refusal, Row
+from driftseal.rows.repeats import NUMBER_DIGITS
 from driftseal.rows.times import as_instant, as_times
 
 _FIELDS = frozenset(Row.__annotations__)
@@ -25,9 +26,7 @@ _STRICT_TYPES = (
     ("abstained", bool, "true or false"),
     ("error", bool, "true or false"),
 )
-# Made ids are padded, so that they sort as sent.
-_PLACE_DIGITS = 5
-_NUMBER_DIGITS = 10
+_PLACE_DIGITS = 5  # of an id that is made from a row's place in its request
 _QUOTED_CHARACTERS = 60
 _LEAST_LIKENESS = 0.75  # of a misspelt name to a field's
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])\d\d?[-/ ]\d\d?[-/ ]\d")
@@ -59,7 +58,7 @@ def admit(
     counts it by that reason, where a gap would make every window since that time INCOMPLETE.
     """
     prefix = id_prefix(idempotency_key) if idempotency_key else None
-    digits = _PLACE_DIGITS if first is None else _NUMBER_DIGITS
+    digits = _PLACE_DIGITS if first is None else NUMBER_DIGITS
     event_time = TimeReader(policy.rules).read
     admitted = {}
     refused = []

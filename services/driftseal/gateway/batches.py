@@ -9,6 +9,7 @@ from driftseal.contracts.errors import BadInput
 from driftseal.contracts.limits import SEQUENCE
 from driftseal.gateway import limits
 from driftseal.gateway.body import parse
+from driftseal.gateway.columns import PostedColumns, read_columns
 from driftseal.gateway.shapes import NumberedBatch
 
 _QUOTED_CHARACTERS = 60
@@ -22,18 +23,27 @@ class SequenceRange(NamedTuple):
     heartbeat: bytes | None  # as a record of the log
 
 
-def read_batch(body: bytes, monitor: str, token: int | None) -> tuple[list[Any], SequenceRange]:
+def read_batch(
+    body: bytes, monitor: str, token: int | None
+) -> tuple[list[Any] | PostedColumns, SequenceRange]:
     """Raises `BadInput` unless the numbers agree with each other."""
     batch = _validated(parse(body))
-    limits.check_rows(len(batch.rows))
-    end = batch.first + len(batch.rows)
+    rows: list[Any] | PostedColumns = batch.rows
+    count = len(batch.rows)
+    if batch.columns is not None:
+        if batch.rows:
+            raise BadInput('a batch has "rows" or "columns", and not both')
+        rows = read_columns(batch.columns)
+        count = rows.row_count
+    limits.check_rows(count)
+    end = batch.first + count
     if end > SEQUENCE:
         raise BadInput(f"first: a producer id may number {SEQUENCE:,} rows")
     # With the token in the id, no caller can fill another's gaps, or close it.
     producer_id = f"token{token}:{batch.producer_id}"
     beat = batch.heartbeat
     if beat is None:
-        return batch.rows, SequenceRange(producer_id, batch.first, None)
+        return rows, SequenceRange(producer_id, batch.first, None)
     if beat.count < end:
         raise BadInput(f"heartbeat.count: it must count these rows too, so be at least {end}")
     if beat.since > beat.count:
@@ -41,7 +51,7 @@ def read_batch(body: bytes, monitor: str, token: int | None) -> tuple[list[Any],
     if beat.earliest is not None and beat.latest is not None and beat.earliest > beat.latest:
         raise BadInput("heartbeat.earliest: it must not be after latest")
     record = HEARTBEAT.encode({"monitor": monitor, "producer_id": producer_id, **vars(beat)})
-    return batch.rows, SequenceRange(producer_id, batch.first, record)
+    return rows, SequenceRange(producer_id, batch.first, record)
 
 
 def _validated(document: Any) -> NumberedBatch:

@@ -10,6 +10,7 @@ from driftseal.gateway.shapes import Row
 from driftseal.rows.layout import Layout
 
 _SAMPLE_BYTES = 2 * 2**20  # small enough to parse, whatever it holds
+_PACKED_TIME_CHARACTERS = 8 * 4 / 3  # in base64
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _QUOTED_FIELDS = [f'"{name}"'.encode() for name in Row.__annotations__]
 _FIELDS_OF_ONE_ROW = Row.__annotations__.keys() - {"features"}  # which may hold a batch's
@@ -47,6 +48,10 @@ def rows_in_value(value: Any) -> int:
     match value:
         case bytes():  # a line that is not JSON
             return max(1, _most_repeated_field(value))
+        case {"features": dict(), "time": list(times)}:  # columns
+            return max(1, len(times))
+        case {"features": dict(), "time": {"int64": str(packed)}}:
+            return max(1, round(len(packed) / _PACKED_TIME_CHARACTERS))
         case {"features": dict()}:
             return 1
         case {"instances": list(rows)} | {"predictions": list(rows)}:

@@ -40,8 +40,11 @@ def check_json(text: bytes) -> None:
     """Before it is parsed. Brackets and commas inside strings count too."""
     if len(text) <= OBJECTS_AND_ARRAYS:
         return
-    containers = text.count(b"{") + text.count(b"[")
-    if containers > OBJECTS_AND_ARRAYS or text.count(b",") > VALUES:
+    check_values(text.count(b","), containers=text.count(b"{") + text.count(b"["))
+
+
+def check_values(count: int, containers: int = 0) -> None:
+    if containers > OBJECTS_AND_ARRAYS or count > VALUES:
         raise TooLarge(
             f"a request may hold {ROWS:,} rows, {OBJECTS_AND_ARRAYS:,} objects and arrays, "
             f"and {VALUES:,} values: send smaller batches"

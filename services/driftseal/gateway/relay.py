@@ -3,24 +3,31 @@
 import threading
 from collections import deque
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from driftseal.contracts import limits
-from driftseal.contracts.avro import ENVELOPE, REFUSAL
+from driftseal.contracts.avro import REFUSAL
 from driftseal.contracts.time import now
-from driftseal.gateway.admission import Admitted, admit, refused_count
+from driftseal.gateway.admission import Admitted, admit, id_prefix, refused_count
 from driftseal.gateway.batches import SequenceRange, read_batch
 from driftseal.gateway.body import parse_rows
+from driftseal.gateway.columns import PostedColumns
 from driftseal.gateway.policies import IngestPolicy, PolicyCache
 from driftseal.gateway.shapes import Receipt, Refusal
 from driftseal.gateway.stamps import stamp
-from driftseal.infra.broker import Log, Writer
+from driftseal.infra.broker import Log
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive
+from driftseal.producer.envelope_writer import EnvelopeWriter
 from driftseal.rows import layout
-from driftseal.rows.to_envelopes import to_envelopes
+from driftseal.rows.records import rows_in, to_records
+from driftseal.rows.repeats import numbered_ids
+
+_Places = Sequence[int] | NDArray[np.int64]
 
 _PATIENCE_SECONDS = 10
 
@@ -33,7 +40,7 @@ class Relay:
         self.archive = archive
         self.database = database
         self.policies = PolicyCache(archive)
-        self._idle_writers: deque[Writer] = deque()
+        self._idle_writers: deque[EnvelopeWriter] = deque()
         # Under the GIL, parallel conversions are slower: they evict each other from the CPU cache.
         self._one_at_a_time = threading.Lock()
 
@@ -57,11 +64,33 @@ class Relay:
         """
         with self._one_at_a_time:
             rows, numbers = read_batch(body, policy.monitor, token)
+        if isinstance(rows, PostedColumns):
+            receipt = self._forward_columns(policy, rows, numbers)
+            if receipt:
+                return receipt
+        with self._one_at_a_time:
+            if isinstance(rows, PostedColumns):
+                rows = rows.rows()
             admitted, refused = admit(rows, policy, numbers.producer_id, numbers.first)
             del rows
         admitted_places = set(admitted)
         receipt = self._forward(policy, admitted, refused, numbers)
         receipt.accepted = len(admitted_places - {refusal.row for refusal in receipt.refused})
+        return receipt
+
+    def _forward_columns(
+        self, policy: IngestPolicy, columns: PostedColumns, numbers: SequenceRange
+    ) -> Receipt | None:
+        """None if they must be read a row at a time."""
+        with self._one_at_a_time:
+            places = np.arange(columns.row_count)
+            ids = numbered_ids(id_prefix(numbers.producer_id), pa.array(places + numbers.first))
+            table = columns.sanitize(policy, ids)
+        if table is None:
+            return None
+        receipt = self.deliver(policy.monitor, table, places, numbers)
+        receipt.ignored = policy.ignored([{"features": columns.features}])
+        receipt.stopped = policy.stopped
         return receipt
 
     def _forward(
@@ -105,7 +134,7 @@ class Relay:
         self,
         monitor: str,
         rows: pa.Table,
-        places: Sequence[int],
+        places: _Places,
         numbers: SequenceRange | None = None,
     ) -> Receipt:
         """Returns once the log has acknowledged them. `places` are the rows' in the request."""
@@ -115,19 +144,14 @@ class Relay:
             if numbers:
                 producer_id = numbers.producer_id
                 sequences = pa.array(np.add(places, numbers.first, dtype=np.int64))
-            envelopes = ENVELOPE.encode_batch(to_envelopes(rows, monitor, producer_id, sequences))
-        fitting = [envelope for envelope in envelopes if len(envelope) <= limits.ENVELOPE_BYTES]
-        cause = f"its envelope is larger than {limits.ENVELOPE_BYTES:,} bytes"
-        refused = [
-            Refusal(row=place, cause=cause)
-            for place, envelope in zip(places, envelopes, strict=True)
-            if len(envelope) > limits.ENVELOPE_BYTES
-        ]
+            records = to_records(rows, monitor, producer_id, sequences)
+        fitting = [record for record in records if len(record) <= limits.ENVELOPE_BYTES]
+        refused = _oversized(records, places) if len(fitting) < len(records) else []
         if refused and not numbers:
             self.report_refused(monitor, len(refused))
         heartbeat = numbers.heartbeat if numbers else None
         self._write(monitor, [*fitting, heartbeat] if heartbeat else fitting)
-        return Receipt(accepted=len(fitting), refused=refused)
+        return Receipt(accepted=len(rows) - len(refused), refused=refused)
 
     def report_refused(self, monitor: str, rows: int) -> None:
         """So that a window is not called clean on the rows that happened to pass."""
@@ -137,10 +161,20 @@ class Relay:
         try:
             writer = self._idle_writers.pop()
         except IndexError:
-            writer = self.log.writer(_PATIENCE_SECONDS)
-        writer.send(self.log.topics.envelopes, monitor, records)
-        writer.flush()
+            writer = EnvelopeWriter(self.log, _PATIENCE_SECONDS)
+        writer.write(monitor, records)
         self._idle_writers.append(writer)  # not after a failure, which may have ended it for good
+
+
+def _oversized(records: list[bytes], places: _Places) -> list[Refusal]:
+    """Only a single envelope can be too large."""
+    cause = f"its envelope is larger than {limits.ENVELOPE_BYTES:,} bytes"
+    firsts = accumulate(map(rows_in, records), initial=0)
+    return [
+        Refusal(row=int(places[first]), cause=cause)
+        for record, first in zip(records, firsts, strict=False)
+        if len(record) > limits.ENVELOPE_BYTES
+    ]
 
 
 def _fill_times(admitted: Admitted, clock: int) -> dict[int, str]:

@@ -95,6 +95,15 @@ class NumberedBatch(BaseModel, extra="forbid"):
     producer_id: Annotated[str, Field(min_length=1), AfterValidator(_identifier)]
     first: _Count = Field(description="The number of the first row. A producer starts at 0.")
     rows: list[Any] = Field(default=[], description="A null stands for a row that was dropped.")
+    columns: dict[str, Any] | None = Field(
+        default=None,
+        description=(
+            'In place of rows: a column for "time" and any other field, and under "features" one '
+            'for each feature. A column is an array; {"float64": B} or {"int64": B}, where B is '
+            'base64 of little-endian numbers; or {"texts": [...], "codes": B}, with a uint16 place '
+            "in the texts for each row."
+        ),
+    )
     heartbeat: PostedHeartbeat | None = None
 
 

@@ -1,24 +1,24 @@
-"""A producer's way straight to the log: Avro envelopes, and the policy from the store."""
+"""A producer's way straight to the log: Avro records, and the policy from the store."""
 
 import secrets
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
+from driftseal.contracts.avro import HEARTBEAT
 from driftseal.contracts.settings import Settings
 from driftseal.infra import broker
-from driftseal.infra.broker import Log, Writer
+from driftseal.infra.broker import Log
 from driftseal.infra.broker.log import Undelivered
+from driftseal.producer.envelope_writer import EnvelopeWriter
 from driftseal.producer.tables import ArrowTable
 from driftseal.rows import layout
 from driftseal.rows.layout import Layout
-from driftseal.rows.repeats import with_ids
+from driftseal.rows.records import rows_in, to_records
+from driftseal.rows.repeats import numbered_ids, with_ids
 from driftseal.rows.responses import by_key, responses_to_rows
-from driftseal.rows.to_envelopes import to_envelopes
 from driftseal_client.forks import no_fork
 from driftseal_client.rows.responses import FIELDS, Defaults, Response, is_placeholder
 from driftseal_client.sending.queue import BrokerHealth
@@ -59,21 +59,23 @@ class LogChannel:
         self._log = transport.log
         self._default_columns = transport.default_columns
         self._producer_id = producer_id
-        self._id_prefix = secrets.token_hex(10)
+        self._id_prefix = secrets.token_hex(10) + "-"
         self._health = health
-        self._writer: Writer | None = self._log.writer(PATIENCE_SECONDS)
+        self._writer: EnvelopeWriter | None = EnvelopeWriter(self._log, PATIENCE_SECONDS)
         self._warnings = ThrottledLog(self._monitor)
 
     def deliver(self, batch: Batch) -> Delivery:
         content, numbers = _numbered(batch)
-        envelopes = self._encode(content, numbers, batch.allowlist) if len(content) else []
-        if batch.heartbeat is None:
-            return Delivery(len(envelopes) - len(self._write(envelopes)), heartbeat=False)
-        identity = {"monitor": self._monitor, "producer_id": self._producer_id}
-        heartbeat = HEARTBEAT.encode(identity | vars(batch.heartbeat))
-        failed = self._write([*envelopes, heartbeat])
-        failed_envelopes = len(failed) - failed.count(heartbeat)
-        return Delivery(len(envelopes) - failed_envelopes, heartbeat not in failed)
+        records, encoded = self._encode(content, numbers, batch.allowlist)
+        heartbeat = None
+        if batch.heartbeat:
+            identity = {"monitor": self._monitor, "producer_id": self._producer_id}
+            heartbeat = HEARTBEAT.encode(identity | vars(batch.heartbeat))
+            records.append(heartbeat)
+        failed = self._write(records)
+        with no_fork:
+            delivered = encoded - sum(map(rows_in, failed))
+        return Delivery(delivered, heartbeat is not None and heartbeat not in failed)
 
     def disconnect(self) -> None:
         """The writer has been flushed, and needs no closing."""
@@ -83,25 +85,26 @@ class LogChannel:
 
     def _encode(
         self, responses: list[Response] | pa.Table, numbers: NDArray[np.int64], keep: Layout
-    ) -> list[bytes]:
-        """Leaves out each response that cannot be encoded, and no other."""
+    ) -> tuple[list[bytes], int]:
+        """The records and their rows. It leaves out only the responses that cannot be encoded."""
+        if not len(responses):
+            return [], 0
         try:
             with no_fork:
                 sequences = pa.array(numbers)
                 rows = self._complete(_as_rows(responses, keep), sequences)
-                batch = to_envelopes(rows, self._monitor, self._producer_id, sequences)
-                return ENVELOPE.encode_batch(batch)
+                return to_records(rows, self._monitor, self._producer_id, sequences), len(rows)
         except Exception as error:  # the sender must outlive any response
             if len(responses) == 1:
                 self._warnings.warn("a response could not be encoded", error)
-                return []
+                return [], 0
         half = len(responses) // 2
-        first_half = self._encode(responses[:half], numbers[:half], keep)
-        return first_half + self._encode(responses[half:], numbers[half:], keep)
+        earlier, earlier_rows = self._encode(responses[:half], numbers[:half], keep)
+        later, later_rows = self._encode(responses[half:], numbers[half:], keep)
+        return earlier + later, earlier_rows + later_rows
 
     def _complete(self, rows: pa.Table, sequences: pa.Array) -> pa.Table:
-        padded = pc.ascii_lpad(sequences.cast(pa.string()), 10, "0")  # so that ids sort as sent
-        rows = with_ids(rows, pc.binary_join_element_wise(self._id_prefix, padded, "-"))
+        rows = with_ids(rows, numbered_ids(self._id_prefix, sequences))
         columns = dict(zip(rows.column_names, rows.columns, strict=True))
         for name, value in self._default_columns.items():
             if name in columns:
@@ -116,10 +119,9 @@ class LogChannel:
             return []
         try:
             if self._writer is None:
-                self._writer = self._log.writer(PATIENCE_SECONDS)
-            self._writer.send(self._log.topics.envelopes, self._monitor, records)
+                self._writer = EnvelopeWriter(self._log, PATIENCE_SECONDS)
             self._health.request_sent()
-            self._writer.flush()
+            self._writer.write(self._monitor, records)
         except Exception as error:  # the sender must outlive any broker
             self._warnings.warn("sending failed", error)
             self._health.request_failed()

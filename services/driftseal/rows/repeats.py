@@ -11,6 +11,7 @@ from driftseal.contracts.names import INVALID
 from driftseal.rows import layout
 
 REUSED_ID = "reused_id"
+NUMBER_DIGITS = 10  # of a made id. They are padded, so that ids sort as sent.
 _MAY_DIFFER_IN_A_RETRY = (layout.ID, layout.EVENT_TIME, layout.TRACE_ID, layout.PRODUCER)
 # An id that comes more often than these allow names no single response.
 _MOST_EVENT_TIMES = 10
@@ -31,6 +32,11 @@ class Distinct(NamedTuple):
 def has_own_id(rows: pa.Table) -> pa.ChunkedArray:
     """Which rows have an id that is neither missing, empty nor invalid."""
     return pc.invert(pc.is_in(rows[layout.ID], pa.array([None, "", INVALID])))
+
+
+def numbered_ids(prefix: str, sequences: pa.Array) -> pa.Array:
+    padded = pc.ascii_lpad(sequences.cast(pa.string()), NUMBER_DIGITS, "0")
+    return pc.binary_join_element_wise(prefix, padded, "")
 
 
 def with_ids(rows: pa.Table, fallbacks: pa.Array) -> pa.Table:

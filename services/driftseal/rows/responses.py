@@ -6,7 +6,9 @@ from itertools import chain, repeat
 from operator import contains, is_not, itemgetter
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from driftseal.contracts.columns import Columns
 from driftseal.rows import layout
@@ -18,9 +20,9 @@ from driftseal_client.rows.responses import FIELDS
 
 
 def responses_to_rows(
-    times: Sequence[int],
-    features: Mapping[str, Sequence[Any]],
-    fields: Mapping[str, Sequence[Any]],
+    times: Sequence[int] | NDArray[np.int64],
+    features: Mapping[str, Any],
+    fields: Mapping[str, Any],
     keep: Layout,
 ) -> pa.Table:
     """`features` has the declared ones' columns, and `fields` a column for any of `FIELDS`."""

@@ -115,7 +115,7 @@ def _embedding(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
         return None
     extractor = columns.get(layout.EXTRACTOR, pa.repeat("", count))
     return pa.StructArray.from_arrays(
-        [extractor, vectors], ["extractor", "vector"], mask=vectors.is_null()
+        [extractor.fill_null(""), vectors], ["extractor", "vector"], mask=vectors.is_null()
     )
 
 

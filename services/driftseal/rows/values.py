@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from driftseal.contracts import limits
 from driftseal.contracts.names import INVALID
@@ -144,6 +145,12 @@ def label_set(label: str | None) -> list[str | None]:
     """The labels in a cell that `as_labels` spelled, or that a text file holds as a list."""
     items = unpacked(label)
     return list(map(spell, items)) if isinstance(items, SEQUENCES) else [label]
+
+
+def cell_lengths(cells: pa.Array) -> NDArray[np.int32]:
+    """Lists, maps, texts and bytes all keep their offsets in their second buffer."""
+    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, cells.offset * 4)
+    return offsets[1:] - offsets[:-1]
 
 
 def is_unfit(text: pa.Array) -> pa.Array | None:

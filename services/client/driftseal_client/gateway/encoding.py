@@ -1,15 +1,14 @@
 """Responses as JSON that the gateway reads as `driftseal.Producer` would read the objects."""
 
 import json
-import sys
-from array import array
-from binascii import b2a_base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import repeat
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from driftseal_client.clock import to_datetime
+from driftseal_client.gateway.packing import in_base64, packed, packed_times
 from driftseal_client.names import INVALID
 from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.numbers import may_spell_number
@@ -20,6 +19,8 @@ from driftseal_client.sending.numbering import Heartbeat
 
 _ROW_FIELDS = ("time", "features", *("label" if name == "output" else name for name in FIELDS))
 _AS_THEY_ARE = frozenset({float, bool, type(None)})
+_LEAST_COLUMN_ROWS = 50
+_LARGE_FIELDS = ("logprobs", "embedding", "embeddings")  # their own numbers are most of their cost
 
 
 def _as_builtin(value: Any) -> Any:
@@ -75,11 +76,40 @@ class RowEncoder:
         row = {name: writers[name](value) for name, value in given.items() if name in writers}
         return to_json(row).encode(errors="replace")
 
+    def columns(self, records: Sequence[Mapping[str, Any] | None]) -> dict[str, Any] | None:
+        """The rows by column, which the gateway reads far faster. None for rows that go as rows."""
+        if len(records) < _LEAST_COLUMN_ROWS or None in records:
+            return None
+        rows = cast(Sequence[Mapping[str, Any]], records)
+        names = self._writers.keys() & set(self._defaults).union(*rows)
+        if not names.isdisjoint(_LARGE_FIELDS):
+            return None
+        columns: dict[str, Any] = {}
+        for name in names - {"features"}:
+            cells = [row.get(name, self._defaults.get(name)) for row in rows]
+            write = self._writers[name]
+            written = [None if cell is None else write(cell) for cell in cells]
+            columns[name] = packed_times(written) if name == "time" else packed(written)
+        return columns | {"features": self._feature_columns([row["features"] for row in rows])}
+
+    def _feature_columns(self, features: list[dict[str, Any]]) -> dict[str, Any]:
+        columns = {}
+        for name in set().union(*features):
+            cells = list(map(dict.get, features, repeat(name)))
+            if not _AS_THEY_ARE.issuperset(map(type, cells)):
+                write = self._writer_of(name)
+                cells = [cell if type(cell) in _AS_THEY_ARE else write(cell) for cell in cells]
+            columns[name] = packed(cells)
+        return columns
+
+    def _writer_of(self, feature: str) -> Callable[[Any], Any]:
+        return spell if feature in self._categorical else _number
+
     def _features(self, features: dict[str, Any]) -> dict[str, Any]:
         written = dict(features)
         for name, value in features.items():
             if type(value) not in _AS_THEY_ARE:
-                written[name] = spell(value) if name in self._categorical else _number(value)
+                written[name] = self._writer_of(name)(value)
         return written
 
     def _embeddings(self, embeddings: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -122,7 +152,4 @@ def _numbers(values: Any) -> Any:
 
 def _vector(values: Any) -> str:
     """Base64 of little-endian float32, which is a quarter of the size of its digits."""
-    numbers = array("f", values.tolist())
-    if sys.byteorder == "big":
-        numbers.byteswap()
-    return b2a_base64(numbers.tobytes(), newline=False).decode()
+    return in_base64("f", values.tolist())

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -19,6 +19,8 @@ from driftseal_client.sending.numbering import Heartbeat
 from driftseal_client.sending.queue import BrokerHealth
 from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
 from driftseal_client.sending.warnings import ThrottledLog
+
+_Records = Sequence[Mapping[str, Any] | None]
 
 _REQUEST_BYTES = 4 * 2**20  # before compression
 _GZIP = 16 + zlib.MAX_WBITS
@@ -75,7 +77,15 @@ class GatewayChannel:
         self._warnings = ThrottledLog(transport.monitor)
 
     def deliver(self, batch: Batch) -> Delivery:
-        delivery = self._send(list(self._encode(batch)), batch.first, batch.heartbeat)
+        responses = batch.responses
+        records = (
+            [*map(as_record, responses)] if isinstance(responses, list) else responses.records()
+        )
+        encoder = RowEncoder(batch.allowlist, self._defaults)
+        delivery = self._send_columns(encoder, records, batch.first, batch.heartbeat)
+        if delivery is None:
+            rows = list(self._encode(encoder, records))
+            delivery = self._send(rows, batch.first, batch.heartbeat)
         if batch.heartbeat and batch.heartbeat.closing:
             self.disconnect()  # a frozen process would find it stale
         return delivery
@@ -86,11 +96,26 @@ class GatewayChannel:
     def stop_retrying(self) -> None:
         self._gives_up.set()
 
-    def _encode(self, batch: Batch) -> Iterator[bytes]:
+    def _send_columns(
+        self, encoder: RowEncoder, records: _Records, first: int, heartbeat: Heartbeat | None
+    ) -> Delivery | None:
+        """None if they must go as rows, which can be left out or halved."""
+        try:
+            columns = encoder.columns(records)
+            if columns is None:
+                return None
+            content = b'"columns":' + to_json(columns).encode(errors="replace")
+        except Exception:  # as rows, the response that is at fault spoils no other
+            return None
+        if len(content) > _REQUEST_BYTES:
+            return None
+        reply = self._post(self._body(content, first, heartbeat))
+        if reply and reply.status == _TOO_LARGE:
+            return None
+        return self._outcome(reply, len(records), heartbeat)
+
+    def _encode(self, encoder: RowEncoder, records: _Records) -> Iterator[bytes]:
         """Row by row: one call for all of them would hold the GIL, and stall the host."""
-        responses = batch.responses
-        records = map(as_record, responses) if isinstance(responses, list) else responses.records()
-        encoder = RowEncoder(batch.allowlist, self._defaults)
         for record in records:
             try:
                 yield _DROPPED if record is None else encoder.encode(record)
@@ -101,11 +126,14 @@ class GatewayChannel:
     def _send(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> Delivery:
         if len(rows) > 1 and sum(map(len, rows)) > _REQUEST_BYTES:
             return self._send_halves(rows, first, heartbeat)
-        reply = self._post(self._body(rows, first, heartbeat))
+        reply = self._post(self._body(b'"rows":[%s]' % b",".join(rows), first, heartbeat))
+        if reply and reply.status == _TOO_LARGE and len(rows) > 1:  # a proxy may have a lower limit
+            return self._send_halves(rows, first, heartbeat)
+        return self._outcome(reply, len(rows), heartbeat)
+
+    def _outcome(self, reply: Reply | None, rows: int, heartbeat: Heartbeat | None) -> Delivery:
         if reply is None:
             return _NOTHING
-        if reply.status == _TOO_LARGE and len(rows) > 1:  # a proxy may have a lower limit
-            return self._send_halves(rows, first, heartbeat)
         if reply.status not in _RECEIPTS:
             self._warnings.warn("a batch was refused", reply.error())
             # The heartbeat goes alone, so that the loss is counted.
@@ -113,7 +141,7 @@ class GatewayChannel:
         match reply.document:
             case {"refused": [{"cause": cause}, *_]}:
                 self._warnings.warn(f"the gateway refused a response: {cause}")
-        accepted = min(reply.document["accepted"], len(rows))
+        accepted = min(reply.document["accepted"], rows)
         return Delivery(accepted, heartbeat is not None, reply.document.get("stopped"))
 
     def _send_halves(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> Delivery:
@@ -122,12 +150,12 @@ class GatewayChannel:
         later = self._send(rows[half:], first + half, heartbeat)
         return later._replace(responses=earlier.responses + later.responses)
 
-    def _body(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> bytes:
+    def _body(self, content: bytes, first: int, heartbeat: Heartbeat | None) -> bytes:
         fields: dict[str, Any] = {"producer_id": self._producer_id, "first": first}
         if heartbeat:
             fields["heartbeat"] = heartbeat_fields(heartbeat)
         opening = to_json(fields).encode(errors="replace").removesuffix(b"}")
-        text = b'%s,"rows":[%s]}' % (opening, b",".join(rows))
+        text = b"%s,%s}" % (opening, content)
         deflater = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_GZIP)
         return deflater.compress(text) + deflater.flush()
 

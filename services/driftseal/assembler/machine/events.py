@@ -73,7 +73,7 @@ class Arrivals(NamedTuple):
     """One monitor's envelopes in one step, in the log's order."""
 
     monitor: str
-    offsets: Integers
+    offsets: Integers  # the rows of a batch record share one
     times: Integers
     sequences: Integers
     producers: list[tuple[str, NDArray[np.intp]]]  # each producer id, with its positions here

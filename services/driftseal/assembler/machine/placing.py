@@ -27,6 +27,7 @@ _Positions = NDArray[np.intp]
 _Reason = str | None  # why rows were rejected, or `_TOO_LATE`
 
 _TOO_LATE: Final = None  # as `Charges` spells it
+_NO_OFFSETS = np.empty(0, np.int64)
 _OUTSIDE_ANY_WINDOW = ("no_policy", *get_args(Stop))  # reasons that lower no window's coverage
 
 
@@ -34,14 +35,14 @@ class _PlacedRows(NamedTuple):
     """Rows that one window accepted."""
 
     window: WindowState
-    offsets: Integers  # in the log's order
+    positions: _Positions  # among the arrivals, ascending
 
-    def last_offset(self) -> int:
-        return int(self.offsets[-1])
+    def last_position(self) -> int:
+        return int(self.positions[-1])
 
 
 class RowPlacer:
-    """One monitor's rows in one step. Call `charge` after the last `accept` or `reject`."""
+    """One monitor's rows in one step. One `accept` at most, then any `reject`, then `charge`."""
 
     def __init__(self, monitor: MonitorState, now: Now) -> None:
         self._monitor = monitor
@@ -49,12 +50,14 @@ class RowPlacer:
         if monitor.is_job:
             self._now = now._replace(time=monitor.timeline.run_time(now.time))
         self._placed: list[_PlacedRows] = []
-        # The offsets of unusable records, by reason and rows per record.
+        self._offsets = _NO_OFFSETS  # of the arrivals
+        # Where unusable rows and records lie among the arrivals, by reason and rows in each.
         self._unusable: defaultdict[tuple[_Reason, int], list[int]] = defaultdict(list)
 
     def accept(self, arrivals: Arrivals) -> list[Placement]:
         """Counts the envelopes, and returns each window's part of those that can be used."""
         monitor = self._monitor
+        self._offsets = arrivals.offsets
         usable = np.ones(len(arrivals.times), np.bool_)
         if monitor.rules is None:
             self._reject_rows("no_policy", arrivals, usable, usable.copy())
@@ -87,7 +90,8 @@ class RowPlacer:
 
     def reject(self, rejection: Rejection) -> None:
         self._monitor.counters.reject(rejection.reason, rejection.rows, rejection.offset)
-        self._unusable[rejection.reason, rejection.rows].append(rejection.offset)
+        position = int(self._offsets.searchsorted(rejection.offset))
+        self._unusable[rejection.reason, rejection.rows].append(position)
 
     def charge(self) -> None:
         """Charges each unusable row to the window whose coverage it lowers."""
@@ -98,7 +102,7 @@ class RowPlacer:
         else:
             self._charge_by_neighbours()
         if self._placed:
-            newest = max(self._placed, key=_PlacedRows.last_offset)
+            newest = max(self._placed, key=_PlacedRows.last_position)
             monitor.last_filled = newest.window.start
 
     # Placing
@@ -161,7 +165,7 @@ class RowPlacer:
             positions = candidates[members]
             if start == NEVER:
                 monitor.counters.too_late += len(positions)
-                self._unusable[_TOO_LATE, 1] += arrivals.offsets[positions].tolist()
+                self._unusable[_TOO_LATE, 1] += positions.tolist()
                 continue
             window = monitor.timeline.window(start)
             if window is None:
@@ -174,9 +178,8 @@ class RowPlacer:
             own_latest = latest if len(positions) == len(times) else int(times[positions].max())
             monitor.latest = max(monitor.latest, own_latest)
             window.unnumbered_rows += int(np.count_nonzero(unnumbered[positions]))
-            offsets = arrivals.offsets[positions]
-            monitor.fill(window, offsets, self._now)
-            self._placed.append(_PlacedRows(window, offsets))
+            monitor.fill(window, arrivals.offsets[positions], self._now)
+            self._placed.append(_PlacedRows(window, positions))
             layout = monitor.timeline.policies[window.policy].layout
             placements.append(Placement(monitor.name, start, layout, positions))
         return placements
@@ -194,13 +197,13 @@ class RowPlacer:
         self, reason: str, arrivals: Arrivals, usable: _Mask, which: _Mask | _Positions
     ) -> None:
         """Counts those of the selected envelopes that were still usable, and marks them as not."""
-        offsets = arrivals.offsets[which][usable[which]]
-        if not len(offsets):
+        positions = np.arange(len(usable))[which][usable[which]]
+        if not len(positions):
             return
         usable[which] = False
-        self._monitor.counters.reject(reason, len(offsets), int(offsets[-1]))
+        self._monitor.counters.reject(reason, len(positions), int(arrivals.offsets[positions[-1]]))
         if reason not in _OUTSIDE_ANY_WINDOW:
-            self._unusable[reason, 1] += offsets.tolist()
+            self._unusable[reason, 1] += positions.tolist()
 
     # Charging
 
@@ -210,8 +213,8 @@ class RowPlacer:
             return
         window = self._monitor.timeline.open_window_at(self._now.time)
         charges = window.charges if window else self._monitor.uncharged
-        for (reason, rows), offsets in self._unusable.items():
-            charges.add(reason, rows * len(offsets))
+        for (reason, rows), positions in self._unusable.items():
+            charges.add(reason, rows * len(positions))
 
     def _charge_by_neighbours(self) -> None:
         """In history, an unusable row belongs where the accepted rows around it went."""
@@ -222,8 +225,8 @@ class RowPlacer:
         accepted, windows = self._accepted_in_order()
         # Each charge is filed under the index, in `accepted`, of the row that follows it.
         charges = [(0, reason, count) for reason, count in waiting]
-        for (reason, rows), offsets in self._unusable.items():
-            next_rows, records = np.unique(accepted.searchsorted(offsets), return_counts=True)
+        for (reason, rows), positions in self._unusable.items():
+            next_rows, records = np.unique(accepted.searchsorted(positions), return_counts=True)
             for next_row, count in zip(next_rows.tolist(), records.tolist(), strict=True):
                 charges.append((next_row, reason, rows * count))
 
@@ -243,12 +246,12 @@ class RowPlacer:
                 after.charges.add(reason, half)
 
     def _accepted_in_order(self) -> tuple[Integers, list[WindowState]]:
-        """The offsets of this step's accepted rows, least first, and each row's window."""
+        """The positions of this step's accepted rows, least first, and each row's window."""
         if not self._placed:
             return np.empty(0, np.int64), []
-        offsets = np.concatenate([placed.offsets for placed in self._placed])
+        positions = np.concatenate([placed.positions for placed in self._placed])
         windows = np.empty(len(self._placed), object)
         windows[:] = [placed.window for placed in self._placed]
-        window_of_row = windows.repeat([len(placed.offsets) for placed in self._placed])
-        order = offsets.argsort(kind="stable")
-        return offsets[order], window_of_row[order].tolist()
+        window_of_row = windows.repeat([len(placed.positions) for placed in self._placed])
+        order = positions.argsort(kind="stable")
+        return positions[order], window_of_row[order].tolist()

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
@@ -32,6 +32,7 @@ _TABLES = """
         partition, reader_group, offset, PRIMARY KEY (partition, reader_group)
     );
 """
+_BYTES_PER_READ = 16 * 2**20
 _OFFSET_BITS = 48  # a record's place is its partition's id, then its offset
 
 
@@ -264,7 +265,10 @@ class EmbeddedReader:
             WHERE place >= ? AND place < ? ORDER BY place LIMIT ?
         """
         partition_end = base + (1 << _OFFSET_BITS)
-        rows = self._database.execute(query, [base + position, partition_end, most]).fetchall()
+        with closing(
+            self._database.execute(query, [base + position, partition_end, most])
+        ) as found:
+            rows = _first_megabytes(found)
         if not rows:
             return None
         places, times, keys, values = zip(*rows, strict=True)
@@ -299,6 +303,18 @@ class EmbeddedReader:
                 self._owner.drop(partition)
         self._database.close()
         self._lock.close()
+
+
+def _first_megabytes(found: sqlite3.Cursor) -> list[Any]:
+    """A backlog of batch records would not fit in memory."""
+    rows = []
+    size = 0
+    for row in found:
+        rows.append(row)
+        size += len(row[-1])
+        if size >= _BYTES_PER_READ:
+            break
+    return rows
 
 
 def _apply_retention(database: sqlite3.Connection, partition_id: int) -> None:

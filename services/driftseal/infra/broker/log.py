@@ -63,7 +63,12 @@ class Undelivered(Unavailable):
 
     def __init__(self, cause: str, values: list[bytes]) -> None:
         super().__init__(f"{len(values):,} records were not delivered: {cause}")
+        self.cause = cause
         self.values = values
+
+
+class Oversized(Undelivered):
+    """Each of these values is larger than the topic allows."""
 
 
 class Writer(Protocol):

@@ -13,7 +13,9 @@ from driftseal.infra.broker.kafka.topic_settings import APPEND_TIME
 from driftseal.infra.broker.log import Progress
 
 QUICK_ANSWER_SECONDS = 3
-_NEW_TOPIC = APPEND_TIME | {"cleanup.policy": "delete"}
+# The broker then recompresses any other codec, and refuses what no longer fits max.message.bytes.
+# LZ4 expands at most 255 times. Zstandard has no such bound, and can stall a reader for good.
+_NEW_TOPIC = APPEND_TIME | {"cleanup.policy": "delete", "compression.type": "lz4"}
 
 
 class KafkaAdmin:

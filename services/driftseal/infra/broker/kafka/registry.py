@@ -17,7 +17,7 @@ from fastavro.schema import (
     to_parsing_canonical_form,
 )
 
-from driftseal.contracts.avro import ENVELOPE, HEARTBEAT, MARKER, header_of
+from driftseal.contracts.avro import ENVELOPE, ENVELOPE_BATCH, HEARTBEAT, MARKER, header_of
 from driftseal.contracts.errors import BadInput, Unavailable
 
 _GUID_HEADER = "__value_schema_id"
@@ -99,7 +99,7 @@ def _reframer(schema: str) -> _Reframe:
         name = written["name"]
     except (ValueError, KeyError, TypeError, SchemaParseException, UnknownType):
         return lambda _: None  # Protobuf, or JSON Schema
-    for kind in (ENVELOPE, HEARTBEAT):
+    for kind in (ENVELOPE, ENVELOPE_BATCH, HEARTBEAT):
         if name == kind.name and header != kind.header:
             return partial(kind.resolve, writer_schema=written)
     return lambda body: header + body

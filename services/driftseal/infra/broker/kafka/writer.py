@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from driftseal.contracts import limits
 from driftseal.infra.broker.kafka.errors import translating_errors
-from driftseal.infra.broker.log import Undelivered
+from driftseal.infra.broker.log import Oversized, Undelivered
 
 _DEFAULTS: dict[str, Any] = {
     "enable.idempotence": True,
@@ -28,6 +28,10 @@ class _Failure(NamedTuple):
     key: bytes | None
     value: bytes
     partition: int
+
+    @property
+    def is_too_large(self) -> bool:
+        return self.error.code() == KafkaError.MSG_SIZE_TOO_LARGE
 
 
 class KafkaWriter:
@@ -57,7 +61,8 @@ class KafkaWriter:
             self._resend_in_smaller_batches()
         failures = self._take_failures()
         if failures:
-            raise Undelivered(failures[0].error.str(), [failure.value for failure in failures])
+            kind = Oversized if all(failure.is_too_large for failure in failures) else Undelivered
+            raise kind(failures[0].error.str(), [failure.value for failure in failures])
 
     def _produce(
         self, topic: str, key: bytes | None, values: Sequence[bytes], partition: int
@@ -79,11 +84,7 @@ class KafkaWriter:
         batch_bytes = int(self._options["batch.size"])
         if batch_bytes <= _SMALLEST_BATCH_BYTES:
             return False
-        for failure in self._failures:
-            is_too_large = failure.error.code() == KafkaError.MSG_SIZE_TOO_LARGE
-            if is_too_large and len(failure.value) < batch_bytes:
-                return True
-        return False
+        return any(each.is_too_large and len(each.value) < batch_bytes for each in self._failures)
 
     def _resend_in_smaller_batches(self) -> None:
         self._options["batch.size"] = int(self._options["batch.size"]) // 4
