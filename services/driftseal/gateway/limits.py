@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from driftseal.contracts.errors import DriftsealError, Unavailable
 
 BODY_BYTES = 32 * 2**20  # after decompression
@@ -40,7 +42,9 @@ def check_json(text: bytes) -> None:
     """Before it is parsed. Brackets and commas inside strings count too."""
     if len(text) <= OBJECTS_AND_ARRAYS:
         return
-    check_values(text.count(b","), containers=text.count(b"{") + text.count(b"["))
+    characters = np.frombuffer(text, np.uint8)  # NumPy counts them several times as fast
+    commas, objects, arrays = (int(np.count_nonzero(characters == mark)) for mark in b",{[")
+    check_values(commas, containers=objects + arrays)
 
 
 def check_values(count: int, containers: int = 0) -> None:

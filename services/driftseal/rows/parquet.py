@@ -5,6 +5,8 @@ import pyarrow.parquet as pq
 
 from driftseal.rows import layout
 
+_CELLS_AT_ONCE = 16_384  # Arrow's own 1,024 make writing an eighth slower
+
 
 def to_parquet(rows: pa.Table) -> bytes:
     texts = [field.name for field in rows.schema if field.type == pa.string()]
@@ -16,6 +18,7 @@ def to_parquet(rows: pa.Table) -> bytes:
         compression="lz4",
         use_dictionary=repetitive,
         write_statistics=False,
+        write_batch_size=_CELLS_AT_ONCE,
         use_compliant_nested_type=False,
     )
     data: bytes = sink.getvalue().to_pybytes()

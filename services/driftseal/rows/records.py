@@ -30,15 +30,16 @@ def to_records(
     parts = max(1, math.ceil(rows.nbytes / most_bytes), math.ceil(count / limits.BATCH_ROWS))
     if count < parts * LEAST_BATCH_ROWS or layout.TOPK in rows.schema.names:
         return ENVELOPE.encode_batch(to_envelopes(rows, monitor, producer_id, sequences))
-    if parts == 1:
-        record = write_batch(rows, monitor, producer_id, sequences)
-        if len(record) <= most_bytes:
-            return [record]
-    size = math.ceil(count / max(parts, 2))
+    size = math.ceil(count / parts)
     records = []
     for start in range(0, count, size):
+        part = rows.slice(start, size)
         numbers = sequences.slice(start, size)
-        records += to_records(rows.slice(start, size), monitor, producer_id, numbers, most_bytes)
+        record = write_batch(part, monitor, producer_id, numbers)
+        if len(record) <= most_bytes:
+            records.append(record)
+        else:  # its rows are larger than the others
+            records += to_records(part, monitor, producer_id, numbers, most_bytes // 2)
     return records
 
 

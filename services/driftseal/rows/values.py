@@ -101,6 +101,11 @@ def as_numbers(values: Any) -> pa.Array:
         floats = np.fromiter(values, np.float64, len(values))
     else:
         floats = _parse_numbers(to_arrow(values)).to_numpy(zero_copy_only=False, writable=True)
+    return wrap_numbers(floats)
+
+
+def wrap_numbers(floats: NDArray[np.float64]) -> pa.Array:
+    """As `as_numbers`, for an array that it may change and keep."""
     if len(floats) and not floats.min() > -np.inf:  # with a NaN, the minimum is NaN
         floats[floats == -np.inf] = np.inf
     return pa.Array.from_buffers(pa.float64(), len(floats), [None, pa.py_buffer(floats)])

@@ -4,9 +4,16 @@ NumPy and Arrow read these variables as they load, so this module must import ne
 """
 
 import atexit
+import ctypes
 import gc
 import os
+import platform
 from collections.abc import Collection
+
+_M_TRIM_THRESHOLD = -1  # as malloc.h numbers them
+_M_MMAP_THRESHOLD = -3
+_LARGEST_KEPT_BUFFER = 32 * 2**20
+_MOST_KEPT_BYTES = 128 * 2**20
 
 
 def tune() -> None:
@@ -25,3 +32,12 @@ def tune_for_services(services: Collection[str]) -> None:
     # Only the evaluator multiplies matrices, and an idle thread pool spins as it starts.
     if "evaluator" not in services:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc gives each large buffer back to the kernel, which zeroes it for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BUFFER)
+        libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_BYTES)

@@ -14,7 +14,15 @@ import numpy as np
 
 from driftseal.contracts.errors import NoSuchTopic, Unavailable
 from driftseal.contracts.time import SECOND, now
-from driftseal.infra.broker.log import RECORDS_PER_POLL, Batch, Owner, Progress, Topics, Undelivered
+from driftseal.infra.broker.log import (
+    BYTES_PER_POLL,
+    RECORDS_PER_POLL,
+    Batch,
+    Owner,
+    Progress,
+    Topics,
+    Undelivered,
+)
 from driftseal.infra.broker.partitioner import home_partition
 from driftseal_client.forks import no_fork
 
@@ -32,7 +40,6 @@ _TABLES = """
         partition, reader_group, offset, PRIMARY KEY (partition, reader_group)
     );
 """
-_BYTES_PER_READ = 16 * 2**20
 _OFFSET_BITS = 48  # a record's place is its partition's id, then its offset
 
 
@@ -306,13 +313,12 @@ class EmbeddedReader:
 
 
 def _first_megabytes(found: sqlite3.Cursor) -> list[Any]:
-    """A backlog of batch records would not fit in memory."""
     rows = []
     size = 0
     for row in found:
         rows.append(row)
         size += len(row[-1])
-        if size >= _BYTES_PER_READ:
+        if size >= BYTES_PER_POLL:
             break
     return rows
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from driftseal.contracts.errors import Unavailable
 
 RECORDS_PER_POLL = 10_000
+BYTES_PER_POLL = 8 * 2**20  # about: a backlog of batch records would not fit in memory
 
 
 class Topics(NamedTuple):

@@ -10,13 +10,13 @@ _UNFIT = "\0"  # no id or category may hold it
 
 
 def to_cells(array: pa.Array) -> dict[str, bytes]:
-    """From strings or bytes."""
+    """From strings or bytes, with offsets of 32 bits."""
     present = array.drop_null() if array.null_count else array
-    _, raw_offsets, data = present.cast(pa.binary()).buffers()
+    _, raw_offsets, data = present.buffers()
     if not len(present):
         return {"lengths": np.full(len(array), _MISSING, "<i4").tobytes(), "data": b""}
     offsets = np.frombuffer(raw_offsets, np.int32, len(present) + 1, 4 * present.offset)
-    lengths = np.diff(offsets)
+    lengths = offsets[1:] - offsets[:-1]
     if array.null_count:
         given = lengths
         lengths = np.full(len(array), _MISSING, np.int32)

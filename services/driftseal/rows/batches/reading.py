@@ -47,7 +47,7 @@ class EnvelopeBatch:
     dictionary: pa.Array  # of bounded texts
     codes: NDArray[np.uint32]  # all within the dictionary
     arrays: pa.Array  # of bytes, column after column
-    size: int  # in bytes, once each text is written out
+    size: int  # at most, in bytes, once each text is written out
 
     def __len__(self) -> int:
         return len(self.times)
@@ -96,7 +96,10 @@ def _from_fields(fields: dict[str, Any], record_bytes: int) -> EnvelopeBatch:
     dictionary = pa.concat_arrays([_MISSING_TEXT, entries, _INVALID_TEXT])
     codes = np.frombuffer(fields["codes"], "<u4").reshape(len(columns.texts), count) + 1
     np.minimum(codes, len(dictionary) - 1, out=codes)
-    text_bytes = int(cell_lengths(dictionary).take(codes).sum())
+    lengths = cell_lengths(dictionary)
+    text_bytes = int(lengths.max()) * codes.size
+    if text_bytes > record_bytes:  # only then is a count worth more than that bound
+        text_bytes = int(lengths.take(codes).sum())
     return EnvelopeBatch(
         monitor=fields["monitor"],
         producer_id=fields["producer_id"],

@@ -12,7 +12,7 @@ from driftseal.rows import layout
 from driftseal.rows.batches.reading import ColumnNames, EnvelopeBatch
 from driftseal.rows.layout import Layout
 from driftseal.rows.packing import Positions
-from driftseal.rows.values import as_numbers, bounded, cell_lengths
+from driftseal.rows.values import bounded, cell_lengths, wrap_numbers
 
 PROBABILITY_BYTES = 8
 
@@ -90,7 +90,7 @@ def _numbers(parts: Sequence[BatchRows], wanted: Sequence[str]) -> dict[str, pa.
     matrix = np.concatenate([part.batch.numbers[:, part.which] for part in parts], axis=1)
     if len(places) < len(matrix):
         matrix = matrix[list(places.values())]
-    return _split(as_numbers(matrix.ravel()), list(places))
+    return _split(wrap_numbers(matrix.ravel()), list(places))
 
 
 def _texts(parts: Sequence[BatchRows], wanted: Sequence[str]) -> dict[str, pa.Array]:
@@ -136,7 +136,8 @@ def _extractors(vectors: pa.Array, given: pa.Array | None) -> pa.Array:
 
 def _producers(parts: Sequence[BatchRows]) -> pa.Array:
     producers = bounded(pa.array([part.batch.producer_id for part in parts], pa.string()))
-    return producers.take(np.arange(len(parts)).repeat([part.rows for part in parts]))
+    rows = [part.rows for part in parts]
+    return pa.concat_arrays(list(map(pa.repeat, producers, rows)))
 
 
 def _is_supplied(name: str, cells: pa.Array) -> bool:

@@ -38,7 +38,7 @@ def write_batch(
         "dictionary": to_cells(coded.dictionary),
         "codes": codes.to_numpy().tobytes(),
         "array_columns": list(arrays),
-        "arrays": to_cells(_joined(arrays, pa.large_binary())),
+        "arrays": to_cells(_joined(arrays, pa.large_binary()).cast(pa.binary())),
     }
     return ENVELOPE_BATCH.encode(fields)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.time import now
 from driftseal.infra.broker.kafka.errors import ANSWER_SECONDS, DENIED, log, translating_errors
-from driftseal.infra.broker.log import RECORDS_PER_POLL, Batch, Owner
+from driftseal.infra.broker.log import BYTES_PER_POLL, RECORDS_PER_POLL, Batch, Owner
 
 if TYPE_CHECKING:
     from driftseal.infra.broker.kafka.registry import Registry
@@ -30,6 +30,8 @@ _DEFAULTS: dict[str, Any] = {
     "fetch.wait.max.ms": 100,
     "check.crcs": True,
 }
+
+_FIRST_POLL_RECORDS = 100
 
 _Place = tuple[str, int]  # topic and partition
 
@@ -64,6 +66,7 @@ class KafkaReader:
         self._owner = owner
         self._registry = registry
         self._holding = False
+        self._affordable = _FIRST_POLL_RECORDS  # in one poll, if they are as large as the last
         self._expected: dict[_Place, int] = {}  # the next offset
         self._unread: list[Message] = []  # fetched while it was held
         defaults = _DEFAULTS
@@ -91,13 +94,16 @@ class KafkaReader:
         if self._holding:
             self._consumer.resume(self._consumer.assignment())
             self._holding = False
-        messages = self._unread + self._consumer.consume(most, timeout)
+        messages = self._unread + self._consumer.consume(min(most, self._affordable), timeout)
         self._unread = []
         if any(map(Message.error, messages)):
             messages = [message for message in messages if _is_record(message)]
         batches: list[Batch] = []
         for place, records in self._by_place(messages):
             batches += self._batches(place, records)
+        size = sum(sum(map(len, batch.values)) for batch in batches)
+        if size:
+            self._affordable = 1 + len(messages) * BYTES_PER_POLL // size
         return batches
 
     def _by_place(self, messages: list[Message]) -> Iterator[tuple[_Place, list[Message]]]:
