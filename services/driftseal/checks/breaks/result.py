@@ -50,6 +50,8 @@ class Broke(Statement):
     other: str | None = None  # a share's category, the commonest value, or the second feature
     slice: list[Term] = []
     rows: int  # in the slice, or in the window
+    has_exceptions: bool = False
+    """Whether a slice that is constant in its sample has other values too."""
     is_further: bool = False  # it begins now, in a feature that an earlier break has not left
     is_against_baseline: bool = False  # since there are no recent windows
 
@@ -72,7 +74,8 @@ class Broke(Statement):
         recent = f"about {number(self.recent, 3)}"
         match self.statistic:
             case "constant":
-                return f"every value is {number(self.live)}."
+                how_many = "nearly every" if self.has_exceptions else "every"
+                return f"{how_many} value is {number(self.live)}."
             case "size":
                 return f"its values are {self._ratio()} times as large as in {before}."
             case "spread":
@@ -136,6 +139,8 @@ class BreaksResult(Result):
     expects_traffic: bool = True
     """False for an empty window at a time that is usually quiet."""
     breaks: list[Broke] = []
+    sampled_rows: int | None = None
+    """On how many rows correlations and slices were measured, if that was not on all."""
     memory: Recollection | None = None
 
     @property
