@@ -59,6 +59,14 @@ def test_lost_rows_taint_their_own_run_and_no_other():
     assert [each[4] for each in timeline.windows()] == ["PROVEN", *["INCOMPLETE"] * 2, "PROVEN"]
 
 
+def test_a_job_that_closes_with_no_rows_has_run_once():
+    timeline = Timeline(**JOB)
+    for _ in range(2):
+        timeline.beat("a", 0, closing=True)
+        timeline.wait(timeline.now + 10)
+    assert timeline.windows() == [(1, 2, 0, 0, "PROVEN")]
+
+
 def test_a_killed_job_leaves_an_incomplete_run():
     timeline = Timeline(**JOB)
     timeline.beat("a", 0)

@@ -103,7 +103,10 @@ class Assembler:
             assigned.tallied_at = moment
         if moment - assigned.saved_at >= assigned.checkpoint_seconds:
             assigned.checkpoint_seconds = min(2 * assigned.checkpoint_seconds, _CHECKPOINT_SECONDS)
-            self._checkpoint(assigned)
+            if worker.is_idle:
+                self._commit(assigned)
+            else:
+                self._checkpoint(assigned)
 
     def _retry_parked(self, moment: float) -> None:
         """Restarts the service once a parked partition's checkpoint can be read."""
@@ -147,11 +150,14 @@ class Assembler:
             self._checkpoint(fullest)
 
     def _checkpoint(self, assigned: _Assigned) -> None:
+        assigned.worker.checkpoint()
+        self._commit(assigned)
+
+    def _commit(self, assigned: _Assigned) -> None:
+        """Only for lag monitoring and retention: a restart trusts the checkpoint."""
         worker = assigned.worker
-        worker.checkpoint()
         assigned.saved_at = time.monotonic()
-        # Only for lag monitoring and retention: a restart trusts the checkpoint.
-        self._reader.commit(self._topics.envelopes, worker.partition, worker.saved_offset)
+        self._reader.commit(self._topics.envelopes, worker.partition, worker.next_offset)
 
     def finish(self) -> None:
         """Saves every partition before a planned stop. Never call it after a failure."""

@@ -14,7 +14,7 @@ from driftseal.assembler.runs import Cutter, Run
 from driftseal.assembler.sealing import Diverged, Sealer, waves
 from driftseal.contracts.avro import ACTIVATION, TICK
 from driftseal.contracts.errors import BadEvidence, BadInput
-from driftseal.contracts.time import NEVER, SECOND
+from driftseal.contracts.time import HOUR, NEVER, SECOND, now
 from driftseal.contracts.windows import Counts
 from driftseal.infra.broker import Batch, Topics, Writer, home_partition
 from driftseal.infra.evidence import Archive, Signer, paths, sign
@@ -23,6 +23,8 @@ from driftseal.infra.evidence.documents import Account, Tally
 _ACCOUNTS_PER_TALLY = 500
 _UNCLAIMED = ""  # the account of records that belong to no known monitor
 _NAMED_LAGGING = 5
+_IDLE_PERIOD = HOUR
+_MOST_IDLE_RECORDS = 500_000  # which a restart reads again
 
 
 class Worker:
@@ -38,6 +40,7 @@ class Worker:
         self._topics = topics
         self._partitions = archive.partition_count()
         self._checkpoints = Checkpoints(archive, signer, partition)
+        self._has_lost_records = archive.store.read(paths.unread(partition)) is not None
         self._load()
         self._sealer = Sealer(archive, signer, partition, self._publish)
         self.saved_offset = self._state.machine.next_offset
@@ -51,7 +54,11 @@ class Worker:
     def _load(self) -> None:
         self._state = self._checkpoints.load()
         self._cutter = Cutter(self._state.machine.monitors)
-        self.untallied: set[str] = set()  # monitors whose counts changed since their last tally
+        self.untallied: set[str] = set()  # monitors whose counts may have changed since their tally
+        self._tallied: dict[str, Account] = {}  # as last published
+        self._all_tallied_at = NEVER  # these two in log time
+        self._saved_at = NEVER
+        self._has_news = False  # since the last checkpoint
         self._rows = RowBuffer(self._archive, self._state.spilled, self._checkpoints.require_newest)
 
     def _publish(self, monitor: str, record: bytes) -> None:
@@ -67,6 +74,17 @@ class Worker:
         """The log time of the last record that it has applied, or forwarded."""
         time = self._state.machine.time
         return NEVER if time is None else time
+
+    @property
+    def next_offset(self) -> int:
+        return self._state.machine.next_offset
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether only a little time, and a few heartbeats, have passed since its checkpoint."""
+        is_recent = now() - self._saved_at < _IDLE_PERIOD
+        is_near = self.next_offset - self.saved_offset < _MOST_IDLE_RECORDS
+        return is_recent and is_near and not self._has_news
 
     @property
     def monitor_count(self) -> int:
@@ -105,8 +123,11 @@ class Worker:
             self._mark_blocked(step.time)
         if step.deleted:
             # An earlier run may have tallied rows as open that are gone now.
+            self._has_lost_records = True
+            self._tallied.clear()
             self.untallied.update([_UNCLAIMED, *self._stored_monitors()])
             self._announce_policies()
+        self._has_news |= bool(self.untallied or decoded.strays)
 
     def _forward(self, strays: dict[str, list[bytes]]) -> None:
         for monitor, records in strays.items():
@@ -133,14 +154,19 @@ class Worker:
         offset = self._state.machine.next_offset
         if offset <= self.saved_offset:
             return
-        # Every monitor is tallied, so that no figure from a run before a crash remains.
+        # Every monitor is looked at, so that no figure from a run before a crash remains.
         self.untallied.update(self._state.machine.monitors)
+        if self._has_lost_records or self.read_until - self._all_tallied_at >= _IDLE_PERIOD:
+            self._tallied.clear()  # so that a restored database has them all again, too
+            self._all_tallied_at = self.read_until
         self.tally()
         self._writer.flush()
         self._rows.spill(self._checkpoints.spills, self.saved_offset, offset)
         self._checkpoints.save(self._state)
         self.saved_offset = offset
         self.unsaved_bytes = 0
+        self._saved_at = self.read_until
+        self._has_news = False
 
     # After retention has deleted unread records
 
@@ -204,14 +230,16 @@ class Worker:
 
     def tally(self) -> None:
         """Publishes the signed counts of each monitor whose counts have changed."""
-        names = sorted(self.untallied)
+        current = {name: self._account(name) for name in sorted(self.untallied)}
+        names = [name for name, account in current.items() if account != self._tallied.get(name)]
         offset = self._state.machine.next_offset
         for first in range(0, len(names), _ACCOUNTS_PER_TALLY):
             some_names = names[first : first + _ACCOUNTS_PER_TALLY]
-            accounts = {name: self._account(name) for name in some_names}
+            accounts = {name: current[name] for name in some_names}
             tally = Tally(partition=self.partition, offset=offset, accounts=accounts)
             signed = sign(tally, self._signer)
             self._writer.send(self._topics.results, str(self.partition), [signed.data])
+        self._tallied |= current
         self.untallied.clear()
 
     def _account(self, name: str) -> Account:

@@ -44,10 +44,12 @@ def as_arrived(
 ) -> ProducerHeartbeat:
     """The heartbeat, with the run's span so far in place of its own times.
 
-    One that reveals lost rows begins a run, even if no row came.
+    One that reveals lost rows begins a run, even if no row came. So does a job that closes with
+    no rows at all: it has run, and its empty window says so.
     """
     start = timeline.run_start(time)
-    if beat.numbered > producers.expected(beat.producer_id):
+    is_empty_run = beat.closing and not beat.numbered and not producers.has_left(beat.producer_id)
+    if is_empty_run or beat.numbered > producers.expected(beat.producer_id):
         timeline.window(start)
     return beat._replace(time=time, since=0, earliest=start, latest=time, ordered=True)
 

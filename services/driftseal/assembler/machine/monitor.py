@@ -19,6 +19,7 @@ from driftseal.assembler.machine.events import (
 from driftseal.assembler.machine.producer import ProducerProgress
 from driftseal.assembler.machine.producers import Producers
 from driftseal.assembler.machine.timeline import Timeline, WindowState
+from driftseal.contracts.idleness import REST_PERIOD, may_rest
 from driftseal.contracts.time import FOREVER, NEVER, SECOND, first_window_start
 from driftseal.contracts.window_policy import WindowPolicy
 
@@ -67,6 +68,7 @@ class MonitorState:
         policy = activation.policy
         if newest is None or policy.version > newest.version:
             start = first_window_start(now.time)
+            self._end_rest(now)
             if policy.stopped:
                 self.timeline.cut_short(_next_second(max(now.time, self.latest)), "wall")
                 self.timeline.cut_short(_next_second(self.timeline.run_time(now.time)), "run")
@@ -184,6 +186,8 @@ class MonitorState:
                 watermark = min(watermark, now.forwarded_until)
             horizon = min(watermark, now.time) - rules.grace
             final_horizon = min(horizon, now.forwarded_until - rules.grace)
+            if self._rests(rules):
+                horizon -= horizon % REST_PERIOD
         else:
             watermark = self.producers.watermark(rules, now, reach=self.latest)
             horizon = self.timeline.open_until if watermark == FOREVER else watermark - rules.grace
@@ -224,6 +228,20 @@ class MonitorState:
             for producer_id, silence in silent.items()
             if self.producers.progress[producer_id].watermark < due_at
         }
+
+    def _rests(self, rules: WindowPolicy) -> bool:
+        timeline = self.timeline
+        if timeline.open or len(timeline.eras) > 1:
+            return False
+        return may_rest(rules, timeline.closed_until - max(self.latest, timeline.eras[0].start))
+
+    def _end_rest(self, now: Now) -> None:
+        """Opens the last window that is due, so that a new policy does not reach back over it."""
+        rules = self.rules
+        if rules and self._rests(rules):
+            due = now.time - rules.grace - rules.length
+            if due >= self.timeline.closed_until:
+                self.timeline.open_window_at(due)
 
     def _idle(self, now: Now) -> list[ClosedWindow]:
         """Without a policy, or under a stopped one. Revisions that wait are made at once."""

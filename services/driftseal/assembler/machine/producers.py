@@ -33,6 +33,11 @@ class Producers:
         producer = self.progress.get(producer_id)
         return producer.expected if producer else self.departed.get(producer_id, 0)
 
+    def has_left(self, producer_id: str) -> bool:
+        """Whether it has closed, or been forgotten."""
+        producer = self.progress.get(producer_id)
+        return producer.state == "closed" if producer else producer_id in self.departed
+
     def find(self, producer_id: str, now: Now) -> ProducerProgress | None:
         """Adds one that is new. None when there is no room for it."""
         if producer_id not in self.progress and len(self.progress) < limits.PRODUCERS:

@@ -14,6 +14,7 @@ from driftseal.cases.tracks import Track
 from driftseal.checks.result import finding_status
 from driftseal.contracts.cron import next_run
 from driftseal.contracts.errors import BadEvidence
+from driftseal.contracts.idleness import rest_allowance
 from driftseal.contracts.time import (
     format_duration,
     to_datetime,
@@ -105,7 +106,7 @@ class LockedMonitor:
         if stage != "retired" and not self._was_cut_by_stop(policy, verdict.window):
             self._update_cases(policy, verdict)
             if stage != "paused" and self._is_newest(verdict.window):
-                self._update_due_time(policy, verdict.window, lagging)
+                self._update_due_time(policy, verdict, lagging)
                 self._follow_learning(policy, verdict)
         return self._extend_span(verdict.window, finding_status(verdict.results))
 
@@ -161,8 +162,9 @@ class LockedMonitor:
             self.reducer.report_gap(POLICY, reason, "low")
 
     def _update_due_time(
-        self, policy: Policy | None, window: WindowId, lagging: dict[str, int]
+        self, policy: Policy | None, verdict: Verdict, lagging: dict[str, int]
     ) -> None:
+        window = verdict.window
         # The next window may be under this window's policy or under the newest.
         window_policies = [each.window for each in (policy, self.policy()) if each and each.window]
         if not window_policies:
@@ -170,10 +172,18 @@ class LockedMonitor:
         after = window.end
         if window_policies[0].clock == "event":  # the window may lie far in the past
             after = max(after, self._now)
+        elif not any(result.rows for result in verdict.results):
+            after += self._rest_allowance(window_policies[0], window)
         due_at = _next_due(window_policies, after)
         if due_at:  # the next window will wait for the same lagging producers
             due_at += timedelta(seconds=max(lagging.values(), default=0))
         self.row["due_at"] = due_at
+
+    def _rest_allowance(self, rules: WindowPolicy, empty: WindowId) -> timedelta:
+        since = self.row["last_since"] if self.row["last_status"] == "UNKNOWN" else empty.start
+        end = to_instant(empty.end)
+        allowance = rest_allowance(rules, end - to_instant(since), end - to_instant(empty.start))
+        return timedelta(microseconds=allowance)
 
     def _is_newest(self, window: WindowId) -> bool:
         """Neither a revision, nor a window that was missed and comes after later ones."""
