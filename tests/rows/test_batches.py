@@ -26,8 +26,11 @@ NAMES = st.sampled_from(["a", "b", "", "é.vector"])
 TEXTS = st.none() | st.sampled_from(["", "x", "日本", "a\0", "y" * 256, "y" * 257, "__INVALID__"])
 NUMBERS = st.none() | st.floats()
 DECLARED = st.lists(NAMES, unique=True).map(tuple)
+# An envelope flags invalid values by name alone, so no name here is of both kinds.
+CATEGORY_NAMES = st.sampled_from(["c", "d", "output.label"])
+CATEGORICAL = st.lists(CATEGORY_NAMES, unique=True).map(tuple)
 LAYOUTS = st.builds(
-    Layout, DECLARED, DECLARED, st.booleans(), embedding=st.booleans(), embeddings=DECLARED
+    Layout, DECLARED, CATEGORICAL, st.booleans(), embedding=st.booleans(), embeddings=DECLARED
 )
 EMBEDDING = {"extractor": TEXTS.filter(lambda x: x is not None), "vector": st.binary(max_size=9)}
 OUTPUT = {
@@ -40,7 +43,7 @@ FIELDS = st.fixed_dictionaries(
     {"id": st.text(min_size=1, max_size=3), "event_time": st.integers(0, 2**55)},
     optional={
         "numeric": st.dictionaries(NAMES, NUMBERS),
-        "categorical": st.dictionaries(NAMES, TEXTS),
+        "categorical": st.dictionaries(CATEGORY_NAMES, TEXTS),
         "output": st.fixed_dictionaries(OUTPUT),
         "embedding": st.fixed_dictionaries(EMBEDDING),
         "embeddings": st.lists(st.fixed_dictionaries({"name": NAMES} | EMBEDDING), max_size=1),

@@ -93,10 +93,10 @@ def interleave(sources: list[Source]) -> tuple[Arrivals, Whereabouts]:
         for producer_id, positions in part.producers:
             code = producer_codes.setdefault(producer_id, len(producer_codes))
             producer_of[span][positions] = code
-        has_fault = np.False_
+        has_fault = np.zeros(len(part.offsets), np.bool_)
         for reason, which in part.faults.items():  # a row counts under its first fault alone
             faults[reason][span] = which & ~has_fault
-            has_fault = has_fault | which
+            has_fault |= which
     producer_ids = list(producer_codes)
     arrivals = Arrivals(
         monitor=first.arrivals.monitor,

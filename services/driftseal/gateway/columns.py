@@ -1,7 +1,7 @@
 """A numbered batch whose rows come by column. It is read just as the same rows would be."""
 
 import base64
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from driftseal.rows.responses import responses_to_rows
 from driftseal.rows.values import as_text, cell_lengths
 from driftseal_client.rows.times import MICROSECONDS
 
-Cells = list[Any] | NDArray[Any] | pa.Array
+Cells: TypeAlias = list[Any] | NDArray[Any] | pa.Array
 
 _PLAIN_FIELDS = {"time", "id", "label", "score", "probabilities", "trace_id", "model_revision"}
 _TEXT_OR_NULL = {str, type(None)}
