@@ -106,7 +106,7 @@ def test_the_sdk_writes_batches_and_a_few_rows_singly(site):
     reader = site.log.reader("test", [site.log.topics.envelopes])
     values = [value for batch in eventually(lambda: reader.poll(0)) for value in batch.values]
     reader.close()
-    assert sum(map(is_batch, values)) >= 4
+    assert sum(map(is_batch, values)) >= 3
     assert 3 <= sum(value.startswith(ENVELOPE.header) for value in values) < 500
     with site.threads("assembler"):
         windows = windows_with_rows(site, 14_003)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftseal.contracts.columns import Columns
+from driftseal.contracts.limits import BATCH_ROWS
 from driftseal.rows import layout
 from driftseal.rows.frame import Frame
 from driftseal.rows.layout import Layout
@@ -17,7 +18,7 @@ from driftseal.rows.times import readable_times
 from driftseal.rows.topk import with_binding
 from driftseal_client import llm
 from driftseal_client.forks import no_fork
-from driftseal_client.sending.queue import CHUNK_BYTES, CHUNK_ROWS, Table
+from driftseal_client.sending.queue import CHUNK_BYTES, Table
 
 _MAY_BE_VIEWS = (layout.PROBABILITIES, layout.TOPK, layout.VECTOR)
 _ROW_FIELDS = {
@@ -79,7 +80,7 @@ def cut_into_chunks(rows: pa.Table, default_time: int) -> list[tuple[Table, int]
         stamp = pa.scalar(default_time, layout.TIMESTAMP)
         rows = rows.append_column(layout.EVENT_TIME, pa.repeat(stamp, len(rows)))
     row_size = rows.nbytes // len(rows) + 1
-    chunk_rows = max(1, min(CHUNK_ROWS, CHUNK_BYTES // row_size))
+    chunk_rows = max(1, min(BATCH_ROWS, CHUNK_BYTES // row_size))
     parts = [rows.slice(start, chunk_rows) for start in range(0, len(rows), chunk_rows)]
     return [(ArrowTable(part), row_size * len(part)) for part in parts]
 

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from driftseal.contracts.canonical import sha256
 from driftseal.rows.layout import ID
+
+_BITS_OF_NEGATIVE_ZERO = -(2**63)
 
 
 def sorted_by_id(rows: pa.Table) -> pa.Table:
@@ -56,10 +59,7 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
     """The bytes of an array's content, free of padding, offsets and what lies under nulls."""
     kind = array.type
     if kind == pa.float64():
-        values = array.to_numpy(zero_copy_only=False)
-        values = values + 0.0  # a copy, with 0.0 for -0.0
-        values[np.isnan(values)] = np.nan  # NaN has many bit patterns
-        yield "values", values
+        yield "values", _canonical(array.to_numpy(zero_copy_only=False))
         return
     if array.null_count:
         yield "nulls", array.is_null().to_numpy(zero_copy_only=False)
@@ -83,6 +83,14 @@ def _streams(array: pa.Array) -> Iterator[tuple[str, Any]]:
         yield "values", data[int(offsets[0]) : int(offsets[-1])] if data else b""
     else:
         yield "values", array.cast(pa.int64()).to_numpy()
+
+
+def _canonical(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """With one pattern of bits for zero, and one for NaN. Most columns need no copy for that."""
+    if np.isnan(numbers.min()) or numbers.view(np.int64).min() == _BITS_OF_NEGATIVE_ZERO:
+        numbers = numbers + 0.0
+        numbers[np.isnan(numbers)] = np.nan
+    return numbers
 
 
 def _nested(children: list[pa.Array]) -> Iterator[tuple[str, Any]]:
