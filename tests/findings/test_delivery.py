@@ -22,6 +22,7 @@ from tests.findings.receivers import (
     SplunkReceiver,
     SyslogReceiver,
     WebhookReceiver,
+    linked_case,
     routes_to,
 )
 from tests.support.machine import eventually
@@ -43,7 +44,7 @@ def happened(desk):
 
 def assert_holds_everything(receiver, desk):
     if isinstance(receiver, ChatReceiver):
-        assert {int(m["message"].rpartition("/")[2]) for m in receiver.taken} == {1, 2, 3}
+        assert set(map(linked_case, receiver.taken)) == {1, 2, 3}
         return
     if isinstance(receiver, SyslogReceiver):
         uids = [re.search(r"externalId=(\S+)", line)[1] for line in receiver.taken]
@@ -161,7 +162,7 @@ def test_an_odd_name_stays_text_in_every_destination(desk, tmp_path):
     assert [event["evidences"][0]["data"]["features"] for event in splunk.taken] == [[ODD_NAME]] * 2
     [message] = chat.taken  # the second segment is named in it, and gets none of its own
     *text, link = message["message"].splitlines()
-    assert (len(text), link.endswith("/cases/1")) == (2, True)
+    assert (len(text), link.endswith("/cases/1?window=0")) == (2, True)
     assert not re.search(r"[@<>\[\]]|://", "".join([message["title"], *text]))
 
     assert len(syslog.taken) == 2

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ from driftseal.contracts.time import to_datetime, to_instant
 from driftseal.contracts.windows import Counts, WindowId
 from driftseal.infra.evidence import Archive, Signed, Signer, paths, sign
 from driftseal.infra.evidence.archive import named_file
+from driftseal.infra.evidence.deletions import Deletions, newest_summary
 from driftseal.infra.evidence.documents import File, Manifest, Offsets
 from driftseal.rows.order import RowDigest
 from driftseal.rows.parquet import from_parquet, to_parquet
@@ -206,11 +208,38 @@ class Sealer:
             return False
         return following.offsets.closed_at < offset
 
+    def is_behind_retention(self, monitor: str, chain: Chain) -> bool:
+        """Whether windows beyond the chain's head are folded. They must not be sealed again."""
+        return any(stretch.last >= chain.length for stretch in self._deletions(monitor).stretches)
+
     def adopt(self, monitor: str, chain: Chain) -> Iterator[StoredWindow]:
-        """Extends the chain by each stored manifest beyond its head."""
-        while self._archive.store.read(paths.manifest(monitor, chain.length)) is not None:
+        """Extends the chain by each stored manifest beyond its head, and over what is folded."""
+        deletions = self._deletions(monitor)
+        for stretch in deletions.stretches:
+            if stretch.last >= chain.length:
+                yield from self._adopt_until(stretch.first, monitor, chain, deletions)
+                chain.length = stretch.last + 1
+                chain.head = stretch.head
+        yield from self._adopt_until(sys.maxsize, monitor, chain, deletions)
+
+    def _deletions(self, monitor: str) -> Deletions:
+        try:
+            return Deletions(summary=newest_summary(self._archive, monitor))
+        except BadEvidence as error:
+            log.error("%s", error)
+            return Deletions()
+
+    def _adopt_until(
+        self, end: int, monitor: str, chain: Chain, deletions: Deletions
+    ) -> Iterator[StoredWindow]:
+        store = self._archive.store
+        while chain.length < end and store.read(paths.manifest(monitor, chain.length)) is not None:
             stored = self._read_next(monitor, chain)
             if stored is None:
+                continue
+            if deletions.has_passed(stored.document.window.start):  # so it must not be amended
+                chain.length += 1
+                chain.head = stored.digest
                 continue
             self._recall_earlier_revision(stored.document.window, chain)
             rows_before = sum(chain.outcomes)

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import pairwise
 
 from driftseal.audit.chain_span import ChainSpan
-from driftseal.audit.pruning_records import pruned_manifests, prunings
+from driftseal.audit.database_crosscheck import require_agreement, require_summary
+from driftseal.audit.deleted import beside_retention, verified_deletions
 from driftseal.audit.report import AuditReport
 from driftseal.audit.sources import AuditSource
 from driftseal.contracts.errors import BadEvidence
 from driftseal.contracts.settings import Settings
 from driftseal.infra.evidence import Archive, Signed, paths
-from driftseal.infra.evidence.documents import Manifest, PublishedPolicy
+from driftseal.infra.evidence.documents import Manifest, PublishedPolicy, Summary, Verdict
 
 
 def verify_evidence(settings: Settings, source: AuditSource) -> AuditReport:
@@ -28,7 +30,9 @@ def verify_evidence(settings: Settings, source: AuditSource) -> AuditReport:
 
 def verify_monitor(archive: Archive, span: ChainSpan, report: AuditReport) -> None:
     """Adds one monitor's counts and problems to the report."""
-    _ChainVerifier(archive, span, report).run()
+    beside_retention(
+        archive, span.monitor, report, lambda own: _ChainVerifier(archive, span, own).run()
+    )
 
 
 def _verify_newest_checkpoint(archive: Archive, partition: int, report: AuditReport) -> None:
@@ -61,7 +65,7 @@ class _ChainVerifier:
         self._last_known = {
             kind: max(digests, default=-1) for kind, digests in self._known_digests.items()
         }
-        self._pruned: set[str] = set()
+        self._deletions = verified_deletions(archive, span.monitor, report)
 
         # What the chain has shown so far.
         self._verified_policies: set[str] = set()
@@ -73,15 +77,25 @@ class _ChainVerifier:
     def run(self) -> None:
         self._report.counts["monitors"] += 1
         self._verify_policies()
-        with self._report.catching(self._monitor):
-            records = prunings(self._archive, self._monitor)
-            self._pruned = pruned_manifests(records)
-            self._report.counts["prunings"] += len(records)
+        self._report.counts["prunings"] += len(self._deletions.records)
+        self._verify_summary()
         self._verify_chain()
         self._report.counts["not_judged"] += len(self._unjudged)
 
     def _add_problem(self, problem: str) -> None:
         self._report.add(self._monitor, problem)
+
+    def _verify_summary(self) -> None:
+        signed = self._deletions.summary
+        with self._report.catching(self._monitor):
+            require_summary(self._monitor, self._span.summary, signed)
+        if signed is None:
+            return
+        self._report.counts["summaries"] += 1
+        if self._span.is_whole:
+            self._report.counts["folded"] += signed.document.totals.windows
+        if not _adds_up(signed.document):
+            self._add_problem("the counts of its summary do not add up")
 
     def _verify_policies(self) -> None:
         for version in self._archive.numbers(paths.policies(self._monitor)):
@@ -113,31 +127,54 @@ class _ChainVerifier:
         return published
 
     def _verify_chain(self) -> None:
+        """A folded stretch takes its place among the manifests, and must link like them."""
+        stretches = {each.first: each for each in self._deletions.stretches if self._span.is_whole}
+        sequences = self._span.sequences(self._archive, self._deletions)
         expected = self._span.first
-        previous = None
-        for sequence in self._span.sequences(self._archive):
+        head = None  # the digest before `expected`, if it could be read
+        for sequence in sorted([*sequences, *stretches]):
             if sequence > expected:
                 missing = paths.manifest(self._monitor, expected)
                 self._add_problem(
                     f"{missing} is missing from the store: the chain resumes at {sequence}"
                 )
             if sequence != expected:
-                previous = None
-            signed = None
-            with self._report.catching(self._monitor):
-                signed = self._archive.manifest(self._monitor, sequence)
-                self._verify_window(signed, previous)
-            previous = signed
-            expected = sequence + 1
+                head = None
+            stretch = stretches.get(sequence)
+            if stretch:
+                if _has_wrong_link(sequence, stretch.previous, head):
+                    self._add_problem(f"its summary does not follow the manifest before {sequence}")
+                head = stretch.head
+                expected = stretch.last + 1
+            else:
+                head = self._verify_manifest(sequence, head)
+                expected = sequence + 1
+        if self._span.is_whole and self._excuses_the_newest(expected - 1):
+            self._add_problem("its summary covers the newest window, which retention always keeps")
 
-    def _verify_window(self, signed: Signed[Manifest], previous: Signed[Manifest] | None) -> None:
-        """`previous` is None where the manifest before this one could not be read."""
+    def _excuses_the_newest(self, last_sequence: int) -> bool:
+        newest_start = max(self._next_revisions, default=None)
+        if newest_start and self._deletions.has_passed(newest_start):
+            return True
+        return self._deletions.is_folded(last_sequence)
+
+    def _verify_manifest(self, sequence: int, head: str | None) -> str | None:
+        """Returns its digest, unless it cannot be read."""
+        with self._report.catching(self._monitor):
+            signed = self._archive.manifest(self._monitor, sequence)
+            if self._deletions.is_folded(sequence - 1):
+                self._report.note_sealed_by("folded", signed.document.sealed_at)
+            self._verify_window(signed, head)
+            return signed.digest
+        return None
+
+    def _verify_window(self, signed: Signed[Manifest], head: str | None) -> None:
         manifest = signed.document
         path = paths.manifest(self._monitor, manifest.sequence)
         self._report.counts["manifests"] += 1
-        if _has_wrong_link(manifest, previous):
+        if _has_wrong_link(manifest.sequence, manifest.previous, head):
             self._add_problem(f"{path} does not follow the manifest before it")
-        self._crosscheck("manifests", manifest.sequence, signed.digest, path)
+        self._crosscheck("manifests", signed, path)
         with self._report.catching(self._monitor, path):
             self._verify_order(manifest)
         with self._report.catching(self._monitor):
@@ -147,11 +184,15 @@ class _ChainVerifier:
         with self._report.catching(self._monitor):
             self._verify_verdict(signed)
 
-    def _crosscheck(self, kind: str, sequence: int, stored_digest: str, path: str) -> None:
+    def _crosscheck(self, kind: str, signed: Signed[Manifest | Verdict], path: str) -> None:
         source = self._span.crosscheck
+        sequence = signed.document.sequence
+        if signed.digest in self._span.rows:
+            with self._report.catching(self._monitor):
+                require_agreement(self._span.rows[signed.digest], signed)
         known_digest = self._known_digests[kind].get(sequence)
         if known_digest is not None:
-            if known_digest != stored_digest:
+            if known_digest != signed.digest:
                 self._add_problem(f"{path} is not the one that {source} holds")
         elif self._span.expects_all:
             if sequence < self._last_known[kind]:  # it takes a chain in order
@@ -187,11 +228,12 @@ class _ChainVerifier:
     def _verify_rows(self, signed: Signed[Manifest]) -> None:
         manifest = signed.document
         counts = manifest.counts
-        rejected = sum(counts.rejected.values())
-        if counts.received != counts.stored + counts.duplicate + counts.too_late + rejected:
+        if not counts.add_up:
             raise BadEvidence("its counts do not add up")
-        if signed.digest in self._pruned:
+        if self._deletions.has_lost_rows(signed):
             self._report.counts["pruned"] += 1
+            if self._deletions.summary:
+                self._report.note_sealed_by("pruned", manifest.sealed_at)
             return
         if not self._span.has_rows:
             self._report.counts["without_rows"] += 1
@@ -210,7 +252,7 @@ class _ChainVerifier:
         verdict = self._archive.verdict(manifest)
         if verdict:
             self._report.counts["verdicts"] += 1
-            self._crosscheck("verdicts", sequence, verdict.digest, path)
+            self._crosscheck("verdicts", verdict, path)
             self._require_earlier_verdicts()
         elif sequence in self._span.verdicts:
             source = self._span.crosscheck
@@ -230,7 +272,22 @@ class _ChainVerifier:
                 )
 
 
-def _has_wrong_link(manifest: Manifest, previous: Signed[Manifest] | None) -> bool:
-    if previous:
-        return manifest.previous != previous.digest
-    return manifest.sequence == 0 and manifest.previous is not None
+def _has_wrong_link(sequence: int, previous: str | None, head: str | None) -> bool:
+    """`head` is the digest of the manifest before, or None where that could not be read."""
+    if head:
+        return previous != head
+    return sequence == 0 and previous is not None
+
+
+def _adds_up(summary: Summary) -> bool:
+    totals = summary.totals
+    stretches = summary.stretches
+    is_in_order = all(earlier.last < later.first for earlier, later in pairwise(stretches))
+    lengths = [stretch.last - stretch.first + 1 for stretch in stretches]
+    return (
+        is_in_order
+        and all(length > 0 for length in lengths)
+        and sum(lengths) == totals.windows + totals.revisions
+        and sum(totals.completeness.values()) == sum(totals.verdicts.values()) == totals.windows
+        and totals.counts.add_up
+    )

@@ -1,0 +1,174 @@
+"""Trends of a slice that no policy declares, counted from the rows of a sample of the windows."""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+from sqlalchemy import func, select
+
+from driftseal.checks.slice import Term, rows_in
+from driftseal.contracts.errors import BadEvidence, BadInput
+from driftseal.contracts.names import MISSING, REST, WHOLE_WINDOW
+from driftseal.contracts.spelling import category, shortened
+from driftseal.findings.trends.bins import Bins
+from driftseal.findings.trends.legend import Legend, Subject
+from driftseal.findings.trends.packing import pack
+from driftseal.findings.trends.trend import Trend
+from driftseal.infra.database import Database
+from driftseal.infra.database.tables import windows
+from driftseal.infra.evidence import Archive
+from driftseal.infra.evidence.documents import Manifest, PublishedPolicy
+from driftseal.policy import CHECKS, Policy
+from driftseal.rows import layout
+from driftseal.rows.coded import CodedRows
+
+_MOST_WINDOWS = 48
+_MOST_VALUES = 20_000_000
+_VECTOR_VALUES = 400  # about the room that an embedding or a top-k list takes
+_COMPARISON = re.compile(r"(?P<name>.+?)\s*(?P<sign><|>=)\s*(?P<number>[-+.\deE]+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each trend is of one window, and lasts until the windows that it stands for end."""
+
+    trends: list[Trend]
+    among: int  # windows with rows
+    unread: int  # of those chosen, since their rows were pruned or fail verification
+
+
+def most_rows(policy: Policy) -> int:
+    """How many of its monitor's rows a page may read."""
+    kept = policy.layout
+    vectors = len(kept.embeddings) + kept.embedding + kept.topk
+    values = 1 + len(kept.numeric) + len(kept.categorical) + _VECTOR_VALUES * vectors
+    return _MOST_VALUES // values
+
+
+def parse_slice(text: str, policy: Policy) -> Term:
+    """As in carrier=AA, distance<500 or distance>=500. Raises `BadInput`."""
+    columns = {name: layout.categorical(name) for name in policy.layout.categorical}
+    columns.setdefault(layout.MODEL_REVISION, layout.MODEL_REVISION)
+    for name in sorted(columns, key=len, reverse=True):
+        if text.startswith(f"{name}="):
+            value = text.removeprefix(f"{name}=")
+            return Term(
+                column=columns[name], value=MISSING if value == category(MISSING) else value
+            )
+    match = _COMPARISON.fullmatch(text)
+    if match and match["name"] in policy.layout.numeric:
+        try:
+            edge = float(match["number"])
+        except ValueError:
+            edge = math.nan
+        if math.isfinite(edge):
+            ends = (-math.inf, edge) if match["sign"] == "<" else (edge, math.inf)
+            return Term.between(layout.numeric(match["name"]), *ends)
+    raise BadInput(
+        f"“{shortened(text, 80)}” is no slice of this monitor: write FEATURE=VALUE for a "
+        "category or for model_revision, and FEATURE<NUMBER or FEATURE>=NUMBER for a number"
+    )
+
+
+class SliceCounter:
+    """Counts the slice's rows in these subjects' bins, against the same slice of the baseline."""
+
+    def __init__(
+        self, archive: Archive, published: PublishedPolicy, term: Term, bins: dict[Subject, Bins]
+    ) -> None:
+        """Raises `BadEvidence`, `BadInput` or `Unavailable` if it cannot read the baseline."""
+        self._archive = archive
+        self._monitor, _ = published.policy.require_publishable()
+        self._term = term
+        self._most_rows = most_rows(published.policy)
+        record = archive.baseline_record(self._monitor, published.baseline)
+        self._require_small(record.row_count, "baseline")
+        parts = list(archive.parts([record.rows], record.row_digest))
+        baseline = self._sliced(layout.concat_rows(parts))
+        self._bins = {
+            subject: own._replace(baseline=tuple(_counts(baseline, subject, own)))
+            for subject, own in bins.items()
+        }
+        self._legend = Legend("", dict(self._bins))
+
+    def sample(self, database: Database, since: datetime, until: datetime) -> Sample:
+        """Of windows spread evenly over the span. Raises `BadInput` if even one is too large."""
+        sequence = func.max(windows.c.sequence).label("sequence")
+        newest = (
+            select(sequence, func.max(windows.c.stored).label("stored"), windows.c.window_end)
+            .filter_by(monitor=self._monitor)
+            .where(windows.c.window_start >= since, windows.c.window_start < until)
+            .where(windows.c.stored > 0)
+            .group_by(windows.c.window_start, windows.c.window_end)
+            .order_by(windows.c.window_start)
+        )
+        with database.reading() as connection:
+            found = connection.execute(newest).all()
+        if not found:
+            return Sample([], 0, 0)
+        largest = max(window.stored for window in found)
+        self._require_small(largest, "largest window")
+        step = math.ceil(len(found) / min(_MOST_WINDOWS, self._most_rows // largest))
+        trends = []
+        groups = [found[first : first + step] for first in range(0, len(found), step)]
+        for group in groups:
+            with suppress(BadEvidence):
+                manifest = self._archive.manifest(self._monitor, group[0].sequence).document
+                trends.append(replace(self._trend(manifest), until=group[-1].window_end))
+        return Sample(trends, len(found), len(groups) - len(trends))
+
+    def _trend(self, manifest: Manifest) -> Trend:
+        rows = self._sliced(self._archive.window_rows(manifest))
+        counts = [n for subject, bins in self._bins.items() for n in _counts(rows, subject, bins)]
+        return Trend(
+            segment=WHOLE_WINDOW,
+            since=manifest.window.start,
+            until=manifest.window.end,
+            sequence=manifest.sequence,
+            windows=1,
+            gaps=0,
+            stored=rows.count,
+            missed=0,
+            revisions=[],
+            states=b"",
+            counts=pack(np.array(counts, np.int64)),
+            legend=self._legend,
+        )
+
+    def _sliced(self, table: pa.Table) -> CodedRows:
+        return CodedRows(table.filter(rows_in(CodedRows(table), [self._term])))
+
+    def _require_small(self, rows: int, what: str) -> None:
+        if rows > self._most_rows:
+            raise BadInput(
+                f"the {what} has {rows:,} rows, and a page reads at most {self._most_rows:,}: "
+                "declare the slice's column among the monitor's segments"
+            )
+
+
+def _counts(rows: CodedRows, subject: Subject, bins: Bins) -> Sequence[int]:
+    """All are 0 for a feature that has no column of its own, such as a model's confidence."""
+    wanted = pa.float64() if bins.edges else pa.string()
+    schema = rows.table.schema
+    names = CHECKS[subject.check].result().columns_of(subject.feature)
+    own = [name for name in names if name in schema.names and schema.field(name).type == wanted]
+    if not (own and rows.count):
+        return [0] * len(bins.baseline)
+    if bins.edges:
+        values = rows.numbers(own[0])
+        usable = values[np.isfinite(values)]
+        places = np.searchsorted(bins.cuts, usable, side="right")
+        return [
+            *np.bincount(places, minlength=len(bins.cuts) + 1).tolist(),
+            len(values) - len(usable),
+        ]
+    texts = rows.texts(own[0])
+    counts = dict.fromkeys(bins.categories, 0)
+    for name, count in zip(texts.names, texts.counts.tolist(), strict=True):
+        counts[name if name in counts else REST] += count
+    return list(counts.values())
