@@ -59,6 +59,30 @@ def test_the_clients_columns_are_read_as_the_kafka_producer_reads_its_rows(
     assert list(map(repr, envelopes[301:])) == list(map(repr, envelopes[:301]))
 
 
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ({"float64": in_base64([0.25, np.nan], "<f8")}, [0.25, None]),
+        ({"int64": in_base64([7, -1], "<i8")}, [7, -1]),
+        ({"texts": ["0.5", None], "codes": in_base64([0, 1], "<u2")}, ["0.5", None]),
+        ([{"a": 1}, [0.5]], [{"a": 1}, [0.5]]),
+    ],
+)
+def test_any_form_of_column_in_any_field_is_read_as_its_rows_are(site, gateway, column, cells):
+    fields = ["label", "score", "probabilities", "trace_id", "model_revision"]
+    moment = time.time_ns() // 1_000
+
+    def filled(value):
+        return dict.fromkeys(fields, value) | {"features": {"amount": value, "region": value}}
+
+    packed_times = {"int64": in_base64([moment] * 2, "<i8")}
+    by_column = post(gateway, columns=filled(column) | {"time": packed_times})
+    by_row = post(gateway, rows=[filled(cell) | {"time": moment} for cell in cells])
+    assert by_column.json() == by_row.json()
+    envelopes = list(map(repr, written(site)))
+    assert envelopes[:2] == envelopes[2:]
+
+
 def test_columns_with_a_bad_row_get_the_answer_that_rows_get(site, gateway):
     now = time.time()
     columns = {"time": [now, now + 10**6, now], "id": ["a", "b", ""]}

@@ -22,7 +22,7 @@ from driftseal.rows.values import cell_lengths, is_unfit
 Mask = NDArray[np.bool_]
 
 
-class Source(NamedTuple):
+class RowSource(NamedTuple):
     """Some of a monitor's arrivals, and where their rows are."""
 
     arrivals: Arrivals
@@ -30,7 +30,7 @@ class Source(NamedTuple):
     members: Positions  # in that batch, or among those envelopes
 
 
-class Whereabouts(NamedTuple):
+class RowPlaces(NamedTuple):
     """Where the row of each of a monitor's arrivals is."""
 
     members: Positions
@@ -38,7 +38,7 @@ class Whereabouts(NamedTuple):
     batch_of: Positions | None = None  # a place in `batches`, if there are several
 
 
-def batch_source(batch: EnvelopeBatch, offset: int) -> Source:
+def batch_source(batch: EnvelopeBatch, offset: int) -> RowSource:
     count = len(batch)
     members = np.arange(count)
     producer_id = UNNUMBERED
@@ -64,7 +64,7 @@ def batch_source(batch: EnvelopeBatch, offset: int) -> Source:
         producers=producers,
         faults={reason: which for reason, which in faults.items() if which.any()},
     )
-    return Source(arrivals, batch, members)
+    return RowSource(arrivals, batch, members)
 
 
 def _has_cut_probability(batch: EnvelopeBatch) -> Mask:
@@ -74,12 +74,12 @@ def _has_cut_probability(batch: EnvelopeBatch) -> Mask:
     return cell_lengths(cells) % PROBABILITY_BYTES > 0
 
 
-def interleave(sources: list[Source]) -> tuple[Arrivals, Whereabouts]:
+def interleave(sources: list[RowSource]) -> tuple[Arrivals, RowPlaces]:
     """As one. Batches must come in the log's order, after any single envelopes."""
     first = sources[0]
     batches = [source.batch for source in sources]
     if len(sources) == 1:
-        return first.arrivals, Whereabouts(first.members, batches)
+        return first.arrivals, RowPlaces(first.members, batches)
     parts = [source.arrivals for source in sources]
     offsets = np.concatenate([part.offsets for part in parts])
     order = offsets.argsort(kind="stable") if first.batch is None else slice(None)
@@ -108,7 +108,7 @@ def interleave(sources: list[Source]) -> tuple[Arrivals, Whereabouts]:
     )
     members = np.concatenate([source.members for source in sources])
     batch_of = np.arange(len(parts)).repeat([len(part.offsets) for part in parts])
-    return arrivals, Whereabouts(members[order], batches, batch_of[order])
+    return arrivals, RowPlaces(members[order], batches, batch_of[order])
 
 
 def is_bad_number(sequences: NDArray[np.int64]) -> Mask:

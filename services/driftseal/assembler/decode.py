@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from driftseal.assembler.arrivals import (
     Mask,
-    Source,
-    Whereabouts,
+    RowPlaces,
+    RowSource,
     are_unfit,
     batch_source,
     interleave,
@@ -46,7 +46,7 @@ class Decoded:
     """The single ones."""
     batch_bytes: int = 0
     """What the rows of its batch records take, once they are unpacked."""
-    whereabouts: dict[str, Whereabouts] = field(default_factory=dict)
+    row_places: dict[str, RowPlaces] = field(default_factory=dict)
     """By monitor."""
     strays: dict[str, list[bytes]] = field(default_factory=dict)
     """By monitor, the records whose home is another partition."""
@@ -70,7 +70,7 @@ class _Decoder:
         self._step = Step(run.time, int(self._offsets[-1]) + 1, run.deleted, others)
         self._decoded = Decoded(self._step)
         self._strays: defaultdict[str, list[int]] = defaultdict(list)
-        self._sources: defaultdict[str, list[Source]] = defaultdict(list)
+        self._sources: defaultdict[str, list[RowSource]] = defaultdict(list)
 
     def decode(self) -> Decoded:
         readers: dict[avro.RecordType, Callable[[int, _Fields], None]] = {
@@ -90,7 +90,7 @@ class _Decoder:
         for at in by_header[avro.ENVELOPE_BATCH.header]:
             self._read_batch_record(at)
         for monitor, sources in self._sources.items():
-            arrivals, self._decoded.whereabouts[monitor] = interleave(sources)
+            arrivals, self._decoded.row_places[monitor] = interleave(sources)
             self._step.arrivals.append(arrivals)
         for kind, read in readers.items():
             places = by_header[kind.header]
@@ -182,7 +182,7 @@ class _Decoder:
                 producers=[(producer_names[at], sent) for at, sent in groups(producer_codes[own])],
                 faults={reason: which[own] for reason, which in faults.items()},
             )
-            self._sources[arrivals.monitor].append(Source(arrivals, None, own))
+            self._sources[arrivals.monitor].append(RowSource(arrivals, None, own))
 
     def _faults(self, batch: pa.RecordBatch, bad_numbering: Mask) -> dict[str, Mask]:
         """By reason, the envelopes to reject. One with several faults counts under the first."""

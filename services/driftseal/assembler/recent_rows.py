@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from driftseal.assembler.arrivals import Whereabouts
+from driftseal.assembler.arrivals import RowPlaces
 from driftseal.assembler.machine import Placement
 from driftseal.rows.batches.reading import ColumnNames, EnvelopeBatch
 from driftseal.rows.batches.unpacking import BatchRows, unpack_batches
@@ -27,7 +27,7 @@ class PackedSlice(NamedTuple):
     rows: int
 
 
-class Stretch(NamedTuple):
+class Passage(NamedTuple):
     """Rows of a window that came one after another, in one batch record or as single envelopes."""
 
     placement: Placement
@@ -50,17 +50,17 @@ class RecentRows(NamedTuple):
             yield rows
 
 
-def stretches(placement: Placement, whereabouts: Whereabouts) -> Iterator[Stretch]:
+def passages(placement: Placement, row_places: RowPlaces) -> Iterator[Passage]:
     """A placement's rows, in order. None is too long to unpack at once."""
-    members = whereabouts.members[placement.positions]
+    members = row_places.members[placement.positions]
     bounds = {*range(0, len(members), _rows_at_once(placement.layout)), len(members)}
     batch_of = None
-    if whereabouts.batch_of is not None:
-        batch_of = whereabouts.batch_of[placement.positions]
+    if row_places.batch_of is not None:
+        batch_of = row_places.batch_of[placement.positions]
         bounds.update((np.flatnonzero(batch_of[1:] != batch_of[:-1]) + 1).tolist())
     for start, stop in pairwise(sorted(bounds)):
-        batch = whereabouts.batches[0 if batch_of is None else batch_of[start]]
-        yield Stretch(placement, batch, members[start:stop])
+        batch = row_places.batches[0 if batch_of is None else batch_of[start]]
+        yield Passage(placement, batch, members[start:stop])
 
 
 def width(layout: Layout) -> int:

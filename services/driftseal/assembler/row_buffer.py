@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from driftseal.assembler.decode import Decoded
 from driftseal.assembler.machine import Placement
-from driftseal.assembler.recent_rows import PackedSlice, RecentRows, Stretch, stretches, width
+from driftseal.assembler.recent_rows import PackedSlice, Passage, RecentRows, passages, width
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadEvidence
 from driftseal.infra.evidence import Archive
@@ -79,10 +79,10 @@ class RowBuffer:
 
     def add(self, placements: list[Placement], decoded: Decoded) -> int:
         """Returns the bytes that these rows take, now or once they are spilled."""
-        placed: list[Stretch] = []
+        placed: list[Passage] = []
         cells = 0
         for placement in placements:
-            placed += stretches(placement, decoded.whereabouts[placement.monitor])
+            placed += passages(placement, decoded.row_places[placement.monitor])
             cells += len(placement.positions) * width(placement.layout)
         picks = [(each.placement.layout, each.members) for each in placed if each.batch is None]
         packed = pack(decoded.envelopes, picks) if picks else _NO_ENVELOPES

@@ -48,8 +48,8 @@ class Worker:
         self.unsaved_bytes = 0
         self.forwarded: set[str] = set()  # monitors, since the assembler last reported them
         self._blocked: set[str] = set()  # monitors that wait for a silent producer
-        has_lost_records = archive.store.read(paths.unread(partition)) is not None
-        if self._is_behind_retention() or (has_lost_records and self._is_behind(self.saved_offset)):
+        is_behind = self._has_lost_records and self._is_behind(self.saved_offset)
+        if is_behind or self._is_behind_retention():
             self._adopt_the_store()
 
     def _is_behind_retention(self) -> bool:

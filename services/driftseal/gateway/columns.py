@@ -43,11 +43,10 @@ class PostedColumns(NamedTuple):
 
     def sanitize(self, policy: IngestPolicy, made_ids: pa.Array) -> pa.Table | None:
         """Only what the policy declares. None if any row needs a look of its own."""
-        is_plain = self.fields.keys() <= _PLAIN_FIELDS and policy.features.are_plain(
-            set(self.features)
-        )
+        if self.fields.keys() - _PLAIN_FIELDS or not policy.features.are_plain(set(self.features)):
+            return None
         times = _timely(self.fields["time"], TimeReader(policy.rules))
-        if not is_plain or times is None or not _are_usable_ids(self.fields.get("id", [])):
+        if times is None or not _are_usable_ids(self.fields.get("id", [])):
             return None
         declared = {*policy.allowlist.numeric, *policy.allowlist.categorical}
         features = {name: cells for name, cells in self.features.items() if name in declared}

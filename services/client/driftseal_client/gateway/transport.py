@@ -77,10 +77,7 @@ class GatewayChannel:
         self._warnings = ThrottledLog(transport.monitor)
 
     def deliver(self, batch: Batch) -> Delivery:
-        responses = batch.responses
-        records = (
-            [*map(as_record, responses)] if isinstance(responses, list) else responses.records()
-        )
+        records = _records(batch)
         encoder = RowEncoder(batch.allowlist, self._defaults)
         delivery = self._send_columns(encoder, records, batch.first, batch.heartbeat)
         if delivery is None:
@@ -181,6 +178,11 @@ class GatewayChannel:
             if time.monotonic() + pause > deadline or self._gives_up.wait(pause):
                 return None
             backoff = min(2 * backoff, _LONGEST_PAUSE_SECONDS)
+
+
+def _records(batch: Batch) -> _Records:
+    responses = batch.responses
+    return list(map(as_record, responses)) if isinstance(responses, list) else responses.records()
 
 
 def _is_final(reply: Reply) -> bool:
