@@ -31,8 +31,6 @@ _DEFAULTS: dict[str, Any] = {
     "check.crcs": True,
 }
 
-_FIRST_POLL_RECORDS = 100
-
 _Place = tuple[str, int]  # topic and partition
 
 
@@ -66,7 +64,7 @@ class KafkaReader:
         self._owner = owner
         self._registry = registry
         self._holding = False
-        self._affordable = _FIRST_POLL_RECORDS  # in one poll, if they are as large as the last
+        self._affordable = RECORDS_PER_POLL  # in one poll, if they are as large as the last
         self._expected: dict[_Place, int] = {}  # the next offset
         self._unread: list[Message] = []  # fetched while it was held
         defaults = _DEFAULTS
