@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from driftseal.contracts import limits
 from driftseal.contracts.names import INVALID
@@ -100,6 +101,11 @@ def as_numbers(values: Any) -> pa.Array:
         floats = np.fromiter(values, np.float64, len(values))
     else:
         floats = _parse_numbers(to_arrow(values)).to_numpy(zero_copy_only=False, writable=True)
+    return wrap_numbers(floats)
+
+
+def wrap_numbers(floats: NDArray[np.float64]) -> pa.Array:
+    """As `as_numbers`, for an array that it may change and keep."""
     if len(floats) and not floats.min() > -np.inf:  # with a NaN, the minimum is NaN
         floats[floats == -np.inf] = np.inf
     return pa.Array.from_buffers(pa.float64(), len(floats), [None, pa.py_buffer(floats)])
@@ -144,6 +150,12 @@ def label_set(label: str | None) -> list[str | None]:
     """The labels in a cell that `as_labels` spelled, or that a text file holds as a list."""
     items = unpacked(label)
     return list(map(spell, items)) if isinstance(items, SEQUENCES) else [label]
+
+
+def cell_lengths(cells: pa.Array) -> NDArray[np.int32]:
+    """Lists, maps, texts and bytes all keep their offsets in their second buffer."""
+    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, cells.offset * 4)
+    return offsets[1:] - offsets[:-1]
 
 
 def is_unfit(text: pa.Array) -> pa.Array | None:

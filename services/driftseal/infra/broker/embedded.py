@@ -8,13 +8,21 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
 from driftseal.contracts.errors import NoSuchTopic, Unavailable
 from driftseal.contracts.time import SECOND, now
-from driftseal.infra.broker.log import RECORDS_PER_POLL, Batch, Owner, Progress, Topics, Undelivered
+from driftseal.infra.broker.log import (
+    BYTES_PER_POLL,
+    RECORDS_PER_POLL,
+    Batch,
+    Owner,
+    Progress,
+    Topics,
+    Undelivered,
+)
 from driftseal.infra.broker.partitioner import home_partition
 from driftseal_client.forks import no_fork
 
@@ -264,7 +272,10 @@ class EmbeddedReader:
             WHERE place >= ? AND place < ? ORDER BY place LIMIT ?
         """
         partition_end = base + (1 << _OFFSET_BITS)
-        rows = self._database.execute(query, [base + position, partition_end, most]).fetchall()
+        with closing(
+            self._database.execute(query, [base + position, partition_end, most])
+        ) as found:
+            rows = _first_megabytes(found)
         if not rows:
             return None
         places, times, keys, values = zip(*rows, strict=True)
@@ -279,6 +290,9 @@ class EmbeddedReader:
         )
         self._positions[topic, partition] = batch.next_offset
         return batch
+
+    def assigned(self) -> set[int]:
+        return {partition for _, partition in self._positions}
 
     def hold(self) -> None:
         """Nothing is needed: the lock lasts until the reader closes."""
@@ -296,6 +310,17 @@ class EmbeddedReader:
                 self._owner.drop(partition)
         self._database.close()
         self._lock.close()
+
+
+def _first_megabytes(found: sqlite3.Cursor) -> list[Any]:
+    rows = []
+    size = 0
+    for row in found:
+        rows.append(row)
+        size += len(row[-1])
+        if size >= BYTES_PER_POLL:
+            break
+    return rows
 
 
 def _apply_retention(database: sqlite3.Connection, partition_id: int) -> None:
