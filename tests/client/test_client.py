@@ -84,7 +84,7 @@ def test_it_follows_the_policy_and_nothing_else_leaves_the_process(site, gateway
         site.publish(payments(200).assign(note="abc"), wider)
         eventually(sends_the_new_feature)
     first, *_, last = written(site)
-    assert (first["numeric"], first["invalid"]) == ({"amount": 3}, ["region"])
+    assert (first["numeric"], first["categorical"]) == ({"amount": 3}, {"region": "__INVALID__"})
     assert last["numeric"] == {"amount": 3, "note.length": 6}
     for word in (b"MARKER", b"embedding", b"logprobs"):
         assert word not in b"".join(sent)

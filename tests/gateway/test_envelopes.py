@@ -54,7 +54,7 @@ def test_a_row_keeps_what_the_policy_declares_and_nothing_else(site, gateway):
     )
     [envelope] = written(site)
     assert (envelope["id"], envelope["monitor"], envelope["event_time"]) == ("a", MONITOR, at)
-    assert (envelope["numeric"], envelope["invalid"]) == ({"amount": None}, ["amount"])
+    assert envelope["numeric"] == {"amount": float("inf")}
     assert (envelope["categorical"], envelope["output"]["outcome"]) == (
         {"region": "eu"},
         "ABSTENTION",

@@ -61,12 +61,13 @@ def test_only_declared_fields_are_sent_numbered_and_vouched_for(any_site):
     first, invalid, failed = envelopes[:3]
     assert (first["id"], first["model_revision"], first["trace_id"]) == ("first", "r7", "t")
     assert (first["numeric"], first["categorical"]) == ({"amount": 3.0}, {"region": "eu"})
-    assert (invalid["invalid"], invalid["output"]["outcome"]) == (
-        ["amount", "region"],
+    assert (invalid["numeric"], invalid["categorical"], invalid["output"]["outcome"]) == (
+        {"amount": float("inf")},
+        {"region": "__INVALID__"},
         "ABSTENTION",
     )
-    assert (failed["invalid"], failed["output"]["outcome"], failed["embedding"]) == (
-        [],
+    assert (failed["numeric"], failed["output"]["outcome"], failed["embedding"]) == (
+        {"amount": None},
         "ERROR",
         None,
     )

@@ -3,13 +3,12 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from driftseal.contracts.names import ABSTAINED, FAILED, INVALID
+from driftseal.contracts.names import ABSTAINED, FAILED
 from driftseal.rows import layout
 from driftseal.rows.values import one_chunk
 
-_INVALID = pa.array([INVALID])
+_NO_NAMES = pa.scalar([], pa.list_(pa.string()))
 _UNANSWERED = pa.array([ABSTAINED, FAILED])
 _OUTCOMES = pa.array(["ABSTENTION", "ERROR", "ANSWER"])  # begins in the order of _UNANSWERED
 _ANSWER = 2
@@ -23,9 +22,8 @@ def to_envelopes(
     columns = dict(zip(rows.column_names, map(one_chunk, rows.columns), strict=True))
     numeric = _with_prefix(columns, layout.numeric(""))
     categorical = _with_prefix(columns, layout.categorical(""))
-    numbers, invalid_numbers = _numbers_by_row(list(numeric.values()), count)
-    texts, invalid_texts = _texts_by_row(list(categorical.values()), count)
-    invalid = np.hstack([invalid_numbers, invalid_texts])
+    numbers = _numbers_by_row(list(numeric.values()), count)
+    texts = _texts_by_row(list(categorical.values()), count)
 
     fields = {
         "id": columns[layout.ID],
@@ -38,7 +36,8 @@ def to_envelopes(
         "output": _output(columns, count),
         "topk": columns.get(layout.TOPK),
         "embedding": _embedding(columns, count),
-        "invalid": _names_where(invalid, [*numeric, *categorical]),
+        # An invalid value goes as itself, since a name in this list may be of both kinds.
+        "invalid": pa.repeat(_NO_NAMES, count),
         "embeddings": _named_embeddings(columns, count),
     }
     fields |= {name: columns.get(name) for name in layout.TEXT_FIELDS}
@@ -47,22 +46,18 @@ def to_envelopes(
     )
 
 
-def _numbers_by_row(columns: list[pa.Array], count: int) -> tuple[pa.Array, NDArray[np.bool_]]:
-    """The cells, row after row, with null for missing and invalid; and which are invalid."""
+def _numbers_by_row(columns: list[pa.Array], count: int) -> pa.Array:
+    """The cells, row after row, with null for missing."""
     numbers = np.empty((count, len(columns)))
     for at, column in enumerate(columns):
         numbers[:, at] = column.to_numpy()
-    return pa.array(numbers.ravel(), mask=~np.isfinite(numbers).ravel()), np.isinf(numbers)
+    return pa.array(numbers.ravel(), from_pandas=True)
 
 
-def _texts_by_row(columns: list[pa.Array], count: int) -> tuple[pa.Array, NDArray[np.bool_]]:
+def _texts_by_row(columns: list[pa.Array], count: int) -> pa.Array:
     """As `_numbers_by_row`."""
     by_column = pa.concat_arrays([pa.array([], pa.string()), *columns])
-    texts = by_column.take(np.arange(len(columns) * count).reshape(-1, count).T.ravel())
-    is_invalid = pc.is_in(texts, _INVALID)
-    if is_invalid.true_count:
-        texts = pc.if_else(is_invalid, None, texts)
-    return texts, is_invalid.to_numpy(zero_copy_only=False).reshape(count, -1)
+    return by_column.take(np.arange(len(columns) * count).reshape(-1, count).T.ravel())
 
 
 def _with_prefix(columns: dict[str, pa.Array], prefix: str) -> dict[str, pa.Array]:
@@ -79,13 +74,6 @@ def _map(names: list[str], values: pa.Array, count: int) -> pa.Array:
     keys = pa.DictionaryArray.from_arrays(places, pa.array(names, pa.string()))
     offsets = np.arange(count + 1, dtype=np.int32) * len(names)
     return pa.MapArray.from_arrays(offsets, keys, values)
-
-
-def _names_where(flags: NDArray[np.bool_], names: list[str]) -> pa.Array:
-    """For each row, the names of its flagged columns."""
-    rows, columns = np.divmod(np.flatnonzero(flags), max(1, len(names)))
-    offsets = np.searchsorted(rows, np.arange(len(flags) + 1)).astype(np.int32)
-    return pa.ListArray.from_arrays(offsets, pa.array(names, pa.string()).take(columns))
 
 
 def _output(columns: dict[str, pa.Array], count: int) -> pa.Array | None:
