@@ -22,10 +22,11 @@ groups:
         labels: {severity: critical}
         annotations: {summary: No service can reach Kafka.}
 
+      # More records wait than five minutes brought. No count would do: one may hold 10,000 responses.
       - alert: DriftsealFallingBehind
         expr: >
-          max by (service) (driftseal_lag_records)
-          > 100 + 300 * max by (service) (rate(driftseal_written_records_total[15m]))
+          max by (service) (driftseal_written_records_total - driftseal_lag_records)
+          < max by (service) (driftseal_written_records_total offset 5m)
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "The {{ $labels.service }} is more than five minutes behind. Add replicas."}

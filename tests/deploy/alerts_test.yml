@@ -11,6 +11,9 @@ tests:
       - {series: driftseal_log_up, values: 1x10 0 1x18 0x40}
       - {series: 'driftseal_written_records_total{service="assembler"}', values: 0+60000x70}
       - {series: 'driftseal_lag_records{service="assembler"}', values: 60000x30 60000+60000x40}
+      # A few records that are never read. Each may hold thousands of responses.
+      - {series: 'driftseal_written_records_total{service="findings"}', values: 5x30 45x40}
+      - {series: 'driftseal_lag_records{service="findings"}', values: 0x30 40x40}
       - {series: driftseal_overdue_monitors, values: 0x30 2x40}
       - {series: 'driftseal_coverage_ratio{monitor="m"}', values: 0.999x30 0.8x40}
       - {series: 'driftseal_received_total{monitor="m"}', values: 0+1000x70}
@@ -35,6 +38,7 @@ tests:
           - {value: 1, labels: '{alertname="DriftsealServiceFailing",service="evaluator"}'}
           - {value: 1, labels: '{alertname="DriftsealLogUnreachable"}'}
           - {value: 1, labels: '{alertname="DriftsealFallingBehind",service="assembler"}'}
+          - {value: 1, labels: '{alertname="DriftsealFallingBehind",service="findings"}'}
           - {value: 1, labels: '{alertname="DriftsealResultsOverdue"}'}
           - {value: 1, labels: '{alertname="DriftsealLowCoverage",monitor="m"}'}
           - {value: 1, labels: '{alertname="DriftsealEnvelopesRejected",monitor="m",reason="far_future"}'}
