@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from driftseal.contracts import limits
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.infra.broker import home_partition
 from driftseal.rows.records import is_batch
@@ -79,7 +80,8 @@ def test_a_bad_row_costs_only_itself_and_is_charged_to_the_window_around_it(site
         ({"ids": cells(["one"])}, {"bad_batch": 5}),
         ({"number_columns": ["numeric.amount"] * 2}, {"bad_batch": 5}),
         ({"count": 2**50}, {"bad_batch": 1}),
-        (None, {"undecodable": 1}),
+        (None, {"undecodable": 5}),
+        ({"numbers": bytes(limits.ENVELOPE_BYTES)}, {"oversized_batch": 5}),
     ],
 )
 def test_a_bad_batch_is_counted_and_its_window_is_not_proven(site, damage, rejected):
@@ -88,6 +90,25 @@ def test_a_bad_batch_is_counted_and_its_window_is_not_proven(site, damage, rejec
     [window] = assembled(site, [batch_of([response(0)]), bad, batch_of([response(6)])], 7, 2)
     assert (window.counts.rejected, window.counts.lost) == (rejected, 5)
     assert window.attestation.completeness == "INCOMPLETE"
+
+
+def test_batches_that_are_resent_in_other_cuts_after_a_restart_count_once(site):
+    responses = [response(number, number // 20) for number in range(60)]
+    site.publish(payments(100), policy())
+    site.write(MONITOR, [batch_of(responses[:13]), batch_of(responses[13:31])])
+    with site.threads("assembler"):
+        eventually(lambda: site.log.progress("findings", [site.log.topics.results]).written)
+    resent = [batch_of(responses[start : start + 11]) for start in range(5, 60, 11)]
+    site.write(MONITOR, [*resent, HEARTBEAT.encode(CLOSING | {"count": 60})])
+    with site.threads("assembler"):
+        windows = windows_with_rows(site, 60)
+    assert [(each.counts.stored, each.counts.duplicate) for each in windows] == [
+        (20, 15),
+        (20, 11),
+        (20, 0),
+    ]
+    assert all(each.counts.add_up for each in windows)
+    assert {each.attestation.completeness for each in windows} == {"PROVEN"}
 
 
 def test_a_batch_in_another_partition_is_forwarded(site):

@@ -3,6 +3,7 @@
 from driftseal.contracts.time import now
 from driftseal.runtime.health.diagnosis import delay
 from tests.assembler.test_lateness_and_loss import numbered
+from tests.support.batches import batch_fields, encode
 from tests.support.machine import eventually, free_port
 from tests.support.samples import HOUR, MONITOR, envelope, payments, policy
 from tests.support.site import Site
@@ -69,13 +70,16 @@ def test_mistakes_in_the_traffic(site):
     with site.threads():
         site.write("fraud/chekout", [envelope(1, monitor="fraud/chekout")])
         site.write(MONITOR, [b"\0\0\0\0\1framed for a registry", envelope(2, now() + 9 * HOUR)])
+        fields = batch_fields([{"monitor": MONITOR, "id": "a", "event_time": 0}])
+        site.write(MONITOR, [encode(fields | {"count": 2})])
         with site.producer(MONITOR) as producer:
             producer.observe_batch(payments(50, hour=0).rename(columns={"amount": "price"}))
-        site.settled(MONITOR, 52)
+        site.settled(MONITOR, 54)
         eventually(lambda: {"no_policy", "no_traffic"} <= problems(site).keys())
         found = problems(site)
     assert f"or send to {MONITOR}" in found["no_policy"] and "fraud/quiet" in found["no_traffic"]
     assert "DRIFTSEAL_SCHEMA_REGISTRY" in found["undecodable"] and "clock" in found["far_future"]
+    assert "envelope_batch.avsc" in found["bad_batch"]
     assert "no input verdict" in site.run("status").output
     assert "No row had amount." in site.run("status").output
     assert "under their own names" in site.run("status").output

@@ -2,6 +2,7 @@
 
 import math
 import random
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -26,8 +27,7 @@ NAMES = st.sampled_from(["a", "b", "", "é.vector"])
 TEXTS = st.none() | st.sampled_from(["", "x", "日本", "a\0", "y" * 256, "y" * 257, "__INVALID__"])
 NUMBERS = st.none() | st.floats()
 DECLARED = st.lists(NAMES, unique=True).map(tuple)
-# An envelope flags invalid values by name alone, so no name here is of both kinds.
-CATEGORY_NAMES = st.sampled_from(["c", "d", "output.label"])
+CATEGORY_NAMES = NAMES | st.just("output.label")
 CATEGORICAL = st.lists(CATEGORY_NAMES, unique=True).map(tuple)
 LAYOUTS = st.builds(
     Layout, DECLARED, CATEGORICAL, st.booleans(), embedding=st.booleans(), embeddings=DECLARED
@@ -99,6 +99,13 @@ def test_the_same_responses_give_the_same_rows_by_either_record(responses, keep,
     assert content(unpacked(ours, keep))[0].keys() <= set(part.schema.names)
 
 
+@pytest.mark.parametrize(("number", "text"), [(1.0, "__INVALID__"), (math.inf, None)])
+def test_a_name_of_both_kinds_may_be_invalid_as_only_one(number, text):
+    keep = Layout(("x",), ("x",))
+    record = batch_of([sample(1)[0] | {"numeric": {"x": number}, "categorical": {"x": text}}])
+    assert content(singly(cut_record(record), keep)) == content(unpacked(record, keep))
+
+
 def test_the_sdk_writes_what_the_schema_describes():
     envelopes = sample(200)
     rows = singly(list(map(ENVELOPE.encode, envelopes)), EVERYTHING)
@@ -121,6 +128,26 @@ def test_records_stay_within_the_limits_and_hold_every_row(count, width):
     assert {is_batch(record) for record in records} == {width < 2_000}
 
 
+def test_a_stretch_of_long_texts_is_cut_until_the_assembler_takes_it():
+    texts = pa.array(["x" * limits.TEXT_BYTES] * 300 + [None] * 3_700)
+    columns = {f"categorical.{at}": texts for at in range(300)}
+    rows = unpacked(batch_of(sample(1)), Layout()).select(["id", "event_time"]).take([0] * 4_000)
+    rows = pa.table(columns | rows.to_pydict())
+    records = to_records(rows, MONITOR, "p", pa.array(range(4_000)))
+    assert sum(len(read_batch(each)) if is_batch(each) else 1 for each in records) == 4_000
+
+
+@pytest.mark.parametrize("width", [1, 1_000])
+def test_a_batch_of_one_row_is_charged_the_memory_that_it_holds(width):
+    numbers = {f"number_{at}": 1.0 for at in range(width)}
+    record = batch_of([sample(1)[0] | {"numeric": numbers}])
+    tracemalloc.start()
+    batches = [read_batch(record) for _ in range(20)]
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held <= sum(batch.held_bytes for batch in batches) <= 3 * held
+
+
 def test_a_bad_cell_spoils_only_itself():
     fields = batch_fields(sample(4)) | {
         "text_columns": ["categorical.c"],
@@ -139,9 +166,8 @@ def test_a_dictionary_cannot_unpack_past_the_limit():
         return batch_of([each | {"categorical": texts} for each in sample(1_000)])
 
     assert read_batch(repeating(30)).size <= limits.BATCH_UNPACKED_BYTES
-    with pytest.raises(BadBatch, match="oversized") as refusal:
+    with pytest.raises(BadBatch, match="oversized_batch"):
         read_batch(repeating(33))
-    assert refusal.value.rows == 1_000
 
 
 def mutated(record, draw):
@@ -170,7 +196,7 @@ def test_damaged_records_are_refused_or_give_sound_rows():
         try:
             batch = read_batch(damaged)
         except BadBatch as bad:
-            assert 1 <= bad.rows <= limits.BATCH_ROWS
+            assert 1 <= rows_in(damaged) <= limits.BATCH_ROWS
             outcomes[bad.reason] += 1
             continue
         faults = batch_source(batch, 0).arrivals.faults

@@ -32,7 +32,7 @@ from driftseal.contracts.time import FOREVER, NEVER
 from driftseal.infra.broker import home_partition
 from driftseal.infra.evidence import Trust, verify
 from driftseal.infra.evidence.documents import PublishedPolicy
-from driftseal.rows.batches.reading import BadBatch, read_batch
+from driftseal.rows.batches.reading import BadBatch, claimed_rows, read_batch
 from driftseal.rows.cut import groups
 from driftseal.rows.packing import Positions
 
@@ -112,7 +112,9 @@ class _Decoder:
         others = []
         for at in np.flatnonzero(~is_envelope).tolist():
             header = self._values[at][: avro.HEADER_BYTES]
-            if oversized[at]:
+            if oversized[at] and header == avro.ENVELOPE_BATCH.header:
+                self._reject(at, "oversized_batch", rows=claimed_rows(self._values[at]))
+            elif oversized[at]:
                 self._reject(at, "oversized")
             elif header in by_header:
                 by_header[header].append(at)
@@ -198,12 +200,13 @@ class _Decoder:
         try:
             batch = read_batch(self._values[at])
         except BadBatch as bad:
-            if bad.monitor is None or self._lives_here(bad.monitor, [at], bad.rows):
-                self._reject(at, bad.reason, bad.monitor, bad.rows)
+            rows = claimed_rows(self._values[at])
+            if bad.monitor is None or self._lives_here(bad.monitor, [at], rows):
+                self._reject(at, bad.reason, bad.monitor, rows)
             return
         if self._lives_here(batch.monitor, [at], len(batch)):
             self._sources[batch.monitor].append(batch_source(batch, int(self._offsets[at])))
-            self._decoded.batch_bytes += batch.size
+            self._decoded.batch_bytes += batch.held_bytes
 
     def _read_heartbeat(self, at: int, fields: _Fields) -> None:
         beat = ProducerHeartbeat(*fields)

@@ -81,6 +81,16 @@ class RecordType:
         """One record's fields, or None if its bytes do not fit the schema."""
         return _decoded(record, HEADER_BYTES, self.schema, None)
 
+    def decode_first(self, record: bytes, count: int) -> list[Any] | None:
+        """Its first fields, which must be of primitive types, whatever follows them."""
+        source = io.BytesIO(record)
+        source.seek(HEADER_BYTES)
+        kinds = [field["type"] for field in self.fields[:count]]
+        try:
+            return [fastavro.schemaless_reader(source, kind, None) for kind in kinds]
+        except _UNREADABLE:
+            return None
+
     def resolve(self, body: bytes, writer_schema: Any) -> bytes | None:
         """A body that another version of the schema wrote, as a record of this one."""
         fields = _decoded(body, 0, writer_schema, self.schema)

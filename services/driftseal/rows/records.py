@@ -8,7 +8,7 @@ import pyarrow as pa
 from driftseal.contracts import limits
 from driftseal.contracts.avro import ENVELOPE, ENVELOPE_BATCH
 from driftseal.rows import layout
-from driftseal.rows.batches.reading import read_batch
+from driftseal.rows.batches.reading import claimed_rows, read_batch
 from driftseal.rows.batches.unpacking import BatchRows, unpack_batches
 from driftseal.rows.batches.writing import write_batch
 from driftseal.rows.layout import Layout
@@ -36,7 +36,8 @@ def to_records(
         part = rows.slice(start, size)
         numbers = sequences.slice(start, size)
         record = write_batch(part, monitor, producer_id, numbers)
-        if len(record) <= most_bytes:
+        is_within_limit = len(record) + part.nbytes <= limits.BATCH_UNPACKED_BYTES
+        if len(record) <= most_bytes and is_within_limit:
             records.append(record)
         else:  # its rows are larger than the others
             records += to_records(part, monitor, producer_id, numbers, most_bytes // 2)
@@ -48,9 +49,9 @@ def is_batch(record: bytes) -> bool:
 
 
 def rows_in(record: bytes) -> int:
-    """For a record that this process wrote. One that is no envelope or batch has none."""
+    """As it claims. One that is no envelope or batch has none."""
     if is_batch(record):
-        return len(read_batch(record))
+        return claimed_rows(record)
     return int(record.startswith(ENVELOPE.header))
 
 

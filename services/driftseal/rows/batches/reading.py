@@ -15,16 +15,17 @@ from driftseal.rows.values import bounded, cell_lengths
 
 _MISSING_TEXT = pa.nulls(1, pa.string())
 _INVALID_TEXT = pa.array([INVALID])
+_OBJECT_BYTES = 4_000
+_NAME_BYTES = 80
 
 
 class BadBatch(Exception):
-    """None of its rows can be used. `monitor` is None if not even that can be read."""
+    """None of its rows can be used. `monitor` is None unless the record is sound Avro."""
 
-    def __init__(self, reason: str, monitor: str | None = None, rows: int = 1) -> None:
+    def __init__(self, reason: str, monitor: str | None = None) -> None:
         super().__init__(reason)
         self.reason = reason
         self.monitor = monitor
-        self.rows = rows
 
 
 class ColumnNames(NamedTuple):
@@ -52,6 +53,11 @@ class EnvelopeBatch:
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def held_bytes(self) -> int:
+        """Its size, with the objects that hold it. In a batch of few rows, those are most."""
+        return self.size + _OBJECT_BYTES + _NAME_BYTES * sum(map(len, self.columns))
+
     def array_column(self, place: int) -> pa.Array:
         return self.arrays.slice(place * len(self), len(self))
 
@@ -61,21 +67,28 @@ def read_batch(record: bytes) -> EnvelopeBatch:
     fields = ENVELOPE_BATCH.decode(record)
     if fields is None:
         raise BadBatch("undecodable")
-    count = fields["count"]
-    if not 0 < count <= limits.BATCH_ROWS:
-        raise BadBatch("bad_batch", fields["monitor"])
     try:
         batch = _from_fields(fields, len(record))
     except ValueError:
-        raise BadBatch("bad_batch", fields["monitor"], count) from None
+        raise BadBatch("bad_batch", fields["monitor"]) from None
     if batch.size > limits.BATCH_UNPACKED_BYTES:
-        raise BadBatch("oversized", batch.monitor, count)
+        raise BadBatch("oversized_batch", batch.monitor)
     return batch
+
+
+def claimed_rows(record: bytes) -> int:
+    """What a record counts for, even if it is damaged: 1 unless its count can be believed."""
+    match ENVELOPE_BATCH.decode_first(record, 2):
+        case [_, int(count)] if 0 < count <= limits.BATCH_ROWS:
+            return count
+    return 1
 
 
 def _from_fields(fields: dict[str, Any], record_bytes: int) -> EnvelopeBatch:
     """Raises `ValueError` unless every column has a name of its own, and a cell in each row."""
     count = fields["count"]
+    if not 0 < count <= limits.BATCH_ROWS:
+        raise ValueError("the count is out of range")
     columns = ColumnNames(
         tuple(fields["number_columns"]),
         tuple(fields["text_columns"]),

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from driftseal.cases.case import POLICY
+from driftseal.contracts import limits
 from driftseal.contracts.spelling import counted
 from driftseal.findings.routing import outbox
 from driftseal.infra.database.restores import last_restore
@@ -24,6 +25,14 @@ _MENDS = {
     "undecodable": (
         "Write Avro as docs/producers.md describes. "
         "Confluent framing needs DRIFTSEAL_SCHEMA_REGISTRY."
+    ),
+    "bad_batch": (
+        "Give each column of a batch record a name of its own and `count` cells, "
+        "as schemas/envelope_batch.avsc describes."
+    ),
+    "oversized_batch": (
+        f"Put fewer rows in a batch record: it may have {limits.ENVELOPE_BYTES:,} bytes, and "
+        f"{limits.BATCH_UNPACKED_BYTES // 2**20} MiB once its texts are written out."
     ),
     "far_future": (
         "Check the producer's clock, its time zone, and that event_time is in microseconds."
