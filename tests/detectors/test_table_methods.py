@@ -9,7 +9,7 @@ from scipy import stats
 from driftseal.detectors.chi_square import chi_square_p_value
 from driftseal.detectors.kolmogorov import kolmogorov_tail
 from driftseal.detectors.ks import ks_test
-from driftseal.detectors.rank_correlation import coarse_ranks, correlations, moments, octiles
+from driftseal.detectors.rank_correlation import RankSums, coarse_ranks, correlations, octiles
 from driftseal.detectors.shares import rise_p_value
 from driftseal.detectors.tail import fit_tails, tail_p_value
 from driftseal.detectors.ties import piles
@@ -74,7 +74,7 @@ def test_coarse_ranks_give_nearly_spearmans_correlation():
     ranks = np.empty((2, 5_000), np.float32)
     for values, into in zip(columns, ranks, strict=True):
         coarse_ranks(values, octiles(np.sort(values)), into)
-    _, covariances = moments(ranks)
+    _, covariances = RankSums.of(ranks).moments()
     spearman = stats.spearmanr(*columns).statistic
     assert correlations(covariances)[0, 1] == pytest.approx(spearman, abs=0.03)
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import AwareDatetime, Field
 
+from driftseal.checks.sampled import Sampled
 from driftseal.checks.slice import Term, slice_as_dict
 from driftseal.checks.statement import AnyStatement, Figures
 from driftseal.rows import layout
@@ -29,6 +30,8 @@ class Cause(Figures):
     """None where no slice was searched for."""
     rows: int
     """How many of the window's rows are in the slice, or in the group that `statement` is about."""
+    sample: Sampled | None = None
+    """Where its figures, and `rows`, are those of a sample."""
     statement: AnyStatement
     impact: float | None = None
     """How far it moves the model's outputs, from 0 to 1. None where that is not known."""
@@ -70,6 +73,8 @@ class Cause(Figures):
             sentences.append(
                 f"The baseline has no model revision {' or '.join(self.new_revisions)}."
             )
+        if self.sample:
+            sentences.append(f"This was seen in {self.sample.in_words}.")
         return " ".join(sentences)
 
     def summary(self) -> str:

@@ -42,6 +42,8 @@ class Check(ABC, Generic[S]):
 
     method: ClassVar[str]
     """Named in each result. Its version rises whenever the same input would give other figures."""
+    takes_sample: ClassVar[bool] = True
+    """Whether its figures for a very large window come from the sample, `window.rows`."""
 
     @staticmethod
     @abstractmethod

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from driftseal.checks.cause import Cause, most_important_first
 from driftseal.checks.reasons import RecordedText
+from driftseal.checks.sampled import Sampled
 from driftseal.checks.shift_pattern import ShiftPattern
 from driftseal.checks.statement import AnyStatement, Figures, Statement, dump_statement, joined
 from driftseal.contracts.names import WHOLE_WINDOW
@@ -17,6 +18,7 @@ ControlStatus = Literal["PASS", "INSUFFICIENT_DATA", "ERROR"]
 FindingStatus = Literal["FINDING", "NO_FINDING", "UNKNOWN"]
 
 _WORST_LAST: tuple[ControlStatus, ...] = ("PASS", "INSUFFICIENT_DATA", "ERROR")
+_SENTENCES = {"reason", "readings", "reading", "sampling"}
 
 
 class Chart(TypedDict):
@@ -101,6 +103,8 @@ class Result(Figures):
     segment: str = WHOLE_WINDOW
     method: str = ""
     rows: int = 0
+    sample: Sampled | None = None
+    """Only where the rows were too many to hold at once."""
 
     control_status: ControlStatus = "INSUFFICIENT_DATA"
     finding_status: FindingStatus = "UNKNOWN"
@@ -135,9 +139,10 @@ class Result(Figures):
     @classmethod
     def _without_sentences(cls, stored: Any) -> Any:
         """Sentences are made anew from codes. Release 0.1.0 wrote no codes, so its text is kept."""
-        if not isinstance(stored, dict) or not stored.keys() & {"reason", "readings", "reading"}:
+        if not isinstance(stored, dict) or not stored.keys() & _SENTENCES:
             return stored
         fields = dict(stored)
+        fields.pop("sampling", None)
         if "reason" in fields:
             fields.setdefault("reasons", [RecordedText(text=fields.pop("reason"))])
         if "reading" in fields:
@@ -173,7 +178,7 @@ class Result(Figures):
         return self.model_dump(mode="json", exclude_unset=True)
 
     def shown_form(self) -> dict[str, Any]:
-        """The signed form, with the sentences `reason`, `readings` and `reading`."""
+        """The signed form, with the sentences `reason`, `readings`, `reading` and `sampling`."""
         shown = self.signed_form()
         if self.reasons:
             shown["reason"] = self.reason
@@ -181,6 +186,8 @@ class Result(Figures):
             shown["readings"] = {name: self.explain(name) for name in self.explanations}
         if self.shift_explanation:
             shown["reading"] = self.shift_explanation.sentence()
+        if self.sample:
+            shown["sampling"] = self.sample.sentence()
         return shown
 
     # In words

@@ -1,5 +1,8 @@
 """Correlations between columns of coarse ranks: small whole numbers, whose sums are exact."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,18 +35,35 @@ def coarse_ranks(
         into[row] = rank
 
 
-@one_blas_thread()
-def moments(ranks: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The means and covariances of the rows of `ranks`."""
-    columns, count = ranks.shape
-    sums = np.zeros(columns)
-    products = np.zeros((columns, columns))
-    for start in range(0, count, _EXACT_ROWS):
-        block = ranks[:, start : start + _EXACT_ROWS]
-        sums += block @ np.ones(block.shape[1], np.float32)
-        products += block @ block.T
-    covariances = (products - sums[:, None] * sums / count) / count
-    return sums / count, covariances
+@dataclass(frozen=True)
+class RankSums:
+    """They are exact, so the sums of a table's parts add up to the table's."""
+
+    count: int
+    sums: NDArray[np.float64]  # of each column
+    products: NDArray[np.float64]  # of each pair
+
+    @classmethod
+    def of(cls, ranks: NDArray[np.float32]) -> Self:
+        """`ranks` has a row for each column."""
+        columns, count = ranks.shape
+        sums = np.zeros(columns)
+        products = np.zeros((columns, columns))
+        with one_blas_thread():
+            for start in range(0, count, _EXACT_ROWS):
+                block = ranks[:, start : start + _EXACT_ROWS]
+                sums += block @ np.ones(block.shape[1], np.float32)
+                products += block @ block.T
+        return cls(count, sums, products)
+
+    def __add__(self, other: Self) -> Self:
+        count = self.count + other.count
+        return type(self)(count, self.sums + other.sums, self.products + other.products)
+
+    def moments(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The means and covariances."""
+        covariances = (self.products - self.sums[:, None] * self.sums / self.count) / self.count
+        return self.sums / self.count, covariances
 
 
 def correlations(covariances: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -16,33 +16,70 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 Part = TypeVar("Part")
 Value = TypeVar("Value")
 
-_one_user_at_a_time = threading.RLock()  # the limit holds for the whole process
-if hasattr(os, "register_at_fork"):  # not on Windows
-    # A child forked while another thread held the lock would wait for ever.
-    _release = _one_user_at_a_time.release
-    os.register_at_fork(
-        before=_one_user_at_a_time.acquire, after_in_parent=_release, after_in_child=_release
-    )
-
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+class _Limit:
+    """It holds for the whole process, from its first user's start to its last user's end.
+
+    No user waits for another, or a large window would hold up every small one.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self._users: list[int] = []  # their threads
+        self._before: list[int] = []  # each library's threads
+
+    def join(self) -> int:
+        """Returns how many threads BLAS had."""
+        with self.lock:
+            if not self._users:
+                self._before = [library.num_threads for library in _blas().lib_controllers]
+                _set_threads([1] * len(self._before))
+            is_nested = threading.get_ident() in self._users
+            self._users.append(threading.get_ident())
+            return 1 if is_nested else max(self._before, default=1)
+
+    def leave(self) -> None:
+        with self.lock:
+            self._users.remove(threading.get_ident())
+            if not self._users:
+                _set_threads(self._before)
+
+    def after_fork(self) -> None:
+        """A child has none of its parent's other threads."""
+        was_held = bool(self._users)
+        self._users = [user for user in self._users if user == threading.get_ident()]
+        if was_held and not self._users:
+            _set_threads(self._before)
+        self.lock.release()
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas().lib_controllers, counts, strict=True):
+        library.set_num_threads(count)
+
+
+_limit = _Limit()
+if hasattr(os, "register_at_fork"):  # not on Windows
+    os.register_at_fork(
+        before=_limit.lock.acquire,
+        after_in_parent=_limit.lock.release,
+        after_in_child=_limit.after_fork,
+    )
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[int]:
     """Yields how many threads BLAS had, for a caller that shares out its own work."""
-    with _one_user_at_a_time:
-        libraries = _blas().lib_controllers
-        before = [library.num_threads for library in libraries]
-        for library in libraries:
-            library.set_num_threads(1)
-        try:
-            yield max(before, default=1)
-        finally:
-            for library, threads in zip(libraries, before, strict=True):
-                library.set_num_threads(threads)
+    threads = _limit.join()
+    try:
+        yield threads
+    finally:
+        _limit.leave()
 
 
 def shared_out(work: Callable[[Part], Value], parts: Sequence[Part]) -> list[Value]:

@@ -1,15 +1,20 @@
 """Verified baselines, kept ready within a bound on memory."""
 
 import random
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
 from typing import NamedTuple
 
 from driftseal.contracts.errors import BadEvidence
 from driftseal.infra.evidence import Archive
+from driftseal.infra.evidence.documents import PublishedPolicy
 from driftseal.policy.suite import Suite
 
 _CACHE_BYTES = 1024 * 2**20
 _BYTES_PER_RAW_BYTE = 4  # rows, their segments, and sorted copies of both
 _FIXED_BYTES = 64 * 2**10
+_LARGE_BYTES = 4 * 2**20  # in the store
 
 
 class _CachedSuite(NamedTuple):
@@ -18,26 +23,43 @@ class _CachedSuite(NamedTuple):
 
 
 class Baselines:
-    """`capacity` is in bytes."""
+    """Threads may call it at once, each for another monitor."""
 
-    def __init__(self, archive: Archive, capacity: int = _CACHE_BYTES) -> None:
+    def __init__(
+        self,
+        archive: Archive,
+        capacity: int = _CACHE_BYTES,
+        one_at_a_time: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        """`capacity` is in bytes. Each large baseline is loaded within `one_at_a_time`."""
         self._archive = archive
+        self._one_at_a_time = one_at_a_time
+        self._changing = Lock()
         self._free_bytes = capacity
         self._cache: dict[tuple[str, str], _CachedSuite] = {}
         self._random = random.Random(0)
 
     def suite(self, monitor: str, policy_digest: str) -> Suite:
         """The policy's checks, on its baseline. Raises `BadEvidence` if either does not verify."""
-        key = (monitor, policy_digest)
-        if key not in self._cache:
-            self._cache[key] = self._load(monitor, policy_digest)
-            self._free_bytes -= self._cache[key].size
-        return self._cache[key].suite
+        cached = self._cache.get((monitor, policy_digest))
+        if cached is None:
+            cached = self._load(monitor, policy_digest)
+            self._make_room(cached.size)  # other threads may have taken it meanwhile
+            with self._changing:
+                self._cache[monitor, policy_digest] = cached
+                self._free_bytes -= cached.size
+        return cached.suite
 
     def _load(self, monitor: str, policy_digest: str) -> _CachedSuite:
         published = self._archive.policy(monitor, policy_digest).document
         if published.policy.monitor != monitor:
             raise BadEvidence("the policy was signed for another monitor")
+        record = self._archive.baseline_record(monitor, published.baseline)
+        is_large = record.rows.size + record.prepared.size > _LARGE_BYTES
+        with self._one_at_a_time() if is_large else nullcontext():
+            return self._build(monitor, published)
+
+    def _build(self, monitor: str, published: PublishedPolicy) -> _CachedSuite:
         rows, prepared = self._archive.baseline(monitor, published.baseline)
         prepared_bytes = sum(array.nbytes for array in prepared.values())
         size = _FIXED_BYTES + _BYTES_PER_RAW_BYTE * rows.nbytes + prepared_bytes
@@ -46,6 +68,7 @@ class Baselines:
 
     def _make_room(self, size: int) -> None:
         """Evicts at random. Monitors come in turn, so the least recently used is needed next."""
-        while self._cache and self._free_bytes < size:
-            evicted = self._random.choice(list(self._cache))
-            self._free_bytes += self._cache.pop(evicted).size
+        with self._changing:
+            while self._cache and self._free_bytes < size:
+                evicted = self._random.choice(list(self._cache))
+                self._free_bytes += self._cache.pop(evicted).size

@@ -1,17 +1,19 @@
 """From a verified manifest to its verdict."""
 
 import logging
+from threading import Event
 
 import pyarrow as pa
 
 from driftseal.checks.coverage.result import CoverageResult
-from driftseal.checks.reasons import EvaluationFailed, EvidenceUnusable
+from driftseal.checks.reasons import EvaluationFailed, EvidenceUnusable, NoRoomForWindow
 from driftseal.checks.result import Result
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.evaluator.baselines import Baselines
+from driftseal.evaluator.spool import NoRoom, open_spool
 from driftseal.evaluator.stored_past import (
     Predecessor,
     StoredPast,
@@ -20,6 +22,7 @@ from driftseal.evaluator.stored_past import (
 )
 from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.documents import Manifest, Verdict, VerdictLink
+from driftseal.rows.parted import PartedRows
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +32,13 @@ _ATTEMPTS = 3
 
 
 class Evaluation:
-    def __init__(self, archive: Archive) -> None:
+    def __init__(
+        self, archive: Archive, baselines: Baselines | None = None, stop: Event | None = None
+    ) -> None:
+        """Once `stop` is set, work on a large window raises `Unavailable`."""
         self._archive = archive
-        self._baselines = Baselines(archive)
+        self._baselines = baselines or Baselines(archive)
+        self._stop = stop or Event()
         self._newest: dict[str, Predecessor] = {}  # by monitor
 
     def verdict(self, signed: Signed[Manifest]) -> Verdict:
@@ -66,6 +73,8 @@ class Evaluation:
                 raise
             except BadEvidence as error:
                 return failed_verdict(signed, EvidenceUnusable(error=str(error)))
+            except NoRoom as error:
+                return failed_verdict(signed, NoRoomForWindow(error=str(error)))
             except Exception as error:  # one window must not stop those behind it
                 log.exception("window %d of %s failed", manifest.sequence, manifest.window.monitor)
                 failure = type(error).__name__
@@ -73,7 +82,13 @@ class Evaluation:
 
     def _run_checks(self, manifest: Manifest, past: StoredPast) -> list[Result]:
         suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
-        return suite.run(window_of(manifest, self._archive.window_rows(manifest)), past)
+        if len(manifest.files) <= 1:
+            return suite.run(window_of(manifest, self._archive.window_rows(manifest)), past)
+        with open_spool(self._stop) as spool:
+            # No check sees a row before all the files, and their joint digest, have held.
+            parts = list(map(spool.put, self._archive.parts(manifest.files, manifest.row_digest)))
+            window = window_of(manifest, pa.table({}))
+            return suite.run(window.with_rows(PartedRows.of(parts, spool.put)), past)
 
 
 def window_of(manifest: Manifest, rows: pa.Table) -> Window:

@@ -1,123 +1,110 @@
-"""The loop: verify, evaluate off the poll loop, sign, store, publish, commit."""
+"""The loop: poll and verify manifests, have threads judge them, publish, commit."""
 
 import logging
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+import time
 
-from driftseal.checks.reasons import EvaluatorDied, EvidenceUnusable, FigureNotWritable
 from driftseal.contracts.errors import BadEvidence
-from driftseal.evaluator.attempts import MOST_ATTEMPTS, attempt
-from driftseal.evaluator.evaluation import Evaluation, failed_verdict
+from driftseal.evaluator.attempts import MustBeAlone
+from driftseal.evaluator.backlog import Backlog, Run
+from driftseal.evaluator.judge import Judge, WindowsMissed
+from driftseal.evaluator.lanes import Lanes, Records
+from driftseal.evaluator.turns import Turns
 from driftseal.infra.broker import Batch, Log
-from driftseal.infra.evidence import Archive, Signed, Signer, paths, sign, verify
-from driftseal.infra.evidence.archive import as_record
-from driftseal.infra.evidence.documents import Manifest, Verdict
-from driftseal.infra.evidence.signing import UNWRITABLE
+from driftseal.infra.evidence import Archive, Signer, verify
+from driftseal.infra.evidence.documents import Manifest
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.02
+_WAIT_SECONDS = 0.05
 _HOLD_SECONDS = 5
-_WINDOWS_PER_POLL = 100  # few, so that a worker which joins during a backlog soon gets its share
+_WINDOWS_PER_POLL = 100
+_MOST_HELD = 10_000  # manifests
 
 
 class Evaluator:
-    """Judges the windows of the partitions that its consumer group gives it."""
+    """Judges the windows of the partitions that its consumer group gives it.
+
+    An offset is committed once the log has the verdicts on all windows before it. After a crash
+    the rest are read again, and those verdicts that the store has are only published again.
+    """
 
     def __init__(self, log: Log, archive: Archive, signer: Signer) -> None:
+        turns = Turns()
         self._topics = log.topics
-        self._archive = archive
-        self._signer = signer
-        self._evaluation = Evaluation(archive)
-        self._trust_edition = archive.trust.edition()
-        self._survived: set[int] = set()  # partitions in which this process has judged a window
-        self._judged: dict[str, int] = {}  # each monitor's last sequence
-        self._thread = ThreadPoolExecutor(1, "evaluation")
+        self._trust = archive.trust
+        self._judge = Judge(archive, signer, turns)
+        self._lanes = Lanes(self._judge, turns)
+        self._backlog = Backlog()
         self._writer = log.writer()
         self._reader = log.reader("evaluator", [log.topics.windows])
+        self._heard_at = time.monotonic()  # when the group last heard from the reader
 
     def turn(self) -> None:
         """One round of the loop. After an `Unavailable`, close it and start another."""
-        self._archive.trust.require_edition(self._trust_edition)
-        for batch in self._reader.poll(_POLL_SECONDS, _WINDOWS_PER_POLL):
-            work = self._thread.submit(self._process, batch)
-            while not wait([work], _HOLD_SECONDS).done:
-                self._reader.hold()
-            work.result()
-            self._reader.commit(batch.topic, batch.partition, batch.next_offset)
+        self._judge.require_same_trust()
+        self._poll()
+        if self._lanes.is_open:
+            for run in self._backlog.next_runs():
+                self._lanes.start(run)
+        self._collect()
 
-    def _process(self, batch: Batch) -> None:
+    def finish(self) -> None:
+        """The next reader judges the rest."""
+        self._lanes.wind_down()
+        while not self._lanes.is_idle:
+            self._collect()
+
+    def close(self) -> None:
+        self._judge.stop()
+        self._reader.close()
+        self._lanes.close()
+        self._judge.close()
+
+    def _poll(self) -> None:
+        if self._lanes.has_room and len(self._backlog) < _MOST_HELD:
+            seconds = 0 if self._backlog else _POLL_SECONDS
+            for batch in self._reader.poll(seconds, _WINDOWS_PER_POLL):
+                self._take(batch)
+        elif time.monotonic() - self._heard_at > _HOLD_SECONDS:
+            self._reader.hold()
+        else:
+            return
+        self._heard_at = time.monotonic()
+        self._backlog.keep_only(self._reader.assigned())
+
+    def _take(self, batch: Batch) -> None:
         for offset, value in zip(batch.offsets.tolist(), batch.values, strict=True):
+            manifest = None
             try:
-                manifest = verify(value, self._archive.trust, Manifest)
+                manifest = verify(value, self._trust, Manifest)
             except BadEvidence as error:
                 # The findings service reads this record too, and opens the case.
                 message = "%s, partition %d, offset %d: %s"
                 log.error(message, batch.topic, batch.partition, offset, error)
-                continue
-            monitor = manifest.document.window.monitor
-            for missed in list(self._missed_before(manifest.document)):
-                # The findings service may have missed it too.
-                self._writer.send(self._topics.windows, monitor, [missed.data])
-                self._publish_verdict(missed, batch.partition)
-            self._publish_verdict(manifest, batch.partition)
-            self._judged[monitor] = manifest.document.sequence
-        self._writer.flush()
+            self._backlog.add(batch.partition, offset, manifest)
 
-    def _missed_before(self, manifest: Manifest) -> Iterator[Signed[Manifest]]:
-        """The earlier windows that have no verdict, because retention took their records unread."""
-        monitor = manifest.window.monitor
-        last_judged = self._judged.get(monitor, -1)
-        first_missed = manifest.sequence
-        for sequence in reversed(range(last_judged + 1, manifest.sequence)):
-            if self._archive.store.read(paths.verdict(monitor, sequence)) is not None:
-                break
-            first_missed = sequence
-        for sequence in range(first_missed, manifest.sequence):
-            with suppress(BadEvidence):
-                yield self._archive.manifest(monitor, sequence)
+    def _collect(self) -> None:
+        ended = list(self._lanes.ended(_WAIT_SECONDS))
+        published = [run for run, records in ended if self._send(run, records)]
+        if ended:
+            self._writer.flush()
+        for run in published:
+            self._backlog.finish(run)
+        for partition, offset in self._backlog.commits():
+            self._reader.commit(self._topics.windows, partition, offset)
 
-    def _publish_verdict(self, manifest: Signed[Manifest], partition: int) -> None:
-        """A verdict that a rival or an earlier run stored is verified and published again."""
+    def _send(self, run: Run, records: Records) -> bool:
+        """False if the run must be made again."""
         try:
-            verdict = self._archive.verdict(manifest) or self._judge(manifest, partition)
-            self._evaluation.remember(verdict)
-            record = as_record(verdict)
-        except BadEvidence as error:
-            failed = failed_verdict(manifest, EvidenceUnusable(error=str(error)))
-            record = sign(failed, self._signer).data
-        self._writer.send(self._topics.results, manifest.document.window.monitor, [record])
-
-    def _judge(self, manifest: Signed[Manifest], partition: int) -> Signed[Verdict]:
-        if partition in self._survived:
-            return self._store_verdict(manifest, self._evaluation.verdict(manifest))
-        # If a window killed the last evaluator, it is its partition's first without a verdict.
-        with attempt(self._archive.store, manifest.document) as is_allowed:
-            if is_allowed:
-                verdict = self._evaluation.verdict(manifest)
-            else:
-                verdict = failed_verdict(manifest, EvaluatorDied(attempts=MOST_ATTEMPTS))
-            signed = self._store_verdict(manifest, verdict)
-        self._survived.add(partition)
-        return signed
-
-    def _store_verdict(self, manifest: Signed[Manifest], verdict: Verdict) -> Signed[Verdict]:
-        """Returns the verdict that stands, which is a rival's if that was stored first."""
-        # This key may have been revoked during a long backlog.
-        self._archive.trust.require_edition(self._trust_edition)
-        try:
-            signed = sign(verdict, self._signer)
-        except UNWRITABLE:
-            signed = sign(failed_verdict(manifest, FigureNotWritable()), self._signer)
-        path = paths.verdict(verdict.window.monitor, verdict.sequence)
-        if self._archive.store.create(path, signed.data):
-            return signed
-        return self._archive.verdict(manifest) or signed
-
-    def finish(self) -> None:
-        """Each turn leaves nothing behind."""
-
-    def close(self) -> None:
-        self._thread.shutdown()
-        self._reader.close()
+            self._writer.send(self._topics.results, run.monitor, records.result())
+        except MustBeAlone:
+            self._lanes.start_alone(run)
+        except WindowsMissed as missed:
+            # The findings service may have missed them too.
+            manifests = [manifest.data for manifest in missed.manifests]
+            self._writer.send(self._topics.windows, run.monitor, manifests)
+            self._backlog.put_back(run, missed.manifests)
+        else:
+            return True
+        return False

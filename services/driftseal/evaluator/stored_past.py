@@ -1,6 +1,7 @@
 """A window's past, read from the signed verdicts and manifests before it."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple, Self
@@ -13,7 +14,7 @@ from driftseal.infra.evidence import Archive, Signed, paths
 from driftseal.infra.evidence.documents import Manifest, Verdict, VerdictLink
 from driftseal.policy.past import Carried, carried_of
 
-_CACHE_BYTES = 128 * 2**20
+_CACHE_BYTES = 16 * 2**20
 _MOST_SKIPPED = 2_000  # verdicts, in the search for the window before
 
 
@@ -42,6 +43,7 @@ class StoredPast:
         self._archive = archive
         self._manifest = manifest
         self._cache: dict[int, pa.Table] = {}  # by sequence
+        self._verified: set[int] = set()  # the sequences of large windows
         self._free_bytes = _CACHE_BYTES
         self.carried = before.carried if before else {}
         self.follows = before.link if before and before.carried else None
@@ -51,10 +53,18 @@ class StoredPast:
         with suppress(BadEvidence):  # a broken chain ends the search
             for earlier in _newest_revisions(self._archive, self._manifest, start):
                 with suppress(BadEvidence):
-                    yield self._rows(earlier.document)
+                    yield from self._parts(earlier.document)
+
+    def _parts(self, manifest: Manifest) -> Iterable[pa.Table]:
+        if len(manifest.files) <= 1:
+            return [self._rows(manifest)]
+        if manifest.sequence not in self._verified:  # so that it gives all of its rows, or none
+            deque(self._archive.parts(manifest.files, manifest.row_digest), maxlen=0)
+            self._verified.add(manifest.sequence)
+        return self._archive.parts(manifest.files, manifest.row_digest)
 
     def _rows(self, manifest: Manifest) -> pa.Table:
-        """Each check and segment asks for the same windows, which are mostly small."""
+        """Pools that began at different times ask for the same windows, which are mostly small."""
         rows = self._cache.get(manifest.sequence)
         if rows is None:
             rows = self._archive.window_rows(manifest)

@@ -20,6 +20,7 @@ from driftseal.contracts.names import BREAKS, MISSING, WHOLE_WINDOW
 from driftseal.policy import Policy
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
+from driftseal.rows.tally import TextTally, TooManyValues
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ class WindowExplanations:
         """`window` has the rows that were measured. Its first result also gains its revisions."""
         is_first = (self._segment, result.check) == (WHOLE_WINDOW, self._baseline.first_check)
         if is_first and layout.MODEL_REVISION in window.rows.schema.names:
-            result = result.but(model_revisions=_revisions(window.coded))
+            result = result.but(model_revisions=_revisions(window))
         if not result.finding_features:
             return result
         try:
@@ -131,7 +132,14 @@ class WindowExplanations:
         return cause.but(slice=[term, *cause.slice], statement=statement)
 
 
-def _revisions(rows: CodedRows) -> dict[str, int]:
-    revisions = rows.texts(layout.MODEL_REVISION)
-    counts = zip(revisions.names[:_NAMED_REVISIONS], revisions.counts.tolist(), strict=False)
-    return {name: count for name, count in counts if name != MISSING}
+def _revisions(window: Window) -> dict[str, int]:
+    """The commonest. Empty where there are too many to count."""
+    tally = TextTally()
+    try:
+        for rows in window.parts([layout.MODEL_REVISION]):
+            tally.add(layout.MODEL_REVISION, rows[layout.MODEL_REVISION])
+    except TooManyValues:
+        return {}
+    counts = tally.counts[layout.MODEL_REVISION]
+    commonest = sorted(counts, key=lambda name: (-counts[name], name))[:_NAMED_REVISIONS]
+    return {name: counts[name] for name in commonest if name != MISSING}

@@ -1,7 +1,7 @@
 """Thin windows and tiny segments wait, and are judged with later rows once there are enough."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import pyarrow as pa
@@ -13,7 +13,6 @@ from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
 from driftseal.contracts.names import BREAKS, WHOLE_WINDOW
 from driftseal.contracts.time import to_instant
-from driftseal.rows.layout import concat_rows
 
 
 @dataclass(frozen=True)
@@ -22,15 +21,15 @@ class Pooling:
 
     rules: PoolingPolicy
     policy_version: int
-    rows_since: Callable[[datetime], Iterable[pa.Table]]  # the segment's, in earlier windows
+    rows_since: Callable[[datetime], Sequence[pa.Table]]  # the segment's, in earlier windows
 
     def measure(self, window: Window, measure: Callable[[Window], Result]) -> Result:
         """One check's result on the window, with any rows that have waited for it."""
         pool = self._pool_with(window)
-        has_earlier_rows = pool.rows > window.rows.num_rows > 0
+        has_earlier_rows = pool.rows > window.size > 0
         if has_earlier_rows and pool.rows >= pool.needed:
-            rows = concat_rows([*self.rows_since(pool.since), window.rows])
-            result = measure(replace(window, rows=rows)).but(pooled_since=pool.since)
+            pooled = window.after(self.rows_since(pool.since))
+            result = measure(pooled).but(pooled_since=pool.since)
         else:
             result = measure(window)
         is_short = result.reasons and all(reason.is_shortage for reason in result.reasons)
@@ -39,7 +38,7 @@ class Pooling:
     def _pool_with(self, window: Window) -> Pool:
         """The rows that wait, with the window's own."""
         assert window.start
-        rows = window.rows.num_rows
+        rows = window.size
         waiting = window.previous.pool if window.previous else None
         if waiting and waiting.policy_version == self.policy_version:
             return waiting.model_copy(update={"rows": waiting.rows + rows})
@@ -54,7 +53,7 @@ class Pooling:
         ):
             return _waiting(result, SegmentTooRare()) if is_segment else result
         waited = to_instant(window.start) - to_instant(pool.since)
-        is_overdue = window.rows.num_rows > 0 and waited >= self.rules.longest
+        is_overdue = window.size > 0 and waited >= self.rules.longest
         if pool.rows >= self.rules.most_rows or (is_overdue and not is_segment):
             return result
 

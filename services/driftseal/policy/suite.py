@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,14 +13,16 @@ from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns,
 from driftseal.checks.coverage.result import EmptySegment, NoRows, QuietTime
 from driftseal.checks.reasons import CheckFailed, CoverageTooLow
 from driftseal.checks.result import Result
+from driftseal.checks.sampled import Sampled
 from driftseal.checks.segments import Segments
 from driftseal.checks.shift import with_shift
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
+from driftseal.contracts.errors import Unavailable
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.policy import CHECKS, Policy
 from driftseal.policy.explanations import Explanations, WindowExplanations
-from driftseal.policy.past import Past
+from driftseal.policy.past import Past, WaitingRows
 from driftseal.policy.pooling import Pooling
 from driftseal.rows import layout
 
@@ -56,9 +57,10 @@ class Suite:
 
         Without `past` the window stands alone: nothing is pooled, and no break is looked for.
         """
+        waiting = WaitingRows(past, self._segments) if past else None
         by_segment = [
-            self._measure_segment(segment, replace(window, rows=rows), past)
-            for segment, rows in self._segments.cut(window.rows)
+            self._measure_segment(segment, own_window, past, waiting)
+            for segment, own_window in self._cut(window)
         ]
         if past:
             by_segment = self._with_expected_silence(by_segment)
@@ -105,17 +107,31 @@ class Suite:
                 columns.setdefault(name, rows[layout.categorical(name)])
         return columns
 
-    def _measure_segment(self, segment: str, window: Window, past: Past | None) -> list[Result]:
+    def _cut(self, window: Window) -> Iterator[tuple[str, Window]]:
+        """Each segment is cut from all the rows, so a small one is whole however large the rest."""
+        if not window.all_rows:
+            window = window.with_rows(window.rows)
+        yield WHOLE_WINDOW, window
+        if window.all_rows:
+            segments = self._segments.of_parts(window.all_rows)
+        else:
+            segments = self._segments.of_table(window.rows)
+        for segment, rows in segments:
+            yield segment, window.with_rows(rows)
+
+    def _measure_segment(
+        self, segment: str, window: Window, past: Past | None, waiting: WaitingRows | None
+    ) -> list[Result]:
         checks = self._checks[segment]
         explanations = WindowExplanations(self._explanations, segment)
         measure_check = partial(self._measure, explanations, segment)
-        if past is None:
+        if past is None or waiting is None:
             return [measure_check(name, check, window) for name, check in checks.items()]
 
         if segment == WHOLE_WINDOW:
             checks = checks | self._following_checks
         rules = self.policy.coverage.pooling if self.policy.coverage else None
-        rows_since = partial(self._rows_since, past, segment)
+        rows_since = partial(waiting.since, segment)
         pooling = Pooling(rules, self.policy.version, rows_since) if rules else None
         results = []
         for name, check in checks.items():
@@ -137,21 +153,17 @@ class Suite:
     ) -> Result:
         try:
             result = check.measure(window)
-        except MemoryError:
+        except (MemoryError, Unavailable):
             raise  # says nothing about the rows, so the caller may try again
         except Exception as error:  # one broken check must not stop the others
             log.exception("the %s check failed on segment %r", name, segment)
             failure = CheckFailed(exception=type(error).__name__)
             result = CHECKS[name].result().concluded(reasons=[failure])
-        rows = window.rows.num_rows
-        result = result.but(check=name, segment=segment, method=check.method, rows=rows)
-        return explanations.added_to(result, window)
-
-    def _rows_since(self, past: Past, segment: str, start: datetime) -> Iterator[pa.Table]:
-        for rows in past.rows_since(start):
-            own_rows = self._segments.one(rows, segment)
-            if own_rows.num_rows:
-                yield own_rows
+        result = result.but(check=name, segment=segment, method=check.method, rows=window.size)
+        result = explanations.added_to(result, window)
+        if window.all_rows and check.takes_sample and not result.is_waiting:
+            return _with_sample(result, window)
+        return result
 
     def _with_expected_silence(self, by_segment: list[list[Result]]) -> list[list[Result]]:
         """An empty window is no gap at a quiet time, and an empty segment never is by itself.
@@ -165,6 +177,15 @@ class Suite:
         if not breaks[0].expects_traffic:
             whole = _as_waiting(whole, QuietTime())
         return [whole, *(_as_waiting(results, EmptySegment()) for results in segments)]
+
+
+def _with_sample(result: Result, window: Window) -> Result:
+    """A check that read every row has said so already."""
+    sample = result.sample or Sampled(rows=window.rows.num_rows, of=window.size, used_for="tests")
+    result = result.but(sample=sample)
+    if not result.causes:
+        return result
+    return result.but(causes=[cause.but(sample=sample) for cause in result.causes])
 
 
 def _as_waiting(results: list[Result], reason: Statement) -> list[Result]:

@@ -55,6 +55,11 @@ def named_extractor(name: str) -> str:
     return f"embeddings.{name}.extractor"
 
 
+def is_extractor(column: str) -> bool:
+    is_named = column.startswith("embeddings.") and column.endswith(".extractor")
+    return is_named or column == EXTRACTOR
+
+
 def embedding_names(columns: Iterable[str]) -> list[str]:
     """The named embeddings that have their vectors among these columns."""
     matches = (re.fullmatch(r"embeddings\.(.*)\.vector", column, re.DOTALL) for column in columns)

@@ -31,7 +31,7 @@ def embedding_cells(rows: pa.Table) -> pa.Array:
 
 def named_embedding_columns(name: str, cells: Any) -> dict[str, pa.Array]:
     """As `embedding_columns`, for the embedding of this name."""
-    renamed = _named_columns(name)
+    renamed = named_columns(name)
     return {renamed[column]: array for column, array in embedding_columns(cells).items()}
 
 
@@ -51,14 +51,15 @@ def response_embeddings(responses: Sequence[Any], names: Iterable[str]) -> dict[
 def as_only_embedding(rows: pa.Table, name: str) -> pa.Table:
     """The rows, with the embedding of this name in place of the unnamed one."""
     columns = dict(zip(rows.column_names, rows.columns, strict=True))
-    for unnamed, named in _named_columns(name).items():
+    for unnamed, named in named_columns(name).items():
         columns.pop(unnamed, None)
         if named in columns:
             columns[unnamed] = columns[named]
     return layout.make_rows(columns, rows.num_rows)
 
 
-def _named_columns(name: str) -> dict[str, str]:
+def named_columns(name: str) -> dict[str, str]:
+    """The columns of the embedding of this name, by those of the unnamed one."""
     return {
         layout.VECTOR: layout.named_vector(name),
         layout.EXTRACTOR: layout.named_extractor(name),

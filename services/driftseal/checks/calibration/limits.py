@@ -76,12 +76,16 @@ class OrdinaryWindows:
             length, step = prepared["phases"].tolist()
             self._phases = Phases(length, step, zone)
 
-    def limits(self, rows: pa.Table) -> Limits:
-        """Those of ordinary windows, or of runs of rows for a window of an unusual size."""
+    def limits(self, rows: pa.Table, count: int | None = None) -> Limits:
+        """Those of ordinary windows, or of runs of rows for a window of an unusual size.
+
+        `count` is the window's size, where `rows` are only a sample.
+        """
+        count = count or rows.num_rows
         if not self._calibrated:
             return Limits()
-        if self._runs and not self._is_usual_size(rows.num_rows):
-            return self._limits_of_runs(rows.num_rows)
+        if self._runs and not self._is_usual_size(count):
+            return self._limits_of_runs(count)
         return self._limits_of_windows(rows)
 
     def _is_usual_size(self, count: int) -> bool:

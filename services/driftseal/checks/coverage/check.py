@@ -29,6 +29,7 @@ from driftseal.contracts.windows import Counts
 class CoverageCheck(Check[CoveragePolicy]):
     method = "coverage/2"
     suggest = staticmethod(suggestion.suggest)
+    takes_sample = False
 
     def __init__(
         self, settings: CheckSettings[CoveragePolicy], reference: pa.Table, prepared: Arrays
@@ -49,7 +50,7 @@ class CoverageCheck(Check[CoveragePolicy]):
             expected_rows=expected,
             row_share=counts.stored / expected if expected else 0.0,
             producer_share=1 - attestation.timed_out / max(1, attestation.producers),
-            rows_in_no_segment=self._segments.outside(window.rows),
+            rows_in_no_segment=self._segments.outside(window.parts(self._segments.columns)),
         )
         if _is_before_first_traffic(window, expected):
             return result.concluded(reasons=[NoTrafficYet()])
@@ -65,7 +66,7 @@ class CoverageCheck(Check[CoveragePolicy]):
         if not rules or not usual:
             return result.concluded()
         result = result.but(usual_rows=usual)
-        rows = window.rows.num_rows
+        rows = window.size
         # Were two windows alike, each of their rows would be as likely to fall in either.
         p_value = bdtr(rows, rows + usual, 0.5)
         if rows >= rules.minimum_share * usual or p_value >= rules.alpha:
@@ -80,7 +81,7 @@ class CoverageCheck(Check[CoveragePolicy]):
     def _shortfalls(self, window: Window, result: CoverageResult) -> Iterator[Statement]:
         policy = self._policy
         attestation = window.attestation
-        if not window.rows.num_rows:
+        if not window.size:
             yield NoRows()
         if result.expected_rows and result.row_share < policy.minimum_row_share:
             yield _rows_not_stored(window, result.expected_rows)

@@ -77,13 +77,15 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
 
     def measure(self, window: Window) -> EmbeddingResult:
         policy = self._policy
-        vectors = Vectors.of(window.rows, policy)
+        vectors = Vectors.in_window(window, policy)
         result = EmbeddingResult(
             vectors=vectors.tally.counts, reference_vectors=self._reference_counts
         )
         too_few = self._unready or vectors.tally.too_few(policy, "window", policy.minimum_live_rows)
         if too_few:
             return result.concluded(reasons=too_few)
+        if not vectors:  # the sample has none of the window's few usable ones
+            return result.concluded(reasons=vectors.tally.gaps(policy, 0))
 
         counted = self._repeats.counted(vectors.matrix)
         live = VectorSample.of(window.rows, vectors[counted.live])
@@ -94,7 +96,7 @@ class EmbeddingCheck(Check[EmbeddingPolicy]):
         measurements = tests.measure(live, counted)
         done = _done(measurements)
         figures = {name: self._figures(name, measurement) for name, measurement in done.items()}
-        result = _with_features(result.but(retries=vectors.tally.usable - len(live)), figures, done)
+        result = _with_features(result.but(retries=len(vectors) - len(live)), figures, done)
         drifted = [name for name, test in figures.items() if test.drift]
         of_vectors = [done[name] for name in drifted if feature_of(name) == FEATURE]
         if of_vectors:

@@ -15,7 +15,7 @@ from driftseal.checks.ood.check import OodCheck
 from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadInput
 from driftseal.rows import layout
-from driftseal.rows.vectors import as_only_embedding
+from driftseal.rows.vectors import as_only_embedding, named_columns
 
 _CHECKS: dict[str, type[Check[Any]]] = {"embedding": EmbeddingCheck, "ood": OodCheck}
 
@@ -71,7 +71,7 @@ class EmbeddingsCheck(Check[EmbeddingsPolicy]):
     def measure(self, window: Window) -> EmbeddingsResult:
         named = {}
         for name in sorted(self._checks):
-            alone = replace(window, rows=as_only_embedding(window.rows, name))
+            alone = _with_only_embedding(window, name)
             results = {key: check.measure(alone) for key, check in self._checks[name].items()}
             named[name] = NamedEmbeddingResult(role=self._named[name].role, **results)
         return gathered(named)
@@ -83,6 +83,14 @@ class EmbeddingsCheck(Check[EmbeddingsPolicy]):
             if isinstance(check, EmbeddingCheck):
                 columns |= check.columns_named(name, as_only_embedding(rows, name))
         return columns
+
+
+def _with_only_embedding(window: Window, name: str) -> Window:
+    alone = replace(window, rows=as_only_embedding(window.rows, name))
+    if not window.all_rows:
+        return alone
+    unnamed = {named: column for column, named in named_columns(name).items()}
+    return replace(alone, all_rows=window.all_rows.renamed(unnamed))
 
 
 def _parts(settings: CheckSettings[Any]) -> Iterator[_Part]:

@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Container, Iterator, Sequence
-from functools import cached_property
-from typing import TypeVar
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,32 +12,41 @@ import pyarrow as pa
 from driftseal.checks.calibration.fitting import Observation, Observer, calibrate
 from driftseal.checks.calibration.limits import Limits, OrdinaryWindows, signal_key
 from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
-from driftseal.checks.features import slices
+from driftseal.checks.features import all_rows, slices
 from driftseal.checks.features.feature import (
     DISTRIBUTION,
     RELATION,
     SLICE,
     Feature,
     FeatureStats,
-    Ranks,
     Signal,
     both_ways,
 )
 from driftseal.checks.features.judgement import Judgement
 from driftseal.checks.features.policy import FeatureSetPolicy
 from driftseal.checks.features.relations import Relations
+from driftseal.checks.features.result import FeatureSetResult
 from driftseal.checks.reasons import Unit, too_few
+from driftseal.checks.sampled import Sampled
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
+from driftseal.detectors.rank_correlation import RankSums
 from driftseal.rows.coded import CodedRows
+from driftseal.rows.tally import TooManyValues
 
 S = TypeVar("S", bound=FeatureSetPolicy)
+R = TypeVar("R", bound=FeatureSetResult)
 
 _MOST_RELATED = 64
 # Any other test is of a part of the distribution, so it varies when the distribution does.
 _INDEPENDENT_TESTS = (DISTRIBUTION, "missing", "invalid", "unlisted")
 _NEARLY_GREATEST = 0.9
 _NOT_BLAMED = (-np.inf, -np.inf)
+
+
+class WindowStats(NamedTuple):
+    all_stats: dict[str, FeatureStats]  # of the features that the window has
+    ranks: RankSums | None  # of those that are related
 
 
 class FeatureSet:
@@ -73,12 +83,12 @@ class FeatureSet:
 
     def observe(self, columns: FeatureColumns, rows: CodedRows) -> Iterator[Observation]:
         """Every signal of an ordinary window."""
-        all_stats, ranks = self._read(columns, rows, calibrating=True)
+        all_stats, ranks = self.read(columns, rows, calibrating=True)
         for name, stats in all_stats.items():
             for test, signal in stats.signals.items():
                 yield _observation(name, test, signal)
         if self._relations and ranks is not None:
-            explained = [False] * len(ranks)
+            explained = [False] * len(self._rank_rows)
             for name, signal in self._relations.read(ranks, explained, calibrating=True):
                 yield _observation(name, RELATION, signal)
         if rows.count >= slices.FEWEST_TO_CALIBRATE and self._scan:
@@ -86,10 +96,15 @@ class FeatureSet:
                 yield _observation(name, SLICE, signal)
 
     def judge(
-        self, columns: FeatureColumns, rows: CodedRows, limits: Limits, alpha: float | None
+        self,
+        read: WindowStats,
+        columns: FeatureColumns,
+        rows: CodedRows,
+        limits: Limits,
+        alpha: float | None,
     ) -> Judgement:
-        """`alpha` is that of the whole check."""
-        all_stats, ranks = self._read(columns, rows, calibrating=False)
+        """`rows` are searched for slices, and `columns` are theirs. `alpha` is the check's."""
+        all_stats, ranks = read
         judgement = Judgement(all_stats, limits, alpha)
         for name, stats in all_stats.items():
             for test, signal in stats.signals.items():
@@ -121,10 +136,7 @@ class FeatureSet:
             name: columns[name] for name in self.features if name in columns and name not in but
         }
 
-    def _read(
-        self, columns: FeatureColumns, rows: CodedRows, calibrating: bool
-    ) -> tuple[dict[str, FeatureStats], Ranks | None]:
-        """The features that the window has, and the ranks of those that are related."""
+    def read(self, columns: FeatureColumns, rows: CodedRows, calibrating: bool) -> WindowStats:
         ranks = None
         if self._relations and columns and rows.count:
             ranks = np.zeros((len(self._rank_rows), rows.count), np.float32)
@@ -136,19 +148,34 @@ class FeatureSet:
             if ranks is not None and name in self._rank_rows:
                 own_ranks = ranks[self._rank_rows[name]]
             all_stats[name] = feature.read(rows.shared(columns[name]), own_ranks, calibrating)
-        if self._relations and self._calibrated:
-            self._add_unexplained_levels(self._relations, all_stats, calibrating)
-        return all_stats, ranks
+        self._add_unexplained_levels(all_stats, calibrating)
+        return WindowStats(all_stats, None if ranks is None else RankSums.of(ranks))
+
+    def read_in_parts(self, features: all_rows.FeaturesInParts) -> WindowStats:
+        """As `read`: the ranks a part at a time, then each column. Raises `TooManyValues`."""
+        ranks = None
+        for columns, rows in features.parts():
+            own = self.read(columns, rows, calibrating=False).ranks if self._relations else None
+            ranks = ranks + own if ranks and own else own
+        all_stats = {
+            name: feature.read(features.column(name), None, calibrating=False)
+            for name, feature in self.features.items()
+            if name in features.names
+        }
+        self._add_unexplained_levels(all_stats, calibrating=False)
+        return WindowStats(all_stats, ranks)
 
     def _add_unexplained_levels(
-        self, relations: Relations, all_stats: dict[str, FeatureStats], calibrating: bool
+        self, all_stats: dict[str, FeatureStats], calibrating: bool
     ) -> None:
         """Adds to each distribution's measures how far its mean is from what the others imply.
 
         A summer temperature is ordinary in itself, but not when the other features show winter.
         """
+        if not self._relations or not self._calibrated:
+            return
         levels = [all_stats[name].level if name in all_stats else 0 for name in self._rank_rows]
-        residuals = relations.unexplained(levels)
+        residuals = self._relations.unexplained(levels)
         greatest = max(map(abs, residuals))
         for name, residual in zip(self._rank_rows, residuals, strict=True):
             signals = all_stats[name].signals if name in all_stats else {}
@@ -173,6 +200,11 @@ class FeatureSetCheck(Check[S]):
     @abstractmethod
     def columns(section: S, rows: pa.Table) -> FeatureColumns:
         """The section's features that the rows have."""
+
+    @staticmethod
+    @abstractmethod
+    def source(number: str) -> str:
+        """The column of a window that this numeric feature is made from."""
 
     @staticmethod
     @abstractmethod
@@ -209,10 +241,27 @@ class FeatureSetCheck(Check[S]):
     def followed_columns(self, rows: pa.Table) -> FeatureColumns:
         return self.columns(self._section, rows)
 
-    def _judge(self, window: Window, alpha: float | None) -> Judgement:
+    def _judge(self, window: Window, result: R, alpha: float | None) -> tuple[Judgement, R]:
+        """The result that comes back says what a sample was used for, if that was not all."""
         columns = self.columns(self._section, window.rows)
-        limits = self._ordinary.limits(window.rows)
-        return self._features.judge(columns, window.coded, limits, alpha)
+        count = window.rows.num_rows
+        read = self._read_all_rows(window)
+        if read:
+            result = result.but(sample=Sampled(rows=count, of=window.size, used_for="searches"))
+            count = window.size
+        else:
+            read = self._features.read(columns, window.coded, calibrating=False)
+        limits = self._ordinary.limits(window.rows, count)
+        return self._features.judge(read, columns, window.coded, limits, alpha), result
+
+    def _read_all_rows(self, window: Window) -> WindowStats | None:
+        """None where `window.rows` are all of them, or even single columns are too large."""
+        if window.all_rows and window.size <= all_rows.MOST_ROWS:
+            columns = partial(self.columns, self._section)
+            features = all_rows.FeaturesInParts(window.all_rows, columns, self.source)
+            with suppress(TooManyValues):
+                return self._features.read_in_parts(features)
+        return None
 
     def _too_few(
         self, unit: Unit, live: int, needed_reference: int, needed_live: int
@@ -221,6 +270,6 @@ class FeatureSetCheck(Check[S]):
         in_reference = too_few("reference", unit, self._reference_rows, needed_reference)
         return in_reference or too_few("window", unit, live, needed_live)
 
-    def _few_rows(self, rows: pa.Table, shortage: Sequence[Statement]) -> int | None:
+    def _few_rows(self, rows: int, shortage: Sequence[Statement]) -> int | None:
         """The rows on the smaller side, if `_too_few` found a shortage."""
-        return min(rows.num_rows, self._reference_rows) if shortage else None
+        return min(rows, self._reference_rows) if shortage else None

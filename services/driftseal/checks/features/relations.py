@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftseal.checks.features.feature import Ranks, Signal, both_ways
 from driftseal.checks.features.result import CorrelationChanged
-from driftseal.detectors.rank_correlation import correlations, moments
+from driftseal.detectors.rank_correlation import RankSums, correlations
 from driftseal.detectors.threads import one_blas_thread
 
 Floats = NDArray[np.float64]
@@ -33,7 +33,7 @@ class Relations:
         self._names = names
         self._minimum_change = minimum_change
         self._rows = ranks.shape[1]
-        self._means, covariances = moments(ranks)
+        self._means, covariances = RankSums.of(ranks).moments()
         self._spreads = np.sqrt(covariances.diagonal().clip(1e-9))
 
         square_by_square, cube_by_score = self._fourth_moments(ranks)
@@ -66,13 +66,13 @@ class Relations:
         return residuals
 
     def read(
-        self, ranks: Ranks, explained: list[bool], calibrating: bool
+        self, ranks: RankSums, explained: list[bool], calibrating: bool
     ) -> Iterator[tuple[str, Signal]]:
         """Each feature's most changed correlation. Pairs with an `explained` one are left out."""
-        rows = ranks.shape[1]
+        rows = ranks.count
         if min(rows, self._rows) < _FEWEST_ROWS:
             return
-        means, covariances = moments(ranks)
+        means, covariances = ranks.moments()
         after = correlations(covariances)
         is_measured = self._is_pair & ~np.isnan(after)
         after = np.where(is_measured, after.clip(-_NEAR_ONE, _NEAR_ONE), self._before)

@@ -22,6 +22,7 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
 
     method = "input/2"
     suggest = staticmethod(suggestion.suggest)
+    source = staticmethod(layout.numeric)
 
     @staticmethod
     def columns(section: InputPolicy, rows: pa.Table) -> dict[str, pa.ChunkedArray]:
@@ -45,7 +46,7 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
 
     def measure(self, window: Window) -> InputResult:
         section = self._section
-        rows = window.rows.num_rows
+        rows = window.size
         result = InputResult(
             schema_version="aidefend.input_drift.v1",
             policy_version=section.policy_version,
@@ -60,8 +61,8 @@ class InputCheck(FeatureSetCheck[InputPolicy]):
         if too_few and not can_show_a_fault:
             return result.concluded(reasons=too_few)
 
-        judgement = self._judge(window, _total_alpha(section))
-        result = judgement.added_to(result, self._few_rows(window.rows, too_few))
+        judgement, result = self._judge(window, result, _total_alpha(section))
+        result = judgement.added_to(result, self._few_rows(rows, too_few))
         drifted = list(judgement.findings)
         if too_few:
             return result.concluded(drifted, too_few)

@@ -103,11 +103,11 @@ class OodCheck(Check[OodPolicy]):
 
     def measure(self, window: Window) -> OodResult:
         policy = self._policy
-        live = Vectors.of(window.rows, policy)
+        live = Vectors.in_window(window, policy)
         result = OodResult(vectors=live.tally.counts, reference_vectors=self._reference_counts)
         too_few = live.tally.too_few(policy, "window", policy.minimum_live_rows)
-        if self._unready or not live.tally.usable:
-            return result.concluded(reasons=self._unready or too_few)
+        if self._unready or not live:
+            return result.concluded(reasons=self._unready or too_few or live.tally.gaps(policy, 0))
 
         # Single responses are scored however few came. Only the window's verdict needs enough.
         found = self._index.search(self._space.place(live.matrix))
@@ -134,7 +134,7 @@ class OodCheck(Check[OodPolicy]):
 
     def _cause(self, result: OodResult, window: Window, live: Vectors, scores: Scores) -> Cause:
         is_far = scores > self._threshold
-        statement: Statement = _far_responses(result)
+        statement: Statement = _far_responses(result, len(scores))
         if [name for name, test in result.tests.items() if test.drift] == ["extreme"]:
             is_far = scores > self._scores.max()
             count = int(is_far.sum())
@@ -180,10 +180,10 @@ class OodCheck(Check[OodPolicy]):
         ]
 
 
-def _far_responses(result: OodResult) -> FarResponses:
+def _far_responses(result: OodResult, responses: int) -> FarResponses:
     return FarResponses(
         flagged=result.flagged_count,
-        responses=result.vectors["usable"],
+        responses=responses,
         expected=result.expected_count,
         furthest_ids=_furthest_ids(result, _NAMED_ROWS),
     )

@@ -14,6 +14,7 @@ from driftseal.checks.output.answers import (
     HAS_UNLISTED_LABEL,
     LABEL,
     LIKELIEST_CLASS,
+    SCORE,
     answer_columns,
     label_names,
     label_vocabulary,
@@ -48,6 +49,10 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
     columns = staticmethod(answer_columns)
 
     @staticmethod
+    def source(number: str) -> str:
+        return layout.SCORE if number == SCORE else layout.PROBABILITIES
+
+    @staticmethod
     def feature(
         section: OutputPolicy, name: str, column: pa.ChunkedArray, reference: pa.Table
     ) -> Feature:
@@ -70,17 +75,17 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
     def measure(self, window: Window) -> OutputResult:
         section = self._section
         rows = window.rows
-        judgement = None
-        if rows.num_rows and self._reference_rows:
-            judgement = self._judge(window, _total_alpha(section))
-        is_judged = judgement is not None and bool(judgement.all_stats)
-        has_outputs = is_judged or bool(self.columns(section, rows))
         result = OutputResult(
             schema_version="aidefend.output_distribution_drift.v1",
             policy_version=section.policy_version,
             reference_count=self._reference_rows if self._features.features else 0,
-            live_count=rows.num_rows if has_outputs else 0,
         )
+        judgement = None
+        if rows.num_rows and self._reference_rows:
+            judgement, result = self._judge(window, result, _total_alpha(section))
+        is_judged = judgement is not None and bool(judgement.all_stats)
+        has_outputs = is_judged or bool(self.columns(section, rows))
+        result = result.but(live_count=window.size if has_outputs else 0)
         if section.labels and not section.label_sets:
             result = self._with_label_counts(result, section.labels, rows, judgement)
         too_few = self._too_few(
@@ -92,7 +97,7 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
         if not judgement or (too_few and not section.further_tests):
             return result.concluded(reasons=too_few)
 
-        result = judgement.added_to(result, self._few_rows(rows, too_few))
+        result = judgement.added_to(result, self._few_rows(window.size, too_few))
         of_label = result.feature_figures.get(LABEL, {})
         repeated = {key: value for key, value in of_label.items() if key in _LABEL_FIGURES}
         result = result.but(**repeated)

@@ -1,6 +1,8 @@
 """Compares each response's binding (its model, tokenizer and settings) with the policy's."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,19 +12,31 @@ from numpy.typing import NDArray
 from driftseal.checks.statement import Statement
 from driftseal.checks.topk.policy import TopKPolicy
 from driftseal.checks.topk.result import BindingChanged, BindingIncomplete, ChangedField
-from driftseal.contracts.binding import Binding
+from driftseal.contracts.binding import BINDING_FIELDS, Binding
+from driftseal.rows.tally import MOST_VALUES, TooManyValues
 from driftseal.rows.topk import binding_fields
 
 _VALUES_NAMED = 3
 # The fields that say which model answered, by their weight in finding the nearest binding.
 _IDENTITY = {"model": 1_000, "revision": 100, "provider": 100, "tokenizer": 100}
+_FIELDS = tuple(dict.fromkeys([*_IDENTITY, *BINDING_FIELDS]))
+
+Value = TypeVar("Value")
 
 
 def commonest(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
     """The few commonest values, with their counts."""
-    counted = pa.Table.from_struct_array(pc.value_counts(values.drop_null()))
-    top = counted.sort_by([("counts", "descending"), ("values", "ascending")])[:_VALUES_NAMED]
-    return dict(zip(top["values"].to_pylist(), top["counts"].to_pylist(), strict=True))
+    return _commonest(_counted(values))
+
+
+def _counted(values: pa.Array | pa.ChunkedArray) -> Counter[str]:
+    distinct, counts = pc.value_counts(values.drop_null()).flatten()
+    return Counter(dict(zip(distinct.to_pylist(), counts.to_pylist(), strict=True)))
+
+
+def _commonest(counts: Counter[str]) -> dict[str, int]:
+    values = sorted(counts, key=lambda value: (-counts[value], value))
+    return {value: counts[value] for value in values[:_VALUES_NAMED]}
 
 
 def seen_bindings(topk: pa.Array) -> dict[str, dict[str, int]]:
@@ -44,6 +58,60 @@ def labels_of(bindings: list[Binding]) -> list[str]:
     return [", ".join(str(each[name]) for name in varying) for each in stated]
 
 
+class BindingCounts:
+    """How responses differ from the approved bindings. Those of a window's parts add up."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.responses = 0  # without those of models that give no log probabilities
+        self.strays = 0  # of those, the ones with another binding
+        self.missing: Counter[str] = Counter()  # responses, by field
+        self.unapproved: Counter[str] = Counter()  # responses, by their model
+        # By field: the values that differ, and the approved ones that they differ from.
+        self.others: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.expected: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, part: Self) -> None:
+        """Raises `TooManyValues`."""
+        self.rows += part.rows
+        self.responses += part.responses
+        self.strays += part.strays
+        self.missing.update(part.missing)
+        self.unapproved.update(part.unapproved)
+        for name, values in part.others.items():
+            self.others[name].update(values)
+            self.expected[name].update(part.expected[name])
+        if len(self.unapproved) + sum(map(len, self.others.values())) > MOST_VALUES:
+            raise TooManyValues
+
+    @property
+    def changed(self) -> dict[str, ChangedField]:
+        return {
+            name: ChangedField(responses=values.total(), values=_commonest(values))
+            for name, values in _in_field_order(self.others).items()
+        }
+
+    def changes(self) -> list[Statement]:
+        return [
+            BindingChanged(
+                field=name,
+                values=list(change.values),
+                approved=next(iter(_commonest(self.expected[name])), None),
+                changed=change.responses,
+                responses=self.rows,
+            )
+            for name, change in self.changed.items()
+        ]
+
+    def gaps(self) -> list[Statement]:
+        missing = _in_field_order(self.missing)
+        return [BindingIncomplete(responses_by_field=missing)] if missing else []
+
+
+def _in_field_order(by_field: Mapping[str, Value]) -> dict[str, Value]:
+    return {name: by_field[name] for name in _FIELDS if name in by_field}
+
+
 class BindingAudit:
     """Which approved binding each response has, or how it differs from the nearest."""
 
@@ -56,37 +124,21 @@ class BindingAudit:
         skipped = pa.array(policy.models_without_logprobs or [], pa.string())
         self._is_judged = ~_as_mask(pc.is_in(self._fields["model"], skipped))
         self.differs = (distances.min(axis=0) > 0) & self._is_judged
-        self.responses = int(self._is_judged.sum())
 
-        self.missing: dict[str, int] = {}
-        self.changed: dict[str, ChangedField] = {}
-        self.unapproved: Counter[str] = Counter()  # responses, by their model
-        self._expected: dict[str, str | None] = {}
+        self.counts = BindingCounts()
+        self.counts.rows = len(topk)
+        self.counts.responses = int(self._is_judged.sum())
+        self.counts.strays = int(self.differs.sum())
         # A failed call has no numbers to bind. It counts against coverage instead.
         has_numbers = _as_mask(pc.greater(positions.value_lengths(), 0)) & self._is_judged
         is_named = np.zeros(len(topk), np.bool_)
-        for name in dict.fromkeys([*_IDENTITY, *self._fields]):
+        for name in _FIELDS:
             is_named |= self._audit_field(name, has_numbers, is_named)
 
     def members(self, binding: int) -> NDArray[np.bool_]:
         """The responses that have the binding at this place in the policy."""
         members: NDArray[np.bool_] = (self._nearest == binding) & self._is_judged & ~self.differs
         return members
-
-    def changes(self) -> list[Statement]:
-        return [
-            BindingChanged(
-                field=name,
-                values=list(change.values),
-                approved=self._expected[name],
-                changed=change.responses,
-                responses=len(self.differs),
-            )
-            for name, change in self.changed.items()
-        ]
-
-    def gaps(self) -> list[Statement]:
-        return [BindingIncomplete(responses_by_field=self.missing)] if self.missing else []
 
     def _distances(self, binding: Binding) -> NDArray[np.int64]:
         distances = np.zeros(len(self._fields["model"]), np.int64)
@@ -105,19 +157,18 @@ class BindingAudit:
         is_stated = _as_mask(expected.is_valid())
         lacking = int((_as_mask(values.is_null()) & is_stated & has_numbers).sum())
         if lacking:
-            self.missing[name] = lacking
+            self.counts.missing[name] = lacking
         is_other = _as_mask(pc.not_equal(values, expected.fill_null(""))) & self._is_judged
         if is_other.any():
-            examples = commonest(values.filter(is_other))
-            self.changed[name] = ChangedField(responses=int(is_other.sum()), values=examples)
-            self._expected[name] = next(iter(commonest(expected.filter(is_other))), None)
+            self.counts.others[name] = _counted(values.filter(is_other))
+            self.counts.expected[name] = _counted(expected.filter(is_other))
         is_foreign: NDArray[np.bool_] = is_other & is_stated & ~is_named & (name in _IDENTITY)
         if name == "model":
             is_foreign &= ~self._may_be_alias()
         names = self._fields["model"].fill_null("").filter(is_foreign)
         if name != "model":
             names = pc.binary_join_element_wise(names, values.filter(is_foreign), f" with {name} ")
-        self.unapproved.update(names.to_pylist())
+        self.counts.unapproved.update(names.to_pylist())
         return is_foreign
 
     def _may_be_alias(self) -> NDArray[np.bool_]:

@@ -1,5 +1,7 @@
 """Checks the bindings, the coverage and the features of a window's top-k log probabilities."""
 
+from contextlib import suppress
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,19 +11,21 @@ from driftseal.checks.reasons import too_few
 from driftseal.checks.statement import Statement
 from driftseal.checks.topk import suggestion
 from driftseal.checks.topk.baseline import BindingBaseline
-from driftseal.checks.topk.binding import BindingAudit, commonest, labels_of
+from driftseal.checks.topk.binding import BindingAudit, BindingCounts, commonest, labels_of
 from driftseal.checks.topk.policy import TopKPolicy
 from driftseal.checks.topk.result import (
+    Denominators,
     FeatureTests,
     ReferenceHasOtherBinding,
     RevisionsMixed,
     SeriesMeans,
     TopKResult,
 )
-from driftseal.checks.topk.sample import SERIES, ResponseSample, denominators, topk_column
+from driftseal.checks.topk.sample import SERIES, ResponseSample, added_up, denominators, topk_column
 from driftseal.checks.window import Window
 from driftseal.detectors.topk import FEATURES
 from driftseal.rows import layout
+from driftseal.rows.tally import TooManyValues
 
 Sides = list[tuple[BindingBaseline, ResponseSample]]
 
@@ -45,23 +49,22 @@ class TopKCheck(Check[TopKPolicy]):
 
     def measure(self, window: Window) -> TopKResult:
         """Numbers from another binding are left out, and the rest are still compared."""
-        topk = topk_column(window.rows)
-        audit = BindingAudit(self._policy, topk)
-        samples = []
-        for at in range(len(self._baselines)):
-            members = audit.members(at)
-            own = topk if members.all() else topk.filter(members)
-            samples.append(ResponseSample.of(own, self._policy))
+        samples, held = self._read(window.rows)
+        audit = held
+        counted = denominators(samples, held.strays)
+        if window.all_rows:
+            with suppress(TooManyValues):
+                counted, audit = self._count_all_rows(window)
         sides = list(zip(self._baselines, samples, strict=True))
         measured = [(baseline, live) for baseline, live in sides if baseline.has_enough(live)]
 
         result = self._compare(measured, audit).but(
-            reference=denominators(self._references, int(self._audit.differs.sum())),
-            live=denominators(samples, int(audit.differs.sum())),
+            reference=denominators(self._references, self._audit.counts.strays),
+            live=counted,
         )
         reasons = self._errors(window.rows, audit, measured) + audit.gaps()
         if not any(reason.is_error for reason in reasons):
-            reasons += self._gaps(sides, measured, audit)
+            reasons += self._gaps(sides, measured, held)
         return result.concluded(result.finding_features, reasons)
 
     def followed_columns(self, rows: pa.Table) -> FeatureColumns:
@@ -71,17 +74,38 @@ class TopKCheck(Check[TopKPolicy]):
         values = ResponseSample.of(topk_column(rows), self._policy).values
         return {name: pa.chunked_array([values[SERIES.index(("mean", name))]]) for name in FEATURES}
 
-    def _compare(self, measured: Sides, audit: BindingAudit) -> TopKResult:
+    def _read(self, rows: pa.Table) -> tuple[list[ResponseSample], BindingCounts]:
+        """The responses of each approved binding, and an account of the others."""
+        topk = topk_column(rows)
+        audit = BindingAudit(self._policy, topk)
+        samples = []
+        for at in range(len(self._baselines)):
+            members = audit.members(at)
+            own = topk if members.all() else topk.filter(members)
+            samples.append(ResponseSample.of(own, self._policy))
+        return samples, audit.counts
+
+    def _count_all_rows(self, window: Window) -> tuple[Denominators, BindingCounts]:
+        """Raises `TooManyValues`."""
+        of_parts = []
+        audit = BindingCounts()
+        for rows in window.parts([layout.TOPK]):
+            samples, own = self._read(rows)
+            of_parts.append(denominators(samples, own.strays))
+            audit.add(own)
+        return added_up(of_parts), audit
+
+    def _compare(self, measured: Sides, audit: BindingCounts) -> TopKResult:
         charted = [each for baseline, live in measured for each in baseline.compare(live)]
         compared = [tests for tests, _ in charted]
-        models = unapproved(audit.unapproved, len(audit.differs))
+        models = unapproved(audit.unapproved, audit.rows)
         effects = {tests.feature: tests.ks_statistic for tests in compared}
         effects |= dict.fromkeys(models, 1.0)
         return TopKResult(
             top_k=self._policy.top_k,
             binding=self._policy.binding.stated,
             changed_fields=audit.changed,
-            missing_fields=audit.missing,
+            missing_fields=dict(audit.missing),
             feature_results=compared,
             charts={tests.feature: chart for tests, chart in charted},
             explanations={**{tests.feature: _explain(tests) for tests in compared}, **models},
@@ -90,7 +114,7 @@ class TopKCheck(Check[TopKPolicy]):
             finding_features=[*models, *(tests.feature for tests in compared if tests.finding)],
         )
 
-    def _errors(self, rows: pa.Table, audit: BindingAudit, measured: Sides) -> list[Statement]:
+    def _errors(self, rows: pa.Table, audit: BindingCounts, measured: Sides) -> list[Statement]:
         """Where the policy allows strays, they are an error only if they leave nothing to test."""
         allows_strays = self._policy.minimum_compared_share is not None
         changes = [] if allows_strays and measured else audit.changes()
@@ -103,7 +127,7 @@ class TopKCheck(Check[TopKPolicy]):
             return changes
         return [*changes, RevisionsMixed(revisions=list(commonest(revisions)))]
 
-    def _gaps(self, sides: Sides, measured: Sides, audit: BindingAudit) -> list[Statement]:
+    def _gaps(self, sides: Sides, measured: Sides, audit: BindingCounts) -> list[Statement]:
         if not measured:
             baseline, live = max(sides, key=lambda side: side[1].responses)
             return baseline.coverage_gaps(live) + self._shortages(baseline.reference, live)
@@ -118,8 +142,8 @@ class TopKCheck(Check[TopKPolicy]):
         policy = self._policy
         needed = policy.minimum_reference_responses
         reasons = too_few("reference", "usable_responses", reference.usable_responses, needed)
-        if reasons and self._audit.changed:
-            reasons.append(ReferenceHasOtherBinding(changes=self._audit.changes()))
+        if reasons and self._audit.counts.changed:
+            reasons.append(ReferenceHasOtherBinding(changes=self._audit.counts.changes()))
         needed = policy.minimum_live_responses
         return reasons + too_few("window", "usable_responses", live.usable_responses, needed)
 

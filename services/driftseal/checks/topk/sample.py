@@ -1,5 +1,6 @@
 """Reduces each response's top-k log probabilities to the few values that are tested."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -127,3 +128,12 @@ def denominators(samples: list[ResponseSample], with_another_binding: int) -> De
         clamped_positions=sum(each.clamped_positions for each in samples),
         unusable_positions={why: sum(each.unusable[why] for each in samples) for why in reasons},
     )
+
+
+def added_up(parts: list[Denominators]) -> Denominators:
+    totals: Counter[str] = Counter()
+    unusable: Counter[str] = Counter()
+    for part in parts:
+        totals.update(part.model_dump(exclude={"unusable_positions"}))
+        unusable.update(part.unusable_positions)
+    return Denominators(**totals, unusable_positions=dict(unusable))

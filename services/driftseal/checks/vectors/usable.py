@@ -1,7 +1,9 @@
 """The vectors of a table that can be compared, and an account of those that cannot."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +19,8 @@ from driftseal.checks.vectors.result import (
     OtherDimension,
     OtherExtractor,
 )
-from driftseal.detectors.samples import Indices, Mask, fingerprints, lengths, shuffle
+from driftseal.checks.window import Window
+from driftseal.detectors.samples import Floats, Indices, Mask, fingerprints, lengths, shuffle
 from driftseal.detectors.views import Selection
 from driftseal.rows import layout
 from driftseal.rows.vectors import dimensions_of, stack_vectors
@@ -37,6 +40,16 @@ class VectorCounts:
     @property
     def usable(self) -> int:
         return self.counts["usable"]
+
+    def __add__(self, other: Self) -> Self:
+        """Of two parts of a table together."""
+        extractors = [each.other_extractor for each in (self, other)]
+        sizes = [each.other_length for each in (self, other)]
+        return type(self)(
+            {why: count + other.counts[why] for why, count in self.counts.items()},
+            min((name for name in extractors if name is not None), default=None),
+            max((size for size in sizes if size is not None), default=None),
+        )
 
     def too_few(self, policy: VectorPolicy, side: Side, needed: int) -> list[Statement]:
         """Why nothing can be measured. Empty if something can."""
@@ -88,38 +101,60 @@ class Vectors:
 
     @classmethod
     def of(cls, rows: pa.Table, policy: VectorPolicy) -> Self:
-        column = _vector_column(rows)
-        sizes = dimensions_of(column)
-        present = ~np.isnan(sizes)
-        foreign, other_extractor = _from_other_extractors(rows, present, policy)
-        fitting = ~foreign & (sizes == policy.dimensions)
-        misshapen = present & ~foreign & ~fitting
-
-        matrix = stack_vectors(column, fitting, policy.dimensions)
-        positions = np.flatnonzero(fitting)
+        matrix, positions, usable, tally = _sifted(rows, policy)
         keys = fingerprints(matrix)
-        norms = lengths(matrix)
-        usable = np.flatnonzero(np.isfinite(norms) & (norms > 0))
         usable = usable[_by_tie_breakers(rows, positions[usable])]
         order = usable[shuffle(keys[usable])]
-
-        counts = {
-            "usable": len(usable),
-            "missing": int((~present).sum()),
-            "other_extractor": int(foreign.sum()),
-            "wrong_length": int(misshapen.sum()),
-            "not_finite": int((~np.isfinite(norms)).sum()),
-            "zero": int((norms == 0).sum()),
-        }
-        other_length = float(sizes[misshapen].max()) if misshapen.any() else None
-        tally = VectorCounts(counts, other_extractor, other_length)
         return cls(Selection(matrix, order), keys[order], positions[order], tally)
+
+    @classmethod
+    def in_window(cls, window: Window, policy: VectorPolicy) -> Self:
+        """Those of `window.rows`. Where that is a sample, the tally is still of every row."""
+        vectors = cls.of(window.rows, policy)
+        if not window.all_rows:
+            return vectors
+        parts = window.parts([layout.VECTOR, layout.EXTRACTOR])
+        return replace(vectors, tally=reduce(add, (_sifted(rows, policy).tally for rows in parts)))
+
+    def __len__(self) -> int:
+        return len(self.keys)
 
     def __getitem__(self, rows: Mask) -> Self:
         """Only these rows. The tally is still the whole table's."""
         if rows.all():
             return self
         return type(self)(self.matrix.only(rows), self.keys[rows], self.positions[rows], self.tally)
+
+
+class _Sifted(NamedTuple):
+    matrix: Floats  # the vectors of the policy's extractor and length
+    positions: Indices  # of those, in the table
+    usable: Indices  # in the matrix
+    tally: VectorCounts
+
+
+def _sifted(rows: pa.Table, policy: VectorPolicy) -> _Sifted:
+    column = _vector_column(rows)
+    sizes = dimensions_of(column)
+    present = ~np.isnan(sizes)
+    foreign, other_extractor = _from_other_extractors(rows, present, policy)
+    fitting = ~foreign & (sizes == policy.dimensions)
+    misshapen = present & ~foreign & ~fitting
+
+    matrix = stack_vectors(column, fitting, policy.dimensions)
+    norms = lengths(matrix)
+    usable = np.flatnonzero(np.isfinite(norms) & (norms > 0))
+    counts = {
+        "usable": len(usable),
+        "missing": int((~present).sum()),
+        "other_extractor": int(foreign.sum()),
+        "wrong_length": int(misshapen.sum()),
+        "not_finite": int((~np.isfinite(norms)).sum()),
+        "zero": int((norms == 0).sum()),
+    }
+    other_length = float(sizes[misshapen].max()) if misshapen.any() else None
+    tally = VectorCounts(counts, other_extractor, other_length)
+    return _Sifted(matrix, np.flatnonzero(fitting), usable, tally)
 
 
 def _vector_column(rows: pa.Table) -> pa.ChunkedArray:

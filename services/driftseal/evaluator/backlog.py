@@ -1,0 +1,128 @@
+"""The windows that were polled and are not yet published, and how far each partition is done."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice, takewhile
+from typing import Literal
+
+from driftseal.infra.evidence import Signed
+from driftseal.infra.evidence.documents import Manifest
+from driftseal.rows.id_sample import LEAST_ROW_BYTES
+
+Size = Literal["small", "medium", "large"]
+
+_MOST_SMALL_BYTES = 2 * 2**20
+_WINDOWS_PER_RUN = 16  # if they are small. Their verdicts are published when the run ends.
+
+
+def _size(manifest: Manifest) -> Size:
+    """The assembler begins another file after about 32 MiB of rows."""
+    if len(manifest.files) > 1:
+        return "large"
+    stored_bytes = sum(file.size for file in manifest.files)
+    is_small = max(stored_bytes, LEAST_ROW_BYTES * manifest.counts.stored) <= _MOST_SMALL_BYTES
+    return "small" if is_small else "medium"
+
+
+@dataclass
+class _Partition:
+    """For as long as this reader has it."""
+
+    # By offset. Missed windows share one, and after a rebalance a record may come again.
+    unfinished: Counter[int] = field(default_factory=Counter)
+    read_until: int = 0
+    committed: int | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    manifest: Signed[Manifest]
+    size: Size
+    partition: _Partition
+    offset: int
+
+
+def _entry(manifest: Signed[Manifest], partition: _Partition, offset: int) -> Entry:
+    """It holds back the partition's commits until it is finished."""
+    partition.unfinished[offset] += 1
+    return Entry(manifest, _size(manifest.document), partition, offset)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Some of one monitor's windows, in order, all of one size."""
+
+    monitor: str
+    entries: list[Entry]
+
+    @property
+    def size(self) -> Size:
+        return self.entries[0].size
+
+
+class Backlog:
+    """A monitor has one run at a time, since each verdict carries the memory for the next."""
+
+    def __init__(self) -> None:
+        self._partitions: defaultdict[int, _Partition] = defaultdict(_Partition)
+        self._waiting: defaultdict[str, deque[Entry]] = defaultdict(deque)  # by monitor
+        self._running: set[str] = set()
+
+    def __len__(self) -> int:
+        return sum(len(partition.unfinished) for partition in self._partitions.values())
+
+    def add(self, number: int, offset: int, manifest: Signed[Manifest] | None) -> None:
+        """`manifest` is None for a record that needs no work."""
+        partition = self._partitions[number]
+        partition.read_until = offset + 1
+        if manifest:
+            entry = _entry(manifest, partition, offset)
+            self._waiting[manifest.document.window.monitor].append(entry)
+
+    def keep_only(self, numbers: Collection[int]) -> None:
+        """Leaves the windows of all other partitions to their new readers."""
+        for number in self._partitions.keys() - numbers:
+            lost = self._partitions.pop(number)
+            for monitor, entries in self._waiting.items():
+                kept = (entry for entry in entries if entry.partition is not lost)
+                self._waiting[monitor] = deque(kept)
+
+    def next_runs(self) -> Iterator[Run]:
+        """One for each monitor that has windows waiting, and no run."""
+        for monitor in [each for each in self._waiting if each not in self._running]:
+            entries = self._waiting[monitor]
+            if not entries:
+                del self._waiting[monitor]
+                continue
+            small = takewhile(lambda entry: entry.size == "small", entries)
+            length = max(1, len(list(islice(small, _WINDOWS_PER_RUN))))
+            self._running.add(monitor)
+            yield Run(monitor, [entries.popleft() for _ in range(length)])
+
+    def put_back(self, run: Run, missed: list[Signed[Manifest]]) -> None:
+        """To be made again, with the missed windows before the one that follows them."""
+        entries = list(run.entries)
+        last = missed[-1].document.sequence
+        at = next(at for at, each in enumerate(entries) if each.manifest.document.sequence > last)
+        later = entries[at]
+        entries[at:at] = [_entry(manifest, later.partition, later.offset) for manifest in missed]
+        self._waiting[run.monitor].extendleft(reversed(entries))
+        self._running.remove(run.monitor)
+
+    def finish(self, run: Run) -> None:
+        """Once the log has its verdicts."""
+        self._running.remove(run.monitor)
+        for entry in run.entries:
+            unfinished = entry.partition.unfinished
+            unfinished[entry.offset] -= 1
+            if not unfinished[entry.offset]:
+                del unfinished[entry.offset]
+
+    def commits(self) -> Iterator[tuple[int, int]]:
+        """Each partition whose first unfinished offset has moved, with that offset."""
+        for number, partition in self._partitions.items():
+            offset = min(partition.unfinished, default=partition.read_until)
+            if offset != partition.committed:
+                partition.committed = offset
+                yield number, offset
