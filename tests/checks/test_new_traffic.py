@@ -157,9 +157,10 @@ def test_three_wild_requests_are_reported_and_one_is_only_listed(baseline):
 
 
 @pytest.mark.slow
-def test_three_random_vectors_among_real_requests_are_reported():
+@pytest.mark.parametrize("seed", [0, 3], ids=["a usual reference", "one with an odd request"])
+def test_three_random_vectors_among_real_requests_are_reported(seed):
     pool = np.load(shared("data/arrays/clinc150-minilm.npz"))["inside"].astype(np.float32)
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     reference, usual = np.split(random.permutation(pool), [2_000])
     baseline = driftseal.fit(reference)
     windows = [random.choice(usual, 500, replace=False) for _ in range(3)]

@@ -28,11 +28,12 @@ _RATE_QUANTILES = np.geomspace(1e-12, 1, 400)
 def score_bound(index: Index, dimensions: int, reference: Scores) -> float:
     """About the most that a direction scores when it has nothing to do with any reference row.
 
-    It is infinite unless all of the reference's scores are clearly lower.
+    It is infinite unless all of the reference's scores are below that of a typical such direction.
+    The lowest directions are no guide: one odd row in a reference often reaches them.
     """
     directions = np.random.default_rng(0).standard_normal((_RANDOM_ROWS, dimensions), np.float32)
-    low, high = np.percentile(index.search(directions).distances.mean(axis=1), [1, 99])
-    return float(high) if reference.max(initial=0) < low else math.inf
+    typical, high = np.percentile(index.search(directions).distances.mean(axis=1), [50, 99])
+    return float(high) if reference.max(initial=0) < typical else math.inf
 
 
 def extreme_test(reference: Scores, live: Scores, alpha: float, bound: float = math.inf) -> Outcome:
