@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+import time
 from contextlib import closing
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pytest
 import driftseal
 from driftseal.evaluator import Evaluation, Evaluator, service
 from driftseal.evaluator.attempts import MOST_ATTEMPTS
+from driftseal.evaluator.backlog import Backlog
 from driftseal.infra.evidence import Archive, paths
 from driftseal.infra.evidence.documents import Verdict
 from driftseal.infra.evidence.signing import payload_type
@@ -120,6 +122,20 @@ def test_a_temporary_folder_without_room_costs_only_the_large_window(site, monke
         assert site.results(MONITOR, 1)[1]["finding_status"] == "NO_FINDING"
 
 
+@pytest.mark.parametrize(("shift", "exit_code"), [(0, 0), (1, 1)])
+def test_replay_minds_a_passing_failure_only_if_it_hid_drift(site, monkeypatch, shift, exit_code):
+    chain = chain_of(site)
+    chain.seal(in_files(payments(1_500, 1, shift)))
+    chain.announce()
+    with monkeypatch.context() as patches:
+        patches.setattr(tempfile, "tempdir", str(site.folder / "absent"))
+        with site.threads("evaluator"):
+            assert site.results(MONITOR, 0)[0]["control_status"] == "ERROR"
+    outcome = site.run("replay")
+    assert outcome.exit_code == exit_code
+    assert ("drift in amount" if shift else "errors that hid no drift 1") in outcome.output
+
+
 def test_a_large_window_holds_up_only_its_own_monitor_and_the_commit(any_site):
     site = any_site
     large = chain_of(site, "large")
@@ -189,6 +205,31 @@ def test_a_window_that_saw_others_die_is_judged_alone_and_not_given_up(site):
     last_mark = calls.index(f"{paths.attempts('bystander')}/{0:012}-{MOST_ATTEMPTS - 1}")
     assert paths.verdict("other", 0) not in calls[last_mark:]
     assert site.archive.store.names(paths.attempts("bystander")) == []
+
+
+def test_a_stop_cuts_a_large_window_short_and_the_next_evaluator_judges_it(site):
+    chain = chain_of(site)
+    files = chain.seal(in_files(payments(1_500, 1))).document.files
+    chain.announce()
+    read = []
+    with evaluating(site, lambda _, path: read.append(path) or time.sleep(path == files[0].path)):
+        eventually(lambda: files[0].path in read)
+    assert files[-1].path not in read
+    assert (chain.is_judged(0), committed(site)) == (False, 0)
+    assert site.archive.store.names(paths.attempts(MONITOR)) == []
+    with site.threads("evaluator"):
+        assert site.results(MONITOR, 0)[1]["finding_status"] == "NO_FINDING"
+
+
+def test_the_windows_of_a_lost_partition_are_neither_judged_nor_committed(site):
+    backlog = Backlog()
+    for partition, monitor in enumerate(["kept", "lost"]):
+        backlog.add(partition, 7, chain_of(site, monitor).seal([payments(100)]))
+    backlog.keep_only({0})
+    [run] = backlog.next_runs()
+    assert (run.monitor, list(backlog.commits())) == ("kept", [(0, 7)])
+    backlog.finish(run)
+    assert list(backlog.commits()) == [(0, 8)]
 
 
 def test_a_full_backlog_keeps_the_reader_in_its_group(real_site, monkeypatch):

@@ -14,6 +14,7 @@ from botocore.session import get_session
 from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.infra.evidence.object_store import ObjectStore
 from tests.findings.receivers import Receiver
+from tests.support.chain import Chain
 from tests.support.machine import eventually, free_port
 from tests.support.programs import program, running
 from tests.support.samples import MONITOR, payments, policy
@@ -79,15 +80,32 @@ def test_of_rival_writers_one_wins_and_nothing_is_replaced(options):
     assert store.names("monitors/fraud+checkout:v1") == ["0", "1", "2", "3"]
 
 
-def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
-    site = Site(tmp_path)
-    (tmp_path / "options.json").write_text(json.dumps(options))
-    site.settings = site.settings.model_copy(
-        update={"store": "s3://evidence/site", "store_options": options}
-    )
-    site.environment |= {"DRIFTSEAL_STORE": "s3://evidence/site"}
-    site.environment |= {"DRIFTSEAL_STORE_OPTIONS_FILE": str(tmp_path / "options.json")}
+def site_at(url, options, folder):
+    site = Site(folder)
+    (folder / "options.json").write_text(json.dumps(options))
+    site.settings = site.settings.model_copy(update={"store": url, "store_options": options})
+    site.environment |= {"DRIFTSEAL_STORE": url}
+    site.environment |= {"DRIFTSEAL_STORE_OPTIONS_FILE": str(folder / "options.json")}
     site.set_up().publish(payments(500), policy())
+    return site
+
+
+def test_a_window_of_many_files_is_judged_only_if_each_verifies(options, tmp_path):
+    site = site_at("s3://evidence/parts", options, tmp_path)
+    chain = Chain(site, MONITOR)
+    for _ in range(2):
+        files = chain.seal(payments(100, seed) for seed in range(1, 4)).document.files
+    site.archive.store.delete(files[-1].path)
+    site.archive.store.create(files[-1].path, site.archive.store.read(files[0].path))
+    chain.announce()
+    with site.threads("evaluator"):
+        assert site.results(MONITOR, 0)[1]["live_rows"] == 300
+        [refused] = site.results(MONITOR, 1)
+    assert "does not have the hash that was signed" in refused["reason"]
+
+
+def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
+    site = site_at("s3://evidence/site", options, tmp_path)
     with site.threads():
         with site.producer(MONITOR) as producer:
             producer.observe_batch(payments(200, 1, shift=2, hour=0))

@@ -7,11 +7,17 @@ from driftseal.audit.pruning_records import pruned_manifests, prunings
 from driftseal.audit.report import AuditReport, RetiredResult
 from driftseal.audit.retired import LAST_RELEASE_BY_METHOD, RetiredExport, release_to_replay
 from driftseal.audit.sources import AuditSource
-from driftseal.checks.reasons import FigureNotWritable
+from driftseal.checks.reasons import (
+    EvaluationFailed,
+    EvaluatorDied,
+    FigureNotWritable,
+    NoRoomForWindow,
+)
 from driftseal.checks.result import Result
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.settings import Settings
+from driftseal.contracts.spelling import listed
 from driftseal.detectors.loops import expect_short_run
 from driftseal.evaluator.evaluation import FAILED, Evaluation
 from driftseal.evaluator.stored_past import pooled_with
@@ -73,6 +79,9 @@ class _ChainReplay:
         replayed = self._evaluation.replay(manifest, stored.document)
         if replayed.results[0].method == FAILED:
             raise BadEvidence(f"{path} cannot be replayed: {replayed.results[0].reason}")
+        if _failed_in_passing(stored.document):
+            self._account_for_failure(path, replayed)
+            return
         self._report.counts["verdicts"] += 1
         before = _by_check_and_segment(stored.document, path)
         after = _by_check_and_segment(replayed, path)
@@ -82,6 +91,13 @@ class _ChainReplay:
         if self._export:
             for release in filter(None, set(map(release_to_replay, before.values()))):
                 self._export.add(release, self._archive, manifest.document)
+
+    def _account_for_failure(self, path: str, replayed: Verdict) -> None:
+        """The ERROR called nothing clean and opened a case, so only hidden drift is a problem."""
+        drifted = sorted({name for result in replayed.results for name in result.finding_features})
+        if drifted:
+            raise BadEvidence(f"{path} is an ERROR, and a replay finds drift in {listed(drifted)}")
+        self._report.counts["errors_that_hid_no_drift"] += 1
 
     def _compare(
         self, path: str, key: tuple[str, str], stored: Result | None, replayed: Result | None
@@ -105,6 +121,20 @@ class _ChainReplay:
             report.counts["results_within_tolerance"] += 1
         else:
             report.add(self._monitor, f"{subject} {_difference(stored, replayed)}")
+
+
+def _failed_in_passing(verdict: Verdict) -> bool:
+    """For a cause in the evaluator's machine, which a replay need not meet."""
+    if verdict.has_every_check:
+        return False
+    passing = (EvaluationFailed, EvaluatorDied, NoRoomForWindow)
+    return any(
+        result.method == FAILED
+        and result.control_status == "ERROR"
+        and result.finding_status == "UNKNOWN"
+        and any(isinstance(reason, passing) for reason in result.reasons)
+        for result in verdict.results
+    )
 
 
 def _require_only_figures(stored: Signed[Verdict], path: str) -> None:

@@ -39,9 +39,8 @@ class _Limit:
             if not self._users:
                 self._before = [library.num_threads for library in _blas().lib_controllers]
                 _set_threads([1] * len(self._before))
-            is_nested = threading.get_ident() in self._users
             self._users.append(threading.get_ident())
-            return 1 if is_nested else max(self._before, default=1)
+            return max(self._before, default=1)
 
     def leave(self) -> None:
         with self.lock:

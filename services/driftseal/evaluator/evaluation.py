@@ -12,6 +12,7 @@ from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
+from driftseal.detectors.threads import one_blas_thread
 from driftseal.evaluator.baselines import Baselines
 from driftseal.evaluator.spool import NoRoom, open_spool
 from driftseal.evaluator.stored_past import (
@@ -80,6 +81,8 @@ class Evaluation:
                 failure = type(error).__name__
         return failed_verdict(signed, EvaluationFailed(attempts=_ATTEMPTS, exception=failure))
 
+    # Another window's thread may hold this limit at any moment, which must not change the rounding.
+    @one_blas_thread()
     def _run_checks(self, manifest: Manifest, past: StoredPast) -> list[Result]:
         suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
         if len(manifest.files) <= 1:

@@ -203,7 +203,7 @@ class FeatureSetCheck(Check[S]):
 
     @staticmethod
     @abstractmethod
-    def source(number: str) -> str:
+    def source(name: str) -> str:
         """The column of a window that this numeric feature is made from."""
 
     @staticmethod

@@ -49,8 +49,8 @@ class OutputCheck(FeatureSetCheck[OutputPolicy]):
     columns = staticmethod(answer_columns)
 
     @staticmethod
-    def source(number: str) -> str:
-        return layout.SCORE if number == SCORE else layout.PROBABILITIES
+    def source(name: str) -> str:
+        return layout.SCORE if name == SCORE else layout.PROBABILITIES
 
     @staticmethod
     def feature(
