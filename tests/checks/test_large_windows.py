@@ -99,6 +99,12 @@ def test_the_sample_depends_on_neither_order_nor_cut_and_is_stated(baseline):
     assert "sample" not in report.result("input", "region=asia")  # which fits
 
 
+def test_a_clean_window_states_its_sample_too(baseline):
+    report = checked_in_parts(baseline, requests(2_000, 1))
+    assert report.finding_status == "NO_FINDING"
+    assert "a sample of 400 of the 2,000 rows" in report.to_html()
+
+
 def test_the_sample_is_even_over_ids_that_count_up():
     rows = pa.table({"id": [f"request-{at}" for at in range(200_000)]})
     with patch.object(id_sample, "MOST_BYTES", 20_000 * id_sample.LEAST_ROW_BYTES):

@@ -90,8 +90,10 @@ class Evaluation:
         with open_spool(self._stop) as spool:
             # No check sees a row before all the files, and their joint digest, have held.
             parts = list(map(spool.put, self._archive.parts(manifest.files, manifest.row_digest)))
-            window = window_of(manifest, pa.table({}))
-            return suite.run(window.with_rows(PartedRows.of(parts, spool.put)), past)
+            window = window_of(manifest, pa.table({})).with_rows(PartedRows.of(parts, spool.put))
+            # Reading leaves freed memory in pieces too small for a whole column.
+            pa.default_memory_pool().release_unused()
+            return suite.run(window, past)
 
 
 def window_of(manifest: Manifest, rows: pa.Table) -> Window:

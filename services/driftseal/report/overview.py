@@ -68,8 +68,8 @@ def overview(results: Sequence[Result]) -> Overview:
 
     states: list[State] = [state(result) for result in results] or ["unmeasured"]
     worst = max(states, key=STATES.index)
-    remarks = [*_kind_of_shift(results), *_without_verdict(results)]
     whole = [result for result in results if result.segment == WHOLE_WINDOW]
+    remarks = [*_kind_of_shift(results), *_without_verdict(results), *_sampling(whole)]
     traffic = [each for result in whole for each in traffic_reports(result)]
     return Overview(worst, _headline(worst, lines), remarks, lines, causes_of(results), traffic)
 
@@ -110,6 +110,15 @@ def _kind_of_shift(results: Sequence[Result]) -> list[str]:
         if sentence:
             return [f"In {result.segment}: {sentence}"]
     return []
+
+
+def _sampling(results: Sequence[Result]) -> list[str]:
+    """One remark for all the checks that used a sample alike."""
+    titles: dict[str, list[str]] = {}  # by sentence
+    for result in results:
+        if result.sample:
+            titles.setdefault(result.sample.sentence(), []).append(check_title(result.check))
+    return [f"{listed(checks)}: {sentence}" for sentence, checks in titles.items()]
 
 
 def _without_verdict(results: Sequence[Result]) -> list[str]:

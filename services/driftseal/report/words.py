@@ -34,6 +34,11 @@ def shift_in_words(result: Result) -> str | None:
 
 def summary(result: Result) -> str:
     """A sentence or two: what drifted, worst first, and what could not be measured."""
+    outcome = _outcome(result)
+    return f"{outcome} {result.sample.sentence()}" if result.sample else outcome
+
+
+def _outcome(result: Result) -> str:
     if result.finding_features:
         gap = f" Not all was measured: {result.reason}." if result.reasons else ""
         verb = "changed suddenly" if result.check == BREAKS else "drifted"

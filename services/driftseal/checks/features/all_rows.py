@@ -13,7 +13,7 @@ from driftseal.rows.parted import PartedRows
 from driftseal.rows.tally import TextTally
 from driftseal.rows.vocabulary import Distinct
 
-MOST_ROWS = 30_000_000  # the tests of a number hold up to three copies of its column
+MOST_ROWS = 25_000_000  # the tests of a number hold up to three copies of its column
 
 
 class FeaturesInParts:
