@@ -22,6 +22,7 @@ from driftseal.contracts.time import now, parse_duration, to_datetime
 # The counts that get a sentence of their own.
 _NOTES = {
     "pruned": "windows had their rows pruned, under a signed record.",
+    "folded": "windows were deleted by retention, under a signed summary.",
     "without_rows": "windows came without their rows, as the bundle's signed index says.",
     "not_judged": "windows have no verdict yet.",
     "manifests_not_witnessed": "manifests are not in the database yet.",
@@ -158,12 +159,18 @@ def _as_json(report: AuditReport) -> dict[str, Any]:
         "counts": _nonzero_counts(report),
         "problems": [problem._asdict() for problem in report.problems],
     }
+    if report.found:
+        outcome["found"] = report.found
+    for fate, moment in report.sealed_by.items():
+        outcome[f"{fate}_sealed_by"] = moment.isoformat()
     if report.retired:
         outcome["not_replayed"] = [result._asdict() for result in report.retired]
     return outcome
 
 
 def _print_report(report: AuditReport, verb: str) -> None:
+    for sentence in report.found:
+        say(sentence)
     for monitor, problem in report.problems:
         say(f"{monitor}: {problem}" if monitor else problem)
     _print_retired(report)
@@ -176,6 +183,9 @@ def _print_report(report: AuditReport, verb: str) -> None:
     for name, note in _NOTES.items():
         if name in counts:
             say(f"{counts[name]:,} {note}")
+        if name in report.sealed_by:
+            moment = f"{report.sealed_by[name]:%Y-%m-%d %H:%M} UTC"
+            say(f"  The assembler's signatures show that they were all sealed by {moment}.")
 
     if report.problems:
         say(f"Problems: {len(report.problems):,}.")

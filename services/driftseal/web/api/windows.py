@@ -1,13 +1,14 @@
 """Windows, their coverage and their results. Lists go by monitor from Z to A, newest first."""
 
 import base64
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Path, Query
 from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
-from sqlalchemy import ColumnElement, Select, Table, select, tuple_
+from sqlalchemy import ColumnElement, FromClause, Select, select, tuple_
 
 from driftseal.checks.result import ControlStatus, FindingStatus
 from driftseal.contracts.names import WHOLE_WINDOW
@@ -97,7 +98,7 @@ class ResultQuery(SpanQuery):
 
 
 # For each table, the columns that its list is sorted by, and the type of a cursor over them.
-_SORT_KEYS: dict[Table, tuple[tuple[str, ...], TypeAdapter[Any]]] = {
+_SORT_KEYS: dict[FromClause, tuple[tuple[str, ...], TypeAdapter[Any]]] = {
     windows: (("monitor", "sequence"), TypeAdapter(tuple[Words, Number])),
     results: (
         ("monitor", "sequence", "segment", "check"),
@@ -128,7 +129,15 @@ def list_coverage(
         & (results.c.segment == WHOLE_WINDOW)
         & (results.c.check_name == "coverage")
     )
-    rows = select(*own, results.c.control_status, results.c.reason).outerjoin(results, its_result)
+    judgement = [
+        select(column).where(its_result).scalar_subquery().label(column.name)
+        for column in results.c["control_status", "reason"]
+    ]
+    rows = select(*own, *judgement)
+    if _leaves_out("PASS", query.control_status):
+        rows = rows.join(verdicts, _same_window(verdicts)).where(
+            verdicts.c.control_status != "PASS"
+        )
     return _list(site, who, CoverageRow, windows, rows, query)
 
 
@@ -136,6 +145,10 @@ def list_coverage(
 def list_results(site: Site, who: Who, query: Annotated[ResultQuery, Query()]) -> Page[ResultRow]:
     """One row for each check on each segment of each window."""
     rows = select(results, results.c.check_name.label("check"))
+    if _leaves_out("PASS", query.control_status):
+        rows = rows.where(results.c.verdict_control_status != "PASS")
+    if _leaves_out("NO_FINDING", query.finding_status):
+        rows = rows.where(results.c.verdict_finding_status != "NO_FINDING")
     return _list(site, who, ResultRow, results, rows, query)
 
 
@@ -151,7 +164,12 @@ def get_verdict(site: Site, who: Who, monitor: Name, sequence: Id) -> Verified[V
     return _verified(site, who, Verdict, monitor, sequence)
 
 
-def _same_window(other: Table) -> ColumnElement[bool]:
+def _leaves_out(usual: str, wanted: Sequence[str]) -> bool:
+    """If so, a verdict with the usual status need not be unpacked: all its results have it."""
+    return bool(wanted) and usual not in wanted
+
+
+def _same_window(other: FromClause) -> ColumnElement[bool]:
     return (other.c.monitor == windows.c.monitor) & (other.c.sequence == windows.c.sequence)
 
 
@@ -159,7 +177,7 @@ def _list(
     site: Installation,
     who: Principal,
     model: type[Row],
-    table: Table,
+    table: FromClause,
     rows: Select[Any],
     query: SpanQuery,
 ) -> Page[Row]:
@@ -169,7 +187,8 @@ def _list(
     rows = _filtered(rows, table, query).where(who.scope.clause(table.c.monitor))
     after = query.after(cursor_type)
     if after:
-        rows = rows.where(tuple_(*key_columns) < after)
+        is_reached = tuple_(*key_columns[:2]) <= after[:2]  # the part that an index can find
+        rows = rows.where(is_reached, tuple_(*key_columns) < after)
     descending = [column.desc() for column in key_columns]
     rows = rows.order_by(*descending).limit(query.limit + 1)
     with site.database.reading() as connection:
@@ -177,7 +196,7 @@ def _list(
     return page(items, query.limit, attrgetter(*key_names))
 
 
-def _filtered(rows: Select[Any], table: Table, query: SpanQuery) -> Select[Any]:
+def _filtered(rows: Select[Any], table: FromClause, query: SpanQuery) -> Select[Any]:
     rows = rows.where(Scope.matching(query.monitor).clause(table.c.monitor))
     for name, values in query:
         if isinstance(values, list) and values:  # each list filters the column of its name
@@ -194,7 +213,7 @@ def _verified(
 ) -> Verified[Sealed]:
     who.require("read", monitor)
     with site.database.reading() as connection:
-        signed = read_sealed(connection, site.archive.trust, kind, monitor, sequence)
+        signed = read_sealed(connection, site.archive, kind, monitor, sequence)
     return Verified(
         document=signed.document,
         digest=signed.digest,
