@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from driftseal.contracts.errors import Unavailable
 
 RECORDS_PER_POLL = 10_000
+BYTES_PER_POLL = 8 * 2**20  # about: a backlog of batch records would not fit in memory
 
 
 class Topics(NamedTuple):
@@ -63,7 +64,12 @@ class Undelivered(Unavailable):
 
     def __init__(self, cause: str, values: list[bytes]) -> None:
         super().__init__(f"{len(values):,} records were not delivered: {cause}")
+        self.cause = cause
         self.values = values
+
+
+class Oversized(Undelivered):
+    """Each of these values is larger than the topic allows."""
 
 
 class Writer(Protocol):
