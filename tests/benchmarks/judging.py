@@ -1,115 +1,43 @@
-"""CPU milliseconds to judge one simulated window with a suggested policy, beside the release.
+"""CPU milliseconds to judge a simulated window with a suggested policy, beside the release.
 
-Both run at once on one core, so that they share its changes of speed. Today's checks include
-breaks, slices and causes, which the release lacks.
+Today's policy adds breaks, slices and causes. "same checks" leaves those out.
 """
 
-import dataclasses
-import gc
+import argparse
 import json
-import os
-import subprocess
-import sys
-import time
-from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
-from unittest import mock
+from pathlib import Path
 
-import numpy as np
-import pandas as pd
+from tests.benchmarks.release import side_by_side
 
-import driftseal
-
-SIZES = [(100, 25), (10_000, 25), (100_000, 25), (1_000_000, 25), (10_000, 100), (10_000, 500)]
-START = datetime(2026, 3, 2, tzinfo=UTC)
-HOURS = 5  # of the reference
-MOST_REFERENCE_ROWS = 100_000
-SECONDS = 4  # of wall time, for each kind of window
+RIVALS = Path(__file__).with_name("rivals")
+BACKLOGS = {100: 1_200, 10_000: 120}  # rows in a window, and windows
+KINDS = ("same checks", "clean", "a finding")
+SIZES = [(10_000, 25), (100_000, 25), (1_000_000, 25), (10_000, 100), (10_000, 500)]
 
 
-def table(random, rows, features, first_hour, hours):
-    """Four numbers for each category. Every other number follows the one before it."""
-    numbers = random.normal(size=(features * 4 // 5, rows))
-    numbers[1::2] += numbers[::2]
-    frame = {f"x{at}": np.exp(values) for at, values in enumerate(numbers)}
-    levels = pd.Index([f"level-{at}" for at in range(12)])
-    frame |= {f"c{at}": levels[random.integers(12, size=rows)] for at in range(features // 5)}
-    frame["decision"] = np.where(frame["x0"] + random.normal(size=rows) > 2, "deny", "allow")
-    frame["ts"] = START + pd.to_timedelta(first_hour + np.arange(rows) * hours / rows, unit="h")
-    return pd.DataFrame(frame)
+def compared(before, now):
+    return {"release": before, "today": now, "times": round(now / before, 2)}
 
 
-def judge(baseline, frame):
-    """A call that judges the frame's rows as an evaluator would, once it has read them."""
-    with mock.patch.object(baseline.suite, "run", wraps=baseline.suite.run) as run:
-        baseline.check(frame)
-    [window] = run.call_args.args
-    past = []
-    if hasattr(window, "previous"):  # the release judges each window alone
-        start = START + timedelta(hours=HOURS)
-        window = dataclasses.replace(window, start=start, end=start + timedelta(hours=1))
-        past = [SimpleNamespace(carried={})]
-    # Each call gets a new table, so that nothing which the last one converted is used again.
-    return lambda: baseline.suite.run(dataclasses.replace(window, rows=window.rows[:]), *past)
+def evaluator():
+    """The service, which also reads and verifies the window, and signs and stores the verdict."""
+    for rows, windows in BACKLOGS.items():
+        for kind in KINDS:
+            figures = compared(*side_by_side(RIVALS / "backlog.py", kind, rows, windows))
+            print(f"evaluator, {rows:,} rows, {kind}:", json.dumps(figures), flush=True)
 
 
-def median_milliseconds(call):
-    call()
-    times = []
-    deadline = time.monotonic() + SECONDS
-    while len(times) < 3 or time.monotonic() < deadline:
-        began = time.process_time()
-        call()
-        times.append(time.process_time() - began)
-    return round(1000 * float(np.median(times)), 2)
-
-
-def measure(rows, features):
-    gc.set_threshold(100_000)  # as the services do
-    random = np.random.default_rng(0)
-    reference = table(
-        random, min(max(HOURS * rows, 1_000), MOST_REFERENCE_ROWS), features, 0, HOURS
-    )
-    baseline = driftseal.fit(reference, output="decision", time="ts", window="1h")
-    live = table(random, rows, features, HOURS, 1)
-    in_slice = live.x3.mask(live.c0 == "level-3")
-    windows = {"clean": live, "fault": live.assign(x3=live.x3 * 3)}
-    windows["fault_in_slice"] = live.assign(x3=in_slice)
-    calls = {name: judge(baseline, frame) for name, frame in windows.items()}
-    for call in calls.values():
-        call()
-    print("ready", flush=True)
-    input()
-    print(json.dumps({name: median_milliseconds(call) for name, call in calls.items()}))
-
-
-def beside_the_release(rows, features):
-    from tests.benchmarks import release
-
-    command = [sys.executable, "-P", __file__, "--measure", str(rows), str(features)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    children = [
-        subprocess.Popen(command, env=own, **pipes) for own in (release.environment(), None)
-    ]
-    for child in children:
-        child.stdout.readline()
-        os.sched_setaffinity(child.pid, {0})
-    for child in children:
-        print(file=child.stdin, flush=True)
-    before, now = (json.loads(child.communicate()[0]) for child in children)
-    return {
-        name: {
-            "release": before[name],
-            "today": now[name],
-            "times": round(now[name] / before[name], 2),
-        }
-        for name in now
-    }
+def checks():
+    for rows, features in SIZES:
+        before, now = side_by_side(RIVALS / "checks.py", rows, features)
+        figures = {name: compared(before[name], now[name]) for name in now}
+        print(f"checks, {rows:,} rows, {features} features:", json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--measure"]:
-        measure(*map(int, sys.argv[2:]))
-    else:
-        for rows, features in [tuple(map(int, sys.argv[1:]))] if sys.argv[1:] else SIZES:
-            print(rows, features, json.dumps(beside_the_release(rows, features)), flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["evaluator", "checks"])
+    only = parser.parse_args().only
+    for part in (evaluator, checks):
+        if only in (None, part.__name__):
+            part()
