@@ -32,6 +32,13 @@ def run(live, counts=None, coverage=None, **attestation):
         ({"counts": {"lost": 100}, "lost_at_least": 100}, "only 500 of 600 rows"),
         ({"counts": {"lost": 100}, "lost_at_least": 20}, "only 500 of 520 to 600 rows"),
         ({"counts": {"received": 520, "rejected": {"undecodable": 20}}}, "only 500 of 520 rows"),
+        (
+            {
+                "counts": {"received": 600, "rejected": {"bad_batch": 100}, "lost": 100},
+                "lost_at_least": 100,
+            },
+            "only 500 of 600 to 700 rows",
+        ),
         ({"offsets_lost": 50}, "only 500 of 500 to 550 rows"),
         ({"producers": 4, "timed_out": 1}, "1 of 4 producers"),
         (

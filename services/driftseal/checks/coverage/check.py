@@ -25,6 +25,9 @@ from driftseal.checks.window import Window
 from driftseal.contracts.names import VOLUME
 from driftseal.contracts.windows import Counts
 
+# The numbers of these rows are never read, so the rows may be counted as lost too.
+_REJECTED_UNREAD = ("undecodable", "bad_batch", "oversized_batch")
+
 
 class CoverageCheck(Check[CoveragePolicy]):
     method = "coverage/2"
@@ -112,7 +115,7 @@ def _rows_not_stored(window: Window, expected: int) -> RowsNotStored:
     counts = window.counts
     attestation = window.attestation
     least = expected - counts.lost + attestation.lost_at_least - attestation.offsets_lost
-    # An undecodable envelope's number cannot be read, so it may be counted as lost too.
-    least -= min(attestation.lost_at_least, counts.rejected.get("undecodable", 0))
+    unread = sum(counts.rejected.get(reason, 0) for reason in _REJECTED_UNREAD)
+    least -= min(attestation.lost_at_least, unread)
     most = None if attestation.timed_out else expected
     return RowsNotStored(stored=counts.stored, expected_at_least=least, expected_at_most=most)
