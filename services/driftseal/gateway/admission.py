@@ -14,6 +14,7 @@ from driftseal.contracts.time import NEVER, YEAR_1900, format_duration, now
 from driftseal.contracts.window_policy import WindowPolicy
 from driftseal.gateway.body import UnreadableLine
 from driftseal.gateway.estimate import rows_in_value
+from driftseal.gateway.limits import QUOTED_CHARACTERS
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.gateway.shapes import Refusal, Row
 from driftseal.rows.repeats import NUMBER_DIGITS
@@ -27,7 +28,6 @@ _STRICT_TYPES = (
     ("error", bool, "true or false"),
 )
 _PLACE_DIGITS = 5  # of an id that is made from a row's place in its request
-_QUOTED_CHARACTERS = 60
 _LEAST_LIKENESS = 0.75  # of a misspelt name to a field's
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])\d\d?[-/ ]\d\d?[-/ ]\d")
 _UNWRAP = "send the array of rows itself as the body, with nothing around it"
@@ -98,7 +98,7 @@ def _check_shape(row: Any, policy: IngestPolicy) -> None:
     if not _FIELDS.issuperset(row):
         name = min(row.keys() - _FIELDS)
         advice = _advice_on_key(name, row, policy)
-        raise BadInput(f"{name[:_QUOTED_CHARACTERS]!r} is not a field: {advice}")
+        raise BadInput(f"{name[:QUOTED_CHARACTERS]!r} is not a field: {advice}")
     for name, kind, description in _STRICT_TYPES:
         if name in row and not isinstance(row[name], kind) and row[name] is not None:
             raise BadInput(f"{name}: it must be {description}")
@@ -107,7 +107,7 @@ def _check_shape(row: Any, policy: IngestPolicy) -> None:
 def _advice_on_key(name: str, row: dict[str, Any], policy: IngestPolicy) -> str:
     if policy.features.given_by(name):
         return 'features go inside "features"'
-    field = _nearest_field(name[:_QUOTED_CHARACTERS])
+    field = _nearest_field(name[:QUOTED_CHARACTERS])
     if field:
         return f'did you mean "{field}"?'
     if "features" not in row and _is_batch(row[name]):
@@ -181,7 +181,7 @@ def _why_unreadable(given: Any) -> str:
         return "the number is no time since 1970, and no date such as 20260304"
     if not isinstance(given, str):
         return "it must be text or a number"
-    quoted = repr(given[:_QUOTED_CHARACTERS])
+    quoted = repr(given[:QUOTED_CHARACTERS])
     if _DAY_AND_MONTH.search(given):
         with suppress(BadInput):  # if an order makes it readable, only the order was missing
             as_times([given], "time", day_first=True)

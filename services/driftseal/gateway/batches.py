@@ -12,8 +12,6 @@ from driftseal.gateway.body import parse
 from driftseal.gateway.columns import PostedColumns, read_columns
 from driftseal.gateway.shapes import NumberedBatch
 
-_QUOTED_CHARACTERS = 60
-
 
 class SequenceRange(NamedTuple):
     """A request's rows are numbered from `first`, by their place in it."""
@@ -61,5 +59,5 @@ def _validated(document: Any) -> NumberedBatch:
         return NumberedBatch.model_validate(document)
     except ValidationError as invalid:
         error = invalid.errors()[0]
-        field = ".".join(map(str, error["loc"]))[:_QUOTED_CHARACTERS]
+        field = ".".join(map(str, error["loc"]))[: limits.QUOTED_CHARACTERS]
         raise BadInput(f"{field}: {error['msg'].removeprefix('Value error, ')}") from None

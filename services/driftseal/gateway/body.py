@@ -1,16 +1,18 @@
 """A request's bytes, as JSON."""
 
 import re
-import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
+import pybase64
+from isal import isal_zlib
+from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from driftseal.contracts.errors import BadInput
 from driftseal.gateway import limits
 
-_GZIP = 16 + zlib.MAX_WBITS
+_GZIP = 16 + isal_zlib.MAX_WBITS
 _GZIP_START = b"\x1f\x8b"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # No single JSON value has an object that starts on the line after another has ended.
@@ -40,15 +42,20 @@ def unpack(body: bytes, encoding: str) -> bytes:
 
 
 def _gunzip(body: bytes) -> bytes:
-    inflater = zlib.decompressobj(_GZIP)
+    inflater = isal_zlib.decompressobj(_GZIP)
     try:
         plain = inflater.decompress(body, limits.BODY_BYTES + 1)
-    except zlib.error as error:
+    except isal_zlib.error as error:
         raise BadInput(f"the body is not gzip: {error}") from None
     limits.check_bytes(len(plain))
     if not inflater.eof or inflater.unused_data:
         raise BadInput("the body must be one whole gzip stream")
     return plain
+
+
+def packed_numbers(text: str, kind: str) -> NDArray[Any]:
+    """From base64. Raises `ValueError` unless it holds whole numbers of this NumPy type."""
+    return np.frombuffer(pybase64.b64decode(text, validate=True), kind)
 
 
 def parse(text: bytes) -> Any:

@@ -1,6 +1,5 @@
 """A numbered batch whose rows come by column. It is read just as the same rows would be."""
 
-import base64
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import INVALID
 from driftseal.gateway import limits
 from driftseal.gateway.admission import TimeReader
+from driftseal.gateway.body import packed_numbers
 from driftseal.gateway.policies import IngestPolicy
 from driftseal.rows.repeats import with_ids
 from driftseal.rows.responses import responses_to_rows
@@ -23,7 +23,6 @@ Cells: TypeAlias = list[Any] | NDArray[Any] | pa.Array
 _PLAIN_FIELDS = {"time", "id", "label", "score", "probabilities", "trace_id", "model_revision"}
 _TEXT_OR_NULL = {str, type(None)}
 _NO_IDS = pa.array(["", INVALID])
-_QUOTED_CHARACTERS = 60
 _FORMS = 'an array, {"float64": ...}, {"int64": ...} or {"texts": [...], "codes": ...}'
 
 
@@ -76,7 +75,7 @@ class _ColumnReader:
         self._text_bytes = 0
 
     def read(self, name: str, column: Any) -> Cells:
-        where = f"columns: {name[:_QUOTED_CHARACTERS]!r}"
+        where = f"columns: {name[: limits.QUOTED_CHARACTERS]!r}"
         try:
             cells = self._unpack(column)
         except (ValueError, IndexError):
@@ -94,11 +93,12 @@ class _ColumnReader:
             case list():
                 return column
             case {"float64": str(packed)}:
-                return _numbers(packed, "<f8")
+                return packed_numbers(packed, "<f8")
             case {"int64": str(packed)}:
-                return _numbers(packed, "<i8")
+                return packed_numbers(packed, "<i8")
             case {"texts": list(texts), "codes": str(packed)} if _are_texts(texts):
-                return self._look_up(pa.array(texts, pa.string()), _numbers(packed, "<u2"))
+                codes = packed_numbers(packed, "<u2")
+                return self._look_up(pa.array(texts, pa.string()), codes)
         raise ValueError
 
     def _look_up(self, texts: pa.Array, codes: NDArray[np.uint16]) -> pa.Array:
@@ -106,10 +106,6 @@ class _ColumnReader:
         self._text_bytes += int(cell_lengths(texts).take(codes).sum())
         limits.check_bytes(self._text_bytes)
         return texts.take(codes)
-
-
-def _numbers(packed: str, kind: str) -> NDArray[Any]:
-    return np.frombuffer(base64.b64decode(packed, validate=True), kind)
 
 
 def _are_texts(cells: list[Any]) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from driftseal.contracts.errors import DriftsealError, Unavailable
 
 BODY_BYTES = 32 * 2**20  # after decompression
+QUOTED_CHARACTERS = 60  # of a caller's own text, in an answer
 ROWS = 10_000
 # Parsed, a small value takes many times its text.
 OBJECTS_AND_ARRAYS = 1_000_000

@@ -1,6 +1,5 @@
 """What the gateway needs of each monitor's policy."""
 
-import base64
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -16,6 +15,7 @@ from driftseal.contracts.columns import Columns
 from driftseal.contracts.errors import NoPolicy, NotFound
 from driftseal.contracts.time import NEVER
 from driftseal.contracts.window_policy import WindowPolicy
+from driftseal.gateway.body import packed_numbers
 from driftseal.gateway.shapes import DeclarationBody
 from driftseal.infra.evidence import Archive
 from driftseal.policy import Stop
@@ -137,7 +137,7 @@ def _vector(cell: Any) -> Any:
     """Text is base64 of little-endian float32. Any other text stays, and counts as invalid."""
     if isinstance(cell, str):
         with suppress(ValueError):
-            return np.frombuffer(base64.b64decode(cell, validate=True), "<f4").astype(np.float64)
+            return packed_numbers(cell, "<f4").astype(np.float64)
     return cell
 
 
