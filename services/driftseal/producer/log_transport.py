@@ -22,7 +22,7 @@ from driftseal.rows.responses import by_key, responses_to_rows
 from driftseal_client.forks import no_fork
 from driftseal_client.rows.responses import FIELDS, Defaults, Response, is_placeholder
 from driftseal_client.sending.queue import BrokerHealth
-from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
+from driftseal_client.sending.transport import PATIENCE_SECONDS, Delivery, Shipment
 from driftseal_client.sending.warnings import ThrottledLog
 
 if TYPE_CHECKING:
@@ -66,13 +66,13 @@ class LogChannel:
         self._writer: EnvelopeWriter | None = EnvelopeWriter(self._log, PATIENCE_SECONDS)
         self._warnings = ThrottledLog(self._monitor)
 
-    def deliver(self, batch: Batch) -> Delivery:
-        content, numbers = _numbered(batch)
-        records, encoded = self._encode(content, numbers, batch.allowlist)
+    def deliver(self, shipment: Shipment) -> Delivery:
+        content, numbers = _numbered(shipment)
+        records, encoded = self._encode(content, numbers, shipment.allowlist)
         heartbeat = None
-        if batch.heartbeat:
+        if shipment.heartbeat:
             identity = {"monitor": self._monitor, "producer_id": self._producer_id}
-            heartbeat = HEARTBEAT.encode(identity | vars(batch.heartbeat))
+            heartbeat = HEARTBEAT.encode(identity | vars(shipment.heartbeat))
             records.append(heartbeat)
         failed = self._write(records)
         with no_fork:
@@ -133,10 +133,10 @@ class LogChannel:
         return []
 
 
-def _numbered(batch: Batch) -> tuple[list[Response] | pa.Table, NDArray[np.int64]]:
+def _numbered(shipment: Shipment) -> tuple[list[Response] | pa.Table, NDArray[np.int64]]:
     """Its responses and their numbers. A placeholder leaves a gap."""
-    responses = batch.responses
-    numbers = np.arange(batch.first, batch.first + len(responses))
+    responses = shipment.responses
+    numbers = np.arange(shipment.first, shipment.first + len(responses))
     if not isinstance(responses, list):
         return cast(ArrowTable, responses).rows, numbers
     places = [place for place, response in enumerate(responses) if not is_placeholder(response)]

@@ -20,7 +20,7 @@ _MOST_COPIES = 20  # a file or batch that is sent again keeps its times, so it m
 Codes = NDArray[np.int64]
 
 
-class Distinct(NamedTuple):
+class WithoutRepeats(NamedTuple):
     rows: pa.Table
     """The first of each set of rows that have the same id and values."""
     duplicate: int
@@ -47,12 +47,12 @@ def with_ids(rows: pa.Table, fallbacks: pa.Array) -> pa.Table:
     return rows.set_column(rows.schema.get_field_index(layout.ID), layout.ID, ids)
 
 
-def drop_repeats(rows: pa.Table) -> Distinct:
+def drop_repeats(rows: pa.Table) -> WithoutRepeats:
     """Keeps the first of each set of copies. `rows` must be sorted by id, and all have one."""
     ids = rows[layout.ID]
     same_as_last = pc.equal(ids[1:], ids[:-1])
     if not pc.any(same_as_last).as_py():
-        return Distinct(rows, 0, 0)
+        return WithoutRepeats(rows, 0, 0)
     id_codes = np.append(0, np.cumsum(~same_as_last.to_numpy()))
     rows_of_id = np.bincount(id_codes)[id_codes]
     shared = np.flatnonzero(rows_of_id > 1)
@@ -74,7 +74,7 @@ def drop_repeats(rows: pa.Table) -> Distinct:
     kept = np.ones(rows.num_rows, np.bool_)
     kept[shared[is_copy]] = False
     reused = int((is_copy & is_reused).sum())
-    return Distinct(rows.filter(kept), int(is_copy.sum()) - reused, reused)
+    return WithoutRepeats(rows.filter(kept), int(is_copy.sum()) - reused, reused)
 
 
 def _refined(codes: Codes, column: pa.ChunkedArray) -> Codes:

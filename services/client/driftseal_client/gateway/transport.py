@@ -17,7 +17,7 @@ from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.responses import Defaults
 from driftseal_client.sending.numbering import Heartbeat
 from driftseal_client.sending.queue import BrokerHealth
-from driftseal_client.sending.transport import PATIENCE_SECONDS, Batch, Delivery
+from driftseal_client.sending.transport import PATIENCE_SECONDS, Delivery, Shipment
 from driftseal_client.sending.warnings import ThrottledLog
 
 _Records = Sequence[Mapping[str, Any] | None]
@@ -78,14 +78,14 @@ class GatewayChannel:
         self._gives_up = threading.Event()
         self._warnings = ThrottledLog(transport.monitor)
 
-    def deliver(self, batch: Batch) -> Delivery:
-        records = _records(batch)
-        encoder = RowEncoder(batch.allowlist, self._defaults)
-        delivery = self._send_columns(encoder, records, batch.first, batch.heartbeat)
+    def deliver(self, shipment: Shipment) -> Delivery:
+        records = _records(shipment)
+        encoder = RowEncoder(shipment.allowlist, self._defaults)
+        delivery = self._send_columns(encoder, records, shipment.first, shipment.heartbeat)
         if delivery is None:
             rows = list(self._encode(encoder, records))
-            delivery = self._send(rows, batch.first, batch.heartbeat)
-        if batch.heartbeat and batch.heartbeat.closing:
+            delivery = self._send(rows, shipment.first, shipment.heartbeat)
+        if shipment.heartbeat and shipment.heartbeat.closing:
             self.disconnect()  # a frozen process would find it stale
         return delivery
 
@@ -182,8 +182,8 @@ class GatewayChannel:
             backoff = min(2 * backoff, _LONGEST_PAUSE_SECONDS)
 
 
-def _records(batch: Batch) -> _Records:
-    responses = batch.responses
+def _records(shipment: Shipment) -> _Records:
+    responses = shipment.responses
     return list(map(as_record, responses)) if isinstance(responses, list) else responses.records()
 
 

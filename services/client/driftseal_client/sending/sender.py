@@ -11,7 +11,7 @@ from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.responses import Response
 from driftseal_client.sending.numbering import Dropped, Numbering
 from driftseal_client.sending.queue import CHUNK_ROWS, Queue, Table, Taken
-from driftseal_client.sending.transport import Batch, Delivery, Transport
+from driftseal_client.sending.transport import Delivery, Shipment, Transport
 from driftseal_client.sending.warnings import ThrottledLog
 
 _HEARTBEAT_SECONDS = 1.0
@@ -78,7 +78,8 @@ class Sender(threading.Thread):
         if closing or is_due or numbering.unreported >= CHUNK_ROWS:
             delivery = self._deliver_with_heartbeat(responses, first, closing)
         elif len(responses):
-            delivery = self.channel.deliver(Batch(responses, first, self.declaration.layout, None))
+            shipment = Shipment(responses, first, self.declaration.layout, None)
+            delivery = self.channel.deliver(shipment)
         else:
             return
         size = taken.chunk.size if taken.chunk else 0
@@ -100,9 +101,10 @@ class Sender(threading.Thread):
     ) -> Delivery:
         heartbeat = self._numbering.heartbeat
         heartbeat.closing = closing and not self.is_cut_short
-        # The first batch after a suspension must say that the producer is back.
+        # The first shipment after a suspension must say that the producer is back.
         self._beat_at = -math.inf if closing else time.monotonic()
-        delivery = self.channel.deliver(Batch(responses, first, self.declaration.layout, heartbeat))
+        shipment = Shipment(responses, first, self.declaration.layout, heartbeat)
+        delivery = self.channel.deliver(shipment)
         if delivery.heartbeat:
             self._numbering.heartbeat_acknowledged()
         return delivery

@@ -9,10 +9,10 @@ from driftseal_client.rows.responses import Response
 from driftseal_client.sending.numbering import Heartbeat
 from driftseal_client.sending.queue import BrokerHealth, Table
 
-PATIENCE_SECONDS = 300  # for which a batch is tried again
+PATIENCE_SECONDS = 300  # for which a shipment is tried again
 
 
-class Batch(NamedTuple):
+class Shipment(NamedTuple):
     """Responses with consecutive numbers, and any heartbeat that follows them."""
 
     responses: list[Response] | Table
@@ -22,7 +22,7 @@ class Batch(NamedTuple):
 
 
 class Delivery(NamedTuple):
-    """What the receiver acknowledged of a batch."""
+    """What the receiver acknowledged of a shipment."""
 
     responses: int
     heartbeat: bool
@@ -32,7 +32,7 @@ class Delivery(NamedTuple):
 class Channel(Protocol):
     """One process's connection."""
 
-    def deliver(self, batch: Batch) -> Delivery:
+    def deliver(self, shipment: Shipment) -> Delivery:
         """Tries for `PATIENCE_SECONDS`, and never raises. A bad response spoils no other."""
 
     def disconnect(self) -> None:
