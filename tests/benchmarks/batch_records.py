@@ -5,7 +5,6 @@ Rows a CPU second, with 25 features of simulated traffic, on real Kafka and Post
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -18,16 +17,15 @@ from tests.support.postgres import Postgres
 
 RIVALS = Path(__file__).with_name("rivals")
 # Each load of rivals/loads.py, with its share of the rows.
-LOADS = {"tables": 1, "singles": 1 / 3, "fleet": 1 / 3, "clients": 1 / 3}
+LOADS = {"tables": 1, "singles": 1 / 3, "fleet": 1 / 3, "clients": 1 / 6}
 FOR_STREAMS = ("tables", "singles")
 STREAMS_ROWS_IN_A_WINDOW = 10_000
 
 
 def run_load(tree, load, rows, kafka, database):
     """Its rates by stage, and its topic."""
-    paths = os.pathsep.join(map(str, (tree / "services", tree / "services/client", tree)))
     command = [sys.executable, RIVALS / "loads.py", load, str(rows), kafka, database]
-    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths}, timeout=600)
+    output = subprocess.check_output(command, env=release.environment(tree), timeout=600)
     rates = json.loads(output)
     return rates, rates.pop("topic")
 
@@ -46,17 +44,21 @@ def measure(rows, loads, kafka, postgres):
     figures = {}
     streams = {}
     for load in loads:
-        count = round(rows * LOADS[load], -5) or 100_000
-        before, _ = run_load(release.folder(), load, int(count), kafka, postgres.new_database())
-        today, topic = run_load(ROOT, load, int(count), kafka, postgres.new_database())
+        count = int(round(rows * LOADS[load], -5)) or 100_000
+        before, _ = run_load(release.folder(), load, count, kafka, postgres.new_database())
+        today, topic = run_load(ROOT, load, count, kafka, postgres.new_database())
         for stage, rate in today.items():
             ratio = round(rate / before[stage], 2)
             figures[f"{stage}, {load}"] = {"release": before[stage], "today": rate, "times": ratio}
         if load in FOR_STREAMS:
-            streams[load] = kafka_streams(kafka, topic, int(count))
-    if "tables" in streams:
-        ratio = figures["assembler, tables"]["today"] / max(streams.values())
-        figures["Kafka Streams"] = streams | {"times its better rate": round(ratio, 2)}
+            streams[load] = kafka_streams(kafka, topic, count)
+    for load, rate in streams.items():
+        ours = figures[f"assembler, {load}"]["today"]
+        figures[f"Kafka Streams, {load}"] = {
+            "rate": rate,
+            "times this rate": round(ours / rate, 2),
+            "times its better rate": round(ours / max(streams.values()), 2),
+        }
     return figures
 
 
