@@ -1,4 +1,4 @@
-# The services, for a cluster that has Kafka, Postgres and S3. docs/operations.md lists the secrets to make first.
+# The services, for a cluster that has Kafka, Postgres and S3. docs/deploying.md lists the secrets to make first.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: driftseal

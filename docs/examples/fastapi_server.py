@@ -1,4 +1,4 @@
-"""A model server that Driftseal monitors. docs/client.md says how to run it."""
+"""A model server that Driftseal monitors. docs/model-server.md says how to run it."""
 
 import os
 

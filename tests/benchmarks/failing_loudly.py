@@ -1,6 +1,10 @@
 """The shifts of Rabanser, Günnemann and Lipton, "Failing Loudly" (NeurIPS 2019), on MNIST: the
 share detected at 5%.
 
+The paper averages MNIST with CIFAR-10, and its best row is KS on a classifier's softmax outputs.
+Here only MNIST's test digits are used, the vectors are raw pixels, and the probabilities come from
+a network with one hidden layer. One of the 30 shifted windows is worth 0.03.
+
 Run as `python -m tests.benchmarks.failing_loudly [REPEATS]`.
 """
 

@@ -16,7 +16,7 @@ from tests.support.programs import running
 
 COMMANDS = [
     line
-    for block in blocks(ROOT / "docs" / "client.md")
+    for block in blocks(ROOT / "docs" / "model-server.md")
     for line in block.code.splitlines()
     if "fastapi_server:app" in line
 ]

@@ -1,21 +1,25 @@
 """The manual, followed as it is written. tests/support/manual.py says how a block is marked."""
 
 import re
+from pathlib import Path
 
 import click
 import pytest
 
 from driftseal.cli import main
-from tests.support.manual import PAGES, Reader, blocks
+from tests.support.machine import ROOT
+from tests.support.manual import DOCS, README, Reader, blocks
+
+RELEASED = Path(__file__).with_name("examples-0.1.0.md")
+PAGES = [README, ROOT / "CHANGELOG.md", *DOCS, RELEASED]
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
-@each_page
+@pytest.mark.parametrize("page", [*DOCS, RELEASED], ids=lambda page: page.stem)
 def test_its_commands_and_snippets_run(page, tmp_path):
     with Reader(tmp_path) as reader:
-        for block in blocks(page):
-            reader.follow(block)
+        reader.read(page)
 
 
 @each_page
@@ -40,8 +44,31 @@ def test_what_is_not_run_names_real_commands_and_options(page):
             assert used <= options | {"--help"}, f"{block.place}: no such option: {call}"
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @each_page
-def test_its_links_lead_to_files(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", prose)
-    assert not [target for target in targets if not (page.parent / target).exists()]
+def test_its_links_lead_to_files_and_headings(page):
+    for target in re.findall(r"\]\((?!\w+:)([^)\s]+)", prose(page)):
+        path, _, anchor = target.partition("#")
+        file = page.parent / (path or page.name)
+        assert file.exists(), target
+        assert not anchor or anchor in anchors(file), target
+
+
+def test_the_readme_lists_every_page():
+    assert not [page.name for page in DOCS if f"(docs/{page.name})" not in prose(README)]
+
+
+def test_the_pages_that_code_and_deploy_files_name_exist():
+    for folder in ("services", "deploy", "docs/examples"):
+        for file in (ROOT / folder).rglob("*"):
+            if file.suffix in (".py", ".html", ".toml", ".yaml", ".yml"):
+                for name in re.findall(r"docs/[\w-]+\.md", file.read_text(encoding="utf-8")):
+                    assert (ROOT / name).exists(), f"{file} names {name}"

@@ -1,6 +1,4 @@
-"""Real data through separate processes, on Kafka and Postgres. The commands are those in
-docs/operations.md.
-"""
+"""Real data through separate processes, on Kafka and Postgres."""
 
 import pandas as pd
 from sqlalchemy import select

@@ -6,6 +6,7 @@ Every `sh` and `python` block runs, in page order. An HTML comment before a bloc
     exits N            it must exit so
     background         it keeps running until the page ends
     eventually         it is repeated until it succeeds and prints something but "No ..."
+    printed            the last `sh` block printed these words, however it wrapped its lines
     file: NAME         it is saved under that name, whatever its language
     edit: NAME         it is a diff to apply to that file, with a line `@@` between its parts
 
@@ -18,18 +19,18 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
 import httpx2
-import pandas as pd
 
-from tests.support.machine import ROOT, eventually, free_port, is_listening
-from tests.support.samples import payments
+from tests.support.machine import ROOT, eventually, free_port
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+DOCS = sorted((ROOT / "docs").glob("*.md"))
 
 _BLOCK = re.compile(
     r"<!-- setup (?P<hidden>sh|python)\s(?P<setup>.*?)-->"
@@ -37,12 +38,13 @@ _BLOCK = re.compile(
     r"^(?P<fence> *`{3,})(?P<language>\w*)[^\n]*\n(?P<code>.*?)^(?P=fence)",
     re.DOTALL | re.MULTILINE,
 )
-_MARK = re.compile(r"|not run: \S.*|exits \d+|background|eventually|(file|edit): \S+")
+_MARK = re.compile(r"|not run: \S.*|exits \d+|background|eventually|printed|(file|edit): \S+")
 _PORTS = {
     "8470": "DRIFTSEAL_PORT",
     "8471": "DRIFTSEAL_GATEWAY_PORT",
     "9464": "DRIFTSEAL_METRICS_PORT",
 }
+_RETRY_SECONDS = 2  # each try starts a process, which would otherwise keep a core busy
 _SHELLS = ("sh", "bash", "shell", "console")
 
 
@@ -64,22 +66,18 @@ def blocks(page):
 
 
 class Reader(ExitStack):
-    """Works in an empty folder but for two sample files. The usual ports stand for free ones."""
+    """Works in a folder that has only docs/, as a fresh clone would. Free ports stand for ours."""
 
     def __init__(self, folder):
         super().__init__()
-        self._folder, self._namespace = folder, {"__name__": "__main__"}
+        self._folder = folder
+        self._namespace = {"__name__": "__main__"}
+        self._printed = ""
 
     def __enter__(self):
         work = self._folder / "work"
         work.mkdir()
-        for name, rows, shift, day in (
-            ("reference", 5_000, 0, "2026-03-01"),
-            ("live", 2_000, 1, "2026-03-02"),
-        ):
-            frame = payments(rows, seed=shift, shift=shift)
-            frame.insert(0, "ts", pd.date_range(day, periods=rows, freq="10s", tz="UTC"))
-            frame.to_csv(work / f"{name}.csv", index=False)
+        (work / "docs").symlink_to(ROOT / "docs")
         variables = {name: str(free_port()) for name in _PORTS.values()}
         variables |= {
             "DRIFTSEAL_HOME": str(self._folder / "home"),
@@ -91,7 +89,11 @@ class Reader(ExitStack):
         self.enter_context(chdir(work))
         return self
 
-    def follow(self, block):
+    def read(self, page):
+        for block in blocks(page):
+            self._follow(block)
+
+    def _follow(self, block):
         code = re.sub(
             rf"(?<=:)({'|'.join(_PORTS)})\b", lambda port: os.environ[_PORTS[port[0]]], block.code
         )
@@ -101,6 +103,8 @@ class Reader(ExitStack):
             path.write_text(code, encoding="utf-8")
         elif block.mark.startswith("edit: "):
             _apply(code, Path(block.mark.removeprefix("edit: ")))
+        elif block.mark == "printed":
+            assert _words(code) in _words(self._printed), f"{block.place}\n{self._printed}"
         elif block.mark.startswith("not run") or block.language not in ("sh", "python"):
             return
         elif block.language == "python":
@@ -108,16 +112,19 @@ class Reader(ExitStack):
         elif block.mark == "background":
             self._start(code, block.place)
         elif block.mark == "eventually":
-            eventually(
-                lambda: (
-                    not (run := self._shell(code)).returncode
-                    and not re.match(r"\s*(No |$)", run.stdout)
-                )
-            )
+            eventually(lambda: self._try(code))
         else:
             run = self._shell(code)
             expected = int(block.mark.removeprefix("exits ") or 0)
             assert run.returncode == expected, f"{block.place}\n{code}\n{run.stdout}{run.stderr}"
+            self._printed = run.stdout
+
+    def _try(self, code):
+        run = self._shell(code)
+        has_worked = not run.returncode and not re.match(r"\s*(No |$)", run.stdout)
+        if not has_worked:
+            time.sleep(_RETRY_SECONDS)
+        return has_worked
 
     def _shell(self, code):
         """Later blocks get its variables and its folder."""
@@ -133,11 +140,12 @@ class Reader(ExitStack):
         return run
 
     def _start(self, code, place):
+        command = code.rstrip().removesuffix("&")
         process = subprocess.Popen(
-            ["bash", "-ec", code], start_new_session=True, stdin=subprocess.DEVNULL
+            ["bash", "-ec", command], start_new_session=True, stdin=subprocess.DEVNULL
         )
         self.callback(_stop, process)
-        eventually(lambda: process.poll() is not None or _is_up(code))
+        eventually(lambda: process.poll() is not None or _is_up())
         assert process.poll() is None, f"{place} ended"
 
 
@@ -152,9 +160,12 @@ def _apply(diff, path):
     path.write_text(text, encoding="utf-8")
 
 
-def _is_up(code):
-    if "demo" in code:
-        return is_listening(int(os.environ["DRIFTSEAL_PORT"]))
+def _words(text):
+    """Without the rules that are drawn in tables."""
+    return " ".join(text.replace("─", "").split())
+
+
+def _is_up():
     with suppress(httpx2.TransportError):
         return httpx2.get(
             f"http://127.0.0.1:{os.environ['DRIFTSEAL_METRICS_PORT']}/readyz"
