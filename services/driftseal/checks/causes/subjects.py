@@ -4,18 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from driftseal.checks.causes.statements import Values
 from driftseal.checks.input.policy import InputPolicy
 from driftseal.checks.output.answers import answer_columns, watched_names
 from driftseal.checks.output.policy import OutputPolicy
 from driftseal.rows import layout
-from driftseal.rows.coded import CodedRows, Texts
+from driftseal.rows.coded import CodedRows
+from driftseal.rows.column import Column, Texts
 
-Column = Texts | NDArray[np.float64]
-Series = dict[str | None, Column]  # by statistic, for a feature that has several
+RowValues = Texts | Column  # the column is of numbers
+Series = dict[str | None, RowValues]  # by statistic, for a feature that has several
 
 
 class Subject(NamedTuple):
@@ -23,8 +21,8 @@ class Subject(NamedTuple):
 
     feature: str
     statistic: str | None
-    live: Column
-    reference: Column
+    live: RowValues
+    reference: RowValues
     input_column: str | None = None  # None for an output
     focus: Values | None = None  # among which its symptom must be
 
@@ -62,7 +60,7 @@ class Subjects(ABC):
             if feature in self._known
         }
 
-    def _subject(self, feature: str, statistic: str | None, live: Column) -> Subject:
+    def _subject(self, feature: str, statistic: str | None, live: RowValues) -> Subject:
         reference = self._known[feature][statistic]
         if isinstance(live, Texts) and isinstance(reference, Texts):
             live = live.like(reference, self.ignore_spelling)
@@ -85,7 +83,7 @@ class Inputs(Subjects):
     def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
         columns: dict[str, Series] = {}
         for name in features:
-            read = rows.numbers if name in self._numeric else rows.texts
+            read = rows.of_numbers if name in self._numeric else rows.texts
             columns[name] = {None: read(self.input_column(name))}
         return columns
 
@@ -101,4 +99,12 @@ class Outputs(Subjects):
 
     def read(self, rows: CodedRows, features: list[str]) -> Mapping[str, Series]:
         columns = answer_columns(self._section, rows.table)
-        return {name: {None: rows.read(columns[name])} for name in features if name in columns}
+        return {
+            name: {None: _values(rows.shared(columns[name]))}
+            for name in features
+            if name in columns
+        }
+
+
+def _values(column: Column) -> RowValues:
+    return column.texts if column.is_text else column
