@@ -33,9 +33,7 @@ def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Se
     """
     grade = of_drift(policy, result.effect)
     if result.check == BREAKS:
-        impacts = [cause.impact for cause in result.causes]
-        if impacts and None not in impacts and not outputs_moved:
-            grade = of_drift(policy, max(impact or 0 for impact in impacts))
+        grade = of_drift(policy, _weight_of_break(result, outputs_moved))
         return "medium" if grade == "low" else grade
     is_of_inputs = result.check == COVERAGE or result.movement().inputs == "moved"
     if not (policy and policy.breaks and is_of_inputs):
@@ -46,11 +44,24 @@ def of_finding(policy: Policy | None, result: Result, outputs_moved: bool) -> Se
     return grade if impact is None else of_drift(policy, impact)
 
 
+def _weight_of_break(result: Result, outputs_moved: bool) -> float | None:
+    """Its impact, where that is known. If the outputs did move, it is no less than its effect."""
+    impacts = [cause.impact for cause in result.causes if cause.impact is not None]
+    if impacts and len(impacts) == len(result.causes) and not outputs_moved:
+        return max(impacts)
+    return max([result.effect or 0, *impacts]) if impacts else result.effect
+
+
 def of_gap(policy: Policy | None, result: Result | None = None) -> Severity:
     """Of a case in which something could not be measured.
 
-    Where quiet hours are known, a silence is a break of the whole feed, and at least high.
+    Where quiet hours are known, a silence is a break of the whole feed, and at least high. While
+    they are being learned it may be only a night, and is low.
     """
     grade = policy.severity.unmeasured if policy and policy.severity else "medium"
-    has_stopped = policy and policy.breaks and result and result.reasons == [NoRows()]
-    return "high" if has_stopped and grade != "critical" else grade
+    if not policy or not result or result.reasons != [NoRows()]:
+        return grade
+    if policy.breaks:
+        return "critical" if grade == "critical" else "high"
+    is_of_runs = policy.window is not None and policy.window.clock == "run"
+    return "low" if policy.learning and not is_of_runs else grade
