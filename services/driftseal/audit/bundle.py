@@ -2,14 +2,16 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
+from driftseal.audit import case_file
 from driftseal.audit.chain_span import ChainSpan
 from driftseal.audit.database_crosscheck import crosschecked_span, sequences_covering
-from driftseal.audit.pruning_records import pruned_manifests, prunings
+from driftseal.audit.deleted import prevents_replay, verified_deletions
 from driftseal.audit.report import AuditReport
 from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.settings import Settings
@@ -17,7 +19,8 @@ from driftseal.evaluator.stored_past import pooled_with
 from driftseal.findings.triage.queue import get_case
 from driftseal.infra.database import Database
 from driftseal.infra.evidence import Archive, Signed, Trust, load_signer, paths, sign
-from driftseal.infra.evidence.documents import BaselineRecord, Bundle, Manifest
+from driftseal.infra.evidence.deletions import Deletions
+from driftseal.infra.evidence.documents import BaselineRecord, Bundle, Manifest, Verdict
 
 # Limits against a zip bomb.
 _LARGEST_ENTRY_BYTES = 4 * 2**30
@@ -34,7 +37,8 @@ def export_bundle(settings: Settings, case_id: int, target: Path, has_rows: bool
     with closing(Database.open(settings)) as database, database.reading() as connection:
         case = get_case(connection, case_id)
         sequences = sequences_covering(connection, case.monitor, case.since, case.until)
-        span = crosschecked_span(connection, case.monitor, archive.trust, AuditReport())
+        span = crosschecked_span(connection, case.monitor)
+        record = case_file.read_record(connection, case)
     if not sequences:
         raise BadInput(f"case {case_id} rests on no window, so there is nothing to export")
     signer = load_signer(settings, archive.trust, "policy")
@@ -52,16 +56,19 @@ def export_bundle(settings: Settings, case_id: int, target: Path, has_rows: bool
         head=manifests[-1].digest,
         verdicts=verdicts,
         has_rows=has_rows,
+        software=version("driftseal"),
     )
+    attachments = case_file.attachments(index, record, _findings(archive, index))
+    index = index.model_copy(update={"attachments": case_file.as_files(attachments)})
     contents = dict.fromkeys(_contents(archive, index, manifests))
-    _write_zip(target, sign(index, signer), archive, contents)
+    _write_zip(target, {paths.BUNDLE: sign(index, signer).data} | attachments, archive, contents)
     return index
 
 
 def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive, ChainSpan]:
     """The bundle as a store, and the part of a chain that its index promises.
 
-    An entry that nothing signed names is added to the report.
+    The report gets what its verdicts found, and any entry that nothing signed names.
     """
     store = _ZipStore(path)
     archive = Archive(store, trust)
@@ -70,10 +77,12 @@ def open_bundle(path: Path, trust: Trust, report: AuditReport) -> tuple[Archive,
     if strays:  # whoever unpacks the file would take them for evidence
         problem = f"the bundle holds {min(strays)!r}, which nothing signed in it names"
         report.add(index.monitor, problem)
+    _describe(archive, index, report)
     numbered = enumerate(index.verdicts, index.first)
     span = ChainSpan(
         index.monitor,
         first=index.first,
+        is_whole=False,
         crosscheck="the bundle's index",
         manifests={index.last: index.head},
         verdicts={sequence: digest for sequence, digest in numbered if digest},
@@ -120,16 +129,39 @@ def _crosschecked_verdict(
     return verdict_digest
 
 
+def _findings(archive: Archive, index: Bundle) -> case_file.Findings:
+    findings = case_file.Findings(index.segment, index.check)
+    for sequence, digest in enumerate(index.verdicts, index.first):
+        if digest:
+            path = paths.verdict(index.monitor, sequence)
+            findings.take(archive.get(path, Verdict, digest).document)
+    return findings
+
+
+def _describe(archive: Archive, index: Bundle, report: AuditReport) -> None:
+    """From the verdicts themselves, and not from the summary."""
+    report.found.append(case_file.origin_in_words(index))
+    with suppress(BadEvidence):  # the audit that follows names the damage
+        report.found += _findings(archive, index).in_short()
+    for file in index.attachments:
+        with report.catching(index.monitor):
+            data = archive.get_file(file)
+            if file.path == case_file.RECORD:
+                report.found.append(case_file.handling_in_words(case_file.parse_record(data)))
+
+
 def _write_zip(
-    target: Path, index: Signed[Bundle], archive: Archive, contents: Iterable[str]
+    target: Path, own: Mapping[str, bytes], archive: Archive, contents: Iterable[str]
 ) -> None:
+    """`own` has the entries that do not come from the store."""
     try:
         bundle = ZipFile(target, "x")
     except OSError as error:
         raise BadInput(f"cannot write {target}: {error.strerror}") from None
     try:
         with bundle:
-            bundle.writestr(paths.BUNDLE, index.data)
+            for path, data in own.items():
+                bundle.writestr(path, data)
             for path in contents:
                 bundle.writestr(path, stored_bytes(archive, path))
     except BaseException:
@@ -141,52 +173,48 @@ def _contents(archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
     """The paths that belong in the bundle, beside its index. Some come twice."""
     monitor = index.monitor
     yield from archive.trust.allowlist_files(monitor)
-    try:
-        records = prunings(archive, monitor)
-    except BadEvidence:  # as after a revocation. They excuse no rows, and block no other window.
-        records = []
-    pruned = pruned_manifests(records)
-    followed, pooled = _earlier_evidence(archive, index, manifests)
-    if any(manifest.digest in pruned for manifest in (*manifests, *pooled)):
-        for number in range(len(records)):
-            yield paths.pruning(monitor, number)
+    # A record that does not verify, as after a revocation, blocks no other window.
+    deletions = verified_deletions(archive, monitor, AuditReport())
     for digest in dict.fromkeys(manifest.document.policy for manifest in manifests):
         yield from policy_files(archive, monitor, digest, index.has_rows)
     for manifest, verdict in zip(manifests, index.verdicts, strict=True):
         yield paths.manifest(monitor, manifest.document.sequence)
         if verdict:
             yield paths.verdict(monitor, manifest.document.sequence)
-        if index.has_rows and manifest.digest not in pruned:
+        if index.has_rows and not deletions.has_lost_rows(manifest):
             yield from (file.path for file in manifest.document.files)
-    for sequence in followed:
-        yield paths.verdict(monitor, sequence)
-    for manifest in pooled:
-        yield paths.manifest(monitor, manifest.document.sequence)
-        if manifest.digest not in pruned:
-            yield from (file.path for file in manifest.document.files)
+        if verdict:
+            yield from _earlier_evidence(archive, deletions, manifest, index.has_rows)
 
 
 def _earlier_evidence(
-    archive: Archive, index: Bundle, manifests: list[Signed[Manifest]]
-) -> tuple[list[int], list[Signed[Manifest]]]:
-    """What a replay needs from before the first window: verdicts by number, and pooled windows."""
-    followed = []
+    archive: Archive, deletions: Deletions, manifest: Signed[Manifest], has_rows: bool
+) -> Iterator[str]:
+    """The paths that a window's replay needs from before it, and what excuses any that are gone."""
+    monitor = manifest.document.window.monitor
+    signed = archive.verdict(manifest)
+    if signed is None:
+        return
+    verdict = signed.document
+    if prevents_replay(archive, deletions, manifest, verdict):
+        yield from deletions.files()
     pooled = []
-    for manifest, digest in zip(manifests, index.verdicts, strict=True):
-        verdict = archive.verdict(manifest) if digest else None
-        if verdict is None:
-            continue
-        if verdict.document.follows:
-            followed.append(verdict.document.follows.sequence)
-        pooled += pooled_with(archive, manifest.document, verdict.document)
-    return followed, pooled
+    with suppress(BadEvidence):  # they are folded, or else `prevents_replay` has raised
+        pooled = pooled_with(archive, manifest.document, verdict)
+    if verdict.follows and not deletions.is_folded(verdict.follows.sequence):
+        yield paths.verdict(monitor, verdict.follows.sequence)
+    for earlier in pooled:
+        yield paths.manifest(monitor, earlier.document.sequence)
+        if has_rows and not deletions.has_lost_rows(earlier):
+            yield from (file.path for file in earlier.document.files)
 
 
 def _stray_files(archive: Archive, index: Bundle, files: set[str]) -> set[str]:
     sequences = range(index.first, index.last + 1)
     try:
         manifests = [archive.manifest(index.monitor, sequence) for sequence in sequences]
-        return files - {paths.BUNDLE, *_contents(archive, index, manifests)}
+        attached = [file.path for file in index.attachments]
+        return files - {paths.BUNDLE, *attached, *_contents(archive, index, manifests)}
     except BadEvidence:  # the audit that follows names the damage
         return set()
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 from driftseal.contracts.errors import BadEvidence
@@ -30,6 +31,20 @@ class AuditReport:
     counts: Counter[str] = field(default_factory=Counter)
     problems: dict[AuditProblem, None] = field(default_factory=dict)  # an ordered set
     retired: list[RetiredResult] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)  # what a bundle's verdicts say, in sentences
+    sealed_by: dict[str, datetime] = field(default_factory=dict)
+    """Of what retention has "folded" or "pruned": when the assembler had sealed it all."""
+
+    def include(self, other: "AuditReport") -> None:
+        self.counts.update(other.counts)
+        self.problems |= other.problems
+        self.retired += other.retired
+        self.found += other.found
+        for fate, moment in other.sealed_by.items():
+            self.note_sealed_by(fate, moment)
+
+    def note_sealed_by(self, fate: str, moment: datetime) -> None:
+        self.sealed_by[fate] = max(moment, self.sealed_by.get(fate, moment))
 
     def add(self, monitor: str | None, problem: str) -> None:
         self.problems[AuditProblem(monitor, problem)] = None

@@ -1,6 +1,6 @@
 """Turns signed records into rows, a batch at a time. A record that comes again counts once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,24 +8,33 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select, update
 
 from driftseal.cases.case import EVIDENCE, POLICY
-from driftseal.checks.result import control_status, finding_status
+from driftseal.checks.result import Result, finding_status
 from driftseal.findings.intake.monitor import LockedMonitor, lock_monitors, save_monitors
+from driftseal.findings.trends.recording import record_trends
 from driftseal.infra.database.connection import insert, upsert
 from driftseal.infra.database.queries import lagging_producers
+from driftseal.infra.database.sealed import Sealed, signed_columns
+from driftseal.infra.database.summaries import adopt_summary, folded_sequences
 from driftseal.infra.database.tables import (
     accounts,
     monitors,
     refusals,
-    results,
     spans,
     verdicts,
     windows,
 )
 from driftseal.infra.evidence import Archive, Signed
-from driftseal.infra.evidence.documents import Account, Manifest, PublishedPolicy, Tally, Verdict
+from driftseal.infra.evidence.documents import (
+    Account,
+    Manifest,
+    PublishedPolicy,
+    Summary,
+    Tally,
+    Verdict,
+)
 from driftseal.infra.evidence.signing import D
 
-KINDS = PublishedPolicy, Manifest, Verdict, Tally
+KINDS = PublishedPolicy, Manifest, Verdict, Tally  # on the topics
 
 _OF_WINDOW = windows.c.monitor == bindparam("name"), windows.c.sequence == bindparam("number")
 _HAS_VERDICT = (
@@ -56,16 +65,18 @@ class Intake:
         self._now = now
 
     def take(self, records: Sequence[Signed[Any]]) -> None:
-        """Stores verified records of any of `KINDS`, and updates their monitors' cases."""
+        """Stores verified summaries and records of `KINDS`, and updates their monitors' cases."""
         policies = _of_kind(records, PublishedPolicy)
         manifests = _of_kind(records, Manifest)
         judged = _of_kind(records, Verdict)
+        summaries = _of_kind(records, Summary)
         window_keys = {_key(signed) for signed in manifests} | {_key(signed) for signed in judged}
         without_policy = self._store_tallies(_of_kind(records, Tally))
 
         names = set(without_policy)
         names.update(_monitor_of(signed) for signed in policies)
         names.update(name for name, _ in window_keys)
+        names.update(signed.document.monitor for signed in summaries)
         if not names:
             return
         locked = lock_monitors(self._connection, self._archive, self._now, names)
@@ -75,6 +86,12 @@ class Intake:
             if not locked[name].row["policy"]:
                 reason = f"{count:,} responses came, but no policy is published to check them"
                 locked[name].reducer.report_gap(POLICY, reason)
+        for summary in summaries:
+            adopt_summary(self._connection, summary)
+        # A topic that is read again may still hold windows that retention has deleted.
+        folded = folded_sequences(self._connection, names) if window_keys else {}
+        manifests = _not_among(folded, manifests)
+        judged = _not_among(folded, judged)
         if manifests:
             self._store_manifests(locked, manifests)
         if judged:
@@ -135,9 +152,8 @@ class Intake:
         new_verdicts = self._insert_verdicts(judged)
         if not new_verdicts:
             return
-        result_rows = [row for verdict in new_verdicts for row in _result_rows(verdict)]
-        connection.execute(results.insert(), result_rows)
-
+        measured_until = {name: monitor.row["last_until"] for name, monitor in locked.items()}
+        record_trends(connection, new_verdicts, measured_until)
         lagging = lagging_producers(connection, list(locked))
         span_rows = {}
         for verdict in new_verdicts:
@@ -170,6 +186,15 @@ def _key(signed: Signed[Manifest] | Signed[Verdict]) -> tuple[str, int]:
     return signed.document.window.monitor, signed.document.sequence
 
 
+def _not_among(
+    folded: dict[str, list[range]], records: list[Signed[Sealed]]
+) -> list[Signed[Sealed]]:
+    def is_folded(monitor: str, sequence: int) -> bool:
+        return any(sequence in stretch for stretch in folded.get(monitor, ()))
+
+    return [signed for signed in records if not is_folded(*_key(signed))]
+
+
 def _account_row(name: str, partition: int, offset: int, account: Account) -> dict[str, Any]:
     return {
         "monitor": name,
@@ -180,52 +205,30 @@ def _account_row(name: str, partition: int, offset: int, account: Account) -> di
     }
 
 
-def _window_columns(document: Manifest | Verdict) -> dict[str, Any]:
-    return {
-        "monitor": document.window.monitor,
-        "sequence": document.sequence,
-        "window_start": document.window.start,
-        "window_end": document.window.end,
-        "revision": document.window.revision,
-    }
-
-
 def _window_row(signed: Signed[Manifest], due_at: datetime) -> dict[str, Any]:
     manifest = signed.document
     return {
-        **_window_columns(manifest),
-        **manifest.counts.model_dump(),
-        "digest": signed.digest,
-        "signed": signed.data,
+        **signed_columns(signed),
         "lost_at_least": manifest.attestation.lost_at_least,
         "lost_at_most": manifest.counts.lost if manifest.attestation.bounds_loss else None,
-        "completeness": manifest.attestation.completeness,
         "due_at": due_at,
     }
 
 
 def _verdict_row(signed: Signed[Verdict]) -> dict[str, Any]:
     verdict = signed.document
+    if len({(result.segment, result.check) for result in verdict.results}) < len(verdict.results):
+        raise ValueError("a verdict must not repeat a result")
     return {
-        **_window_columns(verdict),
-        "digest": signed.digest,
-        "manifest": verdict.manifest,
-        "signed": signed.data,
-        "control_status": control_status(verdict.results),
-        "finding_status": finding_status(verdict.results),
+        **signed_columns(signed),
+        # An evaluator that finds the stored verdict unusable can say so only on the log.
+        "signed": None if verdict.has_every_check else signed.data,
+        "results": list(map(_packed, verdict.results)),
     }
 
 
-def _result_rows(verdict: Verdict) -> Iterator[dict[str, Any]]:
-    window_columns = _window_columns(verdict)
-    for result in verdict.results:
-        yield {
-            **window_columns,
-            "segment": result.segment,
-            "check_name": result.check,
-            "control_status": result.control_status,
-            "finding_status": finding_status([result]),
-            "effect": result.effect,
-            "features": result.finding_features,
-            "reason": result.reason,
-        }
+def _packed(result: Result) -> list[Any]:
+    """In the order in which `tables.results` unpacks it. A clean result leaves out the end."""
+    start = [result.segment, result.check, result.effect, result.finding_features]
+    end = [result.control_status, finding_status([result]), result.reason]
+    return start if end == ["PASS", "NO_FINDING", None] else start + end
