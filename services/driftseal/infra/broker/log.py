@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from driftseal.contracts.errors import Unavailable
 
 RECORDS_PER_POLL = 10_000
+BYTES_PER_POLL = 8 * 2**20  # about: a backlog of batch records would not fit in memory
 
 
 class Topics(NamedTuple):
@@ -63,7 +64,12 @@ class Undelivered(Unavailable):
 
     def __init__(self, cause: str, values: list[bytes]) -> None:
         super().__init__(f"{len(values):,} records were not delivered: {cause}")
+        self.cause = cause
         self.values = values
+
+
+class Oversized(Undelivered):
+    """Each of these values is larger than the topic allows."""
 
 
 class Writer(Protocol):
@@ -89,6 +95,9 @@ class Owner(Protocol):
 class Reader(Protocol):
     def poll(self, timeout: float, most: int = RECORDS_PER_POLL) -> list[Batch]:
         """No batch has many more records than `most`."""
+
+    def assigned(self) -> set[int]:
+        """The partitions that it has now."""
 
     def hold(self) -> None:
         """Stays in the group, without fetching, while long work runs elsewhere."""
