@@ -2,13 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import PlainSerializer, PlainValidator, SerializationInfo, WithJsonSchema
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from driftseal.checks.causes import statements as statements  # so that their codes are known
 from driftseal.checks.result import Result
 from driftseal.policy import CHECKS
-
-FOR_SIGNING = "for signing"  # the context of a dump that must hold no sentences
 
 
 def parse_result(stored: Any) -> Result:
@@ -21,13 +19,13 @@ def parse_result(stored: Any) -> Result:
     return kind.model_validate(stored)
 
 
-def _dump(result: Result, info: "SerializationInfo[Any]") -> dict[str, Any]:
-    return result.signed_form() if info.context == FOR_SIGNING else result.shown_form()
+def _shown(result: Result) -> dict[str, Any]:
+    return result.shown_form()
 
 
 StoredResult = Annotated[
     Result,
     PlainValidator(parse_result),
-    PlainSerializer(_dump, return_type=dict[str, Any]),
+    PlainSerializer(_shown, return_type=dict[str, Any]),
     WithJsonSchema({"type": "object", "additionalProperties": True}),
 ]

@@ -26,7 +26,8 @@ Sizes = NDArray[np.int64]
 
 def surely_fits(rows: pa.Table | PartedRows) -> bool:
     """A quick test, which some rows that fit do not pass."""
-    return bool(rows.nbytes + LEAST_ROW_BYTES * rows.num_rows <= MOST_BYTES)
+    size = rows.nbytes if isinstance(rows, PartedRows) else rows.get_total_buffer_size()
+    return bool(size + LEAST_ROW_BYTES * rows.num_rows <= MOST_BYTES)
 
 
 def sample(rows: PartedRows) -> pa.Table:

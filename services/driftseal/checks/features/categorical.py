@@ -297,4 +297,4 @@ def _commonest(counts: dict[str, int]) -> dict[str, int]:
 
 def _largest(sizes: NDArray[np.float64]) -> int:
     """Its place. Processors differ in the last bit of an arcsine, which must not break a tie."""
-    return int(sizes.round(12).argmax())
+    return int(np.rint(sizes * 1e12).argmax())

@@ -1,7 +1,7 @@
 """What the services sign. A document is named by the SHA-256 of its canonical JSON."""
 
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import AwareDatetime, Field, JsonValue
 
@@ -16,6 +16,9 @@ Role = Literal["policy", "assembler", "evaluator", "retention"]
 class Document(Shape):
     kind: ClassVar[str]
     signed_by: ClassVar[Role]
+
+    def signed_form(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
 
 
 class File(Shape):
@@ -56,6 +59,9 @@ class PublishedPolicy(Document):
     baseline: Digest
     issued_at: AwareDatetime
     origin: Origin | None = None
+
+    def signed_form(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
 
 
 class Offsets(Shape):
@@ -102,6 +108,11 @@ class Verdict(Document):
     policy: Digest
     results: list[StoredResult]
     follows: VerdictLink | None = None  # whose memory and waiting rows these results rest on
+
+    def signed_form(self) -> dict[str, Any]:
+        """Its results hold no sentences."""
+        results = [result.signed_form() for result in self.results]
+        return self.model_dump(mode="json", exclude={"results"}) | {"results": results}
 
     @property
     def has_every_check(self) -> bool:

@@ -14,9 +14,8 @@ from securesystemslib.signer import Signer as Signer
 
 from driftseal.contracts.canonical import canonical_json, sha256
 from driftseal.contracts.errors import BadEvidence
-from driftseal.infra.evidence.documents import Document, PublishedPolicy
+from driftseal.infra.evidence.documents import Document
 from driftseal.infra.evidence.trust import Trust
-from driftseal.policy.stored_results import FOR_SIGNING
 
 D = TypeVar("D", bound=Document, covariant=True)
 # What signing raises for a value that canonical JSON cannot hold.
@@ -36,9 +35,7 @@ def payload_type(kind: type[Document]) -> str:
 
 def payload_of(document: Document) -> bytes:
     """The bytes that are signed, and whose digest names the document."""
-    is_policy = isinstance(document, PublishedPolicy)
-    content = document.model_dump(mode="json", exclude_none=is_policy, context=FOR_SIGNING)
-    return canonical_json(content)
+    return canonical_json(document.signed_form())
 
 
 def sign(document: D, signer: Signer) -> Signed[D]:  # type: ignore[misc]
