@@ -28,7 +28,7 @@ def words(page):
 
 def hours_marked(page, feature, kind):
     """In the feature's row of the heat map."""
-    row = re.search(rf">{feature} drifted.*?</svg>", page.text, re.S)[0]
+    row = re.search(rf">{feature} drifted in .*?</svg>", page.text, re.S)[0]
     strokes = " ".join(re.findall(rf'class="ds-{kind}[^>]* d="([^"]*)"', row))
     runs = [map(int, run) for run in re.findall(r"M(\d+) 0h(\d+)", strokes)]
     return {first + n for first, length in runs for n in range(length)}
@@ -36,7 +36,7 @@ def hours_marked(page, feature, kind):
 
 def medians(page):
     """By hour, as the feature's chart says them."""
-    found = re.findall(r'data-says="median ([\d.]+);[^"]*" d="M(\d+) ', page.text)
+    found = re.findall(r'data-says="median about ([\d.]+) [^"]*" d="M(\d+) ', page.text)
     return {int(cell): float(median) for median, cell in found}
 
 
@@ -102,6 +102,13 @@ def test_quantiles_and_comparisons_agree_with_the_rows_of_any_slice(lived, slice
     assert all(f"{len(side):,} rows in" in words(page) for side in sides)
 
 
+def test_a_slice_that_the_baseline_lacks_is_shown_against_all_of_it(lived):
+    wanted = {"feature": JAPANESE, "slice": "model_revision=2026-03-b"}
+    said = words(lived.client().get(PAGE, params=wanted))
+    assert "against all of today's baseline" in said
+    assert "東京都 baseline 5" in said
+
+
 def test_categories_have_shares_and_a_range_folds_its_windows(lived):
     client = lived.client()
     page = client.get(PAGE, params={"feature": JAPANESE, "range": "90d"})
@@ -133,7 +140,10 @@ def test_the_policy_is_told_with_its_versions_and_the_traffic_with_its_producers
 
 def test_a_learning_monitor_shows_its_progress_and_what_accept_would_propose(desk):
     repository = Repository(desk.site)
-    repository.write(f'monitor = "{MONITOR}"\nlearn = "6h"\nclock = "event"\nnumeric = ["amount"]')
+    repository.write(
+        f'monitor = "{MONITOR}"\nlearn = "6h"\nclock = "event"\nnumeric = ["amount"]\n'
+        "[policy.output]\nmaximum_js_distance = 0.2"
+    )
     repository.apply()
     client = desk.client()
     with desk.site.threads():
@@ -145,6 +155,7 @@ def test_a_learning_monitor_shows_its_progress_and_what_accept_would_propose(des
     printed = desk.site.run("accept", MONITOR, "--early", "--dry-run").stdout
     assert re.search(r"The proposed baseline has 900 rows.*", printed)[0] in proposal
     assert re.search(r"amount: median.*", printed)[0] in proposal
+    assert "[policy.output] has no effect" in proposal
 
 
 def test_scopes_hold_and_a_bad_address_names_its_cause(lived):

@@ -82,7 +82,8 @@ class Findings:
 
     def window_by_window(self) -> Iterator[str]:
         for start, (state, effect, words) in sorted(self._by_start.items()):
-            yield f"{moment(start)}  {state}, effect {effect:.2f}. {words}"
+            size = f", effect {effect:.2f}" if state in ("clean", "drifting") else ""
+            yield f"{moment(start)}  {state}{size}. {words}"
 
     def _badness(self, start: datetime) -> tuple[int, float]:
         state, effect, _ = self._by_start[start]
@@ -109,8 +110,9 @@ def handling_in_words(record: CaseRecord) -> str:
     detail = {"claimed": f" by {case.assignee}", "resolved": f" as {case.resolution}"}
     taken = sum(each.delivered_at is not None for each in record.deliveries)
     return (
-        f"It was then {case.severity}, {case.condition} and {case.status}"
-        f"{detail.get(case.status, '')}. Its history has {counted(len(record.history), 'line')}. "
+        f"At export its severity was {case.severity}, its condition {case.condition} "
+        f"and its status {case.status}{detail.get(case.status, '')}. "
+        f"Its history has {counted(len(record.history), 'line')}. "
         f"Deliveries: {taken:,} made, {len(record.deliveries) - taken:,} waiting."
     )
 

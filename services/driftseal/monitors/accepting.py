@@ -55,8 +55,22 @@ def propose(
     if newest.origin and newest.origin.is_accepted and not (since or published.learning):
         _require_judged(archive, newest)
 
+    renewal = proposed_renewal(archive, monitor, since, until)
+    with working("Fitting the baseline"):
+        suite = fit(renewal.reference, renewal.suggestion.policy).suite
+    origin = newest.origin.model_copy(update={"is_accepted": True}) if newest.origin else None
+    require_fit_to_publish(suite, origin)
+    also_changed = _drifting(renewal) if published.learning else []
+    return Proposal(suite, origin, proposal_notes(renewal), also_changed)
+
+
+def proposed_renewal(
+    archive: Archive, monitor: str, since: datetime | None, until: datetime | None
+) -> Renewal:
+    """With the choices of the monitor's file. Raises as `propose` does."""
+    newest = archive.newest_policy(monitor).document
     choices = Choices.model_validate(newest.origin.choices) if newest.origin else None
-    cycle = choices.cycle if choices else _cycle(published)
+    cycle = choices.cycle if choices else _cycle(newest.policy)
     renewal = renew(archive, monitor, since, until, None, cycle)
     if choices:
         policy, unused = overridden(renewal.suggestion.policy, choices)
@@ -65,12 +79,7 @@ def propose(
             renewal, suggestion=replace(renewal.suggestion, policy=policy, notes=notes)
         )
     _require_enough_rows(renewal)
-    with working("Fitting the baseline"):
-        suite = fit(renewal.reference, renewal.suggestion.policy).suite
-    origin = newest.origin.model_copy(update={"is_accepted": True}) if newest.origin else None
-    require_fit_to_publish(suite, origin)
-    also_changed = _drifting(renewal) if published.learning else []
-    return Proposal(suite, origin, proposal_notes(renewal), also_changed)
+    return renewal
 
 
 def accept(settings: Settings, proposal: Proposal) -> None:

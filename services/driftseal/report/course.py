@@ -1,6 +1,7 @@
 """One feature over time, against its baseline: quantiles of numbers, or shares of values."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -208,5 +209,8 @@ def _quantiles_in_words(values: Sequence[float], edges: Sequence[float]) -> str:
     if math.isnan(values[0]):
         return "no usable value"
     beyond = {-math.inf: f"under {number(edges[0])}", math.inf: f"over {number(edges[-1])}"}
-    low, _, median, _, high = (beyond.get(value) or number(value, 3) for value in values)
+    low, _, median, _, high = (beyond.get(value) or f"about {number(value, 3)}" for value in values)
+    if math.isfinite(values[2]):
+        end = max(1, bisect_left(edges, values[2]))
+        median += f" (between {number(edges[end - 1])} and {number(edges[end])})"
     return f"median {median}; 90% from {low} to {high}"

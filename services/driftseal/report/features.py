@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from driftseal.checks.features.result import ShareChanged
-from driftseal.checks.reasons import TooFewRows
+from driftseal.checks.reasons import CoverageTooLow, PolicyExpired, TooFewRows
 from driftseal.checks.result import Chart, FeatureFigures, Result
 from driftseal.contracts.names import BREAKS, OTHER, REST
 from driftseal.contracts.spelling import (
@@ -134,9 +134,11 @@ def _state(result: Result, name: str, figures: FeatureFigures) -> State:
         return "drifting"
     if not figures:  # so only the whole result can tell
         return "unmeasured" if result.reasons else "clean"
-    if "state" in figures or any(reason.covers_every_feature for reason in result.reasons):
-        return "unmeasured"
-    return "clean"
+    is_covered = any(
+        reason.covers_every_feature or isinstance(reason, CoverageTooLow | PolicyExpired)
+        for reason in result.reasons
+    )
+    return "unmeasured" if is_covered or "state" in figures else "clean"
 
 
 def _sentence(result: Result, name: str, figures: FeatureFigures) -> str:

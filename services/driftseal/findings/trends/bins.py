@@ -8,7 +8,8 @@ from driftseal.checks.result import Chart, Result
 from driftseal.contracts.names import MISSING, OTHER, REST
 
 _FEW_CATEGORIES = 24
-_COMMON_SHARE = 0.025  # of many categories, a window's chart names only the largest
+# Of many categories, a window's chart names the 29 largest. One this common is always among them.
+_COMMON_SHARE = 0.04
 _ALWAYS_COUNTED = (MISSING, OTHER, REST)
 
 

@@ -4,15 +4,17 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from driftseal.contracts.errors import BadEvidence, NotFound, Unavailable
-from driftseal.findings.trends.reading import first_start
+from driftseal.findings.trends.reading import IN_WINDOW_TIERS, first_start
 from driftseal.findings.trends.recording import record_trends
 from driftseal.infra.database import Database
 from driftseal.infra.database.sealed import read_sealed
 from driftseal.infra.database.tables import monitors, verdicts
+from driftseal.infra.database.trend_tables import trends
 from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import Verdict
 
@@ -55,11 +57,11 @@ class CatchUp:
             yield
 
     def _without_trends(self, monitor: str) -> list[int]:
-        """The newest revision of each window that is older than every trend."""
+        """The newest revision of each window from before the trends began."""
         query = select(func.max(verdicts.c.sequence)).filter_by(monitor=monitor)
         query = query.group_by(verdicts.c.window_start).order_by(verdicts.c.window_start.desc())
         with self._database.reading() as connection:
-            oldest = first_start(connection, monitor)
+            oldest = _summarised_since(connection, monitor)
             if oldest:
                 query = query.where(verdicts.c.window_start < oldest)
             return list(connection.scalars(query))
@@ -74,3 +76,16 @@ class CatchUp:
         lock = select(monitors.c.last_until).filter_by(name=monitor).with_for_update()
         with self._database.writing() as connection:
             record_trends(connection, found, {monitor: connection.scalar(lock)})
+
+
+def _summarised_since(connection: Connection, monitor: str) -> datetime | None:
+    """The oldest trend's start, but late rows may have given a trend to a window before that."""
+    oldest = first_start(connection, monitor)
+    its_verdict = verdicts.c.monitor == trends.c.monitor, verdicts.c.sequence == trends.c.sequence
+    starts = select(trends.c.since).where(
+        trends.c.monitor == monitor, IN_WINDOW_TIERS, *its_verdict
+    )
+    is_amended = verdicts.c.revision > 0
+    if oldest and connection.scalar(starts.where(trends.c.since == oldest, is_amended).limit(1)):
+        return connection.scalar(starts.where(~is_amended).order_by(trends.c.since).limit(1))
+    return oldest

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftseal.checks.result import Chart
-from driftseal.contracts.names import REST
+from driftseal.contracts.names import OTHER, REST
 from driftseal.findings.trends.bins import Bins
 from driftseal.findings.trends.legend import Legend, Subject
 from driftseal.findings.trends.packing import Integers
@@ -29,6 +29,15 @@ class Difference:
     chart: Chart
     gap: BarRow | None
     is_estimated: bool  # since its baselines had different edges
+
+    @property
+    def unseen(self) -> float:
+        """The share of either span's rows in bins that are too wide to show a change."""
+        names = self.chart.get("categories")
+        wide = [at for at, name in enumerate(names) if name in (OTHER, REST)] if names else [0, -1]
+        sides = np.array([self.chart["reference"], self.chart["live"]])
+        shares = sides / np.maximum(1, sides.sum(axis=1, keepdims=True))
+        return float(shares[:, wide].min(axis=0).sum())
 
 
 def differences(first: Sequence[Trend], second: Sequence[Trend]) -> list[Difference]:

@@ -1,4 +1,4 @@
-"""Every feature's states, and the monitor's traffic, cell by cell."""
+"""Every feature's states, cell by cell."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from driftseal.findings.trends.legend import Subject
 from driftseal.findings.trends.packing import Integers
-from driftseal.findings.trends.trend import BROKE, DRIFTED, EFFECT, EFFECT_STEPS, Trend
+from driftseal.findings.trends.trend import DRIFTED, EFFECT, EFFECT_STEPS, Trend
 from driftseal.report.axis import Axis
 from driftseal.report.heat_map import HeatRow
 
@@ -21,6 +21,8 @@ class FeatureHeat:
     largest_effect: float
     drifted: int  # windows
     broke: int
+    judged: int
+    unjudged: int
 
     @property
     def rank(self) -> tuple[bool, bool, int, float]:
@@ -49,10 +51,10 @@ def heat_of(trends: Sequence[Trend], axis: Axis) -> list[FeatureHeat]:
     found = []
     for subject, at in places.items():
         effects, *windows = by_cell[:, :, at].T
-        own = totals[:, at].tolist()
+        effect, drifted, broke, unjudged, seen = totals[:, at].tolist()
         row = HeatRow(effects / EFFECT_STEPS, *windows)
-        effect = own[EFFECT] / EFFECT_STEPS
-        found.append(FeatureHeat(subject, row, effect, own[DRIFTED], own[BROKE]))
+        counts = drifted, broke, seen - unjudged, unjudged
+        found.append(FeatureHeat(subject, row, effect / EFFECT_STEPS, *counts))
     return sorted(found, key=lambda heat: heat.rank)
 
 

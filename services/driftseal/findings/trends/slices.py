@@ -40,6 +40,7 @@ class Sample:
     trends: list[Trend]
     among: int  # windows with rows
     unread: int  # of those chosen, since their rows were pruned or fail verification
+    baseline_has_slice: bool  # or else the whole baseline stands in
 
 
 def most_rows(policy: Policy) -> int:
@@ -89,7 +90,10 @@ class SliceCounter:
         record = archive.baseline_record(self._monitor, published.baseline)
         self._require_small(record.row_count, "baseline")
         parts = list(archive.parts([record.rows], record.row_digest))
-        baseline = self._sliced(layout.concat_rows(parts))
+        whole = layout.concat_rows(parts)
+        own_rows = self._sliced(whole)
+        self._baseline_has_slice = own_rows.count > 0  # it has none of a new model revision, say
+        baseline = own_rows if self._baseline_has_slice else CodedRows(whole)
         self._bins = {
             subject: own._replace(baseline=tuple(_counts(baseline, subject, own)))
             for subject, own in bins.items()
@@ -110,7 +114,7 @@ class SliceCounter:
         with database.reading() as connection:
             found = connection.execute(newest).all()
         if not found:
-            return Sample([], 0, 0)
+            return Sample([], 0, 0, self._baseline_has_slice)
         largest = max(window.stored for window in found)
         self._require_small(largest, "largest window")
         step = math.ceil(len(found) / min(_MOST_WINDOWS, self._most_rows // largest))
@@ -120,7 +124,7 @@ class SliceCounter:
             with suppress(BadEvidence):
                 manifest = self._archive.manifest(self._monitor, group[0].sequence).document
                 trends.append(replace(self._trend(manifest), until=group[-1].window_end))
-        return Sample(trends, len(found), len(groups) - len(trends))
+        return Sample(trends, len(found), len(groups) - len(trends), self._baseline_has_slice)
 
     def _trend(self, manifest: Manifest) -> Trend:
         rows = self._sliced(self._archive.window_rows(manifest))

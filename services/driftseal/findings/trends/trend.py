@@ -10,7 +10,7 @@ import numpy as np
 from driftseal import report
 from driftseal.checks.coverage.result import CoverageResult
 from driftseal.checks.result import Result, model_revisions
-from driftseal.contracts.names import BREAKS, COVERAGE, VOLUME
+from driftseal.contracts.names import BREAKS, COVERAGE, SUPPORTING_CHECKS, VOLUME
 from driftseal.findings.trends.bins import Bins, binned
 from driftseal.findings.trends.legend import Legend, Subject
 from driftseal.findings.trends.packing import Integers, pack, unpack
@@ -23,7 +23,6 @@ EFFECT_STEPS = 1_000
 
 _STATE_COUNT = 4
 _MOST_REVISIONS = 8
-_VOLUME = Subject(COVERAGE, VOLUME)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +34,7 @@ class Trend:
     sequence: int | None  # None in a fold of several windows
     windows: int
     gaps: int  # windows in which some check or feature got no verdict
-    stored: int  # rows
+    stored: int  # rows. Those of a thin segment count in the window that judged them.
     missed: int  # rows that were lost, rejected or too late
     revisions: list[str]  # of the model
     states: bytes
@@ -58,8 +57,9 @@ def trends_of(verdict: Verdict) -> Iterator[Trend]:
     by_segment = defaultdict(list)
     for result in verdict.results:
         by_segment[result.segment].append(result)
+    is_covered = not any(each.check == COVERAGE and each.reasons for each in verdict.results)
     for segment, results in by_segment.items():
-        states = _states(results)
+        states = _states(results, is_covered)
         subjects, counts = _counts(results, list(states))
         has_gap = any(map(_is_gap, results)) or any(own[UNMEASURED] for own in states.values())
         yield Trend(
@@ -69,7 +69,7 @@ def trends_of(verdict: Verdict) -> Iterator[Trend]:
             sequence=verdict.sequence,
             windows=1,
             gaps=int(has_gap),
-            stored=results[0].rows,
+            stored=0 if results[0].pool else results[0].rows,
             missed=_missed(results[0]),
             revisions=sorted(model_revisions(verdict.results))[:_MOST_REVISIONS],
             states=pack(np.array(list(states.values()), np.int64).T.ravel()),
@@ -99,23 +99,32 @@ def folded(parts: Sequence[Trend]) -> Trend:
     )
 
 
-def _states(results: Sequence[Result]) -> dict[Subject, list[int]]:
-    """Rows that wait to be judged with a later window's are left to that window."""
+def _states(results: Sequence[Result], is_covered: bool) -> dict[Subject, list[int]]:
+    """Rows that wait to be judged with a later window's are left to that window.
+
+    No feature is clean unless the window `is_covered`, though another of its check drifted.
+    """
     states = {}
+    by_name: dict[str, Subject] = {}
     for result in results:
-        if result.check in (BREAKS, COVERAGE) or report.state(result) == "waiting":
+        if result.check in SUPPORTING_CHECKS:
             continue
         for feature, state in feature_states(result).items():
-            flags = state == "drifting", False, state == "unmeasured"
-            states[Subject(result.check, feature)] = [_effect(result, feature), *flags]
+            subject = Subject(result.check, feature)
+            # The breaks check names the second of two namesakes with its check.
+            by_name[f"{result.check}.{feature}" if feature in by_name else feature] = subject
+            if report.state(result) != "waiting":
+                has_verdict = state == "drifting" or (state == "clean" and is_covered)
+                flags = state == "drifting", False, not has_verdict
+                states[subject] = [_effect(result, feature), *flags]
 
     # These checks find fault with other checks' features, or with the volume.
-    by_name = {subject.feature: subject for subject in reversed(states)}
     for result in results:
-        if result.check not in (BREAKS, COVERAGE):
+        if result.check not in SUPPORTING_CHECKS:
             continue
         for feature in result.finding_features:
-            subject = by_name.get(feature, _VOLUME)
+            check = COVERAGE if feature == VOLUME else result.check
+            subject = by_name.get(feature, Subject(check, feature))
             own = states.setdefault(subject, [0] * _STATE_COUNT)
             own[EFFECT] = max(own[EFFECT], _effect(result, feature))
             own[BROKE if result.check == BREAKS else DRIFTED] = 1

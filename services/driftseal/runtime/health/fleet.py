@@ -13,6 +13,7 @@ from sqlalchemy import Connection, func, select
 
 from driftseal.cases.case import OVERDUE
 from driftseal.checks.approval import is_model_feature
+from driftseal.checks.behaviour.result import TOOL
 from driftseal.contracts.errors import DriftsealError
 from driftseal.contracts.names import WHOLE_WINDOW
 from driftseal.contracts.settings import Settings
@@ -189,7 +190,7 @@ def _feature_effects(connection: Connection, labelled: set[str], most: int) -> I
 
 
 def _is_named_by_a_sender(feature: str) -> bool:
-    return is_model_feature(feature) or feature.startswith(f"{MODEL_REVISION}=")
+    return is_model_feature(feature) or feature.startswith((f"{MODEL_REVISION}=", TOOL))
 
 
 def _open_cases(connection: Connection) -> Iterator[Sample]:

@@ -11,11 +11,13 @@ from driftseal.findings.trends.comparison import Difference, differences
 from driftseal.findings.trends.trend import Trend
 from driftseal.report.distribution import Sides
 from driftseal.report.features import chart_in_words
+from driftseal.web.pages.monitor.turns import turn_to_read_rows
 from driftseal.web.pages.monitor.visit import Visit, newest_bins
 
 _FIRST_FEATURES = 6
 _MOST_FEATURES = 60
 _SAME = 0.005  # of the rows
+_NOTABLY_UNSEEN = 0.2
 
 
 @dataclass(frozen=True)
@@ -81,17 +83,27 @@ def _counted(visit: Visit, spans: list[ComparedSpan]) -> list[ComparedSpan]:
         whole.append(replace(span, trends=found))
     if not visit.is_sampled:
         return whole
-    counter = visit.slice_counter(newest_bins(whole[0].trends + whole[1].trends))
     sampled = []
-    for span in spans:
-        sample = counter.sample(database, span.since, span.until)
-        sampled.append(replace(span, trends=sample.trends, among=sample.among))
+    with turn_to_read_rows():
+        counter = visit.slice_counter(newest_bins(whole[0].trends + whole[1].trends))
+        for span in spans:
+            sample = counter.sample(database, span.since, span.until)
+            sampled.append(replace(span, trends=sample.trends, among=sample.among))
     return sampled
 
 
 def _in_words(difference: Difference) -> str:
-    if difference.moved < _SAME:
-        return "About the same in both."
+    change = _change_in_words(difference) if difference.moved >= _SAME else ""
+    if difference.unseen < _NOTABLY_UNSEEN:
+        return change or "About the same in both."
+    where = "have values that are not counted apart"
+    if "edges" in difference.chart:
+        where = "lie beyond the baseline's range"
+    unseen = f"{percent(difference.unseen)} of the rows of both spans {where}"
+    return f"{change} {unseen}, so a change among them would not show.".strip()
+
+
+def _change_in_words(difference: Difference) -> str:
     gap = difference.gap
     if gap and abs(gap.after - gap.before) >= difference.moved:
         direction = "up" if gap.after > gap.before else "down"

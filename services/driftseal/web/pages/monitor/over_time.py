@@ -1,10 +1,12 @@
 """The first view: a heat map of all features, and one feature against its baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
 from driftseal.contracts.errors import BadEvidence, DriftsealError, Unavailable
+from driftseal.contracts.names import SUPPORTING_CHECKS
+from driftseal.contracts.spelling import counted
 from driftseal.findings.trends.course import course_of, labels_of, traffic_of
 from driftseal.findings.trends.heat import FeatureHeat, heat_of
 from driftseal.findings.trends.trend import Trend
@@ -12,6 +14,7 @@ from driftseal.report import course, lanes
 from driftseal.report.heat_map import heat_row
 from driftseal.report.labels import fitted
 from driftseal.web.pages.monitor.query import MonitorPageQuery
+from driftseal.web.pages.monitor.turns import turn_to_read_rows
 from driftseal.web.pages.monitor.visit import Visit, newest_bins
 
 _FIRST_FEATURES = 12
@@ -80,14 +83,16 @@ def _feature_values(visit: Visit, trends: Sequence[Trend], chosen: FeatureHeat) 
     problem = None
     if visit.is_sampled and bins:
         try:
-            counter = visit.slice_counter({subject: bins})
-            sample = counter.sample(visit.site.database, visit.axis.start, visit.axis.end)
+            with turn_to_read_rows():
+                counter = visit.slice_counter({subject: bins})
+                sample = counter.sample(visit.site.database, visit.axis.start, visit.axis.end)
         except DriftsealError as error:
             problem = str(error)
         trends = sample.trends if sample else []
     stretches = course_of(trends, visit.axis, subject)
     shares = course.share_lanes(stretches)
     return {
+        "record": " ".join(_record_in_words(chosen)),
         "sample": sample,
         "problem": problem,
         "quantiles": course.quantile_chart(subject.feature, stretches),
@@ -95,3 +100,19 @@ def _feature_values(visit: Visit, trends: Sequence[Trend], chosen: FeatureHeat) 
         "hidden_shares": len(shares[course.MOST_SHARES :]),
         "effects": None if bins else course.effect_chart(subject.feature, chosen.cells),
     }
+
+
+def _record_in_words(heat: FeatureHeat) -> Iterator[str]:
+    if heat.subject.check in SUPPORTING_CHECKS:  # it is named only where something is wrong
+        if heat.drifted:
+            yield f"Drifted in {counted(heat.drifted, 'window')}."
+    elif heat.judged:
+        yield f"Drifted in {heat.drifted:,} of the {counted(heat.judged, 'window')} that judged it."
+        if heat.unjudged:
+            yield f"{heat.unjudged:,} more gave no verdict."
+    else:
+        yield "No window gave a verdict on it."
+    if heat.broke:
+        yield f"Changed suddenly in {counted(heat.broke, 'window')}."
+    if heat.judged or heat.broke:
+        yield f"Its largest effect was {heat.largest_effect:.2f}."

@@ -12,6 +12,7 @@ from driftseal.infra.database.sealed import find_sealed
 from driftseal.infra.database.tables import accounts, windows
 from driftseal.infra.evidence.documents import Manifest
 from driftseal.rows import layout
+from driftseal.web.pages.monitor.turns import turn_to_read_rows
 from driftseal.web.pages.monitor.visit import Visit
 
 _MOST_PRODUCERS = 50
@@ -64,7 +65,8 @@ def producer_values(visit: Visit) -> dict[str, Any]:
         sealed = find_sealed(connection, Manifest, visit.monitor, sequence)
     try:
         manifest = sealed.read(visit.site.archive, Manifest).document
-        producers = _producers(rows_of_window(visit.site.archive, manifest))
+        with turn_to_read_rows():
+            producers = _producers(rows_of_window(visit.site.archive, manifest))
     except (BadEvidence, BadInput, Unavailable) as error:
         return {"manifest": None, "problem": str(error)}
     shortfalls = {each.producer_id: each for each in manifest.attestation.shortfalls}
