@@ -18,6 +18,10 @@ SERIOUS = """async () => (await axe.run({ resultTypes: ["violations"] })).violat
   .filter((each) => ["serious", "critical"].includes(each.impact))
   .map((each) => `${each.id}: ${each.nodes[0].target} ${each.nodes[0].failureSummary}`)"""
 
+CUT_TABLES = """[...document.querySelectorAll(".scroll")]
+  .filter((each) => each.scrollWidth > each.clientWidth)
+  .map((each) => `the table ${each.ariaLabel} is cut off`)"""
+
 
 @pytest.fixture(scope="module")
 def axe():
@@ -44,6 +48,7 @@ def faults(page, axe):
         found += page.evaluate(SERIOUS)
         if page.evaluate("document.documentElement.scrollWidth") > width:
             found.append(f"wider than {width} px")
+        found += page.evaluate(CUT_TABLES)
     return [f"{page.url}: {fault}" for fault in found]
 
 
@@ -79,7 +84,7 @@ def test_no_page_has_a_serious_fault(page, lived, axe):
         f"/api/v1/cases/{cases['input']}/actions", json={"action": "release"}
     )
     press(page, "1")
-    expect(page.locator(".held")).to_be_visible()
+    expect(page.locator(".held .history li").filter(has_text="Claimed")).to_have_count(1)
     found += faults(page, axe)
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()

@@ -13,9 +13,10 @@ from driftseal.findings.intake import Intake
 from driftseal.findings.intake.records import RefusedRecord
 from driftseal.infra.evidence import paths
 from driftseal.infra.evidence.documents import Tally
-from tests.findings.desk import result, story
+from tests.findings.desk import act, result, story
+from tests.findings.receivers import WebhookReceiver, routes_to
 from tests.findings.tabs import press, serving, signed_in
-from tests.findings.test_desk import open_cases
+from tests.findings.test_desk import beat_now, open_cases
 from tests.support.machine import CACHE, eventually, free_port, is_listening, lacking
 from tests.support.programs import running
 from tests.support.samples import MONITOR
@@ -92,6 +93,58 @@ def test_two_people_page_through_one_queue(people, desk):
     expect(ana.get_by_role("link", name="Open 3")).to_be_visible()
     ana.goto("/?status=resolved")
     expect(ana.locator(".tabs [aria-current]")).to_have_text("Resolved 2")
+
+
+def test_a_second_person_gets_the_buttons_that_work_each_window_and_all_history(people, desk):
+    ana, ben = people
+    desk.window(result() | {"rows": 70, "corrected_p_value": 1.0})
+    desk.window(result(["amount"]))
+    writer = desk.client("writer")
+    for number in range(101):
+        act(writer, 1, "comment", note=f"Line {number}")
+    ana.goto("/cases/1")
+    press(ana, "c")
+    for address in ("/", "/cases/1"):
+        ben.goto(address)
+        expect(ben.locator("[data-verb]")).to_have_count(0)
+    expect(ben.locator(".history")).not_to_contain_text("Opened")
+    ben.get_by_role("link", name="Older lines").click()
+    expect(ben.locator(".history li").last).to_contain_text("Opened")
+
+    ben.locator('.ds-chart a[href*="window=0"]').click()
+    expect(ben.locator("h1")).to_have_text("No drift in 70 rows.")
+    expect(ben.locator("main")).not_to_contain_text("p = 1")
+    mended = desk.verdict(1, result(["amount"]))
+    revised = mended.window.model_copy(update={"revision": 1})
+    desk.take(mended.model_copy(update={"sequence": 2, "window": revised}))
+    ben.goto("/cases/1?window=1")
+    ben.get_by_role("link", name="See the newest revision").click()
+    expect(ben.locator("main")).to_contain_text("revision 1")
+
+    ana.reload()
+    press(ana, "r", "1")
+    ben.reload()
+    ben.get_by_role("button", name="Reopen").click()
+    expect(ben.locator("[data-status]")).to_have_text("New")
+
+
+def test_a_dead_destination_is_listed_and_an_admin_is_warned(people, desk):
+    ana, ben = people
+    with WebhookReceiver() as hook:
+        hook.mood = "failing"
+        with desk.dispatching(routes_to(hook=hook)):
+            eventually(lambda: "hook" in desk.health())
+            ana.get_by_role("link", name="Delivery").click()
+            expect(ana.get_by_role("row", name="hook")).to_contain_text("not used yet")
+            beat_now(desk)
+            eventually(lambda: desk.health()["hook"]["failures"])
+    beat_now(desk)
+    ana.reload()
+    expect(ana.get_by_role("row", name="hook")).to_contain_text("failing")
+    ana.goto("/")
+    expect(ana.locator(".warning")).to_contain_text("is failing")
+    ben.goto("/delivery")
+    expect(ben.locator("main h2")).to_have_text("You may not do that")
 
 
 def open_the_services_own_cases(desk):

@@ -191,22 +191,6 @@ def test_the_controls_show_the_address(desk):
     assert "status: <bdi>new" in mixed.text
 
 
-def test_a_long_history_has_pages_and_buttons_are_those_that_work(desk):
-    open_cases(desk, 1)
-    holder = desk.client()
-    other = desk.client("second")
-    for number in range(106):
-        act(holder, 1, "comment", note=f"Line {number}")
-    act(holder, 1, "claim")
-    page = other.get("/cases/1")
-    assert "data-verb" not in page.text + other.get("/").text
-    assert "<strong>Opened" not in page.text
-    assert "<strong>Opened" in follow(other, page, "Older lines").text
-    act(holder, 1, "resolve", resolution="fixed")
-    press(other, other.get("/cases/1"), "reopen", 1)
-    assert (case(other)["status"], case(other)["assignee"]) == ("new", None)
-
-
 def test_the_headline_is_of_the_window_shown_and_its_newest_revision_opens(desk):
     desk.window(result() | {"rows": 70, "corrected_p_value": 1.0})
     desk.window(result(["amount"]))
@@ -259,18 +243,19 @@ def test_the_api_calls_a_silent_monitor_stale_too(desk):
     assert monitor["state"] == "stale"
 
 
-def test_a_dead_destination_fails_through_heartbeats_and_an_unused_one_is_listed(desk):
-    def beat_now():
-        with desk.database.writing() as connection:
-            now = datetime.now(UTC)
-            announce(connection, Heartbeat(at=now, every_seconds=60, monitors=0, open_cases=0))
+def beat_now(desk):
+    with desk.database.writing() as connection:
+        now = datetime.now(UTC)
+        announce(connection, Heartbeat(at=now, every_seconds=60, monitors=0, open_cases=0))
 
+
+def test_a_dead_destination_fails_through_heartbeats_and_an_unused_one_is_listed(desk):
     admin = desk.client("first", "admin")
     with WebhookReceiver() as hook:
         hook.mood = "failing"
         with desk.dispatching(routes_to(hook=hook)):
             eventually(lambda: "not used yet" in admin.get("/delivery").text)
-            beat_now()
+            beat_now(desk)
             eventually(lambda: desk.health()["hook"]["failures"])
     with desk.database.writing() as connection:  # as the next heartbeat leaves it
         connection.execute(update(tables.outbox), {"queued_at": datetime.now(UTC)})

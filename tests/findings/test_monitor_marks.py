@@ -1,6 +1,7 @@
 """A monitor's page shows as clean, or as the same, only what was measured."""
 
 import re
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -10,12 +11,14 @@ from sqlalchemy import delete
 
 from driftseal import fit
 from driftseal.checks.reasons import CoverageTooLow, PolicyExpired, RecordedText, WaitingForRows
-from driftseal.checks.result import Pool, Result
+from driftseal.checks.result import Result
 from driftseal.findings.trends.catch_up import CatchUp
 from driftseal.infra.database.trend_tables import trends
-from tests.findings.desk import result
+from tests.findings.desk import Desk, result
 from tests.findings.test_incidents import broke
 from tests.findings.test_monitor_page import hours_marked, words
+from tests.release.test_release import unpack
+from tests.release.write_site import MONITORS
 from tests.support.samples import MONITOR
 
 PAGE = f"/monitors/{MONITOR}"
@@ -49,7 +52,7 @@ def hourly(desk, **query):
 )
 def test_no_feature_is_clean_in_a_window_that_cannot_be(desk, reason):
     coverage = result(check="coverage") | Result().concluded(reasons=[LOSS]).signed_form()
-    desk.window(inputs())
+    desk.window(inputs(), coverage | {"segment": "region=eu"})
     desk.window(coverage, inputs(reasons=[reason]))
     desk.window(coverage, inputs(["amount"]))
     page = hourly(desk, feature="age")
@@ -75,13 +78,6 @@ def test_a_break_is_marked_on_its_own_feature(desk):
     page = hourly(desk)
     broken = re.findall(r">([\w.]+) drifted in 0 windows and broke in 1", page.text)
     assert sorted(broken) == ["amount", "amount", "region"]
-
-
-def test_rows_that_waited_count_once(desk):
-    pool = Pool(since=START, rows=10, needed=20, policy_version=1).model_dump(mode="json")
-    desk.window(inputs(reasons=[WaitingForRows(causes=[])], live=(0, 5, 5, 0), pool=pool))
-    desk.window(inputs(live=(0, 15, 15, 0), pooled_since=START))
-    assert "30 rows in 2 windows" in words(hourly(desk))
 
 
 def test_spans_that_lie_beyond_the_bins_are_not_called_the_same(desk):
@@ -134,3 +130,18 @@ def test_a_time_without_windows_claims_no_coverage(desk):
     said = words(hourly(desk, view="traffic"))
     assert "No window closed in this time." in said
     assert "Lost" not in said
+
+
+def test_the_windows_of_the_last_release_are_all_on_their_pages(tmp_path):
+    site, _ = unpack(tmp_path)
+    desk = Desk(site)
+    with closing(desk.database):
+        CatchUp(site.archive, desk.database).step(60)
+        client = desk.client()
+        for monitor in MONITORS:
+            stored = {each.window.start: each.counts.stored for each in site.manifests(monitor)}
+            said = words(client.get(f"/monitors/{monitor}"))
+            assert f"{sum(stored.values()):,} rows in {len(stored)} windows" in said
+            assert re.search(r"Drifted in [1-9]", said)
+            for view in ("compare", "traffic", "producers", "policy", "file"):
+                assert client.get(f"/monitors/{monitor}?view={view}").status_code == 200

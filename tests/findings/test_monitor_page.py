@@ -11,6 +11,7 @@ from sqlalchemy import delete
 from driftseal.infra.database.tables import verdicts
 from driftseal.infra.database.trend_tables import legends, trends
 from driftseal.infra.evidence import paths
+from driftseal.web.pages.monitor import turns
 from tests.findings.lived import JAPANESE, LONG, ROWS, SHOP
 from tests.findings.receivers import WebhookReceiver, routes_to
 from tests.findings.test_desk import follow, heading
@@ -109,6 +110,15 @@ def test_a_slice_that_the_baseline_lacks_is_shown_against_all_of_it(lived):
     assert "東京都 baseline 5" in said
 
 
+def test_pages_take_turns_to_read_stored_rows(lived, monkeypatch):
+    monkeypatch.setattr(turns, "_PATIENCE_SECONDS", 0)
+    client = lived.client()
+    with turns.turn_to_read_rows(), turns.turn_to_read_rows():
+        for query in ("slice=items<3", "slice=items<3&view=compare", "view=producers"):
+            assert "try again shortly" in client.get(f"{PAGE}?{query}").text
+        assert medians(client.get(PAGE, params={"feature": "amount", "slice": "region=eu"}))
+
+
 def test_categories_have_shares_and_a_range_folds_its_windows(lived):
     client = lived.client()
     page = client.get(PAGE, params={"feature": JAPANESE, "range": "90d"})
@@ -142,7 +152,7 @@ def test_a_learning_monitor_shows_its_progress_and_what_accept_would_propose(des
     repository = Repository(desk.site)
     repository.write(
         f'monitor = "{MONITOR}"\nlearn = "6h"\nclock = "event"\nnumeric = ["amount"]\n'
-        "[policy.output]\nmaximum_js_distance = 0.2"
+        "policy.output.numbers.alpha = 0.001"
     )
     repository.apply()
     client = desk.client()
@@ -155,7 +165,7 @@ def test_a_learning_monitor_shows_its_progress_and_what_accept_would_propose(des
     printed = desk.site.run("accept", MONITOR, "--early", "--dry-run").stdout
     assert re.search(r"The proposed baseline has 900 rows.*", printed)[0] in proposal
     assert re.search(r"amount: median.*", printed)[0] in proposal
-    assert "[policy.output] has no effect" in proposal
+    assert "[policy.output.numbers] has no effect" in proposal
 
 
 def test_scopes_hold_and_a_bad_address_names_its_cause(lived):
@@ -175,6 +185,7 @@ def test_scopes_hold_and_a_bad_address_names_its_cause(lived):
         "view=compare&b_since=1901-01-01T00:00&b_until=1902-01-01T00:00": "Nothing to compare",
         "until=0001-01-01T00:00": "the year must be from 1900",
         "until=8999-01-01T00:00&range=1y": "No results in this time",
+        "range=5y": "That request cannot be read",
         "view=policy&version=9": "has no version 9",
     }.items():
         assert cause in words(client.get(f"{PAGE}?{query}")), query
@@ -210,6 +221,12 @@ def test_an_old_alerts_link_opens_its_own_break_and_outlasts_its_window(desk):
         connection.execute(delete(verdicts).filter_by(sequence=0))
     assert "Window 0 is gone" in words(client.get(old.url))
     assert client.get("/cases/1?window=99").status_code == 404
+
+
+def test_a_low_case_with_a_large_effect_says_why_it_is_low(lived):
+    client = lived.client()
+    case, *_ = client.get("/api/v1/cases?check=input&severity=low").json()["items"]
+    assert "drift of the inputs alone stays low" in words(client.get(f"/cases/{case['id']}"))
 
 
 def test_a_breaks_page_has_its_chart_and_says_it_once(lived):

@@ -33,6 +33,11 @@ def policy_in_words(policy: Policy) -> dict[str, str]:
     return {topic: paragraph for topic, paragraph in paragraphs.items() if paragraph}
 
 
+def grades_in_words(policy: Policy) -> str:
+    """How its cases get their severity."""
+    return " ".join(_grades(policy))
+
+
 def _standing(policy: Policy) -> Iterator[str]:
     if policy.stopped:
         yield f"The monitor is {policy.stopped}: its traffic is counted, and not checked."
@@ -139,12 +144,20 @@ def _cases(policy: Policy) -> Iterator[str]:
         yield f"A finding with an effect of {policy.alarm.severe_effect:g} opens a case at once."
         yield f"Milder ones must persist, so that chance opens at most one case in {every}."
         yield f"A case recovers after {clean}."
-    if policy.severity:
-        grades = policy.severity
-        yield (
-            f"Drift is medium from an effect of {grades.medium:g}, high from {grades.high:g} "
-            f"and critical from {grades.critical:g}."
-        )
+    yield from _grades(policy)
+
+
+def _grades(policy: Policy) -> Iterator[str]:
+    grades = policy.severity
+    if grades is None:
+        return
+    yield (
+        f"A case is medium from an effect of {grades.medium:g}, high from {grades.high:g} "
+        f"and critical from {grades.critical:g}."
+    )
+    if policy.breaks:
+        yield "Where the impact on the outputs is known, that can count instead."
+        yield "A break is at least medium, and slow drift of the inputs alone stays low."
 
 
 def _labels(policy: Policy) -> Iterator[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from driftseal import report
 from driftseal.checks.coverage.result import CoverageResult
 from driftseal.checks.result import Result, model_revisions
-from driftseal.contracts.names import BREAKS, COVERAGE, SUPPORTING_CHECKS, VOLUME
+from driftseal.contracts.names import BREAKS, COVERAGE, SUPPORTING_CHECKS, VOLUME, WHOLE_WINDOW
 from driftseal.findings.trends.bins import Bins, binned
 from driftseal.findings.trends.legend import Legend, Subject
 from driftseal.findings.trends.packing import Integers, pack, unpack
@@ -34,7 +34,7 @@ class Trend:
     sequence: int | None  # None in a fold of several windows
     windows: int
     gaps: int  # windows in which some check or feature got no verdict
-    stored: int  # rows. Those of a thin segment count in the window that judged them.
+    stored: int  # rows
     missed: int  # rows that were lost, rejected or too late
     revisions: list[str]  # of the model
     states: bytes
@@ -57,7 +57,8 @@ def trends_of(verdict: Verdict) -> Iterator[Trend]:
     by_segment = defaultdict(list)
     for result in verdict.results:
         by_segment[result.segment].append(result)
-    is_covered = not any(each.check == COVERAGE and each.reasons for each in verdict.results)
+    whole = by_segment.get(WHOLE_WINDOW, [])
+    is_covered = not any(each.check == COVERAGE and each.reasons for each in whole)
     for segment, results in by_segment.items():
         states = _states(results, is_covered)
         subjects, counts = _counts(results, list(states))
@@ -69,7 +70,7 @@ def trends_of(verdict: Verdict) -> Iterator[Trend]:
             sequence=verdict.sequence,
             windows=1,
             gaps=int(has_gap),
-            stored=0 if results[0].pool else results[0].rows,
+            stored=results[0].rows,
             missed=_missed(results[0]),
             revisions=sorted(model_revisions(verdict.results))[:_MOST_REVISIONS],
             states=pack(np.array(list(states.values()), np.int64).T.ravel()),

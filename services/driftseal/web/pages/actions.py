@@ -7,7 +7,10 @@ from uuid import uuid4
 
 from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from sqlalchemy import Connection
 
+from driftseal.cases.case import Case
+from driftseal.cases.events import Line
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadInput, Conflict, Forbidden, NotFound
 from driftseal.contracts.spelling import counted, shortened
@@ -144,10 +147,7 @@ def _held(
     with site.database.reading() as connection:
         cases = queue.get_cases(connection, list(problems), who.scope)
         followers = queue.followers(connection, cases, who.scope)
-        lines = {
-            case.id: history.newest_of(connection, [case, *followers[case.id]], _LINES_OF_A_CHANGE)
-            for case in cases
-        }
+        lines = {case.id: _news(connection, [case, *followers[case.id]]) for case in cases}
     return render(
         request,
         "held.html",
@@ -160,6 +160,13 @@ def _held(
         followers=followers,
         lines=lines,
     )
+
+
+def _news(connection: Connection, incident: list[Case]) -> list[Line]:
+    """One press writes the same line in each case of an incident, and is told once."""
+    lines = history.newest_of(connection, incident, _LINES_OF_A_CHANGE * len(incident))
+    distinct = {(line.at, line.action, line.actor, line.note): line for line in lines}
+    return list(distinct.values())[:_LINES_OF_A_CHANGE]
 
 
 def _notice(form: ActionForm, done: list[int], problems: list[Exception]) -> Notice:

@@ -6,7 +6,6 @@ from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import Connection
 
 from driftseal import report
-from driftseal.cases import severity
 from driftseal.cases.case import Case
 from driftseal.checks.result import Result
 from driftseal.contracts.errors import BadEvidence, BadInput, NotFound, Unavailable
@@ -25,6 +24,7 @@ from driftseal.infra.access import Principal
 from driftseal.infra.access.scope import Scope
 from driftseal.infra.evidence import Archive
 from driftseal.report.features import headline
+from driftseal.report.policy_words import grades_in_words
 from driftseal.report.traffic import traffic_reports
 from driftseal.report.window_features import charted_features
 from driftseal.web.api.paging import Number
@@ -167,7 +167,7 @@ def _window_values(
         "is_of_earlier_run": evidence.verdict.document.window.end <= case.since,
         "features": shown,
         "hidden": len(features) - len(shown),
-        "grades": severity.thresholds(evidence.policy),
+        "grades": grades_in_words(evidence.policy) if evidence.policy else "",
         "traffic_reports": traffic_reports(evidence.result),
         **_timeline_values(connection, archive, case, sequence, threshold),
     }

@@ -17,6 +17,10 @@ from driftseal.web.pages.rendering import go_to, here, render, sentence
 router = APIRouter()
 
 _LONGEST_LINK = timedelta(days=1)
+_TITLES: dict[int, str] = {
+    HTTPStatus.FORBIDDEN: "You may not do that",
+    HTTPStatus.UNPROCESSABLE_ENTITY: "That request cannot be read",
+}
 _SESSION_ENDED = "Your session has ended, so that was not saved. Sign in to go back to it."
 NextPage = Annotated[str, Query(alias="next", max_length=2_000)]
 
@@ -68,7 +72,7 @@ def sign_out(request: Request, csrf: Annotated[str, Form()] = "") -> Response:
 def refusal(request: Request, status: int, message: str) -> Response:
     """The sign-in form for someone who is signed out, and otherwise a page with the message."""
     if status != HTTPStatus.UNAUTHORIZED:
-        title = HTTPStatus(status).phrase
+        title = _TITLES.get(status, HTTPStatus(status).phrase.capitalize())
         return render(request, "refusal.html", status, title=title, message=sentence(message))
     if request.scope["path"].startswith(SIGN_IN):
         return _form(request, status, request.query_params.get("next", "/"), sentence(message))
