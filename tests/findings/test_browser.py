@@ -109,6 +109,8 @@ def test_odd_names_stay_text_and_every_page_fits(page, width, scheme):
             expect(page.get_by_role("heading", name="Signatures")).to_contain_text("verified")
         assert page.locator("#planted").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == width, address
+    page.keyboard.press("?")
+    expect(page.locator("#keys kbd").first).to_be_visible()
     page.goto("/fleet")
     assert [path.get_attribute("class") for path in page.locator(".lane path").all()] == [
         "clean",

@@ -10,6 +10,7 @@ import pytest
 from sqlalchemy import delete
 
 from driftseal import fit
+from driftseal.audit.case_file import Findings
 from driftseal.checks.reasons import CoverageTooLow, PolicyExpired, RecordedText, WaitingForRows
 from driftseal.checks.result import Result
 from driftseal.findings.trends.catch_up import CatchUp
@@ -145,3 +146,10 @@ def test_the_windows_of_the_last_release_are_all_on_their_pages(tmp_path):
             assert re.search(r"Drifted in [1-9]", said)
             for view in ("compare", "traffic", "producers", "policy", "file"):
                 assert client.get(f"/monitors/{monitor}?view={view}").status_code == 200
+
+
+def test_a_bundles_summary_gives_no_effect_for_a_window_without_a_verdict(desk):
+    findings = Findings("all", "input")
+    findings.take(desk.verdict(0, inputs(reasons=[LOSS], effect=None)))
+    [line] = findings.window_by_window()
+    assert line == f"2026-03-01 00:00  unmeasured. No verdict: {LOSS.text}."

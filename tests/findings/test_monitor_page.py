@@ -93,7 +93,7 @@ def test_quantiles_and_comparisons_agree_with_the_rows_of_any_slice(lived, slice
     spans = {
         "a_since": "2026-03-01T02:30",
         "a_until": "2026-03-01T20:00",
-        "b_since": "2026-03-01T22:00",
+        "b_since": "2026-03-02T03:30+05:30",
         "b_until": "2026-03-03T00:00",
     }
     page = client.get(PAGE, params=wanted | spans | {"view": "compare"})

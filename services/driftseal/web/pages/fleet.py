@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
@@ -20,14 +20,14 @@ from driftseal.web.pages.rendering import render
 
 router = APIRouter()
 
-_RANGES = "1h", "6h", "24h", "7d", "30d"
+_Range = Literal["1h", "6h", "24h", "7d", "30d"]
 # A cell's rank is its index in _STATES. Zero is a cell without a result.
 _RANKS = {"NO_FINDING": 1, "UNKNOWN": 2, "FINDING": 3}
 _STATES: tuple[report.State | None, ...] = (None, "clean", "unmeasured", "drifting")
 
 
 class FleetQuery(MonitorQuery):
-    range: Literal["1h", "6h", "24h", "7d", "30d"] = "24h"
+    range: _Range = "24h"
     limit: int = Field(default=40, ge=1, le=200)
     until: Moment | None = None  # where the axis ends
 
@@ -55,7 +55,7 @@ def fleet_page(
         axis=axis,
         counts=counts,
         cursor=listed.next,
-        ranges=_RANGES,
+        ranges=get_args(_Range),
         now=now,
     )
 
