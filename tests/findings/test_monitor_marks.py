@@ -114,7 +114,8 @@ def test_shares_of_many_categories_count_every_window_of_a_cell(desk):
     assert re.findall(r'data-says="([^"]*)"', chart) == [f"{share:.0%}"]
 
 
-def test_a_late_revision_just_after_the_upgrade_hides_no_earlier_window(desk):
+def test_a_late_revision_just_after_the_upgrade_hides_no_earlier_window(any_desk):
+    desk = any_desk
     for _ in range(5):
         desk.window(inputs())
     with desk.database.writing() as connection:
