@@ -87,5 +87,5 @@ def _summarised_since(connection: Connection, monitor: str) -> datetime | None:
     )
     is_amended = verdicts.c.revision > 0
     if oldest and connection.scalar(starts.where(trends.c.since == oldest, is_amended).limit(1)):
-        return connection.scalar(starts.where(~is_amended).order_by(trends.c.since).limit(1))
+        oldest = connection.scalar(starts.where(~is_amended).order_by(trends.c.since).limit(1))
     return oldest
