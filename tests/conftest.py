@@ -19,6 +19,15 @@ QUICK_FILES = {
     "test_tampering.py",
     "test_release.py",
 }
+# These simulate many windows, or load models and public data.
+SLOW_FILES = {
+    "test_calibration.py",
+    "test_column_shapes.py",
+    "test_embedding_breaks.py",
+    "test_embedding_repeats.py",
+    "test_image_folders.py",
+    "test_public_tables.py",
+}
 SERVERS = {"kafka", "postgres", "real_site"}
 
 
@@ -28,7 +37,8 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         wanted = {*item.fixturenames, *(each for each in parameters if isinstance(each, str))}
         is_in_tier = item.path.parent.name in QUICK_FOLDERS or item.path.name in QUICK_FILES
-        if is_in_tier and not wanted & SERVERS and not item.get_closest_marker("slow"):
+        is_slow = item.path.name in SLOW_FILES or item.get_closest_marker("slow")
+        if is_in_tier and not wanted & SERVERS and not is_slow:
             item.add_marker("quick")
 
 

@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
-SPEED = "detectors topk commands producer assembler latency evaluator gateway intake pages breadth"
+SPEED = """
+    detectors topk commands judging producer assembler batch_records latency intake evaluator
+    large_windows slow_store gateway otlp apply pages storage retention breadth
+"""
 
 if __name__ == "__main__":
     failed = False

@@ -229,7 +229,7 @@ class _JudgedSoFar:
 
 def _size_in_words(cut: _Cut) -> str:
     if cut.time:
-        return f"{format_duration(cut.length)} each, by {cut.time}"
+        return f"{format_duration(cut.length)} each, by the column {cut.time}"
     return f"{counted(len(cut.spans[0].rows), 'row')} each"
 
 
