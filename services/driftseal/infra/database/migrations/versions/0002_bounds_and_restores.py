@@ -11,6 +11,7 @@ Json = sa.JSON().with_variant(JSONB(), "postgresql")
 
 
 def upgrade() -> None:
+    _lock_for_the_whole_upgrade()
     op.add_column(
         "windows", sa.Column("lost_at_least", sa.BigInteger, nullable=False, server_default="0")
     )
@@ -38,3 +39,11 @@ def upgrade() -> None:
         sa.Column("first_case_id", sa.BigInteger, primary_key=True, autoincrement=False),
         sa.Column("noticed_at", sa.DateTime(timezone=True), nullable=False),
     )
+
+
+def _lock_for_the_whole_upgrade() -> None:
+    """In intake's order. Or a service of 0.1.0 could deadlock each attempt, after its long work."""
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(
+            "LOCK accounts, monitors, windows, verdicts, results, cases, history, destinations"
+        )
