@@ -1,7 +1,8 @@
 """What an event takes from the signed verdict behind its case, for a SOC to pivot on."""
 
 import logging
-from functools import lru_cache, partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection
@@ -9,22 +10,27 @@ from sqlalchemy import Connection
 from driftseal.cases.case import Case
 from driftseal.checks.result import model_revisions
 from driftseal.contracts.errors import BadEvidence, NotFound, Unavailable
-from driftseal.infra.database.sealed import read_sealed
-from driftseal.infra.evidence import Archive
+from driftseal.infra.database.sealed import find_sealed
+from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.documents import Verdict
 
 log = logging.getLogger(__name__)
 
 _CAUSES = 3
 _VERDICTS_KEPT = 8  # one window's events come together
+_reader = ThreadPoolExecutor(1, "details")  # so that a read which hangs can be left behind
 
 
 class Details:
-    """For one transaction."""
+    """For one transaction. It waits `patience` seconds for the store to give a verdict."""
 
-    def __init__(self, connection: Connection, archive: Archive) -> None:
-        read = partial(read_sealed, connection, archive, Verdict)
-        self._verdict = lru_cache(_VERDICTS_KEPT)(read)
+    def __init__(
+        self, connection: Connection, archive: Archive, patience: float | None = None
+    ) -> None:
+        self._connection = connection
+        self._archive = archive
+        self._patience = patience
+        self._verdict = lru_cache(_VERDICTS_KEPT)(self._read)
         self._is_store_down = False
 
     def of(self, case: Case) -> dict[str, Any]:
@@ -46,3 +52,12 @@ class Details:
                 own = [cause for cause in result.causes if cause.feature in case.features]
                 details["causes"] = [cause.shown_form() for cause in own[:_CAUSES]]
         return details
+
+    def _read(self, monitor: str, sequence: int) -> Signed[Verdict]:
+        row = find_sealed(self._connection, Verdict, monitor, sequence)
+        reading = _reader.submit(row.read, self._archive, Verdict)
+        try:
+            return reading.result(self._patience)
+        except TimeoutError:
+            reading.cancel()
+            raise Unavailable("the evidence store did not answer in time") from None

@@ -30,6 +30,7 @@ from driftseal.infra.evidence import Archive
 _IDLE_SECONDS = 0.1
 _RENEW_SECONDS = 1
 _TIDY_SECONDS = 60
+_STORE_SECONDS = 2  # after which an event goes without its causes
 _LEASE_NAME = "dispatch"
 _LEASE_LENGTH = timedelta(seconds=5)
 
@@ -117,7 +118,7 @@ class Dispatcher:
         new_teams: dict[int, str | None] = {}
         with self._database.writing() as connection:
             unrouted = outbox.unrouted(connection)
-            details = Details(connection, self._archive)
+            details = Details(connection, self._archive, _STORE_SECONDS)
             copies = [copy for row in unrouted for copy in self._copies(row, details, new_teams)]
             outbox.fan_out(connection, unrouted, copies)
         # A transaction for each, since intake locks cases in another order and could deadlock.

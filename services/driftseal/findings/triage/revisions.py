@@ -7,7 +7,7 @@ from itertools import pairwise
 from sqlalchemy import Connection
 
 from driftseal.checks.result import model_revisions
-from driftseal.contracts.errors import BadEvidence, NotFound
+from driftseal.contracts.errors import BadEvidence, NotFound, Unavailable
 from driftseal.infra.database.sealed import read_sealed
 from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import Verdict
@@ -27,7 +27,7 @@ def revision_marks(
     def revisions_at(place: int) -> frozenset[str]:
         try:
             verdict = read_sealed(connection, archive, Verdict, monitor, sequences[place])
-        except (BadEvidence, NotFound):  # that window's own page says so
+        except (BadEvidence, NotFound, Unavailable):  # that window's own page says so
             return frozenset()
         return frozenset(model_revisions(verdict.document.results))
 

@@ -16,7 +16,7 @@ from driftseal.contracts.windows import Completeness, Counts
 from driftseal.findings.triage.queue import Pattern, Words
 from driftseal.infra.access import Principal
 from driftseal.infra.access.scope import Scope
-from driftseal.infra.database.sealed import Sealed, read_sealed
+from driftseal.infra.database.sealed import Sealed, find_sealed
 from driftseal.infra.database.tables import results, verdicts, windows
 from driftseal.infra.evidence.documents import Manifest, Verdict
 from driftseal.web.api.paging import Number, Page, Paging, page
@@ -213,7 +213,8 @@ def _verified(
 ) -> Verified[Sealed]:
     who.require("read", monitor)
     with site.database.reading() as connection:
-        signed = read_sealed(connection, site.archive, kind, monitor, sequence)
+        row = find_sealed(connection, kind, monitor, sequence)
+    signed = row.read(site.archive, kind)  # a slow store must not use up the connections
     return Verified(
         document=signed.document,
         digest=signed.digest,
