@@ -1,7 +1,9 @@
 """Sites with old windows: simulated ones, and ones that the real services made."""
 
 import shutil
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 
@@ -21,16 +23,27 @@ def models(tmp_path_factory):
     return judge_models(tmp_path_factory.mktemp("models"), features=25)
 
 
-def _fleet(folder, models, database=None):
-    return SimulatedFleet(Site(folder, database=database).set_up(1), models, [MONITOR])
+def _fleet(folder, models, database=None, **options):
+    site = Site(folder, database=database).set_up(1)
+    fleet = SimulatedFleet(site, models, [MONITOR], **options)
+    with closing(fleet.database):
+        yield fleet
 
 
 @pytest.fixture
 def fleet(tmp_path, models):
     """One monitor with daily windows, of which it has none yet."""
-    fleet = _fleet(tmp_path, models)
-    yield fleet
-    fleet.database.close()
+    yield from _fleet(tmp_path, models)
+
+
+@pytest.fixture
+def hourly_fleet(tmp_path, models):
+    yield from _fleet(tmp_path, models, length=timedelta(hours=1))
+
+
+@pytest.fixture
+def postgres_fleet(tmp_path, models, postgres):
+    yield from _fleet(tmp_path, models, postgres.new_database())
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -38,13 +51,11 @@ def any_fleet(request, tmp_path, models):
     url = None
     if request.param == "postgres":
         url = request.getfixturevalue("postgres").new_database()
-    fleet = _fleet(tmp_path, models, url)
-    yield fleet
-    fleet.database.close()
+    yield from _fleet(tmp_path, models, url)
 
 
 def live(fleet, kinds):
-    """A day for each letter: clean, drifting or empty."""
+    """A window for each letter: clean, drifting or empty."""
     names = {"c": "clean", "d": "drifting", "e": "empty"}
     return [fleet.next_windows(lambda _, kind=kind: names[kind]) for kind in kinds]
 
@@ -67,7 +78,8 @@ def retain_in_two_days(site, **periods):
     later = datetime.now(UTC) + timedelta(days=2)
     database = Database.open(site.settings)
     service = RetentionService(site.archive, database, settings, signer, lambda: later)
-    service.turn()
+    with mock.patch("driftseal.audit.retention.service.server_time", return_value=later):
+        service.turn()
     while service.is_at_work:
         service.turn()
     service.close()

@@ -42,10 +42,12 @@ def test_nothing_is_deleted_by_default(fleet):
     "variables, error",
     [
         ({"ROWS": "soon"}, "DRIFTSEAL_RETAIN_ROWS: Value error, 'soon' is not a duration"),
+        ({"WINDOWS": "30"}, "'30' is not a duration"),
         ({"WINDOWS": "6m"}, '"6m" is six minutes'),
         ({"WINDOWS": "0d"}, 'at least "1d"'),
         ({"ROWS": "9d", "WINDOWS": "2d"}, "at least as long as DRIFTSEAL_RETAIN_ROWS"),
         ({"WINDOWS": "9d", "HISTORY": "2d"}, "at least as long as DRIFTSEAL_RETAIN_WINDOWS"),
+        ({"ROWS": "9d", "HISTORY": "2d"}, "at least as long as DRIFTSEAL_RETAIN_ROWS"),
         ({"EVERY": "0s"}, 'DRIFTSEAL_RETAIN_EVERY: Value error, it must be at least "1m"'),
     ],
 )

@@ -64,12 +64,16 @@ def judge_models(folder, features):
 
 
 class SimulatedFleet:
-    """`now` is its clock, which each new window moves on."""
+    """`now` is its clock, which each new window moves on.
+
+    Windows are sealed `backlog` after their end, as when history is sent late.
+    """
 
     def __init__(self, site, models, names, length=timedelta(days=1)):
         self.site = site
         self.database = Database.open(site.settings)
         self.now = BEGINNING
+        self.backlog = timedelta()
         self._models = models
         self._length = length
         self._parquet = to_parquet(models.rows)
@@ -84,7 +88,7 @@ class SimulatedFleet:
 
     def next_windows(self, kind_of=lambda monitor: "clean"):
         """One for each monitor. Returns their manifests and verdicts."""
-        start = self.now
+        start = self.now - self.backlog
         self.now += self._length
         sealed = [self._seal(name, start, 0, kind_of(name)) for name in self._heads]
         manifests, verdicts = zip(*sealed, strict=True)
@@ -93,7 +97,8 @@ class SimulatedFleet:
         return [*manifests, *verdicts]
 
     def revise(self, monitor, windows_ago, kind="clean"):
-        self.take(self._seal(monitor, self.now - windows_ago * self._length, 1, kind))
+        start = self.now - self.backlog - windows_ago * self._length
+        self.take(self._seal(monitor, start, 1, kind))
 
     def take(self, documents):
         for first in range(0, len(documents), 200):

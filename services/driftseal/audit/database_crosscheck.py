@@ -71,7 +71,7 @@ def times_that_cases_need(
 ) -> list[TimeSpan]:
     """The event times that a monitor's unresolved cases rest on, or that may yet open a case.
 
-    Earlier runs count as long as their history is kept.
+    Earlier runs count from `history_since`, which is an event time too.
     """
     is_unresolved = (cases.c.monitor == monitor) & (cases.c.status != "resolved")
     latest_runs = select(cases.c.since, cases.c.until).where(is_unresolved)

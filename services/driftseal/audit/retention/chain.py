@@ -82,6 +82,19 @@ class ListedChain:
         first = bisect_right(self.windows, since, key=attrgetter("end"))
         return self.windows[first : bisect_left(self.windows, until, key=attrgetter("start"))]
 
+    def first_sealed_before(self, moment: datetime | None) -> list[ListedWindow]:
+        """Windows are first sealed in order, so a search reads few of them."""
+        if moment is None:
+            return []
+
+        def is_young(window: ListedWindow) -> bool:
+            try:
+                return self.manifest(window.revisions[0]).document.sealed_at >= moment
+            except BadEvidence:
+                return False  # a window's own age is read again before it goes
+
+        return self.windows[: bisect_left(self.windows, True, key=is_young)]
+
     def with_revisions_between(self, first: int, last: int) -> set[ListedWindow]:
         """The windows that have any of these sequences."""
         return set(filter(None, map(self._by_sequence.get, range(first, last + 1))))

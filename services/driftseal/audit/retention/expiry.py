@@ -1,6 +1,5 @@
 """The windows that are old and not needed, each verified before anything of it may go."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import nullcontext
 from datetime import datetime
@@ -36,8 +35,8 @@ class Expiry:
         self._report = report
         self._one_large_file = Lock()
 
-        old_rows = self._first_sealed_before(cutoffs.rows)
-        self._to_fold = set(self._first_sealed_before(cutoffs.windows)) - needs.documents
+        old_rows = chain.first_sealed_before(cutoffs.rows)
+        self._to_fold = set(chain.first_sealed_before(cutoffs.windows)) - needs.documents
         self._candidates = [window for window in old_rows if self._has_something_to_lose(window)]
         self.kept_for_cases = len(needs.rows.intersection(old_rows) - needs.in_use)
 
@@ -46,20 +45,6 @@ class Expiry:
         for first in range(0, len(self._candidates), _WINDOWS_AT_ONCE):
             batch = self._candidates[first : first + _WINDOWS_AT_ONCE]
             yield list(filter(None, overlapped(self._chain.archive.store, self._verified, batch)))
-
-    def _first_sealed_before(self, moment: datetime | None) -> list[ListedWindow]:
-        """Windows are first sealed in order, so a search reads few of them."""
-        if moment is None:
-            return []
-
-        def is_young(window: ListedWindow) -> bool:
-            try:
-                return self._chain.manifest(window.revisions[0]).document.sealed_at >= moment
-            except BadEvidence:
-                return False  # each candidate's own age is read again
-
-        windows = self._chain.windows
-        return windows[: bisect_left(windows, True, key=is_young)]
 
     def _has_something_to_lose(self, window: ListedWindow) -> bool:
         if window in self._to_fold:

@@ -14,7 +14,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete
 
-from driftseal.audit.database_crosscheck import require_summary, times_that_cases_need
+from driftseal.audit.database_crosscheck import TimeSpan, require_summary, times_that_cases_need
 from driftseal.audit.report import AuditReport
 from driftseal.audit.retention.chain import ListedChain, revisions_in_database
 from driftseal.audit.retention.erasing import covered_files, erase
@@ -82,12 +82,19 @@ class Folding:
         with self._database.reading() as connection:
             known_summary = summary_link(connection, self.monitor)
             revisions = revisions_in_database(connection, self.monitor)
-            case_times = times_that_cases_need(connection, self.monitor, self._cutoffs.history)
         chain = ListedChain(self._archive, self.monitor, revisions)
         require_summary(self.monitor, known_summary, chain.deletions.summary)
-        expiry = Expiry(chain, needs_of(chain, case_times), self._cutoffs, report)
+        needs = needs_of(chain, self._case_times(chain))
+        expiry = Expiry(chain, needs, self._cutoffs, report)
         self.counts["kept_for_cases"] = expiry.kept_for_cases
         return chain, expiry
+
+    def _case_times(self, chain: ListedChain) -> list[TimeSpan]:
+        """An earlier run's age counts from its seals, as its event times may be far older."""
+        forgotten = chain.first_sealed_before(self._cutoffs.history)
+        history_since = forgotten[-1].end if forgotten else None
+        with self._database.reading() as connection:
+            return times_that_cases_need(connection, self.monitor, history_since)
 
     def _store_summary(self, chain: ListedChain, going: list[SoundWindow], signer: Signer) -> bool:
         """False if a rival has taken the number."""

@@ -39,13 +39,13 @@ def needs_of(chain: ListedChain, case_times: Collection[TimeSpan]) -> Needs:
 
     of_cases = {window for times in case_times for window in chain.overlapping(*times)}
     for run in _runs(chain, of_cases):  # a bundle holds an unbroken part of the chain
-        last = max(window.revisions[-1].sequence for window in run)
-        of_cases |= chain.with_revisions_between(run[0].revisions[0].sequence, last)
+        of_cases |= _sealed_among(chain, run)
 
     rows = in_use | of_cases
     documents: set[ListedWindow] = set()
-    for first, *_ in _runs(chain, rows):
-        for revision in {first.revisions[0], first.revisions[-1]}:
+    for run in _runs(chain, rows):
+        documents |= _sealed_among(chain, run)  # pooled rows are found by walking the chain back
+        for revision in {run[0].revisions[0], run[0].revisions[-1]}:
             pooled, read = _past_of(chain, revision)
             rows.update(pooled)
             documents.update(read)
@@ -93,6 +93,12 @@ def _runs(chain: ListedChain, chosen: set[ListedWindow]) -> list[list[ListedWind
     """The chosen windows, in groups that follow one another."""
     groups = groupby(chain.windows, chosen.__contains__)
     return [list(run) for is_chosen, run in groups if is_chosen]
+
+
+def _sealed_among(chain: ListedChain, run: list[ListedWindow]) -> set[ListedWindow]:
+    """The run, and other windows that have a revision between its first manifest and its last."""
+    last = max(window.revisions[-1].sequence for window in run)
+    return chain.with_revisions_between(run[0].revisions[0].sequence, last)
 
 
 def _past_of(

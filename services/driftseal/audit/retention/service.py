@@ -8,7 +8,9 @@ from uuid import uuid4
 
 from driftseal.audit.retention.round import Round
 from driftseal.audit.retention.settings import RetentionSettings
+from driftseal.contracts.errors import Unavailable
 from driftseal.infra.database import Database, leases
+from driftseal.infra.database.connection import server_time
 from driftseal.infra.database.rounds import LastRound, last_round, record_round
 from driftseal.infra.evidence import Archive, Signer
 
@@ -19,6 +21,7 @@ _LEASE_LENGTH = timedelta(minutes=5)
 _LOOK_EVERY = timedelta(seconds=20)
 _IDLE_SECONDS = 0.1
 _PROBLEMS_KEPT = 5
+_MOST_AHEAD = timedelta(hours=1)
 
 
 class RetentionService:
@@ -40,13 +43,13 @@ class RetentionService:
         self._every = timedelta(microseconds=settings.retain_every)
         self._trust_edition = archive.trust.edition()
         self._holder = str(uuid4())
-        self._look_at = clock()
+        self._looked_at: datetime | None = None
         self._steps: Iterator[bool] | None = None
 
     def turn(self) -> None:
         if self._signer:
             self._archive.trust.require_edition(self._trust_edition)
-        if self._settings.is_on and self._clock() >= self._look_at:
+        if self._settings.is_on and self._is_time_to_look():
             self._look()
         if self._steps is None:
             time.sleep(_IDLE_SECONDS)
@@ -67,13 +70,18 @@ class RetentionService:
     def close(self) -> None:
         self._database.close()
 
+    def _is_time_to_look(self) -> bool:
+        return self._looked_at is None or _are_apart(self._looked_at, self._clock(), _LOOK_EVERY)
+
     def _look(self) -> None:
         """Begins a round that is due, or renews the lease of the one under way."""
         now = self._clock()
-        self._look_at = now + _LOOK_EVERY
+        self._looked_at = now
         with self._database.writing() as connection:
             last = last_round(connection)
-            is_due = last is None or now >= last.finished_at + self._every
+            is_due = last is None or _are_apart(last.finished_at, now, self._every)
+            if is_due:
+                _require_right_clock(now, server_time(connection))
             is_ours = is_due and leases.take(
                 connection, _LEASE_NAME, self._holder, now, _LEASE_LENGTH
             )
@@ -101,3 +109,17 @@ class RetentionService:
             log.warning("dropped %d events that were never delivered", current.undelivered_events)
         for problem in finished.problems:
             log.warning("left what does not verify: %s", problem)
+
+
+def _are_apart(then: datetime, now: datetime, pause: timedelta) -> bool:
+    """`then` lies in the future if a wrong clock has been put back since."""
+    return abs(now - then) >= pause
+
+
+def _require_right_clock(own: datetime, second: datetime | None) -> None:
+    """By a clock that is ahead, all evidence would seem old."""
+    if second and own - second > _MOST_AHEAD:
+        raise Unavailable(
+            f"this machine's clock says {own:%Y-%m-%d %H:%M} UTC, and the database's "
+            f"{second:%Y-%m-%d %H:%M}: nothing is deleted until they agree"
+        )

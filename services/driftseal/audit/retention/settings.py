@@ -8,9 +8,6 @@ from pydantic import Field, ValidationInfo, field_validator
 from driftseal.contracts.settings import PREFIX, EnvironmentSettings
 from driftseal.contracts.time import DAY, SECOND, Duration, to_datetime, to_instant
 
-# Each period, and the one that it may not be shorter than.
-_OUTLASTS = {"retain_windows": "retain_rows", "retain_history": "retain_windows"}
-
 
 class Cutoffs(NamedTuple):
     """What is from before these moments may go."""
@@ -33,9 +30,9 @@ class RetentionSettings(EnvironmentSettings):
             return None
         if period < DAY:
             raise ValueError('it must be at least "1d" ("6m" is six minutes, "6mo" six months)')
-        shorter = _OUTLASTS.get(str(info.field_name))
-        if shorter and period < (info.data.get(shorter) or 0):
-            raise ValueError(f"it must be at least as long as {PREFIX}{shorter.upper()}")
+        for name, shorter in info.data.items():  # the periods above this one
+            if shorter and period < shorter:
+                raise ValueError(f"it must be at least as long as {PREFIX}{name.upper()}")
         return period
 
     @field_validator("retain_every")

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -169,6 +170,14 @@ def _postgres_engine(url: str) -> Engine:
     # No prepared statements, since a pooler may give each transaction another session.
     connect = partial(psycopg.connect, address, prepare_threshold=None)
     return create_engine("postgresql+psycopg://", creator=connect, hide_parameters=True)
+
+
+def server_time(connection: Connection) -> datetime | None:
+    """By Postgres's own clock. SQLite has none but this machine's."""
+    if connection.dialect.name == "sqlite":
+        return None
+    moment: datetime = connection.exec_driver_sql("SELECT now()").scalar_one()
+    return moment.astimezone(UTC)
 
 
 def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
