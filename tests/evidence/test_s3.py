@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +15,7 @@ from botocore.session import get_session
 from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.infra.evidence.object_store import ObjectStore
 from tests.findings.receivers import Receiver
+from tests.retention.conftest import retain_in_two_days
 from tests.support.machine import eventually, free_port
 from tests.support.programs import program, running
 from tests.support.samples import MONITOR, payments, policy
@@ -79,15 +81,28 @@ def test_of_rival_writers_one_wins_and_nothing_is_replaced(options):
     assert store.names("monitors/fraud+checkout:v1") == ["0", "1", "2", "3"]
 
 
-def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
-    site = Site(tmp_path)
-    (tmp_path / "options.json").write_text(json.dumps(options))
-    site.settings = site.settings.model_copy(
-        update={"store": "s3://evidence/site", "store_options": options}
+def site_on(url, options, folder):
+    site = Site(folder)
+    (folder / "options.json").write_text(json.dumps(options))
+    site.settings = site.settings.model_copy(update={"store": url, "store_options": options})
+    site.environment |= {"DRIFTSEAL_STORE": url}
+    site.environment |= {"DRIFTSEAL_STORE_OPTIONS_FILE": str(folder / "options.json")}
+    return site.set_up()
+
+
+def client_of(options):
+    return get_session().create_client(
+        "s3",
+        endpoint_url=options["endpoint"],
+        region_name=options["region"],
+        aws_access_key_id=KEYS["access_key_id"],
+        aws_secret_access_key=KEYS["secret_access_key"],
     )
-    site.environment |= {"DRIFTSEAL_STORE": "s3://evidence/site"}
-    site.environment |= {"DRIFTSEAL_STORE_OPTIONS_FILE": str(tmp_path / "options.json")}
-    site.set_up().publish(payments(500), policy())
+
+
+def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
+    site = site_on("s3://evidence/site", options, tmp_path)
+    site.publish(payments(500), policy())
     with site.threads():
         with site.producer(MONITOR) as producer:
             producer.observe_batch(payments(200, 1, shift=2, hour=0))
@@ -102,6 +117,25 @@ def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
         problem for problem in site.json("status")["problems"] if problem["kind"] == "evidence"
     ]
     assert "the evidence store" in problem["problem"] and "MARKER" not in str(problem)
+
+
+def test_retention_leaves_no_version_of_what_it_folds(options, tmp_path):
+    client = client_of(options)
+    client.create_bucket(Bucket="versions", ObjectLockEnabledForBucket=True)
+    site = site_on("s3://versions", options, tmp_path)
+    site.publish(payments(500), policy({"late_limit": "0s"}))
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            for hour in range(5):
+                producer.observe_batch(payments(500, hour=hour))
+        site.settled(MONITOR, 2_500)
+    retain_in_two_days(site, windows="1d")
+
+    counts = site.json("verify")["counts"]
+    assert (counts["folded"], counts["manifests"], counts["files"]) == (3, 2, 1)
+    listed = client.list_object_versions(Bucket="versions", Prefix="monitors/")
+    kinds = Counter(version["Key"].split("/")[2] for version in listed["Versions"])
+    assert (kinds["manifests"], kinds["verdicts"], kinds["rows"]) == (2, 2, 1)
 
 
 def test_an_unknown_option_is_named():
@@ -176,13 +210,7 @@ def test_a_refusal_names_the_error_code_of_s3(status, code):
 
 
 def test_a_bucket_with_object_lock_takes_writes_and_an_erasure_leaves_no_version(options):
-    client = get_session().create_client(
-        "s3",
-        endpoint_url=options["endpoint"],
-        region_name=options["region"],
-        aws_access_key_id=KEYS["access_key_id"],
-        aws_secret_access_key=KEYS["secret_access_key"],
-    )
+    client = client_of(options)
     client.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
     store = ObjectStore("s3://locked", options)
     assert store.create("free", b"rows")
