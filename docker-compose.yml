@@ -10,6 +10,11 @@ x-settings: &settings
   DRIFTSEAL_URL: http://127.0.0.1:8470
   DRIFTSEAL_METRICS_HOST: 0.0.0.0
   DRIFTSEAL_METRICS_PORT: 9464
+  # For every container, so that `status` can tell when retention has stopped.
+  DRIFTSEAL_RETAIN_ROWS: ${DRIFTSEAL_RETAIN_ROWS:-}
+  DRIFTSEAL_RETAIN_WINDOWS: ${DRIFTSEAL_RETAIN_WINDOWS:-}
+  DRIFTSEAL_RETAIN_HISTORY: ${DRIFTSEAL_RETAIN_HISTORY:-}
+  DRIFTSEAL_RETAIN_EVERY: ${DRIFTSEAL_RETAIN_EVERY:-}
 
 x-container: &container
   build: {context: ., dockerfile: deploy/Dockerfile}
@@ -53,15 +58,11 @@ services:
     environment: *signing
     volumes: *signers
 
-  # It deletes nothing until a period is set, as in DRIFTSEAL_RETAIN_WINDOWS=90d docker compose up.
+  # It deletes nothing until you make its key, with `docker compose run --rm init keys rotate retention`,
+  # and put a period such as DRIFTSEAL_RETAIN_WINDOWS=90d in the file .env.
   retention:
     <<: *service
     command: [serve, retention]
-    environment:
-      <<: *settings
-      DRIFTSEAL_RETAIN_ROWS:
-      DRIFTSEAL_RETAIN_WINDOWS:
-      DRIFTSEAL_RETAIN_HISTORY:
     volumes: [/tmp, "keys:/var/lib/driftseal:ro", "trust:/srv/trust:ro", "evidence:/srv/evidence", "database:/run/database:ro"]
 
   # These two face the network, so they hold no private key and cannot change the evidence.

@@ -1,4 +1,7 @@
-# It deletes evidence, so it is off. To use it, make its secret, set its periods, and give it a replica.
+# It deletes evidence, so it is off. To use it:
+# 1. Run `driftseal keys rotate retention`, and update the ConfigMap `trust`.
+# 2. Make the secret `retention`, with that key as key.pem, and database, store.json and kafka.json.
+# 3. Set its periods below, and give it a replica.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: retention}

@@ -4,4 +4,4 @@ scrape_configs:
   - job_name: driftseal
     # By DNS, so that each replica of a scaled service is found.
     dns_sd_configs:
-      - {names: [assembler, evaluator, findings, gateway], type: A, port: 9464}
+      - {names: [assembler, evaluator, findings, gateway, retention], type: A, port: 9464}

@@ -94,7 +94,7 @@ class Container:
 def stack(services, tmp_path_factory, kafka, postgres):
     folder, prefix = tmp_path_factory.mktemp("compose"), {"DRIFTSEAL_TOPIC_PREFIX": "compose"}
     containers = {}
-    for name in ("secrets", "init", *SERVICES):
+    for name in ("secrets", "init", "retention", *SERVICES):
         containers[name] = Container(name, services[name], folder, {"kafka:9092": kafka.address})
         containers[name].environment |= prefix
     assert containers["secrets"].run().returncode == 0
@@ -234,3 +234,17 @@ def test_the_metrics_are_well_formed_and_documented(stack, finding):
             for metric in re.findall(r"^driftseal_(\w+)", text, re.M)
             if f"`{metric}`" not in page
         ]
+
+
+def test_a_key_and_a_period_switch_retention_on(stack):
+    containers, _, folder = stack
+    init = containers["init"]
+    retention = containers["retention"]
+    periods = {name for name in retention.environment if "_RETAIN_" in name}
+    assert len(periods) == 4 and periods <= init.environment.keys()
+    assert init.run(["driftseal", "keys", "rotate", "retention"]).returncode == 0
+    retention.environment["DRIFTSEAL_RETAIN_WINDOWS"] = "90d"
+    log = folder / "retention.log"
+    with running(retention.command(), log, **retention.options):
+        eventually(lambda: "a round has ended" in log.read_text())
+        assert retention.is_healthy()
