@@ -10,6 +10,9 @@ Real: signing, the store, intake with its cases and trends, the retention servic
 So that the year fits in three minutes, a window lasts 28 days. A round runs every 28 days, in a
 process of its own beside intake. Rows are kept for 28 days, windows for 56 and history for 84.
 Fewer monitors allow shorter windows.
+
+The database still creeps up in the first years. Each check and segment that has had a finding keeps
+one track in its monitor's row, and Postgres keeps the pages of each table's fullest moment.
 """
 
 import argparse

@@ -18,6 +18,12 @@ from tests.support.samples import MONITOR, payments
 from tests.support.site import Site
 
 
+@pytest.fixture(autouse=True)
+def _without_waiting_for_the_disk(monkeypatch):
+    """No test here cuts the power, and the waits took half of their time."""
+    monkeypatch.setattr("os.fsync", lambda _: None)
+
+
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
     return judge_models(tmp_path_factory.mktemp("models"), features=25)

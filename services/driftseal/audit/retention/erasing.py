@@ -30,7 +30,11 @@ def covered_files(archive: Archive, signed: Signed[Summary]) -> list[str]:
         for period in summary.without_rows
         for edge in (period.since, period.until)
     ]
-    files = row_files(archive, monitor, lambda prefix: bisect_right(edges, prefix) % 2 == 1)
+
+    def is_in_a_period(prefix: str) -> bool:
+        return bisect_right(edges, prefix) % 2 == 1  # after a start, and before its end
+
+    files = row_files(archive, monitor, is_in_a_period)
     for folder, path in ((paths.verdicts, paths.verdict), (paths.manifests, paths.manifest)):
         folded = filter(deletions.is_folded, archive.numbers(folder(monitor)))
         files += [path(monitor, sequence) for sequence in folded]

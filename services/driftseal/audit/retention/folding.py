@@ -126,7 +126,8 @@ class Folding:
         """They go by event time, which may be long ago though the windows are new."""
         if not (folded_until and self._cutoffs.windows):
             return
-        days_before = self._cutoffs.history and min(self._cutoffs.history, folded_until)
+        history = self._cutoffs.history
+        days_before = min(history, folded_until) if history else None
         before = min(self._cutoffs.windows, folded_until)
         prune_trends(connection, self.monitor, before, days_before)
         if days_before:
