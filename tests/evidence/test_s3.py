@@ -16,6 +16,7 @@ from driftseal.contracts.errors import BadInput, Unavailable
 from driftseal.infra.evidence.object_store import ObjectStore
 from tests.findings.receivers import Receiver
 from tests.retention.conftest import retain_in_two_days
+from tests.support.chain import Chain
 from tests.support.machine import eventually, free_port
 from tests.support.programs import program, running
 from tests.support.samples import MONITOR, payments, policy
@@ -81,15 +82,6 @@ def test_of_rival_writers_one_wins_and_nothing_is_replaced(options):
     assert store.names("monitors/fraud+checkout:v1") == ["0", "1", "2", "3"]
 
 
-def site_on(url, options, folder):
-    site = Site(folder)
-    (folder / "options.json").write_text(json.dumps(options))
-    site.settings = site.settings.model_copy(update={"store": url, "store_options": options})
-    site.environment |= {"DRIFTSEAL_STORE": url}
-    site.environment |= {"DRIFTSEAL_STORE_OPTIONS_FILE": str(folder / "options.json")}
-    return site.set_up()
-
-
 def client_of(options):
     return get_session().create_client(
         "s3",
@@ -100,9 +92,32 @@ def client_of(options):
     )
 
 
+def site_at(url, options, folder, window=None):
+    site = Site(folder)
+    (folder / "options.json").write_text(json.dumps(options))
+    site.settings = site.settings.model_copy(update={"store": url, "store_options": options})
+    site.environment |= {"DRIFTSEAL_STORE": url}
+    site.environment |= {"DRIFTSEAL_STORE_OPTIONS_FILE": str(folder / "options.json")}
+    site.set_up().publish(payments(500), policy(window))
+    return site
+
+
+def test_a_window_of_many_files_is_judged_only_if_each_verifies(options, tmp_path):
+    site = site_at("s3://evidence/parts", options, tmp_path)
+    chain = Chain(site, MONITOR)
+    for _ in range(2):
+        files = chain.seal(payments(100, seed) for seed in range(1, 4)).document.files
+    site.archive.store.delete(files[-1].path)
+    site.archive.store.create(files[-1].path, site.archive.store.read(files[0].path))
+    chain.announce()
+    with site.threads("evaluator"):
+        assert site.results(MONITOR, 0)[1]["live_rows"] == 300
+        [refused] = site.results(MONITOR, 1)
+    assert "does not have the hash that was signed" in refused["reason"]
+
+
 def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
-    site = site_on("s3://evidence/site", options, tmp_path)
-    site.publish(payments(500), policy())
+    site = site_at("s3://evidence/site", options, tmp_path)
     with site.threads():
         with site.producer(MONITOR) as producer:
             producer.observe_batch(payments(200, 1, shift=2, hour=0))
@@ -122,8 +137,7 @@ def test_the_pipeline_keeps_its_evidence_there(options, tmp_path):
 def test_retention_leaves_no_version_of_what_it_folds(options, tmp_path):
     client = client_of(options)
     client.create_bucket(Bucket="versions", ObjectLockEnabledForBucket=True)
-    site = site_on("s3://versions", options, tmp_path)
-    site.publish(payments(500), policy({"late_limit": "0s"}))
+    site = site_at("s3://versions", options, tmp_path, window={"late_limit": "0s"})
     with site.threads():
         with site.producer(MONITOR) as producer:
             for hour in range(5):
