@@ -6,6 +6,7 @@ import pytest
 
 from driftseal.contracts.errors import Unavailable
 from driftseal.evaluator.stored_past import StoredPast
+from driftseal.infra.evidence import paths
 from tests.retention.conftest import live, stored
 from tests.support.samples import MONITOR
 
@@ -26,6 +27,13 @@ def test_history_that_was_sent_late_is_as_old_as_its_seals(fleet):
     fleet.retain(windows="2d", history="20d")
     assert stored(fleet.site, "manifests") == [14, 15, 16]
     assert fleet.site.json("verify")["ok"]
+
+
+def test_a_lost_manifest_does_not_make_a_cases_earlier_run_seem_old(fleet):
+    live(fleet, "cdd" + "c" * 12 + "dd")
+    fleet.site.archive.store.delete(paths.manifest(MONITOR, 8))
+    fleet.retain(windows="2d", history="20d")
+    assert stored(fleet.site, "manifests") == [0, 1, 2, 14, 15, 16]
 
 
 def test_an_old_windows_revision_among_the_newest_leaves_their_rows_in_reach(hourly_fleet):

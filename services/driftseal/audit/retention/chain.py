@@ -82,8 +82,13 @@ class ListedChain:
         first = bisect_right(self.windows, since, key=attrgetter("end"))
         return self.windows[first : bisect_left(self.windows, until, key=attrgetter("start"))]
 
-    def first_sealed_before(self, moment: datetime | None) -> list[ListedWindow]:
-        """Windows are first sealed in order, so a search reads few of them."""
+    def first_sealed_before(
+        self, moment: datetime | None, *, doubted_are_old: bool
+    ) -> list[ListedWindow]:
+        """Windows are first sealed in order, so a search reads few of them.
+
+        One whose manifest cannot be read leaves those before it in doubt.
+        """
         if moment is None:
             return []
 
@@ -91,7 +96,7 @@ class ListedChain:
             try:
                 return self.manifest(window.revisions[0]).document.sealed_at >= moment
             except BadEvidence:
-                return False  # a window's own age is read again before it goes
+                return not doubted_are_old
 
         return self.windows[: bisect_left(self.windows, True, key=is_young)]
 

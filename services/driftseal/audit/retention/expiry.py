@@ -35,8 +35,10 @@ class Expiry:
         self._report = report
         self._one_large_file = Lock()
 
-        old_rows = chain.first_sealed_before(cutoffs.rows)
-        self._to_fold = set(chain.first_sealed_before(cutoffs.windows)) - needs.documents
+        # Each candidate's own age is read again.
+        old_rows = chain.first_sealed_before(cutoffs.rows, doubted_are_old=True)
+        old_windows = chain.first_sealed_before(cutoffs.windows, doubted_are_old=True)
+        self._to_fold = set(old_windows) - needs.documents
         self._candidates = [window for window in old_rows if self._has_something_to_lose(window)]
         self.kept_for_cases = len(needs.rows.intersection(old_rows) - needs.in_use)
 

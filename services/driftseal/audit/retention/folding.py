@@ -91,7 +91,7 @@ class Folding:
 
     def _case_times(self, chain: ListedChain) -> list[TimeSpan]:
         """An earlier run's age counts from its seals, as its event times may be far older."""
-        forgotten = chain.first_sealed_before(self._cutoffs.history)
+        forgotten = chain.first_sealed_before(self._cutoffs.history, doubted_are_old=False)
         history_since = forgotten[-1].end if forgotten else None
         with self._database.reading() as connection:
             return times_that_cases_need(connection, self.monitor, history_since)
