@@ -11,6 +11,7 @@ from sqlalchemy import delete
 from driftseal.infra.database.tables import verdicts
 from driftseal.infra.database.trend_tables import legends, trends
 from driftseal.infra.evidence import paths
+from driftseal.web.pages.monitor import turns
 from tests.findings.lived import JAPANESE, LONG, ROWS, SHOP
 from tests.findings.receivers import WebhookReceiver, routes_to
 from tests.findings.test_desk import follow, heading
@@ -28,7 +29,7 @@ def words(page):
 
 def hours_marked(page, feature, kind):
     """In the feature's row of the heat map."""
-    row = re.search(rf">{feature} drifted.*?</svg>", page.text, re.S)[0]
+    row = re.search(rf">{feature} drifted in .*?</svg>", page.text, re.S)[0]
     strokes = " ".join(re.findall(rf'class="ds-{kind}[^>]* d="([^"]*)"', row))
     runs = [map(int, run) for run in re.findall(r"M(\d+) 0h(\d+)", strokes)]
     return {first + n for first, length in runs for n in range(length)}
@@ -36,7 +37,7 @@ def hours_marked(page, feature, kind):
 
 def medians(page):
     """By hour, as the feature's chart says them."""
-    found = re.findall(r'data-says="median ([\d.]+);[^"]*" d="M(\d+) ', page.text)
+    found = re.findall(r'data-says="median about ([\d.]+) [^"]*" d="M(\d+) ', page.text)
     return {int(cell): float(median) for median, cell in found}
 
 
@@ -92,7 +93,7 @@ def test_quantiles_and_comparisons_agree_with_the_rows_of_any_slice(lived, slice
     spans = {
         "a_since": "2026-03-01T02:30",
         "a_until": "2026-03-01T20:00",
-        "b_since": "2026-03-01T22:00",
+        "b_since": "2026-03-02T03:30+05:30",
         "b_until": "2026-03-03T00:00",
     }
     page = client.get(PAGE, params=wanted | spans | {"view": "compare"})
@@ -100,6 +101,22 @@ def test_quantiles_and_comparisons_agree_with_the_rows_of_any_slice(lived, slice
     edge, shares = share_above(page)
     assert shares == pytest.approx([(side >= edge).mean() for side in sides], abs=0.0051)
     assert all(f"{len(side):,} rows in" in words(page) for side in sides)
+
+
+def test_a_slice_that_the_baseline_lacks_is_shown_against_all_of_it(lived):
+    wanted = {"feature": JAPANESE, "slice": "model_revision=2026-03-b"}
+    said = words(lived.client().get(PAGE, params=wanted))
+    assert "against all of today's baseline" in said
+    assert "東京都 baseline 5" in said
+
+
+def test_pages_take_turns_to_read_stored_rows(lived, monkeypatch):
+    monkeypatch.setattr(turns, "_PATIENCE_SECONDS", 0)
+    client = lived.client()
+    with turns.turn_to_read_rows(), turns.turn_to_read_rows():
+        for query in ("slice=items<3", "slice=items<3&view=compare", "view=producers"):
+            assert "try again shortly" in client.get(f"{PAGE}?{query}").text
+        assert medians(client.get(PAGE, params={"feature": "amount", "slice": "region=eu"}))
 
 
 def test_categories_have_shares_and_a_range_folds_its_windows(lived):
@@ -133,7 +150,10 @@ def test_the_policy_is_told_with_its_versions_and_the_traffic_with_its_producers
 
 def test_a_learning_monitor_shows_its_progress_and_what_accept_would_propose(desk):
     repository = Repository(desk.site)
-    repository.write(f'monitor = "{MONITOR}"\nlearn = "6h"\nclock = "event"\nnumeric = ["amount"]')
+    repository.write(
+        f'monitor = "{MONITOR}"\nlearn = "6h"\nclock = "event"\nnumeric = ["amount"]\n'
+        "policy.output.numbers.alpha = 0.001"
+    )
     repository.apply()
     client = desk.client()
     with desk.site.threads():
@@ -145,6 +165,7 @@ def test_a_learning_monitor_shows_its_progress_and_what_accept_would_propose(des
     printed = desk.site.run("accept", MONITOR, "--early", "--dry-run").stdout
     assert re.search(r"The proposed baseline has 900 rows.*", printed)[0] in proposal
     assert re.search(r"amount: median.*", printed)[0] in proposal
+    assert "[policy.output.numbers] has no effect" in proposal
 
 
 def test_scopes_hold_and_a_bad_address_names_its_cause(lived):
@@ -164,6 +185,7 @@ def test_scopes_hold_and_a_bad_address_names_its_cause(lived):
         "view=compare&b_since=1901-01-01T00:00&b_until=1902-01-01T00:00": "Nothing to compare",
         "until=0001-01-01T00:00": "the year must be from 1900",
         "until=8999-01-01T00:00&range=1y": "No results in this time",
+        "range=5y": "That request cannot be read",
         "view=policy&version=9": "has no version 9",
     }.items():
         assert cause in words(client.get(f"{PAGE}?{query}")), query
@@ -199,6 +221,12 @@ def test_an_old_alerts_link_opens_its_own_break_and_outlasts_its_window(desk):
         connection.execute(delete(verdicts).filter_by(sequence=0))
     assert "Window 0 is gone" in words(client.get(old.url))
     assert client.get("/cases/1?window=99").status_code == 404
+
+
+def test_a_low_case_with_a_large_effect_says_why_it_is_low(lived):
+    client = lived.client()
+    case, *_ = client.get("/api/v1/cases?check=input&severity=low").json()["items"]
+    assert "drift of the inputs alone stays low" in words(client.get(f"/cases/{case['id']}"))
 
 
 def test_a_breaks_page_has_its_chart_and_says_it_once(lived):
