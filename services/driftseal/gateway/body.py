@@ -45,7 +45,7 @@ def _gunzip(body: bytes) -> bytes:
     inflater = isal_zlib.decompressobj(_GZIP)
     try:
         plain = inflater.decompress(body, limits.BODY_BYTES + 1)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]  # its stub calls the class an instance
         raise BadInput(f"the body is not gzip: {error}") from None
     limits.check_bytes(len(plain))
     if not inflater.eof or inflater.unused_data:
