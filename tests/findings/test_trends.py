@@ -7,7 +7,7 @@ import pytest
 
 from driftseal.contracts.windows import WindowId
 from driftseal.findings.trends import reading
-from driftseal.findings.trends.legend import Subject
+from driftseal.findings.trends.legend import CheckedFeature
 from driftseal.findings.trends.packing import pack, unpack
 from driftseal.findings.trends.recording import prune_trends
 from driftseal.report.course import QUANTILES, quantiles
@@ -17,7 +17,7 @@ from tests.support.samples import MONITOR
 
 START = datetime(2026, 3, 1, 21, 40, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
-AMOUNT = Subject("input", "amount")
+AMOUNT = CheckedFeature("input", "amount")
 
 
 def take(desk, sequence, start, end, live, revision=0, edges=(0, 10, 20)):

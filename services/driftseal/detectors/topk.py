@@ -33,7 +33,7 @@ class Tolerances(NamedTuple):
     padding: float = -math.inf
 
 
-class Summary(NamedTuple):
+class TopKSummary(NamedTuple):
     values: NDArray[np.float64]
     """By response, statistic and feature. NaN where a response has no usable position."""
     positions: dict[str, NDArray[np.int64]]
@@ -46,7 +46,7 @@ def summarise(
     response_offsets: NDArray[np.integer],
     top_k: int,
     tolerances: Tolerances,
-) -> Summary:
+) -> TopKSummary:
     """The statistics of each response's features. The offsets are those of nested Arrow lists."""
     values = np.full((len(response_offsets) - 1, len(STATISTICS), len(FEATURES)), np.nan)
     counts = np.zeros((len(values), len(_OUTCOMES)), np.int64)
@@ -63,7 +63,7 @@ def summarise(
         values,
         counts,
     )
-    return Summary(values, dict(zip(_OUTCOMES, counts.T, strict=True)))
+    return TopKSummary(values, dict(zip(_OUTCOMES, counts.T, strict=True)))
 
 
 def _read_only(values: NDArray[Any], dtype: type) -> NDArray[Any]:

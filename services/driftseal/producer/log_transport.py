@@ -22,7 +22,7 @@ from driftseal.rows.responses import by_key, responses_to_rows
 from driftseal_client.forks import no_fork
 from driftseal_client.rows.responses import FIELDS, Defaults, Response, is_placeholder
 from driftseal_client.sending.queue import BrokerHealth
-from driftseal_client.sending.transport import PATIENCE_SECONDS, Delivery, Shipment
+from driftseal_client.sending.transport import PATIENCE_SECONDS, Acknowledgement, Shipment
 from driftseal_client.sending.warnings import ThrottledLog
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class LogChannel:
         self._writer: EnvelopeWriter | None = EnvelopeWriter(self._log, PATIENCE_SECONDS)
         self._warnings = ThrottledLog(self._monitor)
 
-    def deliver(self, shipment: Shipment) -> Delivery:
+    def deliver(self, shipment: Shipment) -> Acknowledgement:
         content, numbers = _numbered(shipment)
         records, encoded = self._encode(content, numbers, shipment.allowlist)
         heartbeat = None
@@ -77,7 +77,7 @@ class LogChannel:
         failed = self._write(records)
         with no_fork:
             delivered = encoded - sum(map(rows_in, failed))
-        return Delivery(delivered, heartbeat is not None and heartbeat not in failed)
+        return Acknowledgement(delivered, heartbeat is not None and heartbeat not in failed)
 
     def disconnect(self) -> None:
         """The writer has been flushed, and needs no closing."""

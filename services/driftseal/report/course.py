@@ -27,7 +27,7 @@ _CHANCE = 1.96  # standard errors, which hold 95%
 _TICKS = 7
 
 
-class Stretch(NamedTuple):
+class BaselinePeriod(NamedTuple):
     """The time under one baseline. Numbers have a last bin for missing or invalid values."""
 
     edges: tuple[float, ...]
@@ -75,7 +75,7 @@ def quantiles(edges: Sequence[float], counts: NDArray[np.int64]) -> Floats:
     return values
 
 
-def quantile_chart(name: str, stretches: Sequence[Stretch]) -> Markup | None:
+def quantile_chart(name: str, stretches: Sequence[BaselinePeriod]) -> Markup | None:
     """None where the values are categories, or too few to have quantiles."""
     ranged = [stretch for stretch in stretches if stretch.has_quantiles]
     if not ranged:
@@ -124,7 +124,7 @@ def quantile_chart(name: str, stretches: Sequence[Stretch]) -> Markup | None:
     )
 
 
-def share_lanes(stretches: Sequence[Stretch]) -> list[ShareLane]:
+def share_lanes(stretches: Sequence[BaselinePeriod]) -> list[ShareLane]:
     """The values that moved most first. Of numbers with quantiles, only the missing share."""
     figures: dict[str, Floats] = {}
     for stretch in stretches:

@@ -19,7 +19,7 @@ _TRAFFIC_HEIGHT = 36
 _LAST_NAMED_TICK = 0.93  # as a share of the width
 
 
-class Traffic(NamedTuple):
+class CellTraffic(NamedTuple):
     """For each cell."""
 
     windows: NDArray[np.int64]
@@ -28,7 +28,7 @@ class Traffic(NamedTuple):
     missed: NDArray[np.int64]
 
 
-class Run(NamedTuple):
+class LabelledCells(NamedTuple):
     """Cells with one label."""
 
     first: int
@@ -47,7 +47,7 @@ def dates(axis: Axis) -> Markup:
     return figure("Times, in UTC", 18, *parts)
 
 
-def traffic_lane(traffic: Traffic) -> Markup:
+def traffic_lane(traffic: CellTraffic) -> Markup:
     """Rows in a window, with a mark on each cell that has a gap."""
     windows = np.where(traffic.windows, traffic.windows, np.nan)
     stored = traffic.stored / windows
@@ -60,17 +60,17 @@ def traffic_lane(traffic: Traffic) -> Markup:
     return figure("Rows in each window", _TRAFFIC_HEIGHT, stretched(_TRAFFIC_HEIGHT, says, *marks))
 
 
-def runs(labels: Sequence[str]) -> list[Run]:
+def runs(labels: Sequence[str]) -> list[LabelledCells]:
     """A cell without a label ends no run, since nothing is known to have changed."""
     labelled = [(cell, label) for cell, label in enumerate(labels) if label]
     found = []
     for label, own in groupby(labelled, key=lambda pair: pair[1]):
         cells = [cell for cell, _ in own]
-        found.append(Run(cells[0], cells[-1] + 1, label))
+        found.append(LabelledCells(cells[0], cells[-1] + 1, label))
     return found
 
 
-def label_lane(name: str, labelled: Sequence[Run], cells: int) -> Markup:
+def label_lane(name: str, labelled: Sequence[LabelledCells], cells: int) -> Markup:
     """Each run is a picture of its own, which cuts its label to fit."""
     parts = []
     for at, run in enumerate(labelled):
@@ -84,7 +84,7 @@ def label_lane(name: str, labelled: Sequence[Run], cells: int) -> Markup:
     return figure(label, _LABELS_HEIGHT, *parts)
 
 
-def changes(all_runs: Sequence[Sequence[Run]], cells: int) -> Markup:
+def changes(all_runs: Sequence[Sequence[LabelledCells]], cells: int) -> Markup:
     """A line through all lanes wherever a label changes."""
     places = sorted({run.first for own in all_runs for run in own[1:]})
     lines = [

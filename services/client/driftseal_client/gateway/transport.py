@@ -15,9 +15,9 @@ from driftseal_client.gateway.connection import Connection, Reply, checked_token
 from driftseal_client.gateway.encoding import RowEncoder, as_record, heartbeat_fields, to_json
 from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.responses import Defaults
-from driftseal_client.sending.numbering import Heartbeat
+from driftseal_client.sending.numbering import ProducerHeartbeat
 from driftseal_client.sending.queue import BrokerHealth
-from driftseal_client.sending.transport import PATIENCE_SECONDS, Delivery, Shipment
+from driftseal_client.sending.transport import PATIENCE_SECONDS, Acknowledgement, Shipment
 from driftseal_client.sending.warnings import ThrottledLog
 
 _Records = Sequence[Mapping[str, Any] | None]
@@ -31,7 +31,7 @@ _RECEIPTS = (200, 207, 422)
 _UNREADABLE = 400
 _TOO_LARGE = 413
 _DROPPED = b"null"  # it keeps its place, so that the rows after it keep their numbers
-_NOTHING = Delivery(0, heartbeat=False)
+_NOTHING = Acknowledgement(0, heartbeat=False)
 
 
 class GatewayTransport:
@@ -78,7 +78,7 @@ class GatewayChannel:
         self._gives_up = threading.Event()
         self._warnings = ThrottledLog(transport.monitor)
 
-    def deliver(self, shipment: Shipment) -> Delivery:
+    def deliver(self, shipment: Shipment) -> Acknowledgement:
         records = _records(shipment)
         encoder = RowEncoder(shipment.allowlist, self._defaults)
         delivery = self._send_columns(encoder, records, shipment.first, shipment.heartbeat)
@@ -96,8 +96,12 @@ class GatewayChannel:
         self._gives_up.set()
 
     def _send_columns(
-        self, encoder: RowEncoder, records: _Records, first: int, heartbeat: Heartbeat | None
-    ) -> Delivery | None:
+        self,
+        encoder: RowEncoder,
+        records: _Records,
+        first: int,
+        heartbeat: ProducerHeartbeat | None,
+    ) -> Acknowledgement | None:
         """None if they must go as rows, which can be left out or halved."""
         try:
             columns = encoder.columns(records)
@@ -122,7 +126,9 @@ class GatewayChannel:
                 self._warnings.warn("a response could not be encoded", error)
                 yield _DROPPED
 
-    def _send(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> Delivery:
+    def _send(
+        self, rows: list[bytes], first: int, heartbeat: ProducerHeartbeat | None
+    ) -> Acknowledgement:
         if len(rows) > 1 and sum(map(len, rows)) > _REQUEST_BYTES:
             return self._send_halves(rows, first, heartbeat)
         reply = self._post(self._body(b'"rows":[%s]' % b",".join(rows), first, heartbeat))
@@ -130,7 +136,9 @@ class GatewayChannel:
             return self._send_halves(rows, first, heartbeat)
         return self._outcome(reply, len(rows), heartbeat)
 
-    def _outcome(self, reply: Reply | None, rows: int, heartbeat: Heartbeat | None) -> Delivery:
+    def _outcome(
+        self, reply: Reply | None, rows: int, heartbeat: ProducerHeartbeat | None
+    ) -> Acknowledgement:
         if reply is None:
             return _NOTHING
         if reply.status not in _RECEIPTS:
@@ -141,15 +149,17 @@ class GatewayChannel:
             case {"refused": [{"cause": cause}, *_]}:
                 self._warnings.warn(f"the gateway refused a response: {cause}")
         accepted = min(reply.document["accepted"], rows)
-        return Delivery(accepted, heartbeat is not None, reply.document.get("stopped"))
+        return Acknowledgement(accepted, heartbeat is not None, reply.document.get("stopped"))
 
-    def _send_halves(self, rows: list[bytes], first: int, heartbeat: Heartbeat | None) -> Delivery:
+    def _send_halves(
+        self, rows: list[bytes], first: int, heartbeat: ProducerHeartbeat | None
+    ) -> Acknowledgement:
         half = len(rows) // 2
         earlier = self._send(rows[:half], first, None)
         later = self._send(rows[half:], first + half, heartbeat)
         return later._replace(responses=earlier.responses + later.responses)
 
-    def _body(self, content: bytes, first: int, heartbeat: Heartbeat | None) -> bytes:
+    def _body(self, content: bytes, first: int, heartbeat: ProducerHeartbeat | None) -> bytes:
         fields: dict[str, Any] = {"producer_id": self._producer_id, "first": first}
         if heartbeat:
             fields["heartbeat"] = heartbeat_fields(heartbeat)

@@ -11,7 +11,7 @@ from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.responses import Response
 from driftseal_client.sending.numbering import Dropped, Numbering
 from driftseal_client.sending.queue import CHUNK_ROWS, Queue, Table, Taken
-from driftseal_client.sending.transport import Delivery, Shipment, Transport
+from driftseal_client.sending.transport import Acknowledgement, Shipment, Transport
 from driftseal_client.sending.warnings import ThrottledLog
 
 _HEARTBEAT_SECONDS = 1.0
@@ -98,7 +98,7 @@ class Sender(threading.Thread):
 
     def _deliver_with_heartbeat(
         self, responses: list[Response] | Table, first: int, closing: bool
-    ) -> Delivery:
+    ) -> Acknowledgement:
         heartbeat = self._numbering.heartbeat
         heartbeat.closing = closing and not self.is_cut_short
         # The first shipment after a suspension must say that the producer is back.

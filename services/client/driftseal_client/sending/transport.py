@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from driftseal_client.declaration import Declaration
 from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.responses import Response
-from driftseal_client.sending.numbering import Heartbeat
+from driftseal_client.sending.numbering import ProducerHeartbeat
 from driftseal_client.sending.queue import BrokerHealth, Table
 
 PATIENCE_SECONDS = 300  # for which a shipment is tried again
@@ -18,10 +18,10 @@ class Shipment(NamedTuple):
     responses: list[Response] | Table
     first: int
     allowlist: Layout
-    heartbeat: Heartbeat | None
+    heartbeat: ProducerHeartbeat | None
 
 
-class Delivery(NamedTuple):
+class Acknowledgement(NamedTuple):
     """What the receiver acknowledged of a shipment."""
 
     responses: int
@@ -32,7 +32,7 @@ class Delivery(NamedTuple):
 class Channel(Protocol):
     """One process's connection."""
 
-    def deliver(self, shipment: Shipment) -> Delivery:
+    def deliver(self, shipment: Shipment) -> Acknowledgement:
         """Tries for `PATIENCE_SECONDS`, and never raises. A bad response spoils no other."""
 
     def disconnect(self) -> None:

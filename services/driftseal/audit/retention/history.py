@@ -10,7 +10,7 @@ from driftseal.infra.database.delivery_tables import deliveries
 from driftseal.infra.database.tables import cases, history, outbox, windows
 
 
-class History:
+class OldHistory:
     """Counts what is from before a moment, and deletes it unless this is a dry run."""
 
     def __init__(self, connection: Connection, before: datetime, dry_run: bool) -> None:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from driftseal.audit.database_crosscheck import monitors_in_database
 from driftseal.audit.report import AuditReport
 from driftseal.audit.retention.folding import Folding
-from driftseal.audit.retention.history import History, monitors_with_old_lines, needed_cases
+from driftseal.audit.retention.history import OldHistory, monitors_with_old_lines, needed_cases
 from driftseal.audit.retention.settings import RetentionSettings
 from driftseal.audit.sources import chosen_monitors
 from driftseal.contracts.settings import Settings
@@ -76,12 +76,12 @@ class Round:
             names = monitors_with_old_lines(connection, before)
             needed = needed_cases(connection)
             if not only:
-                self.undelivered_events = History(connection, before, dry_run).forget_events()
+                self.undelivered_events = OldHistory(connection, before, dry_run).forget_events()
         for name in sorted(names & {only} if only else names):
             with transaction() as connection:
                 if not dry_run:
                     lock_monitors(connection, self._archive, self._now, [name])
-                counts = History(connection, before, dry_run).forget_cases(name, needed)
+                counts = OldHistory(connection, before, dry_run).forget_cases(name, needed)
             self.by_monitor[name].update(counts)
             yield
 

@@ -58,7 +58,7 @@ def labels_of(bindings: list[Binding]) -> list[str]:
     return [", ".join(str(each[name]) for name in varying) for each in stated]
 
 
-class BindingCounts:
+class BindingTally:
     """How responses differ from the approved bindings. Those of a window's parts add up."""
 
     def __init__(self) -> None:
@@ -125,7 +125,7 @@ class BindingAudit:
         self._is_judged = ~_as_mask(pc.is_in(self._fields["model"], skipped))
         self.differs = (distances.min(axis=0) > 0) & self._is_judged
 
-        self.counts = BindingCounts()
+        self.counts = BindingTally()
         self.counts.rows = len(topk)
         self.counts.responses = int(self._is_judged.sum())
         self.counts.strays = int(self.differs.sum())

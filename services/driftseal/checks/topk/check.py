@@ -11,7 +11,7 @@ from driftseal.checks.reasons import too_few
 from driftseal.checks.statement import Statement
 from driftseal.checks.topk import suggestion
 from driftseal.checks.topk.baseline import BindingBaseline
-from driftseal.checks.topk.binding import BindingAudit, BindingCounts, commonest, labels_of
+from driftseal.checks.topk.binding import BindingAudit, BindingTally, commonest, labels_of
 from driftseal.checks.topk.policy import TopKPolicy
 from driftseal.checks.topk.result import (
     Denominators,
@@ -74,7 +74,7 @@ class TopKCheck(Check[TopKPolicy]):
         values = ResponseSample.of(topk_column(rows), self._policy).values
         return {name: pa.chunked_array([values[SERIES.index(("mean", name))]]) for name in FEATURES}
 
-    def _read(self, rows: pa.Table) -> tuple[list[ResponseSample], BindingCounts]:
+    def _read(self, rows: pa.Table) -> tuple[list[ResponseSample], BindingTally]:
         """The responses of each approved binding, and an account of the others."""
         topk = topk_column(rows)
         audit = BindingAudit(self._policy, topk)
@@ -85,17 +85,17 @@ class TopKCheck(Check[TopKPolicy]):
             samples.append(ResponseSample.of(own, self._policy))
         return samples, audit.counts
 
-    def _count_all_rows(self, window: Window) -> tuple[Denominators, BindingCounts]:
+    def _count_all_rows(self, window: Window) -> tuple[Denominators, BindingTally]:
         """Raises `TooManyValues`."""
         of_parts = []
-        audit = BindingCounts()
+        audit = BindingTally()
         for rows in window.parts([layout.TOPK]):
             samples, own = self._read(rows)
             of_parts.append(denominators(samples, own.strays))
             audit.add(own)
         return added_up(of_parts), audit
 
-    def _compare(self, measured: Sides, audit: BindingCounts) -> TopKResult:
+    def _compare(self, measured: Sides, audit: BindingTally) -> TopKResult:
         charted = [each for baseline, live in measured for each in baseline.compare(live)]
         compared = [tests for tests, _ in charted]
         models = unapproved(audit.unapproved, audit.rows)
@@ -114,7 +114,7 @@ class TopKCheck(Check[TopKPolicy]):
             finding_features=[*models, *(tests.feature for tests in compared if tests.finding)],
         )
 
-    def _errors(self, rows: pa.Table, audit: BindingCounts, measured: Sides) -> list[Statement]:
+    def _errors(self, rows: pa.Table, audit: BindingTally, measured: Sides) -> list[Statement]:
         """Where the policy allows strays, they are an error only if they leave nothing to test."""
         allows_strays = self._policy.minimum_compared_share is not None
         changes = [] if allows_strays and measured else audit.changes()
@@ -127,7 +127,7 @@ class TopKCheck(Check[TopKPolicy]):
             return changes
         return [*changes, RevisionsMixed(revisions=list(commonest(revisions)))]
 
-    def _gaps(self, sides: Sides, measured: Sides, audit: BindingCounts) -> list[Statement]:
+    def _gaps(self, sides: Sides, measured: Sides, audit: BindingTally) -> list[Statement]:
         if not measured:
             baseline, live = max(sides, key=lambda side: side[1].responses)
             return baseline.coverage_gaps(live) + self._shortages(baseline.reference, live)

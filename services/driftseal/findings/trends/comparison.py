@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from driftseal.checks.result import Chart
 from driftseal.contracts.names import OTHER, REST
 from driftseal.findings.trends.bins import Bins
-from driftseal.findings.trends.legend import Legend, Subject
+from driftseal.findings.trends.legend import CheckedFeature, Legend
 from driftseal.findings.trends.packing import Integers
 from driftseal.findings.trends.trend import Trend
 from driftseal.report.distribution import BarRow
@@ -24,7 +24,7 @@ _NOTABLE_GAP = 0.02  # a change in the share of missing or invalid values
 class Difference:
     """The chart's reference is the first span."""
 
-    subject: Subject
+    subject: CheckedFeature
     moved: float  # the share of the rows that would have to move, at the least
     chart: Chart
     gap: BarRow | None
@@ -51,11 +51,11 @@ def differences(first: Sequence[Trend], second: Sequence[Trend]) -> list[Differe
     return sorted(found, key=lambda difference: -difference.moved)
 
 
-def _totals(trends: Sequence[Trend]) -> dict[Subject, _Counted]:
+def _totals(trends: Sequence[Trend]) -> dict[CheckedFeature, _Counted]:
     sums: dict[Legend, Integers] = {}
     for trend in trends:
         sums[trend.legend] = sums.get(trend.legend, 0) + trend.all_counts()
-    totals: defaultdict[Subject, _Counted] = defaultdict(list)
+    totals: defaultdict[CheckedFeature, _Counted] = defaultdict(list)
     for legend, counts in sums.items():
         for subject, bins in legend.subjects.items():
             if bins:
@@ -63,7 +63,7 @@ def _totals(trends: Sequence[Trend]) -> dict[Subject, _Counted]:
     return totals
 
 
-def _difference(subject: Subject, before: _Counted, after: _Counted) -> Difference | None:
+def _difference(subject: CheckedFeature, before: _Counted, after: _Counted) -> Difference | None:
     """In the newest bins. What an earlier policy counted as another kind is left out."""
     newest, _ = after[-1]
     sides = [
@@ -78,7 +78,7 @@ def _difference(subject: Subject, before: _Counted, after: _Counted) -> Differen
 
 
 def _of_categories(
-    subject: Subject, newest: Sequence[str], before: _Counted, after: _Counted
+    subject: CheckedFeature, newest: Sequence[str], before: _Counted, after: _Counted
 ) -> Difference:
     """A category that some baseline did not count by itself is among the rest."""
     shared = set(newest).intersection(*(bins.categories for bins, _ in before + after))
@@ -103,7 +103,9 @@ def _of_categories(
     return Difference(subject, float(moved), chart, None, is_estimated=False)
 
 
-def _of_numbers(subject: Subject, newest: Bins, before: _Counted, after: _Counted) -> Difference:
+def _of_numbers(
+    subject: CheckedFeature, newest: Bins, before: _Counted, after: _Counted
+) -> Difference:
     first = np.sum([_recounted(bins, counts, newest) for bins, counts in before], axis=0)
     second = np.sum([_recounted(bins, counts, newest) for bins, counts in after], axis=0)
     chart: Chart = {

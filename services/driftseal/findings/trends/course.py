@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from driftseal.findings.trends.bins import Bins
-from driftseal.findings.trends.legend import Subject
+from driftseal.findings.trends.legend import CheckedFeature
 from driftseal.findings.trends.packing import Integers
 from driftseal.findings.trends.trend import Trend
 from driftseal.report.axis import Axis
-from driftseal.report.course import Stretch
-from driftseal.report.lanes import Traffic
+from driftseal.report.course import BaselinePeriod
+from driftseal.report.lanes import CellTraffic
 
 
-def course_of(trends: Sequence[Trend], axis: Axis, subject: Subject) -> list[Stretch]:
+def course_of(trends: Sequence[Trend], axis: Axis, subject: CheckedFeature) -> list[BaselinePeriod]:
     """A stretch for each baseline, the newest last. A cell with two belongs to the newer."""
     counts: dict[Bins, Integers] = {}
     owners = np.full(axis.cells, -1)
@@ -32,16 +32,18 @@ def course_of(trends: Sequence[Trend], axis: Axis, subject: Subject) -> list[Str
     for bins, own in counts.items():
         own[owners != numbers[bins]] = 0
         if own.any():
-            stretches.append(Stretch(bins.edges, bins.categories, np.array(bins.baseline), own))
+            stretches.append(
+                BaselinePeriod(bins.edges, bins.categories, np.array(bins.baseline), own)
+            )
     return stretches
 
 
-def traffic_of(trends: Sequence[Trend], axis: Axis) -> Traffic:
+def traffic_of(trends: Sequence[Trend], axis: Axis) -> CellTraffic:
     sums = np.zeros((axis.cells, 4), np.int64)
     for trend in trends:
         own = trend.windows, trend.gaps, trend.stored, trend.missed
         sums[axis.cells_of(trend.since, trend.until)] += own
-    return Traffic(*sums.T)
+    return CellTraffic(*sums.T)
 
 
 def labels_of(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftseal.findings.trends.legend import Subject
+from driftseal.findings.trends.legend import CheckedFeature
 from driftseal.findings.trends.packing import Integers
 from driftseal.findings.trends.trend import DRIFTED, EFFECT, EFFECT_STEPS, Trend
 from driftseal.report.axis import Axis
@@ -16,7 +16,7 @@ from driftseal.report.heat_map import HeatRow
 class FeatureHeat:
     """One subject over the whole axis."""
 
-    subject: Subject
+    subject: CheckedFeature
     cells: HeatRow
     largest_effect: float
     drifted: int  # windows

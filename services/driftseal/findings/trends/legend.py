@@ -13,7 +13,7 @@ from driftseal.findings.trends.bins import Bins
 _ID_BYTES = 8
 
 
-class Subject(NamedTuple):
+class CheckedFeature(NamedTuple):
     """One feature of one check."""
 
     check: str
@@ -25,13 +25,13 @@ class Legend:
     """A trend has states for each of the subjects, and counts for each that has bins."""
 
     policy: str  # its digest
-    subjects: dict[Subject, Bins | None]
+    subjects: dict[CheckedFeature, Bins | None]
 
     @classmethod
     def unpacked(cls, content: bytes) -> Self:
         policy, entries = json.loads(zlib.decompress(content))
         subjects = {
-            Subject(*subject): Bins(*map(tuple, bins)) if bins else None
+            CheckedFeature(*subject): Bins(*map(tuple, bins)) if bins else None
             for subject, bins in entries
         }
         return cls(policy, subjects)
@@ -44,7 +44,7 @@ class Legend:
         return int.from_bytes(sha256(self._json).digest()[:_ID_BYTES], signed=True)
 
     @cached_property
-    def places(self) -> dict[Subject, slice]:
+    def places(self) -> dict[CheckedFeature, slice]:
         """Where each subject's bins lie among a trend's counts."""
         sizes = {subject: len(bins.baseline) for subject, bins in self.subjects.items() if bins}
         bounds = pairwise(accumulate(sizes.values(), initial=0))

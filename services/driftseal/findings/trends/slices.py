@@ -16,7 +16,7 @@ from driftseal.contracts.errors import BadEvidence, BadInput
 from driftseal.contracts.names import MISSING, REST, WHOLE_WINDOW
 from driftseal.contracts.spelling import category, shortened
 from driftseal.findings.trends.bins import Bins
-from driftseal.findings.trends.legend import Legend, Subject
+from driftseal.findings.trends.legend import CheckedFeature, Legend
 from driftseal.findings.trends.packing import pack
 from driftseal.findings.trends.trend import Trend
 from driftseal.infra.database import Database
@@ -80,7 +80,11 @@ class SliceCounter:
     """Counts the slice's rows in these subjects' bins, against the same slice of the baseline."""
 
     def __init__(
-        self, archive: Archive, published: PublishedPolicy, term: Term, bins: dict[Subject, Bins]
+        self,
+        archive: Archive,
+        published: PublishedPolicy,
+        term: Term,
+        bins: dict[CheckedFeature, Bins],
     ) -> None:
         """Raises `BadEvidence`, `BadInput` or `Unavailable` if it cannot read the baseline."""
         self._archive = archive
@@ -155,7 +159,7 @@ class SliceCounter:
             )
 
 
-def _counts(rows: CodedRows, subject: Subject, bins: Bins) -> Sequence[int]:
+def _counts(rows: CodedRows, subject: CheckedFeature, bins: Bins) -> Sequence[int]:
     """All are 0 for a feature that has no column of its own, such as a model's confidence."""
     wanted = pa.float64() if bins.edges else pa.string()
     schema = rows.table.schema

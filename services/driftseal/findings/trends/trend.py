@@ -12,7 +12,7 @@ from driftseal.checks.coverage.result import CoverageResult
 from driftseal.checks.result import Result, model_revisions
 from driftseal.contracts.names import BREAKS, COVERAGE, SUPPORTING_CHECKS, VOLUME, WHOLE_WINDOW
 from driftseal.findings.trends.bins import Bins, binned
-from driftseal.findings.trends.legend import Legend, Subject
+from driftseal.findings.trends.legend import CheckedFeature, Legend
 from driftseal.findings.trends.packing import Integers, pack, unpack
 from driftseal.infra.evidence.documents import Verdict
 from driftseal.report.features import feature_states
@@ -48,7 +48,7 @@ class Trend:
     def all_counts(self) -> Integers:
         return unpack(self.counts, self.legend.bin_count)
 
-    def counts_of(self, subject: Subject) -> Integers:
+    def counts_of(self, subject: CheckedFeature) -> Integers:
         return unpack(self.counts, self.legend.bin_count, self.legend.places[subject])
 
 
@@ -100,18 +100,18 @@ def folded(parts: Sequence[Trend]) -> Trend:
     )
 
 
-def _states(results: Sequence[Result], is_covered: bool) -> dict[Subject, list[int]]:
+def _states(results: Sequence[Result], is_covered: bool) -> dict[CheckedFeature, list[int]]:
     """Rows that wait to be judged with a later window's are left to that window.
 
     No feature is clean unless the window `is_covered`, though another of its check drifted.
     """
     states = {}
-    by_name: dict[str, Subject] = {}
+    by_name: dict[str, CheckedFeature] = {}
     for result in results:
         if result.check in SUPPORTING_CHECKS:
             continue
         for feature, state in feature_states(result).items():
-            subject = Subject(result.check, feature)
+            subject = CheckedFeature(result.check, feature)
             # The breaks check names the second of two namesakes with its check.
             by_name[f"{result.check}.{feature}" if feature in by_name else feature] = subject
             if report.state(result) != "waiting":
@@ -125,7 +125,7 @@ def _states(results: Sequence[Result], is_covered: bool) -> dict[Subject, list[i
             continue
         for feature in result.finding_features:
             check = COVERAGE if feature == VOLUME else result.check
-            subject = by_name.get(feature, Subject(check, feature))
+            subject = by_name.get(feature, CheckedFeature(check, feature))
             own = states.setdefault(subject, [0] * _STATE_COUNT)
             own[EFFECT] = max(own[EFFECT], _effect(result, feature))
             own[BROKE if result.check == BREAKS else DRIFTED] = 1
@@ -133,10 +133,10 @@ def _states(results: Sequence[Result], is_covered: bool) -> dict[Subject, list[i
 
 
 def _counts(
-    results: Sequence[Result], subjects: Sequence[Subject]
-) -> tuple[dict[Subject, Bins | None], list[int]]:
+    results: Sequence[Result], subjects: Sequence[CheckedFeature]
+) -> tuple[dict[CheckedFeature, Bins | None], list[int]]:
     by_check = {result.check: result for result in results}
-    all_bins: dict[Subject, Bins | None] = dict.fromkeys(subjects)
+    all_bins: dict[CheckedFeature, Bins | None] = dict.fromkeys(subjects)
     counts = []
     for subject in subjects:
         result = by_check.get(subject.check)

@@ -59,7 +59,7 @@ def _chosen(heat: Sequence[FeatureHeat], query: MonitorPageQuery) -> FeatureHeat
     return next((each for each in named if query.check in ("", each.subject.check)), None)
 
 
-def _labelled_runs(visit: Visit, trends: Sequence[Trend]) -> dict[str, list[lanes.Run]]:
+def _labelled_runs(visit: Visit, trends: Sequence[Trend]) -> dict[str, list[lanes.LabelledCells]]:
     @cache
     def version(digest: str) -> str:
         try:

@@ -11,7 +11,7 @@ from driftseal.contracts.errors import BadEvidence, NotFound, Unavailable
 from driftseal.contracts.names import MISSING, OTHER, WHOLE_WINDOW
 from driftseal.findings.trends import reading, tiers
 from driftseal.findings.trends.bins import Bins
-from driftseal.findings.trends.legend import Subject
+from driftseal.findings.trends.legend import CheckedFeature
 from driftseal.findings.trends.slices import SliceCounter, parse_slice
 from driftseal.findings.trends.trend import Trend
 from driftseal.findings.triage import fleet, queue
@@ -28,7 +28,7 @@ _MOST_OFFERED_SLICES = 300
 _MOST_CASES = 6
 
 
-class Progress(NamedTuple):
+class LearningProgress(NamedTuple):
     learned: timedelta
     needed: timedelta
 
@@ -75,14 +75,14 @@ class Visit:
         return timedelta(microseconds=rules.length) if rules else tiers.PERIODS[tiers.HOURLY]
 
     @property
-    def progress(self) -> Progress | None:
+    def progress(self) -> LearningProgress | None:
         """None unless it is learning."""
         section = self.published.policy.learning if self.published else None
         if section is None or self._row.stage != "learning":
             return None
         since = self._row.learning_since
         learned = self.measured_until - since if since else timedelta()
-        return Progress(learned, timedelta(microseconds=section.period))
+        return LearningProgress(learned, timedelta(microseconds=section.period))
 
     # Time
 
@@ -147,14 +147,14 @@ class Visit:
             offered |= {f"{column}={own}": None for own in values if own not in (MISSING, OTHER)}
         return list(offered)[:_MOST_OFFERED_SLICES]
 
-    def slice_counter(self, bins: dict[Subject, Bins]) -> SliceCounter:
+    def slice_counter(self, bins: dict[CheckedFeature, Bins]) -> SliceCounter:
         """Raises `BadInput` if the address names no slice, and else as `SliceCounter` does."""
         published = self.require_policy()
         term = parse_slice(self.query.slice, published.policy)
         return SliceCounter(self.site.archive, published, term, bins)
 
 
-def newest_bins(trends: Sequence[Trend]) -> dict[Subject, Bins]:
+def newest_bins(trends: Sequence[Trend]) -> dict[CheckedFeature, Bins]:
     """The trends are in order of time."""
     legends = reversed(dict.fromkeys(trend.legend for trend in reversed(trends)))
     return {subject: bins for each in legends for subject, bins in each.subjects.items() if bins}
