@@ -106,6 +106,15 @@ def test_noise_in_all_rows_is_not_blamed_on_a_slice_that_was_narrow(seed):
     assert (alert["features"], alert["slice"]) == (["distance"], {})
 
 
+def test_a_slice_counts_the_rows_that_also_lack_a_related_feature():
+    rows = traffic([1_000] * 14)
+    is_cancelled = np.random.default_rng(0).random(len(rows)) < 0.1
+    rows.loc[is_cancelled, ["amount", "tax"]] = np.nan
+    rows.loc[(rows.window == 12) & (rows.region == "jp"), "amount"] = np.nan
+    [alert] = backtest(rows, 10).alerts
+    assert "with region=jp: 100% of values are missing" in alert["summary"]
+
+
 def test_a_gross_break_stays_open_while_it_lasts_and_its_end_is_no_alert():
     rows = traffic([200] * 60)
     rows.loc[rows.window.between(15, 44), "warmth"] += 50

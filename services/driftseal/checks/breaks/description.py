@@ -166,20 +166,26 @@ class Description:
             effect = _distance(move)
         else:
             elsewhere = min(1.0, max(0.0, (whole - share * own) / rest))
-            live = self._share_in(places, at)
+            live, excused = self._shares_in(places, at)
             recent = _share(math.asin(math.sqrt(elsewhere)) + self._usual.item(at))
+            recent = min(1.0, recent + excused)
             effect = abs(live - recent)
         statement = self._statement(at, live, recent, len(places))
         return Break(statement, round(effect * math.sqrt(share), 3), series.slice)
 
-    def _share_in(self, places: Places, at: int) -> float:
-        """Of all of a slice's rows, so that a person who counts them finds the same."""
+    def _shares_in(self, places: Places, at: int) -> tuple[float, float]:
+        """Of all of a slice's rows, as a person would count: the share, and its part that is usual.
+
+        It is usual to lack a feature together with the one that it goes with.
+        """
         assert self._reading
         numbers = self._summaries.numbers.scale(self._reading.numbers, places)
         moments = self._summaries.slices.moments(numbers, np.zeros((0, len(places)), bool))
-        is_outside = self._summaries.series[at].statistic == "outside"
-        shares = moments.outside if is_outside else moments.missing
-        return shares.item(self._summaries.features.item(at))
+        feature = self._summaries.features.item(at)
+        if self._summaries.series[at].statistic == "outside":
+            return moments.outside.item(feature), 0.0
+        missing = 1 - moments.usable.item(feature) / len(places)
+        return missing, max(0.0, missing - moments.missing.item(feature))
 
     # In the whole window
 
