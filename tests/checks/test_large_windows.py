@@ -13,6 +13,7 @@ import driftseal
 from driftseal.checks.features import all_rows
 from driftseal.rows import id_sample, parted, tally
 from driftseal.rows.vectors import with_extractor
+from tests.support.calls import anthropic_message, calls
 from tests.support.llm import DECLARED, REQUEST, chats
 from tests.support.results import agree
 
@@ -159,16 +160,46 @@ def test_vectors_are_tested_on_a_sample_and_counted_in_every_row(names):
     assert agree(result, checked_in_parts(baseline, live[::-1], part_rows=777).result(check))
 
 
-def test_one_response_of_another_model_is_found_outside_the_sample():
-    def table(responses):
-        logprobs = driftseal.read_llm(responses, REQUEST, **DECLARED).select(["logprobs"])
-        return logprobs.append_column("id", pa.array(map(str, range(len(responses)))))
+def numbered(table):
+    return table.append_column("id", pa.array(map(str, range(len(table)))))
 
-    baseline = driftseal.fit(table(chats(300)), id="id")
-    live = table([*chats(1_000, seed=1), *chats(1, seed=2, model="other")])
+
+def logprobs(responses):
+    return numbered(driftseal.read_llm(responses, REQUEST, **DECLARED).select(["logprobs"]))
+
+
+def test_one_response_of_another_model_is_found_outside_the_sample():
+    baseline = driftseal.fit(logprobs(chats(300)), id="id")
+    live = logprobs([*chats(1_000, seed=1), *chats(1, seed=2, model="other")])
     whole = baseline.check(live).result("topk")
     in_parts = checked_in_parts(baseline, live).result("topk")
     assert in_parts["sample"]["rows"] < 200
     assert whole["finding_features"]
     for key in ("live", "changed_fields", "missing_fields", "finding_features"):
         assert in_parts[key] == whole[key]
+
+
+def test_one_response_of_another_revision_is_found_outside_the_sample():
+    baseline = driftseal.fit(logprobs(chats(300)), id="id")
+    revisions = pa.array(["v1"] * 999 + ["v2"])
+    live = logprobs(chats(1_000, seed=1)).append_column("model_revision", revisions)
+    reason = checked_in_parts(baseline, live).result("topk").get("reason")
+    assert reason == "the window mixes the model revisions 'v1' and 'v2'"
+
+
+def test_behaviour_counts_every_response_and_finds_one_model_that_is_not_approved():
+    def table(made):
+        return numbered(driftseal.read_llm(map(anthropic_message, made)).drop_columns("logprobs"))
+
+    baseline = driftseal.fit(table(calls(1_000)), id="id")
+    live = table([*calls(3_000, seed=1), *calls(1, seed=2, model="other")])
+    whole = baseline.check(live).result("behaviour")
+    report = checked_in_parts(baseline, live)
+    in_parts = report.result("behaviour")
+    assert in_parts["sample"]["rows"] <= 400
+    assert in_parts["finding_features"] == ["model:other"]
+    for key in ("bindings", "unapproved_models", "stray_responses"):
+        assert in_parts[key] == whole[key]
+    [cause] = report.causes
+    assert cause["summary"] == "The model other is not approved, and gave 1 of 3,001 responses."
+    assert cause["rows"] == 3_001

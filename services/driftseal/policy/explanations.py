@@ -16,11 +16,11 @@ from driftseal.checks.check import Arrays, with_prefix
 from driftseal.checks.result import Result
 from driftseal.checks.slice import Term
 from driftseal.checks.window import Window
-from driftseal.contracts.names import BREAKS, MISSING, WHOLE_WINDOW
+from driftseal.contracts.names import BREAKS, WHOLE_WINDOW
 from driftseal.policy import Policy
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
-from driftseal.rows.tally import TextTally, TooManyValues
+from driftseal.rows.tally import TooManyValues, count_texts
 
 log = logging.getLogger(__name__)
 
@@ -134,12 +134,9 @@ class WindowExplanations:
 
 def _revisions(window: Window) -> dict[str, int]:
     """The commonest. Empty where there are too many to count."""
-    tally = TextTally()
     try:
-        for rows in window.parts([layout.MODEL_REVISION]):
-            tally.add(layout.MODEL_REVISION, rows[layout.MODEL_REVISION])
+        counts = count_texts(window.parts([layout.MODEL_REVISION]), layout.MODEL_REVISION)
     except TooManyValues:
         return {}
-    counts = tally.counts[layout.MODEL_REVISION]
     commonest = sorted(counts, key=lambda name: (-counts[name], name))[:_NAMED_REVISIONS]
-    return {name: counts[name] for name in commonest if name != MISSING}
+    return {name: counts[name] for name in commonest}

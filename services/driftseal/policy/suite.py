@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from driftseal.checks.approval import is_model_feature
 from driftseal.checks.breaks.result import BreaksResult
 from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns, with_prefix
 from driftseal.checks.coverage.result import EmptySegment, NoRows, QuietTime
@@ -180,12 +181,16 @@ class Suite:
 
 
 def _with_sample(result: Result, window: Window) -> Result:
-    """A check that read every row has said so already."""
+    """A check that read every row has said so already. Models are counted in every row."""
     sample = result.sample or Sampled(rows=window.rows.num_rows, of=window.size, used_for="tests")
     result = result.but(sample=sample)
     if not result.causes:
         return result
-    return result.but(causes=[cause.but(sample=sample) for cause in result.causes])
+    causes = [
+        cause if is_model_feature(cause.feature) else cause.but(sample=sample)
+        for cause in result.causes
+    ]
+    return result.but(causes=causes)
 
 
 def _as_waiting(results: list[Result], reason: Statement) -> list[Result]:

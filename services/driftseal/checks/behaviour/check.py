@@ -1,6 +1,7 @@
 """Judges a window's behaviour, and whether enough of its responses could be compared."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow as pa
 from driftseal.checks.approval import FewCompared, ModelNotApproved, unapproved
 from driftseal.checks.behaviour import suggestion
 from driftseal.checks.behaviour.comparison import Comparison
+from driftseal.checks.behaviour.counts import COLUMNS, ResponseCounts
 from driftseal.checks.behaviour.marks import as_categories, example_scores
 from driftseal.checks.behaviour.policy import BehaviourPolicy
 from driftseal.checks.behaviour.profile import SHARES, fact_of
@@ -31,6 +33,7 @@ from driftseal.checks.features.judgement import Judgement
 from driftseal.checks.reasons import too_few
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
+from driftseal.rows.tally import TooManyValues
 from driftseal_client.llm.behaviour import PREFIX
 
 _APPROVAL = "approval"
@@ -69,15 +72,18 @@ class BehaviourCheck(Check[BehaviourPolicy]):
     def measure(self, window: Window) -> BehaviourResult:
         rows = window.rows
         live = Traffic(rows, self._policy, self._reference)
-        models = unapproved(live.unapproved, rows.num_rows)
+        held = ResponseCounts.of([live])
+        counts = self._count_all_rows(window) or held
+        models = unapproved(counts.unapproved, counts.rows)
         judgement = self._judge(rows, self._comparison.read(live), models)
         result = BehaviourResult(
-            bindings=self._counts(live),
+            bindings=self._bindings(counts),
             unapproved_models={each.model: each.count for each in models.values()},
-            stray_responses=live.strays.total(),
+            stray_responses=counts.strays,
         )
         result = judgement.added_to(result, few_rows=None)
-        result = result.concluded(judgement.findings, self._gaps(live, result.bindings, len(rows)))
+        gaps = self._gaps(live, self._bindings(held), len(rows))
+        result = result.concluded(judgement.findings, gaps)
         worst = result.worst_first[:_MOST_CAUSES]
         causes = [self._cause(rows, live, name, result.explanations[name]) for name in worst]
         return result.but(causes=causes) if causes else result
@@ -107,7 +113,8 @@ class BehaviourCheck(Check[BehaviourPolicy]):
         elif label:
             is_own = live.places == self._policy.labels.index(label)
         scores = np.where(is_own, example_scores(live.responses, statement), np.nan)
-        cause = Cause(feature=feature, rows=int(is_own.sum()), statement=statement)
+        count = statement.responses if isinstance(statement, ModelNotApproved) else is_own.sum()
+        cause = Cause(feature=feature, rows=int(count), statement=statement)
         return cause.shown_by(rows, scores)
 
     def _judge(
@@ -124,11 +131,19 @@ class BehaviourCheck(Check[BehaviourPolicy]):
                     judgement.weigh(name, test, signal, self._policy.alpha * share)
         return judgement
 
-    def _counts(self, live: Traffic) -> list[BindingCounts]:
-        sides = zip(self._policy.bindings, self._reference.profiles, live.profiles, strict=True)
+    def _count_all_rows(self, window: Window) -> ResponseCounts | None:
+        """None where `window.rows` are all of them, or they name too many models."""
+        if window.all_rows:
+            parts = (Traffic(rows, self._policy, self._reference) for rows in window.parts(COLUMNS))
+            with suppress(TooManyValues):
+                return ResponseCounts.of(parts)
+        return None
+
+    def _bindings(self, counts: ResponseCounts) -> list[BindingCounts]:
+        sides = zip(self._policy.bindings, self._reference.profiles, strict=True)
         return [
-            BindingCounts(**dict(binding), reference=before.count, live=after.count)
-            for binding, before, after in sides
+            BindingCounts(**dict(binding), reference=before.count, live=counts.by_binding[at])
+            for at, (binding, before) in enumerate(sides)
         ]
 
     def _gaps(self, live: Traffic, counts: list[BindingCounts], rows: int) -> list[Statement]:

@@ -24,17 +24,13 @@ _FIELDS = tuple(dict.fromkeys([*_IDENTITY, *BINDING_FIELDS]))
 Value = TypeVar("Value")
 
 
-def commonest(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
-    """The few commonest values, with their counts."""
-    return _commonest(_counted(values))
-
-
 def _counted(values: pa.Array | pa.ChunkedArray) -> Counter[str]:
     distinct, counts = pc.value_counts(values.drop_null()).flatten()
     return Counter(dict(zip(distinct.to_pylist(), counts.to_pylist(), strict=True)))
 
 
-def _commonest(counts: Counter[str]) -> dict[str, int]:
+def commonest(counts: Counter[str]) -> dict[str, int]:
+    """The few commonest values, with their counts."""
     values = sorted(counts, key=lambda value: (-counts[value], value))
     return {value: counts[value] for value in values[:_VALUES_NAMED]}
 
@@ -42,7 +38,7 @@ def _commonest(counts: Counter[str]) -> dict[str, int]:
 def seen_bindings(topk: pa.Array) -> dict[str, dict[str, int]]:
     """The commonest values of each field of the binding, with their counts."""
     bindings, _, _ = topk.flatten()
-    return {name: commonest(values) for name, values in binding_fields(bindings).items()}
+    return {name: commonest(_counted(values)) for name, values in binding_fields(bindings).items()}
 
 
 def is_same_model(binding: Binding, other: Binding) -> bool:
@@ -87,7 +83,7 @@ class BindingCounts:
     @property
     def changed(self) -> dict[str, ChangedField]:
         return {
-            name: ChangedField(responses=values.total(), values=_commonest(values))
+            name: ChangedField(responses=values.total(), values=commonest(values))
             for name, values in _in_field_order(self.others).items()
         }
 
@@ -96,7 +92,7 @@ class BindingCounts:
             BindingChanged(
                 field=name,
                 values=list(change.values),
-                approved=next(iter(_commonest(self.expected[name])), None),
+                approved=next(iter(commonest(self.expected[name])), None),
                 changed=change.responses,
                 responses=self.rows,
             )

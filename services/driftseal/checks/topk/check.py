@@ -1,9 +1,9 @@
 """Checks the bindings, the coverage and the features of a window's top-k log probabilities."""
 
+from collections import Counter
 from contextlib import suppress
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from driftseal.checks.approval import FewCompared, unapproved
 from driftseal.checks.check import Arrays, Check, CheckSettings, FeatureColumns
@@ -25,7 +25,7 @@ from driftseal.checks.topk.sample import SERIES, ResponseSample, added_up, denom
 from driftseal.checks.window import Window
 from driftseal.detectors.topk import FEATURES
 from driftseal.rows import layout
-from driftseal.rows.tally import TooManyValues
+from driftseal.rows.tally import TooManyValues, count_texts
 
 Sides = list[tuple[BindingBaseline, ResponseSample]]
 
@@ -62,7 +62,7 @@ class TopKCheck(Check[TopKPolicy]):
             reference=denominators(self._references, self._audit.counts.strays),
             live=counted,
         )
-        reasons = self._errors(window.rows, audit, measured) + audit.gaps()
+        reasons = self._errors(window, audit, measured) + audit.gaps()
         if not any(reason.is_error for reason in reasons):
             reasons += self._gaps(sides, measured, held)
         return result.concluded(result.finding_features, reasons)
@@ -114,16 +114,15 @@ class TopKCheck(Check[TopKPolicy]):
             finding_features=[*models, *(tests.feature for tests in compared if tests.finding)],
         )
 
-    def _errors(self, rows: pa.Table, audit: BindingCounts, measured: Sides) -> list[Statement]:
+    def _errors(self, window: Window, audit: BindingCounts, measured: Sides) -> list[Statement]:
         """Where the policy allows strays, they are an error only if they leave nothing to test."""
         allows_strays = self._policy.minimum_compared_share is not None
         changes = [] if allows_strays and measured else audit.changes()
-        if layout.MODEL_REVISION not in rows.schema.names:
+        if layout.MODEL_REVISION not in window.rows.schema.names:
             return changes
-        revisions = rows[layout.MODEL_REVISION]
+        revisions = _revisions(window)
         approved = {binding.revision for binding in self._policy.bindings}
-        seen = set(pc.unique(revisions.drop_null()).to_pylist())
-        if len(seen) < 2 or seen <= approved:
+        if len(revisions) < 2 or revisions.keys() <= approved:
             return changes
         return [*changes, RevisionsMixed(revisions=list(commonest(revisions)))]
 
@@ -155,3 +154,11 @@ def _explain(tests: FeatureTests) -> SeriesMeans:
         reference=tests.reference_mean,
         live=tests.live_mean,
     )
+
+
+def _revisions(window: Window) -> Counter[str]:
+    """Of the sample, where there are too many to count."""
+    try:
+        return count_texts(window.parts([layout.MODEL_REVISION]), layout.MODEL_REVISION)
+    except TooManyValues:
+        return Counter(window.rows[layout.MODEL_REVISION].drop_null().to_pylist())
