@@ -11,7 +11,10 @@ spec:
           args: [serve, evaluator]
           env:
             - {name: DRIFTSEAL_EVALUATOR_KEY, value: "file2:/run/own/key.pem"}
-          resources: {requests: {cpu: "1", memory: 1Gi}, limits: {memory: 4Gi}}
+          resources:
+            # /tmp takes the largest window, uncompressed, and again for each segment column.
+            requests: {cpu: "1", memory: 1Gi, ephemeral-storage: 8Gi}
+            limits: {memory: 4Gi}
       volumes: [{name: own, secret: {secretName: evaluator}}]
 ---
 apiVersion: autoscaling/v2
