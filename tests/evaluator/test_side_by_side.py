@@ -1,24 +1,21 @@
 """Large windows in bounded memory, and monitors that do not wait for each other."""
 
-import tempfile
 import threading
 import time
-from contextlib import closing
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pytest
 
 import driftseal
-from driftseal.evaluator import Evaluation, Evaluator, service
+from driftseal.evaluator import Evaluation, service
 from driftseal.evaluator.attempts import MOST_ATTEMPTS
 from driftseal.evaluator.backlog import Backlog
-from driftseal.infra.evidence import Archive, paths
-from driftseal.infra.evidence.documents import Verdict
-from driftseal.infra.evidence.signing import payload_type
+from driftseal.infra.evidence import paths
+from driftseal.policy.suite import Suite
 from driftseal.rows import id_sample
-from driftseal.runtime.supervisor import Supervisor
-from driftseal.runtime.wiring import signing_as
-from tests.support.chain import Chain, WatchedStore, ids
+from tests.evaluator.watching import chain_of, committed, evaluating, in_files, published
+from tests.support.chain import ids
 from tests.support.machine import eventually
 from tests.support.results import shown, without_ids
 from tests.support.samples import MONITOR, payments, policy
@@ -27,45 +24,6 @@ from tests.support.samples import MONITOR, payments, policy
 @pytest.fixture(autouse=True)
 def _small_samples(monkeypatch):
     monkeypatch.setattr(id_sample, "MOST_BYTES", 300 * id_sample.LEAST_ROW_BYTES)
-
-
-def chain_of(site, monitor=MONITOR, **changes):
-    site.publish(payments(500), policy(monitor=monitor, **changes))
-    return Chain(site, monitor)
-
-
-def in_files(frame, rows=400):
-    return [frame[start : start + rows] for start in range(0, len(frame), rows)]
-
-
-def evaluating(site, before):
-    """The evaluator's thread, which calls `before` ahead of each call to the store."""
-
-    def evaluator(settings):
-        log, archive, signer = signing_as("evaluator", settings)
-        return Evaluator(log, Archive(WatchedStore(archive.store, before), archive.trust), signer)
-
-    return Supervisor(site.settings, [evaluator])
-
-
-def committed(site):
-    topic = site.log.topics.windows
-    return site.log.progress("evaluator", [topic]).commits.get((topic, 0), 0)
-
-
-def published(site, count):
-    """The monitors and sequences of the first verdicts on the log."""
-    records = []
-
-    def has_enough():
-        values = [value for batch in reader.poll(0.1) for value in batch.values]
-        records.extend(value for value in values if payload_type(Verdict).encode() in value)
-        return len(records) >= count
-
-    with closing(site.log.reader("test", [site.log.topics.results])) as reader:
-        eventually(has_enough)
-    verdicts = [site.archive.receive(record, Verdict).document for record in records]
-    return [(verdict.window.monitor, verdict.sequence) for verdict in verdicts]
 
 
 def test_the_service_says_of_a_large_window_what_check_does_and_it_replays(site):
@@ -111,24 +69,13 @@ def test_no_row_is_judged_if_the_last_file_was_changed(site):
     assert "does not have the hash that was signed" in result["reason"]
 
 
-def test_a_temporary_folder_without_room_costs_only_the_large_window(site, monkeypatch):
-    chain = chain_of(site)
-    chain.seal(in_files(payments(1_500, 1)))
-    chain.seal([payments(100, 2)])
-    chain.announce()
-    monkeypatch.setattr(tempfile, "tempdir", str(site.folder / "absent"))
-    with site.threads("evaluator"):
-        assert "temporary folder cannot take the window" in site.results(MONITOR, 0)[0]["reason"]
-        assert site.results(MONITOR, 1)[1]["finding_status"] == "NO_FINDING"
-
-
 @pytest.mark.parametrize(("shift", "exit_code"), [(0, 0), (1, 1)])
 def test_replay_minds_a_passing_failure_only_if_it_hid_drift(site, monkeypatch, shift, exit_code):
     chain = chain_of(site)
     chain.seal(in_files(payments(1_500, 1, shift)))
     chain.announce()
     with monkeypatch.context() as patches:
-        patches.setattr(tempfile, "tempdir", str(site.folder / "absent"))
+        patches.setattr(Suite, "run", Mock(side_effect=MemoryError))
         with site.threads("evaluator"):
             assert site.results(MONITOR, 0)[0]["control_status"] == "ERROR"
     outcome = site.run("replay")

@@ -8,12 +8,7 @@ from driftseal.audit.deleted import beside_retention, prevents_replay, verified_
 from driftseal.audit.report import AuditReport, RetiredResult
 from driftseal.audit.retired import LAST_RELEASE_BY_METHOD, RetiredExport, release_to_replay
 from driftseal.audit.sources import AuditSource
-from driftseal.checks.reasons import (
-    EvaluationFailed,
-    EvaluatorDied,
-    FigureNotWritable,
-    NoRoomForWindow,
-)
+from driftseal.checks.reasons import EvaluationFailed, EvaluatorDied, FigureNotWritable
 from driftseal.checks.result import Result
 from driftseal.contracts.canonical import sha256
 from driftseal.contracts.errors import BadEvidence, BadInput
@@ -132,7 +127,7 @@ def _failed_in_passing(verdict: Verdict) -> bool:
     """For a cause in the evaluator's machine, which a replay need not meet."""
     if verdict.has_every_check:
         return False
-    passing = (EvaluationFailed, EvaluatorDied, NoRoomForWindow)
+    passing = (EvaluationFailed, EvaluatorDied)
     return any(
         result.method == FAILED
         and result.control_status == "ERROR"

@@ -99,17 +99,6 @@ class EvaluationFailed(Statement):
         return f"evaluation failed {self.attempts} times with {self.exception}"
 
 
-class NoRoomForWindow(Statement):
-    code: str = "no_room_for_window"
-    error: str
-
-    advice = "Give the evaluator's temporary folder (TMPDIR) more room, or choose a shorter window."
-    is_error = True
-
-    def sentence(self) -> str:
-        return f"the evaluator's temporary folder cannot take the window: {self.error}"
-
-
 class EvaluatorDied(Statement):
     code: str = "evaluator_died"
     attempts: int

@@ -1,11 +1,12 @@
 """The windows that were polled and are not yet published, and how far each partition is done."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import Literal
 
+from driftseal.evaluator.setbacks import Setbacks
 from driftseal.infra.evidence import Signed
 from driftseal.infra.evidence.documents import Manifest
 from driftseal.rows.id_sample import LEAST_ROW_BYTES
@@ -25,7 +26,7 @@ def _size(manifest: Manifest) -> Size:
     return "small" if is_small else "medium"
 
 
-@dataclass
+@dataclass(eq=False)
 class _Partition:
     """For as long as this reader has it."""
 
@@ -61,6 +62,11 @@ class Run:
         return self.entries[0].size
 
 
+def _run_length(entries: Iterable[Entry]) -> int:
+    small = takewhile(lambda entry: entry.size == "small", islice(entries, _WINDOWS_PER_RUN))
+    return max(1, len(list(small)))
+
+
 class Backlog:
     """A monitor has one run at a time, since each verdict carries the memory for the next."""
 
@@ -68,6 +74,7 @@ class Backlog:
         self._partitions: defaultdict[int, _Partition] = defaultdict(_Partition)
         self._waiting: defaultdict[str, deque[Entry]] = defaultdict(deque)  # by monitor
         self._running: set[str] = set()
+        self.setbacks = Setbacks()
 
     def __len__(self) -> int:
         return sum(len(partition.unfinished) for partition in self._partitions.values())
@@ -82,11 +89,15 @@ class Backlog:
 
     def keep_only(self, numbers: Collection[int]) -> None:
         """Leaves the windows of all other partitions to their new readers."""
-        for number in self._partitions.keys() - numbers:
-            lost = self._partitions.pop(number)
+        lost = self._partitions.keys() - numbers
+        for number in lost:
+            del self._partitions[number]
+        if lost:
             for monitor, entries in self._waiting.items():
-                kept = (entry for entry in entries if entry.partition is not lost)
-                self._waiting[monitor] = deque(kept)
+                self._waiting[monitor] = deque(filter(self._is_own, entries))
+
+    def _is_own(self, entry: Entry) -> bool:
+        return entry.partition in self._partitions.values()
 
     def next_runs(self) -> Iterator[Run]:
         """One for each monitor that has windows waiting, and no run."""
@@ -94,25 +105,35 @@ class Backlog:
             entries = self._waiting[monitor]
             if not entries:
                 del self._waiting[monitor]
-                continue
-            small = takewhile(lambda entry: entry.size == "small", entries)
-            length = max(1, len(list(islice(small, _WINDOWS_PER_RUN))))
-            self._running.add(monitor)
-            yield Run(monitor, [entries.popleft() for _ in range(length)])
+                self.setbacks.clear(monitor)
+            elif self.setbacks.may_try(monitor):
+                # After a setback one at a time, so that those before the fault are published.
+                length = 1 if monitor in self.setbacks else _run_length(entries)
+                self._running.add(monitor)
+                yield Run(monitor, [entries.popleft() for _ in range(length)])
 
-    def put_back(self, run: Run, missed: list[Signed[Manifest]]) -> None:
+    def postpone(self, run: Run) -> None:
+        """To be made again after a wait."""
+        self.setbacks.add(run.monitor)
+        self._put_back(run.monitor, run.entries)
+
+    def add_missed(self, run: Run, missed: list[Signed[Manifest]]) -> None:
         """To be made again, with the missed windows before the one that follows them."""
         entries = list(run.entries)
         last = missed[-1].document.sequence
         at = next(at for at, each in enumerate(entries) if each.manifest.document.sequence > last)
         later = entries[at]
         entries[at:at] = [_entry(manifest, later.partition, later.offset) for manifest in missed]
-        self._waiting[run.monitor].extendleft(reversed(entries))
-        self._running.remove(run.monitor)
+        self._put_back(run.monitor, entries)
+
+    def _put_back(self, monitor: str, entries: list[Entry]) -> None:
+        self._waiting[monitor].extendleft(filter(self._is_own, reversed(entries)))
+        self._running.remove(monitor)
 
     def finish(self, run: Run) -> None:
         """Once the log has its verdicts."""
         self._running.remove(run.monitor)
+        self.setbacks.clear(run.monitor)
         for entry in run.entries:
             unfinished = entry.partition.unfinished
             unfinished[entry.offset] -= 1

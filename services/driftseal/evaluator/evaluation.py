@@ -1,12 +1,11 @@
 """From a verified manifest to its verdict."""
 
 import logging
-from threading import Event
 
 import pyarrow as pa
 
 from driftseal.checks.coverage.result import CoverageResult
-from driftseal.checks.reasons import EvaluationFailed, EvidenceUnusable, NoRoomForWindow
+from driftseal.checks.reasons import EvaluationFailed, EvidenceUnusable
 from driftseal.checks.result import Result
 from driftseal.checks.statement import Statement
 from driftseal.checks.window import Window
@@ -14,13 +13,14 @@ from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
 from driftseal.detectors.threads import one_blas_thread
 from driftseal.evaluator.baselines import Baselines
-from driftseal.evaluator.spool import NoRoom, open_spool
+from driftseal.evaluator.spool import open_spool
 from driftseal.evaluator.stored_past import (
     Predecessor,
     StoredPast,
     find_predecessor,
     named_predecessor,
 )
+from driftseal.evaluator.watch import Watch
 from driftseal.infra.evidence import Archive, Signed
 from driftseal.infra.evidence.documents import Manifest, Verdict, VerdictLink
 from driftseal.rows.parted import PartedRows
@@ -34,12 +34,11 @@ _ATTEMPTS = 3
 
 class Evaluation:
     def __init__(
-        self, archive: Archive, baselines: Baselines | None = None, stop: Event | None = None
+        self, archive: Archive, baselines: Baselines | None = None, watch: Watch | None = None
     ) -> None:
-        """Once `stop` is set, work on a large window raises `Unavailable`."""
         self._archive = archive
         self._baselines = baselines or Baselines(archive)
-        self._stop = stop or Event()
+        self._watch = watch or Watch()
         self._newest: dict[str, Predecessor] = {}  # by monitor
 
     def verdict(self, signed: Signed[Manifest]) -> Verdict:
@@ -74,8 +73,6 @@ class Evaluation:
                 raise
             except BadEvidence as error:
                 return failed_verdict(signed, EvidenceUnusable(error=str(error)))
-            except NoRoom as error:
-                return failed_verdict(signed, NoRoomForWindow(error=str(error)))
             except Exception as error:  # one window must not stop those behind it
                 log.exception("window %d of %s failed", manifest.sequence, manifest.window.monitor)
                 failure = type(error).__name__
@@ -87,7 +84,8 @@ class Evaluation:
         suite = self._baselines.suite(manifest.window.monitor, manifest.policy)
         if len(manifest.files) <= 1:
             return suite.run(window_of(manifest, self._archive.window_rows(manifest)), past)
-        with open_spool(self._stop) as spool:
+        with open_spool(self._watch) as spool:
+            spool.require_room(sum(file.size for file in manifest.files))
             # No check sees a row before all the files, and their joint digest, have held.
             parts = list(map(spool.put, self._archive.parts(manifest.files, manifest.row_digest)))
             window = window_of(manifest, pa.table({})).with_rows(PartedRows.of(parts, spool.put))

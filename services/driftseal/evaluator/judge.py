@@ -3,15 +3,14 @@
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from threading import Event
 
 from driftseal.checks.reasons import EvaluatorDied, EvidenceUnusable, FigureNotWritable
 from driftseal.contracts.errors import BadEvidence
 from driftseal.evaluator.attempts import MOST_ATTEMPTS, attempt
 from driftseal.evaluator.baselines import Baselines
 from driftseal.evaluator.evaluation import Evaluation, failed_verdict
-from driftseal.evaluator.stopping import require_running
 from driftseal.evaluator.turns import StoreInTurns, Turns
+from driftseal.evaluator.watch import Watch
 from driftseal.infra.evidence import Archive, Signed, Signer, paths, sign
 from driftseal.infra.evidence.archive import as_record
 from driftseal.infra.evidence.documents import Manifest, Verdict
@@ -37,13 +36,13 @@ class _Progress:
 class Judge:
     """Threads may call it at once, each for another monitor."""
 
-    def __init__(self, archive: Archive, signer: Signer, turns: Turns) -> None:
-        self._store = StoreInTurns(archive.store, turns)
+    def __init__(self, archive: Archive, signer: Signer, turns: Turns, watch: Watch) -> None:
+        self._store = StoreInTurns(archive.store, turns, watch)
         self._archive = Archive(self._store, archive.trust)
         self._signer = signer
-        self._stop = Event()
+        self._watch = watch
         baselines = Baselines(self._archive, one_at_a_time=turns.one_at_a_time)
-        self._evaluation = Evaluation(self._archive, baselines, self._stop)
+        self._evaluation = Evaluation(self._archive, baselines, watch)
         self._trust_edition = archive.trust.edition()
         self._progress: defaultdict[str, _Progress] = defaultdict(_Progress)
 
@@ -54,13 +53,13 @@ class Judge:
     def records(self, manifests: list[Signed[Manifest]], is_alone: bool) -> list[bytes]:
         """The verdicts, for the log.
 
-        Raises `WindowsMissed` or `MustBeAlone`, after which the same windows must be given again.
+        After `WindowsMissed`, `MustBeAlone` or `Unavailable` the same windows must be given again.
         """
         later_files = [[file.path for file in each.document.files] for each in manifests[1:]]
         records = []
         try:
             for manifest, next_files in zip(manifests, [*later_files, []], strict=True):
-                require_running(self._stop)
+                self._watch.step()
                 self._require_none_missed(manifest.document)
                 self._store.read_ahead(next_files)
                 records.append(self._record(manifest, is_alone))
@@ -68,10 +67,6 @@ class Judge:
             for files in later_files:
                 self._store.forget(files)
         return records
-
-    def stop(self) -> None:
-        """Calls that are under way soon raise `Unavailable`."""
-        self._stop.set()
 
     def close(self) -> None:
         self._store.close()

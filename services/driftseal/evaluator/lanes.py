@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from driftseal.evaluator.backlog import Run, Size
 from driftseal.evaluator.judge import Judge
 from driftseal.evaluator.turns import Turns
+from driftseal.evaluator.watch import Watch
 
 Records = Future[list[bytes]]
 
@@ -16,9 +17,10 @@ _THREADS: dict[Size, int] = {"small": 32, "medium": 3, "large": 1}
 
 
 class Lanes:
-    def __init__(self, judge: Judge, turns: Turns) -> None:
+    def __init__(self, judge: Judge, turns: Turns, watch: Watch) -> None:
         self._judge = judge
         self._turns = turns
+        self._watch = watch
         self._pools = {size: ThreadPoolExecutor(_THREADS[size], "evaluation") for size in _THREADS}
         self._started: dict[Records, Run] = {}
         self._suspects: deque[Run] = deque()  # each waits to be judged alone
@@ -40,7 +42,8 @@ class Lanes:
         return small_runs < 2 * _THREADS["small"]
 
     def start(self, run: Run) -> None:
-        self._started[self._pools[run.size].submit(self._records, run, self._is_alone)] = run
+        records = self._pools[run.size].submit(self._records, run, self._is_alone)
+        self._started[records] = run
 
     def start_alone(self, run: Run) -> None:
         """Once all other runs have ended."""
@@ -64,10 +67,12 @@ class Lanes:
                 del self._started[records]
 
     def _records(self, run: Run, is_alone: bool) -> list[bytes]:
-        with self._turns.taking() if run.size == "small" else nullcontext():
+        turn = self._turns.taking() if run.size == "small" else nullcontext()
+        with turn, self._watch.working():
             return self._judge.records([entry.manifest for entry in run.entries], is_alone)
 
     def close(self) -> None:
+        """Waits for the runs that have begun."""
         for pool in self._pools.values():
             pool.shutdown(wait=False, cancel_futures=True)
         for pool in self._pools.values():

@@ -3,12 +3,13 @@
 import logging
 import time
 
-from driftseal.contracts.errors import BadEvidence
+from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.evaluator.attempts import MustBeAlone
 from driftseal.evaluator.backlog import Backlog, Run
 from driftseal.evaluator.judge import Judge, WindowsMissed
 from driftseal.evaluator.lanes import Lanes, Records
 from driftseal.evaluator.turns import Turns
+from driftseal.evaluator.watch import Watch
 from driftseal.infra.broker import Batch, Log
 from driftseal.infra.evidence import Archive, Signer, verify
 from driftseal.infra.evidence.documents import Manifest
@@ -33,8 +34,9 @@ class Evaluator:
         turns = Turns()
         self._topics = log.topics
         self._trust = archive.trust
-        self._judge = Judge(archive, signer, turns)
-        self._lanes = Lanes(self._judge, turns)
+        self._watch = Watch()
+        self._judge = Judge(archive, signer, turns, self._watch)
+        self._lanes = Lanes(self._judge, turns, self._watch)
         self._backlog = Backlog()
         self._writer = log.writer()
         self._reader = log.reader("evaluator", [log.topics.windows])
@@ -48,6 +50,12 @@ class Evaluator:
             for run in self._backlog.next_runs():
                 self._lanes.start(run)
         self._collect()
+        if self._backlog.setbacks and self._lanes.is_idle:
+            time.sleep(_POLL_SECONDS)  # neither the poll nor the lanes have waited
+
+    def seen_at(self) -> float:
+        """The loop goes on turning while a window's thread is stuck."""
+        return self._watch.seen_at()
 
     def finish(self) -> None:
         """The next reader judges the rest."""
@@ -56,7 +64,7 @@ class Evaluator:
             self._collect()
 
     def close(self) -> None:
-        self._judge.stop()
+        self._watch.stop()
         self._reader.close()
         self._lanes.close()
         self._judge.close()
@@ -97,14 +105,20 @@ class Evaluator:
     def _send(self, run: Run, records: Records) -> bool:
         """False if the run must be made again."""
         try:
-            self._writer.send(self._topics.results, run.monitor, records.result())
+            verdicts = records.result()
         except MustBeAlone:
             self._lanes.start_alone(run)
         except WindowsMissed as missed:
             # The findings service may have missed them too.
             manifests = [manifest.data for manifest in missed.manifests]
             self._writer.send(self._topics.windows, run.monitor, manifests)
-            self._backlog.put_back(run, missed.manifests)
+            self._backlog.add_missed(run, missed.manifests)
+        except Unavailable as error:
+            self._backlog.postpone(run)
+            if self._backlog.setbacks.are_general:
+                raise
+            log.error("%s: %s; its windows wait, and will be tried again", run.monitor, error)
         else:
+            self._writer.send(self._topics.results, run.monitor, verdicts)
             return True
         return False

@@ -1,38 +1,57 @@
 """A temporary file for the parts of a large window, once they have been verified."""
 
+import errno
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from threading import Event
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from driftseal.contracts.errors import DriftsealError
-from driftseal.evaluator.stopping import require_running
+from driftseal.contracts.errors import Unavailable
+from driftseal.evaluator.watch import Watch
+
+_SPARED_BYTES = 256 * 2**20  # the store, the log or the database may share the disk
 
 
-class NoRoom(DriftsealError):
-    """The temporary folder cannot take the window."""
+@contextmanager
+def _errors_as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror
+        raise Unavailable(f"the temporary folder (TMPDIR) cannot take a window: {cause}") from error
 
 
 class Spool:
     """Its file has no name, so a killed process leaves no rows behind.
 
-    Once `stop` is set every call raises `Unavailable`, which cuts short the work on the window.
+    Each call is a step of the watch, and may raise `Unavailable`.
     """
 
-    def __init__(self, file: IO[bytes], stop: Event) -> None:
+    def __init__(self, file: IO[bytes], watch: Watch) -> None:
         self._file = file
-        self._stop = stop
+        self._watch = watch
         self._schemas: dict[pa.Schema, pa.Schema] = {}  # so that the parts share one
 
+    @_errors_as_unavailable()
+    def require_room(self, size: int) -> None:
+        free = shutil.disk_usage(tempfile.gettempdir()).free
+        if free < size + _SPARED_BYTES:
+            taken = self._file.tell()
+            needed = (taken + size + _SPARED_BYTES) // 2**20
+            cause = f"it has {(taken + free) // 2**20:,} MiB free, and needs {needed:,} or more"
+            raise OSError(errno.ENOSPC, cause)
+
+    @_errors_as_unavailable()
     def put(self, rows: pa.Table) -> "SpooledPart":
-        require_running(self._stop)
+        self._watch.step()
+        self.require_room(rows.nbytes)
         bounds = [self._file.tell()]
         for column in rows.columns:
             self._file.write(pa.record_batch([column.combine_chunks()], [""]).serialize())
@@ -41,21 +60,23 @@ class Spool:
         schema = self._schemas.setdefault(rows.schema, rows.schema)
         return SpooledPart(self, schema, rows.num_rows, np.array(bounds))
 
+    @_errors_as_unavailable()
     def column(self, kind: pa.DataType, start: int, stop: int) -> pa.Array:
-        require_running(self._stop)
+        self._watch.step()
         data = pa.allocate_buffer(stop - start)
         os.preadv(self._file.fileno(), [data], start)
         return pa.ipc.read_record_batch(data, pa.schema([("", kind)])).column(0)
 
 
 @contextmanager
-def open_spool(stop: Event) -> Iterator[Spool]:
-    """Raises `NoRoom` if the file cannot be made, or written to within the block."""
+def open_spool(watch: Watch) -> Iterator[Spool]:
+    with _errors_as_unavailable():
+        file = tempfile.TemporaryFile()  # noqa: SIM115
     try:
-        with tempfile.TemporaryFile() as file:
-            yield Spool(file, stop)
-    except OSError as error:
-        raise NoRoom(error.strerror) from error
+        yield Spool(file, watch)
+    finally:
+        with suppress(OSError):  # closing repeats a write that failed
+            file.close()
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
+from driftseal.evaluator.watch import Watch
 from driftseal.infra.evidence.store import Store
 
 Arguments = ParamSpec("Arguments")
@@ -88,12 +89,13 @@ class Turns:
 
 
 class StoreInTurns:
-    """A `Store` whose callers give up their turn while they wait."""
+    """A `Store` whose callers give up their turn while they wait. Each read is a step."""
 
-    def __init__(self, store: Store, turns: Turns) -> None:
+    def __init__(self, store: Store, turns: Turns, watch: Watch) -> None:
         self.is_remote = store.is_remote
         self._store = store
         self._turns = turns
+        self._watch = watch
         self._readers = ThreadPoolExecutor(_READERS, "store")
         self._ahead: dict[str, Future[bytes | None]] = {}
 
@@ -108,6 +110,7 @@ class StoreInTurns:
             self._ahead.pop(path, None)
 
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes | None:
+        self._watch.step()
         ahead = None if span else self._ahead.pop(path, None)
         if ahead is None:
             return self._turns.aside(self._store.read, path, span)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 from driftseal.contracts.errors import BadInput, DriftsealError
 from driftseal.contracts.settings import Settings
@@ -28,6 +28,14 @@ class Service(Protocol):
 
     def close(self) -> None:
         """Called after any stop, planned or not."""
+
+
+@runtime_checkable
+class Threaded(Protocol):
+    """A service whose work goes on between its turns."""
+
+    def seen_at(self) -> float:
+        """When all of its threads were last seen to work, by `time.monotonic`."""
 
 
 Builder = Callable[[Settings], Service]
@@ -115,12 +123,13 @@ class Supervisor:
                 self._stop.wait(backoff)
 
     def _run(self, service: Service, liveness: Liveness) -> None:
+        seen_at = service.seen_at if isinstance(service, Threaded) else time.monotonic
         try:
             log.info("started")
             while self.running:
                 service.turn()
                 liveness.ready = True
-                liveness.seen_at = time.monotonic()
+                liveness.seen_at = seen_at()
             service.finish()
         finally:
             liveness.ready = False
