@@ -89,7 +89,7 @@ def check_cases(site, monitors):
         for verdict in verdicts
         for result in verdict["results"]
     ]
-    assert query(site, "SELECT count(*) FROM results") == [(len(results),)]
+    assert query(site, "SELECT sum(jsonb_array_length(results)) FROM verdicts") == [(len(results),)]
     assert not [result for _, result in results if result["control_status"] == "ERROR"]
     drifted = {
         (monitor, r["segment"], r["check"]) for monitor, r in results if r["finding_features"]
