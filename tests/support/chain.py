@@ -85,10 +85,11 @@ class Chain:
 
 
 class WatchedStore:
-    """Calls `before` with the name and the path of each call to the store."""
+    """Calls `before` with the name and the path of each call to the store, which it may delay."""
+
+    is_remote = True
 
     def __init__(self, store, before):
-        self.is_remote = store.is_remote
         self._store = store
         self._before = before
 

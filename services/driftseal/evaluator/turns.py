@@ -89,7 +89,10 @@ class Turns:
 
 
 class StoreInTurns:
-    """A `Store` whose callers give up their turn while they wait. Each read is a step."""
+    """A `Store` whose callers give up their turn while they wait. Each read is a step.
+
+    A read from a folder keeps the turn, since it takes less time than handing that over.
+    """
 
     def __init__(self, store: Store, turns: Turns, watch: Watch) -> None:
         self.is_remote = store.is_remote
@@ -101,6 +104,8 @@ class StoreInTurns:
 
     def read_ahead(self, paths: Iterable[str]) -> None:
         """Begins to read files that are named by their content, and so cannot change."""
+        if not self.is_remote:
+            return
         for path in paths:
             self._ahead[path] = self._readers.submit(self._store.read, path)
 
@@ -111,6 +116,8 @@ class StoreInTurns:
 
     def read(self, path: str, span: tuple[int, int] | None = None) -> bytes | None:
         self._watch.step()
+        if not self.is_remote:
+            return self._store.read(path, span)
         ahead = None if span else self._ahead.pop(path, None)
         if ahead is None:
             return self._turns.aside(self._store.read, path, span)
