@@ -181,7 +181,7 @@ def test_one_response_of_another_model_is_found_outside_the_sample():
 
 def test_one_response_of_another_revision_is_found_outside_the_sample():
     baseline = driftseal.fit(logprobs(chats(300)), id="id")
-    revisions = pa.array(["v1"] * 999 + ["v2"])
+    revisions = pa.array(["v2"] + ["v1"] * 999)
     live = logprobs(chats(1_000, seed=1)).append_column("model_revision", revisions)
     reason = checked_in_parts(baseline, live).result("topk").get("reason")
     assert reason == "the window mixes the model revisions 'v1' and 'v2'"
