@@ -10,7 +10,7 @@ import pytest
 
 from driftseal.contracts.errors import Unavailable
 from driftseal.evaluator import setbacks, spool
-from driftseal.evaluator.backlog import Backlog
+from driftseal.evaluator.backlog import WindowBacklog
 from driftseal.runtime import supervisor
 from tests.evaluator.watching import chain_of, committed, evaluating, in_files, published
 from tests.support.machine import eventually
@@ -91,7 +91,7 @@ def test_the_service_fails_when_most_of_its_monitors_keep_failing(site):
 
 
 def test_a_run_that_fails_after_its_partition_was_lost_is_left_to_the_new_reader(site):
-    backlog = Backlog()
+    backlog = WindowBacklog()
     chain = chain_of(site)
     missed, announced = (chain.seal([payments(100, hour)]) for hour in range(2))
     backlog.add(0, 7, announced)

@@ -10,7 +10,7 @@ import pytest
 import driftseal
 from driftseal.evaluator import Evaluation, service
 from driftseal.evaluator.attempts import MOST_ATTEMPTS
-from driftseal.evaluator.backlog import Backlog
+from driftseal.evaluator.backlog import WindowBacklog
 from driftseal.infra.evidence import paths
 from driftseal.policy.suite import Suite
 from driftseal.rows import id_sample
@@ -169,7 +169,7 @@ def test_a_stop_cuts_a_large_window_short_and_the_next_evaluator_judges_it(site)
 
 
 def test_the_windows_of_a_lost_partition_are_neither_judged_nor_committed(site):
-    backlog = Backlog()
+    backlog = WindowBacklog()
     for partition, monitor in enumerate(["kept", "lost"]):
         backlog.add(partition, 7, chain_of(site, monitor).seal([payments(100)]))
     backlog.keep_only({0})

@@ -37,42 +37,42 @@ class _Partition:
 
 
 @dataclass(frozen=True)
-class Entry:
+class QueuedWindow:
     manifest: Signed[Manifest]
     size: Size
     partition: _Partition
     offset: int
 
 
-def _entry(manifest: Signed[Manifest], partition: _Partition, offset: int) -> Entry:
+def _entry(manifest: Signed[Manifest], partition: _Partition, offset: int) -> QueuedWindow:
     """It holds back the partition's commits until it is finished."""
     partition.unfinished[offset] += 1
-    return Entry(manifest, _size(manifest.document), partition, offset)
+    return QueuedWindow(manifest, _size(manifest.document), partition, offset)
 
 
 @dataclass(frozen=True)
-class Run:
+class WindowRun:
     """Some of one monitor's windows, in order, all of one size."""
 
     monitor: str
-    entries: list[Entry]
+    entries: list[QueuedWindow]
 
     @property
     def size(self) -> Size:
         return self.entries[0].size
 
 
-def _run_length(entries: Iterable[Entry]) -> int:
+def _run_length(entries: Iterable[QueuedWindow]) -> int:
     small = takewhile(lambda entry: entry.size == "small", islice(entries, _WINDOWS_PER_RUN))
     return max(1, len(list(small)))
 
 
-class Backlog:
+class WindowBacklog:
     """A monitor has one run at a time, since each verdict carries the memory for the next."""
 
     def __init__(self) -> None:
         self._partitions: defaultdict[int, _Partition] = defaultdict(_Partition)
-        self._waiting: defaultdict[str, deque[Entry]] = defaultdict(deque)  # by monitor
+        self._waiting: defaultdict[str, deque[QueuedWindow]] = defaultdict(deque)  # by monitor
         self._running: set[str] = set()
         self.setbacks = Setbacks()
 
@@ -96,10 +96,10 @@ class Backlog:
             for monitor, entries in self._waiting.items():
                 self._waiting[monitor] = deque(filter(self._is_own, entries))
 
-    def _is_own(self, entry: Entry) -> bool:
+    def _is_own(self, entry: QueuedWindow) -> bool:
         return entry.partition in self._partitions.values()
 
-    def next_runs(self) -> Iterator[Run]:
+    def next_runs(self) -> Iterator[WindowRun]:
         """One for each monitor that has windows waiting, and no run."""
         for monitor in [each for each in self._waiting if each not in self._running]:
             entries = self._waiting[monitor]
@@ -110,14 +110,14 @@ class Backlog:
                 # After a setback one at a time, so that those before the fault are published.
                 length = 1 if monitor in self.setbacks else _run_length(entries)
                 self._running.add(monitor)
-                yield Run(monitor, [entries.popleft() for _ in range(length)])
+                yield WindowRun(monitor, [entries.popleft() for _ in range(length)])
 
-    def postpone(self, run: Run) -> None:
+    def postpone(self, run: WindowRun) -> None:
         """To be made again after a wait."""
         self.setbacks.add(run.monitor)
         self._put_back(run.monitor, run.entries)
 
-    def add_missed(self, run: Run, missed: list[Signed[Manifest]]) -> None:
+    def add_missed(self, run: WindowRun, missed: list[Signed[Manifest]]) -> None:
         """To be made again, with the missed windows before the one that follows them."""
         entries = list(run.entries)
         last = missed[-1].document.sequence
@@ -126,11 +126,11 @@ class Backlog:
         entries[at:at] = [_entry(manifest, later.partition, later.offset) for manifest in missed]
         self._put_back(run.monitor, entries)
 
-    def _put_back(self, monitor: str, entries: list[Entry]) -> None:
+    def _put_back(self, monitor: str, entries: list[QueuedWindow]) -> None:
         self._waiting[monitor].extendleft(filter(self._is_own, reversed(entries)))
         self._running.remove(monitor)
 
-    def finish(self, run: Run) -> None:
+    def finish(self, run: WindowRun) -> None:
         """Once the log has its verdicts."""
         self._running.remove(run.monitor)
         self.setbacks.clear(run.monitor)

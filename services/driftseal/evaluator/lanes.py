@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 
-from driftseal.evaluator.backlog import Run, Size
+from driftseal.evaluator.backlog import Size, WindowRun
 from driftseal.evaluator.judge import Judge
 from driftseal.evaluator.turns import Turns
 from driftseal.evaluator.watch import Watch
@@ -22,8 +22,8 @@ class Lanes:
         self._turns = turns
         self._watch = watch
         self._pools = {size: ThreadPoolExecutor(_THREADS[size], "evaluation") for size in _THREADS}
-        self._started: dict[Records, Run] = {}
-        self._suspects: deque[Run] = deque()  # each waits to be judged alone
+        self._started: dict[Records, WindowRun] = {}
+        self._suspects: deque[WindowRun] = deque()  # each waits to be judged alone
         self._is_alone = False
 
     @property
@@ -41,15 +41,15 @@ class Lanes:
         small_runs = sum(run.size == "small" for run in self._started.values())
         return small_runs < 2 * _THREADS["small"]
 
-    def start(self, run: Run) -> None:
+    def start(self, run: WindowRun) -> None:
         records = self._pools[run.size].submit(self._records, run, self._is_alone)
         self._started[records] = run
 
-    def start_alone(self, run: Run) -> None:
+    def start_alone(self, run: WindowRun) -> None:
         """Once all other runs have ended."""
         self._suspects.append(run)
 
-    def ended(self, seconds: float) -> Iterator[tuple[Run, Records]]:
+    def ended(self, seconds: float) -> Iterator[tuple[WindowRun, Records]]:
         """Waits so long for all runs to end, and gives those that have."""
         if self._suspects and self.is_idle:
             self._is_alone = True
@@ -66,7 +66,7 @@ class Lanes:
             if records.cancel() or (run.size == "large" and not records.done()):
                 del self._started[records]
 
-    def _records(self, run: Run, is_alone: bool) -> list[bytes]:
+    def _records(self, run: WindowRun, is_alone: bool) -> list[bytes]:
         turn = self._turns.taking() if run.size == "small" else nullcontext()
         with turn, self._watch.working():
             return self._judge.records([entry.manifest for entry in run.entries], is_alone)

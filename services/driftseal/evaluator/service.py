@@ -5,7 +5,7 @@ import time
 
 from driftseal.contracts.errors import BadEvidence, Unavailable
 from driftseal.evaluator.attempts import MustBeAlone
-from driftseal.evaluator.backlog import Backlog, Run
+from driftseal.evaluator.backlog import WindowBacklog, WindowRun
 from driftseal.evaluator.judge import Judge, WindowsMissed
 from driftseal.evaluator.lanes import Lanes, Records
 from driftseal.evaluator.turns import Turns
@@ -37,7 +37,7 @@ class Evaluator:
         self._watch = Watch()
         self._judge = Judge(archive, signer, turns, self._watch)
         self._lanes = Lanes(self._judge, turns, self._watch)
-        self._backlog = Backlog()
+        self._backlog = WindowBacklog()
         self._writer = log.writer()
         self._reader = log.reader("evaluator", [log.topics.windows])
         self._heard_at = time.monotonic()  # when the group last heard from the reader
@@ -102,7 +102,7 @@ class Evaluator:
         for partition, offset in self._backlog.commits():
             self._reader.commit(self._topics.windows, partition, offset)
 
-    def _send(self, run: Run, records: Records) -> bool:
+    def _send(self, run: WindowRun, records: Records) -> bool:
         """False if the run must be made again."""
         try:
             verdicts = records.result()
