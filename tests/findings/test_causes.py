@@ -16,6 +16,8 @@ from driftseal.findings.settings import FindingsSettings
 from driftseal.infra.evidence import paths
 from driftseal.infra.evidence.documents import Verdict
 from tests.findings.desk import Desk, TestClient, valid_finding
+from tests.findings.test_desk import follow
+from tests.findings.test_monitor_page import words
 from tests.support.flights import changed, flights, scored, with_canary
 from tests.support.samples import MONITOR, window_rules
 from tests.support.site import Site
@@ -87,6 +89,14 @@ def test_a_fault_of_one_producer_names_it_and_replays_exactly(rollout):
     assert summary.startswith(f"fare is missing in all {ROWS // 5} rows with producer_id=")
     replayed = rollout.site.run("replay")
     assert replayed.exit_code == 0, replayed.output
+
+
+def test_a_case_leads_to_its_own_slice_over_time(rollout):
+    client = rollout.client()
+    page = follow(client, client.get(f"/cases/{rollout.cases['input']['id']}"), "Over time")
+    assert page.url.params["slice"].startswith("producer_id=")
+    assert 'data-says="100%"' in page.text
+    assert "The slice is counted from the rows of 4 of 4 windows" in words(page)
 
 
 def test_the_page_marks_the_new_revision_and_links_traces(rollout):

@@ -79,6 +79,8 @@ def test_the_heat_map_marks_what_the_verdicts_found_and_leads_to_each_window(liv
         ("region=eu", "region == 'eu'"),
         (f"{JAPANESE}=大阪府", f"{JAPANESE} == '大阪府'"),
         ("items>=3", "items >= 3"),
+        ("region=eu and items 2 or more", "region == 'eu' and items >= 2"),
+        ("items from 2 to under 1,000 and items under 4", "2 <= items < 4"),
     ],
 )
 def test_quantiles_and_comparisons_agree_with_the_rows_of_any_slice(lived, slice_, rows):
@@ -179,7 +181,7 @@ def test_scopes_hold_and_a_bad_address_names_its_cause(lived):
     for query, cause in {
         "slice=colour%3Dred": "is no slice of this monitor",
         "slice=amount<1e999&view=compare": "is no slice of this monitor",
-        "slice=region%3Dmars&feature=amount": "No rows of this slice",
+        "slice=region%3Dmars&feature=amount": "None of the rows that were read is in this slice",
         "feature=nothing": "No feature named nothing",
         "view=compare&a_since=2027-01-01T00:00": "Span A must end after it begins",
         "view=compare&b_since=1901-01-01T00:00&b_until=1902-01-01T00:00": "Nothing to compare",

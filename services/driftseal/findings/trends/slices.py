@@ -1,7 +1,6 @@
 """Trends of a slice that no policy declares, counted from the rows of a sample of the windows."""
 
 import math
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 from sqlalchemy import func, select
 
-from driftseal.checks.slice import Term, rows_in
+from driftseal.checks.slice import Slice, rows_in
 from driftseal.contracts.errors import BadEvidence, BadInput
-from driftseal.contracts.names import MISSING, REST, WHOLE_WINDOW
-from driftseal.contracts.spelling import category, shortened
+from driftseal.contracts.names import REST, WHOLE_WINDOW
 from driftseal.findings.trends.bins import Bins
 from driftseal.findings.trends.legend import CheckedFeature, Legend
 from driftseal.findings.trends.packing import pack
@@ -30,7 +28,6 @@ from driftseal.rows.coded import CodedRows
 _MOST_WINDOWS = 48
 _MOST_VALUES = 20_000_000
 _VECTOR_VALUES = 400  # about the room that an embedding or a top-k list takes
-_COMPARISON = re.compile(r"(?P<name>.+?)\s*(?P<sign><|>=)\s*(?P<number>[-+.\deE]+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,10 @@ class Sample:
     unread: int  # of those chosen, since their rows were pruned or fail verification
     baseline_has_slice: bool  # or else the whole baseline stands in
 
+    @property
+    def has_rows(self) -> bool:
+        return any(trend.stored for trend in self.trends)
+
 
 def most_rows(policy: Policy) -> int:
     """How many of its monitor's rows a page may read."""
@@ -51,31 +52,6 @@ def most_rows(policy: Policy) -> int:
     return _MOST_VALUES // values
 
 
-def parse_slice(text: str, policy: Policy) -> Term:
-    """As in carrier=AA, distance<500 or distance>=500. Raises `BadInput`."""
-    columns = {name: layout.categorical(name) for name in policy.layout.categorical}
-    columns.setdefault(layout.MODEL_REVISION, layout.MODEL_REVISION)
-    for name in sorted(columns, key=len, reverse=True):
-        if text.startswith(f"{name}="):
-            value = text.removeprefix(f"{name}=")
-            return Term(
-                column=columns[name], value=MISSING if value == category(MISSING) else value
-            )
-    match = _COMPARISON.fullmatch(text)
-    if match and match["name"] in policy.layout.numeric:
-        try:
-            edge = float(match["number"])
-        except ValueError:
-            edge = math.nan
-        if math.isfinite(edge):
-            ends = (-math.inf, edge) if match["sign"] == "<" else (edge, math.inf)
-            return Term.between(layout.numeric(match["name"]), *ends)
-    raise BadInput(
-        f"“{shortened(text, 80)}” is no slice of this monitor: write FEATURE=VALUE for a "
-        "category or for model_revision, and FEATURE<NUMBER or FEATURE>=NUMBER for a number"
-    )
-
-
 class SliceCounter:
     """Counts the slice's rows in these subjects' bins, against the same slice of the baseline."""
 
@@ -83,13 +59,13 @@ class SliceCounter:
         self,
         archive: Archive,
         published: PublishedPolicy,
-        term: Term,
+        terms: Slice,
         bins: dict[CheckedFeature, Bins],
     ) -> None:
         """Raises `BadEvidence`, `BadInput` or `Unavailable` if it cannot read the baseline."""
         self._archive = archive
         self._monitor, _ = published.policy.require_publishable()
-        self._term = term
+        self._terms = terms
         self._most_rows = most_rows(published.policy)
         record = archive.baseline_record(self._monitor, published.baseline)
         self._require_small(record.row_count, "baseline")
@@ -149,7 +125,7 @@ class SliceCounter:
         )
 
     def _sliced(self, table: pa.Table) -> CodedRows:
-        return CodedRows(table.filter(rows_in(CodedRows(table), [self._term])))
+        return CodedRows(table.filter(rows_in(CodedRows(table), self._terms)))
 
     def _require_small(self, rows: int, what: str) -> None:
         if rows > self._most_rows:

@@ -9,7 +9,8 @@ from driftseal import report
 from driftseal.cases.case import Case
 from driftseal.checks.result import Result
 from driftseal.contracts.errors import BadEvidence, BadInput, NotFound, Unavailable
-from driftseal.contracts.names import BREAKS
+from driftseal.contracts.names import BREAKS, WHOLE_WINDOW
+from driftseal.findings.trends.slice_syntax import LONGEST_SLICE, as_typed
 from driftseal.findings.triage import history, queue, windows
 from driftseal.findings.triage.evidence import (
     Evidence,
@@ -166,11 +167,27 @@ def _window_values(
         "explanation": _explanation(evidence.result),
         "is_of_earlier_run": evidence.verdict.document.window.end <= case.since,
         "features": shown,
+        "slices": _slices(evidence),
         "hidden": len(features) - len(shown),
         "grades": grades_in_words(evidence.policy) if evidence.policy else "",
         "traffic_reports": traffic_reports(evidence.result),
         **_timeline_values(connection, archive, case, sequence, threshold),
     }
+
+
+def _slices(evidence: Evidence) -> dict[str, str]:
+    """By feature, the slice of its first cause, as the monitor's page takes it."""
+    policy = evidence.policy
+    if policy is None or policy.behaviour:  # that page cannot count an LLM's tools in a slice
+        return {}
+    segment = evidence.result.segment
+    slices: dict[str, str] = {}
+    for cause in evidence.result.causes:
+        text = as_typed(cause.slice, policy)
+        if text and segment not in (WHOLE_WINDOW, text):
+            text = f"{segment} and {text}"
+        slices.setdefault(cause.feature, text if len(text) <= LONGEST_SLICE else "")
+    return slices
 
 
 def _explanation(result: Result) -> str:

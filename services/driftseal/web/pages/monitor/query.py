@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
+from driftseal.findings.trends.slice_syntax import LONGEST_SLICE
 from driftseal.findings.triage.queue import Words
 from driftseal.report.axis import Range
 
@@ -25,7 +26,7 @@ class MonitorPageQuery(BaseModel):
     view: Literal["time", "compare", "policy", "traffic", "file", "producers", "proposal"] = "time"
     range: Range | None = None
     until: _Typed | None = None  # where the axis ends
-    slice: str = Field(default="", max_length=600)
+    slice: str = Field(default="", max_length=LONGEST_SLICE)
     feature: str = Field(default="", max_length=600)
     check: Words = ""  # where two have a feature of that name
     q: Words = ""  # a part of the names of the features to show

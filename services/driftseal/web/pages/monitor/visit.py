@@ -12,7 +12,8 @@ from driftseal.contracts.names import MISSING, OTHER, WHOLE_WINDOW
 from driftseal.findings.trends import reading, tiers
 from driftseal.findings.trends.bins import Bins
 from driftseal.findings.trends.legend import CheckedFeature
-from driftseal.findings.trends.slices import SliceCounter, parse_slice
+from driftseal.findings.trends.slice_syntax import parse_slice
+from driftseal.findings.trends.slices import SliceCounter
 from driftseal.findings.trends.trend import Trend
 from driftseal.findings.triage import fleet, queue
 from driftseal.infra.access import Principal
@@ -150,8 +151,8 @@ class Visit:
     def slice_counter(self, bins: dict[CheckedFeature, Bins]) -> SliceCounter:
         """Raises `BadInput` if the address names no slice, and else as `SliceCounter` does."""
         published = self.require_policy()
-        term = parse_slice(self.query.slice, published.policy)
-        return SliceCounter(self.site.archive, published, term, bins)
+        terms = parse_slice(self.query.slice, published.policy)
+        return SliceCounter(self.site.archive, published, terms, bins)
 
 
 def newest_bins(trends: Sequence[Trend]) -> dict[CheckedFeature, Bins]:
