@@ -154,3 +154,12 @@ def test_a_bundles_summary_gives_no_effect_for_a_window_without_a_verdict(desk):
     findings.take(desk.verdict(0, inputs(reasons=[LOSS], effect=None)))
     [line] = findings.window_by_window()
     assert line == f"2026-03-01 00:00  unmeasured. No verdict: {LOSS.text}."
+
+
+def test_an_outcome_that_the_baseline_lacks_keeps_its_name(desk):
+    chart = {"categories": ["cut_off", "the rest"], "reference": [0, 100], "live": [10, 90]}
+    figures = {"feature_results": [{"feature": "cut_off"}], "charts": {"cut_off": chart}}
+    desk.window(result(["cut_off"], check="behaviour") | figures)
+    said = words(hourly(desk, feature="cut_off"))
+    assert "cut_off baseline 0%" in said
+    assert "(the rest)" not in said

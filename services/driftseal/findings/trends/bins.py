@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from driftseal.checks.behaviour.result import BehaviourResult
 from driftseal.checks.input.result import InputResult
 from driftseal.checks.result import Chart, Result
 from driftseal.contracts.names import MISSING, OTHER, REST
@@ -36,18 +37,22 @@ def binned(result: Result, feature: str) -> tuple[Bins, list[int]] | None:
     if chart is None or figures is None:
         return None
     if "categories" in chart:
-        return _of_categories(chart)
+        return _of_categories(chart, is_share=isinstance(result, BehaviourResult))
     baseline_rows = result.reference_rows if isinstance(result, InputResult) else 0
     baseline = *chart["reference"], max(0, baseline_rows - sum(chart["reference"]))
     unusable = figures.get("live_missing", 0) + figures.get("live_invalid", 0)
     return Bins(tuple(chart["edges"]), (), baseline), [*chart["live"], unusable]
 
 
-def _of_categories(chart: Chart) -> tuple[Bins, list[int]]:
-    """They are chosen by the baseline alone, the commonest first."""
+def _of_categories(chart: Chart, is_share: bool) -> tuple[Bins, list[int]]:
+    """They are chosen by the baseline alone, the commonest first.
+
+    A share, such as an LLM's `cut_off`, keeps both its categories though the baseline lacks one.
+    """
     baseline = dict(zip(chart["categories"], chart["reference"], strict=True))
     live = dict(zip(chart["categories"], chart["live"], strict=True))
-    names = [name for name, count in baseline.items() if count and name not in _ALWAYS_COUNTED]
+    known = [name for name, count in baseline.items() if count or is_share]
+    names = [name for name in known if name not in _ALWAYS_COUNTED]
     if len(names) > _FEW_CATEGORIES:
         least = _COMMON_SHARE * sum(chart["reference"])
         names = [name for name in names if baseline[name] >= least]
