@@ -137,6 +137,7 @@ def test_the_policy_is_told_with_its_versions_and_the_traffic_with_its_producers
     client = lived.client()
     page = client.get(PAGE, params={"view": "policy"})
     assert "Each region is also checked on its own: eu and us." in words(page)
+    assert "A break alerts at once" in words(page)
     assert "labels.team: unset -> risk" in words(page)
     first = follow(client, page, "Version 1")
     assert "Not in force" in words(first)
@@ -228,7 +229,9 @@ def test_an_old_alerts_link_opens_its_own_break_and_outlasts_its_window(desk):
 def test_a_low_case_with_a_large_effect_says_why_it_is_low(lived):
     client = lived.client()
     case, *_ = client.get("/api/v1/cases?check=input&severity=low").json()["items"]
-    assert "drift of the inputs alone stays low" in words(client.get(f"/cases/{case['id']}"))
+    said = words(client.get(f"/cases/{case['id']}"))
+    assert "drift of the inputs alone stays low" in said
+    assert "from 0 to 1 Drift of the inputs alone is low." in said
 
 
 def test_a_breaks_page_has_its_chart_and_says_it_once(lived):

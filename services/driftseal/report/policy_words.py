@@ -143,6 +143,8 @@ def _cases(policy: Policy) -> Iterator[str]:
         clean = counted(policy.alarm.clean_windows_to_recover, "clean window")
         yield f"A finding with an effect of {policy.alarm.severe_effect:g} opens a case at once."
         yield f"Milder ones must persist, so that chance opens at most one case in {every}."
+        if policy.breaks:
+            yield "A break alerts at once, whatever its effect."
         yield f"A case recovers after {clean}."
     yield from _grades(policy)
 
@@ -156,8 +158,11 @@ def _grades(policy: Policy) -> Iterator[str]:
         f"and critical from {grades.critical:g}."
     )
     if policy.breaks:
-        yield "Where the impact on the outputs is known, that can count instead."
         yield "A break is at least medium, and slow drift of the inputs alone stays low."
+        yield (
+            "Where its impact on the outputs is known, that grades a break, "
+            "and drift of the inputs with which the outputs move."
+        )
 
 
 def _labels(policy: Policy) -> Iterator[str]:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import Connection
 
 from driftseal import report
+from driftseal.cases import severity
 from driftseal.cases.case import Case
 from driftseal.checks.result import Result
 from driftseal.contracts.errors import BadEvidence, BadInput, NotFound, Unavailable
@@ -170,6 +171,7 @@ def _window_values(
         "slices": _slices(evidence),
         "hidden": len(features) - len(shown),
         "grades": grades_in_words(evidence.policy) if evidence.policy else "",
+        "why_so_graded": _why_so_graded(case, evidence),
         "traffic_reports": traffic_reports(evidence.result),
         **_timeline_values(connection, archive, case, sequence, threshold),
     }
@@ -188,6 +190,20 @@ def _slices(evidence: Evidence) -> dict[str, str]:
             text = f"{segment} and {text}"
         slices.setdefault(cause.feature, text if len(text) <= LONGEST_SLICE else "")
     return slices
+
+
+def _why_so_graded(case: Case, evidence: Evidence) -> str:
+    """Empty where its effect alone would give that severity."""
+    policy = evidence.policy
+    if case.effect is None or case.condition == "unmeasured" or not (policy and policy.breaks):
+        return ""
+    if severity.of_drift(policy, case.effect) == case.severity:
+        return ""
+    if case.check == BREAKS:
+        return "A break is at least medium, and is graded by its impact where that is known."
+    if evidence.result.movement().inputs == "moved":
+        return "Drift of the inputs alone is low. If the outputs move too, its impact grades it."
+    return ""
 
 
 def _explanation(result: Result) -> str:
