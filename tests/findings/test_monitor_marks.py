@@ -13,8 +13,10 @@ from driftseal import fit
 from driftseal.audit.case_file import Findings
 from driftseal.checks.reasons import CoverageTooLow, PolicyExpired, RecordedText, WaitingForRows
 from driftseal.checks.result import Result
+from driftseal.contracts.names import REST
 from driftseal.findings.trends.catch_up import CatchUp
 from driftseal.infra.database.trend_tables import trends
+from driftseal.report.distribution import distribution
 from tests.findings.desk import Desk, result
 from tests.findings.test_incidents import broke
 from tests.findings.test_monitor_page import hours_marked, words
@@ -88,7 +90,7 @@ def test_spans_that_lie_beyond_the_bins_are_not_called_the_same(desk):
     spans = dict(zip(("a_since", "a_until", "b_since", "b_until"), hours, strict=True))
     said = words(hourly(desk, view="compare", **spans))
     assert "About the same" not in said
-    assert "90% of the rows of both spans lie beyond the baseline's range" in said
+    assert "90% of the rows of both spans lie beyond the histogram's ends" in said
 
 
 def test_a_median_says_how_coarse_its_bin_is(desk):
@@ -163,3 +165,10 @@ def test_an_outcome_that_the_baseline_lacks_keeps_its_name(desk):
     said = words(hourly(desk, feature="cut_off"))
     assert "cut_off baseline 0%" in said
     assert "(the rest)" not in said
+
+
+def test_a_chart_that_pools_rare_values_does_not_claim_the_largest_moves():
+    counts = {"reference": [10] * 10, "live": list(range(10))}
+    assert "the 8 that moved most" in distribution({"categories": [*"abcdefghij"]} | counts, "x")
+    pooled = distribution({"categories": [*"abcdefghi", REST]} | counts, "x")
+    assert "8 of the commonest" in pooled

@@ -130,6 +130,7 @@ def test_categories_have_shares_and_a_range_folds_its_windows(lived):
     assert "in 48 windows" in words(page)
 
     day = client.get(PAGE, params={"range": "24h"})
+    assert "in cells of 1h" in words(day)
     assert f"{23 * ROWS:,} rows in 24 windows" in words(follow(client, day, "Earlier"))
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from driftseal.checks.result import Chart
+from driftseal.contracts.names import REST
 from driftseal.contracts.spelling import category, counted, distinct_numbers, percent, shares
 from driftseal.report import labels
 from driftseal.report.svg import across, caption, element, figure, legend, rule, tooltip
@@ -144,8 +145,11 @@ def _bars(chart: Chart, label: str, sides: Sides) -> Markup:
     for at in sorted(most_moved_first[:_MOST_ROWS], key=lambda at: -before[at]):
         name = category(chart["categories"][at])
         rows.append(BarRow(name, before[at], after[at], _counts(chart, at, name, sides)))
-    remark = f"the {len(rows)} that moved most" if len(rows) < len(before) else ""
-    return _rows(rows, label, sides, remark)
+    if len(rows) == len(before):
+        return _rows(rows, label, sides, "")
+    if REST in chart["categories"]:  # a rarer value among those may have moved more
+        return _rows(rows, label, sides, f"{len(rows)} of the commonest")
+    return _rows(rows, label, sides, f"the {len(rows)} that moved most")
 
 
 def _rows(rows: list[BarRow], label: str, sides: Sides, remark: str) -> Markup:

@@ -98,7 +98,7 @@ def _in_words(difference: Difference) -> str:
         return change or "About the same in both."
     where = "have values that are not counted apart"
     if "edges" in difference.chart:
-        where = "lie beyond the baseline's range"
+        where = "lie beyond the histogram's ends"
     unseen = f"{percent(difference.unseen)} of the rows of both spans {where}"
     return f"{change} {unseen}, so a change among them would not show.".strip()
 
