@@ -134,6 +134,9 @@ def test_a_bundle_tells_its_story_and_verify_says_what_was_found(audited, tmp_pa
     assert f"Resolved by ana: {resolved['note'][:10]}" in summary
     assert "Taken by hook at" in summary
     assert "\x1b" not in summary
+    assert "only the windows since the case opened or last recurred" in summary
+    since = record["case"]["since"][:16].replace("T", " ")
+    assert f"The latest run is of the windows from {since}" in summary
 
     found = audited.json("verify", bundle)["found"]
     assert f"by Driftseal {version('driftseal')}" in found[0]

@@ -119,8 +119,15 @@ def handling_in_words(record: CaseRecord) -> str:
 
 def _summary(index: Bundle, record: CaseRecord, findings: Findings) -> Iterator[str]:
     sections = {
-        "What was found": findings.in_short(),
-        "History and deliveries": list(_history(record.history, record.deliveries)),
+        "What was found": [
+            *findings.in_short(),
+            "The bundle holds only the windows since the case opened or last recurred.",
+        ],
+        "History and deliveries": [
+            "Times are when each thing was recorded. The latest run is of the windows "
+            f"from {moment(record.case.since)} to {moment(record.case.until)} UTC.",
+            *_history(record.history, record.deliveries),
+        ],
         "Window by window": list(findings.window_by_window()),
         "How to check this": [
             "Run `driftseal verify BUNDLE --trust TRUST_FILE`, with keys from another source.",
