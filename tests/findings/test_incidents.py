@@ -140,6 +140,7 @@ def test_one_fault_in_one_region_is_one_alert_and_one_row_until_it_ends(any_desk
     assert "Also shows in" in client.get("/").text
     assert len(rows_in_queue(client, "/?check=input")) == 2  # a filter that hides the lead
     assert desk.site.run("cases").output.count("fraud/checkout") == 1
+    assert desk.site.run("cases").output.endswith(f"\n\n#1 {case(client)['summary']}\n")
 
     desk.window(COVERED, broke(), drift(), drift("region=eu"), result(check="output"))
     assert [story(client, n)[1:] for n in range(1, 5)] == [["recovered"]] * 4

@@ -41,7 +41,9 @@ def cases(monitor: str | None, closed_too: bool, as_ocsf: bool, as_json: bool) -
     elif as_json:
         print_json([case.model_dump() for case in find_cases(settings, pattern, closed_too)])
     else:
-        print_cases(find_cases(settings, pattern, closed_too))
+        found = find_cases(settings, pattern, closed_too)
+        print_cases(found)
+        _print_summaries(found)
 
 
 def print_cases(found: Sequence[Case]) -> None:
@@ -58,6 +60,16 @@ def print_cases(found: Sequence[Case]) -> None:
         cells = [getattr(case, field) for field in _FIELDS]
         rows.append([*cells, _what(case, followers[case.id])])
     print_table([*_FIELDS, "what"], rows)
+
+
+def _print_summaries(found: Sequence[Case]) -> None:
+    """Of each row's case. They go under the table, whose columns are too narrow for a sentence."""
+    by_id = {case.id: case for case in found}
+    if found:
+        say("")
+    for case in found:
+        if not _has_lead_among(case, by_id):
+            say(f"#{case.id} {case.summary}")
 
 
 def _what(lead: Case, followers: Sequence[Case]) -> str:
