@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from driftseal import backtest, fit, read_llm
+from driftseal.checks.behaviour.result import FactsUnseen
 from driftseal_client.llm.tools import digest_of
 from tests.benchmarks.behaviour import WITHOUT_REFUND
 from tests.gateway.test_otlp import TRACES, bearer
@@ -167,6 +168,7 @@ def test_a_route_that_never_showed_refusals_is_clean_only_by_a_persons_choice(re
     result = learned.check(live).result("behaviour")
     assert result["finding_status"] == "UNKNOWN"
     assert result["reason"] == "the records of these calls do not show refusals"
+    assert "`policy.behaviour.unwatched`" in FactsUnseen.advice
 
     policy = learned.policy.model_dump(mode="json", exclude_none=True)
     policy["behaviour"]["unwatched"] = ["refusal"]

@@ -166,8 +166,9 @@ class FactsUnseen(Statement):
     facts: list[str]
 
     advice = (
-        "Export message content or call `observe_llm`, which shows OpenAI's refusals too. "
-        'To do without, set `behaviour.unwatched` in the policy, such as to ["refusal"].'
+        "To see refusals, call `observe_llm` or use OpenInference's instrumentation. "
+        "To see tools and JSON, export message content. To do without, set "
+        '`policy.behaviour.unwatched` in the monitor file, such as to ["refusal"].'
     )
 
     def sentence(self) -> str:
