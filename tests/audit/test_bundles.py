@@ -132,7 +132,7 @@ def test_a_bundle_tells_its_story_and_verify_says_what_was_found(audited, tmp_pa
     ]
     assert delivery["delivered_at"]
     assert f"Resolved by ana: {resolved['note'][:10]}" in summary
-    assert "Taken by hook at" in summary
+    assert "Delivered to hook at" in summary
     assert "\x1b" not in summary
     assert "only the windows since the case opened or last recurred" in summary
     since = record["case"]["since"][:16].replace("T", " ")

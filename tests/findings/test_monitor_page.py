@@ -241,5 +241,6 @@ def test_a_breaks_page_has_its_chart_and_says_it_once(lived):
     page = client.get(f"/cases/{case['id']}?window=13")
     assert f"{LONG}: (missing) values" in page.text
     assert "The latest run is of the windows from 2026-03-01 12:00" in words(page)
+    assert f"The change in {LONG} that the heading describes." in words(page)
     without_history = words(page).partition("History")[0]
     assert without_history.count("changed suddenly") == 1

@@ -158,7 +158,7 @@ def _delivery_in_words(delivery: Delivery) -> str:
     refusals = f", after {counted(delivery.refusals, 'refusal')}" if delivery.refusals else ""
     if delivery.delivered_at is None:
         return f"Waiting for {delivery.destination}{refusals}."
-    return f"Taken by {delivery.destination} at {_minute(delivery.delivered_at)}{refusals}."
+    return f"Delivered to {delivery.destination} at {_minute(delivery.delivered_at)}{refusals}."
 
 
 def _minute(time: datetime) -> str:
