@@ -138,7 +138,7 @@ def test_the_policy_is_told_with_its_versions_and_the_traffic_with_its_producers
     client = lived.client()
     page = client.get(PAGE, params={"view": "policy"})
     assert "Each region is also checked on its own: eu and us." in words(page)
-    assert "A break alerts at once" in words(page)
+    assert "A break need not persist, and alerts at once" in words(page)
     assert "labels.team: unset -> risk" in words(page)
     first = follow(client, page, "Version 1")
     assert "Not in force" in words(first)

@@ -144,7 +144,7 @@ def _cases(policy: Policy) -> Iterator[str]:
         yield f"A finding with an effect of {policy.alarm.severe_effect:g} opens a case at once."
         yield f"Milder ones must persist, so that chance opens at most one case in {every}."
         if policy.breaks:
-            yield "A break alerts at once, whatever its effect."
+            yield "A break need not persist, and alerts at once."
         yield f"A case recovers after {clean}."
     yield from _grades(policy)
 
