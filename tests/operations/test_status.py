@@ -149,3 +149,15 @@ def test_so_is_a_stalled_assembler(site, monkeypatch):
     site.publish(payments(200), policy({"clock": "wall", "length": "1s", "grace": "0s"}))
     with site.threads("findings"):
         eventually(lambda: "logs of the assembler" in problems(site).get("behind", ""))
+
+
+def test_history_after_a_row_without_a_time_gets_advice_for_the_event_clock(site):
+    site.publish(payments(200), policy())
+    with site.threads():
+        with site.producer(MONITOR) as producer:
+            producer.observe({"amount": 1})
+        site.settled(MONITOR, 1)
+        with site.producer(MONITOR) as producer:
+            producer.observe_batch(payments(50, hour=0))
+        advice = eventually(lambda: problems(site).get("too_late"))
+    assert "oldest first" in advice and "History needs" not in advice

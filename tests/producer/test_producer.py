@@ -359,3 +359,20 @@ def test_a_batch_is_copied_from_the_servers_buffer(site):
     assert {envelope["embedding"]["vector"] for envelope in on_the_wire(site)[0]} == {
         np.ones(4, "<f4").tobytes()
     }
+
+
+@pytest.mark.parametrize(
+    ("clock", "send", "is_warned"),
+    [
+        ("event", lambda producer: producer.observe_batch({"amount": [1], "ts": [9]}), True),
+        ("event", lambda producer: producer.observe({"amount": 1}), True),
+        ("event", lambda producer: producer.observe_batch(payments(3, hour=0)), False),
+        ("wall", lambda producer: producer.observe({"amount": 1}), False),
+    ],
+)
+def test_rows_without_a_time_are_warned_of_on_the_event_clock(site, caplog, clock, send, is_warned):
+    site.publish(payments(100), policy({"clock": clock}))
+    with site.producer(MONITOR) as producer:
+        send(producer)
+    assert producer.counts.delivered == producer.counts.observed > 0
+    assert ("came without a time" in caplog.text) == is_warned

@@ -106,6 +106,7 @@ class BaseProducer:
                 pipeline.start()
             if time is None:
                 event_time = time_ns() // 1_000
+                pipeline.queue.has_default_times = True
             else:
                 given_time = self._read_time(time)
                 event_time = given_time

@@ -108,6 +108,8 @@ class Producer(BaseProducer):
     ) -> None:
         columns = Columns(**declaration.columns).model_copy(update=given_columns)
         rows = copy_rows(frame, declaration.layout, columns, self._binding, default_time)
+        if frame.count and not frame.has(columns.time):
+            self._pipeline.queue.has_default_times = True
         untimed = frame.count - len(rows)
         if untimed:
             # The loss goes first, so that none of the table's windows closes as complete.

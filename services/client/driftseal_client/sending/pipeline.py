@@ -194,6 +194,7 @@ class SendPipeline:
         self._clock = published.clock
         self.queue.is_for_job = published.clock == "run"
         self.sender.stopped = published.stopped
+        self.sender.needs_times = published.clock == "event"
         if self._follows_policy and published != self.declaration:
             self.sender.declaration = published
             self.backlog.release(published)

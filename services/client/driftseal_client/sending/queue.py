@@ -121,6 +121,7 @@ class Queue:
         self._suspend_at: int | None = None
         self._suspended_at: int | None = None
         self.has_given_times = False  # whether a caller has dated a response itself
+        self.has_default_times = False  # whether one has gone without, and so got the present
         self.is_for_job = False  # a job would rather wait than lose rows
         self.closed = False
         self.urgent = threading.Event()  # wakes the sender

@@ -15,6 +15,10 @@ from driftseal_client.sending.transport import Acknowledgement, Shipment, Transp
 from driftseal_client.sending.warnings import ThrottledLog
 
 _HEARTBEAT_SECONDS = 1.0
+_NO_TIME = (
+    'it has clock = "event", but rows came without a time and were dated now. That moves its '
+    "clock to the present, after which older rows are too late. Give `time=` with every call"
+)
 _HOST_CHARACTERS = 63
 
 
@@ -29,6 +33,8 @@ class Sender(threading.Thread):
         producer_id = f"{socket.gethostname()[:_HOST_CHARACTERS]}/{os.urandom(6).hex()}"
         self.channel = transport.open_channel(producer_id, queue.broker)
         self.declaration = declaration or Declaration(Layout())
+        self.needs_times = self.declaration.clock == "event"
+        self._time_warnings = ThrottledLog(monitor)  # its own, so that neither hides the other
         # In place of `join`: once a signal's exception has interrupted that, Python 3.11 takes the
         # thread for ended, and never waits for it again.
         self.finished = threading.Event()
@@ -70,6 +76,7 @@ class Sender(threading.Thread):
         elif content is not None:
             responses = content
             first = numbering.add_rows(_event_times(content), clock)
+            self._warn_of_default_times()
         numbering.settle_undated(clock, closing)
 
         if taken.drained_at:
@@ -92,6 +99,11 @@ class Sender(threading.Thread):
         self._queue.settle(size, delivered, len(responses) - delivered)
         if closing and delivery.heartbeat:
             self._queue.note_suspended(taken)
+
+    def _warn_of_default_times(self) -> None:
+        if self.needs_times and self._queue.has_default_times:
+            self._queue.has_default_times = False
+            self._time_warnings.warn(_NO_TIME)
 
     def _send_heartbeat(self) -> None:
         self._deliver_with_heartbeat([], 0, closing=False)

@@ -41,7 +41,7 @@ def examine(settings: Settings) -> Diagnosis:
     try:
         with closing(Database.open(settings)) as database, database.reading() as connection:
             monitors = queries.list_monitors(connection)
-            problems += traffic.traffic_problems(connection, monitors)
+            problems += traffic.traffic_problems(settings, connection, monitors)
             verdicts = unmeasured.newest_unknown_verdicts(connection)
             owed = owed_verdicts(connection)
             last = last_round(connection)

@@ -9,10 +9,13 @@ from sqlalchemy import Connection, select
 
 from driftseal.cases.case import POLICY
 from driftseal.contracts import limits
+from driftseal.contracts.errors import DriftsealError
+from driftseal.contracts.settings import Settings
 from driftseal.contracts.spelling import counted
 from driftseal.findings.routing import outbox
 from driftseal.infra.database.restores import last_restore
 from driftseal.infra.database.tables import cases
+from driftseal.infra.evidence import Archive
 from driftseal.report.words import lag_in_words
 from driftseal.runtime.health.diagnosis.problem import SetupProblem
 
@@ -52,11 +55,16 @@ _MENDS = {
     "bad_policy": "Publish with a policy key that the assembler's trust file lists.",
     "too_many_producers": "Make one producer for each process, not one for each request.",
 }
+_TOO_LATE_BY_EVENT_CLOCK = (
+    "Its clock follows the newest row, so send rows oldest first, each with its time. A row "
+    "without one is dated now, which moves the clock to the present. The clock never goes back, "
+    "so send older history to a new monitor."
+)
 _OTHERWISE = "See the limits in docs/guarantees.md."
 
 
 def traffic_problems(
-    connection: Connection, monitors: list[dict[str, Any]]
+    settings: Settings, connection: Connection, monitors: list[dict[str, Any]]
 ) -> Iterator[SetupProblem]:
     """`monitors` has each monitor's totals."""
     published = [totals["monitor"] for totals in monitors if totals["policy_version"]]
@@ -66,7 +74,7 @@ def traffic_problems(
             yield from _stop_problems(name, totals["stage"], totals["rejected"])
         else:
             yield from _policy_problems(name, totals, published)
-            yield from _envelope_problems(name, totals)
+            yield from _envelope_problems(settings, name, totals)
     learning = {totals["monitor"] for totals in monitors if totals["stage"] == "learning"}
     yield from _learned_problems(connection, learning)
     yield from _restore_problems(connection)
@@ -107,7 +115,9 @@ def _policy_problems(
         yield SetupProblem("no_policy", f"{name} has traffic and no policy.", mend)
 
 
-def _envelope_problems(name: str, totals: dict[str, Any]) -> Iterator[SetupProblem]:
+def _envelope_problems(
+    settings: Settings, name: str, totals: dict[str, Any]
+) -> Iterator[SetupProblem]:
     # A duplicate is no fault: it is a retry, and was counted once.
     faults = {"too_late": totals["too_late"], "lost": totals["lost"], **totals["rejected"]}
     for outside_any_window in ("no_policy", "paused", "retired"):
@@ -118,7 +128,7 @@ def _envelope_problems(name: str, totals: dict[str, Any]) -> Iterator[SetupProbl
                 f"{name}: {count:,} envelopes are counted as {fault}, "
                 f"beside {totals['stored']:,} stored."
             )
-            yield SetupProblem(fault, problem, _MENDS.get(fault, _OTHERWISE))
+            yield SetupProblem(fault, problem, _mend_of(fault, settings, name))
     if totals["lagging"]:
         yield SetupProblem(
             "lagging",
@@ -132,6 +142,20 @@ def _envelope_problems(name: str, totals: dict[str, Any]) -> Iterator[SetupProbl
             f"{name}: {totals['bad_signatures']:,} records failed verification.",
             "Give every service the same trust file. If they have it, run `driftseal verify`.",
         )
+
+
+def _mend_of(fault: str, settings: Settings, monitor: str) -> str:
+    if fault == "too_late" and _has_event_clock(settings, monitor):
+        return _TOO_LATE_BY_EVENT_CLOCK
+    return _MENDS.get(fault, _OTHERWISE)
+
+
+def _has_event_clock(settings: Settings, monitor: str) -> bool:
+    try:
+        rules = Archive.open(settings).newest_policy(monitor).document.policy.window
+    except DriftsealError:  # a store that cannot be read is a problem of its own
+        return False
+    return rules is not None and rules.clock == "event"
 
 
 def _restore_problems(connection: Connection) -> Iterator[SetupProblem]:
