@@ -64,6 +64,20 @@ def test_it_does_not_start_without_a_key_of_its_own(site, monkeypatch):
         run.wait()
 
 
+def test_a_missing_key_is_named_before_the_service_starts(site):
+    site.environment["DRIFTSEAL_RETAIN_ROWS"] = "30d"
+    assert "keys rotate retention" in site.run("retention").stderr
+    assert "keys rotate retention" in site.run("status").stdout
+
+    site.json("keys", "rotate", "retention")
+    assert not site.run("retention").stderr
+    path = site.settings.home / "keys/retention.pem"
+    path.unlink()
+    cause = f"{path}: the private retention key is not at that path"
+    assert cause in site.run("retention").stderr
+    assert cause in site.run("status").stdout
+
+
 def test_one_replica_works_at_a_time_and_another_takes_over_from_a_dead_one(any_fleet):
     fleet = any_fleet
     live(fleet, "c" * 10)

@@ -2,6 +2,7 @@
 
 import click
 
+from driftseal.audit.retention.key import missing_key
 from driftseal.audit.retention.round import COUNTS, Round, plan_round
 from driftseal.audit.retention.settings import RetentionSettings
 from driftseal.cli.options import json_option
@@ -24,7 +25,11 @@ def retention(monitor: str | None, as_json: bool) -> None:
     does not verify, which retention leaves as it is.
     """
     periods = RetentionSettings.load()
-    planned, last = plan_round(Settings.load(), periods, monitor)
+    settings = Settings.load()
+    planned, last = plan_round(settings, periods, monitor)
+    cause = missing_key(settings, periods)
+    if cause:
+        say(f"Neither the service nor `driftseal up` would start: {cause}.", err=True)
     rows = [
         [name, *(counts[column] for column in _SHOWN)]
         for name, counts in sorted(planned.by_monitor.items())

@@ -158,6 +158,10 @@ def load_signer(settings: Settings, trust: Trust, role: Role) -> Signer:
                 cause += f": install Driftseal with its `{_EXTRAS[scheme]}` extra"
         except UnverifiedSignatureError:
             cause = "it matches no key that the trust file lists for that role"
+        except FileNotFoundError as error:
+            cause = f"the private {role} key is not at that path"
+            if not uri.startswith("file2:"):
+                cause = str(error)
         except Exception as error:  # each key service has errors of its own
             cause = str(error) or type(error).__name__
         else:

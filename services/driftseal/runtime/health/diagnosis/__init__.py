@@ -45,7 +45,7 @@ def examine(settings: Settings) -> Diagnosis:
             verdicts = unmeasured.newest_unknown_verdicts(connection)
             owed = owed_verdicts(connection)
             last = last_round(connection)
-            problems += retention.retention_problems(last, datetime.now(UTC))
+            problems += retention.retention_problems(settings, last, datetime.now(UTC))
     except DriftsealError as error:
         problems.append(parts.database_problem(error))
 
