@@ -41,14 +41,14 @@ def test_nothing_is_deleted_by_default(fleet):
 @pytest.mark.parametrize(
     "variables, error",
     [
-        ({"ROWS": "soon"}, "DRIFTSEAL_RETAIN_ROWS: Value error, 'soon' is not a duration"),
-        ({"WINDOWS": "30"}, "'30' is not a duration"),
+        ({"ROWS": "soon"}, "DRIFTSEAL_RETAIN_ROWS: 'soon' is not a duration"),
+        ({"WINDOWS": "30"}, 'needs a unit, such as "30d"'),
         ({"WINDOWS": "6m"}, '"6m" is six minutes'),
         ({"WINDOWS": "0d"}, 'at least "1d"'),
         ({"ROWS": "9d", "WINDOWS": "2d"}, "at least as long as DRIFTSEAL_RETAIN_ROWS"),
         ({"WINDOWS": "9d", "HISTORY": "2d"}, "at least as long as DRIFTSEAL_RETAIN_WINDOWS"),
         ({"ROWS": "9d", "HISTORY": "2d"}, "at least as long as DRIFTSEAL_RETAIN_ROWS"),
-        ({"EVERY": "0s"}, 'DRIFTSEAL_RETAIN_EVERY: Value error, it must be at least "1m"'),
+        ({"EVERY": "0s"}, 'DRIFTSEAL_RETAIN_EVERY: it must be at least "1m"'),
     ],
 )
 def test_a_bad_setting_is_named(site, variables, error):
@@ -62,6 +62,23 @@ def test_it_does_not_start_without_a_key_of_its_own(site, monkeypatch):
     monkeypatch.setenv("DRIFTSEAL_RETAIN_ROWS", "30d")
     with pytest.raises(BadInput, match="keys rotate retention"), site.threads("retention") as run:
         run.wait()
+
+
+def test_the_plan_says_when_nothing_would_go_and_names_a_misspelt_variable(fleet):
+    live(fleet, "ccc")
+    fleet.site.environment |= {"DRIFTSEAL_RETAIN_ROWS": "900d", "DRIFTSEAL_RETAIN_WINDOW": "9d"}
+    outcome = fleet.site.run("retention")
+    assert outcome.stdout.startswith("Nothing would be deleted now.\nA window's age counts from")
+    assert outcome.stderr.startswith("DRIFTSEAL_RETAIN_WINDOW is not a setting")
+
+
+def test_a_round_logs_in_words_and_one_window_is_singular(fleet, caplog):
+    caplog.set_level("INFO", "driftseal")
+    live(fleet, "ccc")
+    fleet.now += timedelta(days=9)
+    fleet.retain(windows="1d")
+    assert "rows, 1 window and 0 cases" in caplog.text
+    assert "1 window was deleted by retention" in fleet.site.run("verify").stdout
 
 
 def test_a_missing_key_is_named_before_the_service_starts(site):

@@ -19,14 +19,29 @@ from driftseal.cli.tables import print_table
 from driftseal.contracts.settings import Settings
 from driftseal.contracts.time import now, parse_duration, to_datetime
 
-# The counts that get a sentence of their own.
+# The counts that get a sentence of their own: for one, and for more.
 _NOTES = {
-    "pruned": "windows had their rows pruned, under a signed record.",
-    "folded": "windows were deleted by retention, under a signed summary.",
-    "without_rows": "windows came without their rows, as the bundle's signed index says.",
-    "not_judged": "windows have no verdict yet.",
-    "manifests_not_witnessed": "manifests are not in the database yet.",
-    "verdicts_not_witnessed": "verdicts are not in the database yet.",
+    "pruned": (
+        "window had its rows pruned, under a signed record.",
+        "windows had their rows pruned, under a signed record.",
+    ),
+    "folded": (
+        "window was deleted by retention, under a signed summary.",
+        "windows were deleted by retention, under a signed summary.",
+    ),
+    "without_rows": (
+        "window came without its rows, as the bundle's signed index says.",
+        "windows came without their rows, as the bundle's signed index says.",
+    ),
+    "not_judged": ("window has no verdict yet.", "windows have no verdict yet."),
+    "manifests_not_witnessed": (
+        "manifest is not in the database yet.",
+        "manifests are not in the database yet.",
+    ),
+    "verdicts_not_witnessed": (
+        "verdict is not in the database yet.",
+        "verdicts are not in the database yet.",
+    ),
 }
 
 _monitor_option = click.option("--monitor", help="Only this monitor.")
@@ -180,8 +195,9 @@ def _print_report(report: AuditReport, verb: str) -> None:
         f"{name.replace('_', ' ')} {counts[name]:,}" for name in counts if name not in _NOTES
     ]
     say(f"{verb}: {', '.join(figures) or 'nothing'}.")
-    for name, note in _NOTES.items():
+    for name, (singular, plural) in _NOTES.items():
         if name in counts:
+            note = singular if counts[name] == 1 else plural
             say(f"{counts[name]:,} {note}")
         if name in report.sealed_by:
             moment = f"{report.sealed_by[name]:%Y-%m-%d %H:%M} UTC"

@@ -4,7 +4,7 @@ import click
 
 from driftseal.audit.retention.key import missing_key
 from driftseal.audit.retention.round import COUNTS, Round, plan_round
-from driftseal.audit.retention.settings import RetentionSettings
+from driftseal.audit.retention.settings import RetentionSettings, unknown_variables
 from driftseal.cli.options import json_option
 from driftseal.cli.output import print_json, say
 from driftseal.cli.tables import print_table
@@ -24,6 +24,8 @@ def retention(monitor: str | None, as_json: bool) -> None:
     are set here, so you can try periods before the service gets them. It exits 1 if old evidence
     does not verify, which retention leaves as it is.
     """
+    for variable in unknown_variables():
+        say(f"{variable} is not a setting, so it is ignored. See --help.", err=True)
     periods = RetentionSettings.load()
     settings = Settings.load()
     planned, last = plan_round(settings, periods, monitor)
@@ -51,13 +53,19 @@ def retention(monitor: str | None, as_json: bool) -> None:
 
 
 def _print_plan(periods: RetentionSettings, planned: Round, rows: list[list[object]]) -> None:
+    counts = planned.counts
+    kept = counts.pop("kept_for_cases")
     if not periods.is_on:
         say("No DRIFTSEAL_RETAIN_ period is set here, so nothing would be deleted.")
+    elif not any(counts.values()):
+        say("Nothing would be deleted now.")
+        if kept:
+            say(f"Cases keep {counted(kept, 'old window')}.")
     elif rows:
         say("A round would now delete these, apart from the windows that are kept for cases:")
         print_table(["monitor", *(name.replace("_", " ") for name in _SHOWN)], rows)
-    else:
-        say("No rows, windows or cases would be deleted now.")
+    if periods.deletes_evidence:
+        say("A window's age counts from when it was sealed, and not from its rows' times.")
     if planned.undelivered_events:
         say(f"It would drop {counted(planned.undelivered_events, 'undelivered event')}.")
     for name, problem in planned.report.problems:

@@ -69,7 +69,8 @@ class EnvironmentSettings(BaseSettings):
             causes = []
             for problem in error.errors():
                 field = str(problem["loc"][0]) if problem["loc"] else ""
-                causes.append(f"{PREFIX}{field.upper()}: {problem['msg']}")
+                message = problem["msg"].removeprefix("Value error, ")
+                causes.append(f"{PREFIX}{field.upper()}: {message}")
             raise BadInput("; ".join(causes)) from None
         except SettingsError as error:
             raise BadInput(f"a {PREFIX} variable is not valid JSON: {error}") from None

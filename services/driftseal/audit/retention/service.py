@@ -9,6 +9,7 @@ from uuid import uuid4
 from driftseal.audit.retention.round import Round
 from driftseal.audit.retention.settings import RetentionSettings
 from driftseal.contracts.errors import Unavailable
+from driftseal.contracts.spelling import counted
 from driftseal.infra.database import Database, leases
 from driftseal.infra.database.connection import server_time
 from driftseal.infra.database.rounds import LastRound, last_round, record_round
@@ -104,7 +105,10 @@ class RetentionService:
         )
         with self._database.writing() as connection:
             record_round(connection, finished)
-        log.info("a round has ended: %s", finished.counts)
+        log.info("a round has ended, and deleted %s", finished.deleted())
+        if finished.counts["locked_files"]:
+            locked = counted(finished.counts["locked_files"], "file")
+            log.warning("the store would not delete %s", locked)
         if current.undelivered_events:
             log.warning("dropped %d events that were never delivered", current.undelivered_events)
         for problem in finished.problems:

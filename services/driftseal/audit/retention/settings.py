@@ -1,11 +1,12 @@
 """How long things are kept. Whatever has no period is kept for ever."""
 
+import os
 from datetime import datetime
 from typing import NamedTuple
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from driftseal.contracts.settings import PREFIX, EnvironmentSettings
+from driftseal.contracts.settings import FROM_FILE, PREFIX, EnvironmentSettings
 from driftseal.contracts.time import DAY, SECOND, Duration, to_datetime, to_instant
 
 
@@ -22,6 +23,13 @@ class RetentionSettings(EnvironmentSettings):
     retain_windows: Duration | None = None
     retain_history: Duration | None = None
     retain_every: Duration = Field(default="6h")  # type: ignore[assignment]
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _has_a_unit(cls, given: object) -> object:
+        if isinstance(given, str) and given.strip().isdigit():
+            raise ValueError(f'{given!r} needs a unit, such as "{given.strip()}d" for days')
+        return given
 
     @field_validator("retain_rows", "retain_windows", "retain_history")
     @classmethod
@@ -59,3 +67,10 @@ class RetentionSettings(EnvironmentSettings):
             windows=ago(self.retain_windows),
             history=ago(self.retain_history),
         )
+
+
+def unknown_variables() -> list[str]:
+    """Those that are named like retention's settings, and are none of them."""
+    known = {f"{PREFIX}{field.upper()}" for field in RetentionSettings.model_fields}
+    alike = [name for name in os.environ if name.startswith(f"{PREFIX}RETAIN")]
+    return sorted(name for name in alike if name.removesuffix(FROM_FILE) not in known)

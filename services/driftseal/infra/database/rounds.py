@@ -18,11 +18,14 @@ class LastRound(BaseModel):
     problem_count: int
     problems: list[str]  # the first few
 
+    def deleted(self) -> str:
+        nouns = ("row", "window", "case")
+        return listed([counted(self.counts[f"{noun}s"], noun) for noun in nouns])
+
     def sentence(self) -> str:
-        deleted = [counted(self.counts[f"{noun}s"], noun) for noun in ("row", "window", "case")]
         return (
             f"Retention last ran at {self.finished_at:%Y-%m-%d %H:%M} UTC, "
-            f"and deleted {listed(deleted)}."
+            f"and deleted {self.deleted()}."
         )
 
 
