@@ -96,9 +96,9 @@ def test_columns_with_a_bad_row_get_the_answer_that_rows_get(site, gateway):
 @pytest.mark.parametrize(
     ("column", "cause"),
     [
-        ([1, 2], "another length"),
-        ({"float64": "not base64"}, "must be an array"),
-        ({"float64": "AAAA"}, "must be an array"),
+        ([1, 2], "'region' has 2 values, but 'time' has 3"),
+        ({"float64": "not base64"}, "cut short or damaged"),
+        ({"float64": "AAAA"}, "cut short or damaged"),
         ({"texts": ["eu"], "codes": in_base64([0, 0, 1], "<u2")}, "must be an array"),
         ({"texts": [{}], "codes": in_base64([0, 0, 0], "<u2")}, "must be an array"),
     ],

@@ -376,3 +376,10 @@ def test_rows_without_a_time_are_warned_of_on_the_event_clock(site, caplog, cloc
         send(producer)
     assert producer.counts.delivered == producer.counts.observed > 0
     assert ("came without a time" in caplog.text) == is_warned
+
+
+def test_a_ragged_dict_is_refused_with_both_lengths(site):
+    ragged = {"ts": [1, 2, 3], "amount": [1, 2]}
+    cause = "'amount' has 2, but 'ts' has 3"
+    with site.producer(MONITOR, policy()) as producer, pytest.raises(BadInput, match=cause):
+        producer.observe_batch(ragged)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.names import INVALID
+from driftseal.contracts.spelling import counted
 from driftseal.gateway import limits
 from driftseal.gateway.admission import TimeReader
 from driftseal.gateway.body import packed_numbers
@@ -66,23 +67,33 @@ def read_columns(given: dict[str, Any]) -> PostedColumns:
     )
 
 
+class _BadPacking(Exception):
+    """The text is not base64 of whole numbers."""
+
+
 class _ColumnReader:
     """Holds one request's columns to one length, and to the request's limits."""
 
     def __init__(self) -> None:
-        self._lengths: set[int] = set()
+        self._first: tuple[str, int] | None = None  # that column's name and length
         self._values = 0
         self._text_bytes = 0
 
     def read(self, name: str, column: Any) -> Cells:
-        where = f"columns: {name[: limits.QUOTED_CHARACTERS]!r}"
+        quoted = repr(name[: limits.QUOTED_CHARACTERS])
+        where = f"columns: {quoted}"
         try:
             cells = self._unpack(column)
+        except _BadPacking:
+            raise BadInput(f"{where} has base64 that is cut short or damaged") from None
         except (ValueError, IndexError):
             raise BadInput(f"{where} must be {_FORMS}, with packed numbers in base64") from None
-        self._lengths.add(len(cells))
-        if len(self._lengths) > 1:
-            raise BadInput(f"{where} has another length than the column before it")
+        self._first = self._first or (quoted, len(cells))
+        first, length = self._first
+        if len(cells) != length:
+            raise BadInput(
+                f"{where} has {counted(len(cells), 'value')}, but {first} has {length:,}"
+            )
         self._values += len(cells)
         limits.check_rows(len(cells))
         limits.check_values(self._values)
@@ -93,11 +104,11 @@ class _ColumnReader:
             case list():
                 return column
             case {"float64": str(packed)}:
-                return packed_numbers(packed, "<f8")
+                return _numbers(packed, "<f8")
             case {"int64": str(packed)}:
-                return packed_numbers(packed, "<i8")
+                return _numbers(packed, "<i8")
             case {"texts": list(texts), "codes": str(packed)} if _are_texts(texts):
-                codes = packed_numbers(packed, "<u2")
+                codes = _numbers(packed, "<u2")
                 return self._look_up(pa.array(texts, pa.string()), codes)
         raise ValueError
 
@@ -106,6 +117,13 @@ class _ColumnReader:
         self._text_bytes += int(cell_lengths(texts).take(codes).sum())
         limits.check_bytes(self._text_bytes)
         return texts.take(codes)
+
+
+def _numbers(packed: str, kind: str) -> NDArray[Any]:
+    try:
+        return packed_numbers(packed, kind)
+    except ValueError:
+        raise _BadPacking from None
 
 
 def _are_texts(cells: list[Any]) -> bool:

@@ -223,11 +223,16 @@ def _label_text(label: Any) -> str:
 
 def _of_columns(table: Mapping[Any, Any]) -> Frame:
     columns = list(table.values())
-    lengths = set(map(_length, columns))
-    if len(lengths) > 1 or None in lengths:
-        raise BadInput("every column of a dict must be a list or array of the same length")
-    count = len(columns[0]) if columns else 0
-    return Frame(distinct_names(table), count, lambda place: _plain(columns[place]))
+    count = _length(columns[0]) if columns else 0
+    rule = "every column of a dict must be a list or array of the same length"
+    for name, column in table.items():
+        length = _length(column)
+        if length is None:
+            raise BadInput(f"{rule}: {name!r} is neither")
+        if length != count:
+            first = next(iter(table))
+            raise BadInput(f"{rule}: {name!r} has {length:,}, but {first!r} has {count:,}")
+    return Frame(distinct_names(table), count or 0, lambda place: _plain(columns[place]))
 
 
 def _length(column: Any) -> int | None:
