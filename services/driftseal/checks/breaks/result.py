@@ -88,7 +88,9 @@ class Broke(Statement):
                 change = f"its correlation with {self.other} is {self.live:.2f}"
                 recent = f"{self.recent:.2f}"
             case statistic if statistic in _QUANTILES:
-                change = f"its {_QUANTILES[statistic]} is {number(self.live, 3)}"
+                # The level allows for cycles and for the other rows, so no window need have had it.
+                level = f"its {_QUANTILES[statistic]} is {number(self.live, 3)}"
+                return f"{level}, where {recent} was expected from {before}."
             case _:
                 change = f"{percent(self.live)} of values {self._what()}"
                 recent = percent(self.recent)
