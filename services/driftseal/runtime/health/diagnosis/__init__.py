@@ -41,11 +41,11 @@ def examine(settings: Settings) -> Diagnosis:
     try:
         with closing(Database.open(settings)) as database, database.reading() as connection:
             monitors = queries.list_monitors(connection)
-            problems += traffic.traffic_problems(connection, monitors)
+            problems += traffic.traffic_problems(settings, connection, monitors)
             verdicts = unmeasured.newest_unknown_verdicts(connection)
             owed = owed_verdicts(connection)
             last = last_round(connection)
-            problems += retention.retention_problems(last, datetime.now(UTC))
+            problems += retention.retention_problems(settings, last, datetime.now(UTC))
     except DriftsealError as error:
         problems.append(parts.database_problem(error))
 
