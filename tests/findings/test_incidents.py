@@ -126,6 +126,19 @@ def test_a_case_fixed_during_a_clean_window_reopens_if_the_next_drifts(desk):
     assert story(client) == ["opened!", "resolved", "recurred!"]
 
 
+def test_a_fault_after_a_fix_has_its_own_start_effect_and_severity(desk):
+    desk.publish(alarm=ALARM)
+    client = desk.client()
+    desk.window(drift(amount=0.9))
+    act(client, 1, "resolve", resolution="fixed")
+    desk.window(drift())
+    for _ in range(2):
+        desk.window(drift(age=0.3))
+    expected = {"since": "2026-03-01T02:00:00Z", "windows": 2, "effect": 0.3, "severity": "high"}
+    assert case(client).items() >= expected.items()
+    assert story(client) == ["opened!", "resolved", "recurred!"]
+
+
 def test_one_fault_in_one_region_is_one_alert_and_one_row_until_it_ends(any_desk):
     desk = any_desk
     client = desk.client()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from driftseal.cases import severity
-from driftseal.cases.case import Case
+from driftseal.cases.case import Case, Resolution
 from driftseal.cases.events import Entry, Happening
 from driftseal.cases.faults import Observed
 from driftseal.cases.incidents import Incidents
@@ -52,7 +52,7 @@ class Reducer:
 
     def take_window(self, tracks: Tracks, judged: JudgedWindow) -> Tracks:
         """Changes the cases, and returns the monitor's tracks after this window."""
-        changed = follow(judged.policy, tracks, judged.window, judged.results, self._is_resolved)
+        changed = follow(judged.policy, tracks, judged.window, judged.results, self._resolution)
         dropped: set[Key] = set()
         if judged.is_newest and judged.has_every_check:
             dropped = tracks.keys() - {(result.segment, result.check) for result in judged.results}
@@ -153,9 +153,9 @@ class Reducer:
     def _record(self, case: Case, action: Happening, note: str | None) -> None:
         self._store.record(case, Entry(at=self._now, action=action, note=note))
 
-    def _is_resolved(self, key: Key) -> bool:
+    def _resolution(self, key: Key) -> Resolution | None:
         case = self._store.cases.get(key)
-        return case is not None and case.status == "resolved"
+        return case.resolution if case and case.status == "resolved" else None
 
 
 def _sightings(tracks: Tracks, changed: Tracks, window: JudgedWindow) -> Iterator[Sighting]:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import AwareDatetime
 
 from driftseal.cases.budget import Budget
+from driftseal.cases.case import Resolution
 from driftseal.checks.result import Result
 from driftseal.checks.statement import are_blind_spots
 from driftseal.contracts.names import COVERAGE, WHOLE_WINDOW
@@ -44,7 +45,7 @@ def follow(
     tracks: Tracks,
     window: WindowId,
     results: Sequence[Result],
-    is_resolved: Callable[[tuple[str, str]], bool] = lambda _: False,
+    resolution_of: Callable[[tuple[str, str]], Resolution | None] = lambda _: None,
 ) -> Tracks:
     """The tracks that this window changes. `policy` is None when it could not be verified."""
     budget = Budget.of(policy, to_instant(window.end) - to_instant(window.start))
@@ -55,9 +56,15 @@ def follow(
         track = tracks.get(key) or Track(segment=result.segment, check=result.check)
         is_gap = key in gaps
         interrupts_drift = is_gap and track.condition == "drifting" and not result.finding_features
-        if interrupts_drift and _is_after_run(track, window) and is_resolved(key):
+        if interrupts_drift and _is_after_run(track, window) and resolution_of(key):
             # An open case shows that something is wrong. Nobody looks at a resolved one.
             changed[key] = _extend(track.but(clean_windows=0), window, "unmeasured", result)
+            continue
+        has_returned = result.finding_features and track.clean_windows > 0
+        if has_returned and _is_after_run(track, window) and resolution_of(key) == "fixed":
+            # The clean window showed that the fix held, so this is another run.
+            ended = track.but(condition="recovered", clean_windows=0)
+            changed[key] = _extend(ended, window, "drifting", result)
             continue
         moved = _move(track, window, result, is_gap, budget.for_check(result.check))
         if moved != track:

@@ -79,14 +79,14 @@ def with_news(update: Update, sighting: Sighting, faults: list[KnownFault]) -> U
 
 
 def _as_sighted(old: Case, sighting: Sighting) -> Case:
-    """While its condition lasts, a case keeps its highest severity and effect."""
+    """While its run lasts, a case keeps its highest severity and effect."""
     is_gap_in_drift = sighting.condition == "drifting" and not (
         sighting.result and sighting.result.finding_features
     )
     if is_gap_in_drift:  # not knowing never mutes drift that was seen
         return old
     case = old.but(**sighting.case_fields())
-    if old.condition != case.condition:
+    if old.condition != case.condition or case.since > old.until:
         return case
     effects = [effect for effect in (old.effect, case.effect) if effect is not None]
     highest = max(old.severity, case.severity, key=SEVERITIES.index)
