@@ -79,3 +79,13 @@ groups:
         expr: max(increase(driftseal_bad_signatures_total[1h])) > 0
         labels: {severity: critical}
         annotations: {summary: A record failed verification. Run `driftseal verify`.}
+
+      - alert: DriftsealRetentionOverdue
+        expr: time() - max(driftseal_retention_due_timestamp_seconds) > 86400
+        labels: {severity: warning}
+        annotations: {summary: Retention has been due for over a day. Run `driftseal status`.}
+
+      - alert: DriftsealRetentionBlocked
+        expr: max(driftseal_retention_problems) > 0
+        labels: {severity: warning}
+        annotations: {summary: Retention left evidence that does not verify. Run `driftseal verify`.}

@@ -28,6 +28,8 @@ tests:
       - {series: 'driftseal_gateway_requests_total{code="503"}', values: 0+1x30 50+50x40}
       - {series: 'driftseal_delivery_wait_seconds{destination="siem"}', values: 2x30 0+60x40}
       - {series: driftseal_bad_signatures_total, values: 3x30 4x40}
+      - {series: driftseal_retention_due_timestamp_seconds, values: -84000x70}
+      - {series: driftseal_retention_problems, values: 0x30 1x40}
     promql_expr_test:
       - {expr: 'count(count_over_time(ALERTS{alertstate="firing"}[30m]))', eval_time: 30m, exp_samples: []}
       - expr: count by (alertname, service, monitor, reason, destination) (ALERTS{alertstate="firing"})
@@ -48,6 +50,8 @@ tests:
           - {value: 1, labels: '{alertname="DriftsealGatewayRefusing"}'}
           - {value: 1, labels: '{alertname="DriftsealDeliveryStuck",destination="siem"}'}
           - {value: 1, labels: '{alertname="DriftsealBadSignature"}'}
+          - {value: 1, labels: '{alertname="DriftsealRetentionOverdue"}'}
+          - {value: 1, labels: '{alertname="DriftsealRetentionBlocked"}'}
     alert_rule_test:
       - alertname: DriftsealLowCoverage
         eval_time: 60m
