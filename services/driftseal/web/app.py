@@ -118,7 +118,7 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, RequestValidationError):
         causes = []
         for problem in error.errors()[:_SHOWN_ERRORS]:
-            field = ".".join(map(str, problem["loc"]))
+            field = ".".join(map(str, problem["loc"])).removeprefix("query.")
             causes.append(f"{field}: {problem['msg']}")
         return _STATUSES[BadInput], "; ".join(causes)
     status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))

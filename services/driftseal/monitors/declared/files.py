@@ -242,7 +242,8 @@ def _conflicts(choices: Choices) -> Iterator[tuple[Key, str]]:
     if not choices.learn:
         yield ("reference",), 'name a file, or learn from live traffic with learn = "7d"'
     elif not choices.names_what_to_learn:
-        yield ("learn",), "list the features to learn, as numeric = [...] and categorical = [...]"
+        mend = "list the features to learn, as numeric = [...] and categorical = [...]"
+        yield ("learn",), f"{mend}, or set llm = true for an LLM route"
 
 
 def _require_reference(file: MonitorFile) -> None:
