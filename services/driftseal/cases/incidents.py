@@ -10,7 +10,7 @@ from driftseal.cases.faults import KnownFault
 from driftseal.cases.store import CaseStore
 from driftseal.cases.update import Update
 from driftseal.checks.approval import is_model_feature
-from driftseal.contracts.names import BREAKS, COVERAGE
+from driftseal.contracts.names import BEHAVIOUR, BREAKS, COVERAGE
 from driftseal.rows import layout
 
 _NAMED_SEGMENTS = 20
@@ -166,7 +166,7 @@ def _leads_first(update: Update) -> tuple[bool, bool, bool, int, float, str]:
     return (
         not (names_revision or names_model),
         case.check != BREAKS,
-        case.check != "behaviour",  # it says in words what `output` sees as a change of label
+        case.check != BEHAVIOUR,  # it says in words what `output` sees as a change of label
         -_level(update),
         -(case.effect or 0),
         case.segment,

@@ -19,6 +19,7 @@ WHOLE_WINDOW = "all"
 
 COVERAGE = "coverage"  # the check that says whether the others saw enough rows
 BREAKS = "breaks"
+BEHAVIOUR = "behaviour"
 SUPPORTING_CHECKS = frozenset({COVERAGE, BREAKS})  # they watch no columns of their own
 VOLUME = "volume"  # stands for a feature, in findings on how many rows came
 

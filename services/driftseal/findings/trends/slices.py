@@ -1,10 +1,10 @@
 """Trends of a slice that no policy declares, counted from the rows of a sample of the windows."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,8 @@ from sqlalchemy import func, select
 
 from driftseal.checks.slice import Slice, rows_in
 from driftseal.contracts.errors import BadEvidence, BadInput
-from driftseal.contracts.names import REST, WHOLE_WINDOW
+from driftseal.contracts.names import WHOLE_WINDOW
+from driftseal.findings.trends.bin_counter import BinCounter
 from driftseal.findings.trends.bins import Bins
 from driftseal.findings.trends.legend import CheckedFeature, Legend
 from driftseal.findings.trends.packing import pack
@@ -21,7 +22,7 @@ from driftseal.infra.database import Database
 from driftseal.infra.database.tables import windows
 from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import Manifest, PublishedPolicy
-from driftseal.policy import CHECKS, Policy
+from driftseal.policy import Policy
 from driftseal.rows import layout
 from driftseal.rows.coded import CodedRows
 
@@ -72,11 +73,11 @@ class SliceCounter:
         parts = list(archive.parts([record.rows], record.row_digest))
         whole = layout.concat_rows(parts)
         own_rows = self._sliced(whole)
-        self._baseline_has_slice = own_rows.count > 0  # it has none of a new model revision, say
-        baseline = own_rows if self._baseline_has_slice else CodedRows(whole)
+        self._baseline_has_slice = own_rows.num_rows > 0  # it has none of a new model revision, say
+        self._counter = BinCounter(published.policy, whole, bins)
+        usual = self._counter.counts(own_rows if self._baseline_has_slice else whole)
         self._bins = {
-            subject: own._replace(baseline=tuple(_counts(baseline, subject, own)))
-            for subject, own in bins.items()
+            subject: own._replace(baseline=tuple(usual[subject])) for subject, own in bins.items()
         }
         self._legend = Legend("", dict(self._bins))
 
@@ -108,7 +109,7 @@ class SliceCounter:
 
     def _trend(self, manifest: Manifest) -> Trend:
         rows = self._sliced(self._archive.window_rows(manifest))
-        counts = [n for subject, bins in self._bins.items() for n in _counts(rows, subject, bins)]
+        counts = list(chain.from_iterable(self._counter.counts(rows).values()))
         return Trend(
             segment=WHOLE_WINDOW,
             since=manifest.window.start,
@@ -116,7 +117,7 @@ class SliceCounter:
             sequence=manifest.sequence,
             windows=1,
             gaps=0,
-            stored=rows.count,
+            stored=rows.num_rows,
             missed=0,
             revisions=[],
             states=b"",
@@ -124,8 +125,8 @@ class SliceCounter:
             legend=self._legend,
         )
 
-    def _sliced(self, table: pa.Table) -> CodedRows:
-        return CodedRows(table.filter(rows_in(CodedRows(table), self._terms)))
+    def _sliced(self, table: pa.Table) -> pa.Table:
+        return table.filter(rows_in(CodedRows(table), self._terms))
 
     def _require_small(self, rows: int, what: str) -> None:
         if rows > self._most_rows:
@@ -133,26 +134,3 @@ class SliceCounter:
                 f"the {what} has {rows:,} rows, and a page reads at most {self._most_rows:,}: "
                 "declare the slice's column among the monitor's segments"
             )
-
-
-def _counts(rows: CodedRows, subject: CheckedFeature, bins: Bins) -> Sequence[int]:
-    """All are 0 for a feature that has no column of its own, such as a model's confidence."""
-    wanted = pa.float64() if bins.edges else pa.string()
-    schema = rows.table.schema
-    names = CHECKS[subject.check].result().columns_of(subject.feature)
-    own = [name for name in names if name in schema.names and schema.field(name).type == wanted]
-    if not (own and rows.count):
-        return [0] * len(bins.baseline)
-    if bins.edges:
-        values = rows.numbers(own[0])
-        usable = values[np.isfinite(values)]
-        places = np.searchsorted(bins.cuts, usable, side="right")
-        return [
-            *np.bincount(places, minlength=len(bins.cuts) + 1).tolist(),
-            len(values) - len(usable),
-        ]
-    texts = rows.texts(own[0])
-    counts = dict.fromkeys(bins.categories, 0)
-    for name, count in zip(texts.names, texts.counts.tolist(), strict=True):
-        counts[name if name in counts else REST] += count
-    return list(counts.values())
