@@ -15,7 +15,7 @@ from driftseal_client.rows.numbers import may_spell_number
 from driftseal_client.rows.responses import FIELDS, Defaults, Response, is_placeholder
 from driftseal_client.rows.times import MICROSECONDS
 from driftseal_client.rows.values import is_null, is_numpy, is_sequence, spell
-from driftseal_client.sending.numbering import ProducerHeartbeat
+from driftseal_client.sending.numbering import HeartbeatFields
 
 _ROW_FIELDS = ("time", "features", *("label" if name == "output" else name for name in FIELDS))
 _AS_THEY_ARE = frozenset({float, bool, type(None)})
@@ -37,7 +37,7 @@ def as_record(response: Response) -> dict[str, Any] | None:
     return {name: value for name, value in pairs if value is not None}
 
 
-def heartbeat_fields(heartbeat: ProducerHeartbeat) -> dict[str, Any]:
+def heartbeat_fields(heartbeat: HeartbeatFields) -> dict[str, Any]:
     fields = dict(vars(heartbeat))
     for name in ("time", "earliest", "latest"):
         if fields[name] is not None:

@@ -15,7 +15,7 @@ from driftseal_client.gateway.connection import Connection, Reply, checked_token
 from driftseal_client.gateway.encoding import RowEncoder, as_record, heartbeat_fields, to_json
 from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.responses import Defaults
-from driftseal_client.sending.numbering import ProducerHeartbeat
+from driftseal_client.sending.numbering import HeartbeatFields
 from driftseal_client.sending.queue import BrokerHealth
 from driftseal_client.sending.transport import PATIENCE_SECONDS, Acknowledgement, Shipment
 from driftseal_client.sending.warnings import ThrottledLog
@@ -100,7 +100,7 @@ class GatewayChannel:
         encoder: RowEncoder,
         records: _Records,
         first: int,
-        heartbeat: ProducerHeartbeat | None,
+        heartbeat: HeartbeatFields | None,
     ) -> Acknowledgement | None:
         """None if they must go as rows, which can be left out or halved."""
         try:
@@ -127,7 +127,7 @@ class GatewayChannel:
                 yield _DROPPED
 
     def _send(
-        self, rows: list[bytes], first: int, heartbeat: ProducerHeartbeat | None
+        self, rows: list[bytes], first: int, heartbeat: HeartbeatFields | None
     ) -> Acknowledgement:
         if len(rows) > 1 and sum(map(len, rows)) > _REQUEST_BYTES:
             return self._send_halves(rows, first, heartbeat)
@@ -137,7 +137,7 @@ class GatewayChannel:
         return self._outcome(reply, len(rows), heartbeat)
 
     def _outcome(
-        self, reply: Reply | None, rows: int, heartbeat: ProducerHeartbeat | None
+        self, reply: Reply | None, rows: int, heartbeat: HeartbeatFields | None
     ) -> Acknowledgement:
         if reply is None:
             return _NOTHING
@@ -152,14 +152,14 @@ class GatewayChannel:
         return Acknowledgement(accepted, heartbeat is not None, reply.document.get("stopped"))
 
     def _send_halves(
-        self, rows: list[bytes], first: int, heartbeat: ProducerHeartbeat | None
+        self, rows: list[bytes], first: int, heartbeat: HeartbeatFields | None
     ) -> Acknowledgement:
         half = len(rows) // 2
         earlier = self._send(rows[:half], first, None)
         later = self._send(rows[half:], first + half, heartbeat)
         return later._replace(responses=earlier.responses + later.responses)
 
-    def _body(self, content: bytes, first: int, heartbeat: ProducerHeartbeat | None) -> bytes:
+    def _body(self, content: bytes, first: int, heartbeat: HeartbeatFields | None) -> bytes:
         fields: dict[str, Any] = {"producer_id": self._producer_id, "first": first}
         if heartbeat:
             fields["heartbeat"] = heartbeat_fields(heartbeat)

@@ -30,7 +30,7 @@ class Dropped:
 
 
 @dataclass
-class ProducerHeartbeat:
+class HeartbeatFields:
     """The fields of heartbeat.avsc that change."""
 
     time: int
@@ -51,7 +51,7 @@ class Numbering:
     """Calls `send_heartbeat` around each loss, and `on_loss` with the count of its responses."""
 
     def __init__(self, send_heartbeat: Callable[[], None], on_loss: Callable[[int], None]) -> None:
-        self.heartbeat = ProducerHeartbeat(now())
+        self.heartbeat = HeartbeatFields(now())
         self._send_heartbeat = send_heartbeat
         self._on_loss = on_loss
         self._last_event_time = NEVER  # of a row or a loss

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from driftseal_client.declaration import Declaration
 from driftseal_client.rows.layout import Layout
 from driftseal_client.rows.responses import Response
-from driftseal_client.sending.numbering import ProducerHeartbeat
+from driftseal_client.sending.numbering import HeartbeatFields
 from driftseal_client.sending.queue import BrokerHealth, Table
 
 PATIENCE_SECONDS = 300  # for which a shipment is tried again
@@ -18,7 +18,7 @@ class Shipment(NamedTuple):
     responses: list[Response] | Table
     first: int
     allowlist: Layout
-    heartbeat: ProducerHeartbeat | None
+    heartbeat: HeartbeatFields | None
 
 
 class Acknowledgement(NamedTuple):
