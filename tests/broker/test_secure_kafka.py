@@ -70,7 +70,7 @@ def secure(tmp_path_factory):
     }
 
     def site_of(user, **changes):
-        options = json.loads(re.search(r"kafka.json -->\n```json(.*?)```", page, re.DOTALL)[1])
+        options = json.loads(re.search(r"## Kafka\n.*?```json(.*?)```", page, re.DOTALL)[1])
         options |= {
             "ssl.ca.location": str(folder / "ca.pem"),
             "sasl.username": user,
@@ -86,7 +86,7 @@ def secure(tmp_path_factory):
         site.environment["DRIFTSEAL_KAFKA_OPTIONS_FILE"] = str(folder / f"{user}.json")
         return site
 
-    page = (ROOT / "docs/operations.md").read_text()
+    page = (ROOT / "docs/deploying.md").read_text()
     with kafka:
         grant(admin.AdminClient({"bootstrap.servers": kafka.address}), list(documented_acls()))
         site_of.archive = site_of("init").set_up().archive

@@ -18,9 +18,10 @@ from tests.support.site import Site
 
 
 @pytest.fixture
-def disk(tmp_path):
+def disk(request, tmp_path):
     require_mounting()
-    with Disk(tmp_path / "disk", 32) as disk:
+    megabytes = getattr(request, "param", 32)
+    with Disk(tmp_path / "disk", megabytes) as disk:
         yield disk
 
 
@@ -59,6 +60,7 @@ def test_embedded_services_outlast_a_full_disk(disk, tmp_path, caplog, store_els
     )
 
 
+@pytest.mark.parametrize("disk", [288], indirect=True)  # the evaluator leaves 256 MiB free
 def test_a_merge_waits_for_room_in_the_temporary_folder(site, disk, monkeypatch, caplog):
     monkeypatch.setattr(tempfile, "tempdir", str(disk.folder))
     monkeypatch.setattr(sealing, "ordered_parts", partial(ordered_parts, part_bytes=1_000))
