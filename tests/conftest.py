@@ -25,8 +25,10 @@ SLOW_FILES = {
     "test_column_shapes.py",
     "test_embedding_breaks.py",
     "test_embedding_repeats.py",
+    "test_embeddings.py",
     "test_image_folders.py",
     "test_public_tables.py",
+    "test_unseen.py",
 }
 SERVERS = {"kafka", "postgres", "real_site"}
 
