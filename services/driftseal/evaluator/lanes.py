@@ -67,7 +67,7 @@ class Lanes:
                 del self._started[records]
 
     def _records(self, run: WindowRun, is_alone: bool) -> list[bytes]:
-        turn = self._turns.taking() if run.size == "small" else nullcontext()
+        turn = nullcontext() if run.size == "large" else self._turns.taking()
         with turn, self._watch.working():
             return self._judge.records([entry.manifest for entry in run.entries], is_alone)
 

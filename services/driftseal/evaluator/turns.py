@@ -91,7 +91,7 @@ class Turns:
 class StoreInTurns:
     """A `Store` whose callers give up their turn while they wait. Each read is a step.
 
-    A read from a folder keeps the turn, since it takes less time than handing that over.
+    A read or a write in a folder keeps the turn, since handing that over costs more than it saves.
     """
 
     def __init__(self, store: Store, turns: Turns, watch: Watch) -> None:
@@ -124,6 +124,8 @@ class StoreInTurns:
         return ahead.result() if ahead.done() else self._turns.aside(ahead.result)
 
     def create(self, path: str, data: bytes | memoryview) -> bool:
+        if not self.is_remote:
+            return self._store.create(path, data)
         return self._turns.aside(self._store.create, path, data)
 
     def names(self, folder: str) -> list[str]:
