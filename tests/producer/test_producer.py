@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import weakref
 from contextlib import closing
 from itertools import chain
@@ -17,6 +18,7 @@ from driftseal import Producer
 from driftseal.contracts.avro import ENVELOPE, HEARTBEAT
 from driftseal.contracts.errors import BadInput
 from driftseal.contracts.settings import Settings
+from driftseal.producer.envelope_writer import EnvelopeWriter
 from driftseal.rows.records import cut_record
 from driftseal_client.forks import no_fork
 from tests.support.machine import eventually, free_port
@@ -88,6 +90,20 @@ def test_threads_that_outrun_a_working_broker_lose_nothing(site):
         thread.join()
     assert producer.close(None) == (15_001, 15_001, 0)
     assert [envelope["sequence"] for envelope in on_the_wire(site)[0]] == list(range(15_001))
+
+
+def test_a_burst_before_the_brokers_first_answer_loses_nothing(site, monkeypatch):
+    write = EnvelopeWriter.write
+
+    def write_slowly(*arguments):
+        time.sleep(0.2)  # a new Kafka client takes longer than this to connect
+        write(*arguments)
+
+    monkeypatch.setattr(EnvelopeWriter, "write", write_slowly)
+    producer = site.producer(MONITOR, numeric=["x"], buffer_bytes=2**20)
+    for n in range(4_000):
+        producer.observe({"x": n})
+    assert producer.close(None) == (4_000, 4_000, 0)
 
 
 def test_a_dead_broker_neither_blocks_nor_raises_and_drops_are_counted(tmp_path):

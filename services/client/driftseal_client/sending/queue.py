@@ -71,23 +71,24 @@ class BrokerHealth:
 
     def __init__(self) -> None:
         self.has_ever_answered = False
-        self._answered_last_request = False
-        self._request_sent_at: float | None = None  # None between requests
+        self._has_failed = False  # at the last request
+        # None between requests. A new broker gets the time for one, or a first burst would be lost.
+        self._request_sent_at: float | None = time.monotonic()
 
     def request_sent(self) -> None:
         self._request_sent_at = time.monotonic()
 
     def request_answered(self) -> None:
         self._request_sent_at = None
-        self._answered_last_request = True
+        self._has_failed = False
         self.has_ever_answered = True
 
     def request_failed(self) -> None:
-        self._answered_last_request = False
+        self._has_failed = True
         self._request_sent_at = None
 
     def is_answering(self) -> bool:
-        if not self._answered_last_request:
+        if self._has_failed:
             return False
         sent_at = self._request_sent_at
         return sent_at is None or time.monotonic() - sent_at < _STALLED_SECONDS
