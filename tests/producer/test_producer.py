@@ -358,8 +358,8 @@ def test_times_come_in_the_usual_forms(site, caplog):
         np.datetime64("2026-03-01T00:00", "ns"),
     ]
     with site.producer(MONITOR, numeric=[]) as producer:
-        for time in [*forms, float("nan"), np.datetime64("NaT"), "MARKER"]:
-            producer.observe(time=time)
+        for form in [*forms, float("nan"), np.datetime64("NaT"), "MARKER"]:
+            producer.observe(time=form)
     times = [envelope["event_time"] for envelope in on_the_wire(site)[0]]
     assert times == [times[0]] * len(forms)
     assert producer.counts.dropped == 3
