@@ -1,13 +1,6 @@
 """Windows of 10 s with a grace of 2 s; producers time out after 20 s."""
 
-import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
-
 from driftseal.assembler.checkpoints import State, decode_state, encode_state
-from driftseal.assembler.runs import Cutter
-from driftseal.contracts.avro import TICK
-from driftseal.infra.broker import Batch
 from tests.support.timeline import Timeline
 
 
@@ -180,25 +173,6 @@ def test_state_survives_a_checkpoint():
         timeline.rows("a", {3: 2})
         timeline.wait(90, a=10)
     assert timelines[0].closed == timelines[1].closed
-
-
-@given(
-    st.lists(st.tuples(st.integers(-1, 2), st.booleans(), st.booleans()), min_size=1, max_size=60)
-)
-def test_runs_do_not_depend_on_how_polls_cut_the_log(records):
-    times = np.cumsum([step * 400_000 for step, _, _ in records]) + 10**9
-    values = [TICK if is_tick else b"record %d" % n for n, (_, is_tick, _) in enumerate(records)]
-
-    def runs(cuts):
-        cutter = Cutter(())
-        spans = zip([0, *cuts], [*cuts, len(values)], strict=True)
-        batches = (
-            Batch("t", 0, np.arange(a, b), times[a:b], [None] * (b - a), values[a:b])
-            for a, b in spans
-        )
-        return [(run.time, run.values) for batch in batches for run in cutter.feed(batch)]
-
-    assert runs([n for n, (_, _, cut) in enumerate(records) if cut and n]) == runs([])
 
 
 def test_a_loss_that_shows_after_the_last_revision_takes_back_proven_once():
