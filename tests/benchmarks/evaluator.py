@@ -37,23 +37,26 @@ class Backlog:
         }
         return sum(end.result().offset for end in self.admin.list_offsets(ends).values())
 
-    def drain(self, workers, again=True):
-        """Wall and CPU seconds until every manifest has its verdict."""
-        writer, target = self.site.log.writer(), self.published() + MONITORS * WINDOWS_EACH
-        for name in (
-            self.manifests if again else ()
-        ):  # not deleted, which slows the file system for a while
-            (self.site.settings.home / "evidence" / paths.verdicts(name)).rename(
-                self.site.folder / uuid.uuid4().hex
-            )
+    def wait_for(self, verdicts):
+        deadline = time.monotonic() + 600
+        while self.published() < verdicts:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+    def drain(self, workers):
+        """Wall and CPU seconds until every manifest has a verdict again."""
+        writer = self.site.log.writer()
+        target = self.published() + MONITORS * WINDOWS_EACH
+        for name in self.manifests:  # not deleted, which slows the file system for a while
+            verdicts = self.site.settings.home / "evidence" / paths.verdicts(name)
+            verdicts.rename(self.site.folder / uuid.uuid4().hex)
         os.sync()
-        started, spent = time.monotonic(), sum(map(cpu_seconds, workers))
-        for name, manifests in self.manifests.items() if again else ():
+        started = time.monotonic()
+        spent = sum(map(cpu_seconds, workers))
+        for name, manifests in self.manifests.items():
             writer.send(self.site.log.topics.windows, name, manifests)
         writer.flush()
-        while self.published() < target:
-            assert time.monotonic() - started < 600
-            time.sleep(0.1)
+        self.wait_for(target)
         return time.monotonic() - started, sum(map(cpu_seconds, workers)) - spent
 
 
@@ -67,7 +70,8 @@ def main():
         assemble(site, names, WINDOWS_EACH)
         backlog = Backlog(site, names)
         workers = [stack.enter_context(site.processes("evaluator"))["evaluator"]]
-        _, cold = backlog.drain(workers, again=False)
+        backlog.wait_for(windows)
+        cold = cpu_seconds(workers[0])  # with its start
         alone, warm = np.median([backlog.drain(workers) for _ in range(ROUNDS)], axis=0)
         workers.append(stack.enter_context(site.processes("evaluator"))["evaluator"])
         time.sleep(10)  # for the group to share out its partitions
@@ -76,7 +80,7 @@ def main():
     return {
         "windows_per_cpu_second": {
             "from a cold start": round(windows / cold),
-            "baselines cached": round(windows / warm),
+            "warmed up": round(windows / warm),
         },
         "second_worker_gain": round(float(alone / together), 2),
     }
