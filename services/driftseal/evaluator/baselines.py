@@ -6,20 +6,38 @@ from contextlib import AbstractContextManager, nullcontext
 from threading import Lock
 from typing import NamedTuple
 
+import pyarrow as pa
+
+from driftseal.checks.check import Arrays
 from driftseal.contracts.errors import BadEvidence
 from driftseal.infra.evidence import Archive
 from driftseal.infra.evidence.documents import PublishedPolicy
+from driftseal.policy import Policy
 from driftseal.policy.suite import Suite
 
-_CACHE_BYTES = 1024 * 2**20
-_BYTES_PER_RAW_BYTE = 4  # rows, their segments, and sorted copies of both
-_FIXED_BYTES = 64 * 2**10
+_CACHE_BYTES = 2 * 2**30
+_COPIES_OF_A_COLUMN = 3  # as stored, sorted and coded
+_COPIES_OF_VECTORS = 8  # they are also scaled, projected and indexed
+_BYTES_PER_COLUMN = 48 * 2**10  # bins and summaries, which outweigh the rows of a small baseline
 _LARGE_BYTES = 4 * 2**20  # in the store
 
 
 class _CachedSuite(NamedTuple):
     suite: Suite
     size: int  # an estimate, in bytes
+
+
+def _bytes_with_copies(column: pa.ChunkedArray) -> int:
+    holds_vectors = pa.types.is_large_binary(column.type)
+    copies = _COPIES_OF_VECTORS if holds_vectors else _COPIES_OF_A_COLUMN
+    return int(copies * column.nbytes)
+
+
+def _estimated_bytes(policy: Policy, rows: pa.Table, prepared: Arrays) -> int:
+    """Of a suite that has judged windows. Each column that names segments copies the rows."""
+    row_bytes = sum(map(_bytes_with_copies, rows.columns)) * (1 + len(policy.segments))
+    prepared_bytes = sum(array.nbytes for array in prepared.values())
+    return int(row_bytes + prepared_bytes + _BYTES_PER_COLUMN * rows.num_columns)
 
 
 class Baselines:
@@ -61,8 +79,7 @@ class Baselines:
 
     def _build(self, monitor: str, published: PublishedPolicy) -> _CachedSuite:
         rows, prepared = self._archive.baseline(monitor, published.baseline)
-        prepared_bytes = sum(array.nbytes for array in prepared.values())
-        size = _FIXED_BYTES + _BYTES_PER_RAW_BYTE * rows.nbytes + prepared_bytes
+        size = _estimated_bytes(published.policy, rows, prepared)
         self._make_room(size)
         return _CachedSuite(Suite(published.policy, rows, prepared), size)
 
