@@ -69,8 +69,9 @@ def main():
         preload(site, names, WINDOW_ROWS * WINDOWS_EACH, WINDOW_ROWS)
         assemble(site, names, WINDOWS_EACH)
         backlog = Backlog(site, names)
+        target = backlog.published() + windows  # the topic has other records too
         workers = [stack.enter_context(site.processes("evaluator"))["evaluator"]]
-        backlog.wait_for(windows)
+        backlog.wait_for(target)
         cold = cpu_seconds(workers[0])  # with its start
         alone, warm = np.median([backlog.drain(workers) for _ in range(ROUNDS)], axis=0)
         workers.append(stack.enter_context(site.processes("evaluator"))["evaluator"])
