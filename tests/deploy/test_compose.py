@@ -140,8 +140,8 @@ def start_prometheus(started, folder, targets):
 
 
 @pytest.fixture(scope="module")
-def finding(stack):
-    """Drifted traffic through the gateway, until the API shows its case."""
+def send_drift(stack):
+    """A function that sends drifted rows through the gateway, and returns the API's cases."""
     containers, _, folder = stack
     site = Site(folder)
     site.environment = containers["init"].environment
@@ -161,15 +161,37 @@ def finding(stack):
         for row in payments(200, shift=3).to_dict("records")
     ]
 
-    def case():
+    def send():
         time.sleep(0.3)
         key = {"Idempotency-Key": os.urandom(8).hex()}
         assert client.post(gateway + ENVELOPES, json=drifted, headers=key).status_code == 200
-        return '"drifting"' in (text := client.get(f"{api}/api/v1/cases").text) and text
+        return client.get(f"{api}/api/v1/cases").text
 
     with httpx2.Client(headers=headers, timeout=60, trust_env=False) as client:
         site.write(MONITOR, [b"undecodable"])
-        return eventually(case)
+        yield send
+
+
+@pytest.fixture(scope="module")
+def finding(send_drift):
+    def case():
+        cases = send_drift()
+        return '"drifting"' in cases and cases
+
+    return eventually(case)
+
+
+@pytest.fixture(scope="module")
+def retention(stack):
+    """The retention service, switched on as the manual says, once a round has ended."""
+    containers, _, folder = stack
+    assert containers["init"].run(["driftseal", "keys", "rotate", "retention"]).returncode == 0
+    container = containers["retention"]
+    container.environment["DRIFTSEAL_RETAIN_WINDOWS"] = "90d"
+    log = folder / "retention.log"
+    with running(container.command(), log, **container.options):
+        eventually(lambda: "a round has ended" in log.read_text())
+        yield container
 
 
 def test_ports_stay_on_loopback_and_each_server_has_a_health_check(services):
@@ -197,7 +219,9 @@ def test_traffic_becomes_a_case_and_logs_are_json_without_the_password(stack, fi
         assert password not in log
 
 
-def test_every_query_of_the_dashboard_and_every_metric_of_the_alerts_has_data(stack, finding):
+def test_every_query_of_the_dashboard_and_every_metric_of_the_alerts_has_data(
+    stack, retention, finding, send_drift
+):
     _, prometheus, _ = stack
     queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
     queries += set(
@@ -213,9 +237,12 @@ def test_every_query_of_the_dashboard_and_every_metric_of_the_alerts_has_data(st
                 .json()["data"]["result"]
             )
 
-    with suppress(AssertionError):
-        eventually(lambda: all(map(has_data, queries)), 60)
-    assert [query for query in queries if not has_data(query)] == []
+    deadline = time.monotonic() + 60
+    empty = queries
+    while empty and time.monotonic() < deadline:
+        send_drift()  # an empty window has no effects and no coverage
+        empty = [query for query in queries if not has_data(query)]
+    assert empty == []
 
 
 def test_the_metrics_are_well_formed_and_documented(stack, finding):
@@ -236,15 +263,8 @@ def test_the_metrics_are_well_formed_and_documented(stack, finding):
         ]
 
 
-def test_a_key_and_a_period_switch_retention_on(stack):
-    containers, _, folder = stack
-    init = containers["init"]
-    retention = containers["retention"]
+def test_a_key_and_a_period_switch_retention_on(stack, retention):
+    containers, _, _ = stack
     periods = {name for name in retention.environment if "_RETAIN_" in name}
-    assert len(periods) == 4 and periods <= init.environment.keys()
-    assert init.run(["driftseal", "keys", "rotate", "retention"]).returncode == 0
-    retention.environment["DRIFTSEAL_RETAIN_WINDOWS"] = "90d"
-    log = folder / "retention.log"
-    with running(retention.command(), log, **retention.options):
-        eventually(lambda: "a round has ended" in log.read_text())
-        assert retention.is_healthy()
+    assert len(periods) == 4 and periods <= containers["init"].environment.keys()
+    assert retention.is_healthy()
