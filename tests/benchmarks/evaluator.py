@@ -15,7 +15,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 from driftseal.infra.evidence import paths
 from tests.benchmarks.assembler import assemble
 from tests.benchmarks.traffic import preload, publish_fleet, servers
-from tests.support.machine import cpu_seconds
+from tests.support.machine import cpu_seconds, eventually
 
 MONITORS, WINDOW_ROWS, WINDOWS_EACH, PARTITIONS = 1_000, 100, 4, 8
 ROUNDS = 3
@@ -38,10 +38,7 @@ class Backlog:
         return sum(end.result().offset for end in self.admin.list_offsets(ends).values())
 
     def wait_for(self, verdicts):
-        deadline = time.monotonic() + 600
-        while self.published() < verdicts:
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        eventually(lambda: self.published() >= verdicts, 600)
 
     def drain(self, workers):
         """Wall and CPU seconds until every manifest has a verdict again."""
