@@ -163,6 +163,7 @@ def test_a_segment_adds_a_cause_only_where_the_whole_window_has_none():
     cause = cause_of(report, "noise")
     assert cause["slice"] == {"origin": "LGA"}
     assert cause["summary"].startswith("In origin=LGA, noise is ")
+    assert cause["summary"].endswith(". No smaller slice explains it.")
 
 
 def test_the_search_takes_any_scores():

@@ -50,10 +50,6 @@ class Cause(Figures):
     row_numbers: list[int] = Field(default=[], exclude=True)
     """The same rows' places in a table given by hand. They depend on order, so are not signed."""
 
-    def but(self, **changes: Any) -> Self:
-        """A copy with these fields changed."""
-        return self.model_copy(update=changes)
-
     def shown_by(self, rows: pa.Table, scores: NDArray[np.floating]) -> Self:
         """A copy whose examples are the rows with the highest scores. NaN rules a row out."""
         best = best_rows(rows, scores)

@@ -153,10 +153,6 @@ class Result(Figures):
             fields.setdefault("explanations", recorded)
         return fields
 
-    def but(self, **changes: Any) -> Self:
-        """A copy with these fields changed."""
-        return self.model_copy(update=changes)
-
     def concluded(self, drifted: Iterable[str] = (), reasons: Sequence[Statement] = ()) -> Self:
         """A copy with its statuses. Any reason makes it UNKNOWN."""
         features = sorted(set(drifted))

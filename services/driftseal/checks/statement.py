@@ -1,6 +1,6 @@
 """What a result says: a code and its figures. These are signed, and the sentence is not."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
@@ -9,6 +9,10 @@ class Figures(BaseModel):
     """A part of a result. Keys that only a later release knows are kept."""
 
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=changes)
 
 
 class Statement(Figures):

@@ -137,6 +137,10 @@ class InSegment(Statement):
     seen: AnyStatement
 
     def sentence(self) -> str:
+        if isinstance(self.seen, ValuesRose) and self.seen.scope == "everywhere":
+            # Only the segment's rows were searched, so nothing is known of the others.
+            change = self.seen.but(scope=None).sentence()
+            return f"In {self.segment}, {change} No smaller slice explains it."
         return f"In {self.segment}, {self.seen.sentence()}"
 
 
