@@ -6,12 +6,15 @@ BIN := .venv/bin
 demo: .venv/runtime
 	$(BIN)/driftseal demo
 
+# The test workers fill the cores, so further threads for matrices would only spin.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
+
 quick: .venv/development
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m quick
+	$(PYTEST) -q -n 2 -m quick
 
 # Many tests wait for a window or a server, so two cores keep three workers busy.
 test: lint
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(PYTEST) -n 3 --dist loadfile
 
 lint: .venv/development
 	$(BIN)/ruff check .
