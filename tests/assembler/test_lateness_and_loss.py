@@ -93,7 +93,8 @@ def lagging_problems(site):
 
 
 def test_a_pod_with_a_slow_clock_is_named_and_its_monitor_does_not_stay_overdue(site):
-    rules = {"clock": "wall", "length": "2s", "grace": "1s", "overdue_after": "2s"}
+    # Heartbeats and ticks come once a second, so any result may take 2 s of this allowance.
+    rules = {"clock": "wall", "length": "2s", "grace": "1s", "overdue_after": "10s"}
     site.publish(payments(500), policy(rules))
     with site.threads(), site.producer(MONITOR) as producer:
 

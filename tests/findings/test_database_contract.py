@@ -94,6 +94,25 @@ def test_a_result_that_does_not_come_is_overdue_until_it_does(desk):
     assert [found["condition"] for found in desk.site.json("cases", "--all")] == ["recovered"]
 
 
+def test_the_next_result_is_due_later_by_the_lag_of_the_slowest_producer(desk):
+    def open_after(seconds):
+        desk.watch(due_without_lag + timedelta(seconds=seconds))
+        return [found["check"] for found in desk.site.json("cases")]
+
+    rules = {"clock": "wall", "length": "1h", "grace": "1m", "overdue_after": "5m"}
+    desk.publish(window=window_rules() | rules)
+    lagging = {"slow": 20, "slowest": 600}
+    account = Account(
+        counts=Counts(), open=0, policy=None, last_rejected_offsets={}, lagging=lagging
+    )
+    desk.take(Tally(partition=0, offset=1, accounts={MONITOR: account}))
+    verdict = desk.verdict(0, result())
+    desk.take(verdict)
+    due_without_lag = verdict.window.end + timedelta(hours=1, minutes=1 + 5)
+    assert open_after(600) == []
+    assert open_after(601) == ["overdue"]
+
+
 def test_a_verdict_that_never_comes_mutes_no_later_silence(desk):
     client = desk.client()
     now = datetime.now(UTC)
